@@ -1,0 +1,114 @@
+//! Copying trees faithfully: in parallel, by reflink where the filesystem has it, keeping modes,
+//! symlinks and times. Nothing that is already at the destination is overwritten.
+
+use std::fs::{self, File, FileTimes, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use crate::error::{Result, WrapErr};
+
+pub struct Copy<'a> {
+    skip: &'a (dyn Fn(&Path, bool) -> bool + Sync),
+    progress: &'a (dyn Fn(u64) + Sync),
+    copied: AtomicU64,
+}
+
+impl<'a> Copy<'a> {
+    pub fn new() -> Self {
+        Self { skip: &|_, _| false, progress: &|_| (), copied: AtomicU64::new(0) }
+    }
+
+    /// Leaves out each source for which `skip(path, is_folder)` holds.
+    pub fn skipping(self, skip: &'a (dyn Fn(&Path, bool) -> bool + Sync)) -> Self {
+        Self { skip, ..self }
+    }
+
+    /// Calls `progress` with the number of files so far, now and then.
+    pub fn reporting(self, progress: &'a (dyn Fn(u64) + Sync)) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Copies a file, a symlink or a whole folder.
+    pub fn tree(&self, from: &Path, to: &Path) -> Result<()> {
+        super::make_parent(to)?;
+        match super::optional(from.symlink_metadata())? {
+            Some(metadata) => self.entry(from, to, metadata.file_type()),
+            None => Ok(()),
+        }
+    }
+
+    fn entry(&self, from: &Path, to: &Path, kind: fs::FileType) -> Result<()> {
+        if (self.skip)(from, kind.is_dir()) {
+            return Ok(());
+        }
+        if kind.is_dir() {
+            return self.folder(from, to);
+        }
+        let copied = self.copied.fetch_add(1, Ordering::Relaxed) + 1;
+        if copied.is_multiple_of(1000) {
+            (self.progress)(copied);
+        }
+        let result = match kind {
+            _ if kind.is_file() => file(from, to),
+            _ if kind.is_symlink() => fs::read_link(from).and_then(|target| std::os::unix::fs::symlink(target, to)),
+            // Sockets, pipes and devices hold no content.
+            _ => Ok(()),
+        };
+        settle(result, from)
+    }
+
+    fn folder(&self, from: &Path, to: &Path) -> Result<()> {
+        let made = fs::create_dir(to);
+        let fresh = made.is_ok();
+        settle(made, from)?;
+        // A symlink where the folder would go must not lead the copy somewhere else.
+        if !fresh && !to.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            return Ok(());
+        }
+        let entries = match fs::read_dir(from).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+            Ok(entries) => entries,
+            Err(error) => return settle(Err(error), from),
+        };
+        // Files of one folder stay on one thread: the kernel would make them take turns anyway.
+        let (folders, others): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let copy = |entry: &fs::DirEntry| self.entry(&entry.path(), &to.join(entry.file_name()), entry.file_type()?);
+        let (folders, others) =
+            rayon::join(|| folders.into_par_iter().try_for_each(copy), || others.into_iter().try_for_each(copy));
+        folders.and(others)?;
+        if fresh {
+            settle(from.metadata().and_then(|metadata| stamp(&File::open(to)?, &metadata)), from)?;
+        }
+        Ok(())
+    }
+}
+
+/// A destination that exists is left alone, and a source that vanished meanwhile is no loss.
+fn settle(result: io::Result<()>, from: &Path) -> Result<()> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(()),
+        other => other.wrap_err_with(|| format!("cannot copy '{}'", from.display())),
+    }
+}
+
+fn file(from: &Path, to: &Path) -> io::Result<()> {
+    let mut source = File::open(from)?;
+    let metadata = source.metadata()?;
+    let mut target = File::options().write(true).create_new(true).mode(metadata.mode()).open(to)?;
+    // On Linux this is `copy_file_range`, which makes a reflink where the filesystem can.
+    let result = io::copy(&mut source, &mut target).and_then(|_| stamp(&target, &metadata));
+    if result.is_err() {
+        // Half a file would pass for a whole one at the next attempt.
+        let _ = fs::remove_file(to);
+    }
+    result
+}
+
+fn stamp(target: &File, source: &Metadata) -> io::Result<()> {
+    target.set_times(FileTimes::new().set_accessed(source.accessed()?).set_modified(source.modified()?))?;
+    target.set_permissions(source.permissions())
+}

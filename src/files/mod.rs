@@ -1,0 +1,103 @@
+//! The filesystem operations that the rest builds on: atomic writes, whole trees, locks.
+
+mod copy;
+mod lock;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use walkdir::WalkDir;
+
+pub use self::copy::Copy;
+pub use self::lock::Lock;
+use crate::error::{AtPath, Result, WrapErr};
+
+pub fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+pub fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+/// Whether anything is at `path`, be it a dangling symlink.
+pub fn occupied(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Turns "no such file" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Makes the folder that `path` goes in, and returns it.
+pub fn make_parent(path: &Path) -> Result<&Path> {
+    let parent = path.parent().unwrap_or(path);
+    fs::create_dir_all(parent).at(parent)?;
+    Ok(parent)
+}
+
+/// Replaces a file in one step: a reader, or the next command after a kill, sees all or nothing.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let mut builder = tempfile::Builder::new();
+    let mut file = builder.permissions(fs::Permissions::from_mode(0o666)).tempfile_in(make_parent(path)?).at(path)?;
+    file.write_all(content.as_ref()).at(path)?;
+    file.persist(path).map_err(io::Error::from).at(path)?;
+    Ok(())
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_vec_pretty(value)?)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = optional(fs::read(path)).at(path)?;
+    let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    parsed.wrap_err_with(|| format!("'{}' is damaged", path.display()))
+}
+
+/// What a folder holds, sorted. A folder that isn't there holds nothing.
+pub fn children(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The last part of a path that git-agent named itself, and so knows to be text.
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    make_parent(to)?;
+    fs::rename(from, to).wrap_err_with(|| format!("cannot move '{}' to '{}'", from.display(), to.display()))
+}
+
+/// Deletes a file or a whole tree, read-only folders included, and never follows a symlink.
+pub fn remove(path: &Path) -> Result<()> {
+    let Some(metadata) = optional(path.symlink_metadata()).at(path)? else { return Ok(()) };
+    if !metadata.is_dir() {
+        return optional(fs::remove_file(path)).map(drop).at(path);
+    }
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).at(path)?;
+    children(path).iter().try_for_each(|child| remove(child))?;
+    fs::remove_dir(path).at(path)
+}
+
+/// The disk space that a tree takes, in bytes.
+pub fn size(path: &Path) -> u64 {
+    let entries = WalkDir::new(path).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.blocks() * 512).sum()
+}

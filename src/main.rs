@@ -1,0 +1,11 @@
+mod agents;
+mod config;
+mod error;
+mod files;
+mod git;
+mod job;
+mod memory;
+mod openspec;
+mod process;
+mod text;
+fn main() {}
