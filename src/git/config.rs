@@ -1,0 +1,42 @@
+//! Git's configuration as git itself resolves it: every scope, includes and `git -c`.
+
+use super::Git;
+use crate::error::Result;
+
+#[derive(Default)]
+pub struct GitConfig(Vec<(String, String)>);
+
+impl GitConfig {
+    pub fn read(git: Git) -> Result<Self> {
+        let entry = |record: Vec<u8>| {
+            let record = String::from_utf8_lossy(&record);
+            // A key with no value is git's way to write `true`.
+            let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
+            (key.to_owned(), value.to_owned())
+        };
+        Ok(Self(git.args(["config", "--list", "-z"]).records()?.into_iter().map(entry).collect()))
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    pub fn all(&self, key: &str) -> Vec<&str> {
+        self.entries().filter(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value).collect()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.all(key).pop()
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+    }
+
+    pub fn remotes(&self) -> Vec<&str> {
+        let mut names: Vec<_> =
+            self.entries().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url")).collect();
+        names.dedup();
+        names
+    }
+}
