@@ -1,0 +1,72 @@
+//! A job's name, which is also a folder's name and part of a ref.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Report, Result, refuse};
+use crate::text;
+
+const LIMIT: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct JobId(String);
+
+impl JobId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn branch(&self) -> String {
+        format!("agent/{self}")
+    }
+
+    pub fn of_branch(branch: &str) -> Option<Self> {
+        branch.strip_prefix("agent/")?.parse().ok()
+    }
+
+    /// The same for all ids that a case-blind filesystem would take for one.
+    pub fn folded(&self) -> String {
+        self.0.to_ascii_lowercase()
+    }
+}
+
+/// Refuses a name that isn't safe as a file name and in a ref. `kind` says what it is a name for.
+pub fn check_name(name: &str, kind: &str) -> Result<()> {
+    let fault = if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        "it must start with a letter or a digit"
+    } else if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+        "it may hold only the letters a to z, digits, '.', '_' and '-'"
+    } else if name.len() > LIMIT {
+        "it is longer than 200 characters"
+    } else if name.contains("..") || name.ends_with('.') || name.ends_with(".lock") {
+        "git allows no '..' in a ref, and no '.' or '.lock' at its end"
+    } else {
+        return Ok(());
+    };
+    refuse!("'{}' is not a valid {kind}: {fault}", text::head(name, 60).escape_debug(); "use a short name such as 'fix-login'")
+}
+
+impl FromStr for JobId {
+    type Err = Report;
+
+    fn from_str(id: &str) -> Result<Self> {
+        check_name(id, "job id").map(|()| Self(id.to_owned()))
+    }
+}
+
+impl TryFrom<String> for JobId {
+    type Error = Report;
+
+    fn try_from(id: String) -> Result<Self> {
+        id.parse()
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

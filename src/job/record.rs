@@ -1,0 +1,315 @@
+//! What is stored about a job. Whatever git or a lock can tell is left out, and derived.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::JobId;
+use crate::git::{Base, Oid};
+use crate::text::{self, KIB};
+
+/// The most that a task and its follow-ups may hold together.
+pub const TASK_LIMIT: usize = 256 * KIB;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    /// Tells apart the jobs that have had this id.
+    pub serial: u32,
+    pub created: Timestamp,
+    pub base: Base,
+    /// Relative to the main checkout where it can be, so that it survives a move or a copy.
+    pub folder: PathBuf,
+    /// The name of its git directory, which needn't be the id.
+    pub admin: String,
+    pub port: u16,
+    /// The last commit of its branch at which it had no work of its own.
+    pub start: Oid,
+    /// The last commit of its own work that a command saw, in case the branch is deleted.
+    pub tip: Option<Oid>,
+    #[serde(default)]
+    pub brief: Brief,
+    #[serde(default)]
+    pub after: Vec<Dependency>,
+    #[serde(default)]
+    pub standing: Standing,
+    /// The tree on which at least one check last ran and all passed.
+    pub checked: Option<Oid>,
+    #[serde(default)]
+    pub runs: Vec<RunRecord>,
+    pub pushed: Option<Pushed>,
+    pub landed: Option<Landed>,
+    #[serde(default)]
+    pub archived: bool,
+    pub end: Option<End>,
+}
+
+/// What the job's agents are told, and what they have said.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Brief {
+    pub task: Option<String>,
+    /// Whether the OpenSpec change of the job's id is its task.
+    pub openspec: bool,
+    /// The commit that took in an uncommitted OpenSpec change.
+    pub proposal: Option<Oid>,
+    pub follow_ups: Vec<FollowUp>,
+    pub agent: Option<String>,
+    pub handoff: Option<String>,
+    /// What the next code stage has to fix.
+    pub findings: Vec<Finding>,
+    /// The files that a merge left conflict markers in.
+    pub conflicted: Vec<PathBuf>,
+    /// The agent's message for the commit that is yet to be made.
+    pub message: Option<String>,
+    /// The summary of the last review that passed.
+    pub review: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FollowUp {
+    pub question: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    /// Who found it: a check, the review, a hook.
+    #[serde(default)]
+    pub source: String,
+    pub message: String,
+    pub severity: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    pub id: JobId,
+    pub serial: u32,
+}
+
+/// How the last run left the job.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Open,
+    /// Without a runner to hold the job, this is `interrupted`.
+    Underway(Progress),
+    Blocked(Block),
+    Passed {
+        tree: Oid,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub step: Step,
+    pub round: u32,
+    /// The commit that the checks, the review and verify were given.
+    pub judged: Option<Oid>,
+    /// Set while one of those runs: whatever differs from `judged` is its doing.
+    pub judging: bool,
+    /// The files as the run left them, to tell a person's later edits from the agent's.
+    pub left: Option<Oid>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Block {
+    pub reason: Reason,
+    pub detail: String,
+    /// Where the next run picks up.
+    pub resume: Progress,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    #[default]
+    Code,
+    Commit,
+    #[value(alias = "check")]
+    Checks,
+    Review,
+    Verify,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Question,
+    NoChange,
+    Checks,
+    Review,
+    Conflict,
+    Timeout,
+    Limit,
+    Budget,
+    Agent,
+    Setup,
+    Dependency,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub agent: Option<String>,
+    pub rounds: u32,
+    /// The state that it ended in, or the reason if that was `blocked`.
+    pub outcome: Option<String>,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pushed {
+    pub remote: String,
+    pub tip: Oid,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landed {
+    pub tip: Oid,
+    /// The merge base just before, which landing makes impossible to find again.
+    pub fork: Oid,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    pub dropped: bool,
+    /// Its branch's last commit, unless the branch was gone.
+    pub tip: Option<Oid>,
+}
+
+impl Job {
+    pub fn new(id: JobId, serial: u32, base: Base, folder: PathBuf, port: u16, start: Oid) -> Self {
+        Self {
+            admin: id.to_string(),
+            id,
+            serial,
+            created: Timestamp::now(),
+            base,
+            folder,
+            port,
+            start,
+            tip: None,
+            brief: Brief::default(),
+            after: Vec::new(),
+            standing: Standing::Open,
+            checked: None,
+            runs: Vec::new(),
+            pushed: None,
+            landed: None,
+            archived: false,
+            end: None,
+        }
+    }
+
+    /// The prefix of the refs that keep this job's saved work alive.
+    pub fn refs(&self) -> String {
+        format!("refs/git-agent/{}/{}", self.id, self.serial)
+    }
+
+    /// The worktree as it was removed, in the shape of a stash.
+    pub fn saved_ref(&self) -> String {
+        format!("{}/work", self.refs())
+    }
+
+    pub fn title(&self) -> String {
+        let task = self.brief.task.as_deref().map(|task| text::title(task, 68));
+        task.unwrap_or_else(|| format!("Work on {}", self.id))
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.runs.iter().filter_map(|run| run.usage.cost_usd).reduce(|sum, cost| sum + cost)
+    }
+
+    pub fn block(&mut self, reason: Reason, detail: impl Into<String>, resume: Progress) {
+        self.standing = Standing::Blocked(Block { reason, detail: detail.into(), resume });
+    }
+
+    /// Where a run would pick up, if the last one didn't get through.
+    pub fn progress(&self) -> Option<&Progress> {
+        match &self.standing {
+            Standing::Underway(progress) | Standing::Blocked(Block { resume: progress, .. }) => Some(progress),
+            Standing::Open | Standing::Passed { .. } => None,
+        }
+    }
+
+    /// Takes new words from the user: the task, the answer to a question, or a follow-up.
+    pub fn tell(&mut self, text: String) {
+        let question = match &self.standing {
+            Standing::Blocked(block) if block.reason == Reason::Question => Some(block.detail.clone()),
+            _ => None,
+        };
+        if self.brief.has_task() {
+            self.brief.follow_ups.push(FollowUp { question, text });
+        } else {
+            self.brief.task = Some(text);
+        }
+    }
+}
+
+impl Brief {
+    pub fn has_task(&self) -> bool {
+        self.task.is_some() || self.openspec
+    }
+
+    /// The bytes that count towards [`TASK_LIMIT`].
+    pub fn size(&self) -> usize {
+        let follow_ups = self.follow_ups.iter().flat_map(|it| [&it.text].into_iter().chain(&it.question));
+        self.task.iter().chain(follow_ups).map(String::len).sum()
+    }
+}
+
+impl Finding {
+    pub fn new(source: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { source: source.into(), message: message.into(), severity: None, file: None, line: None }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.source)?;
+        self.severity.iter().try_for_each(|severity| write!(f, " ({severity})"))?;
+        if let Some(file) = &self.file {
+            write!(f, ", {file}")?;
+            self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd = [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
+    }
+}
+
+/// Has an enum's variants display as the words that JSON has for them.
+macro_rules! display_as_serialized {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_serialized;
+
+display_as_serialized!(Step, Reason);
