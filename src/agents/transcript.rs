@@ -17,6 +17,7 @@ pub enum Outcome {
         resets: Option<Timestamp>,
     },
     OverBudget,
+    TimedOut(String),
 }
 
 #[derive(Default)]

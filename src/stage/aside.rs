@@ -1,0 +1,54 @@
+//! Edits by a stage that was only meant to look. They are saved, and then undone.
+
+use super::Site;
+use crate::error::Result;
+use crate::files::{self, Copy};
+use crate::git::{Oid, git};
+use crate::job::{Event, Stage};
+
+impl Site<'_> {
+    /// Saves the worktree's files under a ref of their own, and returns a name for this occasion.
+    pub fn set_aside(&self, stage: Stage) -> Result<String> {
+        let repo = &self.project.repo;
+        let occasion = format!("aside/{}-{stage}", jiff::Timestamp::now().as_millisecond());
+        let (head, tip) = (repo.head(self.worktree.git_dir()), self.branch.as_ref().and_then(|it| repo.branch_tip(it)));
+        let parents: Vec<_> = head.iter().chain(tip.iter().filter(|tip| Some(*tip) != head.as_ref())).collect();
+        let message = format!("Edits made during {stage} in {}", self.name);
+        let commit = repo.note_commit(&self.worktree.snapshot(repo)?.files, &parents, &message)?;
+        let reference = format!("{}/{occasion}", self.refs);
+        git!(repo, "update-ref", &reference, commit).run()?;
+        self.note(&format!("edits made during {stage} are undone, and saved as {reference}"))?;
+        self.project.emit(Event::SetAside { site: &self.name, stage, reference: &reference });
+        Ok(occasion)
+    }
+
+    /// Puts the worktree back at `commit`, if anything but ignored files has changed.
+    pub fn undo_edits(&self, stage: Stage, commit: &Oid) -> Result<()> {
+        let (repo, git_dir) = (&self.project.repo, self.worktree.git_dir());
+        let in_place = repo.head_branch(git_dir) == self.branch && repo.head(git_dir).as_ref() == Some(commit);
+        if in_place && !self.worktree.is_dirty(repo)? {
+            return Ok(());
+        }
+        let occasion = self.set_aside(stage)?;
+        let checkout = git!(self.worktree, "checkout", "--quiet", "--force").config("core.hooksPath", "/dev/null");
+        let checkout = match &self.branch {
+            Some(branch) => git!(checkout, "--no-track", "-B", branch),
+            None => git!(checkout, "--detach"),
+        };
+        git!(checkout, commit).holding(self.lock).run()?;
+        // What is left is untracked, or inside a submodule, and a commit can't hold all of that.
+        for change in self.worktree.changes()? {
+            let path = self.root().join(&change.path);
+            if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+                Copy::new().tree(&path, &self.records.join(&occasion).join(&change.path))?;
+            }
+            if change.is_untracked() {
+                files::remove(&path)?;
+            } else {
+                git!(self.worktree, "submodule", "--quiet", "update", "--force", "--", &change.path).run()?;
+                git!(self.worktree, "submodule", "--quiet", "foreach", "git", "clean", "-qfd").run()?;
+            }
+        }
+        Ok(())
+    }
+}
