@@ -7,5 +7,7 @@ mod job;
 mod memory;
 mod openspec;
 mod process;
+mod stage;
 mod text;
+mod workspace;
 fn main() {}

@@ -126,6 +126,11 @@ impl Git {
         self.args(condition.then_some(arg))
     }
 
+    /// Runs in another folder, with the same git directory.
+    pub fn at(self, dir: &Path) -> Self {
+        Self { dir: dir.into(), ..self }
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.set(name, value);
         self

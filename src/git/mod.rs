@@ -19,9 +19,9 @@ pub use self::base::Base;
 pub(crate) use self::command::git;
 pub use self::command::{Git, HOOK_VARIABLE, add_config, environment, nul_joined, trace_with};
 pub use self::config::GitConfig;
-pub use self::history::{Merge, TreeEntry};
+pub use self::history::TreeEntry;
 pub use self::repo::Repo;
-pub use self::roots::{Location, MainRoot, pointer};
+pub use self::roots::{Location, is_checkout, pointer};
 pub use self::worktree::{Change, Worktree};
 
 /// An object id in full, of either hash function.
@@ -69,6 +69,19 @@ impl AsRef<OsStr> for Oid {
 impl fmt::Display for Oid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+/// Deletes the locks that a killed git may have left. Call it only after such a kill. One that a
+/// live git holds goes within the second that this waits.
+pub fn clear_stale_locks(locks: &[std::path::PathBuf]) {
+    let identity = |lock: &std::path::PathBuf| lock.metadata().and_then(|metadata| metadata.modified()).ok();
+    let found: Vec<_> = locks.iter().filter_map(|lock| Some((lock, identity(lock)?))).collect();
+    if !found.is_empty() {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    for (lock, _) in found.into_iter().filter(|(lock, before)| identity(lock) == Some(*before)) {
+        let _ = std::fs::remove_file(lock);
     }
 }
 

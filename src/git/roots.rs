@@ -134,6 +134,12 @@ pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
     (git_dir_at(&dot_git)? == git_dir).then(|| dot_git.parent()?.canonicalize().ok())?
 }
 
+/// Whether a folder is a whole checkout of any repository, and so not for the taking.
+pub fn is_checkout(root: &Path) -> bool {
+    let owns = |git_dir: PathBuf| common_of(&git_dir) == git_dir || registered_root(&git_dir) == root.canonicalize().ok();
+    git_dir_at(&root.join(".git")).is_some_and(owns)
+}
+
 /// The path that a one-line file gives after `prefix`. A relative one starts at the file's folder.
 pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gix::bstr::ByteSlice;
 
 use super::{Git, Repo, git, roots, scan};
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::files;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,10 @@ impl Change {
         &self.code == b"??"
     }
 
+    pub fn is_unstaged(&self) -> bool {
+        self.code[1] != b' '
+    }
+
     pub fn is_unmerged(&self) -> bool {
         self.code.contains(&b'U') || matches!(&self.code, b"AA" | b"DD")
     }
@@ -39,6 +43,14 @@ impl Change {
 impl Worktree {
     pub(super) fn new(root: &Path, git_dir: &Path, common: &Path) -> Self {
         Self { root: root.into(), git_dir: git_dir.into(), common: common.into() }
+    }
+
+    /// Makes a folder and a linked git directory point at each other. `git worktree repair` would
+    /// also rewrite whatever they pointed at before, which after a copy is the original.
+    pub fn link(root: &Path, git_dir: &Path) -> Result<()> {
+        let dot_git = root.canonicalize().at(root)?.join(".git");
+        files::write(&git_dir.join("gitdir"), [files::bytes_of(&dot_git), b"\n"].concat())?;
+        files::write(&dot_git, [b"gitdir: ", files::bytes_of(git_dir), b"\n"].concat())
     }
 
     /// The checkout at `root` of whichever repository it belongs to, such as a submodule's.
@@ -72,15 +84,18 @@ impl Worktree {
     }
 
     /// Everything that differs from HEAD and isn't ignored, whatever `status.*` is set to.
-    pub fn changes(&self) -> Result<Vec<Change>> {
+    pub fn status(&self) -> Result<Vec<Change>> {
         let status = git!(self, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none");
         let change =
             |record: &Vec<u8>| Some(Change { code: *record.first_chunk()?, path: files::path_of(record.get(3..)?) });
-        // A repository with no files is as little a change as an empty folder.
-        let hollow = |change: &Change| {
-            change.is_nested_repository() && files::children(&self.root.join(&change.path)).len() == 1
-        };
-        Ok(status.records()?.iter().filter_map(change).filter(|change| !hollow(change)).collect())
+        Ok(status.records()?.iter().filter_map(change).collect())
+    }
+
+    /// The status without repositories that have no files, which are as little a change as an
+    /// empty folder is.
+    pub fn changes(&self) -> Result<Vec<Change>> {
+        let hollow = |it: &Change| it.is_nested_repository() && files::children(&self.root.join(&it.path)).len() == 1;
+        Ok(self.status()?.into_iter().filter(|change| !hollow(change)).collect())
     }
 
     /// Whether there is anything to commit.

@@ -1,0 +1,91 @@
+//! Committing whatever is in a job's worktree, with the user's hooks.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use crate::error::Result;
+use crate::files;
+use crate::git::{Change, Worktree, git};
+use crate::job::{Finding, Job, Reason};
+use crate::stage::Site;
+use crate::text::{self, MIB};
+
+/// Returns what stands in the way of a commit, if it is something that an agent could put right.
+pub fn commit(site: &Site, job: &mut Job, message: &str) -> Result<Option<(Reason, Finding)>> {
+    let (repo, worktree, branch) = (&site.project.repo, &site.worktree, job.id.branch());
+    if repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
+        let advice = format!("the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch.");
+        return Ok(Some((Reason::Agent, Finding::new("git", advice))));
+    }
+    // Only an agent's own commit can have put a nested repository in the index.
+    if repo.branch_tip(&branch).as_ref() != Some(job.tip.as_ref().unwrap_or(&job.start)) {
+        unlink_nested_repositories(worktree, job)?;
+    }
+    // A hook that formats files leaves more to commit, or refuses once after changing them.
+    let mut refusal = None;
+    for _ in 0..2 {
+        if !worktree.is_dirty(repo)? {
+            job.brief.conflicted.clear();
+            return Ok(None);
+        }
+        let changes = worktree.status()?;
+        let unmerged = changes.iter().filter(|change| change.is_unmerged()).map(|change| &change.path);
+        let mut marked: Vec<_> = unmerged.chain(&job.brief.conflicted).filter(|it| has_markers(&site.root().join(it))).collect();
+        marked.sort();
+        marked.dedup();
+        if !marked.is_empty() {
+            let paths = text::listed(marked.iter().map(|path| path.display()));
+            return Ok(Some((Reason::Conflict, Finding::new("merge", format!("conflict markers remain in {paths}")))));
+        }
+        if refusal.is_some() && !changes.iter().any(Change::is_unstaged) {
+            break;
+        }
+        stage_all(site, changes)?;
+        let commit = git!(worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message);
+        let output = commit.holding(site.lock).output()?;
+        refusal = match output.code {
+            0 => None,
+            1 => Some(Finding::new("git commit", format!("the commit was refused:\n{}", output.said()))),
+            _ => return Err(output.failure()),
+        };
+    }
+    if !worktree.is_dirty(repo)? {
+        job.brief.conflicted.clear();
+        return Ok(None);
+    }
+    let unsettled = || Finding::new("git commit", "files are still changing after the commit; a hook may be writing them");
+    Ok(Some((Reason::Checks, refusal.unwrap_or_else(unsettled))))
+}
+
+/// `git add` would stage a nested repository as a link to a commit that nobody else has. With one
+/// entry below it in the index, git takes it for a plain folder and stages its files.
+fn stage_all(site: &Site, mut status: Vec<Change>) -> Result<()> {
+    let worktree = &site.worktree;
+    while status.iter().any(Change::is_nested_repository) {
+        let empty = git!(worktree, "hash-object", "-w", "--stdin").oid()?;
+        let head = format!("100644 {empty}\t");
+        let nested = status.iter().filter(|change| change.is_nested_repository());
+        let entries = nested.flat_map(|it| [head.as_bytes(), files::bytes_of(&it.path), b".placeholder\0"].concat());
+        git!(worktree, "update-index", "-z", "--add", "--index-info").input(entries.collect::<Vec<_>>()).run()?;
+        status = worktree.status()?;
+    }
+    git!(worktree, "add", "--all", "--sparse").holding(site.lock).run().map(drop)
+}
+
+/// Takes out of the index the links to repositories that `.gitmodules` doesn't declare.
+fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
+    let added = git!(worktree, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AT", &job.start).path_list()?;
+    let mut links: Vec<_> = added.into_iter().filter(|path| files::occupied(&worktree.root().join(path).join(".git"))).collect();
+    if !links.is_empty() {
+        let declared = worktree.submodules()?;
+        links.retain(|link| !declared.iter().any(|(_, path)| path == link));
+        git!(worktree, "update-index", "-z", "--force-remove", "--stdin").input(crate::git::nul_joined(&links)).run()?;
+    }
+    Ok(())
+}
+
+fn has_markers(file: &Path) -> bool {
+    let Ok(file) = std::fs::File::open(file) else { return false };
+    let mut lines = BufReader::new(file.take(64 * MIB as u64)).split(b'\n').map_while(Result::ok);
+    lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+}
