@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::JobId;
-use crate::git::{Base, Oid};
+use crate::git::{Base, Oid, Repo};
 use crate::text::{self, KIB};
 
 /// The most that a task and its follow-ups may hold together.
@@ -183,6 +183,17 @@ pub struct Landed {
     pub tip: Oid,
     /// The merge base just before, which landing makes impossible to find again.
     pub fork: Oid,
+    pub branch: String,
+    /// What that branch moved to.
+    pub commit: Oid,
+}
+
+impl Landed {
+    /// Whether the job is still at what landed, and nobody has reset the branch to before it.
+    pub fn holds(&self, repo: &Repo, tip: Option<&Oid>) -> bool {
+        let kept = |now: Oid| repo.contains(&now, &self.commit).unwrap_or(false);
+        tip == Some(&self.tip) && repo.branch_tip(&self.branch).is_none_or(kept)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -240,6 +251,14 @@ impl Job {
         self.standing = Standing::Blocked(Block { reason, detail: detail.into(), resume });
     }
 
+    /// Records that `tip` was found in the base, if nothing records that yet.
+    pub fn note_landed(&mut self, repo: &Repo, tip: &Oid) {
+        if let Some(commit) = self.base.tip(repo).filter(|_| self.landed.as_ref().is_none_or(|it| it.tip != *tip)) {
+            let (fork, branch) = (self.start.clone(), self.base.to_string());
+            self.landed = Some(Landed { tip: tip.clone(), fork, branch, commit });
+        }
+    }
+
     /// Where a run would pick up, if the last one didn't get through.
     pub fn progress(&self) -> Option<&Progress> {
         match &self.standing {
@@ -259,6 +278,8 @@ impl Job {
         } else {
             self.brief.task = Some(text);
         }
+        // Whatever was vouched for or under way was for the old task.
+        self.standing = Standing::Open;
     }
 }
 
