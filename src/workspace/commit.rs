@@ -11,7 +11,7 @@ use crate::stage::Site;
 use crate::text::{self, MIB};
 
 /// Returns what stands in the way of a commit, if it is something that an agent could put right.
-pub fn commit(site: &Site, job: &mut Job, message: &str) -> Result<Option<(Reason, Finding)>> {
+pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<Option<(Reason, Finding)>> {
     let (repo, worktree, branch) = (&site.project.repo, &site.worktree, job.id.branch());
     if repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
         let advice = format!("the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch.");
@@ -41,7 +41,7 @@ pub fn commit(site: &Site, job: &mut Job, message: &str) -> Result<Option<(Reaso
             break;
         }
         stage_all(site, changes)?;
-        let commit = git!(worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message);
+        let commit = git!(worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message).arg_if(!hooks, "--no-verify");
         let output = commit.holding(site.lock).output()?;
         refusal = match output.code {
             0 => None,
