@@ -1,0 +1,213 @@
+//! Which job runs when: slots, dependencies, usage limits, and landing after a run.
+//!
+//! One thread holds the queue and starts a worker for each job that gets a slot. A job that waits
+//! costs no thread and no slot.
+
+mod dependencies;
+mod landing;
+mod selection;
+
+use std::collections::HashMap;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use self::dependencies::link;
+pub use self::selection::{Skip, select_all};
+use crate::error::Result;
+use crate::files::Lock;
+use crate::git::Base;
+use crate::job::{Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Wait, stop_requests};
+use crate::land::Verdict;
+use crate::process::{Cancel, TICK};
+use crate::run::{self, Pause, Plan};
+
+/// How long a limit with no reset time is waited for at first. It doubles, up to half an hour.
+const BACKOFF: Duration = Duration::from_secs(60);
+
+/// A job in the hands of this runner.
+pub struct Entry {
+    /// Goes before the claim, so that whoever gets that next never sees the job as held.
+    held: Option<Lock>,
+    pub claim: Claim,
+    pub job: Job,
+    plan: Plan,
+    cancel: Cancel,
+    wait: Option<Wait>,
+    limits_met: u32,
+}
+
+/// A job that this runner is done with.
+pub struct Done {
+    pub job: Job,
+    /// How its landing went, if that was tried.
+    pub verdict: Option<Verdict>,
+}
+
+impl Entry {
+    /// Records the run, and shows the job as `queued` from now on.
+    pub fn new(project: &Project, claim: Claim, mut job: Job, plan: Plan) -> Result<Self> {
+        let held = Some(Flag::Held.raise(&project.store, &job.id)?);
+        run::begin(project, &mut job, &plan)?;
+        Ok(Self { held, claim, job, plan, cancel: Cancel::default(), wait: None, limits_met: 0 })
+    }
+
+    fn waits(&mut self, project: &Project, wait: Wait) {
+        if self.wait.as_ref() != Some(&wait) {
+            project.emit(Event::Queued(&self.job.id, &wait));
+            self.wait = Some(wait);
+        }
+    }
+}
+
+pub struct Scheduler<'a> {
+    project: &'a Project,
+    slots: Option<u32>,
+    /// Called with each job that has landed, while it is still claimed. None if jobs aren't to land.
+    landed: Option<&'a (dyn Fn(&Claim, &Job, &Verdict) + Sync)>,
+    waiting: Vec<Entry>,
+    running: HashMap<JobId, Cancel>,
+    to_land: Vec<Entry>,
+    /// Those that failed to land, and wait for their turn to be put right.
+    bounced: Vec<Entry>,
+    done: Vec<Done>,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(project: &'a Project, entries: Vec<Entry>, slots: Option<u32>) -> Self {
+        let (running, to_land, bounced, done) = Default::default();
+        Self { project, slots, landed: None, waiting: entries, running, to_land, bounced, done }
+    }
+
+    pub fn landing(self, landed: &'a (dyn Fn(&Claim, &Job, &Verdict) + Sync)) -> Self {
+        Self { landed: Some(landed), ..self }
+    }
+
+    pub fn run(mut self) -> Result<Vec<Done>> {
+        let project = self.project;
+        self.fetch();
+        let (report, reports) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let mut turn = || -> Result<bool> {
+                self.heed_stops()?;
+                while let Some((mut entry, slot)) = self.next_to_start()? {
+                    self.running.insert(entry.job.id.clone(), entry.cancel.clone());
+                    let report = report.clone();
+                    scope.spawn(move || {
+                        let pause = Flag::Running.raise(&project.store, &entry.job.id).and_then(|_running| {
+                            run::advance(project, &entry.claim, &mut entry.job, &entry.plan, &entry.cancel)
+                        });
+                        drop(slot);
+                        let _ = report.send((entry, pause));
+                    });
+                }
+                let stalled = self.waiting.iter().all(|entry| !matches!(entry.wait, None | Some(Wait::Slot)));
+                if self.running.is_empty() && stalled && self.land()? {
+                    return Ok(true);
+                }
+                if self.running.is_empty() && self.waiting.is_empty() {
+                    return Ok(false);
+                }
+                reports.recv_timeout(TICK).map_or(Ok(()), |(entry, pause)| self.take_back(entry, pause)).map(|()| true)
+            };
+            let ended = std::iter::from_fn(|| Some(turn())).find(|more| !matches!(more, Ok(true)));
+            // After an error, the scope would otherwise wait for every agent to finish.
+            self.running.values().for_each(Cancel::request);
+            ended.transpose()
+        })?;
+        Ok(self.done)
+    }
+
+    /// Fetches each remote base once, and the branches that jobs have pushed.
+    fn fetch(&self) {
+        let pushed = |job: &Job| Some(Base::Remote { remote: job.pushed.as_ref()?.remote.clone(), branch: job.id.branch() });
+        let mut seen = std::collections::HashSet::new();
+        let wanted = self.waiting.iter().flat_map(|entry| [Some(entry.job.base.clone()), pushed(&entry.job)]).flatten();
+        for base in wanted.filter(|base| seen.insert(base.clone())) {
+            if let Err(error) = base.fetch(&self.project.repo) {
+                self.project.emit(Event::Skipped(Chore::Fetch(&base.to_string()), &error));
+            }
+        }
+    }
+
+    fn heed_stops(&mut self) -> Result<()> {
+        let asked = stop_requests(&self.project.store);
+        asked.iter().filter_map(|id| self.running.get(id)).for_each(Cancel::request);
+        let stopped = |entry: &mut Entry| entry.cancel.requested() || asked.contains(&entry.job.id);
+        let lists = [&mut self.waiting, &mut self.to_land, &mut self.bounced];
+        let leaving: Vec<_> = lists.into_iter().flat_map(|list| list.extract_if(.., stopped).collect::<Vec<_>>()).collect();
+        leaving.into_iter().try_for_each(|entry| self.finish(entry, None))
+    }
+
+    /// The first waiting job that can start, with its slot. The others learn what they wait for.
+    fn next_to_start(&mut self) -> Result<Option<(Entry, Lock)>> {
+        let (project, mut full) = (self.project, false);
+        let mut at = 0;
+        while let Some(entry) = self.waiting.get(at) {
+            let wait = match (&entry.wait, full) {
+                (Some(Wait::Limit(until)), _) if *until > Timestamp::now() => Wait::Limit(*until),
+                (Some(wait @ (Wait::Slot | Wait::Dependencies(_))), true) => wait.clone(),
+                _ => match self.dependencies_of(entry)? {
+                    Ok(pending) if !pending.is_empty() => Wait::Dependencies(pending),
+                    Ok(_) => match if full { None } else { self.take_slot(entry)? } {
+                        Some(slot) => return Ok(Some((Entry { wait: None, ..self.waiting.remove(at) }, slot))),
+                        None => {
+                            full = true;
+                            Wait::Slot
+                        }
+                    },
+                    Err(why) => {
+                        let mut entry = self.waiting.remove(at);
+                        entry.job.block(Reason::Dependency, why, entry.job.progress().cloned().unwrap_or_default());
+                        self.finish(entry, None)?;
+                        at = 0;
+                        continue;
+                    }
+                },
+            };
+            self.waiting[at].waits(project, wait);
+            at += 1;
+        }
+        Ok(None)
+    }
+
+    /// Slots are lock files, so the cap holds across separate runners.
+    fn take_slot(&self, entry: &Entry) -> Result<Option<Lock>> {
+        let slots = 0..self.slots.unwrap_or(entry.plan.settings.jobs);
+        slots.map(|slot| Lock::try_take(&self.project.store.path(format!("slots/{slot}")))).find_map(Result::transpose).transpose()
+    }
+
+    fn take_back(&mut self, mut entry: Entry, pause: Result<Pause>) -> Result<()> {
+        self.running.remove(&entry.job.id);
+        match pause {
+            Ok(Pause::Limited(resets)) => {
+                let backoff = (BACKOFF * (1 << entry.limits_met.min(5))).min(30 * BACKOFF);
+                let until = resets.filter(|at| *at > Timestamp::now()).unwrap_or(Timestamp::now() + backoff);
+                entry.limits_met += 1;
+                entry.waits(self.project, Wait::Limit(until));
+                self.waiting.insert(0, entry);
+                return Ok(());
+            }
+            Ok(Pause::Ended) => {}
+            Err(error) => entry.job.block(Reason::Agent, format!("{error:#}"), Default::default()),
+        }
+        if self.landed.is_some() && matches!(entry.job.standing, crate::job::Standing::Passed { .. }) {
+            self.project.emit(Event::RunEnded(&entry.job));
+            self.to_land.push(entry);
+            return Ok(());
+        }
+        self.finish(entry, None)
+    }
+
+    fn finish(&mut self, mut entry: Entry, verdict: Option<Verdict>) -> Result<()> {
+        run::conclude(self.project, &mut entry.job)?;
+        entry.held = None;
+        match (&verdict, self.landed) {
+            (Some(verdict), Some(landed)) => landed(&entry.claim, &entry.job, verdict),
+            _ => self.project.emit(Event::RunEnded(&entry.job)),
+        }
+        self.done.push(Done { job: entry.job, verdict });
+        Ok(())
+    }
+}
