@@ -1,4 +1,8 @@
+//! git-agent gives each coding-agent job its own worktree and branch, runs agents there, checks
+//! their work, and lands or discards it. `docs/architecture.md` is the map.
+
 mod agents;
+mod commands;
 mod config;
 mod error;
 mod files;
@@ -13,5 +17,24 @@ mod schedule;
 mod stage;
 mod status;
 mod text;
+mod ui;
 mod workspace;
-fn main() {}
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+/// What a shell reports for a program that a closed pipe ended.
+const CLOSED_PIPE: u8 = 141;
+
+fn main() -> ExitCode {
+    ExitCode::from(match commands::execute(std::env::args_os().collect()) {
+        Ok(exit) => exit.code(),
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) => {
+            CLOSED_PIPE
+        }
+        Err(error) => {
+            ui::fatal(&error);
+            commands::Exit::Refused.code()
+        }
+    })
+}

@@ -73,11 +73,15 @@ pub fn touched_requirements(root: &Path, id: &JobId) -> BTreeSet<String> {
     touched
 }
 
-/// Refuses to archive a change that the program is missing for, or that isn't done.
-pub fn check_archivable(root: &Path, id: &JobId, allow_incomplete: bool) -> Result<()> {
+pub fn require_program(id: &JobId) -> Result<()> {
     if which::which("openspec").is_err() {
         refuse!("'{id}' is an OpenSpec change, and 'openspec' is not on PATH"; "npm install -g @fission-ai/openspec");
     }
+    Ok(())
+}
+
+/// `openspec archive --yes` waives unticked tasks, so that gate is here.
+pub fn require_done(root: &Path, id: &JobId, allow_incomplete: bool) -> Result<()> {
     match tasks(root, id)? {
         Some(Tasks { done, total }) if done < total && !allow_incomplete => {
             refuse!("'{id}' has {} of {total} tasks unticked", total - done; "finish them, or pass --allow-incomplete")

@@ -1,15 +1,17 @@
 //! Settings: the person's git config over the team's `.ithyno.toml` over the defaults.
 
 mod layer;
+mod starter;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::layer::Layer;
 pub use self::layer::{Check, Cleanup, GuardMode, OnLimit, Period, Roles};
+pub use self::starter::starter;
 pub use self::trust::{Gated, Sensitive};
 use crate::error::{AtPath, Result, refuse};
 use crate::files;
@@ -124,6 +126,18 @@ fn expand_home(dir: String) -> PathBuf {
     dir.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| dir.clone().into(), |(rest, home)| home.join(rest))
 }
 
+fn working_copy(path: &Path) -> Result<Layer> {
+    match files::optional(std::fs::File::open(path)).at(path)? {
+        Some(file) => Layer::from_file(&text::read(file, FILE, FILE_LIMIT)?, FILE),
+        None => Ok(Layer::default()),
+    }
+}
+
+/// What needs trust in one copy of the file, whether or not that is the copy in force.
+pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<Sensitive> {
+    Ok(Sensitive::of(&working_copy(path)?, base, home))
+}
+
 /// The file is the base's: the main checkout's copy if that has the base, else the base's commit.
 fn team_layer(repo: &Repo, base: &Base) -> Result<Layer> {
     let main = repo.location.main.as_ref().filter(|_| match repo.head_branch(repo.common()) {
@@ -131,10 +145,7 @@ fn team_layer(repo: &Repo, base: &Base) -> Result<Layer> {
         None => base.branch().is_none() && repo.head(repo.common()) == base.tip(repo),
     });
     if let Some(path) = main.map(|main| main.join(FILE)) {
-        return match files::optional(std::fs::File::open(&path)).at(&path)? {
-            Some(file) => Layer::from_file(&text::read(file, FILE, FILE_LIMIT)?, FILE),
-            None => Ok(Layer::default()),
-        };
+        return working_copy(&path);
     }
     let mut layer = Layer::default();
     if let Some(blob) = base.tip(repo).and_then(|tip| repo.resolve(&format!("{tip}:{FILE}"))) {

@@ -23,8 +23,6 @@ pub struct TreeEntry {
 }
 
 impl TreeEntry {
-    pub const GITLINK: u32 = 0o160000;
-
     pub fn is_file(&self) -> bool {
         self.mode & 0o170000 == 0o100000
     }

@@ -136,7 +136,8 @@ pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
 
 /// Whether a folder is a whole checkout of any repository, and so not for the taking.
 pub fn is_checkout(root: &Path) -> bool {
-    let owns = |git_dir: PathBuf| common_of(&git_dir) == git_dir || registered_root(&git_dir) == root.canonicalize().ok();
+    let owns =
+        |git_dir: PathBuf| common_of(&git_dir) == git_dir || registered_root(&git_dir) == root.canonicalize().ok();
     git_dir_at(&root.join(".git")).is_some_and(owns)
 }
 

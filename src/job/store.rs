@@ -103,6 +103,7 @@ impl Store {
                 Err(error) => live.damaged.push((id, error)),
             }
         }
+        live.jobs.sort_by_key(|job| job.created);
         live
     }
 

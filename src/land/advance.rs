@@ -54,8 +54,11 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
     let command = match &checkout {
         Some(checkout) => {
             intent.spares.iter().try_for_each(|(_, paths)| checkout.remove(paths))?;
-            let merge = git!(checkout.worktree, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash");
-            git!(merge, "--no-verify-signatures", to).config(&format!("branch.{branch}.mergeOptions"), "").env("GIT_REFLOG_ACTION", action)
+            let merge =
+                git!(checkout.worktree, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash");
+            git!(merge, "--no-verify-signatures", to)
+                .config(&format!("branch.{branch}.mergeOptions"), "")
+                .env("GIT_REFLOG_ACTION", action)
         }
         None => git!(repo, "update-ref", "-m", action, git::heads(branch), to, from.clone().unwrap_or(to.null())),
     };
@@ -73,7 +76,7 @@ fn settle(project: &Project, advance: &Advance, spares: &[(Oid, Vec<PathBuf>)]) 
     let moved = tip.as_ref().is_some_and(|tip| repo.contains(tip, &advance.to).unwrap_or(false));
     if moved {
         for landed in &advance.jobs {
-            let live = project.store.live(&landed.id).ok().flatten().filter(|job| job.serial == landed.serial);
+            let live = project.store.newest(&landed.id).ok().flatten().filter(|job| job.serial == landed.serial);
             let filed = live.map(|job| Job { landed: landed.landed.clone(), archived: landed.archived, ..job });
             filed.iter().try_for_each(|job| project.store.save(job))?;
         }
@@ -97,7 +100,9 @@ fn roll_back(project: &Project, worktree: &Worktree, from: &Oid, to: &Oid) -> Re
     let (repo, now) = (&project.repo, worktree.snapshot(&project.repo)?.files);
     let unlike_new: HashSet<_> = repo.changed_paths(to, &now)?.into_iter().collect();
     let mut written = repo.changed_paths(from, to)?;
-    written.retain(|path| !unlike_new.contains(path) || !files::occupied(&worktree.root().join(path)) && repo.has_path(from, path));
+    written.retain(|path| {
+        !unlike_new.contains(path) || !files::occupied(&worktree.root().join(path)) && repo.has_path(from, path)
+    });
     if !written.is_empty() {
         git!(worktree, "reset", "--quiet", "--no-refresh", to).paths(&written).run()?;
         git!(worktree, "restore", "--quiet", "--staged", "--worktree", "--source", from).paths(&written).run()?;

@@ -1,9 +1,10 @@
 //! A job that has been asked to land, and found fit to try.
 
+use super::checkout::Checkout;
 use super::{Options, Verdict};
 use crate::error::{Result, refusal, refuse};
 use crate::git::{Base, Oid, Worktree};
-use crate::job::{Claim, Flag, Job, Project, Standing};
+use crate::job::{Claim, Flag, Job, JobId, Project, Standing};
 use crate::stage::{Site, guard};
 use crate::status::{self, State, Surveyor};
 use crate::workspace::{self, submodules};
@@ -15,7 +16,8 @@ pub struct Candidate<'a> {
     /// The local branch that it lands in.
     pub target: String,
     pub verdict: Option<Verdict>,
-    pub(super) worktree: Worktree,
+    /// None for a finished job that is only being archived.
+    pub(super) worktree: Option<Worktree>,
     pub(super) tip: Oid,
     /// False if it has landed before, and only has a change to archive.
     pub(super) merges: bool,
@@ -25,29 +27,31 @@ pub struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     /// Refuses a job that can't be landed as asked. It changes nothing.
-    pub fn new(project: &Project, claim: &'a Claim, job: Job, options: &Options) -> Result<Self> {
-        let (repo, id) = (&project.repo, &job.id);
-        let worktree = project.require_on_branch(&job)?;
-        let Some(target) = options.into.as_deref().or(job.base.branch()).map(String::from) else {
-            refuse!("job '{id}' started from '{}', which is not a branch", job.base; "name a branch to land in: --into <branch>");
+    pub fn new(project: &Project, claim: &'a Claim, options: &Options) -> Result<Self> {
+        let (repo, id) = (&project.repo, &claim.id);
+        let job = match project.store.require_any(id)? {
+            // One that was merged and cleaned up can still be archived.
+            job if options.archive && job.end.is_some() && job.landed.is_some() => job,
+            _ => project.store.require_live(id)?,
         };
-        let follows_remote = options.into.is_none() && matches!(job.base, Base::Remote { .. });
-        if repo.branch_tip(&target).is_none() && !follows_remote {
-            refuse!("there is no branch '{target}' to land in"; "name one with --into <branch>");
-        }
-        if crate::job::JobId::of_branch(&target).is_some() {
-            refuse!("'{target}' is a job's branch, and nothing lands in those"; "to build one job on another, use --after");
-        }
-        let tip = repo.branch_tip(&id.branch()).ok_or_else(|| refusal!("the branch '{}' was deleted", id.branch()))?;
+        let worktree = job.end.is_none().then(|| project.require_on_branch(&job)).transpose()?;
+        let target = Self::target(project, &job, options)?;
+        let tip = if job.end.is_some() {
+            job.landed.as_ref().map(|it| it.tip.clone())
+        } else {
+            repo.branch_tip(&id.branch())
+        };
+        let tip = tip.ok_or_else(|| refusal!("the branch '{}' was deleted", id.branch()))?;
         if let (Standing::Blocked(block), false) = (&job.standing, options.force)
             && !Surveyor::new(project).has_landed(&job, &tip)?
         {
             refuse!(
                 "job '{id}' is blocked ({}): {}", block.reason, text::title(&block.detail, 200);
-                "hand it back with 'git agent run {id}', or land it as it is with --force"
+                "hand it back with 'git agent run {id}', or take it as it is with --force"
             );
         }
-        if Flag::Visited.is_up(&project.store, id) && !options.force {
+        let from_within = std::env::var("GIT_AGENT_ID").is_ok_and(|own| own == id.as_str());
+        if Flag::Visited.is_up(&project.store, id) && !from_within && !options.force {
             refuse!("someone is working in job '{id}'"; "end that session first, or pass --force");
         }
         let settings = project.settings(&Self::base_for(&job, &target))?;
@@ -55,11 +59,66 @@ impl<'a> Candidate<'a> {
             let _ = (settings.setup.get()?, settings.wrap.get()?, guard::absence(&settings)?);
         }
         settings.worktree_dir.get()?;
-        let archives_change = options.archive && openspec::exists(worktree.root(), id);
+        let archives_change = options.archive
+            && match &worktree {
+                Some(worktree) => openspec::exists(worktree.root(), id),
+                None => repo.branch_tip(&target).is_some_and(|tip| repo.has_path(&tip, &openspec::folder(id))),
+            };
         if archives_change {
-            openspec::check_archivable(worktree.root(), id, options.allow_incomplete)?;
+            openspec::require_program(id)?;
+            worktree.iter().try_for_each(|it| openspec::require_done(it.root(), id, options.allow_incomplete))?;
         }
         Ok(Self { claim, job, target, verdict: None, worktree, tip, merges: true, archives_change })
+    }
+
+    fn target(project: &Project, job: &Job, options: &Options) -> Result<String> {
+        let landed_in = job.landed.as_ref().filter(|_| job.base.branch().is_none()).map(|landed| &*landed.branch);
+        let Some(target) = options.into.as_deref().or(job.base.branch()).or(landed_in) else {
+            refuse!("job '{}' started from '{}', which is not a branch", job.id, job.base; "name a branch to land in: --into <branch>");
+        };
+        let follows_remote = matches!(&job.base, Base::Remote { branch, .. } if branch == target);
+        if project.repo.branch_tip(target).is_none() && !follows_remote {
+            refuse!("there is no branch '{target}' to land in"; "name one with --into <branch>");
+        }
+        if JobId::of_branch(target).is_some() {
+            refuse!("'{target}' is a job's branch, and nothing lands in those"; "to build one job on another, use --after");
+        }
+        Ok(target.to_owned())
+    }
+
+    /// Settles the verdict of a job that needs no landing on `start`, or would touch the user's files.
+    pub(super) fn screen(&mut self, surveyor: &Surveyor, start: &Oid, checkout: Option<&Checkout>) -> Result<()> {
+        let (project, job, tip, id) = (surveyor.project, &self.job, &self.tip, &self.job.id);
+        let facts = surveyor.facts_against(job, tip, start)?;
+        let recorded =
+            job.landed.as_ref().is_some_and(|it| it.branch == self.target && it.holds(&project.repo, Some(tip)));
+        let landed =
+            recorded || job.end.is_some() || facts.absorbed || (facts.ahead == 0 && surveyor.has_landed(job, tip)?);
+        self.archives_change &= !landed || project.repo.has_path(start, &openspec::folder(id));
+        self.merges = !landed;
+        self.verdict = if landed {
+            (!self.archives_change).then_some(Verdict::AlreadyLanded)
+        } else if facts.fork.is_none() {
+            Some(Verdict::Refused(refusal!("it has no history in common with '{}'", self.target)))
+        } else if facts.paths.is_empty() {
+            Some(Verdict::Refused(refusal!("it has no changes to land"; "'git agent drop {id}' discards it")))
+        } else {
+            checkout.and_then(|checkout| checkout.check(project, job, &facts.paths).err()).map(Verdict::Refused)
+        };
+        Ok(())
+    }
+
+    /// The commit that landing builds on. A local branch that is merely behind a remote base
+    /// catches up as the job lands.
+    pub(super) fn starting_point(&self, project: &Project, local: Option<&Oid>) -> Result<Oid> {
+        let base = Self::base_for(&self.job, &self.target);
+        let tip = base.require_tip(&project.repo)?;
+        Ok(match local {
+            Some(local) if !matches!(base, Base::Remote { .. }) || !project.repo.contains(&tip, local)? => {
+                local.clone()
+            }
+            _ => tip,
+        })
     }
 
     /// The base whose settings rule the landing.
@@ -76,20 +135,23 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn commit_leftovers(&mut self, project: &Project, options: &Options) -> Result<()> {
-        let site = Site::of_job(project, self.claim, &self.job, self.worktree.clone())?;
+        let Some(worktree) = self.worktree.clone() else { return Ok(()) };
+        let site = Site::of_job(project, self.claim, &self.job, worktree)?;
         let message = self.job.brief.message.clone().unwrap_or_else(|| self.job.title());
         if let Some((_, finding)) = workspace::commit(&site, &mut self.job, &message, !options.no_verify)? {
             refuse!("what is left in its worktree cannot be committed: {}", finding.message);
         }
         self.tip = project.repo.branch_tip(&self.job.id.branch()).unwrap_or(self.tip.clone());
-        submodules::share(project, &self.worktree, &self.job.refs())
+        submodules::share(project, &site.worktree, &self.job.refs())
     }
 
     /// A dependency that has neither landed nor is among `ahead` of it in the queue.
-    pub fn missing_dependency(&self, project: &Project, ahead: &[&crate::job::JobId]) -> Result<Option<crate::job::JobId>> {
+    pub fn missing_dependency(&self, project: &Project, ahead: &[&JobId]) -> Result<Option<JobId>> {
         for dependency in self.job.after.iter().filter(|it| !ahead.contains(&&it.id)) {
             let job = project.store.dependency(dependency)?;
-            let landed = |status: status::Status| status.state.has_landed() || (status.state == State::Dropped && status.job.landed.is_some());
+            let landed = |status: status::Status| {
+                status.state.has_landed() || (status.state == State::Dropped && status.job.landed.is_some())
+            };
             if !job.map(|job| status::of(project, job)).transpose()?.is_some_and(landed) {
                 return Ok(Some(dependency.id.clone()));
             }

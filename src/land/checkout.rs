@@ -35,7 +35,10 @@ impl Checkout {
             }
             return Ok(None);
         };
-        if ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"].iter().any(|it| worktree.git_dir().join(it).exists()) {
+        if ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"]
+            .iter()
+            .any(|it| worktree.git_dir().join(it).exists())
+        {
             refuse!("a merge, cherry-pick or revert is under way in '{}'", worktree.root().display(); "finish it, or abort it");
         }
         let changes = if worktree.is_dirty(repo)? { worktree.changes()? } else { Vec::new() };
@@ -53,7 +56,9 @@ impl Checkout {
             let edited = changed.range::<&Path, _>(*path..).next().is_some_and(|it| it.starts_with(path));
             let is_file = |path: &Path| root.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir());
             let untracked = path.ancestors().any(|part| is_file(part) && !tracked(part));
-            (edited || untracked) && !spare.iter().any(|it| it == path) && Worktree::of_any_repository(&root.join(path)).is_none()
+            (edited || untracked)
+                && !spare.iter().any(|it| it == path)
+                && Worktree::of_any_repository(&root.join(path)).is_none()
         };
         let blocking: Vec<_> = paths.iter().map(Path::new).filter(in_the_way).collect();
         if !blocking.is_empty() {

@@ -32,7 +32,10 @@ pub struct Options {
 
 pub enum Verdict {
     /// `checked` is false if there are no checks, or they were waived.
-    Landed { commit: Oid, checked: bool },
+    Landed {
+        commit: Oid,
+        checked: bool,
+    },
     AlreadyLanded,
     Conflict(Vec<String>),
     Failed(Vec<Finding>),
@@ -69,8 +72,39 @@ pub fn land(project: &Project, candidates: &mut Vec<Candidate>, options: &Option
     candidates.iter_mut().try_for_each(|candidate| blame(project, candidate))
 }
 
-pub fn in_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
-    status::with_dependencies_first(candidates, |it| (&it.job.id, it.job.after.iter().map(|it| it.id.clone()).collect()))
+/// Gives the verdicts that can be foreseen, from merges in memory. No ref or file changes.
+pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>) -> Result<()> {
+    let (repo, surveyor) = (&project.repo, status::Surveyor::new(project));
+    *candidates = in_order(std::mem::take(candidates));
+    let (mut heads, mut ahead) = (BTreeMap::<String, Oid>::new(), Vec::new());
+    for candidate in candidates {
+        if let Some(worktree) = candidate.worktree.as_ref().filter(|it| it.is_dirty(repo).unwrap_or(false)) {
+            candidate.tip = repo.note_commit(&worktree.snapshot(repo)?.files, &[&candidate.tip], "leftovers")?;
+        }
+        let start = candidate.starting_point(project, repo.branch_tip(&candidate.target).as_ref())?;
+        candidate.screen(&surveyor, &start, checkout::Checkout::of(project, &candidate.target)?.as_ref())?;
+        if candidate.verdict.is_none() {
+            candidate.verdict =
+                candidate.missing_dependency(project, &ahead.iter().collect::<Vec<_>>())?.map(Verdict::Waits);
+        }
+        if candidate.verdict.is_none() && candidate.merges {
+            let (head, tip) = (heads.entry(candidate.target.clone()).or_insert(start), &candidate.tip);
+            let merge =
+                repo.merge(&status::bridge(repo, head, tip, &surveyor.landed_dependencies(&candidate.job)?)?, tip)?;
+            candidate.verdict = merge.conflicts.map(Verdict::Conflict);
+            if candidate.verdict.is_none() {
+                *head = repo.note_commit(&merge.tree, &[head, tip], "rehearsal")?;
+                ahead.push(candidate.job.id.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn in_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    status::with_dependencies_first(candidates, |it| {
+        (&it.job.id, it.job.after.iter().map(|it| it.id.clone()).collect())
+    })
 }
 
 /// One landing at a time, since they share a worktree and race for the base.
@@ -89,11 +123,13 @@ fn lock(project: &Project) -> Result<Lock> {
 fn blame(project: &Project, candidate: &mut Candidate) -> Result<()> {
     let target = &candidate.target;
     let (reason, findings) = match &candidate.verdict {
-        Some(Verdict::Conflict(paths)) => {
-            (Reason::Conflict, vec![Finding::new("landing", format!("it conflicts with {target} in {}", text::listed(paths)))])
-        }
+        Some(Verdict::Conflict(paths)) => (
+            Reason::Conflict,
+            vec![Finding::new("landing", format!("it conflicts with {target} in {}", text::listed(paths)))],
+        ),
         Some(Verdict::Failed(findings)) => {
-            let merged = |it: &Finding| Finding { source: format!("{}, once merged with {target}", it.source), ..it.clone() };
+            let merged =
+                |it: &Finding| Finding { source: format!("{}, once merged with {target}", it.source), ..it.clone() };
             (Reason::Checks, findings.iter().map(merged).collect())
         }
         _ => return Ok(()),

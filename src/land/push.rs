@@ -35,7 +35,13 @@ impl Push {
         };
         let remotes = config.remotes();
         let only = remotes.first().copied().filter(|_| remotes.len() == 1);
-        let choices = [job.pushed.as_ref().map(|it| &*it.remote), config.get("remote.pushDefault"), of_base, Some("origin"), only];
+        let choices = [
+            job.pushed.as_ref().map(|it| &*it.remote),
+            config.get("remote.pushDefault"),
+            of_base,
+            Some("origin"),
+            only,
+        ];
         match choices.into_iter().flatten().find(|remote| remotes.contains(remote)) {
             Some(remote) => Ok(Self { remote: remote.to_owned(), pr }),
             None => refuse!("there is no remote to push job '{}' to", job.id; "git remote add origin <url>"),
@@ -45,13 +51,14 @@ impl Push {
 
 pub fn push(project: &Project, candidate: &mut Candidate, how: &Push, options: &super::Options) -> Result<Delivery> {
     candidate.commit_leftovers(project, options)?;
-    let Candidate { claim, job, worktree, tip, .. } = candidate;
+    let Candidate { claim, job, worktree: Some(worktree), tip, .. } = candidate else { refuse!("it is finished") };
     let (repo, branch) = (&project.repo, job.id.branch());
     if crate::status::Surveyor::new(project).facts(job, tip)?.is_some_and(|facts| facts.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
     let site = Site::of_job(project, claim, job, worktree.clone())?;
-    let undo = |error| git!(worktree, "reset", "--quiet", "--hard", &*tip).run().map_or_else(|second| second, |_| error);
+    let undo =
+        |error| git!(worktree, "reset", "--quiet", "--hard", &*tip).run().map_or_else(|second| second, |_| error);
     if candidate.archives_change {
         openspec::archive(worktree, &job.id, true).map_err(undo)?;
     }
@@ -64,7 +71,11 @@ pub fn push(project: &Project, candidate: &mut Candidate, how: &Push, options: &
     match checked {
         Checked::Cancelled => return Ok(Delivery::Interrupted),
         Checked::Failed(findings) => {
-            job.block(Reason::Checks, findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"), Progress::default());
+            job.block(
+                Reason::Checks,
+                findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"),
+                Progress::default(),
+            );
             (job.brief.findings, job.checked) = (findings.clone(), None);
             return project.store.save(job).map(|()| Delivery::Failed(findings));
         }
@@ -77,8 +88,10 @@ pub fn push(project: &Project, candidate: &mut Candidate, how: &Push, options: &
     (job.tip, job.archived) = (Some(commit.clone()), job.archived || options.archive);
     project.store.save(job)?;
 
-    let push = git!(worktree, "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=check", "--", &how.remote);
-    let push = git!(push, format!("{0}:{0}", git::heads(&branch))).config(&format!("remote.{}.mirror", how.remote), "false");
+    let push =
+        git!(worktree, "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=check", "--", &how.remote);
+    let push =
+        git!(push, format!("{0}:{0}", git::heads(&branch))).config(&format!("remote.{}.mirror", how.remote), "false");
     let output = push.output()?;
     if String::from_utf8_lossy(&output.stdout).contains("\t[rejected]") {
         job.pushed.get_or_insert(Pushed { remote: how.remote.clone(), tip: job.start.clone() });
@@ -124,7 +137,8 @@ fn open_pull_request(site: &Site, job: &Job, target: &str) -> Result<String> {
 
 fn describe(site: &Site, job: &Job) -> Result<String> {
     let proposal = job.brief.openspec.then(|| format!("The OpenSpec change `{}`.", job.id));
-    let task: Vec<_> = proposal.iter().chain(&job.brief.task).chain(job.brief.follow_ups.iter().map(|it| &it.text)).cloned().collect();
+    let task: Vec<_> =
+        proposal.iter().chain(&job.brief.task).chain(job.brief.follow_ups.iter().map(|it| &it.text)).cloned().collect();
     let passed: Vec<_> = site.settings.checks.get()?.iter().map(|it| format!("- passed: `{}`", it.run)).collect();
     let checks = if passed.is_empty() { "None are set up.".to_owned() } else { passed.join("\n") };
     let reviewed = matches!(&job.standing, Standing::Passed { tree } if job.tip.as_ref().and_then(|tip| site.project.repo.tree_of(tip).ok()).as_ref() == Some(tree));

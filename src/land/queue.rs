@@ -7,7 +7,7 @@ use super::yard::Yard;
 use super::{Candidate, Options, Verdict};
 use crate::error::{Result, refusal};
 use crate::files::Lock;
-use crate::git::{Base, Oid};
+use crate::git::Oid;
 use crate::job::{Event, Finding, Landed, Project};
 use crate::stage::Checked;
 use crate::status::Surveyor;
@@ -32,14 +32,20 @@ struct Queue<'a, 'b, 'c> {
 }
 
 /// Lands a batch in `target`, and starts over whenever someone else moves that meanwhile.
-pub(super) fn run(project: &Project, lock: &Lock, target: &str, batch: &mut [&mut Candidate], options: &Options) -> Result<()> {
+pub(super) fn run(
+    project: &Project,
+    lock: &Lock,
+    target: &str,
+    batch: &mut [&mut Candidate],
+    options: &Options,
+) -> Result<()> {
     let base = Candidate::base_for(&batch[0].job, target);
     let entrants: Vec<_> = (0..batch.len()).filter(|&at| batch[at].verdict.is_none()).collect();
-    let yard = Yard::new(project, lock, base.clone());
+    let yard = Yard::new(project, lock, base);
     let mut queue = Queue { project, options, target, yard, batch, good: Vec::new(), checked: false };
     loop {
         let from = project.repo.branch_tip(target);
-        let start = starting_point(project, &base, from.as_ref())?;
+        let start = queue.batch[0].starting_point(project, from.as_ref())?;
         let pending = queue.admit(&entrants, &start)?;
         queue.sift(&start, pending)?;
         if queue.deliver(from)? {
@@ -49,41 +55,12 @@ pub(super) fn run(project: &Project, lock: &Lock, target: &str, batch: &mut [&mu
     }
 }
 
-/// A local branch that is merely behind the remote base catches up as the jobs land.
-fn starting_point(project: &Project, base: &Base, local: Option<&Oid>) -> Result<Oid> {
-    let tip = base.require_tip(&project.repo)?;
-    Ok(match local {
-        Some(local) if !matches!(base, Base::Remote { .. }) || !project.repo.contains(&tip, local)? => local.clone(),
-        _ => tip,
-    })
-}
-
 impl Queue<'_, '_, '_> {
     /// Leaves out the jobs that need no landing, or would touch the user's own files.
     fn admit(&mut self, entrants: &[usize], start: &Oid) -> Result<Vec<usize>> {
-        let (project, surveyor) = (self.project, Surveyor::new(self.project));
-        let checkout = Checkout::of(project, self.target)?;
+        let (surveyor, checkout) = (Surveyor::new(self.project), Checkout::of(self.project, self.target)?);
         self.good.clear();
-        for &at in entrants {
-            let candidate = &mut *self.batch[at];
-            let (job, tip) = (&candidate.job, &candidate.tip);
-            let facts = surveyor.facts_against(job, tip, start)?;
-            let recorded = job.landed.as_ref().is_some_and(|it| it.branch == self.target && it.holds(&project.repo, Some(tip)));
-            let landed = recorded || facts.absorbed || (facts.ahead == 0 && surveyor.has_landed(job, tip)?);
-            candidate.archives_change &= !landed || project.repo.has_path(start, &crate::openspec::folder(&job.id));
-            candidate.merges = !landed;
-            candidate.verdict = if landed && !candidate.archives_change {
-                Some(Verdict::AlreadyLanded)
-            } else if facts.fork.is_none() {
-                Some(Verdict::Refused(refusal!("it has no history in common with '{}'", self.target)))
-            } else if !landed && facts.paths.is_empty() {
-                let id = &job.id;
-                Some(Verdict::Refused(refusal!("it has no changes to land"; "'git agent drop {id}' discards it")))
-            } else {
-                let paths = if landed { &[][..] } else { &facts.paths };
-                checkout.as_ref().and_then(|checkout| checkout.check(project, job, paths).err()).map(Verdict::Refused)
-            };
-        }
+        entrants.iter().try_for_each(|&at| self.batch[at].screen(&surveyor, start, checkout.as_ref()))?;
         Ok(entrants.iter().copied().filter(|&at| self.batch[at].verdict.is_none()).collect())
     }
 
@@ -172,7 +149,12 @@ impl Queue<'_, '_, '_> {
         if let Some(last) = self.good.last() {
             let filed = |link: &Link| {
                 let Candidate { job, tip, merges, .. } = &*self.batch[link.at];
-                let landed = Landed { tip: tip.clone(), fork: link.fork.clone(), branch: self.target.to_owned(), commit: link.commit.clone() };
+                let landed = Landed {
+                    tip: tip.clone(),
+                    fork: link.fork.clone(),
+                    branch: self.target.to_owned(),
+                    commit: link.commit.clone(),
+                };
                 let landed = job.landed.clone().filter(|_| !merges).or(Some(landed));
                 crate::job::Job { landed, archived: job.archived || self.options.archive, ..job.clone() }
             };
@@ -188,7 +170,8 @@ impl Queue<'_, '_, '_> {
             }
             for (link, job) in self.good.iter().zip(advance.jobs) {
                 self.batch[link.at].job = job;
-                self.batch[link.at].verdict = Some(Verdict::Landed { commit: link.commit.clone(), checked: self.checked });
+                self.batch[link.at].verdict =
+                    Some(Verdict::Landed { commit: link.commit.clone(), checked: self.checked });
             }
         }
         for candidate in self.batch.iter_mut().filter(|it| matches!(it.verdict, Some(Verdict::AlreadyLanded))) {

@@ -63,13 +63,17 @@ impl<'a> Yard<'a> {
         let worktree = match whole {
             Some(worktree) => {
                 // Only the holder of the landing lock runs git here.
-                ["index.lock", "HEAD.lock", "locked"].iter().try_for_each(|it| files::remove(&worktree.git_dir().join(it)))?;
+                ["index.lock", "HEAD.lock", "locked"]
+                    .iter()
+                    .try_for_each(|it| files::remove(&worktree.git_dir().join(it)))?;
                 worktree
             }
             None => {
                 close(project)?;
                 if crate::git::is_checkout(&folder) {
-                    return Err(refusal!("'{}' belongs to another repository", folder.display(); "give each repository a worktree_dir of its own"));
+                    return Err(
+                        refusal!("'{}' belongs to another repository", folder.display(); "give each repository a worktree_dir of its own"),
+                    );
                 }
                 files::write(&note(project), files::bytes_of(&short))?;
                 workspace::discard_worktree(project, &folder, None)?;
@@ -82,22 +86,33 @@ impl<'a> Yard<'a> {
         let records = project.store.path("landing");
         files::remove(&records.join("log"))?;
         let port_note = records.join("port");
-        let port = workspace::assign_ports(project, YARD, std::fs::read_to_string(&port_note).ok().and_then(|it| it.parse().ok()))?;
+        let port = workspace::assign_ports(
+            project,
+            YARD,
+            std::fs::read_to_string(&port_note).ok().and_then(|it| it.parse().ok()),
+        )?;
         files::write(&port_note, port.to_string())?;
-        let (name, base, refs) = (YARD.to_owned(), self.base.clone(), "refs/git-agent/_landing".to_owned());
+        let (name, base, refs) = (YARD.to_owned(), self.base.clone(), workspace::LANDING_REFS.to_owned());
         let (lock, cancel) = (self.lock, Cancel::default());
         Ok(Site { project, settings, worktree, name, branch: None, base, port, round: 1, lock, records, refs, cancel })
     }
 
     /// Lands one job on `onto`, and returns the new commit and the merge base.
-    pub fn merge(&mut self, candidate: &Candidate, onto: &Oid, ahead: &[&Candidate], options: &Options) -> Result<std::result::Result<(Oid, Oid), Verdict>> {
+    pub fn merge(
+        &mut self,
+        candidate: &Candidate,
+        onto: &Oid,
+        ahead: &[&Candidate],
+        options: &Options,
+    ) -> Result<std::result::Result<(Oid, Oid), Verdict>> {
         let (project, repo, job) = (self.project, &self.project.repo, &candidate.job);
         let theirs = bridged(project, candidate, onto, ahead)?;
         let fork = repo.merge_base(onto, &candidate.tip).unwrap_or(job.start.clone());
         let (lock, worktree) = (self.lock, self.holding(onto)?.worktree.clone());
         self.at = None;
         if candidate.merges && fork != candidate.tip {
-            let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash").arg_if(options.no_verify, "--no-verify");
+            let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
+                .arg_if(options.no_verify, "--no-verify");
             let merge = match options.squash {
                 true => git!(merge, "--squash", "--ff"),
                 false => git!(merge, "--no-ff", "--commit", "-m", merge_message(candidate)),
@@ -110,7 +125,14 @@ impl<'a> Yard<'a> {
                     return Ok(Err(Verdict::Conflict(paths)));
                 }
             } else if options.squash {
-                let commit = git!(worktree, "commit", "--quiet", "--allow-empty", "-m", squash_message(project, candidate, onto)?);
+                let commit = git!(
+                    worktree,
+                    "commit",
+                    "--quiet",
+                    "--allow-empty",
+                    "-m",
+                    squash_message(project, candidate, onto)?
+                );
                 output = commit.arg_if(options.no_verify, "--no-verify").holding(lock).output()?;
             }
             if output.code != 0 {
@@ -118,7 +140,11 @@ impl<'a> Yard<'a> {
                 return Ok(Err(Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))));
             }
         }
-        if let Err(error) = candidate.archives_change.then(|| openspec::archive(&worktree, &job.id, !options.no_verify)).transpose() {
+        let archive = || {
+            openspec::require_done(worktree.root(), &job.id, options.allow_incomplete)?;
+            openspec::archive(&worktree, &job.id, !options.no_verify)
+        };
+        if let Err(error) = candidate.archives_change.then(archive).transpose() {
             return Ok(Err(Verdict::Rejected(error)));
         }
         let commit = repo.head(worktree.git_dir()).ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
@@ -129,7 +155,8 @@ impl<'a> Yard<'a> {
     /// Runs the checks on `commit`, unless they have already passed on its tree.
     pub fn check(&mut self, commit: &Oid, announce: impl Fn()) -> Result<Checked> {
         let project = self.project;
-        if let Some(known) = Checked::already(project, &*project.settings(&self.base)?, &project.repo.tree_of(commit)?)? {
+        if let Some(known) = Checked::already(project, &*project.settings(&self.base)?, &project.repo.tree_of(commit)?)?
+        {
             return Ok(known);
         }
         announce();
@@ -166,13 +193,23 @@ fn merge_message(candidate: &Candidate) -> String {
 /// The message of the job's one commit, or else its title over the subjects of them all.
 fn squash_message(project: &Project, candidate: &Candidate, onto: &Oid) -> Result<String> {
     let (job, range) = (&candidate.job, format!("{onto}..{}", candidate.tip));
-    let log = git!(project.repo, "log", "-z", "--reverse", "--no-merges", "--first-parent", "--no-show-signature", "--format=%B");
+    let log = git!(
+        project.repo,
+        "log",
+        "-z",
+        "--reverse",
+        "--no-merges",
+        "--first-parent",
+        "--no-show-signature",
+        "--format=%B"
+    );
     let messages = git!(log, range, format!("^{}", job.start), "--").records()?;
     let messages: Vec<_> = messages.iter().map(|message| String::from_utf8_lossy(message)).collect();
     if let [only] = &messages[..] {
         return Ok(text::head(only, 64 * text::KIB));
     }
-    let subjects: String = messages.iter().take(100).map(|message| format!("\n* {}", text::title(message, 200))).collect();
+    let subjects: String =
+        messages.iter().take(100).map(|message| format!("\n* {}", text::title(message, 200))).collect();
     Ok(format!("{}\n{subjects}", job.title()))
 }
 

@@ -65,8 +65,10 @@ impl Run<'_> {
         let landed = Surveyor::new(project).landed_dependencies(&self.job)?;
         let bridged = status::bridge(&project.repo, commit, &before, &landed)?;
         // The bridge must not end up in history, so there is no fast-forward to it.
-        let merge = git!(worktree, "merge", "--quiet", "--no-commit", if bridged == *commit { "--ff" } else { "--no-ff" });
-        let merge = git!(merge, "--no-autostash", "--no-verify-signatures", "--no-overwrite-ignore", "--no-squash", &bridged);
+        let merge =
+            git!(worktree, "merge", "--quiet", "--no-commit", if bridged == *commit { "--ff" } else { "--no-ff" });
+        let merge =
+            git!(merge, "--no-autostash", "--no-verify-signatures", "--no-overwrite-ignore", "--no-squash", &bridged);
         let output = merge.holding(self.site.lock).output()?;
         if worktree.is_merging() {
             files::write(&worktree.git_dir().join("MERGE_HEAD"), format!("{commit}\n"))?;
@@ -79,7 +81,10 @@ impl Run<'_> {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
             self.job.brief.conflicted = conflicted;
             let advice = "The merge is under way. Resolve it so that both sides' intent is kept, and leave no markers.";
-            return Ok(Some((Reason::Conflict, Finding::new("merge", format!("'{name}' conflicts in {paths}\n{advice}")))));
+            return Ok(Some((
+                Reason::Conflict,
+                Finding::new("merge", format!("'{name}' conflicts in {paths}\n{advice}")),
+            )));
         }
         submodules::update(project, &worktree, submodules::Which::All)?;
         let message = format!("Merge {name} into {}", self.job.id.branch());

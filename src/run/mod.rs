@@ -90,7 +90,9 @@ impl Run<'_> {
                 Flow::Go if self.move_on()? => {}
                 Flow::Back(reason, findings) if self.send_back(reason, &findings) => {}
                 Flow::Go | Flow::Back(..) | Flow::Stopped => return Ok(Pause::Ended),
-                Flow::Limited(_, resets) if self.site.settings.on_limit == OnLimit::Wait => return Ok(Pause::Limited(resets)),
+                Flow::Limited(_, resets) if self.site.settings.on_limit == OnLimit::Wait => {
+                    return Ok(Pause::Limited(resets));
+                }
                 Flow::Limited(detail, _) => return Ok(self.block(Reason::Limit, detail)),
                 Flow::Block(reason, detail) => return Ok(self.block(reason, detail)),
             }
@@ -144,7 +146,9 @@ impl Run<'_> {
     /// Notes how the worktree is left, so that a person's later edits can be told from the run's.
     fn leave(&mut self) -> Result<()> {
         let repo = &self.site.project.repo;
-        if let Standing::Underway(progress) | Standing::Blocked(crate::job::Block { resume: progress, .. }) = &mut self.job.standing {
+        if let Standing::Underway(progress) | Standing::Blocked(crate::job::Block { resume: progress, .. }) =
+            &mut self.job.standing
+        {
             let left = self.site.worktree.snapshot(repo).ok().map(|snapshot| snapshot.files);
             *progress = Progress { left, ..self.progress.clone() };
         }

@@ -80,7 +80,14 @@ pub fn begin(project: &Project, job: &mut Job, plan: &Plan) -> Result<()> {
         cut_off.outcome = Some("interrupted".to_owned());
     }
     let agent = plan.cast.code.as_ref().map(|agent| agent.name.clone());
-    job.runs.push(RunRecord { started: Timestamp::now(), ended: None, agent, rounds: 0, outcome: None, usage: Usage::default() });
+    job.runs.push(RunRecord {
+        started: Timestamp::now(),
+        ended: None,
+        agent,
+        rounds: 0,
+        outcome: None,
+        usage: Usage::default(),
+    });
     job.standing = Standing::Underway(plan.start.clone());
     project.store.save(job)
 }

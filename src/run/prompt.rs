@@ -26,10 +26,13 @@ pub fn write(site: &Site, job: &Job, stage: Stage, change: Option<(&Oid, &Oid)>)
     let checks = match (commands.is_empty(), stage) {
         (true, Stage::Code) => "No checks are set up, so test your work yourself.".to_owned(),
         (true, _) => "No checks are set up, so nothing has tested it yet.".to_owned(),
-        (false, Stage::Code) => format!("These checks must pass, so run them before you finish: {}.", commands.join(", ")),
+        (false, Stage::Code) => {
+            format!("These checks must pass, so run them before you finish: {}.", commands.join(", "))
+        }
         (false, _) => format!("These checks have passed: {}.", commands.join(", ")),
     };
-    let findings: Vec<_> = job.brief.findings.iter().map(|it| format!("- {}", it.to_string().replace('\n', "\n  "))).collect();
+    let findings: Vec<_> =
+        job.brief.findings.iter().map(|it| format!("- {}", it.to_string().replace('\n', "\n  "))).collect();
     let blanks = [
         ("id", job.id.to_string()),
         ("branch", job.id.branch()),
@@ -52,7 +55,8 @@ fn fill(template: &str, blanks: &[(&str, String)]) -> String {
     let mut parts = template.split('{');
     let start = parts.next().unwrap_or_default().to_owned();
     parts.fold(start, |filled, part| {
-        let blank = part.split_once('}').and_then(|(name, rest)| Some((&blanks.iter().find(|it| it.0 == name)?.1, rest)));
+        let blank =
+            part.split_once('}').and_then(|(name, rest)| Some((&blanks.iter().find(|it| it.0 == name)?.1, rest)));
         let (value, rest) = blank.map_or(("{", part), |(value, rest)| (value.as_str(), rest));
         filled + value + rest
     })
@@ -75,10 +79,14 @@ pub fn task(job: &Job) -> String {
         );
     }
     task.extend(job.brief.task.as_deref());
-    let mut whole = section("The task", if task.is_empty() { "None was written down. Go by the commit messages." } else { &task });
+    let mut whole =
+        section("The task", if task.is_empty() { "None was written down. Go by the commit messages." } else { &task });
     for follow_up in &job.brief.follow_ups {
         whole += &section("A question that was asked", follow_up.question.as_deref().unwrap_or_default());
-        whole += &section(if follow_up.question.is_some() { "The answer" } else { "A follow-up to the task" }, &follow_up.text);
+        whole += &section(
+            if follow_up.question.is_some() { "The answer" } else { "A follow-up to the task" },
+            &follow_up.text,
+        );
     }
     whole
 }
@@ -95,7 +103,11 @@ fn memory(project: &Project) -> String {
     }
     if !index.is_empty() {
         let state = project.store.path("");
-        let _ = write!(index, "\nRead those that bear on your work: memory/<name>.md or findings/<name>.md in {}", state.display());
+        let _ = write!(
+            index,
+            "\nRead those that bear on your work: memory/<name>.md or findings/<name>.md in {}",
+            state.display()
+        );
     }
     section("What other jobs have learned", &index)
 }
@@ -106,7 +118,8 @@ fn diff(site: &Site, fork: &Oid, commit: &Oid) -> Result<String> {
     let mut stream = command.stream()?;
     stream.by_ref().take(DIFF_LIMIT as u64).read_to_end(&mut patch)?;
     let cut = std::io::copy(&mut stream, &mut std::io::sink())? > 0;
-    let rest = if cut { "It is too long to give in full here, so run that command for the rest." } else { "Here it is." };
+    let rest =
+        if cut { "It is too long to give in full here, so run that command for the rest." } else { "Here it is." };
     let patch = String::from_utf8_lossy(&patch).replace('\n', "\n    ");
     Ok(section("The change", &format!("The whole change is `git diff {fork} {commit}`. {rest}\n\n    {patch}")))
 }

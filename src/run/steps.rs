@@ -78,7 +78,8 @@ impl Run<'_> {
 
     fn commit_message(&self) -> Result<String> {
         let (job, brief) = (&self.job, &self.job.brief);
-        let sources = || text::listed(brief.findings.iter().map(|it| &it.source).collect::<std::collections::BTreeSet<_>>());
+        let sources =
+            || text::listed(brief.findings.iter().map(|it| &it.source).collect::<std::collections::BTreeSet<_>>());
         Ok(match (&brief.message, brief.follow_ups.last()) {
             (Some(message), _) => message.clone(),
             _ if self.site.worktree.is_merging() => format!("Merge {} into {}", job.base, job.id.branch()),
@@ -108,7 +109,9 @@ impl Run<'_> {
     fn checks(&mut self) -> Result<Flow> {
         match self.provision()? {
             // Setup worked before the agent changed its inputs, so this is the agent's to fix.
-            Flow::Block(reason, message) if self.progress.round > 0 => return Ok(Flow::Back(reason, vec![Finding::new("setup", message)])),
+            Flow::Block(reason, message) if self.progress.round > 0 => {
+                return Ok(Flow::Back(reason, vec![Finding::new("setup", message)]));
+            }
             other => unless_go!(other),
         }
         let commit = self.begin_judging()?;
@@ -140,16 +143,20 @@ impl Run<'_> {
         };
         let verdict = match (post.question, post.verdict) {
             (Some(question), _) => return Ok(Flow::Block(Reason::Question, question)),
-            (None, Err(why)) => return Ok(Flow::Block(Reason::Review, format!("the {stage} agent gave no verdict: {why}"))),
+            (None, Err(why)) => {
+                return Ok(Flow::Block(Reason::Review, format!("the {stage} agent gave no verdict: {why}")));
+            }
             (None, Ok(verdict)) => verdict,
         };
         let summary = verdict.summary.filter(|summary| !summary.trim().is_empty());
         self.site.note(&format!("{stage}: {}", if verdict.passed { "pass" } else { "needs-rework" }))?;
         if verdict.passed {
-            self.job.brief.review = if stage == Stage::Review { summary } else { self.job.brief.review.take().or(summary) };
+            self.job.brief.review =
+                if stage == Stage::Review { summary } else { self.job.brief.review.take().or(summary) };
             return Ok(Flow::Go);
         }
-        let mut findings: Vec<_> = verdict.findings.into_iter().map(|it| Finding { source: stage.to_string(), ..it }).collect();
+        let mut findings: Vec<_> =
+            verdict.findings.into_iter().map(|it| Finding { source: stage.to_string(), ..it }).collect();
         if findings.is_empty() {
             findings.push(Finding::new(stage.to_string(), summary.unwrap_or("it needs rework".to_owned())));
         }
@@ -157,9 +164,15 @@ impl Run<'_> {
     }
 
     /// One agent's turn: what it left in the outbox, or why the run can't go on.
-    fn turn(&mut self, stage: Stage, agent: &Agent, change: Option<(&Oid, &Oid)>) -> Result<std::result::Result<Post, Flow>> {
+    fn turn(
+        &mut self,
+        stage: Stage,
+        agent: &Agent,
+        change: Option<(&Oid, &Oid)>,
+    ) -> Result<std::result::Result<Post, Flow>> {
         let budget = self.site.settings.budget_usd;
-        let over_budget = || Flow::Block(Reason::Budget, format!("the run has spent its budget of ${:.2}", budget.unwrap_or(0.0)));
+        let over_budget =
+            || Flow::Block(Reason::Budget, format!("the run has spent its budget of ${:.2}", budget.unwrap_or(0.0)));
         let left = budget.map(|budget| budget - self.record().usage.cost_usd.unwrap_or(0.0));
         if left.is_some_and(|left| left <= 0.0) {
             return Ok(Err(over_budget()));

@@ -32,7 +32,11 @@ fn leads_to(project: &Project, goals: &[JobId], trail: &mut Vec<JobId>, seen: &m
     goals.contains(&id)
         || job.iter().flat_map(|job| &job.after).any(|next| {
             // One that has landed is history, whichever job has its id now.
-            if project.store.dependency(next).is_ok_and(|it| it.is_some_and(|it| it.end.is_some() && it.landed.is_some())) {
+            if project
+                .store
+                .dependency(next)
+                .is_ok_and(|it| it.is_some_and(|it| it.end.is_some() && it.landed.is_some()))
+            {
                 return false;
             }
             trail.push(next.id.clone());

@@ -20,13 +20,18 @@ impl Scheduler<'_> {
         let entries = std::mem::take(&mut self.to_land);
         let (mut candidates, mut results) = (Vec::new(), Vec::new());
         for entry in &entries {
-            match Candidate::new(project, &entry.claim, entry.job.clone(), &options) {
+            match Candidate::new(project, &entry.claim, &options) {
                 Ok(candidate) => candidates.push(candidate),
                 Err(error) => results.push((entry.job.clone(), Verdict::Refused(error))),
             }
         }
         let failure = (!candidates.is_empty()).then(|| land::land(project, &mut candidates, &options).err()).flatten();
-        let unheard = || Verdict::Refused(crate::error::refusal!("{}", failure.iter().map(|it| format!("{it:#}")).collect::<String>()));
+        let unheard = || {
+            Verdict::Refused(crate::error::refusal!(
+                "{}",
+                failure.iter().map(|it| format!("{it:#}")).collect::<String>()
+            ))
+        };
         results.extend(candidates.into_iter().map(|it| (it.job, it.verdict.unwrap_or_else(unheard))));
 
         let (mut entries, any) = (entries, !results.is_empty());
@@ -34,9 +39,13 @@ impl Scheduler<'_> {
             let Some(at) = entries.iter().position(|entry| entry.job.id == job.id) else { continue };
             let mut entry = Entry { job, ..entries.swap_remove(at) };
             let rounds = entry.job.runs.last().map_or(0, |run| run.rounds);
-            let on_its_way = |id| [&self.bounced, &self.waiting, &self.to_land].iter().any(|list| list.iter().any(|it| it.job.id == *id));
+            let on_its_way = |id: &crate::job::JobId| {
+                [&self.bounced, &self.waiting, &self.to_land].iter().any(|list| list.iter().any(|it| it.job.id == *id))
+            };
             match &verdict {
-                Verdict::Conflict(_) | Verdict::Failed(_) if entry.plan.has_round_after(rounds, &entry.job) => self.bounced.push(entry),
+                Verdict::Conflict(_) | Verdict::Failed(_) if entry.plan.has_round_after(rounds, &entry.job) => {
+                    self.bounced.push(entry)
+                }
                 Verdict::Waits(id) if on_its_way(id) => {
                     entry.waits(project, crate::job::Wait::Dependencies(vec![id.clone()]));
                     self.to_land.push(entry);

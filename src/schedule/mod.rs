@@ -38,13 +38,6 @@ pub struct Entry {
     limits_met: u32,
 }
 
-/// A job that this runner is done with.
-pub struct Done {
-    pub job: Job,
-    /// How its landing went, if that was tried.
-    pub verdict: Option<Verdict>,
-}
-
 impl Entry {
     /// Records the run, and shows the job as `queued` from now on.
     pub fn new(project: &Project, claim: Claim, mut job: Job, plan: Plan) -> Result<Self> {
@@ -71,7 +64,7 @@ pub struct Scheduler<'a> {
     to_land: Vec<Entry>,
     /// Those that failed to land, and wait for their turn to be put right.
     bounced: Vec<Entry>,
-    done: Vec<Done>,
+    done: Vec<Job>,
 }
 
 impl<'a> Scheduler<'a> {
@@ -84,7 +77,8 @@ impl<'a> Scheduler<'a> {
         Self { landed: Some(landed), ..self }
     }
 
-    pub fn run(mut self) -> Result<Vec<Done>> {
+    /// Returns when no job can get any further, with each as it was left.
+    pub fn run(mut self) -> Result<Vec<Job>> {
         let project = self.project;
         self.fetch();
         let (report, reports) = mpsc::channel();
@@ -121,7 +115,8 @@ impl<'a> Scheduler<'a> {
 
     /// Fetches each remote base once, and the branches that jobs have pushed.
     fn fetch(&self) {
-        let pushed = |job: &Job| Some(Base::Remote { remote: job.pushed.as_ref()?.remote.clone(), branch: job.id.branch() });
+        let pushed =
+            |job: &Job| Some(Base::Remote { remote: job.pushed.as_ref()?.remote.clone(), branch: job.id.branch() });
         let mut seen = std::collections::HashSet::new();
         let wanted = self.waiting.iter().flat_map(|entry| [Some(entry.job.base.clone()), pushed(&entry.job)]).flatten();
         for base in wanted.filter(|base| seen.insert(base.clone())) {
@@ -136,7 +131,8 @@ impl<'a> Scheduler<'a> {
         asked.iter().filter_map(|id| self.running.get(id)).for_each(Cancel::request);
         let stopped = |entry: &mut Entry| entry.cancel.requested() || asked.contains(&entry.job.id);
         let lists = [&mut self.waiting, &mut self.to_land, &mut self.bounced];
-        let leaving: Vec<_> = lists.into_iter().flat_map(|list| list.extract_if(.., stopped).collect::<Vec<_>>()).collect();
+        let leaving: Vec<_> =
+            lists.into_iter().flat_map(|list| list.extract_if(.., stopped).collect::<Vec<_>>()).collect();
         leaving.into_iter().try_for_each(|entry| self.finish(entry, None))
     }
 
@@ -175,7 +171,10 @@ impl<'a> Scheduler<'a> {
     /// Slots are lock files, so the cap holds across separate runners.
     fn take_slot(&self, entry: &Entry) -> Result<Option<Lock>> {
         let slots = 0..self.slots.unwrap_or(entry.plan.settings.jobs);
-        slots.map(|slot| Lock::try_take(&self.project.store.path(format!("slots/{slot}")))).find_map(Result::transpose).transpose()
+        slots
+            .map(|slot| Lock::try_take(&self.project.store.path(format!("slots/{slot}"))))
+            .find_map(Result::transpose)
+            .transpose()
     }
 
     fn take_back(&mut self, mut entry: Entry, pause: Result<Pause>) -> Result<()> {
@@ -207,7 +206,7 @@ impl<'a> Scheduler<'a> {
             (Some(verdict), Some(landed)) => landed(&entry.claim, &entry.job, verdict),
             _ => self.project.emit(Event::RunEnded(&entry.job)),
         }
-        self.done.push(Done { job: entry.job, verdict });
+        self.done.push(entry.job);
         Ok(())
     }
 }

@@ -14,21 +14,23 @@ pub enum Skip {
 
 /// With `ready_too`, for `--merge`, it also takes the jobs that only need landing.
 pub fn select_all(project: &Project, ready_too: bool, skipped: impl Fn(&JobId, Skip)) -> Result<Vec<JobId>> {
-    let mut jobs = project.store.all_live().jobs;
-    jobs.sort_by_key(|job| job.created);
     let wanted = |status: &Status| match status.state {
         State::Open | State::Interrupted => status.job.brief.has_task(),
-        State::Blocked => status.job.brief.has_task() && matches!(status.reason, Some(Reason::Limit | Reason::Dependency)),
+        State::Blocked => {
+            status.job.brief.has_task() && matches!(status.reason, Some(Reason::Limit | Reason::Dependency))
+        }
         State::Ready => ready_too,
         _ => false,
     };
     let mut ids = Vec::new();
-    for status in status::survey(project, jobs)?.into_iter().filter(wanted) {
+    for status in status::survey(project, project.store.all_live().jobs)?.into_iter().filter(wanted) {
         match status {
             Status { path: None, .. } => skipped(&status.id, Skip::NoWorktree),
             _ if Flag::Visited.is_up(&project.store, &status.id) => skipped(&status.id, Skip::InUse),
             Status { on_branch: Some(false), .. } => skipped(&status.id, Skip::OffBranch),
-            Status { dirty: Some(true), .. } if !left_by_run(project, &status.job)? => skipped(&status.id, Skip::Edited),
+            Status { dirty: Some(true), .. } if !left_by_run(project, &status.job)? => {
+                skipped(&status.id, Skip::Edited)
+            }
             _ => ids.push(status.id),
         }
     }

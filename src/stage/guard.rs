@@ -83,7 +83,11 @@ pub(super) fn raise(site: &Site, env: &mut Env) -> Result<Option<Guard>> {
     protected.iter().for_each(|path| guard.mount("--ro-bind-try", path));
 
     guard.rebuild(common);
-    WRITABLE.iter().map(|part| common.join(part)).filter(|dir| dir.is_dir()).for_each(|dir| guard.mount("--bind", &dir));
+    WRITABLE
+        .iter()
+        .map(|part| common.join(part))
+        .filter(|dir| dir.is_dir())
+        .for_each(|dir| guard.mount("--bind", &dir));
     guard.mount("--bind", site.worktree.git_dir());
     guard.mount("--bind", site.root());
     guard.add("--chdir", [site.root()]);

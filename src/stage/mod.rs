@@ -12,10 +12,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::agent::Turn;
 pub use self::checks::Checked;
 use self::log::Log;
-pub use self::outbox::{OUTBOX, Post, Verdict};
+pub use self::outbox::{OUTBOX, Post};
 use crate::config::{Period, Settings};
 use crate::error::Result;
 use crate::files::{self, Lock};

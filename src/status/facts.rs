@@ -61,7 +61,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Cache<T> {
 }
 
 pub struct Surveyor<'a> {
-    pub(super) project: &'a Project,
+    pub project: &'a Project,
     cache: Mutex<Cache<Arc<Facts>>>,
 }
 

@@ -20,7 +20,8 @@ impl Surveyor<'_> {
         if *tip == job.start {
             return Ok(false);
         }
-        let mut bases: Vec<_> = job.base.tip(repo).into_iter().chain(job.base.branch().and_then(|it| repo.branch_tip(it))).collect();
+        let mut bases: Vec<_> =
+            job.base.tip(repo).into_iter().chain(job.base.branch().and_then(|it| repo.branch_tip(it))).collect();
         bases.dedup();
         for base in bases {
             let facts = self.facts_against(job, tip, &base)?;
@@ -40,7 +41,8 @@ fn has_own_work(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
     let reflog = git!(repo, "log", "--walk-reflogs", "--format=%H %gs", git::heads(&job.id.branch()), "--").text()?;
     let mut was_reset = false;
     for (commit, action) in reflog.lines().filter_map(|line| line.split_once(' ')) {
-        let made = ["commit:", "commit (amend):", "cherry-pick:", "revert:", "am:"].iter().any(|it| action.starts_with(it));
+        let made =
+            ["commit:", "commit (amend):", "cherry-pick:", "revert:", "am:"].iter().any(|it| action.starts_with(it));
         if let Some(commit) = Oid::parse(commit).filter(|commit| made && *commit != job.start) {
             return Ok(!was_reset || repo.contains(tip, &commit)?);
         }
@@ -51,7 +53,8 @@ fn has_own_work(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
 
 /// Whether the base had all of the job's changes at some commit, and has changed them since.
 pub(super) fn was_absorbed(repo: &Repo, tip: &Oid, fork: &Oid, base: &Oid, paths: &[PathBuf]) -> Result<bool> {
-    let list = git!(repo, "rev-list", "--reverse", "--no-commit-header", "--format=%H %T", format!("{fork}..{base}"), "--");
+    let list =
+        git!(repo, "rev-list", "--reverse", "--no-commit-header", "--format=%H %T", format!("{fork}..{base}"), "--");
     let list = list.env("GIT_LITERAL_PATHSPECS", "1").args(paths.iter().take(100)).text()?;
     let parse = |line: &str| line.split_once(' ').and_then(|(commit, tree)| Oid::parse(commit).zip(Oid::parse(tree)));
     let commits: Vec<_> = list.lines().filter_map(parse).take(SEARCH_LIMIT).collect();

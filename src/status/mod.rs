@@ -2,6 +2,7 @@
 
 mod facts;
 mod forecast;
+pub mod health;
 mod landed;
 mod order;
 
@@ -113,7 +114,9 @@ pub fn quick(project: &Project, job: Job) -> Status {
         _ if job.landed.as_ref().is_some_and(|it| it.holds(repo, tip.as_ref())) => landed,
         (_, Standing::Underway(_)) => State::Interrupted,
         (_, Standing::Blocked(_)) => State::Blocked,
-        (_, Standing::Passed { tree: passed }) if tree.as_ref() == Some(passed) && on_branch == Some(true) => State::Ready,
+        (_, Standing::Passed { tree: passed }) if tree.as_ref() == Some(passed) && on_branch == Some(true) => {
+            State::Ready
+        }
         _ => State::Open,
     };
     let block = match &job.standing {

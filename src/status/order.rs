@@ -1,24 +1,32 @@
 //! The order of landing that gets the most jobs in without a conflict.
 
-use super::Status;
+use super::{State, Status};
 use crate::job::JobId;
 
 /// How many choices the search tries before it settles for the best so far.
 const EFFORT: u32 = 200_000;
 
-/// Splits jobs into those that can all land, in order, and those that would have to wait.
-pub fn landing_order<'a>(jobs: &[&'a Status]) -> (Vec<&'a Status>, Vec<&'a Status>) {
+/// Splits the ready jobs into those that can all land, in order, and those that would have to wait.
+pub fn landing_order(statuses: &[Status]) -> (Vec<&Status>, Vec<&Status>) {
+    let (mut jobs, others): (Vec<_>, Vec<_>) = statuses.iter().partition(|status| status.state == State::Ready);
+    let held_up = |status: &Status| others.iter().any(|it| !it.state.has_landed() && status.after.contains(&it.id));
     // With the least entangled first, the search's first answer is already a good one.
-    let mut jobs = jobs.to_vec();
     jobs.sort_by_key(|status| (status.conflicts.len(), status.job.created));
     let jobs = with_dependencies_first(jobs, |status| (&status.id, status.after.clone()));
     let indices = |ids: &[JobId]| ids.iter().filter_map(|id| jobs.iter().position(|it| it.id == *id)).collect();
     let graph: Vec<_> = (jobs.iter())
-        .map(|it| Node { fits: it.conflicts_with_base != Some(true), needs: indices(&it.after), foes: indices(&it.conflicts) })
+        .map(|it| Node {
+            fits: it.conflicts_with_base != Some(true) && !held_up(it),
+            needs: indices(&it.after),
+            foes: indices(&it.conflicts),
+        })
         .collect();
-    let mut search = Search { graph: &graph, taken: Vec::new(), best: vec![false; graph.len()], most: 0, effort: EFFORT };
+    let mut search =
+        Search { graph: &graph, taken: Vec::new(), best: vec![false; graph.len()], most: 0, effort: EFFORT };
     search.extend(0);
-    let pick = |wanted: bool| jobs.iter().zip(&search.best).filter(|(_, taken)| **taken == wanted).map(|(it, _)| *it).collect();
+    let pick = |wanted: bool| {
+        jobs.iter().zip(&search.best).filter(|(_, taken)| **taken == wanted).map(|(it, _)| *it).collect()
+    };
     (pick(true), pick(false))
 }
 
@@ -80,7 +88,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
             let size = random.usize(1..10);
-            let mut graph: Vec<_> = (0..size).map(|_| Node { fits: random.u8(..8) > 0, needs: vec![], foes: vec![] }).collect();
+            let mut graph: Vec<_> =
+                (0..size).map(|_| Node { fits: random.u8(..8) > 0, needs: vec![], foes: vec![] }).collect();
             for (one, other) in (0..size).flat_map(|one| (0..one).map(move |other| (one, other))) {
                 match random.u8(..10) {
                     0 => graph[one].needs.push(other),
@@ -90,7 +99,10 @@ mod tests {
             }
             let valid = |set: &u32| {
                 let has = |at: &usize| set >> at & 1 == 1;
-                (0..size).filter(has).map(|at| &graph[at]).all(|it| it.fits && it.needs.iter().all(has) && !it.foes.iter().any(has))
+                (0..size)
+                    .filter(has)
+                    .map(|at| &graph[at])
+                    .all(|it| it.fits && it.needs.iter().all(has) && !it.foes.iter().any(has))
             };
             let mut search = Search { graph: &graph, taken: vec![], best: vec![], most: 0, effort: EFFORT };
             search.extend(0);

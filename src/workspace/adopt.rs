@@ -22,7 +22,8 @@ pub(super) fn adopt_all(project: &Project) {
 fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
     let id = project.repo.head_branch(git_dir).as_deref().and_then(JobId::of_branch);
     let Some((id, worktree)) = id.zip(project.repo.worktree_of(git_dir)) else { return Ok(None) };
-    let is_new = || Ok::<_, crate::error::Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists());
+    let is_new =
+        || Ok::<_, crate::error::Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists());
     if !is_new()? || project.repo.linked_worktree(&usual_folder(project, &id)?.1).as_ref() != Some(&worktree) {
         return Ok(None);
     }
@@ -63,6 +64,7 @@ pub fn rebuild_record(project: &Project, claim: &Claim) -> Result<Job> {
     files::Copy::new().tree(&dir.join("job.json"), &dir.join("job.json.damaged"))?;
     let on_branch = |it: &Worktree| project.repo.head_branch(it.git_dir()) == Some(claim.id.branch());
     let usual = project.repo.linked_worktree(&usual_folder(project, &claim.id)?.1);
-    let linked = || project.repo.worktrees().into_iter().filter(|it| it.git_dir() != project.repo.common()).find(on_branch);
+    let linked =
+        || project.repo.worktrees().into_iter().filter(|it| it.git_dir() != project.repo.common()).find(on_branch);
     record(project, claim, usual.or_else(linked).as_ref())
 }

@@ -14,7 +14,8 @@ use crate::text::{self, MIB};
 pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<Option<(Reason, Finding)>> {
     let (repo, worktree, branch) = (&site.project.repo, &site.worktree, job.id.branch());
     if repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
-        let advice = format!("the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch.");
+        let advice =
+            format!("the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch.");
         return Ok(Some((Reason::Agent, Finding::new("git", advice))));
     }
     // Only an agent's own commit can have put a nested repository in the index.
@@ -30,7 +31,8 @@ pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<
         }
         let changes = worktree.status()?;
         let unmerged = changes.iter().filter(|change| change.is_unmerged()).map(|change| &change.path);
-        let mut marked: Vec<_> = unmerged.chain(&job.brief.conflicted).filter(|it| has_markers(&site.root().join(it))).collect();
+        let mut marked: Vec<_> =
+            unmerged.chain(&job.brief.conflicted).filter(|it| has_markers(&site.root().join(it))).collect();
         marked.sort();
         marked.dedup();
         if !marked.is_empty() {
@@ -41,7 +43,8 @@ pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<
             break;
         }
         stage_all(site, changes)?;
-        let commit = git!(worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message).arg_if(!hooks, "--no-verify");
+        let commit =
+            git!(worktree, "commit", "--quiet", "--cleanup=whitespace", "-m", message).arg_if(!hooks, "--no-verify");
         let output = commit.holding(site.lock).output()?;
         refusal = match output.code {
             0 => None,
@@ -53,7 +56,8 @@ pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<
         job.brief.conflicted.clear();
         return Ok(None);
     }
-    let unsettled = || Finding::new("git commit", "files are still changing after the commit; a hook may be writing them");
+    let unsettled =
+        || Finding::new("git commit", "files are still changing after the commit; a hook may be writing them");
     Ok(Some((Reason::Checks, refusal.unwrap_or_else(unsettled))))
 }
 
@@ -74,12 +78,16 @@ fn stage_all(site: &Site, mut status: Vec<Change>) -> Result<()> {
 
 /// Takes out of the index the links to repositories that `.gitmodules` doesn't declare.
 fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
-    let added = git!(worktree, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AT", &job.start).path_list()?;
-    let mut links: Vec<_> = added.into_iter().filter(|path| files::occupied(&worktree.root().join(path).join(".git"))).collect();
+    let added =
+        git!(worktree, "diff-index", "--cached", "-z", "--name-only", "--diff-filter=AT", &job.start).path_list()?;
+    let mut links: Vec<_> =
+        added.into_iter().filter(|path| files::occupied(&worktree.root().join(path).join(".git"))).collect();
     if !links.is_empty() {
         let declared = worktree.submodules()?;
         links.retain(|link| !declared.iter().any(|(_, path)| path == link));
-        git!(worktree, "update-index", "-z", "--force-remove", "--stdin").input(crate::git::nul_joined(&links)).run()?;
+        git!(worktree, "update-index", "-z", "--force-remove", "--stdin")
+            .input(crate::git::nul_joined(&links))
+            .run()?;
     }
     Ok(())
 }

@@ -15,13 +15,13 @@ pub struct Blueprint {
     base: Base,
     start: Oid,
     dir: PathBuf,
-    pub brief: Brief,
-    pub after: Vec<Dependency>,
+    brief: Brief,
+    after: Vec<Dependency>,
 }
 
 impl Blueprint {
     /// Refuses, before anything has changed, if no job could be made from this base.
-    pub fn new(project: &Project, base: Base) -> Result<Self> {
+    pub fn new(project: &Project, base: Base, brief: Brief, after: Vec<Dependency>) -> Result<Self> {
         let start = base.require_tip(&project.repo)?;
         let settings = project.settings(&base)?;
         settings.setup.get()?;
@@ -33,7 +33,18 @@ impl Blueprint {
         if project.repo.location.main.is_none() && !project.repo.location.bare {
             dir = project.repo.home().join(dir);
         }
-        Ok(Self { base, start, dir, brief: Brief::default(), after: Vec::new() })
+        Ok(Self { base, start, dir, brief, after })
+    }
+
+    /// The record that a job of this id would start with, but for its ports.
+    pub fn sketch(&self, project: &Project, id: &JobId) -> Job {
+        let (serial, folder) = (project.store.next_serial(id), self.dir.join(id.as_str()));
+        let brief = Brief { openspec: self.has_proposal(project, id), ..self.brief.clone() };
+        Job {
+            brief,
+            after: self.after.clone(),
+            ..Job::new(id.clone(), serial, self.base.clone(), folder, 0, self.start.clone())
+        }
     }
 
     /// Refuses an id that is taken, or whose branch or folder is.
@@ -51,7 +62,7 @@ impl Blueprint {
     }
 
     /// Whether an OpenSpec change of this id is there to be the task, committed or not.
-    pub fn has_proposal(&self, project: &Project, id: &JobId) -> bool {
+    fn has_proposal(&self, project: &Project, id: &JobId) -> bool {
         let committed = || id.as_str() != "archive" && project.repo.has_path(&self.start, &openspec::folder(id));
         proposal_source(project, id).is_some() || committed()
     }
@@ -60,8 +71,12 @@ impl Blueprint {
 pub(super) fn check_vacant(project: &Project, id: &JobId, folder: &Path) -> Result<()> {
     let taken = |live: &JobId| live.folded() == id.folded() && !matches!(project.store.live(live), Ok(None));
     match project.store.live_ids().into_iter().find(taken) {
-        Some(live) if live == *id => refuse!("job '{id}' already exists"; "'git agent show {id}' shows it, and 'git agent drop {id}' frees the id"),
-        Some(live) => refuse!("job '{live}' already exists, and ids that differ only in case collide"; "choose another id"),
+        Some(live) if live == *id => {
+            refuse!("job '{id}' already exists"; "'git agent show {id}' shows it, and 'git agent drop {id}' frees the id")
+        }
+        Some(live) => {
+            refuse!("job '{live}' already exists, and ids that differ only in case collide"; "choose another id")
+        }
         None => {}
     }
     if files::occupied(folder) && (folder.is_symlink() || !folder.is_dir() || !files::children(folder).is_empty()) {
@@ -71,10 +86,7 @@ pub(super) fn check_vacant(project: &Project, id: &JobId, folder: &Path) -> Resu
 }
 
 pub fn create(project: &Project, claim: &Claim, blueprint: &Blueprint) -> Result<Job> {
-    let (id, Blueprint { base, start, dir, .. }) = (&claim.id, blueprint);
-    let mut job = Job::new(id.clone(), project.store.next_serial(id), base.clone(), dir.join(id.as_str()), 0, start.clone());
-    job.brief = Brief { openspec: blueprint.has_proposal(project, id), ..blueprint.brief.clone() };
-    job.after.clone_from(&blueprint.after);
+    let (id, mut job) = (&claim.id, blueprint.sketch(project, &claim.id));
     Intent::Creating(job.clone()).declare(project)?;
     if let Err(error) = build(project, claim, &mut job) {
         roll_back(project, &job)?;

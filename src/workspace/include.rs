@@ -32,7 +32,8 @@ pub(super) fn is_wanted(site: &Site) -> Result<bool> {
 pub(super) fn copy(site: &Site) -> Result<()> {
     let Some(main) = site.project.repo.main_worktree() else { return Ok(()) };
     let path = main.root().join(FILE);
-    let listed = files::optional(File::open(&path)).at(&path)?.map(|file| text::read(file, FILE, 256 * KIB)).transpose()?;
+    let listed =
+        files::optional(File::open(&path)).at(&path)?.map(|file| text::read(file, FILE, 256 * KIB)).transpose()?;
     let hooks = hooks_folder(site)?.filter(|dir| main.root().join(dir).is_dir() && !site.root().join(dir).exists());
     if listed.is_none() && hooks.is_none() {
         return Ok(());
@@ -53,7 +54,8 @@ pub(super) fn copy(site: &Site) -> Result<()> {
     let copier = Copy::new().skipping(&skip).reporting(&progress);
     let result = matches(&main, &wanted, &skip)?.iter().try_for_each(|path| {
         // A tracked symlink on the way would lead the copy out of the worktree.
-        let diverted = path.ancestors().skip(1).any(|dir| site.root().join(dir).is_symlink() || site.root().join(dir).is_file());
+        let diverted =
+            path.ancestors().skip(1).any(|dir| site.root().join(dir).is_symlink() || site.root().join(dir).is_file());
         if diverted { Ok(()) } else { copier.tree(&main.root().join(path), &site.root().join(path)) }
     });
     site.project.emit(Event::Ended { site: &site.name });

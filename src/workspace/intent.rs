@@ -46,7 +46,7 @@ pub(super) fn recover(project: &Project, id: &JobId) -> Result<()> {
 }
 
 /// Sees to whatever the claim's last holder left undone.
-pub(super) fn resume(project: &Project, claim: &Claim) -> Result<()> {
+pub fn resume(project: &Project, claim: &Claim) -> Result<()> {
     let Some(intent) = files::read_json::<Intent>(&project.pending_file(&claim.id))? else { return Ok(()) };
     let job = intent.job();
     let locks = [git::heads(&job.id.branch()), job.saved_ref(), "packed-refs".into(), "config".into()];

@@ -51,7 +51,8 @@ pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result
     }
     let (folder, git_dir) = (project.folder_of(job), project.git_dir_of(job));
     let had_files = files::children(&folder).iter().any(|path| !path.ends_with(".git"));
-    let elsewhere = repo.worktree_of(&git_dir).is_some_and(|it| folder.canonicalize().ok().as_deref() != Some(it.root()));
+    let elsewhere =
+        repo.worktree_of(&git_dir).is_some_and(|it| folder.canonicalize().ok().as_deref() != Some(it.root()));
     if elsewhere || !git_dir.join("HEAD").exists() {
         job.admin = new_git_dir(project, job)?;
     }
@@ -60,7 +61,8 @@ pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result
     project.lock_registry().and_then(|_registry| registry::hide(project, &folder))?;
     Worktree::link(&folder, &git_dir)?;
     restore::relink_submodules(&folder, &git_dir)?;
-    let worktree = repo.linked_worktree(&folder).ok_or_else(|| crate::error::refusal!("cannot link '{}'", folder.display()))?;
+    let worktree =
+        repo.linked_worktree(&folder).ok_or_else(|| crate::error::refusal!("cannot link '{}'", folder.display()))?;
     if !git_dir.join("index").exists() {
         git!(worktree, "read-tree", "HEAD").holding(claim.lock()).run()?;
     }
@@ -75,7 +77,8 @@ pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result
 fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
     let scratch = project.store.path("scratch").join(job.id.as_str());
     registry::discard_worktree(project, &scratch, None)?;
-    let worktree = registry::add_worktree(project, &scratch, None, &job.base.tip(&project.repo).unwrap_or(job.start.clone()))?;
+    let worktree =
+        registry::add_worktree(project, &scratch, None, &job.base.tip(&project.repo).unwrap_or(job.start.clone()))?;
     git!(worktree, "symbolic-ref", "HEAD", git::heads(&job.id.branch())).run()?;
     files::remove(&scratch)?;
     Ok(files::name(worktree.git_dir()).to_owned())
@@ -84,7 +87,8 @@ fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
 /// Where a deleted branch was: as the worktree's own reflog has it, else as the record does.
 fn last_tip(project: &Project, job: &Job) -> Oid {
     let (repo, git_dir) = (&project.repo, project.git_dir_of(job));
-    let reflog = fs::read(git_dir.join("logs/HEAD")).ok().filter(|_| repo.head_branch(&git_dir) == Some(job.id.branch()));
+    let reflog =
+        fs::read(git_dir.join("logs/HEAD")).ok().filter(|_| repo.head_branch(&git_dir) == Some(job.id.branch()));
     let lines = reflog.iter().flat_map(|reflog| reflog.rsplit(|&byte| byte == b'\n'));
     let logged = lines.filter_map(|line| Oid::parse(line.split(|&byte| byte == b' ').nth(1)?));
     let mut candidates = logged.chain(job.tip.clone()).chain([job.start.clone()]).chain(job.base.tip(repo));

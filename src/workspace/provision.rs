@@ -81,10 +81,15 @@ pub fn teardown(site: &Site) {
 fn fingerprint(site: &Site) -> Result<String> {
     let mut parts = site.settings.setup.get()?.clone();
     if !parts.is_empty() {
-        let inputs = include::matcher(site.root(), "setup_inputs", site.settings.setup_inputs.iter().map(String::as_str))?;
+        let inputs =
+            include::matcher(site.root(), "setup_inputs", site.settings.setup_inputs.iter().map(String::as_str))?;
         let tracked = git!(site.worktree, "ls-files", "-z").path_list()?;
         for path in tracked.iter().filter(|path| inputs.matched_path_or_any_parents(path, false).is_ignore()) {
-            parts.push(format!("{} {}", path.display(), text::digest(fs::read(site.root().join(path)).unwrap_or_default())));
+            parts.push(format!(
+                "{} {}",
+                path.display(),
+                text::digest(fs::read(site.root().join(path)).unwrap_or_default())
+            ));
         }
     }
     Ok(text::digest(parts.join("\0")))
@@ -100,7 +105,8 @@ fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
     let (made, edited): (Vec<_>, Vec<_>) = new.partition(Change::is_untracked);
     let mut made: Vec<_> = made.into_iter().map(|change| change.path).collect();
     if made.len() > PATTERN_LIMIT {
-        let folders = git!(site.worktree, "ls-files", "-z", "--others", "--exclude-standard", "--directory").path_list()?;
+        let folders =
+            git!(site.worktree, "ls-files", "-z", "--others", "--exclude-standard", "--directory").path_list()?;
         for folder in folders.into_iter().filter(|folder| !before.iter().any(|own| own.starts_with(folder))) {
             let count = made.len();
             made.retain(|path| !path.starts_with(&folder));
@@ -121,8 +127,10 @@ fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
 fn exclude(worktree: &Worktree, paths: &[PathBuf]) -> Result<()> {
     // That is the worktree's own file once it exists. Until then it is the user's, which the
     // worktree's own must go on standing in for.
-    let configured = git!(worktree, "config", "--type=path", "--get", "core.excludesFile").text().ok().map(PathBuf::from);
-    let config_home = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or(std::env::home_dir().map(|it| it.join(".config")));
+    let configured =
+        git!(worktree, "config", "--type=path", "--get", "core.excludesFile").text().ok().map(PathBuf::from);
+    let config_home =
+        std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or(std::env::home_dir().map(|it| it.join(".config")));
     let current = configured.or(config_home.map(|dir| dir.join("git/ignore")));
     let mut content = current.and_then(|file| fs::read(file).ok()).unwrap_or_default();
     content.push(b'\n');

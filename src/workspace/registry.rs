@@ -24,7 +24,10 @@ pub fn add_worktree(project: &Project, folder: &Path, branch: Option<&str>, star
         None => git!(add, "--detach"),
     };
     // Relative paths would turn on an extension that makes older gits refuse the whole repository.
-    git!(add, "--quiet", "--no-checkout", start).config("worktree.useRelativePaths", "false").holding(&registry).run()?;
+    git!(add, "--quiet", "--no-checkout", start)
+        .config("worktree.useRelativePaths", "false")
+        .holding(&registry)
+        .run()?;
     repo.linked_worktree(folder).ok_or_else(|| refusal!("git made no worktree at '{}'", folder.display()))
 }
 
@@ -57,7 +60,8 @@ pub(super) fn unregister(project: &Project, folder: &Path, id: Option<&JobId>) -
         }
     }
     // A branch that the user has checked out somewhere else is theirs now.
-    let in_use = |branch: &String| repo.worktrees().iter().any(|it| repo.head_branch(it.git_dir()).as_ref() == Some(branch));
+    let in_use =
+        |branch: &String| repo.worktrees().iter().any(|it| repo.head_branch(it.git_dir()).as_ref() == Some(branch));
     if let Some(branch) = id.map(JobId::branch).filter(|branch| repo.branch_tip(branch).is_some()) {
         let deleted = git!(repo, "branch", "-D", &branch).holding(&registry).run();
         if deleted.is_err() && !in_use(&branch) {

@@ -35,7 +35,8 @@ fn update_from(project: &Project, worktree: &Worktree, source_parent: &Path, whi
                 return git!(update(), "--no-fetch", "--", &path).run().is_ok();
             }
             let key = |field: &str| format!("submodule.{name}.{field}");
-            let cloned = git!(local(update()), "--", &path).config(&key("url"), source).config(&key("active"), "true").run();
+            let cloned =
+                git!(local(update()), "--", &path).config(&key("url"), source).config(&key("active"), "true").run();
             let origin = git!(Git::unpinned(source), "config", "--file", "config", "remote.origin.url").text();
             if let (Some(own), Ok(url)) = (Worktree::of_any_repository(&root), origin) {
                 let _ = git!(own, "config", "remote.origin.url", url).run();

@@ -52,6 +52,7 @@ pub fn sweep(project: &Project) -> Result<()> {
     {
         files::write(&swept, "")?;
         expire::expire(project, &expire::expired(project, keep)?)?;
+        expire::expire_landing_edits(project, keep)?;
         let marks = files::children(&project.store.path("cache/passed"));
         marks.iter().filter(|mark| age(mark).is_some_and(|age| age > 30 * DAY)).try_for_each(|it| files::remove(it))?;
     }
@@ -100,7 +101,9 @@ fn slim(project: &Project, job: &Job) -> Result<()> {
 fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     let (root, scratch) = (trash.files(), tempfile::tempdir()?);
     let index = scratch.path().join("index");
-    let git = || project.repo.git().index(&index).env("GIT_WORK_TREE", &root).config("core.sparseCheckout", "false").at(&root);
+    let git = || {
+        project.repo.git().index(&index).env("GIT_WORK_TREE", &root).config("core.sparseCheckout", "false").at(&root)
+    };
     git!(git(), "read-tree", job.saved_ref()).run()?;
     let own = Some(trash.git_dir().join("git-agent-exclude")).filter(|file| file.exists());
     let list = git!(git(), "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory");

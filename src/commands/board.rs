@@ -1,0 +1,19 @@
+use super::{Exit, shared};
+use crate::error::Result;
+use crate::ui;
+
+/// Watch and steer all jobs in a live dashboard
+///
+/// The arrow keys, or j and k, choose a job. Tab switches the pane between its log, its diff and its
+/// details, and Page Up and Page Down scroll it. r runs the job, s stops it, a answers it or adds to
+/// its task, m merges, A archives, d drops and u restores. q quits, and runs go on.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent run --all --detach && git agent board")]
+pub struct Args {}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        ui::board::open(shared::open()?).map(|()| Exit::Done)
+    }
+}

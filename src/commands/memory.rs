@@ -1,0 +1,98 @@
+use super::Exit;
+use super::shared::{self, Text};
+use crate::error::{Result, refuse};
+use crate::memory::{Kind, Memory, NOTE_LIMIT};
+use crate::ui::{self, Page, Table};
+
+/// Keep notes that every job's agents are shown
+///
+/// Memory is Markdown notes, shared by all worktrees and listed in every prompt. Agents add to it
+/// through their outbox. A finding is a note about something wrong, which 'next' shows until it is
+/// removed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent memory add tests -m 'The tests need redis running'
+  git agent memory list")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write a note, or add to the one of that name
+    #[command(
+        after_help = "Examples:\n  git agent memory add flaky-login --finding -m 'The login test fails one time in ten'"
+    )]
+    Add {
+        /// A name for it: letters, digits, '.', '_' and '-'
+        #[arg(value_name = "name")]
+        name: String,
+        #[command(flatten)]
+        text: Text,
+        /// Make it an open finding
+        #[arg(long)]
+        finding: bool,
+    },
+    /// List the findings and notes
+    #[command(after_help = "Examples:\n  git agent memory list --json")]
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a note
+    #[command(after_help = "Examples:\n  git agent memory show flaky-login")]
+    Show {
+        /// The note
+        #[arg(value_name = "name")]
+        name: String,
+    },
+    /// Remove a note, or close a finding
+    #[command(after_help = "Examples:\n  git agent memory remove flaky-login")]
+    Remove {
+        /// The note
+        #[arg(value_name = "name")]
+        name: String,
+    },
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        let (memory, mut page) = (Memory(&project.store), Page::new());
+        match self.action.as_ref().unwrap_or(&Action::List { json: false }) {
+            Action::Add { name, text, finding } => {
+                let Some(content) = text.read(NOTE_LIMIT)? else {
+                    refuse!("a note needs text"; "give it with -m or -F")
+                };
+                let kind = if *finding { Kind::Finding } else { Kind::Note };
+                ui::done(format!("Saved the {kind} '{}'.", memory.add(kind, name, &content)?));
+            }
+            Action::List { json: true } => {
+                ui::print_json(&serde_json::json!({ "version": 1, "notes": memory.list() }))?
+            }
+            Action::List { .. } if memory.list().is_empty() => {
+                ui::say("No notes. Add one with: git agent memory add <name> -m '<text>'")
+            }
+            Action::List { .. } => {
+                let mut table = Table::new(&["NAME", "KIND", "TITLE"]);
+                memory.list().into_iter().for_each(|note| table.row([note.name, note.kind.to_string(), note.title]));
+                table.write(&mut page);
+                page.show(&project.repo)?;
+            }
+            Action::Show { name } => {
+                memory
+                    .find(name)?
+                    .iter()
+                    .try_for_each(|note| note.read().map(|content| page.line(content.trim_end())))?;
+                page.show(&project.repo)?;
+            }
+            Action::Remove { name } => {
+                memory.remove(name)?;
+                ui::done(format!("Removed '{name}'."));
+            }
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,185 @@
+//! One file a command: its arguments, its help and one function.
+
+mod add;
+mod board;
+mod diff;
+mod doctor;
+mod drop;
+mod gc;
+mod init;
+mod install;
+mod list;
+mod logs;
+mod memory;
+mod merge;
+mod next;
+mod path;
+mod push;
+mod restore;
+mod root;
+mod run;
+mod shared;
+mod show;
+mod stop;
+mod trust;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::Sensitive;
+use crate::error::Result;
+use crate::job::Project;
+use crate::process::supervisor;
+use crate::{git, ui, workspace};
+
+/// Run coding agents in worktrees of their own, and land what passes
+///
+/// Each job gets a worktree and a branch. Agents work there unattended and in parallel, and their
+/// work is checked and reviewed. Your checkout changes only when you merge, and nothing is removed
+/// before it is saved. With no command, it lists the jobs.
+#[derive(Parser)]
+#[command(
+    name = "git-agent",
+    bin_name = "git agent",
+    version,
+    max_term_width = 100,
+    after_help = "Examples:
+  git agent run fix-login -m 'Fix the redirect after login'
+  git agent next
+  git agent merge fix-login"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print each git command as it runs
+    #[arg(short, long, global = true, display_order = 100)]
+    verbose: bool,
+    /// Print no progress
+    #[arg(short, long, global = true, display_order = 100)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Add(add::Args),
+    Run(run::Args),
+    Merge(merge::Merge),
+    Archive(merge::Archive),
+    Push(push::Args),
+    Drop(drop::Args),
+    Restore(restore::Args),
+    Stop(stop::Args),
+    List(list::Args),
+    Show(show::Args),
+    Logs(logs::Args),
+    Diff(diff::Args),
+    Path(path::Args),
+    Next(next::Args),
+    Memory(memory::Args),
+    Root(root::Args),
+    Board(board::Args),
+    Init(init::Args),
+    Trust(trust::Args),
+    Doctor(doctor::Args),
+    Gc(gc::Args),
+    Install(install::Args),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done,
+    /// Some job didn't make it.
+    Partial,
+    Refused,
+    Usage,
+    /// The exit code of a command that the user had git-agent run.
+    Passed(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Partial => 1,
+            Self::Refused => 128,
+            Self::Usage => 129,
+            Self::Passed(code) => code,
+        }
+    }
+
+    fn done_if(all_well: bool) -> Self {
+        if all_well { Self::Done } else { Self::Partial }
+    }
+}
+
+pub fn execute(args: Vec<OsString>) -> Result<Exit> {
+    color_eyre::config::HookBuilder::blank().display_env_section(false).install()?;
+    // What the program asks of itself is kept out of the help, and away from the parser's cost.
+    match (args.get(1).and_then(|word| word.to_str()), &args[..]) {
+        (Some(supervisor::COMMAND), [_, _, input, argv @ ..]) => {
+            // 127 is what a shell gives for a program that it can't run.
+            return Ok(Exit::Passed(supervisor::supervise(input.as_ref(), argv).inspect_err(ui::fatal).unwrap_or(127)));
+        }
+        (Some(workspace::SWEEP_COMMAND), _) => return workspace::sweep(&Project::open(|_| ())?).map(|()| Exit::Done),
+        (Some(ui::completion::COMMAND), [_, _, _, words @ ..]) => {
+            let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            return ui::print_raw(ui::completion::complete(Cli::command(), &words).as_bytes()).map(|()| Exit::Done);
+        }
+        _ => {}
+    }
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => return Ok(usage.print().map(|()| if usage.use_stderr() { Exit::Usage } else { Exit::Done })?),
+    };
+    if cli.quiet {
+        ui::be_quiet();
+    }
+    if cli.verbose {
+        git::trace_with(ui::trace);
+    }
+    let command = cli.command.unwrap_or(Command::List(list::Args::default()));
+    let error = match command.run() {
+        Err(error) => error,
+        done => return done,
+    };
+    // Commands ask for trust before they change anything, so after a yes they can start over.
+    match error.downcast_ref::<Sensitive>() {
+        Some(sensitive)
+            if !shared::is_nested() && ui::ask(format!("{sensitive}\nTrust them?"), false) == Some(true) =>
+        {
+            sensitive.trust(&git::Repo::discover()?)?;
+            command.run()
+        }
+        _ => Err(error),
+    }
+}
+
+impl Command {
+    fn run(&self) -> Result<Exit> {
+        match self {
+            Self::Add(args) => args.run(),
+            Self::Run(args) => args.run(),
+            Self::Merge(args) => args.run(),
+            Self::Archive(args) => args.run(),
+            Self::Push(args) => args.run(),
+            Self::Drop(args) => args.run(),
+            Self::Restore(args) => args.run(),
+            Self::Stop(args) => args.run(),
+            Self::List(args) => args.run(),
+            Self::Show(args) => args.run(),
+            Self::Logs(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Path(args) => args.run(),
+            Self::Next(args) => args.run(),
+            Self::Memory(args) => args.run(),
+            Self::Root(args) => args.run(),
+            Self::Board(args) => args.run(),
+            Self::Init(args) => args.run(),
+            Self::Trust(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+            Self::Gc(args) => args.run(),
+            Self::Install(args) => args.run(Cli::command()),
+        }
+    }
+}

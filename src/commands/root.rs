@@ -1,0 +1,25 @@
+use super::Exit;
+use crate::error::Result;
+use crate::git::Location;
+use crate::ui;
+
+/// Print the top of this worktree, or of the main checkout
+///
+/// It reads the filesystem alone, and starts no git. Where there is no main checkout, or nothing leads
+/// back to it, --main prints this worktree's top.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cd \"$(git agent root --main)\"")]
+pub struct Args {
+    /// Print the main checkout's top, also from inside a job
+    #[arg(long)]
+    main: bool,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let location = Location::current()?;
+        let main = location.main.as_deref().filter(|_| self.main);
+        ui::print_path(main.or(location.here.as_deref()).unwrap_or(location.home())).map(|()| Exit::Done)
+    }
+}
