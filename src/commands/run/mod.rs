@@ -199,9 +199,8 @@ impl Args {
         if self.merge {
             shared::after_removal(project);
         }
-        let current = |job: &Job| {
-            status::quick(project, project.store.newest(&job.id).ok().flatten().unwrap_or(job.clone()))
-        };
+        let current =
+            |job: &Job| status::quick(project, project.store.newest(&job.id).ok().flatten().unwrap_or(job.clone()));
         let mut statuses: Vec<_> = done.iter().map(current).collect();
         statuses.sort_by_key(|status| status.job.created);
         ui::jobs::summary(&statuses)?;

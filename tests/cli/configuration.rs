@@ -1,0 +1,103 @@
+use crate::harness::{Sandbox, has, lacks};
+
+#[test]
+fn a_flag_beats_git_config_which_beats_the_file() {
+    let s = Sandbox::new();
+    s.sh("for b in file config dash flag; do git branch $b; done; echo 'base = \"file\"' > .ithyno.toml; git agent add a
+          git config agent.base config; git agent add b; git -c agent.base=dash agent add c; git agent add d --base flag");
+    assert_eq!(["a", "b", "c", "d"].map(|id| s.job(id)["base"].clone()), ["file", "config", "dash", "flag"]);
+}
+
+#[test]
+fn a_mistake_is_named_with_its_file_and_line() {
+    let s = Sandbox::new();
+    for (content, words) in [
+        (r"jobs = 2\nrouns = 1", ".ithyno.toml, line 2: unknown key 'rouns'\nhint: the nearest valid key is 'rounds'"),
+        (r#"jobs = "many""#, ".ithyno.toml, line 1"),
+        (r#"[[check]]\nrun = "x"\ntimeout = "soon""#, "line 3: expected a length of time"),
+        (r#"[roles]\nsetup = ["x"]"#, "move it above"),
+        ("jobs = 0", "line 1"),
+        ("jobs = [", "line 1"),
+    ] {
+        s.says(128, &format!("printf '{content}' > .ithyno.toml; git agent add one"), words);
+    }
+    s.says(128, "rm .ithyno.toml; git -c agent.rounds=x agent add one", "bad value for 'agent.rounds'");
+    s.assert_no_jobs();
+}
+
+#[test]
+fn a_file_saved_on_windows_needs_no_new_trust() {
+    let s = Sandbox::new();
+    s.sh(r#"printf 'setup = ["echo café > made.db"]\n' > .ithyno.toml; git agent trust
+            printf '\357\273\277setup = ["echo café > made.db"]\r\n' > .ithyno.toml; git agent add one"#);
+    assert_eq!(s.read(".worktrees/one/made.db"), "café\n");
+}
+
+#[test]
+fn nothing_in_the_file_runs_before_it_is_trusted() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.worked("one", "echo 1 > one");
+    s.worked("two", "echo 2 > two");
+    s.sh(r#"printf 'setup = ["touch $T/ran"]\nteardown = ["touch $T/ran"]\n[[check]]\nrun = "touch $T/ran"\n' > .ithyno.toml"#);
+    for command in ["add new", "run one -m task", "merge one"] {
+        s.says(128, &format!("git agent {command}"), "git agent trust");
+    }
+    s.sh("git agent list; git agent show one; git agent diff one; git agent next");
+    s.says(0, "git agent drop two", "without teardown");
+    assert!(!s.exists("../ran"));
+
+    s.says(0, "git agent trust", "setup = [\"touch $T/ran\"]");
+    s.sh("git agent merge one; rm $T/ran; echo 'name = \"renamed\"' >> .ithyno.toml; git agent add three; rm $T/ran");
+    s.says(128, "sed -i 's/ran/other/' .ithyno.toml; git agent add four", "not trusted");
+}
+
+#[test]
+fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    for line in ["worktree_dir = \"../out\"", "worktree_dir = \".git/hooks\"", "guard = \"off\"", "wrap = [\"env\"]"] {
+        s.says(128, &format!("echo '{line}' > .ithyno.toml; git agent run one -m task"), "not trusted");
+    }
+    s.sh("echo 'worktree_dir = \"inside\"' > .ithyno.toml; git agent add one; test -d inside/one");
+}
+
+#[test]
+fn a_job_cannot_change_its_own_checks() {
+    let s = Sandbox::new();
+    s.agent("code", "echo > .ithyno.toml");
+    s.sh(r#"printf '[[check]]\nrun = "false"\n' > .ithyno.toml; git add -A; git commit -qm checks; git agent trust
+            git agent add one -m task; git switch -qc elsewhere; git rm -q .ithyno.toml; git commit -qm none"#);
+    s.expect(1, "cd .worktrees/one; git agent run one");
+    assert_eq!(s.state("one"), "blocked: checks");
+}
+
+#[test]
+fn init_writes_trusted_settings_for_each_kind_of_project() {
+    let node = r#"echo '{"scripts": {"test": "x", "lint": "y"}}' > package.json"#;
+    for (files, expected) in [
+        ("touch Cargo.toml", "cargo test --workspace"),
+        (&format!("{node}; touch package-lock.json"), "npm ci"),
+        (&format!("{node}; touch pnpm-lock.yaml"), "pnpm run lint"),
+        (&format!("{node}; touch yarn.lock"), "yarn test"),
+        ("touch uv.lock; mkdir tests", "uv run pytest"),
+        ("touch go.mod", "go test ./..."),
+        ("echo 'check:' > Makefile", "make check"),
+        (":", "# [[check]]"),
+    ] {
+        let s = Sandbox::new();
+        s.says(0, &format!("{files}; git agent init"), "git agent run");
+        has(&s.read(".ithyno.toml"), expected);
+        lacks(&s.expect(0, "git agent doctor").err, "trust");
+    }
+}
+
+#[test]
+fn init_never_overwrites_or_trusts_what_was_there() {
+    let s = Sandbox::new();
+    s.says(0, "echo 'setup = [\"x\"]' > .ithyno.toml; git agent init --slash-commands", "Kept .ithyno.toml");
+    assert_eq!(s.read(".ithyno.toml"), "setup = [\"x\"]\n");
+    s.says(128, "git agent add one", "not trusted");
+    assert_eq!(s.sh("ls .claude/commands/ithy-opsx"), "archive.md\ndispatch.md\nmerge.md");
+    has(&s.read(".claude/commands/ithy-opsx/dispatch.md"), "git agent run --detach $ARGUMENTS");
+}

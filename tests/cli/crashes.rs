@@ -1,0 +1,100 @@
+//! SIGKILL before and after each git call of a command, one run for each.
+
+use crate::harness::{Sandbox, lacks};
+
+/// Kills git-agent around its `$KILL_AT`th half-call. The count is kept in folders, since calls overlap.
+const SHIM: &str = r#"
+n=1; until mkdir $T/calls/$n 2> /dev/null; do n=$((n + 1)); done
+test $((2 * n - 1)) = $KILL_AT && { touch $T/killed; kill -9 $PPID; exit 1; }
+PATH=$T/bin git "$@"; code=$?
+test $((2 * n)) = $KILL_AT && { touch $T/killed; kill -9 $PPID; }
+exit $code"#;
+
+fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str)) {
+    let s = Sandbox::new();
+    // The sweeper is niced, and is not the command under test.
+    s.script("shim/git", &format!("grep -q __sweep /proc/$PPID/cmdline 2> /dev/null && PATH=$T/bin exec git \"$@\"\n{SHIM}"));
+    s.worked("one", "echo 1 > one; echo job >> a.txt; git rm -q b.txt; echo data > data.db");
+    let work = s.fingerprint(".worktrees/one");
+    s.sh(prepare);
+    s.sweep();
+    s.sh("echo mine > mine; echo edited >> sub/s.txt; cp -a $T/repo $T/start");
+    for point in 1.. {
+        s.until("cd $T; rm -rf repo calls killed; mkdir calls; cp -a start repo");
+        let ran = s.run(&format!("KILL_AT={point} PATH=$T/shim:$PATH git-agent {command} > /dev/null 2>&1"));
+        if !s.exists("../killed") {
+            assert!(ran.code == 0 && point > 8, "{command} ended with {} at {point}", ran.code);
+            return;
+        }
+        println!("killed at {point}");
+        s.until("git agent list; test -z \"$(ls .git/git-agent/pending)\"; test ! -f .git/git-agent/landing/intent.json");
+        assert_eq!(s.sh("git status --short"), " M sub/s.txt\n?? mine");
+        verify(&s, &work);
+        lacks(&s.sh("git worktree list"), "prunable");
+        s.sh("git agent doctor");
+        s.sweep();
+        assert_eq!(s.sh("find .git -name '*.lock'"), "");
+    }
+}
+
+fn whole_or_restorable(s: &Sandbox, work: &str) {
+    if s.job("one")["path"].is_null() {
+        s.sh("test ! -e .worktrees/one; git agent restore one");
+    }
+    assert_eq!(s.fingerprint(".worktrees/one"), work);
+}
+
+fn landed_or_not(command: &'static str, state: &'static str) -> impl Fn(&Sandbox, &str) {
+    move |s, work| {
+        assert_eq!(s.state("one"), if s.exists("one") { state } else { "open" });
+        whole_or_restorable(s, work);
+        s.sh(&format!("git agent {command}; test -f one"));
+        assert_eq!(s.sh("git rev-list --count --first-parent main"), "2");
+        s.assert_no_jobs();
+    }
+}
+
+#[test]
+fn add() {
+    at_every_point(":", "add two", |s, _| {
+        if s.run("git agent path two").code != 0 {
+            s.sh("test ! -e .worktrees/two; ! git rev-parse -q --verify agent/two; git agent add two");
+        }
+        assert_eq!(s.sh("cd .worktrees/two; git status --short; ls"), "a.txt\nb.txt\nsub");
+    });
+}
+
+#[test]
+fn drop() {
+    at_every_point(":", "drop one", whole_or_restorable);
+}
+
+#[test]
+fn restore() {
+    at_every_point("git agent drop one", "restore one", whole_or_restorable);
+}
+
+#[test]
+fn merge() {
+    at_every_point("git config agent.check true", "merge one", landed_or_not("merge one", "merged"));
+}
+
+#[test]
+fn archive() {
+    at_every_point(":", "archive one --squash", landed_or_not("archive one --squash", "archived"));
+}
+
+#[test]
+fn git_itself_killed_between_the_files_and_the_branch() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one; echo job >> a.txt; git rm -q b.txt");
+    s.sh("echo mine > mine");
+    let before = s.fingerprint(".");
+    let kill = "test $1 = prepared && grep -q refs/heads/main && kill -9 $(cat $T/pid) $PPID; :";
+    s.script("repo/.git/hooks/reference-transaction", kill);
+    s.run("echo $$ > $T/pid; exec git-agent merge one");
+    s.sh("rm .git/hooks/reference-transaction; test -f .git/refs/heads/main.lock; test -f one");
+    s.until("git agent list 2>&1 | grep undone");
+    assert_eq!(s.fingerprint("."), before);
+    s.sh("git agent merge one");
+}

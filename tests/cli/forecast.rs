@@ -1,0 +1,72 @@
+use serde_json::json;
+
+use crate::harness::{Sandbox, has, lacks};
+
+#[test]
+fn conflicts_come_from_real_merges() {
+    let s = Sandbox::new();
+    s.worked("top", "sed -i 1s/.*/top/ a.txt");
+    s.worked("rival", "sed -i 1s/.*/rival/ a.txt");
+    s.worked("bottom", "sed -i 20s/.*/bottom/ a.txt; echo job > b.txt");
+    s.worked("file", "echo f > thing");
+    s.worked("folder", "mkdir thing; echo f > thing/f");
+    s.sh("echo base > b.txt; git commit -qam base");
+    s.worked("late", "sed -i 10s/.*/late/ a.txt");
+    assert_eq!(s.job("top")["conflict_files"], json!({"rival": ["a.txt"]}));
+    assert_eq!(s.job("file")["conflicts"], json!(["folder"]));
+    let bottom = s.job("bottom");
+    assert_eq!((&bottom["conflicts"], &bottom["base_conflict_files"]), (&json!([]), &json!(["b.txt"])));
+    has(&s.sh("git agent list"), "rival (a.txt)");
+    has(&s.sh("git agent show bottom"), "conflicts with main in b.txt");
+}
+
+#[test]
+fn only_pairs_that_share_a_path_are_merged_and_only_once() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > a.txt");
+    s.worked("two", "echo 2 > b.txt");
+    lacks(&s.expect(0, "git agent list -v").err, "merge-tree");
+    s.worked("three", "echo 3 > a.txt");
+    has(&s.expect(0, "git agent list -v").err, "merge-tree");
+    lacks(&s.expect(0, "git agent list -v").err, "merge-tree");
+}
+
+#[test]
+fn next_proposes_the_order_that_lands_the_most() {
+    let s = Sandbox::new();
+    s.worked("greedy", "echo g > a.txt; echo g > b.txt");
+    s.worked("one", "echo 1 > a.txt");
+    s.worked("two", "echo 2 > b.txt");
+    s.sh("git agent run greedy one two --from checks");
+    assert_eq!(s.json("git agent next --json")["order"], json!(["one", "two"]));
+    has(&s.sh("git agent next"), "git agent merge one two");
+    s.expect(1, "git agent merge --all");
+    assert_eq!(["greedy", "one", "two"].map(|id| s.state(id)), ["blocked: conflict", "merged", "merged"]);
+}
+
+#[test]
+fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
+    for land in [
+        "git merge -q --no-edit agent/one",
+        "git -C .worktrees/one rebase -q main; git merge -q --ff-only agent/one",
+        "git cherry-pick main..agent/one",
+        "git merge -q --squash agent/one; git commit -qm squashed",
+    ] {
+        let s = Sandbox::new();
+        s.worked("one", "echo 1 > a.txt; git commit -qam start; echo 2 > a.txt; touch new");
+        s.sh(&format!("git agent add idle; echo x > b.txt; git commit -qam before; {land}; echo 3 > a.txt; git commit -qam after"));
+        s.sh("git -C .worktrees/idle merge -q main");
+        assert_eq!([s.state("one"), s.state("idle")], ["merged", "open"], "{land}");
+        s.sh("touch .worktrees/one/more; git agent gc; rm .worktrees/one/more; git agent gc");
+        assert_eq!((s.sh("ls .worktrees"), s.state("one")), ("idle".into(), "merged".into()));
+    }
+}
+
+#[test]
+fn a_merge_that_was_undone_is_not_merged() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    s.sh("git agent merge one --no-cleanup; git reset -q --hard HEAD~; git agent gc");
+    assert_eq!(s.state("one"), "open");
+    s.sh("git agent merge one; test -f one");
+}

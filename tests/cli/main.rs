@@ -1,0 +1,30 @@
+//! The real binary on real git, in sealed temporary repositories. A test that needs a program
+//! beyond git and a shell is `#[ignore]`d with the reason, and `.ci/run` runs those too.
+
+mod adding;
+mod behind_our_back;
+mod concurrency;
+mod configuration;
+mod crashes;
+mod expiry;
+mod forecast;
+mod guard;
+mod harness;
+mod hooks_and_aliases;
+mod layouts;
+mod limits;
+mod manners;
+mod manual;
+mod memory;
+mod merge_queue;
+mod merging;
+mod model;
+mod proposals;
+mod provisioning;
+mod pushing;
+mod reviewing;
+mod roots;
+mod running;
+mod saving;
+mod scheduling;
+mod terminal;

@@ -1,0 +1,113 @@
+use crate::harness::{Sandbox, has};
+
+/// Ready jobs, of which `bad` passes alone and fails once the base has `strict`.
+fn sixteen(bad: &str) -> Sandbox {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.sh("git agent add $(seq -f j%02g 16) -m task; git agent run --all; touch strict; git add strict; git commit -qm strict");
+    s.check(&format!("test ! -f {bad}.txt"));
+    s
+}
+
+#[test]
+fn sixteen_good_jobs_land_after_one_check() {
+    let s = sixteen("none");
+    s.sh("git agent merge --all");
+    assert_eq!((s.checks_run(), s.sh("git rev-list --count --first-parent --merges main")), (1, "16".into()));
+    s.assert_no_jobs();
+}
+
+#[test]
+fn one_bad_job_among_sixteen_is_found_in_at_most_nine_checks() {
+    for bad in ["j01", "j07", "j16"] {
+        let s = sixteen(bad);
+        s.expect(1, "git agent merge $(seq -f j%02g 16)");
+        assert!(s.checks_run() <= 9, "{} checks for {bad}", s.checks_run());
+        assert_eq!((s.sh("ls j*.txt | wc -l"), s.state(bad)), ("15".into(), "blocked: checks".into()));
+    }
+}
+
+#[test]
+fn of_two_jobs_that_break_together_one_lands_and_the_other_goes_back_with_evidence() {
+    let s = Sandbox::new();
+    s.agent("code", "if grep -q 'both at once' $PROMPT; then rm two.txt; touch fixed; else touch $GIT_AGENT_ID.txt; fi");
+    s.check("! test -f one.txt -a -f two.txt || { echo both at once; exit 1; }");
+    s.says(1, "git agent run one two -m task; git agent merge one two", "both at once");
+    assert_eq!([s.state("one"), s.state("two")], ["merged", "blocked: checks"]);
+    s.sh("check; git agent run two --merge; test -f fixed");
+}
+
+#[test]
+fn a_broken_base_blames_no_job_and_a_job_can_mend_it() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    s.worked("cure", "touch cure");
+    s.check("test -f cure");
+    s.says(1, "git agent merge one", "no job is to blame");
+    assert_eq!(s.state("one"), "open");
+    s.sh("git agent merge one cure");
+}
+
+#[test]
+fn a_commit_to_the_base_meanwhile_is_checked_too() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    s.check("test -f one -a -f poison && exit 1; cd $GIT_AGENT_ROOT; test -f poison || { touch poison; git add poison; git commit -qm poison; }");
+    s.says(1, "git agent merge one", "has moved");
+    assert_eq!((s.sh("git log -1 --format=%s"), s.state("one")), ("poison".into(), "blocked: checks".into()));
+}
+
+#[test]
+fn jobs_land_after_their_dependencies_or_not_at_all() {
+    let s = Sandbox::new();
+    s.agent("code", "echo $GIT_AGENT_ID >> shared");
+    s.sh("git agent add one -m task; git agent add two --after one -m task; git agent run --all");
+    s.says(1, "git agent merge two", "comes after 'one'");
+    s.check("test ! -f shared");
+    s.expect(1, "git agent merge two one");
+    assert_eq!([s.state("one"), s.state("two"), s.sh("git log --format=%s")], ["blocked: checks", "ready", "first"]);
+    s.check(":");
+    s.sh("git agent merge two one --force --squash");
+    assert_eq!(s.sh("git log --format= -p -2 shared | grep '^+[ot]'"), "+two\n+one");
+}
+
+#[test]
+fn a_squashed_dependency_causes_no_false_conflict() {
+    for finish in ["git agent merge two", "git agent run two; git agent merge two --squash"] {
+        let s = Sandbox::new();
+        s.agent("code", "echo $GIT_AGENT_ID > shared");
+        s.sh("git agent add one -m task; git agent add two --after one -m task; git agent run --all; git agent merge one --squash");
+        assert_eq!(s.job("two")["conflicts_with_base"], false);
+        s.sh(finish);
+        assert_eq!((s.read("shared"), s.sh("git log --format=%an | sort -u")), ("two\n".into(), "Tester".into()));
+    }
+}
+
+#[test]
+fn a_dry_run_prints_the_plan_and_changes_nothing() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > a.txt");
+    s.worked("two", "echo 2 > a.txt");
+    s.check(":");
+    let refs = s.sh("git for-each-ref");
+    has(&s.expect(1, "git agent merge -n one two").out, "Would merge one into main\nWould skip two: it conflicts in a.txt");
+    assert_eq!((s.sh("git for-each-ref"), s.checks_run(), s.state("two")), (refs, 0, "open".into()));
+}
+
+#[test]
+fn overlapping_jobs_get_all_the_way_to_the_base_unattended() {
+    let s = Sandbox::new();
+    s.agent("code", "{ grep '^j' list; echo $GIT_AGENT_ID; } | sort -u > new; mv new list");
+    s.check("! grep -v '^j' list");
+    s.sh("touch list; git add list; git commit -qm list; git agent add j1 j2 j3 j4 j5 -m task; git agent add j6 --after j5 -m task");
+    s.sh("git agent run --all --merge");
+    assert_eq!(s.read("list"), "j1\nj2\nj3\nj4\nj5\nj6\n");
+    s.assert_no_jobs();
+}
+
+#[test]
+fn unattended_landing_warns_if_nothing_is_checked() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.says(0, "git agent run one -m task --merge", "there are no checks");
+}

@@ -1,0 +1,132 @@
+use crate::harness::{Sandbox, has};
+
+#[test]
+fn a_merge_checks_the_merged_result_and_cleans_up() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.check("test -f one && test -f later && test -f leftover && test ! -f $GIT_AGENT_ROOT/one");
+    s.sh("touch later .worktrees/one/leftover; git add later; git commit -qm later; git agent merge one");
+    assert_eq!(s.sh("git log -1 --format=%s; git log -1 --format=%p | wc -w; git status --short"), "Merge branch 'agent/one'\n2");
+    assert_eq!((s.state("one"), s.checks_run()), ("merged".into(), 1));
+    s.assert_no_jobs();
+}
+
+#[test]
+fn a_squash_is_one_commit_and_archive_files_the_job() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.sh("git agent merge one --squash --no-cleanup");
+    assert_eq!((s.sh("git log --format=%s"), s.state("one")), ("work on one\nfirst".into(), "merged".into()));
+    s.sh("git agent archive one");
+    s.worked("two", "echo 2 > two");
+    s.sh("git agent merge two; git agent archive two");
+    assert_eq!([s.state("one"), s.state("two")], ["archived"; 2]);
+    s.assert_no_jobs();
+}
+
+#[test]
+fn a_tree_that_has_passed_is_not_checked_again() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.check(":");
+    s.sh("git agent run one -m task; git agent merge --all");
+    assert_eq!((s.checks_run(), s.state("one")), (1, "merged".into()));
+}
+
+#[test]
+fn a_dirty_checkout_stays_exactly_as_it_was() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.sh("echo stashed >> b.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo unstaged >> a.txt; touch untracked x.db
+          git config merge.autoStash true; git config branch.main.mergeOptions --no-ff; git config merge.ff only");
+    let view = "git status --short --ignored; git diff; git diff --cached; git stash list --format=%H";
+    let before = s.sh(view);
+    s.sh("git agent merge one");
+    assert_eq!((s.sh(view), s.read("one")), (before, "1\n".into()));
+}
+
+#[test]
+fn a_merge_that_would_touch_the_users_files_is_refused() {
+    for (job, user, path) in [
+        ("echo job >> a.txt", "sed -i 1d a.txt", "a.txt"),
+        ("echo job >> a.txt", "sed -i 1d a.txt; git add a.txt", "a.txt"),
+        ("echo same > new", "echo same > new", "new"),
+        ("echo job > x.db; git add -f x.db", "echo precious > x.db", "x.db"),
+        ("mkdir x.db; touch x.db/f; git add -f x.db", "echo precious > x.db", "x.db"),
+        ("git rm -rq sub; echo file > sub", "echo precious > sub/x.db", "sub"),
+    ] {
+        let s = Sandbox::new();
+        s.worked("one", job);
+        s.sh(user);
+        let before = s.fingerprint(".");
+        s.says(128, "git agent merge one", path);
+        assert_eq!((s.fingerprint("."), s.state("one")), (before, "open".into()), "{job}");
+    }
+}
+
+#[test]
+fn a_conflict_changes_nothing_and_names_its_paths() {
+    let s = Sandbox::new();
+    s.worked("one", "echo job > a.txt; echo job > 'with space'");
+    s.sh("echo base > a.txt; echo base > 'with space'; git add -A; git commit -qm clash");
+    let before = [s.fingerprint("."), s.fingerprint(".worktrees/one")];
+    s.says(1, "git agent merge one", "conflicts in a.txt, with space");
+    assert_eq!([s.fingerprint("."), s.fingerprint(".worktrees/one")], before);
+    assert_eq!(s.state("one"), "blocked: conflict");
+    s.says(128, "git agent merge one", "--force");
+}
+
+#[test]
+fn the_base_may_be_checked_out_elsewhere_or_nowhere() {
+    let s = Sandbox::new();
+    s.sh("git branch shelf; git worktree add -q -b dev $T/dev");
+    s.worked("one --base dev", "echo 1 > one");
+    s.worked("two --base shelf", "echo 2 > two");
+    s.sh("git agent merge one two");
+    assert_eq!(s.sh("cd $T/dev; git status --short; cat one; git show shelf:two"), "1\n2");
+    assert_eq!(s.sh("git log --format=%s main"), "first");
+}
+
+#[test]
+fn a_job_with_no_branch_to_land_in_needs_into() {
+    let s = Sandbox::new();
+    s.sh("git tag v1");
+    s.worked("one --base v1", "echo 1 > one");
+    s.says(128, "git agent merge one", "--into");
+    s.sh("git agent merge one --into main; test -f one");
+}
+
+#[test]
+fn unfit_jobs_and_bases_are_refused() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.says(128, "git agent add idle; git agent merge idle", "no changes");
+    s.says(128, "git -C .worktrees/one switch -q --detach; git agent merge one", "not on its branch");
+    s.sh("git -C .worktrees/one switch -q agent/one; git commit -q --allow-empty -m second");
+    s.says(128, "GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root; git agent merge one", "being rebased");
+}
+
+#[test]
+fn hooks_apply_as_in_git_merge() {
+    for squash in ["", "--squash"] {
+        let s = Sandbox::new();
+        s.worked("one", "echo 1 > one");
+        s.worked("two", "echo 2 > two");
+        s.script("repo/.git/hooks/commit-msg", "echo 'Ticket: 7' >> $1");
+        s.sh(&format!("git agent merge one {squash}"));
+        has(&s.sh("git log -1"), "Ticket: 7");
+        s.script("repo/.git/hooks/commit-msg", "echo bad message; exit 1");
+        s.says(1, &format!("git agent merge two {squash}"), "bad message");
+        s.says(1, &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"), "no-signer");
+        s.sh(&format!("test ! -f two; git agent merge two --no-verify {squash}; test -f two"));
+    }
+}
+
+#[test]
+fn a_job_can_be_merged_from_inside_its_own_worktree() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.says(0, "cd .worktrees/one/sub; git agent merge one", "the folder that you are in is gone");
+    assert_eq!(s.read("one"), "1\n");
+    s.assert_no_jobs();
+}

@@ -1,0 +1,121 @@
+//! What only shows on a terminal, in a tmux server of the test's own.
+
+use crate::harness::{Sandbox, has, lacks};
+use crate::scheduling::PATIENT;
+
+struct Terminal(Sandbox);
+
+impl Terminal {
+    fn new(s: Sandbox, shell: &str) -> Self {
+        s.allow("tmux");
+        s.sh(&format!("SHELL=$T/bin/sh tmux -u -S $T/tmux -f /dev/null new -d -x 80 -y 24 '{shell}' > /dev/null 2>&1"));
+        Self(s)
+    }
+
+    fn keys(&self, keys: &str) {
+        self.0.sh(&format!("tmux -S $T/tmux send-keys {keys}"));
+    }
+
+    fn enter(&self, line: &str) {
+        self.keys(&format!("'{line}' Enter"));
+    }
+
+    /// Waits for a line that matches, and returns the screen.
+    #[track_caller]
+    fn shows(&self, pattern: &str) -> String {
+        self.0.until(&format!("tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"));
+        self.0.read("../background")
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.0.run("tmux -S $T/tmux kill-server");
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_board_shows_and_steers_jobs() {
+    let s = Sandbox::new();
+    s.agent("code", &format!("echo thinking hard; grep -q blue $PROMPT || {{ echo 'Which colour?' > $GIT_AGENT_OUTBOX/question.md; exit; }}; {PATIENT}; echo blue > paint"));
+    s.sh("git agent add one two -m 'Paint the shed'");
+    let t = Terminal::new(s, "git agent board; echo closed; sh");
+    t.shows("> one +open.*Paint the shed");
+    t.keys("r");
+    t.shows("Question: Which colour");
+    t.keys("a blue Enter");
+    has(&t.shows("one +running +code, round 1"), "q quit");
+    t.keys("s");
+    t.shows("one +interrupted");
+    t.0.sh("touch $T/go; tmux -S $T/tmux resize-window -x 120 -y 12");
+    t.keys("r Tab");
+    t.shows("one +ready");
+    t.keys("PageDown");
+    t.shows("^\\+blue");
+    t.keys("m y");
+    t.shows("one +merged");
+    t.0.sh("tmux -S $T/tmux resize-window -x 20 -y 3; tmux -S $T/tmux resize-window -x 80 -y 24; test -f paint; rm $T/go");
+    t.keys("k d y");
+    t.shows("> two +dropped");
+    t.keys("u");
+    t.shows("> two +open");
+    t.keys("a blue Enter");
+    t.shows("two +running");
+    t.keys("q");
+    t.shows("closed");
+    t.0.sh("tmux -S $T/tmux kill-server");
+    t.0.until("touch $T/go; git agent show two | grep -q ready");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_run_is_live_and_questions_are_asked() {
+    let s = Sandbox::new();
+    s.agent("code", &format!("echo reading the code; {PATIENT}"));
+    s.sh(r#"printf '[[check]]\nrun = "true"\n' > .ithyno.toml"#);
+    let t = Terminal::new(s, "sh");
+    t.enter("git agent run one -m task; git agent merge one; echo ended $?");
+    t.shows("Trust them\\? \\[y/N\\]");
+    t.enter("y");
+    t.shows("one +code, round 1 +[0-9]+s +reading the code");
+    t.0.sh("touch $T/go");
+    t.shows("Remove the worktree and branch of one\\?");
+    t.enter("n");
+    lacks(&t.shows("ended 0"), "reading the code");
+    assert!(t.0.exists("one.txt") && t.0.exists(".worktrees/one"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn tables_fit_the_terminal_and_go_through_the_pager() {
+    let s = Sandbox::new();
+    s.sh(&format!("git agent add wide -m {}; git config core.pager 'sed s/JOB/PGD/'; git agent add {} -m task", "漢字".repeat(11), "x".repeat(60)));
+    let t = Terminal::new(s, "git agent list; echo end; sh");
+    let screen = t.shows("^end");
+    assert_eq!(screen.lines().position(|line| line == "end"), Some(3), "no line wrapped:\n{screen}");
+    ["PGD", "漢字", "…"].iter().for_each(|words| has(&screen, words));
+}
+
+#[test]
+#[ignore = "needs tmux, bash-completion, zsh and fish"]
+fn git_agent_completes_in_three_real_shells() {
+    for (shell, start) in [
+        ("bash", ". /usr/share/bash-completion/bash_completion"),
+        ("zsh", "fpath=(~/.local/share/zsh/site-functions $fpath); autoload compinit; compinit -u"),
+        ("fish", "true"),
+    ] {
+        let s = Sandbox::new();
+        [shell, "awk", "locale"].iter().for_each(|tool| s.allow(tool));
+        s.sh("git agent add fix-login; touch ~/.zshrc; git agent install --prefix ~/.local");
+        let t = Terminal::new(s, shell);
+        t.enter(&format!("{start}; echo is-\"\"up"));
+        t.shows("^is-up");
+        for (keys, line) in [("'git agent mer'", "git agent merge"), ("fi", "merge fix-login"), ("-- --sq", "fix-login --squash")] {
+            t.keys(&format!("{keys} Tab"));
+            t.shows(line);
+        }
+        t.keys("C-u 'git-agent drop f' Tab");
+        t.shows("git-agent drop fix-login");
+    }
+}
