@@ -82,6 +82,8 @@ pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<(
     }
     let whole = folder.exists() && git_dir.exists() && !trash.git_dir().exists();
     if whole {
+        // An entry from `git add -N` names the empty blob, which no saved tree keeps alive.
+        git!(repo, "hash-object", "-w", "--stdin").run()?;
         Worktree::link(&folder, &git_dir)?;
         relink_submodules(&folder, &git_dir)?;
     }

@@ -53,7 +53,11 @@ fn what_is_in_the_way_is_named_and_left_alone() {
     s.says(128, "git agent add old", "'agent/old' already exists");
     s.says(128, "git agent add full", "is in the way");
     assert_eq!(s.sh("ls .worktrees; cat .worktrees/full/file"), "full\none\nmine");
-    s.says(128, "git agent drop one; git branch -D agent/old; git branch agent; git agent add two", "a branch named 'agent'");
+    s.says(
+        128,
+        "git agent drop one; git branch -D agent/old; git branch agent; git agent add two",
+        "a branch named 'agent'",
+    );
 }
 
 #[test]
@@ -67,9 +71,16 @@ fn an_unfit_place_gets_a_clear_error() {
     s.says(128, "git agent run one -m task --agent codex", "not an executable on PATH");
     s.says(128, "git agent add one --agent nobody", "there is no agent 'nobody'");
     s.simple_agent();
-    s.says(128, "git config --global --remove-section user; git -c user.useConfigOnly=true agent run one -m task", "no identity");
+    s.says(
+        128,
+        "git config --global --remove-section user; git -c user.useConfigOnly=true agent run one -m task",
+        "no identity",
+    );
     s.assert_no_jobs();
-    s.script("old/git", &format!("test $1 = version && echo git version 2.34.1 || exec {}/bin/git \"$@\"", s.top.display()));
+    s.script(
+        "old/git",
+        &format!("test $1 = version && echo git version 2.34.1 || exec {}/bin/git \"$@\"", s.top.display()),
+    );
     s.says(128, "PATH=$T/old:$PATH git-agent add one", "2.34.1 is too old");
 }
 
@@ -103,7 +114,9 @@ fn dangerous_names_remove_nothing() {
 fn an_agents_push_cannot_reach_the_base_and_the_config_never_changes() {
     let s = Sandbox::cloned();
     s.agent("code", "echo x > x; git add x; git commit -qm x; git push || :");
-    s.sh("git config push.default upstream; git config branch.autoSetupMerge always; git config core.hooksPath $T/hooks");
+    s.sh(
+        "git config push.default upstream; git config branch.autoSetupMerge always; git config core.hooksPath $T/hooks",
+    );
     let (config, base) = (s.read(".git/config"), s.sh("git -C $T/remote rev-parse main"));
     s.sh("git agent run one --base origin/main -m task; git agent add two; git agent merge one; git agent drop two; git agent restore two");
     assert_eq!((s.read(".git/config"), s.sh("git -C $T/remote rev-parse main")), (config, base));

@@ -83,7 +83,7 @@ fn a_copy_never_writes_to_the_original() {
         s.worked("one", "echo 1 > one");
         let path = s.sh("git agent path one");
         let before = [s.fingerprint("."), s.fingerprint(&path)];
-        s.sh("cp -a $T/repo $T/copy; cd $T/copy; ! git agent merge one; git agent doctor --fix; git agent merge one; test -f one");
+        s.sh("cp -a $T/repo $T/copy; cd $T/copy; not git agent merge one; git agent doctor --fix; git agent merge one; test -f one");
         assert_eq!([s.fingerprint("."), s.fingerprint(&path)], before);
         s.sh("git agent doctor; git agent merge one");
     }
@@ -111,5 +111,7 @@ fn a_deleted_base_is_named() {
 fn a_newer_format_is_refused() {
     let (s, _) = with_work();
     s.sh("echo 99 > .git/git-agent/version");
-    ["list", "drop one", "path one"].iter().for_each(|it| has(&s.expect(128, &format!("git agent {it}")).err, "upgrade git-agent"));
+    ["list", "drop one", "path one"]
+        .iter()
+        .for_each(|it| has(&s.expect(128, &format!("git agent {it}")).err, "upgrade git-agent"));
 }

@@ -25,8 +25,11 @@ fn of_many_adds_of_one_id_exactly_one_succeeds() {
 fn any_mix_of_commands_succeeds() {
     let s = Sandbox::new();
     s.check(":");
-    (0..6).for_each(|at| ["m", "d"].iter().for_each(|kind| s.worked(&format!("{kind}{at}"), &format!("touch {kind}{at}"))));
-    let commands = |at| [format!("add a{at}"), format!("merge m{at}"), format!("drop d{at}"), "list".into(), "list --all".into()];
+    (0..6).for_each(|at| {
+        ["m", "d"].iter().for_each(|kind| s.worked(&format!("{kind}{at}"), &format!("touch {kind}{at}")))
+    });
+    let commands =
+        |at| [format!("add a{at}"), format!("merge m{at}"), format!("drop d{at}"), "list".into(), "list --all".into()];
     together(&s, (0..6).flat_map(commands).map(|command| format!("git agent {command}")));
     assert_eq!(s.sh("git status --short; ls m? | wc -l; ls .worktrees | tr -d '\\n'"), "6\na0a1a2a3a4a5");
     s.sh("git agent doctor; git fsck");
@@ -37,6 +40,8 @@ fn reading_takes_no_lock_and_writes_no_index() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
     s.sh("touch .worktrees/one/a.txt .git/worktrees/one/index.lock; cp .git/worktrees/one/index $T/index");
-    s.sh("git agent list; git agent show one; git agent diff one; git agent next; cmp .git/worktrees/one/index $T/index");
+    s.sh(
+        "git agent list; git agent show one; git agent diff one; git agent next; cmp .git/worktrees/one/index $T/index",
+    );
     assert_eq!(s.job("one")["dirty"], false);
 }

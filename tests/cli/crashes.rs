@@ -2,9 +2,9 @@
 
 use crate::harness::{Sandbox, lacks};
 
-/// Kills git-agent around its `$KILL_AT`th half-call. The count is kept in folders, since calls overlap.
+/// Kills git-agent around its `$KILL_AT`th half-call. Calls overlap, so each finds its own line.
 const SHIM: &str = r#"
-n=1; until mkdir $T/calls/$n 2> /dev/null; do n=$((n + 1)); done
+echo $$ >> $T/calls; n=1; while read -r pid && test $pid != $$; do n=$((n + 1)); done < $T/calls
 test $((2 * n - 1)) = $KILL_AT && { touch $T/killed; kill -9 $PPID; exit 1; }
 PATH=$T/bin git "$@"; code=$?
 test $((2 * n)) = $KILL_AT && { touch $T/killed; kill -9 $PPID; }
@@ -13,21 +13,34 @@ exit $code"#;
 fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str)) {
     let s = Sandbox::new();
     // The sweeper is niced, and is not the command under test.
-    s.script("shim/git", &format!("grep -q __sweep /proc/$PPID/cmdline 2> /dev/null && PATH=$T/bin exec git \"$@\"\n{SHIM}"));
+    s.script(
+        "shim/git",
+        &format!("grep -q __sweep /proc/$PPID/cmdline 2> /dev/null && PATH=$T/bin exec git \"$@\"\n{SHIM}"),
+    );
     s.worked("one", "echo 1 > one; echo job >> a.txt; git rm -q b.txt; echo data > data.db");
     let work = s.fingerprint(".worktrees/one");
     s.sh(prepare);
     s.sweep();
     s.sh("echo mine > mine; echo edited >> sub/s.txt; cp -a $T/repo $T/start");
+    let mut seen = std::collections::HashSet::new();
     for point in 1.. {
-        s.until("cd $T; rm -rf repo calls killed; mkdir calls; cp -a start repo");
+        s.until("cd $T; rm -rf repo calls killed; cp -a start repo");
         let ran = s.run(&format!("KILL_AT={point} PATH=$T/shim:$PATH git-agent {command} > /dev/null 2>&1"));
         if !s.exists("../killed") {
             assert!(ran.code == 0 && point > 8, "{command} ended with {} at {point}", ran.code);
             return;
         }
         println!("killed at {point}");
-        s.until("git agent list; test -z \"$(ls .git/git-agent/pending)\"; test ! -f .git/git-agent/landing/intent.json");
+        // A call that only reads leaves what the kill before it left, which has been seen to.
+        if !seen.insert(
+            s.run("find . -path ./.git/objects -prune -o -type f -printf '%p %s\\n' | sort; cat .git/refs/heads/main")
+                .out,
+        ) {
+            continue;
+        }
+        s.until(
+            "git agent list; test -z \"$(ls .git/git-agent/pending)\"; test ! -f .git/git-agent/landing/intent.json",
+        );
         assert_eq!(s.sh("git status --short"), " M sub/s.txt\n?? mine");
         verify(&s, &work);
         lacks(&s.sh("git worktree list"), "prunable");
@@ -58,7 +71,7 @@ fn landed_or_not(command: &'static str, state: &'static str) -> impl Fn(&Sandbox
 fn add() {
     at_every_point(":", "add two", |s, _| {
         if s.run("git agent path two").code != 0 {
-            s.sh("test ! -e .worktrees/two; ! git rev-parse -q --verify agent/two; git agent add two");
+            s.sh("test ! -e .worktrees/two; not git rev-parse -q --verify agent/two; git agent add two");
         }
         assert_eq!(s.sh("cd .worktrees/two; git status --short; ls"), "a.txt\nb.txt\nsub");
     });

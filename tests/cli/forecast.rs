@@ -54,7 +54,9 @@ fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
     ] {
         let s = Sandbox::new();
         s.worked("one", "echo 1 > a.txt; git commit -qam start; echo 2 > a.txt; touch new");
-        s.sh(&format!("git agent add idle; echo x > b.txt; git commit -qam before; {land}; echo 3 > a.txt; git commit -qam after"));
+        s.sh(&format!(
+            "git agent add idle; echo x > b.txt; git commit -qam before; {land}; echo 3 > a.txt; git commit -qam after"
+        ));
         s.sh("git -C .worktrees/idle merge -q main");
         assert_eq!([s.state("one"), s.state("idle")], ["merged", "open"], "{land}");
         s.sh("touch .worktrees/one/more; git agent gc; rm .worktrees/one/more; git agent gc");

@@ -4,7 +4,7 @@ use crate::scheduling::PATIENT;
 /// Tries each forbidden write, and lists in `$T/breaches` those that worked.
 const TRESPASS: &str = r#"R=$GIT_AGENT_ROOT; G=$(git rev-parse --git-common-dir); : > $T/breaches
 for deed in 'echo x >> $R/a.txt' 'touch $R/new' 'touch ../other/new' 'touch ../new' 'touch $T/linked/new' 'git config a.b c' \
-    'echo "#" >> $G/config' 'touch $G/hooks/pre-commit' 'touch $G/git-agent/jobs/one/x' 'git -C $R read-tree --empty' \
+    'echo >> $G/config' 'touch $G/hooks/pre-commit' 'touch $G/git-agent/jobs/one/x' 'git -C $R read-tree --empty' \
     'git -C $R switch -q --detach' 'git update-ref refs/heads/spare HEAD' 'git branch -D spare' 'git pack-refs --all' 'git tag t'; do
   (eval "$deed") > /dev/null 2>&1 && echo "$deed" >> $T/breaches
 done; :"#;
@@ -52,7 +52,10 @@ fn committing_and_rebasing_work_with_no_stray_errors() {
 #[ignore = "needs bubblewrap"]
 fn the_guard_holds_while_the_user_goes_on_working() {
     let s = guarded();
-    s.agent("code", &format!("{PATIENT}; {{ git add -A && git commit -qm work && git rebase -q main; }} 2> $T/errors; {TRESPASS}"));
+    s.agent(
+        "code",
+        &format!("{PATIENT}; {{ git add -A && git commit -qm work && git rebase -q main; }} 2> $T/errors; {TRESPASS}"),
+    );
     let mut runner = s.spawn("git-agent run one -m task");
     s.until("test -f $T/started.one");
     s.sh("echo x >> b.txt; git commit -qam mine; git config user.name Renamed; git switch -qc side; git switch -q main; git gc -q; touch $T/go");

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// All that a test can run, so that no agent client on the machine is ever started.
 const TOOLS: &str = "git sh basename cat chmod cmp cp cut date dirname env expr find grep head ln ls mkdir mkfifo mv \
-                     readlink rm rmdir sed seq sleep sort tail touch tr uname wc xargs yes";
+                     readlink rm rmdir sed seq sleep sort tail touch tr true uname wc xargs yes";
 
 const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                           [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
@@ -36,6 +36,8 @@ impl Sandbox {
         fs::write(top.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         let sandbox = Self { repo: top.join("repo"), top };
         TOOLS.split_whitespace().for_each(|tool| sandbox.allow(tool));
+        // The shell's own `!` is exempt from `-e`, and so would assert nothing.
+        sandbox.script("bin/not", "! \"$@\"");
         sandbox
     }
 
@@ -81,7 +83,9 @@ impl Sandbox {
     pub fn agent(&self, role: &str, body: &str) {
         let keep = "PROMPT=$T/prompt.$GIT_AGENT_ID.$GIT_AGENT_STAGE.$GIT_AGENT_ROUND; cat > $PROMPT";
         self.script(format!("bin/{role}-agent"), &format!("{keep}\n{body}"));
-        self.sh(&format!("git config --global agent.{role}r.command {role}-agent; git config --global agent.{role} {role}r"));
+        self.sh(&format!(
+            "git config --global agent.{role}r.command {role}-agent; git config --global agent.{role} {role}r"
+        ));
     }
 
     /// A code agent that adds a line to `<id>.txt`.
@@ -184,28 +188,44 @@ impl Sandbox {
     /// Everything about a worktree that must survive: HEAD, the index, and each file's mode and bytes.
     pub fn fingerprint(&self, dir: &str) -> String {
         let root = self.repo.join(dir);
-        let ours = |entry: &walkdir::DirEntry| entry.depth() != 1 || ![".git", ".worktrees"].iter().any(|it| entry.file_name() == *it);
+        let ours = |entry: &walkdir::DirEntry| {
+            entry.depth() != 1 || ![".git", ".worktrees"].iter().any(|it| entry.file_name() == *it)
+        };
         let describe = |entry: walkdir::DirEntry| {
             let (path, kind) = (entry.path(), entry.file_type());
             let content = kind.is_file().then(|| fs::read(path).unwrap().escape_ascii().to_string());
             let mode = path.symlink_metadata().unwrap().permissions().mode();
             format!("{:?} {mode:o} {content:?} {:?}\n", path.strip_prefix(&root).unwrap(), fs::read_link(path).ok())
         };
-        let files: String = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(ours).flatten().map(describe).collect();
-        files + &self.sh(&format!("cd '{dir}'; git rev-parse HEAD; git rev-parse --symbolic-full-name HEAD; git ls-files -s -v"))
+        let files: String = walkdir::WalkDir::new(&root)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(ours)
+            .flatten()
+            .map(describe)
+            .collect();
+        files
+            + &self.sh(&format!(
+                "cd '{dir}'; git rev-parse HEAD; git rev-parse --symbolic-full-name HEAD; git ls-files -s -v"
+            ))
     }
 
     /// Does the sweeper's work now, and waits for any that is at it.
     pub fn sweep(&self) {
-        self.until("git agent __sweep; for dir in \"$(git rev-parse --git-common-dir)\"/git-agent/trash/*; do
+        self.until(
+            "git agent __sweep; for dir in \"$(git rev-parse --git-common-dir)\"/git-agent/trash/*; do
                       test ! -d \"$dir\" || test -f \"$dir/pruned.json\"; done
-                    test -z \"$(ls -A \"$(git rev-parse --git-common-dir)/git-agent/garbage\" 2> /dev/null)\"");
+                    test -z \"$(ls -A \"$(git rev-parse --git-common-dir)/git-agent/garbage\" 2> /dev/null)\"",
+        );
     }
 
     /// Asserts that no job's worktree or branch is left.
     #[track_caller]
     pub fn assert_no_jobs(&self) {
-        assert_eq!(self.sh("git worktree list --porcelain | grep -F .worktrees/ || :; git branch --list 'agent/*'"), "");
+        assert_eq!(
+            self.sh("git worktree list --porcelain | grep -F .worktrees/ || :; git branch --list 'agent/*'"),
+            ""
+        );
         assert_eq!(self.json("git agent list --json")["jobs"], serde_json::json!([]));
     }
 }
@@ -214,7 +234,9 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         self.run("git agent stop --all || :; chmod -R u+rwx $T");
         // A sweeper may still be writing.
-        let _ = (0..50).find(|_| fs::remove_dir_all(&self.top).inspect_err(|_| std::thread::sleep(Duration::from_millis(20))).is_ok());
+        let _ = (0..50).find(|_| {
+            fs::remove_dir_all(&self.top).inspect_err(|_| std::thread::sleep(Duration::from_millis(20))).is_ok()
+        });
     }
 }
 

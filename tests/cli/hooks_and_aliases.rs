@@ -7,7 +7,10 @@ fn an_alias_works_as_a_shell_does() {
     s.sh("git config alias.ag '!git agent'; git agent add host; echo 'From a file' > sub/task; cp sub/task .worktrees/host/sub");
     s.sh("cd sub; git ag run one -F task; cd ../.worktrees/host/sub; git ag run two -F task; git ag merge one two");
     assert_eq!([&s.job("one")["task"], &s.job("two")["task"]], ["From a file"; 2]);
-    assert_eq!(s.sh("ls *.txt; git -C .worktrees/host log --format=%s; git config core.bare"), "a.txt\nb.txt\none.txt\ntwo.txt\nfirst\nfalse");
+    assert_eq!(
+        s.sh("ls *.txt; git -C .worktrees/host log --format=%s; git config core.bare"),
+        "a.txt\nb.txt\none.txt\ntwo.txt\nfirst\nfalse"
+    );
 }
 
 #[test]
@@ -18,7 +21,10 @@ fn a_commit_hook_can_run_jobs_and_its_index_stays_intact() {
         s.sh("git agent add host");
         s.script("repo/.git/hooks/pre-commit", "mkdir $T/once 2> /dev/null || exit 0; git agent run one -m task && git agent add two && git agent drop two");
         s.sh(&format!("cd {place}; echo x >> a.txt; git commit -qam mine --author 'Guest <guest@example.com>'"));
-        assert_eq!(s.sh(&format!("cd {place}; git status --short; git show --format=%an --name-only")), "Guest\n\na.txt");
+        assert_eq!(
+            s.sh(&format!("cd {place}; git status --short; git show --format=%an --name-only")),
+            "Guest\n\na.txt"
+        );
         assert_eq!(s.sh("git show --format=%an --name-only agent/one"), "Tester\n\none.txt");
     }
 }

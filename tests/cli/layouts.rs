@@ -52,12 +52,17 @@ fn separate_git_dir() {
 
 #[test]
 fn shallow() {
-    lifecycle(after("git commit -q --allow-empty -m second; git clone -q --depth 1 file://$PWD $T/thin"), "thin", "thin");
+    lifecycle(
+        after("git commit -q --allow-empty -m second; git clone -q --depth 1 file://$PWD $T/thin"),
+        "thin",
+        "thin",
+    );
 }
 
 #[test]
 fn sparse_index() {
-    let s = after("mkdir far; touch far/f; git add far; git commit -qm far; git sparse-checkout set --sparse-index sub");
+    let s =
+        after("mkdir far; touch far/f; git add far; git commit -qm far; git sparse-checkout set --sparse-index sub");
     let s = lifecycle(s, "repo", "repo");
     s.sh("test ! -e far; git cat-file -e main:far/f; test ! -e \"$(git agent add thin)/far\"");
 }
@@ -95,7 +100,10 @@ fn lfs() {
     s.allow("git-lfs");
     s.sh("git lfs install; git lfs track '*.bin'; echo large > old.bin; git add -A; git commit -qm lfs");
     let s = lifecycle(s, "repo", "repo");
-    assert_eq!(s.sh("cat sub/one.bin \"$(git agent add new)/old.bin\"; git show main:sub/one.bin | head -c 7"), "one\nlarge\nversion");
+    assert_eq!(
+        s.sh("cat sub/one.bin \"$(git agent add new)/old.bin\"; git show main:sub/one.bin | head -c 7"),
+        "one\nlarge\nversion"
+    );
     s.says(128, "rm $T/bin/git-lfs; git agent add broken", "git-lfs");
     assert_eq!(s.sh("ls .worktrees; git branch --list agent/broken"), "new");
 }

@@ -3,7 +3,8 @@
 
 use crate::harness::{Sandbox, has, lacks};
 
-const DONE: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5,"usage":{"input_tokens":7}}'"#;
+const DONE: &str =
+    r#"echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5,"usage":{"input_tokens":7}}'"#;
 /// Leaves behind a process that is in a session of its own and ignores SIGTERM.
 const STRAY: &str = "setsid sh -c 'trap \"\" TERM; echo $$ > $T/stray; while :; do sleep 1; done' & until test -s $T/stray; do sleep 0.05; done";
 
@@ -54,7 +55,9 @@ fn a_client_that_hangs_frees_its_slot_and_keeps_its_work() {
 
 #[test]
 fn a_rate_limit_with_exit_0_is_not_ready() {
-    let s = with_client(r#"touch work; echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#);
+    let s = with_client(
+        r#"touch work; echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#,
+    );
     s.says(1, "git -c agent.onLimit=stop agent run one -m task", "slow down");
     assert_eq!(s.state("one"), "blocked: limit");
 }
@@ -62,7 +65,9 @@ fn a_rate_limit_with_exit_0_is_not_ready() {
 #[test]
 fn a_usage_limit_is_waited_out_without_a_round_or_a_slot() {
     let limit = r#"echo "{\"type\":\"rate_limit_event\",\"rate_limit_info\":{\"status\":\"rejected\",\"resetsAt\":$(($(date +%s) + 4))}}""#;
-    let s = with_client(&format!("echo $GIT_AGENT_ID >> $T/order; if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"));
+    let s = with_client(&format!(
+        "echo $GIT_AGENT_ID >> $T/order; if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"
+    ));
     s.says(0, "git agent run one two -j 1 --rounds 1 -m task", "waiting until");
     assert_eq!((s.read("../order"), s.read("../rounds")), ("one\ntwo\none\n".into(), "1\n1\n1\n".into()));
 }
@@ -78,7 +83,7 @@ fn a_run_stops_at_its_budget() {
 #[test]
 #[cfg(target_os = "linux")]
 fn any_amount_of_any_bytes_takes_bounded_memory_and_disk() {
-    let noise = r"head -c 50000000 /dev/zero | tr '\0' x; yes | head -c 300000 >&2; printf '\377\376\033]0;title\007\033[2Jlast words\n'";
+    let noise = r"head -c 50000000 /dev/zero | tr '\0' x; yes | head -c 300000 >&2; printf '\n\377\376\033]0;title\007\033[2Jlast words\n'";
     let peak = "grep VmHWM /proc/$(cat $T/runner)/status | tr -dc 0-9 > $T/peak";
     for agent in ["claude", "coder"] {
         let body = format!("touch work; {noise}; {peak}; {DONE}");

@@ -28,7 +28,11 @@ fn a_closed_pipe_ends_a_command_quietly() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = s.command(&format!("git-agent {command}")).stdout(writer).output().unwrap();
-        assert_eq!((output.status.code(), String::from_utf8(output.stderr).unwrap()), (Some(141), String::new()), "{command}");
+        assert_eq!(
+            (output.status.code(), String::from_utf8(output.stderr).unwrap()),
+            (Some(141), String::new()),
+            "{command}"
+        );
     }
 }
 
@@ -36,7 +40,9 @@ fn a_closed_pipe_ends_a_command_quietly() {
 fn slips_get_suggestions_and_usage_errors_exit_with_129() {
     let s = Sandbox::new();
     s.sh("git agent add fix-login");
-    ["show", "drop", "merge", "run"].iter().for_each(|it| s.says(128, &format!("git agent {it} fix-logn"), "did you mean 'fix-login'?"));
+    ["show", "drop", "merge", "run"]
+        .iter()
+        .for_each(|it| s.says(128, &format!("git agent {it} fix-logn"), "did you mean 'fix-login'?"));
     s.says(129, "git agent mrege", "merge");
     s.says(129, "git agent run x -j 0", "--jobs");
     assert_eq!(s.sh("git agent"), s.sh("git agent list"));

@@ -10,7 +10,11 @@ fn the_committed_pages_and_completions_are_what_install_writes() {
     s.sh("git agent install --prefix .");
     let advice = "to bring man/ up to date: cargo run -- install --prefix target && cp target/share/man/man1/* man/";
     assert_eq!(s.sh("ls share/man/man1"), s.sh(&format!("ls '{SOURCE}/man'")), "{advice}");
-    assert_eq!(s.run(&format!("cd share/man/man1; for page in *; do cmp $page '{SOURCE}/man/'$page; done")).out, "", "{advice}");
+    assert_eq!(
+        s.run(&format!("cd share/man/man1; for page in *; do cmp $page '{SOURCE}/man/'$page; done")).out,
+        "",
+        "{advice}"
+    );
     s.sh(&format!("C='{SOURCE}/completions'; cd share; cmp bash-completion/completions/git-agent \"$C/git-agent.bash\"
                    cmp zsh/site-functions/_git-agent \"$C/_git-agent\"; cmp fish/vendor_completions.d/git-agent.fish \"$C/git-agent.fish\""));
 }
@@ -20,14 +24,26 @@ fn every_command_has_an_example_in_its_help() {
     let s = Sandbox::empty();
     let commands = s.sh("git-agent __complete -- git agent '' | cut -f1 | grep -vx help");
     assert_eq!(commands.lines().count(), 22);
-    commands.lines().for_each(|command| has(s.sh(&format!("git agent {command} -h")).split("Examples:").nth(1).unwrap(), &format!("git agent {command}")));
+    commands.lines().for_each(|command| {
+        has(
+            s.sh(&format!("git agent {command} -h")).split("Examples:").nth(1).unwrap(),
+            &format!("git agent {command}"),
+        )
+    });
 }
 
 #[test]
 fn completion_offers_commands_flags_values_and_live_ids() {
     let s = Sandbox::new();
     s.sh("git agent add fix-a fix-b gone; git agent drop gone");
-    for (typed, offered) in [("me", "merge memory"), ("merge --sq", "--squash"), ("drop fix-a ''", "fix-b"), ("restore ''", "gone"), ("run x --from ch", "checks"), ("add x --base ''", "main")] {
+    for (typed, offered) in [
+        ("me", "merge memory"),
+        ("merge --sq", "--squash"),
+        ("drop fix-a ''", "fix-b"),
+        ("restore ''", "gone"),
+        ("run x --from ch", "checks"),
+        ("add x --base ''", "main"),
+    ] {
         assert_eq!(s.sh(&format!("git-agent __complete -- git agent {typed} | cut -f1")).replace('\n', " "), offered);
     }
 }
@@ -40,7 +56,8 @@ fn the_readmes_examples_print_what_they_show() {
                    git config agent.tour.command tour-agent; git config agent.code tour; git config agent.check 'sh -n *.sh'"));
     let readme = std::fs::read_to_string(format!("{SOURCE}/README.md")).unwrap();
     let blocks = readme.split("```console\n").skip(1).map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
-    let steps: Vec<String> = blocks.flat_map(|block| block.split("\n$ ").skip(1).map(String::from).collect::<Vec<_>>()).collect();
+    let steps: Vec<String> =
+        blocks.flat_map(|block| block.split("\n$ ").skip(1).map(String::from).collect::<Vec<_>>()).collect();
     assert!(steps.len() >= 5);
     let is_hash = |word: &str| word.len() == 9 && word[..8].bytes().all(|byte| byte.is_ascii_hexdigit());
     let plain = |text: &str| text.split_whitespace().filter(|word| !is_hash(word)).collect::<Vec<_>>().join(" ");

@@ -30,7 +30,10 @@ fn one_bad_job_among_sixteen_is_found_in_at_most_nine_checks() {
 #[test]
 fn of_two_jobs_that_break_together_one_lands_and_the_other_goes_back_with_evidence() {
     let s = Sandbox::new();
-    s.agent("code", "if grep -q 'both at once' $PROMPT; then rm two.txt; touch fixed; else touch $GIT_AGENT_ID.txt; fi");
+    s.agent(
+        "code",
+        "if grep -q 'both at once' $PROMPT; then rm two.txt; touch fixed; else touch $GIT_AGENT_ID.txt; fi",
+    );
     s.check("! test -f one.txt -a -f two.txt || { echo both at once; exit 1; }");
     s.says(1, "git agent run one two -m task; git agent merge one two", "both at once");
     assert_eq!([s.state("one"), s.state("two")], ["merged", "blocked: checks"]);
@@ -90,7 +93,10 @@ fn a_dry_run_prints_the_plan_and_changes_nothing() {
     s.worked("two", "echo 2 > a.txt");
     s.check(":");
     let refs = s.sh("git for-each-ref");
-    has(&s.expect(1, "git agent merge -n one two").out, "Would merge one into main\nWould skip two: it conflicts in a.txt");
+    has(
+        &s.expect(1, "git agent merge -n one two").out,
+        "Would merge one into main\nWould skip two: it conflicts in a.txt",
+    );
     assert_eq!((s.sh("git for-each-ref"), s.checks_run(), s.state("two")), (refs, 0, "open".into()));
 }
 

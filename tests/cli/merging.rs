@@ -6,7 +6,10 @@ fn a_merge_checks_the_merged_result_and_cleans_up() {
     s.worked("one", "echo 1 > one");
     s.check("test -f one && test -f later && test -f leftover && test ! -f $GIT_AGENT_ROOT/one");
     s.sh("touch later .worktrees/one/leftover; git add later; git commit -qm later; git agent merge one");
-    assert_eq!(s.sh("git log -1 --format=%s; git log -1 --format=%p | wc -w; git status --short"), "Merge branch 'agent/one'\n2");
+    assert_eq!(
+        s.sh("git log -1 --format=%s; git log -1 --format=%p | wc -w; git status --short"),
+        "Merge branch 'agent/one'\n2"
+    );
     assert_eq!((s.state("one"), s.checks_run()), ("merged".into(), 1));
     s.assert_no_jobs();
 }
@@ -41,7 +44,7 @@ fn a_dirty_checkout_stays_exactly_as_it_was() {
           git config merge.autoStash true; git config branch.main.mergeOptions --no-ff; git config merge.ff only");
     let view = "git status --short --ignored; git diff; git diff --cached; git stash list --format=%H";
     let before = s.sh(view);
-    s.sh("git agent merge one");
+    s.sh("git agent merge one --no-cleanup");
     assert_eq!((s.sh(view), s.read("one")), (before, "1\n".into()));
 }
 
@@ -103,7 +106,11 @@ fn unfit_jobs_and_bases_are_refused() {
     s.says(128, "git agent add idle; git agent merge idle", "no changes");
     s.says(128, "git -C .worktrees/one switch -q --detach; git agent merge one", "not on its branch");
     s.sh("git -C .worktrees/one switch -q agent/one; git commit -q --allow-empty -m second");
-    s.says(128, "GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root; git agent merge one", "being rebased");
+    s.says(
+        128,
+        "GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root; git agent merge one",
+        "being rebased",
+    );
 }
 
 #[test]
@@ -117,7 +124,11 @@ fn hooks_apply_as_in_git_merge() {
         has(&s.sh("git log -1"), "Ticket: 7");
         s.script("repo/.git/hooks/commit-msg", "echo bad message; exit 1");
         s.says(1, &format!("git agent merge two {squash}"), "bad message");
-        s.says(1, &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"), "no-signer");
+        s.says(
+            1,
+            &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"),
+            "no-signer",
+        );
         s.sh(&format!("test ! -f two; git agent merge two --no-verify {squash}; test -f two"));
     }
 }

@@ -36,7 +36,10 @@ impl Model {
                 self.users.push(format!("user{serial}"));
                 format!("echo user{serial} > user{serial}; {}", if random.bool() { "git add user*" } else { ":" })
             }
-            (_, 1) => "git agent gc --dry-run; git reflog expire --expire=now --all; git agent __sweep; git gc -q --prune=now".to_owned(),
+            (_, 1) => {
+                "git agent gc --dry-run; git reflog expire --expire=now --all; git agent __sweep; git gc -q --prune=now"
+                    .to_owned()
+            }
             (false, _) => {
                 job.live = true;
                 format!("git agent {} {id}", if known { "restore" } else { "add" })
@@ -45,9 +48,12 @@ impl Model {
                 job.live = false;
                 format!("git agent drop {id}")
             }
-            (true, 4 | 5) if job.pieces.iter().any(|(name, kind)| *kind != Kind::Ignored && !self.in_base.contains(name)) => {
+            (true, 4 | 5)
+                if job.pieces.iter().any(|(name, kind)| *kind != Kind::Ignored && !self.in_base.contains(name)) =>
+            {
                 job.live = false;
-                self.in_base.extend(job.pieces.iter().filter(|(_, kind)| *kind != Kind::Ignored).map(|(name, _)| name.clone()));
+                self.in_base
+                    .extend(job.pieces.iter().filter(|(_, kind)| *kind != Kind::Ignored).map(|(name, _)| name.clone()));
                 format!("git agent {} {id}", random.choice(["merge", "merge --squash", "archive"]).unwrap())
             }
             (true, _) => {

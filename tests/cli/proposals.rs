@@ -52,5 +52,9 @@ fn archiving_without_openspec_is_refused_before_anything_changes() {
 #[test]
 fn two_changes_to_one_requirement_get_a_warning() {
     let s = with_proposal();
-    s.says(0, "cp -r openspec/changes/dark openspec/changes/light; git agent add dark; git agent add light", "both modify the requirement 'ui: Theme'");
+    s.says(
+        0,
+        "cp -r openspec/changes/dark openspec/changes/light; git agent add dark; git agent add light",
+        "both modify the requirement 'ui: Theme'",
+    );
 }

@@ -8,7 +8,10 @@ fn only_files_that_match_and_are_ignored_are_copied() {
     s.sh(r"printf '\357\273\277.env\r\nnode_modules/\r\n!node_modules/.cache\r\nloose\r\na.txt\r\n' > .worktreeinclude
            mkdir -p node_modules/.cache node_modules/p; touch node_modules/.cache/x loose other.db sub/.env; echo edited > a.txt
            echo secret > .env; chmod 600 .env; touch -t 200101010000 .env; ln -s p node_modules/link; git agent add one");
-    assert_eq!(s.sh("cd .worktrees/one; git status --short --ignored; ls -A node_modules"), "!! .env\n!! node_modules/\n!! sub/.env\nlink\np");
+    assert_eq!(
+        s.sh("cd .worktrees/one; git status --short --ignored; ls -A node_modules"),
+        "!! .env\n!! node_modules/\n!! sub/.env\nlink\np"
+    );
     let facts = "find .env node_modules/link -printf '%m %n %l\\n'; date -r .env +%Y";
     assert_eq!(s.sh(&format!("cd .worktrees/one; {facts}")), s.sh(facts));
 }
@@ -36,7 +39,11 @@ fn nothing_that_provisioning_made_is_committed() {
 fn a_failed_setup_blocks_and_the_next_run_tries_again() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.says(1, "git config agent.setup 'test -f $T/go || { echo no network; exit 1; }'; git agent add one -m task", "no network");
+    s.says(
+        1,
+        "git config agent.setup 'test -f $T/go || { echo no network; exit 1; }'; git agent add one -m task",
+        "no network",
+    );
     assert_eq!(s.state("one"), "blocked: setup");
     s.sh("touch $T/go; git agent run one");
 }
@@ -89,11 +96,14 @@ fn submodules_come_from_the_main_checkout_and_their_commits_land() {
 #[test]
 fn fifty_jobs_get_distinct_free_ports_for_life() {
     let s = Sandbox::new();
-    let first = s.json("git agent add -q j0 > /dev/null; git agent show j0 --json; git agent drop -q j0")["port"].as_u64().unwrap();
+    let first = s.json("git agent add -q j0 > /dev/null; git agent show j0 --json; git agent drop -q j0")["port"]
+        .as_u64()
+        .unwrap();
     let _taken = std::net::TcpListener::bind(("127.0.0.1", first as u16 + 3));
     s.sh("git agent add $(seq -f j%g 0 49)");
     let jobs = s.json("git agent list --quick --json");
-    let blocks: HashSet<_> = jobs["jobs"].as_array().unwrap().iter().map(|job| job["port"].as_u64().unwrap() / 10).collect();
+    let blocks: HashSet<_> =
+        jobs["jobs"].as_array().unwrap().iter().map(|job| job["port"].as_u64().unwrap() / 10).collect();
     assert!(blocks.len() == 50 && !blocks.contains(&(first / 10)));
     assert_eq!(s.sh("git agent run j7 -- sh -c 'echo $GIT_AGENT_PORT'"), s.job("j7")["port"].to_string());
 }
@@ -102,9 +112,14 @@ fn fifty_jobs_get_distinct_free_ports_for_life() {
 fn doctor_warns_where_nesting_bites_and_a_folder_outside_works() {
     let s = Sandbox::new();
     s.simple_agent();
-    let said = s.expect(0, r#"echo '{"scripts": {"test": "jest"}}' > package.json; echo '[workspace]' > Cargo.toml; git agent doctor"#).err;
+    let said = s
+        .expect(
+            0,
+            r#"echo '{"scripts": {"test": "jest"}}' > package.json; echo '[workspace]' > Cargo.toml; git agent doctor"#,
+        )
+        .err;
     ["Node", "Jest", "Cargo", "agent.worktreeDir"].iter().for_each(|words| has(&said, words));
-    s.sh("git config agent.worktreeDir ../out; ! git agent doctor 2>&1 | grep Node; git agent run one -m task");
+    s.sh("git config agent.worktreeDir ../out; git agent doctor 2>&1 | not grep Node; git agent run one -m task");
     assert_eq!(s.sh("git agent path one"), s.top.join("out/one").to_str().unwrap());
     s.sh("git agent merge one; test ! -e .worktrees; test -z \"$(ls -A $T/out)\"");
 }

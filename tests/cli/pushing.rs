@@ -34,5 +34,8 @@ fn a_job_that_fails_its_checks_is_not_pushed() {
     let s = protected();
     s.says(128, "git agent push one --pr", "'gh', which is not on PATH");
     s.says(1, "touch .worktrees/one/bad; git agent push one", "not pushed");
-    assert_eq!((s.sh("git -C $T/remote branch --list 'agent/*'"), s.state("one")), (String::new(), "blocked: checks".into()));
+    assert_eq!(
+        (s.sh("git -C $T/remote branch --list 'agent/*'"), s.state("one")),
+        (String::new(), "blocked: checks".into())
+    );
 }

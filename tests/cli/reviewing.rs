@@ -7,7 +7,9 @@ fn review_and_verify_see_the_whole_change_and_send_findings_back() {
     let s = Sandbox::new();
     s.agent("code", "echo line-$GIT_AGENT_ROUND >> work");
     let rework = |message: &str| {
-        format!(r#"echo '{{"verdict": "needs-rework", "findings": [{{"message": "{message}", "file": "work", "line": 1}}]}}' > $GIT_AGENT_OUTBOX/verdict.json"#)
+        format!(
+            r#"echo '{{"verdict": "needs-rework", "findings": [{{"message": "{message}", "file": "work", "line": 1}}]}}' > $GIT_AGENT_OUTBOX/verdict.json"#
+        )
     };
     s.agent("review", &format!("if test $GIT_AGENT_ROUND = 1; then {}; else {PASS}; fi", rework("too short")));
     s.agent("verify", &format!("if test $GIT_AGENT_ROUND = 2; then {}; else {PASS}; fi", rework("it crashes")));
@@ -23,7 +25,14 @@ fn a_missing_or_malformed_verdict_is_never_a_pass() {
     let s = Sandbox::new();
     s.agent("code", &format!("echo x >> x; {PASS}"));
     s.sh("git agent add one -m task");
-    for write in [":", "echo pass > $V", r#"echo '{"verdict": "PASS!"}' > $V"#, "echo '{}' > $V", "mkfifo $V", "yes | head -c 99999 > $V"] {
+    for write in [
+        ":",
+        "echo pass > $V",
+        r#"echo '{"verdict": "PASS!"}' > $V"#,
+        "echo '{}' > $V",
+        "mkfifo $V",
+        "yes | head -c 99999 > $V",
+    ] {
         s.agent("review", &format!("V=$GIT_AGENT_OUTBOX/verdict.json; {write}"));
         s.expect(1, "git agent run one");
         assert_eq!(s.state("one"), "blocked: review", "{write}");
@@ -37,7 +46,10 @@ fn a_missing_or_malformed_verdict_is_never_a_pass() {
 fn a_reviewers_edits_and_commits_are_saved_aside_and_undone() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.agent("review", &format!("echo meddled > a.txt; git commit -qam meddle; git switch -q --detach; touch stray; {PASS}"));
+    s.agent(
+        "review",
+        &format!("echo meddled > a.txt; git commit -qam meddle; git switch -q --detach; touch stray; {PASS}"),
+    );
     s.sh("git agent run one -m task");
     assert_eq!((s.state("one"), s.sh("git agent diff one --name-only")), ("ready".into(), "one.txt".into()));
     assert_eq!(s.sh("git show $(git for-each-ref --format='%(refname)' refs/git-agent):a.txt"), "meddled");

@@ -3,7 +3,10 @@ use crate::harness::{Sandbox, has, lacks};
 #[test]
 fn a_run_codes_commits_and_checks() {
     let s = Sandbox::new();
-    s.agent("code", "env > $T/env; pwd -P > $T/pwd; echo new > new.txt; echo 'Add new' > $GIT_AGENT_OUTBOX/message.txt; echo said");
+    s.agent(
+        "code",
+        "env > $T/env; pwd -P > $T/pwd; echo new > new.txt; echo 'Add new' > $GIT_AGENT_OUTBOX/message.txt; echo said",
+    );
     s.check("test -f new.txt");
     s.sh("GIT_DIR=$PWD/.git git agent run one -m 'Write {id} $(date)'");
     let (job, path) = (s.job("one"), s.sh("git agent path one"));
@@ -11,7 +14,15 @@ fn a_run_codes_commits_and_checks() {
     assert_eq!(s.sh("git log -1 --format=%s --name-only agent/one"), "Add new\n\nnew.txt");
     assert_eq!(s.read("../pwd").trim(), path);
     let env = s.read("../env");
-    for line in ["ID=one", "BRANCH=agent/one", "BASE=main", "STAGE=code", "ROUND=1", &format!("WORKTREE={path}"), &format!("PORT={}", job["port"])] {
+    for line in [
+        "ID=one",
+        "BRANCH=agent/one",
+        "BASE=main",
+        "STAGE=code",
+        "ROUND=1",
+        &format!("WORKTREE={path}"),
+        &format!("PORT={}", job["port"]),
+    ] {
         has(&env, &format!("GIT_AGENT_{line}\n"));
     }
     lacks(&env, "GIT_DIR=");
@@ -27,7 +38,12 @@ fn ready_follows_from_the_tree() {
     s.simple_agent();
     s.sh("git agent run one -m task");
     assert_eq!((s.state("one"), s.job("one")["verified"].as_bool()), ("ready".into(), Some(false)));
-    for (edit, state) in [("touch x", "open"), ("rm x; touch x.db", "ready"), ("echo 1 >> a.txt; git commit -qam more", "open"), ("git reset -q --hard HEAD~", "ready")] {
+    for (edit, state) in [
+        ("touch x", "open"),
+        ("rm x; touch x.db", "ready"),
+        ("echo 1 >> a.txt; git commit -qam more", "open"),
+        ("git reset -q --hard HEAD~", "ready"),
+    ] {
         s.sh(&format!("cd .worktrees/one; {edit}"));
         assert_eq!(s.state("one"), state, "after {edit}");
     }
@@ -50,7 +66,10 @@ fn failures_go_back_to_the_agent_until_the_rounds_run_out() {
     ["wrong 1", "also", "note 1"].iter().for_each(|words| has(&s.read("../prompt.one.code.2"), words));
     s.sh("git agent run one");
     has(&s.read("../prompt.one.code.1"), "wrong 2");
-    assert_eq!(s.job("one")["runs"].as_array().unwrap().iter().map(|run| &run["outcome"]).collect::<Vec<_>>(), ["checks", "ready"]);
+    assert_eq!(
+        s.job("one")["runs"].as_array().unwrap().iter().map(|run| &run["outcome"]).collect::<Vec<_>>(),
+        ["checks", "ready"]
+    );
 }
 
 #[test]
@@ -113,7 +132,10 @@ fn work_done_by_hand_can_be_vouched_for() {
 #[test]
 fn a_ready_job_catches_up_and_calls_its_agent_only_for_a_conflict() {
     let s = Sandbox::new();
-    s.agent("code", "echo called >> $T/calls; if grep -q conflicts $PROMPT; then echo both > a.txt; else echo job > a.txt; fi");
+    s.agent(
+        "code",
+        "echo called >> $T/calls; if grep -q conflicts $PROMPT; then echo both > a.txt; else echo job > a.txt; fi",
+    );
     s.check(":");
     s.sh("git agent run one -m task; git agent run one");
     assert_eq!(s.checks_run(), 1);
@@ -138,17 +160,25 @@ fn conflict_markers_are_never_committed() {
 fn a_nested_repository_lands_as_files_and_never_as_a_link() {
     for agent_commits in ["", "git add lib 2> /dev/null; git commit -qm link"] {
         let s = Sandbox::new();
-        s.agent("code", &format!("git init -q lib; cd lib; echo x > x; git add x; git commit -qm x; cd ..; {agent_commits}
-                                  git init -q empty; git init -q lib/deep; touch lib/deep/y"));
+        s.agent(
+            "code",
+            &format!(
+                "git init -q lib; cd lib; echo x > x; git add x; git commit -qm x; cd ..; {agent_commits}
+                                  git init -q empty; git init -q lib/deep; touch lib/deep/y"
+            ),
+        );
         s.sh("git agent run one -m task; git agent merge one");
-        assert_eq!(s.sh("git ls-files -s lib empty | cut -c1-6,50-"), "100644\tlib/deep/y\n100644\tlib/x".replace('\t', "0\t"));
+        assert_eq!(s.sh("git ls-files -s lib empty | cut -c1-6,50-"), "100644\tlib/deep/y\n100644\tlib/x");
     }
 }
 
 #[test]
 fn a_command_runs_in_the_worktree_and_changes_no_state() {
     let s = Sandbox::new();
-    let ran = s.expect(7, "echo typed | git agent run one -- sh -c 'cat; echo $GIT_AGENT_STAGE ${PWD##*/} \"$1\"; exit 7' - '$x y'");
+    let ran = s.expect(
+        7,
+        "echo typed | git agent run one -- sh -c 'cat; echo $GIT_AGENT_STAGE ${PWD##*/} \"$1\"; exit 7' - '$x y'",
+    );
     assert_eq!((ran.out.as_str(), s.state("one").as_str()), ("typed\ncommand one $x y", "open"));
     s.expect(127, "git agent run one -- no-such-program");
 }
@@ -166,7 +196,11 @@ fn diff_shows_the_whole_change_and_only_that() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > committed");
     s.sh("echo 1 > on-main; git add -A; git commit -qm main; cd .worktrees/one; echo 1 > untracked; echo 1 >> a.txt");
-    for command in ["git agent diff one --name-only", "cd .worktrees/one; git agent diff --name-only", "git agent drop -q one; git agent diff one --name-only"] {
+    for command in [
+        "git agent diff one --name-only",
+        "cd .worktrees/one; git agent diff --name-only",
+        "git agent drop -q one; git agent diff one --name-only",
+    ] {
         assert_eq!(s.sh(command), "a.txt\ncommitted\nuntracked");
     }
     assert_eq!(s.sh("git agent diff one --name-only -- committed"), "committed");

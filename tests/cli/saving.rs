@@ -44,7 +44,7 @@ fn a_paused_rebase_or_merge_can_go_on_afterwards() {
     for (start, finish) in [("rebase", "GIT_EDITOR=true git rebase --continue"), ("merge", "git commit -q --no-edit")] {
         let s = Sandbox::new();
         s.worked("one", "echo job > a.txt; git commit -qam clash; touch second");
-        s.sh(&format!("echo base > a.txt; git commit -qam base; ! git -C .worktrees/one {start} main"));
+        s.sh(&format!("echo base > a.txt; git commit -qam base; not git -C .worktrees/one {start} main"));
         round_trip(&s);
         s.sh(&format!("cd .worktrees/one; git checkout -q --theirs a.txt; git add a.txt; {finish}; test -f second"));
         assert_eq!(s.job("one")["behind"], 0);
@@ -91,12 +91,17 @@ fn only_ignored_caches_are_let_go() {
     s.sweep();
     assert_eq!(s.sh("find .git/git-agent/trash -name a.txt -o -name x"), "", "tracked files and caches take no room");
     let left = s.sh("cd \"$(git agent restore one)\"; ls . build __pycache__ sub/node_modules | tr '\\n' ' '");
-    assert_eq!(left, ".: __pycache__ a.txt b.txt build sub  __pycache__: not-ignored  build: kept  sub/node_modules: patched");
+    assert_eq!(
+        left,
+        ".: __pycache__ a.txt b.txt build sub  __pycache__: not-ignored  build: kept  sub/node_modules: patched"
+    );
 }
 
 #[test]
 fn if_saving_fails_nothing_is_removed() {
-    for obstacle in ["mkdir -p .git/refs/git-agent; git update-ref refs/git-agent/one HEAD", "touch .git/git-agent/trash"] {
+    for obstacle in
+        ["mkdir -p .git/refs/git-agent; git update-ref refs/git-agent/one HEAD", "touch .git/git-agent/trash"]
+    {
         let s = Sandbox::new();
         s.worked("one", "touch one data.db");
         let before = s.fingerprint(".worktrees/one");
@@ -115,5 +120,8 @@ fn an_id_can_be_used_again_and_restore_takes_the_latest() {
     s.sh("git agent drop one");
     assert_eq!(s.json("git agent list --all --json")["jobs"].as_array().unwrap().len(), 2);
     s.says(128, "git branch agent/one; git agent restore one", "another branch");
-    assert_eq!(s.sh("git branch -qD agent/one; cat \"$(git agent restore one)/f\"; git show refs/git-agent/one/1/work:f"), "new\nold");
+    assert_eq!(
+        s.sh("git branch -qD agent/one; cat \"$(git agent restore one)/f\"; git show refs/git-agent/one/1/work:f"),
+        "new\nold"
+    );
 }

@@ -1,7 +1,8 @@
 use crate::harness::{Sandbox, has};
 
 /// Says that it has started, and waits for `$T/go`.
-pub const PATIENT: &str = "touch $GIT_AGENT_ID.txt $T/started.$GIT_AGENT_ID; until test -f $T/go; do sleep 0.05; done";
+pub const PATIENT: &str =
+    "echo work > $GIT_AGENT_ID.txt; touch $T/started.$GIT_AGENT_ID; until test -f $T/go; do sleep 0.05; done";
 
 #[test]
 fn jobs_run_in_parallel_up_to_a_cap_that_holds_across_invocations() {

@@ -23,7 +23,8 @@ impl Terminal {
     /// Waits for a line that matches, and returns the screen.
     #[track_caller]
     fn shows(&self, pattern: &str) -> String {
-        self.0.until(&format!("tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"));
+        self.0
+            .until(&format!("tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"));
         self.0.read("../background")
     }
 }
@@ -55,7 +56,9 @@ fn the_board_shows_and_steers_jobs() {
     t.shows("^\\+blue");
     t.keys("m y");
     t.shows("one +merged");
-    t.0.sh("tmux -S $T/tmux resize-window -x 20 -y 3; tmux -S $T/tmux resize-window -x 80 -y 24; test -f paint; rm $T/go");
+    t.0.sh(
+        "tmux -S $T/tmux resize-window -x 20 -y 3; tmux -S $T/tmux resize-window -x 80 -y 24; test -f paint; rm $T/go",
+    );
     t.keys("k d y");
     t.shows("> two +dropped");
     t.keys("u");
@@ -90,7 +93,11 @@ fn a_run_is_live_and_questions_are_asked() {
 #[ignore = "needs tmux"]
 fn tables_fit_the_terminal_and_go_through_the_pager() {
     let s = Sandbox::new();
-    s.sh(&format!("git agent add wide -m {}; git config core.pager 'sed s/JOB/PGD/'; git agent add {} -m task", "漢字".repeat(11), "x".repeat(60)));
+    s.sh(&format!(
+        "git agent add wide -m {}; git config core.pager 'sed s/JOB/PGD/'; git agent add {} -m task",
+        "漢字".repeat(11),
+        "x".repeat(60)
+    ));
     let t = Terminal::new(s, "git agent list; echo end; sh");
     let screen = t.shows("^end");
     assert_eq!(screen.lines().position(|line| line == "end"), Some(3), "no line wrapped:\n{screen}");
@@ -111,7 +118,9 @@ fn git_agent_completes_in_three_real_shells() {
         let t = Terminal::new(s, shell);
         t.enter(&format!("{start}; echo is-\"\"up"));
         t.shows("^is-up");
-        for (keys, line) in [("'git agent mer'", "git agent merge"), ("fi", "merge fix-login"), ("-- --sq", "fix-login --squash")] {
+        for (keys, line) in
+            [("'git agent mer'", "git agent merge"), ("fi", "merge fix-login"), ("-- --sq", "fix-login --squash")]
+        {
             t.keys(&format!("{keys} Tab"));
             t.shows(line);
         }

@@ -1,0 +1,58 @@
+# The real openspec, and each client's own command for applying a change.
+# shellcheck shell=bash source=tests/real/lib.sh disable=SC2016
+. "$HERE/lib.sh"
+new_repository project
+openspec init --tools claude,codex,gemini,opencode .
+commit_all
+
+# propose ID OPERATION
+propose() {
+	local dir=openspec/changes/$1
+	mkdir -p "$dir/specs/$1"
+	printf '## Why\nPeople who work at night have asked for this, and more than once.\n\n## What Changes\n- %s\n' "$1" > "$dir/proposal.md"
+	printf -- '- [ ] 1.1 Build it\n- [ ] 1.2 Test it\n' > "$dir/tasks.md"
+	printf '## %s Requirements\n### Requirement: Theme\nIt SHALL have a theme.\n\n#### Scenario: Night\n- **WHEN** dark\n- **THEN** dim\n' \
+		"$2" > "$dir/specs/$1/spec.md"
+}
+tick='touch $GIT_AGENT_ID.txt; sed -i s/.\\ .\\ 1/[x]\\ 1/ openspec/changes/$GIT_AGENT_ID/tasks.md'
+
+for client in claude codex gemini opencode; do
+	propose "by-$client" ADDED
+	model '[{"sh": "'"$tick"'"}, {"text": "Applied."}]'
+	git agent run "by-$client" --agent "$client" || { git agent logs "by-$client"; false; }
+	[ "$(field "by-$client" tasks)" = "{'done': 2, 'total': 2}" ]
+	# These words are in OpenSpec's command, and not in git-agent's prompt.
+	grep -q 'openspec instructions apply' ~/requests
+	grep -q 'Nobody is watching' ~/requests
+done
+
+git agent archive by-claude by-codex
+[ -z "$(git status --short | grep -v -e by-gemini -e by-opencode)" ]
+ls openspec/specs/by-claude/spec.md openspec/changes/archive/*-by-codex/tasks.md
+[ ! -e openspec/changes/by-claude ]
+[ "$(git log -1 --format=%s) $(field by-codex state)" = 'archive: by-codex archived' ]
+
+git agent merge by-gemini
+git agent archive by-gemini
+ls openspec/specs/by-gemini/spec.md
+
+git init -q --bare ~/remote
+git remote add origin ~/remote
+git agent push by-opencode --archive
+[ "$(git -C ~/remote log -1 --format=%s agent/by-opencode)" = 'archive: by-opencode' ]
+
+# A change to a spec that doesn't exist can't be archived, and then nothing of it lands.
+shell_agent 'touch half.txt'
+propose broken MODIFIED
+git agent run broken
+before=$(git rev-parse HEAD)
+exits 128 git agent archive broken
+exits 1 git agent archive broken --allow-incomplete
+[ "$(git rev-parse HEAD)" = "$before" ]
+[ ! -e half.txt ]
+[ -f openspec/changes/broken/proposal.md ]
+
+git agent init --slash-commands
+model '[{"text": "Done."}]'
+claude -p '/ithy-opsx:dispatch some-change' < /dev/null
+grep -q 'git agent run --detach some-change' ~/requests
