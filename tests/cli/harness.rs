@@ -32,7 +32,8 @@ impl Sandbox {
     pub fn empty() -> Self {
         let top = tempfile::Builder::new().prefix("git-agent-test").tempdir().unwrap().keep().canonicalize().unwrap();
         ["bin", "home", "repo"].iter().for_each(|dir| fs::create_dir(top.join(dir)).unwrap());
-        symlink(env!("CARGO_BIN_EXE_git-agent"), top.join("bin/git-agent")).unwrap();
+        let program = std::env::var("GIT_AGENT_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_git-agent").to_owned());
+        symlink(program, top.join("bin/git-agent")).unwrap();
         fs::write(top.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         let sandbox = Self { repo: top.join("repo"), top };
         TOOLS.split_whitespace().for_each(|tool| sandbox.allow(tool));

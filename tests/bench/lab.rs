@@ -1,0 +1,130 @@
+//! Fixtures, and timing commands that take turns.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// A temporary folder, `$T`, with a HOME of its own.
+pub struct Lab(tempfile::TempDir);
+
+/// One way to do the work. Each command starts in the repository `repo`, with `$N` set to the turn.
+#[derive(Clone, Copy, Default)]
+pub struct Way<'a> {
+    pub name: &'a str,
+    pub repo: &'a str,
+    pub before: &'a str,
+    pub timed: &'a str,
+    pub after: &'a str,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        lab.sh(
+            "",
+            "git config --global user.name Bench; git config --global user.email bench@example.com
+                    git config --global init.defaultBranch main; git config --global gc.auto 0
+                    mkdir -p .config/workmux; echo 'nerdfont: false' > .config/workmux/config.yaml
+                    tmux new -d -s bench > /dev/null 2>&1",
+        );
+        lab
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, repo: &str, script: &str, turn: usize) -> Command {
+        // A shell would cost as much as the quickest commands do.
+        let simple = script.starts_with("git") && !script.contains(['$', ';', '\'', '|', '>']);
+        let words: Vec<_> = if simple { script.split(' ').collect() } else { vec!["sh", "-ec", script] };
+        let ours = Path::new(env!("CARGO_BIN_EXE_git-agent")).parent().unwrap();
+        let mut command =
+            Command::new(if words[0] == "git-agent" { ours.join(words[0]) } else { which::which(words[0]).unwrap() });
+        command.args(&words[1..]).current_dir(self.path(repo)).env_clear().stdin(Stdio::null());
+        command
+            .env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()))
+            .env("N", turn.to_string());
+        command.envs(["T", "HOME", "TMUX_TMPDIR"].map(|name| (name, self.0.path())));
+        command
+    }
+
+    fn run(&self, repo: &str, script: &str, turn: usize) -> (Duration, String) {
+        // A file, since a pipe would stay open for as long as any background process lives.
+        let said = fs::File::create(self.path("said")).unwrap();
+        let mut command = self.command(repo, script, turn);
+        command.stderr(said.try_clone().unwrap()).stdout(said);
+        let started = Instant::now();
+        let (status, took) = (command.status().unwrap(), started.elapsed());
+        let said = fs::read_to_string(self.path("said")).unwrap();
+        assert!(status.success(), "{script}\n{said}");
+        (took, said)
+    }
+
+    pub fn sh(&self, repo: &str, script: &str) -> String {
+        self.run(repo, script, 0).1
+    }
+
+    /// Fills a folder with files of about `size` bytes of words, twenty-five to a subfolder.
+    pub fn files(&self, dir: &str, count: usize, size: usize) {
+        let mut random = fastrand::Rng::with_seed(1);
+        let words: Vec<String> =
+            (0..2000).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
+        for at in 0..count {
+            let path = self.path(dir).join(format!("d{}/d{}/f{at}.txt", at / 500, at / 25));
+            let line = |_| (0..8).map(|_| &*words[random.usize(..2000)]).collect::<Vec<_>>().join(" ") + "\n";
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, (0..size / 52).map(line).collect::<String>()).unwrap();
+        }
+    }
+
+    /// A packed repository of files of 10 kB.
+    pub fn repository(&self, name: &str, files: usize) {
+        self.files(name, files, 10_000);
+        self.sh(name, "echo node_modules/ > .gitignore; git init -q; git add -A; git commit -qm first; git gc -q; sleep 1; git status");
+    }
+
+    /// Adds the jobs `j1` and up, each with a commit. Every fifth also edits a file that they share.
+    pub fn jobs(&self, repo: &str, count: usize) {
+        self.sh(repo, &format!("git-agent add $(seq -f j%g {count}); for n in $(seq {count}); do (cd .worktrees/j$n
+            echo $n > job$n; [ $((n % 5)) != 0 ] || echo $n >> d0/d0/f$((n / 50)).txt; git add -A; git commit -qm work); done"));
+    }
+
+    /// Prints each way's median time, and the first way's as a share of it.
+    pub fn compare(&self, title: &str, turns: usize, ways: &[Way]) {
+        let mut times = vec![Vec::new(); ways.len()];
+        for (turn, at) in (0..turns).flat_map(|turn| (0..ways.len()).map(move |at| (turn, (at + turn) % ways.len()))) {
+            let Way { repo, before, timed, after, .. } = ways[at];
+            if !before.is_empty() || !after.is_empty() {
+                self.run(repo, before, turn);
+                self.settle();
+            }
+            times[at].push(self.run(repo, timed, turn).0);
+            self.run(repo, after, turn);
+        }
+        println!("\n{title} (median of {turns})");
+        times.iter_mut().for_each(|times| times.sort());
+        for (way, own) in ways.iter().zip(&times) {
+            let (median, first) = (own[turns / 2].as_secs_f64(), times[0][turns / 2].as_secs_f64());
+            println!("  {:<44} {:>10.1} ms   first/this {:.2}", way.name, median * 1e3, first / median);
+        }
+    }
+
+    /// Waits for the deleting that git-agent and worktrunk do in the background, and for the disk.
+    fn settle(&self) {
+        self.sh("", "while pgrep -f '^git-agent __sweep|^rm -rf' > /dev/null; do sleep 0.1; done; sync");
+    }
+
+    pub fn memory(&self, repo: &str, command: &str) {
+        let kilobytes = self.sh(repo, &format!("env time -o $T/peak -f %M {command} > /dev/null 2>&1; cat $T/peak"));
+        println!("  peak memory of '{command}' in {repo}: {:.1} MB", kilobytes.trim().parse::<f64>().unwrap() / 1024.0);
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        self.settle();
+        self.sh("", "tmux kill-server");
+    }
+}

@@ -1,0 +1,33 @@
+//! git-agent beside plain git, worktrunk and workmux: `cargo bench [-- <name>...]`.
+//!
+//! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 10 GB in the temporary folder.
+
+mod lab;
+mod peers;
+mod scale;
+
+use self::lab::Lab;
+
+type Benchmark = (&'static str, fn(&Lab));
+
+const BENCHMARKS: [Benchmark; 11] = [
+    ("add", peers::add),
+    ("copy", peers::copy),
+    ("list", peers::list),
+    ("path", peers::path),
+    ("drop", peers::drop),
+    ("merge", peers::merge),
+    ("run", peers::run),
+    ("files", scale::files),
+    ("jobs", scale::jobs),
+    ("finished", scale::finished),
+    ("history", scale::history),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
+        benchmark(&Lab::new());
+    }
+}
