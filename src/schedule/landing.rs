@@ -12,10 +12,12 @@ impl Scheduler<'_> {
     /// Lands the jobs that are ready, and says whether anything came of it.
     pub(super) fn land(&mut self) -> Result<bool> {
         let (project, options) = (self.project, land::Options::default());
-        let idle = self.waiting.is_empty();
-        // One that waits for a dependency is only worth trying again when something has changed.
-        if !self.to_land.iter().any(|entry| entry.wait.is_none()) && !(idle && self.bounced.is_empty()) {
-            return Ok(idle && self.send_back()?);
+        // One that waits for a dependency is only worth trying again when nothing else can happen.
+        if self.to_land.iter().all(|entry| entry.wait.is_some()) {
+            let sent = self.send_back()?;
+            if sent || !self.waiting.is_empty() {
+                return Ok(sent);
+            }
         }
         let entries = std::mem::take(&mut self.to_land);
         let (mut candidates, mut results) = (Vec::new(), Vec::new());

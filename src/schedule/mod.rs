@@ -54,11 +54,14 @@ impl Entry {
     }
 }
 
+/// Called with each job whose landing is settled, while it is still claimed.
+type AfterLanding<'a> = &'a (dyn Fn(&Claim, &Job, &Verdict) + Sync);
+
 pub struct Scheduler<'a> {
     project: &'a Project,
     slots: Option<u32>,
-    /// Called with each job that has landed, while it is still claimed. None if jobs aren't to land.
-    landed: Option<&'a (dyn Fn(&Claim, &Job, &Verdict) + Sync)>,
+    /// None if jobs aren't to land.
+    landed: Option<AfterLanding<'a>>,
     waiting: Vec<Entry>,
     running: HashMap<JobId, Cancel>,
     to_land: Vec<Entry>,
@@ -73,7 +76,7 @@ impl<'a> Scheduler<'a> {
         Self { project, slots, landed: None, waiting: entries, running, to_land, bounced, done }
     }
 
-    pub fn landing(self, landed: &'a (dyn Fn(&Claim, &Job, &Verdict) + Sync)) -> Self {
+    pub fn landing(self, landed: AfterLanding<'a>) -> Self {
         Self { landed: Some(landed), ..self }
     }
 

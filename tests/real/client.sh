@@ -34,7 +34,7 @@ field key detail | grep 'key or login was refused'
 # Gemini retries a rate limit for four minutes, so there it is the timeout that ends the stage.
 [ "$client" != gemini ] || git config agent.timeout 25s
 [ "$client" = claude ] && wait=3600 || wait=1
-model '[{"status": 429, "headers": {"retry-after": "'$wait'"}, "error": {"type": "rate_limit_error", "message": "rate limit exceeded"}}]'
+model '[{"status": 429, "headers": {"retry-after": "'"$wait"'"}, "error": {"type": "rate_limit_error", "message": "rate limit exceeded"}}]'
 exits 1 git -c agent.onLimit=stop agent run rate -m task
 [ "$(field rate reason)" = limit ]
 

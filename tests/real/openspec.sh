@@ -27,7 +27,7 @@ for client in claude codex gemini opencode; do
 done
 
 git agent archive by-claude by-codex
-[ -z "$(git status --short | grep -v -e by-gemini -e by-opencode)" ]
+[ -z "$(git status --short ':!*by-gemini*' ':!*by-opencode*')" ]
 ls openspec/specs/by-claude/spec.md openspec/changes/archive/*-by-codex/tasks.md
 [ ! -e openspec/changes/by-claude ]
 [ "$(git log -1 --format=%s) $(field by-codex state)" = 'archive: by-codex archived' ]

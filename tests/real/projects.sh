@@ -9,7 +9,7 @@ three_jobs() {
 	shell_agent "$1"
 	git agent run one two three -m task
 	git agent merge --all
-	[ -z "$(git status --short | grep -v .ithyno.toml)" ]
+	[ "$(git status --short)" = '?? .ithyno.toml' ]
 	no_jobs_left
 }
 
