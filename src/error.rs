@@ -44,6 +44,12 @@ macro_rules! refuse {
 
 pub(crate) use {refusal, refuse};
 
+/// A copy of an error, for when it is the fate of several jobs.
+pub fn retold(error: &Report) -> Report {
+    let hint = error.chain().find_map(|cause| cause.downcast_ref::<Refusal>()?.hint.clone());
+    Refusal::report(format!("{error:#}"), hint)
+}
+
 /// Names the file in an I/O error, which the standard library leaves out.
 pub trait AtPath<T> {
     fn at(self, path: &std::path::Path) -> Result<T>;

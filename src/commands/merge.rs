@@ -1,6 +1,6 @@
 use super::{Exit, add, shared};
 use crate::config::Cleanup;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::job::{Chore, Claim, Event, Job, JobId, Project};
 use crate::land::{self, Candidate, Options, Verdict};
 use crate::{process, status, text, ui, workspace};
@@ -99,7 +99,7 @@ impl Landing {
             add::warn_of_shared_requirements(project, &candidates.iter().map(|it| it.job.clone()).collect::<Vec<_>>());
         }
         if self.dry_run {
-            land::rehearse(project, &mut candidates)?;
+            land::rehearse(project, &mut candidates, &options)?;
             ui::landing::plan(project, &candidates, &options)?;
             return Ok(Exit::done_if(candidates.iter().all(|it| it.verdict.as_ref().is_none_or(Verdict::has_landed))));
         }
@@ -143,6 +143,14 @@ pub fn cleanup_of(project: &Project, job: &Job) -> Cleanup {
 
 /// Removes a landed job's worktree and branch, and says whether it could.
 pub fn clean_up(project: &Project, claim: &Claim) -> bool {
-    let removed = workspace::remove(project, claim, false);
+    let remove = || {
+        let job = project.store.require_live(&claim.id)?;
+        let at_what_landed = job.landed.as_ref().map(|landed| &landed.tip) == job.last_commit(&project.repo).as_ref();
+        if !at_what_landed || project.worktree_of(&job).map_or(Ok(false), |it| it.is_dirty(&project.repo))? {
+            refuse!("there is newer work in it");
+        }
+        workspace::remove(project, claim, false)
+    };
+    let removed = remove();
     removed.inspect_err(|error| project.emit(Event::Skipped(Chore::Cleanup(&claim.id), error))).is_ok()
 }

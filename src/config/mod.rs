@@ -147,13 +147,8 @@ fn team_layer(repo: &Repo, base: &Base) -> Result<Layer> {
     if let Some(path) = main.map(|main| main.join(FILE)) {
         return working_copy(&path);
     }
-    let mut layer = Layer::default();
-    if let Some(blob) = base.tip(repo).and_then(|tip| repo.resolve(&format!("{tip}:{FILE}"))) {
-        let name = format!("{base}:{FILE}");
-        repo.read_blobs(&[&blob], |_, content| {
-            layer = Layer::from_file(&text::read(content, &name, FILE_LIMIT)?, &name)?;
-            Ok(())
-        })?;
-    }
-    Ok(layer)
+    let (Some(tip), name) = (base.tip(repo), format!("{base}:{FILE}")) else { return Ok(Layer::default()) };
+    let layer = repo
+        .read_file(&tip, FILE.as_ref(), |content| Layer::from_file(&text::read(content, &name, FILE_LIMIT)?, &name));
+    Ok(layer?.unwrap_or_default())
 }

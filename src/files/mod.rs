@@ -31,6 +31,11 @@ pub fn occupied(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+/// When a file was last written, renamed or touched. Unlike its other times, nothing can set this back.
+pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
+    path.symlink_metadata().ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
+}
+
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

@@ -80,7 +80,7 @@ impl Base {
     pub fn require_tip(&self, repo: &Repo) -> Result<Oid> {
         self.tip(repo).ok_or_else(|| match repo.head_branch(&repo.location.git_dir).as_deref() == self.branch() {
             true => refusal!("the branch '{self}' has no commits yet"; "a job starts from a commit: make the first one"),
-            false => refusal!("the base '{self}' no longer exists"; "bring it back, or land the job with 'merge --into <branch>'"),
+            false => refusal!("the base '{self}' no longer exists"; "bring it back, or have 'git agent doctor --fix' give the job another"),
         })
     }
 

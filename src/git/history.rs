@@ -89,6 +89,20 @@ impl Repo {
         Ok(())
     }
 
+    /// What `take` makes of a file as a commit has it, if it has it.
+    pub fn read_file<T>(
+        &self,
+        commit: &Oid,
+        path: &Path,
+        take: impl Fn(&mut dyn Read) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut made = None;
+        if let Some(blob) = self.resolve(&format!("{commit}:{}", path.display())) {
+            self.read_blobs(&[&blob], |_, content| take(content).map(|value| made = Some(value)))?;
+        }
+        Ok(made)
+    }
+
     /// Merges each pair in memory, through one git process. Each must have a merge base.
     pub fn merges(&self, pairs: &[(&Oid, &Oid)]) -> Result<Vec<Merge>> {
         if pairs.is_empty() {

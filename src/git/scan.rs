@@ -34,16 +34,13 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
     if scan.untracked.is_empty() {
         return Some(false);
     }
-    if worktree.own_excludes().exists() {
-        return None;
-    }
     let gix = repo::open_gix(worktree.git_dir())?.to_thread_local();
     let mut excludes = gix.excludes(&index, None, Source::WorktreeThenIdMappingIfNotSkipped).ok()?;
     for (path, kind) in scan.untracked {
         let mode = if kind == FileType::Directory { Mode::DIR } else { Mode::FILE };
         if !excludes.at_path(Path::new(OsStr::from_bytes(&path)), Some(mode)).ok()?.is_excluded() {
-            // A folder may hold nothing but ignored files.
-            return (kind == FileType::RegularFile).then_some(true);
+            // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own patterns.
+            return (kind == FileType::RegularFile && !worktree.own_excludes().exists()).then_some(true);
         }
     }
     Some(false)

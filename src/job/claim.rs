@@ -28,9 +28,14 @@ pub enum Flag {
 }
 
 impl Claim {
+    /// Its time is when the job's last stage ended, which the supervisor sets.
+    pub fn file(store: &Store, id: &JobId) -> PathBuf {
+        store.path("claims").join(id.folded())
+    }
+
     pub fn try_take(store: &Store, id: &JobId) -> Result<Option<Self>> {
         store.prepare()?;
-        let file = store.path("claims").join(id.folded());
+        let file = Self::file(store, id);
         let Some(lock) = Lock::try_take(&file)? else { return Ok(None) };
         // A request that is still there was meant for an earlier holder.
         files::remove(&stop_request(store, id))?;

@@ -119,6 +119,19 @@ impl Project {
         Ok(worktree)
     }
 
+    /// The job's branch on a remote, if it was pushed there, by `push` or with plain git. A branch of
+    /// that name which shares no work with the job was an earlier job's.
+    pub fn remote_branch_of(&self, job: &Job) -> Option<Base> {
+        let repo = &self.repo;
+        let on = |remote: &str| Base::Remote { remote: remote.to_owned(), branch: job.id.branch() };
+        let shares_work = |remote: &Base| {
+            let shared = remote.tip(repo).and_then(|theirs| repo.merge_base(&theirs, &job.last_commit(repo)?));
+            shared.zip(job.base.tip(repo)).is_some_and(|(shared, base)| !repo.contains(&base, &shared).unwrap_or(true))
+        };
+        let pushed = job.pushed.as_ref().map(|pushed| on(&pushed.remote));
+        pushed.or_else(|| repo.config().ok()?.remotes().into_iter().map(on).find(shares_work))
+    }
+
     /// Exists while the job's worktree is being made, removed or restored.
     pub fn pending_file(&self, id: &JobId) -> PathBuf {
         self.store.path("pending").join(id.as_str())

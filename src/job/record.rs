@@ -37,6 +37,8 @@ pub struct Job {
     pub standing: Standing,
     /// The tree on which at least one check last ran and all passed.
     pub checked: Option<Oid>,
+    /// The tree that the last review passed.
+    pub reviewed: Option<Oid>,
     #[serde(default)]
     pub runs: Vec<RunRecord>,
     pub pushed: Option<Pushed>,
@@ -189,10 +191,13 @@ pub struct Landed {
 }
 
 impl Landed {
+    pub fn is_in(&self, repo: &Repo, commit: &Oid) -> bool {
+        repo.contains(commit, &self.commit).unwrap_or(false)
+    }
+
     /// Whether the job is still at what landed, and nobody has reset the branch to before it.
     pub fn holds(&self, repo: &Repo, tip: Option<&Oid>) -> bool {
-        let kept = |now: Oid| repo.contains(&now, &self.commit).unwrap_or(false);
-        tip == Some(&self.tip) && repo.branch_tip(&self.branch).is_none_or(kept)
+        tip == Some(&self.tip) && repo.branch_tip(&self.branch).is_none_or(|now| self.is_in(repo, &now))
     }
 }
 
@@ -220,6 +225,7 @@ impl Job {
             after: Vec::new(),
             standing: Standing::Open,
             checked: None,
+            reviewed: None,
             runs: Vec::new(),
             pushed: None,
             landed: None,
@@ -236,6 +242,11 @@ impl Job {
     /// The worktree as it was removed, in the shape of a stash.
     pub fn saved_ref(&self) -> String {
         format!("{}/work", self.refs())
+    }
+
+    /// Where its branch is, or was when it was removed.
+    pub fn last_commit(&self, repo: &Repo) -> Option<Oid> {
+        self.end.as_ref().map_or_else(|| repo.branch_tip(&self.id.branch()), |end| end.tip.clone())
     }
 
     pub fn title(&self) -> String {
@@ -279,7 +290,11 @@ impl Job {
             self.brief.task = Some(text);
         }
         // Whatever was vouched for or under way was for the old task.
-        self.standing = Standing::Open;
+        self.standing = match self.progress().filter(|progress| progress.judging) {
+            Some(progress) => Standing::Underway(Progress { step: Step::Code, round: 0, ..progress.clone() }),
+            None => Standing::Open,
+        };
+        self.reviewed = None;
     }
 }
 

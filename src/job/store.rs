@@ -156,13 +156,10 @@ impl Store {
         Ok(job)
     }
 
-    /// The job that a dependency stands for: the one it was made for if that landed, and otherwise
-    /// the newest of that id, so that a dropped job can be done over.
-    pub fn dependency(&self, dependency: &Dependency) -> Result<Option<Job>> {
-        let original = self.finished_in(&self.path(format!("finished/{}/{}", dependency.id, dependency.serial)))?;
-        match original.filter(|job| job.landed.is_some()) {
-            Some(job) => Ok(Some(job)),
-            None => self.newest(&dependency.id),
-        }
+    /// The very job that a dependency was made for, whichever has its id now.
+    pub fn dependency(&self, dependency: &Dependency) -> Option<Job> {
+        let Dependency { id, serial } = dependency;
+        let live = self.live(id).ok().flatten().filter(|job| job.serial == *serial);
+        live.or_else(|| self.finished_in(&self.path(format!("finished/{id}/{serial}"))).ok()?)
     }
 }

@@ -41,6 +41,11 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
     if moved_by_others() {
         return Ok(false);
     }
+    // Again, and for every path: the user has had the time that the checks took. Rolling back
+    // relies on none of these paths holding anything of theirs.
+    if let Some((checkout, from)) = checkout.as_ref().zip(from.as_ref()) {
+        checkout.check(project, jobs, &repo.changed_paths(from, to)?)?;
+    }
     let mut spares = Vec::new();
     for (checkout, job) in checkout.iter().flat_map(|checkout| jobs.iter().map(move |job| (checkout, job))) {
         if let Some(proposal) = &job.brief.proposal {
@@ -117,13 +122,18 @@ pub(super) fn resume(project: &Project) -> Result<()> {
     if let Some(worktree) = checked_out(project, &advance.branch) {
         locks.extend(["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| worktree.git_dir().join(name)));
     }
-    // Only a lock from the moment of the kill: the user may be in the middle of a commit by now.
+    // The user may be in the middle of a commit by now. The index lock of that has an index in it,
+    // where the one that a killed checkout leaves is empty.
     let declared = intent_file(project).metadata()?.modified()?;
     let ours = |lock: &PathBuf| {
-        let made = lock.metadata().and_then(|metadata| metadata.modified());
-        made.is_ok_and(|made| made.duration_since(declared).is_ok_and(|after| after.as_secs() < 60))
+        let Ok(metadata) = lock.metadata() else { return false };
+        let from_then =
+            metadata.modified().is_ok_and(|made| made.duration_since(declared).is_ok_and(|it| it.as_secs() < 600));
+        from_then && (metadata.len() == 0 || !lock.ends_with("index.lock"))
     };
-    git::clear_stale_locks(&locks.into_iter().filter(ours).collect::<Vec<_>>());
+    if project.repo.branch_tip(&advance.branch) == advance.from {
+        git::clear_stale_locks(&locks.into_iter().filter(ours).collect::<Vec<_>>());
+    }
     let finished = settle(project, &advance, &spares)?;
     project.emit(Event::Recovered { what: &format!("landing in '{}'", advance.branch), finished });
     Ok(())

@@ -4,9 +4,9 @@ use super::checkout::Checkout;
 use super::{Options, Verdict};
 use crate::error::{Result, refusal, refuse};
 use crate::git::{Base, Oid, Worktree};
-use crate::job::{Claim, Flag, Job, JobId, Project, Standing};
+use crate::job::{Claim, Dependency, Flag, Job, JobId, Project, Standing};
 use crate::stage::{Site, guard};
-use crate::status::{self, State, Surveyor};
+use crate::status::Surveyor;
 use crate::workspace::{self, submodules};
 use crate::{openspec, text};
 
@@ -87,13 +87,16 @@ impl<'a> Candidate<'a> {
     }
 
     /// Settles the verdict of a job that needs no landing on `start`, or would touch the user's files.
-    pub(super) fn screen(&mut self, surveyor: &Surveyor, start: &Oid, checkout: Option<&Checkout>) -> Result<()> {
+    pub(super) fn screen(
+        &mut self,
+        surveyor: &Surveyor,
+        start: &Oid,
+        checkout: Option<&Checkout>,
+        options: &Options,
+    ) -> Result<()> {
         let (project, job, tip, id) = (surveyor.project, &self.job, &self.tip, &self.job.id);
         let facts = surveyor.facts_against(job, tip, start)?;
-        let recorded =
-            job.landed.as_ref().is_some_and(|it| it.branch == self.target && it.holds(&project.repo, Some(tip)));
-        let landed =
-            recorded || job.end.is_some() || facts.absorbed || (facts.ahead == 0 && surveyor.has_landed(job, tip)?);
+        let landed = job.end.is_some() || surveyor.is_in(job, tip, start)?;
         self.archives_change &= !landed || project.repo.has_path(start, &openspec::folder(id));
         self.merges = !landed;
         self.verdict = if landed {
@@ -102,10 +105,26 @@ impl<'a> Candidate<'a> {
             Some(Verdict::Refused(refusal!("it has no history in common with '{}'", self.target)))
         } else if facts.paths.is_empty() {
             Some(Verdict::Refused(refusal!("it has no changes to land"; "'git agent drop {id}' discards it")))
+        } else if options.squash && self.carries_upstream(project, start)? {
+            let (base, target) = (&job.base, &self.target);
+            let why = refusal!("a squash would take in commits of '{base}' that '{target}' lacks"; "bring '{target}' up to date first");
+            Some(Verdict::Refused(why))
         } else {
-            checkout.and_then(|checkout| checkout.check(project, job, &facts.paths).err()).map(Verdict::Refused)
+            let paths: Vec<_> = facts.paths.iter().map(Into::into).collect();
+            checkout
+                .and_then(|checkout| checkout.check(project, std::slice::from_ref(job), &paths).err())
+                .map(Verdict::Refused)
         };
         Ok(())
+    }
+
+    /// Whether the job has commits of its remote base that `start` lacks.
+    fn carries_upstream(&self, project: &Project, start: &Oid) -> Result<bool> {
+        let (repo, base) = (&project.repo, Self::base_for(&self.job, &self.target));
+        let upstream = base.tip(repo).filter(|_| matches!(base, Base::Remote { .. }));
+        upstream
+            .and_then(|it| repo.merge_base(&self.tip, &it))
+            .map_or(Ok(false), |shared| Ok(!repo.contains(start, &shared)?))
     }
 
     /// The commit that landing builds on. A local branch that is merely behind a remote base
@@ -137,6 +156,7 @@ impl<'a> Candidate<'a> {
     pub(super) fn commit_leftovers(&mut self, project: &Project, options: &Options) -> Result<()> {
         let Some(worktree) = self.worktree.clone() else { return Ok(()) };
         let site = Site::of_job(project, self.claim, &self.job, worktree)?;
+        workspace::undo_cut_off_stage(&site, &self.job)?;
         let message = self.job.brief.message.clone().unwrap_or_else(|| self.job.title());
         if let Some((_, finding)) = workspace::commit(&site, &mut self.job, &message, !options.no_verify)? {
             refuse!("what is left in its worktree cannot be committed: {}", finding.message);
@@ -146,16 +166,11 @@ impl<'a> Candidate<'a> {
     }
 
     /// A dependency that has neither landed nor is among `ahead` of it in the queue.
-    pub fn missing_dependency(&self, project: &Project, ahead: &[&JobId]) -> Result<Option<JobId>> {
-        for dependency in self.job.after.iter().filter(|it| !ahead.contains(&&it.id)) {
-            let job = project.store.dependency(dependency)?;
-            let landed = |status: status::Status| {
-                status.state.has_landed() || (status.state == State::Dropped && status.job.landed.is_some())
-            };
-            if !job.map(|job| status::of(project, job)).transpose()?.is_some_and(landed) {
-                return Ok(Some(dependency.id.clone()));
-            }
-        }
-        Ok(None)
+    pub(super) fn missing_dependency(&self, project: &Project, ahead: &[&Job]) -> Option<JobId> {
+        let queued = |it: &&Dependency| ahead.iter().any(|job| job.id == it.id && job.serial == it.serial);
+        let landed = |it: &&Dependency| {
+            project.store.dependency(it).is_some_and(|job| Surveyor::new(project).job_has_landed(&job))
+        };
+        self.job.after.iter().find(|it| !queued(it) && !landed(it)).map(|it| it.id.clone())
     }
 }

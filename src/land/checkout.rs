@@ -45,9 +45,10 @@ impl Checkout {
         Ok(Some(Self { worktree, changes }))
     }
 
-    /// Refuses a job that changes a path where the user has something that no commit holds.
-    pub fn check(&self, project: &Project, job: &Job, paths: &[String]) -> Result<()> {
-        let (root, spare) = (self.worktree.root(), self.spare_proposal(project, job)?);
+    /// Refuses to let `jobs` change a path where the user has something that no commit holds.
+    pub fn check(&self, project: &Project, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
+        let spare = jobs.iter().map(|job| self.spare_proposal(project, job)).collect::<Result<Vec<_>>>()?.concat();
+        let root = self.worktree.root();
         let head = project.repo.head(self.worktree.git_dir());
         let tracked = |path: &Path| head.as_ref().is_some_and(|head| project.repo.has_path(head, path));
         let changed: BTreeSet<&Path> = self.changes.iter().map(|change| &*change.path).collect();
@@ -60,7 +61,7 @@ impl Checkout {
                 && !spare.iter().any(|it| it == path)
                 && Worktree::of_any_repository(&root.join(path)).is_none()
         };
-        let blocking: Vec<_> = paths.iter().map(Path::new).filter(in_the_way).collect();
+        let blocking: Vec<_> = paths.iter().map(PathBuf::as_path).filter(in_the_way).collect();
         if !blocking.is_empty() {
             refuse!(
                 "it would overwrite what you have in {}", text::listed(blocking.iter().map(|path| path.display()));

@@ -61,19 +61,17 @@ pub fn land(project: &Project, candidates: &mut Vec<Candidate>, options: &Option
     let lock = lock(project)?;
     advance::resume(project)?;
     *candidates = in_order(std::mem::take(candidates));
-    let mut batches: BTreeMap<String, Vec<&mut Candidate>> = BTreeMap::new();
-    for candidate in candidates.iter_mut() {
-        candidate.prepare(project, options);
-        batches.entry(candidate.target.clone()).or_default().push(candidate);
-    }
-    for (target, mut batch) in batches {
+    candidates.iter_mut().for_each(|candidate| candidate.prepare(project, options));
+    let mut rest: Vec<_> = candidates.iter_mut().collect();
+    while let Some(target) = rest.first().map(|first| first.target.clone()) {
+        let mut batch: Vec<_> = rest.extract_if(.., |candidate| candidate.target == target).collect();
         queue::run(project, &lock, &target, &mut batch, options)?;
     }
     candidates.iter_mut().try_for_each(|candidate| blame(project, candidate))
 }
 
 /// Gives the verdicts that can be foreseen, from merges in memory. No ref or file changes.
-pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>) -> Result<()> {
+pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>, options: &Options) -> Result<()> {
     let (repo, surveyor) = (&project.repo, status::Surveyor::new(project));
     *candidates = in_order(std::mem::take(candidates));
     let (mut heads, mut ahead) = (BTreeMap::<String, Oid>::new(), Vec::new());
@@ -82,19 +80,19 @@ pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>) -> Result<()
             candidate.tip = repo.note_commit(&worktree.snapshot(repo)?.files, &[&candidate.tip], "leftovers")?;
         }
         let start = candidate.starting_point(project, repo.branch_tip(&candidate.target).as_ref())?;
-        candidate.screen(&surveyor, &start, checkout::Checkout::of(project, &candidate.target)?.as_ref())?;
+        candidate.screen(&surveyor, &start, checkout::Checkout::of(project, &candidate.target)?.as_ref(), options)?;
         if candidate.verdict.is_none() {
             candidate.verdict =
-                candidate.missing_dependency(project, &ahead.iter().collect::<Vec<_>>())?.map(Verdict::Waits);
+                candidate.missing_dependency(project, &ahead.iter().collect::<Vec<_>>()).map(Verdict::Waits);
         }
         if candidate.verdict.is_none() && candidate.merges {
             let (head, tip) = (heads.entry(candidate.target.clone()).or_insert(start), &candidate.tip);
             let merge =
-                repo.merge(&status::bridge(repo, head, tip, &surveyor.landed_dependencies(&candidate.job)?)?, tip)?;
+                repo.merge(&status::bridge(repo, head, tip, &surveyor.foundations(&candidate.job, head))?, tip)?;
             candidate.verdict = merge.conflicts.map(Verdict::Conflict);
             if candidate.verdict.is_none() {
                 *head = repo.note_commit(&merge.tree, &[head, tip], "rehearsal")?;
-                ahead.push(candidate.job.id.clone());
+                ahead.push(candidate.job.clone());
             }
         }
     }

@@ -92,11 +92,20 @@ pub fn push(project: &Project, candidate: &mut Candidate, how: &Push, options: &
         git!(worktree, "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=check", "--", &how.remote);
     let push =
         git!(push, format!("{0}:{0}", git::heads(&branch))).config(&format!("remote.{}.mirror", how.remote), "false");
-    let output = push.output()?;
+    // A remote given by a relative path is meant from the main checkout.
+    let relative = repo.config()?.get(&format!("remote.{}.url", how.remote)).filter(|url| url.starts_with('.'));
+    let absolute = |url: &str| format!("url.{}.insteadOf", repo.home().join(url).display());
+    let output = relative.iter().fold(push, |push, url| push.config(&absolute(url), url)).output()?;
     if String::from_utf8_lossy(&output.stdout).contains("\t[rejected]") {
-        job.pushed.get_or_insert(Pushed { remote: how.remote.clone(), tip: job.start.clone() });
-        project.store.save(job)?;
-        refuse!("'{}/{branch}' has commits that the job lacks", how.remote; "'git agent run {}' merges them in", job.id);
+        let remote = Base::Remote { remote: how.remote.clone(), branch: branch.clone() };
+        let _ = remote.fetch(repo);
+        let advice = match project.remote_branch_of(job) {
+            Some(_) => format!("'git agent run {}' merges them in", job.id),
+            None => {
+                format!("if it is an earlier job's and no longer wanted: git push {} --delete {branch}", how.remote)
+            }
+        };
+        refuse!("'{remote}' has commits that the job lacks"; "{advice}");
     } else if output.code != 0 {
         return Err(output.failure());
     }
@@ -141,7 +150,7 @@ fn describe(site: &Site, job: &Job) -> Result<String> {
         proposal.iter().chain(&job.brief.task).chain(job.brief.follow_ups.iter().map(|it| &it.text)).cloned().collect();
     let passed: Vec<_> = site.settings.checks.get()?.iter().map(|it| format!("- passed: `{}`", it.run)).collect();
     let checks = if passed.is_empty() { "None are set up.".to_owned() } else { passed.join("\n") };
-    let reviewed = matches!(&job.standing, Standing::Passed { tree } if job.tip.as_ref().and_then(|tip| site.project.repo.tree_of(tip).ok()).as_ref() == Some(tree));
+    let reviewed = job.tip.as_ref().and_then(|tip| site.project.repo.tree_of(tip).ok()) == job.reviewed;
     let review = job.brief.review.as_deref().filter(|_| reviewed).unwrap_or("No agent has reviewed this commit.");
     let task = text::head(&task.join("\n\n"), BODY_LIMIT / 2);
     Ok(text::head(&format!("## Task\n\n{task}\n\n## Checks\n\n{checks}\n\n## Review\n\n{review}\n"), BODY_LIMIT))

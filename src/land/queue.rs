@@ -5,7 +5,7 @@ use super::advance::{self, Advance};
 use super::checkout::Checkout;
 use super::yard::Yard;
 use super::{Candidate, Options, Verdict};
-use crate::error::{Result, refusal};
+use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::git::Oid;
 use crate::job::{Event, Finding, Landed, Project};
@@ -60,7 +60,7 @@ impl Queue<'_, '_, '_> {
     fn admit(&mut self, entrants: &[usize], start: &Oid) -> Result<Vec<usize>> {
         let (surveyor, checkout) = (Surveyor::new(self.project), Checkout::of(self.project, self.target)?);
         self.good.clear();
-        entrants.iter().try_for_each(|&at| self.batch[at].screen(&surveyor, start, checkout.as_ref()))?;
+        entrants.iter().try_for_each(|&at| self.batch[at].screen(&surveyor, start, checkout.as_ref(), self.options))?;
         Ok(entrants.iter().copied().filter(|&at| self.batch[at].verdict.is_none()).collect())
     }
 
@@ -111,8 +111,8 @@ impl Queue<'_, '_, '_> {
         for &at in pending {
             let ahead: Vec<_> = self.good.iter().chain(&chain).map(|link| &*self.batch[link.at]).collect();
             let candidate = &*self.batch[at];
-            let ids: Vec<_> = ahead.iter().map(|it| &it.job.id).collect();
-            let merged = match candidate.missing_dependency(self.project, &ids)? {
+            let jobs: Vec<_> = ahead.iter().map(|it| &it.job).collect();
+            let merged = match candidate.missing_dependency(self.project, &jobs) {
                 Some(id) => Err(Verdict::Waits(id)),
                 None => self.yard.merge(candidate, &onto, &ahead, self.options)?,
             };
@@ -165,7 +165,7 @@ impl Queue<'_, '_, '_> {
                 Ok(false) => return Ok(false),
                 Err(error) => {
                     let links: Vec<_> = self.good.iter().map(|link| link.at).collect();
-                    return self.give_up(&links, || Verdict::Refused(refusal!("{error:#}"))).map(|()| true);
+                    return self.give_up(&links, || Verdict::Refused(error::retold(&error))).map(|()| true);
                 }
             }
             for (link, job) in self.good.iter().zip(advance.jobs) {

@@ -7,7 +7,7 @@ use super::{Candidate, Options, Verdict};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
 use crate::git::{Base, Oid, git};
-use crate::job::Project;
+use crate::job::{Project, Stage};
 use crate::process::Cancel;
 use crate::stage::{Checked, Shelled, Site};
 use crate::status::{self, Surveyor};
@@ -22,7 +22,7 @@ pub(super) struct Yard<'a> {
     pub lock: &'a Lock,
     base: Base,
     site: Option<Site<'a>>,
-    /// The commit that it is known to hold, and nothing else.
+    /// The commit that it is known to be at.
     at: Option<Oid>,
 }
 
@@ -46,7 +46,8 @@ impl<'a> Yard<'a> {
             Some(site) => site,
             None => self.open(commit)?,
         };
-        if self.at.as_ref() != Some(commit) {
+        // A hook may have changed files since the last commit.
+        if self.at.as_ref() != Some(commit) || site.worktree.is_dirty(&self.project.repo)? {
             let checkout = git!(site.worktree, "checkout", "--quiet", "--force", "--detach", commit);
             checkout.holding(self.lock).run()?;
             git!(site.worktree, "clean", "-qffd").holding(self.lock).run()?;
@@ -162,6 +163,7 @@ impl<'a> Yard<'a> {
         announce();
         let site = self.holding(commit)?;
         submodules::update(project, &site.worktree, submodules::Which::All)?;
+        site.undo_edits(Stage::Check, commit)?;
         match workspace::provision(site)? {
             Shelled::Passed => site.check(commit),
             Shelled::Failed(finding) => Ok(Checked::Failed(vec![finding])),
@@ -173,7 +175,7 @@ impl<'a> Yard<'a> {
 /// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
 fn bridged(project: &Project, candidate: &Candidate, onto: &Oid, ahead: &[&Candidate]) -> Result<Oid> {
     let (repo, job, tip) = (&project.repo, &candidate.job, &candidate.tip);
-    let mut landed = Surveyor::new(project).landed_dependencies(job)?;
+    let mut landed = Surveyor::new(project).foundations(job, onto);
     landed.extend(ahead.iter().filter(|_| !job.after.is_empty()).map(|it| it.tip.clone()));
     let bridge = status::bridge(repo, onto, tip, &landed)?;
     match (bridge != *onto).then(|| repo.merge(tip, &bridge)).transpose()? {

@@ -52,6 +52,10 @@ pub fn supervise(input: &Path, argv: &[OsString]) -> Result<u8> {
         }
     }
     family.sweep();
+    // Standard input is the runner's lock. Its time tells later edits from the command's own.
+    let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+    let _ =
+        rustix::fs::futimens(std::io::stdin(), &rustix::fs::Timestamps { last_access: now, last_modification: now });
     Ok(family.code.unwrap_or(1))
 }
 

@@ -17,6 +17,14 @@ impl Run<'_> {
         if self.caught_up || project.repo.head_branch(self.site.worktree.git_dir()) != self.site.branch {
             return Ok(Flow::Go);
         }
+        // A merge with a conflict is for the agent to finish, and not to be committed as it is.
+        if self.site.worktree.is_merging() {
+            return Ok(Flow::Go);
+        }
+        if self.plan.passed.is_some() && self.progress.round == 0 && Surveyor::new(project).job_has_landed(&self.job) {
+            self.job.note_landed(&project.repo, &self.tip()?);
+            return Ok(Flow::Go);
+        }
         for (name, commit) in self.sources()? {
             if project.repo.contains(&self.tip()?, &commit)? {
                 continue;
@@ -37,22 +45,16 @@ impl Run<'_> {
     fn sources(&self) -> Result<Vec<(String, Oid)>> {
         let (project, job) = (self.site.project, &self.job);
         let mut sources = Vec::new();
-        if let Some(pushed) = &job.pushed {
-            let name = format!("{}/{}", pushed.remote, job.id.branch());
-            sources.extend(project.repo.resolve(&format!("refs/remotes/{name}")).map(|tip| (name, tip)));
-        }
+        sources.extend(
+            project.remote_branch_of(job).and_then(|remote| Some((remote.to_string(), remote.tip(&project.repo)?))),
+        );
         let base = job.base.tip(&project.repo);
         sources.extend(base.clone().map(|tip| (job.base.to_string(), tip)));
         let surveyor = Surveyor::new(project);
-        for dependency in job.after.iter().filter_map(|it| project.store.dependency(it).ok()?) {
-            let tip = match &dependency.end {
-                Some(end) => end.tip.clone(),
-                None => project.repo.branch_tip(&dependency.id.branch()),
-            };
-            let (Some(tip), Some(base)) = (tip, &base) else { continue };
+        for dependency in job.after.iter().filter_map(|it| project.store.dependency(it)) {
+            let Some((tip, base)) = dependency.last_commit(&project.repo).zip(base.as_ref()) else { continue };
             // Having landed isn't enough, if that was in some other branch than this job's base.
-            let facts = surveyor.facts_against(&dependency, &tip, base)?;
-            if facts.ahead > 0 && !facts.absorbed {
+            if !surveyor.is_in(&dependency, &tip, base)? {
                 sources.push((dependency.id.branch(), tip));
             }
         }
@@ -62,7 +64,7 @@ impl Run<'_> {
     fn merge_in(&mut self, name: &str, commit: &Oid) -> Result<Option<(Reason, Finding)>> {
         let (project, worktree, before) = (self.site.project, self.site.worktree.clone(), self.tip()?);
         self.site.note(&format!("merging {name}"))?;
-        let landed = Surveyor::new(project).landed_dependencies(&self.job)?;
+        let landed = Surveyor::new(project).foundations(&self.job, commit);
         let bridged = status::bridge(&project.repo, commit, &before, &landed)?;
         // The bridge must not end up in history, so there is no fast-forward to it.
         let merge =
@@ -80,7 +82,8 @@ impl Run<'_> {
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
             self.job.brief.conflicted = conflicted;
-            let advice = "The merge is under way. Resolve it so that both sides' intent is kept, and leave no markers.";
+            let advice = "The merge is under way. Resolve it so that both sides' intent is kept, and leave no markers. \
+                Where a file has none (it is binary, or one side deleted it), write, delete or `touch` it to show your choice.";
             return Ok(Some((
                 Reason::Conflict,
                 Finding::new("merge", format!("'{name}' conflicts in {paths}\n{advice}")),

@@ -12,9 +12,10 @@ pub use self::plan::{Options, Plan, begin, conclude};
 use crate::config::OnLimit;
 use crate::error::{Result, refusal};
 use crate::git::{Oid, clear_stale_locks};
-use crate::job::{Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Stage, Standing, Step};
+use crate::job::{Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step};
 use crate::process::Cancel;
 use crate::stage::Site;
+use crate::workspace;
 
 /// Why [`advance`] returned.
 pub enum Pause {
@@ -62,11 +63,7 @@ impl Run<'_> {
             let branch = repo.common().join(format!("refs/heads/{}.lock", self.job.id.branch()));
             clear_stale_locks(&[git_dir.join("index.lock"), git_dir.join("HEAD.lock"), branch]);
         }
-        if let Some(judged) = self.progress.judged.as_ref().filter(|_| self.progress.judging) {
-            let stage = if self.progress.step == Step::Checks { Stage::Check } else { Stage::Review };
-            // A commit since then is a person's, and stays.
-            self.site.undo_edits(stage, &repo.branch_tip(&self.job.id.branch()).unwrap_or(judged.clone()))?;
-        }
+        workspace::undo_cut_off_stage(&self.site, &self.job)?;
         self.progress.judging = false;
         if self.progress.step > Step::Commit {
             let unchanged = repo.head(git_dir) == self.progress.judged && !self.site.worktree.is_dirty(repo)?;

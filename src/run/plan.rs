@@ -33,13 +33,17 @@ pub struct Plan {
 impl Plan {
     /// Refuses whatever would stop the run later on: no agent, no trust, no guard.
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
+        job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
         let cast = Cast::new(&settings, project.repo.home(), options.agent.as_deref().or(job.brief.agent.as_deref()))?;
         let _ = (settings.setup.get()?, settings.checks.get()?, settings.wrap.get()?, guard::absence(&settings)?);
         let rounds = options.rounds.unwrap_or(settings.rounds);
         let at = |step| Progress { step, ..Progress::default() };
         let start = match (options.from, &job.standing) {
-            (Some(step), _) => at(if step == Step::Code { step } else { Step::Commit }),
+            (Some(step), _) => {
+                let step = if step == Step::Code { step } else { Step::Commit };
+                Progress { step, round: 0, ..job.progress().cloned().unwrap_or_default() }
+            }
             (None, Standing::Underway(progress)) => Progress { round: progress.round.min(rounds), ..progress.clone() },
             (None, Standing::Blocked(block)) => Progress { round: 0, ..block.resume.clone() },
             (None, Standing::Passed { .. }) => at(Step::Commit),

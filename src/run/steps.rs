@@ -67,7 +67,10 @@ impl Run<'_> {
         unless_go!(self.catch_up()?);
         let (repo, tip) = (&self.site.project.repo, self.tip()?);
         let tree = repo.tree_of(&tip)?;
-        if tree == repo.tree_of(&self.job.start)? || tree == repo.tree_of(&self.fork(&tip))? {
+        // Once some of its work has landed, going back to the start is a change too.
+        let as_at_start = self.job.landed.is_none() && tree == repo.tree_of(&self.job.start)?;
+        let passed_before = self.plan.passed.as_ref() == Some(&tree) && self.progress.round == 0;
+        if !passed_before && (as_at_start || tree == repo.tree_of(&self.fork(&tip))?) {
             self.progress.step = Step::Code;
             return Ok(Flow::Block(Reason::NoChange, format!("it has no difference from {}", self.job.base)));
         }
@@ -132,9 +135,15 @@ impl Run<'_> {
     }
 
     fn judge(&mut self, stage: Stage, agent: Option<Agent>) -> Result<Flow> {
-        let skipped = self.plan.from > Some(self.progress.step) && self.progress.round == 0;
-        let Some(agent) = agent.filter(|_| !skipped) else { return Ok(Flow::Go) };
+        let Some(agent) = agent else { return Ok(Flow::Go) };
         let commit = self.begin_judging()?;
+        let tree = Some(self.site.project.repo.tree_of(&commit)?);
+        if stage == Stage::Review {
+            if self.plan.from == Some(Step::Verify) && self.job.reviewed == tree {
+                return Ok(Flow::Go);
+            }
+            (self.job.reviewed, self.job.brief.review) = (None, None);
+        }
         let turn = self.turn(stage, &agent, Some((&self.fork(&commit), &commit)));
         self.site.undo_edits(stage, &commit)?;
         let post = match turn? {
@@ -151,8 +160,9 @@ impl Run<'_> {
         let summary = verdict.summary.filter(|summary| !summary.trim().is_empty());
         self.site.note(&format!("{stage}: {}", if verdict.passed { "pass" } else { "needs-rework" }))?;
         if verdict.passed {
-            self.job.brief.review =
-                if stage == Stage::Review { summary } else { self.job.brief.review.take().or(summary) };
+            if stage == Stage::Review {
+                (self.job.reviewed, self.job.brief.review) = (tree, summary);
+            }
             return Ok(Flow::Go);
         }
         let mut findings: Vec<_> =

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Entry, Scheduler};
 use crate::error::{Result, refuse};
-use crate::job::{Dependency, JobId, Project};
-use crate::status::{self, State};
+use crate::job::{Dependency, JobId, Project, Wait};
+use crate::status::{self, State, Surveyor};
 
 /// Resolves the jobs that `ids` are to come after, and refuses a cycle.
 pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dependency>> {
@@ -17,7 +17,7 @@ pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dep
             refuse!("that would make a cycle: {}", cycle.join(" after "));
         }
         let job = project.store.require_any(id)?;
-        if job.end.is_some() && job.landed.is_none() {
+        if job.end.is_some() && !Surveyor::new(project).job_has_landed(&job) {
             refuse!("job '{id}' was dropped, so nothing can come after it"; "'git agent restore {id}' brings it back");
         }
         dependencies.push(Dependency { id: job.id, serial: job.serial });
@@ -31,12 +31,8 @@ fn leads_to(project: &Project, goals: &[JobId], trail: &mut Vec<JobId>, seen: &m
     let job = project.store.live(&id).ok().flatten();
     goals.contains(&id)
         || job.iter().flat_map(|job| &job.after).any(|next| {
-            // One that has landed is history, whichever job has its id now.
-            if project
-                .store
-                .dependency(next)
-                .is_ok_and(|it| it.is_some_and(|it| it.end.is_some() && it.landed.is_some()))
-            {
+            // One that is finished is history, whichever job has its id now.
+            if project.store.dependency(next).is_none_or(|it| it.end.is_some()) {
                 return false;
             }
             trail.push(next.id.clone());
@@ -47,27 +43,33 @@ fn leads_to(project: &Project, goals: &[JobId], trail: &mut Vec<JobId>, seen: &m
 impl Scheduler<'_> {
     /// The dependencies that are still on their way, or why one of them never will get there.
     pub(super) fn dependencies_of(&self, entry: &Entry) -> Result<std::result::Result<Vec<JobId>, String>> {
+        // This is asked at every tick, and most often the answer is in this runner's own hands.
+        let ours = |id: &&JobId| self.running.contains_key(*id) || self.waiting.iter().any(|it| it.job.id == **id);
+        if let Some(Wait::Dependencies(known)) = &entry.wait
+            && known.iter().all(|id| ours(&id))
+        {
+            return Ok(Ok(known.clone()));
+        }
         let mut pending = Vec::new();
         for dependency in &entry.job.after {
             let id = &dependency.id;
             let among = |entries: &[Entry]| entries.iter().any(|entry| entry.job.id == *id);
-            if self.running.contains_key(id) || among(&self.waiting) || among(&self.bounced) {
-                pending.push(id.clone());
-            } else if !among(&self.to_land) {
-                let Ok(Some(job)) = self.project.store.dependency(dependency) else {
-                    return Ok(Err(format!("it comes after '{id}', of which there is no record")));
-                };
-                let landed_once = job.end.is_some() && job.landed.is_some();
-                let quick = status::quick(self.project, job);
-                let state = match quick.state {
-                    State::Queued | State::Running => quick.state,
-                    _ => status::of(self.project, quick.job)?.state,
-                };
-                match state {
-                    State::Queued | State::Running => pending.push(id.clone()),
-                    _ if state == State::Ready || state.has_landed() || landed_once => {}
-                    _ => return Ok(Err(format!("it comes after '{id}', which is {state}"))),
-                }
+            let Some(job) = self.project.store.dependency(dependency) else {
+                return Ok(Err(format!("it comes after '{id}', of which there is no record")));
+            };
+            let quick = status::quick(self.project, job);
+            let state = match quick.state {
+                State::Queued if among(&self.to_land) => State::Ready,
+                State::Queued | State::Running => quick.state,
+                _ if Surveyor::new(self.project).job_has_landed(&quick.job) => State::Merged,
+                // It was cleaned up as merged, and that merge has been undone.
+                _ if quick.job.end.is_some() => State::Dropped,
+                _ => status::of(self.project, quick.job)?.state,
+            };
+            match state {
+                State::Queued | State::Running => pending.push(id.clone()),
+                State::Ready | State::Merged | State::Archived => {}
+                _ => return Ok(Err(format!("it comes after '{id}', which is {state}"))),
             }
         }
         Ok(Ok(pending))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Entry, Scheduler};
-use crate::error::Result;
+use crate::error::{Result, retold};
 use crate::job::{Event, Progress, Standing};
 use crate::land::{self, Candidate, Verdict};
 use crate::status::Surveyor;
@@ -28,12 +28,7 @@ impl Scheduler<'_> {
             }
         }
         let failure = (!candidates.is_empty()).then(|| land::land(project, &mut candidates, &options).err()).flatten();
-        let unheard = || {
-            Verdict::Refused(crate::error::refusal!(
-                "{}",
-                failure.iter().map(|it| format!("{it:#}")).collect::<String>()
-            ))
-        };
+        let unheard = || failure.as_ref().map_or(Verdict::Interrupted, |error| Verdict::Refused(retold(error)));
         results.extend(candidates.into_iter().map(|it| (it.job, it.verdict.unwrap_or_else(unheard))));
 
         let (mut entries, any) = (entries, !results.is_empty());

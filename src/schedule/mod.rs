@@ -17,7 +17,6 @@ pub use self::dependencies::link;
 pub use self::selection::{Skip, select_all};
 use crate::error::Result;
 use crate::files::Lock;
-use crate::git::Base;
 use crate::job::{Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Wait, stop_requests};
 use crate::land::Verdict;
 use crate::process::{Cancel, TICK};
@@ -118,8 +117,7 @@ impl<'a> Scheduler<'a> {
 
     /// Fetches each remote base once, and the branches that jobs have pushed.
     fn fetch(&self) {
-        let pushed =
-            |job: &Job| Some(Base::Remote { remote: job.pushed.as_ref()?.remote.clone(), branch: job.id.branch() });
+        let pushed = |job: &Job| self.project.remote_branch_of(job);
         let mut seen = std::collections::HashSet::new();
         let wanted = self.waiting.iter().flat_map(|entry| [Some(entry.job.base.clone()), pushed(&entry.job)]).flatten();
         for base in wanted.filter(|base| seen.insert(base.clone())) {

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::job::{Flag, Job, JobId, Project, Reason, Standing};
 use crate::status::{self, State, Status};
+use crate::workspace;
 
 /// Why a job that would have run is left alone.
 pub enum Skip {
@@ -42,6 +43,9 @@ fn left_by_run(project: &Project, job: &Job) -> Result<bool> {
     Ok(match (job.progress().and_then(|progress| progress.left.as_ref()), &job.standing) {
         (Some(left), _) => project.require_worktree(job)?.snapshot(&project.repo)?.files == *left,
         // A runner that was killed had no chance to take note.
-        (None, standing) => matches!(standing, Standing::Underway(_)),
+        (None, Standing::Underway(_)) => {
+            !workspace::edited_since_last_stage(project, job, &project.require_worktree(job)?)?
+        }
+        (None, _) => false,
     })
 }

@@ -87,7 +87,7 @@ impl<'a> Surveyor<'a> {
         if tip == base {
             return Ok(Arc::new(Facts { fork: Some(tip.clone()), ..Facts::default() }));
         }
-        let landed = self.landed_dependencies(job)?;
+        let landed = self.foundations(job, base);
         let key = [tip, base].into_iter().chain(&landed).map(Oid::to_string).collect::<Vec<_>>().join(" ");
         if let Some(facts) = self.cache().get(&key) {
             return Ok(facts);
@@ -95,21 +95,6 @@ impl<'a> Surveyor<'a> {
         let facts = Arc::new(gather(&self.project.repo, tip, base, &landed)?);
         self.cache().put(key, facts.clone());
         Ok(facts)
-    }
-
-    /// The last commits of those of the job's dependencies that have landed.
-    pub fn landed_dependencies(&self, job: &Job) -> Result<Vec<Oid>> {
-        let mut tips = Vec::new();
-        for dependency in job.after.iter().filter_map(|it| self.project.store.dependency(it).ok()?) {
-            let live_tip = self.project.repo.branch_tip(&dependency.id.branch()).filter(|_| dependency.end.is_none());
-            // Its own dependencies are left out, so that no cycle can make this endless.
-            let alone = Job { after: Vec::new(), ..dependency };
-            match live_tip {
-                Some(tip) if self.has_landed(&alone, &tip)? => tips.push(tip),
-                _ => tips.extend(alone.landed.map(|landed| landed.tip)),
-            }
-        }
-        Ok(tips)
     }
 }
 

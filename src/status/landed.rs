@@ -11,31 +11,62 @@ use crate::job::Job;
 const SEARCH_LIMIT: usize = 20;
 
 impl Surveyor<'_> {
-    /// Whether `tip` is work of the job's own, and all of it is in the base.
-    pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
+    /// Whether `tip` is work of the job's own, and `commit` has all of it.
+    pub fn is_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        if job.landed.as_ref().is_some_and(|landed| landed.holds(repo, Some(tip))) {
+        if job.landed.as_ref().is_some_and(|landed| landed.tip == *tip && landed.is_in(repo, commit)) {
             return Ok(true);
         }
         if *tip == job.start {
             return Ok(false);
         }
-        let mut bases: Vec<_> =
-            job.base.tip(repo).into_iter().chain(job.base.branch().and_then(|it| repo.branch_tip(it))).collect();
-        bases.dedup();
-        for base in bases {
-            let facts = self.facts_against(job, tip, &base)?;
-            if facts.absorbed || (facts.ahead == 0 && has_own_work(repo, job, tip)?) {
-                return Ok(true);
-            }
+        let facts = self.facts_against(job, tip, commit)?;
+        Ok(facts.absorbed || (facts.ahead == 0 && has_own_work(repo, job, tip)?))
+    }
+
+    /// Whether it is in the job's base, that base's local branch, or where `--into` put it.
+    pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
+        let repo = &self.project.repo;
+        let mut places: Vec<_> = job.base.tip(repo).into_iter().collect();
+        places.extend(job.base.branch().and_then(|branch| repo.branch_tip(branch)));
+        places.dedup();
+        let found = places.iter().map(|commit| self.is_in(job, tip, commit)).find(|it| !matches!(it, Ok(false)));
+        Ok(job.landed.as_ref().is_some_and(|landed| landed.holds(repo, Some(tip))) || found.transpose()?.is_some())
+    }
+
+    /// The same for a job at its last commit, finished or not.
+    pub fn job_has_landed(&self, job: &Job) -> bool {
+        job.last_commit(&self.project.repo).is_some_and(|tip| self.has_landed(job, &tip).unwrap_or(false))
+    }
+
+    /// The commits that the job may build on and whose changes `onto` has, perhaps by a squash:
+    /// its dependencies, theirs in turn, and its own work that landed before.
+    pub fn foundations(&self, job: &Job, onto: &Oid) -> Vec<Oid> {
+        let repo = &self.project.repo;
+        let landed_before = |job: &Job| Some(job.landed.as_ref().filter(|it| it.is_in(repo, onto))?.tip.clone());
+        let mut found: Vec<_> = landed_before(job).into_iter().collect();
+        let (mut unseen, mut seen) = (job.after.clone(), Vec::new());
+        while let Some(next) = unseen.pop() {
+            let Some(mut dependency) = self.project.store.dependency(&next).filter(|_| !seen.contains(&next)) else {
+                continue;
+            };
+            seen.push(next);
+            // Each is looked at alone, or the work would double with every link of a chain.
+            unseen.append(&mut dependency.after);
+            let whole = dependency.last_commit(repo).filter(|tip| self.is_in(&dependency, tip, onto).unwrap_or(false));
+            found.extend(whole.or_else(|| landed_before(&dependency)));
         }
-        Ok(false)
+        found
     }
 }
 
 /// A branch that the base contains has either landed, or only ever followed the base.
 fn has_own_work(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
     if job.tip.as_ref().is_some_and(|seen| *seen != job.start && repo.contains(tip, seen).unwrap_or(false)) {
+        return Ok(true);
+    }
+    // A finished job's branch is gone, and another of that name is not its own.
+    if job.end.is_some() {
         return Ok(true);
     }
     let reflog = git!(repo, "log", "--walk-reflogs", "--format=%H %gs", git::heads(&job.id.branch()), "--").text()?;

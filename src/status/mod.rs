@@ -71,6 +71,9 @@ pub struct Status {
     pub pushed: bool,
     pub tasks: Option<Tasks>,
     pub cost_usd: Option<f64>,
+    /// Those of `after` that were dropped.
+    #[serde(skip)]
+    pub dropped_dependencies: Vec<JobId>,
     #[serde(skip)]
     pub job: Job,
     #[serde(skip)]
@@ -98,10 +101,7 @@ pub fn of(project: &Project, job: Job) -> Result<Status> {
 pub fn quick(project: &Project, job: Job) -> Status {
     let (repo, store) = (&project.repo, &project.store);
     let worktree = project.worktree_of(&job);
-    let tip = match &job.end {
-        Some(end) => end.tip.clone(),
-        None => repo.branch_tip(&job.id.branch()),
-    };
+    let tip = job.last_commit(repo);
     let vouched = matches!(job.standing, Standing::Passed { .. }) || job.checked.is_some();
     let tree = tip.as_ref().filter(|_| vouched).and_then(|tip| repo.tree_of(tip).ok());
     let on_branch = worktree.as_ref().map(|it| repo.head_branch(it.git_dir()) == Some(job.id.branch()));
@@ -150,6 +150,10 @@ pub fn quick(project: &Project, job: Job) -> Status {
         pushed: tip.is_some() && job.pushed.as_ref().map(|pushed| &pushed.tip) == tip.as_ref(),
         tasks: None,
         cost_usd: job.cost_usd(),
+        dropped_dependencies: (job.after.iter().filter_map(|dependency| store.dependency(dependency)))
+            .filter(|it| it.end.as_ref().is_some_and(|end| end.dropped) && !Surveyor::new(project).job_has_landed(it))
+            .map(|dependency| dependency.id)
+            .collect(),
         job,
         tip,
         facts: None,

@@ -9,14 +9,17 @@ const EFFORT: u32 = 200_000;
 /// Splits the ready jobs into those that can all land, in order, and those that would have to wait.
 pub fn landing_order(statuses: &[Status]) -> (Vec<&Status>, Vec<&Status>) {
     let (mut jobs, others): (Vec<_>, Vec<_>) = statuses.iter().partition(|status| status.state == State::Ready);
-    let held_up = |status: &Status| others.iter().any(|it| !it.state.has_landed() && status.after.contains(&it.id));
+    let held_up = |status: &Status| {
+        let unready = others.iter().any(|it| !it.state.has_landed() && status.after.contains(&it.id));
+        unready || !status.dropped_dependencies.is_empty()
+    };
     // With the least entangled first, the search's first answer is already a good one.
     jobs.sort_by_key(|status| (status.conflicts.len(), status.job.created));
     let jobs = with_dependencies_first(jobs, |status| (&status.id, status.after.clone()));
     let indices = |ids: &[JobId]| ids.iter().filter_map(|id| jobs.iter().position(|it| it.id == *id)).collect();
     let graph: Vec<_> = (jobs.iter())
         .map(|it| Node {
-            fits: it.conflicts_with_base != Some(true) && !held_up(it),
+            fits: it.conflicts_with_base == Some(false) && !held_up(it),
             needs: indices(&it.after),
             foes: indices(&it.conflicts),
         })

@@ -170,11 +170,10 @@ pub fn way_forward(status: &Status) -> String {
     let id = &status.id;
     match status.reason {
         _ if status.path.is_none() => format!("git agent restore {id}"),
+        _ if !status.dropped_dependencies.is_empty() => format!("git agent restore {}", status.dropped_dependencies[0]),
         Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
         Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
-        Some(Reason::Dependency) => {
-            format!("git agent run {} {id}", status.after.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(" "))
-        }
+        Some(Reason::Dependency) => "git agent run --all".to_owned(),
         _ if !status.job.brief.has_task() => format!("git agent run {id} --from checks"),
         _ => format!("git agent run {id}"),
     }

@@ -37,7 +37,7 @@ pub fn verdict(job: &Job, verdict: &Verdict) {
         }
         Verdict::Waits(other) => {
             error(format!("{id}: not merged: it comes after '{other}', which has not landed"));
-            hint(format!("git agent merge {other} {id}"));
+            hint(format!("land that first; 'git agent show {other}' says how it stands"));
         }
         Verdict::Rejected(why) | Verdict::Refused(why) => failure(format!("{id}: not merged"), why),
         Verdict::Interrupted => error(format!("{id}: not merged: interrupted")),

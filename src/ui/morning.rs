@@ -18,6 +18,7 @@ pub struct Report<'a> {
     ready: Vec<Item<'a>>,
     /// Ready, but in conflict with the base or with one of `order`, or behind one that is.
     later: Vec<Item<'a>>,
+    pushed: Vec<Item<'a>>,
     blocked: Vec<Item<'a>>,
     interrupted: Vec<Item<'a>>,
     active: Vec<Item<'a>>,
@@ -49,6 +50,12 @@ impl<'a> Report<'a> {
         };
         let (now, later) = status::landing_order(statuses);
         let verb = jobs::landing_verb;
+        let (pushed, now): (Vec<_>, Vec<_>) = now.into_iter().partition(|status| status.pushed);
+        let catch_up = |status: &Status| match status.facts {
+            None => "git agent doctor --fix".to_owned(),
+            Some(_) if !status.dropped_dependencies.is_empty() || verb(status) != "merge" => jobs::way_forward(status),
+            Some(_) => format!("git agent run {} --merge", status.id),
+        };
         let mut by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
         now.iter().for_each(|status| by_verb.entry(verb(status)).or_default().push(status.id.as_str()));
         let commands: Vec<_> =
@@ -66,7 +73,8 @@ impl<'a> Report<'a> {
             order: now.iter().map(|status| &status.id).collect(),
             command: (!commands.is_empty()).then(|| commands.join(" && ")),
             ready: items(now, &|status| format!("git agent {} {}", verb(status), status.id)),
-            later: items(later, &|status| format!("git agent run {} --merge", status.id)),
+            later: items(later, &catch_up),
+            pushed: items(pushed, &|_| "git fetch && git agent gc".to_owned()),
             blocked: items(having(&[State::Blocked]), &jobs::way_forward),
             interrupted: items(having(&[State::Interrupted]), &jobs::way_forward),
             active: items(having(&[State::Running, State::Queued]), &|status| {
@@ -83,6 +91,7 @@ impl<'a> Report<'a> {
         let sections = [
             ("Ready to land, in this order", &self.ready),
             ("Ready, but cannot land yet", &self.later),
+            ("Pushed, and waiting to be merged", &self.pushed),
             ("Blocked", &self.blocked),
             ("Interrupted", &self.interrupted),
             ("At work", &self.active),

@@ -1,7 +1,7 @@
 //! Committing whatever is in a job's worktree, with the user's hooks.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
 
 use crate::error::Result;
 use crate::files;
@@ -25,19 +25,14 @@ pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<
     // A hook that formats files leaves more to commit, or refuses once after changing them.
     let mut refusal = None;
     for _ in 0..2 {
-        if !worktree.is_dirty(repo)? {
+        let dirty = worktree.is_dirty(repo)?;
+        let changes = if dirty { worktree.status()? } else { Vec::new() };
+        if let Some(finding) = unresolved(site, job, &changes)? {
+            return Ok(Some((Reason::Conflict, finding)));
+        }
+        if !dirty {
             job.brief.conflicted.clear();
             return Ok(None);
-        }
-        let changes = worktree.status()?;
-        let unmerged = changes.iter().filter(|change| change.is_unmerged()).map(|change| &change.path);
-        let mut marked: Vec<_> =
-            unmerged.chain(&job.brief.conflicted).filter(|it| has_markers(&site.root().join(it))).collect();
-        marked.sort();
-        marked.dedup();
-        if !marked.is_empty() {
-            let paths = text::listed(marked.iter().map(|path| path.display()));
-            return Ok(Some((Reason::Conflict, Finding::new("merge", format!("conflict markers remain in {paths}")))));
         }
         if refusal.is_some() && !changes.iter().any(Change::is_unstaged) {
             break;
@@ -92,8 +87,41 @@ fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn has_markers(file: &Path) -> bool {
-    let Ok(file) = std::fs::File::open(file) else { return false };
-    let mut lines = BufReader::new(file.take(64 * MIB as u64)).split(b'\n').map_while(Result::ok);
-    lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+/// The conflicts that are still there: as markers, or as a file that nobody has touched since git
+/// gave up on it. A binary file has no markers, and neither has one that the other side deleted.
+fn unresolved(site: &Site, job: &Job, status: &[Change]) -> Result<Option<Finding>> {
+    let repo = &site.project.repo;
+    let merged = files::changed_at(&site.worktree.git_dir().join("MERGE_HEAD"));
+    let unmerged: BTreeSet<_> =
+        status.iter().filter(|change| change.is_unmerged()).map(|change| &change.path).collect();
+    let (mut marked, mut untouched) = (Vec::new(), Vec::new());
+    for path in unmerged.iter().copied().chain(&job.brief.conflicted).collect::<BTreeSet<_>>() {
+        let file = site.root().join(path);
+        // A file may be about conflicts, and have had such lines all along.
+        let base = job.base.tip(repo).unwrap_or(job.start.clone());
+        let usual = repo.read_file(&base, path, |content| Ok(count_markers(content)))?.unwrap_or(0);
+        if std::fs::File::open(&file).map_or(0, count_markers) > usual {
+            marked.push(path.display());
+        } else if unmerged.contains(path) && files::changed_at(&file).is_some_and(|at| Some(at) <= merged) {
+            untouched.push(path.display());
+        }
+    }
+    let parts = [
+        (!marked.is_empty()).then(|| format!("conflict markers remain in {}", text::listed(marked))),
+        (!untouched.is_empty())
+            .then(|| format!("no side was chosen for {}: write, delete or `touch` each", text::listed(untouched))),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    Ok((!parts.is_empty()).then(|| Finding::new("merge", parts.join("; "))))
+}
+
+/// An attribute can make markers longer than seven characters.
+fn count_markers(content: impl Read) -> usize {
+    let is_marker = |line: &Vec<u8>| {
+        let word = line.split(|&byte| byte == b' ').next().unwrap_or_default();
+        word.len() >= 7
+            && word.len() < line.len()
+            && [b'<', b'>'].iter().any(|mark| word.iter().all(|byte| byte == mark))
+    };
+    BufReader::new(content.take(64 * MIB as u64)).split(b'\n').map_while(Result::ok).filter(is_marker).count()
 }

@@ -105,12 +105,36 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     project.store.save(job)
 }
 
-pub(super) fn roll_back(project: &Project, job: &Job) -> Result<()> {
+/// After a kill: rolls the job back, unless someone has found its worktree and begun to work there.
+/// Says whether the job stays.
+pub(super) fn recover(project: &Project, job: &Job) -> Result<bool> {
+    let repo = &project.repo;
+    let checked_out = repo.linked_worktree(&project.folder_of(job)).filter(|it| it.git_dir().join("index").exists());
+    let in_use = |it: &Worktree| {
+        let status = git!(it, "status", "--porcelain", "--ignored", "-unormal").run();
+        repo.head(it.git_dir()).as_ref() != Some(&job.start) || !status.is_ok_and(|lines| lines.is_empty())
+    };
+    let Some(worktree) = checked_out.filter(in_use) else { return roll_back(project, job).map(|()| false) };
+    let (admin, port) = (files::name(worktree.git_dir()).to_owned(), ports::assign(project, job.id.as_str(), None)?);
+    project.store.save(&Job { admin, port, ..job.clone() })?;
+    Intent::clear(project, &job.id).map(|()| true)
+}
+
+fn roll_back(project: &Project, job: &Job) -> Result<()> {
     registry::discard_worktree(project, &project.folder_of(job), Some(&job.id))?;
     files::remove(&project.store.live_dir(&job.id))?;
     // The folder for worktrees goes too if this was to be the first.
     project.folder_of(job).parent().map(std::fs::remove_dir);
     Intent::clear(project, &job.id)
+}
+
+/// Takes in the user's later edits to an uncommitted OpenSpec change, if no work on it has begun.
+pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
+    if job.brief.proposal.is_none() || job.brief.proposal != job.last_commit(&project.repo) {
+        return Ok(());
+    }
+    let worktree = project.require_on_branch(job)?;
+    if worktree.is_dirty(&project.repo)? { Ok(()) } else { take_in_proposal(project, job, &worktree) }
 }
 
 /// The user's checkout that holds an OpenSpec change of this id.

@@ -29,14 +29,15 @@ pub(super) fn is_wanted(site: &Site) -> Result<bool> {
     Ok(site.project.repo.home().join(FILE).exists() || hooks_folder(site)?.is_some())
 }
 
-pub(super) fn copy(site: &Site) -> Result<()> {
-    let Some(main) = site.project.repo.main_worktree() else { return Ok(()) };
+/// Returns the topmost paths that it copied.
+pub(super) fn copy(site: &Site) -> Result<Vec<PathBuf>> {
+    let Some(main) = site.project.repo.main_worktree() else { return Ok(Vec::new()) };
     let path = main.root().join(FILE);
     let listed =
         files::optional(File::open(&path)).at(&path)?.map(|file| text::read(file, FILE, 256 * KIB)).transpose()?;
     let hooks = hooks_folder(site)?.filter(|dir| main.root().join(dir).is_dir() && !site.root().join(dir).exists());
     if listed.is_none() && hooks.is_none() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     // Git would pass over the hooks in silence if their folder were missing, as husky's is.
     let hooks_line = hooks.iter().map(|dir| format!("/{}", dir.display())).collect::<String>();
@@ -52,7 +53,10 @@ pub(super) fn copy(site: &Site) -> Result<()> {
     };
     let progress = |files| site.project.emit(Event::Copying { site: &site.name, files });
     let copier = Copy::new().skipping(&skip).reporting(&progress);
-    let result = matches(&main, &wanted, &skip)?.iter().try_for_each(|path| {
+    let mut paths = matches(&main, &wanted, &skip)?;
+    // What is there already is tracked here, or was copied before.
+    let present: Vec<_> = paths.iter().filter(|path| files::occupied(&site.root().join(path))).cloned().collect();
+    let result = paths.iter().try_for_each(|path| {
         // A tracked symlink on the way would lead the copy out of the worktree.
         let diverted =
             path.ancestors().skip(1).any(|dir| site.root().join(dir).is_symlink() || site.root().join(dir).is_file());
@@ -62,7 +66,8 @@ pub(super) fn copy(site: &Site) -> Result<()> {
     if let Some(dir) = hooks.filter(|dir| !site.root().join(dir).exists()) {
         site.project.emit(Event::HooksMissing(&dir));
     }
-    result
+    paths.retain(|path| !present.contains(path));
+    result.map(|()| paths)
 }
 
 /// `core.hooksPath`, if it is a folder that each worktree has for itself.

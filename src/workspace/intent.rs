@@ -14,7 +14,7 @@ use crate::job::{Claim, Event, Job, JobId, Project};
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Intent {
-    /// Rolled back: nobody has been given the path yet.
+    /// Rolled back, as a rule: nobody has been given the path yet.
     Creating(Job),
     /// Finished: the work is saved by now. The job is as it will be filed.
     Removing(Job),
@@ -53,7 +53,7 @@ pub fn resume(project: &Project, claim: &Claim) -> Result<()> {
     let locks: Vec<PathBuf> = locks.iter().map(|name| project.repo.common().join(format!("{name}.lock"))).collect();
     project.lock_registry().map(|_registry| git::clear_stale_locks(&locks))?;
     let (what, finished) = match &intent {
-        Intent::Creating(job) => create::roll_back(project, job).map(|()| ("adding", false))?,
+        Intent::Creating(job) => ("adding", create::recover(project, job)?),
         Intent::Removing(job) => remove::carry_out(project, job).map(|()| ("removing", true))?,
         Intent::Restoring(job) => restore::carry_out(project, claim, job).map(|()| ("restoring", true))?,
     };

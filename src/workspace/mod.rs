@@ -1,6 +1,7 @@
 //! A job's worktree through its life: made, provisioned, committed in, saved, removed, restored.
 
 mod adopt;
+mod authorship;
 mod commit;
 mod create;
 mod expire;
@@ -18,8 +19,9 @@ mod sweep;
 mod trash;
 
 pub use self::adopt::rebuild_record;
+pub use self::authorship::{edited_since_last_stage, undo_cut_off_stage};
 pub use self::commit::commit;
-pub use self::create::{Blueprint, create};
+pub use self::create::{Blueprint, create, refresh_proposal};
 pub use self::expire::{LANDING_REFS, expire, expire_landing_edits, expired, footprint};
 pub use self::intent::resume;
 pub use self::mend::{Damage, damage, mend};

@@ -35,8 +35,10 @@ pub fn provision(site: &Site) -> Result<Shelled> {
     let mut outcome = Shelled::Passed;
     if !setup.is_empty() || (done.is_none() && include::is_wanted(site)?) {
         let before: HashSet<_> = changes(site)?.into_iter().map(|change| change.path).collect();
-        if let Err(error) = done.is_none().then(|| include::copy(site)).transpose() {
-            outcome = failed(error)?;
+        match done.is_none().then(|| include::copy(site)).transpose() {
+            // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits even then.
+            Ok(copied) => exclude(&site.worktree, &copied.unwrap_or_default())?,
+            Err(error) => outcome = failed(error)?,
         }
         for command in setup {
             if matches!(outcome, Shelled::Passed) {
@@ -113,9 +115,7 @@ fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
             made.extend((made.len() < count).then_some(folder));
         }
     }
-    if !made.is_empty() {
-        exclude(&site.worktree, &made)?;
-    }
+    exclude(&site.worktree, &made)?;
     if !edited.is_empty() {
         site.set_aside(Stage::Setup)?;
         let paths = edited.iter().map(|change| &change.path);
@@ -125,6 +125,9 @@ fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
 }
 
 fn exclude(worktree: &Worktree, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
     // That is the worktree's own file once it exists. Until then it is the user's, which the
     // worktree's own must go on standing in for.
     let configured =

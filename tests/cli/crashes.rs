@@ -111,3 +111,22 @@ fn git_itself_killed_between_the_files_and_the_branch() {
     assert_eq!(s.fingerprint("."), before);
     s.sh("git agent merge one");
 }
+
+#[test]
+fn work_begun_in_a_half_added_job_is_kept() {
+    let s = Sandbox::new();
+    s.script("repo/.git/hooks/post-checkout", "kill -9 $(cat $T/pid)");
+    s.run("echo $$ > $T/pid; exec git-agent add one");
+    s.until("echo work > .worktrees/one/work.db; git agent list | grep open");
+    assert_eq!(s.read(".worktrees/one/work.db"), "work\n");
+}
+
+#[test]
+fn recovery_leaves_the_users_own_index_lock() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    s.script("repo/.git/hooks/post-merge", "test $PWD != $T/repo || kill -9 $(cat $T/pid)");
+    s.run("echo $$ > $T/pid; exec git-agent merge one");
+    s.script("bin/editor", "until git agent list --quick | grep -q merged; do sleep 0.1; done; echo mine > $1");
+    s.sh("echo mine >> a.txt; GIT_EDITOR=editor git commit -qa");
+}

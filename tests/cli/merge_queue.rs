@@ -117,3 +117,43 @@ fn unattended_landing_warns_if_nothing_is_checked() {
     s.simple_agent();
     s.says(0, "git agent run one -m task --merge", "there are no checks");
 }
+
+#[test]
+fn a_dependency_that_landed_elsewhere_or_was_undone_is_never_reverted() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.sh("git branch side; git agent add x z -m task; git agent add y --after x -m task; git agent add zz --after z -m task; git agent run --all");
+    s.sh(
+        "git agent merge x --into side; git agent merge y; test -f x.txt; git agent merge z; git reset -q --hard HEAD~",
+    );
+    s.says(1, "git agent merge zz", "comes after 'z'");
+}
+
+#[test]
+fn a_squash_causes_no_false_conflict_further_down_a_chain() {
+    let s = Sandbox::new();
+    s.agent("code", "echo $GIT_AGENT_ID > shared");
+    s.sh("git agent add x -m task; git agent add y --after x -m task; git agent add z --after y -m task; git agent run --all; git agent merge x --squash");
+    assert_eq!(s.job("z")["conflicts_with_base"], false);
+    s.sh("git agent run y z --rounds 1 --merge");
+    assert_eq!(s.read("shared"), "z\n");
+}
+
+#[test]
+fn a_dropped_dependency_counts_only_if_it_had_landed() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.sh("git agent add x z -m task; git agent add y --after x -m task; git agent add zz --after z -m task; git agent run --all");
+    s.sh("git merge -q --no-ff --no-edit agent/x; git agent drop x z; git agent run y --merge");
+    has(&s.sh("git agent next"), "git agent restore z");
+    s.says(1, "git agent run z -m unrelated; git agent merge z zz", "comes after 'z'");
+}
+
+#[test]
+fn a_bounced_job_is_sent_back_even_while_another_waits_for_it() {
+    let s = Sandbox::new();
+    s.agent("code", "test $GIT_AGENT_ID.$GIT_AGENT_ROUND != j2.2 && echo $GIT_AGENT_ID > list");
+    s.sh("git agent add j1 j2 j3 -m task; git agent add j4 --after j3 -m task");
+    s.expect(1, "git agent run --all --merge -j 1");
+    assert_eq!(["j1", "j2", "j3"].map(|id| s.state(id)), ["merged", "blocked: agent", "merged"]);
+}

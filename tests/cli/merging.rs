@@ -141,3 +141,60 @@ fn a_job_can_be_merged_from_inside_its_own_worktree() {
     assert_eq!(s.read("one"), "1\n");
     s.assert_no_jobs();
 }
+
+#[test]
+fn what_the_user_does_during_the_checks_is_safe_too() {
+    let s = Sandbox::new();
+    s.worked("one", "echo job >> a.txt; echo new > new");
+    s.check("cd $GIT_AGENT_ROOT; echo staged >> a.txt; git add a.txt; rm a.txt; echo new > new");
+    s.says(128, "git agent merge one", "a.txt, new");
+    assert_eq!(s.sh("git status --short; git show :a.txt | tail -n 1"), "MD a.txt\n?? new\nstaged");
+}
+
+#[test]
+fn what_a_remote_base_brings_along_cannot_touch_the_users_files() {
+    let s = Sandbox::cloned();
+    s.sh("git clone -q $T/remote $T/peer; cd $T/peer; git rm -q b.txt; git commit -qm untrack; git push -q; cd $T/repo; git fetch -q");
+    s.worked("one --base origin/main", "touch one");
+    s.says(
+        128,
+        "git rm -q --cached b.txt; echo b.txt >> .git/info/exclude; echo mine > b.txt; git agent merge one",
+        "b.txt",
+    );
+    assert_eq!(s.read("b.txt"), "mine\n");
+    s.says(128, "git commit -qm local; git agent merge one --squash", "commits of 'origin/main' that 'main' lacks");
+}
+
+#[test]
+fn the_checks_see_the_commit_and_not_what_a_hook_left_beside_it() {
+    for hook in ["pre-commit", "post-checkout"] {
+        let s = Sandbox::new();
+        s.worked("one", "echo bad > f");
+        s.check("! grep -s bad f");
+        s.script(format!("repo/.git/hooks/{hook}"), "test ! -f f || echo good > f");
+        s.says(1, "git agent merge one --squash", "the merged result fails");
+    }
+}
+
+#[test]
+fn cleanup_leaves_a_job_that_has_newer_work() {
+    for edit in ["touch late", "git commit -q --allow-empty -m late"] {
+        let s = Sandbox::new();
+        s.worked("one", "touch one");
+        s.check(&format!("cd $GIT_AGENT_ROOT/.worktrees/one; {edit}"));
+        s.says(0, "git agent merge one", "there is newer work");
+        assert!(s.exists(".worktrees/one"));
+    }
+}
+
+#[test]
+fn work_that_takes_back_what_landed_is_a_change() {
+    for squash in ["", "--squash"] {
+        let s = Sandbox::new();
+        s.agent("code", "if test -f extra; then rm extra; else touch extra; fi");
+        s.sh(&format!(
+            "git agent run one -m task; git agent merge one --no-cleanup {squash}; git agent run one -m undo"
+        ));
+        s.sh(&format!("test -f extra; git agent merge one {squash}; test ! -f extra"));
+    }
+}

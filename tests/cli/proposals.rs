@@ -58,3 +58,11 @@ fn two_changes_to_one_requirement_get_a_warning() {
         "both modify the requirement 'ui: Theme'",
     );
 }
+
+#[test]
+fn edits_between_add_and_run_are_taken_in() {
+    let s = with_proposal();
+    s.sh("git agent add dark; echo '- [ ] three' >> openspec/changes/dark/tasks.md; git agent run dark");
+    assert_eq!(s.job("dark")["tasks"]["total"], 3);
+    s.sh("git agent merge dark");
+}

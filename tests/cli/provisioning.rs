@@ -133,3 +133,11 @@ fn wrap_goes_in_front_of_agents_and_checks_only() {
     s.sh("git config agent.setup :; git config agent.wrap 'wrapper --flag'; git agent run one -m task");
     assert_eq!(s.read("../wrapped"), "code --flag\ncheck --flag\n");
 }
+
+#[test]
+fn an_included_secret_stays_out_of_commits_whatever_happens_to_gitignore() {
+    let s = Sandbox::new();
+    s.agent("code", "echo dist > .gitignore");
+    s.sh("echo secret > .env; echo .env > .worktreeinclude; git agent run one -m task");
+    assert_eq!(s.sh("git diff --name-only main agent/one"), ".gitignore");
+}

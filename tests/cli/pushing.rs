@@ -39,3 +39,22 @@ fn a_job_that_fails_its_checks_is_not_pushed() {
         (String::new(), "blocked: checks".into())
     );
 }
+
+#[test]
+fn an_earlier_jobs_remote_branch_is_not_taken_for_this_ones() {
+    let s = protected();
+    s.says(
+        1,
+        "git agent push one; git agent drop one; git agent run one -m again; git agent push one",
+        "--delete agent/one",
+    );
+    assert_eq!(s.sh("git agent run -q one; git rev-list --count main..agent/one"), "1");
+}
+
+#[test]
+fn a_run_that_fetches_the_jobs_own_merge_finds_it_merged() {
+    let s = protected();
+    s.says(0, "git remote set-url origin ../remote; git agent push one; git agent next", "waiting to be merged");
+    s.sh("cd $T/peer; git fetch -q; git merge -q --squash origin/agent/one; git commit -qm squashed; git push -q; cd $T/repo; git agent run one");
+    assert_eq!(s.state("one"), "merged");
+}

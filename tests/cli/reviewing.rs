@@ -70,3 +70,43 @@ fn an_interrupted_run_goes_on_from_its_stage() {
     assert_eq!((s.state("one"), s.checks_run(), s.read(".worktrees/one/one.txt")), ("ready".into(), 1, "one\n".into()));
     assert_eq!(s.sh("git agent diff one --name-only"), "one.txt");
 }
+
+#[test]
+fn after_a_kill_a_reviewers_edits_are_told_from_a_persons() {
+    for (person, next, lands) in [
+        (":", "merge one", "one.txt"),
+        (":", "run one -m more --merge", "one.txt"),
+        ("touch mine", "run one --merge", "junk\nmine\none.txt"),
+    ] {
+        let s = Sandbox::new();
+        s.simple_agent();
+        s.agent("review", "touch junk; echo $PPID > $T/supervisor; sleep 100");
+        let mut runner = s.spawn("git-agent run one -m task");
+        s.until("test -s $T/supervisor");
+        runner.kill().and_then(|()| runner.wait()).unwrap();
+        s.until("not grep -q 'State:.[SR]' /proc/$(cat $T/supervisor)/status");
+        s.agent("review", PASS);
+        if person != ":" {
+            s.says(0, &format!("cd .worktrees/one; {person}; git agent run --all"), "skipping 'one'");
+        }
+        assert_eq!(s.sh(&format!("git agent -q {next}; git diff --name-only HEAD~")), lands);
+    }
+}
+
+#[test]
+fn a_rejected_review_cannot_be_skipped() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.agent("review", r#"echo '{"verdict": "needs-rework"}' > $GIT_AGENT_OUTBOX/verdict.json"#);
+    s.expect(1, "git agent run one -m task --rounds 1");
+    s.expect(1, "git agent run one --from verify --rounds 1");
+    s.says(128, "git agent run one --from checks -m 'and more'", "a follow-up is for the code stage");
+}
+
+#[test]
+fn a_file_that_a_reviewer_ignored_is_saved_too() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.agent("review", &format!("echo thoughts > notes; echo notes >> .gitignore; {PASS}"));
+    assert_eq!(s.sh("git agent run -q one -m task; cat .git/git-agent/jobs/one/aside/*/notes"), "thoughts");
+}

@@ -207,3 +207,37 @@ fn diff_shows_the_whole_change_and_only_that() {
     s.sh("git agent restore one; git agent merge one");
     assert_eq!(s.sh("git agent diff one --name-only"), "a.txt\ncommitted\nuntracked");
 }
+
+#[test]
+fn a_conflict_that_the_agent_leaves_is_never_taken_for_resolved() {
+    for (job, base, agent) in [
+        (r"printf '\0job' > a.txt", r"printf '\0base' > a.txt", ":"),
+        ("echo job > a.txt", "rm a.txt", ":"),
+        (
+            "echo job > a.txt",
+            "echo base > a.txt; echo '* conflict-marker-size=32' > .git/info/attributes",
+            "touch a.txt",
+        ),
+        ("echo job > a.txt", "echo base > a.txt", "git commit -qam anyway; :"),
+    ] {
+        let s = Sandbox::new();
+        s.agent("code", agent);
+        s.worked("one", job);
+        s.expect(
+            1,
+            &format!("git agent run one --from checks -m task; {base}; git commit -qam clash; git agent run one"),
+        );
+        assert_eq!(s.state("one"), "blocked: conflict", "{job}; {base}");
+        s.agent("code", "echo chosen > a.txt");
+        s.sh("git agent run one --merge; grep -q chosen a.txt");
+    }
+}
+
+#[test]
+fn a_file_that_is_about_conflicts_can_still_be_resolved() {
+    let s = Sandbox::new();
+    s.agent("code", "git checkout -q --theirs a.txt; echo job >> a.txt");
+    s.sh("echo '<<<<<<< HEAD' > a.txt; git commit -qam guide");
+    s.worked("one", "echo job >> a.txt");
+    s.sh("echo base >> a.txt; git commit -qam clash; git agent run one -m task");
+}

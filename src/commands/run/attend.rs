@@ -4,10 +4,10 @@ use super::Args;
 use crate::agents::Cast;
 use crate::commands::{Exit, add, shared};
 use crate::error::{Result, refuse};
-use crate::job::{Job, Project};
+use crate::job::{Flag, Job, Project};
 use crate::run::prompt;
 use crate::text::KIB;
-use crate::{files, stage, workspace};
+use crate::{files, stage, ui, workspace};
 
 /// Linux takes no argument longer than 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
@@ -20,6 +20,9 @@ pub(super) fn attend(args: &Args, project: &Project, text: Option<String>) -> Re
     };
     // A command may look in on a job that is running.
     if let (Some(job), None, false) = (project.store.live(id)?, &text, args.interactive) {
+        if Flag::Held.is_up(&project.store, id) {
+            ui::warn(format!("job '{id}' is running, and what you change in it will be taken for its agents' doing"));
+        }
         return stage::attend(project, &job, &args.command, &[]).map(Exit::Passed);
     }
     let (mut drafts, blueprint) = args.draft(project, std::slice::from_ref(id), text)?;

@@ -141,7 +141,11 @@ impl Args {
                 refuse!("job '{id}' already has the base '{}'", job.base; "to land it elsewhere, use 'merge --into <branch>'");
             }
             job.brief.openspec |= crate::openspec::exists(worktree.root(), id);
-            job.after.extend(after.iter().filter(|it| !job.after.contains(it)).cloned().collect::<Vec<_>>());
+            job.after.retain(|old| !after.iter().any(|new| new.id == old.id));
+            job.after.extend(after.iter().cloned());
+            if text.is_some() && job.brief.has_task() && self.from > Some(Step::Code) {
+                refuse!("a follow-up is for the code stage, and --from skips that"; "leave out one or the other");
+            }
             text.iter().for_each(|text| job.tell(text.clone()));
             if job.brief.size() > TASK_LIMIT {
                 refuse!("the task of job '{id}' and its follow-ups would pass the limit of {} KiB", TASK_LIMIT / KIB);
@@ -160,11 +164,8 @@ impl Args {
             if job.progress().is_none() {
                 project.require_on_branch(job)?;
             }
-            let told = !matches!(job.standing, crate::job::Standing::Passed { .. });
-            if let Some(tip) = project.repo.branch_tip(&id.branch()).filter(|_| !told && self.from.is_none())
-                && surveyor.has_landed(job, &tip)?
-                && !worktree.is_dirty(&project.repo)?
-            {
+            let was_ready = matches!(job.standing, crate::job::Standing::Passed { .. });
+            if was_ready && self.from.is_none() && surveyor.job_has_landed(job) && !worktree.is_dirty(&project.repo)? {
                 refuse!("job '{id}' has landed"; "give it more to do with -m, or clean it up with 'git agent gc'");
             }
         }
@@ -213,7 +214,7 @@ impl Draft {
     fn commit(mut self, project: &Project, blueprint: Option<&Blueprint>) -> Result<Self> {
         match blueprint.filter(|_| self.is_new) {
             Some(blueprint) => self.job = workspace::create(project, &self.claim, blueprint)?,
-            None => project.store.save(&self.job)?,
+            None => workspace::refresh_proposal(project, &mut self.job).and_then(|()| project.store.save(&self.job))?,
         }
         Ok(self)
     }
