@@ -1,6 +1,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::{status, ui};
+use crate::{process, status, ui};
 
 /// List jobs, with their states and conflicts
 ///
@@ -35,7 +35,7 @@ impl Args {
         jobs.extend(if self.all { project.store.all_finished() } else { Vec::new() });
         jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
         let jobs = match self.quick {
-            true => jobs.into_iter().map(|job| status::quick(project, job)).collect(),
+            true => process::in_parallel(jobs, process::cores(), |job| status::quick(project, job)),
             false => status::survey(project, jobs)?,
         };
         if self.json {

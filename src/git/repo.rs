@@ -130,6 +130,16 @@ impl Repo {
 
     /// The linked worktree at `root`, only if it and its git directory point at each other.
     pub fn linked_worktree(&self, root: &Path) -> Option<Worktree> {
+        // Git writes both pointers in full, and then there is no need to resolve every folder in them.
+        let dot_git = root.join(".git");
+        let ours = |git_dir: &PathBuf| {
+            git_dir.parent() == Some(&self.common().join("worktrees")) && git_dir.join("HEAD").exists()
+        };
+        if let Some(git_dir) = roots::pointer(&dot_git, "gitdir:").filter(ours)
+            && roots::pointer(&git_dir.join("gitdir"), "") == Some(dot_git)
+        {
+            return Some(Worktree::new(&root.components().collect::<PathBuf>(), &git_dir, self.common()));
+        }
         let worktree = self.worktree_of(&roots::git_dir_at(&root.join(".git"))?)?;
         (worktree.root() == root.canonicalize().ok()?).then_some(worktree)
     }

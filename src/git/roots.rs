@@ -120,7 +120,8 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
 }
 
 fn is_git_dir(dir: &Path) -> bool {
-    files::occupied(&dir.join("HEAD")) && ["objects", "refs"].iter().all(|part| common_of(dir).join(part).is_dir())
+    let has_store = |common: PathBuf| ["objects", "refs"].iter().all(|part| common.join(part).is_dir());
+    files::occupied(&dir.join("HEAD")) && has_store(pointer(&dir.join("commondir"), "").unwrap_or(dir.to_owned()))
 }
 
 pub(super) fn common_of(git_dir: &Path) -> PathBuf {

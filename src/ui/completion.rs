@@ -12,10 +12,11 @@ use crate::memory::Memory;
 pub const COMMAND: &str = "__complete";
 
 /// Each script, and where its shell looks for it under a `share` folder.
-pub const SCRIPTS: [(&str, &str); 3] = [
+pub const SCRIPTS: [(&str, &str); 4] = [
     ("bash-completion/completions/git-agent", include_str!("../../completions/git-agent.bash")),
     ("zsh/site-functions/_git-agent", include_str!("../../completions/_git-agent")),
     ("fish/vendor_completions.d/git-agent.fish", include_str!("../../completions/git-agent.fish")),
+    ("fish/vendor_conf.d/git-agent.fish", include_str!("../../completions/git-agent.fish")),
 ];
 
 /// A line for each way to finish the last of `words`: the candidate, a tab, and what it is.

@@ -24,7 +24,7 @@ fn a_job_waits_for_all_of_its_dependencies_and_builds_on_them() {
     s.until("git agent show fast | grep -q ready; test -f $T/started.slow");
     assert_eq!(s.state("last"), "queued");
     s.until("touch $T/go; git agent show last | grep -q ready");
-    assert_eq!(s.read(".worktrees/last/last.txt"), "f\n");
+    assert_eq!(s.read(".worktrees/last/last.txt"), "f\nwork\n");
 }
 
 #[test]
