@@ -42,7 +42,8 @@ macro_rules! refuse {
     };
 }
 
-pub(crate) use {refusal, refuse};
+pub(crate) use refusal;
+pub(crate) use refuse;
 
 /// A copy of an error, for when it is the fate of several jobs.
 pub fn retold(error: &Report) -> Report {

@@ -1,7 +1,7 @@
 use super::Exit;
 use super::shared::{self, Text};
 use crate::error::Result;
-use crate::job::{Brief, Claim, Dependency, Job, JobId, Project, Standing, TASK_LIMIT};
+use crate::job::{Brief, Claim, Dependency, Job, JobId, Project, Reason, Standing, TASK_LIMIT};
 use crate::workspace::{self, Blueprint};
 use crate::{agents, openspec, process, schedule, ui};
 
@@ -77,11 +77,11 @@ impl Args {
 /// Whether the job's setup went well. If not, it says why.
 pub fn report_setup(job: &Job) -> bool {
     let Standing::Blocked(block) = &job.standing else { return true };
-    if block.reason == crate::job::Reason::Setup {
+    if block.reason == Reason::Setup {
         ui::error(format!("{}: setup failed: {}", job.id, block.detail));
         ui::hint(format!("the job stays, and 'git agent run {}' tries setup again", job.id));
     }
-    block.reason != crate::job::Reason::Setup
+    block.reason != Reason::Setup
 }
 
 /// OpenSpec archives both of two changes to one requirement, and the later silently wins.

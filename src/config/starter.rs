@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::text;
+
 /// One toolchain's commands.
 struct Recipe {
     setup: Option<String>,
@@ -39,7 +41,7 @@ pub fn starter(root: &Path, agent: Option<&str>) -> String {
 
 fn read(root: &Path, name: &str) -> String {
     let file = std::fs::File::open(root.join(name)).ok();
-    file.and_then(|file| crate::text::read(file, name, crate::text::MIB).ok()).unwrap_or_default()
+    file.and_then(|file| text::read(file, name, text::MIB).ok()).unwrap_or_default()
 }
 
 fn node(root: &Path) -> Recipe {

@@ -114,9 +114,10 @@ impl Repo {
     pub fn head(&self, git_dir: &Path) -> Option<Oid> {
         match self.head_branch(git_dir) {
             Some(branch) => self.branch_tip(&branch),
-            None => {
+            None if self.location.reftable => {
                 git!(Git::pinned(self.common(), git_dir, git_dir), "rev-parse", "--verify", "-q", "HEAD").oid().ok()
             }
+            None => Oid::parse(std::fs::read(git_dir.join("HEAD")).ok()?),
         }
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{Event, JobId, Project, Store};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
+use crate::process;
 
 /// The sole right to change the job of one id. Readers never touch this lock.
 pub struct Claim {
@@ -75,7 +76,7 @@ impl Claim {
 
     /// Claims several jobs in one order, so that two commands can't each wait for the other.
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
-        crate::process::allow_open_files(3 * ids.len() as u64 + 512);
+        process::allow_open_files(3 * ids.len() as u64 + 512);
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
         sorted.sort_by_key(|(_, id)| id.folded());
         if let Some(pair) = sorted.windows(2).find(|pair| pair[0].1.folded() == pair[1].1.folded()) {

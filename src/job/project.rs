@@ -9,6 +9,7 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::files::Lock;
 use crate::git::{Base, Repo, Worktree};
+use crate::{files, text};
 
 pub struct Project {
     pub repo: Repo,
@@ -72,7 +73,7 @@ impl Project {
         let git_dir = &self.repo.location.git_dir;
         let is_here = |job: &Job| self.git_dir_of(job) == *git_dir;
         let here = self.repo.location.here.as_ref().filter(|_| git_dir != self.repo.common())?;
-        let by_name = crate::files::name(here).parse().ok().and_then(|id| self.store.live(&id).ok()?);
+        let by_name = files::name(here).parse().ok().and_then(|id| self.store.live(&id).ok()?);
         by_name.filter(is_here).or_else(|| self.store.all_live().jobs.into_iter().find(is_here))
     }
 
@@ -110,7 +111,7 @@ impl Project {
     pub fn require_on_branch(&self, job: &Job) -> Result<Worktree> {
         let (worktree, branch) = (self.require_worktree(job)?, job.id.branch());
         if self.repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
-            let path = crate::text::quoted(&worktree.root().to_string_lossy());
+            let path = text::quoted(&worktree.root().to_string_lossy());
             refuse!("the worktree of job '{}' is not on its branch", job.id; "finish what is under way there, then: git -C {path} switch {branch}");
         }
         if self.repo.branch_tip(&branch).is_none() {

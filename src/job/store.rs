@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Dependency, Job, JobId};
 use crate::error::{AtPath, Report, Result, refusal, refuse};
-use crate::files;
-use crate::text;
+use crate::{files, text};
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "job.json";

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::git::{self, Oid, Worktree, git};
 use crate::job::{Chore, Event, Job, Project};
+use crate::text;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Advance {
@@ -55,7 +56,7 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
     }
     let intent = Intent { advance, spares };
     files::write_json(&intent_file(project), &intent)?;
-    let action = format!("git agent merge {}", crate::text::listed(jobs.iter().map(|job| &job.id)));
+    let action = format!("git agent merge {}", text::listed(jobs.iter().map(|job| &job.id)));
     let command = match &checkout {
         Some(checkout) => {
             intent.spares.iter().try_for_each(|(_, paths)| checkout.remove(paths))?;

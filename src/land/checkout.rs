@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, refuse};
-use crate::files;
 use crate::git::{self, Change, Oid, Worktree, git};
 use crate::job::{Job, Project};
-use crate::{openspec, text};
+use crate::{files, openspec, text};
 
 pub(super) struct Checkout {
     pub worktree: Worktree,

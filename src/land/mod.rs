@@ -3,6 +3,7 @@
 mod advance;
 mod candidate;
 mod checkout;
+mod join;
 mod push;
 mod queue;
 mod yard;
@@ -16,7 +17,7 @@ pub use self::yard::{YARD, close_if_idle};
 use crate::error::{Report, Result};
 use crate::files::Lock;
 use crate::git::Oid;
-use crate::job::{Event, Finding, JobId, Progress, Project, Reason};
+use crate::job::{Event, Finding, JobId, Progress, Project, Reason, Step};
 use crate::{status, text};
 
 #[derive(Clone, Default)]
@@ -134,7 +135,7 @@ fn blame(project: &Project, candidate: &mut Candidate) -> Result<()> {
     };
     let detail = findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n");
     // The next run meets a conflict for itself, as it is by then.
-    let step = if reason == Reason::Conflict { crate::job::Step::Commit } else { crate::job::Step::Code };
+    let step = if reason == Reason::Conflict { Step::Commit } else { Step::Code };
     candidate.job.block(reason, detail, Progress { step, ..Progress::default() });
     candidate.job.brief.findings = findings;
     project.store.save(&candidate.job)

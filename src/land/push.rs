@@ -5,6 +5,7 @@ use crate::error::{Result, refusal, refuse};
 use crate::git::{self, Base, Oid, git};
 use crate::job::{Finding, Job, Progress, Project, Pushed, Reason, Standing};
 use crate::stage::{Checked, Shelled, Site};
+use crate::status::Surveyor;
 use crate::text::{self, KIB};
 use crate::{openspec, workspace};
 
@@ -53,7 +54,7 @@ pub fn push(project: &Project, candidate: &mut Candidate, how: &Push, options: &
     candidate.commit_leftovers(project, options)?;
     let Candidate { claim, job, worktree: Some(worktree), tip, .. } = candidate else { refuse!("it is finished") };
     let (repo, branch) = (&project.repo, job.id.branch());
-    if crate::status::Surveyor::new(project).facts(job, tip)?.is_some_and(|facts| facts.paths.is_empty()) {
+    if Surveyor::new(project).facts(job, tip)?.is_some_and(|facts| facts.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
     let site = Site::of_job(project, claim, job, worktree.clone())?;

@@ -3,12 +3,13 @@
 
 use super::advance::{self, Advance};
 use super::checkout::Checkout;
+use super::join::{Joined, join};
 use super::yard::Yard;
 use super::{Candidate, Options, Verdict};
 use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::git::Oid;
-use crate::job::{Event, Finding, Landed, Project};
+use crate::job::{Event, Finding, Job, Landed, Project};
 use crate::stage::Checked;
 use crate::status::Surveyor;
 
@@ -113,16 +114,16 @@ impl Queue<'_, '_, '_> {
             let candidate = &*self.batch[at];
             let jobs: Vec<_> = ahead.iter().map(|it| &it.job).collect();
             let merged = match candidate.missing_dependency(self.project, &jobs) {
-                Some(id) => Err(Verdict::Waits(id)),
-                None => self.yard.merge(candidate, &onto, &ahead, self.options)?,
+                Some(id) => Joined::Not(Verdict::Waits(id)),
+                None => join(self.yard.holding(&onto)?, &onto, candidate, &ahead, self.options)?,
             };
             self.batch[at].verdict = match merged {
-                Ok((commit, fork)) => {
+                Joined::Made { commit, fork } => {
                     onto = commit.clone();
                     chain.push(Link { at, commit, fork });
                     None
                 }
-                Err(verdict) => Some(verdict),
+                Joined::Not(verdict) => Some(verdict),
             };
         }
         Ok(chain)
@@ -156,7 +157,7 @@ impl Queue<'_, '_, '_> {
                     commit: link.commit.clone(),
                 };
                 let landed = job.landed.clone().filter(|_| !merges).or(Some(landed));
-                crate::job::Job { landed, archived: job.archived || self.options.archive, ..job.clone() }
+                Job { landed, archived: job.archived || self.options.archive, ..job.clone() }
             };
             let jobs = self.good.iter().map(filed).collect();
             let advance = Advance { branch: self.target.to_owned(), from, to: last.commit.clone(), jobs };

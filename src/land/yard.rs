@@ -3,16 +3,14 @@
 
 use std::path::PathBuf;
 
-use super::{Candidate, Options, Verdict};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
+use crate::git;
 use crate::git::{Base, Oid, git};
 use crate::job::{Project, Stage};
 use crate::process::Cancel;
 use crate::stage::{Checked, Shelled, Site};
-use crate::status::{self, Surveyor};
 use crate::workspace::{self, submodules};
-use crate::{openspec, text};
 
 /// No job can have this name.
 pub const YARD: &str = ".landing";
@@ -22,8 +20,6 @@ pub(super) struct Yard<'a> {
     pub lock: &'a Lock,
     base: Base,
     site: Option<Site<'a>>,
-    /// The commit that it is known to be at.
-    at: Option<Oid>,
 }
 
 /// Says where the landing worktree is, from before it is made until it is gone.
@@ -37,21 +33,23 @@ fn noted_folder(project: &Project) -> Option<PathBuf> {
 
 impl<'a> Yard<'a> {
     pub fn new(project: &'a Project, lock: &'a Lock, base: Base) -> Self {
-        Self { project, lock, base, site: None, at: None }
+        Self { project, lock, base, site: None }
     }
 
     /// The worktree, with exactly `commit` in it.
-    fn holding(&mut self, commit: &Oid) -> Result<&Site<'a>> {
+    pub fn holding(&mut self, commit: &Oid) -> Result<&Site<'a>> {
         let site = match self.site.take() {
             Some(site) => site,
             None => self.open(commit)?,
         };
-        // A hook may have changed files since the last commit.
-        if self.at.as_ref() != Some(commit) || site.worktree.is_dirty(&self.project.repo)? {
+        // A merge that failed, or a hook, may have left something behind.
+        let repo = &self.project.repo;
+        let detached_at =
+            repo.head(site.worktree.git_dir()).filter(|_| repo.head_branch(site.worktree.git_dir()).is_none());
+        if detached_at.as_ref() != Some(commit) || site.worktree.is_dirty(repo)? {
             let checkout = git!(site.worktree, "checkout", "--quiet", "--force", "--detach", commit);
             checkout.holding(self.lock).run()?;
             git!(site.worktree, "clean", "-qffd").holding(self.lock).run()?;
-            self.at = Some(commit.clone());
         }
         Ok(self.site.insert(site))
     }
@@ -71,7 +69,7 @@ impl<'a> Yard<'a> {
             }
             None => {
                 close(project)?;
-                if crate::git::is_checkout(&folder) {
+                if git::is_checkout(&folder) {
                     return Err(
                         refusal!("'{}' belongs to another repository", folder.display(); "give each repository a worktree_dir of its own"),
                     );
@@ -80,7 +78,6 @@ impl<'a> Yard<'a> {
                 workspace::discard_worktree(project, &folder, None)?;
                 let worktree = workspace::add_worktree(project, &folder, None, commit)?;
                 workspace::fill(project, &worktree, commit, self.lock)?;
-                self.at = Some(commit.clone());
                 worktree
             }
         };
@@ -96,61 +93,6 @@ impl<'a> Yard<'a> {
         let (name, base, refs) = (YARD.to_owned(), self.base.clone(), workspace::LANDING_REFS.to_owned());
         let (lock, cancel) = (self.lock, Cancel::default());
         Ok(Site { project, settings, worktree, name, branch: None, base, port, round: 1, lock, records, refs, cancel })
-    }
-
-    /// Lands one job on `onto`, and returns the new commit and the merge base.
-    pub fn merge(
-        &mut self,
-        candidate: &Candidate,
-        onto: &Oid,
-        ahead: &[&Candidate],
-        options: &Options,
-    ) -> Result<std::result::Result<(Oid, Oid), Verdict>> {
-        let (project, repo, job) = (self.project, &self.project.repo, &candidate.job);
-        let theirs = bridged(project, candidate, onto, ahead)?;
-        let fork = repo.merge_base(onto, &candidate.tip).unwrap_or(job.start.clone());
-        let (lock, worktree) = (self.lock, self.holding(onto)?.worktree.clone());
-        self.at = None;
-        if candidate.merges && fork != candidate.tip {
-            let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
-                .arg_if(options.no_verify, "--no-verify");
-            let merge = match options.squash {
-                true => git!(merge, "--squash", "--ff"),
-                false => git!(merge, "--no-ff", "--commit", "-m", merge_message(candidate)),
-            };
-            let mut output = git!(merge, &theirs).holding(lock).output()?;
-            if output.code != 0 {
-                let unmerged = worktree.changes()?.into_iter().filter(|change| change.is_unmerged());
-                let paths: Vec<_> = unmerged.map(|change| change.path.to_string_lossy().into_owned()).collect();
-                if !paths.is_empty() {
-                    return Ok(Err(Verdict::Conflict(paths)));
-                }
-            } else if options.squash {
-                let commit = git!(
-                    worktree,
-                    "commit",
-                    "--quiet",
-                    "--allow-empty",
-                    "-m",
-                    squash_message(project, candidate, onto)?
-                );
-                output = commit.arg_if(options.no_verify, "--no-verify").holding(lock).output()?;
-            }
-            if output.code != 0 {
-                let said = output.said().replace("Not committing merge; use 'git commit' to complete the merge.", "");
-                return Ok(Err(Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))));
-            }
-        }
-        let archive = || {
-            openspec::require_done(worktree.root(), &job.id, options.allow_incomplete)?;
-            openspec::archive(&worktree, &job.id, !options.no_verify)
-        };
-        if let Err(error) = candidate.archives_change.then(archive).transpose() {
-            return Ok(Err(Verdict::Rejected(error)));
-        }
-        let commit = repo.head(worktree.git_dir()).ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
-        self.at = Some(commit.clone());
-        Ok(Ok((commit, fork)))
     }
 
     /// Runs the checks on `commit`, unless they have already passed on its tree.
@@ -172,49 +114,6 @@ impl<'a> Yard<'a> {
     }
 }
 
-/// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
-fn bridged(project: &Project, candidate: &Candidate, onto: &Oid, ahead: &[&Candidate]) -> Result<Oid> {
-    let (repo, job, tip) = (&project.repo, &candidate.job, &candidate.tip);
-    let mut landed = Surveyor::new(project).foundations(job, onto);
-    landed.extend(ahead.iter().filter(|_| !job.after.is_empty()).map(|it| it.tip.clone()));
-    let bridge = status::bridge(repo, onto, tip, &landed)?;
-    match (bridge != *onto).then(|| repo.merge(tip, &bridge)).transpose()? {
-        Some(merge) if merge.conflicts.is_none() => {
-            repo.user_commit(&merge.tree, &[tip, onto], &format!("Merge {} into {}", candidate.target, job.id.branch()))
-        }
-        _ => Ok(tip.clone()),
-    }
-}
-
-fn merge_message(candidate: &Candidate) -> String {
-    let job = &candidate.job;
-    let title = job.brief.task.as_ref().map(|_| format!("\n\n{}", job.title())).unwrap_or_default();
-    format!("Merge branch '{}'{title}", job.id.branch())
-}
-
-/// The message of the job's one commit, or else its title over the subjects of them all.
-fn squash_message(project: &Project, candidate: &Candidate, onto: &Oid) -> Result<String> {
-    let (job, range) = (&candidate.job, format!("{onto}..{}", candidate.tip));
-    let log = git!(
-        project.repo,
-        "log",
-        "-z",
-        "--reverse",
-        "--no-merges",
-        "--first-parent",
-        "--no-show-signature",
-        "--format=%B"
-    );
-    let messages = git!(log, range, format!("^{}", job.start), "--").records()?;
-    let messages: Vec<_> = messages.iter().map(|message| String::from_utf8_lossy(message)).collect();
-    if let [only] = &messages[..] {
-        return Ok(text::head(only, 64 * text::KIB));
-    }
-    let subjects: String =
-        messages.iter().take(100).map(|message| format!("\n* {}", text::title(message, 200))).collect();
-    Ok(format!("{}\n{subjects}", job.title()))
-}
-
 /// Removes the landing worktree once no job is left to land. The caller starts the sweeper.
 pub fn close_if_idle(project: &Project) -> Result<()> {
     let Some(folder) = noted_folder(project).filter(|_| project.store.live_ids().is_empty()) else { return Ok(()) };
@@ -231,7 +130,7 @@ pub fn close_if_idle(project: &Project) -> Result<()> {
 }
 
 fn close(project: &Project) -> Result<()> {
-    let ours = |folder: &PathBuf| project.repo.linked_worktree(folder).is_some() || !crate::git::is_checkout(folder);
+    let ours = |folder: &PathBuf| project.repo.linked_worktree(folder).is_some() || !git::is_checkout(folder);
     if let Some(folder) = noted_folder(project).filter(ours) {
         workspace::discard_worktree(project, &folder, None)?;
     }

@@ -3,12 +3,11 @@
 
 use super::{Flow, Run};
 use crate::error::Result;
-use crate::files;
 use crate::git::{Oid, git};
 use crate::job::{Finding, Reason};
 use crate::status::{self, Surveyor};
-use crate::text;
 use crate::workspace::{self, submodules};
+use crate::{files, text};
 
 impl Run<'_> {
     /// It stops at the first conflict, which becomes a finding, and goes on after the next commit.

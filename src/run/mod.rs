@@ -5,14 +5,15 @@ mod catch_up;
 mod plan;
 pub mod prompt;
 mod steps;
+mod turns;
 
 use jiff::Timestamp;
 
 pub use self::plan::{Options, Plan, begin, conclude};
 use crate::config::OnLimit;
-use crate::error::{Result, refusal};
+use crate::error::{Report, Result, refusal};
 use crate::git::{Oid, clear_stale_locks};
-use crate::job::{Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step};
+use crate::job::{Block, Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step};
 use crate::process::Cancel;
 use crate::stage::Site;
 use crate::workspace;
@@ -136,15 +137,14 @@ impl Run<'_> {
     }
 
     /// Git or the disk has failed. Ctrl-C reaches git too, and that is only an interruption.
-    fn fail(&mut self, error: &crate::error::Report) -> Pause {
+    fn fail(&mut self, error: &Report) -> Pause {
         if self.site.cancel.requested() { Pause::Ended } else { self.block(Reason::Agent, format!("{error:#}")) }
     }
 
     /// Notes how the worktree is left, so that a person's later edits can be told from the run's.
     fn leave(&mut self) -> Result<()> {
         let repo = &self.site.project.repo;
-        if let Standing::Underway(progress) | Standing::Blocked(crate::job::Block { resume: progress, .. }) =
-            &mut self.job.standing
+        if let Standing::Underway(progress) | Standing::Blocked(Block { resume: progress, .. }) = &mut self.job.standing
         {
             let left = self.site.worktree.snapshot(repo).ok().map(|snapshot| snapshot.files);
             *progress = Progress { left, ..self.progress.clone() };

@@ -1,12 +1,12 @@
 //! The steps of the loop. Each does its one thing and says where the run goes next.
 
-use super::{Flow, Run, prompt};
-use crate::agents::{Agent, Outcome};
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::{Flow, Run};
 use crate::error::{Result, refusal};
-use crate::files;
 use crate::git::Oid;
 use crate::job::{Finding, Reason, Stage, Step};
-use crate::stage::{Checked, Post, Shelled};
+use crate::stage::{Checked, Shelled};
 use crate::{text, workspace};
 
 /// Ends the step with this [`Flow`], unless it is to go on.
@@ -47,8 +47,8 @@ impl Run<'_> {
         }
         let agent = self.plan.cast.require_code()?.clone();
         let post = match self.turn(Stage::Code, &agent, None)? {
-            Ok(post) => post,
-            Err(flow) => return Ok(flow),
+            Continue(post) => post,
+            Break(flow) => return Ok(flow),
         };
         self.job.brief.message = post.message.or(self.job.brief.message.take());
         let Some(question) = post.question else { return Ok(Flow::Go) };
@@ -93,7 +93,7 @@ impl Run<'_> {
         })
     }
 
-    fn fork(&self, tip: &Oid) -> Oid {
+    pub(super) fn fork(&self, tip: &Oid) -> Oid {
         let repo = &self.site.project.repo;
         match self.job.base.tip(repo) {
             // A job that starts at the base's tip has that for its merge base.
@@ -103,7 +103,7 @@ impl Run<'_> {
     }
 
     /// Notes that a stage which must leave `judged` as it is has begun, in case the runner dies.
-    fn begin_judging(&mut self) -> Result<Oid> {
+    pub(super) fn begin_judging(&mut self) -> Result<Oid> {
         self.progress.judging = true;
         self.save()?;
         self.progress.judged.clone().ok_or_else(|| refusal!("there is no commit to judge"))
@@ -132,83 +132,5 @@ impl Run<'_> {
                 Flow::Go
             }
         })
-    }
-
-    fn judge(&mut self, stage: Stage, agent: Option<Agent>) -> Result<Flow> {
-        let Some(agent) = agent else { return Ok(Flow::Go) };
-        let commit = self.begin_judging()?;
-        let tree = Some(self.site.project.repo.tree_of(&commit)?);
-        if stage == Stage::Review {
-            if self.plan.from == Some(Step::Verify) && self.job.reviewed == tree {
-                return Ok(Flow::Go);
-            }
-            (self.job.reviewed, self.job.brief.review) = (None, None);
-        }
-        let turn = self.turn(stage, &agent, Some((&self.fork(&commit), &commit)));
-        self.site.undo_edits(stage, &commit)?;
-        let post = match turn? {
-            Ok(post) => post,
-            Err(flow) => return Ok(flow),
-        };
-        let verdict = match (post.question, post.verdict) {
-            (Some(question), _) => return Ok(Flow::Block(Reason::Question, question)),
-            (None, Err(why)) => {
-                return Ok(Flow::Block(Reason::Review, format!("the {stage} agent gave no verdict: {why}")));
-            }
-            (None, Ok(verdict)) => verdict,
-        };
-        let summary = verdict.summary.filter(|summary| !summary.trim().is_empty());
-        self.site.note(&format!("{stage}: {}", if verdict.passed { "pass" } else { "needs-rework" }))?;
-        if verdict.passed {
-            if stage == Stage::Review {
-                (self.job.reviewed, self.job.brief.review) = (tree, summary);
-            }
-            return Ok(Flow::Go);
-        }
-        let mut findings: Vec<_> =
-            verdict.findings.into_iter().map(|it| Finding { source: stage.to_string(), ..it }).collect();
-        if findings.is_empty() {
-            findings.push(Finding::new(stage.to_string(), summary.unwrap_or("it needs rework".to_owned())));
-        }
-        Ok(Flow::Back(Reason::Review, findings))
-    }
-
-    /// One agent's turn: what it left in the outbox, or why the run can't go on.
-    fn turn(
-        &mut self,
-        stage: Stage,
-        agent: &Agent,
-        change: Option<(&Oid, &Oid)>,
-    ) -> Result<std::result::Result<Post, Flow>> {
-        let budget = self.site.settings.budget_usd;
-        let over_budget =
-            || Flow::Block(Reason::Budget, format!("the run has spent its budget of ${:.2}", budget.unwrap_or(0.0)));
-        let left = budget.map(|budget| budget - self.record().usage.cost_usd.unwrap_or(0.0));
-        if left.is_some_and(|left| left <= 0.0) {
-            return Ok(Err(over_budget()));
-        }
-        let plain = prompt::write(&self.site, &self.job, stage, change)?;
-        let applies = stage == Stage::Code && self.job.brief.openspec;
-        let applying = agent.applying(self.site.root(), &self.job.id, &plain).filter(|_| applies);
-        let dir = self.site.records.join(format!("runs/{}", self.job.runs.len()));
-        let file = dir.join(format!("{:02}-{stage}.md", files::children(&dir).len() + 1));
-        files::write(&file, applying.as_ref().unwrap_or(&plain))?;
-        self.record().rounds = self.record().rounds.max(self.progress.round);
-        self.save()?;
-
-        let mut turn = self.site.agent(stage, agent, agent.unattended(left, applying.is_some()), &file)?;
-        self.record().usage += turn.usage;
-        if stage == Stage::Code {
-            self.job.brief.handoff = turn.post.handoff.take().or(self.job.brief.handoff.take());
-        }
-        let who = format!("the {stage} agent '{}'", agent.name);
-        Ok(Err(match turn.outcome {
-            Some(Outcome::Done) => return Ok(Ok(turn.post)),
-            None => Flow::Stopped,
-            Some(Outcome::Failed(why)) => Flow::Block(Reason::Agent, format!("{who} failed: {why}")),
-            Some(Outcome::TimedOut(why)) => Flow::Block(Reason::Timeout, format!("{who} was stopped: {why}")),
-            Some(Outcome::OverBudget) => over_budget(),
-            Some(Outcome::Limit { message, resets }) => Flow::Limited(format!("{who} hit a limit: {message}"), resets),
-        }))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Entry, Scheduler};
 use crate::error::{Result, refuse};
-use crate::job::{Dependency, JobId, Project, Wait};
+use crate::job::{Dependency, Flag, JobId, Project, Wait};
 use crate::status::{self, State, Surveyor};
 
 /// Resolves the jobs that `ids` are to come after, and refuses a cycle.
@@ -40,26 +40,32 @@ fn leads_to(project: &Project, goals: &[JobId], trail: &mut Vec<JobId>, seen: &m
         })
 }
 
+pub(super) enum Outlook {
+    Met,
+    /// These are still on their way.
+    Pending(Vec<JobId>),
+    /// Why one of them will never get there.
+    Hopeless(String),
+}
+
 impl Scheduler<'_> {
-    /// The dependencies that are still on their way, or why one of them never will get there.
-    pub(super) fn dependencies_of(&self, entry: &Entry) -> Result<std::result::Result<Vec<JobId>, String>> {
-        // This is asked at every tick, and most often the answer is in this runner's own hands.
-        let ours = |id: &&JobId| self.running.contains_key(*id) || self.waiting.iter().any(|it| it.job.id == **id);
+    pub(super) fn dependencies_of(&self, entry: &Entry) -> Result<Outlook> {
+        let about_to_land = |id: &JobId| self.to_land.iter().any(|entry| entry.job.id == *id);
+        // This is asked at every tick, so while nothing has changed it must start no git.
         if let Some(Wait::Dependencies(known)) = &entry.wait
-            && known.iter().all(|id| ours(&id))
+            && known.iter().all(|id| Flag::Held.is_up(&self.project.store, id) && !about_to_land(id))
         {
-            return Ok(Ok(known.clone()));
+            return Ok(Outlook::Pending(known.clone()));
         }
         let mut pending = Vec::new();
         for dependency in &entry.job.after {
             let id = &dependency.id;
-            let among = |entries: &[Entry]| entries.iter().any(|entry| entry.job.id == *id);
             let Some(job) = self.project.store.dependency(dependency) else {
-                return Ok(Err(format!("it comes after '{id}', of which there is no record")));
+                return Ok(Outlook::Hopeless(format!("it comes after '{id}', of which there is no record")));
             };
             let quick = status::quick(self.project, job);
             let state = match quick.state {
-                State::Queued if among(&self.to_land) => State::Ready,
+                State::Queued if about_to_land(id) => State::Ready,
                 State::Queued | State::Running => quick.state,
                 _ if Surveyor::new(self.project).job_has_landed(&quick.job) => State::Merged,
                 // It was cleaned up as merged, and that merge has been undone.
@@ -69,9 +75,9 @@ impl Scheduler<'_> {
             match state {
                 State::Queued | State::Running => pending.push(id.clone()),
                 State::Ready | State::Merged | State::Archived => {}
-                _ => return Ok(Err(format!("it comes after '{id}', which is {state}"))),
+                _ => return Ok(Outlook::Hopeless(format!("it comes after '{id}', which is {state}"))),
             }
         }
-        Ok(Ok(pending))
+        Ok(if pending.is_empty() { Outlook::Met } else { Outlook::Pending(pending) })
     }
 }

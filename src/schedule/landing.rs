@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Entry, Scheduler};
 use crate::error::{Result, retold};
-use crate::job::{Event, Progress, Standing};
+use crate::job::{Event, JobId, Progress, Standing, Wait};
 use crate::land::{self, Candidate, Verdict};
 use crate::status::Surveyor;
 
@@ -36,7 +36,7 @@ impl Scheduler<'_> {
             let Some(at) = entries.iter().position(|entry| entry.job.id == job.id) else { continue };
             let mut entry = Entry { job, ..entries.swap_remove(at) };
             let rounds = entry.job.runs.last().map_or(0, |run| run.rounds);
-            let on_its_way = |id: &crate::job::JobId| {
+            let on_its_way = |id: &JobId| {
                 [&self.bounced, &self.waiting, &self.to_land].iter().any(|list| list.iter().any(|it| it.job.id == *id))
             };
             match &verdict {
@@ -44,7 +44,7 @@ impl Scheduler<'_> {
                     self.bounced.push(entry)
                 }
                 Verdict::Waits(id) if on_its_way(id) => {
-                    entry.waits(project, crate::job::Wait::Dependencies(vec![id.clone()]));
+                    entry.waits(project, Wait::Dependencies(vec![id.clone()]));
                     self.to_land.push(entry);
                 }
                 _ => self.finish(entry, Some(verdict))?,

@@ -9,15 +9,17 @@ mod selection;
 
 use std::collections::HashMap;
 use std::sync::mpsc;
+use std::thread::Scope;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::dependencies::Outlook;
 pub use self::dependencies::link;
 pub use self::selection::{Skip, select_all};
 use crate::error::Result;
 use crate::files::Lock;
-use crate::job::{Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Wait, stop_requests};
+use crate::job::{Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Standing, Wait, stop_requests};
 use crate::land::Verdict;
 use crate::process::{Cancel, TICK};
 use crate::run::{self, Pause, Plan};
@@ -43,6 +45,11 @@ impl Entry {
         let held = Some(Flag::Held.raise(&project.store, &job.id)?);
         run::begin(project, &mut job, &plan)?;
         Ok(Self { held, claim, job, plan, cancel: Cancel::default(), wait: None, limits_met: 0 })
+    }
+
+    fn work(&mut self, project: &Project, _slot: Lock) -> Result<Pause> {
+        let _running = Flag::Running.raise(&project.store, &self.job.id)?;
+        run::advance(project, &self.claim, &mut self.job, &self.plan, &self.cancel)
     }
 
     fn waits(&mut self, project: &Project, wait: Wait) {
@@ -81,38 +88,42 @@ impl<'a> Scheduler<'a> {
 
     /// Returns when no job can get any further, with each as it was left.
     pub fn run(mut self) -> Result<Vec<Job>> {
-        let project = self.project;
         self.fetch();
-        let (report, reports) = mpsc::channel();
         std::thread::scope(|scope| {
-            let mut turn = || -> Result<bool> {
-                self.heed_stops()?;
-                while let Some((mut entry, slot)) = self.next_to_start()? {
-                    self.running.insert(entry.job.id.clone(), entry.cancel.clone());
-                    let report = report.clone();
-                    scope.spawn(move || {
-                        let pause = Flag::Running.raise(&project.store, &entry.job.id).and_then(|_running| {
-                            run::advance(project, &entry.claim, &mut entry.job, &entry.plan, &entry.cancel)
-                        });
-                        drop(slot);
-                        let _ = report.send((entry, pause));
-                    });
-                }
-                let stalled = self.waiting.iter().all(|entry| !matches!(entry.wait, None | Some(Wait::Slot)));
-                if self.running.is_empty() && stalled && self.land()? {
-                    return Ok(true);
-                }
-                if self.running.is_empty() && self.waiting.is_empty() {
-                    return Ok(false);
-                }
-                reports.recv_timeout(TICK).map_or(Ok(()), |(entry, pause)| self.take_back(entry, pause)).map(|()| true)
-            };
-            let ended = std::iter::from_fn(|| Some(turn())).find(|more| !matches!(more, Ok(true)));
+            let ended = self.drive(scope);
             // After an error, the scope would otherwise wait for every agent to finish.
             self.running.values().for_each(Cancel::request);
-            ended.transpose()
+            ended
         })?;
         Ok(self.done)
+    }
+
+    fn drive<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) -> Result<()>
+    where
+        'a: 'scope,
+    {
+        let (project, (report, reports)) = (self.project, mpsc::channel());
+        loop {
+            self.heed_stops()?;
+            while let Some((mut entry, slot)) = self.next_to_start()? {
+                self.running.insert(entry.job.id.clone(), entry.cancel.clone());
+                let report = report.clone();
+                scope.spawn(move || {
+                    let pause = entry.work(project, slot);
+                    let _ = report.send((entry, pause));
+                });
+            }
+            let at_rest = self.running.is_empty() && self.waiting.iter().all(|entry| entry.wait != Some(Wait::Slot));
+            if at_rest && self.land()? {
+                continue;
+            }
+            if at_rest && self.waiting.is_empty() {
+                return Ok(());
+            }
+            if let Ok((entry, pause)) = reports.recv_timeout(TICK) {
+                self.take_back(entry, pause)?;
+            }
+        }
     }
 
     /// Fetches each remote base once, and the branches that jobs have pushed.
@@ -146,15 +157,15 @@ impl<'a> Scheduler<'a> {
                 (Some(Wait::Limit(until)), _) if *until > Timestamp::now() => Wait::Limit(*until),
                 (Some(wait @ (Wait::Slot | Wait::Dependencies(_))), true) => wait.clone(),
                 _ => match self.dependencies_of(entry)? {
-                    Ok(pending) if !pending.is_empty() => Wait::Dependencies(pending),
-                    Ok(_) => match if full { None } else { self.take_slot(entry)? } {
+                    Outlook::Pending(pending) => Wait::Dependencies(pending),
+                    Outlook::Met => match if full { None } else { self.take_slot(entry)? } {
                         Some(slot) => return Ok(Some((Entry { wait: None, ..self.waiting.remove(at) }, slot))),
                         None => {
                             full = true;
                             Wait::Slot
                         }
                     },
-                    Err(why) => {
+                    Outlook::Hopeless(why) => {
                         let mut entry = self.waiting.remove(at);
                         entry.job.block(Reason::Dependency, why, entry.job.progress().cloned().unwrap_or_default());
                         self.finish(entry, None)?;
@@ -192,7 +203,7 @@ impl<'a> Scheduler<'a> {
             Ok(Pause::Ended) => {}
             Err(error) => entry.job.block(Reason::Agent, format!("{error:#}"), Default::default()),
         }
-        if self.landed.is_some() && matches!(entry.job.standing, crate::job::Standing::Passed { .. }) {
+        if self.landed.is_some() && matches!(entry.job.standing, Standing::Passed { .. }) {
             self.project.emit(Event::RunEnded(&entry.job));
             self.to_land.push(entry);
             return Ok(());

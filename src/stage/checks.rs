@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use super::{Shelled, Site};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::files;
 use crate::git::Oid;
 use crate::job::{Finding, Project, Stage};
-use crate::text;
+use crate::{files, text};
 
 pub enum Checked {
     /// There are no checks, so nothing is known.

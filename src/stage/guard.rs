@@ -11,10 +11,8 @@ use std::sync::LazyLock;
 use super::Site;
 use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result, refuse};
-use crate::files;
-use crate::git;
 use crate::process::Env;
-use crate::text;
+use crate::{files, git, text};
 
 const SANDBOX: [&str; 8] = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"];
 

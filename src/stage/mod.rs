@@ -19,7 +19,7 @@ use crate::config::{Period, Settings};
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Worktree};
-use crate::job::{Claim, Event, Finding, Job, Project, Stage};
+use crate::job::{Claim, Event, Finding, Flag, Job, Project, Stage};
 use crate::process::{self, Cancel, Ending, Env, Supervised, Watcher};
 
 /// A worktree that stages run in: a job's, or the one that merges are checked in.
@@ -161,7 +161,7 @@ impl Place<'_> {
 /// Runs a person's command in a job's worktree, on their terminal, and returns its exit code.
 pub fn attend(project: &Project, job: &Job, argv: &[OsString], more: &[(&str, &Path)]) -> Result<u8> {
     let worktree = project.require_worktree(job)?;
-    let _visited = crate::job::Flag::Visited.raise(&project.store, &job.id)?;
+    let _visited = Flag::Visited.raise(&project.store, &job.id)?;
     let place = Place { worktree: &worktree, name: job.id.as_str(), base: &job.base, port: job.port };
     let mut env = place.environment(project, Some(&job.id.branch()), Stage::Command, 1);
     more.iter().for_each(|(name, value)| env.set(name, value));

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 
 use crate::agents::CLIENTS;
 use crate::git::{Location, Repo};
-use crate::job::Store;
+use crate::job::{JobId, Store};
 use crate::memory::Memory;
 
 /// The hidden command that the scripts call.
@@ -64,7 +64,7 @@ fn values(command: &Command, arg: &Arg) -> Vec<(String, String)> {
         Repo::discover()
             .and_then(|repo| Ok([repo.refs_under("refs/heads")?, repo.refs_under("refs/remotes")?].concat()))
     };
-    let ids = |ids: Vec<crate::job::JobId>| ids.iter().map(ToString::to_string).collect();
+    let ids = |ids: Vec<JobId>| ids.iter().map(ToString::to_string).collect();
     let words: Vec<String> = match (command.get_name(), arg.get_id().as_str()) {
         ("add", "ids") => Vec::new(),
         ("restore", "id") => store().map(|store| ids(store.finished_ids())).unwrap_or_default(),

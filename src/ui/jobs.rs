@@ -4,11 +4,12 @@ use anstyle::Style;
 
 use super::{CYAN, DIM, GREEN, PLAIN, Page, RED, Table, YELLOW, clock, count, indented};
 use crate::error::Result;
+use crate::git::Base;
 use crate::job::{Finding, JobId, Project, Reason};
 use crate::schedule::Skip;
 use crate::status::{State, Status};
-use crate::text;
 use crate::workspace::Parting;
+use crate::{openspec, text};
 
 pub(super) fn state(status: &Status) -> (Style, String) {
     let style = match status.state {
@@ -127,7 +128,7 @@ pub fn show(project: &Project, status: &Status) -> Page {
             page.line(indented(&body));
         }
     };
-    section("OpenSpec change", job.brief.openspec.then(|| crate::openspec::folder(&job.id).display().to_string()));
+    section("OpenSpec change", job.brief.openspec.then(|| openspec::folder(&job.id).display().to_string()));
     section("Task", job.brief.task.clone());
     for follow_up in &job.brief.follow_ups {
         section("Question", follow_up.question.clone());
@@ -224,7 +225,7 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
 
 /// A base on a remote is most likely one that takes only pull requests.
 pub(super) fn landing_verb(status: &Status) -> &'static str {
-    if matches!(status.job.base, crate::git::Base::Remote { .. }) { "push --pr" } else { "merge" }
+    if matches!(status.job.base, Base::Remote { .. }) { "push --pr" } else { "merge" }
 }
 
 pub fn dropped(project: &Project, parting: &Parting) {

@@ -26,7 +26,7 @@ pub use self::table::Table;
 use crate::config::Sensitive;
 use crate::error::{Refusal, Report, Result};
 use crate::git::GitConfig;
-use crate::text;
+use crate::{files, text};
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -77,7 +77,7 @@ pub fn print_raw(bytes: &[u8]) -> Result<()> {
 
 /// Byte for byte, so that `cd "$(git agent path x)"` works whatever the folder is called.
 pub fn print_path(path: &std::path::Path) -> Result<()> {
-    print_raw(&[crate::files::bytes_of(path), b"\n"].concat())
+    print_raw(&[files::bytes_of(path), b"\n"].concat())
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
@@ -100,6 +100,11 @@ pub fn say(progress: impl Display) {
     if !is_quiet() {
         tell(PLAIN, "", &progress.to_string());
     }
+}
+
+/// Passes on what another git-agent process said.
+pub fn relay(messages: &str) {
+    tell(PLAIN, "", messages);
 }
 
 pub fn trace(command: &str) {

@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::{BOLD, PLAIN, in_color, paint};
 use crate::error::Result;
 use crate::git::{self, Repo};
-use crate::process;
+use crate::{process, text};
 
 pub struct Page {
     text: String,
@@ -57,6 +57,6 @@ impl Page {
 
     /// The plain text, for the board.
     pub(super) fn into_plain(self) -> String {
-        crate::text::printable(&self.text)
+        text::printable(&self.text)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::{ports, registry};
-use crate::error::Result;
+use crate::error::{Report, Result};
 use crate::files;
 use crate::git::Worktree;
 use crate::job::{Claim, Event, Job, JobId, Project};
@@ -22,8 +22,7 @@ pub(super) fn adopt_all(project: &Project) {
 fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
     let id = project.repo.head_branch(git_dir).as_deref().and_then(JobId::of_branch);
     let Some((id, worktree)) = id.zip(project.repo.worktree_of(git_dir)) else { return Ok(None) };
-    let is_new =
-        || Ok::<_, crate::error::Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists());
+    let is_new = || Ok::<_, Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists());
     if !is_new()? || project.repo.linked_worktree(&usual_folder(project, &id)?.1).as_ref() != Some(&worktree) {
         return Ok(None);
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read};
 
 use crate::error::Result;
-use crate::files;
 use crate::git::{Change, Worktree, git};
 use crate::job::{Finding, Job, Reason};
 use crate::stage::Site;
 use crate::text::{self, MIB};
+use crate::{files, git};
 
 /// Returns what stands in the way of a commit, if it is something that an agent could put right.
 pub fn commit(site: &Site, job: &mut Job, message: &str, hooks: bool) -> Result<Option<(Reason, Finding)>> {
@@ -80,9 +80,7 @@ fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
     if !links.is_empty() {
         let declared = worktree.submodules()?;
         links.retain(|link| !declared.iter().any(|(_, path)| path == link));
-        git!(worktree, "update-index", "-z", "--force-remove", "--stdin")
-            .input(crate::git::nul_joined(&links))
-            .run()?;
+        git!(worktree, "update-index", "-z", "--force-remove", "--stdin").input(git::nul_joined(&links)).run()?;
     }
     Ok(())
 }

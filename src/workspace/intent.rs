@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{create, remove, restore};
 use crate::error::Result;
-use crate::files;
-use crate::git;
 use crate::job::{Claim, Event, Job, JobId, Project};
+use crate::{files, git};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

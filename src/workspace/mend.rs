@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{registry, restore};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Result, refusal};
 use crate::files;
 use crate::git::{self, Oid, Worktree, git};
 use crate::job::{Claim, Job, Project};
@@ -61,8 +61,7 @@ pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result
     project.lock_registry().and_then(|_registry| registry::hide(project, &folder))?;
     Worktree::link(&folder, &git_dir)?;
     restore::relink_submodules(&folder, &git_dir)?;
-    let worktree =
-        repo.linked_worktree(&folder).ok_or_else(|| crate::error::refusal!("cannot link '{}'", folder.display()))?;
+    let worktree = repo.linked_worktree(&folder).ok_or_else(|| refusal!("cannot link '{}'", folder.display()))?;
     if !git_dir.join("index").exists() {
         git!(worktree, "read-tree", "HEAD").holding(claim.lock()).run()?;
     }

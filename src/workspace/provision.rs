@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use super::submodules::{self, Which};
 use super::{include, registry};
 use crate::error::{Report, Result, refusal};
-use crate::files;
 use crate::git::{Change, Worktree, git};
 use crate::job::{Chore, Claim, Event, Finding, Job, Project, Reason, Stage, Standing};
 use crate::stage::{Shelled, Site};
-use crate::text;
+use crate::{files, text};
 
 /// In the worktree's git directory: a digest of what `setup` last succeeded with. Without it, the
 /// worktree has yet to get its included files too.

@@ -7,10 +7,10 @@ use super::save::{Saved, save};
 use super::trash::{self, Trash};
 use super::{mend, provision, registry};
 use crate::error::{Result, WrapErr, refuse};
-use crate::files;
 use crate::git::Worktree;
 use crate::job::{Claim, End, Job, Project};
 use crate::stage::Site;
+use crate::{files, text};
 
 /// A job that has just been removed.
 pub struct Parting {
@@ -29,7 +29,7 @@ pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting
     };
     if let Ok(reason) = std::fs::read_to_string(worktree.git_dir().join("locked")) {
         let reason = Some(reason.trim()).filter(|it| !it.is_empty()).map(|it| format!(": {it}")).unwrap_or_default();
-        let path = crate::text::quoted(&worktree.root().to_string_lossy());
+        let path = text::quoted(&worktree.root().to_string_lossy());
         refuse!("the worktree of job '{}' is locked{reason}", job.id; "git worktree unlock {path}");
     }
     // Settings that can't be read are no reason to be stuck with a job.

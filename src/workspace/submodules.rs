@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, WrapErr};
-use crate::git::{Git, Worktree, git};
+use crate::git::{Git, Oid, Worktree, git};
 use crate::job::Project;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ fn source_of(project: &Project, parent: &Path, name: &str, path: &Path) -> Optio
     absorbed.or_else(|| Some(Worktree::of_any_repository(&main?.join(path))?.git_dir().to_owned()))
 }
 
-fn gitlink(worktree: &Worktree, path: &Path) -> Result<crate::git::Oid> {
+fn gitlink(worktree: &Worktree, path: &Path) -> Result<Oid> {
     git!(worktree, "rev-parse", format!(":0:{}", path.display())).oid()
 }
 

@@ -11,9 +11,9 @@ use super::trash::{self, Pruned, Trash};
 use super::{expire, include, provision};
 use crate::error::Result;
 use crate::files::{self, Lock};
-use crate::git::git;
+use crate::git::{TreeEntry, git};
 use crate::job::{Job, JobId, Project};
-use crate::process;
+use crate::{git, process};
 
 /// The hidden command that makes this program the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
@@ -23,7 +23,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// If it can't be started, the next one does its work.
 pub fn start_sweeper(project: &Project) -> Option<duct::Handle> {
-    let command = crate::git::environment().apply(&process::myself([SWEEP_COMMAND]).ok()?).dir(project.repo.home());
+    let command = git::environment().apply(&process::myself([SWEEP_COMMAND]).ok()?).dir(project.repo.home());
     command.stdin_null().stdout_null().stderr_null().start().ok()
 }
 
@@ -82,7 +82,7 @@ fn slim(project: &Project, job: &Job) -> Result<()> {
         trash::throw_away(project, &cache)?;
     }
     let root = trash.files();
-    let redundant = |entry: crate::git::TreeEntry| {
+    let redundant = |entry: TreeEntry| {
         let file = root.join(&entry.path);
         // The way there must be free of symlinks, or the file is somebody else's.
         let metadata = file.symlink_metadata().ok().filter(|_| file.canonicalize().is_ok_and(|real| real == file))?;

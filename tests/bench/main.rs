@@ -10,7 +10,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -18,6 +18,7 @@ const BENCHMARKS: [Benchmark; 11] = [
     ("drop", peers::drop),
     ("merge", peers::merge),
     ("run", peers::run),
+    ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),
     ("finished", scale::finished),

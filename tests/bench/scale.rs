@@ -54,3 +54,24 @@ pub fn history(lab: &Lab) {
     }
     both(lab, "100,000 commits and 10,000", &[COLD_LIST, ADD, DROP, MERGE]);
 }
+
+/// What a runner takes while an agent prints 1 GB, and while agents sleep and other jobs wait.
+pub fn runner(lab: &Lab) {
+    lab.repository("repo", 25);
+    lab.sh(
+        "repo",
+        r#"git config agent.loud.command "sh -c 'touch work; yes the quick brown fox | head -c 1000000000'"
+        git config agent.idle.command "sh -c 'touch work; sleep 60'"; git config agent.code idle"#,
+    );
+    println!("\na runner");
+    lab.memory("repo", "git-agent run loud -m task --agent loud");
+    let ticks = lab.sh(
+        "repo",
+        r#"git-agent run $(seq -f j%g 20) -m task > /dev/null 2>&1 & used() { awk '{ print $14 + $15 }' /proc/$!/stat; }
+        sleep 10; before=$(used); sleep 30; echo $(($(used) - before)); git-agent stop -q --all"#,
+    );
+    println!(
+        "  CPU time in 30 s, with 3 agents asleep and 17 jobs queued: {} ms",
+        10 * ticks.trim().parse::<u32>().unwrap()
+    );
+}

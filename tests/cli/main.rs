@@ -27,4 +27,5 @@ mod roots;
 mod running;
 mod saving;
 mod scheduling;
+mod stored_format;
 mod terminal;

@@ -31,7 +31,7 @@ pub(super) fn start(args: &Args, ids: &[JobId]) -> Result<Exit> {
     let mut said = Vec::new();
     reader.read_to_end(&mut said)?;
     if !said.ends_with(TAKEN) {
-        eprint!("{}", text::printable(&String::from_utf8_lossy(&said)));
+        ui::relay(&String::from_utf8_lossy(&said));
         return Ok(Exit::Passed(process::exit_code(child.wait()?.status)));
     }
     ui::done(format!("Running in the background: {}", text::listed(ids)));

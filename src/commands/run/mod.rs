@@ -1,21 +1,23 @@
 mod attend;
 mod detach;
+mod draft;
 
 use std::ffi::OsString;
 
+use self::draft::Draft;
 use super::add::{self, Origin};
 use super::shared::{self, Text};
 use super::{Exit, merge};
+use crate::config::Cleanup;
 use crate::error::{Result, refuse};
-use crate::job::{Claim, Event, Job, JobId, Project, Step, TASK_LIMIT};
+use crate::job::{Claim, Event, Job, Project, Standing, Step, TASK_LIMIT};
+use crate::land::Verdict;
 use crate::process::{self, Cancel};
 use crate::run::{Options, Plan};
 use crate::schedule::{self, Entry, Scheduler};
 use crate::stage::guard;
 use crate::status::{self, State, Surveyor};
-use crate::text::KIB;
 use crate::ui;
-use crate::workspace::{self, Blueprint};
 
 /// Have agents work on jobs until they pass
 ///
@@ -67,13 +69,6 @@ pub struct Args {
     detached: bool,
 }
 
-/// A claimed job with what it has been told, which isn't saved yet.
-struct Draft {
-    claim: Claim,
-    job: Job,
-    is_new: bool,
-}
-
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open_to_change()?;
@@ -117,44 +112,6 @@ impl Args {
         Ok(if outcome == Exit::Done { exit } else { outcome })
     }
 
-    /// Claims the jobs and works out what each would be. It changes nothing.
-    fn draft(&self, project: &Project, ids: &[JobId], text: Option<String>) -> Result<(Vec<Draft>, Option<Blueprint>)> {
-        let after = self.origin.dependencies(project, ids)?;
-        let (mut drafts, mut blueprint) = (Vec::new(), None);
-        for claim in Claim::take_all(project, ids)? {
-            workspace::resume(project, &claim)?;
-            let id = &claim.id;
-            let Some(mut job) = project.store.live(id)? else {
-                let plan =
-                    blueprint.take().map_or_else(|| self.origin.blueprint(project, text.clone(), after.clone()), Ok)?;
-                let job = plan.sketch(project, id);
-                if !job.brief.has_task() && self.command.is_empty() {
-                    return Err(no_such_job(project, id));
-                }
-                plan.check(project, &claim)?;
-                blueprint = Some(plan);
-                drafts.push(Draft { claim, job, is_new: true });
-                continue;
-            };
-            let worktree = project.require_worktree(&job)?;
-            if self.origin.base.is_some() && project.base(self.origin.base.as_deref())? != job.base {
-                refuse!("job '{id}' already has the base '{}'", job.base; "to land it elsewhere, use 'merge --into <branch>'");
-            }
-            job.brief.openspec |= crate::openspec::exists(worktree.root(), id);
-            job.after.retain(|old| !after.iter().any(|new| new.id == old.id));
-            job.after.extend(after.iter().cloned());
-            if text.is_some() && job.brief.has_task() && self.from > Some(Step::Code) {
-                refuse!("a follow-up is for the code stage, and --from skips that"; "leave out one or the other");
-            }
-            text.iter().for_each(|text| job.tell(text.clone()));
-            if job.brief.size() > TASK_LIMIT {
-                refuse!("the task of job '{id}' and its follow-ups would pass the limit of {} KiB", TASK_LIMIT / KIB);
-            }
-            drafts.push(Draft { claim, job, is_new: false });
-        }
-        Ok((drafts, blueprint))
-    }
-
     /// Refuses the jobs that a run would do no good, and says what it will go without.
     fn forewarn(&self, project: &Project, drafts: &[Draft], plans: &[Plan]) -> Result<()> {
         let surveyor = Surveyor::new(project);
@@ -164,7 +121,7 @@ impl Args {
             if job.progress().is_none() {
                 project.require_on_branch(job)?;
             }
-            let was_ready = matches!(job.standing, crate::job::Standing::Passed { .. });
+            let was_ready = matches!(job.standing, Standing::Passed { .. });
             if was_ready && self.from.is_none() && surveyor.job_has_landed(job) && !worktree.is_dirty(&project.repo)? {
                 refuse!("job '{id}' has landed"; "give it more to do with -m, or clean it up with 'git agent gc'");
             }
@@ -189,9 +146,7 @@ impl Args {
         let landed = |claim: &Claim, job: &Job, verdict: &_| {
             ui::landing::verdict(job, verdict);
             // Nobody is there to be asked.
-            if crate::land::Verdict::has_landed(verdict)
-                && merge::cleanup_of(project, job) != crate::config::Cleanup::Never
-            {
+            if Verdict::has_landed(verdict) && merge::cleanup_of(project, job) != Cleanup::Never {
                 merge::clean_up(project, claim);
             }
         };
@@ -207,25 +162,5 @@ impl Args {
         ui::jobs::summary(&statuses)?;
         let made_it = |state: State| state.has_landed() || (state == State::Ready && !self.merge);
         Ok(Exit::done_if(statuses.iter().all(|status| made_it(status.state))))
-    }
-}
-
-impl Draft {
-    fn commit(mut self, project: &Project, blueprint: Option<&Blueprint>) -> Result<Self> {
-        match blueprint.filter(|_| self.is_new) {
-            Some(blueprint) => self.job = workspace::create(project, &self.claim, blueprint)?,
-            None => workspace::refresh_proposal(project, &mut self.job).and_then(|()| project.store.save(&self.job))?,
-        }
-        Ok(self)
-    }
-}
-
-fn no_such_job(project: &Project, id: &JobId) -> crate::error::Report {
-    let ids = project.store.live_ids();
-    let create = format!("to create it, give it a task: git agent run {id} -m '<task>'");
-    match (project.store.newest(id), crate::text::nearest(id.as_str(), ids.iter().map(JobId::as_str))) {
-        (Ok(Some(_)), _) => crate::error::refusal!("job '{id}' is finished"; "'git agent restore {id}' brings it back"),
-        (_, Some(meant)) => crate::error::refusal!("there is no job '{id}'"; "did you mean '{meant}'?\n{create}"),
-        _ => crate::error::refusal!("there is no job '{id}'"; "{create}"),
     }
 }

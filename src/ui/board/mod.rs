@@ -5,8 +5,9 @@ mod feed;
 mod view;
 
 use std::io::IsTerminal;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 
+use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::widgets::TableState;
 
@@ -48,21 +49,25 @@ pub fn open(project: Project) -> Result<()> {
     let mut board =
         Board { jobs, table, pane: Pane::Log, content, scroll: 0, mode: Mode::Browsing, message, requests, updates };
 
-    let mut terminal = ratatui::try_init()?;
-    let mut turn = || -> Result<bool> {
-        news.try_iter().for_each(|update| board.take(update));
-        terminal.draw(|frame| view::draw(frame, &mut board))?;
-        Ok(match event::poll(TICK)?.then(event::read).transpose()? {
-            Some(Event::Key(key)) if key.kind == KeyEventKind::Press => board.press(key),
-            _ => true,
-        })
-    };
-    let ended = std::iter::from_fn(|| Some(turn())).find(|more| !matches!(more, Ok(true)));
+    let ended = board.serve(ratatui::try_init()?, &news);
     ratatui::restore();
-    ended.transpose().map(drop)
+    ended
 }
 
 impl Board {
+    fn serve(&mut self, mut terminal: DefaultTerminal, news: &Receiver<Update>) -> Result<()> {
+        loop {
+            news.try_iter().for_each(|update| self.take(update));
+            terminal.draw(|frame| view::draw(frame, self))?;
+            if let Some(Event::Key(key)) = event::poll(TICK)?.then(event::read).transpose()?
+                && key.kind == KeyEventKind::Press
+                && !self.press(key)
+            {
+                return Ok(());
+            }
+        }
+    }
+
     fn selected(&self) -> Option<&Status> {
         self.jobs.get(self.table.selected()?)
     }

@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Board, Mode, Pane};
 use crate::job::Reason;
+use crate::status::Status;
 use crate::text;
 use crate::ui::{self, jobs};
 
@@ -45,7 +46,7 @@ fn draw_jobs(frame: &mut Frame, board: &mut Board, area: Rect) {
     if board.jobs.is_empty() {
         return frame.render_widget("No jobs yet. Start one with: git agent run <id> -m '<task>' --detach", area);
     }
-    let cells = |it: &crate::status::Status| {
+    let cells = |it: &Status| {
         let title = it.title.clone().unwrap_or_default();
         [
             it.id.to_string(),
