@@ -21,7 +21,8 @@ pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<Strin
         Ok(text) if !text.contains('\0') => {
             Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
         }
-        _ => refuse!("{name} is not UTF-8 text"; "save it with the encoding UTF-8"),
+        Ok(_) => refuse!("{name} holds NUL bytes, so it is not UTF-8 text"; "save it with the encoding UTF-8"),
+        Err(_) => refuse!("{name} is not UTF-8 text"; "save it with the encoding UTF-8"),
     }
 }
 
@@ -58,8 +59,8 @@ pub fn tail(text: &str, limit: usize) -> String {
 
 /// The first line that says something, without a Markdown heading's marks.
 pub fn title(text: &str, limit: usize) -> String {
-    let line = text.lines().map(|line| line.trim().trim_start_matches('#').trim()).find(|line| !line.is_empty());
-    head(&printable(line.unwrap_or_default()), limit)
+    let bare = |line: &str| printable(line).trim().trim_start_matches('#').trim().to_owned();
+    head(&text.lines().map(bare).find(|line| !line.is_empty()).unwrap_or_default(), limit)
 }
 
 /// `a, b, c`, with a count in place of whatever follows the twentieth.
@@ -99,6 +100,11 @@ mod tests {
     fn escapes_and_controls_are_dropped() {
         assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\td\n"), "abc\td\n");
         assert_eq!(printable("\x1b]0;never ends\nnext é"), "\nnext é");
+    }
+
+    #[test]
+    fn a_title_is_the_first_line_without_its_marks() {
+        assert_eq!(title("\n\x1b[1m# Fix it\x1b[0m\nmore", 60), "Fix it");
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
-use crate::error::{Result, refusal, refuse};
+use crate::error::{Refusal, Result, refusal, refuse};
 use crate::git::GitConfig;
 use crate::text;
 
@@ -168,7 +168,13 @@ impl Layer {
         let explain = |error: toml::de::Error| {
             let line = line_at(error.span().map_or(0, |span| span.start));
             let source = text::head(content.lines().nth(line).unwrap_or_default().trim(), 200);
-            refusal!("{name}, line {}: {}\n    {source}", line + 1, error.message().trim_end())
+            let message = format!("{name}, line {}: {}\n    {source}", line + 1, error.message().trim_end());
+            // What a web page or a word processor puts in, and the eye can't tell apart.
+            let lookalike = source.chars().find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c));
+            Refusal::report(
+                message,
+                lookalike.map(|c| format!("it has U+{:04X} in place of a plain space or quote", c as u32)),
+            )
         };
         if let Some((offset, key, known)) = unknown_key(DeTable::parse(content).map_err(explain)?.get_ref(), "") {
             let place = format!("{name}, line {}: unknown key '{key}'", line_at(offset) + 1);

@@ -16,6 +16,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         (r#"jobs = "many""#, ".ithyno.toml, line 1"),
         (r#"[[check]]\nrun = "x"\ntimeout = "soon""#, "line 3: expected a length of time"),
         (r#"[roles]\nsetup = ["x"]"#, "move it above"),
+        ("jobs =\u{a0}2", "U+00A0 in place of a plain space"),
         ("jobs = 0", "line 1"),
         ("jobs = [", "line 1"),
     ] {
