@@ -40,6 +40,15 @@ impl Repo {
 
     /// How many commits `tip` has that `base` lacks, and the other way round.
     pub fn ahead_behind(&self, tip: &Oid, base: &Oid) -> Result<(u32, u32)> {
+        let only_in = |one: &Oid, other: &Oid| {
+            let (gix, [one, other]) =
+                (self.gix()?, [one, other].map(|it| gix::ObjectId::from_hex(it.0.as_bytes()).ok()));
+            let mut walk = gix.rev_walk(one).with_hidden(other).all().ok()?;
+            walk.try_fold(0, |count, commit| commit.ok().map(|_| count + 1))
+        };
+        if let Some(counts) = only_in(tip, base).zip(only_in(base, tip)) {
+            return Ok(counts);
+        }
         let counts = git!(self, "rev-list", "--left-right", "--count", format!("{tip}...{base}")).text()?;
         let (ahead, behind) = counts.split_once('\t').unwrap_or_default();
         Ok((ahead.parse()?, behind.parse()?))

@@ -5,14 +5,17 @@
 //! The index holds nanoseconds too, and with them only the last few files need hashing.
 
 use std::ffi::OsStr;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::mpsc::{self, Sender};
 
 use gix::bstr::ByteSlice;
 use gix::index::entry::{Flags, Mode};
 use gix::index::{Entry, State};
 use gix::worktree::stack::state::ignore::Source;
+use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Dir, FileType, OFlags, Stat, openat, statat};
 
 use super::{Oid, Repo, Worktree, repo};
@@ -27,16 +30,18 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
     if Oid::from(staged.id) != repo.tree_of(&repo.head(worktree.git_dir())?).ok()? {
         return Some(true);
     }
-    let mut scan = Scan { index: &index, root: worktree.root(), untracked: Vec::new() };
-    if scan.folder(CWD, worktree.root().as_os_str(), b"", index.entries())? {
-        return Some(true);
+    let (untracked, found) = mpsc::channel();
+    let scan = Scan { index: &index, root: worktree.root(), untracked };
+    if let Break(answer) = scan.folder(CWD, worktree.root().as_os_str(), b"", index.entries()) {
+        return answer;
     }
-    if scan.untracked.is_empty() {
+    let untracked: Vec<_> = found.try_iter().collect();
+    if untracked.is_empty() {
         return Some(false);
     }
     let gix = repo::open_gix(worktree.git_dir())?.to_thread_local();
     let mut excludes = gix.excludes(&index, None, Source::WorktreeThenIdMappingIfNotSkipped).ok()?;
-    for (path, kind) in scan.untracked {
+    for (path, kind) in untracked {
         let mode = if kind == FileType::Directory { Mode::DIR } else { Mode::FILE };
         if !excludes.at_path(Path::new(OsStr::from_bytes(&path)), Some(mode)).ok()?.is_excluded() {
             // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own patterns.
@@ -49,41 +54,54 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
 struct Scan<'a> {
     index: &'a State,
     root: &'a Path,
-    untracked: Vec<(Vec<u8>, FileType)>,
+    untracked: Sender<(Vec<u8>, FileType)>,
 }
 
 impl Scan<'_> {
-    /// Compares one folder with `entries`, the part of the index that starts with `prefix`.
-    fn folder(&mut self, parent: BorrowedFd, name: &OsStr, prefix: &[u8], mut entries: &[Entry]) -> Option<bool> {
+    /// Compares one folder with `entries`, the part of the index that starts with `prefix`. It breaks
+    /// off with the answer as soon as there is one.
+    fn folder(
+        &self,
+        parent: BorrowedFd,
+        name: &OsStr,
+        prefix: &[u8],
+        mut entries: &[Entry],
+    ) -> ControlFlow<Option<bool>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let dir = openat(parent, name, flags, rustix::fs::Mode::empty()).ok()?;
+        let Ok(dir) = openat(parent, name, flags, rustix::fs::Mode::empty()) else { return Break(None) };
         let mut tracked: Vec<&[u8]> = vec![b".", b"..", b".git"];
+        let mut folders = Vec::new();
         while let Some(entry) = entries.first() {
             let path = entry.path(self.index).as_bytes();
             let rest = &path[prefix.len()..];
-            let (name, count, dirty) = match rest.find_byte(b'/') {
-                None => (rest, 1, self.file(dir.as_fd(), rest, entry)?),
-                Some(slash) => {
-                    let (name, prefix) = (&rest[..slash], &path[..=prefix.len() + slash]);
-                    let count = entries.partition_point(|entry| entry.path(self.index).starts_with(prefix));
-                    (name, count, self.folder(dir.as_fd(), OsStr::from_bytes(name), prefix, &entries[..count])?)
+            let Some(slash) = rest.find_byte(b'/') else {
+                match self.file(dir.as_fd(), rest, entry) {
+                    Some(false) => tracked.push(rest),
+                    answer => return Break(answer),
                 }
+                entries = &entries[1..];
+                continue;
             };
-            if dirty {
-                return Some(true);
-            }
+            let (name, prefix) = (&rest[..slash], &path[..=prefix.len() + slash]);
+            let (inside, after) =
+                entries.split_at(entries.partition_point(|it| it.path(self.index).starts_with(prefix)));
             tracked.push(name);
-            entries = &entries[count..];
+            folders.push((OsStr::from_bytes(name), prefix, inside));
+            entries = after;
         }
+        folders
+            .into_par_iter()
+            .try_for_each(|(name, prefix, inside)| self.folder(dir.as_fd(), name, prefix, inside))?;
         tracked.sort_unstable();
-        for found in Dir::new(dir).ok()? {
-            let found = found.ok()?;
+        let Ok(listing) = Dir::new(dir) else { return Break(None) };
+        for found in listing {
+            let Ok(found) = found else { return Break(None) };
             let name = found.file_name().to_bytes();
             if tracked.binary_search(&name).is_err() {
-                self.untracked.push(([prefix, name].concat(), found.file_type()));
+                let _ = self.untracked.send(([prefix, name].concat(), found.file_type()));
             }
         }
-        Some(false)
+        Continue(())
     }
 
     fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> Option<bool> {

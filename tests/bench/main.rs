@@ -1,6 +1,6 @@
 //! git-agent beside plain git, worktrunk and workmux: `cargo bench [-- <name>...]`.
 //!
-//! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 10 GB in the temporary folder.
+//! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 15 GB in the temporary folder.
 
 mod lab;
 mod peers;
@@ -10,7 +10,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -18,6 +18,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("drop", peers::drop),
     ("merge", peers::merge),
     ("run", peers::run),
+    ("run-large", peers::run_large),
     ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),

@@ -133,19 +133,26 @@ pub fn merge(lab: &Lab) {
 }
 
 pub fn run(lab: &Lab) {
-    let plain = "for n in $(seq 100); do git worktree add -q .worktrees/j$n -b agent/j$n; (cd .worktrees/j$n; touch work; git add -A; git commit -qm task); done";
-    for (title, files, turns) in [("run of 100 jobs, 100 files", 100, 5), ("run of 100 jobs, 5,000 files", 5_000, 1)] {
-        lab.sh("", "rm -rf start");
-        lab.repository("start", files);
-        lab.sh("start", "git config agent.touch.command 'touch work'; git config agent.code touch; mkdir -p $T/repo");
-        let before = "find . -mindepth 1 -delete; cp -a $T/start/. .; git status";
-        lab.compare(
-            title,
-            turns,
-            &[
-                Way { before, ..way("git-agent", "git agent run $(seq -f j%g 100) -m task") },
-                Way { before, ..way("a shell loop", plain) },
-            ],
-        );
-    }
+    hundred_jobs(lab, 100, 5);
+}
+
+/// One turn of this writes 10 GB.
+pub fn run_large(lab: &Lab) {
+    hundred_jobs(lab, 5_000, 1);
+}
+
+fn hundred_jobs(lab: &Lab, files: usize, turns: usize) {
+    lab.repository("repo", files);
+    lab.sh("repo", "git config --global agent.touch.command 'touch work'; git config --global agent.code touch");
+    let ours = "cd $T/ours$N; git agent run $(seq -f j%g 100) -m task";
+    let plain = "cd $T/plain$N; for n in $(seq 100); do git worktree add -q .worktrees/j$n -b agent/j$n
+        (cd .worktrees/j$n; touch work; git add -A; git commit -qm task); done";
+    lab.compare(
+        &format!("run of 100 jobs, {files} files"),
+        turns,
+        &[
+            Way { before: "git clone -q . $T/ours$N", ..way("git-agent", ours) },
+            Way { before: "git clone -q . $T/plain$N", ..way("a shell loop", plain) },
+        ],
+    );
 }
