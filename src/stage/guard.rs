@@ -69,8 +69,11 @@ pub(super) fn raise(site: &Site, env: &mut Env) -> Result<Option<Guard>> {
         std::fs::write(&guard.keeper, "").at(&guard.keeper)?;
     }
 
-    let jobs_folder = site.root().parent().unwrap_or(site.root());
-    let checkouts = repo.location.main.as_deref().into_iter().chain([jobs_folder]).map(Path::to_owned);
+    // Unless it is a folder like `..` or the home folder, which holds much else.
+    let holds_more =
+        |dir: &&Path| [Some(common.to_owned()), std::env::home_dir()].iter().flatten().any(|it| it.starts_with(dir));
+    let jobs_folder = site.root().parent().filter(|dir| !holds_more(dir));
+    let checkouts = repo.location.main.as_deref().into_iter().chain(jobs_folder).map(Path::to_owned);
     let own_config = std::env::home_dir().into_iter().flat_map(|it| [it.join(".gitconfig"), it.join(".config/git")]);
     let mut protected: Vec<_> = checkouts.chain(own_config.filter_map(|path| path.canonicalize().ok())).collect();
     for git_dir in repo.linked_git_dirs() {

@@ -29,7 +29,8 @@ pub fn start_sweeper(project: &Project) -> Option<duct::Handle> {
 
 /// Saved work expires even if nobody removes another job.
 pub fn sweep_if_due(project: &Project) {
-    if age(&project.store.path("swept")).is_some_and(|age| age > DAY) {
+    let keep = || project.own_settings().map_or(DAY, |settings| settings.keep.0);
+    if age(&project.store.path("swept")).is_some_and(|age| age > keep().min(DAY)) {
         start_sweeper(project);
     }
 }

@@ -73,3 +73,11 @@ fn a_guarded_agent_hears_of_a_stop() {
     s.until("test -f $T/started.one");
     has(&s.sh("git agent stop one; git agent logs one"), "tidied up");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_worktree_folder_that_holds_much_else_stays_writable() {
+    let s = guarded();
+    s.agent("code", "touch work $HOME/cache && not touch $GIT_AGENT_ROOT/new");
+    s.sh("git config agent.worktreeDir ..; git agent run one -m task");
+}
