@@ -58,12 +58,13 @@ impl Args {
         let claims = Claim::take_all(project, &ids)?;
         claims.iter().try_for_each(|claim| blueprint.check(project, claim))?;
 
-        let make = |claim: &Claim| {
-            let mut job = workspace::create(project, claim, &blueprint)?;
+        let sketches = claims.iter().map(|claim| (claim, blueprint.sketch(project, &claim.id))).collect();
+        let make = |(claim, sketch): (&Claim, Job)| {
+            let mut job = workspace::create(project, claim, sketch)?;
             workspace::provision_job(project, claim, &mut job).map(|()| job)
         };
         let (mut made, mut failures) = (Vec::new(), Vec::new());
-        for result in process::in_parallel(claims.iter().collect(), process::cores(), make) {
+        for result in process::in_parallel(sketches, process::cores(), make) {
             result.map_or_else(|error| failures.push(error), |job| made.push(job));
         }
         warn_of_shared_requirements(project, &made);

@@ -36,7 +36,8 @@ impl Blueprint {
         Ok(Self { base, start, dir, brief, after })
     }
 
-    /// The record that a job of this id would start with, but for its ports.
+    /// The record that a job of this id would start with, but for its ports. Jobs run and land in
+    /// the order in which they were sketched.
     pub fn sketch(&self, project: &Project, id: &JobId) -> Job {
         let (serial, folder) = (project.store.next_serial(id), self.dir.join(id.as_str()));
         let brief = Brief { openspec: self.has_proposal(project, id), ..self.brief.clone() };
@@ -85,8 +86,9 @@ pub(super) fn check_vacant(project: &Project, id: &JobId, folder: &Path) -> Resu
     Ok(())
 }
 
-pub fn create(project: &Project, claim: &Claim, blueprint: &Blueprint) -> Result<Job> {
-    let (id, mut job) = (&claim.id, blueprint.sketch(project, &claim.id));
+/// Makes a job from its [`Blueprint::sketch`].
+pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
+    let id = &claim.id;
     Intent::Creating(job.clone()).declare(project)?;
     if let Err(error) = build(project, claim, &mut job) {
         roll_back(project, &job)?;

@@ -97,3 +97,10 @@ fn a_remote_base_is_fetched_first_and_only_warned_about_if_it_cannot_be() {
     s.says(0, "mv $T/remote $T/away; git agent run one -m more", "cannot fetch origin/main");
     assert_eq!(s.sh("git agent merge -q --squash one; git log -1 --format=%s HEAD~"), "news");
 }
+
+#[test]
+fn jobs_start_in_the_order_that_they_were_added_in() {
+    let s = Sandbox::new();
+    s.agent("code", "touch work; echo $GIT_AGENT_ID >> $T/order");
+    s.sh("git agent add $(seq 12 -1 1) -m task; git agent run --all -j 1; seq 12 -1 1 | cmp - $T/order");
+}

@@ -25,10 +25,9 @@ pub(super) fn attend(args: &Args, project: &Project, text: Option<String>) -> Re
         }
         return stage::attend(project, &job, &args.command, &[]).map(Exit::Passed);
     }
-    let (mut drafts, blueprint) = args.draft(project, std::slice::from_ref(id), text)?;
-    let draft = drafts.remove(0);
+    let draft = args.draft(project, std::slice::from_ref(id), text)?.remove(0);
     let agent = args.interactive.then(|| cast(&draft.job)).transpose()?;
-    let super::Draft { claim, mut job, is_new } = draft.commit(project, blueprint.as_ref())?;
+    let super::Draft { claim, mut job, is_new } = draft.commit(project)?;
     if is_new {
         workspace::provision_job(project, &claim, &mut job)?;
         add::report_setup(&job);

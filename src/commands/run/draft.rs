@@ -4,8 +4,7 @@ use super::Args;
 use crate::error::{Report, Result, refusal, refuse};
 use crate::job::{Claim, Job, JobId, Project, Step, TASK_LIMIT};
 use crate::text::KIB;
-use crate::workspace::{self, Blueprint};
-use crate::{openspec, text};
+use crate::{openspec, text, workspace};
 
 /// A claimed job with what it has been told, which isn't saved yet.
 pub(super) struct Draft {
@@ -16,12 +15,7 @@ pub(super) struct Draft {
 
 impl Args {
     /// Claims the jobs and works out what each would be. It changes nothing.
-    pub(super) fn draft(
-        &self,
-        project: &Project,
-        ids: &[JobId],
-        text: Option<String>,
-    ) -> Result<(Vec<Draft>, Option<Blueprint>)> {
+    pub(super) fn draft(&self, project: &Project, ids: &[JobId], text: Option<String>) -> Result<Vec<Draft>> {
         let after = self.origin.dependencies(project, ids)?;
         let (mut drafts, mut blueprint) = (Vec::new(), None);
         for claim in Claim::take_all(project, ids)? {
@@ -55,15 +49,17 @@ impl Args {
             }
             drafts.push(Draft { claim, job, is_new: false });
         }
-        Ok((drafts, blueprint))
+        Ok(drafts)
     }
 }
 
 impl Draft {
-    pub fn commit(mut self, project: &Project, blueprint: Option<&Blueprint>) -> Result<Self> {
-        match blueprint.filter(|_| self.is_new) {
-            Some(blueprint) => self.job = workspace::create(project, &self.claim, blueprint)?,
-            None => workspace::refresh_proposal(project, &mut self.job).and_then(|()| project.store.save(&self.job))?,
+    pub fn commit(mut self, project: &Project) -> Result<Self> {
+        if self.is_new {
+            self.job = workspace::create(project, &self.claim, self.job)?;
+        } else {
+            workspace::refresh_proposal(project, &mut self.job)?;
+            project.store.save(&self.job)?;
         }
         Ok(self)
     }

@@ -85,14 +85,13 @@ impl Args {
             ui::say("No job is waiting to run. 'git agent next' shows what needs you.");
             return Ok(Exit::Done);
         }
-        let (drafts, blueprint) = self.draft(project, &ids, text)?;
+        let drafts = self.draft(project, &ids, text)?;
         let options = Options { agent: self.origin.agent.clone(), rounds: self.rounds, from: self.from };
         let plans = drafts.iter().map(|draft| Plan::new(project, &draft.job, &options)).collect::<Result<Vec<_>>>()?;
         project.repo.require_identity()?;
         self.forewarn(project, &drafts, &plans)?;
 
-        let commit =
-            |(draft, plan): (Draft, Plan)| draft.commit(project, blueprint.as_ref()).map(|draft| (draft, plan));
+        let commit = |(draft, plan): (Draft, Plan)| draft.commit(project).map(|draft| (draft, plan));
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
         for result in process::in_parallel(drafts.into_iter().zip(plans).collect(), process::cores(), commit) {
             result.map_or_else(|error| failures.push(error), |pair| ready.push(pair));
