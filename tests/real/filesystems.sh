@@ -59,12 +59,14 @@ setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$PWD" PATH="$PWD
 	git init -q project && cd project && git commit -q --allow-empty -m start
 	git agent add job
 	mkdir .worktrees/job/sealed && echo work > .worktrees/job/sealed/file && chmod 555 .worktrees/job/sealed
-	for folder in .worktrees .git/objects; do
-		chmod 555 $folder
+	refused_without() {
+		chmod a-w "$@"
 		git agent drop job && exit 1
-		chmod 755 $folder
+		chmod u+w "$@"
 		git agent show job --json | grep "\"path\": \""
-	done
+	}
+	refused_without .worktrees
+	refused_without -R .git/objects
 	git agent drop job && git agent __sweep && git agent restore job
 	grep work .worktrees/job/sealed/file
 	git agent drop job && git agent gc --now && git agent __sweep
