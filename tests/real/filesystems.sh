@@ -48,7 +48,8 @@ rm ../ballast
 git agent drop full
 cmp ~/precious "$(git agent restore full)/precious"
 
-# Root can write anywhere, so the rest is an ordinary user's.
+# Root can write anywhere, so the rest is an ordinary user's. The object store is sealed first: after
+# any other try it may already hold all that saving needs.
 mkdir -p ~/user/bin
 cp "$(command -v git-agent)" ~/user/bin
 cp ~/.gitconfig ~/user
@@ -65,8 +66,8 @@ setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$PWD" PATH="$PWD
 		chmod u+w "$@"
 		git agent show job --json | grep "\"path\": \""
 	}
-	refused_without .worktrees
 	refused_without -R .git/objects
+	refused_without .worktrees
 	git agent drop job && git agent __sweep && git agent restore job
 	grep work .worktrees/job/sealed/file
 	git agent drop job && git agent gc --now && git agent __sweep
