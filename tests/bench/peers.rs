@@ -20,7 +20,7 @@ pub fn add(lab: &Lab) {
         way("worktrunk", "wt switch --create w$N --no-cd"),
         way("workmux", "workmux add m$N --background --no-pane-cmds --parent-session bench"),
     ];
-    lab.compare("add, nothing included", 11, &ways.map(|way| Way { before: ":", ..way }));
+    lab.compare("add, nothing included", 21, &ways.map(|way| Way { before: ":", ..way }));
 }
 
 /// Copying is no command of its own here, so both tools make a worktree and then fill it.
