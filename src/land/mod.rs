@@ -18,6 +18,7 @@ use crate::error::{Report, Result};
 use crate::files::Lock;
 use crate::git::Oid;
 use crate::job::{Event, Finding, JobId, Progress, Project, Reason, Step};
+use crate::process::Cancel;
 use crate::{status, text};
 
 #[derive(Clone, Default)]
@@ -29,6 +30,7 @@ pub struct Options {
     pub force: bool,
     pub archive: bool,
     pub allow_incomplete: bool,
+    pub cancel: Cancel,
 }
 
 pub enum Verdict {

@@ -42,13 +42,18 @@ pub(super) fn run(
 ) -> Result<()> {
     let base = Candidate::base_for(&batch[0].job, target);
     let entrants: Vec<_> = (0..batch.len()).filter(|&at| batch[at].verdict.is_none()).collect();
-    let yard = Yard::new(project, lock, base);
+    let yard = Yard::new(project, lock, base, options.cancel.clone());
     let mut queue = Queue { project, options, target, yard, batch, good: Vec::new(), checked: false };
     loop {
         let from = project.repo.branch_tip(target);
         let start = queue.batch[0].starting_point(project, from.as_ref())?;
         let pending = queue.admit(&entrants, &start)?;
-        queue.sift(&start, pending)?;
+        queue.sift(&start, pending.clone())?;
+        // A job that was stopped may be among the good ones, or be what another conflicted with.
+        if options.cancel.requested() {
+            queue.good.clear();
+            queue.give_up(&pending, || Verdict::Interrupted)?;
+        }
         if queue.deliver(from)? {
             return Ok(());
         }
@@ -65,6 +70,7 @@ impl Queue<'_, '_, '_> {
         Ok(entrants.iter().copied().filter(|&at| self.batch[at].verdict.is_none()).collect())
     }
 
+    /// Sorts the jobs into good ones and ones with a verdict, unless it is cancelled first.
     fn sift(&mut self, start: &Oid, mut pending: Vec<usize>) -> Result<()> {
         let mut base_passes = false;
         while !pending.is_empty() {
@@ -75,7 +81,7 @@ impl Queue<'_, '_, '_> {
             let mut probe = chain.len();
             while failing - passing > 1 {
                 match self.check(&chain[..probe], &chain[probe - 1].commit)? {
-                    None => return self.give_up(&pending, || Verdict::Interrupted),
+                    None => return Ok(()),
                     Some(found) if found.is_empty() => passing = probe,
                     Some(found) => (failing, findings) = (probe, found),
                 }
@@ -87,7 +93,7 @@ impl Queue<'_, '_, '_> {
             }
             if passing == 0 && self.good.is_empty() && !base_passes {
                 match self.check(&[], start)? {
-                    None => return self.give_up(&pending, || Verdict::Interrupted),
+                    None => return Ok(()),
                     Some(found) if found.is_empty() => base_passes = true,
                     Some(found) => return self.give_up(&pending, || Verdict::BaseBroken(found.clone())),
                 }

@@ -19,6 +19,7 @@ pub(super) struct Yard<'a> {
     project: &'a Project,
     pub lock: &'a Lock,
     base: Base,
+    cancel: Cancel,
     site: Option<Site<'a>>,
 }
 
@@ -32,8 +33,8 @@ fn noted_folder(project: &Project) -> Option<PathBuf> {
 }
 
 impl<'a> Yard<'a> {
-    pub fn new(project: &'a Project, lock: &'a Lock, base: Base) -> Self {
-        Self { project, lock, base, site: None }
+    pub fn new(project: &'a Project, lock: &'a Lock, base: Base, cancel: Cancel) -> Self {
+        Self { project, lock, base, cancel, site: None }
     }
 
     /// The worktree, with exactly `commit` in it.
@@ -91,7 +92,7 @@ impl<'a> Yard<'a> {
         )?;
         files::write(&port_note, port.to_string())?;
         let (name, base, refs) = (YARD.to_owned(), self.base.clone(), workspace::LANDING_REFS.to_owned());
-        let (lock, cancel) = (self.lock, Cancel::default());
+        let (lock, cancel) = (self.lock, self.cancel.clone());
         Ok(Site { project, settings, worktree, name, branch: None, base, port, round: 1, lock, records, refs, cancel })
     }
 
@@ -119,7 +120,7 @@ pub fn close_if_idle(project: &Project) -> Result<()> {
     let Some(folder) = noted_folder(project).filter(|_| project.store.live_ids().is_empty()) else { return Ok(()) };
     let Some(lock) = Lock::try_take(&project.store.path("locks/landing"))? else { return Ok(()) };
     if let (Some(_), Ok(base)) = (project.repo.linked_worktree(&folder), project.base(None)) {
-        let mut yard = Yard::new(project, &lock, base);
+        let mut yard = Yard::new(project, &lock, base, Cancel::default());
         let has_teardown = project.settings(&yard.base)?.teardown.get().is_ok_and(|commands| !commands.is_empty());
         let head = project.repo.linked_worktree(&folder).and_then(|it| project.repo.head(it.git_dir()));
         if let Some(head) = head.filter(|_| has_teardown) {

@@ -1,11 +1,13 @@
 //! `run --merge`: landing what is ready, and handing back what doesn't land.
 
 use std::collections::HashSet;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 use super::{Entry, Scheduler};
 use crate::error::{Result, retold};
 use crate::job::{Event, JobId, Progress, Standing, Wait};
 use crate::land::{self, Candidate, Verdict};
+use crate::process::TICK;
 use crate::status::Surveyor;
 
 impl Scheduler<'_> {
@@ -27,7 +29,7 @@ impl Scheduler<'_> {
                 Err(error) => results.push((entry.job.clone(), Verdict::Refused(error))),
             }
         }
-        let failure = (!candidates.is_empty()).then(|| land::land(project, &mut candidates, &options).err()).flatten();
+        let failure = self.land_unless_stopped(&mut candidates, &options).err();
         let unheard = || failure.as_ref().map_or(Verdict::Interrupted, |error| Verdict::Refused(retold(error)));
         results.extend(candidates.into_iter().map(|it| (it.job, it.verdict.unwrap_or_else(unheard))));
 
@@ -47,10 +49,32 @@ impl Scheduler<'_> {
                     entry.waits(project, Wait::Dependencies(vec![id.clone()]));
                     self.to_land.push(entry);
                 }
+                // Those that were asked to stop leave the queue next, and the others land without them.
+                Verdict::Interrupted if options.cancel.requested() => self.to_land.push(Entry { wait: None, ..entry }),
                 _ => self.finish(entry, Some(verdict))?,
             }
         }
         Ok(self.send_back()? || any)
+    }
+
+    /// Lands a batch on another thread, so that this one can call it off if one of its jobs is stopped.
+    fn land_unless_stopped(&mut self, batch: &mut Vec<Candidate>, options: &land::Options) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let (project, (report, reports)) = (self.project, mpsc::channel());
+        self.running.extend(batch.iter().map(|candidate| (candidate.job.id.clone(), options.cancel.clone())));
+        let landed = std::thread::scope(|scope| {
+            scope.spawn(move || drop(report.send(land::land(project, batch, options))));
+            loop {
+                match reports.recv_timeout(TICK) {
+                    Err(RecvTimeoutError::Timeout) => self.heed_stops()?,
+                    landed => return landed?,
+                }
+            }
+        });
+        self.running.clear();
+        landed
     }
 
     /// Gives bounced jobs their next round. Of those that share a file, only one goes now: the

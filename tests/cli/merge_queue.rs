@@ -157,3 +157,34 @@ fn a_bounced_job_is_sent_back_even_while_another_waits_for_it() {
     s.expect(1, "git agent run --all --merge -j 1");
     assert_eq!(["j1", "j2", "j3"].map(|id| s.state(id)), ["merged", "blocked: agent", "merged"]);
 }
+
+#[test]
+fn a_job_that_is_stopped_or_dropped_while_its_merge_is_checked_does_not_land() {
+    for (command, state) in [("stop", "ready"), ("drop", "dropped")] {
+        let s = Sandbox::new();
+        s.simple_agent();
+        s.check("if test -f one.txt -a -f two.txt; then touch $T/checking; sleep 600; fi");
+        let mut runner = s.spawn("git-agent run one two -m task --merge");
+        s.until("test -f $T/checking");
+        s.sh(&format!("git agent {command} one"));
+        assert_eq!(runner.wait().unwrap().code(), Some(1));
+        assert_eq!(["one", "two"].map(|id| s.state(id)), [state, "merged"]);
+        s.sh("test ! -f one.txt; test -f two.txt");
+    }
+}
+
+#[test]
+fn ctrl_c_in_the_middle_of_bisection_lands_nothing_and_blames_no_job() {
+    for command in ["merge one two three", "run one two three --merge -j 1"] {
+        let s = Sandbox::new();
+        s.simple_agent();
+        s.check("test -f one.txt || exit 0; test ! -f two.txt || exit 1; test ! -f three.txt || { touch $T/checking; sleep 600; }");
+        let before = s.sh("git agent run -q one two three -m task > /dev/null; git rev-parse main");
+        let mut landing = s.spawn(&format!("git-agent {command}"));
+        s.until("test -f $T/checking");
+        s.sh(&format!("kill -INT {}", landing.id()));
+        assert_eq!(landing.wait().unwrap().code(), Some(1));
+        assert_eq!(["one", "two", "three"].map(|id| s.state(id)), ["ready"; 3]);
+        assert_eq!(s.sh("git rev-parse main"), before);
+    }
+}
