@@ -52,7 +52,7 @@ pub(super) fn run(
         // A job that was stopped may be among the good ones, or be what another conflicted with.
         if options.cancel.requested() {
             queue.good.clear();
-            queue.give_up(&pending, || Verdict::Interrupted)?;
+            queue.give_up(&pending, || Verdict::Interrupted);
         }
         if queue.deliver(from)? {
             return Ok(());
@@ -95,7 +95,10 @@ impl Queue<'_, '_, '_> {
                 match self.check(&[], start)? {
                     None => return Ok(()),
                     Some(found) if found.is_empty() => base_passes = true,
-                    Some(found) => return self.give_up(&pending, || Verdict::BaseBroken(found.clone())),
+                    Some(found) => {
+                        self.give_up(&pending, || Verdict::BaseBroken(found.clone()));
+                        return Ok(());
+                    }
                 }
             }
             let culprit = chain[passing].at;
@@ -107,9 +110,8 @@ impl Queue<'_, '_, '_> {
         Ok(())
     }
 
-    fn give_up(&mut self, pending: &[usize], verdict: impl Fn() -> Verdict) -> Result<()> {
+    fn give_up(&mut self, pending: &[usize], verdict: impl Fn() -> Verdict) {
         pending.iter().for_each(|&at| self.batch[at].verdict = Some(verdict()));
-        Ok(())
     }
 
     /// Merges each job onto the last. One that can't be merged gets its verdict, and is passed over.
@@ -172,7 +174,8 @@ impl Queue<'_, '_, '_> {
                 Ok(false) => return Ok(false),
                 Err(error) => {
                     let links: Vec<_> = self.good.iter().map(|link| link.at).collect();
-                    return self.give_up(&links, || Verdict::Refused(error::retold(&error))).map(|()| true);
+                    self.give_up(&links, || Verdict::Refused(error::retold(&error)));
+                    return Ok(true);
                 }
             }
             for (link, job) in self.good.iter().zip(advance.jobs) {
