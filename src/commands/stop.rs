@@ -6,7 +6,8 @@ use crate::ui;
 /// End runs, and keep their work
 ///
 /// It returns when everything that the jobs' stages started has ended. They are then interrupted, and
-/// 'run' goes on from the stage that each was in.
+/// 'run' goes on from the stage that each was in. A job that 'run --merge' was about to land stays
+/// ready, and the others land without it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent stop fix-login
