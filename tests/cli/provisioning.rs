@@ -17,6 +17,14 @@ fn only_files_that_match_and_are_ignored_are_copied() {
 }
 
 #[test]
+fn a_long_copy_shows_progress() {
+    let s = Sandbox::new();
+    s.sh("echo node_modules/ > .worktreeinclude; mkdir node_modules; cd node_modules; touch $(seq 10000)");
+    s.says(0, "git agent add one", "one: copied 10000 files");
+    s.sh("test $(ls .worktrees/one/node_modules | wc -l) = 10000");
+}
+
+#[test]
 fn a_star_copies_no_worktree_and_overwrites_no_tracked_file() {
     let s = Sandbox::new();
     s.sh("git switch -qc tracks; echo tracked > x.db; git add -f x.db; git commit -qm db; git switch -q main; echo ignored > x.db
