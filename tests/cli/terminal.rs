@@ -56,6 +56,8 @@ fn the_board_shows_and_steers_jobs() {
     t.shows("^\\+blue");
     t.keys("m y");
     t.shows("one +merged");
+    t.keys("A y");
+    t.shows("one +archived");
     t.0.sh(
         "tmux -S $T/tmux resize-window -x 20 -y 3; tmux -S $T/tmux resize-window -x 80 -y 24; test -f paint; rm $T/go",
     );

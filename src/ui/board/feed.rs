@@ -1,12 +1,14 @@
 //! Gathers what the board shows, on a thread of its own so that keys never wait for git.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::job::{JobId, Project};
+use crate::job::{Job, JobId, Project};
 use crate::status::{self, Status};
 use crate::text::{self, KIB};
 use crate::{process, ui};
@@ -44,20 +46,12 @@ pub enum Update {
 }
 
 pub fn serve(project: &Project, requests: &Receiver<Request>, updates: &Sender<Update>) {
-    let (mut watched, mut jobs, mut finished, mut ids) = (None, Vec::new(), Vec::new(), None);
+    let (mut watched, mut jobs) = (None, Vec::new());
     let (mut due, mut rest) = (true, Duration::ZERO);
     loop {
         if due {
-            let (started, live) = (Instant::now(), project.store.live_ids());
-            if ids.as_ref() != Some(&live) {
-                finished = project.store.all_finished();
-                finished.sort_by_key(|job| std::cmp::Reverse(job.end.as_ref().map(|end| end.at)));
-                let mut seen: std::collections::HashSet<_> = live.iter().cloned().collect();
-                finished.retain(|job| seen.insert(job.id.clone()));
-                finished.truncate(FINISHED);
-                ids = Some(live);
-            }
-            jobs = status::survey(project, [project.store.all_live().jobs, finished.clone()].concat()).unwrap_or(jobs);
+            let started = Instant::now();
+            jobs = status::survey(project, listed(project)).unwrap_or(jobs);
             // In a large project, looking takes no more than a tenth of the time.
             rest = (started.elapsed() * 10).max(Duration::from_secs(1));
             let _ = updates.send(Update::Jobs(jobs.clone()));
@@ -77,6 +71,15 @@ pub fn serve(project: &Project, requests: &Receiver<Request>, updates: &Sender<U
             }),
         }
     }
+}
+
+/// The live jobs, then those that finished last. Of the jobs that have had one id, only the latest.
+fn listed(project: &Project) -> Vec<Job> {
+    let mut seen: HashSet<_> = project.store.live_ids().into_iter().collect();
+    let (mut jobs, mut finished) = (project.store.all_live().jobs, project.store.all_finished());
+    finished.sort_by_key(|job| Reverse(job.end.as_ref().map(|end| end.at)));
+    jobs.extend(finished.into_iter().filter(|job| seen.insert(job.id.clone())).take(FINISHED));
+    jobs
 }
 
 fn content(project: &Project, status: &Status, pane: Pane) -> Result<String> {
