@@ -28,8 +28,10 @@ fn note(project: &Project) -> PathBuf {
     project.store.path("landing/folder")
 }
 
+/// A note that a power cut emptied or cut short names some other folder, such as the repository.
 fn noted_folder(project: &Project) -> Option<PathBuf> {
-    std::fs::read(note(project)).ok().map(|bytes| project.repo.home().join(files::path_of(&bytes)))
+    let noted = files::path_of(&std::fs::read(note(project)).ok()?);
+    noted.ends_with(YARD).then(|| project.repo.home().join(noted))
 }
 
 impl<'a> Yard<'a> {

@@ -40,6 +40,22 @@ fn bare() {
 }
 
 #[test]
+fn a_damaged_note_of_the_landing_worktree_removes_nothing() {
+    for note in ["", ".", ".worktrees", "objects"] {
+        let mut s = after("git clone -q --bare . $T/bare.git");
+        s.repo = s.top.join("bare.git");
+        s.worked("one", "touch one");
+        s.worked("two", "touch two");
+        s.sh("git agent merge one");
+        s.sh(&format!("printf '{note}' > git-agent/landing/folder"));
+        s.sh("git agent drop two");
+        s.sweep();
+        s.sh("git cat-file -e main:one");
+        s.sh("git agent restore two");
+    }
+}
+
+#[test]
 fn dot_bare() {
     let s = after("git clone -q --bare . $T/p/.bare; cd $T/p; echo 'gitdir: ./.bare' > .git; git worktree add -q main");
     assert!(lifecycle(s, "p/main", "p").exists("sub/one.bin"));
