@@ -47,7 +47,9 @@ pub(crate) use refuse;
 
 /// A copy of an error, for when it is the fate of several jobs.
 pub fn retold(error: &Report) -> Report {
-    let hint = error.chain().find_map(|cause| cause.downcast_ref::<Refusal>()?.hint.clone());
+    let hint = error
+        .chain()
+        .find_map(|cause| cause.downcast_ref::<Refusal>()?.hint.clone());
     Refusal::report(format!("{error:#}"), hint)
 }
 

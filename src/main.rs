@@ -29,7 +29,11 @@ const CLOSED_PIPE: u8 = 141;
 fn main() -> ExitCode {
     ExitCode::from(match commands::execute(std::env::args_os().collect()) {
         Ok(exit) => exit.code(),
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) =>
+        {
             CLOSED_PIPE
         }
         Err(error) => {

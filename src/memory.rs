@@ -44,7 +44,11 @@ pub struct Note {
 
 impl Note {
     pub fn read(&self) -> Result<String> {
-        text::read(fs::File::open(&self.path).at(&self.path)?, self.path.display(), NOTE_LIMIT)
+        text::read(
+            fs::File::open(&self.path).at(&self.path)?,
+            self.path.display(),
+            NOTE_LIMIT,
+        )
     }
 }
 
@@ -57,7 +61,10 @@ impl Memory<'_> {
         check_name(name, "name for a note")?;
         let content = text::printable(content.trim()) + "\n";
         if content.len() > NOTE_LIMIT {
-            refuse!("note '{name}' is larger than the limit of {} KiB", NOTE_LIMIT / KIB);
+            refuse!(
+                "note '{name}' is larger than the limit of {} KiB",
+                NOTE_LIMIT / KIB
+            );
         }
         self.0.prepare()?;
         let _lock = Lock::wait(&self.0.path("locks/memory"))?;
@@ -82,25 +89,40 @@ impl Memory<'_> {
     pub fn list(&self) -> Vec<Note> {
         let note = |kind, path: PathBuf| {
             let name = files::name(&path).strip_suffix(".md")?.to_owned();
-            let note = Note { name, kind, title: String::new(), path };
-            Some(Note { title: text::title(&note.read().unwrap_or_default(), 120), ..note })
+            let note = Note {
+                name,
+                kind,
+                title: String::new(),
+                path,
+            };
+            Some(Note {
+                title: text::title(&note.read().unwrap_or_default(), 120),
+                ..note
+            })
         };
         let of_kind = |kind: Kind| {
-            files::children(&self.0.path(kind.folder())).into_iter().filter_map(move |path| note(kind, path))
+            files::children(&self.0.path(kind.folder()))
+                .into_iter()
+                .filter_map(move |path| note(kind, path))
         };
         Kind::ALL.into_iter().flat_map(of_kind).collect()
     }
 
     /// The note and the finding of that name: at least one.
     pub fn find(&self, name: &str) -> Result<Vec<Note>> {
-        let (found, others): (Vec<_>, Vec<_>) = self.list().into_iter().partition(|note| note.name == name);
+        let (found, others): (Vec<_>, Vec<_>) =
+            self.list().into_iter().partition(|note| note.name == name);
         if !found.is_empty() {
             return Ok(found);
         }
-        Err(match text::nearest(name, others.iter().map(|note| &*note.name)) {
-            Some(meant) => refusal!("there is no note '{name}'"; "did you mean '{meant}'?"),
-            None => refusal!("there is no note '{name}'"; "'git agent memory list' shows the notes"),
-        })
+        Err(
+            match text::nearest(name, others.iter().map(|note| &*note.name)) {
+                Some(meant) => refusal!("there is no note '{name}'"; "did you mean '{meant}'?"),
+                None => {
+                    refusal!("there is no note '{name}'"; "'git agent memory list' shows the notes")
+                }
+            },
+        )
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {

@@ -13,15 +13,21 @@ pub const MIB: usize = KIB * KIB;
 /// Reads at most `limit` bytes of UTF-8, without a byte order mark and with plain line ends.
 pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<String> {
     let mut bytes = Vec::new();
-    source.take(limit as u64 + 1).read_to_end(&mut bytes).wrap_err_with(|| format!("cannot read {name}"))?;
+    source
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .wrap_err_with(|| format!("cannot read {name}"))?;
     if bytes.len() > limit {
         refuse!("{name} is larger than the limit of {} KiB", limit / KIB);
     }
     match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => {
-            Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        Ok(text) if !text.contains('\0') => Ok(text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")),
+        Ok(_) => {
+            refuse!("{name} holds NUL bytes, so it is not UTF-8 text"; "save it with the encoding UTF-8")
         }
-        Ok(_) => refuse!("{name} holds NUL bytes, so it is not UTF-8 text"; "save it with the encoding UTF-8"),
         Err(_) => refuse!("{name} is not UTF-8 text"; "save it with the encoding UTF-8"),
     }
 }
@@ -33,7 +39,11 @@ pub fn printable(text: &str) -> String {
     // A line at a time, so that a sequence that never ends swallows no more than its line.
     for line in text.split_inclusive('\n') {
         let parts = anstream::adapter::strip_str(line.trim_end_matches('\n'));
-        clean.extend(parts.flat_map(str::chars).filter(|&c| c == '\t' || !(c.is_control() || reorders(c))));
+        clean.extend(
+            parts
+                .flat_map(str::chars)
+                .filter(|&c| c == '\t' || !(c.is_control() || reorders(c))),
+        );
         if line.ends_with('\n') {
             clean.push('\n');
         }
@@ -59,14 +69,32 @@ pub fn tail(text: &str, limit: usize) -> String {
 
 /// The first line that says something, without a Markdown heading's marks.
 pub fn title(text: &str, limit: usize) -> String {
-    let bare = |line: &str| printable(line).trim().trim_start_matches('#').trim().to_owned();
-    head(&text.lines().map(bare).find(|line| !line.is_empty()).unwrap_or_default(), limit)
+    let bare = |line: &str| {
+        printable(line)
+            .trim()
+            .trim_start_matches('#')
+            .trim()
+            .to_owned()
+    };
+    head(
+        &text
+            .lines()
+            .map(bare)
+            .find(|line| !line.is_empty())
+            .unwrap_or_default(),
+        limit,
+    )
 }
 
 /// `a, b, c`, with a count in place of whatever follows the twentieth.
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(20).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .by_ref()
+        .take(20)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -75,21 +103,35 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |candidate: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &candidate.to_lowercase());
-    let close = |candidate: &&str| distance(candidate) <= word.len().div_ceil(3) || candidate.starts_with(word);
-    candidates.into_iter().filter(close).min_by_key(|candidate| distance(candidate))
+    let distance = |candidate: &str| {
+        strsim::damerau_levenshtein(&word.to_lowercase(), &candidate.to_lowercase())
+    };
+    let close = |candidate: &&str| {
+        distance(candidate) <= word.len().div_ceil(3) || candidate.starts_with(word)
+    };
+    candidates
+        .into_iter()
+        .filter(close)
+        .min_by_key(|candidate| distance(candidate))
 }
 
 /// One word of a shell command, quoted only if it must be.
 pub fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:,@%+".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_=./:,@%+".contains(c))
+    {
         return word.to_owned();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -98,7 +140,10 @@ mod tests {
 
     #[test]
     fn escapes_and_controls_are_dropped() {
-        assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\td\n"), "abc\td\n");
+        assert_eq!(
+            printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\td\n"),
+            "abc\td\n"
+        );
         assert_eq!(printable("\x1b]0;never ends\nnext é"), "\nnext é");
     }
 
@@ -115,7 +160,15 @@ mod tests {
 
     #[test]
     fn windows_text_reads_like_any_other() {
-        assert_eq!(read("\u{feff}café\r\nb\r\n".as_bytes(), "x", KIB).unwrap(), "café\nb\n");
-        assert!(read(&b"\xff\xfea\0"[..], "x", KIB).unwrap_err().to_string().contains("not UTF-8"));
+        assert_eq!(
+            read("\u{feff}café\r\nb\r\n".as_bytes(), "x", KIB).unwrap(),
+            "café\nb\n"
+        );
+        assert!(
+            read(&b"\xff\xfea\0"[..], "x", KIB)
+                .unwrap_err()
+                .to_string()
+                .contains("not UTF-8")
+        );
     }
 }

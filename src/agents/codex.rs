@@ -9,10 +9,24 @@ use super::{Apply, Client, Outcome, Transcript};
 
 pub const CLIENT: Client = Client {
     name: "codex",
-    unattended: (&["exec", "--json", "-s", "workspace-write", "-c", "approval_policy=\"never\""], &["-"]),
+    unattended: (
+        &[
+            "exec",
+            "--json",
+            "-s",
+            "workspace-write",
+            "-c",
+            "approval_policy=\"never\"",
+        ],
+        &["-"],
+    ),
     interactive: &["--"],
     budget_option: None,
-    apply: Apply { installed_as: ".agents/skills/openspec-apply-change", words: "$openspec-apply-change ", args: &[] },
+    apply: Apply {
+        installed_as: ".agents/skills/openspec-apply-change",
+        words: "$openspec-apply-change ",
+        args: &[],
+    },
     read,
     read_plain: |_, _| (),
 };
@@ -22,7 +36,9 @@ fn read(event: &Value, transcript: &mut Transcript) {
     match (word(&event["type"]), word(&item["type"])) {
         ("item.started", "command_execution") => transcript.tool("shell", item),
         ("item.started", tool @ ("mcp_tool_call" | "web_search")) => transcript.tool(tool, item),
-        ("item.completed", "command_execution") => transcript.tool_output(word(&item["aggregated_output"])),
+        ("item.completed", "command_execution") => {
+            transcript.tool_output(word(&item["aggregated_output"]))
+        }
         ("item.completed", "file_change") => {
             item["changes"]
                 .as_array()
@@ -38,7 +54,11 @@ fn read(event: &Value, transcript: &mut Transcript) {
             transcript.trouble = Some(failure(word(&event["message"])));
         }
         ("turn.completed", _) => {
-            transcript.spend(&[&event["usage"]["input_tokens"]], &[&event["usage"]["output_tokens"]], None);
+            transcript.spend(
+                &[&event["usage"]["input_tokens"]],
+                &[&event["usage"]["output_tokens"]],
+                None,
+            );
             transcript.outcome = Some(Outcome::Done);
         }
         ("turn.failed", _) => transcript.fail(failure(word(&event["error"]["message"]))),
@@ -48,7 +68,10 @@ fn read(event: &Value, transcript: &mut Transcript) {
 
 fn failure(prose: &str) -> Outcome {
     match Outcome::of_error(None, prose) {
-        Outcome::Limit { message, .. } => Outcome::Limit { message, resets: reset_time(prose, &ZonedDateTime::now()) },
+        Outcome::Limit { message, .. } => Outcome::Limit {
+            message,
+            resets: reset_time(prose, &ZonedDateTime::now()),
+        },
         other => other,
     }
 }
@@ -56,11 +79,20 @@ fn failure(prose: &str) -> Outcome {
 /// From "try again at 3:45 PM." or "try again at Dec 26th, 2026 3:45 PM.", in local time.
 fn reset_time(prose: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let when = prose.split_once("ry again at ")?.1.split('.').next()?;
-    let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, suffix| when.replace(suffix, ","));
+    let when = ["st,", "nd,", "rd,", "th,"]
+        .iter()
+        .fold(when.to_owned(), |when, suffix| when.replace(suffix, ","));
     let today = || Time::strptime("%I:%M %p", &when).map(|time| now.date().to_datetime(time));
-    let moment = DateTime::strptime("%b %d, %Y %I:%M %p", &when).or_else(|_| today()).ok()?;
+    let moment = DateTime::strptime("%b %d, %Y %I:%M %p", &when)
+        .or_else(|_| today())
+        .ok()?;
     // The seconds are cut off, so the limit may hold until the end of that minute.
-    moment.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().checked_add(1.minute()).ok()
+    moment
+        .to_zoned_datetime(now.time_zone().clone())
+        .ok()?
+        .timestamp()
+        .checked_add(1.minute())
+        .ok()
 }
 
 #[cfg(test)]
@@ -69,10 +101,19 @@ mod tests {
 
     #[test]
     fn the_reset_time_is_read_from_prose() {
-        let now = "2026-03-01T10:00:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(jiff::tz::TimeZone::UTC);
+        let now = "2026-03-01T10:00:00Z"
+            .parse::<Timestamp>()
+            .unwrap()
+            .to_zoned_datetime(jiff::tz::TimeZone::UTC);
         let at = |prose| reset_time(prose, &now).map(|at| at.to_string());
-        assert_eq!(at("You've hit your usage limit. Try again at 3:45 PM.").unwrap(), "2026-03-01T15:46:00Z");
-        assert_eq!(at("… or try again at Mar 2nd, 2026 9:05 AM.").unwrap(), "2026-03-02T09:06:00Z");
+        assert_eq!(
+            at("You've hit your usage limit. Try again at 3:45 PM.").unwrap(),
+            "2026-03-01T15:46:00Z"
+        );
+        assert_eq!(
+            at("… or try again at Mar 2nd, 2026 9:05 AM.").unwrap(),
+            "2026-03-02T09:06:00Z"
+        );
         assert_eq!(at("Try again later."), None);
     }
 }

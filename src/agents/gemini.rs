@@ -7,10 +7,23 @@ use super::{Apply, Client, Outcome, Transcript};
 
 pub const CLIENT: Client = Client {
     name: "gemini",
-    unattended: (&["-o", "stream-json", "--skip-trust", "--approval-mode", "yolo"], &[]),
+    unattended: (
+        &[
+            "-o",
+            "stream-json",
+            "--skip-trust",
+            "--approval-mode",
+            "yolo",
+        ],
+        &[],
+    ),
     interactive: &["--prompt-interactive"],
     budget_option: None,
-    apply: Apply { installed_as: ".gemini/commands/opsx/apply.toml", words: "/opsx:apply ", args: &[] },
+    apply: Apply {
+        installed_as: ".gemini/commands/opsx/apply.toml",
+        words: "/opsx:apply ",
+        args: &[],
+    },
     read,
     read_plain,
 };
@@ -22,15 +35,23 @@ fn read(event: &Value, transcript: &mut Transcript) {
             transcript.say(word(&event["content"]));
         }
         "tool_use" => transcript.tool(word(&event["tool_name"]), &event["parameters"]),
-        "tool_result" => transcript.tool_output(event["output"].as_str().unwrap_or(word(&event["error"]["message"]))),
+        "tool_result" => transcript.tool_output(
+            event["output"]
+                .as_str()
+                .unwrap_or(word(&event["error"]["message"])),
+        ),
         "error" => transcript.say(word(&event["message"])),
         "result" => {
-            transcript.spend(&[&event["stats"]["input_tokens"]], &[&event["stats"]["output_tokens"]], None);
+            transcript.spend(
+                &[&event["stats"]["input_tokens"]],
+                &[&event["stats"]["output_tokens"]],
+                None,
+            );
             match transcript.trouble.take() {
                 _ if event["status"] == "success" => transcript.outcome = Some(Outcome::Done),
-                trouble => {
-                    transcript.fail(trouble.unwrap_or(Outcome::of_error(None, word(&event["error"]["message"]))))
-                }
+                trouble => transcript.fail(
+                    trouble.unwrap_or(Outcome::of_error(None, word(&event["error"]["message"]))),
+                ),
             }
         }
         _ => {}
@@ -40,6 +61,9 @@ fn read(event: &Value, transcript: &mut Transcript) {
 /// The HTTP status of a failure is only on standard error.
 fn read_plain(line: &str, transcript: &mut Transcript) {
     if line.starts_with("Attempt ") && line.contains("failed with status 429") {
-        transcript.trouble = Some(Outcome::of_error(Some(429), "the rate limit is reached (HTTP 429)"));
+        transcript.trouble = Some(Outcome::of_error(
+            Some(429),
+            "the rate limit is reached (HTTP 429)",
+        ));
     }
 }

@@ -18,7 +18,12 @@ use crate::job::JobId;
 use crate::text;
 
 /// In the order of preference when no agent is configured.
-pub const CLIENTS: [&Client; 4] = [&claude::CLIENT, &codex::CLIENT, &gemini::CLIENT, &opencode::CLIENT];
+pub const CLIENTS: [&Client; 4] = [
+    &claude::CLIENT,
+    &codex::CLIENT,
+    &gemini::CLIENT,
+    &opencode::CLIENT,
+];
 
 pub struct Client {
     pub name: &'static str,
@@ -63,14 +68,24 @@ impl Cast {
     /// `chosen` is the code agent that a flag named.
     pub fn new(settings: &Settings, home: &Path, chosen: Option<&str>) -> Result<Self> {
         let find = |name: Option<&str>| {
-            name.filter(|name| *name != "none").map(|name| Agent::find(settings, home, name)).transpose()
+            name.filter(|name| *name != "none")
+                .map(|name| Agent::find(settings, home, name))
+                .transpose()
         };
-        let code = find(chosen.or(settings.roles.code.as_deref()).or(installed().next()))?;
+        let code = find(
+            chosen
+                .or(settings.roles.code.as_deref())
+                .or(installed().next()),
+        )?;
         let review = match &settings.roles.review {
             Some(name) => find(Some(name))?,
             None => code.clone().filter(|code| code.client.is_some()),
         };
-        Ok(Self { code, review, verify: find(settings.roles.verify.as_deref())? })
+        Ok(Self {
+            code,
+            review,
+            verify: find(settings.roles.verify.as_deref())?,
+        })
     }
 
     pub fn require_code(&self) -> Result<&Agent> {
@@ -87,12 +102,20 @@ impl Cast {
 
 /// The built-in clients that are on PATH.
 pub fn installed<'a>() -> impl Iterator<Item = &'a str> {
-    CLIENTS.into_iter().map(|client| client.name).filter(|name| which::which(name).is_ok())
+    CLIENTS
+        .into_iter()
+        .map(|client| client.name)
+        .filter(|name| which::which(name).is_ok())
 }
 
 /// Refuses a name that is neither built in nor configured.
 pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
-    let known = || CLIENTS.iter().map(|client| client.name).chain(settings.agents.keys().map(String::as_str));
+    let known = || {
+        CLIENTS
+            .iter()
+            .map(|client| client.name)
+            .chain(settings.agents.keys().map(String::as_str))
+    };
     if !known().any(|known| known == name) {
         let others = text::listed(known().collect::<std::collections::BTreeSet<_>>());
         refuse!("there is no agent '{name}'"; "choose one of {others}, or define it: git config agent.{name}.command '<program>'");
@@ -107,10 +130,18 @@ impl Agent {
             Some(agent) => (agent.command.get()?.clone(), agent.args.get()?.clone()),
             None => Default::default(),
         };
-        let client = CLIENTS.into_iter().find(|client| client.name == name && custom.is_empty());
-        let mut command: Vec<OsString> =
-            client.map(|_| name.to_owned()).into_iter().chain(custom).map(Into::into).collect();
-        let Some(program) = command.first_mut() else { refuse!("agent '{name}' has no command") };
+        let client = CLIENTS
+            .into_iter()
+            .find(|client| client.name == name && custom.is_empty());
+        let mut command: Vec<OsString> = client
+            .map(|_| name.to_owned())
+            .into_iter()
+            .chain(custom)
+            .map(Into::into)
+            .collect();
+        let Some(program) = command.first_mut() else {
+            refuse!("agent '{name}' has no command")
+        };
         // A relative path starts at the main checkout, so that a job can't rewrite its own agent.
         match which::which_in(&program, std::env::var_os("PATH"), home) {
             Ok(found) if program.as_encoded_bytes().contains(&b'/') => *program = found.into(),
@@ -122,16 +153,29 @@ impl Agent {
                 "install it, or choose another agent with --agent"
             ),
         }
-        Ok(Self { name: name.to_owned(), client, command, args })
+        Ok(Self {
+            name: name.to_owned(),
+            client,
+            command,
+            args,
+        })
     }
 
     /// The argv of an unattended stage. `applying` is for a prompt that [`Self::applying`] made.
     pub fn unattended(&self, budget_usd: Option<f64>, applying: bool) -> Vec<OsString> {
-        let Some(client) = self.client else { return self.argv(&[], &[]) };
+        let Some(client) = self.client else {
+            return self.argv(&[], &[]);
+        };
         let (before, after) = client.unattended;
-        let budget = client.budget_option.zip(budget_usd).map(|(option, usd)| format!("{option}={usd}"));
-        let extra: Vec<_> =
-            budget.as_deref().into_iter().chain(client.apply.args.iter().copied().filter(|_| applying)).collect();
+        let budget = client
+            .budget_option
+            .zip(budget_usd)
+            .map(|(option, usd)| format!("{option}={usd}"));
+        let extra: Vec<_> = budget
+            .as_deref()
+            .into_iter()
+            .chain(client.apply.args.iter().copied().filter(|_| applying))
+            .collect();
         self.argv(&[before, &extra].concat(), after)
     }
 
@@ -144,13 +188,24 @@ impl Agent {
     }
 
     fn argv(&self, before: &[&str], after: &[&str]) -> Vec<OsString> {
-        let args = before.iter().copied().chain(self.args.iter().map(String::as_str)).chain(after.iter().copied());
-        self.command.iter().cloned().chain(args.map(Into::into)).collect()
+        let args = before
+            .iter()
+            .copied()
+            .chain(self.args.iter().map(String::as_str))
+            .chain(after.iter().copied());
+        self.command
+            .iter()
+            .cloned()
+            .chain(args.map(Into::into))
+            .collect()
     }
 
     /// `prompt` behind the client's own command for applying an OpenSpec change, if it has one.
     pub fn applying(&self, worktree: &Path, change: &JobId, prompt: &str) -> Option<String> {
-        let apply = &self.client.filter(|client| worktree.join(client.apply.installed_as).exists())?.apply;
+        let apply = &self
+            .client
+            .filter(|client| worktree.join(client.apply.installed_as).exists())?
+            .apply;
         // A command's arguments are pasted into its template, where these would run a shell.
         let inert = prompt.replace("!`", "! `").replace("!{", "! {");
         Some(format!("{}{change}\n\n{inert}", apply.words))

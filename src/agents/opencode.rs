@@ -8,10 +8,25 @@ use super::{Apply, Client, Outcome, Transcript};
 pub const CLIENT: Client = Client {
     name: "opencode",
     // Without its error log, it retries a rate limit for ever and in silence.
-    unattended: (&["run", "--format", "json", "--auto", "--print-logs", "--log-level", "ERROR"], &[]),
+    unattended: (
+        &[
+            "run",
+            "--format",
+            "json",
+            "--auto",
+            "--print-logs",
+            "--log-level",
+            "ERROR",
+        ],
+        &[],
+    ),
     interactive: &["--prompt"],
     budget_option: None,
-    apply: Apply { installed_as: ".opencode/commands/opsx-apply.md", words: "", args: &["--command", "opsx-apply"] },
+    apply: Apply {
+        installed_as: ".opencode/commands/opsx-apply.md",
+        words: "",
+        args: &["--command", "opsx-apply"],
+    },
     read,
     read_plain,
 };
@@ -26,19 +41,33 @@ fn read(event: &Value, transcript: &mut Transcript) {
         "text" => transcript.say(word(&part["text"])),
         "tool_use" => {
             transcript.tool(word(&part["tool"]), &part["state"]["input"]);
-            transcript.tool_output(part["state"]["output"].as_str().unwrap_or(word(&part["state"]["error"])));
+            transcript.tool_output(
+                part["state"]["output"]
+                    .as_str()
+                    .unwrap_or(word(&part["state"]["error"])),
+            );
         }
         "step_finish" => {
             let tokens = &part["tokens"];
-            let input = [&tokens["input"], &tokens["cache"]["read"], &tokens["cache"]["write"]];
-            transcript.spend(&input, &[&tokens["output"], &tokens["reasoning"]], part["cost"].as_f64());
+            let input = [
+                &tokens["input"],
+                &tokens["cache"]["read"],
+                &tokens["cache"]["write"],
+            ];
+            transcript.spend(
+                &input,
+                &[&tokens["output"], &tokens["reasoning"]],
+                part["cost"].as_f64(),
+            );
             if part["reason"] != "tool-calls" {
                 transcript.outcome.get_or_insert(Outcome::Done);
             }
         }
         "error" => {
             let data = &event["error"]["data"];
-            let message = data["message"].as_str().unwrap_or(word(&event["error"]["name"]));
+            let message = data["message"]
+                .as_str()
+                .unwrap_or(word(&event["error"]["name"]));
             transcript.fail(Outcome::of_error(data["statusCode"].as_u64(), message));
         }
         _ => {}
@@ -46,7 +75,9 @@ fn read(event: &Value, transcript: &mut Transcript) {
 }
 
 fn read_plain(line: &str, transcript: &mut Transcript) {
-    if line.contains("stream error") && matches!(Outcome::of_error(None, line), Outcome::Limit { .. }) {
+    if line.contains("stream error")
+        && matches!(Outcome::of_error(None, line), Outcome::Limit { .. })
+    {
         transcript.trouble = Some(Outcome::of_error(Some(429), "the rate limit is reached"));
         transcript.retries += 1;
         transcript.hopeless = transcript.retries >= RETRIES;

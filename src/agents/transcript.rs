@@ -36,7 +36,10 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn read(&mut self, client: &Client, line: &[u8]) {
-        match line.starts_with(b"{").then(|| serde_json::from_slice::<Value>(line)) {
+        match line
+            .starts_with(b"{")
+            .then(|| serde_json::from_slice::<Value>(line))
+        {
             Some(Ok(event)) => (client.read)(&event, self),
             _ => {
                 let line = String::from_utf8_lossy(line);
@@ -59,19 +62,42 @@ impl Transcript {
     }
 
     pub(super) fn tool(&mut self, name: &str, input: &Value) {
-        let keys = ["command", "file_path", "filePath", "path", "pattern", "url", "query", "description"];
-        let subject = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+        let keys = [
+            "command",
+            "file_path",
+            "filePath",
+            "path",
+            "pattern",
+            "url",
+            "query",
+            "description",
+        ];
+        let subject = keys
+            .iter()
+            .find_map(|key| input[key].as_str())
+            .unwrap_or_default();
         self.went_on();
         self.say(&format!("> {name} {}", text::head(subject, KIB)));
     }
 
     pub(super) fn tool_output(&mut self, output: &str) {
-        text::tail(output.trim_end(), KIB).lines().for_each(|line| self.say(&format!("    {line}")));
+        text::tail(output.trim_end(), KIB)
+            .lines()
+            .for_each(|line| self.say(&format!("    {line}")));
     }
 
     pub(super) fn spend(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
-        let sum = |counts: &[&Value]| counts.iter().filter_map(|count| count.as_u64()).fold(0, u64::saturating_add);
-        self.usage += Usage { input_tokens: sum(input), output_tokens: sum(output), cost_usd };
+        let sum = |counts: &[&Value]| {
+            counts
+                .iter()
+                .filter_map(|count| count.as_u64())
+                .fold(0, u64::saturating_add)
+        };
+        self.usage += Usage {
+            input_tokens: sum(input),
+            output_tokens: sum(output),
+            cost_usd,
+        };
     }
 
     pub(super) fn fail(&mut self, outcome: Outcome) {
@@ -86,12 +112,25 @@ impl Outcome {
     /// An error from the model's service. Most clients give only prose, so that is read too.
     pub(super) fn of_error(status: Option<u64>, message: &str) -> Self {
         let lower = message.to_lowercase();
-        let mentions = |words: &[&str]| status.is_none() && words.iter().any(|word| lower.contains(word));
+        let mentions =
+            |words: &[&str]| status.is_none() && words.iter().any(|word| lower.contains(word));
         let message = text::head(text::printable(message).trim(), KIB);
-        let limits = ["usage limit", "rate limit", "too many requests", "resource_exhausted", "quota", "status 429"];
+        let limits = [
+            "usage limit",
+            "rate limit",
+            "too many requests",
+            "resource_exhausted",
+            "quota",
+            "status 429",
+        ];
         if status == Some(429) || mentions(&limits) {
-            Self::Limit { message, resets: None }
-        } else if matches!(status, Some(401 | 403)) || mentions(&["unauthorized", "api key", "api-key"]) {
+            Self::Limit {
+                message,
+                resets: None,
+            }
+        } else if matches!(status, Some(401 | 403))
+            || mentions(&["unauthorized", "api key", "api-key"])
+        {
             Self::Failed(format!("its key or login was refused: {message}"))
         } else {
             Self::Failed(message)
@@ -113,9 +152,13 @@ mod tests {
     fn unknown_and_misshapen_events_are_no_error() {
         for client in CLIENTS {
             let mut transcript = Transcript::default();
-            for line in
-                [r#"{"type":"novel"}"#, r#"{"type":7}"#, r#"{"type":"assistant","message":[]}"#, "{", "\u{fffd}"]
-            {
+            for line in [
+                r#"{"type":"novel"}"#,
+                r#"{"type":7}"#,
+                r#"{"type":"assistant","message":[]}"#,
+                "{",
+                "\u{fffd}",
+            ] {
                 transcript.read(client, line.as_bytes());
             }
             assert_eq!(transcript.outcome, None, "{}", client.name);

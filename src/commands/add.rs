@@ -43,10 +43,26 @@ impl Origin {
         schedule::link(project, ids, &shared::ids(&self.after)?)
     }
 
-    pub fn blueprint(&self, project: &Project, task: Option<String>, after: Vec<Dependency>) -> Result<Blueprint> {
+    pub fn blueprint(
+        &self,
+        project: &Project,
+        task: Option<String>,
+        after: Vec<Dependency>,
+    ) -> Result<Blueprint> {
         let base = project.base(self.base.as_deref())?;
-        self.agent.iter().try_for_each(|name| agents::check_known(&*project.settings(&base)?, name))?;
-        Blueprint::new(project, base, Brief { task, agent: self.agent.clone(), ..Brief::default() }, after)
+        self.agent
+            .iter()
+            .try_for_each(|name| agents::check_known(&*project.settings(&base)?, name))?;
+        Blueprint::new(
+            project,
+            base,
+            Brief {
+                task,
+                agent: self.agent.clone(),
+                ..Brief::default()
+            },
+            after,
+        )
     }
 }
 
@@ -54,11 +70,18 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let (project, ids) = (&shared::open_to_change()?, shared::ids(&self.ids)?);
         let after = self.origin.dependencies(project, &ids)?;
-        let blueprint = self.origin.blueprint(project, self.text.read(TASK_LIMIT)?, after)?;
+        let blueprint = self
+            .origin
+            .blueprint(project, self.text.read(TASK_LIMIT)?, after)?;
         let claims = Claim::take_all(project, &ids)?;
-        claims.iter().try_for_each(|claim| blueprint.check(project, claim))?;
+        claims
+            .iter()
+            .try_for_each(|claim| blueprint.check(project, claim))?;
 
-        let sketches = claims.iter().map(|claim| (claim, blueprint.sketch(project, &claim.id))).collect();
+        let sketches = claims
+            .iter()
+            .map(|claim| (claim, blueprint.sketch(project, &claim.id)))
+            .collect();
         let make = |(claim, sketch): (&Claim, Job)| {
             let mut job = workspace::create(project, claim, sketch)?;
             workspace::provision_job(project, claim, &mut job).map(|()| job)
@@ -70,17 +93,27 @@ impl Args {
         warn_of_shared_requirements(project, &made);
         let provisioned = made.iter().filter(|job| report_setup(job)).count();
         let exit = shared::conclude(failures, ids.len())?;
-        made.iter().try_for_each(|job| ui::print_path(project.require_worktree(job)?.root()))?;
-        Ok(if provisioned < made.len() { Exit::Partial } else { exit })
+        made.iter()
+            .try_for_each(|job| ui::print_path(project.require_worktree(job)?.root()))?;
+        Ok(if provisioned < made.len() {
+            Exit::Partial
+        } else {
+            exit
+        })
     }
 }
 
 /// Whether the job's setup went well. If not, it says why.
 pub fn report_setup(job: &Job) -> bool {
-    let Standing::Blocked(block) = &job.standing else { return true };
+    let Standing::Blocked(block) = &job.standing else {
+        return true;
+    };
     if block.reason == Reason::Setup {
         ui::error(format!("{}: setup failed: {}", job.id, block.detail));
-        ui::hint(format!("the job stays, and 'git agent run {}' tries setup again", job.id));
+        ui::hint(format!(
+            "the job stays, and 'git agent run {}' tries setup again",
+            job.id
+        ));
     }
     block.reason != Reason::Setup
 }
@@ -90,11 +123,23 @@ pub fn warn_of_shared_requirements(project: &Project, jobs: &[Job]) {
     if !jobs.iter().any(|job| job.brief.openspec) {
         return;
     }
-    let touched = |job: Job| Some((openspec::touched_requirements(project.worktree_of(&job)?.root(), &job.id), job.id));
-    let all: Vec<_> = project.store.all_live().jobs.into_iter().filter_map(touched).collect();
+    let touched = |job: Job| {
+        Some((
+            openspec::touched_requirements(project.worktree_of(&job)?.root(), &job.id),
+            job.id,
+        ))
+    };
+    let all: Vec<_> = project
+        .store
+        .all_live()
+        .jobs
+        .into_iter()
+        .filter_map(touched)
+        .collect();
     for (at, (ours, one)) in all.iter().enumerate() {
-        for (theirs, other) in
-            all[..at].iter().filter(|(_, other)| jobs.iter().any(|job| job.id == *one || job.id == *other))
+        for (theirs, other) in all[..at]
+            .iter()
+            .filter(|(_, other)| jobs.iter().any(|job| job.id == *one || job.id == *other))
         {
             for requirement in ours.intersection(theirs) {
                 ui::warn(format!(

@@ -27,6 +27,9 @@ impl Args {
         };
         let results = process::in_parallel(ids.iter().collect(), process::cores(), discard);
         shared::after_removal(project);
-        shared::conclude(results.into_iter().filter_map(Result::err).collect(), ids.len())
+        shared::conclude(
+            results.into_iter().filter_map(Result::err).collect(),
+            ids.len(),
+        )
     }
 }

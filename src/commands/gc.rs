@@ -29,45 +29,83 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &if self.dry_run { shared::open() } else { shared::open_to_change() }?;
-        let keep = if self.now { Duration::ZERO } else { project.own_settings()?.keep.0 };
+        let project = &if self.dry_run {
+            shared::open()
+        } else {
+            shared::open_to_change()
+        }?;
+        let keep = if self.now {
+            Duration::ZERO
+        } else {
+            project.own_settings()?.keep.0
+        };
         // Before any cleanup: what this very command removes must still be restorable after it.
         let expired = workspace::expired(project, keep)?;
-        let sizes: Vec<_> = expired.iter().map(|job| workspace::footprint(project, job)).collect();
+        let sizes: Vec<_> = expired
+            .iter()
+            .map(|job| workspace::footprint(project, job))
+            .collect();
         if !self.dry_run {
             workspace::expire(project, &expired)?;
             workspace::expire_landing_edits(project, keep)?;
         }
-        let verb = if self.dry_run { "Would expire" } else { "Expired" };
-        expired
-            .iter()
-            .zip(&sizes)
-            .for_each(|(job, size)| ui::done(format!("{verb} the saved work of {} ({})", job.id, ui::size(*size))));
+        let verb = if self.dry_run {
+            "Would expire"
+        } else {
+            "Expired"
+        };
+        expired.iter().zip(&sizes).for_each(|(job, size)| {
+            ui::done(format!(
+                "{verb} the saved work of {} ({})",
+                job.id,
+                ui::size(*size)
+            ))
+        });
 
         let statuses = status::survey(project, shared::live_jobs(project))?;
-        let spent = |status: &&Status| status.state.has_landed() && !Flag::Visited.is_up(&project.store, &status.id);
-        let cleaned =
-            statuses.iter().filter(spent).map(|status| self.clean_up(project, status)).collect::<Result<Vec<_>>>()?;
+        let spent = |status: &&Status| {
+            status.state.has_landed() && !Flag::Visited.is_up(&project.store, &status.id)
+        };
+        let cleaned = statuses
+            .iter()
+            .filter(spent)
+            .map(|status| self.clean_up(project, status))
+            .collect::<Result<Vec<_>>>()?;
         if expired.is_empty() && cleaned.is_empty() {
             ui::say("Nothing to clean up.");
         }
         if !self.dry_run {
             land::close_if_idle(project)?;
-            workspace::start_sweeper(project).map(|sweeper| sweeper.wait_timeout(PATIENCE).map(drop)).transpose()?;
+            workspace::start_sweeper(project)
+                .map(|sweeper| sweeper.wait_timeout(PATIENCE).map(drop))
+                .transpose()?;
         }
         Ok(Exit::done_if(cleaned.iter().all(|&done| done)))
     }
 
     fn clean_up(&self, project: &Project, status: &Status) -> Result<bool> {
-        let (id, size) = (&status.id, ui::size(status.path.as_deref().map_or(0, files::size)));
+        let (id, size) = (
+            &status.id,
+            ui::size(status.path.as_deref().map_or(0, files::size)),
+        );
         if self.dry_run {
             ui::done(format!("Would clean up {id}, which has landed ({size})"));
             return Ok(true);
         }
         // It may have been taken up again since the survey.
-        let Some(claim) = Claim::try_take(&project.store, id)? else { return Ok(true) };
-        let Some(Status { mut job, tip: Some(tip), state, .. }) =
-            project.store.live(id)?.map(|job| status::of(project, job)).transpose()?
+        let Some(claim) = Claim::try_take(&project.store, id)? else {
+            return Ok(true);
+        };
+        let Some(Status {
+            mut job,
+            tip: Some(tip),
+            state,
+            ..
+        }) = project
+            .store
+            .live(id)?
+            .map(|job| status::of(project, job))
+            .transpose()?
         else {
             return Ok(true);
         };

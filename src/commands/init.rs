@@ -23,15 +23,32 @@ pub struct Args {
 
 /// Each slash command's name, what it is for, and what it runs.
 const SLASH_COMMANDS: [(&str, &str, &str); 3] = [
-    ("dispatch", "Hand an OpenSpec change to an agent, in a worktree of its own", "run --detach"),
-    ("merge", "Land a job, if the merged result passes the checks", "merge"),
-    ("archive", "Land a job and archive its OpenSpec change", "archive"),
+    (
+        "dispatch",
+        "Hand an OpenSpec change to an agent, in a worktree of its own",
+        "run --detach",
+    ),
+    (
+        "merge",
+        "Land a job, if the merged result passes the checks",
+        "merge",
+    ),
+    (
+        "archive",
+        "Land a job and archive its OpenSpec change",
+        "archive",
+    ),
 ];
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open_to_change()?;
-        let Some(root) = project.repo.location.main.as_deref().or(project.repo.location.here.as_deref()) else {
+        let Some(root) = project.repo.location.main.as_deref().or(project
+            .repo
+            .location
+            .here
+            .as_deref())
+        else {
             refuse!("there is no checkout here to write {FILE} in"; "run it in a worktree of the base");
         };
         let agent = agents::installed().next();
@@ -45,7 +62,11 @@ impl Args {
                  Run `git agent {command} $ARGUMENTS` and report what it prints.\n\
                  If it fails, pass on its error and hint. Do not do its work by hand.\n"
             );
-            write_new(root, &format!(".claude/commands/ithy-opsx/{name}.md"), &content)?;
+            write_new(
+                root,
+                &format!(".claude/commands/ithy-opsx/{name}.md"),
+                &content,
+            )?;
         }
         if agent.is_none() {
             ui::warn(
@@ -63,13 +84,17 @@ fn write_new(root: &Path, name: &str, content: &str) -> Result<bool> {
     if is_new {
         files::write(&root.join(name), content)?;
     }
-    ui::done(if is_new { format!("Wrote {name}") } else { format!("Kept {name}, which already exists") });
+    ui::done(if is_new {
+        format!("Wrote {name}")
+    } else {
+        format!("Kept {name}, which already exists")
+    });
     Ok(is_new)
 }
 
 fn trust(project: &Project, root: &Path) -> Result<()> {
     let base = Base::checked_out(&project.repo, project.repo.common())?;
-    project
-        .lock_registry()
-        .and_then(|_registry| config::sensitive_in(&root.join(FILE), &base, root)?.trust(&project.repo))
+    project.lock_registry().and_then(|_registry| {
+        config::sensitive_in(&root.join(FILE), &base, root)?.trust(&project.repo)
+    })
 }

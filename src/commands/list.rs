@@ -32,7 +32,11 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open()?;
         let mut jobs = shared::live_jobs(project);
-        jobs.extend(if self.all { project.store.all_finished() } else { Vec::new() });
+        jobs.extend(if self.all {
+            project.store.all_finished()
+        } else {
+            Vec::new()
+        });
         jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
         let jobs = match self.quick {
             true => process::in_parallel(jobs, process::cores(), |job| status::quick(project, job)),

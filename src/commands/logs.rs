@@ -27,9 +27,21 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open()?;
         let named = self.id.as_deref();
-        let job = (named != Some(YARD)).then(|| shared::job_or_here(project, named)).transpose()?;
-        let path = job.as_ref().map_or(project.store.path("landing"), |job| project.store.dir_of(job)).join("log");
-        let goes_on = || self.follow && job.as_ref().is_some_and(|job| Flag::Held.is_up(&project.store, &job.id));
+        let job = (named != Some(YARD))
+            .then(|| shared::job_or_here(project, named))
+            .transpose()?;
+        let path = job
+            .as_ref()
+            .map_or(project.store.path("landing"), |job| {
+                project.store.dir_of(job)
+            })
+            .join("log");
+        let goes_on = || {
+            self.follow
+                && job
+                    .as_ref()
+                    .is_some_and(|job| Flag::Held.is_up(&project.store, &job.id))
+        };
         while goes_on() && !path.exists() {
             std::thread::sleep(process::TICK);
         }

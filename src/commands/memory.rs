@@ -61,13 +61,24 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
         let (memory, mut page) = (Memory(&project.store), Page::new());
-        match self.action.as_ref().unwrap_or(&Action::List { json: false }) {
-            Action::Add { name, text, finding } => {
+        match self
+            .action
+            .as_ref()
+            .unwrap_or(&Action::List { json: false })
+        {
+            Action::Add {
+                name,
+                text,
+                finding,
+            } => {
                 let Some(content) = text.read(NOTE_LIMIT)? else {
                     refuse!("a note needs text"; "give it with -m or -F")
                 };
                 let kind = if *finding { Kind::Finding } else { Kind::Note };
-                ui::done(format!("Saved the {kind} '{}'.", memory.add(kind, name, &content)?));
+                ui::done(format!(
+                    "Saved the {kind} '{}'.",
+                    memory.add(kind, name, &content)?
+                ));
             }
             Action::List { json: true } => {
                 ui::print_json(&serde_json::json!({ "version": 1, "notes": memory.list() }))?
@@ -77,15 +88,17 @@ impl Args {
             }
             Action::List { .. } => {
                 let mut table = Table::new(&["NAME", "KIND", "TITLE"]);
-                memory.list().into_iter().for_each(|note| table.row([note.name, note.kind.to_string(), note.title]));
+                memory
+                    .list()
+                    .into_iter()
+                    .for_each(|note| table.row([note.name, note.kind.to_string(), note.title]));
                 table.write(&mut page);
                 page.show(&project.repo)?;
             }
             Action::Show { name } => {
-                memory
-                    .find(name)?
-                    .iter()
-                    .try_for_each(|note| note.read().map(|content| page.line(content.trim_end())))?;
+                memory.find(name)?.iter().try_for_each(|note| {
+                    note.read().map(|content| page.line(content.trim_end()))
+                })?;
                 page.show(&project.repo)?;
             }
             Action::Remove { name } => {

@@ -114,23 +114,43 @@ impl Exit {
 }
 
 pub fn execute(args: Vec<OsString>) -> Result<Exit> {
-    color_eyre::config::HookBuilder::blank().display_env_section(false).install()?;
+    color_eyre::config::HookBuilder::blank()
+        .display_env_section(false)
+        .install()?;
     // What the program asks of itself is kept out of the help, and away from the parser's cost.
     match (args.get(1).and_then(|word| word.to_str()), &args[..]) {
         (Some(supervisor::COMMAND), [_, _, input, argv @ ..]) => {
             // 127 is what a shell gives for a program that it can't run.
-            return Ok(Exit::Passed(supervisor::supervise(input.as_ref(), argv).inspect_err(ui::fatal).unwrap_or(127)));
+            return Ok(Exit::Passed(
+                supervisor::supervise(input.as_ref(), argv)
+                    .inspect_err(ui::fatal)
+                    .unwrap_or(127),
+            ));
         }
-        (Some(workspace::SWEEP_COMMAND), _) => return workspace::sweep(&Project::open(|_| ())?).map(|()| Exit::Done),
+        (Some(workspace::SWEEP_COMMAND), _) => {
+            return workspace::sweep(&Project::open(|_| ())?).map(|()| Exit::Done);
+        }
         (Some(ui::completion::COMMAND), [_, _, _, words @ ..]) => {
-            let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-            return ui::print_raw(ui::completion::complete(Cli::command(), &words).as_bytes()).map(|()| Exit::Done);
+            let words: Vec<_> = words
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect();
+            return ui::print_raw(ui::completion::complete(Cli::command(), &words).as_bytes())
+                .map(|()| Exit::Done);
         }
         _ => {}
     }
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
-        Err(usage) => return Ok(usage.print().map(|()| if usage.use_stderr() { Exit::Usage } else { Exit::Done })?),
+        Err(usage) => {
+            return Ok(usage.print().map(|()| {
+                if usage.use_stderr() {
+                    Exit::Usage
+                } else {
+                    Exit::Done
+                }
+            })?);
+        }
     };
     if cli.quiet {
         ui::be_quiet();
@@ -146,7 +166,8 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     // Commands ask for trust before they change anything, so after a yes they can start over.
     match error.downcast_ref::<Sensitive>() {
         Some(sensitive)
-            if !shared::is_nested() && ui::ask(format!("{sensitive}\nTrust them?"), false) == Some(true) =>
+            if !shared::is_nested()
+                && ui::ask(format!("{sensitive}\nTrust them?"), false) == Some(true) =>
         {
             sensitive.trust(&git::Repo::discover()?)?;
             command.run()

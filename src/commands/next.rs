@@ -21,8 +21,16 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open()?;
         let statuses = status::survey(project, shared::live_jobs(project))?;
-        let findings = Memory(&project.store).list().into_iter().filter(|note| note.kind == Kind::Finding);
+        let findings = Memory(&project.store)
+            .list()
+            .into_iter()
+            .filter(|note| note.kind == Kind::Finding);
         let report = Report::new(&statuses, findings.collect());
-        if self.json { ui::print_json(&report) } else { report.page().show(&project.repo) }.map(|()| Exit::Done)
+        if self.json {
+            ui::print_json(&report)
+        } else {
+            report.page().show(&project.repo)
+        }
+        .map(|()| Exit::Done)
     }
 }

@@ -15,7 +15,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let find = |project: Project| project.require_worktree(&shared::job_or_here(&project, self.id.as_deref())?);
+        let find = |project: Project| {
+            project.require_worktree(&shared::job_or_here(&project, self.id.as_deref())?)
+        };
         // Shell prompts call this, so it starts no git unless there may be something to settle.
         let worktree = find(Project::open(ui::listen)?).or_else(|_| find(shared::open()?))?;
         ui::print_path(worktree.root()).map(|()| Exit::Done)

@@ -34,8 +34,18 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open_to_change()?;
-        let Self { archive, allow_incomplete, force, .. } = *self;
-        let options = Options { archive, allow_incomplete, force, ..Options::default() };
+        let Self {
+            archive,
+            allow_incomplete,
+            force,
+            ..
+        } = *self;
+        let options = Options {
+            archive,
+            allow_incomplete,
+            force,
+            ..Options::default()
+        };
         let claims = Claim::take_all(project, &shared::live_ids(project, &self.ids)?)?;
         let prepare = |claim| {
             let candidate = Candidate::new(project, claim, &options)?;

@@ -20,6 +20,7 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let location = Location::current()?;
         let main = location.main.as_deref().filter(|_| self.main);
-        ui::print_path(main.or(location.here.as_deref()).unwrap_or(location.home())).map(|()| Exit::Done)
+        ui::print_path(main.or(location.here.as_deref()).unwrap_or(location.home()))
+            .map(|()| Exit::Done)
     }
 }

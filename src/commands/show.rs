@@ -36,10 +36,18 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open()?;
         let job = shared::job_or_here(project, self.id.as_deref())?;
-        let others = project.store.all_live().jobs.into_iter().filter(|other| job.end.is_none() && other.id != job.id);
-        let status = &status::survey(project, [job.clone()].into_iter().chain(others).collect())?[0];
+        let others = project
+            .store
+            .all_live()
+            .jobs
+            .into_iter()
+            .filter(|other| job.end.is_none() && other.id != job.id);
+        let status =
+            &status::survey(project, [job.clone()].into_iter().chain(others).collect())?[0];
         if !self.json {
-            return ui::jobs::show(project, status).show(&project.repo).map(|()| Exit::Done);
+            return ui::jobs::show(project, status)
+                .show(&project.repo)
+                .map(|()| Exit::Done);
         }
         let brief = &job.brief;
         ui::print_json(&Shown {

@@ -24,16 +24,25 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = &shared::open_to_change()?;
-        let ids = if self.all { project.store.live_ids() } else { shared::live_ids(project, &self.ids)? };
-        let (mut held, idle): (Vec<_>, Vec<_>) = ids.iter().partition(|id| Flag::Held.is_up(&project.store, id));
+        let ids = if self.all {
+            project.store.live_ids()
+        } else {
+            shared::live_ids(project, &self.ids)?
+        };
+        let (mut held, idle): (Vec<_>, Vec<_>) = ids
+            .iter()
+            .partition(|id| Flag::Held.is_up(&project.store, id));
         match self.all {
             true if held.is_empty() => ui::say("No job is running."),
             true => {}
-            false => idle.iter().for_each(|id| ui::say(format!("{id} is not running."))),
+            false => idle
+                .iter()
+                .for_each(|id| ui::say(format!("{id} is not running."))),
         }
         // The queued ones first, so that none of them starts in the slot of one that has stopped.
         held.sort_by_key(|id| Flag::Running.is_up(&project.store, id));
-        held.iter().try_for_each(|id| request_stop(&project.store, id))?;
+        held.iter()
+            .try_for_each(|id| request_stop(&project.store, id))?;
         for id in held {
             Claim::take_from_runner(project, id)?;
             ui::done(format!("Stopped {id}."));

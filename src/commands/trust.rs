@@ -20,10 +20,17 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open_to_change()?;
-        let sensitive = &project.settings(&project.base(self.base.as_deref())?)?.sensitive;
-        project.lock_registry().and_then(|_registry| sensitive.trust(&project.repo))?;
+        let sensitive = &project
+            .settings(&project.base(self.base.as_deref())?)?
+            .sensitive;
+        project
+            .lock_registry()
+            .and_then(|_registry| sensitive.trust(&project.repo))?;
         match &sensitive.lines[..] {
-            [] => ui::done(format!("Nothing in {FILE} on '{}' needs trust.", sensitive.base)),
+            [] => ui::done(format!(
+                "Nothing in {FILE} on '{}' needs trust.",
+                sensitive.base
+            )),
             lines => ui::done(format!(
                 "Trusted these settings of {FILE} on '{}':\n    {}",
                 sensitive.base,

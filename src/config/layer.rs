@@ -95,7 +95,9 @@ impl TryFrom<f64> for Dollars {
     type Error = &'static str;
 
     fn try_from(amount: f64) -> Result<Self, Self::Error> {
-        (amount.is_finite() && amount > 0.0).then_some(Self(amount)).ok_or("expected an amount above zero")
+        (amount.is_finite() && amount > 0.0)
+            .then_some(Self(amount))
+            .ok_or("expected an amount above zero")
     }
 }
 
@@ -108,11 +110,12 @@ impl TryFrom<String> for Period {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let length = text
-            .trim()
-            .parse::<jiff::Span>()
-            .and_then(|span| Duration::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?));
-        length.map(Self).map_err(|_| "expected a length of time such as \"90s\", \"20m\", \"4h\" or \"30d\"")
+        let length = text.trim().parse::<jiff::Span>().and_then(|span| {
+            Duration::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?)
+        });
+        length
+            .map(Self)
+            .map_err(|_| "expected a length of time such as \"90s\", \"20m\", \"4h\" or \"30d\"")
     }
 }
 
@@ -120,7 +123,11 @@ impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.as_secs() {
             days if days > 0 && days % 86_400 == 0 => write!(f, "{}d", days / 86_400),
-            _ => write!(f, "{:#}", jiff::SignedDuration::try_from(self.0).unwrap_or(jiff::SignedDuration::MAX)),
+            _ => write!(
+                f,
+                "{:#}",
+                jiff::SignedDuration::try_from(self.0).unwrap_or(jiff::SignedDuration::MAX)
+            ),
         }
     }
 }
@@ -164,21 +171,39 @@ const KEYS: &[(&str, &str, Spelling)] = &[
 impl Layer {
     /// Parses the team's file, which errors call `name`.
     pub fn from_file(content: &str, name: &str) -> Result<Self> {
-        let line_at = |offset: usize| content[..content.floor_char_boundary(offset)].matches('\n').count();
+        let line_at = |offset: usize| {
+            content[..content.floor_char_boundary(offset)]
+                .matches('\n')
+                .count()
+        };
         let explain = |error: toml::de::Error| {
             let line = line_at(error.span().map_or(0, |span| span.start));
             let source = text::head(content.lines().nth(line).unwrap_or_default().trim(), 200);
-            let message = format!("{name}, line {}: {}\n    {source}", line + 1, error.message().trim_end());
+            let message = format!(
+                "{name}, line {}: {}\n    {source}",
+                line + 1,
+                error.message().trim_end()
+            );
             // What a web page or a word processor puts in, and the eye can't tell apart.
-            let lookalike = source.chars().find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c));
+            let lookalike = source
+                .chars()
+                .find(|&c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c));
             Refusal::report(
                 message,
-                lookalike.map(|c| format!("it has U+{:04X} in place of a plain space or quote", c as u32)),
+                lookalike.map(|c| {
+                    format!(
+                        "it has U+{:04X} in place of a plain space or quote",
+                        c as u32
+                    )
+                }),
             )
         };
-        if let Some((offset, key, known)) = unknown_key(DeTable::parse(content).map_err(explain)?.get_ref(), "") {
+        if let Some((offset, key, known)) =
+            unknown_key(DeTable::parse(content).map_err(explain)?.get_ref(), "")
+        {
             let place = format!("{name}, line {}: unknown key '{key}'", line_at(offset) + 1);
-            let distance = |candidate: &&&str| strsim::damerau_levenshtein(&key.to_lowercase(), candidate);
+            let distance =
+                |candidate: &&&str| strsim::damerau_levenshtein(&key.to_lowercase(), candidate);
             if !known.contains(&"base") && known_keys("").contains(&&*key) {
                 refuse!("{place} in this table"; "move it above the first line that starts with '['");
             }
@@ -190,21 +215,33 @@ impl Layer {
     pub fn from_git(config: &GitConfig) -> Result<Self> {
         let mut all = toml::Table::new();
         for (key, _) in config.entries() {
-            let Some(name) = key.strip_prefix("agent.").filter(|name| *name != "trusted") else { continue };
-            let known = KEYS.iter().find(|(_, spelled, _)| spelled.eq_ignore_ascii_case(name));
+            let Some(name) = key.strip_prefix("agent.").filter(|name| *name != "trusted") else {
+                continue;
+            };
+            let known = KEYS
+                .iter()
+                .find(|(_, spelled, _)| spelled.eq_ignore_ascii_case(name));
             let (path, spelling) = match (known, name.rsplit_once('.')) {
                 (Some((path, _, spelling)), _) => (path.split('.').collect(), *spelling),
-                (None, Some((agent, field @ ("command" | "args")))) => (vec!["agents", agent, field], Spelling::Words),
+                (None, Some((agent, field @ ("command" | "args")))) => {
+                    (vec!["agents", agent, field], Spelling::Words)
+                }
                 // Another tool may use the section too, so only a likely slip is an error.
                 _ => match text::nearest(name, KEYS.iter().map(|(_, spelled, _)| *spelled)) {
-                    Some(meant) => refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?"),
+                    Some(meant) => {
+                        refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?")
+                    }
                     None => continue,
                 },
             };
             let bad = |why: &str| refusal!("bad value for '{key}' in git config: {why}"; "'git config --show-origin --get-all {key}' says where it is set");
-            let value = spelling.read(&config.all(key)).ok_or_else(|| bad("a quote is not closed"))?;
+            let value = spelling
+                .read(&config.all(key))
+                .ok_or_else(|| bad("a quote is not closed"))?;
             insert(&mut all, &path, value);
-            all.clone().try_into::<Self>().map_err(|error| bad(error.message()))?;
+            all.clone()
+                .try_into::<Self>()
+                .map_err(|error| bad(error.message()))?;
         }
         Ok(all.try_into()?)
     }
@@ -229,14 +266,20 @@ impl Spelling {
 fn insert(table: &mut toml::Table, path: &[&str], value: toml::Value) {
     if let [key] = path {
         table.insert((*key).to_owned(), value);
-    } else if let toml::Value::Table(inner) = table.entry(path[0]).or_insert(toml::Table::new().into()) {
+    } else if let toml::Value::Table(inner) =
+        table.entry(path[0]).or_insert(toml::Table::new().into())
+    {
         insert(inner, &path[1..], value);
     }
 }
 
 fn known_keys(table: &str) -> Vec<&'static str> {
     match table {
-        "" => KEYS.iter().filter_map(|(key, ..)| key.split('.').next()).chain(["agents"]).collect(),
+        "" => KEYS
+            .iter()
+            .filter_map(|(key, ..)| key.split('.').next())
+            .chain(["agents"])
+            .collect(),
         "check" => vec!["name", "run", "timeout"],
         "roles" => vec!["code", "review", "verify"],
         "agents.*" => vec!["command", "args"],
@@ -251,9 +294,15 @@ fn unknown_key(table: &DeTable, name: &str) -> Option<(usize, String, Vec<&'stat
         if !known.is_empty() && !known.contains(&&**key.get_ref()) {
             return Some((key.span().start, key.get_ref().to_string(), known.clone()));
         }
-        let inner = if name == "agents" { "agents.*" } else { key.get_ref() };
+        let inner = if name == "agents" {
+            "agents.*"
+        } else {
+            key.get_ref()
+        };
         match value.get_ref() {
-            DeValue::Array(items) => items.iter().find_map(|item| unknown_key(item.get_ref().as_table()?, inner)),
+            DeValue::Array(items) => items
+                .iter()
+                .find_map(|item| unknown_key(item.get_ref().as_table()?, inner)),
             other => unknown_key(other.as_table()?, inner),
         }
     })

@@ -68,18 +68,40 @@ impl Settings {
     pub fn load(repo: &Repo, base: &Base) -> Result<Self> {
         let (own, team) = (Layer::from_git(repo.config()?)?, team_layer(repo, base)?);
         let sensitive = Arc::new(Sensitive::of(&team, base, repo.home()));
-        let gate = Gate(Some(&sensitive).filter(|sensitive| !sensitive.is_trusted(repo).unwrap_or(false)));
+        let gate =
+            Gate(Some(&sensitive).filter(|sensitive| !sensitive.is_trusted(repo).unwrap_or(false)));
         let minutes = |count: u64| Period(Duration::from_secs(60 * count));
         let agent = |name: &String| {
-            let [own, team] = [&own.agents, &team.agents].map(|agents| agents.get(name).cloned().unwrap_or_default());
-            let command = gate.pick(&format!("agents.{name}.command"), own.command, team.command, Vec::new());
-            let args = gate.pick(&format!("agents.{name}.args"), own.args, team.args, Vec::new());
+            let [own, team] = [&own.agents, &team.agents]
+                .map(|agents| agents.get(name).cloned().unwrap_or_default());
+            let command = gate.pick(
+                &format!("agents.{name}.command"),
+                own.command,
+                team.command,
+                Vec::new(),
+            );
+            let args = gate.pick(
+                &format!("agents.{name}.args"),
+                own.args,
+                team.args,
+                Vec::new(),
+            );
             (name.clone(), AgentSettings { command, args })
         };
-        let agents = own.agents.keys().chain(team.agents.keys()).map(agent).collect();
-        let [own_dir, team_dir] = [own.worktree_dir, team.worktree_dir].map(|dir| dir.map(expand_home));
+        let agents = own
+            .agents
+            .keys()
+            .chain(team.agents.keys())
+            .map(agent)
+            .collect();
+        let [own_dir, team_dir] =
+            [own.worktree_dir, team.worktree_dir].map(|dir| dir.map(expand_home));
         let worktree_dir = gate.pick("worktree_dir", own_dir, team_dir, ".worktrees".into());
-        if worktree_dir.value.components().all(|part| part == std::path::Component::CurDir) {
+        if worktree_dir
+            .value
+            .components()
+            .all(|part| part == std::path::Component::CurDir)
+        {
             refuse!("worktree_dir is the checkout itself"; "name a folder for the worktrees, such as \".worktrees\"");
         }
         Ok(Self {
@@ -88,7 +110,10 @@ impl Settings {
             jobs: own.jobs.or(team.jobs).map_or(3, Into::into),
             rounds: own.rounds.or(team.rounds).map_or(3, Into::into),
             timeout: own.timeout.or(team.timeout).unwrap_or(minutes(4 * 60)),
-            idle_timeout: own.idle_timeout.or(team.idle_timeout).unwrap_or(minutes(20)),
+            idle_timeout: own
+                .idle_timeout
+                .or(team.idle_timeout)
+                .unwrap_or(minutes(20)),
             on_limit: own.on_limit.or(team.on_limit).unwrap_or(OnLimit::Wait),
             budget_usd: own.budget_usd.or(team.budget_usd).map(|budget| budget.0),
             cleanup: own.cleanup.or(team.cleanup).unwrap_or(Cleanup::Ask),
@@ -117,13 +142,21 @@ struct Gate<'a>(Option<&'a Arc<Sensitive>>);
 
 impl Gate<'_> {
     fn pick<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
-        let waits_for = self.0.filter(|sensitive| own.is_none() && sensitive.covers(key)).cloned();
-        Gated { value: own.or(team).unwrap_or(default), waits_for }
+        let waits_for = self
+            .0
+            .filter(|sensitive| own.is_none() && sensitive.covers(key))
+            .cloned();
+        Gated {
+            value: own.or(team).unwrap_or(default),
+            waits_for,
+        }
     }
 }
 
 fn expand_home(dir: String) -> PathBuf {
-    dir.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| dir.clone().into(), |(rest, home)| home.join(rest))
+    dir.strip_prefix("~/")
+        .zip(std::env::home_dir())
+        .map_or_else(|| dir.clone().into(), |(rest, home)| home.join(rest))
 }
 
 fn working_copy(path: &Path) -> Result<Layer> {
@@ -140,15 +173,22 @@ pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<Sensitive> 
 
 /// The file is the base's: the main checkout's copy if that has the base, else the base's commit.
 fn team_layer(repo: &Repo, base: &Base) -> Result<Layer> {
-    let main = repo.location.main.as_ref().filter(|_| match repo.head_branch(repo.common()) {
-        Some(branch) => base.branch() == Some(&branch),
-        None => base.branch().is_none() && repo.head(repo.common()) == base.tip(repo),
-    });
+    let main = repo
+        .location
+        .main
+        .as_ref()
+        .filter(|_| match repo.head_branch(repo.common()) {
+            Some(branch) => base.branch() == Some(&branch),
+            None => base.branch().is_none() && repo.head(repo.common()) == base.tip(repo),
+        });
     if let Some(path) = main.map(|main| main.join(FILE)) {
         return working_copy(&path);
     }
-    let (Some(tip), name) = (base.tip(repo), format!("{base}:{FILE}")) else { return Ok(Layer::default()) };
-    let layer = repo
-        .read_file(&tip, FILE.as_ref(), |content| Layer::from_file(&text::read(content, &name, FILE_LIMIT)?, &name));
+    let (Some(tip), name) = (base.tip(repo), format!("{base}:{FILE}")) else {
+        return Ok(Layer::default());
+    };
+    let layer = repo.read_file(&tip, FILE.as_ref(), |content| {
+        Layer::from_file(&text::read(content, &name, FILE_LIMIT)?, &name)
+    });
     Ok(layer?.unwrap_or_default())
 }

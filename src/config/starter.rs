@@ -16,15 +16,24 @@ pub fn starter(root: &Path, agent: Option<&str>) -> String {
         setup: setup.map(String::from),
         checks: checks
             .iter()
-            .map(|run| (run.trim_end_matches(" ./...").replace(" --workspace", ""), (*run).to_owned()))
+            .map(|run| {
+                (
+                    run.trim_end_matches(" ./...").replace(" --workspace", ""),
+                    (*run).to_owned(),
+                )
+            })
             .collect(),
     };
     let pytest = has("tests") || read(root, "pyproject.toml").contains("pytest");
     let mut recipes: Vec<_> = [
         has("Cargo.toml").then(|| recipe(None, &["cargo test --workspace"])),
         has("package.json").then(|| node(root)),
-        (has("uv.lock") || read(root, "pyproject.toml").contains("[tool.uv"))
-            .then(|| recipe(Some("uv sync"), if pytest { &["uv run pytest"] } else { &[] })),
+        (has("uv.lock") || read(root, "pyproject.toml").contains("[tool.uv")).then(|| {
+            recipe(
+                Some("uv sync"),
+                if pytest { &["uv run pytest"] } else { &[] },
+            )
+        }),
         has("go.mod").then(|| recipe(Some("go mod download"), &["go vet ./...", "go test ./..."])),
     ]
     .into_iter()
@@ -32,22 +41,33 @@ pub fn starter(root: &Path, agent: Option<&str>) -> String {
     .collect();
     let makefile = read(root, "Makefile");
     if recipes.iter().all(|recipe| recipe.checks.is_empty()) && !makefile.is_empty() {
-        let target =
-            ["test", "check"].into_iter().find(|name| makefile.lines().any(|it| it.starts_with(&format!("{name}:"))));
-        recipes.push(recipe(None, &[&target.map_or("make".to_owned(), |target| format!("make {target}"))]));
+        let target = ["test", "check"].into_iter().find(|name| {
+            makefile
+                .lines()
+                .any(|it| it.starts_with(&format!("{name}:")))
+        });
+        recipes.push(recipe(
+            None,
+            &[&target.map_or("make".to_owned(), |target| format!("make {target}"))],
+        ));
     }
     render(&recipes, agent)
 }
 
 fn read(root: &Path, name: &str) -> String {
     let file = std::fs::File::open(root.join(name)).ok();
-    file.and_then(|file| text::read(file, name, text::MIB).ok()).unwrap_or_default()
+    file.and_then(|file| text::read(file, name, text::MIB).ok())
+        .unwrap_or_default()
 }
 
 fn node(root: &Path) -> Recipe {
-    let package: serde_json::Value = serde_json::from_str(&read(root, "package.json")).unwrap_or_default();
+    let package: serde_json::Value =
+        serde_json::from_str(&read(root, "package.json")).unwrap_or_default();
     let uses = |tool: &str, lock: &str| {
-        root.join(lock).exists() || package["packageManager"].as_str().is_some_and(|it| it.starts_with(tool))
+        root.join(lock).exists()
+            || package["packageManager"]
+                .as_str()
+                .is_some_and(|it| it.starts_with(tool))
     };
     let (tool, setup) = match () {
         () if uses("pnpm", "pnpm-lock.yaml") => ("pnpm", "pnpm install --frozen-lockfile"),
@@ -56,22 +76,45 @@ fn node(root: &Path) -> Recipe {
         () => ("npm", "npm install --no-package-lock"),
     };
     // `npm init` writes a test script that only fails.
-    let defined = |name: &&str| package["scripts"][*name].as_str().is_some_and(|it| !it.contains("no test specified"));
-    let command = |name: &str| if name == "test" { format!("{tool} test") } else { format!("{tool} run {name}") };
-    let checks =
-        ["lint", "typecheck", "build", "test"].into_iter().filter(defined).map(|name| (name.to_owned(), command(name)));
-    Recipe { setup: Some(setup.to_owned()), checks: checks.collect() }
+    let defined = |name: &&str| {
+        package["scripts"][*name]
+            .as_str()
+            .is_some_and(|it| !it.contains("no test specified"))
+    };
+    let command = |name: &str| {
+        if name == "test" {
+            format!("{tool} test")
+        } else {
+            format!("{tool} run {name}")
+        }
+    };
+    let checks = ["lint", "typecheck", "build", "test"]
+        .into_iter()
+        .filter(defined)
+        .map(|name| (name.to_owned(), command(name)));
+    Recipe {
+        setup: Some(setup.to_owned()),
+        checks: checks.collect(),
+    }
 }
 
 fn render(recipes: &[Recipe], agent: Option<&str>) -> String {
-    let setup: Vec<_> = recipes.iter().filter_map(|recipe| recipe.setup.as_ref()).collect();
+    let setup: Vec<_> = recipes
+        .iter()
+        .filter_map(|recipe| recipe.setup.as_ref())
+        .collect();
     let setup = if setup.is_empty() {
         "# setup = [\"./install-dependencies\"]".to_owned()
     } else {
         format!("setup = {setup:?}")
     };
-    let check = |(name, run): &(String, String)| format!("[[check]]\nname = {name:?}\nrun = {run:?}\n");
-    let checks: Vec<_> = recipes.iter().flat_map(|recipe| &recipe.checks).map(check).collect();
+    let check =
+        |(name, run): &(String, String)| format!("[[check]]\nname = {name:?}\nrun = {run:?}\n");
+    let checks: Vec<_> = recipes
+        .iter()
+        .flat_map(|recipe| &recipe.checks)
+        .map(check)
+        .collect();
     let checks = if checks.is_empty() {
         "# [[check]]\n# name = \"test\"\n# run = \"./run-tests\"\n".to_owned()
     } else {

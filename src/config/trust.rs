@@ -22,17 +22,41 @@ pub struct Sensitive {
 impl Sensitive {
     pub(super) fn of(file: &Layer, base: &Base, home: &Path) -> Self {
         let agents = file.agents.iter().flat_map(|(name, agent)| {
-            [line(&format!("agents.{name}.command"), &agent.command), line(&format!("agents.{name}.args"), &agent.args)]
+            [
+                line(&format!("agents.{name}.command"), &agent.command),
+                line(&format!("agents.{name}.args"), &agent.args),
+            ]
         });
-        let checks = file.check.iter().flatten().map(|check| line("check", &Some(&check.run)));
+        let checks = file
+            .check
+            .iter()
+            .flatten()
+            .map(|check| line("check", &Some(&check.run)));
         let lines = [
-            line("worktree_dir", &file.worktree_dir.as_ref().filter(|dir| leaves_checkout(home, dir))),
-            line("guard", &file.guard.filter(|guard| *guard == GuardMode::Off)),
+            line(
+                "worktree_dir",
+                &file
+                    .worktree_dir
+                    .as_ref()
+                    .filter(|dir| leaves_checkout(home, dir)),
+            ),
+            line(
+                "guard",
+                &file.guard.filter(|guard| *guard == GuardMode::Off),
+            ),
             line("setup", &file.setup),
             line("teardown", &file.teardown),
             line("wrap", &file.wrap),
         ];
-        Self { base: base.clone(), lines: lines.into_iter().chain(checks).chain(agents).flatten().collect() }
+        Self {
+            base: base.clone(),
+            lines: lines
+                .into_iter()
+                .chain(checks)
+                .chain(agents)
+                .flatten()
+                .collect(),
+        }
     }
 
     fn hash(&self) -> String {
@@ -51,14 +75,23 @@ impl Sensitive {
     }
 
     pub(super) fn covers(&self, key: &str) -> bool {
-        self.lines.iter().any(|line| line.starts_with(&format!("{key} = ")))
+        self.lines
+            .iter()
+            .any(|line| line.starts_with(&format!("{key} = ")))
     }
 }
 
 impl fmt::Display for Sensitive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on '{}' has settings that you have not trusted:", super::FILE, self.base)?;
-        self.lines.iter().try_for_each(|line| write!(f, "\n    {line}"))
+        write!(
+            f,
+            "{} on '{}' has settings that you have not trusted:",
+            super::FILE,
+            self.base
+        )?;
+        self.lines
+            .iter()
+            .try_for_each(|line| write!(f, "\n    {line}"))
     }
 }
 
@@ -75,7 +108,10 @@ fn leaves_checkout(home: &Path, dir: &str) -> bool {
         Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
         other => other == Component::CurDir,
     };
-    !Path::new(dir).components().all(plain) || Path::new(dir).ancestors().any(|part| home.join(part).is_symlink())
+    !Path::new(dir).components().all(plain)
+        || Path::new(dir)
+            .ancestors()
+            .any(|part| home.join(part).is_symlink())
 }
 
 /// A setting that can be read only if it may take effect.

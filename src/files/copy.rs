@@ -19,7 +19,11 @@ pub struct Copy<'a> {
 
 impl<'a> Copy<'a> {
     pub fn new() -> Self {
-        Self { skip: &|_, _| false, progress: &|_| (), copied: AtomicU64::new(0) }
+        Self {
+            skip: &|_, _| false,
+            progress: &|_| (),
+            copied: AtomicU64::new(0),
+        }
     }
 
     /// Leaves out each source for which `skip(path, is_folder)` holds.
@@ -54,7 +58,9 @@ impl<'a> Copy<'a> {
         }
         let result = match kind {
             _ if kind.is_file() => file(from, to),
-            _ if kind.is_symlink() => fs::read_link(from).and_then(|target| std::os::unix::fs::symlink(target, to)),
+            _ if kind.is_symlink() => {
+                fs::read_link(from).and_then(|target| std::os::unix::fs::symlink(target, to))
+            }
             // Sockets, pipes and devices hold no content.
             _ => Ok(()),
         };
@@ -66,7 +72,11 @@ impl<'a> Copy<'a> {
         let fresh = made.is_ok();
         settle(made, from)?;
         // A symlink where the folder would go must not lead the copy somewhere else.
-        if !fresh && !to.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+        if !fresh
+            && !to
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_dir())
+        {
             return Ok(());
         }
         let entries = match fs::read_dir(from).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
@@ -74,14 +84,27 @@ impl<'a> Copy<'a> {
             Err(error) => return settle(Err(error), from),
         };
         // Files of one folder stay on one thread: the kernel would make them take turns anyway.
-        let (folders, others): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        let copy = |entry: &fs::DirEntry| self.entry(&entry.path(), &to.join(entry.file_name()), entry.file_type()?);
-        let (folders, others) =
-            rayon::join(|| folders.into_par_iter().try_for_each(copy), || others.into_iter().try_for_each(copy));
+        let (folders, others): (Vec<_>, Vec<_>) = entries
+            .iter()
+            .partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let copy = |entry: &fs::DirEntry| {
+            self.entry(
+                &entry.path(),
+                &to.join(entry.file_name()),
+                entry.file_type()?,
+            )
+        };
+        let (folders, others) = rayon::join(
+            || folders.into_par_iter().try_for_each(copy),
+            || others.into_iter().try_for_each(copy),
+        );
         folders.and(others)?;
         if fresh {
-            settle(from.metadata().and_then(|metadata| stamp(&File::open(to)?, &metadata)), from)?;
+            settle(
+                from.metadata()
+                    .and_then(|metadata| stamp(&File::open(to)?, &metadata)),
+                from,
+            )?;
         }
         Ok(())
     }
@@ -90,7 +113,9 @@ impl<'a> Copy<'a> {
 /// A destination that exists is left alone, and a source that vanished meanwhile is no loss.
 fn settle(result: io::Result<()>, from: &Path) -> Result<()> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(()),
+        Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
+            Ok(())
+        }
         other => other.wrap_err_with(|| format!("cannot copy '{}'", from.display())),
     }
 }
@@ -98,7 +123,11 @@ fn settle(result: io::Result<()>, from: &Path) -> Result<()> {
 fn file(from: &Path, to: &Path) -> io::Result<()> {
     let mut source = File::open(from)?;
     let metadata = source.metadata()?;
-    let mut target = File::options().write(true).create_new(true).mode(metadata.mode()).open(to)?;
+    let mut target = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(metadata.mode())
+        .open(to)?;
     // On Linux this is `copy_file_range`, which makes a reflink where the filesystem can.
     let result = io::copy(&mut source, &mut target).and_then(|_| stamp(&target, &metadata));
     if result.is_err() {
@@ -109,6 +138,10 @@ fn file(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn stamp(target: &File, source: &Metadata) -> io::Result<()> {
-    target.set_times(FileTimes::new().set_accessed(source.accessed()?).set_modified(source.modified()?))?;
+    target.set_times(
+        FileTimes::new()
+            .set_accessed(source.accessed()?)
+            .set_modified(source.modified()?),
+    )?;
     target.set_permissions(source.permissions())
 }

@@ -41,7 +41,8 @@ impl Lock {
 
     /// Whether someone has sole use of `path`. It writes nothing, and askers don't see each other.
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// The lock as an empty standard input. If this process is killed, the child that was given it
@@ -52,7 +53,9 @@ impl Lock {
 
     /// The last holder may have deleted the file, and a lock on that keeps nobody out.
     fn unless_deleted(file: File) -> Option<Self> {
-        file.metadata().is_ok_and(|metadata| metadata.nlink() > 0).then_some(Self(file))
+        file.metadata()
+            .is_ok_and(|metadata| metadata.nlink() > 0)
+            .then_some(Self(file))
     }
 }
 
@@ -68,5 +71,11 @@ fn open(path: &Path) -> Result<File> {
         return File::open(path).at(path);
     }
     super::make_parent(path)?;
-    File::options().read(true).write(true).create(true).truncate(false).open(path).at(path)
+    File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
+        .at(path)
 }

@@ -33,7 +33,9 @@ pub fn occupied(path: &Path) -> bool {
 
 /// When a file was last written, renamed or touched. Unlike its other times, nothing can set this back.
 pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
-    path.symlink_metadata().ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
+    path.symlink_metadata()
+        .ok()
+        .map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
 /// Turns "no such file" into `None`.
@@ -54,7 +56,10 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 /// Replaces a file in one step: a reader, or the next command after a kill, sees all or nothing.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let mut builder = tempfile::Builder::new();
-    let mut file = builder.permissions(fs::Permissions::from_mode(0o666)).tempfile_in(make_parent(path)?).at(path)?;
+    let mut file = builder
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(make_parent(path)?)
+        .at(path)?;
     file.write_all(content.as_ref()).at(path)?;
     file.persist(path).map_err(io::Error::from).at(path)?;
     Ok(())
@@ -66,13 +71,20 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let bytes = optional(fs::read(path)).at(path)?;
-    let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    let parsed = bytes
+        .map(|bytes| serde_json::from_slice(&bytes))
+        .transpose();
     parsed.wrap_err_with(|| format!("'{}' is damaged", path.display()))
 }
 
 /// What a folder holds, sorted. A folder that isn't there holds nothing.
 pub fn children(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -84,12 +96,15 @@ pub fn name(path: &Path) -> &str {
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     make_parent(to)?;
-    fs::rename(from, to).wrap_err_with(|| format!("cannot move '{}' to '{}'", from.display(), to.display()))
+    fs::rename(from, to)
+        .wrap_err_with(|| format!("cannot move '{}' to '{}'", from.display(), to.display()))
 }
 
 /// Deletes a file or a whole tree, read-only folders included, and never follows a symlink.
 pub fn remove(path: &Path) -> Result<()> {
-    let Some(metadata) = optional(path.symlink_metadata()).at(path)? else { return Ok(()) };
+    let Some(metadata) = optional(path.symlink_metadata()).at(path)? else {
+        return Ok(());
+    };
     if !metadata.is_dir() {
         return optional(fs::remove_file(path)).map(drop).at(path);
     }
@@ -104,5 +119,8 @@ pub fn remove(path: &Path) -> Result<()> {
 /// The disk space that a tree takes, in bytes.
 pub fn size(path: &Path) -> u64 {
     let entries = WalkDir::new(path).into_iter().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.blocks() * 512).sum()
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|metadata| metadata.blocks() * 512)
+        .sum()
 }

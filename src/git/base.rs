@@ -29,11 +29,18 @@ impl Base {
             return Ok(Self::Branch(name.to_owned()));
         }
         // HEAD and its like mean what they mean where the user stands.
-        let here = || repo.current_worktree().map_or_else(|| repo.git(), |here| here.git());
+        let here = || {
+            repo.current_worktree()
+                .map_or_else(|| repo.git(), |here| here.git())
+        };
         let parse = || git!(here(), "rev-parse", "--verify", "-q");
         let remotes = repo.config()?.remotes();
-        let Ok(commit) = git!(parse(), "--end-of-options", format!("{name}^{{commit}}")).oid() else {
-            match remotes.iter().find(|remote| repo.resolve(&format!("refs/remotes/{remote}/{name}")).is_some()) {
+        let Ok(commit) = git!(parse(), "--end-of-options", format!("{name}^{{commit}}")).oid()
+        else {
+            match remotes.iter().find(|remote| {
+                repo.resolve(&format!("refs/remotes/{remote}/{name}"))
+                    .is_some()
+            }) {
                 Some(remote) => {
                     refuse!("there is no local branch '{name}'"; "to follow the remote's, use '{remote}/{name}'")
                 }
@@ -42,14 +49,28 @@ impl Base {
                 }
             }
         };
-        let full = git!(parse(), "--symbolic-full-name", "--end-of-options", name).text().unwrap_or_default();
+        let full = git!(parse(), "--symbolic-full-name", "--end-of-options", name)
+            .text()
+            .unwrap_or_default();
         let on_remote = |remote: &&str| {
             let branch = full.strip_prefix(&format!("refs/remotes/{remote}/"))?;
-            Some(Self::Remote { remote: (*remote).to_owned(), branch: branch.to_owned() })
+            Some(Self::Remote {
+                remote: (*remote).to_owned(),
+                branch: branch.to_owned(),
+            })
         };
-        let name = if full.starts_with("refs/") { name } else { commit.short() }.to_owned();
-        let local = full.strip_prefix("refs/heads/").map(|branch| Self::Branch(branch.to_owned()));
-        Ok(local.or_else(|| remotes.iter().find_map(on_remote)).unwrap_or(Self::Fixed { name, commit }))
+        let name = if full.starts_with("refs/") {
+            name
+        } else {
+            commit.short()
+        }
+        .to_owned();
+        let local = full
+            .strip_prefix("refs/heads/")
+            .map(|branch| Self::Branch(branch.to_owned()));
+        Ok(local
+            .or_else(|| remotes.iter().find_map(on_remote))
+            .unwrap_or(Self::Fixed { name, commit }))
     }
 
     /// Whatever is checked out in the worktree that has this git directory.
@@ -57,8 +78,13 @@ impl Base {
         if let Some(branch) = repo.head_branch(git_dir) {
             return Ok(Self::Branch(branch));
         }
-        let commit = repo.head(git_dir).ok_or_else(|| refusal!("HEAD names no commit"))?;
-        Ok(Self::Fixed { name: commit.short().to_owned(), commit })
+        let commit = repo
+            .head(git_dir)
+            .ok_or_else(|| refusal!("HEAD names no commit"))?;
+        Ok(Self::Fixed {
+            name: commit.short().to_owned(),
+            commit,
+        })
     }
 
     /// The local branch that work lands in.
@@ -86,10 +112,22 @@ impl Base {
 
     /// Brings a remote base up to date. No local branch moves, and nobody is asked for a password.
     pub fn fetch(&self, repo: &Repo) -> Result<()> {
-        let Self::Remote { remote, branch } = self else { return Ok(()) };
-        let fetch = git!(repo, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules");
+        let Self::Remote { remote, branch } = self else {
+            return Ok(());
+        };
+        let fetch = git!(
+            repo,
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules"
+        );
         let refspec = format!("+{}:refs/remotes/{self}", heads(branch));
-        git!(fetch, "--refmap=", "--", remote, refspec).env("GIT_TERMINAL_PROMPT", "0").run().map(drop)
+        git!(fetch, "--refmap=", "--", remote, refspec)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .run()
+            .map(drop)
     }
 }
 

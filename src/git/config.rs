@@ -14,15 +14,26 @@ impl GitConfig {
             let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
             (key.to_owned(), value.to_owned())
         };
-        Ok(Self(git.args(["config", "--list", "-z"]).records()?.into_iter().map(entry).collect()))
+        Ok(Self(
+            git.args(["config", "--list", "-z"])
+                .records()?
+                .into_iter()
+                .map(entry)
+                .collect(),
+        ))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     pub fn all(&self, key: &str) -> Vec<&str> {
-        self.entries().filter(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value).collect()
+        self.entries()
+            .filter(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value)
+            .collect()
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -30,12 +41,15 @@ impl GitConfig {
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+        self.get(key)
+            .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
     }
 
     pub fn remotes(&self) -> Vec<&str> {
-        let mut names: Vec<_> =
-            self.entries().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url")).collect();
+        let mut names: Vec<_> = self
+            .entries()
+            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"))
+            .collect();
         names.dedup();
         names
     }

@@ -75,12 +75,22 @@ impl fmt::Display for Oid {
 /// Deletes the locks that a killed git may have left. Call it only after such a kill. One that a
 /// live git holds goes within the second that this waits.
 pub fn clear_stale_locks(locks: &[std::path::PathBuf]) {
-    let identity = |lock: &std::path::PathBuf| lock.metadata().and_then(|metadata| metadata.modified()).ok();
-    let found: Vec<_> = locks.iter().filter_map(|lock| Some((lock, identity(lock)?))).collect();
+    let identity = |lock: &std::path::PathBuf| {
+        lock.metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+    };
+    let found: Vec<_> = locks
+        .iter()
+        .filter_map(|lock| Some((lock, identity(lock)?)))
+        .collect();
     if !found.is_empty() {
         std::thread::sleep(std::time::Duration::from_secs(1));
     }
-    for (lock, _) in found.into_iter().filter(|(lock, before)| identity(lock) == Some(*before)) {
+    for (lock, _) in found
+        .into_iter()
+        .filter(|(lock, before)| identity(lock) == Some(*before))
+    {
         let _ = std::fs::remove_file(lock);
     }
 }

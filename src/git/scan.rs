@@ -24,14 +24,23 @@ use super::{Oid, Repo, Worktree, repo};
 /// A clean answer also covers files that the index says to assume unchanged.
 pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
     let hash = repo.gix()?.object_hash();
-    let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
+    let options = gix::index::decode::Options {
+        thread_limit: Some(1),
+        ..Default::default()
+    };
     let index = gix::index::File::at(worktree.git_dir().join("index"), hash, true, options).ok()?;
-    let staged = index.tree().filter(|tree| tree.num_entries.is_some() && !index.is_sparse())?;
+    let staged = index
+        .tree()
+        .filter(|tree| tree.num_entries.is_some() && !index.is_sparse())?;
     if Oid::from(staged.id) != repo.tree_of(&repo.head(worktree.git_dir())?).ok()? {
         return Some(true);
     }
     let (untracked, found) = mpsc::channel();
-    let scan = Scan { index: &index, root: worktree.root(), untracked };
+    let scan = Scan {
+        index: &index,
+        root: worktree.root(),
+        untracked,
+    };
     if let Break(answer) = scan.folder(CWD, worktree.root().as_os_str(), b"", index.entries()) {
         return answer;
     }
@@ -40,12 +49,23 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
         return Some(false);
     }
     let gix = repo::open_gix(worktree.git_dir())?.to_thread_local();
-    let mut excludes = gix.excludes(&index, None, Source::WorktreeThenIdMappingIfNotSkipped).ok()?;
+    let mut excludes = gix
+        .excludes(&index, None, Source::WorktreeThenIdMappingIfNotSkipped)
+        .ok()?;
     for (path, kind) in untracked {
-        let mode = if kind == FileType::Directory { Mode::DIR } else { Mode::FILE };
-        if !excludes.at_path(Path::new(OsStr::from_bytes(&path)), Some(mode)).ok()?.is_excluded() {
+        let mode = if kind == FileType::Directory {
+            Mode::DIR
+        } else {
+            Mode::FILE
+        };
+        if !excludes
+            .at_path(Path::new(OsStr::from_bytes(&path)), Some(mode))
+            .ok()?
+            .is_excluded()
+        {
             // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own patterns.
-            return (kind == FileType::RegularFile && !worktree.own_excludes().exists()).then_some(true);
+            return (kind == FileType::RegularFile && !worktree.own_excludes().exists())
+                .then_some(true);
         }
     }
     Some(false)
@@ -68,7 +88,9 @@ impl Scan<'_> {
         mut entries: &[Entry],
     ) -> ControlFlow<Option<bool>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(dir) = openat(parent, name, flags, rustix::fs::Mode::empty()) else { return Break(None) };
+        let Ok(dir) = openat(parent, name, flags, rustix::fs::Mode::empty()) else {
+            return Break(None);
+        };
         let mut tracked: Vec<&[u8]> = vec![b".", b"..", b".git"];
         let mut folders = Vec::new();
         while let Some(entry) = entries.first() {
@@ -83,30 +105,40 @@ impl Scan<'_> {
                 continue;
             };
             let (name, prefix) = (&rest[..slash], &path[..=prefix.len() + slash]);
-            let (inside, after) =
-                entries.split_at(entries.partition_point(|it| it.path(self.index).starts_with(prefix)));
+            let (inside, after) = entries
+                .split_at(entries.partition_point(|it| it.path(self.index).starts_with(prefix)));
             tracked.push(name);
             folders.push((OsStr::from_bytes(name), prefix, inside));
             entries = after;
         }
         folders
             .into_par_iter()
-            .try_for_each(|(name, prefix, inside)| self.folder(dir.as_fd(), name, prefix, inside))?;
+            .try_for_each(|(name, prefix, inside)| {
+                self.folder(dir.as_fd(), name, prefix, inside)
+            })?;
         tracked.sort_unstable();
-        let Ok(listing) = Dir::new(dir) else { return Break(None) };
+        let Ok(listing) = Dir::new(dir) else {
+            return Break(None);
+        };
         for found in listing {
             let Ok(found) = found else { return Break(None) };
             let name = found.file_name().to_bytes();
             if tracked.binary_search(&name).is_err() {
-                let _ = self.untracked.send(([prefix, name].concat(), found.file_type()));
+                let _ = self
+                    .untracked
+                    .send(([prefix, name].concat(), found.file_type()));
             }
         }
         Continue(())
     }
 
     fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> Option<bool> {
-        let plain = !entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
-        let found = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(|_| !entry.mode.is_submodule())?;
+        let plain = !entry
+            .flags
+            .intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
+        let found = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)
+            .ok()
+            .filter(|_| !entry.mode.is_submodule())?;
         if found.st_size as u32 != entry.stat.size {
             // A size of zero is git's mark on an entry that it doesn't trust.
             return (plain && entry.stat.size != 0).then_some(true);
@@ -118,7 +150,8 @@ impl Scan<'_> {
         let settled = (i64::from(entry.stat.mtime.secs), entry.stat.mtime.nsecs)
             < (written.unix_seconds(), written.nanoseconds());
         let file = || self.root.join(OsStr::from_bytes(entry.path(self.index)));
-        (settled || (entry.mode != Mode::SYMLINK && Oid::from(entry.id).is_content_of(&file()))).then_some(false)
+        (settled || (entry.mode != Mode::SYMLINK && Oid::from(entry.id).is_content_of(&file())))
+            .then_some(false)
     }
 }
 

@@ -42,15 +42,25 @@ impl Change {
 
 impl Worktree {
     pub(super) fn new(root: &Path, git_dir: &Path, common: &Path) -> Self {
-        Self { root: root.into(), git_dir: git_dir.into(), common: common.into() }
+        Self {
+            root: root.into(),
+            git_dir: git_dir.into(),
+            common: common.into(),
+        }
     }
 
     /// Makes a folder and a linked git directory point at each other. `git worktree repair` would
     /// also rewrite whatever they pointed at before, which after a copy is the original.
     pub fn link(root: &Path, git_dir: &Path) -> Result<()> {
         let dot_git = root.canonicalize().at(root)?.join(".git");
-        files::write(&git_dir.join("gitdir"), [files::bytes_of(&dot_git), b"\n"].concat())?;
-        files::write(&dot_git, [b"gitdir: ", files::bytes_of(git_dir), b"\n"].concat())
+        files::write(
+            &git_dir.join("gitdir"),
+            [files::bytes_of(&dot_git), b"\n"].concat(),
+        )?;
+        files::write(
+            &dot_git,
+            [b"gitdir: ", files::bytes_of(git_dir), b"\n"].concat(),
+        )
     }
 
     /// The checkout at `root` of whichever repository it belongs to, such as a submodule's.
@@ -70,7 +80,11 @@ impl Worktree {
     pub fn git(&self) -> Git {
         let git = Git::pinned(&self.common, &self.git_dir, &self.root);
         let excludes = self.own_excludes();
-        if excludes.exists() { git.config("core.excludesFile", excludes) } else { git }
+        if excludes.exists() {
+            git.config("core.excludesFile", excludes)
+        } else {
+            git
+        }
     }
 
     /// Ignore patterns for this worktree alone, which git has no file for. If it exists, it stands
@@ -85,17 +99,35 @@ impl Worktree {
 
     /// Everything that differs from HEAD and isn't ignored, whatever `status.*` is set to.
     pub fn status(&self) -> Result<Vec<Change>> {
-        let status = git!(self, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none");
-        let change =
-            |record: &Vec<u8>| Some(Change { code: *record.first_chunk()?, path: files::path_of(record.get(3..)?) });
+        let status = git!(
+            self,
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "-uall",
+            "--ignore-submodules=none"
+        );
+        let change = |record: &Vec<u8>| {
+            Some(Change {
+                code: *record.first_chunk()?,
+                path: files::path_of(record.get(3..)?),
+            })
+        };
         Ok(status.records()?.iter().filter_map(change).collect())
     }
 
     /// The status without repositories that have no files, which are as little a change as an
     /// empty folder is.
     pub fn changes(&self) -> Result<Vec<Change>> {
-        let hollow = |it: &Change| it.is_nested_repository() && files::children(&self.root.join(&it.path)).len() == 1;
-        Ok(self.status()?.into_iter().filter(|change| !hollow(change)).collect())
+        let hollow = |it: &Change| {
+            it.is_nested_repository() && files::children(&self.root.join(&it.path)).len() == 1
+        };
+        Ok(self
+            .status()?
+            .into_iter()
+            .filter(|change| !hollow(change))
+            .collect())
     }
 
     /// Whether there is anything to commit.
@@ -114,14 +146,24 @@ impl Worktree {
         }
         let declared = |record: &Vec<u8>| {
             let (key, path) = record.split_once_str("\n")?;
-            let name = key.to_str().ok()?.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            let inside = |path: &Path| path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-            Some((name.to_owned(), files::path_of(path))).filter(|(name, path)| inside(path) && inside(name.as_ref()))
+            let name = key
+                .to_str()
+                .ok()?
+                .strip_prefix("submodule.")?
+                .strip_suffix(".path")?;
+            let inside = |path: &Path| {
+                path.components()
+                    .all(|part| matches!(part, std::path::Component::Normal(_)))
+            };
+            Some((name.to_owned(), files::path_of(path)))
+                .filter(|(name, path)| inside(path) && inside(name.as_ref()))
         };
-        Ok(git!(self, "config", "-z", "--file", ".gitmodules", "--list")
-            .records()?
-            .iter()
-            .filter_map(declared)
-            .collect())
+        Ok(
+            git!(self, "config", "-z", "--file", ".gitmodules", "--list")
+                .records()?
+                .iter()
+                .filter_map(declared)
+                .collect(),
+        )
     }
 }

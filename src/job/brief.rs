@@ -57,21 +57,32 @@ impl Brief {
 
     /// The bytes that count towards [`TASK_LIMIT`].
     pub fn size(&self) -> usize {
-        let follow_ups = self.follow_ups.iter().flat_map(|it| [&it.text].into_iter().chain(&it.question));
+        let follow_ups = self
+            .follow_ups
+            .iter()
+            .flat_map(|it| [&it.text].into_iter().chain(&it.question));
         self.task.iter().chain(follow_ups).map(String::len).sum()
     }
 }
 
 impl Finding {
     pub fn new(source: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { source: source.into(), message: message.into(), severity: None, file: None, line: None }
+        Self {
+            source: source.into(),
+            message: message.into(),
+            severity: None,
+            file: None,
+            line: None,
+        }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.source)?;
-        self.severity.iter().try_for_each(|severity| write!(f, " ({severity})"))?;
+        self.severity
+            .iter()
+            .try_for_each(|severity| write!(f, " ({severity})"))?;
         if let Some(file) = &self.file {
             write!(f, ", {file}")?;
             self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;

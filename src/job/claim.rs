@@ -37,10 +37,17 @@ impl Claim {
     pub fn try_take(store: &Store, id: &JobId) -> Result<Option<Self>> {
         store.prepare()?;
         let file = Self::file(store, id);
-        let Some(lock) = Lock::try_take(&file)? else { return Ok(None) };
+        let Some(lock) = Lock::try_take(&file)? else {
+            return Ok(None);
+        };
         // A request that is still there was meant for an earlier holder.
         files::remove(&stop_request(store, id))?;
-        Ok(Some(Self { id: id.clone(), lock, file, live_dir: store.live_dir(id) }))
+        Ok(Some(Self {
+            id: id.clone(),
+            lock,
+            file,
+            live_dir: store.live_dir(id),
+        }))
     }
 
     /// Waits for another command to be done with the job, but not for a run.
@@ -79,10 +86,19 @@ impl Claim {
         process::allow_open_files(3 * ids.len() as u64 + 512);
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
         sorted.sort_by_key(|(_, id)| id.folded());
-        if let Some(pair) = sorted.windows(2).find(|pair| pair[0].1.folded() == pair[1].1.folded()) {
-            refuse!("'{}' and '{}' are the same job id: case doesn't count", pair[0].1, pair[1].1);
+        if let Some(pair) = sorted
+            .windows(2)
+            .find(|pair| pair[0].1.folded() == pair[1].1.folded())
+        {
+            refuse!(
+                "'{}' and '{}' are the same job id: case doesn't count",
+                pair[0].1,
+                pair[1].1
+            );
         }
-        let claims = sorted.into_iter().map(|(at, id)| Ok((at, Self::take(project, id)?)));
+        let claims = sorted
+            .into_iter()
+            .map(|(at, id)| Ok((at, Self::take(project, id)?)));
         let mut claims = claims.collect::<Result<Vec<_>>>()?;
         claims.sort_by_key(|(at, _)| *at);
         Ok(claims.into_iter().map(|(_, claim)| claim).collect())
@@ -113,7 +129,11 @@ impl Flag {
     /// The flag stays up until the lock is dropped or its process dies.
     pub fn raise(self, store: &Store, id: &JobId) -> Result<Lock> {
         let file = self.file(store, id);
-        if matches!(self, Self::Visited) { Lock::share(&file) } else { Lock::wait(&file) }
+        if matches!(self, Self::Visited) {
+            Lock::share(&file)
+        } else {
+            Lock::wait(&file)
+        }
     }
 
     pub fn is_up(self, store: &Store, id: &JobId) -> bool {

@@ -33,19 +33,42 @@ pub enum Wait {
 /// Where there is a `site`, it is a job's id or the name of the landing worktree.
 pub enum Event<'a> {
     Queued(&'a JobId, &'a Wait),
-    Started { site: &'a str, stage: Stage, round: u32, what: &'a str },
-    Activity { site: &'a str, line: &'a str },
-    Ended { site: &'a str },
-    Copying { site: &'a str, files: u64 },
+    Started {
+        site: &'a str,
+        stage: Stage,
+        round: u32,
+        what: &'a str,
+    },
+    Activity {
+        site: &'a str,
+        line: &'a str,
+    },
+    Ended {
+        site: &'a str,
+    },
+    Copying {
+        site: &'a str,
+        files: u64,
+    },
     SentBack(&'a JobId, &'a [Finding]),
     RunEnded(&'a Job),
-    SetAside { site: &'a str, stage: Stage, reference: &'a str },
-    CheckingMerge { branch: &'a str, jobs: &'a [&'a JobId] },
+    SetAside {
+        site: &'a str,
+        stage: Stage,
+        reference: &'a str,
+    },
+    CheckingMerge {
+        branch: &'a str,
+        jobs: &'a [&'a JobId],
+    },
     BaseMoved(&'a str),
     WaitingForJob(&'a JobId),
     WaitingToLand,
     Adopted(&'a JobId),
-    Recovered { what: &'a str, finished: bool },
+    Recovered {
+        what: &'a str,
+        finished: bool,
+    },
     Unguarded(&'a str),
     NoChecks,
     HooksMissing(&'a Path),

@@ -37,7 +37,10 @@ impl JobId {
 pub fn check_name(name: &str, kind: &str) -> Result<()> {
     let fault = if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         "it must start with a letter or a digit"
-    } else if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+    } else if !name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    {
         "it may hold only the letters a to z, digits, '.', '_' and '-'"
     } else if name.len() > LIMIT {
         "it is longer than 200 characters"

@@ -22,7 +22,12 @@ pub struct Project {
 impl Project {
     pub fn open(listener: fn(Event)) -> Result<Self> {
         let repo = Repo::discover()?;
-        Ok(Self { store: Store::open(repo.common())?, repo, listener, settings: Mutex::default() })
+        Ok(Self {
+            store: Store::open(repo.common())?,
+            repo,
+            listener,
+            settings: Mutex::default(),
+        })
     }
 
     pub fn emit(&self, event: Event) {
@@ -72,9 +77,19 @@ impl Project {
     pub fn job_here(&self) -> Option<Job> {
         let git_dir = &self.repo.location.git_dir;
         let is_here = |job: &Job| self.git_dir_of(job) == *git_dir;
-        let here = self.repo.location.here.as_ref().filter(|_| git_dir != self.repo.common())?;
-        let by_name = files::name(here).parse().ok().and_then(|id| self.store.live(&id).ok()?);
-        by_name.filter(is_here).or_else(|| self.store.all_live().jobs.into_iter().find(is_here))
+        let here = self
+            .repo
+            .location
+            .here
+            .as_ref()
+            .filter(|_| git_dir != self.repo.common())?;
+        let by_name = files::name(here)
+            .parse()
+            .ok()
+            .and_then(|id| self.store.live(&id).ok()?);
+        by_name
+            .filter(is_here)
+            .or_else(|| self.store.all_live().jobs.into_iter().find(is_here))
     }
 
     pub fn folder_of(&self, job: &Job) -> PathBuf {
@@ -103,7 +118,9 @@ impl Project {
             None if job.end.is_none() && self.folder_of(job).exists() => {
                 refuse!("the worktree of job '{id}' has lost its link to the repository"; "'git agent doctor --fix' mends it")
             }
-            None => refuse!("job '{id}' has no worktree"; "'git agent restore {id}' brings it back"),
+            None => {
+                refuse!("job '{id}' has no worktree"; "'git agent restore {id}' brings it back")
+            }
         }
     }
 
@@ -124,13 +141,27 @@ impl Project {
     /// that name which shares no work with the job was an earlier job's.
     pub fn remote_branch_of(&self, job: &Job) -> Option<Base> {
         let repo = &self.repo;
-        let on = |remote: &str| Base::Remote { remote: remote.to_owned(), branch: job.id.branch() };
+        let on = |remote: &str| Base::Remote {
+            remote: remote.to_owned(),
+            branch: job.id.branch(),
+        };
         let shares_work = |remote: &Base| {
-            let shared = remote.tip(repo).and_then(|theirs| repo.merge_base(&theirs, &job.last_commit(repo)?));
-            shared.zip(job.base.tip(repo)).is_some_and(|(shared, base)| !repo.contains(&base, &shared).unwrap_or(true))
+            let shared = remote
+                .tip(repo)
+                .and_then(|theirs| repo.merge_base(&theirs, &job.last_commit(repo)?));
+            shared
+                .zip(job.base.tip(repo))
+                .is_some_and(|(shared, base)| !repo.contains(&base, &shared).unwrap_or(true))
         };
         let pushed = job.pushed.as_ref().map(|pushed| on(&pushed.remote));
-        pushed.or_else(|| repo.config().ok()?.remotes().into_iter().map(on).find(shares_work))
+        pushed.or_else(|| {
+            repo.config()
+                .ok()?
+                .remotes()
+                .into_iter()
+                .map(on)
+                .find(shares_work)
+        })
     }
 
     /// Exists while the job's worktree is being made, removed or restored.

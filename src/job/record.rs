@@ -84,7 +84,9 @@ pub struct Block {
     pub resume: Progress,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Step {
     #[default]
@@ -154,7 +156,10 @@ impl Landed {
 
     /// Whether the job is still at what landed, and nobody has reset the branch to before it.
     pub fn holds(&self, repo: &Repo, tip: Option<&Oid>) -> bool {
-        tip == Some(&self.tip) && repo.branch_tip(&self.branch).is_none_or(|now| self.is_in(repo, &now))
+        tip == Some(&self.tip)
+            && repo
+                .branch_tip(&self.branch)
+                .is_none_or(|now| self.is_in(repo, &now))
     }
 }
 
@@ -203,7 +208,9 @@ impl Job {
 
     /// Where its branch is, or was when it was removed.
     pub fn last_commit(&self, repo: &Repo) -> Option<Oid> {
-        self.end.as_ref().map_or_else(|| repo.branch_tip(&self.id.branch()), |end| end.tip.clone())
+        self.end
+            .as_ref()
+            .map_or_else(|| repo.branch_tip(&self.id.branch()), |end| end.tip.clone())
     }
 
     pub fn title(&self) -> String {
@@ -212,25 +219,44 @@ impl Job {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        self.runs.iter().filter_map(|run| run.usage.cost_usd).reduce(|sum, cost| sum + cost)
+        self.runs
+            .iter()
+            .filter_map(|run| run.usage.cost_usd)
+            .reduce(|sum, cost| sum + cost)
     }
 
     pub fn block(&mut self, reason: Reason, detail: impl Into<String>, resume: Progress) {
-        self.standing = Standing::Blocked(Block { reason, detail: detail.into(), resume });
+        self.standing = Standing::Blocked(Block {
+            reason,
+            detail: detail.into(),
+            resume,
+        });
     }
 
     /// Records that `tip` was found in the base, if nothing records that yet.
     pub fn note_landed(&mut self, repo: &Repo, tip: &Oid) {
-        if let Some(commit) = self.base.tip(repo).filter(|_| self.landed.as_ref().is_none_or(|it| it.tip != *tip)) {
+        if let Some(commit) = self
+            .base
+            .tip(repo)
+            .filter(|_| self.landed.as_ref().is_none_or(|it| it.tip != *tip))
+        {
             let (fork, branch) = (self.start.clone(), self.base.to_string());
-            self.landed = Some(Landed { tip: tip.clone(), fork, branch, commit });
+            self.landed = Some(Landed {
+                tip: tip.clone(),
+                fork,
+                branch,
+                commit,
+            });
         }
     }
 
     /// Where a run would pick up, if the last one didn't get through.
     pub fn progress(&self) -> Option<&Progress> {
         match &self.standing {
-            Standing::Underway(progress) | Standing::Blocked(Block { resume: progress, .. }) => Some(progress),
+            Standing::Underway(progress)
+            | Standing::Blocked(Block {
+                resume: progress, ..
+            }) => Some(progress),
             Standing::Open | Standing::Passed { .. } => None,
         }
     }
@@ -238,7 +264,9 @@ impl Job {
     /// Takes new words from the user: the task, the answer to a question, or a follow-up.
     pub fn tell(&mut self, text: String) {
         let question = match &self.standing {
-            Standing::Blocked(block) if block.reason == Reason::Question => Some(block.detail.clone()),
+            Standing::Blocked(block) if block.reason == Reason::Question => {
+                Some(block.detail.clone())
+            }
             _ => None,
         };
         if self.brief.has_task() {
@@ -248,7 +276,11 @@ impl Job {
         }
         // Whatever was vouched for or under way was for the old task.
         self.standing = match self.progress().filter(|progress| progress.judging) {
-            Some(progress) => Standing::Underway(Progress { step: Step::Code, round: 0, ..progress.clone() }),
+            Some(progress) => Standing::Underway(Progress {
+                step: Step::Code,
+                round: 0,
+                ..progress.clone()
+            }),
             None => Standing::Open,
         };
         self.reviewed = None;
@@ -259,7 +291,10 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cost_usd = [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        self.cost_usd = [self.cost_usd, other.cost_usd]
+            .into_iter()
+            .flatten()
+            .reduce(|sum, cost| sum + cost);
     }
 }
 

@@ -25,7 +25,9 @@ pub struct Live {
 
 impl Store {
     pub fn open(common: &Path) -> Result<Self> {
-        let store = Self { dir: common.join("git-agent") };
+        let store = Self {
+            dir: common.join("git-agent"),
+        };
         let file = store.path("version");
         let version = files::optional(fs::read_to_string(&file)).at(&file)?;
         match version.map(|version| version.trim().parse::<u32>()) {
@@ -33,7 +35,9 @@ impl Store {
                 "a newer git-agent wrote this repository's jobs: they have format {found}, and this one reads {FORMAT}";
                 "upgrade git-agent"
             ),
-            Some(Err(_)) => refuse!("'{}' is damaged", file.display(); "it should hold the number {FORMAT} alone"),
+            Some(Err(_)) => {
+                refuse!("'{}' is damaged", file.display(); "it should hold the number {FORMAT} alone")
+            }
             _ => Ok(store),
         }
     }
@@ -41,7 +45,11 @@ impl Store {
     /// Marks the folder with its format, before anything else is written to it.
     pub fn prepare(&self) -> Result<()> {
         let file = self.path("version");
-        if file.exists() { Ok(()) } else { files::write(&file, format!("{FORMAT}\n")) }
+        if file.exists() {
+            Ok(())
+        } else {
+            files::write(&file, format!("{FORMAT}\n"))
+        }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -58,7 +66,11 @@ impl Store {
 
     /// Holds the job's record, logs and prompts.
     pub fn dir_of(&self, job: &Job) -> PathBuf {
-        if job.end.is_some() { self.finished_dir(job) } else { self.live_dir(&job.id) }
+        if job.end.is_some() {
+            self.finished_dir(job)
+        } else {
+            self.live_dir(&job.id)
+        }
     }
 
     pub fn save(&self, job: &Job) -> Result<()> {
@@ -67,7 +79,11 @@ impl Store {
 
     /// Writes the record where its `end` says it belongs, and moves its logs along.
     pub fn refile(&self, job: &Job) -> Result<()> {
-        let from = if job.end.is_some() { self.live_dir(&job.id) } else { self.finished_dir(job) };
+        let from = if job.end.is_some() {
+            self.live_dir(&job.id)
+        } else {
+            self.finished_dir(job)
+        };
         if from.join(RECORD).exists() {
             files::remove(&self.dir_of(job))?;
             files::rename(&from, &self.dir_of(job))?;
@@ -79,7 +95,9 @@ impl Store {
         let job = files::read_json::<Job>(&self.live_dir(id).join(RECORD)).map_err(|error| {
             refusal!("the record of job '{id}' is damaged: {}", error.root_cause(); "'git agent doctor --fix' mends it, and loses no work")
         })?;
-        Ok(job.filter(|job| job.id == *id).map(|job| Job { end: None, ..job }))
+        Ok(job
+            .filter(|job| job.id == *id)
+            .map(|job| Job { end: None, ..job }))
     }
 
     pub fn live_ids(&self) -> Vec<JobId> {
@@ -91,7 +109,10 @@ impl Store {
     }
 
     pub fn ids_in(&self, folder: &str) -> Vec<JobId> {
-        files::children(&self.path(folder)).iter().filter_map(|dir| files::name(dir).parse().ok()).collect()
+        files::children(&self.path(folder))
+            .iter()
+            .filter_map(|dir| files::name(dir).parse().ok())
+            .collect()
     }
 
     pub fn all_live(&self) -> Live {
@@ -109,8 +130,10 @@ impl Store {
     /// The folders of the finished jobs that had this id, oldest first.
     pub fn finished_dirs(&self, id: &JobId) -> Vec<(u32, PathBuf)> {
         let dirs = files::children(&self.path("finished").join(id.as_str()));
-        let mut dirs: Vec<_> =
-            dirs.into_iter().filter_map(|dir| Some((files::name(&dir).parse().ok()?, dir))).collect();
+        let mut dirs: Vec<_> = dirs
+            .into_iter()
+            .filter_map(|dir| Some((files::name(&dir).parse().ok()?, dir)))
+            .collect();
         dirs.sort();
         dirs
     }
@@ -121,12 +144,18 @@ impl Store {
 
     /// Every finished job whose record can be read.
     pub fn all_finished(&self) -> Vec<Job> {
-        let dirs = self.finished_ids().into_iter().flat_map(|id| self.finished_dirs(&id));
-        dirs.filter_map(|(_, dir)| self.finished_in(&dir).ok()?).collect()
+        let dirs = self
+            .finished_ids()
+            .into_iter()
+            .flat_map(|id| self.finished_dirs(&id));
+        dirs.filter_map(|(_, dir)| self.finished_in(&dir).ok()?)
+            .collect()
     }
 
     pub fn next_serial(&self, id: &JobId) -> u32 {
-        self.finished_dirs(id).last().map_or(1, |(serial, _)| serial + 1)
+        self.finished_dirs(id)
+            .last()
+            .map_or(1, |(serial, _)| serial + 1)
     }
 
     /// The live job of this id, else the latest finished one.
@@ -139,7 +168,11 @@ impl Store {
 
     pub fn require_any(&self, id: &JobId) -> Result<Job> {
         self.newest(id)?.ok_or_else(|| {
-            let ids: BTreeSet<_> = self.live_ids().into_iter().chain(self.finished_ids()).collect();
+            let ids: BTreeSet<_> = self
+                .live_ids()
+                .into_iter()
+                .chain(self.finished_ids())
+                .collect();
             match text::nearest(id.as_str(), ids.iter().map(JobId::as_str)) {
                 Some(meant) => refusal!("there is no job '{id}'"; "did you mean '{meant}'?"),
                 None => refusal!("there is no job '{id}'"; "'git agent list --all' shows the jobs"),
@@ -158,7 +191,14 @@ impl Store {
     /// The very job that a dependency was made for, whichever has its id now.
     pub fn dependency(&self, dependency: &Dependency) -> Option<Job> {
         let Dependency { id, serial } = dependency;
-        let live = self.live(id).ok().flatten().filter(|job| job.serial == *serial);
-        live.or_else(|| self.finished_in(&self.path(format!("finished/{id}/{serial}"))).ok()?)
+        let live = self
+            .live(id)
+            .ok()
+            .flatten()
+            .filter(|job| job.serial == *serial);
+        live.or_else(|| {
+            self.finished_in(&self.path(format!("finished/{id}/{serial}")))
+                .ok()?
+        })
     }
 }

@@ -36,7 +36,15 @@ fn intent_file(project: &Project) -> PathBuf {
 
 /// False if someone else has moved the branch, and nothing was done.
 pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Result<bool> {
-    let (repo, Advance { branch, from, to, jobs }) = (&project.repo, advance);
+    let (
+        repo,
+        Advance {
+            branch,
+            from,
+            to,
+            jobs,
+        },
+    ) = (&project.repo, advance);
     let checkout = Checkout::of(project, branch)?;
     let moved_by_others = || repo.branch_tip(branch) != *from;
     if moved_by_others() {
@@ -48,25 +56,54 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
         checkout.check(project, jobs, &repo.changed_paths(from, to)?)?;
     }
     let mut spares = Vec::new();
-    for (checkout, job) in checkout.iter().flat_map(|checkout| jobs.iter().map(move |job| (checkout, job))) {
+    for (checkout, job) in checkout
+        .iter()
+        .flat_map(|checkout| jobs.iter().map(move |job| (checkout, job)))
+    {
         if let Some(proposal) = &job.brief.proposal {
-            git!(repo, "update-ref", format!("{}/proposal", job.refs()), proposal).run()?;
+            git!(
+                repo,
+                "update-ref",
+                format!("{}/proposal", job.refs()),
+                proposal
+            )
+            .run()?;
             spares.push((proposal.clone(), checkout.spare_proposal(project, job)?));
         }
     }
     let intent = Intent { advance, spares };
     files::write_json(&intent_file(project), &intent)?;
-    let action = format!("git agent merge {}", text::listed(jobs.iter().map(|job| &job.id)));
+    let action = format!(
+        "git agent merge {}",
+        text::listed(jobs.iter().map(|job| &job.id))
+    );
     let command = match &checkout {
         Some(checkout) => {
-            intent.spares.iter().try_for_each(|(_, paths)| checkout.remove(paths))?;
-            let merge =
-                git!(checkout.worktree, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash");
+            intent
+                .spares
+                .iter()
+                .try_for_each(|(_, paths)| checkout.remove(paths))?;
+            let merge = git!(
+                checkout.worktree,
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-overwrite-ignore",
+                "--no-autostash"
+            );
             git!(merge, "--no-verify-signatures", to)
                 .config(&format!("branch.{branch}.mergeOptions"), "")
                 .env("GIT_REFLOG_ACTION", action)
         }
-        None => git!(repo, "update-ref", "-m", action, git::heads(branch), to, from.clone().unwrap_or(to.null())),
+        None => git!(
+            repo,
+            "update-ref",
+            "-m",
+            action,
+            git::heads(branch),
+            to,
+            from.clone().unwrap_or(to.null())
+        ),
     };
     let output = command.holding(lock).output()?;
     match settle(project, advance, &intent.spares)? {
@@ -79,25 +116,46 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
 /// Goes by where the branch is: files the jobs if it has moved, and restores the checkout if not.
 fn settle(project: &Project, advance: &Advance, spares: &[(Oid, Vec<PathBuf>)]) -> Result<bool> {
     let (repo, tip) = (&project.repo, project.repo.branch_tip(&advance.branch));
-    let moved = tip.as_ref().is_some_and(|tip| repo.contains(tip, &advance.to).unwrap_or(false));
+    let moved = tip
+        .as_ref()
+        .is_some_and(|tip| repo.contains(tip, &advance.to).unwrap_or(false));
     if moved {
         for landed in &advance.jobs {
-            let live = project.store.newest(&landed.id).ok().flatten().filter(|job| job.serial == landed.serial);
-            let filed = live.map(|job| Job { landed: landed.landed.clone(), archived: landed.archived, ..job });
+            let live = project
+                .store
+                .newest(&landed.id)
+                .ok()
+                .flatten()
+                .filter(|job| job.serial == landed.serial);
+            let filed = live.map(|job| Job {
+                landed: landed.landed.clone(),
+                archived: landed.archived,
+                ..job
+            });
             filed.iter().try_for_each(|job| project.store.save(job))?;
         }
     } else if let Some(worktree) = checked_out(project, &advance.branch) {
-        if let Some(from) = advance.from.as_ref().filter(|from| tip.as_ref() == Some(from)) {
+        if let Some(from) = advance
+            .from
+            .as_ref()
+            .filter(|from| tip.as_ref() == Some(from))
+        {
             roll_back(project, &worktree, from, &advance.to)?;
         }
-        spares.iter().try_for_each(|(proposal, paths)| checkout::put_back(&worktree, proposal, paths))?;
+        spares
+            .iter()
+            .try_for_each(|(proposal, paths)| checkout::put_back(&worktree, proposal, paths))?;
     }
     files::remove(&intent_file(project))?;
     Ok(moved)
 }
 
 fn checked_out(project: &Project, branch: &str) -> Option<Worktree> {
-    project.repo.worktrees().into_iter().find(|it| project.repo.head_branch(it.git_dir()).as_deref() == Some(branch))
+    project
+        .repo
+        .worktrees()
+        .into_iter()
+        .find(|it| project.repo.head_branch(it.git_dir()).as_deref() == Some(branch))
 }
 
 /// Git updates the files, then the index, then the branch. If it didn't get to the branch, this
@@ -107,36 +165,66 @@ fn roll_back(project: &Project, worktree: &Worktree, from: &Oid, to: &Oid) -> Re
     let unlike_new: HashSet<_> = repo.changed_paths(to, &now)?.into_iter().collect();
     let mut written = repo.changed_paths(from, to)?;
     written.retain(|path| {
-        !unlike_new.contains(path) || !files::occupied(&worktree.root().join(path)) && repo.has_path(from, path)
+        !unlike_new.contains(path)
+            || !files::occupied(&worktree.root().join(path)) && repo.has_path(from, path)
     });
     if !written.is_empty() {
-        git!(worktree, "reset", "--quiet", "--no-refresh", to).paths(&written).run()?;
-        git!(worktree, "restore", "--quiet", "--staged", "--worktree", "--source", from).paths(&written).run()?;
+        git!(worktree, "reset", "--quiet", "--no-refresh", to)
+            .paths(&written)
+            .run()?;
+        git!(
+            worktree,
+            "restore",
+            "--quiet",
+            "--staged",
+            "--worktree",
+            "--source",
+            from
+        )
+        .paths(&written)
+        .run()?;
     }
     Ok(())
 }
 
 /// Settles a landing that was killed. The caller holds the landing lock.
 pub(super) fn resume(project: &Project) -> Result<()> {
-    let Some(Intent::<Advance> { advance, spares }) = files::read_json(&intent_file(project))? else { return Ok(()) };
-    let mut locks = vec![project.repo.common().join(format!("{}.lock", git::heads(&advance.branch)))];
+    let Some(Intent::<Advance> { advance, spares }) = files::read_json(&intent_file(project))?
+    else {
+        return Ok(());
+    };
+    let mut locks = vec![
+        project
+            .repo
+            .common()
+            .join(format!("{}.lock", git::heads(&advance.branch))),
+    ];
     if let Some(worktree) = checked_out(project, &advance.branch) {
-        locks.extend(["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| worktree.git_dir().join(name)));
+        locks.extend(
+            ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| worktree.git_dir().join(name)),
+        );
     }
     // The user may be in the middle of a commit by now. The index lock of that has an index in it,
     // where the one that a killed checkout leaves is empty.
     let declared = intent_file(project).metadata()?.modified()?;
     let ours = |lock: &PathBuf| {
-        let Ok(metadata) = lock.metadata() else { return false };
-        let from_then =
-            metadata.modified().is_ok_and(|made| made.duration_since(declared).is_ok_and(|it| it.as_secs() < 600));
+        let Ok(metadata) = lock.metadata() else {
+            return false;
+        };
+        let from_then = metadata.modified().is_ok_and(|made| {
+            made.duration_since(declared)
+                .is_ok_and(|it| it.as_secs() < 600)
+        });
         from_then && (metadata.len() == 0 || !lock.ends_with("index.lock"))
     };
     if project.repo.branch_tip(&advance.branch) == advance.from {
         git::clear_stale_locks(&locks.into_iter().filter(ours).collect::<Vec<_>>());
     }
     let finished = settle(project, &advance, &spares)?;
-    project.emit(Event::Recovered { what: &format!("landing in '{}'", advance.branch), finished });
+    project.emit(Event::Recovered {
+        what: &format!("landing in '{}'", advance.branch),
+        finished,
+    });
     Ok(())
 }
 

@@ -34,7 +34,11 @@ impl<'a> Candidate<'a> {
             job if options.archive && job.end.is_some() && job.landed.is_some() => job,
             _ => project.store.require_live(id)?,
         };
-        let worktree = job.end.is_none().then(|| project.require_on_branch(&job)).transpose()?;
+        let worktree = job
+            .end
+            .is_none()
+            .then(|| project.require_on_branch(&job))
+            .transpose()?;
         let target = Self::target(project, &job, options)?;
         let tip = if job.end.is_some() {
             job.landed.as_ref().map(|it| it.tip.clone())
@@ -56,23 +60,44 @@ impl<'a> Candidate<'a> {
         }
         let settings = project.settings(&Self::base_for(&job, &target))?;
         if !options.no_checks && !settings.checks.get()?.is_empty() {
-            let _ = (settings.setup.get()?, settings.wrap.get()?, guard::absence(&settings)?);
+            let _ = (
+                settings.setup.get()?,
+                settings.wrap.get()?,
+                guard::absence(&settings)?,
+            );
         }
         settings.worktree_dir.get()?;
         let archives_change = options.archive
             && match &worktree {
                 Some(worktree) => openspec::exists(worktree.root(), id),
-                None => repo.branch_tip(&target).is_some_and(|tip| repo.has_path(&tip, &openspec::folder(id))),
+                None => repo
+                    .branch_tip(&target)
+                    .is_some_and(|tip| repo.has_path(&tip, &openspec::folder(id))),
             };
         if archives_change {
             openspec::require_program(id)?;
-            worktree.iter().try_for_each(|it| openspec::require_done(it.root(), id, options.allow_incomplete))?;
+            worktree.iter().try_for_each(|it| {
+                openspec::require_done(it.root(), id, options.allow_incomplete)
+            })?;
         }
-        Ok(Self { claim, job, target, verdict: None, worktree, tip, merges: true, archives_change })
+        Ok(Self {
+            claim,
+            job,
+            target,
+            verdict: None,
+            worktree,
+            tip,
+            merges: true,
+            archives_change,
+        })
     }
 
     fn target(project: &Project, job: &Job, options: &Options) -> Result<String> {
-        let landed_in = job.landed.as_ref().filter(|_| job.base.branch().is_none()).map(|landed| &*landed.branch);
+        let landed_in = job
+            .landed
+            .as_ref()
+            .filter(|_| job.base.branch().is_none())
+            .map(|landed| &*landed.branch);
         let Some(target) = options.into.as_deref().or(job.base.branch()).or(landed_in) else {
             refuse!("job '{}' started from '{}', which is not a branch", job.id, job.base; "name a branch to land in: --into <branch>");
         };
@@ -102,9 +127,14 @@ impl<'a> Candidate<'a> {
         self.verdict = if landed {
             (!self.archives_change).then_some(Verdict::AlreadyLanded)
         } else if facts.fork.is_none() {
-            Some(Verdict::Refused(refusal!("it has no history in common with '{}'", self.target)))
+            Some(Verdict::Refused(refusal!(
+                "it has no history in common with '{}'",
+                self.target
+            )))
         } else if facts.paths.is_empty() {
-            Some(Verdict::Refused(refusal!("it has no changes to land"; "'git agent drop {id}' discards it")))
+            Some(Verdict::Refused(
+                refusal!("it has no changes to land"; "'git agent drop {id}' discards it"),
+            ))
         } else if options.squash && self.carries_upstream(project, start)? {
             let (base, target) = (&job.base, &self.target);
             let why = refusal!("a squash would take in commits of '{base}' that '{target}' lacks"; "bring '{target}' up to date first");
@@ -112,7 +142,11 @@ impl<'a> Candidate<'a> {
         } else {
             let paths: Vec<_> = facts.paths.iter().map(Into::into).collect();
             checkout
-                .and_then(|checkout| checkout.check(project, std::slice::from_ref(job), &paths).err())
+                .and_then(|checkout| {
+                    checkout
+                        .check(project, std::slice::from_ref(job), &paths)
+                        .err()
+                })
                 .map(Verdict::Refused)
         };
         Ok(())
@@ -121,7 +155,9 @@ impl<'a> Candidate<'a> {
     /// Whether the job has commits of its remote base that `start` lacks.
     fn carries_upstream(&self, project: &Project, start: &Oid) -> Result<bool> {
         let (repo, base) = (&project.repo, Self::base_for(&self.job, &self.target));
-        let upstream = base.tip(repo).filter(|_| matches!(base, Base::Remote { .. }));
+        let upstream = base
+            .tip(repo)
+            .filter(|_| matches!(base, Base::Remote { .. }));
         upstream
             .and_then(|it| repo.merge_base(&self.tip, &it))
             .map_or(Ok(false), |shared| Ok(!repo.contains(start, &shared)?))
@@ -133,7 +169,10 @@ impl<'a> Candidate<'a> {
         let base = Self::base_for(&self.job, &self.target);
         let tip = base.require_tip(&project.repo)?;
         Ok(match local {
-            Some(local) if !matches!(base, Base::Remote { .. }) || !project.repo.contains(&tip, local)? => {
+            Some(local)
+                if !matches!(base, Base::Remote { .. })
+                    || !project.repo.contains(&tip, local)? =>
+            {
                 local.clone()
             }
             _ => tip,
@@ -142,7 +181,11 @@ impl<'a> Candidate<'a> {
 
     /// The base whose settings rule the landing.
     pub(super) fn base_for(job: &Job, target: &str) -> Base {
-        if job.base.branch() == Some(target) { job.base.clone() } else { Base::Branch(target.to_owned()) }
+        if job.base.branch() == Some(target) {
+            job.base.clone()
+        } else {
+            Base::Branch(target.to_owned())
+        }
     }
 
     /// Commits what is left in the worktree.
@@ -154,23 +197,49 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn commit_leftovers(&mut self, project: &Project, options: &Options) -> Result<()> {
-        let Some(worktree) = self.worktree.clone() else { return Ok(()) };
+        let Some(worktree) = self.worktree.clone() else {
+            return Ok(());
+        };
         let site = Site::of_job(project, self.claim, &self.job, worktree)?;
         workspace::undo_cut_off_stage(&site, &self.job)?;
-        let message = self.job.brief.message.clone().unwrap_or_else(|| self.job.title());
-        if let Some((_, finding)) = workspace::commit(&site, &mut self.job, &message, !options.no_verify)? {
-            refuse!("what is left in its worktree cannot be committed: {}", finding.message);
+        let message = self
+            .job
+            .brief
+            .message
+            .clone()
+            .unwrap_or_else(|| self.job.title());
+        if let Some((_, finding)) =
+            workspace::commit(&site, &mut self.job, &message, !options.no_verify)?
+        {
+            refuse!(
+                "what is left in its worktree cannot be committed: {}",
+                finding.message
+            );
         }
-        self.tip = project.repo.branch_tip(&self.job.id.branch()).unwrap_or(self.tip.clone());
+        self.tip = project
+            .repo
+            .branch_tip(&self.job.id.branch())
+            .unwrap_or(self.tip.clone());
         submodules::share(project, &site.worktree, &self.job.refs())
     }
 
     /// A dependency that has neither landed nor is among `ahead` of it in the queue.
     pub(super) fn missing_dependency(&self, project: &Project, ahead: &[&Job]) -> Option<JobId> {
-        let queued = |it: &&Dependency| ahead.iter().any(|job| job.id == it.id && job.serial == it.serial);
-        let landed = |it: &&Dependency| {
-            project.store.dependency(it).is_some_and(|job| Surveyor::new(project).job_has_landed(&job))
+        let queued = |it: &&Dependency| {
+            ahead
+                .iter()
+                .any(|job| job.id == it.id && job.serial == it.serial)
         };
-        self.job.after.iter().find(|it| !queued(it) && !landed(it)).map(|it| it.id.clone())
+        let landed = |it: &&Dependency| {
+            project
+                .store
+                .dependency(it)
+                .is_some_and(|job| Surveyor::new(project).job_has_landed(&job))
+        };
+        self.job
+            .after
+            .iter()
+            .find(|it| !queued(it) && !landed(it))
+            .map(|it| it.id.clone())
     }
 }

@@ -27,7 +27,9 @@ pub(super) fn join(
     options: &Options,
 ) -> Result<Joined> {
     let (repo, job) = (&site.project.repo, &candidate.job);
-    let fork = repo.merge_base(onto, &candidate.tip).unwrap_or(job.start.clone());
+    let fork = repo
+        .merge_base(onto, &candidate.tip)
+        .unwrap_or(job.start.clone());
     if candidate.merges && fork != candidate.tip {
         let theirs = bridged(site.project, candidate, onto, ahead)?;
         if let Some(verdict) = merge(site, onto, &theirs, candidate, options)? {
@@ -41,51 +43,107 @@ pub(super) fn join(
     if let Some(Err(error)) = candidate.archives_change.then(archive) {
         return Ok(Joined::Not(Verdict::Rejected(error)));
     }
-    let commit =
-        repo.head(site.worktree.git_dir()).ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
+    let commit = repo
+        .head(site.worktree.git_dir())
+        .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
     Ok(Joined::Made { commit, fork })
 }
 
 /// Returns a verdict only if there is no commit to show for it.
-fn merge(site: &Site, onto: &Oid, theirs: &Oid, candidate: &Candidate, options: &Options) -> Result<Option<Verdict>> {
-    let run = |command: Git| command.arg_if(options.no_verify, "--no-verify").holding(site.lock).output();
-    let merge = git!(site.worktree, "merge", "--quiet", "--no-edit", "--no-autostash", theirs);
+fn merge(
+    site: &Site,
+    onto: &Oid,
+    theirs: &Oid,
+    candidate: &Candidate,
+    options: &Options,
+) -> Result<Option<Verdict>> {
+    let run = |command: Git| {
+        command
+            .arg_if(options.no_verify, "--no-verify")
+            .holding(site.lock)
+            .output()
+    };
+    let merge = git!(
+        site.worktree,
+        "merge",
+        "--quiet",
+        "--no-edit",
+        "--no-autostash",
+        theirs
+    );
     let mut output = run(match options.squash {
         true => git!(merge, "--squash", "--ff"),
         false => git!(merge, "--no-ff", "--commit", "-m", merge_message(candidate)),
     })?;
     if output.code != 0 {
-        let unmerged = site.worktree.changes()?.into_iter().filter(|change| change.is_unmerged());
-        let paths: Vec<_> = unmerged.map(|change| change.path.to_string_lossy().into_owned()).collect();
+        let unmerged = site
+            .worktree
+            .changes()?
+            .into_iter()
+            .filter(|change| change.is_unmerged());
+        let paths: Vec<_> = unmerged
+            .map(|change| change.path.to_string_lossy().into_owned())
+            .collect();
         if !paths.is_empty() {
             return Ok(Some(Verdict::Conflict(paths)));
         }
     } else if options.squash {
         let message = squash_message(site.project, candidate, onto)?;
-        output = run(git!(site.worktree, "commit", "--quiet", "--allow-empty", "-m", message))?;
+        output = run(git!(
+            site.worktree,
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "-m",
+            message
+        ))?;
     }
     // That advice is for the landing worktree, where the user has no business.
-    let said = output.said().replace("Not committing merge; use 'git commit' to complete the merge.", "");
-    Ok((output.code != 0).then(|| Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))))
+    let said = output.said().replace(
+        "Not committing merge; use 'git commit' to complete the merge.",
+        "",
+    );
+    Ok((output.code != 0)
+        .then(|| Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))))
 }
 
 /// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
-fn bridged(project: &Project, candidate: &Candidate, onto: &Oid, ahead: &[&Candidate]) -> Result<Oid> {
+fn bridged(
+    project: &Project,
+    candidate: &Candidate,
+    onto: &Oid,
+    ahead: &[&Candidate],
+) -> Result<Oid> {
     let (repo, job, tip) = (&project.repo, &candidate.job, &candidate.tip);
     let mut landed = Surveyor::new(project).foundations(job, onto);
-    landed.extend(ahead.iter().filter(|_| !job.after.is_empty()).map(|it| it.tip.clone()));
+    landed.extend(
+        ahead
+            .iter()
+            .filter(|_| !job.after.is_empty())
+            .map(|it| it.tip.clone()),
+    );
     let bridge = status::bridge(repo, onto, tip, &landed)?;
-    match (bridge != *onto).then(|| repo.merge(tip, &bridge)).transpose()? {
-        Some(merge) if merge.conflicts.is_none() => {
-            repo.user_commit(&merge.tree, &[tip, onto], &format!("Merge {} into {}", candidate.target, job.id.branch()))
-        }
+    match (bridge != *onto)
+        .then(|| repo.merge(tip, &bridge))
+        .transpose()?
+    {
+        Some(merge) if merge.conflicts.is_none() => repo.user_commit(
+            &merge.tree,
+            &[tip, onto],
+            &format!("Merge {} into {}", candidate.target, job.id.branch()),
+        ),
         _ => Ok(tip.clone()),
     }
 }
 
 fn merge_message(candidate: &Candidate) -> String {
     let job = &candidate.job;
-    let title = job.brief.task.as_ref().map(|_| format!("\n\n{}", job.title())).unwrap_or_default();
+    let title = job
+        .brief
+        .task
+        .as_ref()
+        .map(|_| format!("\n\n{}", job.title()))
+        .unwrap_or_default();
     format!("Merge branch '{}'{title}", job.id.branch())
 }
 
@@ -103,11 +161,17 @@ fn squash_message(project: &Project, candidate: &Candidate, onto: &Oid) -> Resul
         "--format=%B"
     );
     let messages = git!(log, range, format!("^{}", job.start), "--").records()?;
-    let messages: Vec<_> = messages.iter().map(|message| String::from_utf8_lossy(message)).collect();
+    let messages: Vec<_> = messages
+        .iter()
+        .map(|message| String::from_utf8_lossy(message))
+        .collect();
     if let [only] = &messages[..] {
         return Ok(text::head(only, 64 * text::KIB));
     }
-    let subjects: String =
-        messages.iter().take(100).map(|message| format!("\n* {}", text::title(message, 200))).collect();
+    let subjects: String = messages
+        .iter()
+        .take(100)
+        .map(|message| format!("\n* {}", text::title(message, 200)))
+        .collect();
     Ok(format!("{}\n{subjects}", job.title()))
 }

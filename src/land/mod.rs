@@ -64,34 +64,64 @@ pub fn land(project: &Project, candidates: &mut Vec<Candidate>, options: &Option
     let lock = lock(project)?;
     advance::resume(project)?;
     *candidates = in_order(std::mem::take(candidates));
-    candidates.iter_mut().for_each(|candidate| candidate.prepare(project, options));
+    candidates
+        .iter_mut()
+        .for_each(|candidate| candidate.prepare(project, options));
     let mut rest: Vec<_> = candidates.iter_mut().collect();
     while let Some(target) = rest.first().map(|first| first.target.clone()) {
-        let mut batch: Vec<_> = rest.extract_if(.., |candidate| candidate.target == target).collect();
+        let mut batch: Vec<_> = rest
+            .extract_if(.., |candidate| candidate.target == target)
+            .collect();
         queue::run(project, &lock, &target, &mut batch, options)?;
     }
-    candidates.iter_mut().try_for_each(|candidate| blame(project, candidate))
+    candidates
+        .iter_mut()
+        .try_for_each(|candidate| blame(project, candidate))
 }
 
 /// Gives the verdicts that can be foreseen, from merges in memory. No ref or file changes.
-pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>, options: &Options) -> Result<()> {
+pub fn rehearse(
+    project: &Project,
+    candidates: &mut Vec<Candidate>,
+    options: &Options,
+) -> Result<()> {
     let (repo, surveyor) = (&project.repo, status::Surveyor::new(project));
     *candidates = in_order(std::mem::take(candidates));
     let (mut heads, mut ahead) = (BTreeMap::<String, Oid>::new(), Vec::new());
     for candidate in candidates {
-        if let Some(worktree) = candidate.worktree.as_ref().filter(|it| it.is_dirty(repo).unwrap_or(false)) {
-            candidate.tip = repo.note_commit(&worktree.snapshot(repo)?.files, &[&candidate.tip], "leftovers")?;
+        if let Some(worktree) = candidate
+            .worktree
+            .as_ref()
+            .filter(|it| it.is_dirty(repo).unwrap_or(false))
+        {
+            candidate.tip = repo.note_commit(
+                &worktree.snapshot(repo)?.files,
+                &[&candidate.tip],
+                "leftovers",
+            )?;
         }
-        let start = candidate.starting_point(project, repo.branch_tip(&candidate.target).as_ref())?;
-        candidate.screen(&surveyor, &start, checkout::Checkout::of(project, &candidate.target)?.as_ref(), options)?;
+        let start =
+            candidate.starting_point(project, repo.branch_tip(&candidate.target).as_ref())?;
+        candidate.screen(
+            &surveyor,
+            &start,
+            checkout::Checkout::of(project, &candidate.target)?.as_ref(),
+            options,
+        )?;
         if candidate.verdict.is_none() {
-            candidate.verdict =
-                candidate.missing_dependency(project, &ahead.iter().collect::<Vec<_>>()).map(Verdict::Waits);
+            candidate.verdict = candidate
+                .missing_dependency(project, &ahead.iter().collect::<Vec<_>>())
+                .map(Verdict::Waits);
         }
         if candidate.verdict.is_none() && candidate.merges {
-            let (head, tip) = (heads.entry(candidate.target.clone()).or_insert(start), &candidate.tip);
-            let merge =
-                repo.merge(&status::bridge(repo, head, tip, &surveyor.foundations(&candidate.job, head))?, tip)?;
+            let (head, tip) = (
+                heads.entry(candidate.target.clone()).or_insert(start),
+                &candidate.tip,
+            );
+            let merge = repo.merge(
+                &status::bridge(repo, head, tip, &surveyor.foundations(&candidate.job, head))?,
+                tip,
+            )?;
             candidate.verdict = merge.conflicts.map(Verdict::Conflict);
             if candidate.verdict.is_none() {
                 *head = repo.note_commit(&merge.tree, &[head, tip], "rehearsal")?;
@@ -104,7 +134,10 @@ pub fn rehearse(project: &Project, candidates: &mut Vec<Candidate>, options: &Op
 
 fn in_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
     status::with_dependencies_first(candidates, |it| {
-        (&it.job.id, it.job.after.iter().map(|it| it.id.clone()).collect())
+        (
+            &it.job.id,
+            it.job.after.iter().map(|it| it.id.clone()).collect(),
+        )
     })
 }
 
@@ -126,19 +159,39 @@ fn blame(project: &Project, candidate: &mut Candidate) -> Result<()> {
     let (reason, findings) = match &candidate.verdict {
         Some(Verdict::Conflict(paths)) => (
             Reason::Conflict,
-            vec![Finding::new("landing", format!("it conflicts with {target} in {}", text::listed(paths)))],
+            vec![Finding::new(
+                "landing",
+                format!("it conflicts with {target} in {}", text::listed(paths)),
+            )],
         ),
         Some(Verdict::Failed(findings)) => {
-            let merged =
-                |it: &Finding| Finding { source: format!("{}, once merged with {target}", it.source), ..it.clone() };
+            let merged = |it: &Finding| Finding {
+                source: format!("{}, once merged with {target}", it.source),
+                ..it.clone()
+            };
             (Reason::Checks, findings.iter().map(merged).collect())
         }
         _ => return Ok(()),
     };
-    let detail = findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n");
+    let detail = findings
+        .iter()
+        .map(Finding::to_string)
+        .collect::<Vec<_>>()
+        .join("\n");
     // The next run meets a conflict for itself, as it is by then.
-    let step = if reason == Reason::Conflict { Step::Commit } else { Step::Code };
-    candidate.job.block(reason, detail, Progress { step, ..Progress::default() });
+    let step = if reason == Reason::Conflict {
+        Step::Commit
+    } else {
+        Step::Code
+    };
+    candidate.job.block(
+        reason,
+        detail,
+        Progress {
+            step,
+            ..Progress::default()
+        },
+    );
     candidate.job.brief.findings = findings;
     project.store.save(&candidate.job)
 }

@@ -41,9 +41,19 @@ pub(super) fn run(
     options: &Options,
 ) -> Result<()> {
     let base = Candidate::base_for(&batch[0].job, target);
-    let entrants: Vec<_> = (0..batch.len()).filter(|&at| batch[at].verdict.is_none()).collect();
+    let entrants: Vec<_> = (0..batch.len())
+        .filter(|&at| batch[at].verdict.is_none())
+        .collect();
     let yard = Yard::new(project, lock, base, options.cancel.clone());
-    let mut queue = Queue { project, options, target, yard, batch, good: Vec::new(), checked: false };
+    let mut queue = Queue {
+        project,
+        options,
+        target,
+        yard,
+        batch,
+        good: Vec::new(),
+        checked: false,
+    };
     loop {
         let from = project.repo.branch_tip(target);
         let start = queue.batch[0].starting_point(project, from.as_ref())?;
@@ -64,10 +74,19 @@ pub(super) fn run(
 impl Queue<'_, '_, '_> {
     /// Leaves out the jobs that need no landing, or would touch the user's own files.
     fn admit(&mut self, entrants: &[usize], start: &Oid) -> Result<Vec<usize>> {
-        let (surveyor, checkout) = (Surveyor::new(self.project), Checkout::of(self.project, self.target)?);
+        let (surveyor, checkout) = (
+            Surveyor::new(self.project),
+            Checkout::of(self.project, self.target)?,
+        );
         self.good.clear();
-        entrants.iter().try_for_each(|&at| self.batch[at].screen(&surveyor, start, checkout.as_ref(), self.options))?;
-        Ok(entrants.iter().copied().filter(|&at| self.batch[at].verdict.is_none()).collect())
+        entrants.iter().try_for_each(|&at| {
+            self.batch[at].screen(&surveyor, start, checkout.as_ref(), self.options)
+        })?;
+        Ok(entrants
+            .iter()
+            .copied()
+            .filter(|&at| self.batch[at].verdict.is_none())
+            .collect())
     }
 
     /// Sorts the jobs into good ones and ones with a verdict, unless it is cancelled first.
@@ -111,19 +130,32 @@ impl Queue<'_, '_, '_> {
     }
 
     fn give_up(&mut self, pending: &[usize], verdict: impl Fn() -> Verdict) {
-        pending.iter().for_each(|&at| self.batch[at].verdict = Some(verdict()));
+        pending
+            .iter()
+            .for_each(|&at| self.batch[at].verdict = Some(verdict()));
     }
 
     /// Merges each job onto the last. One that can't be merged gets its verdict, and is passed over.
     fn chain(&mut self, mut onto: Oid, pending: &[usize]) -> Result<Vec<Link>> {
         let mut chain: Vec<Link> = Vec::new();
         for &at in pending {
-            let ahead: Vec<_> = self.good.iter().chain(&chain).map(|link| &*self.batch[link.at]).collect();
+            let ahead: Vec<_> = self
+                .good
+                .iter()
+                .chain(&chain)
+                .map(|link| &*self.batch[link.at])
+                .collect();
             let candidate = &*self.batch[at];
             let jobs: Vec<_> = ahead.iter().map(|it| &it.job).collect();
             let merged = match candidate.missing_dependency(self.project, &jobs) {
                 Some(id) => Joined::Not(Verdict::Waits(id)),
-                None => join(self.yard.holding(&onto)?, &onto, candidate, &ahead, self.options)?,
+                None => join(
+                    self.yard.holding(&onto)?,
+                    &onto,
+                    candidate,
+                    &ahead,
+                    self.options,
+                )?,
             };
             self.batch[at].verdict = match merged {
                 Joined::Made { commit, fork } => {
@@ -142,8 +174,18 @@ impl Queue<'_, '_, '_> {
         if self.options.no_checks {
             return Ok(Some(Vec::new()));
         }
-        let jobs: Vec<_> = self.good.iter().chain(links).map(|link| &self.batch[link.at].job.id).collect();
-        let announce = || self.project.emit(Event::CheckingMerge { branch: self.target, jobs: &jobs });
+        let jobs: Vec<_> = self
+            .good
+            .iter()
+            .chain(links)
+            .map(|link| &self.batch[link.at].job.id)
+            .collect();
+        let announce = || {
+            self.project.emit(Event::CheckingMerge {
+                branch: self.target,
+                jobs: &jobs,
+            })
+        };
         let checked = self.yard.check(commit, announce)?;
         self.checked |= matches!(checked, Checked::Passed);
         Ok(match checked {
@@ -157,7 +199,9 @@ impl Queue<'_, '_, '_> {
     fn deliver(&mut self, from: Option<Oid>) -> Result<bool> {
         if let Some(last) = self.good.last() {
             let filed = |link: &Link| {
-                let Candidate { job, tip, merges, .. } = &*self.batch[link.at];
+                let Candidate {
+                    job, tip, merges, ..
+                } = &*self.batch[link.at];
                 let landed = Landed {
                     tip: tip.clone(),
                     fork: link.fork.clone(),
@@ -165,10 +209,19 @@ impl Queue<'_, '_, '_> {
                     commit: link.commit.clone(),
                 };
                 let landed = job.landed.clone().filter(|_| !merges).or(Some(landed));
-                Job { landed, archived: job.archived || self.options.archive, ..job.clone() }
+                Job {
+                    landed,
+                    archived: job.archived || self.options.archive,
+                    ..job.clone()
+                }
             };
             let jobs = self.good.iter().map(filed).collect();
-            let advance = Advance { branch: self.target.to_owned(), from, to: last.commit.clone(), jobs };
+            let advance = Advance {
+                branch: self.target.to_owned(),
+                from,
+                to: last.commit.clone(),
+                jobs,
+            };
             match advance::advance(self.project, self.yard.lock, &advance) {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
@@ -180,13 +233,21 @@ impl Queue<'_, '_, '_> {
             }
             for (link, job) in self.good.iter().zip(advance.jobs) {
                 self.batch[link.at].job = job;
-                self.batch[link.at].verdict =
-                    Some(Verdict::Landed { commit: link.commit.clone(), checked: self.checked });
+                self.batch[link.at].verdict = Some(Verdict::Landed {
+                    commit: link.commit.clone(),
+                    checked: self.checked,
+                });
             }
         }
-        for candidate in self.batch.iter_mut().filter(|it| matches!(it.verdict, Some(Verdict::AlreadyLanded))) {
+        for candidate in self
+            .batch
+            .iter_mut()
+            .filter(|it| matches!(it.verdict, Some(Verdict::AlreadyLanded)))
+        {
             candidate.job.archived |= self.options.archive;
-            candidate.job.note_landed(&self.project.repo, &candidate.tip);
+            candidate
+                .job
+                .note_landed(&self.project.repo, &candidate.tip);
             self.project.store.save(&candidate.job)?;
         }
         Ok(true)

@@ -27,7 +27,11 @@ pub struct Env(BTreeMap<OsString, OsString>);
 
 impl Env {
     pub fn inherited(except: &[&str]) -> Self {
-        Self(std::env::vars_os().filter(|(name, _)| !except.iter().any(|word| name == word)).collect())
+        Self(
+            std::env::vars_os()
+                .filter(|(name, _)| !except.iter().any(|word| name == word))
+                .collect(),
+        )
     }
 
     pub fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
@@ -72,17 +76,25 @@ impl Cancel {
 
 fn ignores_hangups() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
 /// This program, also after an upgrade has replaced its file.
 pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duct::Expression> {
-    let program = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
-    Ok(duct::cmd(program, args).unchecked().before_spawn(|command| {
-        std::os::unix::process::CommandExt::arg0(command, "git-agent");
-        Ok(())
-    }))
+    let program = if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        std::env::current_exe()?
+    };
+    Ok(duct::cmd(program, args)
+        .unchecked()
+        .before_spawn(|command| {
+            std::os::unix::process::CommandExt::arg0(command, "git-agent");
+            Ok(())
+        }))
 }
 
 /// Lets go of the terminal, so that neither Ctrl-C nor its closing reaches this process.
@@ -99,7 +111,10 @@ pub fn foreground(command: &duct::Expression) -> Result<u8> {
 
 /// An exit status as a shell would give it.
 pub fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
 }
 
 /// Raises the limit on open files to `wanted`, as far as the system allows.
@@ -113,17 +128,28 @@ pub fn allow_open_files(wanted: u64) {
 
 /// Applies `work` to each item, on up to `threads` threads, and keeps the order. It is for work
 /// that waits on locks and children, which must stay off the pool that copies and scans files.
-pub fn in_parallel<T: Send, R: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+pub fn in_parallel<T: Send, R: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
     let threads = threads.min(items.len());
     if threads <= 1 {
         return items.into_iter().map(work).collect();
     }
     let queue = std::sync::Mutex::new(items.into_iter().enumerate());
     let next = || queue.lock().ok()?.next();
-    let drain = || std::iter::from_fn(next).map(|(at, item)| (at, work(item))).collect::<Vec<_>>();
+    let drain = || {
+        std::iter::from_fn(next)
+            .map(|(at, item)| (at, work(item)))
+            .collect::<Vec<_>>()
+    };
     let mut results: Vec<_> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(drain)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().expect("a worker panicked")).collect()
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().expect("a worker panicked"))
+            .collect()
     });
     results.sort_by_key(|(at, _)| *at);
     results.into_iter().map(|(_, result)| result).collect()

@@ -56,7 +56,9 @@ pub struct Supervised<'a> {
 impl Supervised<'_> {
     pub fn run(self, watcher: &mut impl Watcher) -> Result<Ending> {
         let ((out, out_writer), (err, err_writer)) = (std::io::pipe()?, std::io::pipe()?);
-        let args = [supervisor::COMMAND.into(), self.input.into()].into_iter().chain(self.argv);
+        let args = [supervisor::COMMAND.into(), self.input.into()]
+            .into_iter()
+            .chain(self.argv);
         let child = (self.env.apply(&super::myself(args)?).dir(self.dir))
             .stdin_file(self.lock.as_stdin()?)
             .stdout_file(out_writer)
@@ -67,9 +69,15 @@ impl Supervised<'_> {
         let mut cut_short = None;
 
         while !pipes.is_empty() {
-            let mut waits: Vec<_> = pipes.iter().map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN)).collect();
+            let mut waits: Vec<_> = pipes
+                .iter()
+                .map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN))
+                .collect();
             let _ = poll(&mut waits, Some(&Timespec::try_from(TICK)?));
-            let ready: Vec<_> = waits.iter().map(|wait| !wait.revents().is_empty()).collect();
+            let ready: Vec<_> = waits
+                .iter()
+                .map(|wait| !wait.revents().is_empty())
+                .collect();
             if ready.contains(&true) {
                 heard = Instant::now();
                 let mut ready = ready.into_iter();
@@ -81,10 +89,16 @@ impl Supervised<'_> {
             if cut_short.is_none() {
                 cut_short = if self.cancel.requested() {
                     Some(Ending::Cancelled)
-                } else if self.timeout.is_some_and(|timeout| started.elapsed() > timeout) {
+                } else if self
+                    .timeout
+                    .is_some_and(|timeout| started.elapsed() > timeout)
+                {
                     Some(Ending::TimedOut)
                 } else {
-                    watcher.patience().filter(|&patience| heard.elapsed() >= patience).map(|_| Ending::Silent)
+                    watcher
+                        .patience()
+                        .filter(|&patience| heard.elapsed() >= patience)
+                        .map(|_| Ending::Silent)
                 };
                 // The supervisor hasn't been reaped, so its pid is still its own.
                 if let Some(pid) = cut_short.and(Pid::from_raw(child.pids()[0] as i32)) {
@@ -105,7 +119,11 @@ struct Pipe {
 
 impl Pipe {
     fn new(stream: Stream, reader: PipeReader) -> Self {
-        Self { stream, reader, unfinished: Vec::new() }
+        Self {
+            stream,
+            reader,
+            unfinished: Vec::new(),
+        }
     }
 
     /// Reads once, passes on the lines that are now whole, and says whether the pipe is still open.

@@ -35,10 +35,19 @@ pub fn supervise(input: &Path, argv: &[OsString]) -> Result<u8> {
     let (child_ended, told_to_stop) = (signal_pipe(SIGCHLD)?, signal_pipe(SIGTERM)?);
 
     let mut command = Command::new(&argv[0]);
-    command.args(&argv[1..]).stdin(Stdio::from(std::fs::File::open(input)?));
+    command
+        .args(&argv[1..])
+        .stdin(Stdio::from(std::fs::File::open(input)?));
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let child = command.spawn().wrap_err_with(|| format!("cannot run '{}'", argv[0].display()))?;
-    let mut family = Family { command: Pid::from_child(&child), code: None, child_ended, warned: HashSet::new() };
+    let child = command
+        .spawn()
+        .wrap_err_with(|| format!("cannot run '{}'", argv[0].display()))?;
+    let mut family = Family {
+        command: Pid::from_child(&child),
+        code: None,
+        child_ended,
+        warned: HashSet::new(),
+    };
 
     let stdout = std::io::stdout();
     while family.reap() && family.code.is_none() {
@@ -47,15 +56,25 @@ pub fn supervise(input: &Path, argv: &[OsString]) -> Result<u8> {
             PollFd::new(&stdout, PollFlags::HUP),
             PollFd::new(&family.child_ended, PollFlags::IN),
         ];
-        if poll(&mut waits, None).is_ok() && waits[..2].iter().any(|wait| !wait.revents().is_empty()) {
+        if poll(&mut waits, None).is_ok()
+            && waits[..2].iter().any(|wait| !wait.revents().is_empty())
+        {
             family.end_command();
         }
     }
     family.sweep();
     // Standard input is the runner's lock. Its time tells later edits from the command's own.
-    let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-    let _ =
-        rustix::fs::futimens(std::io::stdin(), &rustix::fs::Timestamps { last_access: now, last_modification: now });
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: rustix::fs::UTIME_NOW,
+    };
+    let _ = rustix::fs::futimens(
+        std::io::stdin(),
+        &rustix::fs::Timestamps {
+            last_access: now,
+            last_modification: now,
+        },
+    );
     Ok(family.code.unwrap_or(1))
 }
 
@@ -81,7 +100,9 @@ impl Family {
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.command => {
-                    let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    let code = status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal));
                     self.code = Some(code.unwrap_or(1) as u8);
                 }
                 Ok(Some(_)) => {}
@@ -93,7 +114,13 @@ impl Family {
 
     fn nap(&self) {
         let mut waits = [PollFd::new(&self.child_ended, PollFlags::IN)];
-        let _ = poll(&mut waits, Some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 }));
+        let _ = poll(
+            &mut waits,
+            Some(&Timespec {
+                tv_sec: 0,
+                tv_nsec: 50_000_000,
+            }),
+        );
     }
 
     /// Only the command hears of it at first: agent clients end their own tools, and `srun`
@@ -135,7 +162,8 @@ impl Family {
 
 /// Bubblewrap doesn't pass SIGTERM on, so the signal goes to the program that it runs.
 fn inside_sandbox(pid: Pid) -> Pid {
-    let name = std::fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_nonzero())).unwrap_or_default();
+    let name =
+        std::fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_nonzero())).unwrap_or_default();
     match children(pid).first() {
         Some(&child) if name == "bwrap\n" => inside_sandbox(child),
         _ => pid,
@@ -144,6 +172,12 @@ fn inside_sandbox(pid: Pid) -> Pid {
 
 /// The children of a process that has one thread, oldest first.
 fn children(parent: Pid) -> Vec<Pid> {
-    let list = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.as_raw_nonzero()));
-    list.unwrap_or_default().split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+    let list = std::fs::read_to_string(format!(
+        "/proc/{0}/task/{0}/children",
+        parent.as_raw_nonzero()
+    ));
+    list.unwrap_or_default()
+        .split_whitespace()
+        .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+        .collect()
 }

@@ -13,14 +13,19 @@ impl Run<'_> {
     /// It stops at the first conflict, which becomes a finding, and goes on after the next commit.
     pub(super) fn catch_up(&mut self) -> Result<Flow> {
         let project = self.site.project;
-        if self.caught_up || project.repo.head_branch(self.site.worktree.git_dir()) != self.site.branch {
+        if self.caught_up
+            || project.repo.head_branch(self.site.worktree.git_dir()) != self.site.branch
+        {
             return Ok(Flow::Go);
         }
         // A merge with a conflict is for the agent to finish, and not to be committed as it is.
         if self.site.worktree.is_merging() {
             return Ok(Flow::Go);
         }
-        if self.plan.passed.is_some() && self.progress.round == 0 && Surveyor::new(project).job_has_landed(&self.job) {
+        if self.plan.passed.is_some()
+            && self.progress.round == 0
+            && Surveyor::new(project).job_has_landed(&self.job)
+        {
             self.job.note_landed(&project.repo, &self.tip()?);
             return Ok(Flow::Go);
         }
@@ -45,13 +50,21 @@ impl Run<'_> {
         let (project, job) = (self.site.project, &self.job);
         let mut sources = Vec::new();
         sources.extend(
-            project.remote_branch_of(job).and_then(|remote| Some((remote.to_string(), remote.tip(&project.repo)?))),
+            project
+                .remote_branch_of(job)
+                .and_then(|remote| Some((remote.to_string(), remote.tip(&project.repo)?))),
         );
         let base = job.base.tip(&project.repo);
         sources.extend(base.clone().map(|tip| (job.base.to_string(), tip)));
         let surveyor = Surveyor::new(project);
-        for dependency in job.after.iter().filter_map(|it| project.store.dependency(it)) {
-            let Some((tip, base)) = dependency.last_commit(&project.repo).zip(base.as_ref()) else { continue };
+        for dependency in job
+            .after
+            .iter()
+            .filter_map(|it| project.store.dependency(it))
+        {
+            let Some((tip, base)) = dependency.last_commit(&project.repo).zip(base.as_ref()) else {
+                continue;
+            };
             // Having landed isn't enough, if that was in some other branch than this job's base.
             if !surveyor.is_in(&dependency, &tip, base)? {
                 sources.push((dependency.id.branch(), tip));
@@ -61,23 +74,50 @@ impl Run<'_> {
     }
 
     fn merge_in(&mut self, name: &str, commit: &Oid) -> Result<Option<(Reason, Finding)>> {
-        let (project, worktree, before) = (self.site.project, self.site.worktree.clone(), self.tip()?);
+        let (project, worktree, before) =
+            (self.site.project, self.site.worktree.clone(), self.tip()?);
         self.site.note(&format!("merging {name}"))?;
         let landed = Surveyor::new(project).foundations(&self.job, commit);
         let bridged = status::bridge(&project.repo, commit, &before, &landed)?;
         // The bridge must not end up in history, so there is no fast-forward to it.
-        let merge =
-            git!(worktree, "merge", "--quiet", "--no-commit", if bridged == *commit { "--ff" } else { "--no-ff" });
-        let merge =
-            git!(merge, "--no-autostash", "--no-verify-signatures", "--no-overwrite-ignore", "--no-squash", &bridged);
+        let merge = git!(
+            worktree,
+            "merge",
+            "--quiet",
+            "--no-commit",
+            if bridged == *commit {
+                "--ff"
+            } else {
+                "--no-ff"
+            }
+        );
+        let merge = git!(
+            merge,
+            "--no-autostash",
+            "--no-verify-signatures",
+            "--no-overwrite-ignore",
+            "--no-squash",
+            &bridged
+        );
         let output = merge.holding(self.site.lock).output()?;
         if worktree.is_merging() {
-            files::write(&worktree.git_dir().join("MERGE_HEAD"), format!("{commit}\n"))?;
+            files::write(
+                &worktree.git_dir().join("MERGE_HEAD"),
+                format!("{commit}\n"),
+            )?;
         } else if output.code != 0 {
             return Err(output.failure());
         }
-        let changes = if output.code == 0 { Vec::new() } else { worktree.changes()? };
-        let conflicted: Vec<_> = changes.into_iter().filter(|it| it.is_unmerged()).map(|it| it.path).collect();
+        let changes = if output.code == 0 {
+            Vec::new()
+        } else {
+            worktree.changes()?
+        };
+        let conflicted: Vec<_> = changes
+            .into_iter()
+            .filter(|it| it.is_unmerged())
+            .map(|it| it.path)
+            .collect();
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
             self.job.brief.conflicted = conflicted;

@@ -13,7 +13,9 @@ pub use self::plan::{Options, Plan, begin, conclude};
 use crate::config::OnLimit;
 use crate::error::{Report, Result, refusal};
 use crate::git::{Oid, clear_stale_locks};
-use crate::job::{Block, Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step};
+use crate::job::{
+    Block, Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step,
+};
 use crate::process::Cancel;
 use crate::stage::Site;
 use crate::workspace;
@@ -45,11 +47,29 @@ struct Run<'a> {
 }
 
 /// Takes a job that [`begin`] has prepared as far as it can go, and saves how it stands.
-pub fn advance(project: &Project, claim: &Claim, job: &mut Job, plan: &Plan, cancel: &Cancel) -> Result<Pause> {
-    let site = Site { cancel: cancel.clone(), ..Site::of_job(project, claim, job, project.require_worktree(job)?)? };
+pub fn advance(
+    project: &Project,
+    claim: &Claim,
+    job: &mut Job,
+    plan: &Plan,
+    cancel: &Cancel,
+) -> Result<Pause> {
+    let site = Site {
+        cancel: cancel.clone(),
+        ..Site::of_job(project, claim, job, project.require_worktree(job)?)?
+    };
     let progress = job.progress().cloned().unwrap_or_default();
-    let mut run = Run { site, job: job.clone(), plan, progress, caught_up: false };
-    let pause = run.resume().and_then(|()| run.go()).unwrap_or_else(|error| run.fail(&error));
+    let mut run = Run {
+        site,
+        job: job.clone(),
+        plan,
+        progress,
+        caught_up: false,
+    };
+    let pause = run
+        .resume()
+        .and_then(|()| run.go())
+        .unwrap_or_else(|error| run.fail(&error));
     run.progress.judging = false;
     let saved = run.leave();
     *job = run.job;
@@ -61,13 +81,20 @@ impl Run<'_> {
     fn resume(&mut self) -> Result<()> {
         let (repo, git_dir) = (&self.site.project.repo, self.site.worktree.git_dir());
         if self.plan.resumes {
-            let branch = repo.common().join(format!("refs/heads/{}.lock", self.job.id.branch()));
-            clear_stale_locks(&[git_dir.join("index.lock"), git_dir.join("HEAD.lock"), branch]);
+            let branch = repo
+                .common()
+                .join(format!("refs/heads/{}.lock", self.job.id.branch()));
+            clear_stale_locks(&[
+                git_dir.join("index.lock"),
+                git_dir.join("HEAD.lock"),
+                branch,
+            ]);
         }
         workspace::undo_cut_off_stage(&self.site, &self.job)?;
         self.progress.judging = false;
         if self.progress.step > Step::Commit {
-            let unchanged = repo.head(git_dir) == self.progress.judged && !self.site.worktree.is_dirty(repo)?;
+            let unchanged =
+                repo.head(git_dir) == self.progress.judged && !self.site.worktree.is_dirty(repo)?;
             if !unchanged {
                 self.progress.step = Step::Commit;
             }
@@ -82,7 +109,11 @@ impl Run<'_> {
             }
             self.site.round = self.progress.round;
             self.job.standing = Standing::Underway(self.progress.clone());
-            let flow = if self.site.cancel.requested() { Flow::Stopped } else { self.step()? };
+            let flow = if self.site.cancel.requested() {
+                Flow::Stopped
+            } else {
+                self.step()?
+            };
             self.progress.judging = false;
             match flow {
                 Flow::Go if self.move_on()? => {}
@@ -99,7 +130,12 @@ impl Run<'_> {
 
     /// Goes to the next step, and says whether there is one.
     fn move_on(&mut self) -> Result<bool> {
-        let tree = self.progress.judged.as_ref().map(|commit| self.site.project.repo.tree_of(commit)).transpose()?;
+        let tree = self
+            .progress
+            .judged
+            .as_ref()
+            .map(|commit| self.site.project.repo.tree_of(commit))
+            .transpose()?;
         self.progress.step = match self.progress.step {
             Step::Code => Step::Commit,
             // There was nothing to catch up with, so what passed before still stands.
@@ -110,7 +146,11 @@ impl Run<'_> {
             Step::Verify => Step::Code,
         };
         let Some(tree) = tree.filter(|_| self.progress.step == Step::Code) else {
-            return if self.progress.step == Step::Commit { self.save().map(|()| true) } else { Ok(true) };
+            return if self.progress.step == Step::Commit {
+                self.save().map(|()| true)
+            } else {
+                Ok(true)
+            };
         };
         self.job.brief.findings.clear();
         self.job.standing = Standing::Passed { tree };
@@ -122,10 +162,19 @@ impl Run<'_> {
         self.job.brief.findings = findings.to_vec();
         self.progress.step = Step::Code;
         if !self.plan.has_round_after(self.progress.round, &self.job) {
-            self.block(reason, findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"));
+            self.block(
+                reason,
+                findings
+                    .iter()
+                    .map(Finding::to_string)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
             return false;
         }
-        self.site.project.emit(Event::SentBack(&self.job.id, findings));
+        self.site
+            .project
+            .emit(Event::SentBack(&self.job.id, findings));
         self.progress.round += 1;
         true
     }
@@ -138,31 +187,56 @@ impl Run<'_> {
 
     /// Git or the disk has failed. Ctrl-C reaches git too, and that is only an interruption.
     fn fail(&mut self, error: &Report) -> Pause {
-        if self.site.cancel.requested() { Pause::Ended } else { self.block(Reason::Agent, format!("{error:#}")) }
+        if self.site.cancel.requested() {
+            Pause::Ended
+        } else {
+            self.block(Reason::Agent, format!("{error:#}"))
+        }
     }
 
     /// Notes how the worktree is left, so that a person's later edits can be told from the run's.
     fn leave(&mut self) -> Result<()> {
         let repo = &self.site.project.repo;
-        if let Standing::Underway(progress) | Standing::Blocked(Block { resume: progress, .. }) = &mut self.job.standing
+        if let Standing::Underway(progress)
+        | Standing::Blocked(Block {
+            resume: progress, ..
+        }) = &mut self.job.standing
         {
-            let left = self.site.worktree.snapshot(repo).ok().map(|snapshot| snapshot.files);
-            *progress = Progress { left, ..self.progress.clone() };
+            let left = self
+                .site
+                .worktree
+                .snapshot(repo)
+                .ok()
+                .map(|snapshot| snapshot.files);
+            *progress = Progress {
+                left,
+                ..self.progress.clone()
+            };
         }
         self.site.project.store.save(&self.job)
     }
 
     fn save(&mut self) -> Result<()> {
-        self.job.standing = Standing::Underway(Progress { left: None, ..self.progress.clone() });
+        self.job.standing = Standing::Underway(Progress {
+            left: None,
+            ..self.progress.clone()
+        });
         self.site.project.store.save(&self.job)
     }
 
     fn tip(&self) -> Result<Oid> {
         let branch = self.job.id.branch();
-        self.site.project.repo.branch_tip(&branch).ok_or_else(|| refusal!("the branch '{branch}' was deleted"))
+        self.site
+            .project
+            .repo
+            .branch_tip(&branch)
+            .ok_or_else(|| refusal!("the branch '{branch}' was deleted"))
     }
 
     fn record(&mut self) -> &mut RunRecord {
-        self.job.runs.last_mut().expect("a run is recorded before it begins")
+        self.job
+            .runs
+            .last_mut()
+            .expect("a run is recorded before it begins")
     }
 }

@@ -35,17 +35,43 @@ impl Plan {
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
-        let cast = Cast::new(&settings, project.repo.home(), options.agent.as_deref().or(job.brief.agent.as_deref()))?;
-        let _ = (settings.setup.get()?, settings.checks.get()?, settings.wrap.get()?, guard::absence(&settings)?);
+        let cast = Cast::new(
+            &settings,
+            project.repo.home(),
+            options.agent.as_deref().or(job.brief.agent.as_deref()),
+        )?;
+        let _ = (
+            settings.setup.get()?,
+            settings.checks.get()?,
+            settings.wrap.get()?,
+            guard::absence(&settings)?,
+        );
         let rounds = options.rounds.unwrap_or(settings.rounds);
-        let at = |step| Progress { step, ..Progress::default() };
+        let at = |step| Progress {
+            step,
+            ..Progress::default()
+        };
         let start = match (options.from, &job.standing) {
             (Some(step), _) => {
-                let step = if step == Step::Code { step } else { Step::Commit };
-                Progress { step, round: 0, ..job.progress().cloned().unwrap_or_default() }
+                let step = if step == Step::Code {
+                    step
+                } else {
+                    Step::Commit
+                };
+                Progress {
+                    step,
+                    round: 0,
+                    ..job.progress().cloned().unwrap_or_default()
+                }
             }
-            (None, Standing::Underway(progress)) => Progress { round: progress.round.min(rounds), ..progress.clone() },
-            (None, Standing::Blocked(block)) => Progress { round: 0, ..block.resume.clone() },
+            (None, Standing::Underway(progress)) => Progress {
+                round: progress.round.min(rounds),
+                ..progress.clone()
+            },
+            (None, Standing::Blocked(block)) => Progress {
+                round: 0,
+                ..block.resume.clone()
+            },
             (None, Standing::Passed { .. }) => at(Step::Commit),
             (None, Standing::Open) => at(Step::Code),
         };
@@ -64,7 +90,15 @@ impl Plan {
             _ => None,
         };
         let resumes = matches!(job.standing, Standing::Underway(_));
-        Ok(Self { cast, settings, from: options.from, rounds, passed, resumes, start })
+        Ok(Self {
+            cast,
+            settings,
+            from: options.from,
+            rounds,
+            passed,
+            resumes,
+            start,
+        })
     }
 
     /// Whether findings can go back to an agent after this many rounds.
@@ -74,7 +108,12 @@ impl Plan {
 
     /// The same run, taken up again after a failed landing.
     pub fn again(self) -> Self {
-        Self { from: None, passed: None, resumes: false, ..self }
+        Self {
+            from: None,
+            passed: None,
+            resumes: false,
+            ..self
+        }
     }
 }
 

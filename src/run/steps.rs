@@ -51,7 +51,9 @@ impl Run<'_> {
             Break(flow) => return Ok(flow),
         };
         self.job.brief.message = post.message.or(self.job.brief.message.take());
-        let Some(question) = post.question else { return Ok(Flow::Go) };
+        let Some(question) = post.question else {
+            return Ok(Flow::Go);
+        };
         // What it has done so far is committed if it can be, and stays in the worktree if not.
         let message = self.commit_message()?;
         workspace::commit(&self.site, &mut self.job, &message, true)?;
@@ -60,7 +62,9 @@ impl Run<'_> {
 
     fn commit(&mut self) -> Result<Flow> {
         let message = self.commit_message()?;
-        if let Some((reason, finding)) = workspace::commit(&self.site, &mut self.job, &message, true)? {
+        if let Some((reason, finding)) =
+            workspace::commit(&self.site, &mut self.job, &message, true)?
+        {
             return Ok(Flow::Back(reason, vec![finding]));
         }
         self.job.brief.message = None;
@@ -72,7 +76,10 @@ impl Run<'_> {
         let passed_before = self.plan.passed.as_ref() == Some(&tree) && self.progress.round == 0;
         if !passed_before && (as_at_start || tree == repo.tree_of(&self.fork(&tip))?) {
             self.progress.step = Step::Code;
-            return Ok(Flow::Block(Reason::NoChange, format!("it has no difference from {}", self.job.base)));
+            return Ok(Flow::Block(
+                Reason::NoChange,
+                format!("it has no difference from {}", self.job.base),
+            ));
         }
         self.job.tip = Some(tip.clone());
         self.progress.judged = Some(tip);
@@ -81,14 +88,25 @@ impl Run<'_> {
 
     fn commit_message(&self) -> Result<String> {
         let (job, brief) = (&self.job, &self.job.brief);
-        let sources =
-            || text::listed(brief.findings.iter().map(|it| &it.source).collect::<std::collections::BTreeSet<_>>());
+        let sources = || {
+            text::listed(
+                brief
+                    .findings
+                    .iter()
+                    .map(|it| &it.source)
+                    .collect::<std::collections::BTreeSet<_>>(),
+            )
+        };
         Ok(match (&brief.message, brief.follow_ups.last()) {
             (Some(message), _) => message.clone(),
-            _ if self.site.worktree.is_merging() => format!("Merge {} into {}", job.base, job.id.branch()),
+            _ if self.site.worktree.is_merging() => {
+                format!("Merge {} into {}", job.base, job.id.branch())
+            }
             _ if self.tip()? == job.start => job.title(),
             _ if !brief.findings.is_empty() => format!("Address the findings of {}", sources()),
-            (None, Some(follow_up)) if follow_up.question.is_none() => text::title(&follow_up.text, 68),
+            (None, Some(follow_up)) if follow_up.question.is_none() => {
+                text::title(&follow_up.text, 68)
+            }
             _ => job.title(),
         })
     }
@@ -97,7 +115,9 @@ impl Run<'_> {
         let repo = &self.site.project.repo;
         match self.job.base.tip(repo) {
             // A job that starts at the base's tip has that for its merge base.
-            Some(base) if base != self.job.start => repo.merge_base(tip, &base).unwrap_or(self.job.start.clone()),
+            Some(base) if base != self.job.start => repo
+                .merge_base(tip, &base)
+                .unwrap_or(self.job.start.clone()),
             _ => self.job.start.clone(),
         }
     }
@@ -106,7 +126,10 @@ impl Run<'_> {
     pub(super) fn begin_judging(&mut self) -> Result<Oid> {
         self.progress.judging = true;
         self.save()?;
-        self.progress.judged.clone().ok_or_else(|| refusal!("there is no commit to judge"))
+        self.progress
+            .judged
+            .clone()
+            .ok_or_else(|| refusal!("there is no commit to judge"))
     }
 
     fn checks(&mut self) -> Result<Flow> {

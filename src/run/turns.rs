@@ -13,7 +13,9 @@ use crate::stage::Post;
 impl Run<'_> {
     /// Review and verify are this one step, with two prompts.
     pub(super) fn judge(&mut self, stage: Stage, agent: Option<Agent>) -> Result<Flow> {
-        let Some(agent) = agent else { return Ok(Flow::Go) };
+        let Some(agent) = agent else {
+            return Ok(Flow::Go);
+        };
         let commit = self.begin_judging()?;
         let tree = Some(self.site.project.repo.tree_of(&commit)?);
         if stage == Stage::Review {
@@ -31,22 +33,41 @@ impl Run<'_> {
         let verdict = match (post.question, post.verdict) {
             (Some(question), _) => return Ok(Flow::Block(Reason::Question, question)),
             (None, Err(why)) => {
-                return Ok(Flow::Block(Reason::Review, format!("the {stage} agent gave no verdict: {why}")));
+                return Ok(Flow::Block(
+                    Reason::Review,
+                    format!("the {stage} agent gave no verdict: {why}"),
+                ));
             }
             (None, Ok(verdict)) => verdict,
         };
         let summary = verdict.summary.filter(|summary| !summary.trim().is_empty());
-        self.site.note(&format!("{stage}: {}", if verdict.passed { "pass" } else { "needs-rework" }))?;
+        self.site.note(&format!(
+            "{stage}: {}",
+            if verdict.passed {
+                "pass"
+            } else {
+                "needs-rework"
+            }
+        ))?;
         if verdict.passed {
             if stage == Stage::Review {
                 (self.job.reviewed, self.job.brief.review) = (tree, summary);
             }
             return Ok(Flow::Go);
         }
-        let mut findings: Vec<_> =
-            verdict.findings.into_iter().map(|it| Finding { source: stage.to_string(), ..it }).collect();
+        let mut findings: Vec<_> = verdict
+            .findings
+            .into_iter()
+            .map(|it| Finding {
+                source: stage.to_string(),
+                ..it
+            })
+            .collect();
         if findings.is_empty() {
-            findings.push(Finding::new(stage.to_string(), summary.unwrap_or("it needs rework".to_owned())));
+            findings.push(Finding::new(
+                stage.to_string(),
+                summary.unwrap_or("it needs rework".to_owned()),
+            ));
         }
         Ok(Flow::Back(Reason::Review, findings))
     }
@@ -59,22 +80,39 @@ impl Run<'_> {
         change: Option<(&Oid, &Oid)>,
     ) -> Result<ControlFlow<Flow, Post>> {
         let budget = self.site.settings.budget_usd;
-        let over_budget =
-            || Flow::Block(Reason::Budget, format!("the run has spent its budget of ${:.2}", budget.unwrap_or(0.0)));
+        let over_budget = || {
+            Flow::Block(
+                Reason::Budget,
+                format!(
+                    "the run has spent its budget of ${:.2}",
+                    budget.unwrap_or(0.0)
+                ),
+            )
+        };
         let left = budget.map(|budget| budget - self.record().usage.cost_usd.unwrap_or(0.0));
         if left.is_some_and(|left| left <= 0.0) {
             return Ok(Break(over_budget()));
         }
         let plain = prompt::write(&self.site, &self.job, stage, change)?;
         let applies = stage == Stage::Code && self.job.brief.openspec;
-        let applying = agent.applying(self.site.root(), &self.job.id, &plain).filter(|_| applies);
-        let dir = self.site.records.join(format!("runs/{}", self.job.runs.len()));
+        let applying = agent
+            .applying(self.site.root(), &self.job.id, &plain)
+            .filter(|_| applies);
+        let dir = self
+            .site
+            .records
+            .join(format!("runs/{}", self.job.runs.len()));
         let file = dir.join(format!("{:02}-{stage}.md", files::children(&dir).len() + 1));
         files::write(&file, applying.as_ref().unwrap_or(&plain))?;
         self.record().rounds = self.record().rounds.max(self.progress.round);
         self.save()?;
 
-        let mut turn = self.site.agent(stage, agent, agent.unattended(left, applying.is_some()), &file)?;
+        let mut turn = self.site.agent(
+            stage,
+            agent,
+            agent.unattended(left, applying.is_some()),
+            &file,
+        )?;
         self.record().usage += turn.usage;
         if stage == Stage::Code {
             self.job.brief.handoff = turn.post.handoff.take().or(self.job.brief.handoff.take());
@@ -83,10 +121,16 @@ impl Run<'_> {
         Ok(Break(match turn.outcome {
             Some(Outcome::Done) => return Ok(Continue(turn.post)),
             None => Flow::Stopped,
-            Some(Outcome::Failed(why)) => Flow::Block(Reason::Agent, format!("{who} failed: {why}")),
-            Some(Outcome::TimedOut(why)) => Flow::Block(Reason::Timeout, format!("{who} was stopped: {why}")),
+            Some(Outcome::Failed(why)) => {
+                Flow::Block(Reason::Agent, format!("{who} failed: {why}"))
+            }
+            Some(Outcome::TimedOut(why)) => {
+                Flow::Block(Reason::Timeout, format!("{who} was stopped: {why}"))
+            }
             Some(Outcome::OverBudget) => over_budget(),
-            Some(Outcome::Limit { message, resets }) => Flow::Limited(format!("{who} hit a limit: {message}"), resets),
+            Some(Outcome::Limit { message, resets }) => {
+                Flow::Limited(format!("{who} hit a limit: {message}"), resets)
+            }
         }))
     }
 }

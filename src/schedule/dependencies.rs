@@ -13,26 +13,45 @@ pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dep
     for id in after {
         let mut trail = vec![id.clone()];
         if leads_to(project, ids, &mut trail, &mut HashSet::new()) {
-            let cycle: Vec<_> = trail.last().into_iter().chain(&trail).map(JobId::as_str).collect();
+            let cycle: Vec<_> = trail
+                .last()
+                .into_iter()
+                .chain(&trail)
+                .map(JobId::as_str)
+                .collect();
             refuse!("that would make a cycle: {}", cycle.join(" after "));
         }
         let job = project.store.require_any(id)?;
         if job.end.is_some() && !Surveyor::new(project).job_has_landed(&job) {
             refuse!("job '{id}' was dropped, so nothing can come after it"; "'git agent restore {id}' brings it back");
         }
-        dependencies.push(Dependency { id: job.id, serial: job.serial });
+        dependencies.push(Dependency {
+            id: job.id,
+            serial: job.serial,
+        });
     }
     Ok(dependencies)
 }
 
 /// Follows dependencies from the end of `trail`, and leaves in it the way to one of `goals`.
-fn leads_to(project: &Project, goals: &[JobId], trail: &mut Vec<JobId>, seen: &mut HashSet<JobId>) -> bool {
-    let Some(id) = trail.last().cloned().filter(|id| seen.insert(id.clone())) else { return false };
+fn leads_to(
+    project: &Project,
+    goals: &[JobId],
+    trail: &mut Vec<JobId>,
+    seen: &mut HashSet<JobId>,
+) -> bool {
+    let Some(id) = trail.last().cloned().filter(|id| seen.insert(id.clone())) else {
+        return false;
+    };
     let job = project.store.live(&id).ok().flatten();
     goals.contains(&id)
         || job.iter().flat_map(|job| &job.after).any(|next| {
             // One that is finished is history, whichever job has its id now.
-            if project.store.dependency(next).is_none_or(|it| it.end.is_some()) {
+            if project
+                .store
+                .dependency(next)
+                .is_none_or(|it| it.end.is_some())
+            {
                 return false;
             }
             trail.push(next.id.clone());
@@ -53,7 +72,9 @@ impl Scheduler<'_> {
         let about_to_land = |id: &JobId| self.to_land.iter().any(|entry| entry.job.id == *id);
         // This is asked at every tick, so while nothing has changed it must start no git.
         if let Some(Wait::Dependencies(known)) = &entry.wait
-            && known.iter().all(|id| Flag::Held.is_up(&self.project.store, id) && !about_to_land(id))
+            && known
+                .iter()
+                .all(|id| Flag::Held.is_up(&self.project.store, id) && !about_to_land(id))
         {
             return Ok(Outlook::Pending(known.clone()));
         }
@@ -61,7 +82,9 @@ impl Scheduler<'_> {
         for dependency in &entry.job.after {
             let id = &dependency.id;
             let Some(job) = self.project.store.dependency(dependency) else {
-                return Ok(Outlook::Hopeless(format!("it comes after '{id}', of which there is no record")));
+                return Ok(Outlook::Hopeless(format!(
+                    "it comes after '{id}', of which there is no record"
+                )));
             };
             let quick = status::quick(self.project, job);
             let state = match quick.state {
@@ -75,9 +98,17 @@ impl Scheduler<'_> {
             match state {
                 State::Queued | State::Running => pending.push(id.clone()),
                 State::Ready | State::Merged | State::Archived => {}
-                _ => return Ok(Outlook::Hopeless(format!("it comes after '{id}', which is {state}"))),
+                _ => {
+                    return Ok(Outlook::Hopeless(format!(
+                        "it comes after '{id}', which is {state}"
+                    )));
+                }
             }
         }
-        Ok(if pending.is_empty() { Outlook::Met } else { Outlook::Pending(pending) })
+        Ok(if pending.is_empty() {
+            Outlook::Met
+        } else {
+            Outlook::Pending(pending)
+        })
     }
 }

@@ -30,19 +30,36 @@ impl Scheduler<'_> {
             }
         }
         let failure = self.land_unless_stopped(&mut candidates, &options).err();
-        let unheard = || failure.as_ref().map_or(Verdict::Interrupted, |error| Verdict::Refused(retold(error)));
-        results.extend(candidates.into_iter().map(|it| (it.job, it.verdict.unwrap_or_else(unheard))));
+        let unheard = || {
+            failure.as_ref().map_or(Verdict::Interrupted, |error| {
+                Verdict::Refused(retold(error))
+            })
+        };
+        results.extend(
+            candidates
+                .into_iter()
+                .map(|it| (it.job, it.verdict.unwrap_or_else(unheard))),
+        );
 
         let (mut entries, any) = (entries, !results.is_empty());
         for (job, verdict) in results {
-            let Some(at) = entries.iter().position(|entry| entry.job.id == job.id) else { continue };
-            let mut entry = Entry { job, ..entries.swap_remove(at) };
+            let Some(at) = entries.iter().position(|entry| entry.job.id == job.id) else {
+                continue;
+            };
+            let mut entry = Entry {
+                job,
+                ..entries.swap_remove(at)
+            };
             let rounds = entry.job.runs.last().map_or(0, |run| run.rounds);
             let on_its_way = |id: &JobId| {
-                [&self.bounced, &self.waiting, &self.to_land].iter().any(|list| list.iter().any(|it| it.job.id == *id))
+                [&self.bounced, &self.waiting, &self.to_land]
+                    .iter()
+                    .any(|list| list.iter().any(|it| it.job.id == *id))
             };
             match &verdict {
-                Verdict::Conflict(_) | Verdict::Failed(_) if entry.plan.has_round_after(rounds, &entry.job) => {
+                Verdict::Conflict(_) | Verdict::Failed(_)
+                    if entry.plan.has_round_after(rounds, &entry.job) =>
+                {
                     self.bounced.push(entry)
                 }
                 Verdict::Waits(id) if on_its_way(id) => {
@@ -50,7 +67,10 @@ impl Scheduler<'_> {
                     self.to_land.push(entry);
                 }
                 // Those that were asked to stop leave the queue next, and the others land without them.
-                Verdict::Interrupted if options.cancel.requested() => self.to_land.push(Entry { wait: None, ..entry }),
+                Verdict::Interrupted if options.cancel.requested() => self.to_land.push(Entry {
+                    wait: None,
+                    ..entry
+                }),
                 _ => self.finish(entry, Some(verdict))?,
             }
         }
@@ -58,12 +78,20 @@ impl Scheduler<'_> {
     }
 
     /// Lands a batch on another thread, so that this one can call it off if one of its jobs is stopped.
-    fn land_unless_stopped(&mut self, batch: &mut Vec<Candidate>, options: &land::Options) -> Result<()> {
+    fn land_unless_stopped(
+        &mut self,
+        batch: &mut Vec<Candidate>,
+        options: &land::Options,
+    ) -> Result<()> {
         if batch.is_empty() {
             return Ok(());
         }
         let (project, (report, reports)) = (self.project, mpsc::channel());
-        self.running.extend(batch.iter().map(|candidate| (candidate.job.id.clone(), options.cancel.clone())));
+        self.running.extend(
+            batch
+                .iter()
+                .map(|candidate| (candidate.job.id.clone(), options.cancel.clone())),
+        );
         let landed = std::thread::scope(|scope| {
             scope.spawn(move || drop(report.send(land::land(project, batch, options))));
             loop {
@@ -85,7 +113,11 @@ impl Scheduler<'_> {
         let before = self.waiting.len();
         for mut entry in std::mem::take(&mut self.bounced) {
             let tip = project.repo.branch_tip(&entry.job.id.branch());
-            let facts = tip.map(|tip| surveyor.facts(&entry.job, &tip)).transpose()?.flatten().unwrap_or_default();
+            let facts = tip
+                .map(|tip| surveyor.facts(&entry.job, &tip))
+                .transpose()?
+                .flatten()
+                .unwrap_or_default();
             if facts.paths.iter().any(|path| taken.contains(path)) {
                 self.bounced.push(entry);
                 continue;
@@ -93,9 +125,16 @@ impl Scheduler<'_> {
             taken.extend(facts.paths.iter().cloned());
             project.emit(Event::SentBack(&entry.job.id, &entry.job.brief.findings));
             let round = entry.job.runs.last().map_or(0, |run| run.rounds) + 1;
-            entry.job.standing = Standing::Underway(Progress { round, ..Progress::default() });
+            entry.job.standing = Standing::Underway(Progress {
+                round,
+                ..Progress::default()
+            });
             project.store.save(&entry.job)?;
-            self.waiting.push(Entry { plan: entry.plan.again(), wait: None, ..entry });
+            self.waiting.push(Entry {
+                plan: entry.plan.again(),
+                wait: None,
+                ..entry
+            });
         }
         Ok(self.waiting.len() > before)
     }

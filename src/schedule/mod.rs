@@ -19,7 +19,9 @@ pub use self::dependencies::link;
 pub use self::selection::{Skip, select_all};
 use crate::error::Result;
 use crate::files::Lock;
-use crate::job::{Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Standing, Wait, stop_requests};
+use crate::job::{
+    Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Standing, Wait, stop_requests,
+};
 use crate::land::Verdict;
 use crate::process::{Cancel, TICK};
 use crate::run::{self, Pause, Plan};
@@ -44,12 +46,26 @@ impl Entry {
     pub fn new(project: &Project, claim: Claim, mut job: Job, plan: Plan) -> Result<Self> {
         let held = Some(Flag::Held.raise(&project.store, &job.id)?);
         run::begin(project, &mut job, &plan)?;
-        Ok(Self { held, claim, job, plan, cancel: Cancel::default(), wait: None, limits_met: 0 })
+        Ok(Self {
+            held,
+            claim,
+            job,
+            plan,
+            cancel: Cancel::default(),
+            wait: None,
+            limits_met: 0,
+        })
     }
 
     fn work(&mut self, project: &Project, _slot: Lock) -> Result<Pause> {
         let _running = Flag::Running.raise(&project.store, &self.job.id)?;
-        run::advance(project, &self.claim, &mut self.job, &self.plan, &self.cancel)
+        run::advance(
+            project,
+            &self.claim,
+            &mut self.job,
+            &self.plan,
+            &self.cancel,
+        )
     }
 
     fn waits(&mut self, project: &Project, wait: Wait) {
@@ -79,11 +95,23 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     pub fn new(project: &'a Project, entries: Vec<Entry>, slots: Option<u32>) -> Self {
         let (running, to_land, bounced, done) = Default::default();
-        Self { project, slots, landed: None, waiting: entries, running, to_land, bounced, done }
+        Self {
+            project,
+            slots,
+            landed: None,
+            waiting: entries,
+            running,
+            to_land,
+            bounced,
+            done,
+        }
     }
 
     pub fn landing(self, landed: AfterLanding<'a>) -> Self {
-        Self { landed: Some(landed), ..self }
+        Self {
+            landed: Some(landed),
+            ..self
+        }
     }
 
     /// Returns when no job can get any further, with each as it was left.
@@ -106,14 +134,19 @@ impl<'a> Scheduler<'a> {
         loop {
             self.heed_stops()?;
             while let Some((mut entry, slot)) = self.next_to_start()? {
-                self.running.insert(entry.job.id.clone(), entry.cancel.clone());
+                self.running
+                    .insert(entry.job.id.clone(), entry.cancel.clone());
                 let report = report.clone();
                 scope.spawn(move || {
                     let pause = entry.work(project, slot);
                     let _ = report.send((entry, pause));
                 });
             }
-            let at_rest = self.running.is_empty() && self.waiting.iter().all(|entry| entry.wait != Some(Wait::Slot));
+            let at_rest = self.running.is_empty()
+                && self
+                    .waiting
+                    .iter()
+                    .all(|entry| entry.wait != Some(Wait::Slot));
             if at_rest && self.land()? {
                 continue;
             }
@@ -130,22 +163,34 @@ impl<'a> Scheduler<'a> {
     fn fetch(&self) {
         let pushed = |job: &Job| self.project.remote_branch_of(job);
         let mut seen = std::collections::HashSet::new();
-        let wanted = self.waiting.iter().flat_map(|entry| [Some(entry.job.base.clone()), pushed(&entry.job)]).flatten();
+        let wanted = self
+            .waiting
+            .iter()
+            .flat_map(|entry| [Some(entry.job.base.clone()), pushed(&entry.job)])
+            .flatten();
         for base in wanted.filter(|base| seen.insert(base.clone())) {
             if let Err(error) = base.fetch(&self.project.repo) {
-                self.project.emit(Event::Skipped(Chore::Fetch(&base.to_string()), &error));
+                self.project
+                    .emit(Event::Skipped(Chore::Fetch(&base.to_string()), &error));
             }
         }
     }
 
     fn heed_stops(&mut self) -> Result<()> {
         let asked = stop_requests(&self.project.store);
-        asked.iter().filter_map(|id| self.running.get(id)).for_each(Cancel::request);
+        asked
+            .iter()
+            .filter_map(|id| self.running.get(id))
+            .for_each(Cancel::request);
         let stopped = |entry: &mut Entry| entry.cancel.requested() || asked.contains(&entry.job.id);
         let lists = [&mut self.waiting, &mut self.to_land, &mut self.bounced];
-        let leaving: Vec<_> =
-            lists.into_iter().flat_map(|list| list.extract_if(.., stopped).collect::<Vec<_>>()).collect();
-        leaving.into_iter().try_for_each(|entry| self.finish(entry, None))
+        let leaving: Vec<_> = lists
+            .into_iter()
+            .flat_map(|list| list.extract_if(.., stopped).collect::<Vec<_>>())
+            .collect();
+        leaving
+            .into_iter()
+            .try_for_each(|entry| self.finish(entry, None))
     }
 
     /// The first waiting job that can start, with its slot. The others learn what they wait for.
@@ -159,7 +204,15 @@ impl<'a> Scheduler<'a> {
                 _ => match self.dependencies_of(entry)? {
                     Outlook::Pending(pending) => Wait::Dependencies(pending),
                     Outlook::Met => match if full { None } else { self.take_slot(entry)? } {
-                        Some(slot) => return Ok(Some((Entry { wait: None, ..self.waiting.remove(at) }, slot))),
+                        Some(slot) => {
+                            return Ok(Some((
+                                Entry {
+                                    wait: None,
+                                    ..self.waiting.remove(at)
+                                },
+                                slot,
+                            )));
+                        }
                         None => {
                             full = true;
                             Wait::Slot
@@ -167,7 +220,11 @@ impl<'a> Scheduler<'a> {
                     },
                     Outlook::Hopeless(why) => {
                         let mut entry = self.waiting.remove(at);
-                        entry.job.block(Reason::Dependency, why, entry.job.progress().cloned().unwrap_or_default());
+                        entry.job.block(
+                            Reason::Dependency,
+                            why,
+                            entry.job.progress().cloned().unwrap_or_default(),
+                        );
                         self.finish(entry, None)?;
                         at = 0;
                         continue;
@@ -194,14 +251,18 @@ impl<'a> Scheduler<'a> {
         match pause {
             Ok(Pause::Limited(resets)) => {
                 let backoff = (BACKOFF * (1 << entry.limits_met.min(5))).min(30 * BACKOFF);
-                let until = resets.filter(|at| *at > Timestamp::now()).unwrap_or(Timestamp::now() + backoff);
+                let until = resets
+                    .filter(|at| *at > Timestamp::now())
+                    .unwrap_or(Timestamp::now() + backoff);
                 entry.limits_met += 1;
                 entry.waits(self.project, Wait::Limit(until));
                 self.waiting.insert(0, entry);
                 return Ok(());
             }
             Ok(Pause::Ended) => {}
-            Err(error) => entry.job.block(Reason::Agent, format!("{error:#}"), Default::default()),
+            Err(error) => entry
+                .job
+                .block(Reason::Agent, format!("{error:#}"), Default::default()),
         }
         if self.landed.is_some() && matches!(entry.job.standing, Standing::Passed { .. }) {
             self.project.emit(Event::RunEnded(&entry.job));

@@ -22,7 +22,13 @@ pub struct Turn {
 }
 
 impl Site<'_> {
-    pub fn agent(&self, stage: Stage, agent: &Agent, argv: Vec<OsString>, prompt: &Path) -> Result<Turn> {
+    pub fn agent(
+        &self,
+        stage: Stage,
+        agent: &Agent,
+        argv: Vec<OsString>,
+        prompt: &Path,
+    ) -> Result<Turn> {
         let (timeout, idle) = (self.settings.timeout, self.settings.idle_timeout);
         let mut listener = Listener {
             log: Log::open(self)?,
@@ -32,23 +38,45 @@ impl Site<'_> {
             // A scheduler may keep the client waiting for a node.
             under_way: self.settings.wrap.get()?.is_empty(),
         };
-        listener.log.heading(&format!("{stage}, round {}: {}", self.round.max(1), agent.name));
-        let launch = Launch { stage, what: &agent.name, argv, input: prompt, timeout: timeout.0 };
+        listener.log.heading(&format!(
+            "{stage}, round {}: {}",
+            self.round.max(1),
+            agent.name
+        ));
+        let launch = Launch {
+            stage,
+            what: &agent.name,
+            argv,
+            input: prompt,
+            timeout: timeout.0,
+        };
         let ending = self.launch(launch, &mut listener)?;
 
-        let Listener { log, transcript, .. } = listener;
-        let failed = |how: &str| Outcome::Failed(format!("{how}\n{}", log.last_words()).trim_end().to_owned());
+        let Listener {
+            log, transcript, ..
+        } = listener;
+        let failed = |how: &str| {
+            Outcome::Failed(format!("{how}\n{}", log.last_words()).trim_end().to_owned())
+        };
         let outcome = match (ending, transcript.outcome, transcript.trouble) {
             (Ending::Cancelled, ..) => None,
-            (Ending::Exited(code @ 1..), Some(Outcome::Done), _) => Some(failed(&format!("it exited with {code}"))),
+            (Ending::Exited(code @ 1..), Some(Outcome::Done), _) => {
+                Some(failed(&format!("it exited with {code}")))
+            }
             (_, Some(outcome), _) | (_, None, Some(outcome)) => Some(outcome),
-            (Ending::TimedOut, ..) => Some(Outcome::TimedOut(format!("it did not end within {timeout}"))),
+            (Ending::TimedOut, ..) => Some(Outcome::TimedOut(format!(
+                "it did not end within {timeout}"
+            ))),
             (Ending::Silent, ..) => Some(Outcome::TimedOut(format!("it was silent for {idle}"))),
             (Ending::Exited(0), ..) if agent.client.is_none() => Some(Outcome::Done),
             (Ending::Exited(0), ..) => Some(failed("it ended without a result")),
             (Ending::Exited(code), ..) => Some(failed(&format!("it exited with {code}"))),
         };
-        Ok(Turn { outcome, usage: transcript.usage, post: outbox::collect(self)? })
+        Ok(Turn {
+            outcome,
+            usage: transcript.usage,
+            post: outbox::collect(self)?,
+        })
     }
 }
 
@@ -62,18 +90,25 @@ struct Listener<'a> {
 
 impl Watcher for Listener<'_> {
     fn lines(&mut self, stream: Stream, lines: &[u8]) {
-        let Some(client) = self.client else { return self.log.output(lines) };
+        let Some(client) = self.client else {
+            return self.log.output(lines);
+        };
         self.under_way |= stream == Stream::Out;
-        lines.split(|&byte| byte == b'\n').for_each(|line| self.transcript.read(client, line));
+        lines
+            .split(|&byte| byte == b'\n')
+            .for_each(|line| self.transcript.read(client, line));
         if !self.transcript.lines.is_empty() {
-            self.log.output(std::mem::take(&mut self.transcript.lines).as_bytes());
+            self.log
+                .output(std::mem::take(&mut self.transcript.lines).as_bytes());
         }
     }
 
     fn patience(&self) -> Option<Duration> {
         match self.transcript {
             Transcript { hopeless: true, .. } => Some(Duration::ZERO),
-            Transcript { outcome: Some(_), .. } => Some(LINGER.min(self.idle)),
+            Transcript {
+                outcome: Some(_), ..
+            } => Some(LINGER.min(self.idle)),
             _ => self.client.filter(|_| self.under_way).map(|_| self.idle),
         }
     }

@@ -11,26 +11,40 @@ impl Site<'_> {
     pub fn set_aside(&self, stage: Stage) -> Result<(String, Oid)> {
         let repo = &self.project.repo;
         let occasion = format!("aside/{}-{stage}", jiff::Timestamp::now().as_millisecond());
-        let (head, tip) = (repo.head(self.worktree.git_dir()), self.branch.as_ref().and_then(|it| repo.branch_tip(it)));
-        let parents: Vec<_> = head.iter().chain(tip.iter().filter(|tip| Some(*tip) != head.as_ref())).collect();
+        let (head, tip) = (
+            repo.head(self.worktree.git_dir()),
+            self.branch.as_ref().and_then(|it| repo.branch_tip(it)),
+        );
+        let parents: Vec<_> = head
+            .iter()
+            .chain(tip.iter().filter(|tip| Some(*tip) != head.as_ref()))
+            .collect();
         let message = format!("Edits made during {stage} in {}", self.name);
         let commit = repo.note_commit(&self.worktree.snapshot(repo)?.files, &parents, &message)?;
         let reference = format!("{}/{occasion}", self.refs);
         git!(repo, "update-ref", &reference, &commit).run()?;
-        self.note(&format!("edits made during {stage} are undone, and saved as {reference}"))?;
-        self.project.emit(Event::SetAside { site: &self.name, stage, reference: &reference });
+        self.note(&format!(
+            "edits made during {stage} are undone, and saved as {reference}"
+        ))?;
+        self.project.emit(Event::SetAside {
+            site: &self.name,
+            stage,
+            reference: &reference,
+        });
         Ok((occasion, commit))
     }
 
     /// Puts the worktree back at `commit`, if anything but ignored files has changed.
     pub fn undo_edits(&self, stage: Stage, commit: &Oid) -> Result<()> {
         let (repo, git_dir) = (&self.project.repo, self.worktree.git_dir());
-        let in_place = repo.head_branch(git_dir) == self.branch && repo.head(git_dir).as_ref() == Some(commit);
+        let in_place =
+            repo.head_branch(git_dir) == self.branch && repo.head(git_dir).as_ref() == Some(commit);
         if in_place && !self.worktree.is_dirty(repo)? {
             return Ok(());
         }
         let (occasion, saved) = self.set_aside(stage)?;
-        let checkout = git!(self.worktree, "checkout", "--quiet", "--force").config("core.hooksPath", "/dev/null");
+        let checkout = git!(self.worktree, "checkout", "--quiet", "--force")
+            .config("core.hooksPath", "/dev/null");
         let checkout = match &self.branch {
             Some(branch) => git!(checkout, "--no-track", "-B", branch),
             None => git!(checkout, "--detach"),
@@ -41,7 +55,10 @@ impl Site<'_> {
         let left = self.worktree.changes()?;
         for path in left.iter().map(|change| &change.path) {
             if self.root().join(path).is_dir() || !repo.has_path(&saved, path) {
-                Copy::new().tree(&self.root().join(path), &self.records.join(&occasion).join(path))?;
+                Copy::new().tree(
+                    &self.root().join(path),
+                    &self.records.join(&occasion).join(path),
+                )?;
             }
         }
         for change in &left {
@@ -49,7 +66,16 @@ impl Site<'_> {
             if change.is_untracked() {
                 files::remove(&path)?;
             } else if let Some(submodule) = Worktree::of_any_repository(&path) {
-                git!(self.worktree, "submodule", "--quiet", "update", "--force", "--", &change.path).run()?;
+                git!(
+                    self.worktree,
+                    "submodule",
+                    "--quiet",
+                    "update",
+                    "--force",
+                    "--",
+                    &change.path
+                )
+                .run()?;
                 git!(submodule, "clean", "-qfd").run()?;
             }
         }

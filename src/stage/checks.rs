@@ -23,14 +23,24 @@ impl Checked {
         if settings.checks.get()?.is_empty() {
             return Ok(Some(Self::Nothing));
         }
-        Ok(pass_mark(project, settings, tree)?.exists().then_some(Self::Passed))
+        Ok(pass_mark(project, settings, tree)?
+            .exists()
+            .then_some(Self::Passed))
     }
 }
 
 /// Exists once these very checks have passed on this very tree.
 fn pass_mark(project: &Project, settings: &Settings, tree: &Oid) -> Result<PathBuf> {
-    let commands: Vec<_> = settings.checks.get()?.iter().map(|check| check.run.as_str()).collect();
-    Ok(project.store.path("cache/passed").join(text::digest(format!("{tree}\0{}", commands.join("\0")))))
+    let commands: Vec<_> = settings
+        .checks
+        .get()?
+        .iter()
+        .map(|check| check.run.as_str())
+        .collect();
+    Ok(project
+        .store
+        .path("cache/passed")
+        .join(text::digest(format!("{tree}\0{}", commands.join("\0")))))
 }
 
 impl Site<'_> {
@@ -52,7 +62,11 @@ impl Site<'_> {
                 Shelled::Cancelled => return Ok(Checked::Cancelled),
             }
         }
-        let mark = pass_mark(self.project, &self.settings, &self.project.repo.tree_of(commit)?)?;
+        let mark = pass_mark(
+            self.project,
+            &self.settings,
+            &self.project.repo.tree_of(commit)?,
+        )?;
         if findings.is_empty() {
             files::write(&mark, "").map(|()| Checked::Passed)
         } else {

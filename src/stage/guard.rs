@@ -14,21 +14,46 @@ use crate::error::{AtPath, Result, refuse};
 use crate::process::Env;
 use crate::{files, git, text};
 
-const SANDBOX: [&str; 8] = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"];
+const SANDBOX: [&str; 8] = [
+    "bwrap",
+    "--dev-bind",
+    "/",
+    "/",
+    "--unshare-pid",
+    "--proc",
+    "/proc",
+    "--die-with-parent",
+];
 
 /// Where the real git directory shows, inside the rebuilt one.
 const REAL: &str = ".read-only";
 
 /// What a commit writes to, beside the worktree's own git directory.
-const WRITABLE: [&str; 6] = ["objects", "refs/heads/agent", "logs/refs/heads/agent", "reftable", "lfs", "rr-cache"];
+const WRITABLE: [&str; 6] = [
+    "objects",
+    "refs/heads/agent",
+    "logs/refs/heads/agent",
+    "reftable",
+    "lfs",
+    "rr-cache",
+];
 
 /// Why the guard can't be used here, if it can't.
 static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
     if !cfg!(target_os = "linux") {
         return Some("it needs Linux".to_owned());
     }
-    let probe = duct::cmd(SANDBOX[0], SANDBOX[1..].iter().chain(&["/bin/sh", "-c", ""]));
-    match probe.stdin_null().stdout_null().stderr_capture().unchecked().run() {
+    let probe = duct::cmd(
+        SANDBOX[0],
+        SANDBOX[1..].iter().chain(&["/bin/sh", "-c", ""]),
+    );
+    match probe
+        .stdin_null()
+        .stdout_null()
+        .stderr_capture()
+        .unchecked()
+        .run()
+    {
         Ok(output) if output.status.success() => None,
         Ok(output) => Some(text::title(&String::from_utf8_lossy(&output.stderr), 200)),
         Err(_) => Some("bubblewrap (bwrap) is not installed".to_owned()),
@@ -63,25 +88,45 @@ pub(super) fn raise(site: &Site, env: &mut Env) -> Result<Option<Guard>> {
     }
     let (repo, common) = (&site.project.repo, site.project.repo.common());
     let keeper = common.join(format!("refs/heads/agent/_{}.lock", site.name));
-    let mut guard = Guard { argv: SANDBOX.map(OsString::from).into(), keeper };
+    let mut guard = Guard {
+        argv: SANDBOX.map(OsString::from).into(),
+        keeper,
+    };
     if !repo.location.reftable {
         files::make_parent(&guard.keeper)?;
         std::fs::write(&guard.keeper, "").at(&guard.keeper)?;
     }
 
     // Unless it is a folder like `..` or the home folder, which holds much else.
-    let holds_more =
-        |dir: &&Path| [Some(common.to_owned()), std::env::home_dir()].iter().flatten().any(|it| it.starts_with(dir));
+    let holds_more = |dir: &&Path| {
+        [Some(common.to_owned()), std::env::home_dir()]
+            .iter()
+            .flatten()
+            .any(|it| it.starts_with(dir))
+    };
     let jobs_folder = site.root().parent().filter(|dir| !holds_more(dir));
-    let checkouts = repo.location.main.as_deref().into_iter().chain(jobs_folder).map(Path::to_owned);
-    let own_config = std::env::home_dir().into_iter().flat_map(|it| [it.join(".gitconfig"), it.join(".config/git")]);
-    let mut protected: Vec<_> = checkouts.chain(own_config.filter_map(|path| path.canonicalize().ok())).collect();
+    let checkouts = repo
+        .location
+        .main
+        .as_deref()
+        .into_iter()
+        .chain(jobs_folder)
+        .map(Path::to_owned);
+    let own_config = std::env::home_dir()
+        .into_iter()
+        .flat_map(|it| [it.join(".gitconfig"), it.join(".config/git")]);
+    let mut protected: Vec<_> = checkouts
+        .chain(own_config.filter_map(|path| path.canonicalize().ok()))
+        .collect();
     for git_dir in repo.linked_git_dirs() {
-        let root = git::pointer(&git_dir.join("gitdir"), "").and_then(|dot_git| Some(dot_git.parent()?.to_owned()));
+        let root = git::pointer(&git_dir.join("gitdir"), "")
+            .and_then(|dot_git| Some(dot_git.parent()?.to_owned()));
         let root = root.filter(|root| !protected.iter().any(|covered| root.starts_with(covered)));
         protected.extend(root.and_then(|root| root.canonicalize().ok()));
     }
-    protected.iter().for_each(|path| guard.mount("--ro-bind-try", path));
+    protected
+        .iter()
+        .for_each(|path| guard.mount("--ro-bind-try", path));
 
     guard.rebuild(common);
     WRITABLE
@@ -101,7 +146,12 @@ pub(super) fn raise(site: &Site, env: &mut Env) -> Result<Option<Guard>> {
 
 impl Guard {
     fn add<const N: usize>(&mut self, option: &str, values: [&Path; N]) {
-        self.argv.extend([OsStr::new(option)].into_iter().chain(values.map(Path::as_os_str)).map(OsString::from));
+        self.argv.extend(
+            [OsStr::new(option)]
+                .into_iter()
+                .chain(values.map(Path::as_os_str))
+                .map(OsString::from),
+        );
     }
 
     fn mount(&mut self, option: &str, path: &Path) {

@@ -32,8 +32,19 @@ impl<'a> Log<'a> {
     pub fn open(site: &'a Site) -> Result<Self> {
         let path = site.records.join("log");
         files::make_parent(&path)?;
-        let file = File::options().append(true).create(true).open(&path).at(&path)?;
-        Ok(Self { site, file, written: 0, overflow: 0, recent: Vec::new(), reported: None })
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .at(&path)?;
+        Ok(Self {
+            site,
+            file,
+            written: 0,
+            overflow: 0,
+            recent: Vec::new(),
+            reported: None,
+        })
     }
 
     pub fn heading(&mut self, words: &str) {
@@ -56,8 +67,16 @@ impl<'a> Log<'a> {
         if self.reported.is_none_or(|at| at.elapsed() > TICK) {
             self.reported = Some(Instant::now());
             let line = plain(last(bytes, KIB));
-            let line = line.trim_end().lines().next_back().unwrap_or_default().trim();
-            self.site.project.emit(Event::Activity { site: &self.site.name, line });
+            let line = line
+                .trim_end()
+                .lines()
+                .next_back()
+                .unwrap_or_default()
+                .trim();
+            self.site.project.emit(Event::Activity {
+                site: &self.site.name,
+                line,
+            });
         }
     }
 
@@ -68,7 +87,13 @@ impl<'a> Log<'a> {
     fn flush_tail(&mut self) {
         let overflow = std::mem::take(&mut self.overflow);
         if overflow > TAIL_LIMIT {
-            self.write(format!("[{} bytes of output are left out here]", overflow - TAIL_LIMIT).as_bytes());
+            self.write(
+                format!(
+                    "[{} bytes of output are left out here]",
+                    overflow - TAIL_LIMIT
+                )
+                .as_bytes(),
+            );
         }
         let tail = last(&self.recent, overflow.min(TAIL_LIMIT)).to_vec();
         self.write(&tail);

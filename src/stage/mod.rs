@@ -50,7 +50,12 @@ pub enum Shelled {
 }
 
 impl<'a> Site<'a> {
-    pub fn of_job(project: &'a Project, claim: &'a Claim, job: &Job, worktree: Worktree) -> Result<Self> {
+    pub fn of_job(
+        project: &'a Project,
+        claim: &'a Claim,
+        job: &Job,
+        worktree: Worktree,
+    ) -> Result<Self> {
         Ok(Self {
             project,
             settings: project.settings(&job.base)?,
@@ -78,10 +83,22 @@ impl<'a> Site<'a> {
     }
 
     /// Runs a shell command. `source` names it in the finding that a failure becomes.
-    pub fn shell(&self, stage: Stage, source: &str, command: &str, timeout: Period) -> Result<Shelled> {
+    pub fn shell(
+        &self,
+        stage: Stage,
+        source: &str,
+        command: &str,
+        timeout: Period,
+    ) -> Result<Shelled> {
         let argv = ["sh", "-c", command].map(OsString::from).into();
         let mut log = Log::open(self)?;
-        let launch = Launch { stage, what: source, argv, input: Path::new("/dev/null"), timeout: timeout.0 };
+        let launch = Launch {
+            stage,
+            what: source,
+            argv,
+            input: Path::new("/dev/null"),
+            timeout: timeout.0,
+        };
         log.heading(&format!("{stage}: {command}"));
         let how = match self.launch(launch, &mut log)? {
             Ending::Exited(0) => return Ok(Shelled::Passed),
@@ -91,28 +108,70 @@ impl<'a> Site<'a> {
         };
         let message = format!("`{command}` {how}\n{}", log.last_words());
         log.heading(&format!("{stage} {how}"));
-        let source = if stage == Stage::Check { format!("check '{source}'") } else { stage.to_string() };
+        let source = if stage == Stage::Check {
+            format!("check '{source}'")
+        } else {
+            stage.to_string()
+        };
         Ok(Shelled::Failed(Finding::new(source, message.trim_end())))
     }
 
     fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Ending> {
-        let Launch { stage, what, argv, input, timeout } = launch;
+        let Launch {
+            stage,
+            what,
+            argv,
+            input,
+            timeout,
+        } = launch;
         if self.cancel.requested() {
             return Ok(Ending::Cancelled);
         }
-        let place = Place { worktree: &self.worktree, name: &self.name, base: &self.base, port: self.port };
+        let place = Place {
+            worktree: &self.worktree,
+            name: &self.name,
+            base: &self.base,
+            port: self.port,
+        };
         let mut env = place.environment(self.project, self.branch.as_deref(), stage, self.round);
         // Setup and teardown are the user's own commands, and may well need the main checkout.
         let confined = !matches!(stage, Stage::Setup | Stage::Teardown);
-        let guard = if confined { guard::raise(self, &mut env)? } else { None };
-        let wrap = if confined { self.settings.wrap.get()?.as_slice() } else { &[] };
+        let guard = if confined {
+            guard::raise(self, &mut env)?
+        } else {
+            None
+        };
+        let wrap = if confined {
+            self.settings.wrap.get()?.as_slice()
+        } else {
+            &[]
+        };
         let fence = guard.iter().flat_map(|guard| guard.argv.iter().cloned());
-        let argv = wrap.iter().map(OsString::from).chain(fence).chain(argv).collect();
+        let argv = wrap
+            .iter()
+            .map(OsString::from)
+            .chain(fence)
+            .chain(argv)
+            .collect();
 
         outbox::empty(self.root())?;
-        self.project.emit(Event::Started { site: &self.name, stage, round: self.round, what });
+        self.project.emit(Event::Started {
+            site: &self.name,
+            stage,
+            round: self.round,
+            what,
+        });
         let (dir, lock, cancel) = (self.root(), self.lock, &self.cancel);
-        let ending = Supervised { argv, dir, env: &env, input, lock, timeout: Some(timeout), cancel }.run(watcher);
+        let ending = Supervised {
+            argv,
+            dir,
+            env: &env,
+            input,
+            lock,
+            timeout: Some(timeout),
+            cancel,
+        }
+        .run(watcher);
         self.project.emit(Event::Ended { site: &self.name });
         if !matches!(stage, Stage::Code | Stage::Review | Stage::Verify) {
             files::remove(&self.root().join(OUTBOX))?;
@@ -138,12 +197,21 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn environment(&self, project: &Project, branch: Option<&str>, stage: Stage, round: u32) -> Env {
+    fn environment(
+        &self,
+        project: &Project,
+        branch: Option<&str>,
+        stage: Stage,
+        round: u32,
+    ) -> Env {
         let (mut env, root) = (git::environment(), self.worktree.root());
         // Some clients follow this rather than their real folder.
         env.set("PWD", root);
         env.set("GIT_AGENT_ID", self.name);
-        env.set("GIT_AGENT_BRANCH", branch.or(self.base.branch()).unwrap_or_default());
+        env.set(
+            "GIT_AGENT_BRANCH",
+            branch.or(self.base.branch()).unwrap_or_default(),
+        );
         env.set("GIT_AGENT_BASE", self.base.to_string());
         env.set("GIT_AGENT_WORKTREE", root);
         env.set("GIT_AGENT_ROOT", project.repo.home());
@@ -159,13 +227,26 @@ impl Place<'_> {
 }
 
 /// Runs a person's command in a job's worktree, on their terminal, and returns its exit code.
-pub fn attend(project: &Project, job: &Job, argv: &[OsString], more: &[(&str, &Path)]) -> Result<u8> {
+pub fn attend(
+    project: &Project,
+    job: &Job,
+    argv: &[OsString],
+    more: &[(&str, &Path)],
+) -> Result<u8> {
     let worktree = project.require_worktree(job)?;
     let _visited = Flag::Visited.raise(&project.store, &job.id)?;
-    let place = Place { worktree: &worktree, name: job.id.as_str(), base: &job.base, port: job.port };
+    let place = Place {
+        worktree: &worktree,
+        name: job.id.as_str(),
+        base: &job.base,
+        port: job.port,
+    };
     let mut env = place.environment(project, Some(&job.id.branch()), Stage::Command, 1);
     more.iter().for_each(|(name, value)| env.set(name, value));
     // The shell finds the program from the worktree, and gives 126 or 127 if it can't run it.
-    let words = ["-c", "exec \"$@\"", "git-agent"].map(OsString::from).into_iter().chain(argv.iter().cloned());
+    let words = ["-c", "exec \"$@\"", "git-agent"]
+        .map(OsString::from)
+        .into_iter()
+        .chain(argv.iter().cloned());
     process::foreground(&env.apply(&duct::cmd("sh", words)).dir(worktree.root()))
 }

@@ -39,7 +39,12 @@ impl<T: Clone + Serialize + DeserializeOwned> Cache<T> {
     pub fn open(project: &Project, name: &str) -> Self {
         let file = project.store.path("cache").join(name);
         let known = files::read_json(&file).ok().flatten().unwrap_or_default();
-        Self { file, known, used: HashSet::new(), changed: false }
+        Self {
+            file,
+            known,
+            used: HashSet::new(),
+            changed: false,
+        }
     }
 
     pub fn get(&mut self, key: &str) -> Option<T> {
@@ -67,7 +72,10 @@ pub struct Surveyor<'a> {
 
 impl<'a> Surveyor<'a> {
     pub fn new(project: &'a Project) -> Self {
-        Self { project, cache: Mutex::new(Cache::open(project, "facts.json")) }
+        Self {
+            project,
+            cache: Mutex::new(Cache::open(project, "facts.json")),
+        }
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache<Arc<Facts>>> {
@@ -80,15 +88,26 @@ impl<'a> Surveyor<'a> {
 
     /// None if the job's base is gone.
     pub fn facts(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<Facts>>> {
-        job.base.tip(&self.project.repo).map(|base| self.facts_against(job, tip, &base)).transpose()
+        job.base
+            .tip(&self.project.repo)
+            .map(|base| self.facts_against(job, tip, &base))
+            .transpose()
     }
 
     pub fn facts_against(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Arc<Facts>> {
         if tip == base {
-            return Ok(Arc::new(Facts { fork: Some(tip.clone()), ..Facts::default() }));
+            return Ok(Arc::new(Facts {
+                fork: Some(tip.clone()),
+                ..Facts::default()
+            }));
         }
         let landed = self.foundations(job, base);
-        let key = [tip, base].into_iter().chain(&landed).map(Oid::to_string).collect::<Vec<_>>().join(" ");
+        let key = [tip, base]
+            .into_iter()
+            .chain(&landed)
+            .map(Oid::to_string)
+            .collect::<Vec<_>>()
+            .join(" ");
         if let Some(facts) = self.cache().get(&key) {
             return Ok(facts);
         }
@@ -100,13 +119,30 @@ impl<'a> Surveyor<'a> {
 
 fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
     let (ahead, behind) = repo.ahead_behind(tip, base)?;
-    let mut facts = Facts { ahead, behind, ..Facts::default() };
+    let mut facts = Facts {
+        ahead,
+        behind,
+        ..Facts::default()
+    };
     if ahead == 0 {
-        return Ok(Facts { fork: Some(tip.clone()), ..facts });
+        return Ok(Facts {
+            fork: Some(tip.clone()),
+            ..facts
+        });
     }
-    let onto = if behind == 0 { base.clone() } else { bridge(repo, base, tip, landed)? };
-    facts.fork = if behind == 0 { Some(base.clone()) } else { repo.merge_base(tip, &onto) };
-    let Some(fork) = &facts.fork else { return Ok(facts) };
+    let onto = if behind == 0 {
+        base.clone()
+    } else {
+        bridge(repo, base, tip, landed)?
+    };
+    facts.fork = if behind == 0 {
+        Some(base.clone())
+    } else {
+        repo.merge_base(tip, &onto)
+    };
+    let Some(fork) = &facts.fork else {
+        return Ok(facts);
+    };
     let paths = repo.changed_paths(fork, tip)?;
     if behind > 0 && !paths.is_empty() {
         let merge = repo.merge(&onto, tip)?;
@@ -114,7 +150,10 @@ fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
             || landed::was_absorbed(repo, tip, fork, base, &paths)?;
         facts.conflicts = merge.conflicts;
     }
-    facts.paths = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+    facts.paths = paths
+        .iter()
+        .map(|path| path.to_string_lossy().into_owned())
+        .collect();
     Ok(facts)
 }
 
@@ -122,13 +161,20 @@ fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
 /// not squashed. Merging with this, git doesn't take their changes for a conflict.
 pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, landed: &[Oid]) -> Result<Oid> {
     let mut parents = vec![onto.clone()];
-    for shared in landed.iter().filter_map(|commit| repo.merge_base(tip, commit)) {
+    for shared in landed
+        .iter()
+        .filter_map(|commit| repo.merge_base(tip, commit))
+    {
         if !repo.contains(onto, &shared)? {
             parents.push(shared);
         }
     }
     match parents.len() {
         1 => Ok(onto.clone()),
-        _ => repo.note_commit(&repo.tree_of(onto)?, &parents.iter().collect::<Vec<_>>(), "bridge"),
+        _ => repo.note_commit(
+            &repo.tree_of(onto)?,
+            &parents.iter().collect::<Vec<_>>(),
+            "bridge",
+        ),
     }
 }

@@ -103,18 +103,35 @@ pub fn quick(project: &Project, job: Job) -> Status {
     let worktree = project.worktree_of(&job);
     let tip = job.last_commit(repo);
     let vouched = matches!(job.standing, Standing::Passed { .. }) || job.checked.is_some();
-    let tree = tip.as_ref().filter(|_| vouched).and_then(|tip| repo.tree_of(tip).ok());
-    let on_branch = worktree.as_ref().map(|it| repo.head_branch(it.git_dir()) == Some(job.id.branch()));
-    let landed = if job.archived { State::Archived } else { State::Merged };
+    let tree = tip
+        .as_ref()
+        .filter(|_| vouched)
+        .and_then(|tip| repo.tree_of(tip).ok());
+    let on_branch = worktree
+        .as_ref()
+        .map(|it| repo.head_branch(it.git_dir()) == Some(job.id.branch()));
+    let landed = if job.archived {
+        State::Archived
+    } else {
+        State::Merged
+    };
     let state = match (&job.end, &job.standing) {
         (Some(end), _) if end.dropped => State::Dropped,
         (Some(_), _) => landed,
         _ if Flag::Running.is_up(store, &job.id) => State::Running,
         _ if Flag::Held.is_up(store, &job.id) => State::Queued,
-        _ if job.landed.as_ref().is_some_and(|it| it.holds(repo, tip.as_ref())) => landed,
+        _ if job
+            .landed
+            .as_ref()
+            .is_some_and(|it| it.holds(repo, tip.as_ref())) =>
+        {
+            landed
+        }
         (_, Standing::Underway(_)) => State::Interrupted,
         (_, Standing::Blocked(_)) => State::Blocked,
-        (_, Standing::Passed { tree: passed }) if tree.as_ref() == Some(passed) && on_branch == Some(true) => {
+        (_, Standing::Passed { tree: passed })
+            if tree.as_ref() == Some(passed) && on_branch == Some(true) =>
+        {
             State::Ready
         }
         _ => State::Open,
@@ -123,7 +140,9 @@ pub fn quick(project: &Project, job: Job) -> Status {
         Standing::Blocked(block) if state == State::Blocked => Some(block),
         _ => None,
     };
-    let progress = job.progress().filter(|_| matches!(state, State::Running | State::Interrupted));
+    let progress = job
+        .progress()
+        .filter(|_| matches!(state, State::Running | State::Interrupted));
     Status {
         id: job.id.clone(),
         state,
@@ -145,15 +164,25 @@ pub fn quick(project: &Project, job: Job) -> Status {
         conflicts_with_base: None,
         conflict_files: BTreeMap::new(),
         base_conflict_files: Vec::new(),
-        after: job.after.iter().map(|dependency| dependency.id.clone()).collect(),
+        after: job
+            .after
+            .iter()
+            .map(|dependency| dependency.id.clone())
+            .collect(),
         port: job.port,
         pushed: tip.is_some() && job.pushed.as_ref().map(|pushed| &pushed.tip) == tip.as_ref(),
         tasks: None,
         cost_usd: job.cost_usd(),
-        dropped_dependencies: (job.after.iter().filter_map(|dependency| store.dependency(dependency)))
-            .filter(|it| it.end.as_ref().is_some_and(|end| end.dropped) && !Surveyor::new(project).job_has_landed(it))
-            .map(|dependency| dependency.id)
-            .collect(),
+        dropped_dependencies: (job
+            .after
+            .iter()
+            .filter_map(|dependency| store.dependency(dependency)))
+        .filter(|it| {
+            it.end.as_ref().is_some_and(|end| end.dropped)
+                && !Surveyor::new(project).job_has_landed(it)
+        })
+        .map(|dependency| dependency.id)
+        .collect(),
         job,
         tip,
         facts: None,
@@ -174,20 +203,36 @@ impl Surveyor<'_> {
             status.dirty = worktree.is_dirty(&project.repo).ok();
             status.tasks = openspec::tasks(worktree.root(), &status.id).ok().flatten();
         }
-        status.facts = status.tip.as_ref().and_then(|tip| self.facts(&status.job, tip).ok().flatten());
+        status.facts = status
+            .tip
+            .as_ref()
+            .and_then(|tip| self.facts(&status.job, tip).ok().flatten());
         let idle = !matches!(status.state, State::Running | State::Queued);
-        if idle && status.tip.as_ref().is_some_and(|tip| self.has_landed(&status.job, tip).unwrap_or(false)) {
-            status.state = if status.job.archived { State::Archived } else { State::Merged };
+        if idle
+            && status
+                .tip
+                .as_ref()
+                .is_some_and(|tip| self.has_landed(&status.job, tip).unwrap_or(false))
+        {
+            status.state = if status.job.archived {
+                State::Archived
+            } else {
+                State::Merged
+            };
             (status.reason, status.detail, status.stage, status.round) = (None, None, None, None);
         }
-        let unsettled = status.path.is_some() && (status.dirty != Some(false) || status.on_branch == Some(false));
+        let unsettled = status.path.is_some()
+            && (status.dirty != Some(false) || status.on_branch == Some(false));
         if unsettled && (status.state == State::Ready || status.state.has_landed()) {
             status.state = State::Open;
         }
         status.verified &= !unsettled;
         if let Some(facts) = &status.facts {
             (status.ahead, status.behind) = (Some(facts.ahead), Some(facts.behind));
-            let conflicts = facts.conflicts.as_ref().filter(|_| !status.state.has_landed());
+            let conflicts = facts
+                .conflicts
+                .as_ref()
+                .filter(|_| !status.state.has_landed());
             status.conflicts_with_base = Some(conflicts.is_some());
             status.base_conflict_files = conflicts.cloned().unwrap_or_default();
         }

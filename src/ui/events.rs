@@ -8,11 +8,19 @@ use crate::text;
 pub fn listen(event: Event) {
     match event {
         Event::Queued(id, Wait::Slot) => say(format!("{id}: queued")),
-        Event::Queued(id, Wait::Dependencies(others)) => say(format!("{id}: waiting for {}", text::listed(others))),
-        Event::Queued(id, Wait::Limit(until)) => {
-            say(format!("{id}: usage limit reached; waiting until {}", clock(*until)))
+        Event::Queued(id, Wait::Dependencies(others)) => {
+            say(format!("{id}: waiting for {}", text::listed(others)))
         }
-        Event::Started { site, stage, round, what } => {
+        Event::Queued(id, Wait::Limit(until)) => say(format!(
+            "{id}: usage limit reached; waiting until {}",
+            clock(*until)
+        )),
+        Event::Started {
+            site,
+            stage,
+            round,
+            what,
+        } => {
             let what = text::title(what, 60);
             let is_agent = matches!(stage, Stage::Code | Stage::Review | Stage::Verify);
             let round = if is_agent || (stage == Stage::Check && site != YARD) {
@@ -39,42 +47,77 @@ pub fn listen(event: Event) {
         }
         Event::Copying { .. } => {}
         Event::SentBack(id, findings) => {
-            let first = findings.first().map(|it| text::title(&it.to_string(), 160)).unwrap_or_default();
-            say(format!("{id}: back to its agent with {}: {first}", count(findings.len(), "finding")));
+            let first = findings
+                .first()
+                .map(|it| text::title(&it.to_string(), 160))
+                .unwrap_or_default();
+            say(format!(
+                "{id}: back to its agent with {}: {first}",
+                count(findings.len(), "finding")
+            ));
         }
         Event::RunEnded(job) => say(match &job.standing {
             Standing::Passed { .. } => format!("{}: ready", job.id),
             Standing::Blocked(block) => format!("{}: blocked: {}", job.id, block.reason),
             Standing::Open | Standing::Underway(_) => format!("{}: interrupted", job.id),
         }),
-        Event::SetAside { site, stage, reference } => {
-            warn(format!("{}: the {stage} stage changed files; that is undone, and saved as {reference}", named(site)));
+        Event::SetAside {
+            site,
+            stage,
+            reference,
+        } => {
+            warn(format!(
+                "{}: the {stage} stage changed files; that is undone, and saved as {reference}",
+                named(site)
+            ));
         }
         Event::CheckingMerge { branch, jobs: [] } => say(format!("Checking {branch} by itself")),
-        Event::CheckingMerge { branch, jobs } => say(format!("Checking {branch} with {}", text::listed(jobs))),
+        Event::CheckingMerge { branch, jobs } => {
+            say(format!("Checking {branch} with {}", text::listed(jobs)))
+        }
         Event::BaseMoved(branch) => say(format!("{branch} has moved meanwhile; merging again")),
-        Event::WaitingForJob(id) => say(format!("Waiting for another command to be done with '{id}'")),
+        Event::WaitingForJob(id) => say(format!(
+            "Waiting for another command to be done with '{id}'"
+        )),
         Event::WaitingToLand => say("Waiting for another merge to end"),
-        Event::Adopted(id) => say(format!("Adopted the worktree of '{}' as job '{id}'", id.branch())),
+        Event::Adopted(id) => say(format!(
+            "Adopted the worktree of '{}' as job '{id}'",
+            id.branch()
+        )),
         Event::Recovered { what, finished } => {
             warn(format!(
                 "a command was cut off while {what}; that is now {}",
                 if finished { "finished" } else { "undone" }
             ));
         }
-        Event::Unguarded(why) => warn(format!("running without the guard ({why}): agents can write wherever you can")),
+        Event::Unguarded(why) => warn(format!(
+            "running without the guard ({why}): agents can write wherever you can"
+        )),
         Event::NoChecks => {
             warn("there are no checks, so work will land untested");
             hint("'git agent init' sets some up");
         }
-        Event::HooksMissing(dir) => warn(format!("your hooks will not run in the job: it has no '{}'", dir.display())),
+        Event::HooksMissing(dir) => warn(format!(
+            "your hooks will not run in the job: it has no '{}'",
+            dir.display()
+        )),
         Event::Skipped(chore, error) => {
             warn(match chore {
-                Chore::Fetch(name) => format!("cannot fetch {name}, so going by what was fetched before: {error:#}"),
-                Chore::Teardown(site) => format!("{}: going on without teardown: {error:#}", named(site)),
-                Chore::Recovery(what) => format!("a command was cut off in '{what}', and tidying up failed: {error:#}"),
-                Chore::Outbox(site) => format!("{site}: a file in the outbox is left out: {error:#}"),
-                Chore::Cleanup(id) => format!("{id}: it has landed, and its worktree stays: {error:#}"),
+                Chore::Fetch(name) => {
+                    format!("cannot fetch {name}, so going by what was fetched before: {error:#}")
+                }
+                Chore::Teardown(site) => {
+                    format!("{}: going on without teardown: {error:#}", named(site))
+                }
+                Chore::Recovery(what) => {
+                    format!("a command was cut off in '{what}', and tidying up failed: {error:#}")
+                }
+                Chore::Outbox(site) => {
+                    format!("{site}: a file in the outbox is left out: {error:#}")
+                }
+                Chore::Cleanup(id) => {
+                    format!("{id}: it has landed, and its worktree stays: {error:#}")
+                }
             });
             super::hints_of(error);
         }
@@ -82,5 +125,9 @@ pub fn listen(event: Event) {
 }
 
 fn named(site: &str) -> &str {
-    if site == YARD { "(merged result)" } else { site }
+    if site == YARD {
+        "(merged result)"
+    } else {
+        site
+    }
 }

@@ -20,20 +20,35 @@ pub(super) fn state(status: &Status) -> (Style, String) {
         State::Open => PLAIN,
         State::Merged | State::Archived | State::Dropped => DIM,
     };
-    (style, status.reason.map_or(status.state.to_string(), |reason| format!("{}: {reason}", status.state)))
+    (
+        style,
+        status.reason.map_or(status.state.to_string(), |reason| {
+            format!("{}: {reason}", status.state)
+        }),
+    )
 }
 
 pub(super) fn stage(status: &Status) -> String {
-    status.stage.zip(status.round).map(|(stage, round)| format!("{stage}, round {round}")).unwrap_or_default()
+    status
+        .stage
+        .zip(status.round)
+        .map(|(stage, round)| format!("{stage}, round {round}"))
+        .unwrap_or_default()
 }
 
 pub(super) fn conflicts(status: &Status) -> String {
     let base = Some(status.base.clone()).filter(|_| status.conflicts_with_base == Some(true));
-    text::listed(base.into_iter().chain(status.conflicts.iter().map(ToString::to_string)))
+    text::listed(
+        base.into_iter()
+            .chain(status.conflicts.iter().map(ToString::to_string)),
+    )
 }
 
 pub(super) fn tasks(status: &Status) -> String {
-    status.tasks.map(|tasks| format!("{}/{}", tasks.done, tasks.total)).unwrap_or_default()
+    status
+        .tasks
+        .map(|tasks| format!("{}/{}", tasks.done, tasks.total))
+        .unwrap_or_default()
 }
 
 pub(super) fn cost(usd: Option<f64>) -> String {
@@ -48,17 +63,26 @@ fn remarks(status: &Status) -> Vec<&'static str> {
         (status.on_branch == Some(false), "off its branch"),
         (live && status.tip.is_none(), "branch deleted"),
         (status.dirty == Some(true), "dirty"),
-        (status.state == State::Ready && !status.verified, "unchecked"),
+        (
+            status.state == State::Ready && !status.verified,
+            "unchecked",
+        ),
         (live && status.pushed, "pushed"),
     ];
-    remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect()
+    remarks
+        .into_iter()
+        .filter_map(|(holds, remark)| holds.then_some(remark))
+        .collect()
 }
 
 /// A line for each conflict, with its files.
 pub(super) fn conflict_lines(status: &Status) -> Vec<String> {
-    let base =
-        Some((status.base.clone(), &status.base_conflict_files)).filter(|_| status.conflicts_with_base == Some(true));
-    let others = status.conflict_files.iter().map(|(id, files)| (id.to_string(), files));
+    let base = Some((status.base.clone(), &status.base_conflict_files))
+        .filter(|_| status.conflicts_with_base == Some(true));
+    let others = status
+        .conflict_files
+        .iter()
+        .map(|(id, files)| (id.to_string(), files));
     base.into_iter()
         .chain(others)
         .map(|(name, files)| format!("conflicts with {name} in {}", text::listed(files)))
@@ -66,14 +90,32 @@ pub(super) fn conflict_lines(status: &Status) -> Vec<String> {
 }
 
 pub fn list(statuses: &[Status]) -> Page {
-    let mut table = Table::new(&["JOB", "STATE", "COMMITS", "TASKS", "COST", "NOTES", "CONFLICTS", "TASK"]);
+    let mut table = Table::new(&[
+        "JOB",
+        "STATE",
+        "COMMITS",
+        "TASKS",
+        "COST",
+        "NOTES",
+        "CONFLICTS",
+        "TASK",
+    ]);
     for status in statuses {
         let commits = [("+", status.ahead), ("-", status.behind)]
             .map(|(sign, number)| Some(format!("{sign}{}", number.filter(|it| *it > 0)?)));
         let stage = stage(status);
-        let notes = text::listed(Some(&*stage).filter(|it| !it.is_empty()).into_iter().chain(remarks(status)));
-        let files: std::collections::BTreeSet<_> =
-            status.conflict_files.values().flatten().chain(&status.base_conflict_files).collect();
+        let notes = text::listed(
+            Some(&*stage)
+                .filter(|it| !it.is_empty())
+                .into_iter()
+                .chain(remarks(status)),
+        );
+        let files: std::collections::BTreeSet<_> = status
+            .conflict_files
+            .values()
+            .flatten()
+            .chain(&status.base_conflict_files)
+            .collect();
         let conflicts = if files.is_empty() {
             conflicts(status)
         } else {
@@ -82,7 +124,10 @@ pub fn list(statuses: &[Status]) -> Page {
         table.styled_row([
             (PLAIN, status.id.to_string()),
             state(status),
-            (PLAIN, commits.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+            (
+                PLAIN,
+                commits.into_iter().flatten().collect::<Vec<_>>().join(" "),
+            ),
             (PLAIN, tasks(status)),
             (PLAIN, cost(status.cost_usd)),
             (YELLOW, notes),
@@ -100,8 +145,17 @@ pub fn show(project: &Project, status: &Status) -> Page {
     let stage = Some(stage(status)).filter(|it| !it.is_empty());
     let notes = text::listed(stage.as_deref().into_iter().chain(remarks(status)));
     page.put(YELLOW, &format!("job {}", job.id)).line("");
-    page.put(PLAIN, "State:     ").put(style, &word).line(if notes.is_empty() { notes } else { format!(" ({notes})") });
-    let distance = status.ahead.zip(status.behind).filter(|_| job.end.is_none());
+    page.put(PLAIN, "State:     ")
+        .put(style, &word)
+        .line(if notes.is_empty() {
+            notes
+        } else {
+            format!(" ({notes})")
+        });
+    let distance = status
+        .ahead
+        .zip(status.behind)
+        .filter(|_| job.end.is_none());
     let fields = [
         ("Branch", Some(status.branch.clone())),
         (
@@ -110,15 +164,35 @@ pub fn show(project: &Project, status: &Status) -> Page {
                 format!("{} ({ahead} ahead, {behind} behind)", status.base)
             })),
         ),
-        ("Worktree", status.path.as_ref().map(|path| path.display().to_string())),
-        ("Ports", job.end.is_none().then(|| format!("{}-{}", job.port, job.port + 9))),
+        (
+            "Worktree",
+            status.path.as_ref().map(|path| path.display().to_string()),
+        ),
+        (
+            "Ports",
+            job.end
+                .is_none()
+                .then(|| format!("{}-{}", job.port, job.port + 9)),
+        ),
         ("After", Some(text::listed(&status.after))),
         ("Tasks", Some(tasks(status))),
         ("Cost", Some(cost(status.cost_usd))),
-        ("Saved as", project.repo.resolve(&job.saved_ref()).filter(|_| job.end.is_some()).map(|_| job.saved_ref())),
-        ("Records", Some(project.store.dir_of(job).display().to_string())),
+        (
+            "Saved as",
+            project
+                .repo
+                .resolve(&job.saved_ref())
+                .filter(|_| job.end.is_some())
+                .map(|_| job.saved_ref()),
+        ),
+        (
+            "Records",
+            Some(project.store.dir_of(job).display().to_string()),
+        ),
     ];
-    for (name, value) in fields.into_iter().filter_map(|(name, value)| Some((name, value.filter(|it| !it.is_empty())?)))
+    for (name, value) in fields
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value.filter(|it| !it.is_empty())?)))
     {
         page.line(format!("{:<11}{value}", format!("{name}:")));
     }
@@ -128,15 +202,44 @@ pub fn show(project: &Project, status: &Status) -> Page {
             page.line(indented(&body));
         }
     };
-    section("OpenSpec change", job.brief.openspec.then(|| openspec::folder(&job.id).display().to_string()));
+    section(
+        "OpenSpec change",
+        job.brief
+            .openspec
+            .then(|| openspec::folder(&job.id).display().to_string()),
+    );
     section("Task", job.brief.task.clone());
     for follow_up in &job.brief.follow_ups {
         section("Question", follow_up.question.clone());
-        section(if follow_up.question.is_some() { "Answer" } else { "Follow-up" }, Some(follow_up.text.clone()));
+        section(
+            if follow_up.question.is_some() {
+                "Answer"
+            } else {
+                "Follow-up"
+            },
+            Some(follow_up.text.clone()),
+        );
     }
-    let findings = Some(job.brief.findings.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"));
-    section(if status.reason == Some(Reason::Question) { "Question" } else { "Blocked" }, status.detail.clone());
-    section("Findings", findings.filter(|findings| status.detail.as_ref() != Some(findings)));
+    let findings = Some(
+        job.brief
+            .findings
+            .iter()
+            .map(Finding::to_string)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    section(
+        if status.reason == Some(Reason::Question) {
+            "Question"
+        } else {
+            "Blocked"
+        },
+        status.detail.clone(),
+    );
+    section(
+        "Findings",
+        findings.filter(|findings| status.detail.as_ref() != Some(findings)),
+    );
     section("Review", job.brief.review.clone());
     section("Handoff", job.brief.handoff.clone());
     section("Conflicts", Some(conflict_lines(status).join("\n")));
@@ -148,9 +251,20 @@ pub fn show(project: &Project, status: &Status) -> Page {
 }
 
 fn runs(status: &Status) -> Table {
-    let mut table = Table::new(&["RUN", "STARTED", "TOOK", "AGENT", "ROUNDS", "TOKENS IN/OUT", "COST", "OUTCOME"]);
+    let mut table = Table::new(&[
+        "RUN",
+        "STARTED",
+        "TOOK",
+        "AGENT",
+        "ROUNDS",
+        "TOKENS IN/OUT",
+        "COST",
+        "OUTCOME",
+    ]);
     for (at, run) in status.job.runs.iter().enumerate() {
-        let took = run.ended.map(|ended| jiff::SignedDuration::from_secs(ended.duration_since(run.started).as_secs()));
+        let took = run.ended.map(|ended| {
+            jiff::SignedDuration::from_secs(ended.duration_since(run.started).as_secs())
+        });
         let usage = Some(run.usage).filter(|usage| usage.input_tokens + usage.output_tokens > 0);
         table.row([
             (at + 1).to_string(),
@@ -158,7 +272,9 @@ fn runs(status: &Status) -> Table {
             took.map(|took| format!("{took:#}")).unwrap_or_default(),
             run.agent.clone().unwrap_or_default(),
             run.rounds.to_string(),
-            usage.map(|usage| format!("{}/{}", usage.input_tokens, usage.output_tokens)).unwrap_or_default(),
+            usage
+                .map(|usage| format!("{}/{}", usage.input_tokens, usage.output_tokens))
+                .unwrap_or_default(),
             cost(run.usage.cost_usd),
             run.outcome.clone().unwrap_or(status.state.to_string()),
         ]);
@@ -171,7 +287,9 @@ pub fn way_forward(status: &Status) -> String {
     let id = &status.id;
     match status.reason {
         _ if status.path.is_none() => format!("git agent restore {id}"),
-        _ if !status.dropped_dependencies.is_empty() => format!("git agent restore {}", status.dropped_dependencies[0]),
+        _ if !status.dropped_dependencies.is_empty() => {
+            format!("git agent restore {}", status.dropped_dependencies[0])
+        }
         Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
         Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
         Some(Reason::Dependency) => "git agent run --all".to_owned(),
@@ -195,12 +313,17 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     let mut table = Table::new(&["JOB", "STATE", "ROUNDS", "COST", "NOTES"]);
     for status in statuses {
         let run = status.job.runs.last();
-        let note =
-            status.detail.as_deref().map_or_else(|| remarks(status).join(", "), |detail| text::title(detail, 200));
+        let note = status.detail.as_deref().map_or_else(
+            || remarks(status).join(", "),
+            |detail| text::title(detail, 200),
+        );
         table.styled_row([
             (PLAIN, status.id.to_string()),
             state(status),
-            (PLAIN, run.map(|run| run.rounds.to_string()).unwrap_or_default()),
+            (
+                PLAIN,
+                run.map(|run| run.rounds.to_string()).unwrap_or_default(),
+            ),
             (PLAIN, cost(run.and_then(|run| run.usage.cost_usd))),
             (PLAIN, note),
         ]);
@@ -217,7 +340,11 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
             one.id,
             landing_verb(one)
         )),
-        [one] => super::suggest(format!("'git agent show {}' says more; to go on: {}", one.id, way_forward(one))),
+        [one] => super::suggest(format!(
+            "'git agent show {}' says more; to go on: {}",
+            one.id,
+            way_forward(one)
+        )),
         _ => super::suggest("'git agent next' says what to do with each"),
     }
     Ok(())
@@ -225,16 +352,28 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
 
 /// A base on a remote is most likely one that takes only pull requests.
 pub(super) fn landing_verb(status: &Status) -> &'static str {
-    if matches!(status.job.base, Base::Remote { .. }) { "push --pr" } else { "merge" }
+    if matches!(status.job.base, Base::Remote { .. }) {
+        "push --pr"
+    } else {
+        "merge"
+    }
 }
 
 pub fn dropped(project: &Project, parting: &Parting) {
     let (job, repo) = (&parting.job, &project.repo);
-    let tip = job.end.as_ref().and_then(|end| end.tip.as_ref()).filter(|tip| **tip != job.start);
-    let ahead = tip.and_then(|tip| repo.ahead_behind(tip, &job.base.tip(repo)?).ok()).map_or(0, |(ahead, _)| ahead);
+    let tip = job
+        .end
+        .as_ref()
+        .and_then(|end| end.tip.as_ref())
+        .filter(|tip| **tip != job.start);
+    let ahead = tip
+        .and_then(|tip| repo.ahead_behind(tip, &job.base.tip(repo)?).ok())
+        .map_or(0, |(ahead, _)| ahead);
     let parts = [
         (ahead > 0).then(|| count(ahead as usize, "commit")),
-        parting.uncommitted.then(|| "uncommitted changes".to_owned()),
+        parting
+            .uncommitted
+            .then(|| "uncommitted changes".to_owned()),
     ];
     let saved: Vec<_> = parts.into_iter().flatten().collect();
     let saved = if saved.is_empty() {
@@ -242,5 +381,8 @@ pub fn dropped(project: &Project, parting: &Parting) {
     } else {
         format!("its worktree, with {}", saved.join(" and "))
     };
-    super::done(format!("Dropped {0}. Saved {saved}: 'git agent restore {0}' brings it back.", job.id));
+    super::done(format!(
+        "Dropped {0}. Saved {saved}: 'git agent restore {0}' brings it back.",
+        job.id
+    ));
 }

@@ -22,24 +22,40 @@ pub(super) fn is_on() -> bool {
 
 /// Runs `print` with the live lines out of its way.
 pub(super) fn above<T>(print: impl FnOnce() -> T) -> T {
-    if by_site().is_empty() { print() } else { LINES.suspend(print) }
+    if by_site().is_empty() {
+        print()
+    } else {
+        LINES.suspend(print)
+    }
 }
 
 /// Starts a site's line afresh, with its clock at zero.
 pub(super) fn start(site: &str, doing: &str) {
-    let style =
-        ProgressStyle::with_template("{prefix} {elapsed:>3}  {wide_msg}").unwrap_or(ProgressStyle::default_spinner());
+    let style = ProgressStyle::with_template("{prefix} {elapsed:>3}  {wide_msg}")
+        .unwrap_or(ProgressStyle::default_spinner());
     let mut lines = by_site();
-    let new = || LINES.add(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear));
+    let new = || {
+        LINES.add(
+            ProgressBar::no_length()
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        )
+    };
     let line = lines.entry(site.to_owned()).or_insert_with(new);
-    line.set_prefix(text::printable(&format!("{:<16} {doing:<24}", text::head(site, 24))));
+    line.set_prefix(text::printable(&format!(
+        "{:<16} {doing:<24}",
+        text::head(site, 24)
+    )));
     line.set_message("");
     line.reset_elapsed();
     line.enable_steady_tick(Duration::from_secs(1));
 }
 
 pub(super) fn update(site: &str, activity: &str) -> bool {
-    by_site().get(site).map(|line| line.set_message(text::printable(activity).replace('\t', " "))).is_some()
+    by_site()
+        .get(site)
+        .map(|line| line.set_message(text::printable(activity).replace('\t', " ")))
+        .is_some()
 }
 
 pub(super) fn end(site: &str) {

@@ -16,7 +16,10 @@ pub fn pages(root: Command) -> Result<Vec<(String, Vec<u8>)>> {
     let mut pages = vec![page(&root, OVERVIEW)?];
     let mut parents = vec![&root];
     while let Some(parent) = parents.pop() {
-        for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
+        for command in parent
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+        {
             pages.push(page(command, ".SH SEE ALSO\n\\fBgit\\-agent\\fR(1)\n")?);
             parents.push(command);
         }
@@ -25,7 +28,9 @@ pub fn pages(root: Command) -> Result<Vec<(String, Vec<u8>)>> {
 }
 
 fn page(command: &Command, closing: &str) -> Result<(String, Vec<u8>)> {
-    let man = Man::new(command.clone()).source("git-agent").manual("Git Agent Manual");
+    let man = Man::new(command.clone())
+        .source("git-agent")
+        .manual("Git Agent Manual");
     let mut roff = Vec::new();
     man.render_title(&mut roff)?;
     man.render_name_section(&mut roff)?;
@@ -35,9 +40,19 @@ fn page(command: &Command, closing: &str) -> Result<(String, Vec<u8>)> {
     if command.has_subcommands() {
         man.render_subcommands_section(&mut roff)?;
     }
-    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let escaped =
-        |line: &str| format!("\\&{}\n", line.trim().replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq"));
+    let examples = command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    let escaped = |line: &str| {
+        format!(
+            "\\&{}\n",
+            line.trim()
+                .replace('\\', "\\e")
+                .replace('-', "\\-")
+                .replace('\'', "\\(aq")
+        )
+    };
     let examples: String = examples.lines().skip(1).map(escaped).collect();
     roff.extend(format!(".SH EXAMPLES\n.nf\n{examples}.fi\n{closing}").bytes());
     Ok((man.get_filename(), roff))

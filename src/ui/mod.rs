@@ -49,7 +49,12 @@ pub fn is_quiet() -> bool {
 }
 
 pub fn follow(config: &GitConfig) {
-    match config.get("color.agent").or(config.get("color.ui")).map(str::to_lowercase).as_deref() {
+    match config
+        .get("color.agent")
+        .or(config.get("color.ui"))
+        .map(str::to_lowercase)
+        .as_deref()
+    {
         Some("always") => drop(COLOR.set(true)),
         Some("never" | "false" | "no" | "off" | "0") => drop(COLOR.set(false)),
         _ => {}
@@ -57,13 +62,19 @@ pub fn follow(config: &GitConfig) {
 }
 
 fn in_color(stream: &impl IsTerminal) -> bool {
-    let wanted = || stream.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && COLOR.get().copied().unwrap_or_else(wanted)
+    let wanted =
+        || stream.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && COLOR.get().copied().unwrap_or_else(wanted)
 }
 
 fn paint(color: bool, style: Style, words: &str) -> String {
     let words = text::printable(words);
-    if color && !words.is_empty() { format!("{style}{words}{style:#}") } else { words }
+    if color && !words.is_empty() {
+        format!("{style}{words}{style:#}")
+    } else {
+        words
+    }
 }
 
 /// Prints a result. If nobody is reading any more, that is an error which ends the command quietly.
@@ -72,7 +83,11 @@ pub fn print(result: impl Display) -> Result<()> {
 }
 
 pub fn print_raw(bytes: &[u8]) -> Result<()> {
-    Ok(live::above(|| std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()))?)
+    Ok(live::above(|| {
+        std::io::stdout()
+            .write_all(bytes)
+            .and_then(|()| std::io::stdout().flush())
+    })?)
 }
 
 /// Byte for byte, so that `cd "$(git agent path x)"` works whatever the folder is called.
@@ -92,7 +107,9 @@ pub fn done(result: impl Display) {
 }
 
 fn tell(style: Style, label: &str, message: &str) {
-    let line = paint(in_color(&std::io::stderr()), style, label) + &text::printable(message.trim_end()) + "\n";
+    let line = paint(in_color(&std::io::stderr()), style, label)
+        + &text::printable(message.trim_end())
+        + "\n";
     let _ = live::above(|| std::io::stderr().write_all(line.as_bytes()));
 }
 
@@ -120,8 +137,13 @@ pub fn error(message: impl Display) {
 }
 
 pub fn hint(advice: impl Display) {
-    if !std::env::var("GIT_ADVICE").is_ok_and(|value| ["0", "false", "no", "off"].contains(&&*value)) {
-        advice.to_string().lines().for_each(|line| tell(YELLOW, "hint: ", line));
+    if !std::env::var("GIT_ADVICE")
+        .is_ok_and(|value| ["0", "false", "no", "off"].contains(&&*value))
+    {
+        advice
+            .to_string()
+            .lines()
+            .for_each(|line| tell(YELLOW, "hint: ", line));
     }
 }
 
@@ -154,9 +176,15 @@ pub fn failure(subject: impl Display, report: &Report) {
 }
 
 fn hints_of(report: &Report) {
-    report.chain().filter_map(|cause| cause.downcast_ref::<Refusal>()?.hint.as_ref()).for_each(hint);
+    report
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<Refusal>()?.hint.as_ref())
+        .for_each(hint);
     if let Some(sensitive) = report.downcast_ref::<Sensitive>() {
-        hint(format!("if they are safe to run: git agent trust --base {}", text::quoted(&sensitive.base.to_string())));
+        hint(format!(
+            "if they are safe to run: git agent trust --base {}",
+            text::quoted(&sensitive.base.to_string())
+        ));
     }
 }
 
@@ -167,11 +195,18 @@ pub fn ask(question: impl Display, default: bool) -> Option<bool> {
     }
     let mut answer = String::new();
     let read = live::above(|| {
-        eprint!("{} [{}] ", text::printable(&question.to_string()), if default { "Y/n" } else { "y/N" });
+        eprint!(
+            "{} [{}] ",
+            text::printable(&question.to_string()),
+            if default { "Y/n" } else { "y/N" }
+        );
         std::io::stdin().read_line(&mut answer)
     });
     let answer = answer.trim().to_lowercase();
-    Some(read.is_ok_and(|count| count > 0) && (answer.starts_with('y') || (answer.is_empty() && default)))
+    Some(
+        read.is_ok_and(|count| count > 0)
+            && (answer.starts_with('y') || (answer.is_empty() && default)),
+    )
 }
 
 /// `1 job`, `2 jobs`.
@@ -184,7 +219,9 @@ pub fn size(bytes: u64) -> String {
 }
 
 fn clock(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %H:%M").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%F %H:%M")
+        .to_string()
 }
 
 fn indented(words: &str) -> String {

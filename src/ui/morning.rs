@@ -44,35 +44,61 @@ struct Finding {
 
 impl<'a> Report<'a> {
     pub fn new(statuses: &'a [Status], findings: Vec<Note>) -> Self {
-        let having = |states: &[State]| statuses.iter().filter(|it| states.contains(&it.state)).collect::<Vec<_>>();
+        let having = |states: &[State]| {
+            statuses
+                .iter()
+                .filter(|it| states.contains(&it.state))
+                .collect::<Vec<_>>()
+        };
         let items = |jobs: Vec<&'a Status>, command: &dyn Fn(&Status) -> String| {
-            jobs.into_iter().map(|status| Item { status, command: command(status) }).collect()
+            jobs.into_iter()
+                .map(|status| Item {
+                    status,
+                    command: command(status),
+                })
+                .collect()
         };
         let (now, later) = status::landing_order(statuses);
         let verb = jobs::landing_verb;
         let (pushed, now): (Vec<_>, Vec<_>) = now.into_iter().partition(|status| status.pushed);
         let catch_up = |status: &Status| match status.facts {
             None => "git agent doctor --fix".to_owned(),
-            Some(_) if !status.dropped_dependencies.is_empty() || verb(status) != "merge" => jobs::way_forward(status),
+            Some(_) if !status.dropped_dependencies.is_empty() || verb(status) != "merge" => {
+                jobs::way_forward(status)
+            }
             Some(_) => format!("git agent run {} --merge", status.id),
         };
         let mut by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        now.iter().for_each(|status| by_verb.entry(verb(status)).or_default().push(status.id.as_str()));
-        let commands: Vec<_> =
-            by_verb.iter().map(|(verb, ids)| format!("git agent {verb} {}", ids.join(" "))).collect();
-        let start = |status: &Status| match status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true) {
+        now.iter().for_each(|status| {
+            by_verb
+                .entry(verb(status))
+                .or_default()
+                .push(status.id.as_str())
+        });
+        let commands: Vec<_> = by_verb
+            .iter()
+            .map(|(verb, ids)| format!("git agent {verb} {}", ids.join(" ")))
+            .collect();
+        let start = |status: &Status| match status.ahead.is_some_and(|ahead| ahead > 0)
+            || status.dirty == Some(true)
+        {
             true if status.path.is_some() => format!("git agent run {} --from checks", status.id),
             false if status.path.is_some() && !status.job.brief.has_task() => {
                 format!("git agent run {} -m '<task>'", status.id)
             }
             _ => jobs::way_forward(status),
         };
-        let finding = |note: Note| Finding { command: format!("git agent memory show {}", note.name), note };
+        let finding = |note: Note| Finding {
+            command: format!("git agent memory show {}", note.name),
+            note,
+        };
         Self {
             version: 1,
             order: now.iter().map(|status| &status.id).collect(),
             command: (!commands.is_empty()).then(|| commands.join(" && ")),
-            ready: items(now, &|status| format!("git agent {} {}", verb(status), status.id)),
+            ready: items(now, &|status| {
+                format!("git agent {} {}", verb(status), status.id)
+            }),
             later: items(later, &catch_up),
             pushed: items(pushed, &|_| "git fetch && git agent gc".to_owned()),
             blocked: items(having(&[State::Blocked]), &jobs::way_forward),
@@ -81,7 +107,9 @@ impl<'a> Report<'a> {
                 format!("git agent logs -f {}", status.id)
             }),
             open: items(having(&[State::Open]), &start),
-            landed: items(having(&[State::Merged, State::Archived]), &|_| "git agent gc".to_owned()),
+            landed: items(having(&[State::Merged, State::Archived]), &|_| {
+                "git agent gc".to_owned()
+            }),
             findings: findings.into_iter().map(finding).collect(),
         }
     }
@@ -98,8 +126,13 @@ impl<'a> Report<'a> {
             ("Open", &self.open),
             ("Landed, and still in a worktree", &self.landed),
         ];
-        let nothing = sections.iter().all(|(_, items)| items.is_empty()) && self.findings.is_empty();
-        for (at, (heading, items)) in sections.into_iter().enumerate().filter(|(_, (_, items))| !items.is_empty()) {
+        let nothing =
+            sections.iter().all(|(_, items)| items.is_empty()) && self.findings.is_empty();
+        for (at, (heading, items)) in sections
+            .into_iter()
+            .enumerate()
+            .filter(|(_, (_, items))| !items.is_empty())
+        {
             page.heading(heading);
             for Item { status, command } in items {
                 describe(&mut page, status, at == 0);
@@ -133,9 +166,22 @@ fn describe(page: &mut Page, status: &Status, lands_now: bool) {
     } else if status.state == State::Ready && !status.verified {
         page.put(PLAIN, " (no checks ran)");
     }
-    page.line(status.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default());
-    let detail = status.detail.iter().flat_map(|detail| detail.lines().take(8)).map(|line| text::head(line, 300));
+    page.line(
+        status
+            .title
+            .as_ref()
+            .map(|title| format!(": {title}"))
+            .unwrap_or_default(),
+    );
+    let detail = status
+        .detail
+        .iter()
+        .flat_map(|detail| detail.lines().take(8))
+        .map(|line| text::head(line, 300));
     let after = (status.state == State::Ready && !lands_now && !status.after.is_empty())
         .then(|| format!("comes after {}", text::listed(&status.after)));
-    detail.chain(jobs::conflict_lines(status)).chain(after).for_each(|line| page.line(indented(&line)));
+    detail
+        .chain(jobs::conflict_lines(status))
+        .chain(after)
+        .for_each(|line| page.line(indented(&line)));
 }

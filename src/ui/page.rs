@@ -16,7 +16,10 @@ pub struct Page {
 
 impl Page {
     pub fn new() -> Self {
-        Self { text: String::new(), color: in_color(&std::io::stdout()) }
+        Self {
+            text: String::new(),
+            color: in_color(&std::io::stdout()),
+        }
     }
 
     pub(super) fn put(&mut self, style: Style, words: &str) -> &mut Self {
@@ -47,10 +50,13 @@ impl Page {
     }
 
     pub fn pager(repo: &Repo) -> Option<duct::Expression> {
-        let refused = repo.config().ok()?.get("pager.agent").is_some() && !repo.config().ok()?.is_true("pager.agent");
-        let chosen = (std::io::stdout().is_terminal() && !refused).then(|| git::git!(repo, "var", "GIT_PAGER").text());
-        let command =
-            chosen?.ok().filter(|it| !it.is_empty() && it != "cat" && (it != "less" || which::which(it).is_ok()))?;
+        let refused = repo.config().ok()?.get("pager.agent").is_some()
+            && !repo.config().ok()?.is_true("pager.agent");
+        let chosen = (std::io::stdout().is_terminal() && !refused)
+            .then(|| git::git!(repo, "var", "GIT_PAGER").text());
+        let command = chosen?.ok().filter(|it| {
+            !it.is_empty() && it != "cat" && (it != "less" || which::which(it).is_ok())
+        })?;
         let less = std::env::var_os("LESS").unwrap_or("FRX".into());
         Some(duct::cmd!("sh", "-c", command).env("LESS", less))
     }

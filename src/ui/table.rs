@@ -16,7 +16,14 @@ pub struct Table {
 
 impl Table {
     pub fn new(headings: &[&str]) -> Self {
-        Self { rows: vec![headings.iter().map(|heading| (BOLD, (*heading).to_owned())).collect()] }
+        Self {
+            rows: vec![
+                headings
+                    .iter()
+                    .map(|heading| (BOLD, (*heading).to_owned()))
+                    .collect(),
+            ],
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -25,19 +32,42 @@ impl Table {
 
     pub(super) fn styled_row(&mut self, cells: impl IntoIterator<Item = (Style, String)>) {
         let one_line = |cell: String| text::printable(&cell).replace(['\n', '\t'], " ");
-        self.rows.push(cells.into_iter().map(|(style, cell)| (style, one_line(cell))).collect());
+        self.rows.push(
+            cells
+                .into_iter()
+                .map(|(style, cell)| (style, one_line(cell)))
+                .collect(),
+        );
     }
 
     /// A column with nothing in it is left out.
     pub fn write(&self, page: &mut Page) {
-        let columns = (0..self.rows[0].len()).filter(|&at| self.rows[1..].iter().any(|row| !row[at].1.is_empty()));
-        let widest = |at: usize| self.rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0);
+        let columns = (0..self.rows[0].len())
+            .filter(|&at| self.rows[1..].iter().any(|row| !row[at].1.is_empty()));
+        let widest = |at: usize| {
+            self.rows
+                .iter()
+                .map(|row| row[at].1.width())
+                .max()
+                .unwrap_or(0)
+        };
         let (columns, mut widths): (Vec<_>, Vec<_>) = columns.map(|at| (at, widest(at))).unzip();
         let room = terminal_width().unwrap_or(usize::MAX);
-        while widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP) > room {
+        while widths
+            .iter()
+            .map(|width| width + GAP)
+            .sum::<usize>()
+            .saturating_sub(GAP)
+            > room
+        {
             // The first column is what a person types, so it is the last to be cut.
-            let squeezable = widths.iter_mut().enumerate().filter(|(_, width)| **width > NARROWEST);
-            let Some((_, width)) = squeezable.max_by_key(|(at, width)| (*at > 0, **width)) else { break };
+            let squeezable = widths
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, width)| **width > NARROWEST);
+            let Some((_, width)) = squeezable.max_by_key(|(at, width)| (*at > 0, **width)) else {
+                break;
+            };
             *width -= 1;
         }
         for row in &self.rows {
@@ -45,7 +75,8 @@ impl Table {
             for (&at, &width) in columns.iter().zip(&widths) {
                 let cell = fit(&row[at].1, width);
                 if !cell.is_empty() {
-                    page.put(PLAIN, &" ".repeat(std::mem::take(&mut owed))).put(row[at].0, &cell);
+                    page.put(PLAIN, &" ".repeat(std::mem::take(&mut owed)))
+                        .put(row[at].0, &cell);
                 }
                 owed += width + GAP - cell.width().min(width);
             }
@@ -56,8 +87,12 @@ impl Table {
 
 fn terminal_width() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
-    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    columns.or(Some(size.ws_col.into())).filter(|&columns| columns > 0)
+    let columns = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok());
+    columns
+        .or(Some(size.ws_col.into()))
+        .filter(|&columns| columns > 0)
 }
 
 fn fit(cell: &str, width: usize) -> String {

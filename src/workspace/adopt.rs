@@ -10,8 +10,18 @@ use crate::git::Worktree;
 use crate::job::{Claim, Event, Job, JobId, Project};
 
 pub(super) fn adopt_all(project: &Project) {
-    let known: HashSet<_> = project.store.live_ids().iter().map(JobId::to_string).collect();
-    for git_dir in project.repo.linked_git_dirs().iter().filter(|dir| !known.contains(files::name(dir))) {
+    let known: HashSet<_> = project
+        .store
+        .live_ids()
+        .iter()
+        .map(JobId::to_string)
+        .collect();
+    for git_dir in project
+        .repo
+        .linked_git_dirs()
+        .iter()
+        .filter(|dir| !known.contains(files::name(dir)))
+    {
         // Whatever keeps a worktree from being adopted, it stays the user's own, as it was.
         if let Ok(Some(id)) = adopt(project, git_dir) {
             project.emit(Event::Adopted(&id));
@@ -20,13 +30,29 @@ pub(super) fn adopt_all(project: &Project) {
 }
 
 fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
-    let id = project.repo.head_branch(git_dir).as_deref().and_then(JobId::of_branch);
-    let Some((id, worktree)) = id.zip(project.repo.worktree_of(git_dir)) else { return Ok(None) };
-    let is_new = || Ok::<_, Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists());
-    if !is_new()? || project.repo.linked_worktree(&usual_folder(project, &id)?.1).as_ref() != Some(&worktree) {
+    let id = project
+        .repo
+        .head_branch(git_dir)
+        .as_deref()
+        .and_then(JobId::of_branch);
+    let Some((id, worktree)) = id.zip(project.repo.worktree_of(git_dir)) else {
+        return Ok(None);
+    };
+    let is_new = || {
+        Ok::<_, Report>(project.store.live(&id)?.is_none() && !project.pending_file(&id).exists())
+    };
+    if !is_new()?
+        || project
+            .repo
+            .linked_worktree(&usual_folder(project, &id)?.1)
+            .as_ref()
+            != Some(&worktree)
+    {
         return Ok(None);
     }
-    let Some(claim) = Claim::try_take(&project.store, &id)? else { return Ok(None) };
+    let Some(claim) = Claim::try_take(&project.store, &id)? else {
+        return Ok(None);
+    };
     if !is_new()? {
         return Ok(None);
     }
@@ -36,7 +62,11 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
 /// Where a job of this id would go: as its record has it, and in full.
 fn usual_folder(project: &Project, id: &JobId) -> Result<(std::path::PathBuf, std::path::PathBuf)> {
     let base = project.base_seen_from(project.repo.common())?;
-    let folder = project.settings(&base)?.worktree_dir.get()?.join(id.as_str());
+    let folder = project
+        .settings(&base)?
+        .worktree_dir
+        .get()?
+        .join(id.as_str());
     Ok((folder.clone(), project.repo.home().join(folder)))
 }
 
@@ -45,11 +75,23 @@ fn record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -> Resu
     let (repo, id) = (&project.repo, &claim.id);
     let base = project.base_seen_from(repo.common())?;
     let base_tip = base.require_tip(repo)?;
-    let start = repo.branch_tip(&id.branch()).and_then(|tip| repo.merge_base(&tip, &base_tip)).unwrap_or(base_tip);
+    let start = repo
+        .branch_tip(&id.branch())
+        .and_then(|tip| repo.merge_base(&tip, &base_tip))
+        .unwrap_or(base_tip);
     let (folder, full) = usual_folder(project, id)?;
-    project.lock_registry().and_then(|_registry| registry::hide(project, &full))?;
+    project
+        .lock_registry()
+        .and_then(|_registry| registry::hide(project, &full))?;
     let port = ports::assign(project, id.as_str(), None)?;
-    let mut job = Job::new(id.clone(), project.store.next_serial(id), base, folder, port, start);
+    let mut job = Job::new(
+        id.clone(),
+        project.store.next_serial(id),
+        base,
+        folder,
+        port,
+        start,
+    );
     if let Some(worktree) = worktree {
         job.admin = files::name(worktree.git_dir()).to_owned();
     }
@@ -61,9 +103,18 @@ fn record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -> Resu
 pub fn rebuild_record(project: &Project, claim: &Claim) -> Result<Job> {
     let dir = project.store.live_dir(&claim.id);
     files::Copy::new().tree(&dir.join("job.json"), &dir.join("job.json.damaged"))?;
-    let on_branch = |it: &Worktree| project.repo.head_branch(it.git_dir()) == Some(claim.id.branch());
-    let usual = project.repo.linked_worktree(&usual_folder(project, &claim.id)?.1);
-    let linked =
-        || project.repo.worktrees().into_iter().filter(|it| it.git_dir() != project.repo.common()).find(on_branch);
+    let on_branch =
+        |it: &Worktree| project.repo.head_branch(it.git_dir()) == Some(claim.id.branch());
+    let usual = project
+        .repo
+        .linked_worktree(&usual_folder(project, &claim.id)?.1);
+    let linked = || {
+        project
+            .repo
+            .worktrees()
+            .into_iter()
+            .filter(|it| it.git_dir() != project.repo.common())
+            .find(on_branch)
+    };
     record(project, claim, usual.or_else(linked).as_ref())
 }

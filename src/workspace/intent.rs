@@ -46,16 +46,33 @@ pub(super) fn recover(project: &Project, id: &JobId) -> Result<()> {
 
 /// Sees to whatever the claim's last holder left undone.
 pub fn resume(project: &Project, claim: &Claim) -> Result<()> {
-    let Some(intent) = files::read_json::<Intent>(&project.pending_file(&claim.id))? else { return Ok(()) };
+    let Some(intent) = files::read_json::<Intent>(&project.pending_file(&claim.id))? else {
+        return Ok(());
+    };
     let job = intent.job();
-    let locks = [git::heads(&job.id.branch()), job.saved_ref(), "packed-refs".into(), "config".into()];
-    let locks: Vec<PathBuf> = locks.iter().map(|name| project.repo.common().join(format!("{name}.lock"))).collect();
-    project.lock_registry().map(|_registry| git::clear_stale_locks(&locks))?;
+    let locks = [
+        git::heads(&job.id.branch()),
+        job.saved_ref(),
+        "packed-refs".into(),
+        "config".into(),
+    ];
+    let locks: Vec<PathBuf> = locks
+        .iter()
+        .map(|name| project.repo.common().join(format!("{name}.lock")))
+        .collect();
+    project
+        .lock_registry()
+        .map(|_registry| git::clear_stale_locks(&locks))?;
     let (what, finished) = match &intent {
         Intent::Creating(job) => ("adding", create::recover(project, job)?),
         Intent::Removing(job) => remove::carry_out(project, job).map(|()| ("removing", true))?,
-        Intent::Restoring(job) => restore::carry_out(project, claim, job).map(|()| ("restoring", true))?,
+        Intent::Restoring(job) => {
+            restore::carry_out(project, claim, job).map(|()| ("restoring", true))?
+        }
     };
-    project.emit(Event::Recovered { what: &format!("{what} '{}'", job.id), finished });
+    project.emit(Event::Recovered {
+        what: &format!("{what} '{}'", job.id),
+        finished,
+    });
     Ok(())
 }

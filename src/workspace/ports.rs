@@ -22,8 +22,12 @@ pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<
     let candidates = (0..BLOCKS).map(|step| FIRST + (start + step) % BLOCKS * SIZE);
     for port in preferred.into_iter().chain(candidates) {
         let file = project.store.path("ports").join(port.to_string());
-        let holder = std::fs::read_to_string(&file).ok().filter(|holder| holder != owner);
-        if !holder.is_some_and(|holder| still_holds(project, &holder, port)) && (port..port + SIZE).all(is_free) {
+        let holder = std::fs::read_to_string(&file)
+            .ok()
+            .filter(|holder| holder != owner);
+        if !holder.is_some_and(|holder| still_holds(project, &holder, port))
+            && (port..port + SIZE).all(is_free)
+        {
             files::write(&file, owner)?;
             return Ok(port);
         }
@@ -33,13 +37,20 @@ pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<
 
 fn still_holds(project: &Project, holder: &str, port: u16) -> bool {
     // The landing worktree's name is no job id, and it keeps its block.
-    let Ok(id) = holder.parse::<JobId>() else { return true };
+    let Ok(id) = holder.parse::<JobId>() else {
+        return true;
+    };
     project.pending_file(&id).exists()
-        || project.store.live(&id).map_or(true, |job| job.is_some_and(|it| it.port == port))
+        || project
+            .store
+            .live(&id)
+            .map_or(true, |job| job.is_some_and(|it| it.port == port))
 }
 
 fn is_free(port: u16) -> bool {
-    let in_use =
-        |bound: std::io::Result<TcpListener>| bound.is_err_and(|it| it.kind() == std::io::ErrorKind::AddrInUse);
-    !in_use(TcpListener::bind((Ipv4Addr::LOCALHOST, port))) && !in_use(TcpListener::bind((Ipv6Addr::LOCALHOST, port)))
+    let in_use = |bound: std::io::Result<TcpListener>| {
+        bound.is_err_and(|it| it.kind() == std::io::ErrorKind::AddrInUse)
+    };
+    !in_use(TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
+        && !in_use(TcpListener::bind((Ipv6Addr::LOCALHOST, port)))
 }

@@ -33,7 +33,10 @@ pub fn provision(site: &Site) -> Result<Shelled> {
     let setup = site.settings.setup.get()?;
     let mut outcome = Shelled::Passed;
     if !setup.is_empty() || (done.is_none() && include::is_wanted(site)?) {
-        let before: HashSet<_> = changes(site)?.into_iter().map(|change| change.path).collect();
+        let before: HashSet<_> = changes(site)?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
         match done.is_none().then(|| include::copy(site)).transpose() {
             // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits even then.
             Ok(copied) => exclude(&site.worktree, &copied.unwrap_or_default())?,
@@ -56,7 +59,11 @@ pub fn provision(site: &Site) -> Result<Shelled> {
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     let site = Site::of_job(project, claim, job, project.require_worktree(job)?)?;
     if let Shelled::Failed(finding) = provision(&site)? {
-        job.block(Reason::Setup, finding.message, job.progress().cloned().unwrap_or_default());
+        job.block(
+            Reason::Setup,
+            finding.message,
+            job.progress().cloned().unwrap_or_default(),
+        );
         return project.store.save(job);
     }
     if matches!(&job.standing, Standing::Blocked(block) if block.reason == Reason::Setup) {
@@ -68,8 +75,18 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
 
 /// Nothing that goes wrong here may keep a worktree from being removed.
 pub fn teardown(site: &Site) {
-    let warn = |error: Report| site.project.emit(Event::Skipped(Chore::Teardown(&site.name), &error));
-    for command in site.settings.teardown.get().map_err(warn).into_iter().flatten() {
+    let warn = |error: Report| {
+        site.project
+            .emit(Event::Skipped(Chore::Teardown(&site.name), &error))
+    };
+    for command in site
+        .settings
+        .teardown
+        .get()
+        .map_err(warn)
+        .into_iter()
+        .flatten()
+    {
         match site.shell(Stage::Teardown, command, command, site.settings.timeout) {
             Ok(Shelled::Failed(finding)) => warn(refusal!("{}", finding.message)),
             Ok(_) => {}
@@ -82,10 +99,16 @@ pub fn teardown(site: &Site) {
 fn fingerprint(site: &Site) -> Result<String> {
     let mut parts = site.settings.setup.get()?.clone();
     if !parts.is_empty() {
-        let inputs =
-            include::matcher(site.root(), "setup_inputs", site.settings.setup_inputs.iter().map(String::as_str))?;
+        let inputs = include::matcher(
+            site.root(),
+            "setup_inputs",
+            site.settings.setup_inputs.iter().map(String::as_str),
+        )?;
         let tracked = git!(site.worktree, "ls-files", "-z").path_list()?;
-        for path in tracked.iter().filter(|path| inputs.matched_path_or_any_parents(path, false).is_ignore()) {
+        for path in tracked
+            .iter()
+            .filter(|path| inputs.matched_path_or_any_parents(path, false).is_ignore())
+        {
             parts.push(format!(
                 "{} {}",
                 path.display(),
@@ -97,18 +120,34 @@ fn fingerprint(site: &Site) -> Result<String> {
 }
 
 fn changes(site: &Site) -> Result<Vec<Change>> {
-    if site.worktree.is_dirty(&site.project.repo)? { site.worktree.changes() } else { Ok(Vec::new()) }
+    if site.worktree.is_dirty(&site.project.repo)? {
+        site.worktree.changes()
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// Has this worktree ignore the files that provisioning made, and undoes its edits to tracked ones.
 fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
-    let new = changes(site)?.into_iter().filter(|change| !before.contains(&change.path));
+    let new = changes(site)?
+        .into_iter()
+        .filter(|change| !before.contains(&change.path));
     let (made, edited): (Vec<_>, Vec<_>) = new.partition(Change::is_untracked);
     let mut made: Vec<_> = made.into_iter().map(|change| change.path).collect();
     if made.len() > PATTERN_LIMIT {
-        let folders =
-            git!(site.worktree, "ls-files", "-z", "--others", "--exclude-standard", "--directory").path_list()?;
-        for folder in folders.into_iter().filter(|folder| !before.iter().any(|own| own.starts_with(folder))) {
+        let folders = git!(
+            site.worktree,
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--directory"
+        )
+        .path_list()?;
+        for folder in folders
+            .into_iter()
+            .filter(|folder| !before.iter().any(|own| own.starts_with(folder)))
+        {
             let count = made.len();
             made.retain(|path| !path.starts_with(&folder));
             made.extend((made.len() < count).then_some(folder));
@@ -118,7 +157,16 @@ fn keep_out_of_commits(site: &Site, before: &HashSet<PathBuf>) -> Result<()> {
     if !edited.is_empty() {
         site.set_aside(Stage::Setup)?;
         let paths = edited.iter().map(|change| &change.path);
-        git!(site.worktree, "restore", "--quiet", "--source=HEAD", "--staged", "--worktree").paths(paths).run()?;
+        git!(
+            site.worktree,
+            "restore",
+            "--quiet",
+            "--source=HEAD",
+            "--staged",
+            "--worktree"
+        )
+        .paths(paths)
+        .run()?;
     }
     Ok(())
 }
@@ -129,12 +177,23 @@ fn exclude(worktree: &Worktree, paths: &[PathBuf]) -> Result<()> {
     }
     // That is the worktree's own file once it exists. Until then it is the user's, which the
     // worktree's own must go on standing in for.
-    let configured =
-        git!(worktree, "config", "--type=path", "--get", "core.excludesFile").text().ok().map(PathBuf::from);
-    let config_home =
-        std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or(std::env::home_dir().map(|it| it.join(".config")));
+    let configured = git!(
+        worktree,
+        "config",
+        "--type=path",
+        "--get",
+        "core.excludesFile"
+    )
+    .text()
+    .ok()
+    .map(PathBuf::from);
+    let config_home = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .or(std::env::home_dir().map(|it| it.join(".config")));
     let current = configured.or(config_home.map(|dir| dir.join("git/ignore")));
-    let mut content = current.and_then(|file| fs::read(file).ok()).unwrap_or_default();
+    let mut content = current
+        .and_then(|file| fs::read(file).ok())
+        .unwrap_or_default();
     content.push(b'\n');
     content.extend(paths.iter().flat_map(|path| registry::exact_pattern(path)));
     files::write(&worktree.own_excludes(), content)

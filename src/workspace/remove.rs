@@ -28,7 +28,10 @@ pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting
         None => mend::mend(project, claim, &mut job)?,
     };
     if let Ok(reason) = std::fs::read_to_string(worktree.git_dir().join("locked")) {
-        let reason = Some(reason.trim()).filter(|it| !it.is_empty()).map(|it| format!(": {it}")).unwrap_or_default();
+        let reason = Some(reason.trim())
+            .filter(|it| !it.is_empty())
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
         let path = text::quoted(&worktree.root().to_string_lossy());
         refuse!("the worktree of job '{}' is locked{reason}", job.id; "git worktree unlock {path}");
     }
@@ -36,17 +39,33 @@ pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting
     if let Ok(site) = Site::of_job(project, claim, &job, worktree.clone()) {
         provision::teardown(&site);
     }
-    let failure = || format!("cannot save the work of job '{}', so nothing was removed", claim.id);
+    let failure = || {
+        format!(
+            "cannot save the work of job '{}', so nothing was removed",
+            claim.id
+        )
+    };
     let saved = save(project, &job, &worktree).wrap_err_with(failure)?;
-    job.end = Some(End { at: Timestamp::now(), dropped, tip: project.repo.branch_tip(&job.id.branch()) });
+    job.end = Some(End {
+        at: Timestamp::now(),
+        dropped,
+        tip: project.repo.branch_tip(&job.id.branch()),
+    });
     take_away(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
     carry_out(project, &job)?;
-    Ok(Parting { job, uncommitted: saved.uncommitted })
+    Ok(Parting {
+        job,
+        uncommitted: saved.uncommitted,
+    })
 }
 
 /// The part of removal that can still be called off.
 fn take_away(project: &Project, job: &mut Job, worktree: &Worktree, _: &Saved) -> Result<()> {
-    if project.repo.linked_worktree(&project.folder_of(job)).is_none() {
+    if project
+        .repo
+        .linked_worktree(&project.folder_of(job))
+        .is_none()
+    {
         job.folder = worktree.root().to_owned();
     }
     job.admin = files::name(worktree.git_dir()).to_owned();
@@ -68,7 +87,11 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
         trash::copy_whole(&git_dir, &trash.git_dir(), &|path, _| path == modules)?;
     }
     // After a kill, a folder there may be somebody's new one.
-    if project.repo.linked_worktree(&folder).is_some_and(|worktree| worktree.git_dir() == git_dir) {
+    if project
+        .repo
+        .linked_worktree(&folder)
+        .is_some_and(|worktree| worktree.git_dir() == git_dir)
+    {
         trash::relocate(project, &folder, &trash.files())?;
     }
     Ok(())

@@ -27,17 +27,26 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
         refuse!("the saved work of job '{id}' has expired"; "the setting 'keep' says how long it lasts");
     }
     create::check_vacant(project, id, &project.folder_of(&job))?;
-    if repo.branch_tip(&id.branch()).is_some_and(|tip| Some(tip) != end.tip) {
+    if repo
+        .branch_tip(&id.branch())
+        .is_some_and(|tip| Some(tip) != end.tip)
+    {
         refuse!("another branch is named '{}' now", id.branch(); "rename it: git branch -m {} <new name>", id.branch());
     }
     let trash = Trash::of(project, &job);
     let _lock = trash.lock()?;
     refill(project, &trash).wrap_err_with(|| format!("cannot restore job '{id}'"))?;
 
-    (job.end, job.tip) = (None, job.tip.or(end.tip.clone().filter(|tip| *tip != job.start)));
+    (job.end, job.tip) = (
+        None,
+        job.tip.or(end.tip.clone().filter(|tip| *tip != job.start)),
+    );
     let registry = project.lock_registry()?;
     let names = std::iter::once(job.admin.clone()).chain((1..).map(|count| format!("{id}{count}")));
-    job.admin = names.into_iter().find(|name| !repo.common().join("worktrees").join(name).exists()).unwrap_or_default();
+    job.admin = names
+        .into_iter()
+        .find(|name| !repo.common().join("worktrees").join(name).exists())
+        .unwrap_or_default();
     registry::hide(project, &project.folder_of(&job))?;
     job.port = ports::assign(project, id.as_str(), Some(job.port))?;
     Intent::Restoring(job.clone()).declare(project)?;
@@ -51,12 +60,15 @@ fn refill(project: &Project, trash: &Trash) -> Result<()> {
     let mut pruned: Vec<Pruned> = files::read_json(&trash.manifest())?.unwrap_or_default();
     pruned.retain(|file| !files::occupied(&trash.files().join(&file.path)));
     let partial = trash.dir.join("partial");
-    project.repo.read_blobs(&pruned.iter().map(|file| &file.blob).collect::<Vec<_>>(), |at, content| {
-        let mut file = fs::File::create(&partial).at(&partial)?;
-        std::io::copy(content, &mut file).at(&partial)?;
-        file.set_permissions(fs::Permissions::from_mode(pruned[at].mode))?;
-        files::rename(&partial, &trash.files().join(&pruned[at].path))
-    })?;
+    project.repo.read_blobs(
+        &pruned.iter().map(|file| &file.blob).collect::<Vec<_>>(),
+        |at, content| {
+            let mut file = fs::File::create(&partial).at(&partial)?;
+            std::io::copy(content, &mut file).at(&partial)?;
+            file.set_permissions(fs::Permissions::from_mode(pruned[at].mode))?;
+            files::rename(&partial, &trash.files().join(&pruned[at].path))
+        },
+    )?;
     files::remove(&trash.manifest())
 }
 
@@ -66,8 +78,13 @@ pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<(
     let (folder, git_dir) = (project.folder_of(&job), project.git_dir_of(&job));
     let registry = project.lock_registry()?;
     let branch = job.id.branch();
-    if let (None, Some(tip)) = (repo.branch_tip(&branch), repo.resolve(&format!("{}/branch", job.refs()))) {
-        git!(repo, "branch", "--no-track", &branch, tip).holding(&registry).run()?;
+    if let (None, Some(tip)) = (
+        repo.branch_tip(&branch),
+        repo.resolve(&format!("{}/branch", job.refs())),
+    ) {
+        git!(repo, "branch", "--no-track", &branch, tip)
+            .holding(&registry)
+            .run()?;
     }
     if trash.files().exists() {
         // An empty folder may have been made there meanwhile.
@@ -103,19 +120,39 @@ pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<(
 /// Without the trash, the saved commit still has the index and all but the ignored files.
 fn unpack(job: &Job, worktree: &Worktree) -> Result<()> {
     git!(worktree, "read-tree", "--reset", "-u", job.saved_ref()).run()?;
-    git!(worktree, "read-tree", "--reset", format!("{}^2", job.saved_ref())).run().map(drop)
+    git!(
+        worktree,
+        "read-tree",
+        "--reset",
+        format!("{}^2", job.saved_ref())
+    )
+    .run()
+    .map(drop)
 }
 
 /// Points each submodule at its repository again, if the worktree's git directory has a new path.
 pub(super) fn relink_submodules(root: &Path, git_dir: &Path) -> Result<()> {
-    let Some(worktree) = Worktree::of_any_repository(root) else { return Ok(()) };
+    let Some(worktree) = Worktree::of_any_repository(root) else {
+        return Ok(());
+    };
     for (name, path) in worktree.submodules()? {
         let (root, own) = (root.join(path), git_dir.join("modules").join(name));
         let dot_git = root.join(".git");
         let current = git::pointer(&dot_git, "gitdir:").map(|dir| dir.canonicalize().ok());
         if own.is_dir() && current.is_some_and(|current| current != own.canonicalize().ok()) {
-            files::write(&dot_git, [b"gitdir: ", files::bytes_of(&own), b"\n"].concat())?;
-            git!(Git::unpinned(git_dir), "config", "--file", own.join("config"), "core.worktree", &root).run()?;
+            files::write(
+                &dot_git,
+                [b"gitdir: ", files::bytes_of(&own), b"\n"].concat(),
+            )?;
+            git!(
+                Git::unpinned(git_dir),
+                "config",
+                "--file",
+                own.join("config"),
+                "core.worktree",
+                &root
+            )
+            .run()?;
         }
         relink_submodules(&root, &own)?;
     }

@@ -14,20 +14,40 @@ pub(super) struct Saved {
 pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<Saved> {
     let (repo, id) = (&project.repo, &job.id);
     let tip = repo.branch_tip(&id.branch());
-    let head = repo.head(worktree.git_dir()).or(tip.clone()).unwrap_or_else(|| job.start.clone());
-    let (snapshot, private) = rayon::join(|| worktree.snapshot(repo), || worktree.private_commits());
+    let head = repo
+        .head(worktree.git_dir())
+        .or(tip.clone())
+        .unwrap_or_else(|| job.start.clone());
+    let (snapshot, private) =
+        rayon::join(|| worktree.snapshot(repo), || worktree.private_commits());
     let (snapshot, private) = (snapshot?, private?);
 
     // The index commit's further parents keep alive whatever else the worktree knew of.
-    let mut others: Vec<&Oid> = private.iter().chain(&tip).chain(&job.tip).filter(|it| **it != head).collect();
+    let mut others: Vec<&Oid> = private
+        .iter()
+        .chain(&tip)
+        .chain(&job.tip)
+        .filter(|it| **it != head)
+        .collect();
     others.sort();
     others.dedup();
     others.retain(|commit| repo.resolve(&commit.to_string()).is_some());
     others.insert(0, &head);
-    let index = repo.note_commit(&snapshot.index, &others, &format!("index on {}", id.branch()))?;
-    let work = repo.note_commit(&snapshot.files, &[&head, &index], &format!("WIP on {}", id.branch()))?;
+    let index = repo.note_commit(
+        &snapshot.index,
+        &others,
+        &format!("index on {}", id.branch()),
+    )?;
+    let work = repo.note_commit(
+        &snapshot.files,
+        &[&head, &index],
+        &format!("WIP on {}", id.branch()),
+    )?;
 
-    let branch = tip.iter().map(|tip| format!("update {}/branch {tip}\n", job.refs())).collect::<String>();
+    let branch = tip
+        .iter()
+        .map(|tip| format!("update {}/branch {tip}\n", job.refs()))
+        .collect::<String>();
     let updates = format!("{branch}update {} {work}\n", job.saved_ref());
     // The claim is ours, so a lock on the job's own refs is one that a kill left.
     for name in ["branch.lock", "work.lock"] {
@@ -35,5 +55,8 @@ pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<
     }
     git!(repo, "update-ref", "--stdin").input(updates).run()?;
     let committed = repo.tree_of(&head)?;
-    Ok(Saved { uncommitted: snapshot.files != committed || snapshot.index != committed, _made_here: () })
+    Ok(Saved {
+        uncommitted: snapshot.files != committed || snapshot.index != committed,
+        _made_here: (),
+    })
 }

@@ -20,24 +20,51 @@ pub fn update(project: &Project, worktree: &Worktree, which: Which) -> Result<()
     update_from(project, worktree, project.repo.common(), which)
 }
 
-fn update_from(project: &Project, worktree: &Worktree, source_parent: &Path, which: Which) -> Result<()> {
+fn update_from(
+    project: &Project,
+    worktree: &Worktree,
+    source_parent: &Path,
+    which: Which,
+) -> Result<()> {
     for (name, path) in worktree.submodules()? {
         let root = worktree.root().join(&path);
         // Outside a sparse cone there is no folder for it.
-        if !root.is_dir() || (which == Which::Missing && Worktree::of_any_repository(&root).is_some()) {
+        if !root.is_dir()
+            || (which == Which::Missing && Worktree::of_any_repository(&root).is_some())
+        {
             continue;
         }
         let source = source_of(project, source_parent, &name, &path);
-        let update = || git!(worktree, "submodule", "--quiet", "update").env("GIT_TERMINAL_PROMPT", "0");
+        let update =
+            || git!(worktree, "submodule", "--quiet", "update").env("GIT_TERMINAL_PROMPT", "0");
         let from_source = source.as_ref().is_some_and(|source| {
-            if let (Some(own), Ok(commit)) = (Worktree::of_any_repository(&root), gitlink(worktree, &path)) {
-                let _ = git!(local(own.git()), "fetch", "--quiet", "--no-tags", source, commit).run();
+            if let (Some(own), Ok(commit)) =
+                (Worktree::of_any_repository(&root), gitlink(worktree, &path))
+            {
+                let _ = git!(
+                    local(own.git()),
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    source,
+                    commit
+                )
+                .run();
                 return git!(update(), "--no-fetch", "--", &path).run().is_ok();
             }
             let key = |field: &str| format!("submodule.{name}.{field}");
-            let cloned =
-                git!(local(update()), "--", &path).config(&key("url"), source).config(&key("active"), "true").run();
-            let origin = git!(Git::unpinned(source), "config", "--file", "config", "remote.origin.url").text();
+            let cloned = git!(local(update()), "--", &path)
+                .config(&key("url"), source)
+                .config(&key("active"), "true")
+                .run();
+            let origin = git!(
+                Git::unpinned(source),
+                "config",
+                "--file",
+                "config",
+                "remote.origin.url"
+            )
+            .text();
             if let (Some(own), Ok(url)) = (Worktree::of_any_repository(&root), origin) {
                 let _ = git!(own, "config", "remote.origin.url", url).run();
             }
@@ -47,7 +74,9 @@ fn update_from(project: &Project, worktree: &Worktree, source_parent: &Path, whi
             let context = || format!("cannot check out the submodule '{}'", path.display());
             // This writes the shared config.
             let registry = project.lock_registry()?;
-            git!(worktree, "submodule", "--quiet", "init", "--", &path).run().wrap_err_with(context)?;
+            git!(worktree, "submodule", "--quiet", "init", "--", &path)
+                .run()
+                .wrap_err_with(context)?;
             drop(registry);
             git!(update(), "--", &path).run().wrap_err_with(context)?;
         }
@@ -63,9 +92,19 @@ fn update_from(project: &Project, worktree: &Worktree, source_parent: &Path, whi
 pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
     for (name, path) in worktree.submodules()? {
         let own = Worktree::of_any_repository(&worktree.root().join(&path));
-        if let Some((own, source)) = own.zip(source_of(project, project.repo.common(), &name, &path)) {
+        if let Some((own, source)) =
+            own.zip(source_of(project, project.repo.common(), &name, &path))
+        {
             let refspec = format!("+HEAD:{refs}/head");
-            git!(local(own.git()), "push", "--quiet", "--no-verify", source, refspec).run()?;
+            git!(
+                local(own.git()),
+                "push",
+                "--quiet",
+                "--no-verify",
+                source,
+                refspec
+            )
+            .run()?;
         }
     }
     Ok(())
@@ -73,9 +112,21 @@ pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
 
 /// The git directory of the main checkout's copy of a submodule.
 fn source_of(project: &Project, parent: &Path, name: &str, path: &Path) -> Option<PathBuf> {
-    let absorbed = Some(parent.join("modules").join(name)).filter(|dir| dir.is_absolute() && dir.join("HEAD").exists());
-    let main = project.repo.location.main.as_ref().filter(|_| parent == project.repo.common());
-    absorbed.or_else(|| Some(Worktree::of_any_repository(&main?.join(path))?.git_dir().to_owned()))
+    let absorbed = Some(parent.join("modules").join(name))
+        .filter(|dir| dir.is_absolute() && dir.join("HEAD").exists());
+    let main = project
+        .repo
+        .location
+        .main
+        .as_ref()
+        .filter(|_| parent == project.repo.common());
+    absorbed.or_else(|| {
+        Some(
+            Worktree::of_any_repository(&main?.join(path))?
+                .git_dir()
+                .to_owned(),
+        )
+    })
 }
 
 fn gitlink(worktree: &Worktree, path: &Path) -> Result<Oid> {

@@ -23,13 +23,24 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// If it can't be started, the next one does its work.
 pub fn start_sweeper(project: &Project) -> Option<duct::Handle> {
-    let command = git::environment().apply(&process::myself([SWEEP_COMMAND]).ok()?).dir(project.repo.home());
-    command.stdin_null().stdout_null().stderr_null().start().ok()
+    let command = git::environment()
+        .apply(&process::myself([SWEEP_COMMAND]).ok()?)
+        .dir(project.repo.home());
+    command
+        .stdin_null()
+        .stdout_null()
+        .stderr_null()
+        .start()
+        .ok()
 }
 
 /// Saved work expires even if nobody removes another job.
 pub fn sweep_if_due(project: &Project) {
-    let keep = || project.own_settings().map_or(DAY, |settings| settings.keep.0);
+    let keep = || {
+        project
+            .own_settings()
+            .map_or(DAY, |settings| settings.keep.0)
+    };
     if age(&project.store.path("swept")).is_some_and(|age| age > keep().min(DAY)) {
         start_sweeper(project);
     }
@@ -39,7 +50,9 @@ pub fn sweep(project: &Project) -> Result<()> {
     process::leave_terminal();
     let _ = rustix::process::nice(19);
     // One sweeper works and one waits, which is enough to see everything that was removed so far.
-    let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else { return Ok(()) };
+    let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else {
+        return Ok(());
+    };
     let _working = Lock::wait(&project.store.path("locks/sweep"))?;
     drop(waiting);
     for dir in files::children(&project.store.path("trash")) {
@@ -55,7 +68,10 @@ pub fn sweep(project: &Project) -> Result<()> {
         expire::expire(project, &expire::expired(project, keep)?)?;
         expire::expire_landing_edits(project, keep)?;
         let marks = files::children(&project.store.path("cache/passed"));
-        marks.iter().filter(|mark| age(mark).is_some_and(|age| age > 30 * DAY)).try_for_each(|it| files::remove(it))?;
+        marks
+            .iter()
+            .filter(|mark| age(mark).is_some_and(|age| age > 30 * DAY))
+            .try_for_each(|it| files::remove(it))?;
     }
     trash::delete_garbage(project);
     Ok(())
@@ -67,14 +83,25 @@ fn age(path: &Path) -> Option<Duration> {
 
 /// The finished job that a folder in the trash belongs to, if that has yet to be slimmed.
 fn job_in(project: &Project, dir: &Path) -> Option<Job> {
-    let (id, serial) = files::name(dir).rsplit_once('.').filter(|_| !Trash { dir: dir.into() }.manifest().exists())?;
-    project.store.finished_in(&project.store.path(format!("finished/{}/{serial}", id.parse::<JobId>().ok()?))).ok()?
+    let (id, serial) = files::name(dir)
+        .rsplit_once('.')
+        .filter(|_| !Trash { dir: dir.into() }.manifest().exists())?;
+    project
+        .store
+        .finished_in(
+            &project
+                .store
+                .path(format!("finished/{}/{serial}", id.parse::<JobId>().ok()?)),
+        )
+        .ok()?
 }
 
 fn slim(project: &Project, job: &Job) -> Result<()> {
     let trash = Trash::of(project, job);
     let _lock = Lock::wait(&trash.dir)?;
-    let Some(saved) = project.repo.resolve(&job.saved_ref()) else { return Ok(()) };
+    let Some(saved) = project.repo.resolve(&job.saved_ref()) else {
+        return Ok(());
+    };
     if project.pending_file(&job.id).exists() || !trash.files().exists() {
         return Ok(());
     }
@@ -86,15 +113,29 @@ fn slim(project: &Project, job: &Job) -> Result<()> {
     let redundant = |entry: TreeEntry| {
         let file = root.join(&entry.path);
         // The way there must be free of symlinks, or the file is somebody else's.
-        let metadata = file.symlink_metadata().ok().filter(|_| file.canonicalize().is_ok_and(|real| real == file))?;
+        let metadata = file
+            .symlink_metadata()
+            .ok()
+            .filter(|_| file.canonicalize().is_ok_and(|real| real == file))?;
         let same = entry.is_file() && metadata.is_file() && entry.oid.is_content_of(&file);
         let path = entry.path.to_str().filter(|_| same)?.to_owned();
-        Some(Pruned { path, blob: entry.oid, mode: metadata.permissions().mode() })
+        Some(Pruned {
+            path,
+            blob: entry.oid,
+            mode: metadata.permissions().mode(),
+        })
     };
-    let pruned: Vec<_> = project.repo.entries(&saved, None)?.into_iter().filter_map(redundant).collect();
+    let pruned: Vec<_> = project
+        .repo
+        .entries(&saved, None)?
+        .into_iter()
+        .filter_map(redundant)
+        .collect();
     files::write(&trash.manifest(), serde_json::to_vec(&pruned)?)?;
     // One in a read-only folder stays.
-    pruned.iter().for_each(|file| drop(std::fs::remove_file(root.join(&file.path))));
+    pruned
+        .iter()
+        .for_each(|file| drop(std::fs::remove_file(root.join(&file.path))));
     Ok(())
 }
 
@@ -103,16 +144,41 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     let (root, scratch) = (trash.files(), tempfile::tempdir()?);
     let index = scratch.path().join("index");
     let git = || {
-        project.repo.git().index(&index).env("GIT_WORK_TREE", &root).config("core.sparseCheckout", "false").at(&root)
+        project
+            .repo
+            .git()
+            .index(&index)
+            .env("GIT_WORK_TREE", &root)
+            .config("core.sparseCheckout", "false")
+            .at(&root)
     };
     git!(git(), "read-tree", job.saved_ref()).run()?;
     let own = Some(trash.git_dir().join("git-agent-exclude")).filter(|file| file.exists());
-    let list = git!(git(), "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory");
-    let ignored = own.iter().fold(list, |list, file| list.config("core.excludesFile", file)).path_list()?;
+    let list = git!(
+        git(),
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory"
+    );
+    let ignored = own
+        .iter()
+        .fold(list, |list, file| list.config("core.excludesFile", file))
+        .path_list()?;
 
-    let patterns = project.settings(&job.base).map(|settings| settings.disposable.clone()).unwrap_or_default();
+    let patterns = project
+        .settings(&job.base)
+        .map(|settings| settings.disposable.clone())
+        .unwrap_or_default();
     let disposable = include::matcher(&root, "disposable", patterns.iter().map(String::as_str))?;
-    let holds_repository = |dir: &Path| WalkDir::new(dir).into_iter().flatten().any(|it| it.file_name() == ".git");
+    let holds_repository = |dir: &Path| {
+        WalkDir::new(dir)
+            .into_iter()
+            .flatten()
+            .any(|it| it.file_name() == ".git")
+    };
     let mut found = Vec::new();
     for top in ignored {
         let top: PathBuf = root.join(top).components().collect();
@@ -121,8 +187,11 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
             let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
             // What an ignored repository holds is its own business.
             let repository = is_dir && files::occupied(&path.join(".git"));
-            let cache = (is_dir && (CACHES.contains(&files::name(path)) || path.join("CACHEDIR.TAG").is_file()))
-                || disposable.matched_path_or_any_parents(path, is_dir).is_ignore();
+            let cache = (is_dir
+                && (CACHES.contains(&files::name(path)) || path.join("CACHEDIR.TAG").is_file()))
+                || disposable
+                    .matched_path_or_any_parents(path, is_dir)
+                    .is_ignore();
             if cache && !(is_dir && holds_repository(path)) {
                 found.push(path.to_owned());
             }

@@ -26,7 +26,11 @@ pub(super) struct Pruned {
 
 impl Trash {
     pub fn of(project: &Project, job: &Job) -> Self {
-        Self { dir: project.store.path(format!("trash/{}.{}", job.id, job.serial)) }
+        Self {
+            dir: project
+                .store
+                .path(format!("trash/{}.{}", job.id, job.serial)),
+        }
     }
 
     pub fn files(&self) -> PathBuf {
@@ -55,17 +59,26 @@ pub(super) fn relocate(project: &Project, from: &Path, to: &Path) -> Result<()> 
     files::make_parent(to)?;
     if !files::occupied(to) {
         match fs::rename(from, to) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_whole(from, to, &|_, _| false)?,
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                copy_whole(from, to, &|_, _| false)?
+            }
             other => return other.at(from),
         }
     }
     throw_away(project, from)
 }
 
-pub(super) fn copy_whole(from: &Path, to: &Path, skip: &(dyn Fn(&Path, bool) -> bool + Sync)) -> Result<()> {
+pub(super) fn copy_whole(
+    from: &Path,
+    to: &Path,
+    skip: &(dyn Fn(&Path, bool) -> bool + Sync),
+) -> Result<()> {
     let partial = to.with_file_name(format!(".{}.partial", files::name(to)));
     files::remove(&partial)?;
-    let copied = Copy::new().skipping(skip).tree(from, &partial).and_then(|()| files::rename(&partial, to));
+    let copied = Copy::new()
+        .skipping(skip)
+        .tree(from, &partial)
+        .and_then(|()| files::rename(&partial, to));
     if copied.is_err() {
         let _ = files::remove(&partial);
     }
@@ -77,7 +90,11 @@ pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
     if !files::occupied(path) {
         return Ok(());
     }
-    let name = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
+    let name = format!(
+        "{}-{}",
+        std::process::id(),
+        jiff::Timestamp::now().as_nanosecond()
+    );
     let garbage = project.store.path("garbage").join(&name);
     if files::rename(path, &garbage).is_ok() {
         return Ok(());
@@ -92,8 +109,13 @@ const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
 
 pub(super) fn delete_garbage(project: &Project) {
     for entry in files::children(&project.store.path("garbage")) {
-        let elsewhere = fs::read_link(&entry).ok().filter(|target| files::name(target).starts_with(GARBAGE_PREFIX));
+        let elsewhere = fs::read_link(&entry)
+            .ok()
+            .filter(|target| files::name(target).starts_with(GARBAGE_PREFIX));
         // What can't be deleted now is tried again at the next sweep.
-        let _ = elsewhere.iter().chain([&entry]).try_for_each(|path| files::remove(path));
+        let _ = elsewhere
+            .iter()
+            .chain([&entry])
+            .try_for_each(|path| files::remove(path));
     }
 }

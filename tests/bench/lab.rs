@@ -38,13 +38,27 @@ impl Lab {
     fn command(&self, repo: &str, script: &str, turn: usize) -> Command {
         // A shell would cost as much as the quickest commands do.
         let simple = script.starts_with("git") && !script.contains(['$', ';', '\'', '|', '>']);
-        let words: Vec<_> = if simple { script.split(' ').collect() } else { vec!["sh", "-ec", script] };
+        let words: Vec<_> = if simple {
+            script.split(' ').collect()
+        } else {
+            vec!["sh", "-ec", script]
+        };
         let ours = Path::new(env!("CARGO_BIN_EXE_git-agent")).parent().unwrap();
-        let mut command =
-            Command::new(if words[0] == "git-agent" { ours.join(words[0]) } else { which::which(words[0]).unwrap() });
-        command.args(&words[1..]).current_dir(self.path(repo)).env_clear().stdin(Stdio::null());
+        let mut command = Command::new(if words[0] == "git-agent" {
+            ours.join(words[0])
+        } else {
+            which::which(words[0]).unwrap()
+        });
         command
-            .env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()))
+            .args(&words[1..])
+            .current_dir(self.path(repo))
+            .env_clear()
+            .stdin(Stdio::null());
+        command
+            .env(
+                "PATH",
+                format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()),
+            )
             .env("N", turn.to_string());
         command.envs(["T", "HOME", "TMUX_TMPDIR"].map(|name| (name, self.0.path())));
         command
@@ -69,11 +83,24 @@ impl Lab {
     /// Fills a folder with files of about `size` bytes of words, twenty-five to a subfolder.
     pub fn files(&self, dir: &str, count: usize, size: usize) {
         let mut random = fastrand::Rng::with_seed(1);
-        let words: Vec<String> =
-            (0..2000).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
+        let words: Vec<String> = (0..2000)
+            .map(|_| {
+                (0..random.usize(2..10))
+                    .map(|_| random.lowercase())
+                    .collect()
+            })
+            .collect();
         for at in 0..count {
-            let path = self.path(dir).join(format!("d{}/d{}/f{at}.txt", at / 500, at / 25));
-            let line = |_| (0..8).map(|_| &*words[random.usize(..2000)]).collect::<Vec<_>>().join(" ") + "\n";
+            let path = self
+                .path(dir)
+                .join(format!("d{}/d{}/f{at}.txt", at / 500, at / 25));
+            let line = |_| {
+                (0..8)
+                    .map(|_| &*words[random.usize(..2000)])
+                    .collect::<Vec<_>>()
+                    .join(" ")
+                    + "\n"
+            };
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, (0..size / 52).map(line).collect::<String>()).unwrap();
         }
@@ -94,8 +121,16 @@ impl Lab {
     /// Prints each way's median time, and the first way's as a share of it.
     pub fn compare(&self, title: &str, turns: usize, ways: &[Way]) {
         let mut times = vec![Vec::new(); ways.len()];
-        for (turn, at) in (0..turns).flat_map(|turn| (0..ways.len()).map(move |at| (turn, (at + turn) % ways.len()))) {
-            let Way { repo, before, timed, after, .. } = ways[at];
+        for (turn, at) in (0..turns)
+            .flat_map(|turn| (0..ways.len()).map(move |at| (turn, (at + turn) % ways.len())))
+        {
+            let Way {
+                repo,
+                before,
+                timed,
+                after,
+                ..
+            } = ways[at];
             if !before.is_empty() || !after.is_empty() {
                 self.run(repo, before, turn);
                 self.settle();
@@ -106,19 +141,36 @@ impl Lab {
         println!("\n{title} (median of {turns})");
         times.iter_mut().for_each(|times| times.sort());
         for (way, own) in ways.iter().zip(&times) {
-            let (median, first) = (own[turns / 2].as_secs_f64(), times[0][turns / 2].as_secs_f64());
-            println!("  {:<44} {:>10.1} ms   first/this {:.2}", way.name, median * 1e3, first / median);
+            let (median, first) = (
+                own[turns / 2].as_secs_f64(),
+                times[0][turns / 2].as_secs_f64(),
+            );
+            println!(
+                "  {:<44} {:>10.1} ms   first/this {:.2}",
+                way.name,
+                median * 1e3,
+                first / median
+            );
         }
     }
 
     /// Waits for the deleting that git-agent and worktrunk do in the background, and for the disk.
     fn settle(&self) {
-        self.sh("", "while pgrep -f '^git-agent __sweep|^rm -rf' > /dev/null; do sleep 0.1; done; sync");
+        self.sh(
+            "",
+            "while pgrep -f '^git-agent __sweep|^rm -rf' > /dev/null; do sleep 0.1; done; sync",
+        );
     }
 
     pub fn memory(&self, repo: &str, command: &str) {
-        let kilobytes = self.sh(repo, &format!("env time -o $T/peak -f %M {command} > /dev/null 2>&1; cat $T/peak"));
-        println!("  peak memory of '{command}' in {repo}: {:.1} MB", kilobytes.trim().parse::<f64>().unwrap() / 1024.0);
+        let kilobytes = self.sh(
+            repo,
+            &format!("env time -o $T/peak -f %M {command} > /dev/null 2>&1; cat $T/peak"),
+        );
+        println!(
+            "  peak memory of '{command}' in {repo}: {:.1} MB",
+            kilobytes.trim().parse::<f64>().unwrap() / 1024.0
+        );
     }
 }
 

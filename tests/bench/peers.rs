@@ -3,7 +3,13 @@
 use crate::lab::{Lab, Way};
 
 fn way<'a>(name: &'a str, timed: &'a str) -> Way<'a> {
-    Way { name, repo: "repo", before: "", timed, after: "" }
+    Way {
+        name,
+        repo: "repo",
+        before: "",
+        timed,
+        after: "",
+    }
 }
 
 fn fixture(lab: &Lab) {
@@ -16,24 +22,43 @@ pub fn add(lab: &Lab) {
     let ways = [
         way("git-agent", "git agent add a$N"),
         way("git", "git worktree add $T/g$N -b g$N"),
-        way("git, checkout.workers=2", "git -c checkout.workers=2 worktree add $T/p$N -b p$N"),
+        way(
+            "git, checkout.workers=2",
+            "git -c checkout.workers=2 worktree add $T/p$N -b p$N",
+        ),
         way("worktrunk", "wt switch --create w$N --no-cd"),
-        way("workmux", "workmux add m$N --background --no-pane-cmds --parent-session bench"),
+        way(
+            "workmux",
+            "workmux add m$N --background --no-pane-cmds --parent-session bench",
+        ),
     ];
-    lab.compare("add, nothing included", 21, &ways.map(|way| Way { before: ":", ..way }));
+    lab.compare(
+        "add, nothing included",
+        21,
+        &ways.map(|way| Way { before: ":", ..way }),
+    );
 }
 
 /// Copying is no command of its own here, so both tools make a worktree and then fill it.
 pub fn copy(lab: &Lab) {
     fixture(lab);
-    let (on, off) = ("echo node_modules/ > .worktreeinclude", "rm -f .worktreeinclude");
+    let (on, off) = (
+        "echo node_modules/ > .worktreeinclude",
+        "rm -f .worktreeinclude",
+    );
     let switch = format!("{on}; wt switch --create c$N --no-cd");
     lab.compare(
         "copying 30,000 ignored files",
         5,
         &[
-            Way { before: on, ..way("git-agent add, with them", "git agent add a$N") },
-            Way { before: off, ..way("git-agent add, without them", "git agent add b$N") },
+            Way {
+                before: on,
+                ..way("git-agent add, with them", "git agent add a$N")
+            },
+            Way {
+                before: off,
+                ..way("git-agent add, without them", "git agent add b$N")
+            },
             Way {
                 before: on,
                 ..way(
@@ -41,8 +66,17 @@ pub fn copy(lab: &Lab) {
                     "wt switch --create w$N --no-cd; wt step copy-ignored --to w$N",
                 )
             },
-            Way { before: &switch, ..way("worktrunk copy-ignored alone", "wt step copy-ignored --to c$N") },
-            Way { before: ":", ..way("cp -a", "cp -a node_modules $T/cp$N") },
+            Way {
+                before: &switch,
+                ..way(
+                    "worktrunk copy-ignored alone",
+                    "wt step copy-ignored --to c$N",
+                )
+            },
+            Way {
+                before: ":",
+                ..way("cp -a", "cp -a node_modules $T/cp$N")
+            },
         ],
     );
 }
@@ -55,7 +89,10 @@ pub fn list(lab: &Lab) {
         9,
         &[
             way("git-agent", "git agent list"),
-            Way { before: "rm -rf .git/git-agent/cache", ..way("git-agent, with nothing cached", "git agent list") },
+            Way {
+                before: "rm -rf .git/git-agent/cache",
+                ..way("git-agent, with nothing cached", "git agent list")
+            },
             way("worktrunk", "wt list"),
             way(
                 "git status in each, two at a time",
@@ -68,7 +105,10 @@ pub fn list(lab: &Lab) {
     lab.compare(
         "list --quick, 50 jobs",
         21,
-        &[way("git-agent", "git-agent list --quick"), way("workmux", "workmux list")],
+        &[
+            way("git-agent", "git-agent list --quick"),
+            way("workmux", "workmux list"),
+        ],
     );
 }
 
@@ -79,10 +119,16 @@ pub fn path(lab: &Lab) {
         "path, root and completing an id",
         301,
         &[
-            way("git rev-parse --show-toplevel", "git rev-parse --show-toplevel"),
+            way(
+                "git rev-parse --show-toplevel",
+                "git rev-parse --show-toplevel",
+            ),
             way("git-agent path", "git-agent path j7"),
             way("git-agent root --main", "git-agent root --main"),
-            way("completing an id", "git-agent __complete -- git agent merge j"),
+            way(
+                "completing an id",
+                "git-agent __complete -- git agent merge j",
+            ),
             way("git agent path, by way of git", "git agent path j7"),
         ],
     );
@@ -91,7 +137,9 @@ pub fn path(lab: &Lab) {
 pub fn drop(lab: &Lab) {
     fixture(lab);
     let fill = |dir: &str| {
-        format!("cp -a node_modules {dir}; echo work > {dir}/work; git -C {dir} add work; git -C {dir} commit -qm work")
+        format!(
+            "cp -a node_modules {dir}; echo work > {dir}/work; git -C {dir} add work; git -C {dir} commit -qm work"
+        )
     };
     let ours = format!("git agent add a$N; {}", fill(".worktrees/a$N"));
     let dirty = format!("{ours}; echo more >> .worktrees/a$N/work; touch .worktrees/a$N/new");
@@ -101,10 +149,22 @@ pub fn drop(lab: &Lab) {
         "drop, with 30,000 ignored files",
         5,
         &[
-            Way { before: &ours, ..way("git-agent", "git agent drop a$N") },
-            Way { before: &dirty, ..way("git-agent, with uncommitted changes", "git agent drop a$N") },
-            Way { before: &theirs, ..way("worktrunk", "wt remove --force -D w$N") },
-            Way { before: &plain, ..way("git", "git worktree remove --force $T/g; git branch -D g") },
+            Way {
+                before: &ours,
+                ..way("git-agent", "git agent drop a$N")
+            },
+            Way {
+                before: &dirty,
+                ..way("git-agent, with uncommitted changes", "git agent drop a$N")
+            },
+            Way {
+                before: &theirs,
+                ..way("worktrunk", "wt remove --force -D w$N")
+            },
+            Way {
+                before: &plain,
+                ..way("git", "git worktree remove --force $T/g; git branch -D g")
+            },
         ],
     );
 }
@@ -123,10 +183,16 @@ pub fn merge(lab: &Lab) {
         "merge of 16 jobs, with a check of 1 s and cleanup",
         3,
         &[
-            Way { before: &ours, ..way("git-agent", "git agent merge $(seq -f a$N-%g 16)") },
+            Way {
+                before: &ours,
+                ..way("git-agent", "git agent merge $(seq -f a$N-%g 16)")
+            },
             Way {
                 before: &theirs,
-                ..way("worktrunk", "for n in $(seq 16); do wt -C $T/repo.w$N-$n merge --yes; done")
+                ..way(
+                    "worktrunk",
+                    "for n in $(seq 16); do wt -C $T/repo.w$N-$n merge --yes; done",
+                )
             },
         ],
     );
@@ -145,14 +211,21 @@ fn hundred_jobs(lab: &Lab, files: usize, turns: usize) {
     lab.repository("repo", files);
     lab.sh("repo", "git config --global agent.touch.command 'touch work'; git config --global agent.code touch");
     let ours = "cd $T/ours$N; git agent run $(seq -f j%g 100) -m task";
-    let plain = "cd $T/plain$N; for n in $(seq 100); do git worktree add -q .worktrees/j$n -b agent/j$n
+    let plain =
+        "cd $T/plain$N; for n in $(seq 100); do git worktree add -q .worktrees/j$n -b agent/j$n
         (cd .worktrees/j$n; touch work; git add -A; git commit -qm task); done";
     lab.compare(
         &format!("run of 100 jobs, {files} files"),
         turns,
         &[
-            Way { before: "git clone -q . $T/ours$N", ..way("git-agent", ours) },
-            Way { before: "git clone -q . $T/plain$N", ..way("a shell loop", plain) },
+            Way {
+                before: "git clone -q . $T/ours$N",
+                ..way("git-agent", ours)
+            },
+            Way {
+                before: "git clone -q . $T/plain$N",
+                ..way("a shell loop", plain)
+            },
         ],
     );
 }

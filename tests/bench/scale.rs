@@ -4,10 +4,18 @@ use crate::lab::{Lab, Way};
 
 fn both(lab: &Lab, respect: &str, commands: &[(&str, &str, &str)]) {
     for (before, timed, after) in commands {
-        let ways = ["large", "small"].map(|repo| Way { name: repo, repo, before, timed, after });
+        let ways = ["large", "small"].map(|repo| Way {
+            name: repo,
+            repo,
+            before,
+            timed,
+            after,
+        });
         lab.compare(&format!("{respect}: {timed}"), 5, &ways);
     }
-    ["large", "small"].iter().for_each(|repo| lab.memory(repo, "git-agent list"));
+    ["large", "small"]
+        .iter()
+        .for_each(|repo| lab.memory(repo, "git-agent list"));
 }
 
 const LIST: (&str, &str, &str) = ("", "git agent list", "");
@@ -29,7 +37,17 @@ pub fn jobs(lab: &Lab) {
         lab.repository(repo, 25);
         lab.jobs(repo, jobs);
     }
-    both(lab, "500 jobs and 50", &[LIST, COLD_LIST, ("", "git agent list --quick", ""), ADD, DROP]);
+    both(
+        lab,
+        "500 jobs and 50",
+        &[
+            LIST,
+            COLD_LIST,
+            ("", "git agent list --quick", ""),
+            ADD,
+            DROP,
+        ],
+    );
 }
 
 /// The finished jobs are copies of one that was really dropped, with their refs.
@@ -52,7 +70,11 @@ pub fn history(lab: &Lab) {
         lab.jobs(repo, 20);
         lab.sh(repo, "git commit -q --allow-empty -m later");
     }
-    both(lab, "100,000 commits and 10,000", &[COLD_LIST, ADD, DROP, MERGE]);
+    both(
+        lab,
+        "100,000 commits and 10,000",
+        &[COLD_LIST, ADD, DROP, MERGE],
+    );
 }
 
 /// What a runner takes while an agent prints 1 GB, and while agents sleep and other jobs wait.

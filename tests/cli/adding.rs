@@ -7,7 +7,10 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
     let ran = s.expect(0, "git agent --verbose add one -m 'Do it'");
     assert_eq!(ran.out, s.repo.join(".worktrees/one").to_str().unwrap());
     has(&ran.err, "git worktree add .worktrees/one -b agent/one");
-    assert_eq!(s.sh("git -C .worktrees/one status --short --branch"), "## agent/one");
+    assert_eq!(
+        s.sh("git -C .worktrees/one status --short --branch"),
+        "## agent/one"
+    );
     assert_eq!(s.sh("git add -A; git status --short"), "");
     assert_eq!(s.fingerprint("."), before);
 
@@ -17,7 +20,11 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
         "ahead": 0, "behind": 0, "dirty": false, "verified": false, "conflicts": [], "conflicts_with_base": false,
         "after": [], "pushed": false, "tasks": null, "cost_usd": null,
     });
-    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(job.get(key), Some(value), "{key}"));
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(job.get(key), Some(value), "{key}"));
     let removal = s.expect(0, "git agent drop -v one").err;
     has(&removal, "git worktree remove --force .worktrees/one");
     has(&removal, "git branch -D agent/one");
@@ -28,19 +35,47 @@ fn jobs_are_flat_siblings_wherever_they_are_added_from() {
     let s = Sandbox::new();
     s.sh("git branch dev; git agent add one --base dev; cd sub; git agent add two; cd ../.worktrees/one/sub; git agent add three");
     assert_eq!(s.sh("ls .worktrees"), "one\nthree\ntwo");
-    assert_eq!((s.job("two")["base"].as_str(), s.job("three")["base"].as_str()), (Some("main"), Some("dev")));
-    assert_eq!(s.sh("cd .worktrees/one/sub; git agent path"), s.sh("git agent path one"));
+    assert_eq!(
+        (
+            s.job("two")["base"].as_str(),
+            s.job("three")["base"].as_str()
+        ),
+        (Some("main"), Some("dev"))
+    );
+    assert_eq!(
+        s.sh("cd .worktrees/one/sub; git agent path"),
+        s.sh("git agent path one")
+    );
     s.says(128, "git agent add four --base agent/one", "--after one");
 }
 
 #[test]
 fn a_bad_id_is_refused_before_any_job_is_made() {
     let s = Sandbox::new();
-    for id in [".", "..", "a/b", "'a b'", "a..b", "x.lock", "x.", "é", "''", "_x", &"x".repeat(201)] {
-        s.says(128, &format!("git agent add fine {id}"), "not a valid job id");
+    for id in [
+        ".",
+        "..",
+        "a/b",
+        "'a b'",
+        "a..b",
+        "x.lock",
+        "x.",
+        "é",
+        "''",
+        "_x",
+        &"x".repeat(201),
+    ] {
+        s.says(
+            128,
+            &format!("git agent add fine {id}"),
+            "not a valid job id",
+        );
     }
     s.assert_no_jobs();
-    s.sh(&format!("git agent add {0} HEAD; git agent drop {0} HEAD", "x".repeat(200)));
+    s.sh(&format!(
+        "git agent add {0} HEAD; git agent drop {0} HEAD",
+        "x".repeat(200)
+    ));
 }
 
 #[test]
@@ -52,7 +87,10 @@ fn what_is_in_the_way_is_named_and_left_alone() {
     s.says(128, "git agent add new NEW", "case doesn't count");
     s.says(128, "git agent add old", "'agent/old' already exists");
     s.says(128, "git agent add full", "is in the way");
-    assert_eq!(s.sh("ls .worktrees; cat .worktrees/full/file"), "full\none\nmine");
+    assert_eq!(
+        s.sh("ls .worktrees; cat .worktrees/full/file"),
+        "full\none\nmine"
+    );
     s.says(
         128,
         "git agent drop one; git branch -D agent/old; git branch agent; git agent add two",
@@ -66,10 +104,26 @@ fn an_unfit_place_gets_a_clear_error() {
     s.says(128, "git agent add one", "not a git repository");
     s.says(128, "git init -q; git agent add one", "no commits yet");
     s.seed();
-    s.says(128, "git agent add one --base nowhere", "not a branch or a commit");
-    s.says(128, "git agent run one -m task", "none of claude, codex, gemini, opencode is on PATH");
-    s.says(128, "git agent run one -m task --agent codex", "not an executable on PATH");
-    s.says(128, "git agent add one --agent nobody", "there is no agent 'nobody'");
+    s.says(
+        128,
+        "git agent add one --base nowhere",
+        "not a branch or a commit",
+    );
+    s.says(
+        128,
+        "git agent run one -m task",
+        "none of claude, codex, gemini, opencode is on PATH",
+    );
+    s.says(
+        128,
+        "git agent run one -m task --agent codex",
+        "not an executable on PATH",
+    );
+    s.says(
+        128,
+        "git agent add one --agent nobody",
+        "there is no agent 'nobody'",
+    );
     s.simple_agent();
     s.says(
         128,
@@ -79,19 +133,31 @@ fn an_unfit_place_gets_a_clear_error() {
     s.assert_no_jobs();
     s.script(
         "old/git",
-        &format!("test $1 = version && echo git version 2.34.1 || exec {}/bin/git \"$@\"", s.top.display()),
+        &format!(
+            "test $1 = version && echo git version 2.34.1 || exec {}/bin/git \"$@\"",
+            s.top.display()
+        ),
     );
-    s.says(128, "PATH=$T/old:$PATH git-agent add one", "2.34.1 is too old");
+    s.says(
+        128,
+        "PATH=$T/old:$PATH git-agent add one",
+        "2.34.1 is too old",
+    );
 }
 
 #[test]
 fn a_failed_checkout_leaves_nothing_behind() {
     let s = Sandbox::new();
-    s.sh("echo 'a.txt filter=broken' > .gitattributes; git add -A; git commit -qm filter
-          git config filter.broken.smudge no-such-filter; git config filter.broken.required true");
+    s.sh(
+        "echo 'a.txt filter=broken' > .gitattributes; git add -A; git commit -qm filter
+          git config filter.broken.smudge no-such-filter; git config filter.broken.required true",
+    );
     s.says(128, "git agent add one", "smudge filter broken failed");
     s.sh("git config --remove-section filter.broken");
-    s.script("repo/.git/hooks/post-checkout", "echo 'git-lfs was not found' >&2; exit 2");
+    s.script(
+        "repo/.git/hooks/post-checkout",
+        "echo 'git-lfs was not found' >&2; exit 2",
+    );
     s.says(128, "git agent add one", "git-lfs was not found");
     s.assert_no_jobs();
     assert!(!s.exists(".worktrees/one"));
@@ -107,19 +173,34 @@ fn dangerous_names_remove_nothing() {
             s.expect(128, &format!("git agent {command} {name}"));
         }
     }
-    assert_eq!((s.fingerprint("."), s.state("one")), (before, "open".into()));
+    assert_eq!(
+        (s.fingerprint("."), s.state("one")),
+        (before, "open".into())
+    );
 }
 
 #[test]
 fn an_agents_push_cannot_reach_the_base_and_the_config_never_changes() {
     let s = Sandbox::cloned();
-    s.agent("code", "echo x > x; git add x; git commit -qm x; git push || :");
+    s.agent(
+        "code",
+        "echo x > x; git add x; git commit -qm x; git push || :",
+    );
     s.sh(
         "git config push.default upstream; git config branch.autoSetupMerge always; git config core.hooksPath $T/hooks",
     );
-    let (config, base) = (s.read(".git/config"), s.sh("git -C $T/remote rev-parse main"));
+    let (config, base) = (
+        s.read(".git/config"),
+        s.sh("git -C $T/remote rev-parse main"),
+    );
     s.sh("git agent run one --base origin/main -m task; git agent add two; git agent merge one; git agent drop two; git agent restore two");
-    assert_eq!((s.read(".git/config"), s.sh("git -C $T/remote rev-parse main")), (config, base));
+    assert_eq!(
+        (
+            s.read(".git/config"),
+            s.sh("git -C $T/remote rev-parse main")
+        ),
+        (config, base)
+    );
 }
 
 #[test]
@@ -135,9 +216,20 @@ fn a_tag_cannot_shadow_a_jobs_branch() {
 fn task_files_read_the_same_however_they_were_saved() {
     let s = Sandbox::new();
     s.sh(r"printf '\357\273\277caf\303\251\r\n$(touch x) {id}\r\n' > $T/task; git agent add one -F $T/task; git agent add two -F - < $T/task");
-    assert_eq!([&s.job("one")["task"], &s.job("two")["task"]], ["café\n$(touch x) {id}"; 2]);
-    s.says(128, r"printf 'caf\351' | git agent add three -F -", "not UTF-8");
-    s.says(128, "yes | git agent add three -F -", "larger than the limit of 256 KiB");
+    assert_eq!(
+        [&s.job("one")["task"], &s.job("two")["task"]],
+        ["café\n$(touch x) {id}"; 2]
+    );
+    s.says(
+        128,
+        r"printf 'caf\351' | git agent add three -F -",
+        "not UTF-8",
+    );
+    s.says(
+        128,
+        "yes | git agent add three -F -",
+        "larger than the limit of 256 KiB",
+    );
     s.says(128, "git agent add three -m ' '", "empty");
     s.says(128, "git agent add three -F missing", "'missing'");
 }

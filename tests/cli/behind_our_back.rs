@@ -16,9 +16,18 @@ fn doctor_names_each_problem_and_mends_it() {
         ("rm -r .worktrees/one", "worktree is missing"),
         ("git clean -qffdx", "worktree is missing"),
         ("rm .worktrees/one/.git", "not linked"),
-        ("git update-ref -d refs/heads/agent/one", "branch was deleted"),
-        ("git -C .worktrees/one switch -qc other", "not on its branch"),
-        ("echo '{' > .git/git-agent/jobs/one/job.json", "record is damaged"),
+        (
+            "git update-ref -d refs/heads/agent/one",
+            "branch was deleted",
+        ),
+        (
+            "git -C .worktrees/one switch -qc other",
+            "not on its branch",
+        ),
+        (
+            "echo '{' > .git/git-agent/jobs/one/job.json",
+            "record is damaged",
+        ),
     ] {
         let (s, before) = with_work();
         s.sh(&format!("{damage}; git agent list; git agent add other"));
@@ -46,7 +55,11 @@ fn without_its_git_file_nothing_runs_against_main() {
     s.simple_agent();
     s.sh("rm .worktrees/one/.git; echo precious >> a.txt; touch .worktrees/one/loose");
     let before = s.fingerprint(".");
-    for command in ["run one -m task", "run one -- git reset --hard", "merge one"] {
+    for command in [
+        "run one -m task",
+        "run one -- git reset --hard",
+        "merge one",
+    ] {
         s.says(128, &format!("git agent {command}"), "doctor --fix");
     }
     s.sh("git agent drop one; test -f \"$(git agent restore one)/loose\"");
@@ -58,7 +71,13 @@ fn a_worktree_made_by_hand_is_adopted_and_others_are_never_touched() {
     let s = Sandbox::new();
     s.sh("git worktree add -q .worktrees/hand -b agent/hand; git worktree add -q .worktrees/own -b feature
           git worktree add -q $T/far -b agent/far; touch .worktrees/hand/work");
-    assert_eq!(s.json("git agent list --json")["jobs"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        s.json("git agent list --json")["jobs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     s.expect(128, "git agent drop own");
     s.expect(128, "git agent drop far");
     s.sh("git agent merge hand; git agent gc --now; test -f work; test -d .worktrees/own; test -d $T/far");
@@ -103,7 +122,11 @@ fn a_deleted_base_is_named() {
     let s = Sandbox::new();
     s.sh("git branch dev");
     s.worked("one --base dev", "touch one");
-    s.says(128, "git branch -qD dev; git agent list; git agent merge one", "--into");
+    s.says(
+        128,
+        "git branch -qD dev; git agent list; git agent merge one",
+        "--into",
+    );
     s.sh("git agent doctor --fix; git agent merge one; test -f one");
 }
 
@@ -111,7 +134,10 @@ fn a_deleted_base_is_named() {
 fn a_newer_format_is_refused() {
     let (s, _) = with_work();
     s.sh("echo 99 > .git/git-agent/version");
-    ["list", "drop one", "path one"]
-        .iter()
-        .for_each(|it| has(&s.expect(128, &format!("git agent {it}")).err, "upgrade git-agent"));
+    ["list", "drop one", "path one"].iter().for_each(|it| {
+        has(
+            &s.expect(128, &format!("git agent {it}")).err,
+            "upgrade git-agent",
+        )
+    });
 }

@@ -5,24 +5,41 @@ fn a_flag_beats_git_config_which_beats_the_file() {
     let s = Sandbox::new();
     s.sh("for b in file config dash flag; do git branch $b; done; echo 'base = \"file\"' > .ithyno.toml; git agent add a
           git config agent.base config; git agent add b; git -c agent.base=dash agent add c; git agent add d --base flag");
-    assert_eq!(["a", "b", "c", "d"].map(|id| s.job(id)["base"].clone()), ["file", "config", "dash", "flag"]);
+    assert_eq!(
+        ["a", "b", "c", "d"].map(|id| s.job(id)["base"].clone()),
+        ["file", "config", "dash", "flag"]
+    );
 }
 
 #[test]
 fn a_mistake_is_named_with_its_file_and_line() {
     let s = Sandbox::new();
     for (content, words) in [
-        (r"jobs = 2\nrouns = 1", ".ithyno.toml, line 2: unknown key 'rouns'\nhint: the nearest valid key is 'rounds'"),
+        (
+            r"jobs = 2\nrouns = 1",
+            ".ithyno.toml, line 2: unknown key 'rouns'\nhint: the nearest valid key is 'rounds'",
+        ),
         (r#"jobs = "many""#, ".ithyno.toml, line 1"),
-        (r#"[[check]]\nrun = "x"\ntimeout = "soon""#, "line 3: expected a length of time"),
+        (
+            r#"[[check]]\nrun = "x"\ntimeout = "soon""#,
+            "line 3: expected a length of time",
+        ),
         (r#"[roles]\nsetup = ["x"]"#, "move it above"),
         ("jobs =\u{a0}2", "U+00A0 in place of a plain space"),
         ("jobs = 0", "line 1"),
         ("jobs = [", "line 1"),
     ] {
-        s.says(128, &format!("printf '{content}' > .ithyno.toml; git agent add one"), words);
+        s.says(
+            128,
+            &format!("printf '{content}' > .ithyno.toml; git agent add one"),
+            words,
+        );
     }
-    s.says(128, "rm .ithyno.toml; git -c agent.rounds=x agent add one", "bad value for 'agent.rounds'");
+    s.says(
+        128,
+        "rm .ithyno.toml; git -c agent.rounds=x agent add one",
+        "bad value for 'agent.rounds'",
+    );
     s.assert_no_jobs();
 }
 
@@ -50,15 +67,28 @@ fn nothing_in_the_file_runs_before_it_is_trusted() {
 
     s.says(0, "git agent trust", "setup = [\"touch $T/ran\"]");
     s.sh("git agent merge one; rm $T/ran; echo 'name = \"renamed\"' >> .ithyno.toml; git agent add three; rm $T/ran");
-    s.says(128, "sed -i 's/ran/other/' .ithyno.toml; git agent add four", "not trusted");
+    s.says(
+        128,
+        "sed -i 's/ran/other/' .ithyno.toml; git agent add four",
+        "not trusted",
+    );
 }
 
 #[test]
 fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
     let s = Sandbox::new();
     s.simple_agent();
-    for line in ["worktree_dir = \"../out\"", "worktree_dir = \".git/hooks\"", "guard = \"off\"", "wrap = [\"env\"]"] {
-        s.says(128, &format!("echo '{line}' > .ithyno.toml; git agent run one -m task"), "not trusted");
+    for line in [
+        "worktree_dir = \"../out\"",
+        "worktree_dir = \".git/hooks\"",
+        "guard = \"off\"",
+        "wrap = [\"env\"]",
+    ] {
+        s.says(
+            128,
+            &format!("echo '{line}' > .ithyno.toml; git agent run one -m task"),
+            "not trusted",
+        );
     }
     s.sh("echo 'worktree_dir = \"inside\"' > .ithyno.toml; git agent add one; test -d inside/one");
 }
@@ -96,9 +126,19 @@ fn init_writes_trusted_settings_for_each_kind_of_project() {
 #[test]
 fn init_never_overwrites_or_trusts_what_was_there() {
     let s = Sandbox::new();
-    s.says(0, "echo 'setup = [\"x\"]' > .ithyno.toml; git agent init --slash-commands", "Kept .ithyno.toml");
+    s.says(
+        0,
+        "echo 'setup = [\"x\"]' > .ithyno.toml; git agent init --slash-commands",
+        "Kept .ithyno.toml",
+    );
     assert_eq!(s.read(".ithyno.toml"), "setup = [\"x\"]\n");
     s.says(128, "git agent add one", "not trusted");
-    assert_eq!(s.sh("ls .claude/commands/ithy-opsx"), "archive.md\ndispatch.md\nmerge.md");
-    has(&s.read(".claude/commands/ithy-opsx/dispatch.md"), "git agent run --detach $ARGUMENTS");
+    assert_eq!(
+        s.sh("ls .claude/commands/ithy-opsx"),
+        "archive.md\ndispatch.md\nmerge.md"
+    );
+    has(
+        &s.read(".claude/commands/ithy-opsx/dispatch.md"),
+        "git agent run --detach $ARGUMENTS",
+    );
 }

@@ -17,7 +17,10 @@ fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str))
         "shim/git",
         &format!("grep -q __sweep /proc/$PPID/cmdline 2> /dev/null && PATH=$T/bin exec git \"$@\"\n{SHIM}"),
     );
-    s.worked("one", "echo 1 > one; echo job >> a.txt; git rm -q b.txt; echo data > data.db");
+    s.worked(
+        "one",
+        "echo 1 > one; echo job >> a.txt; git rm -q b.txt; echo data > data.db",
+    );
     let work = s.fingerprint(".worktrees/one");
     s.sh(prepare);
     s.sweep();
@@ -25,9 +28,15 @@ fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str))
     let mut seen = std::collections::HashSet::new();
     for point in 1.. {
         s.until("cd $T; rm -rf repo calls killed; cp -a start repo");
-        let ran = s.run(&format!("KILL_AT={point} PATH=$T/shim:$PATH git-agent {command} > /dev/null 2>&1"));
+        let ran = s.run(&format!(
+            "KILL_AT={point} PATH=$T/shim:$PATH git-agent {command} > /dev/null 2>&1"
+        ));
         if !s.exists("../killed") {
-            assert!(ran.code == 0 && point > 8, "{command} ended with {} at {point}", ran.code);
+            assert!(
+                ran.code == 0 && point > 8,
+                "{command} ended with {} at {point}",
+                ran.code
+            );
             return;
         }
         println!("killed at {point}");
@@ -73,7 +82,10 @@ fn add() {
         if s.run("git agent path two").code != 0 {
             s.sh("test ! -e .worktrees/two; not git rev-parse -q --verify agent/two; git agent add two");
         }
-        assert_eq!(s.sh("cd .worktrees/two; git status --short; ls"), "a.txt\nb.txt\nsub");
+        assert_eq!(
+            s.sh("cd .worktrees/two; git status --short; ls"),
+            "a.txt\nb.txt\nsub"
+        );
     });
 }
 
@@ -89,12 +101,20 @@ fn restore() {
 
 #[test]
 fn merge() {
-    at_every_point("git config agent.check true", "merge one", landed_or_not("merge one", "merged"));
+    at_every_point(
+        "git config agent.check true",
+        "merge one",
+        landed_or_not("merge one", "merged"),
+    );
 }
 
 #[test]
 fn archive() {
-    at_every_point(":", "archive one --squash", landed_or_not("archive one --squash", "archived"));
+    at_every_point(
+        ":",
+        "archive one --squash",
+        landed_or_not("archive one --squash", "archived"),
+    );
 }
 
 #[test]
@@ -125,8 +145,14 @@ fn work_begun_in_a_half_added_job_is_kept() {
 fn recovery_leaves_the_users_own_index_lock() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.script("repo/.git/hooks/post-merge", "test $PWD != $T/repo || kill -9 $(cat $T/pid)");
+    s.script(
+        "repo/.git/hooks/post-merge",
+        "test $PWD != $T/repo || kill -9 $(cat $T/pid)",
+    );
     s.run("echo $$ > $T/pid; exec git-agent merge one");
-    s.script("bin/editor", "until git agent list --quick | grep -q merged; do sleep 0.1; done; echo mine > $1");
+    s.script(
+        "bin/editor",
+        "until git agent list --quick | grep -q merged; do sleep 0.1; done; echo mine > $1",
+    );
     s.sh("echo mine >> a.txt; GIT_EDITOR=editor git commit -qa");
 }

@@ -7,10 +7,16 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
     s.worked("filed", "touch filed");
     s.sh("yes | head -c 3000000 > \"$(git agent add gone)/big.db\"; git agent drop gone; git agent archive filed");
     s.says(0, "git agent gc", "Nothing to clean up");
-    has(&s.sh("git agent gc --now --dry-run"), "Would expire the saved work of gone (2.9");
+    has(
+        &s.sh("git agent gc --now --dry-run"),
+        "Would expire the saved work of gone (2.9",
+    );
     s.sh("git agent restore gone; git agent drop gone; git agent gc --now");
     s.sweep();
-    assert_eq!(s.sh("git for-each-ref refs/git-agent; find .git -name big.db"), "");
+    assert_eq!(
+        s.sh("git for-each-ref refs/git-agent; find .git -name big.db"),
+        ""
+    );
     s.says(128, "git agent restore gone", "there is no job 'gone'");
     s.says(128, "git agent restore filed", "has expired");
     assert_eq!([s.state("filed"), s.state("live")], ["archived", "open"]);

@@ -15,9 +15,15 @@ fn conflicts_come_from_real_merges() {
     assert_eq!(s.job("top")["conflict_files"], json!({"rival": ["a.txt"]}));
     assert_eq!(s.job("file")["conflicts"], json!(["folder"]));
     let bottom = s.job("bottom");
-    assert_eq!((&bottom["conflicts"], &bottom["base_conflict_files"]), (&json!([]), &json!(["b.txt"])));
+    assert_eq!(
+        (&bottom["conflicts"], &bottom["base_conflict_files"]),
+        (&json!([]), &json!(["b.txt"]))
+    );
     has(&s.sh("git agent list"), "rival (a.txt)");
-    has(&s.sh("git agent show bottom"), "conflicts with main in b.txt");
+    has(
+        &s.sh("git agent show bottom"),
+        "conflicts with main in b.txt",
+    );
 }
 
 #[test]
@@ -38,10 +44,16 @@ fn next_proposes_the_order_that_lands_the_most() {
     s.worked("one", "echo 1 > a.txt");
     s.worked("two", "echo 2 > b.txt");
     s.sh("git agent run greedy one two --from checks");
-    assert_eq!(s.json("git agent next --json")["order"], json!(["one", "two"]));
+    assert_eq!(
+        s.json("git agent next --json")["order"],
+        json!(["one", "two"])
+    );
     has(&s.sh("git agent next"), "git agent merge one two");
     s.expect(1, "git agent merge --all");
-    assert_eq!(["greedy", "one", "two"].map(|id| s.state(id)), ["blocked: conflict", "merged", "merged"]);
+    assert_eq!(
+        ["greedy", "one", "two"].map(|id| s.state(id)),
+        ["blocked: conflict", "merged", "merged"]
+    );
 }
 
 #[test]
@@ -53,14 +65,24 @@ fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
         "git merge -q --squash agent/one; git commit -qm squashed",
     ] {
         let s = Sandbox::new();
-        s.worked("one", "echo 1 > a.txt; git commit -qam start; echo 2 > a.txt; touch new");
+        s.worked(
+            "one",
+            "echo 1 > a.txt; git commit -qam start; echo 2 > a.txt; touch new",
+        );
         s.sh(&format!(
             "git agent add idle; echo x > b.txt; git commit -qam before; {land}; echo 3 > a.txt; git commit -qam after"
         ));
         s.sh("git -C .worktrees/idle merge -q main");
-        assert_eq!([s.state("one"), s.state("idle")], ["merged", "open"], "{land}");
+        assert_eq!(
+            [s.state("one"), s.state("idle")],
+            ["merged", "open"],
+            "{land}"
+        );
         s.sh("touch .worktrees/one/more; git agent gc; rm .worktrees/one/more; git agent gc");
-        assert_eq!((s.sh("ls .worktrees"), s.state("one")), ("idle".into(), "merged".into()));
+        assert_eq!(
+            (s.sh("ls .worktrees"), s.state("one")),
+            ("idle".into(), "merged".into())
+        );
     }
 }
 

@@ -20,7 +20,11 @@ fn guarded() -> Sandbox {
 fn on_refuses_to_run_without_bubblewrap_and_auto_says_so() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.says(128, "git -c agent.guard=on agent run one -m task", "bubblewrap (bwrap) is not installed");
+    s.says(
+        128,
+        "git -c agent.guard=on agent run one -m task",
+        "bubblewrap (bwrap) is not installed",
+    );
     s.says(0, "git agent run one -m task", "without the guard");
 }
 
@@ -28,12 +32,20 @@ fn on_refuses_to_run_without_bubblewrap_and_auto_says_so() {
 #[ignore = "needs bubblewrap"]
 fn agents_and_checks_cannot_write_outside_their_worktree() {
     let s = guarded();
-    s.agent("code", &format!("touch work; git add work; git commit -qm work; {TRESPASS}; cp $T/breaches $T/by-agent"));
+    s.agent(
+        "code",
+        &format!(
+            "touch work; git add work; git commit -qm work; {TRESPASS}; cp $T/breaches $T/by-agent"
+        ),
+    );
     s.check(TRESPASS);
     let before = s.fingerprint(".");
     s.sh("git agent run one -m task");
     assert_eq!([s.read("../by-agent"), s.read("../breaches")], ["", ""]);
-    assert_eq!((s.fingerprint("."), s.sh("git rev-parse spare")), (before, s.sh("git rev-parse main")));
+    assert_eq!(
+        (s.fingerprint("."), s.sh("git rev-parse spare")),
+        (before, s.sh("git rev-parse main"))
+    );
     s.sh("touch x; git add x; git commit -qm x; git agent merge one");
     assert_eq!(s.sh("cat $T/breaches; find .git -name '*.lock'"), "");
 }
@@ -45,7 +57,10 @@ fn committing_and_rebasing_work_with_no_stray_errors() {
     s.agent("code", "set -e; exec 2> $T/errors; touch one; git add one; git commit -qm one; touch two; git add two; git commit -qm two
                      git commit -q --amend -m second; git rebase -q --force-rebase main; git reset -q --hard; git status; git agent list");
     s.sh("git gc -q; git agent run one -m task");
-    assert_eq!((s.read("../errors"), s.job("one")["ahead"].as_u64()), (String::new(), Some(2)));
+    assert_eq!(
+        (s.read("../errors"), s.job("one")["ahead"].as_u64()),
+        (String::new(), Some(2))
+    );
 }
 
 #[test]
@@ -59,7 +74,11 @@ fn the_guard_holds_while_the_user_goes_on_working() {
     let mut runner = s.spawn("git-agent run one -m task");
     s.until("test -f $T/started.one");
     s.sh("echo x >> b.txt; git commit -qam mine; git config user.name Renamed; git switch -qc side; git switch -q main; git gc -q; touch $T/go");
-    assert!(runner.wait().unwrap().success(), "{}", s.read("../background"));
+    assert!(
+        runner.wait().unwrap().success(),
+        "{}",
+        s.read("../background")
+    );
     assert_eq!([s.read("../errors"), s.read("../breaches")], ["", ""]);
     assert_eq!(s.sh("git log --format=%s agent/one"), "work\nmine\nfirst");
 }
@@ -68,7 +87,10 @@ fn the_guard_holds_while_the_user_goes_on_working() {
 #[ignore = "needs bubblewrap"]
 fn a_guarded_agent_hears_of_a_stop() {
     let s = guarded();
-    s.agent("code", &format!("trap 'echo tidied up; exit' TERM; {PATIENT}"));
+    s.agent(
+        "code",
+        &format!("trap 'echo tidied up; exit' TERM; {PATIENT}"),
+    );
     s.sh("git agent run one -m task --detach");
     s.until("test -f $T/started.one");
     has(&s.sh("git agent stop one; git agent logs one"), "tidied up");
@@ -78,6 +100,9 @@ fn a_guarded_agent_hears_of_a_stop() {
 #[ignore = "needs bubblewrap"]
 fn a_worktree_folder_that_holds_much_else_stays_writable() {
     let s = guarded();
-    s.agent("code", "touch work $HOME/cache && not touch $GIT_AGENT_ROOT/new");
+    s.agent(
+        "code",
+        "touch work $HOME/cache && not touch $GIT_AGENT_ROOT/new",
+    );
     s.sh("git config agent.worktreeDir ..; git agent run one -m task");
 }

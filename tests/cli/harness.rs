@@ -30,13 +30,27 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn empty() -> Self {
-        let top = tempfile::Builder::new().prefix("git-agent-test").tempdir().unwrap().keep().canonicalize().unwrap();
-        ["bin", "home", "repo"].iter().for_each(|dir| fs::create_dir(top.join(dir)).unwrap());
-        let program = std::env::var("GIT_AGENT_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_git-agent").to_owned());
+        let top = tempfile::Builder::new()
+            .prefix("git-agent-test")
+            .tempdir()
+            .unwrap()
+            .keep()
+            .canonicalize()
+            .unwrap();
+        ["bin", "home", "repo"]
+            .iter()
+            .for_each(|dir| fs::create_dir(top.join(dir)).unwrap());
+        let program = std::env::var("GIT_AGENT_UNDER_TEST")
+            .unwrap_or(env!("CARGO_BIN_EXE_git-agent").to_owned());
         symlink(program, top.join("bin/git-agent")).unwrap();
         fs::write(top.join("home/.gitconfig"), GIT_CONFIG).unwrap();
-        let sandbox = Self { repo: top.join("repo"), top };
-        TOOLS.split_whitespace().for_each(|tool| sandbox.allow(tool));
+        let sandbox = Self {
+            repo: top.join("repo"),
+            top,
+        };
+        TOOLS
+            .split_whitespace()
+            .for_each(|tool| sandbox.allow(tool));
         // The shell's own `!` is exempt from `-e`, and so would assert nothing.
         sandbox.script("bin/not", "! \"$@\"");
         sandbox
@@ -58,7 +72,8 @@ impl Sandbox {
     /// A clone, with its bare remote at `$T/remote`.
     pub fn cloned() -> Self {
         let sandbox = Self::new();
-        sandbox.sh("git clone -q --bare . $T/remote; git remote add origin $T/remote; git fetch -q");
+        sandbox
+            .sh("git clone -q --bare . $T/remote; git remote add origin $T/remote; git fetch -q");
         sandbox
     }
 
@@ -74,7 +89,13 @@ impl Sandbox {
         // Through a child: a descriptor open here could leak into another test's fork, and make
         // the script too busy to run.
         let mut write = Command::new("/bin/sh");
-        write.args(["-c", "rm -f \"$0\"; printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\""]).arg(&path).arg(body);
+        write
+            .args([
+                "-c",
+                "rm -f \"$0\"; printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\"",
+            ])
+            .arg(&path)
+            .arg(body);
         assert!(write.status().unwrap().success());
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -82,7 +103,8 @@ impl Sandbox {
     /// Makes a script the agent for a role. It finds its prompt in `$PROMPT`, which is also kept as
     /// `$T/prompt.<id>.<stage>.<round>`.
     pub fn agent(&self, role: &str, body: &str) {
-        let keep = "PROMPT=$T/prompt.$GIT_AGENT_ID.$GIT_AGENT_STAGE.$GIT_AGENT_ROUND; cat > $PROMPT";
+        let keep =
+            "PROMPT=$T/prompt.$GIT_AGENT_ID.$GIT_AGENT_STAGE.$GIT_AGENT_ROUND; cat > $PROMPT";
         self.script(format!("bin/{role}-agent"), &format!("{keep}\n{body}"));
         self.sh(&format!(
             "git config --global agent.{role}r.command {role}-agent; git config --global agent.{role} {role}r"
@@ -96,7 +118,10 @@ impl Sandbox {
 
     /// Makes a script the one check. Each run adds a line to `$T/checks`.
     pub fn check(&self, body: &str) {
-        self.script("bin/check", &format!("echo $GIT_AGENT_ID >> $T/checks\n{body}"));
+        self.script(
+            "bin/check",
+            &format!("echo $GIT_AGENT_ID >> $T/checks\n{body}"),
+        );
         self.sh(": > $T/checks; git config --global agent.check check");
     }
 
@@ -106,16 +131,31 @@ impl Sandbox {
 
     pub fn command(&self, script: &str) -> Command {
         let mut command = Command::new(self.top.join("bin/sh"));
-        command.args(["-ec", script]).current_dir(&self.repo).env_clear().stdin(Stdio::null());
-        command.env("T", &self.top).env("HOME", self.top.join("home")).env("PATH", self.top.join("bin"));
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CEILING_DIRECTORIES", &self.top).env("LC_ALL", "C.UTF-8");
+        command
+            .args(["-ec", script])
+            .current_dir(&self.repo)
+            .env_clear()
+            .stdin(Stdio::null());
+        command
+            .env("T", &self.top)
+            .env("HOME", self.top.join("home"))
+            .env("PATH", self.top.join("bin"));
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CEILING_DIRECTORIES", &self.top)
+            .env("LC_ALL", "C.UTF-8");
         command
     }
 
     pub fn run(&self, script: &str) -> Ran {
         let output = self.command(script).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).trim_end().to_owned());
-        Ran { code: output.status.code().unwrap_or(-1), out, err }
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|it| String::from_utf8_lossy(&it).trim_end().to_owned());
+        Ran {
+            code: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 
     /// Runs commands that must succeed, and returns their standard output.
@@ -140,7 +180,9 @@ impl Sandbox {
 
     /// Starts one command in the background. The child is that command itself.
     pub fn spawn(&self, command: &str) -> Child {
-        self.command(&format!("exec {command} >> $T/background 2>&1")).spawn().unwrap()
+        self.command(&format!("exec {command} >> $T/background 2>&1"))
+            .spawn()
+            .unwrap()
     }
 
     /// Waits for a shell condition. The deadline only ends a test that would otherwise hang.
@@ -148,7 +190,11 @@ impl Sandbox {
     pub fn until(&self, condition: &str) {
         let deadline = Instant::now() + Duration::from_secs(90);
         while self.run(condition).code != 0 {
-            assert!(Instant::now() < deadline, "never true: {condition}\n{}", self.run("cat $T/background").out);
+            assert!(
+                Instant::now() < deadline,
+                "never true: {condition}\n{}",
+                self.run("cat $T/background").out
+            );
             std::thread::sleep(Duration::from_millis(40));
         }
     }
@@ -167,13 +213,19 @@ impl Sandbox {
     #[track_caller]
     pub fn state(&self, id: &str) -> String {
         let job = self.job(id);
-        [&job["state"], &job["reason"]].iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(": ")
+        [&job["state"], &job["reason"]]
+            .iter()
+            .filter_map(|word| word.as_str())
+            .collect::<Vec<_>>()
+            .join(": ")
     }
 
     /// Adds a job, and commits what `edit` does in it.
     #[track_caller]
     pub fn worked(&self, id: &str, edit: &str) {
-        self.sh(&format!("cd \"$(git agent add {id})\"; {edit}; git add -A; git commit -qm 'work on {id}'"));
+        self.sh(&format!(
+            "cd \"$(git agent add {id})\"; {edit}; git add -A; git commit -qm 'work on {id}'"
+        ));
     }
 
     #[track_caller]
@@ -190,13 +242,22 @@ impl Sandbox {
     pub fn fingerprint(&self, dir: &str) -> String {
         let root = self.repo.join(dir);
         let ours = |entry: &walkdir::DirEntry| {
-            entry.depth() != 1 || ![".git", ".worktrees"].iter().any(|it| entry.file_name() == *it)
+            entry.depth() != 1
+                || ![".git", ".worktrees"]
+                    .iter()
+                    .any(|it| entry.file_name() == *it)
         };
         let describe = |entry: walkdir::DirEntry| {
             let (path, kind) = (entry.path(), entry.file_type());
-            let content = kind.is_file().then(|| fs::read(path).unwrap().escape_ascii().to_string());
+            let content = kind
+                .is_file()
+                .then(|| fs::read(path).unwrap().escape_ascii().to_string());
             let mode = path.symlink_metadata().unwrap().permissions().mode();
-            format!("{:?} {mode:o} {content:?} {:?}\n", path.strip_prefix(&root).unwrap(), fs::read_link(path).ok())
+            format!(
+                "{:?} {mode:o} {content:?} {:?}\n",
+                path.strip_prefix(&root).unwrap(),
+                fs::read_link(path).ok()
+            )
         };
         let files: String = walkdir::WalkDir::new(&root)
             .sort_by_file_name()
@@ -227,7 +288,10 @@ impl Sandbox {
             self.sh("git worktree list --porcelain | grep -F .worktrees/ || :; git branch --list 'agent/*'"),
             ""
         );
-        assert_eq!(self.json("git agent list --json")["jobs"], serde_json::json!([]));
+        assert_eq!(
+            self.json("git agent list --json")["jobs"],
+            serde_json::json!([])
+        );
     }
 }
 
@@ -236,7 +300,9 @@ impl Drop for Sandbox {
         self.run("git agent stop --all || :; chmod -R u+rwx $T");
         // A sweeper may still be writing.
         let _ = (0..50).find(|_| {
-            fs::remove_dir_all(&self.top).inspect_err(|_| std::thread::sleep(Duration::from_millis(20))).is_ok()
+            fs::remove_dir_all(&self.top)
+                .inspect_err(|_| std::thread::sleep(Duration::from_millis(20)))
+                .is_ok()
         });
     }
 }
@@ -248,5 +314,8 @@ pub fn has(text: &str, words: &str) {
 
 #[track_caller]
 pub fn lacks(text: &str, words: &str) {
-    assert!(!text.contains(words), "did not expect {words:?} in:\n{text}");
+    assert!(
+        !text.contains(words),
+        "did not expect {words:?} in:\n{text}"
+    );
 }

@@ -3,12 +3,23 @@ use crate::harness::Sandbox;
 /// Runs the whole lifecycle in `dir`, and expects the jobs under `home`.
 fn lifecycle(mut s: Sandbox, dir: &str, home: &str) -> Sandbox {
     s.repo = s.top.join(dir);
-    s.agent("code", "mkdir -p sub; echo $GIT_AGENT_ID > sub/$GIT_AGENT_ID.bin");
+    s.agent(
+        "code",
+        "mkdir -p sub; echo $GIT_AGENT_ID > sub/$GIT_AGENT_ID.bin",
+    );
     s.check("ls sub/*.bin || test $GIT_AGENT_ID = .landing");
     s.sh("git agent run one two three -m task");
     let path = s.sh("git agent path three");
-    assert_eq!(path, s.top.join(home).join(".worktrees/three").to_str().unwrap());
-    assert_eq!(s.sh(&format!("cd {path}; git agent add four; git agent drop -q four")), path.replace("three", "four"));
+    assert_eq!(
+        path,
+        s.top.join(home).join(".worktrees/three").to_str().unwrap()
+    );
+    assert_eq!(
+        s.sh(&format!(
+            "cd {path}; git agent add four; git agent drop -q four"
+        )),
+        path.replace("three", "four")
+    );
     assert_eq!(["one", "two"].map(|id| s.state(id)), ["ready"; 2]);
     s.sh(&format!("cd {path}; git agent merge one; git agent archive two --squash; echo staged > sub/new; git add sub/new; touch data.db loose"));
     let before = s.fingerprint(&path);
@@ -30,13 +41,19 @@ fn after(prepare: &str) -> Sandbox {
 
 #[test]
 fn submodule() {
-    let s = after("git init -q $T/super; cd $T/super; git submodule -q add $T/repo lib; git commit -qm lib");
+    let s = after(
+        "git init -q $T/super; cd $T/super; git submodule -q add $T/repo lib; git commit -qm lib",
+    );
     lifecycle(s, "super/lib", "super/lib");
 }
 
 #[test]
 fn bare() {
-    lifecycle(after("git clone -q --bare . $T/bare.git"), "bare.git", "bare.git");
+    lifecycle(
+        after("git clone -q --bare . $T/bare.git"),
+        "bare.git",
+        "bare.git",
+    );
 }
 
 #[test]
@@ -57,13 +74,22 @@ fn a_damaged_note_of_the_landing_worktree_removes_nothing() {
 
 #[test]
 fn dot_bare() {
-    let s = after("git clone -q --bare . $T/p/.bare; cd $T/p; echo 'gitdir: ./.bare' > .git; git worktree add -q main");
+    let s = after(
+        "git clone -q --bare . $T/p/.bare; cd $T/p; echo 'gitdir: ./.bare' > .git; git worktree add -q main",
+    );
     assert!(lifecycle(s, "p/main", "p").exists("sub/one.bin"));
 }
 
 #[test]
 fn separate_git_dir() {
-    assert!(lifecycle(after("git init -q --separate-git-dir $T/store"), "repo", "repo").exists("sub/one.bin"));
+    assert!(
+        lifecycle(
+            after("git init -q --separate-git-dir $T/store"),
+            "repo",
+            "repo"
+        )
+        .exists("sub/one.bin")
+    );
 }
 
 #[test]
@@ -77,8 +103,9 @@ fn shallow() {
 
 #[test]
 fn sparse_index() {
-    let s =
-        after("mkdir far; touch far/f; git add far; git commit -qm far; git sparse-checkout set --sparse-index sub");
+    let s = after(
+        "mkdir far; touch far/f; git add far; git commit -qm far; git sparse-checkout set --sparse-index sub",
+    );
     let s = lifecycle(s, "repo", "repo");
     s.sh("test ! -e far; git cat-file -e main:far/f; test ! -e \"$(git agent add thin)/far\"");
 }

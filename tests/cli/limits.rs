@@ -3,14 +3,16 @@
 
 use crate::harness::{Sandbox, has, lacks};
 
-const DONE: &str =
-    r#"echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5,"usage":{"input_tokens":7}}'"#;
+const DONE: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5,"usage":{"input_tokens":7}}'"#;
 /// Leaves behind a process that is in a session of its own and ignores SIGTERM.
 const STRAY: &str = "setsid sh -c 'trap \"\" TERM; echo $$ > $T/stray; while :; do sleep 1; done' & until test -s $T/stray; do sleep 0.05; done";
 
 fn with_client(body: &str) -> Sandbox {
     let s = Sandbox::new();
-    s.script("bin/claude", &format!("cat > /dev/null; echo $GIT_AGENT_ROUND >> $T/rounds; {body}"));
+    s.script(
+        "bin/claude",
+        &format!("cat > /dev/null; echo $GIT_AGENT_ROUND >> $T/rounds; {body}"),
+    );
     s.sh("git config agent.review none");
     s
 }
@@ -18,15 +20,23 @@ fn with_client(body: &str) -> Sandbox {
 #[test]
 #[cfg(target_os = "linux")]
 fn nothing_that_a_stage_started_outlives_it_and_nothing_else_is_signalled() {
-    for (rest, end) in [(":", ":"), ("sleep 100", "git agent stop one"), ("sleep 100", "kill -9 $RUNNER")] {
+    for (rest, end) in [
+        (":", ":"),
+        ("sleep 100", "git agent stop one"),
+        ("sleep 100", "kill -9 $RUNNER"),
+    ] {
         let s = Sandbox::new();
         s.allow("setsid");
         s.agent("code", &format!("touch work; {STRAY}; {rest}"));
-        let (mut bystander, mut runner) = (s.spawn("sleep 100"), s.spawn("git-agent run one -m task"));
+        let (mut bystander, mut runner) =
+            (s.spawn("sleep 100"), s.spawn("git-agent run one -m task"));
         s.until("test -s $T/stray");
         s.sh(&format!("RUNNER={}; {end}", runner.id()));
         runner.wait().unwrap();
-        assert_eq!(s.state("one"), if rest == ":" { "ready" } else { "interrupted" });
+        assert_eq!(
+            s.state("one"),
+            if rest == ":" { "ready" } else { "interrupted" }
+        );
         s.until("! kill -0 $(cat $T/stray)");
         assert!(bystander.try_wait().unwrap().is_none());
         bystander.kill().and_then(|()| bystander.wait()).unwrap();
@@ -47,9 +57,17 @@ fn agents_and_checks_time_out() {
 
 #[test]
 fn a_client_that_hangs_frees_its_slot_and_keeps_its_work() {
-    let s = with_client(&format!("touch work; test $GIT_AGENT_ID = before || {DONE}; sleep 100"));
-    s.expect(1, "git -c agent.idleTimeout=2s agent run before after -j 1 -m task");
-    assert_eq!([s.state("before"), s.state("after")], ["blocked: timeout", "ready"]);
+    let s = with_client(&format!(
+        "touch work; test $GIT_AGENT_ID = before || {DONE}; sleep 100"
+    ));
+    s.expect(
+        1,
+        "git -c agent.idleTimeout=2s agent run before after -j 1 -m task",
+    );
+    assert_eq!(
+        [s.state("before"), s.state("after")],
+        ["blocked: timeout", "ready"]
+    );
     assert!(s.exists(".worktrees/before/work"));
 }
 
@@ -58,7 +76,11 @@ fn a_rate_limit_with_exit_0_is_not_ready() {
     let s = with_client(
         r#"touch work; echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#,
     );
-    s.says(1, "git -c agent.onLimit=stop agent run one -m task", "slow down");
+    s.says(
+        1,
+        "git -c agent.onLimit=stop agent run one -m task",
+        "slow down",
+    );
     assert_eq!(s.state("one"), "blocked: limit");
 }
 
@@ -68,16 +90,29 @@ fn a_usage_limit_is_waited_out_without_a_round_or_a_slot() {
     let s = with_client(&format!(
         "echo $GIT_AGENT_ID >> $T/order; if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"
     ));
-    s.says(0, "git agent run one two -j 1 --rounds 1 -m task", "waiting until");
-    assert_eq!((s.read("../order"), s.read("../rounds")), ("one\ntwo\none\n".into(), "1\n1\n1\n".into()));
+    s.says(
+        0,
+        "git agent run one two -j 1 --rounds 1 -m task",
+        "waiting until",
+    );
+    assert_eq!(
+        (s.read("../order"), s.read("../rounds")),
+        ("one\ntwo\none\n".into(), "1\n1\n1\n".into())
+    );
 }
 
 #[test]
 fn a_run_stops_at_its_budget() {
     let s = with_client(&format!("echo x >> work; {DONE}"));
     s.check("false");
-    s.expect(1, "git -c agent.budgetUsd=2 agent run one --rounds 9 -m task");
-    assert_eq!((s.state("one"), s.job("one")["cost_usd"].as_f64()), ("blocked: budget".into(), Some(3.0)));
+    s.expect(
+        1,
+        "git -c agent.budgetUsd=2 agent run one --rounds 9 -m task",
+    );
+    assert_eq!(
+        (s.state("one"), s.job("one")["cost_usd"].as_f64()),
+        ("blocked: budget".into(), Some(3.0))
+    );
 }
 
 #[test]
@@ -89,9 +124,18 @@ fn any_amount_of_any_bytes_takes_bounded_memory_and_disk() {
         let body = format!("touch work; {noise}; {peak}; {DONE}");
         let s = with_client(&body);
         s.agent("code", &body);
-        s.sh(&format!("echo $$ > $T/runner; exec git-agent run one -m task --agent {agent}"));
-        let (log, peak) = (s.sh("git agent logs one"), s.read("../peak").parse::<u32>().unwrap());
-        assert!(log.len() < 6_000_000 && peak < 50_000, "{} bytes of log, {peak} kB of memory", log.len());
+        s.sh(&format!(
+            "echo $$ > $T/runner; exec git-agent run one -m task --agent {agent}"
+        ));
+        let (log, peak) = (
+            s.sh("git agent logs one"),
+            s.read("../peak").parse::<u32>().unwrap(),
+        );
+        assert!(
+            log.len() < 6_000_000 && peak < 50_000,
+            "{} bytes of log, {peak} kB of memory",
+            log.len()
+        );
         has(&log, "last words");
         lacks(&log, "\x1b");
     }

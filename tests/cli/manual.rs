@@ -9,9 +9,16 @@ fn the_committed_pages_and_completions_are_what_install_writes() {
     let s = Sandbox::empty();
     s.sh("git agent install --prefix .");
     let advice = "to bring man/ up to date: cargo run -- install --prefix target && cp target/share/man/man1/* man/";
-    assert_eq!(s.sh("ls share/man/man1"), s.sh(&format!("ls '{SOURCE}/man'")), "{advice}");
     assert_eq!(
-        s.run(&format!("cd share/man/man1; for page in *; do cmp $page '{SOURCE}/man/'$page; done")).out,
+        s.sh("ls share/man/man1"),
+        s.sh(&format!("ls '{SOURCE}/man'")),
+        "{advice}"
+    );
+    assert_eq!(
+        s.run(&format!(
+            "cd share/man/man1; for page in *; do cmp $page '{SOURCE}/man/'$page; done"
+        ))
+        .out,
         "",
         "{advice}"
     );
@@ -26,7 +33,10 @@ fn every_command_has_an_example_in_its_help() {
     assert_eq!(commands.lines().count(), 22);
     commands.lines().for_each(|command| {
         has(
-            s.sh(&format!("git agent {command} -h")).split("Examples:").nth(1).unwrap(),
+            s.sh(&format!("git agent {command} -h"))
+                .split("Examples:")
+                .nth(1)
+                .unwrap(),
             &format!("git agent {command}"),
         )
     });
@@ -44,7 +54,13 @@ fn completion_offers_commands_flags_values_and_live_ids() {
         ("run x --from ch", "checks"),
         ("add x --base ''", "main"),
     ] {
-        assert_eq!(s.sh(&format!("git-agent __complete -- git agent {typed} | cut -f1")).replace('\n', " "), offered);
+        assert_eq!(
+            s.sh(&format!(
+                "git-agent __complete -- git agent {typed} | cut -f1"
+            ))
+            .replace('\n', " "),
+            offered
+        );
     }
 }
 
@@ -55,15 +71,34 @@ fn the_readmes_examples_print_what_they_show() {
     s.sh(&format!("cp '{SOURCE}/docs/tour-agent.sh' $T/bin/tour-agent; chmod +x $T/bin/tour-agent
                    git config agent.tour.command tour-agent; git config agent.code tour; git config agent.check 'sh -n *.sh'"));
     let readme = std::fs::read_to_string(format!("{SOURCE}/README.md")).unwrap();
-    let blocks = readme.split("```console\n").skip(1).map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
-    let steps: Vec<String> =
-        blocks.flat_map(|block| block.split("\n$ ").skip(1).map(String::from).collect::<Vec<_>>()).collect();
+    let blocks = readme
+        .split("```console\n")
+        .skip(1)
+        .map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
+    let steps: Vec<String> = blocks
+        .flat_map(|block| {
+            block
+                .split("\n$ ")
+                .skip(1)
+                .map(String::from)
+                .collect::<Vec<_>>()
+        })
+        .collect();
     assert!(steps.len() >= 5);
-    let is_hash = |word: &str| word.len() == 9 && word[..8].bytes().all(|byte| byte.is_ascii_hexdigit());
-    let plain = |text: &str| text.split_whitespace().filter(|word| !is_hash(word)).collect::<Vec<_>>().join(" ");
+    let is_hash =
+        |word: &str| word.len() == 9 && word[..8].bytes().all(|byte| byte.is_ascii_hexdigit());
+    let plain = |text: &str| {
+        text.split_whitespace()
+            .filter(|word| !is_hash(word))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     for step in steps {
         let (command, shown) = step.split_once('\n').unwrap_or((&step, ""));
-        let printed = s.run(command).out.replace(s.repo.to_str().unwrap(), "/home/you/project");
+        let printed = s
+            .run(command)
+            .out
+            .replace(s.repo.to_str().unwrap(), "/home/you/project");
         assert_eq!(plain(&printed), plain(shown), "\n$ {command}\n{printed}");
     }
 }

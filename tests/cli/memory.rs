@@ -5,10 +5,19 @@ fn what_one_job_learns_the_next_is_told() {
     let s = Sandbox::new();
     s.agent("code", "touch work; echo '# Tests need redis' > $GIT_AGENT_OUTBOX/memory/redis.md; echo 'Login is flaky' > $GIT_AGENT_OUTBOX/findings/flaky.md");
     s.sh("git agent run one -m task; git agent drop one; git agent run two -m task");
-    has(&s.read("../prompt.two.code.1"), "note `redis`: Tests need redis");
+    has(
+        &s.read("../prompt.two.code.1"),
+        "note `redis`: Tests need redis",
+    );
     has(&s.sh("git agent next"), "flaky: Login is flaky");
-    assert_eq!(s.sh("cd .worktrees/two; git agent memory show redis"), "# Tests need redis");
-    lacks(&s.sh("git agent memory remove -q flaky; git agent next"), "flaky");
+    assert_eq!(
+        s.sh("cd .worktrees/two; git agent memory show redis"),
+        "# Tests need redis"
+    );
+    lacks(
+        &s.sh("git agent memory remove -q flaky; git agent next"),
+        "flaky",
+    );
     s.says(128, "git agent memory show redi", "did you mean 'redis'");
     s.says(128, "git agent memory add ../x -m text", "not a valid name");
 }
@@ -26,5 +35,8 @@ fn the_index_in_a_prompt_is_bounded() {
     s.simple_agent();
     s.sh("git agent memory add first -m text; for n in $(seq 2000); do echo \"note $n\" > .git/git-agent/memory/n$n.md; done; git agent run one -m task");
     assert!(s.read("../prompt.one.code.1").len() < 20_000);
-    has(&s.read("../prompt.one.code.1"), "more, which `git agent memory list` shows");
+    has(
+        &s.read("../prompt.one.code.1"),
+        "more, which `git agent memory list` shows",
+    );
 }

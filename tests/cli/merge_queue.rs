@@ -13,7 +13,13 @@ fn sixteen(bad: &str) -> Sandbox {
 fn sixteen_good_jobs_land_after_one_check() {
     let s = sixteen("none");
     s.sh("git agent merge --all");
-    assert_eq!((s.checks_run(), s.sh("git rev-list --count --first-parent --merges main")), (1, "16".into()));
+    assert_eq!(
+        (
+            s.checks_run(),
+            s.sh("git rev-list --count --first-parent --merges main")
+        ),
+        (1, "16".into())
+    );
     s.assert_no_jobs();
 }
 
@@ -23,7 +29,10 @@ fn one_bad_job_among_sixteen_is_found_in_at_most_seven_checks() {
         let s = sixteen(bad);
         s.expect(1, "git agent merge $(seq -f j%02g 16)");
         assert!(s.checks_run() <= 7, "{} checks for {bad}", s.checks_run());
-        assert_eq!((s.sh("ls j*.txt | wc -l"), s.state(bad)), ("15".into(), "blocked: checks".into()));
+        assert_eq!(
+            (s.sh("ls j*.txt | wc -l"), s.state(bad)),
+            ("15".into(), "blocked: checks".into())
+        );
     }
 }
 
@@ -35,8 +44,15 @@ fn of_two_jobs_that_break_together_one_lands_and_the_other_goes_back_with_eviden
         "if grep -q 'both at once' $PROMPT; then rm two.txt; touch fixed; else touch $GIT_AGENT_ID.txt; fi",
     );
     s.check("! test -f one.txt -a -f two.txt || { echo both at once; exit 1; }");
-    s.says(1, "git agent run one two -m task; git agent merge one two", "both at once");
-    assert_eq!([s.state("one"), s.state("two")], ["merged", "blocked: checks"]);
+    s.says(
+        1,
+        "git agent run one two -m task; git agent merge one two",
+        "both at once",
+    );
+    assert_eq!(
+        [s.state("one"), s.state("two")],
+        ["merged", "blocked: checks"]
+    );
     s.sh("check; git agent run two --merge; test -f fixed");
 }
 
@@ -57,7 +73,10 @@ fn a_commit_to_the_base_meanwhile_is_checked_too() {
     s.worked("one", "touch one");
     s.check("test -f one -a -f poison && exit 1; cd $GIT_AGENT_ROOT; test -f poison || { touch poison; git add poison; git commit -qm poison; }");
     s.says(1, "git agent merge one", "has moved");
-    assert_eq!((s.sh("git log -1 --format=%s"), s.state("one")), ("poison".into(), "blocked: checks".into()));
+    assert_eq!(
+        (s.sh("git log -1 --format=%s"), s.state("one")),
+        ("poison".into(), "blocked: checks".into())
+    );
 }
 
 #[test]
@@ -68,21 +87,33 @@ fn jobs_land_after_their_dependencies_or_not_at_all() {
     s.says(1, "git agent merge two", "comes after 'one'");
     s.check("test ! -f shared");
     s.expect(1, "git agent merge two one");
-    assert_eq!([s.state("one"), s.state("two"), s.sh("git log --format=%s")], ["blocked: checks", "ready", "first"]);
+    assert_eq!(
+        [s.state("one"), s.state("two"), s.sh("git log --format=%s")],
+        ["blocked: checks", "ready", "first"]
+    );
     s.check(":");
     s.sh("git agent merge two one --force --squash");
-    assert_eq!(s.sh("git log --format= -p -2 shared | grep '^+[ot]'"), "+two\n+one");
+    assert_eq!(
+        s.sh("git log --format= -p -2 shared | grep '^+[ot]'"),
+        "+two\n+one"
+    );
 }
 
 #[test]
 fn a_squashed_dependency_causes_no_false_conflict() {
-    for finish in ["git agent merge two", "git agent run two; git agent merge two --squash"] {
+    for finish in [
+        "git agent merge two",
+        "git agent run two; git agent merge two --squash",
+    ] {
         let s = Sandbox::new();
         s.agent("code", "echo $GIT_AGENT_ID > shared");
         s.sh("git agent add one -m task; git agent add two --after one -m task; git agent run --all; git agent merge one --squash");
         assert_eq!(s.job("two")["conflicts_with_base"], false);
         s.sh(finish);
-        assert_eq!((s.read("shared"), s.sh("git log --format=%an | sort -u")), ("two\n".into(), "Tester".into()));
+        assert_eq!(
+            (s.read("shared"), s.sh("git log --format=%an | sort -u")),
+            ("two\n".into(), "Tester".into())
+        );
     }
 }
 
@@ -97,13 +128,19 @@ fn a_dry_run_prints_the_plan_and_changes_nothing() {
         &s.expect(1, "git agent merge -n one two").out,
         "Would merge one into main\nWould skip two: it conflicts in a.txt",
     );
-    assert_eq!((s.sh("git for-each-ref"), s.checks_run(), s.state("two")), (refs, 0, "open".into()));
+    assert_eq!(
+        (s.sh("git for-each-ref"), s.checks_run(), s.state("two")),
+        (refs, 0, "open".into())
+    );
 }
 
 #[test]
 fn overlapping_jobs_get_all_the_way_to_the_base_unattended() {
     let s = Sandbox::new();
-    s.agent("code", "{ grep '^j' list; echo $GIT_AGENT_ID; } | sort -u > new; mv new list");
+    s.agent(
+        "code",
+        "{ grep '^j' list; echo $GIT_AGENT_ID; } | sort -u > new; mv new list",
+    );
     s.check("! grep -v '^j' list");
     s.sh("touch list; git add list; git commit -qm list; git agent add j1 j2 j3 j4 j5 -m task; git agent add j6 --after j5 -m task");
     s.sh("git agent run --all --merge");
@@ -115,7 +152,11 @@ fn overlapping_jobs_get_all_the_way_to_the_base_unattended() {
 fn unattended_landing_warns_if_nothing_is_checked() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.says(0, "git agent run one -m task --merge", "there are no checks");
+    s.says(
+        0,
+        "git agent run one -m task --merge",
+        "there are no checks",
+    );
 }
 
 #[test]
@@ -146,16 +187,26 @@ fn a_dropped_dependency_counts_only_if_it_had_landed() {
     s.sh("git agent add x z -m task; git agent add y --after x -m task; git agent add zz --after z -m task; git agent run --all");
     s.sh("git merge -q --no-ff --no-edit agent/x; git agent drop x z; git agent run y --merge");
     has(&s.sh("git agent next"), "git agent restore z");
-    s.says(1, "git agent run z -m unrelated; git agent merge z zz", "comes after 'z'");
+    s.says(
+        1,
+        "git agent run z -m unrelated; git agent merge z zz",
+        "comes after 'z'",
+    );
 }
 
 #[test]
 fn a_bounced_job_is_sent_back_even_while_another_waits_for_it() {
     let s = Sandbox::new();
-    s.agent("code", "test $GIT_AGENT_ID.$GIT_AGENT_ROUND != j2.2 && echo $GIT_AGENT_ID > list");
+    s.agent(
+        "code",
+        "test $GIT_AGENT_ID.$GIT_AGENT_ROUND != j2.2 && echo $GIT_AGENT_ID > list",
+    );
     s.sh("git agent add j1 j2 j3 -m task; git agent add j4 --after j3 -m task");
     s.expect(1, "git agent run --all --merge -j 1");
-    assert_eq!(["j1", "j2", "j3"].map(|id| s.state(id)), ["merged", "blocked: agent", "merged"]);
+    assert_eq!(
+        ["j1", "j2", "j3"].map(|id| s.state(id)),
+        ["merged", "blocked: agent", "merged"]
+    );
 }
 
 #[test]

@@ -19,7 +19,10 @@ fn a_squash_is_one_commit_and_archive_files_the_job() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
     s.sh("git agent merge one --squash --no-cleanup");
-    assert_eq!((s.sh("git log --format=%s"), s.state("one")), ("work on one\nfirst".into(), "merged".into()));
+    assert_eq!(
+        (s.sh("git log --format=%s"), s.state("one")),
+        ("work on one\nfirst".into(), "merged".into())
+    );
     s.sh("git agent archive one");
     s.worked("two", "echo 2 > two");
     s.sh("git agent merge two; git agent archive two");
@@ -42,7 +45,8 @@ fn a_dirty_checkout_stays_exactly_as_it_was() {
     s.worked("one", "echo 1 > one");
     s.sh("echo stashed >> b.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo unstaged >> a.txt; touch untracked x.db
           git config merge.autoStash true; git config branch.main.mergeOptions --no-ff; git config merge.ff only");
-    let view = "git status --short --ignored; git diff; git diff --cached; git stash list --format=%H";
+    let view =
+        "git status --short --ignored; git diff; git diff --cached; git stash list --format=%H";
     let before = s.sh(view);
     s.sh("git agent merge one --no-cleanup");
     assert_eq!((s.sh(view), s.read("one")), (before, "1\n".into()));
@@ -52,18 +56,38 @@ fn a_dirty_checkout_stays_exactly_as_it_was() {
 fn a_merge_that_would_touch_the_users_files_is_refused() {
     for (job, user, path) in [
         ("echo job >> a.txt", "sed -i 1d a.txt", "a.txt"),
-        ("echo job >> a.txt", "sed -i 1d a.txt; git add a.txt", "a.txt"),
+        (
+            "echo job >> a.txt",
+            "sed -i 1d a.txt; git add a.txt",
+            "a.txt",
+        ),
         ("echo same > new", "echo same > new", "new"),
-        ("echo job > x.db; git add -f x.db", "echo precious > x.db", "x.db"),
-        ("mkdir x.db; touch x.db/f; git add -f x.db", "echo precious > x.db", "x.db"),
-        ("git rm -rq sub; echo file > sub", "echo precious > sub/x.db", "sub"),
+        (
+            "echo job > x.db; git add -f x.db",
+            "echo precious > x.db",
+            "x.db",
+        ),
+        (
+            "mkdir x.db; touch x.db/f; git add -f x.db",
+            "echo precious > x.db",
+            "x.db",
+        ),
+        (
+            "git rm -rq sub; echo file > sub",
+            "echo precious > sub/x.db",
+            "sub",
+        ),
     ] {
         let s = Sandbox::new();
         s.worked("one", job);
         s.sh(user);
         let before = s.fingerprint(".");
         s.says(128, "git agent merge one", path);
-        assert_eq!((s.fingerprint("."), s.state("one")), (before, "open".into()), "{job}");
+        assert_eq!(
+            (s.fingerprint("."), s.state("one")),
+            (before, "open".into()),
+            "{job}"
+        );
     }
 }
 
@@ -74,7 +98,10 @@ fn a_conflict_changes_nothing_and_names_its_paths() {
     s.sh("echo base > a.txt; echo base > 'with space'; git add -A; git commit -qm clash");
     let before = [s.fingerprint("."), s.fingerprint(".worktrees/one")];
     s.says(1, "git agent merge one", "conflicts in a.txt, with space");
-    assert_eq!([s.fingerprint("."), s.fingerprint(".worktrees/one")], before);
+    assert_eq!(
+        [s.fingerprint("."), s.fingerprint(".worktrees/one")],
+        before
+    );
     assert_eq!(s.state("one"), "blocked: conflict");
     s.says(128, "git agent merge one", "--force");
 }
@@ -86,7 +113,10 @@ fn the_base_may_be_checked_out_elsewhere_or_nowhere() {
     s.worked("one --base dev", "echo 1 > one");
     s.worked("two --base shelf", "echo 2 > two");
     s.sh("git agent merge one two");
-    assert_eq!(s.sh("cd $T/dev; git status --short; cat one; git show shelf:two"), "1\n2");
+    assert_eq!(
+        s.sh("cd $T/dev; git status --short; cat one; git show shelf:two"),
+        "1\n2"
+    );
     assert_eq!(s.sh("git log --format=%s main"), "first");
 }
 
@@ -103,8 +133,16 @@ fn a_job_with_no_branch_to_land_in_needs_into() {
 fn unfit_jobs_and_bases_are_refused() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
-    s.says(128, "git agent add idle; git agent merge idle", "no changes");
-    s.says(128, "git -C .worktrees/one switch -q --detach; git agent merge one", "not on its branch");
+    s.says(
+        128,
+        "git agent add idle; git agent merge idle",
+        "no changes",
+    );
+    s.says(
+        128,
+        "git -C .worktrees/one switch -q --detach; git agent merge one",
+        "not on its branch",
+    );
     s.sh("git -C .worktrees/one switch -q agent/one; git commit -q --allow-empty -m second");
     s.says(
         128,
@@ -129,7 +167,9 @@ fn hooks_apply_as_in_git_merge() {
             &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"),
             "no-signer",
         );
-        s.sh(&format!("test ! -f two; git agent merge two --no-verify {squash}; test -f two"));
+        s.sh(&format!(
+            "test ! -f two; git agent merge two --no-verify {squash}; test -f two"
+        ));
     }
 }
 
@@ -137,7 +177,11 @@ fn hooks_apply_as_in_git_merge() {
 fn a_job_can_be_merged_from_inside_its_own_worktree() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
-    s.says(0, "cd .worktrees/one/sub; git agent merge one", "the folder that you are in is gone");
+    s.says(
+        0,
+        "cd .worktrees/one/sub; git agent merge one",
+        "the folder that you are in is gone",
+    );
     assert_eq!(s.read("one"), "1\n");
     s.assert_no_jobs();
 }
@@ -148,7 +192,10 @@ fn what_the_user_does_during_the_checks_is_safe_too() {
     s.worked("one", "echo job >> a.txt; echo new > new");
     s.check("cd $GIT_AGENT_ROOT; echo staged >> a.txt; git add a.txt; rm a.txt; echo new > new");
     s.says(128, "git agent merge one", "a.txt, new");
-    assert_eq!(s.sh("git status --short; git show :a.txt | tail -n 1"), "MD a.txt\n?? new\nstaged");
+    assert_eq!(
+        s.sh("git status --short; git show :a.txt | tail -n 1"),
+        "MD a.txt\n?? new\nstaged"
+    );
 }
 
 #[test]
@@ -162,7 +209,11 @@ fn what_a_remote_base_brings_along_cannot_touch_the_users_files() {
         "b.txt",
     );
     assert_eq!(s.read("b.txt"), "mine\n");
-    s.says(128, "git commit -qm local; git agent merge one --squash", "commits of 'origin/main' that 'main' lacks");
+    s.says(
+        128,
+        "git commit -qm local; git agent merge one --squash",
+        "commits of 'origin/main' that 'main' lacks",
+    );
 }
 
 #[test]
@@ -171,7 +222,10 @@ fn the_checks_see_the_commit_and_not_what_a_hook_left_beside_it() {
         let s = Sandbox::new();
         s.worked("one", "echo bad > f");
         s.check("! grep -s bad f");
-        s.script(format!("repo/.git/hooks/{hook}"), "test ! -f f || echo good > f");
+        s.script(
+            format!("repo/.git/hooks/{hook}"),
+            "test ! -f f || echo good > f",
+        );
         s.says(1, "git agent merge one --squash", "the merged result fails");
     }
 }
@@ -191,10 +245,15 @@ fn cleanup_leaves_a_job_that_has_newer_work() {
 fn work_that_takes_back_what_landed_is_a_change() {
     for squash in ["", "--squash"] {
         let s = Sandbox::new();
-        s.agent("code", "if test -f extra; then rm extra; else touch extra; fi");
+        s.agent(
+            "code",
+            "if test -f extra; then rm extra; else touch extra; fi",
+        );
         s.sh(&format!(
             "git agent run one -m task; git agent merge one --no-cleanup {squash}; git agent run one -m undo"
         ));
-        s.sh(&format!("test -f extra; git agent merge one {squash}; test ! -f extra"));
+        s.sh(&format!(
+            "test -f extra; git agent merge one {squash}; test ! -f extra"
+        ));
     }
 }

@@ -76,15 +76,25 @@ impl Model {
         let before = users_view();
         s.sweep();
         s.sh(&script);
-        assert!(script.contains("user") || users_view() == before, "the user's status changed");
+        assert!(
+            script.contains("user") || users_view() == before,
+            "the user's status changed"
+        );
     }
 
     fn verify(&self, s: &Sandbox) {
-        let holds = |dir: &str, name: &String| assert_eq!(s.read(&format!("{dir}/{name}")).trim(), name);
-        self.users.iter().chain(&self.in_base).for_each(|name| holds(".", name));
+        let holds =
+            |dir: &str, name: &String| assert_eq!(s.read(&format!("{dir}/{name}")).trim(), name);
+        self.users
+            .iter()
+            .chain(&self.in_base)
+            .for_each(|name| holds(".", name));
         for (id, job) in &self.jobs {
             assert_eq!(s.exists(&format!(".worktrees/{id}")), job.live, "{id}");
-            job.pieces.iter().filter(|_| job.live).for_each(|(name, _)| holds(&format!(".worktrees/{id}"), name));
+            job.pieces
+                .iter()
+                .filter(|_| job.live)
+                .for_each(|(name, _)| holds(&format!(".worktrees/{id}"), name));
         }
     }
 }
@@ -93,7 +103,11 @@ impl Model {
 fn every_piece_of_work_is_in_a_worktree_in_the_base_or_restorable() {
     for seed in 0..4 {
         println!("seed {seed}");
-        let (s, mut model, mut random) = (Sandbox::new(), Model::default(), fastrand::Rng::with_seed(seed));
+        let (s, mut model, mut random) = (
+            Sandbox::new(),
+            Model::default(),
+            fastrand::Rng::with_seed(seed),
+        );
         for serial in 0..50 {
             model.step(&s, &mut random, serial);
             model.verify(&s);

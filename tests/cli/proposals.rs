@@ -6,10 +6,15 @@ use crate::harness::{Sandbox, has};
 
 fn with_proposal() -> Sandbox {
     let s = Sandbox::new();
-    s.agent("code", "touch work; sed -i '1s/\\[ \\]/[x]/' openspec/changes/$GIT_AGENT_ID/tasks.md");
-    s.sh(r"mkdir -p openspec/changes/dark/specs/ui; cd openspec/changes/dark; echo why > proposal.md
+    s.agent(
+        "code",
+        "touch work; sed -i '1s/\\[ \\]/[x]/' openspec/changes/$GIT_AGENT_ID/tasks.md",
+    );
+    s.sh(
+        r"mkdir -p openspec/changes/dark/specs/ui; cd openspec/changes/dark; echo why > proposal.md
            printf '\357\273\277- [ ] one\r\n  * [ ] two\r\n' > tasks.md
-           printf '## MODIFIED Requirements\n### Requirement: Theme\n' > specs/ui/spec.md");
+           printf '## MODIFIED Requirements\n### Requirement: Theme\n' > specs/ui/spec.md",
+    );
     s
 }
 
@@ -20,7 +25,12 @@ fn an_uncommitted_change_is_enough_to_dispatch_and_to_merge() {
     has(&s.read("../prompt.dark.code.1"), "openspec/changes/dark/");
     assert_eq!(s.job("dark")["tasks"], json!({"done": 1, "total": 2}));
     has(&s.sh("git agent list"), "1/2");
-    assert_eq!(s.sh("git agent merge -q dark; git status --short; grep -c x openspec/changes/dark/tasks.md"), "1");
+    assert_eq!(
+        s.sh(
+            "git agent merge -q dark; git status --short; grep -c x openspec/changes/dark/tasks.md"
+        ),
+        "1"
+    );
 }
 
 #[test]
@@ -28,7 +38,11 @@ fn a_copy_that_was_edited_since_is_the_users_own() {
     let s = with_proposal();
     s.sh("git agent run dark; echo rethought >> openspec/changes/dark/proposal.md");
     let before = s.fingerprint(".");
-    s.says(128, "git agent merge dark", "openspec/changes/dark/proposal.md");
+    s.says(
+        128,
+        "git agent merge dark",
+        "openspec/changes/dark/proposal.md",
+    );
     assert_eq!(s.fingerprint("."), before);
 }
 
@@ -45,8 +59,15 @@ fn archiving_without_openspec_is_refused_before_anything_changes() {
     let s = with_proposal();
     s.sh("git agent run dark");
     let before = s.fingerprint(".");
-    s.says(128, "git agent archive dark --allow-incomplete", "'openspec' is not on PATH");
-    assert_eq!((s.fingerprint("."), s.state("dark")), (before, "ready".into()));
+    s.says(
+        128,
+        "git agent archive dark --allow-incomplete",
+        "'openspec' is not on PATH",
+    );
+    assert_eq!(
+        (s.fingerprint("."), s.state("dark")),
+        (before, "ready".into())
+    );
 }
 
 #[test]

@@ -29,18 +29,27 @@ fn a_star_copies_no_worktree_and_overwrites_no_tracked_file() {
     let s = Sandbox::new();
     s.sh("git switch -qc tracks; echo tracked > x.db; git add -f x.db; git commit -qm db; git switch -q main; echo ignored > x.db
           git agent add other; git worktree add -q --detach node_modules/tree; echo '*' > .worktreeinclude; ln -s /etc link.db; git agent add one --base tracks");
-    assert_eq!(s.sh("cd .worktrees/one; cat x.db; readlink link.db; find . -name a.txt"), "tracked\n/etc\n./a.txt");
+    assert_eq!(
+        s.sh("cd .worktrees/one; cat x.db; readlink link.db; find . -name a.txt"),
+        "tracked\n/etc\n./a.txt"
+    );
 }
 
 #[test]
 fn nothing_that_provisioning_made_is_committed() {
     let s = Sandbox::new();
-    s.agent("code", "touch work globally-ignored; git add -A; git commit -qm work; touch more");
+    s.agent(
+        "code",
+        "touch work globally-ignored; git add -A; git commit -qm work; touch more",
+    );
     s.sh("mkdir -p $HOME/.config/git; echo globally-ignored > $HOME/.config/git/ignore; mkdir $T/modules
           echo local.conf >> .gitignore; touch local.conf; echo local.conf > .worktreeinclude
           git config agent.setup 'ln -s $T/modules node_modules; echo generated >> a.txt; mkdir gen; cd gen; touch $(seq 300)'");
     s.sh("git agent run one -m task; test -L .worktrees/one/node_modules -a -f .worktrees/one/local.conf");
-    assert_eq!((s.sh("git diff --name-only main agent/one"), s.state("one")), ("more\nwork".into(), "ready".into()));
+    assert_eq!(
+        (s.sh("git diff --name-only main agent/one"), s.state("one")),
+        ("more\nwork".into(), "ready".into())
+    );
 }
 
 #[test]
@@ -59,20 +68,29 @@ fn a_failed_setup_blocks_and_the_next_run_tries_again() {
 #[test]
 fn setup_runs_again_when_its_inputs_change_or_its_caches_were_let_go() {
     let s = Sandbox::new();
-    s.agent("code", "echo x >> work; grep -q bump $PROMPT && echo 2 > deps.lock; :");
+    s.agent(
+        "code",
+        "echo x >> work; grep -q bump $PROMPT && echo 2 > deps.lock; :",
+    );
     s.check("cmp deps.lock node_modules/installed");
     s.sh("echo 1 > deps.lock; git add -A; git commit -qm lock; git config agent.teardown 'echo down $GIT_AGENT_ID >> $T/log'
           git config agent.setup 'echo up $GIT_AGENT_ID >> $T/log; mkdir -p node_modules; cp deps.lock node_modules/installed'");
     s.sh("git agent run one -m task; git agent run one -m more; git agent run one -m bump; git agent drop one");
     s.sweep();
     s.sh("git agent restore one; git commit -q --allow-empty -m x; touch .worktrees/one/more; git agent merge one");
-    assert_eq!(s.read("../log"), "up one\nup one\ndown one\nup one\nup .landing\ndown one\ndown .landing\n");
+    assert_eq!(
+        s.read("../log"),
+        "up one\nup one\ndown one\nup one\nup .landing\ndown one\ndown .landing\n"
+    );
 }
 
 #[test]
 fn post_checkout_runs_as_it_does_for_plain_git() {
     let s = Sandbox::new();
-    s.script("repo/.git/hooks/post-checkout", "echo \"$* $(ls)\" > $T/hook.${PWD##*/}");
+    s.script(
+        "repo/.git/hooks/post-checkout",
+        "echo \"$* $(ls)\" > $T/hook.${PWD##*/}",
+    );
     s.sh("git worktree add -q $T/plain; git agent add one");
     assert_eq!(s.read("../hook.one"), s.read("../hook.plain"));
 }
@@ -83,7 +101,11 @@ fn hooks_in_an_ignored_folder_run_in_the_job_or_are_warned_about() {
     s.simple_agent();
     s.script("repo/.husky/_/pre-commit", "touch $T/hooked");
     s.sh("echo '*' > .husky/_/.gitignore; git config core.hooksPath .husky/_; git agent run one -m task; test -f $T/hooked");
-    s.says(0, "rm .husky/_/.gitignore; git agent add two", "your hooks will not run");
+    s.says(
+        0,
+        "rm .husky/_/.gitignore; git agent add two",
+        "your hooks will not run",
+    );
 }
 
 #[test]
@@ -95,7 +117,10 @@ fn submodules_come_from_the_main_checkout_and_their_commits_land() {
     s.check("test -f lib/new -a -f lib/inner/a.txt");
     let config = s.read(".git/config");
     s.sh("git config --global --unset protocol.file.allow; git agent run one -m task; git agent add two");
-    has(&s.sh("git -C .worktrees/one/lib remote get-url origin"), "library");
+    has(
+        &s.sh("git -C .worktrees/one/lib remote get-url origin"),
+        "library",
+    );
     s.sh("touch x; git add x; git commit -qm x; git agent merge one; git submodule -q update; test -f lib/new");
     s.sh("touch .worktrees/two/work; git agent run two --from checks");
     assert_eq!(s.read(".git/config"), config);
@@ -110,10 +135,17 @@ fn fifty_jobs_get_distinct_free_ports_for_life() {
     let _taken = std::net::TcpListener::bind(("127.0.0.1", first as u16 + 3));
     s.sh("git agent add $(seq -f j%g 0 49)");
     let jobs = s.json("git agent list --quick --json");
-    let blocks: HashSet<_> =
-        jobs["jobs"].as_array().unwrap().iter().map(|job| job["port"].as_u64().unwrap() / 10).collect();
+    let blocks: HashSet<_> = jobs["jobs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|job| job["port"].as_u64().unwrap() / 10)
+        .collect();
     assert!(blocks.len() == 50 && !blocks.contains(&(first / 10)));
-    assert_eq!(s.sh("git agent run j7 -- sh -c 'echo $GIT_AGENT_PORT'"), s.job("j7")["port"].to_string());
+    assert_eq!(
+        s.sh("git agent run j7 -- sh -c 'echo $GIT_AGENT_PORT'"),
+        s.job("j7")["port"].to_string()
+    );
 }
 
 #[test]
@@ -126,9 +158,14 @@ fn doctor_warns_where_nesting_bites_and_a_folder_outside_works() {
             r#"echo '{"scripts": {"test": "jest"}}' > package.json; echo '[workspace]' > Cargo.toml; git agent doctor"#,
         )
         .err;
-    ["Node", "Jest", "Cargo", "agent.worktreeDir"].iter().for_each(|words| has(&said, words));
+    ["Node", "Jest", "Cargo", "agent.worktreeDir"]
+        .iter()
+        .for_each(|words| has(&said, words));
     s.sh("git config agent.worktreeDir ../out; git agent doctor 2>&1 | not grep Node; git agent run one -m task");
-    assert_eq!(s.sh("git agent path one"), s.top.join("out/one").to_str().unwrap());
+    assert_eq!(
+        s.sh("git agent path one"),
+        s.top.join("out/one").to_str().unwrap()
+    );
     s.sh("git agent merge one; test ! -e .worktrees; test -z \"$(ls -A $T/out)\"");
 }
 
@@ -137,7 +174,10 @@ fn wrap_goes_in_front_of_agents_and_checks_only() {
     let s = Sandbox::new();
     s.simple_agent();
     s.check(":");
-    s.script("bin/wrapper", "echo $GIT_AGENT_STAGE $1 >> $T/wrapped; shift; exec \"$@\"");
+    s.script(
+        "bin/wrapper",
+        "echo $GIT_AGENT_STAGE $1 >> $T/wrapped; shift; exec \"$@\"",
+    );
     s.sh("git config agent.setup :; git config agent.wrap 'wrapper --flag'; git agent run one -m task");
     assert_eq!(s.read("../wrapped"), "code --flag\ncheck --flag\n");
 }

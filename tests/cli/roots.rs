@@ -2,7 +2,9 @@ use crate::harness::Sandbox;
 
 fn roots(s: &Sandbox, dir: &str) -> String {
     // With no git on PATH at all.
-    let both = s.sh(&format!("cd {dir}; PATH=; $T/bin/git-agent root; $T/bin/git-agent root --main"));
+    let both = s.sh(&format!(
+        "cd {dir}; PATH=; $T/bin/git-agent root; $T/bin/git-agent root --main"
+    ));
     both.replace(s.top.to_str().unwrap(), "").replace('\n', " ")
 }
 
@@ -11,7 +13,10 @@ fn the_two_roots_differ_in_a_job() {
     let s = Sandbox::new();
     s.sh("git agent add one");
     assert_eq!(roots(&s, "sub"), "/repo /repo");
-    assert_eq!(roots(&s, ".worktrees/one/sub"), "/repo/.worktrees/one /repo");
+    assert_eq!(
+        roots(&s, ".worktrees/one/sub"),
+        "/repo/.worktrees/one /repo"
+    );
 }
 
 #[test]

@@ -10,8 +10,14 @@ fn a_run_codes_commits_and_checks() {
     s.check("test -f new.txt");
     s.sh("GIT_DIR=$PWD/.git git agent run one -m 'Write {id} $(date)'");
     let (job, path) = (s.job("one"), s.sh("git agent path one"));
-    assert_eq!((&job["state"], &job["verified"], &job["ahead"]), (&"ready".into(), &true.into(), &1.into()));
-    assert_eq!(s.sh("git log -1 --format=%s --name-only agent/one"), "Add new\n\nnew.txt");
+    assert_eq!(
+        (&job["state"], &job["verified"], &job["ahead"]),
+        (&"ready".into(), &true.into(), &1.into())
+    );
+    assert_eq!(
+        s.sh("git log -1 --format=%s --name-only agent/one"),
+        "Add new\n\nnew.txt"
+    );
     assert_eq!(s.read("../pwd").trim(), path);
     let env = s.read("../env");
     for line in [
@@ -27,7 +33,10 @@ fn a_run_codes_commits_and_checks() {
     }
     lacks(&env, "GIT_DIR=");
     has(&s.read("../prompt.one.code.1"), "Write {id} $(date)");
-    assert_eq!(s.read("../prompt.one.code.1"), s.read(".git/git-agent/jobs/one/runs/1/01-code.md"));
+    assert_eq!(
+        s.read("../prompt.one.code.1"),
+        s.read(".git/git-agent/jobs/one/runs/1/01-code.md")
+    );
     has(&s.sh("git agent logs one"), "said");
     assert!(!s.exists("new.txt"));
 }
@@ -37,7 +46,10 @@ fn ready_follows_from_the_tree() {
     let s = Sandbox::new();
     s.simple_agent();
     s.sh("git agent run one -m task");
-    assert_eq!((s.state("one"), s.job("one")["verified"].as_bool()), ("ready".into(), Some(false)));
+    assert_eq!(
+        (s.state("one"), s.job("one")["verified"].as_bool()),
+        ("ready".into(), Some(false))
+    );
     for (edit, state) in [
         ("touch x", "open"),
         ("rm x; touch x.db", "ready"),
@@ -63,11 +75,18 @@ fn failures_go_back_to_the_agent_until_the_rounds_run_out() {
     s.sh("git config agent.check 'echo wrong $(cat round); grep -q 3 round'; git config --add agent.check 'echo also; grep -q 3 round'");
     s.expect(1, "git agent run one -m task --rounds 2");
     assert_eq!(s.state("one"), "blocked: checks");
-    ["wrong 1", "also", "note 1"].iter().for_each(|words| has(&s.read("../prompt.one.code.2"), words));
+    ["wrong 1", "also", "note 1"]
+        .iter()
+        .for_each(|words| has(&s.read("../prompt.one.code.2"), words));
     s.sh("git agent run one");
     has(&s.read("../prompt.one.code.1"), "wrong 2");
     assert_eq!(
-        s.job("one")["runs"].as_array().unwrap().iter().map(|run| &run["outcome"]).collect::<Vec<_>>(),
+        s.job("one")["runs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| &run["outcome"])
+            .collect::<Vec<_>>(),
         ["checks", "ready"]
     );
 }
@@ -81,7 +100,10 @@ fn exit_0_proves_nothing_and_another_code_is_a_failure() {
     s.agent("code", "touch half; echo out of order >&2; exit 3");
     s.expect(1, "git agent run one");
     assert_eq!(s.state("one"), "blocked: agent");
-    has(&s.sh("git agent show one"), "exited with 3\n    out of order");
+    has(
+        &s.sh("git agent show one"),
+        "exited with 3\n    out of order",
+    );
     assert!(s.exists(".worktrees/one/half"));
 }
 
@@ -91,16 +113,24 @@ fn a_question_blocks_until_it_is_answered() {
     s.agent("code", "grep -q 'Use blue' $PROMPT && touch blue || echo 'Red or blue?' > $GIT_AGENT_OUTBOX/question.md");
     s.expect(1, "git agent run one -m 'Paint it'");
     assert_eq!(s.state("one"), "blocked: question");
-    has(&s.sh("git agent next"), "Red or blue?\n    git agent run one -m '<answer>'");
+    has(
+        &s.sh("git agent next"),
+        "Red or blue?\n    git agent run one -m '<answer>'",
+    );
     s.sh("git agent run one -m 'Use blue'");
-    ["Paint it", "Red or blue?"].iter().for_each(|words| has(&s.read("../prompt.one.code.1"), words));
+    ["Paint it", "Red or blue?"]
+        .iter()
+        .for_each(|words| has(&s.read("../prompt.one.code.1"), words));
 }
 
 #[test]
 fn a_hooks_refusal_is_a_finding_and_a_broken_signer_is_named() {
     let s = Sandbox::new();
     s.agent("code", "echo $GIT_AGENT_ROUND > round");
-    s.script("repo/.git/hooks/pre-commit", "grep -q 2 round || { echo 'lint says no'; exit 1; }");
+    s.script(
+        "repo/.git/hooks/pre-commit",
+        "grep -q 2 round || { echo 'lint says no'; exit 1; }",
+    );
     s.sh("git agent run one -m task");
     has(&s.read("../prompt.one.code.2"), "lint says no");
     s.sh("rm .git/hooks/pre-commit; git config commit.gpgSign true; git config gpg.program no-such-signer");
@@ -114,8 +144,14 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
     s.simple_agent();
     s.check("echo changed > a.txt; echo stray > stray; touch cache.db; git init -q nested; touch nested/file");
     s.says(0, "git agent run one -m task", "undone");
-    assert_eq!(s.sh("cd .worktrees/one; git status --short --ignored"), "!! cache.db");
-    assert_eq!(s.sh("git show $(git for-each-ref --format='%(refname)' refs/git-agent/one):stray"), "stray");
+    assert_eq!(
+        s.sh("cd .worktrees/one; git status --short --ignored"),
+        "!! cache.db"
+    );
+    assert_eq!(
+        s.sh("git show $(git for-each-ref --format='%(refname)' refs/git-agent/one):stray"),
+        "stray"
+    );
     assert_eq!(s.state("one"), "ready");
 }
 
@@ -124,9 +160,15 @@ fn work_done_by_hand_can_be_vouched_for() {
     let s = Sandbox::new();
     s.check("test -f good");
     s.says(128, "git agent add one; git agent run one", "--from checks");
-    s.expect(1, "touch .worktrees/one/bad; git agent run one --from checks");
+    s.expect(
+        1,
+        "touch .worktrees/one/bad; git agent run one --from checks",
+    );
     s.sh("touch .worktrees/one/good; git agent run one --from checks");
-    assert_eq!((s.state("one"), s.job("one")["verified"].as_bool()), ("ready".into(), Some(true)));
+    assert_eq!(
+        (s.state("one"), s.job("one")["verified"].as_bool()),
+        ("ready".into(), Some(true))
+    );
 }
 
 #[test]
@@ -140,7 +182,14 @@ fn a_ready_job_catches_up_and_calls_its_agent_only_for_a_conflict() {
     s.sh("git agent run one -m task; git agent run one");
     assert_eq!(s.checks_run(), 1);
     s.sh("echo more >> b.txt; git commit -qam more; git agent run one");
-    assert_eq!((s.checks_run(), s.read("../calls"), s.job("one")["behind"].as_u64()), (2, "called\n".into(), Some(0)));
+    assert_eq!(
+        (
+            s.checks_run(),
+            s.read("../calls"),
+            s.job("one")["behind"].as_u64()
+        ),
+        (2, "called\n".into(), Some(0))
+    );
     s.sh("echo base > a.txt; git commit -qam clash; git agent run one; git agent merge one");
     assert_eq!(s.read("a.txt"), "both\n");
 }
@@ -150,9 +199,16 @@ fn conflict_markers_are_never_committed() {
     let s = Sandbox::new();
     s.agent("code", "git add -A");
     s.worked("one", "echo job > a.txt");
-    s.expect(1, "echo base > a.txt; git commit -qam clash; git agent run one -m task");
+    s.expect(
+        1,
+        "echo base > a.txt; git commit -qam clash; git agent run one -m task",
+    );
     assert_eq!(s.state("one"), "blocked: conflict");
-    s.says(1, "git agent merge one --force", "conflict markers remain in a.txt");
+    s.says(
+        1,
+        "git agent merge one --force",
+        "conflict markers remain in a.txt",
+    );
     lacks(&s.sh("git log -p --all -m"), "<<<<<<<");
 }
 
@@ -168,7 +224,10 @@ fn a_nested_repository_lands_as_files_and_never_as_a_link() {
             ),
         );
         s.sh("git agent run one -m task; git agent merge one");
-        assert_eq!(s.sh("git ls-files -s lib empty | cut -c1-6,50-"), "100644\tlib/deep/y\n100644\tlib/x");
+        assert_eq!(
+            s.sh("git ls-files -s lib empty | cut -c1-6,50-"),
+            "100644\tlib/deep/y\n100644\tlib/x"
+        );
     }
 }
 
@@ -179,7 +238,10 @@ fn a_command_runs_in_the_worktree_and_changes_no_state() {
         7,
         "echo typed | git agent run one -- sh -c 'cat; echo $GIT_AGENT_STAGE ${PWD##*/} \"$1\"; exit 7' - '$x y'",
     );
-    assert_eq!((ran.out.as_str(), s.state("one").as_str()), ("typed\ncommand one $x y", "open"));
+    assert_eq!(
+        (ran.out.as_str(), s.state("one").as_str()),
+        ("typed\ncommand one $x y", "open")
+    );
     s.expect(127, "git agent run one -- no-such-program");
 }
 
@@ -188,7 +250,10 @@ fn an_interactive_agent_gets_the_task() {
     let s = Sandbox::new();
     s.agent("code", "cat $GIT_AGENT_TASK_FILE; touch edited");
     s.says(0, "git agent run -i one -m 'Do the thing'", "Do the thing");
-    assert_eq!((s.state("one"), s.job("one")["dirty"].as_bool()), ("open".into(), Some(true)));
+    assert_eq!(
+        (s.state("one"), s.job("one")["dirty"].as_bool()),
+        ("open".into(), Some(true))
+    );
 }
 
 #[test]
@@ -203,9 +268,15 @@ fn diff_shows_the_whole_change_and_only_that() {
     ] {
         assert_eq!(s.sh(command), "a.txt\ncommitted\nuntracked");
     }
-    assert_eq!(s.sh("git agent diff one --name-only -- committed"), "committed");
+    assert_eq!(
+        s.sh("git agent diff one --name-only -- committed"),
+        "committed"
+    );
     s.sh("git agent restore one; git agent merge one");
-    assert_eq!(s.sh("git agent diff one --name-only"), "a.txt\ncommitted\nuntracked");
+    assert_eq!(
+        s.sh("git agent diff one --name-only"),
+        "a.txt\ncommitted\nuntracked"
+    );
 }
 
 #[test]
@@ -218,7 +289,11 @@ fn a_conflict_that_the_agent_leaves_is_never_taken_for_resolved() {
             "echo base > a.txt; echo '* conflict-marker-size=32' > .git/info/attributes",
             "touch a.txt",
         ),
-        ("echo job > a.txt", "echo base > a.txt", "git commit -qam anyway; :"),
+        (
+            "echo job > a.txt",
+            "echo base > a.txt",
+            "git commit -qam anyway; :",
+        ),
     ] {
         let s = Sandbox::new();
         s.agent("code", agent);

@@ -41,10 +41,18 @@ fn modes_symlinks_and_odd_names_come_back() {
 
 #[test]
 fn a_paused_rebase_or_merge_can_go_on_afterwards() {
-    for (start, finish) in [("rebase", "GIT_EDITOR=true git rebase --continue"), ("merge", "git commit -q --no-edit")] {
+    for (start, finish) in [
+        ("rebase", "GIT_EDITOR=true git rebase --continue"),
+        ("merge", "git commit -q --no-edit"),
+    ] {
         let s = Sandbox::new();
-        s.worked("one", "echo job > a.txt; git commit -qam clash; touch second");
-        s.sh(&format!("echo base > a.txt; git commit -qam base; not git -C .worktrees/one {start} main"));
+        s.worked(
+            "one",
+            "echo job > a.txt; git commit -qam clash; touch second",
+        );
+        s.sh(&format!(
+            "echo base > a.txt; git commit -qam base; not git -C .worktrees/one {start} main"
+        ));
         round_trip(&s);
         s.sh(&format!("cd .worktrees/one; git checkout -q --theirs a.txt; git add a.txt; {finish}; test -f second"));
         assert_eq!(s.job("one")["behind"], 0);
@@ -64,8 +72,14 @@ fn cleanup_after_a_merge_saves_too() {
 fn an_earlier_runs_commits_are_saved_and_plain_git_can_read_them() {
     let s = Sandbox::new();
     s.agent("code", "echo once > once");
-    s.sh("git agent run one -m task; git agent run one -m again; echo loose > .worktrees/one/loose");
-    s.says(0, "git agent drop one", "with 1 commit and uncommitted changes");
+    s.sh(
+        "git agent run one -m task; git agent run one -m again; echo loose > .worktrees/one/loose",
+    );
+    s.says(
+        0,
+        "git agent drop one",
+        "with 1 commit and uncommitted changes",
+    );
     assert_eq!(s.sh("git switch -qc rescue refs/git-agent/one/1/branch; git stash apply -q refs/git-agent/one/1/work; cat once loose"), "once\nloose");
 }
 
@@ -73,7 +87,9 @@ fn an_earlier_runs_commits_are_saved_and_plain_git_can_read_them() {
 fn without_the_trash_the_saved_commit_is_enough_for_all_but_ignored_files() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.sh("cd .worktrees/one; echo staged > s; git add s; echo more >> s; touch untracked; rm b.txt");
+    s.sh(
+        "cd .worktrees/one; echo staged > s; git add s; echo more >> s; touch untracked; rm b.txt",
+    );
     let before = s.fingerprint(".worktrees/one");
     s.sh("git agent drop one");
     s.sweep();
@@ -89,8 +105,14 @@ fn only_ignored_caches_are_let_go() {
           touch node_modules/x dist/x build/kept build/__pycache__/x target/CACHEDIR.TAG __pycache__/not-ignored; git init -q sub/node_modules/patched");
     s.sh("git agent drop one");
     s.sweep();
-    assert_eq!(s.sh("find .git/git-agent/trash -name a.txt -o -name x"), "", "tracked files and caches take no room");
-    let left = s.sh("cd \"$(git agent restore one)\"; ls . build __pycache__ sub/node_modules | tr '\\n' ' '");
+    assert_eq!(
+        s.sh("find .git/git-agent/trash -name a.txt -o -name x"),
+        "",
+        "tracked files and caches take no room"
+    );
+    let left = s.sh(
+        "cd \"$(git agent restore one)\"; ls . build __pycache__ sub/node_modules | tr '\\n' ' '",
+    );
     assert_eq!(
         left,
         ".: __pycache__ a.txt b.txt build sub  __pycache__: not-ignored  build: kept  sub/node_modules: patched"
@@ -99,14 +121,22 @@ fn only_ignored_caches_are_let_go() {
 
 #[test]
 fn if_saving_fails_nothing_is_removed() {
-    for obstacle in
-        ["mkdir -p .git/refs/git-agent; git update-ref refs/git-agent/one HEAD", "touch .git/git-agent/trash"]
-    {
+    for obstacle in [
+        "mkdir -p .git/refs/git-agent; git update-ref refs/git-agent/one HEAD",
+        "touch .git/git-agent/trash",
+    ] {
         let s = Sandbox::new();
         s.worked("one", "touch one data.db");
         let before = s.fingerprint(".worktrees/one");
-        has(&s.expect(128, &format!("{obstacle}; git agent drop one")).err, "nothing was removed");
-        assert_eq!((s.fingerprint(".worktrees/one"), s.state("one")), (before, "open".into()));
+        has(
+            &s.expect(128, &format!("{obstacle}; git agent drop one"))
+                .err,
+            "nothing was removed",
+        );
+        assert_eq!(
+            (s.fingerprint(".worktrees/one"), s.state("one")),
+            (before, "open".into())
+        );
     }
 }
 
@@ -118,8 +148,18 @@ fn an_id_can_be_used_again_and_restore_takes_the_latest() {
     s.worked("one", "echo new > f");
     s.says(128, "git agent restore one", "already has a worktree");
     s.sh("git agent drop one");
-    assert_eq!(s.json("git agent list --all --json")["jobs"].as_array().unwrap().len(), 2);
-    s.says(128, "git branch agent/one; git agent restore one", "another branch");
+    assert_eq!(
+        s.json("git agent list --all --json")["jobs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    s.says(
+        128,
+        "git branch agent/one; git agent restore one",
+        "another branch",
+    );
     assert_eq!(
         s.sh("git branch -qD agent/one; cat \"$(git agent restore one)/f\"; git show refs/git-agent/one/1/work:f"),
         "new\nold"

@@ -1,16 +1,20 @@
 use crate::harness::{Sandbox, has};
 
 /// Says that it has started, and waits for `$T/go`.
-pub const PATIENT: &str =
-    "echo work > $GIT_AGENT_ID.txt; touch $T/started.$GIT_AGENT_ID; until test -f $T/go; do sleep 0.05; done";
+pub const PATIENT: &str = "echo work > $GIT_AGENT_ID.txt; touch $T/started.$GIT_AGENT_ID; until test -f $T/go; do sleep 0.05; done";
 
 #[test]
 fn jobs_run_in_parallel_up_to_a_cap_that_holds_across_invocations() {
     let s = Sandbox::new();
     s.agent("code", PATIENT);
     s.sh("git config agent.jobs 2; git agent run a b c -m task --detach; git agent run d -m task --detach");
-    s.until("test -f $T/started.a -a -f $T/started.b; grep -q 'd: queued' .git/git-agent/runner.log");
-    assert_eq!(["a", "b", "c", "d"].map(|id| s.state(id)), ["running", "running", "queued", "queued"]);
+    s.until(
+        "test -f $T/started.a -a -f $T/started.b; grep -q 'd: queued' .git/git-agent/runner.log",
+    );
+    assert_eq!(
+        ["a", "b", "c", "d"].map(|id| s.state(id)),
+        ["running", "running", "queued", "queued"]
+    );
     s.says(128, "git agent merge a", "is running");
     s.says(128, "git agent run c", "is running");
     s.until("touch $T/go; test $(git agent list | grep -c ready) = 4");
@@ -33,9 +37,17 @@ fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
     s.agent("code", "test -f $T/go && touch $GIT_AGENT_ID");
     s.expect(1, "git agent add a -m task; git agent add b --after a -m task; git agent add c --after b -m task; git agent run --all");
     assert_eq!(["b", "c"].map(|id| s.state(id)), ["blocked: dependency"; 2]);
-    s.says(128, "git agent run a --after c", "cycle: a after c after b after a");
+    s.says(
+        128,
+        "git agent run a --after c",
+        "cycle: a after c after b after a",
+    );
     s.says(128, "git agent add d --after d", "cycle");
-    s.says(1, "touch $T/go; git agent drop a; git agent run b", "'a', which is dropped");
+    s.says(
+        1,
+        "touch $T/go; git agent drop a; git agent run b",
+        "'a', which is dropped",
+    );
     s.sh("git agent restore a; git agent run a; git agent run --all");
     assert_eq!(s.state("c"), "ready");
 }
@@ -44,7 +56,10 @@ fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
 fn a_job_that_only_has_its_dependencys_work_has_made_no_change() {
     let s = Sandbox::new();
     s.agent("code", "touch same");
-    s.expect(1, "git agent add a -m task; git agent add b --after a -m task; git agent run --all");
+    s.expect(
+        1,
+        "git agent add a -m task; git agent add b --after a -m task; git agent run --all",
+    );
     s.sh("git agent merge a");
     assert_eq!(s.state("b"), "blocked: no-change");
 }
@@ -54,13 +69,18 @@ fn run_all_skips_and_names_what_a_person_is_at() {
     let s = Sandbox::new();
     s.simple_agent();
     s.sh("git agent add free edited visited -m task; git agent add taskless; touch .worktrees/edited/mine");
-    let mut visit = s.spawn("git-agent run visited -- sh -c 'touch $T/in; until test -f $T/go; do sleep 0.05; done'");
+    let mut visit = s.spawn(
+        "git-agent run visited -- sh -c 'touch $T/in; until test -f $T/go; do sleep 0.05; done'",
+    );
     s.until("test -f $T/in");
     let said = s.expect(0, "git agent run --all; touch $T/go").err;
     visit.wait().unwrap();
     has(&said, "skipping 'edited'");
     has(&said, "skipping 'visited'");
-    assert_eq!(["free", "edited", "visited", "taskless"].map(|id| s.state(id)), ["ready", "open", "open", "open"]);
+    assert_eq!(
+        ["free", "edited", "visited", "taskless"].map(|id| s.state(id)),
+        ["ready", "open", "open", "open"]
+    );
 }
 
 #[test]
@@ -70,8 +90,14 @@ fn stop_and_drop_end_one_run_and_keep_its_work() {
     s.sh("git agent run a b c -m task --detach");
     s.until("test -f $T/started.a -a -f $T/started.b -a -f $T/started.c");
     s.sh("git agent stop a; git agent drop b");
-    assert_eq!(["a", "b", "c"].map(|id| s.state(id)), ["interrupted", "dropped", "running"]);
-    has(&s.sh("git agent logs -f c | { read -r heading; touch $T/go; cat; }"), "speaking\ndone");
+    assert_eq!(
+        ["a", "b", "c"].map(|id| s.state(id)),
+        ["interrupted", "dropped", "running"]
+    );
+    has(
+        &s.sh("git agent logs -f c | { read -r heading; touch $T/go; cat; }"),
+        "speaking\ndone",
+    );
     s.sh("test -f \"$(git agent restore b)/b.txt\"; git agent run --all");
     assert_eq!(["a", "b", "c"].map(|id| s.state(id)), ["ready"; 3]);
 }
@@ -93,9 +119,18 @@ fn a_remote_base_is_fetched_first_and_only_warned_about_if_it_cannot_be() {
     let s = Sandbox::cloned();
     s.simple_agent();
     s.sh("git clone -q $T/remote $T/peer; cd $T/peer; touch news; git add news; git commit -qm news; git push -q");
-    s.sh("git agent run one --base origin/main -m task; test -f .worktrees/one/news; test ! -f news");
-    s.says(0, "mv $T/remote $T/away; git agent run one -m more", "cannot fetch origin/main");
-    assert_eq!(s.sh("git agent merge -q --squash one; git log -1 --format=%s HEAD~"), "news");
+    s.sh(
+        "git agent run one --base origin/main -m task; test -f .worktrees/one/news; test ! -f news",
+    );
+    s.says(
+        0,
+        "mv $T/remote $T/away; git agent run one -m more",
+        "cannot fetch origin/main",
+    );
+    assert_eq!(
+        s.sh("git agent merge -q --squash one; git log -1 --format=%s HEAD~"),
+        "news"
+    );
 }
 
 #[test]

@@ -27,10 +27,20 @@ fn a_job_of_format_1_opens_whole() {
     s.sh("git worktree add -q .worktrees/old -b agent/old; mkdir -p .git/git-agent/jobs/old; echo 1 > .git/git-agent/version");
     let record = FORMAT_1.replace("$HEAD", &s.sh("git rev-parse HEAD"));
     std::fs::write(s.repo.join(".git/git-agent/jobs/old/job.json"), record).unwrap();
-    assert_eq!((s.state("old"), s.job("old")["cost_usd"].as_f64()), ("blocked: question".into(), Some(0.5)));
+    assert_eq!(
+        (s.state("old"), s.job("old")["cost_usd"].as_f64()),
+        ("blocked: question".into(), Some(0.5))
+    );
     s.sh("git agent run old -m Blue");
     let prompt = s.read("../prompt.old.code.1");
-    ["Paint it", "When?", "Half done", "Too dull", "Which colour?", "Blue"]
-        .iter()
-        .for_each(|words| has(&prompt, words));
+    [
+        "Paint it",
+        "When?",
+        "Half done",
+        "Too dull",
+        "Which colour?",
+        "Blue",
+    ]
+    .iter()
+    .for_each(|words| has(&prompt, words));
 }

@@ -23,8 +23,9 @@ impl Terminal {
     /// Waits for a line that matches, and returns the screen.
     #[track_caller]
     fn shows(&self, pattern: &str) -> String {
-        self.0
-            .until(&format!("tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"));
+        self.0.until(&format!(
+            "tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"
+        ));
         self.0.read("../background")
     }
 }
@@ -102,8 +103,14 @@ fn tables_fit_the_terminal_and_go_through_the_pager() {
     ));
     let t = Terminal::new(s, "git agent list; echo end; sh");
     let screen = t.shows("^end");
-    assert_eq!(screen.lines().position(|line| line == "end"), Some(3), "no line wrapped:\n{screen}");
-    ["PGD", "漢字", "…"].iter().for_each(|words| has(&screen, words));
+    assert_eq!(
+        screen.lines().position(|line| line == "end"),
+        Some(3),
+        "no line wrapped:\n{screen}"
+    );
+    ["PGD", "漢字", "…"]
+        .iter()
+        .for_each(|words| has(&screen, words));
 }
 
 #[test]
@@ -111,18 +118,25 @@ fn tables_fit_the_terminal_and_go_through_the_pager() {
 fn git_agent_completes_in_three_real_shells() {
     for (shell, start) in [
         ("bash", ". /usr/share/bash-completion/bash_completion"),
-        ("zsh", "fpath=(~/.local/share/zsh/site-functions $fpath); autoload compinit; compinit -u"),
+        (
+            "zsh",
+            "fpath=(~/.local/share/zsh/site-functions $fpath); autoload compinit; compinit -u",
+        ),
         ("fish", "true"),
     ] {
         let s = Sandbox::new();
-        [shell, "awk", "locale"].iter().for_each(|tool| s.allow(tool));
+        [shell, "awk", "locale"]
+            .iter()
+            .for_each(|tool| s.allow(tool));
         s.sh("git agent add fix-login; touch ~/.zshrc; git agent install --prefix ~/.local");
         let t = Terminal::new(s, shell);
         t.enter(&format!("{start}; echo is-\"\"up"));
         t.shows("^is-up");
-        for (keys, line) in
-            [("'git agent mer'", "git agent merge"), ("fi", "merge fix-login"), ("-- --sq", "fix-login --squash")]
-        {
+        for (keys, line) in [
+            ("'git agent mer'", "git agent merge"),
+            ("fi", "merge fix-login"),
+            ("-- --sq", "fix-login --squash"),
+        ] {
             t.keys(&format!("{keys} Tab"));
             t.shows(line);
         }

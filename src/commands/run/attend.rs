@@ -13,33 +13,57 @@ use crate::{files, stage, ui, workspace};
 const ARGUMENT_LIMIT: usize = 100 * KIB;
 
 pub(super) fn attend(args: &Args, project: &Project, text: Option<String>) -> Result<Exit> {
-    let [id] = &shared::ids(&args.ids)?[..] else { refuse!("name one job: a terminal can only be in one worktree") };
+    let [id] = &shared::ids(&args.ids)?[..] else {
+        refuse!("name one job: a terminal can only be in one worktree")
+    };
     let cast = |job: &Job| {
         let chosen = args.origin.agent.as_deref().or(job.brief.agent.as_deref());
-        Cast::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?.require_code().cloned()
+        Cast::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?
+            .require_code()
+            .cloned()
     };
     // A command may look in on a job that is running.
     if let (Some(job), None, false) = (project.store.live(id)?, &text, args.interactive) {
         if Flag::Held.is_up(&project.store, id) {
-            ui::warn(format!("job '{id}' is running, and what you change in it will be taken for its agents' doing"));
+            ui::warn(format!(
+                "job '{id}' is running, and what you change in it will be taken for its agents' doing"
+            ));
         }
         return stage::attend(project, &job, &args.command, &[]).map(Exit::Passed);
     }
-    let draft = args.draft(project, std::slice::from_ref(id), text)?.remove(0);
+    let draft = args
+        .draft(project, std::slice::from_ref(id), text)?
+        .remove(0);
     let agent = args.interactive.then(|| cast(&draft.job)).transpose()?;
-    let super::Draft { claim, mut job, is_new } = draft.commit(project)?;
+    let super::Draft {
+        claim,
+        mut job,
+        is_new,
+    } = draft.commit(project)?;
     if is_new {
         workspace::provision_job(project, &claim, &mut job)?;
         add::report_setup(&job);
     }
     drop(claim);
-    let Some(agent) = agent else { return stage::attend(project, &job, &args.command, &[]).map(Exit::Passed) };
+    let Some(agent) = agent else {
+        return stage::attend(project, &job, &args.command, &[]).map(Exit::Passed);
+    };
 
     let file = project.store.live_dir(id).join("task.md");
     let task = job.brief.has_task().then(|| prompt::task(&job));
     files::write(&file, task.as_deref().unwrap_or_default())?;
-    let task =
-        task.map(|task| if task.len() > ARGUMENT_LIMIT { format!("Your task is in {}", file.display()) } else { task });
-    stage::attend(project, &job, &agent.interactive(task.as_deref()), &[("GIT_AGENT_TASK_FILE", &file)])
-        .map(Exit::Passed)
+    let task = task.map(|task| {
+        if task.len() > ARGUMENT_LIMIT {
+            format!("Your task is in {}", file.display())
+        } else {
+            task
+        }
+    });
+    stage::attend(
+        project,
+        &job,
+        &agent.interactive(task.as_deref()),
+        &[("GIT_AGENT_TASK_FILE", &file)],
+    )
+    .map(Exit::Passed)
 }

@@ -18,15 +18,28 @@ pub(super) fn start(args: &Args, ids: &[JobId]) -> Result<Exit> {
         args.jobs.map(|jobs| format!("--jobs={jobs}")),
         args.rounds.map(|rounds| format!("--rounds={rounds}")),
         args.from.map(|step| format!("--from={step}")),
-        args.origin.agent.as_ref().map(|agent| format!("--agent={agent}")),
+        args.origin
+            .agent
+            .as_ref()
+            .map(|agent| format!("--agent={agent}")),
         args.merge.then(|| "--merge".to_owned()),
     ];
-    let words = ["run", "--detached"].map(String::from).into_iter().chain(options.into_iter().flatten());
+    let words = ["run", "--detached"]
+        .map(String::from)
+        .into_iter()
+        .chain(options.into_iter().flatten());
     let (mut reader, writer) = std::io::pipe()?;
     // The worktree that the user stands in may be gone by morning.
     let location = git::Location::current()?;
-    let command = git::environment().apply(&process::myself(words.chain(ids.iter().map(JobId::to_string)))?);
-    let child = command.dir(location.home()).stdin_null().stderr_to_stdout().stdout_file(writer).start()?;
+    let command = git::environment().apply(&process::myself(
+        words.chain(ids.iter().map(JobId::to_string)),
+    )?);
+    let child = command
+        .dir(location.home())
+        .stdin_null()
+        .stderr_to_stdout()
+        .stdout_file(writer)
+        .start()?;
     drop(command);
     let mut said = Vec::new();
     reader.read_to_end(&mut said)?;
@@ -35,7 +48,9 @@ pub(super) fn start(args: &Args, ids: &[JobId]) -> Result<Exit> {
         return Ok(Exit::Passed(process::exit_code(child.wait()?.status)));
     }
     ui::done(format!("Running in the background: {}", text::listed(ids)));
-    ui::suggest("watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git agent stop'");
+    ui::suggest(
+        "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git agent stop'",
+    );
     Ok(Exit::Done)
 }
 
@@ -43,7 +58,11 @@ pub(super) fn start(args: &Args, ids: &[JobId]) -> Result<Exit> {
 pub(super) fn let_go(project: &Project) -> Result<()> {
     process::leave_terminal();
     let path = project.store.path("runner.log");
-    let log = std::fs::File::options().append(true).create(true).open(&path).at(&path)?;
+    let log = std::fs::File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .at(&path)?;
     if log.metadata()?.len() > MIB as u64 {
         log.set_len(0)?;
     }

@@ -86,25 +86,46 @@ impl Args {
             return Ok(Exit::Done);
         }
         let drafts = self.draft(project, &ids, text)?;
-        let options = Options { agent: self.origin.agent.clone(), rounds: self.rounds, from: self.from };
-        let plans = drafts.iter().map(|draft| Plan::new(project, &draft.job, &options)).collect::<Result<Vec<_>>>()?;
+        let options = Options {
+            agent: self.origin.agent.clone(),
+            rounds: self.rounds,
+            from: self.from,
+        };
+        let plans = drafts
+            .iter()
+            .map(|draft| Plan::new(project, &draft.job, &options))
+            .collect::<Result<Vec<_>>>()?;
         project.repo.require_identity()?;
         self.forewarn(project, &drafts, &plans)?;
 
-        let commit = |(draft, plan): (Draft, Plan)| draft.commit(project).map(|draft| (draft, plan));
+        let commit =
+            |(draft, plan): (Draft, Plan)| draft.commit(project).map(|draft| (draft, plan));
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
-        for result in process::in_parallel(drafts.into_iter().zip(plans).collect(), process::cores(), commit) {
+        for result in process::in_parallel(
+            drafts.into_iter().zip(plans).collect(),
+            process::cores(),
+            commit,
+        ) {
             result.map_or_else(|error| failures.push(error), |pair| ready.push(pair));
         }
         let exit = shared::conclude(failures, ids.len())?;
         if !self.detached {
             add::warn_of_shared_requirements(
                 project,
-                &ready.iter().map(|(draft, _)| draft.job.clone()).collect::<Vec<_>>(),
+                &ready
+                    .iter()
+                    .map(|(draft, _)| draft.job.clone())
+                    .collect::<Vec<_>>(),
             );
         }
         let outcome = if self.detach {
-            detach::start(self, &ready.into_iter().map(|(draft, _)| draft.job.id).collect::<Vec<_>>())?
+            detach::start(
+                self,
+                &ready
+                    .into_iter()
+                    .map(|(draft, _)| draft.job.id)
+                    .collect::<Vec<_>>(),
+            )?
         } else {
             self.dispatch(project, ready)?
         };
@@ -121,14 +142,29 @@ impl Args {
                 project.require_on_branch(job)?;
             }
             let was_ready = matches!(job.standing, Standing::Passed { .. });
-            if was_ready && self.from.is_none() && surveyor.job_has_landed(job) && !worktree.is_dirty(&project.repo)? {
+            if was_ready
+                && self.from.is_none()
+                && surveyor.job_has_landed(job)
+                && !worktree.is_dirty(&project.repo)?
+            {
                 refuse!("job '{id}' has landed"; "give it more to do with -m, or clean it up with 'git agent gc'");
             }
         }
         if !self.detached {
-            let absences = plans.iter().map(|plan| guard::absence(&plan.settings)).collect::<Result<Vec<_>>>()?;
-            absences.into_iter().flatten().take(1).for_each(|why| project.emit(Event::Unguarded(why)));
-            if self.merge && plans.iter().any(|plan| plan.settings.checks.get().is_ok_and(Vec::is_empty)) {
+            let absences = plans
+                .iter()
+                .map(|plan| guard::absence(&plan.settings))
+                .collect::<Result<Vec<_>>>()?;
+            absences
+                .into_iter()
+                .flatten()
+                .take(1)
+                .for_each(|why| project.emit(Event::Unguarded(why)));
+            if self.merge
+                && plans
+                    .iter()
+                    .any(|plan| plan.settings.checks.get().is_ok_and(Vec::is_empty))
+            {
                 project.emit(Event::NoChecks);
             }
         }
@@ -137,7 +173,8 @@ impl Args {
 
     fn dispatch(&self, project: &Project, ready: Vec<(Draft, Plan)>) -> Result<Exit> {
         Cancel::on_signals()?;
-        let enter = |(draft, plan): (Draft, Plan)| Entry::new(project, draft.claim, draft.job, plan);
+        let enter =
+            |(draft, plan): (Draft, Plan)| Entry::new(project, draft.claim, draft.job, plan);
         let entries = ready.into_iter().map(enter).collect::<Result<_>>()?;
         if self.detached {
             detach::let_go(project)?;
@@ -150,16 +187,32 @@ impl Args {
             }
         };
         let scheduler = Scheduler::new(project, entries, self.jobs);
-        let done = if self.merge { scheduler.landing(&landed) } else { scheduler }.run()?;
+        let done = if self.merge {
+            scheduler.landing(&landed)
+        } else {
+            scheduler
+        }
+        .run()?;
         if self.merge {
             shared::after_removal(project);
         }
-        let current =
-            |job: &Job| status::quick(project, project.store.newest(&job.id).ok().flatten().unwrap_or(job.clone()));
+        let current = |job: &Job| {
+            status::quick(
+                project,
+                project
+                    .store
+                    .newest(&job.id)
+                    .ok()
+                    .flatten()
+                    .unwrap_or(job.clone()),
+            )
+        };
         let mut statuses: Vec<_> = done.iter().map(current).collect();
         statuses.sort_by_key(|status| status.job.created);
         ui::jobs::summary(&statuses)?;
         let made_it = |state: State| state.has_landed() || (state == State::Ready && !self.merge);
-        Ok(Exit::done_if(statuses.iter().all(|status| made_it(status.state))))
+        Ok(Exit::done_if(
+            statuses.iter().all(|status| made_it(status.state)),
+        ))
     }
 }

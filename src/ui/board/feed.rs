@@ -59,16 +59,23 @@ pub fn serve(project: &Project, requests: &Receiver<Request>, updates: &Sender<U
         if let Some((id, pane)) = &watched
             && let Some(status) = jobs.iter().find(|status| status.id == *id)
         {
-            let _ = updates.send(Update::Pane(id.clone(), *pane, content(project, status, *pane).unwrap_or_default()));
+            let _ = updates.send(Update::Pane(
+                id.clone(),
+                *pane,
+                content(project, status, *pane).unwrap_or_default(),
+            ));
         }
         due = false;
         match requests.recv_timeout(rest) {
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => due = true,
-            Ok(first) => [first].into_iter().chain(requests.try_iter()).for_each(|request| match request {
-                Request::Watch(id, pane) => watched = Some((id, pane)),
-                Request::Refresh => due = true,
-            }),
+            Ok(first) => [first]
+                .into_iter()
+                .chain(requests.try_iter())
+                .for_each(|request| match request {
+                    Request::Watch(id, pane) => watched = Some((id, pane)),
+                    Request::Refresh => due = true,
+                }),
         }
     }
 }
@@ -78,17 +85,26 @@ fn listed(project: &Project) -> Vec<Job> {
     let mut seen: HashSet<_> = project.store.live_ids().into_iter().collect();
     let (mut jobs, mut finished) = (project.store.all_live().jobs, project.store.all_finished());
     finished.sort_by_key(|job| Reverse(job.end.as_ref().map(|end| end.at)));
-    jobs.extend(finished.into_iter().filter(|job| seen.insert(job.id.clone())).take(FINISHED));
+    jobs.extend(
+        finished
+            .into_iter()
+            .filter(|job| seen.insert(job.id.clone()))
+            .take(FINISHED),
+    );
     jobs
 }
 
 fn content(project: &Project, status: &Status, pane: Pane) -> Result<String> {
     match pane {
         Pane::Details => Ok(ui::jobs::show(project, status).into_plain()),
-        Pane::Diff => command(&["diff", status.id.as_str(), "--no-color", "--no-ext-diff"].map(String::from)),
+        Pane::Diff => {
+            command(&["diff", status.id.as_str(), "--no-color", "--no-ext-diff"].map(String::from))
+        }
         Pane::Log => {
             let mut log = std::fs::File::open(project.store.dir_of(&status.job).join("log"))?;
-            log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(PANE_LIMIT as u64)))?;
+            log.seek(SeekFrom::Start(
+                log.metadata()?.len().saturating_sub(PANE_LIMIT as u64),
+            ))?;
             plain(log)
         }
     }
@@ -97,8 +113,13 @@ fn content(project: &Project, status: &Status, pane: Pane) -> Result<String> {
 /// Runs a command of this program apart from the terminal, and returns what it said.
 pub fn command(args: &[String]) -> Result<String> {
     let mut said = tempfile::tempfile()?;
-    let command = process::myself(args)?.stdin_null().stderr_to_stdout().stdout_file(said.try_clone()?);
-    command.before_spawn(|command| Ok(_ = command.process_group(0))).run()?;
+    let command = process::myself(args)?
+        .stdin_null()
+        .stderr_to_stdout()
+        .stdout_file(said.try_clone()?);
+    command
+        .before_spawn(|command| Ok(_ = command.process_group(0)))
+        .run()?;
     said.rewind()?;
     plain(said)
 }

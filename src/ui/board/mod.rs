@@ -46,8 +46,17 @@ pub fn open(project: Project) -> Result<()> {
     std::thread::spawn(move || feed::serve(&project, &asked, &feeder));
     let (jobs, content, message) = Default::default();
     let table = TableState::new().with_selected(0);
-    let mut board =
-        Board { jobs, table, pane: Pane::Log, content, scroll: 0, mode: Mode::Browsing, message, requests, updates };
+    let mut board = Board {
+        jobs,
+        table,
+        pane: Pane::Log,
+        content,
+        scroll: 0,
+        mode: Mode::Browsing,
+        message,
+        requests,
+        updates,
+    };
 
     let ended = board.serve(ratatui::try_init()?, &news);
     ratatui::restore();
@@ -76,14 +85,18 @@ impl Board {
         match update {
             Update::Jobs(jobs) => {
                 let before = self.selected().map(|status| status.id.clone());
-                let at = jobs.iter().position(|status| Some(&status.id) == before.as_ref());
+                let at = jobs
+                    .iter()
+                    .position(|status| Some(&status.id) == before.as_ref());
                 self.jobs = jobs;
                 self.table.select(at.or(Some(0)));
                 if at.is_none() && !self.jobs.is_empty() {
                     self.look();
                 }
             }
-            Update::Pane(id, pane, content) if self.selected().is_some_and(|it| it.id == id) && pane == self.pane => {
+            Update::Pane(id, pane, content)
+                if self.selected().is_some_and(|it| it.id == id) && pane == self.pane =>
+            {
                 self.content = content
             }
             Update::Pane(..) => {}
@@ -98,7 +111,9 @@ impl Board {
     fn look(&mut self) {
         (self.content, self.scroll) = (String::new(), 0);
         if let Some(status) = self.selected() {
-            let _ = self.requests.send(Request::Watch(status.id.clone(), self.pane));
+            let _ = self
+                .requests
+                .send(Request::Watch(status.id.clone(), self.pane));
         }
     }
 
@@ -110,10 +125,15 @@ impl Board {
         match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
             (Mode::Browsing, KeyCode::Char('q') | KeyCode::Esc) => return false,
             (Mode::Browsing, code) => self.browse(code),
-            (Mode::Confirming(command, id), KeyCode::Char('y')) => self.act(&[command, id.as_str()]),
-            (Mode::Answering(id, words), KeyCode::Enter) => {
-                self.act(&["run", "--detach", id.as_str(), &format!("--message={words}")])
+            (Mode::Confirming(command, id), KeyCode::Char('y')) => {
+                self.act(&[command, id.as_str()])
             }
+            (Mode::Answering(id, words), KeyCode::Enter) => self.act(&[
+                "run",
+                "--detach",
+                id.as_str(),
+                &format!("--message={words}"),
+            ]),
             (Mode::Confirming(..), _) | (Mode::Answering(..), KeyCode::Esc) => {}
             (Mode::Answering(id, mut words), code) => {
                 match code {
@@ -127,8 +147,18 @@ impl Board {
     }
 
     fn browse(&mut self, code: KeyCode) {
-        let Some((at, id)) = self.table.selected().zip(self.selected().map(|status| status.id.clone())) else { return };
-        let away = if self.pane == Pane::Log { KeyCode::PageUp } else { KeyCode::PageDown };
+        let Some((at, id)) = self
+            .table
+            .selected()
+            .zip(self.selected().map(|status| status.id.clone()))
+        else {
+            return;
+        };
+        let away = if self.pane == Pane::Log {
+            KeyCode::PageUp
+        } else {
+            KeyCode::PageDown
+        };
         match code {
             KeyCode::Down | KeyCode::Char('j') => self.select((at + 1).min(self.jobs.len() - 1)),
             KeyCode::Up | KeyCode::Char('k') => self.select(at.saturating_sub(1)),
@@ -137,7 +167,9 @@ impl Board {
                 self.look();
             }
             KeyCode::PageUp | KeyCode::PageDown => {
-                self.scroll = self.scroll.saturating_add_signed(if code == away { 10 } else { -10 })
+                self.scroll = self
+                    .scroll
+                    .saturating_add_signed(if code == away { 10 } else { -10 })
             }
             KeyCode::Char('r') => self.act(&["run", "--detach", id.as_str()]),
             KeyCode::Char('s') => self.act(&["stop", id.as_str()]),
@@ -157,12 +189,16 @@ impl Board {
 
     fn act(&mut self, args: &[&str]) {
         self.message = format!("git agent {} …", args.join(" "));
-        let (args, updates): (Vec<_>, _) = (args.iter().map(|arg| (*arg).to_owned()).collect(), self.updates.clone());
+        let (args, updates): (Vec<_>, _) = (
+            args.iter().map(|arg| (*arg).to_owned()).collect(),
+            self.updates.clone(),
+        );
         std::thread::spawn(move || {
             let said = feed::command(&args).unwrap_or_else(|error| format!("{error:#}"));
             let lines = || said.lines().filter(|line| !line.starts_with("hint:"));
-            let telling =
-                lines().find(|line| line.starts_with("fatal:") || line.starts_with("error:")).or(lines().next_back());
+            let telling = lines()
+                .find(|line| line.starts_with("fatal:") || line.starts_with("error:"))
+                .or(lines().next_back());
             let _ = updates.send(Update::Said(telling.unwrap_or_default().to_owned()));
         });
     }
