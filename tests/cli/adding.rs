@@ -11,7 +11,11 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
         s.sh("git -C .worktrees/one status --short --branch"),
         "## agent/one"
     );
-    assert_eq!(s.sh("git add -A; git status --short"), "");
+    assert_eq!(
+        s.sh("git add -A
+              git status --short"),
+        ""
+    );
     assert_eq!(s.fingerprint("."), before);
 
     let job = &s.json("git agent list --json")["jobs"][0];
@@ -33,7 +37,12 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
 #[test]
 fn jobs_are_flat_siblings_wherever_they_are_added_from() {
     let s = Sandbox::new();
-    s.sh("git branch dev; git agent add one --base dev; cd sub; git agent add two; cd ../.worktrees/one/sub; git agent add three");
+    s.sh("git branch dev");
+    s.sh("git agent add one --base dev");
+    s.sh("cd sub
+          git agent add two
+          cd ../.worktrees/one/sub
+          git agent add three");
     assert_eq!(s.sh("ls .worktrees"), "one\nthree\ntwo");
     assert_eq!(
         (
@@ -43,7 +52,8 @@ fn jobs_are_flat_siblings_wherever_they_are_added_from() {
         (Some("main"), Some("dev"))
     );
     assert_eq!(
-        s.sh("cd .worktrees/one/sub; git agent path"),
+        s.sh("cd .worktrees/one/sub
+              git agent path"),
         s.sh("git agent path one")
     );
     s.says(128, "git agent add four --base agent/one", "--after one");
@@ -73,7 +83,8 @@ fn a_bad_id_is_refused_before_any_job_is_made() {
     }
     s.assert_no_jobs();
     s.sh(&format!(
-        "git agent add {0} HEAD; git agent drop {0} HEAD",
+        "git agent add {0} HEAD
+         git agent drop {0} HEAD",
         "x".repeat(200)
     ));
 }
@@ -81,28 +92,32 @@ fn a_bad_id_is_refused_before_any_job_is_made() {
 #[test]
 fn what_is_in_the_way_is_named_and_left_alone() {
     let s = Sandbox::new();
-    s.sh("git agent add one; git branch agent/old; mkdir .worktrees/full; echo mine > .worktrees/full/file");
+    s.sh("git agent add one");
+    s.sh("git branch agent/old");
+    s.sh("mkdir .worktrees/full");
+    s.sh("echo mine > .worktrees/full/file");
     s.says(128, "git agent add new one", "already exists");
     s.says(128, "git agent add ONE", "differ only in case");
     s.says(128, "git agent add new NEW", "case doesn't count");
     s.says(128, "git agent add old", "'agent/old' already exists");
     s.says(128, "git agent add full", "is in the way");
     assert_eq!(
-        s.sh("ls .worktrees; cat .worktrees/full/file"),
+        s.sh("ls .worktrees
+              cat .worktrees/full/file"),
         "full\none\nmine"
     );
-    s.says(
-        128,
-        "git agent drop one; git branch -D agent/old; git branch agent; git agent add two",
-        "a branch named 'agent'",
-    );
+    s.sh("git agent drop one");
+    s.sh("git branch -D agent/old");
+    s.sh("git branch agent");
+    s.says(128, "git agent add two", "a branch named 'agent'");
 }
 
 #[test]
 fn an_unfit_place_gets_a_clear_error() {
     let s = Sandbox::empty();
     s.says(128, "git agent add one", "not a git repository");
-    s.says(128, "git init -q; git agent add one", "no commits yet");
+    s.sh("git init -q");
+    s.says(128, "git agent add one", "no commits yet");
     s.seed();
     s.says(
         128,
@@ -125,9 +140,10 @@ fn an_unfit_place_gets_a_clear_error() {
         "there is no agent 'nobody'",
     );
     s.simple_agent();
+    s.sh("git config --global --remove-section user");
     s.says(
         128,
-        "git config --global --remove-section user; git -c user.useConfigOnly=true agent run one -m task",
+        "git -c user.useConfigOnly=true agent run one -m task",
         "no identity",
     );
     s.assert_no_jobs();
@@ -148,15 +164,17 @@ fn an_unfit_place_gets_a_clear_error() {
 #[test]
 fn a_failed_checkout_leaves_nothing_behind() {
     let s = Sandbox::new();
-    s.sh(
-        "echo 'a.txt filter=broken' > .gitattributes; git add -A; git commit -qm filter
-          git config filter.broken.smudge no-such-filter; git config filter.broken.required true",
-    );
+    s.sh("echo 'a.txt filter=broken' > .gitattributes");
+    s.sh("git add -A");
+    s.sh("git commit -qm filter");
+    s.sh("git config filter.broken.smudge no-such-filter");
+    s.sh("git config filter.broken.required true");
     s.says(128, "git agent add one", "smudge filter broken failed");
     s.sh("git config --remove-section filter.broken");
     s.script(
         "repo/.git/hooks/post-checkout",
-        "echo 'git-lfs was not found' >&2; exit 2",
+        "echo 'git-lfs was not found' >&2
+         exit 2",
     );
     s.says(128, "git agent add one", "git-lfs was not found");
     s.assert_no_jobs();
@@ -184,16 +202,23 @@ fn an_agents_push_cannot_reach_the_base_and_the_config_never_changes() {
     let s = Sandbox::cloned();
     s.agent(
         "code",
-        "echo x > x; git add x; git commit -qm x; git push || :",
+        "echo x > x
+         git add x
+         git commit -qm x
+         git push || :",
     );
-    s.sh(
-        "git config push.default upstream; git config branch.autoSetupMerge always; git config core.hooksPath $T/hooks",
-    );
+    s.sh("git config push.default upstream");
+    s.sh("git config branch.autoSetupMerge always");
+    s.sh("git config core.hooksPath $T/hooks");
     let (config, base) = (
         s.read(".git/config"),
         s.sh("git -C $T/remote rev-parse main"),
     );
-    s.sh("git agent run one --base origin/main -m task; git agent add two; git agent merge one; git agent drop two; git agent restore two");
+    s.sh("git agent run one --base origin/main -m task");
+    s.sh("git agent add two");
+    s.sh("git agent merge one");
+    s.sh("git agent drop two");
+    s.sh("git agent restore two");
     assert_eq!(
         (
             s.read(".git/config"),
@@ -215,7 +240,9 @@ fn a_tag_cannot_shadow_a_jobs_branch() {
 #[test]
 fn task_files_read_the_same_however_they_were_saved() {
     let s = Sandbox::new();
-    s.sh(r"printf '\357\273\277caf\303\251\r\n$(touch x) {id}\r\n' > $T/task; git agent add one -F $T/task; git agent add two -F - < $T/task");
+    s.sh(r"printf '\357\273\277caf\303\251\r\n$(touch x) {id}\r\n' > $T/task");
+    s.sh("git agent add one -F $T/task");
+    s.sh("git agent add two -F - < $T/task");
     assert_eq!(
         [&s.job("one")["task"], &s.job("two")["task"]],
         ["café\n$(touch x) {id}"; 2]

@@ -67,19 +67,25 @@ fn any_mix_of_commands_succeeds() {
             .map(|command| format!("git agent {command}")),
     );
     assert_eq!(
-        s.sh("git status --short; ls m? | wc -l; ls .worktrees | tr -d '\\n'"),
+        s.sh("git status --short
+              ls m? | wc -l
+              ls .worktrees | tr -d '\\n'"),
         "6\na0a1a2a3a4a5"
     );
-    s.sh("git agent doctor; git fsck");
+    s.sh("git agent doctor");
+    s.sh("git fsck");
 }
 
 #[test]
 fn reading_takes_no_lock_and_writes_no_index() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.sh("touch .worktrees/one/a.txt .git/worktrees/one/index.lock; cp .git/worktrees/one/index $T/index");
-    s.sh(
-        "git agent list; git agent show one; git agent diff one; git agent next; cmp .git/worktrees/one/index $T/index",
-    );
+    s.sh("touch .worktrees/one/a.txt .git/worktrees/one/index.lock");
+    s.sh("cp .git/worktrees/one/index $T/index");
+    s.sh("git agent list");
+    s.sh("git agent show one");
+    s.sh("git agent diff one");
+    s.sh("git agent next");
+    s.sh("cmp .git/worktrees/one/index $T/index");
     assert_eq!(s.job("one")["dirty"], false);
 }

@@ -3,8 +3,13 @@ use crate::harness::{Sandbox, has, lacks};
 #[test]
 fn a_flag_beats_git_config_which_beats_the_file() {
     let s = Sandbox::new();
-    s.sh("for b in file config dash flag; do git branch $b; done; echo 'base = \"file\"' > .ithyno.toml; git agent add a
-          git config agent.base config; git agent add b; git -c agent.base=dash agent add c; git agent add d --base flag");
+    s.sh("for b in file config dash flag; do git branch $b; done");
+    s.sh("echo 'base = \"file\"' > .ithyno.toml");
+    s.sh("git agent add a");
+    s.sh("git config agent.base config");
+    s.sh("git agent add b");
+    s.sh("git -c agent.base=dash agent add c");
+    s.sh("git agent add d --base flag");
     assert_eq!(
         ["a", "b", "c", "d"].map(|id| s.job(id)["base"].clone()),
         ["file", "config", "dash", "flag"]
@@ -29,15 +34,13 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("jobs = 0", "line 1"),
         ("jobs = [", "line 1"),
     ] {
-        s.says(
-            128,
-            &format!("printf '{content}' > .ithyno.toml; git agent add one"),
-            words,
-        );
+        s.sh(&format!("printf '{content}' > .ithyno.toml"));
+        s.says(128, "git agent add one", words);
     }
+    s.sh("rm .ithyno.toml");
     s.says(
         128,
-        "rm .ithyno.toml; git -c agent.rounds=x agent add one",
+        "git -c agent.rounds=x agent add one",
         "bad value for 'agent.rounds'",
     );
     s.assert_no_jobs();
@@ -46,8 +49,10 @@ fn a_mistake_is_named_with_its_file_and_line() {
 #[test]
 fn a_file_saved_on_windows_needs_no_new_trust() {
     let s = Sandbox::new();
-    s.sh(r#"printf 'setup = ["echo café > made.db"]\n' > .ithyno.toml; git agent trust
-            printf '\357\273\277setup = ["echo café > made.db"]\r\n' > .ithyno.toml; git agent add one"#);
+    s.sh(r#"printf 'setup = ["echo café > made.db"]\n' > .ithyno.toml"#);
+    s.sh("git agent trust");
+    s.sh(r#"printf '\357\273\277setup = ["echo café > made.db"]\r\n' > .ithyno.toml"#);
+    s.sh("git agent add one");
     assert_eq!(s.read(".worktrees/one/made.db"), "café\n");
 }
 
@@ -61,17 +66,21 @@ fn nothing_in_the_file_runs_before_it_is_trusted() {
     for command in ["add new", "run one -m task", "merge one"] {
         s.says(128, &format!("git agent {command}"), "git agent trust");
     }
-    s.sh("git agent list; git agent show one; git agent diff one; git agent next");
+    s.sh("git agent list");
+    s.sh("git agent show one");
+    s.sh("git agent diff one");
+    s.sh("git agent next");
     s.says(0, "git agent drop two", "without teardown");
     assert!(!s.exists("../ran"));
 
     s.says(0, "git agent trust", "setup = [\"touch $T/ran\"]");
-    s.sh("git agent merge one; rm $T/ran; echo 'name = \"renamed\"' >> .ithyno.toml; git agent add three; rm $T/ran");
-    s.says(
-        128,
-        "sed -i 's/ran/other/' .ithyno.toml; git agent add four",
-        "not trusted",
-    );
+    s.sh("git agent merge one");
+    s.sh("rm $T/ran");
+    s.sh("echo 'name = \"renamed\"' >> .ithyno.toml");
+    s.sh("git agent add three");
+    s.sh("rm $T/ran");
+    s.sh("sed -i 's/ran/other/' .ithyno.toml");
+    s.says(128, "git agent add four", "not trusted");
 }
 
 #[test]
@@ -84,22 +93,31 @@ fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
         "guard = \"off\"",
         "wrap = [\"env\"]",
     ] {
-        s.says(
-            128,
-            &format!("echo '{line}' > .ithyno.toml; git agent run one -m task"),
-            "not trusted",
-        );
+        s.sh(&format!("echo '{line}' > .ithyno.toml"));
+        s.says(128, "git agent run one -m task", "not trusted");
     }
-    s.sh("echo 'worktree_dir = \"inside\"' > .ithyno.toml; git agent add one; test -d inside/one");
+    s.sh("echo 'worktree_dir = \"inside\"' > .ithyno.toml");
+    s.sh("git agent add one");
+    s.sh("test -d inside/one");
 }
 
 #[test]
 fn a_job_cannot_change_its_own_checks() {
     let s = Sandbox::new();
     s.agent("code", "echo > .ithyno.toml");
-    s.sh(r#"printf '[[check]]\nrun = "false"\n' > .ithyno.toml; git add -A; git commit -qm checks; git agent trust
-            git agent add one -m task; git switch -qc elsewhere; git rm -q .ithyno.toml; git commit -qm none"#);
-    s.expect(1, "cd .worktrees/one; git agent run one");
+    s.sh(r#"printf '[[check]]\nrun = "false"\n' > .ithyno.toml"#);
+    s.sh("git add -A");
+    s.sh("git commit -qm checks");
+    s.sh("git agent trust");
+    s.sh("git agent add one -m task");
+    s.sh("git switch -qc elsewhere");
+    s.sh("git rm -q .ithyno.toml");
+    s.sh("git commit -qm none");
+    s.expect(
+        1,
+        "cd .worktrees/one
+         git agent run one",
+    );
     assert_eq!(s.state("one"), "blocked: checks");
 }
 
@@ -117,7 +135,8 @@ fn init_writes_trusted_settings_for_each_kind_of_project() {
         (":", "# [[check]]"),
     ] {
         let s = Sandbox::new();
-        s.says(0, &format!("{files}; git agent init"), "git agent run");
+        s.sh(&format!("{files}"));
+        s.says(0, "git agent init", "git agent run");
         has(&s.read(".ithyno.toml"), expected);
         lacks(&s.expect(0, "git agent doctor").err, "trust");
     }
@@ -126,11 +145,8 @@ fn init_writes_trusted_settings_for_each_kind_of_project() {
 #[test]
 fn init_never_overwrites_or_trusts_what_was_there() {
     let s = Sandbox::new();
-    s.says(
-        0,
-        "echo 'setup = [\"x\"]' > .ithyno.toml; git agent init --slash-commands",
-        "Kept .ithyno.toml",
-    );
+    s.sh("echo 'setup = [\"x\"]' > .ithyno.toml");
+    s.says(0, "git agent init --slash-commands", "Kept .ithyno.toml");
     assert_eq!(s.read(".ithyno.toml"), "setup = [\"x\"]\n");
     s.says(128, "git agent add one", "not trusted");
     assert_eq!(

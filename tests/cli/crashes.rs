@@ -19,15 +19,24 @@ fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str))
     );
     s.worked(
         "one",
-        "echo 1 > one; echo job >> a.txt; git rm -q b.txt; echo data > data.db",
+        "echo 1 > one
+         echo job >> a.txt
+         git rm -q b.txt
+         echo data > data.db",
     );
     let work = s.fingerprint(".worktrees/one");
     s.sh(prepare);
     s.sweep();
-    s.sh("echo mine > mine; echo edited >> sub/s.txt; cp -a $T/repo $T/start");
+    s.sh("echo mine > mine");
+    s.sh("echo edited >> sub/s.txt");
+    s.sh("cp -a $T/repo $T/start");
     let mut seen = std::collections::HashSet::new();
     for point in 1.. {
-        s.until("cd $T; rm -rf repo calls killed; cp -a start repo");
+        s.until(
+            "cd $T
+             rm -rf repo calls killed
+             cp -a start repo",
+        );
         let ran = s.run(&format!(
             "KILL_AT={point} PATH=$T/shim:$PATH git-agent {command} > /dev/null 2>&1"
         ));
@@ -42,13 +51,18 @@ fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str))
         println!("killed at {point}");
         // A call that only reads leaves what the kill before it left, which has been seen to.
         if !seen.insert(
-            s.run("find . -path ./.git/objects -prune -o -type f -printf '%p %s\\n' | sort; cat .git/refs/heads/main")
-                .out,
+            s.run(
+                "find . -path ./.git/objects -prune -o -type f -printf '%p %s\\n' | sort
+                 cat .git/refs/heads/main",
+            )
+            .out,
         ) {
             continue;
         }
         s.until(
-            "git agent list; test -z \"$(ls .git/git-agent/pending)\"; test ! -f .git/git-agent/landing/intent.json",
+            "git agent list
+             test -z \"$(ls .git/git-agent/pending)\"
+             test ! -f .git/git-agent/landing/intent.json",
         );
         assert_eq!(s.sh("git status --short"), " M sub/s.txt\n?? mine");
         verify(&s, &work);
@@ -61,7 +75,8 @@ fn at_every_point(prepare: &str, command: &str, verify: impl Fn(&Sandbox, &str))
 
 fn whole_or_restorable(s: &Sandbox, work: &str) {
     if s.job("one")["path"].is_null() {
-        s.sh("test ! -e .worktrees/one; git agent restore one");
+        s.sh("test ! -e .worktrees/one");
+        s.sh("git agent restore one");
     }
     assert_eq!(s.fingerprint(".worktrees/one"), work);
 }
@@ -70,7 +85,8 @@ fn landed_or_not(command: &'static str, state: &'static str) -> impl Fn(&Sandbox
     move |s, work| {
         assert_eq!(s.state("one"), if s.exists("one") { state } else { "open" });
         whole_or_restorable(s, work);
-        s.sh(&format!("git agent {command}; test -f one"));
+        s.sh(&format!("git agent {command}"));
+        s.sh("test -f one");
         assert_eq!(s.sh("git rev-list --count --first-parent main"), "2");
         s.assert_no_jobs();
     }
@@ -80,10 +96,14 @@ fn landed_or_not(command: &'static str, state: &'static str) -> impl Fn(&Sandbox
 fn add() {
     at_every_point(":", "add two", |s, _| {
         if s.run("git agent path two").code != 0 {
-            s.sh("test ! -e .worktrees/two; not git rev-parse -q --verify agent/two; git agent add two");
+            s.sh("test ! -e .worktrees/two");
+            s.sh("not git rev-parse -q --verify agent/two");
+            s.sh("git agent add two");
         }
         assert_eq!(
-            s.sh("cd .worktrees/two; git status --short; ls"),
+            s.sh("cd .worktrees/two
+                  git status --short
+                  ls"),
             "a.txt\nb.txt\nsub"
         );
     });
@@ -120,13 +140,23 @@ fn archive() {
 #[test]
 fn git_itself_killed_between_the_files_and_the_branch() {
     let s = Sandbox::new();
-    s.worked("one", "echo 1 > one; echo job >> a.txt; git rm -q b.txt");
+    s.worked(
+        "one",
+        "echo 1 > one
+         echo job >> a.txt
+         git rm -q b.txt",
+    );
     s.sh("echo mine > mine");
     let before = s.fingerprint(".");
     let kill = "test $1 = prepared && grep -q refs/heads/main && kill -9 $(cat $T/pid) $PPID; :";
     s.script("repo/.git/hooks/reference-transaction", kill);
-    s.run("echo $$ > $T/pid; exec git-agent merge one");
-    s.sh("rm .git/hooks/reference-transaction; test -f .git/refs/heads/main.lock; test -f one");
+    s.run(
+        "echo $$ > $T/pid
+         exec git-agent merge one",
+    );
+    s.sh("rm .git/hooks/reference-transaction");
+    s.sh("test -f .git/refs/heads/main.lock");
+    s.sh("test -f one");
     s.until("git agent list 2>&1 | grep undone");
     assert_eq!(s.fingerprint("."), before);
     s.sh("git agent merge one");
@@ -136,8 +166,14 @@ fn git_itself_killed_between_the_files_and_the_branch() {
 fn work_begun_in_a_half_added_job_is_kept() {
     let s = Sandbox::new();
     s.script("repo/.git/hooks/post-checkout", "kill -9 $(cat $T/pid)");
-    s.run("echo $$ > $T/pid; exec git-agent add one");
-    s.until("echo work > .worktrees/one/work.db; git agent list | grep open");
+    s.run(
+        "echo $$ > $T/pid
+         exec git-agent add one",
+    );
+    s.until(
+        "echo work > .worktrees/one/work.db
+         git agent list | grep open",
+    );
     assert_eq!(s.read(".worktrees/one/work.db"), "work\n");
 }
 
@@ -149,10 +185,15 @@ fn recovery_leaves_the_users_own_index_lock() {
         "repo/.git/hooks/post-merge",
         "test $PWD != $T/repo || kill -9 $(cat $T/pid)",
     );
-    s.run("echo $$ > $T/pid; exec git-agent merge one");
+    s.run(
+        "echo $$ > $T/pid
+         exec git-agent merge one",
+    );
     s.script(
         "bin/editor",
-        "until git agent list --quick | grep -q merged; do sleep 0.1; done; echo mine > $1",
+        "until git agent list --quick | grep -q merged; do sleep 0.1; done
+         echo mine > $1",
     );
-    s.sh("echo mine >> a.txt; GIT_EDITOR=editor git commit -qa");
+    s.sh("echo mine >> a.txt");
+    s.sh("GIT_EDITOR=editor git commit -qa");
 }

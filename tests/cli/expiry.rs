@@ -5,16 +5,21 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
     let s = Sandbox::new();
     s.worked("live", "touch live");
     s.worked("filed", "touch filed");
-    s.sh("yes | head -c 3000000 > \"$(git agent add gone)/big.db\"; git agent drop gone; git agent archive filed");
+    s.sh("yes | head -c 3000000 > \"$(git agent add gone)/big.db\"");
+    s.sh("git agent drop gone");
+    s.sh("git agent archive filed");
     s.says(0, "git agent gc", "Nothing to clean up");
     has(
         &s.sh("git agent gc --now --dry-run"),
         "Would expire the saved work of gone (2.9",
     );
-    s.sh("git agent restore gone; git agent drop gone; git agent gc --now");
+    s.sh("git agent restore gone");
+    s.sh("git agent drop gone");
+    s.sh("git agent gc --now");
     s.sweep();
     assert_eq!(
-        s.sh("git for-each-ref refs/git-agent; find .git -name big.db"),
+        s.sh("git for-each-ref refs/git-agent
+              find .git -name big.db"),
         ""
     );
     s.says(128, "git agent restore gone", "there is no job 'gone'");
@@ -25,8 +30,13 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
 #[test]
 fn saved_work_expires_by_itself() {
     let s = Sandbox::new();
-    s.sh("git agent add old; git agent drop old");
+    s.sh("git agent add old");
+    s.sh("git agent drop old");
     s.sweep();
-    s.sh("sed -i 's/\"at\": \"20../\"at\": \"2001/' .git/git-agent/finished/old/1/job.json; touch -t 200101010000 .git/git-agent/swept");
-    s.until("git agent list; test -z \"$(git for-each-ref refs/git-agent)\"");
+    s.sh("sed -i 's/\"at\": \"20../\"at\": \"2001/' .git/git-agent/finished/old/1/job.json");
+    s.sh("touch -t 200101010000 .git/git-agent/swept");
+    s.until(
+        "git agent list
+         test -z \"$(git for-each-ref refs/git-agent)\"",
+    );
 }

@@ -7,10 +7,19 @@ fn conflicts_come_from_real_merges() {
     let s = Sandbox::new();
     s.worked("top", "sed -i 1s/.*/top/ a.txt");
     s.worked("rival", "sed -i 1s/.*/rival/ a.txt");
-    s.worked("bottom", "sed -i 20s/.*/bottom/ a.txt; echo job > b.txt");
+    s.worked(
+        "bottom",
+        "sed -i 20s/.*/bottom/ a.txt
+         echo job > b.txt",
+    );
     s.worked("file", "echo f > thing");
-    s.worked("folder", "mkdir thing; echo f > thing/f");
-    s.sh("echo base > b.txt; git commit -qam base");
+    s.worked(
+        "folder",
+        "mkdir thing
+         echo f > thing/f",
+    );
+    s.sh("echo base > b.txt");
+    s.sh("git commit -qam base");
     s.worked("late", "sed -i 10s/.*/late/ a.txt");
     assert_eq!(s.job("top")["conflict_files"], json!({"rival": ["a.txt"]}));
     assert_eq!(s.job("file")["conflicts"], json!(["folder"]));
@@ -40,7 +49,11 @@ fn only_pairs_that_share_a_path_are_merged_and_only_once() {
 #[test]
 fn next_proposes_the_order_that_lands_the_most() {
     let s = Sandbox::new();
-    s.worked("greedy", "echo g > a.txt; echo g > b.txt");
+    s.worked(
+        "greedy",
+        "echo g > a.txt
+         echo g > b.txt",
+    );
     s.worked("one", "echo 1 > a.txt");
     s.worked("two", "echo 2 > b.txt");
     s.sh("git agent run greedy one two --from checks");
@@ -67,18 +80,27 @@ fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
         let s = Sandbox::new();
         s.worked(
             "one",
-            "echo 1 > a.txt; git commit -qam start; echo 2 > a.txt; touch new",
+            "echo 1 > a.txt
+             git commit -qam start
+             echo 2 > a.txt
+             touch new",
         );
-        s.sh(&format!(
-            "git agent add idle; echo x > b.txt; git commit -qam before; {land}; echo 3 > a.txt; git commit -qam after"
-        ));
+        s.sh("git agent add idle");
+        s.sh("echo x > b.txt");
+        s.sh("git commit -qam before");
+        s.sh(&format!("{land}"));
+        s.sh("echo 3 > a.txt");
+        s.sh("git commit -qam after");
         s.sh("git -C .worktrees/idle merge -q main");
         assert_eq!(
             [s.state("one"), s.state("idle")],
             ["merged", "open"],
             "{land}"
         );
-        s.sh("touch .worktrees/one/more; git agent gc; rm .worktrees/one/more; git agent gc");
+        s.sh("touch .worktrees/one/more");
+        s.sh("git agent gc");
+        s.sh("rm .worktrees/one/more");
+        s.sh("git agent gc");
         assert_eq!(
             (s.sh("ls .worktrees"), s.state("one")),
             ("idle".into(), "merged".into())
@@ -90,7 +112,10 @@ fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
 fn a_merge_that_was_undone_is_not_merged() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.sh("git agent merge one --no-cleanup; git reset -q --hard HEAD~; git agent gc");
+    s.sh("git agent merge one --no-cleanup");
+    s.sh("git reset -q --hard HEAD~");
+    s.sh("git agent gc");
     assert_eq!(s.state("one"), "open");
-    s.sh("git agent merge one; test -f one");
+    s.sh("git agent merge one");
+    s.sh("test -f one");
 }

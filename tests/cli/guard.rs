@@ -12,7 +12,10 @@ done; :"#;
 fn guarded() -> Sandbox {
     let s = Sandbox::new();
     s.allow("bwrap");
-    s.sh("git config agent.guard on; git branch spare; git agent add other; git worktree add -q --detach $T/linked");
+    s.sh("git config agent.guard on");
+    s.sh("git branch spare");
+    s.sh("git agent add other");
+    s.sh("git worktree add -q --detach $T/linked");
     s
 }
 
@@ -35,7 +38,11 @@ fn agents_and_checks_cannot_write_outside_their_worktree() {
     s.agent(
         "code",
         &format!(
-            "touch work; git add work; git commit -qm work; {TRESPASS}; cp $T/breaches $T/by-agent"
+            "touch work
+             git add work
+             git commit -qm work
+             {TRESPASS}
+             cp $T/breaches $T/by-agent"
         ),
     );
     s.check(TRESPASS);
@@ -46,17 +53,39 @@ fn agents_and_checks_cannot_write_outside_their_worktree() {
         (s.fingerprint("."), s.sh("git rev-parse spare")),
         (before, s.sh("git rev-parse main"))
     );
-    s.sh("touch x; git add x; git commit -qm x; git agent merge one");
-    assert_eq!(s.sh("cat $T/breaches; find .git -name '*.lock'"), "");
+    s.sh("touch x");
+    s.sh("git add x");
+    s.sh("git commit -qm x");
+    s.sh("git agent merge one");
+    assert_eq!(
+        s.sh("cat $T/breaches
+              find .git -name '*.lock'"),
+        ""
+    );
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn committing_and_rebasing_work_with_no_stray_errors() {
     let s = guarded();
-    s.agent("code", "set -e; exec 2> $T/errors; touch one; git add one; git commit -qm one; touch two; git add two; git commit -qm two
-                     git commit -q --amend -m second; git rebase -q --force-rebase main; git reset -q --hard; git status; git agent list");
-    s.sh("git gc -q; git agent run one -m task");
+    s.agent(
+        "code",
+        "set -e
+         exec 2> $T/errors
+         touch one
+         git add one
+         git commit -qm one
+         touch two
+         git add two
+         git commit -qm two
+         git commit -q --amend -m second
+         git rebase -q --force-rebase main
+         git reset -q --hard
+         git status
+         git agent list",
+    );
+    s.sh("git gc -q");
+    s.sh("git agent run one -m task");
     assert_eq!(
         (s.read("../errors"), s.job("one")["ahead"].as_u64()),
         (String::new(), Some(2))
@@ -69,11 +98,21 @@ fn the_guard_holds_while_the_user_goes_on_working() {
     let s = guarded();
     s.agent(
         "code",
-        &format!("{PATIENT}; {{ git add -A && git commit -qm work && git rebase -q main; }} 2> $T/errors; {TRESPASS}"),
+        &format!(
+            "{PATIENT}
+             {{ git add -A && git commit -qm work && git rebase -q main; }} 2> $T/errors
+             {TRESPASS}"
+        ),
     );
     let mut runner = s.spawn("git-agent run one -m task");
     s.until("test -f $T/started.one");
-    s.sh("echo x >> b.txt; git commit -qam mine; git config user.name Renamed; git switch -qc side; git switch -q main; git gc -q; touch $T/go");
+    s.sh("echo x >> b.txt");
+    s.sh("git commit -qam mine");
+    s.sh("git config user.name Renamed");
+    s.sh("git switch -qc side");
+    s.sh("git switch -q main");
+    s.sh("git gc -q");
+    s.sh("touch $T/go");
     assert!(
         runner.wait().unwrap().success(),
         "{}",
@@ -89,11 +128,18 @@ fn a_guarded_agent_hears_of_a_stop() {
     let s = guarded();
     s.agent(
         "code",
-        &format!("trap 'echo tidied up; exit' TERM; {PATIENT}"),
+        &format!(
+            "trap 'echo tidied up; exit' TERM
+             {PATIENT}"
+        ),
     );
     s.sh("git agent run one -m task --detach");
     s.until("test -f $T/started.one");
-    has(&s.sh("git agent stop one; git agent logs one"), "tidied up");
+    has(
+        &s.sh("git agent stop one
+               git agent logs one"),
+        "tidied up",
+    );
 }
 
 #[test]
@@ -104,5 +150,6 @@ fn a_worktree_folder_that_holds_much_else_stays_writable() {
         "code",
         "touch work $HOME/cache && not touch $GIT_AGENT_ROOT/new",
     );
-    s.sh("git config agent.worktreeDir ..; git agent run one -m task");
+    s.sh("git config agent.worktreeDir ..");
+    s.sh("git agent run one -m task");
 }

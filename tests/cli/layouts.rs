@@ -5,7 +5,8 @@ fn lifecycle(mut s: Sandbox, dir: &str, home: &str) -> Sandbox {
     s.repo = s.top.join(dir);
     s.agent(
         "code",
-        "mkdir -p sub; echo $GIT_AGENT_ID > sub/$GIT_AGENT_ID.bin",
+        "mkdir -p sub
+         echo $GIT_AGENT_ID > sub/$GIT_AGENT_ID.bin",
     );
     s.check("ls sub/*.bin || test $GIT_AGENT_ID = .landing");
     s.sh("git agent run one two three -m task");
@@ -16,18 +17,31 @@ fn lifecycle(mut s: Sandbox, dir: &str, home: &str) -> Sandbox {
     );
     assert_eq!(
         s.sh(&format!(
-            "cd {path}; git agent add four; git agent drop -q four"
+            "cd {path}
+             git agent add four
+             git agent drop -q four"
         )),
         path.replace("three", "four")
     );
     assert_eq!(["one", "two"].map(|id| s.state(id)), ["ready"; 2]);
-    s.sh(&format!("cd {path}; git agent merge one; git agent archive two --squash; echo staged > sub/new; git add sub/new; touch data.db loose"));
+    s.sh(&format!(
+        "cd {path}
+         git agent merge one
+         git agent archive two --squash
+         echo staged > sub/new
+         git add sub/new
+         touch data.db loose"
+    ));
     let before = s.fingerprint(&path);
     s.sh("git agent drop three");
     s.sweep();
-    s.sh("git gc -q --prune=now; git agent restore three");
+    s.sh("git gc -q --prune=now");
+    s.sh("git agent restore three");
     assert_eq!(s.fingerprint(&path), before);
-    s.sh("git agent doctor; git agent drop three; git cat-file -e main:sub/one.bin; git cat-file -e main:sub/two.bin");
+    s.sh("git agent doctor");
+    s.sh("git agent drop three");
+    s.sh("git cat-file -e main:sub/one.bin");
+    s.sh("git cat-file -e main:sub/two.bin");
     assert_eq!(s.run("git status --short").out, "");
     s.assert_no_jobs();
     s
@@ -42,7 +56,10 @@ fn after(prepare: &str) -> Sandbox {
 #[test]
 fn submodule() {
     let s = after(
-        "git init -q $T/super; cd $T/super; git submodule -q add $T/repo lib; git commit -qm lib",
+        "git init -q $T/super
+         cd $T/super
+         git submodule -q add $T/repo lib
+         git commit -qm lib",
     );
     lifecycle(s, "super/lib", "super/lib");
 }
@@ -75,7 +92,10 @@ fn a_damaged_note_of_the_landing_worktree_removes_nothing() {
 #[test]
 fn dot_bare() {
     let s = after(
-        "git clone -q --bare . $T/p/.bare; cd $T/p; echo 'gitdir: ./.bare' > .git; git worktree add -q main",
+        "git clone -q --bare . $T/p/.bare
+         cd $T/p
+         echo 'gitdir: ./.bare' > .git
+         git worktree add -q main",
     );
     assert!(lifecycle(s, "p/main", "p").exists("sub/one.bin"));
 }
@@ -95,7 +115,10 @@ fn separate_git_dir() {
 #[test]
 fn shallow() {
     lifecycle(
-        after("git commit -q --allow-empty -m second; git clone -q --depth 1 file://$PWD $T/thin"),
+        after(
+            "git commit -q --allow-empty -m second
+             git clone -q --depth 1 file://$PWD $T/thin",
+        ),
         "thin",
         "thin",
     );
@@ -104,18 +127,29 @@ fn shallow() {
 #[test]
 fn sparse_index() {
     let s = after(
-        "mkdir far; touch far/f; git add far; git commit -qm far; git sparse-checkout set --sparse-index sub",
+        "mkdir far
+         touch far/f
+         git add far
+         git commit -qm far
+         git sparse-checkout set --sparse-index sub",
     );
     let s = lifecycle(s, "repo", "repo");
-    s.sh("test ! -e far; git cat-file -e main:far/f; test ! -e \"$(git agent add thin)/far\"");
+    s.sh("test ! -e far");
+    s.sh("git cat-file -e main:far/f");
+    s.sh("test ! -e \"$(git agent add thin)/far\"");
 }
 
 #[test]
 fn spaces_and_accents_in_the_path() {
     let s = after("git clone -q . \"$T/é [x] y\"");
     s.simple_agent();
-    s.sh("cd \"$T/é [x] y\"; git config agent.worktreeDir 'my [jobs]'; git agent run one two -m task; test -z \"$(git status --short)\"
-          git agent merge one; git agent drop two; test -f \"$(git agent restore two)/two.txt\"");
+    s.sh("cd \"$T/é [x] y\"
+          git config agent.worktreeDir 'my [jobs]'
+          git agent run one two -m task
+          test -z \"$(git status --short)\"
+          git agent merge one
+          git agent drop two
+          test -f \"$(git agent restore two)/two.txt\"");
 }
 
 fn initialised(options: &str) -> Sandbox {
@@ -141,12 +175,22 @@ fn reftable() {
 fn lfs() {
     let s = Sandbox::new();
     s.allow("git-lfs");
-    s.sh("git lfs install; git lfs track '*.bin'; echo large > old.bin; git add -A; git commit -qm lfs");
+    s.sh("git lfs install");
+    s.sh("git lfs track '*.bin'");
+    s.sh("echo large > old.bin");
+    s.sh("git add -A");
+    s.sh("git commit -qm lfs");
     let s = lifecycle(s, "repo", "repo");
     assert_eq!(
-        s.sh("cat sub/one.bin \"$(git agent add new)/old.bin\"; git show main:sub/one.bin | head -c 7"),
+        s.sh("cat sub/one.bin \"$(git agent add new)/old.bin\"
+              git show main:sub/one.bin | head -c 7"),
         "one\nlarge\nversion"
     );
-    s.says(128, "rm $T/bin/git-lfs; git agent add broken", "git-lfs");
-    assert_eq!(s.sh("ls .worktrees; git branch --list agent/broken"), "new");
+    s.sh("rm $T/bin/git-lfs");
+    s.says(128, "git agent add broken", "git-lfs");
+    assert_eq!(
+        s.sh("ls .worktrees
+              git branch --list agent/broken"),
+        "new"
+    );
 }

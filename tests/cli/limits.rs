@@ -11,7 +11,11 @@ fn with_client(body: &str) -> Sandbox {
     let s = Sandbox::new();
     s.script(
         "bin/claude",
-        &format!("cat > /dev/null; echo $GIT_AGENT_ROUND >> $T/rounds; {body}"),
+        &format!(
+            "cat > /dev/null
+             echo $GIT_AGENT_ROUND >> $T/rounds
+             {body}"
+        ),
     );
     s.sh("git config agent.review none");
     s
@@ -27,11 +31,22 @@ fn nothing_that_a_stage_started_outlives_it_and_nothing_else_is_signalled() {
     ] {
         let s = Sandbox::new();
         s.allow("setsid");
-        s.agent("code", &format!("touch work; {STRAY}; {rest}"));
+        s.agent(
+            "code",
+            &format!(
+                "touch work
+                 {STRAY}
+                 {rest}"
+            ),
+        );
         let (mut bystander, mut runner) =
             (s.spawn("sleep 100"), s.spawn("git-agent run one -m task"));
         s.until("test -s $T/stray");
-        s.sh(&format!("RUNNER={}; {end}", runner.id()));
+        s.sh(&format!(
+            "RUNNER={}
+             {end}",
+            runner.id()
+        ));
         runner.wait().unwrap();
         assert_eq!(
             s.state("one"),
@@ -48,17 +63,25 @@ fn nothing_that_a_stage_started_outlives_it_and_nothing_else_is_signalled() {
 #[test]
 fn agents_and_checks_time_out() {
     let s = Sandbox::new();
-    s.agent("code", "touch work; test -f $T/go || sleep 100");
+    s.agent(
+        "code",
+        "touch work
+         test -f $T/go || sleep 100",
+    );
     s.expect(1, "git -c agent.timeout=1s agent run one -m task");
     assert_eq!(s.state("one"), "blocked: timeout");
-    s.sh(r#"touch $T/go; printf '[[check]]\nrun = "sleep 100"\ntimeout = "1s"\n' > .ithyno.toml; git agent trust"#);
+    s.sh("touch $T/go");
+    s.sh(r#"printf '[[check]]\nrun = "sleep 100"\ntimeout = "1s"\n' > .ithyno.toml"#);
+    s.sh("git agent trust");
     s.says(1, "git agent run one --rounds 1", "did not end within 1s");
 }
 
 #[test]
 fn a_client_that_hangs_frees_its_slot_and_keeps_its_work() {
     let s = with_client(&format!(
-        "touch work; test $GIT_AGENT_ID = before || {DONE}; sleep 100"
+        "touch work
+         test $GIT_AGENT_ID = before || {DONE}
+         sleep 100"
     ));
     s.expect(
         1,
@@ -74,7 +97,8 @@ fn a_client_that_hangs_frees_its_slot_and_keeps_its_work() {
 #[test]
 fn a_rate_limit_with_exit_0_is_not_ready() {
     let s = with_client(
-        r#"touch work; echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#,
+        r#"touch work
+           echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#,
     );
     s.says(
         1,
@@ -88,7 +112,8 @@ fn a_rate_limit_with_exit_0_is_not_ready() {
 fn a_usage_limit_is_waited_out_without_a_round_or_a_slot() {
     let limit = r#"echo "{\"type\":\"rate_limit_event\",\"rate_limit_info\":{\"status\":\"rejected\",\"resetsAt\":$(($(date +%s) + 4))}}""#;
     let s = with_client(&format!(
-        "echo $GIT_AGENT_ID >> $T/order; if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"
+        "echo $GIT_AGENT_ID >> $T/order
+         if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"
     ));
     s.says(
         0,
@@ -103,7 +128,10 @@ fn a_usage_limit_is_waited_out_without_a_round_or_a_slot() {
 
 #[test]
 fn a_run_stops_at_its_budget() {
-    let s = with_client(&format!("echo x >> work; {DONE}"));
+    let s = with_client(&format!(
+        "echo x >> work
+         {DONE}"
+    ));
     s.check("false");
     s.expect(
         1,
@@ -125,7 +153,8 @@ fn any_amount_of_any_bytes_takes_bounded_memory_and_disk() {
         let s = with_client(&body);
         s.agent("code", &body);
         s.sh(&format!(
-            "echo $$ > $T/runner; exec git-agent run one -m task --agent {agent}"
+            "echo $$ > $T/runner
+             exec git-agent run one -m task --agent {agent}"
         ));
         let (log, peak) = (
             s.sh("git agent logs one"),
@@ -144,7 +173,9 @@ fn any_amount_of_any_bytes_takes_bounded_memory_and_disk() {
 #[test]
 fn no_escape_sequence_of_an_agents_reaches_the_terminal() {
     let s = Sandbox::new();
-    s.agent("code", r#"cd $GIT_AGENT_OUTBOX; for f in question.md handoff.md message.txt findings/f.md; do printf 'a\033[31mb\302\233c' > $f; done; touch "../$(printf 'n\033m')""#);
+    s.agent("code", r#"cd $GIT_AGENT_OUTBOX
+                       for f in question.md handoff.md message.txt findings/f.md; do printf 'a\033[31mb\302\233c' > $f; done
+                       touch "../$(printf 'n\033m')""#);
     let said = s.sh("{ git agent run one -m task || :; for c in list next 'show one' 'show one --json' 'memory list' 'memory show f'; do git agent $c; done; git log agent/one; } 2>&1");
     has(&said, "abc");
     assert!(!said.contains(['\x1b', '\u{9b}']));

@@ -19,7 +19,9 @@ fn quiet_leaves_only_results_and_errors() {
     s.check(":");
     let ran = s.expect(
         0,
-        "git agent add -q two > /dev/null; git agent merge -q one; git agent -q drop two",
+        "git agent add -q two > /dev/null
+         git agent merge -q one
+         git agent -q drop two",
     );
     assert_eq!((ran.out, ran.err), Default::default());
     lacks(
@@ -31,7 +33,11 @@ fn quiet_leaves_only_results_and_errors() {
 #[test]
 fn a_closed_pipe_ends_a_command_quietly() {
     let s = Sandbox::new();
-    s.agent("code", "touch work; seq 200000");
+    s.agent(
+        "code",
+        "touch work
+         seq 200000",
+    );
     s.sh("git agent run one -m task");
     for command in [
         "list",

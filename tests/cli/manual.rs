@@ -16,14 +16,20 @@ fn the_committed_pages_and_completions_are_what_install_writes() {
     );
     assert_eq!(
         s.run(&format!(
-            "cd share/man/man1; for page in *; do cmp $page '{SOURCE}/man/'$page; done"
+            "cd share/man/man1
+             for page in *; do cmp $page '{SOURCE}/man/'$page; done"
         ))
         .out,
         "",
         "{advice}"
     );
-    s.sh(&format!("C='{SOURCE}/completions'; cd share; cmp bash-completion/completions/git-agent \"$C/git-agent.bash\"
-                   cmp zsh/site-functions/_git-agent \"$C/_git-agent\"; cmp fish/vendor_completions.d/git-agent.fish \"$C/git-agent.fish\""));
+    s.sh(&format!(
+        "C='{SOURCE}/completions'
+         cd share
+         cmp bash-completion/completions/git-agent \"$C/git-agent.bash\"
+         cmp zsh/site-functions/_git-agent \"$C/_git-agent\"
+         cmp fish/vendor_completions.d/git-agent.fish \"$C/git-agent.fish\""
+    ));
 }
 
 #[test]
@@ -45,7 +51,8 @@ fn every_command_has_an_example_in_its_help() {
 #[test]
 fn completion_offers_commands_flags_values_and_live_ids() {
     let s = Sandbox::new();
-    s.sh("git agent add fix-a fix-b gone; git agent drop gone");
+    s.sh("git agent add fix-a fix-b gone");
+    s.sh("git agent drop gone");
     for (typed, offered) in [
         ("me", "merge memory"),
         ("merge --sq", "--squash"),
@@ -68,8 +75,13 @@ fn completion_offers_commands_flags_values_and_live_ids() {
 #[test]
 fn the_readmes_examples_print_what_they_show() {
     let s = Sandbox::new();
-    s.sh(&format!("cp '{SOURCE}/docs/tour-agent.sh' $T/bin/tour-agent; chmod +x $T/bin/tour-agent
-                   git config agent.tour.command tour-agent; git config agent.code tour; git config agent.check 'sh -n *.sh'"));
+    s.sh(&format!(
+        "cp '{SOURCE}/docs/tour-agent.sh' $T/bin/tour-agent"
+    ));
+    s.sh("chmod +x $T/bin/tour-agent");
+    s.sh("git config agent.tour.command tour-agent");
+    s.sh("git config agent.code tour");
+    s.sh("git config agent.check 'sh -n *.sh'");
     let readme = std::fs::read_to_string(format!("{SOURCE}/README.md")).unwrap();
     let blocks = readme
         .split("```console\n")

@@ -3,19 +3,28 @@ use crate::harness::{Sandbox, has, lacks};
 #[test]
 fn what_one_job_learns_the_next_is_told() {
     let s = Sandbox::new();
-    s.agent("code", "touch work; echo '# Tests need redis' > $GIT_AGENT_OUTBOX/memory/redis.md; echo 'Login is flaky' > $GIT_AGENT_OUTBOX/findings/flaky.md");
-    s.sh("git agent run one -m task; git agent drop one; git agent run two -m task");
+    s.agent(
+        "code",
+        "touch work
+         echo '# Tests need redis' > $GIT_AGENT_OUTBOX/memory/redis.md
+         echo 'Login is flaky' > $GIT_AGENT_OUTBOX/findings/flaky.md",
+    );
+    s.sh("git agent run one -m task");
+    s.sh("git agent drop one");
+    s.sh("git agent run two -m task");
     has(
         &s.read("../prompt.two.code.1"),
         "note `redis`: Tests need redis",
     );
     has(&s.sh("git agent next"), "flaky: Login is flaky");
     assert_eq!(
-        s.sh("cd .worktrees/two; git agent memory show redis"),
+        s.sh("cd .worktrees/two
+              git agent memory show redis"),
         "# Tests need redis"
     );
     lacks(
-        &s.sh("git agent memory remove -q flaky; git agent next"),
+        &s.sh("git agent memory remove -q flaky
+               git agent next"),
         "flaky",
     );
     s.says(128, "git agent memory show redi", "did you mean 'redis'");
@@ -25,7 +34,10 @@ fn what_one_job_learns_the_next_is_told() {
 #[test]
 fn concurrent_writers_lose_nothing() {
     let s = Sandbox::new();
-    s.sh("for n in $(seq 20); do git agent memory add shared -m \"fact $n\" & done; wait");
+    s.sh(
+        "for n in $(seq 20); do git agent memory add shared -m \"fact $n\" & done
+         wait",
+    );
     assert_eq!(s.sh("git agent memory show shared | grep -c fact"), "20");
 }
 
@@ -33,7 +45,9 @@ fn concurrent_writers_lose_nothing() {
 fn the_index_in_a_prompt_is_bounded() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git agent memory add first -m text; for n in $(seq 2000); do echo \"note $n\" > .git/git-agent/memory/n$n.md; done; git agent run one -m task");
+    s.sh("git agent memory add first -m text");
+    s.sh("for n in $(seq 2000); do echo \"note $n\" > .git/git-agent/memory/n$n.md; done");
+    s.sh("git agent run one -m task");
     assert!(s.read("../prompt.one.code.1").len() < 20_000);
     has(
         &s.read("../prompt.one.code.1"),

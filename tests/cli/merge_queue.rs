@@ -4,7 +4,11 @@ use crate::harness::{Sandbox, has};
 fn sixteen(bad: &str) -> Sandbox {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git agent add $(seq -f j%02g 16) -m task; git agent run --all; touch strict; git add strict; git commit -qm strict");
+    s.sh("git agent add $(seq -f j%02g 16) -m task");
+    s.sh("git agent run --all");
+    s.sh("touch strict");
+    s.sh("git add strict");
+    s.sh("git commit -qm strict");
     s.check(&format!("test ! -f {bad}.txt"));
     s
 }
@@ -44,16 +48,15 @@ fn of_two_jobs_that_break_together_one_lands_and_the_other_goes_back_with_eviden
         "if grep -q 'both at once' $PROMPT; then rm two.txt; touch fixed; else touch $GIT_AGENT_ID.txt; fi",
     );
     s.check("! test -f one.txt -a -f two.txt || { echo both at once; exit 1; }");
-    s.says(
-        1,
-        "git agent run one two -m task; git agent merge one two",
-        "both at once",
-    );
+    s.sh("git agent run one two -m task");
+    s.says(1, "git agent merge one two", "both at once");
     assert_eq!(
         [s.state("one"), s.state("two")],
         ["merged", "blocked: checks"]
     );
-    s.sh("check; git agent run two --merge; test -f fixed");
+    s.sh("check");
+    s.sh("git agent run two --merge");
+    s.sh("test -f fixed");
 }
 
 #[test]
@@ -71,7 +74,11 @@ fn a_broken_base_blames_no_job_and_a_job_can_mend_it() {
 fn a_commit_to_the_base_meanwhile_is_checked_too() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.check("test -f one -a -f poison && exit 1; cd $GIT_AGENT_ROOT; test -f poison || { touch poison; git add poison; git commit -qm poison; }");
+    s.check(
+        "test -f one -a -f poison && exit 1
+         cd $GIT_AGENT_ROOT
+         test -f poison || { touch poison; git add poison; git commit -qm poison; }",
+    );
     s.says(1, "git agent merge one", "has moved");
     assert_eq!(
         (s.sh("git log -1 --format=%s"), s.state("one")),
@@ -83,7 +90,9 @@ fn a_commit_to_the_base_meanwhile_is_checked_too() {
 fn jobs_land_after_their_dependencies_or_not_at_all() {
     let s = Sandbox::new();
     s.agent("code", "echo $GIT_AGENT_ID >> shared");
-    s.sh("git agent add one -m task; git agent add two --after one -m task; git agent run --all");
+    s.sh("git agent add one -m task");
+    s.sh("git agent add two --after one -m task");
+    s.sh("git agent run --all");
     s.says(1, "git agent merge two", "comes after 'one'");
     s.check("test ! -f shared");
     s.expect(1, "git agent merge two one");
@@ -107,7 +116,10 @@ fn a_squashed_dependency_causes_no_false_conflict() {
     ] {
         let s = Sandbox::new();
         s.agent("code", "echo $GIT_AGENT_ID > shared");
-        s.sh("git agent add one -m task; git agent add two --after one -m task; git agent run --all; git agent merge one --squash");
+        s.sh("git agent add one -m task");
+        s.sh("git agent add two --after one -m task");
+        s.sh("git agent run --all");
+        s.sh("git agent merge one --squash");
         assert_eq!(s.job("two")["conflicts_with_base"], false);
         s.sh(finish);
         assert_eq!(
@@ -139,10 +151,15 @@ fn overlapping_jobs_get_all_the_way_to_the_base_unattended() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "{ grep '^j' list; echo $GIT_AGENT_ID; } | sort -u > new; mv new list",
+        "{ grep '^j' list; echo $GIT_AGENT_ID; } | sort -u > new
+         mv new list",
     );
     s.check("! grep -v '^j' list");
-    s.sh("touch list; git add list; git commit -qm list; git agent add j1 j2 j3 j4 j5 -m task; git agent add j6 --after j5 -m task");
+    s.sh("touch list");
+    s.sh("git add list");
+    s.sh("git commit -qm list");
+    s.sh("git agent add j1 j2 j3 j4 j5 -m task");
+    s.sh("git agent add j6 --after j5 -m task");
     s.sh("git agent run --all --merge");
     assert_eq!(s.read("list"), "j1\nj2\nj3\nj4\nj5\nj6\n");
     s.assert_no_jobs();
@@ -163,10 +180,16 @@ fn unattended_landing_warns_if_nothing_is_checked() {
 fn a_dependency_that_landed_elsewhere_or_was_undone_is_never_reverted() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git branch side; git agent add x z -m task; git agent add y --after x -m task; git agent add zz --after z -m task; git agent run --all");
-    s.sh(
-        "git agent merge x --into side; git agent merge y; test -f x.txt; git agent merge z; git reset -q --hard HEAD~",
-    );
+    s.sh("git branch side");
+    s.sh("git agent add x z -m task");
+    s.sh("git agent add y --after x -m task");
+    s.sh("git agent add zz --after z -m task");
+    s.sh("git agent run --all");
+    s.sh("git agent merge x --into side");
+    s.sh("git agent merge y");
+    s.sh("test -f x.txt");
+    s.sh("git agent merge z");
+    s.sh("git reset -q --hard HEAD~");
     s.says(1, "git agent merge zz", "comes after 'z'");
 }
 
@@ -174,7 +197,11 @@ fn a_dependency_that_landed_elsewhere_or_was_undone_is_never_reverted() {
 fn a_squash_causes_no_false_conflict_further_down_a_chain() {
     let s = Sandbox::new();
     s.agent("code", "echo $GIT_AGENT_ID > shared");
-    s.sh("git agent add x -m task; git agent add y --after x -m task; git agent add z --after y -m task; git agent run --all; git agent merge x --squash");
+    s.sh("git agent add x -m task");
+    s.sh("git agent add y --after x -m task");
+    s.sh("git agent add z --after y -m task");
+    s.sh("git agent run --all");
+    s.sh("git agent merge x --squash");
     assert_eq!(s.job("z")["conflicts_with_base"], false);
     s.sh("git agent run y z --rounds 1 --merge");
     assert_eq!(s.read("shared"), "z\n");
@@ -184,14 +211,16 @@ fn a_squash_causes_no_false_conflict_further_down_a_chain() {
 fn a_dropped_dependency_counts_only_if_it_had_landed() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git agent add x z -m task; git agent add y --after x -m task; git agent add zz --after z -m task; git agent run --all");
-    s.sh("git merge -q --no-ff --no-edit agent/x; git agent drop x z; git agent run y --merge");
+    s.sh("git agent add x z -m task");
+    s.sh("git agent add y --after x -m task");
+    s.sh("git agent add zz --after z -m task");
+    s.sh("git agent run --all");
+    s.sh("git merge -q --no-ff --no-edit agent/x");
+    s.sh("git agent drop x z");
+    s.sh("git agent run y --merge");
     has(&s.sh("git agent next"), "git agent restore z");
-    s.says(
-        1,
-        "git agent run z -m unrelated; git agent merge z zz",
-        "comes after 'z'",
-    );
+    s.sh("git agent run z -m unrelated");
+    s.says(1, "git agent merge z zz", "comes after 'z'");
 }
 
 #[test]
@@ -201,7 +230,8 @@ fn a_bounced_job_is_sent_back_even_while_another_waits_for_it() {
         "code",
         "test $GIT_AGENT_ID.$GIT_AGENT_ROUND != j2.2 && echo $GIT_AGENT_ID > list",
     );
-    s.sh("git agent add j1 j2 j3 -m task; git agent add j4 --after j3 -m task");
+    s.sh("git agent add j1 j2 j3 -m task");
+    s.sh("git agent add j4 --after j3 -m task");
     s.expect(1, "git agent run --all --merge -j 1");
     assert_eq!(
         ["j1", "j2", "j3"].map(|id| s.state(id)),
@@ -220,7 +250,8 @@ fn a_job_that_is_stopped_or_dropped_while_its_merge_is_checked_does_not_land() {
         s.sh(&format!("git agent {command} one"));
         assert_eq!(runner.wait().unwrap().code(), Some(1));
         assert_eq!(["one", "two"].map(|id| s.state(id)), [state, "merged"]);
-        s.sh("test ! -f one.txt; test -f two.txt");
+        s.sh("test ! -f one.txt");
+        s.sh("test -f two.txt");
     }
 }
 
@@ -229,8 +260,13 @@ fn ctrl_c_in_the_middle_of_bisection_lands_nothing_and_blames_no_job() {
     for command in ["merge one two three", "run one two three --merge -j 1"] {
         let s = Sandbox::new();
         s.simple_agent();
-        s.check("test -f one.txt || exit 0; test ! -f two.txt || exit 1; test ! -f three.txt || { touch $T/checking; sleep 600; }");
-        let before = s.sh("git agent run -q one two three -m task > /dev/null; git rev-parse main");
+        s.check(
+            "test -f one.txt || exit 0
+             test ! -f two.txt || exit 1
+             test ! -f three.txt || { touch $T/checking; sleep 600; }",
+        );
+        let before = s.sh("git agent run -q one two three -m task > /dev/null
+                           git rev-parse main");
         let mut landing = s.spawn(&format!("git-agent {command}"));
         s.until("test -f $T/checking");
         s.sh(&format!("kill -INT {}", landing.id()));

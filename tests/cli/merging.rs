@@ -5,9 +5,14 @@ fn a_merge_checks_the_merged_result_and_cleans_up() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
     s.check("test -f one && test -f later && test -f leftover && test ! -f $GIT_AGENT_ROOT/one");
-    s.sh("touch later .worktrees/one/leftover; git add later; git commit -qm later; git agent merge one");
+    s.sh("touch later .worktrees/one/leftover");
+    s.sh("git add later");
+    s.sh("git commit -qm later");
+    s.sh("git agent merge one");
     assert_eq!(
-        s.sh("git log -1 --format=%s; git log -1 --format=%p | wc -w; git status --short"),
+        s.sh("git log -1 --format=%s
+              git log -1 --format=%p | wc -w
+              git status --short"),
         "Merge branch 'agent/one'\n2"
     );
     assert_eq!((s.state("one"), s.checks_run()), ("merged".into(), 1));
@@ -25,7 +30,8 @@ fn a_squash_is_one_commit_and_archive_files_the_job() {
     );
     s.sh("git agent archive one");
     s.worked("two", "echo 2 > two");
-    s.sh("git agent merge two; git agent archive two");
+    s.sh("git agent merge two");
+    s.sh("git agent archive two");
     assert_eq!([s.state("one"), s.state("two")], ["archived"; 2]);
     s.assert_no_jobs();
 }
@@ -35,7 +41,8 @@ fn a_tree_that_has_passed_is_not_checked_again() {
     let s = Sandbox::new();
     s.simple_agent();
     s.check(":");
-    s.sh("git agent run one -m task; git agent merge --all");
+    s.sh("git agent run one -m task");
+    s.sh("git agent merge --all");
     assert_eq!((s.checks_run(), s.state("one")), (1, "merged".into()));
 }
 
@@ -43,8 +50,15 @@ fn a_tree_that_has_passed_is_not_checked_again() {
 fn a_dirty_checkout_stays_exactly_as_it_was() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
-    s.sh("echo stashed >> b.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo unstaged >> a.txt; touch untracked x.db
-          git config merge.autoStash true; git config branch.main.mergeOptions --no-ff; git config merge.ff only");
+    s.sh("echo stashed >> b.txt");
+    s.sh("git stash -q");
+    s.sh("echo staged >> a.txt");
+    s.sh("git add a.txt");
+    s.sh("echo unstaged >> a.txt");
+    s.sh("touch untracked x.db");
+    s.sh("git config merge.autoStash true");
+    s.sh("git config branch.main.mergeOptions --no-ff");
+    s.sh("git config merge.ff only");
     let view =
         "git status --short --ignored; git diff; git diff --cached; git stash list --format=%H";
     let before = s.sh(view);
@@ -94,8 +108,15 @@ fn a_merge_that_would_touch_the_users_files_is_refused() {
 #[test]
 fn a_conflict_changes_nothing_and_names_its_paths() {
     let s = Sandbox::new();
-    s.worked("one", "echo job > a.txt; echo job > 'with space'");
-    s.sh("echo base > a.txt; echo base > 'with space'; git add -A; git commit -qm clash");
+    s.worked(
+        "one",
+        "echo job > a.txt
+         echo job > 'with space'",
+    );
+    s.sh("echo base > a.txt");
+    s.sh("echo base > 'with space'");
+    s.sh("git add -A");
+    s.sh("git commit -qm clash");
     let before = [s.fingerprint("."), s.fingerprint(".worktrees/one")];
     s.says(1, "git agent merge one", "conflicts in a.txt, with space");
     assert_eq!(
@@ -109,12 +130,16 @@ fn a_conflict_changes_nothing_and_names_its_paths() {
 #[test]
 fn the_base_may_be_checked_out_elsewhere_or_nowhere() {
     let s = Sandbox::new();
-    s.sh("git branch shelf; git worktree add -q -b dev $T/dev");
+    s.sh("git branch shelf");
+    s.sh("git worktree add -q -b dev $T/dev");
     s.worked("one --base dev", "echo 1 > one");
     s.worked("two --base shelf", "echo 2 > two");
     s.sh("git agent merge one two");
     assert_eq!(
-        s.sh("cd $T/dev; git status --short; cat one; git show shelf:two"),
+        s.sh("cd $T/dev
+              git status --short
+              cat one
+              git show shelf:two"),
         "1\n2"
     );
     assert_eq!(s.sh("git log --format=%s main"), "first");
@@ -126,29 +151,22 @@ fn a_job_with_no_branch_to_land_in_needs_into() {
     s.sh("git tag v1");
     s.worked("one --base v1", "echo 1 > one");
     s.says(128, "git agent merge one", "--into");
-    s.sh("git agent merge one --into main; test -f one");
+    s.sh("git agent merge one --into main");
+    s.sh("test -f one");
 }
 
 #[test]
 fn unfit_jobs_and_bases_are_refused() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
-    s.says(
-        128,
-        "git agent add idle; git agent merge idle",
-        "no changes",
-    );
-    s.says(
-        128,
-        "git -C .worktrees/one switch -q --detach; git agent merge one",
-        "not on its branch",
-    );
-    s.sh("git -C .worktrees/one switch -q agent/one; git commit -q --allow-empty -m second");
-    s.says(
-        128,
-        "GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root; git agent merge one",
-        "being rebased",
-    );
+    s.sh("git agent add idle");
+    s.says(128, "git agent merge idle", "no changes");
+    s.sh("git -C .worktrees/one switch -q --detach");
+    s.says(128, "git agent merge one", "not on its branch");
+    s.sh("git -C .worktrees/one switch -q agent/one");
+    s.sh("git commit -q --allow-empty -m second");
+    s.sh("GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root");
+    s.says(128, "git agent merge one", "being rebased");
 }
 
 #[test]
@@ -160,16 +178,19 @@ fn hooks_apply_as_in_git_merge() {
         s.script("repo/.git/hooks/commit-msg", "echo 'Ticket: 7' >> $1");
         s.sh(&format!("git agent merge one {squash}"));
         has(&s.sh("git log -1"), "Ticket: 7");
-        s.script("repo/.git/hooks/commit-msg", "echo bad message; exit 1");
+        s.script(
+            "repo/.git/hooks/commit-msg",
+            "echo bad message
+             exit 1",
+        );
         s.says(1, &format!("git agent merge two {squash}"), "bad message");
-        s.says(
-            1,
+        s.says(1,
             &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"),
             "no-signer",
         );
-        s.sh(&format!(
-            "test ! -f two; git agent merge two --no-verify {squash}; test -f two"
-        ));
+        s.sh("test ! -f two");
+        s.sh(&format!("git agent merge two --no-verify {squash}"));
+        s.sh("test -f two");
     }
 }
 
@@ -179,7 +200,8 @@ fn a_job_can_be_merged_from_inside_its_own_worktree() {
     s.worked("one", "echo 1 > one");
     s.says(
         0,
-        "cd .worktrees/one/sub; git agent merge one",
+        "cd .worktrees/one/sub
+         git agent merge one",
         "the folder that you are in is gone",
     );
     assert_eq!(s.read("one"), "1\n");
@@ -189,11 +211,22 @@ fn a_job_can_be_merged_from_inside_its_own_worktree() {
 #[test]
 fn what_the_user_does_during_the_checks_is_safe_too() {
     let s = Sandbox::new();
-    s.worked("one", "echo job >> a.txt; echo new > new");
-    s.check("cd $GIT_AGENT_ROOT; echo staged >> a.txt; git add a.txt; rm a.txt; echo new > new");
+    s.worked(
+        "one",
+        "echo job >> a.txt
+         echo new > new",
+    );
+    s.check(
+        "cd $GIT_AGENT_ROOT
+         echo staged >> a.txt
+         git add a.txt
+         rm a.txt
+         echo new > new",
+    );
     s.says(128, "git agent merge one", "a.txt, new");
     assert_eq!(
-        s.sh("git status --short; git show :a.txt | tail -n 1"),
+        s.sh("git status --short
+              git show :a.txt | tail -n 1"),
         "MD a.txt\n?? new\nstaged"
     );
 }
@@ -201,17 +234,23 @@ fn what_the_user_does_during_the_checks_is_safe_too() {
 #[test]
 fn what_a_remote_base_brings_along_cannot_touch_the_users_files() {
     let s = Sandbox::cloned();
-    s.sh("git clone -q $T/remote $T/peer; cd $T/peer; git rm -q b.txt; git commit -qm untrack; git push -q; cd $T/repo; git fetch -q");
+    s.sh("git clone -q $T/remote $T/peer");
+    s.sh("cd $T/peer
+          git rm -q b.txt
+          git commit -qm untrack
+          git push -q
+          cd $T/repo
+          git fetch -q");
     s.worked("one --base origin/main", "touch one");
-    s.says(
-        128,
-        "git rm -q --cached b.txt; echo b.txt >> .git/info/exclude; echo mine > b.txt; git agent merge one",
-        "b.txt",
-    );
+    s.sh("git rm -q --cached b.txt");
+    s.sh("echo b.txt >> .git/info/exclude");
+    s.sh("echo mine > b.txt");
+    s.says(128, "git agent merge one", "b.txt");
     assert_eq!(s.read("b.txt"), "mine\n");
+    s.sh("git commit -qm local");
     s.says(
         128,
-        "git commit -qm local; git agent merge one --squash",
+        "git agent merge one --squash",
         "commits of 'origin/main' that 'main' lacks",
     );
 }
@@ -235,7 +274,10 @@ fn cleanup_leaves_a_job_that_has_newer_work() {
     for edit in ["touch late", "git commit -q --allow-empty -m late"] {
         let s = Sandbox::new();
         s.worked("one", "touch one");
-        s.check(&format!("cd $GIT_AGENT_ROOT/.worktrees/one; {edit}"));
+        s.check(&format!(
+            "cd $GIT_AGENT_ROOT/.worktrees/one
+             {edit}"
+        ));
         s.says(0, "git agent merge one", "there is newer work");
         assert!(s.exists(".worktrees/one"));
     }
@@ -249,11 +291,11 @@ fn work_that_takes_back_what_landed_is_a_change() {
             "code",
             "if test -f extra; then rm extra; else touch extra; fi",
         );
-        s.sh(&format!(
-            "git agent run one -m task; git agent merge one --no-cleanup {squash}; git agent run one -m undo"
-        ));
-        s.sh(&format!(
-            "test -f extra; git agent merge one {squash}; test ! -f extra"
-        ));
+        s.sh("git agent run one -m task");
+        s.sh(&format!("git agent merge one --no-cleanup {squash}"));
+        s.sh("git agent run one -m undo");
+        s.sh("test -f extra");
+        s.sh(&format!("git agent merge one {squash}"));
+        s.sh("test ! -f extra");
     }
 }

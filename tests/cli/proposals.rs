@@ -8,13 +8,14 @@ fn with_proposal() -> Sandbox {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "touch work; sed -i '1s/\\[ \\]/[x]/' openspec/changes/$GIT_AGENT_ID/tasks.md",
+        "touch work
+         sed -i '1s/\\[ \\]/[x]/' openspec/changes/$GIT_AGENT_ID/tasks.md",
     );
-    s.sh(
-        r"mkdir -p openspec/changes/dark/specs/ui; cd openspec/changes/dark; echo why > proposal.md
+    s.sh("mkdir -p openspec/changes/dark/specs/ui");
+    s.sh(r"cd openspec/changes/dark
+           echo why > proposal.md
            printf '\357\273\277- [ ] one\r\n  * [ ] two\r\n' > tasks.md
-           printf '## MODIFIED Requirements\n### Requirement: Theme\n' > specs/ui/spec.md",
-    );
+           printf '## MODIFIED Requirements\n### Requirement: Theme\n' > specs/ui/spec.md");
     s
 }
 
@@ -26,9 +27,9 @@ fn an_uncommitted_change_is_enough_to_dispatch_and_to_merge() {
     assert_eq!(s.job("dark")["tasks"], json!({"done": 1, "total": 2}));
     has(&s.sh("git agent list"), "1/2");
     assert_eq!(
-        s.sh(
-            "git agent merge -q dark; git status --short; grep -c x openspec/changes/dark/tasks.md"
-        ),
+        s.sh("git agent merge -q dark
+              git status --short
+              grep -c x openspec/changes/dark/tasks.md"),
         "1"
     );
 }
@@ -36,7 +37,8 @@ fn an_uncommitted_change_is_enough_to_dispatch_and_to_merge() {
 #[test]
 fn a_copy_that_was_edited_since_is_the_users_own() {
     let s = with_proposal();
-    s.sh("git agent run dark; echo rethought >> openspec/changes/dark/proposal.md");
+    s.sh("git agent run dark");
+    s.sh("echo rethought >> openspec/changes/dark/proposal.md");
     let before = s.fingerprint(".");
     s.says(
         128,
@@ -73,9 +75,11 @@ fn archiving_without_openspec_is_refused_before_anything_changes() {
 #[test]
 fn two_changes_to_one_requirement_get_a_warning() {
     let s = with_proposal();
+    s.sh("cp -r openspec/changes/dark openspec/changes/light");
+    s.sh("git agent add dark");
     s.says(
         0,
-        "cp -r openspec/changes/dark openspec/changes/light; git agent add dark; git agent add light",
+        "git agent add light",
         "both modify the requirement 'ui: Theme'",
     );
 }
@@ -83,7 +87,9 @@ fn two_changes_to_one_requirement_get_a_warning() {
 #[test]
 fn edits_between_add_and_run_are_taken_in() {
     let s = with_proposal();
-    s.sh("git agent add dark; echo '- [ ] three' >> openspec/changes/dark/tasks.md; git agent run dark");
+    s.sh("git agent add dark");
+    s.sh("echo '- [ ] three' >> openspec/changes/dark/tasks.md");
+    s.sh("git agent run dark");
     assert_eq!(s.job("dark")["tasks"]["total"], 3);
     s.sh("git agent merge dark");
 }

@@ -5,21 +5,38 @@ use crate::harness::{Sandbox, has};
 #[test]
 fn only_files_that_match_and_are_ignored_are_copied() {
     let s = Sandbox::new();
-    s.sh(r"printf '\357\273\277.env\r\nnode_modules/\r\n!node_modules/.cache\r\nloose\r\na.txt\r\n' > .worktreeinclude
-           mkdir -p node_modules/.cache node_modules/p; touch node_modules/.cache/x loose other.db sub/.env; echo edited > a.txt
-           echo secret > .env; chmod 600 .env; touch -t 200101010000 .env; ln -s p node_modules/link; git agent add one");
+    s.sh(r"printf '\357\273\277.env\r\nnode_modules/\r\n!node_modules/.cache\r\nloose\r\na.txt\r\n' > .worktreeinclude");
+    s.sh("mkdir -p node_modules/.cache node_modules/p");
+    s.sh("touch node_modules/.cache/x loose other.db sub/.env");
+    s.sh("echo edited > a.txt");
+    s.sh("echo secret > .env");
+    s.sh("chmod 600 .env");
+    s.sh("touch -t 200101010000 .env");
+    s.sh("ln -s p node_modules/link");
+    s.sh("git agent add one");
     assert_eq!(
-        s.sh("cd .worktrees/one; git status --short --ignored; ls -A node_modules"),
+        s.sh("cd .worktrees/one
+              git status --short --ignored
+              ls -A node_modules"),
         "!! .env\n!! node_modules/\n!! sub/.env\nlink\np"
     );
     let facts = "find .env node_modules/link -printf '%m %n %l\\n'; date -r .env +%Y";
-    assert_eq!(s.sh(&format!("cd .worktrees/one; {facts}")), s.sh(facts));
+    assert_eq!(
+        s.sh(&format!(
+            "cd .worktrees/one
+             {facts}"
+        )),
+        s.sh(facts)
+    );
 }
 
 #[test]
 fn a_long_copy_shows_progress() {
     let s = Sandbox::new();
-    s.sh("echo node_modules/ > .worktreeinclude; mkdir node_modules; cd node_modules; touch $(seq 10000)");
+    s.sh("echo node_modules/ > .worktreeinclude");
+    s.sh("mkdir node_modules");
+    s.sh("cd node_modules
+          touch $(seq 10000)");
     s.says(0, "git agent add one", "one: copied 10000 files");
     s.sh("test $(ls .worktrees/one/node_modules | wc -l) = 10000");
 }
@@ -27,10 +44,22 @@ fn a_long_copy_shows_progress() {
 #[test]
 fn a_star_copies_no_worktree_and_overwrites_no_tracked_file() {
     let s = Sandbox::new();
-    s.sh("git switch -qc tracks; echo tracked > x.db; git add -f x.db; git commit -qm db; git switch -q main; echo ignored > x.db
-          git agent add other; git worktree add -q --detach node_modules/tree; echo '*' > .worktreeinclude; ln -s /etc link.db; git agent add one --base tracks");
+    s.sh("git switch -qc tracks");
+    s.sh("echo tracked > x.db");
+    s.sh("git add -f x.db");
+    s.sh("git commit -qm db");
+    s.sh("git switch -q main");
+    s.sh("echo ignored > x.db");
+    s.sh("git agent add other");
+    s.sh("git worktree add -q --detach node_modules/tree");
+    s.sh("echo '*' > .worktreeinclude");
+    s.sh("ln -s /etc link.db");
+    s.sh("git agent add one --base tracks");
     assert_eq!(
-        s.sh("cd .worktrees/one; cat x.db; readlink link.db; find . -name a.txt"),
+        s.sh("cd .worktrees/one
+              cat x.db
+              readlink link.db
+              find . -name a.txt"),
         "tracked\n/etc\n./a.txt"
     );
 }
@@ -40,12 +69,20 @@ fn nothing_that_provisioning_made_is_committed() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "touch work globally-ignored; git add -A; git commit -qm work; touch more",
+        "touch work globally-ignored
+         git add -A
+         git commit -qm work
+         touch more",
     );
-    s.sh("mkdir -p $HOME/.config/git; echo globally-ignored > $HOME/.config/git/ignore; mkdir $T/modules
-          echo local.conf >> .gitignore; touch local.conf; echo local.conf > .worktreeinclude
-          git config agent.setup 'ln -s $T/modules node_modules; echo generated >> a.txt; mkdir gen; cd gen; touch $(seq 300)'");
-    s.sh("git agent run one -m task; test -L .worktrees/one/node_modules -a -f .worktrees/one/local.conf");
+    s.sh("mkdir -p $HOME/.config/git");
+    s.sh("echo globally-ignored > $HOME/.config/git/ignore");
+    s.sh("mkdir $T/modules");
+    s.sh("echo local.conf >> .gitignore");
+    s.sh("touch local.conf");
+    s.sh("echo local.conf > .worktreeinclude");
+    s.sh("git config agent.setup 'ln -s $T/modules node_modules; echo generated >> a.txt; mkdir gen; cd gen; touch $(seq 300)'");
+    s.sh("git agent run one -m task");
+    s.sh("test -L .worktrees/one/node_modules -a -f .worktrees/one/local.conf");
     assert_eq!(
         (s.sh("git diff --name-only main agent/one"), s.state("one")),
         ("more\nwork".into(), "ready".into())
@@ -58,11 +95,13 @@ fn a_failed_setup_blocks_and_the_next_run_tries_again() {
     s.simple_agent();
     s.says(
         1,
-        "git config agent.setup 'test -f $T/go || { echo no network; exit 1; }'; git agent add one -m task",
+        "git config agent.setup 'test -f $T/go || { echo no network; exit 1; }'
+         git agent add one -m task",
         "no network",
     );
     assert_eq!(s.state("one"), "blocked: setup");
-    s.sh("touch $T/go; git agent run one");
+    s.sh("touch $T/go");
+    s.sh("git agent run one");
 }
 
 #[test]
@@ -70,14 +109,25 @@ fn setup_runs_again_when_its_inputs_change_or_its_caches_were_let_go() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "echo x >> work; grep -q bump $PROMPT && echo 2 > deps.lock; :",
+        "echo x >> work
+         grep -q bump $PROMPT && echo 2 > deps.lock
+         :",
     );
     s.check("cmp deps.lock node_modules/installed");
-    s.sh("echo 1 > deps.lock; git add -A; git commit -qm lock; git config agent.teardown 'echo down $GIT_AGENT_ID >> $T/log'
-          git config agent.setup 'echo up $GIT_AGENT_ID >> $T/log; mkdir -p node_modules; cp deps.lock node_modules/installed'");
-    s.sh("git agent run one -m task; git agent run one -m more; git agent run one -m bump; git agent drop one");
+    s.sh("echo 1 > deps.lock");
+    s.sh("git add -A");
+    s.sh("git commit -qm lock");
+    s.sh("git config agent.teardown 'echo down $GIT_AGENT_ID >> $T/log'");
+    s.sh("git config agent.setup 'echo up $GIT_AGENT_ID >> $T/log; mkdir -p node_modules; cp deps.lock node_modules/installed'");
+    s.sh("git agent run one -m task");
+    s.sh("git agent run one -m more");
+    s.sh("git agent run one -m bump");
+    s.sh("git agent drop one");
     s.sweep();
-    s.sh("git agent restore one; git commit -q --allow-empty -m x; touch .worktrees/one/more; git agent merge one");
+    s.sh("git agent restore one");
+    s.sh("git commit -q --allow-empty -m x");
+    s.sh("touch .worktrees/one/more");
+    s.sh("git agent merge one");
     assert_eq!(
         s.read("../log"),
         "up one\nup one\ndown one\nup one\nup .landing\ndown one\ndown .landing\n"
@@ -91,7 +141,8 @@ fn post_checkout_runs_as_it_does_for_plain_git() {
         "repo/.git/hooks/post-checkout",
         "echo \"$* $(ls)\" > $T/hook.${PWD##*/}",
     );
-    s.sh("git worktree add -q $T/plain; git agent add one");
+    s.sh("git worktree add -q $T/plain");
+    s.sh("git agent add one");
     assert_eq!(s.read("../hook.one"), s.read("../hook.plain"));
 }
 
@@ -100,36 +151,62 @@ fn hooks_in_an_ignored_folder_run_in_the_job_or_are_warned_about() {
     let s = Sandbox::new();
     s.simple_agent();
     s.script("repo/.husky/_/pre-commit", "touch $T/hooked");
-    s.sh("echo '*' > .husky/_/.gitignore; git config core.hooksPath .husky/_; git agent run one -m task; test -f $T/hooked");
-    s.says(
-        0,
-        "rm .husky/_/.gitignore; git agent add two",
-        "your hooks will not run",
-    );
+    s.sh("echo '*' > .husky/_/.gitignore");
+    s.sh("git config core.hooksPath .husky/_");
+    s.sh("git agent run one -m task");
+    s.sh("test -f $T/hooked");
+    s.sh("rm .husky/_/.gitignore");
+    s.says(0, "git agent add two", "your hooks will not run");
 }
 
 #[test]
 fn submodules_come_from_the_main_checkout_and_their_commits_land() {
     let s = Sandbox::new();
-    s.sh("git clone -q . $T/inner; git clone -q . $T/library; cd $T/library; git submodule -q add $T/inner inner; git commit -qm inner
-          cd $T/repo; git submodule -q add $T/library lib; git submodule -q update --init --recursive; git commit -qm lib; rm -rf $T/library $T/inner");
-    s.agent("code", "cd lib; touch new; git add new; git commit -qm new");
+    s.sh("git clone -q . $T/inner");
+    s.sh("git clone -q . $T/library");
+    s.sh("cd $T/library
+          git submodule -q add $T/inner inner
+          git commit -qm inner
+          cd $T/repo
+          git submodule -q add $T/library lib
+          git submodule -q update --init --recursive
+          git commit -qm lib
+          rm -rf $T/library $T/inner");
+    s.agent(
+        "code",
+        "cd lib
+         touch new
+         git add new
+         git commit -qm new",
+    );
     s.check("test -f lib/new -a -f lib/inner/a.txt");
     let config = s.read(".git/config");
-    s.sh("git config --global --unset protocol.file.allow; git agent run one -m task; git agent add two");
+    s.sh("git config --global --unset protocol.file.allow");
+    s.sh("git agent run one -m task");
+    s.sh("git agent add two");
     has(
         &s.sh("git -C .worktrees/one/lib remote get-url origin"),
         "library",
     );
-    s.sh("touch x; git add x; git commit -qm x; git agent merge one; git submodule -q update; test -f lib/new");
-    s.sh("touch .worktrees/two/work; git agent run two --from checks");
+    s.sh("touch x");
+    s.sh("git add x");
+    s.sh("git commit -qm x");
+    s.sh("git agent merge one");
+    s.sh("git submodule -q update");
+    s.sh("test -f lib/new");
+    s.sh("touch .worktrees/two/work");
+    s.sh("git agent run two --from checks");
     assert_eq!(s.read(".git/config"), config);
 }
 
 #[test]
 fn fifty_jobs_get_distinct_free_ports_for_life() {
     let s = Sandbox::new();
-    let first = s.json("git agent add -q j0 > /dev/null; git agent show j0 --json; git agent drop -q j0")["port"]
+    let first = s.json(
+        "git agent add -q j0 > /dev/null
+         git agent show j0 --json
+         git agent drop -q j0",
+    )["port"]
         .as_u64()
         .unwrap();
     let _taken = std::net::TcpListener::bind(("127.0.0.1", first as u16 + 3));
@@ -155,18 +232,24 @@ fn doctor_warns_where_nesting_bites_and_a_folder_outside_works() {
     let said = s
         .expect(
             0,
-            r#"echo '{"scripts": {"test": "jest"}}' > package.json; echo '[workspace]' > Cargo.toml; git agent doctor"#,
+            r#"echo '{"scripts": {"test": "jest"}}' > package.json
+               echo '[workspace]' > Cargo.toml
+               git agent doctor"#,
         )
         .err;
     ["Node", "Jest", "Cargo", "agent.worktreeDir"]
         .iter()
         .for_each(|words| has(&said, words));
-    s.sh("git config agent.worktreeDir ../out; git agent doctor 2>&1 | not grep Node; git agent run one -m task");
+    s.sh("git config agent.worktreeDir ../out");
+    s.sh("git agent doctor 2>&1 | not grep Node");
+    s.sh("git agent run one -m task");
     assert_eq!(
         s.sh("git agent path one"),
         s.top.join("out/one").to_str().unwrap()
     );
-    s.sh("git agent merge one; test ! -e .worktrees; test -z \"$(ls -A $T/out)\"");
+    s.sh("git agent merge one");
+    s.sh("test ! -e .worktrees");
+    s.sh("test -z \"$(ls -A $T/out)\"");
 }
 
 #[test]
@@ -176,9 +259,13 @@ fn wrap_goes_in_front_of_agents_and_checks_only() {
     s.check(":");
     s.script(
         "bin/wrapper",
-        "echo $GIT_AGENT_STAGE $1 >> $T/wrapped; shift; exec \"$@\"",
+        "echo $GIT_AGENT_STAGE $1 >> $T/wrapped
+         shift
+         exec \"$@\"",
     );
-    s.sh("git config agent.setup :; git config agent.wrap 'wrapper --flag'; git agent run one -m task");
+    s.sh("git config agent.setup :");
+    s.sh("git config agent.wrap 'wrapper --flag'");
+    s.sh("git agent run one -m task");
     assert_eq!(s.read("../wrapped"), "code --flag\ncheck --flag\n");
 }
 
@@ -186,6 +273,8 @@ fn wrap_goes_in_front_of_agents_and_checks_only() {
 fn an_included_secret_stays_out_of_commits_whatever_happens_to_gitignore() {
     let s = Sandbox::new();
     s.agent("code", "echo dist > .gitignore");
-    s.sh("echo secret > .env; echo .env > .worktreeinclude; git agent run one -m task");
+    s.sh("echo secret > .env");
+    s.sh("echo .env > .worktreeinclude");
+    s.sh("git agent run one -m task");
     assert_eq!(s.sh("git diff --name-only main agent/one"), ".gitignore");
 }

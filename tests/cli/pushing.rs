@@ -4,14 +4,20 @@ fn protected() -> Sandbox {
     let s = Sandbox::cloned();
     s.simple_agent();
     s.check("test ! -f bad");
-    s.sh("git config agent.base origin/main; git clone -q $T/remote $T/peer; git agent run one -m task");
+    s.sh("git config agent.base origin/main");
+    s.sh("git clone -q $T/remote $T/peer");
+    s.sh("git agent run one -m task");
     s
 }
 
 #[test]
 fn a_job_lands_through_the_remote_and_no_local_branch_moves() {
     let s = protected();
-    s.sh("git branch other; git tag -a v1 -m v1; git config push.followTags true; git config push.default matching; git agent push one");
+    s.sh("git branch other");
+    s.sh("git tag -a v1 -m v1");
+    s.sh("git config push.followTags true");
+    s.sh("git config push.default matching");
+    s.sh("git agent push one");
     assert_eq!(
         s.sh("git -C $T/remote for-each-ref --format='%(refname)'"),
         "refs/heads/agent/one\nrefs/heads/main"
@@ -20,7 +26,13 @@ fn a_job_lands_through_the_remote_and_no_local_branch_moves() {
         (s.job("one")["pushed"].as_bool(), s.checks_run()),
         (Some(true), 1)
     );
-    s.sh("cd $T/peer; git fetch -q; git merge -q --squash origin/agent/one; git commit -qm 'squashed'; git push -q; cd $T/repo; git fetch -q");
+    s.sh("cd $T/peer
+          git fetch -q
+          git merge -q --squash origin/agent/one
+          git commit -qm 'squashed'
+          git push -q
+          cd $T/repo
+          git fetch -q");
     assert_eq!(s.state("one"), "merged");
     s.sh("git agent gc");
     s.assert_no_jobs();
@@ -30,24 +42,29 @@ fn a_job_lands_through_the_remote_and_no_local_branch_moves() {
 #[test]
 fn a_push_never_goes_over_someone_elses_commits() {
     let s = protected();
-    s.sh("git agent push one; cd $T/peer; git fetch -q; git switch -q agent/one; touch theirs; git add theirs; git commit -qm theirs; git push -q");
-    s.says(
-        1,
-        "touch .worktrees/one/mine; git fetch -q; git agent push one",
-        "has commits that the job lacks",
-    );
-    s.sh("git agent run one; git agent push one; git -C $T/remote cat-file -e agent/one:theirs; git -C $T/remote cat-file -e agent/one:mine");
+    s.sh("git agent push one");
+    s.sh("cd $T/peer
+          git fetch -q
+          git switch -q agent/one
+          touch theirs
+          git add theirs
+          git commit -qm theirs
+          git push -q");
+    s.sh("touch .worktrees/one/mine");
+    s.sh("git fetch -q");
+    s.says(1, "git agent push one", "has commits that the job lacks");
+    s.sh("git agent run one");
+    s.sh("git agent push one");
+    s.sh("git -C $T/remote cat-file -e agent/one:theirs");
+    s.sh("git -C $T/remote cat-file -e agent/one:mine");
 }
 
 #[test]
 fn a_job_that_fails_its_checks_is_not_pushed() {
     let s = protected();
     s.says(128, "git agent push one --pr", "'gh', which is not on PATH");
-    s.says(
-        1,
-        "touch .worktrees/one/bad; git agent push one",
-        "not pushed",
-    );
+    s.sh("touch .worktrees/one/bad");
+    s.says(1, "git agent push one", "not pushed");
     assert_eq!(
         (
             s.sh("git -C $T/remote branch --list 'agent/*'"),
@@ -60,13 +77,13 @@ fn a_job_that_fails_its_checks_is_not_pushed() {
 #[test]
 fn an_earlier_jobs_remote_branch_is_not_taken_for_this_ones() {
     let s = protected();
-    s.says(
-        1,
-        "git agent push one; git agent drop one; git agent run one -m again; git agent push one",
-        "--delete agent/one",
-    );
+    s.sh("git agent push one");
+    s.sh("git agent drop one");
+    s.sh("git agent run one -m again");
+    s.says(1, "git agent push one", "--delete agent/one");
     assert_eq!(
-        s.sh("git agent run -q one; git rev-list --count main..agent/one"),
+        s.sh("git agent run -q one
+              git rev-list --count main..agent/one"),
         "1"
     );
 }
@@ -74,11 +91,15 @@ fn an_earlier_jobs_remote_branch_is_not_taken_for_this_ones() {
 #[test]
 fn a_run_that_fetches_the_jobs_own_merge_finds_it_merged() {
     let s = protected();
-    s.says(
-        0,
-        "git remote set-url origin ../remote; git agent push one; git agent next",
-        "waiting to be merged",
-    );
-    s.sh("cd $T/peer; git fetch -q; git merge -q --squash origin/agent/one; git commit -qm squashed; git push -q; cd $T/repo; git agent run one");
+    s.sh("git remote set-url origin ../remote");
+    s.sh("git agent push one");
+    s.says(0, "git agent next", "waiting to be merged");
+    s.sh("cd $T/peer
+          git fetch -q
+          git merge -q --squash origin/agent/one
+          git commit -qm squashed
+          git push -q
+          cd $T/repo
+          git agent run one");
     assert_eq!(s.state("one"), "merged");
 }

@@ -41,7 +41,13 @@ fn review_and_verify_see_the_whole_change_and_send_findings_back() {
 #[test]
 fn a_missing_or_malformed_verdict_is_never_a_pass() {
     let s = Sandbox::new();
-    s.agent("code", &format!("echo x >> x; {PASS}"));
+    s.agent(
+        "code",
+        &format!(
+            "echo x >> x
+             {PASS}"
+        ),
+    );
     s.sh("git agent add one -m task");
     for write in [
         ":",
@@ -53,7 +59,10 @@ fn a_missing_or_malformed_verdict_is_never_a_pass() {
     ] {
         s.agent(
             "review",
-            &format!("V=$GIT_AGENT_OUTBOX/verdict.json; {write}"),
+            &format!(
+                "V=$GIT_AGENT_OUTBOX/verdict.json
+                 {write}"
+            ),
         );
         s.expect(1, "git agent run one");
         assert_eq!(s.state("one"), "blocked: review", "{write}");
@@ -73,7 +82,13 @@ fn a_reviewers_edits_and_commits_are_saved_aside_and_undone() {
     s.simple_agent();
     s.agent(
         "review",
-        &format!("echo meddled > a.txt; git commit -qam meddle; git switch -q --detach; touch stray; {PASS}"),
+        &format!(
+            "echo meddled > a.txt
+             git commit -qam meddle
+             git switch -q --detach
+             touch stray
+             {PASS}"
+        ),
     );
     s.sh("git agent run one -m task");
     assert_eq!(
@@ -93,7 +108,9 @@ fn an_interrupted_run_goes_on_from_its_stage() {
     s.check(":");
     s.agent(
         "review",
-        "echo meddled > a.txt; touch $T/reviewing; sleep 100",
+        "echo meddled > a.txt
+         touch $T/reviewing
+         sleep 100",
     );
     let mut runner = s.spawn("git-agent run one -m task");
     s.until("test -f $T/reviewing");
@@ -126,7 +143,9 @@ fn after_a_kill_a_reviewers_edits_are_told_from_a_persons() {
         s.simple_agent();
         s.agent(
             "review",
-            "touch junk; echo $PPID > $T/supervisor; sleep 100",
+            "touch junk
+             echo $PPID > $T/supervisor
+             sleep 100",
         );
         let mut runner = s.spawn("git-agent run one -m task");
         s.until("test -s $T/supervisor");
@@ -136,12 +155,19 @@ fn after_a_kill_a_reviewers_edits_are_told_from_a_persons() {
         if person != ":" {
             s.says(
                 0,
-                &format!("cd .worktrees/one; {person}; git agent run --all"),
+                &format!(
+                    "cd .worktrees/one
+                     {person}
+                     git agent run --all"
+                ),
                 "skipping 'one'",
             );
         }
         assert_eq!(
-            s.sh(&format!("git agent -q {next}; git diff --name-only HEAD~")),
+            s.sh(&format!(
+                "git agent -q {next}
+                 git diff --name-only HEAD~"
+            )),
             lands
         );
     }
@@ -170,10 +196,15 @@ fn a_file_that_a_reviewer_ignored_is_saved_too() {
     s.simple_agent();
     s.agent(
         "review",
-        &format!("echo thoughts > notes; echo notes >> .gitignore; {PASS}"),
+        &format!(
+            "echo thoughts > notes
+             echo notes >> .gitignore
+             {PASS}"
+        ),
     );
     assert_eq!(
-        s.sh("git agent run -q one -m task; cat .git/git-agent/jobs/one/aside/*/notes"),
+        s.sh("git agent run -q one -m task
+              cat .git/git-agent/jobs/one/aside/*/notes"),
         "thoughts"
     );
 }

@@ -5,7 +5,11 @@ fn a_run_codes_commits_and_checks() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "env > $T/env; pwd -P > $T/pwd; echo new > new.txt; echo 'Add new' > $GIT_AGENT_OUTBOX/message.txt; echo said",
+        "env > $T/env
+         pwd -P > $T/pwd
+         echo new > new.txt
+         echo 'Add new' > $GIT_AGENT_OUTBOX/message.txt
+         echo said",
     );
     s.check("test -f new.txt");
     s.sh("GIT_DIR=$PWD/.git git agent run one -m 'Write {id} $(date)'");
@@ -56,7 +60,10 @@ fn ready_follows_from_the_tree() {
         ("echo 1 >> a.txt; git commit -qam more", "open"),
         ("git reset -q --hard HEAD~", "ready"),
     ] {
-        s.sh(&format!("cd .worktrees/one; {edit}"));
+        s.sh(&format!(
+            "cd .worktrees/one
+             {edit}"
+        ));
         assert_eq!(s.state("one"), state, "after {edit}");
     }
 }
@@ -64,15 +71,21 @@ fn ready_follows_from_the_tree() {
 #[test]
 fn an_edit_of_the_same_size_in_the_same_second_is_seen() {
     let s = Sandbox::new();
-    s.sh("git agent add one; echo S > .worktrees/one/sub/s.txt");
+    s.sh("git agent add one");
+    s.sh("echo S > .worktrees/one/sub/s.txt");
     assert_eq!(s.job("one")["dirty"], true);
 }
 
 #[test]
 fn failures_go_back_to_the_agent_until_the_rounds_run_out() {
     let s = Sandbox::new();
-    s.agent("code", "echo $GIT_AGENT_ROUND > round; echo \"note $GIT_AGENT_ROUND\" > $GIT_AGENT_OUTBOX/handoff.md");
-    s.sh("git config agent.check 'echo wrong $(cat round); grep -q 3 round'; git config --add agent.check 'echo also; grep -q 3 round'");
+    s.agent(
+        "code",
+        "echo $GIT_AGENT_ROUND > round
+         echo \"note $GIT_AGENT_ROUND\" > $GIT_AGENT_OUTBOX/handoff.md",
+    );
+    s.sh("git config agent.check 'echo wrong $(cat round); grep -q 3 round'");
+    s.sh("git config --add agent.check 'echo also; grep -q 3 round'");
     s.expect(1, "git agent run one -m task --rounds 2");
     assert_eq!(s.state("one"), "blocked: checks");
     ["wrong 1", "also", "note 1"]
@@ -97,7 +110,12 @@ fn exit_0_proves_nothing_and_another_code_is_a_failure() {
     s.agent("code", ":");
     s.expect(1, "git agent run one -m task");
     assert_eq!(s.state("one"), "blocked: no-change");
-    s.agent("code", "touch half; echo out of order >&2; exit 3");
+    s.agent(
+        "code",
+        "touch half
+         echo out of order >&2
+         exit 3",
+    );
     s.expect(1, "git agent run one");
     assert_eq!(s.state("one"), "blocked: agent");
     has(
@@ -133,19 +151,30 @@ fn a_hooks_refusal_is_a_finding_and_a_broken_signer_is_named() {
     );
     s.sh("git agent run one -m task");
     has(&s.read("../prompt.one.code.2"), "lint says no");
-    s.sh("rm .git/hooks/pre-commit; git config commit.gpgSign true; git config gpg.program no-such-signer");
+    s.sh("rm .git/hooks/pre-commit");
+    s.sh("git config commit.gpgSign true");
+    s.sh("git config gpg.program no-such-signer");
     s.says(1, "git agent run two -m task", "no-such-signer");
-    s.sh("git agent drop two; git agent restore two; test -f .worktrees/two/round");
+    s.sh("git agent drop two");
+    s.sh("git agent restore two");
+    s.sh("test -f .worktrees/two/round");
 }
 
 #[test]
 fn what_a_check_changes_is_saved_aside_and_undone() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.check("echo changed > a.txt; echo stray > stray; touch cache.db; git init -q nested; touch nested/file");
+    s.check(
+        "echo changed > a.txt
+         echo stray > stray
+         touch cache.db
+         git init -q nested
+         touch nested/file",
+    );
     s.says(0, "git agent run one -m task", "undone");
     assert_eq!(
-        s.sh("cd .worktrees/one; git status --short --ignored"),
+        s.sh("cd .worktrees/one
+              git status --short --ignored"),
         "!! cache.db"
     );
     assert_eq!(
@@ -159,12 +188,12 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
 fn work_done_by_hand_can_be_vouched_for() {
     let s = Sandbox::new();
     s.check("test -f good");
-    s.says(128, "git agent add one; git agent run one", "--from checks");
-    s.expect(
-        1,
-        "touch .worktrees/one/bad; git agent run one --from checks",
-    );
-    s.sh("touch .worktrees/one/good; git agent run one --from checks");
+    s.sh("git agent add one");
+    s.says(128, "git agent run one", "--from checks");
+    s.sh("touch .worktrees/one/bad");
+    s.expect(1, "git agent run one --from checks");
+    s.sh("touch .worktrees/one/good");
+    s.sh("git agent run one --from checks");
     assert_eq!(
         (s.state("one"), s.job("one")["verified"].as_bool()),
         ("ready".into(), Some(true))
@@ -176,12 +205,16 @@ fn a_ready_job_catches_up_and_calls_its_agent_only_for_a_conflict() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "echo called >> $T/calls; if grep -q conflicts $PROMPT; then echo both > a.txt; else echo job > a.txt; fi",
+        "echo called >> $T/calls
+         if grep -q conflicts $PROMPT; then echo both > a.txt; else echo job > a.txt; fi",
     );
     s.check(":");
-    s.sh("git agent run one -m task; git agent run one");
+    s.sh("git agent run one -m task");
+    s.sh("git agent run one");
     assert_eq!(s.checks_run(), 1);
-    s.sh("echo more >> b.txt; git commit -qam more; git agent run one");
+    s.sh("echo more >> b.txt");
+    s.sh("git commit -qam more");
+    s.sh("git agent run one");
     assert_eq!(
         (
             s.checks_run(),
@@ -190,7 +223,10 @@ fn a_ready_job_catches_up_and_calls_its_agent_only_for_a_conflict() {
         ),
         (2, "called\n".into(), Some(0))
     );
-    s.sh("echo base > a.txt; git commit -qam clash; git agent run one; git agent merge one");
+    s.sh("echo base > a.txt");
+    s.sh("git commit -qam clash");
+    s.sh("git agent run one");
+    s.sh("git agent merge one");
     assert_eq!(s.read("a.txt"), "both\n");
 }
 
@@ -199,10 +235,9 @@ fn conflict_markers_are_never_committed() {
     let s = Sandbox::new();
     s.agent("code", "git add -A");
     s.worked("one", "echo job > a.txt");
-    s.expect(
-        1,
-        "echo base > a.txt; git commit -qam clash; git agent run one -m task",
-    );
+    s.sh("echo base > a.txt");
+    s.sh("git commit -qam clash");
+    s.expect(1, "git agent run one -m task");
     assert_eq!(s.state("one"), "blocked: conflict");
     s.says(
         1,
@@ -219,11 +254,20 @@ fn a_nested_repository_lands_as_files_and_never_as_a_link() {
         s.agent(
             "code",
             &format!(
-                "git init -q lib; cd lib; echo x > x; git add x; git commit -qm x; cd ..; {agent_commits}
-                                  git init -q empty; git init -q lib/deep; touch lib/deep/y"
+                "git init -q lib
+                 cd lib
+                 echo x > x
+                 git add x
+                 git commit -qm x
+                 cd ..
+                 {agent_commits}
+                 git init -q empty
+                 git init -q lib/deep
+                 touch lib/deep/y"
             ),
         );
-        s.sh("git agent run one -m task; git agent merge one");
+        s.sh("git agent run one -m task");
+        s.sh("git agent merge one");
         assert_eq!(
             s.sh("git ls-files -s lib empty | cut -c1-6,50-"),
             "100644\tlib/deep/y\n100644\tlib/x"
@@ -248,7 +292,11 @@ fn a_command_runs_in_the_worktree_and_changes_no_state() {
 #[test]
 fn an_interactive_agent_gets_the_task() {
     let s = Sandbox::new();
-    s.agent("code", "cat $GIT_AGENT_TASK_FILE; touch edited");
+    s.agent(
+        "code",
+        "cat $GIT_AGENT_TASK_FILE
+         touch edited",
+    );
     s.says(0, "git agent run -i one -m 'Do the thing'", "Do the thing");
     assert_eq!(
         (s.state("one"), s.job("one")["dirty"].as_bool()),
@@ -260,7 +308,12 @@ fn an_interactive_agent_gets_the_task() {
 fn diff_shows_the_whole_change_and_only_that() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > committed");
-    s.sh("echo 1 > on-main; git add -A; git commit -qm main; cd .worktrees/one; echo 1 > untracked; echo 1 >> a.txt");
+    s.sh("echo 1 > on-main");
+    s.sh("git add -A");
+    s.sh("git commit -qm main");
+    s.sh("cd .worktrees/one
+          echo 1 > untracked
+          echo 1 >> a.txt");
     for command in [
         "git agent diff one --name-only",
         "cd .worktrees/one; git agent diff --name-only",
@@ -272,7 +325,8 @@ fn diff_shows_the_whole_change_and_only_that() {
         s.sh("git agent diff one --name-only -- committed"),
         "committed"
     );
-    s.sh("git agent restore one; git agent merge one");
+    s.sh("git agent restore one");
+    s.sh("git agent merge one");
     assert_eq!(
         s.sh("git agent diff one --name-only"),
         "a.txt\ncommitted\nuntracked"
@@ -298,21 +352,29 @@ fn a_conflict_that_the_agent_leaves_is_never_taken_for_resolved() {
         let s = Sandbox::new();
         s.agent("code", agent);
         s.worked("one", job);
-        s.expect(
-            1,
-            &format!("git agent run one --from checks -m task; {base}; git commit -qam clash; git agent run one"),
-        );
+        s.sh("git agent run one --from checks -m task");
+        s.sh(&format!("{base}"));
+        s.sh("git commit -qam clash");
+        s.expect(1, "git agent run one");
         assert_eq!(s.state("one"), "blocked: conflict", "{job}; {base}");
         s.agent("code", "echo chosen > a.txt");
-        s.sh("git agent run one --merge; grep -q chosen a.txt");
+        s.sh("git agent run one --merge");
+        s.sh("grep -q chosen a.txt");
     }
 }
 
 #[test]
 fn a_file_that_is_about_conflicts_can_still_be_resolved() {
     let s = Sandbox::new();
-    s.agent("code", "git checkout -q --theirs a.txt; echo job >> a.txt");
-    s.sh("echo '<<<<<<< HEAD' > a.txt; git commit -qam guide");
+    s.agent(
+        "code",
+        "git checkout -q --theirs a.txt
+         echo job >> a.txt",
+    );
+    s.sh("echo '<<<<<<< HEAD' > a.txt");
+    s.sh("git commit -qam guide");
     s.worked("one", "echo job >> a.txt");
-    s.sh("echo base >> a.txt; git commit -qam clash; git agent run one -m task");
+    s.sh("echo base >> a.txt");
+    s.sh("git commit -qam clash");
+    s.sh("git agent run one -m task");
 }

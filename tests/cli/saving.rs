@@ -6,7 +6,10 @@ fn round_trip(s: &Sandbox) {
     s.says(0, "git agent drop one", "git agent restore one");
     s.assert_no_jobs();
     s.sweep();
-    s.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git clean -qffdx; git agent restore one");
+    s.sh("git reflog expire --expire=now --all");
+    s.sh("git gc -q --prune=now");
+    s.sh("git clean -qffdx");
+    s.sh("git agent restore one");
     assert_eq!(s.fingerprint(".worktrees/one"), before);
     s.sh("git fsck --no-dangling");
 }
@@ -14,29 +17,70 @@ fn round_trip(s: &Sandbox) {
 #[test]
 fn all_eight_kinds_of_work_come_back() {
     let s = Sandbox::new();
-    s.sh("git clone -q . $T/library; git submodule -q add $T/library lib; git commit -qm lib");
+    s.sh("git clone -q . $T/library");
+    s.sh("git submodule -q add $T/library lib");
+    s.sh("git commit -qm lib");
     s.worked("one", "echo committed > c");
     s.sh("cd .worktrees/one
-          git switch -q --detach; echo lost > d; git add d; git commit -qm left-behind; git rev-parse HEAD > $T/left; git switch -q agent/one
-          git switch -q --detach; git commit -q --allow-empty -m detached
-          echo staged > s; git add s; echo unstaged > s; echo untracked > u; echo ignored > data.db
-          git init -q nested; git -C nested commit -q --allow-empty -m nested
+          git switch -q --detach
+          echo lost > d
+          git add d
+          git commit -qm left-behind
+          git rev-parse HEAD > $T/left
+          git switch -q agent/one
+          git switch -q --detach
+          git commit -q --allow-empty -m detached
+          echo staged > s
+          git add s
+          echo unstaged > s
+          echo untracked > u
+          echo ignored > data.db
+          git init -q nested
+          git -C nested commit -q --allow-empty -m nested
           git -C lib commit -q --allow-empty -m unpushed
-          git update-index --assume-unchanged a.txt; echo hidden >> a.txt; git update-index --skip-worktree b.txt; echo skipped >> b.txt");
+          git update-index --assume-unchanged a.txt
+          echo hidden >> a.txt
+          git update-index --skip-worktree b.txt
+          echo skipped >> b.txt");
     round_trip(&s);
-    let subjects = s.sh("cd .worktrees/one; git log -1 --format=%s $(cat $T/left); git -C nested log --format=%s; git -C lib log -1 --format=%s; git show :s");
+    let subjects = s.sh("cd .worktrees/one
+                         git log -1 --format=%s $(cat $T/left)
+                         git -C nested log --format=%s
+                         git -C lib log -1 --format=%s
+                         git show :s");
     assert_eq!(subjects, "left-behind\nnested\nunpushed\nstaged");
 }
 
 #[test]
 fn modes_symlinks_and_odd_names_come_back() {
     let s = Sandbox::new();
-    s.sh(r#"mkdir $T/outside; echo safe > $T/outside/s.txt; git config core.autocrlf true; git config status.showUntrackedFiles no
-            cd "$(git agent add one)"; ln -s $T/outside link; ln -s nowhere dangling; rm -r sub; ln -s $T/outside sub
-            printf 'lf\nmixed\r\n' > ends; echo x > "$(printf 'new\nline')"; echo x > "$(printf 'latin\351')"; echo x > ./-dash; echo x > '*'
-            chmod 600 a.txt; chmod 755 b.txt; mkdir empty locked; echo x > locked/f; chmod 555 locked; echo x > later; git add -N later"#);
+    s.sh("mkdir $T/outside");
+    s.sh("echo safe > $T/outside/s.txt");
+    s.sh("git config core.autocrlf true");
+    s.sh("git config status.showUntrackedFiles no");
+    s.sh(r#"cd "$(git agent add one)"
+            ln -s $T/outside link
+            ln -s nowhere dangling
+            rm -r sub
+            ln -s $T/outside sub
+            printf 'lf\nmixed\r\n' > ends
+            echo x > "$(printf 'new\nline')"
+            echo x > "$(printf 'latin\351')"
+            echo x > ./-dash
+            echo x > '*'
+            chmod 600 a.txt
+            chmod 755 b.txt
+            mkdir empty locked
+            echo x > locked/f
+            chmod 555 locked
+            echo x > later
+            git add -N later"#);
     round_trip(&s);
-    assert_eq!(s.sh("ls $T/outside; cat $T/outside/s.txt"), "s.txt\nsafe");
+    assert_eq!(
+        s.sh("ls $T/outside
+              cat $T/outside/s.txt"),
+        "s.txt\nsafe"
+    );
 }
 
 #[test]
@@ -48,13 +92,21 @@ fn a_paused_rebase_or_merge_can_go_on_afterwards() {
         let s = Sandbox::new();
         s.worked(
             "one",
-            "echo job > a.txt; git commit -qam clash; touch second",
+            "echo job > a.txt
+             git commit -qam clash
+             touch second",
         );
-        s.sh(&format!(
-            "echo base > a.txt; git commit -qam base; not git -C .worktrees/one {start} main"
-        ));
+        s.sh("echo base > a.txt");
+        s.sh("git commit -qam base");
+        s.sh(&format!("not git -C .worktrees/one {start} main"));
         round_trip(&s);
-        s.sh(&format!("cd .worktrees/one; git checkout -q --theirs a.txt; git add a.txt; {finish}; test -f second"));
+        s.sh(&format!(
+            "cd .worktrees/one
+             git checkout -q --theirs a.txt
+             git add a.txt
+             {finish}
+             test -f second"
+        ));
         assert_eq!(s.job("one")["behind"], 0);
     }
 }
@@ -62,9 +114,14 @@ fn a_paused_rebase_or_merge_can_go_on_afterwards() {
 #[test]
 fn cleanup_after_a_merge_saves_too() {
     let s = Sandbox::new();
-    s.worked("one", "touch one; echo data > data.db");
+    s.worked(
+        "one",
+        "touch one
+         echo data > data.db",
+    );
     let before = s.fingerprint(".worktrees/one");
-    s.sh("git agent merge one; git agent restore one");
+    s.sh("git agent merge one");
+    s.sh("git agent restore one");
     assert_eq!(s.fingerprint(".worktrees/one"), before);
 }
 
@@ -72,37 +129,49 @@ fn cleanup_after_a_merge_saves_too() {
 fn an_earlier_runs_commits_are_saved_and_plain_git_can_read_them() {
     let s = Sandbox::new();
     s.agent("code", "echo once > once");
-    s.sh(
-        "git agent run one -m task; git agent run one -m again; echo loose > .worktrees/one/loose",
-    );
+    s.sh("git agent run one -m task");
+    s.sh("git agent run one -m again");
+    s.sh("echo loose > .worktrees/one/loose");
     s.says(
         0,
         "git agent drop one",
         "with 1 commit and uncommitted changes",
     );
-    assert_eq!(s.sh("git switch -qc rescue refs/git-agent/one/1/branch; git stash apply -q refs/git-agent/one/1/work; cat once loose"), "once\nloose");
+    assert_eq!(
+        s.sh("git switch -qc rescue refs/git-agent/one/1/branch
+              git stash apply -q refs/git-agent/one/1/work
+              cat once loose"),
+        "once\nloose"
+    );
 }
 
 #[test]
 fn without_the_trash_the_saved_commit_is_enough_for_all_but_ignored_files() {
     let s = Sandbox::new();
     s.worked("one", "touch one");
-    s.sh(
-        "cd .worktrees/one; echo staged > s; git add s; echo more >> s; touch untracked; rm b.txt",
-    );
+    s.sh("cd .worktrees/one
+          echo staged > s
+          git add s
+          echo more >> s
+          touch untracked
+          rm b.txt");
     let before = s.fingerprint(".worktrees/one");
     s.sh("git agent drop one");
     s.sweep();
-    s.sh("rm -r .git/git-agent/trash; git agent restore one");
+    s.sh("rm -r .git/git-agent/trash");
+    s.sh("git agent restore one");
     assert_eq!(s.fingerprint(".worktrees/one"), before);
 }
 
 #[test]
 fn only_ignored_caches_are_let_go() {
     let s = Sandbox::new();
-    s.sh("git config agent.disposable dist/; printf 'dist/\\nbuild/\\ntarget/\\n' >> .git/info/exclude; cd \"$(git agent add one)\"
+    s.sh("git config agent.disposable dist/");
+    s.sh("printf 'dist/\\nbuild/\\ntarget/\\n' >> .git/info/exclude");
+    s.sh("cd \"$(git agent add one)\"
           mkdir -p node_modules dist build/__pycache__ target __pycache__ sub/node_modules/patched
-          touch node_modules/x dist/x build/kept build/__pycache__/x target/CACHEDIR.TAG __pycache__/not-ignored; git init -q sub/node_modules/patched");
+          touch node_modules/x dist/x build/kept build/__pycache__/x target/CACHEDIR.TAG __pycache__/not-ignored
+          git init -q sub/node_modules/patched");
     s.sh("git agent drop one");
     s.sweep();
     assert_eq!(
@@ -110,9 +179,8 @@ fn only_ignored_caches_are_let_go() {
         "",
         "tracked files and caches take no room"
     );
-    let left = s.sh(
-        "cd \"$(git agent restore one)\"; ls . build __pycache__ sub/node_modules | tr '\\n' ' '",
-    );
+    let left = s.sh("cd \"$(git agent restore one)\"
+                     ls . build __pycache__ sub/node_modules | tr '\\n' ' '");
     assert_eq!(
         left,
         ".: __pycache__ a.txt b.txt build sub  __pycache__: not-ignored  build: kept  sub/node_modules: patched"
@@ -129,8 +197,14 @@ fn if_saving_fails_nothing_is_removed() {
         s.worked("one", "touch one data.db");
         let before = s.fingerprint(".worktrees/one");
         has(
-            &s.expect(128, &format!("{obstacle}; git agent drop one"))
-                .err,
+            &s.expect(
+                128,
+                &format!(
+                    "{obstacle}
+                     git agent drop one"
+                ),
+            )
+            .err,
             "nothing was removed",
         );
         assert_eq!(
@@ -155,13 +229,12 @@ fn an_id_can_be_used_again_and_restore_takes_the_latest() {
             .len(),
         2
     );
-    s.says(
-        128,
-        "git branch agent/one; git agent restore one",
-        "another branch",
-    );
+    s.sh("git branch agent/one");
+    s.says(128, "git agent restore one", "another branch");
     assert_eq!(
-        s.sh("git branch -qD agent/one; cat \"$(git agent restore one)/f\"; git show refs/git-agent/one/1/work:f"),
+        s.sh("git branch -qD agent/one
+              cat \"$(git agent restore one)/f\"
+              git show refs/git-agent/one/1/work:f"),
         "new\nold"
     );
 }

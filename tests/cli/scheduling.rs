@@ -1,15 +1,20 @@
 use crate::harness::{Sandbox, has};
 
 /// Says that it has started, and waits for `$T/go`.
-pub const PATIENT: &str = "echo work > $GIT_AGENT_ID.txt; touch $T/started.$GIT_AGENT_ID; until test -f $T/go; do sleep 0.05; done";
+pub const PATIENT: &str = "echo work > $GIT_AGENT_ID.txt
+                           touch $T/started.$GIT_AGENT_ID
+                           until test -f $T/go; do sleep 0.05; done";
 
 #[test]
 fn jobs_run_in_parallel_up_to_a_cap_that_holds_across_invocations() {
     let s = Sandbox::new();
     s.agent("code", PATIENT);
-    s.sh("git config agent.jobs 2; git agent run a b c -m task --detach; git agent run d -m task --detach");
+    s.sh("git config agent.jobs 2");
+    s.sh("git agent run a b c -m task --detach");
+    s.sh("git agent run d -m task --detach");
     s.until(
-        "test -f $T/started.a -a -f $T/started.b; grep -q 'd: queued' .git/git-agent/runner.log",
+        "test -f $T/started.a -a -f $T/started.b
+         grep -q 'd: queued' .git/git-agent/runner.log",
     );
     assert_eq!(
         ["a", "b", "c", "d"].map(|id| s.state(id)),
@@ -17,17 +22,28 @@ fn jobs_run_in_parallel_up_to_a_cap_that_holds_across_invocations() {
     );
     s.says(128, "git agent merge a", "is running");
     s.says(128, "git agent run c", "is running");
-    s.until("touch $T/go; test $(git agent list | grep -c ready) = 4");
+    s.until(
+        "touch $T/go
+         test $(git agent list | grep -c ready) = 4",
+    );
 }
 
 #[test]
 fn a_job_waits_for_all_of_its_dependencies_and_builds_on_them() {
     let s = Sandbox::new();
     s.agent("code", &format!("case $GIT_AGENT_ID in slow) {PATIENT};; last) cat fast.txt slow.txt > last.txt;; *) echo f > fast.txt; esac"));
-    s.sh("git agent add fast slow -m task; git agent add last --after fast --after slow -m task; git agent run --all --detach");
-    s.until("git agent show fast | grep -q ready; test -f $T/started.slow");
+    s.sh("git agent add fast slow -m task");
+    s.sh("git agent add last --after fast --after slow -m task");
+    s.sh("git agent run --all --detach");
+    s.until(
+        "git agent show fast | grep -q ready
+         test -f $T/started.slow",
+    );
     assert_eq!(s.state("last"), "queued");
-    s.until("touch $T/go; git agent show last | grep -q ready");
+    s.until(
+        "touch $T/go
+         git agent show last | grep -q ready",
+    );
     assert_eq!(s.read(".worktrees/last/last.txt"), "f\nwork\n");
 }
 
@@ -35,7 +51,10 @@ fn a_job_waits_for_all_of_its_dependencies_and_builds_on_them() {
 fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
     let s = Sandbox::new();
     s.agent("code", "test -f $T/go && touch $GIT_AGENT_ID");
-    s.expect(1, "git agent add a -m task; git agent add b --after a -m task; git agent add c --after b -m task; git agent run --all");
+    s.sh("git agent add a -m task");
+    s.sh("git agent add b --after a -m task");
+    s.sh("git agent add c --after b -m task");
+    s.expect(1, "git agent run --all");
     assert_eq!(["b", "c"].map(|id| s.state(id)), ["blocked: dependency"; 2]);
     s.says(
         128,
@@ -43,12 +62,12 @@ fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
         "cycle: a after c after b after a",
     );
     s.says(128, "git agent add d --after d", "cycle");
-    s.says(
-        1,
-        "touch $T/go; git agent drop a; git agent run b",
-        "'a', which is dropped",
-    );
-    s.sh("git agent restore a; git agent run a; git agent run --all");
+    s.sh("touch $T/go");
+    s.sh("git agent drop a");
+    s.says(1, "git agent run b", "'a', which is dropped");
+    s.sh("git agent restore a");
+    s.sh("git agent run a");
+    s.sh("git agent run --all");
     assert_eq!(s.state("c"), "ready");
 }
 
@@ -56,10 +75,9 @@ fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
 fn a_job_that_only_has_its_dependencys_work_has_made_no_change() {
     let s = Sandbox::new();
     s.agent("code", "touch same");
-    s.expect(
-        1,
-        "git agent add a -m task; git agent add b --after a -m task; git agent run --all",
-    );
+    s.sh("git agent add a -m task");
+    s.sh("git agent add b --after a -m task");
+    s.expect(1, "git agent run --all");
     s.sh("git agent merge a");
     assert_eq!(s.state("b"), "blocked: no-change");
 }
@@ -68,12 +86,20 @@ fn a_job_that_only_has_its_dependencys_work_has_made_no_change() {
 fn run_all_skips_and_names_what_a_person_is_at() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git agent add free edited visited -m task; git agent add taskless; touch .worktrees/edited/mine");
+    s.sh("git agent add free edited visited -m task");
+    s.sh("git agent add taskless");
+    s.sh("touch .worktrees/edited/mine");
     let mut visit = s.spawn(
         "git-agent run visited -- sh -c 'touch $T/in; until test -f $T/go; do sleep 0.05; done'",
     );
     s.until("test -f $T/in");
-    let said = s.expect(0, "git agent run --all; touch $T/go").err;
+    let said = s
+        .expect(
+            0,
+            "git agent run --all
+             touch $T/go",
+        )
+        .err;
     visit.wait().unwrap();
     has(&said, "skipping 'edited'");
     has(&said, "skipping 'visited'");
@@ -86,10 +112,18 @@ fn run_all_skips_and_names_what_a_person_is_at() {
 #[test]
 fn stop_and_drop_end_one_run_and_keep_its_work() {
     let s = Sandbox::new();
-    s.agent("code", &format!("echo speaking; {PATIENT}; echo done"));
+    s.agent(
+        "code",
+        &format!(
+            "echo speaking
+             {PATIENT}
+             echo done"
+        ),
+    );
     s.sh("git agent run a b c -m task --detach");
     s.until("test -f $T/started.a -a -f $T/started.b -a -f $T/started.c");
-    s.sh("git agent stop a; git agent drop b");
+    s.sh("git agent stop a");
+    s.sh("git agent drop b");
     assert_eq!(
         ["a", "b", "c"].map(|id| s.state(id)),
         ["interrupted", "dropped", "running"]
@@ -98,7 +132,8 @@ fn stop_and_drop_end_one_run_and_keep_its_work() {
         &s.sh("git agent logs -f c | { read -r heading; touch $T/go; cat; }"),
         "speaking\ndone",
     );
-    s.sh("test -f \"$(git agent restore b)/b.txt\"; git agent run --all");
+    s.sh("test -f \"$(git agent restore b)/b.txt\"");
+    s.sh("git agent run --all");
     assert_eq!(["a", "b", "c"].map(|id| s.state(id)), ["ready"; 3]);
 }
 
@@ -118,17 +153,20 @@ fn ctrl_c_stops_cleanly() {
 fn a_remote_base_is_fetched_first_and_only_warned_about_if_it_cannot_be() {
     let s = Sandbox::cloned();
     s.simple_agent();
-    s.sh("git clone -q $T/remote $T/peer; cd $T/peer; touch news; git add news; git commit -qm news; git push -q");
-    s.sh(
-        "git agent run one --base origin/main -m task; test -f .worktrees/one/news; test ! -f news",
-    );
-    s.says(
-        0,
-        "mv $T/remote $T/away; git agent run one -m more",
-        "cannot fetch origin/main",
-    );
+    s.sh("git clone -q $T/remote $T/peer");
+    s.sh("cd $T/peer
+          touch news
+          git add news
+          git commit -qm news
+          git push -q");
+    s.sh("git agent run one --base origin/main -m task");
+    s.sh("test -f .worktrees/one/news");
+    s.sh("test ! -f news");
+    s.sh("mv $T/remote $T/away");
+    s.says(0, "git agent run one -m more", "cannot fetch origin/main");
     assert_eq!(
-        s.sh("git agent merge -q --squash one; git log -1 --format=%s HEAD~"),
+        s.sh("git agent merge -q --squash one
+              git log -1 --format=%s HEAD~"),
         "news"
     );
 }
@@ -136,6 +174,12 @@ fn a_remote_base_is_fetched_first_and_only_warned_about_if_it_cannot_be() {
 #[test]
 fn jobs_start_in_the_order_that_they_were_added_in() {
     let s = Sandbox::new();
-    s.agent("code", "touch work; echo $GIT_AGENT_ID >> $T/order");
-    s.sh("git agent add $(seq 12 -1 1) -m task; git agent run --all -j 1; seq 12 -1 1 | cmp - $T/order");
+    s.agent(
+        "code",
+        "touch work
+         echo $GIT_AGENT_ID >> $T/order",
+    );
+    s.sh("git agent add $(seq 12 -1 1) -m task");
+    s.sh("git agent run --all -j 1");
+    s.sh("seq 12 -1 1 | cmp - $T/order");
 }

@@ -24,7 +24,9 @@ const FORMAT_1: &str = r#"{
 fn a_job_of_format_1_opens_whole() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.sh("git worktree add -q .worktrees/old -b agent/old; mkdir -p .git/git-agent/jobs/old; echo 1 > .git/git-agent/version");
+    s.sh("git worktree add -q .worktrees/old -b agent/old");
+    s.sh("mkdir -p .git/git-agent/jobs/old");
+    s.sh("echo 1 > .git/git-agent/version");
     let record = FORMAT_1.replace("$HEAD", &s.sh("git rev-parse HEAD"));
     std::fs::write(s.repo.join(".git/git-agent/jobs/old/job.json"), record).unwrap();
     assert_eq!(

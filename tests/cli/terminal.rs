@@ -24,7 +24,8 @@ impl Terminal {
     #[track_caller]
     fn shows(&self, pattern: &str) -> String {
         self.0.until(&format!(
-            "tmux -S $T/tmux capture-pane -p > $T/background; grep -qE -- '{pattern}' $T/background"
+            "tmux -S $T/tmux capture-pane -p > $T/background
+             grep -qE -- '{pattern}' $T/background"
         ));
         self.0.read("../background")
     }
@@ -40,7 +41,15 @@ impl Drop for Terminal {
 #[ignore = "needs tmux"]
 fn the_board_shows_and_steers_jobs() {
     let s = Sandbox::new();
-    s.agent("code", &format!("echo thinking hard; grep -q blue $PROMPT || {{ echo 'Which colour?' > $GIT_AGENT_OUTBOX/question.md; exit; }}; {PATIENT}; echo blue > paint"));
+    s.agent(
+        "code",
+        &format!(
+            "echo thinking hard
+             grep -q blue $PROMPT || {{ echo 'Which colour?' > $GIT_AGENT_OUTBOX/question.md; exit; }}
+             {PATIENT}
+             echo blue > paint"
+        ),
+    );
     s.sh("git agent add one two -m 'Paint the shed'");
     let t = Terminal::new(s, "git agent board; echo closed; sh");
     t.shows("> one +open.*Paint the shed");
@@ -50,7 +59,8 @@ fn the_board_shows_and_steers_jobs() {
     has(&t.shows("one +running +code, round 1"), "q quit");
     t.keys("s");
     t.shows("one +interrupted");
-    t.0.sh("touch $T/go; tmux -S $T/tmux resize-window -x 120 -y 12");
+    t.0.sh("touch $T/go
+            tmux -S $T/tmux resize-window -x 120 -y 12");
     t.keys("r Tab");
     t.shows("one +ready");
     t.keys("PageDown");
@@ -59,9 +69,10 @@ fn the_board_shows_and_steers_jobs() {
     t.shows("one +merged");
     t.keys("A y");
     t.shows("one +archived");
-    t.0.sh(
-        "tmux -S $T/tmux resize-window -x 20 -y 3; tmux -S $T/tmux resize-window -x 80 -y 24; test -f paint; rm $T/go",
-    );
+    t.0.sh("tmux -S $T/tmux resize-window -x 20 -y 3
+            tmux -S $T/tmux resize-window -x 80 -y 24
+            test -f paint
+            rm $T/go");
     t.keys("k d y");
     t.shows("> two +dropped");
     t.keys("u");
@@ -71,14 +82,23 @@ fn the_board_shows_and_steers_jobs() {
     t.keys("q");
     t.shows("closed");
     t.0.sh("tmux -S $T/tmux kill-server");
-    t.0.until("touch $T/go; git agent show two | grep -q ready");
+    t.0.until(
+        "touch $T/go
+         git agent show two | grep -q ready",
+    );
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn a_run_is_live_and_questions_are_asked() {
     let s = Sandbox::new();
-    s.agent("code", &format!("echo reading the code; {PATIENT}"));
+    s.agent(
+        "code",
+        &format!(
+            "echo reading the code
+             {PATIENT}"
+        ),
+    );
     s.sh(r#"printf '[[check]]\nrun = "true"\n' > .ithyno.toml"#);
     let t = Terminal::new(s, "sh");
     t.enter("git agent run one -m task; git agent merge one; echo ended $?");
@@ -97,7 +117,9 @@ fn a_run_is_live_and_questions_are_asked() {
 fn tables_fit_the_terminal_and_go_through_the_pager() {
     let s = Sandbox::new();
     s.sh(&format!(
-        "git agent add wide -m {}; git config core.pager 'sed s/JOB/PGD/'; git agent add {} -m task",
+        "git agent add wide -m {}
+         git config core.pager 'sed s/JOB/PGD/'
+         git agent add {} -m task",
         "漢字".repeat(11),
         "x".repeat(60)
     ));
@@ -128,7 +150,9 @@ fn git_agent_completes_in_three_real_shells() {
         [shell, "awk", "locale"]
             .iter()
             .for_each(|tool| s.allow(tool));
-        s.sh("git agent add fix-login; touch ~/.zshrc; git agent install --prefix ~/.local");
+        s.sh("git agent add fix-login");
+        s.sh("touch ~/.zshrc");
+        s.sh("git agent install --prefix ~/.local");
         let t = Terminal::new(s, shell);
         t.enter(&format!("{start}; echo is-\"\"up"));
         t.shows("^is-up");
