@@ -46,12 +46,42 @@ pub(crate) use refusal;
 pub(crate) use refuse;
 
 /// A copy of an error, for when it is the fate of several jobs.
-pub fn retold(error: &Report) -> Report {
-    let hint = error
-        .chain()
-        .find_map(|cause| cause.downcast_ref::<Refusal>()?.hint.clone());
-    Refusal::report(format!("{error:#}"), hint)
+pub fn copy_of(error: &Report) -> Report {
+    Refusal::report(format!("{error:#}"), hint_of(error).map(String::from))
 }
+
+/// What to type next, if the error knows.
+pub fn hint_of(error: &Report) -> Option<&str> {
+    error.downcast_ref::<Refusal>()?.hint.as_deref()
+}
+
+/// Runs `work`, and turns a panic in it into an error.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let payload = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(result) => return result,
+        Err(payload) => payload,
+    };
+    let message = if let Some(message) = payload.downcast_ref::<String>() {
+        message.clone()
+    } else if let Some(message) = payload.downcast_ref::<&str>() {
+        (*message).to_owned()
+    } else {
+        "it gave no reason".to_owned()
+    };
+    Err(Panicked(message).into())
+}
+
+/// A bug in git-agent.
+#[derive(Debug)]
+pub struct Panicked(String);
+
+impl fmt::Display for Panicked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "git-agent panicked, which is a bug: {}", self.0)
+    }
+}
+
+impl std::error::Error for Panicked {}
 
 /// Names the file in an I/O error, which the standard library leaves out.
 pub trait AtPath<T> {

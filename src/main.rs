@@ -2,6 +2,7 @@
 //! their work, and lands or discards it. `docs/architecture.md` is the map.
 
 mod agents;
+mod cancel;
 mod commands;
 mod config;
 mod error;
@@ -27,18 +28,18 @@ use std::process::ExitCode;
 const CLOSED_PIPE: u8 = 141;
 
 fn main() -> ExitCode {
-    ExitCode::from(match commands::execute(std::env::args_os().collect()) {
+    let code = match commands::execute(std::env::args_os().collect()) {
         Ok(exit) => exit.code(),
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) =>
-        {
-            CLOSED_PIPE
-        }
+        Err(error) if is_closed_pipe(&error) => CLOSED_PIPE,
         Err(error) => {
             ui::fatal(&error);
             commands::Exit::Refused.code()
         }
-    })
+    };
+    ExitCode::from(code)
+}
+
+fn is_closed_pipe(error: &error::Report) -> bool {
+    let cause = error.downcast_ref::<std::io::Error>();
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }

@@ -67,7 +67,10 @@ impl Memory<'_> {
             );
         }
         self.0.prepare()?;
-        let _lock = Lock::wait(&self.0.path("locks/memory"))?;
+        let _lock = Lock::wait(
+            &self.0.path("locks/memory"),
+            &crate::cancel::Cancel::default(),
+        )?;
         let mut part = name.to_owned();
         for next in 2.. {
             let path = self.0.path(kind.folder()).join(format!("{part}.md"));
@@ -102,6 +105,7 @@ impl Memory<'_> {
         };
         let of_kind = |kind: Kind| {
             files::children(&self.0.path(kind.folder()))
+                .unwrap_or_default()
                 .into_iter()
                 .filter_map(move |path| note(kind, path))
         };
@@ -127,7 +131,10 @@ impl Memory<'_> {
 
     pub fn remove(&self, name: &str) -> Result<()> {
         let notes = self.find(name)?;
-        let _lock = Lock::wait(&self.0.path("locks/memory"))?;
+        let _lock = Lock::wait(
+            &self.0.path("locks/memory"),
+            &crate::cancel::Cancel::default(),
+        )?;
         notes.iter().try_for_each(|note| files::remove(&note.path))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Read;
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
@@ -20,35 +21,44 @@ pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<Strin
     if bytes.len() > limit {
         refuse!("{name} is larger than the limit of {} KiB", limit / KIB);
     }
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok(text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace('\r', "\n")),
-        Ok(_) => {
-            refuse!("{name} holds NUL bytes, so it is not UTF-8 text"; "save it with the encoding UTF-8")
-        }
-        Err(_) => refuse!("{name} is not UTF-8 text"; "save it with the encoding UTF-8"),
+    let Ok(text) = String::from_utf8(bytes) else {
+        refuse!("{name} is not UTF-8 text"; "save it with the encoding UTF-8");
+    };
+    if text.contains('\0') {
+        refuse!(
+            "{name} holds NUL bytes, so it is not UTF-8 text";
+            "save it with the encoding UTF-8"
+        );
     }
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 /// Drops escape sequences and control characters, so that the text can't drive a terminal.
 pub fn printable(text: &str) -> String {
-    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut clean = String::with_capacity(text.len());
     // A line at a time, so that a sequence that never ends swallows no more than its line.
     for line in text.split_inclusive('\n') {
-        let parts = anstream::adapter::strip_str(line.trim_end_matches('\n'));
-        clean.extend(
-            parts
-                .flat_map(str::chars)
-                .filter(|&c| c == '\t' || !(c.is_control() || reorders(c))),
-        );
+        for part in anstream::adapter::strip_str(line.trim_end_matches('\n')) {
+            clean.extend(part.chars().filter(|&c| is_harmless(c)));
+        }
         if line.ends_with('\n') {
             clean.push('\n');
         }
     }
     clean
+}
+
+fn is_harmless(c: char) -> bool {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c == '\t' || !(c.is_control() || reorders_text)
+}
+
+/// A program's output, fit for a log or a terminal.
+pub fn printable_bytes(bytes: &[u8]) -> String {
+    printable(&String::from_utf8_lossy(bytes))
 }
 
 /// The start of `text`, in at most `limit` bytes and a mark where it was cut.
@@ -69,21 +79,14 @@ pub fn tail(text: &str, limit: usize) -> String {
 
 /// The first line that says something, without a Markdown heading's marks.
 pub fn title(text: &str, limit: usize) -> String {
-    let bare = |line: &str| {
-        printable(line)
-            .trim()
-            .trim_start_matches('#')
-            .trim()
-            .to_owned()
-    };
-    head(
-        &text
-            .lines()
-            .map(bare)
-            .find(|line| !line.is_empty())
-            .unwrap_or_default(),
-        limit,
-    )
+    for line in text.lines() {
+        let line = printable(line);
+        let words = line.trim().trim_start_matches('#').trim();
+        if !words.is_empty() {
+            return head(words, limit);
+        }
+    }
+    String::new()
 }
 
 /// `a, b, c`, with a count in place of whatever follows the twentieth.
@@ -125,6 +128,10 @@ pub fn quoted(word: &str) -> String {
         return word.to_owned();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+pub fn quoted_path(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
 }
 
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {

@@ -87,7 +87,7 @@ impl Args {
             workspace::provision_job(project, claim, &mut job).map(|()| job)
         };
         let (mut made, mut failures) = (Vec::new(), Vec::new());
-        for result in process::in_parallel(sketches, process::cores(), make) {
+        for result in process::in_parallel(sketches, make) {
             result.map_or_else(|error| failures.push(error), |job| made.push(job));
         }
         warn_of_shared_requirements(project, &made);

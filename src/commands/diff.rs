@@ -49,16 +49,19 @@ impl Args {
         let worktree = project.worktree_of(&job);
         let (head, work) = match (&worktree, &job.end) {
             (Some(worktree), _) => (
-                repo.head(worktree.git_dir()),
+                repo.head(worktree.git_dir()).ok().flatten(),
                 Some(worktree.snapshot(repo)?.files),
             ),
             (None, Some(end)) => (
                 end.tip.clone(),
-                repo.resolve(&job.saved_ref()).or(end.tip.clone()),
+                repo.find_ref(&job.saved_ref())
+                    .ok()
+                    .flatten()
+                    .or(end.tip.clone()),
             ),
             (None, None) => (
-                repo.branch_tip(&job.id.branch()),
-                repo.branch_tip(&job.id.branch()),
+                repo.branch_tip(&job.id.branch()).ok().flatten(),
+                repo.branch_tip(&job.id.branch()).ok().flatten(),
             ),
         };
         let Some((head, work)) = head

@@ -25,7 +25,7 @@ impl Args {
             ui::jobs::dropped(project, &parting);
             Ok(())
         };
-        let results = process::in_parallel(ids.iter().collect(), process::cores(), discard);
+        let results = process::in_parallel(ids.iter().collect(), discard);
         shared::after_removal(project);
         shared::conclude(
             results.into_iter().filter_map(Result::err).collect(),

@@ -39,7 +39,7 @@ impl Args {
         });
         jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
         let jobs = match self.quick {
-            true => process::in_parallel(jobs, process::cores(), |job| status::quick(project, job)),
+            true => process::in_parallel(jobs, |job| status::quick(project, job)),
             false => status::survey(project, jobs)?,
         };
         if self.json {

@@ -43,7 +43,7 @@ impl Args {
                     .is_some_and(|job| Flag::Held.is_up(&project.store, &job.id))
         };
         while goes_on() && !path.exists() {
-            std::thread::sleep(process::TICK);
+            std::thread::sleep(crate::cancel::TICK);
         }
         let Some(mut log) = files::optional(File::open(&path)).at(&path)? else {
             ui::say("Nothing has run there yet.");
@@ -59,7 +59,7 @@ impl Args {
             if !more {
                 return Ok(Exit::Done);
             }
-            std::thread::sleep(process::TICK);
+            std::thread::sleep(crate::cancel::TICK);
         }
     }
 }

@@ -135,7 +135,7 @@ impl Landing {
                     .all(|it| it.verdict.as_ref().is_none_or(Verdict::has_landed)),
             ));
         }
-        process::Cancel::on_signals()?;
+        crate::cancel::Cancel::on_signals()?;
         land::land(project, &mut candidates, &options)?;
 
         let verdicts = || {
@@ -147,9 +147,7 @@ impl Landing {
         let landed =
             verdicts().filter(|(it, verdict)| verdict.has_landed() && it.job.end.is_none());
         let to_remove = self.to_remove(project, landed.map(|(candidate, _)| candidate).collect());
-        process::in_parallel(to_remove, process::cores(), |candidate| {
-            clean_up(project, candidate.claim)
-        });
+        process::in_parallel(to_remove, |candidate| clean_up(project, candidate.claim));
         shared::after_removal(project);
         Ok(
             match verdicts().all(|(_, verdict)| matches!(verdict, Verdict::Refused(_))) {

@@ -119,10 +119,16 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
         .install()?;
     // What the program asks of itself is kept out of the help, and away from the parser's cost.
     match (args.get(1).and_then(|word| word.to_str()), &args[..]) {
-        (Some(supervisor::COMMAND), [_, _, input, argv @ ..]) => {
-            // 127 is what a shell gives for a program that it can't run.
+        (Some(supervisor::STAGE_COMMAND), [_, _, input, program, args @ ..]) => {
             return Ok(Exit::Passed(
-                supervisor::supervise(input.as_ref(), argv)
+                supervisor::supervise_stage(input.as_ref(), program, args)
+                    .inspect_err(ui::fatal)
+                    .unwrap_or(127),
+            ));
+        }
+        (Some(supervisor::HELPER_COMMAND), [_, _, program, args @ ..]) => {
+            return Ok(Exit::Passed(
+                supervisor::supervise_helper(program, args)
                     .inspect_err(ui::fatal)
                     .unwrap_or(127),
             ));

@@ -1,8 +1,8 @@
 use super::{Exit, shared};
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::job::Claim;
 use crate::land::{self, Candidate, Delivery, Options, Push};
-use crate::process::Cancel;
 use crate::ui;
 
 /// Check jobs and push their branches, for a base that takes only pull requests

@@ -173,18 +173,19 @@ pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<Sensitive> 
 
 /// The file is the base's: the main checkout's copy if that has the base, else the base's commit.
 fn team_layer(repo: &Repo, base: &Base) -> Result<Layer> {
-    let main = repo
-        .location
-        .main
-        .as_ref()
-        .filter(|_| match repo.head_branch(repo.common()) {
+    let main = repo.location.main.as_ref().filter(|_| {
+        match repo.head_branch(repo.common()).ok().flatten() {
             Some(branch) => base.branch() == Some(&branch),
-            None => base.branch().is_none() && repo.head(repo.common()) == base.tip(repo),
-        });
+            None => {
+                base.branch().is_none()
+                    && repo.head(repo.common()).ok().flatten() == base.tip(repo).ok().flatten()
+            }
+        }
+    });
     if let Some(path) = main.map(|main| main.join(FILE)) {
         return working_copy(&path);
     }
-    let (Some(tip), name) = (base.tip(repo), format!("{base}:{FILE}")) else {
+    let (Some(tip), name) = (base.tip(repo).ok().flatten(), format!("{base}:{FILE}")) else {
         return Ok(Layer::default());
     };
     let layer = repo.read_file(&tip, FILE.as_ref(), |content| {

@@ -11,13 +11,13 @@ use rayon::prelude::*;
 
 use crate::error::{Result, WrapErr};
 
-pub struct Copy<'a> {
+pub struct Copier<'a> {
     skip: &'a (dyn Fn(&Path, bool) -> bool + Sync),
     progress: &'a (dyn Fn(u64) + Sync),
     copied: AtomicU64,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> Copier<'a> {
     pub fn new() -> Self {
         Self {
             skip: &|_, _| false,
@@ -56,21 +56,21 @@ impl<'a> Copy<'a> {
         if copied.is_multiple_of(1000) {
             (self.progress)(copied);
         }
-        let result = match kind {
-            _ if kind.is_file() => file(from, to),
-            _ if kind.is_symlink() => {
-                fs::read_link(from).and_then(|target| std::os::unix::fs::symlink(target, to))
-            }
+        let result = if kind.is_file() {
+            copy_file(from, to)
+        } else if kind.is_symlink() {
+            copy_symlink(from, to)
+        } else {
             // Sockets, pipes and devices hold no content.
-            _ => Ok(()),
+            Ok(())
         };
-        settle(result, from)
+        check_copied(result, from)
     }
 
     fn folder(&self, from: &Path, to: &Path) -> Result<()> {
         let made = fs::create_dir(to);
         let fresh = made.is_ok();
-        settle(made, from)?;
+        check_copied(made, from)?;
         // A symlink where the folder would go must not lead the copy somewhere else.
         if !fresh
             && !to
@@ -81,7 +81,7 @@ impl<'a> Copy<'a> {
         }
         let entries = match fs::read_dir(from).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
             Ok(entries) => entries,
-            Err(error) => return settle(Err(error), from),
+            Err(error) => return check_copied(Err(error), from),
         };
         // Files of one folder stay on one thread: the kernel would make them take turns anyway.
         let (folders, others): (Vec<_>, Vec<_>) = entries
@@ -98,20 +98,17 @@ impl<'a> Copy<'a> {
             || folders.into_par_iter().try_for_each(copy),
             || others.into_iter().try_for_each(copy),
         );
-        folders.and(others)?;
+        folders?;
+        others?;
         if fresh {
-            settle(
-                from.metadata()
-                    .and_then(|metadata| stamp(&File::open(to)?, &metadata)),
-                from,
-            )?;
+            check_copied(stamp_folder(from, to), from)?;
         }
         Ok(())
     }
 }
 
 /// A destination that exists is left alone, and a source that vanished meanwhile is no loss.
-fn settle(result: io::Result<()>, from: &Path) -> Result<()> {
+fn check_copied(result: io::Result<()>, from: &Path) -> Result<()> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
             Ok(())
@@ -120,7 +117,11 @@ fn settle(result: io::Result<()>, from: &Path) -> Result<()> {
     }
 }
 
-fn file(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_symlink(from: &Path, to: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(fs::read_link(from)?, to)
+}
+
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     let mut source = File::open(from)?;
     let metadata = source.metadata()?;
     let mut target = File::options()
@@ -135,6 +136,10 @@ fn file(from: &Path, to: &Path) -> io::Result<()> {
         let _ = fs::remove_file(to);
     }
     result
+}
+
+fn stamp_folder(from: &Path, to: &Path) -> io::Result<()> {
+    stamp(&File::open(to)?, &from.metadata()?)
 }
 
 fn stamp(target: &File, source: &Metadata) -> io::Result<()> {

@@ -4,19 +4,21 @@ mod copy;
 mod lock;
 
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
-pub use self::copy::Copy;
+pub use self::copy::Copier;
 pub use self::lock::Lock;
 use crate::error::{AtPath, Result, WrapErr};
+use crate::text;
 
 pub fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
@@ -29,6 +31,12 @@ pub fn bytes_of(path: &Path) -> &[u8] {
 /// Whether anything is at `path`, be it a dangling symlink.
 pub fn occupied(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
+}
+
+/// Whether a path is made of plain names alone, and so leads only down from where it starts.
+pub fn stays_inside(path: &Path) -> bool {
+    path.components()
+        .all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// When a file was last written, renamed or touched. Unlike its other times, nothing can set this back.
@@ -55,8 +63,7 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 
 /// Replaces a file in one step: a reader, or the next command after a kill, sees all or nothing.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let mut builder = tempfile::Builder::new();
-    let mut file = builder
+    let mut file = tempfile::Builder::new()
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(make_parent(path)?)
         .at(path)?;
@@ -70,23 +77,46 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = optional(fs::read(path)).at(path)?;
-    let parsed = bytes
-        .map(|bytes| serde_json::from_slice(&bytes))
-        .transpose();
-    parsed.wrap_err_with(|| format!("'{}' is damaged", path.display()))
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
+    };
+    serde_json::from_slice(&bytes)
+        .map(Some)
+        .wrap_err_with(|| format!("'{}' is damaged", path.display()))
+}
+
+/// A file's content, unless there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    optional(fs::read(path)).at(path)
+}
+
+/// The content of a small file that git or git-agent wrote, without its line end.
+pub fn read_line(path: &Path) -> Result<Option<String>> {
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
+    };
+    Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned()))
+}
+
+/// The content of a file that a person wrote, which errors call `name`.
+pub fn read_text(path: &Path, name: impl Display, limit: usize) -> Result<Option<String>> {
+    let Some(file) = optional(fs::File::open(path)).at(path)? else {
+        return Ok(None);
+    };
+    text::read(file, name, limit).map(Some)
 }
 
 /// What a folder holds, sorted. A folder that isn't there holds nothing.
-pub fn children(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+pub fn children(dir: &Path) -> Result<Vec<PathBuf>> {
+    let Some(entries) = optional(fs::read_dir(dir)).at(dir)? else {
+        return Ok(Vec::new());
+    };
+    let mut paths = Vec::new();
+    for entry in entries {
+        paths.push(entry.at(dir)?.path());
+    }
     paths.sort();
-    paths
+    Ok(paths)
 }
 
 /// The last part of a path that git-agent named itself, and so knows to be text.
@@ -106,17 +136,20 @@ pub fn remove(path: &Path) -> Result<()> {
         return Ok(());
     };
     if !metadata.is_dir() {
-        return optional(fs::remove_file(path)).map(drop).at(path);
+        optional(fs::remove_file(path)).at(path)?;
+        return Ok(());
     }
     if fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
     fs::set_permissions(path, fs::Permissions::from_mode(0o700)).at(path)?;
-    children(path).iter().try_for_each(|child| remove(child))?;
+    for child in children(path)? {
+        remove(&child)?;
+    }
     fs::remove_dir(path).at(path)
 }
 
-/// The disk space that a tree takes, in bytes.
+/// The disk space that a tree takes in bytes, as far as it can be read.
 pub fn size(path: &Path) -> u64 {
     let entries = WalkDir::new(path).into_iter().flatten();
     entries

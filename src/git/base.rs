@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Repo, git, heads};
-use crate::error::{Result, refusal, refuse};
+use super::{Git, Oid, Repo, git, heads};
+use crate::error::{Report, Result, refusal, refuse};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,61 +25,50 @@ pub enum Base {
 
 impl Base {
     pub fn parse(repo: &Repo, name: &str) -> Result<Self> {
-        if repo.branch_tip(name).is_some() {
+        if repo.has_branch(name)? {
             return Ok(Self::Branch(name.to_owned()));
         }
-        // HEAD and its like mean what they mean where the user stands.
-        let here = || {
-            repo.current_worktree()
-                .map_or_else(|| repo.git(), |here| here.git())
-        };
-        let parse = || git!(here(), "rev-parse", "--verify", "-q");
-        let remotes = repo.config()?.remotes();
-        let Ok(commit) = git!(parse(), "--end-of-options", format!("{name}^{{commit}}")).oid()
+        let Some(commit) = rev_parse(repo)
+            .arg("--end-of-options")
+            .arg(format!("{name}^{{commit}}"))
+            .oid_if_any()?
         else {
-            match remotes.iter().find(|remote| {
-                repo.resolve(&format!("refs/remotes/{remote}/{name}"))
-                    .is_some()
-            }) {
-                Some(remote) => {
-                    refuse!("there is no local branch '{name}'"; "to follow the remote's, use '{remote}/{name}'")
-                }
-                None => {
-                    refuse!("the base '{name}' is not a branch or a commit"; "'git branch --all' lists the branches")
-                }
-            }
+            return Err(no_such_base(repo, name)?);
         };
-        let full = git!(parse(), "--symbolic-full-name", "--end-of-options", name)
-            .text()
+        let full_name = rev_parse(repo)
+            .args(["--symbolic-full-name", "--end-of-options", name])
+            .text_if_any()?
             .unwrap_or_default();
-        let on_remote = |remote: &&str| {
-            let branch = full.strip_prefix(&format!("refs/remotes/{remote}/"))?;
-            Some(Self::Remote {
-                remote: (*remote).to_owned(),
-                branch: branch.to_owned(),
-            })
-        };
-        let name = if full.starts_with("refs/") {
+        if let Some(branch) = full_name.strip_prefix("refs/heads/") {
+            return Ok(Self::Branch(branch.to_owned()));
+        }
+        for remote in repo.config()?.remotes() {
+            if let Some(branch) = full_name.strip_prefix(&format!("refs/remotes/{remote}/")) {
+                return Ok(Self::Remote {
+                    remote: remote.to_owned(),
+                    branch: branch.to_owned(),
+                });
+            }
+        }
+        // A name such as `HEAD~2` would mean something else tomorrow.
+        let name = if full_name.starts_with("refs/") {
             name
         } else {
             commit.short()
-        }
-        .to_owned();
-        let local = full
-            .strip_prefix("refs/heads/")
-            .map(|branch| Self::Branch(branch.to_owned()));
-        Ok(local
-            .or_else(|| remotes.iter().find_map(on_remote))
-            .unwrap_or(Self::Fixed { name, commit }))
+        };
+        Ok(Self::Fixed {
+            name: name.to_owned(),
+            commit,
+        })
     }
 
     /// Whatever is checked out in the worktree that has this git directory.
     pub fn checked_out(repo: &Repo, git_dir: &std::path::Path) -> Result<Self> {
-        if let Some(branch) = repo.head_branch(git_dir) {
+        if let Some(branch) = repo.head_branch(git_dir)? {
             return Ok(Self::Branch(branch));
         }
         let commit = repo
-            .head(git_dir)
+            .head(git_dir)?
             .ok_or_else(|| refusal!("HEAD names no commit"))?;
         Ok(Self::Fixed {
             name: commit.short().to_owned(),
@@ -95,19 +84,29 @@ impl Base {
         }
     }
 
-    pub fn tip(&self, repo: &Repo) -> Option<Oid> {
+    /// None if the branch is gone, or has no commit yet.
+    pub fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         match self {
             Self::Branch(branch) => repo.branch_tip(branch),
-            Self::Remote { .. } => repo.resolve(&format!("refs/remotes/{self}")),
-            Self::Fixed { commit, .. } => Some(commit.clone()),
+            Self::Remote { .. } => repo.find_ref(&format!("refs/remotes/{self}")),
+            Self::Fixed { commit, .. } => Ok(Some(commit.clone())),
         }
     }
 
     pub fn require_tip(&self, repo: &Repo) -> Result<Oid> {
-        self.tip(repo).ok_or_else(|| match repo.head_branch(&repo.location.git_dir).as_deref() == self.branch() {
-            true => refusal!("the branch '{self}' has no commits yet"; "a job starts from a commit: make the first one"),
-            false => refusal!("the base '{self}' no longer exists"; "bring it back, or have 'git agent doctor --fix' give the job another"),
-        })
+        if let Some(tip) = self.tip(repo)? {
+            return Ok(tip);
+        }
+        if repo.head_branch(&repo.location.git_dir)?.as_deref() == self.branch() {
+            refuse!(
+                "the branch '{self}' has no commits yet";
+                "a job starts from a commit: make the first one"
+            );
+        }
+        refuse!(
+            "the base '{self}' no longer exists";
+            "bring it back, or have 'git agent doctor --fix' give the job another"
+        )
     }
 
     /// Brings a remote base up to date. No local branch moves, and nobody is asked for a password.
@@ -115,20 +114,45 @@ impl Base {
         let Self::Remote { remote, branch } = self else {
             return Ok(());
         };
-        let fetch = git!(
+        git!(
             repo,
             "fetch",
             "--quiet",
             "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules"
-        );
-        let refspec = format!("+{}:refs/remotes/{self}", heads(branch));
-        git!(fetch, "--refmap=", "--", remote, refspec)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .run()
-            .map(drop)
+            "--no-write-fetch-head"
+        )
+        .args(["--no-recurse-submodules", "--refmap=", "--", remote])
+        .arg(format!("+{}:refs/remotes/{self}", heads(branch)))
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .run()
     }
+}
+
+/// HEAD and its like mean what they mean where the user stands.
+fn rev_parse(repo: &Repo) -> Git {
+    let git = match repo.current_worktree() {
+        Some(here) => here.git(),
+        None => repo.git(),
+    };
+    git.args(["rev-parse", "--verify", "-q"])
+}
+
+fn no_such_base(repo: &Repo, name: &str) -> Result<Report> {
+    for remote in repo.config()?.remotes() {
+        if repo
+            .find_ref(&format!("refs/remotes/{remote}/{name}"))?
+            .is_some()
+        {
+            return Ok(refusal!(
+                "there is no local branch '{name}'";
+                "to follow the remote's, use '{remote}/{name}'"
+            ));
+        }
+    }
+    Ok(refusal!(
+        "the base '{name}' is not a branch or a commit";
+        "'git branch --all' lists the branches"
+    ))
 }
 
 impl fmt::Display for Base {

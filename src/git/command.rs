@@ -1,91 +1,38 @@
 //! The one place that spawns git. Each call is pinned to a git directory, so that it can't wander
-//! up into another checkout, and starts from an environment that no hook or alias has coloured.
+//! up into another checkout.
 
-use std::ffi::{OsStr, OsString};
-use std::io::{Read, Seek};
+use std::ffi::OsStr;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use super::Oid;
-use crate::error::{Report, Result, WrapErr, refusal};
+use super::environment::{HOOK_VARIABLE, add_config, environment};
+use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
-use crate::process::{self, Env};
-use crate::text::{self, KIB};
+use crate::process::{self, Attendance, Helper, Input, Output, Oversight};
+use crate::text;
 
-/// Tells a hook which repository git-agent fired it in.
-pub const HOOK_VARIABLE: &str = "GIT_AGENT_HOOK";
-
-/// `git rev-parse --local-env-vars`, less the two that carry `git -c`, plus those that would
-/// change what a pathspec, a ref or a reflog entry means.
-const REPOSITORY_VARIABLES: &[&str] = &[
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GLOB_PATHSPECS",
-    "GIT_GRAFT_FILE",
-    "GIT_ICASE_PATHSPECS",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_INTERNAL_SUPER_PREFIX",
-    "GIT_LITERAL_PATHSPECS",
-    "GIT_NAMESPACE",
-    "GIT_NOGLOB_PATHSPECS",
-    "GIT_NO_REPLACE_OBJECTS",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_QUARANTINE_PATH",
-    "GIT_REFLOG_ACTION",
-    "GIT_REPLACE_REF_BASE",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
+/// The commands that run no hook, filter, signer or transport. They can't hang on anything of the
+/// user's and leave nothing behind, so they are spared the cost of a supervisor.
+const SELF_CONTAINED: &[&str] = &[
+    "config",
+    "diff-tree",
+    "for-each-ref",
+    "ls-tree",
+    "merge-base",
+    "rev-list",
+    "rev-parse",
+    "symbolic-ref",
+    "var",
+    "version",
 ];
-
-/// What a commit hook is told about the commit in hand, and which is not true of any other.
-const COMMIT_VARIABLES: &[&str] = &[
-    "GIT_AUTHOR_NAME",
-    "GIT_AUTHOR_EMAIL",
-    "GIT_AUTHOR_DATE",
-    "GIT_EDITOR",
-];
-
-/// This process's environment, fit for a child that works in another worktree.
-pub fn environment() -> Env {
-    static CLEARED: LazyLock<Env> = LazyLock::new(|| {
-        let in_commit_hook = ["GIT_INDEX_FILE", "GIT_AUTHOR_DATE"]
-            .iter()
-            .all(|name| std::env::var_os(name).is_some());
-        Env::inherited(
-            &[
-                REPOSITORY_VARIABLES,
-                if in_commit_hook {
-                    COMMIT_VARIABLES
-                } else {
-                    &[]
-                },
-            ]
-            .concat(),
-        )
-    });
-    CLEARED.clone()
-}
-
-/// Gives every git that runs under `env` one more setting.
-pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
-    let count: usize = env
-        .get("GIT_CONFIG_COUNT")
-        .and_then(|count| count.parse().ok())
-        .unwrap_or(0);
-    env.set(format!("GIT_CONFIG_KEY_{count}"), key);
-    env.set(format!("GIT_CONFIG_VALUE_{count}"), value);
-    env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
-}
 
 static TRACE: OnceLock<fn(&str)> = OnceLock::new();
 
 /// Has `trace` called with each git command, as it starts.
 pub fn trace_with(trace: fn(&str)) {
-    let _ = TRACE.set(trace);
+    TRACE.get_or_init(|| trace);
 }
 
 /// `git!(place, "merge", "--no-ff", &oid)`: a [`Git`] for a repository or a worktree.
@@ -98,76 +45,63 @@ pub(crate) use git;
 
 #[must_use]
 pub struct Git {
-    dir: PathBuf,
-    env: Env,
-    args: Vec<OsString>,
-    input: Input,
-}
-
-enum Input {
-    Nothing,
-    Bytes(Vec<u8>),
-    Lock(std::io::Result<std::fs::File>),
-}
-
-pub struct Output {
-    pub code: u8,
-    pub stdout: Vec<u8>,
-    stderr: String,
-    name: String,
+    helper: Helper,
+    oversight: Oversight,
 }
 
 impl Git {
     /// A git that finds its own repository from `dir`, if it needs one.
     pub fn unpinned(dir: &Path) -> Self {
         Self {
-            dir: dir.into(),
-            env: environment(),
-            args: Vec::new(),
-            input: Input::Nothing,
+            helper: Helper::new("git", dir, environment()),
+            oversight: Oversight::default(),
         }
     }
 
-    pub(super) fn pinned(common: &Path, git_dir: &Path, dir: &Path) -> Self {
-        (Self::unpinned(dir)
-            .env("GIT_DIR", git_dir)
-            .env(HOOK_VARIABLE, common))
-        // Reading must never take a lock that an agent's git needs.
-        .env("GIT_OPTIONAL_LOCKS", "0")
-        // Upkeep that git detaches would outlive the locks that keep it apart from other jobs.
-        .config("gc.auto", "0")
-        .config("maintenance.auto", "false")
-        .config("submodule.recurse", "false")
+    pub(super) fn pinned(common: &Path, git_dir: &Path, dir: &Path, oversight: &Oversight) -> Self {
+        let git = Self {
+            oversight: oversight.clone(),
+            ..Self::unpinned(dir)
+        };
+        git.env("GIT_DIR", git_dir)
+            .env(HOOK_VARIABLE, common)
+            // Reading must never take a lock that an agent's git needs.
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            // Upkeep that git detaches would outlive the locks that keep it apart from other jobs.
+            .config("gc.auto", "0")
+            .config("maintenance.auto", "false")
+            .config("submodule.recurse", "false")
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
-        self.args.push(arg.as_ref().into());
+        self.helper.args.push(arg.as_ref().into());
         self
     }
 
-    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        args.into_iter().fold(self, Self::arg)
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for arg in args {
+            self = self.arg(arg);
+        }
+        self
     }
 
     pub fn arg_if(self, condition: bool, arg: &str) -> Self {
-        self.args(condition.then_some(arg))
+        if condition { self.arg(arg) } else { self }
     }
 
     /// Runs in another folder, with the same git directory.
-    pub fn at(self, dir: &Path) -> Self {
-        Self {
-            dir: dir.into(),
-            ..self
-        }
+    pub fn at(mut self, dir: &Path) -> Self {
+        self.helper.dir = dir.to_owned();
+        self
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.env.set(name, value);
+        self.helper.env.set(name, value);
         self
     }
 
     pub fn config(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
-        add_config(&mut self.env, key, value);
+        add_config(&mut self.helper.env, key, value);
         self
     }
 
@@ -178,111 +112,86 @@ impl Git {
             .config("core.fsmonitor", "false")
     }
 
-    pub fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
-        Self {
-            input: Input::Bytes(bytes.into()),
-            ..self
-        }
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.helper.input = Input::Bytes(bytes.into());
+        self
     }
 
     /// Names paths on standard input, where there is no limit on their number and no globbing.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        let literal = self.env("GIT_LITERAL_PATHSPECS", "1");
-        literal
+        self.env("GIT_LITERAL_PATHSPECS", "1")
             .args(["--pathspec-from-file=-", "--pathspec-file-nul"])
             .input(nul_joined(paths))
     }
 
     /// Keeps `lock` held for as long as this git runs, even if git-agent is killed.
-    pub fn holding(self, lock: &Lock) -> Self {
-        Self {
-            input: Input::Lock(lock.as_stdin()),
-            ..self
-        }
-    }
-
-    fn expression(&self) -> duct::Expression {
-        if let Some(trace) = TRACE.get() {
-            let words: Vec<_> = self
-                .args
-                .iter()
-                .map(|arg| text::quoted(&arg.to_string_lossy()))
-                .collect();
-            trace(&format!("git {}", words.join(" ")));
-        }
-        self.env.apply(&duct::cmd("git", &self.args)).dir(&self.dir)
+    pub fn holding(mut self, lock: &Lock) -> Self {
+        self.helper.input = Input::File(lock.as_stdin());
+        self
     }
 
     /// Runs git, whatever its exit code.
-    pub fn output(self) -> Result<Output> {
-        // A file, because a daemon that a hook leaves behind would hold a pipe open for ever.
-        let mut stderr = tempfile::tempfile().wrap_err("cannot make a temporary file")?;
-        let command = self
-            .expression()
-            .unchecked()
-            .stdout_capture()
-            .stderr_file(stderr.try_clone()?);
-        let command = match self.input {
-            Input::Nothing => command.stdin_null(),
-            Input::Bytes(bytes) => command.stdin_bytes(bytes),
-            Input::Lock(file) => command.stdin_file(file?),
-        };
-        let output = command
-            .run()
-            .wrap_err_with(|| format!("cannot run git in '{}'", self.dir.display()))?;
-        let mut said = Vec::new();
-        stderr.seek(std::io::SeekFrom::Start(
-            stderr.metadata()?.len().saturating_sub(16 * KIB as u64),
-        ))?;
-        stderr.read_to_end(&mut said)?;
-        Ok(Output {
-            code: process::exit_code(output.status),
-            stdout: output.stdout,
-            stderr: String::from_utf8_lossy(&said).into_owned(),
-            name: self
-                .args
-                .first()
-                .map(|name| name.to_string_lossy().into_owned())
-                .unwrap_or_default(),
-        })
+    pub fn output(mut self) -> Result<Output> {
+        self.trace();
+        if self.is_self_contained() {
+            self.oversight.attendance = Attendance::Attended;
+        }
+        self.helper.run(&self.oversight)
     }
 
     /// Runs git, and fails with its own words if it does.
-    pub fn run(self) -> Result<Vec<u8>> {
-        let output = self.output()?;
-        if output.code == 0 {
-            Ok(output.stdout)
-        } else {
-            Err(output.failure())
-        }
+    pub fn run(self) -> Result<()> {
+        self.bytes()?;
+        Ok(())
     }
 
-    /// Runs a git command that answers by exiting with 0 or 1.
-    pub fn holds(self) -> Result<bool> {
+    pub fn bytes(self) -> Result<Vec<u8>> {
         let output = self.output()?;
-        if output.code <= 1 {
-            Ok(output.code == 0)
-        } else {
-            Err(output.failure())
+        if !output.succeeded() {
+            return Err(output.failure());
         }
+        Ok(output.stdout)
     }
 
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes()?)
+            .trim_end()
+            .to_owned())
+    }
+
+    /// The output of a command that exits with 1 when there is no such thing.
+    pub fn text_if_any(self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.code {
+            0 => Ok(Some(
+                String::from_utf8_lossy(&output.stdout)
+                    .trim_end()
+                    .to_owned(),
+            )),
+            1 => Ok(None),
+            _ => Err(output.failure()),
+        }
     }
 
     pub fn oid(self) -> Result<Oid> {
-        Oid::parse(self.run()?).ok_or_else(|| refusal!("git printed no object id"))
+        printed_oid(&self.text()?)
+    }
+
+    /// The output of a command that exits with 1 when there is no such object.
+    pub fn oid_if_any(self) -> Result<Option<Oid>> {
+        match self.text_if_any()? {
+            Some(text) => printed_oid(&text).map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The output of a command that was given `-z`.
     pub fn records(self) -> Result<Vec<Vec<u8>>> {
-        Ok(self
-            .run()?
+        let bytes = self.bytes()?;
+        let records = bytes
             .split(|&byte| byte == 0)
-            .filter(|record| !record.is_empty())
-            .map(Vec::from)
-            .collect())
+            .filter(|record| !record.is_empty());
+        Ok(records.map(Vec::from).collect())
     }
 
     pub fn path_list(self) -> Result<Vec<PathBuf>> {
@@ -293,50 +202,49 @@ impl Git {
             .collect())
     }
 
-    /// The output as it comes, for what may be too large to hold.
+    /// The output as it comes, for what may be too large to hold. If git fails, so does the last
+    /// read.
     pub fn stream(self) -> Result<impl Read> {
-        let command = self.expression().stderr_null();
-        let input = if let Input::Bytes(bytes) = self.input {
-            bytes
-        } else {
-            Vec::new()
+        self.trace();
+        let command = self.helper.expression().stderr_null();
+        let command = match self.helper.input {
+            Input::Bytes(bytes) => command.stdin_bytes(bytes),
+            Input::Nothing | Input::File(_) => command.stdin_null(),
         };
-        Ok(command.stdin_bytes(input).reader()?)
+        Ok(command.reader()?)
     }
 
     /// Runs git on the user's terminal, with its own pager and colours.
     pub fn show(self) -> Result<u8> {
-        process::foreground(&self.expression())
+        self.trace();
+        process::foreground(&self.helper.expression())
+    }
+
+    fn is_self_contained(&self) -> bool {
+        let subcommand = self.helper.args.first();
+        subcommand.is_some_and(|subcommand| SELF_CONTAINED.iter().any(|name| subcommand == name))
+    }
+
+    fn trace(&self) {
+        let Some(trace) = TRACE.get() else { return };
+        let mut line = String::from("git");
+        for arg in &self.helper.args {
+            line.push(' ');
+            line += &text::quoted(&arg.to_string_lossy());
+        }
+        trace(&line);
     }
 }
 
-impl Output {
-    /// What git and its hooks said.
-    pub fn said(&self) -> String {
-        let stdout = String::from_utf8_lossy(&self.stdout);
-        let words = if self.stderr.trim().is_empty() {
-            &*stdout
-        } else {
-            &self.stderr
-        };
-        text::tail(text::printable(words).trim(), 4 * KIB)
-    }
-
-    pub fn failure(&self) -> Report {
-        match self
-            .said()
-            .trim_start_matches("fatal: ")
-            .trim_start_matches("error: ")
-        {
-            "" => refusal!("git {} failed with exit code {}", self.name, self.code),
-            said => refusal!("git {} failed: {said}", self.name),
-        }
-    }
+fn printed_oid(text: &str) -> Result<Oid> {
+    Oid::parse(text).ok_or_else(|| refusal!("git printed no object id"))
 }
 
 pub fn nul_joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
-    paths
-        .into_iter()
-        .flat_map(|path| [files::bytes_of(path), b"\0"].concat())
-        .collect()
+    let mut joined = Vec::new();
+    for path in paths {
+        joined.extend_from_slice(files::bytes_of(path));
+        joined.push(0);
+    }
+    joined
 }

@@ -8,19 +8,14 @@ pub struct GitConfig(Vec<(String, String)>);
 
 impl GitConfig {
     pub fn read(git: Git) -> Result<Self> {
-        let entry = |record: Vec<u8>| {
+        let mut entries = Vec::new();
+        for record in git.args(["config", "--list", "-z"]).records()? {
             let record = String::from_utf8_lossy(&record);
             // A key with no value is git's way to write `true`.
             let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
-            (key.to_owned(), value.to_owned())
-        };
-        Ok(Self(
-            git.args(["config", "--list", "-z"])
-                .records()?
-                .into_iter()
-                .map(entry)
-                .collect(),
-        ))
+            entries.push((key.to_owned(), value.to_owned()));
+        }
+        Ok(Self(entries))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -41,8 +36,8 @@ impl GitConfig {
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        self.get(key)
-            .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+        let value = self.get(key).unwrap_or_default().to_lowercase();
+        matches!(value.as_str(), "true" | "yes" | "on" | "1")
     }
 
     pub fn remotes(&self) -> Vec<&str> {

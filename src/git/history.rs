@@ -1,156 +1,82 @@
-//! Questions about commits and trees, and the commits that need no worktree.
+//! How commits relate, and the merges and commits that need no worktree.
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gix::bstr::ByteSlice;
 
-use super::{Oid, Repo, git};
-use crate::error::{Result, refusal};
-use crate::files;
+use super::{Git, Oid, Repo, git};
+use crate::error::{Result, refuse};
 
 /// The result of merging two commits in memory.
-pub struct Merge {
-    pub tree: Oid,
-    /// None if the merge is clean.
-    pub conflicts: Option<Vec<String>>,
+pub enum Merge {
+    Clean { tree: Oid },
+    Conflict { paths: Vec<String> },
 }
 
-pub struct TreeEntry {
-    pub mode: u32,
-    pub oid: Oid,
-    pub path: PathBuf,
-}
+impl Merge {
+    pub fn conflicts(self) -> Option<Vec<String>> {
+        match self {
+            Self::Clean { .. } => None,
+            Self::Conflict { paths } => Some(paths),
+        }
+    }
 
-impl TreeEntry {
-    pub fn is_file(&self) -> bool {
-        self.mode & 0o170000 == 0o100000
+    pub fn is_clean_and_gives(&self, wanted: &Oid) -> bool {
+        matches!(self, Self::Clean { tree } if tree == wanted)
     }
 }
 
 impl Repo {
-    /// Whether `ancestor` is `commit` or comes before it.
+    /// Whether `ancestor` is `commit` or comes before it. A pruned commit comes before none.
     pub fn contains(&self, commit: &Oid, ancestor: &Oid) -> Result<bool> {
-        Ok(commit == ancestor
-            || git!(self, "merge-base", "--is-ancestor", ancestor, commit).holds()?)
+        if commit == ancestor {
+            return Ok(true);
+        }
+        if !self.has_object(ancestor)? {
+            return Ok(false);
+        }
+        Ok(self.merge_base(commit, ancestor)?.as_ref() == Some(ancestor))
     }
 
-    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
+    /// None if the two have no history in common.
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
         if one == other {
-            Some(one.clone())
-        } else {
-            git!(self, "merge-base", one, other).oid().ok()
+            return Ok(Some(one.clone()));
         }
+        let Some(gix) = self.gix() else {
+            return git!(self, "merge-base", one, other).oid_if_any();
+        };
+        let base = gix.merge_base(one.for_gix(), other.for_gix())?;
+        Ok(base.map(|base| base.detach().into()))
     }
 
-    /// How many commits `tip` has that `base` lacks, and the other way round.
-    pub fn ahead_behind(&self, tip: &Oid, base: &Oid) -> Result<(u32, u32)> {
-        let only_in = |one: &Oid, other: &Oid| {
-            let (gix, [one, other]) = (
-                self.gix()?,
-                [one, other].map(|it| gix::ObjectId::from_hex(it.0.as_bytes()).ok()),
-            );
-            let mut walk = gix.rev_walk(one).with_hidden(other).all().ok()?;
-            walk.try_fold(0, |count, commit| commit.ok().map(|_| count + 1))
+    /// How many commits `tip` has that `other` lacks.
+    pub fn commits_ahead(&self, tip: &Oid, other: &Oid) -> Result<u32> {
+        let gix = match self.gix() {
+            Some(gix) if !self.common().join("shallow").exists() => gix,
+            _ => {
+                let count = git!(self, "rev-list", "--count", format!("{other}..{tip}")).text()?;
+                return Ok(count.parse()?);
+            }
         };
-        if let Some(counts) = only_in(tip, base).zip(only_in(base, tip)) {
-            return Ok(counts);
+        let mut count = 0;
+        for commit in gix
+            .rev_walk([tip.for_gix()])
+            .with_hidden([other.for_gix()])
+            .all()?
+        {
+            commit?;
+            count += 1;
         }
-        let counts = git!(
-            self,
-            "rev-list",
-            "--left-right",
-            "--count",
-            format!("{tip}...{base}")
-        )
-        .text()?;
-        let (ahead, behind) = counts.split_once('\t').unwrap_or_default();
-        Ok((ahead.parse()?, behind.parse()?))
+        Ok(count)
     }
 
     /// The paths that differ between two trees. A rename counts under both of its names.
     pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
-        git!(
-            self,
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--ignore-submodules=none",
-            from,
-            to
-        )
-        .path_list()
-    }
-
-    /// The files of a tree, or of one of its folders.
-    pub fn entries(&self, tree: &Oid, under: Option<&Path>) -> Result<Vec<TreeEntry>> {
-        let entry = |record: &Vec<u8>| {
-            let (facts, path) = record.split_once_str("\t")?;
-            let [mode, _, oid] = facts.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            Some(TreeEntry {
-                mode: u32::from_str_radix(mode, 8).ok()?,
-                oid: Oid::parse(oid)?,
-                path: files::path_of(path),
-            })
-        };
-        let records = git!(self, "ls-tree", "-r", "-z", "--full-tree", tree, "--")
-            .args(under)
-            .records()?;
-        Ok(records.iter().filter_map(entry).collect())
-    }
-
-    /// Whether a commit has a file or folder at `path`.
-    pub fn has_path(&self, commit: &Oid, path: &Path) -> bool {
-        self.resolve(&format!("{commit}:{}", path.display()))
-            .is_some()
-    }
-
-    /// Hands each blob's content to `take`, in order, through one git process.
-    pub fn read_blobs(
-        &self,
-        oids: &[&Oid],
-        mut take: impl FnMut(usize, &mut dyn Read) -> Result<()>,
-    ) -> Result<()> {
-        let wanted: String = oids.iter().map(|oid| format!("{oid}\n")).collect();
-        let mut stream = BufReader::new(git!(self, "cat-file", "--batch").input(wanted).stream()?);
-        for (at, oid) in oids.iter().enumerate() {
-            let mut header = String::new();
-            stream.read_line(&mut header)?;
-            let size = header
-                .trim_end()
-                .rsplit(' ')
-                .next()
-                .and_then(|size| size.parse().ok());
-            let mut content = stream
-                .by_ref()
-                .take(size.ok_or_else(|| refusal!("object {oid} is missing"))?);
-            take(at, &mut content)?;
-            std::io::copy(&mut content, &mut std::io::sink())?;
-            stream.read_line(&mut header)?;
-        }
-        // Reading to the end lets git be reaped.
-        std::io::copy(&mut stream, &mut std::io::sink())?;
-        Ok(())
-    }
-
-    /// What `take` makes of a file as a commit has it, if it has it.
-    pub fn read_file<T>(
-        &self,
-        commit: &Oid,
-        path: &Path,
-        take: impl Fn(&mut dyn Read) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let mut made = None;
-        if let Some(blob) = self.resolve(&format!("{commit}:{}", path.display())) {
-            self.read_blobs(&[&blob], |_, content| {
-                take(content).map(|value| made = Some(value))
-            })?;
-        }
-        Ok(made)
+        git!(self, "diff-tree", "-r", "-z", "--name-only", "--no-renames")
+            .arg("--ignore-submodules=none")
+            .args([from, to])
+            .path_list()
     }
 
     /// Merges each pair in memory, through one git process. Each must have a merge base.
@@ -171,23 +97,24 @@ impl Repo {
             "-z"
         )
         .input(input)
-        .run()?;
+        .bytes()?;
         let mut fields = output.split(|&byte| byte == 0);
-        let mut next = || {
-            // Unlike an exit code, 1 means clean here.
-            let clean = fields.next()? == b"1";
-            let tree = Oid::parse(fields.next()?)?;
+        let mut merges = Vec::new();
+        for _ in pairs {
+            let status = fields.next();
+            let Some(tree) = fields.next().and_then(Oid::parse) else {
+                refuse!("git merge-tree stopped early");
+            };
             let paths = fields.by_ref().take_while(|field| !field.is_empty());
-            let paths: Vec<_> = paths.map(|path| path.to_str_lossy().into_owned()).collect();
-            Some(Merge {
-                tree,
-                conflicts: (!clean).then_some(paths),
-            })
-        };
-        pairs
-            .iter()
-            .map(|_| next().ok_or_else(|| refusal!("git merge-tree stopped early")))
-            .collect()
+            let paths = paths.map(|path| path.to_str_lossy().into_owned()).collect();
+            // Unlike an exit code, 1 means clean here.
+            if status == Some(b"1") {
+                merges.push(Merge::Clean { tree });
+            } else {
+                merges.push(Merge::Conflict { paths });
+            }
+        }
+        Ok(merges)
     }
 
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
@@ -196,55 +123,29 @@ impl Repo {
 
     /// A commit for git-agent's own books. It needs no identity, hook or signer, so a broken one
     /// can't keep work from being saved.
-    pub fn note_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        let mut command = git!(self, "commit-tree", "--no-gpg-sign", "-m", message, tree);
-        for role in ["AUTHOR", "COMMITTER"] {
-            command = command
-                .env(&format!("GIT_{role}_NAME"), "git-agent")
-                .env(&format!("GIT_{role}_EMAIL"), "");
-        }
-        parents
-            .iter()
-            .fold(command, |command, parent| command.arg("-p").arg(parent))
+    pub fn internal_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        self.commit_tree(tree, parents, message)
+            .arg("--no-gpg-sign")
+            .env("GIT_AUTHOR_NAME", "git-agent")
+            .env("GIT_AUTHOR_EMAIL", "")
+            .env("GIT_COMMITTER_NAME", "git-agent")
+            .env("GIT_COMMITTER_EMAIL", "")
             .oid()
     }
 
     /// A commit for the user's history, in their name and signed if they sign.
     pub fn user_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        let command = git!(self, "commit-tree", "-m", message, tree)
-            .arg_if(self.config()?.is_true("commit.gpgSign"), "-S");
-        parents
-            .iter()
-            .fold(command, |command, parent| command.arg("-p").arg(parent))
+        let signs = self.config()?.is_true("commit.gpgSign");
+        self.commit_tree(tree, parents, message)
+            .arg_if(signs, "-S")
             .oid()
     }
-}
 
-impl Oid {
-    /// Whether this blob is exactly the bytes of `file`, with no filter or line end conversion.
-    pub fn is_content_of(&self, file: &Path) -> bool {
-        let hash = || {
-            let expected = gix::ObjectId::from_hex(self.0.as_bytes()).ok()?;
-            let mut file = std::fs::File::open(file).ok()?;
-            let size = file.metadata().ok()?.len();
-            let (kind, progress, stop) = (
-                gix::objs::Kind::Blob,
-                &mut gix::progress::Discard,
-                &Default::default(),
-            );
-            Some(
-                gix::objs::compute_stream_hash(
-                    expected.kind(),
-                    kind,
-                    &mut file,
-                    size,
-                    progress,
-                    stop,
-                )
-                .ok()?
-                    == expected,
-            )
-        };
-        hash().unwrap_or(false)
+    fn commit_tree(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Git {
+        let mut command = git!(self, "commit-tree", "-m", message, tree);
+        for parent in parents {
+            command = command.arg("-p").arg(parent);
+        }
+        command
     }
 }

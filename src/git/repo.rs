@@ -2,18 +2,22 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::{Git, GitConfig, Location, Oid, Worktree, git, heads, roots};
-use crate::error::{Result, refusal, refuse};
+use crate::error::{Result, WrapErr, refuse};
 use crate::files;
+use crate::process::Oversight;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
+#[derive(Clone)]
 pub struct Repo {
     pub location: Location,
-    gix: OnceLock<Option<gix::ThreadSafeRepository>>,
-    config: OnceLock<GitConfig>,
+    /// Applies to every git that runs for this repository, or for a worktree that it hands out.
+    pub oversight: Oversight,
+    gix: Arc<OnceLock<Option<gix::ThreadSafeRepository>>>,
+    config: Arc<OnceLock<GitConfig>>,
 }
 
 impl Repo {
@@ -27,9 +31,18 @@ impl Repo {
         }
         Ok(Self {
             location,
-            gix: OnceLock::new(),
-            config: OnceLock::new(),
+            oversight: Oversight::default(),
+            gix: Arc::default(),
+            config: Arc::default(),
         })
+    }
+
+    /// The same repository, with its configuration yet to be read.
+    pub fn reloaded(&self) -> Self {
+        Self {
+            config: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn common(&self) -> &Path {
@@ -40,18 +53,22 @@ impl Repo {
         self.location.home()
     }
 
-    /// For commands on refs and objects. Those that touch files go through a [`Worktree`].
+    /// For commands on refs and objects. Commands that touch files go through a [`Worktree`].
     pub fn git(&self) -> Git {
-        Git::pinned(self.common(), self.common(), self.home())
+        Git::pinned(self.common(), self.common(), self.home(), &self.oversight)
+    }
+
+    fn git_in(&self, git_dir: &Path) -> Git {
+        Git::pinned(self.common(), git_dir, git_dir, &self.oversight)
     }
 
     /// None where gix can't read the repository, and git has to.
     pub(super) fn gix(&self) -> Option<gix::Repository> {
-        let open = || open_gix(self.common()).filter(|_| !self.location.reftable);
-        self.gix
-            .get_or_init(open)
-            .as_ref()
-            .map(gix::ThreadSafeRepository::to_thread_local)
+        if self.location.reftable {
+            return None;
+        }
+        let shared = self.gix.get_or_init(|| open_gix(self.common()));
+        Some(shared.as_ref()?.to_thread_local())
     }
 
     pub fn config(&self) -> Result<&GitConfig> {
@@ -63,175 +80,193 @@ impl Repo {
     }
 
     pub fn require_modern_git(&self) -> Result<()> {
-        let (major, minor) = OLDEST_GIT;
         let version = git!(self, "version").text()?;
-        let mut numbers = version
+        let numbers: Vec<u32> = version
             .split([' ', '.'])
-            .filter_map(|part| part.parse::<u32>().ok());
-        if numbers
-            .next()
-            .zip(numbers.next())
-            .is_some_and(|found| found < OLDEST_GIT)
+            .filter_map(|part| part.parse().ok())
+            .collect();
+        if let [major, minor, ..] = numbers[..]
+            && (major, minor) < OLDEST_GIT
         {
-            refuse!("{version} is too old: git-agent needs {major}.{minor} or later"; "install a newer git");
+            refuse!(
+                "{version} is too old: git-agent needs {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1;
+                "install a newer git"
+            );
         }
         Ok(())
     }
 
     pub fn require_identity(&self) -> Result<()> {
         let config = self.config()?;
-        let configured = ["user.name", "user.email"]
-            .iter()
-            .all(|key| config.get(key).is_some_and(|it| !it.is_empty()));
-        let known = |role| git!(self, "var", role).run().is_ok();
-        if configured || (known("GIT_AUTHOR_IDENT") && known("GIT_COMMITTER_IDENT")) {
+        let is_set = |key| config.get(key).is_some_and(|value| !value.is_empty());
+        if is_set("user.name") && is_set("user.email") {
             return Ok(());
         }
-        refuse!(
-            "git has no identity to commit with";
-            "git config --global user.name \"Your Name\"\ngit config --global user.email you@example.com"
-        )
+        for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            if !git!(self, "var", role).output()?.succeeded() {
+                refuse!(
+                    "git has no identity to commit with";
+                    "git config --global user.name \"Your Name\"\n\
+                     git config --global user.email you@example.com"
+                );
+            }
+        }
+        Ok(())
     }
 
-    /// The object that a full ref or an object id names, with or without `^{...}`.
-    pub fn resolve(&self, spec: &str) -> Option<Oid> {
-        match self.gix() {
-            Some(gix) if spec.starts_with("refs/") && !spec.contains('^') => Some(
-                gix.try_find_reference(spec)
-                    .ok()??
-                    .peel_to_id()
-                    .ok()?
-                    .detach()
-                    .into(),
-            ),
-            Some(gix) => Some(gix.rev_parse_single(spec).ok()?.detach().into()),
-            None => git!(
+    /// What a full ref points at, unless there is no such ref.
+    pub fn find_ref(&self, name: &str) -> Result<Option<Oid>> {
+        let Some(gix) = self.gix() else {
+            return git!(
                 self,
                 "rev-parse",
                 "--verify",
                 "-q",
                 "--end-of-options",
-                spec
+                name
             )
-            .oid()
-            .ok(),
-        }
+            .oid_if_any();
+        };
+        let Ok(valid_name) = <&gix::refs::PartialNameRef>::try_from(name) else {
+            return Ok(None);
+        };
+        let context = || format!("cannot read the ref '{name}'");
+        let Some(mut reference) = gix.try_find_reference(valid_name).wrap_err_with(context)? else {
+            return Ok(None);
+        };
+        Ok(Some(
+            reference
+                .peel_to_id()
+                .wrap_err_with(context)?
+                .detach()
+                .into(),
+        ))
     }
 
-    pub fn branch_tip(&self, branch: &str) -> Option<Oid> {
-        self.resolve(&heads(branch))
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        self.find_ref(&heads(branch))
     }
 
-    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.resolve(&format!("{commit}^{{tree}}"))
-            .ok_or_else(|| refusal!("commit {commit} is missing"))
+    pub fn has_branch(&self, branch: &str) -> Result<bool> {
+        Ok(self.branch_tip(branch)?.is_some())
     }
 
-    /// The names of the refs under a prefix.
+    /// The names of the refs under a prefix, sorted.
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<String>> {
-        Ok(git!(self, "for-each-ref", "--format=%(refname)", prefix)
-            .text()?
-            .lines()
-            .map(String::from)
-            .collect())
+        let names = git!(self, "for-each-ref", "--format=%(refname)", prefix).text()?;
+        Ok(names.lines().map(String::from).collect())
     }
 
     /// The branch that a git directory's HEAD names, unless it is detached.
-    pub fn head_branch(&self, git_dir: &Path) -> Option<String> {
-        let head = if self.location.reftable {
-            git!(
-                Git::pinned(self.common(), git_dir, git_dir),
-                "symbolic-ref",
-                "-q",
-                "HEAD"
-            )
-            .text()
-            .ok()?
+    pub fn head_branch(&self, git_dir: &Path) -> Result<Option<String>> {
+        let head = if self.location.reftable && git_dir.join("HEAD").exists() {
+            self.git_in(git_dir)
+                .args(["symbolic-ref", "-q", "HEAD"])
+                .text_if_any()?
         } else {
-            std::fs::read_to_string(git_dir.join("HEAD")).ok()?
+            files::read_line(&git_dir.join("HEAD"))?
         };
-        head.trim_start_matches("ref:")
-            .trim()
-            .strip_prefix("refs/heads/")
-            .map(String::from)
+        let Some(head) = head else { return Ok(None) };
+        let target = head.trim_start_matches("ref:").trim();
+        Ok(target.strip_prefix("refs/heads/").map(String::from))
+    }
+
+    pub fn is_on_branch(&self, git_dir: &Path, branch: &str) -> Result<bool> {
+        Ok(self.head_branch(git_dir)?.as_deref() == Some(branch))
     }
 
     /// The commit that a git directory's HEAD is at, unless its branch is unborn.
-    pub fn head(&self, git_dir: &Path) -> Option<Oid> {
-        match self.head_branch(git_dir) {
-            Some(branch) => self.branch_tip(&branch),
-            None if self.location.reftable => git!(
-                Git::pinned(self.common(), git_dir, git_dir),
-                "rev-parse",
-                "--verify",
-                "-q",
-                "HEAD"
-            )
-            .oid()
-            .ok(),
-            None => Oid::parse(std::fs::read(git_dir.join("HEAD")).ok()?),
+    pub fn head(&self, git_dir: &Path) -> Result<Option<Oid>> {
+        if let Some(branch) = self.head_branch(git_dir)? {
+            return self.branch_tip(&branch);
         }
+        if self.location.reftable {
+            return self
+                .git_in(git_dir)
+                .args(["rev-parse", "--verify", "-q", "HEAD"])
+                .oid_if_any();
+        }
+        Ok(files::read(&git_dir.join("HEAD"))?.and_then(Oid::parse))
+    }
+
+    fn worktree(&self, root: &Path, git_dir: &Path) -> Worktree {
+        Worktree::new(root, git_dir, self.common(), &self.oversight)
     }
 
     pub fn main_worktree(&self) -> Option<Worktree> {
-        Some(Worktree::new(
-            self.location.main.as_deref()?,
-            self.common(),
-            self.common(),
-        ))
+        Some(self.worktree(self.location.main.as_deref()?, self.common()))
     }
 
     pub fn current_worktree(&self) -> Option<Worktree> {
-        Some(Worktree::new(
-            self.location.here.as_deref()?,
-            &self.location.git_dir,
-            self.common(),
-        ))
+        Some(self.worktree(self.location.here.as_deref()?, &self.location.git_dir))
     }
 
     /// The linked worktree at `root`, only if it and its git directory point at each other.
     pub fn linked_worktree(&self, root: &Path) -> Option<Worktree> {
-        // Git writes both pointers in full, and then there is no need to resolve every folder in them.
         let dot_git = root.join(".git");
-        let ours = |git_dir: &PathBuf| {
-            git_dir.parent() == Some(&self.common().join("worktrees"))
-                && git_dir.join("HEAD").exists()
-        };
-        if let Some(git_dir) = roots::pointer(&dot_git, "gitdir:").filter(ours)
-            && roots::pointer(&git_dir.join("gitdir"), "") == Some(dot_git)
+        // Git writes both pointers in full, and then no folder in them needs resolving.
+        if let Some(git_dir) = roots::pointer(&dot_git, "gitdir:")
+            && self.is_linked_git_dir(&git_dir)
+            && git_dir.join("HEAD").exists()
+            && roots::pointer(&git_dir.join("gitdir"), "").as_ref() == Some(&dot_git)
         {
-            return Some(Worktree::new(
-                &root.components().collect::<PathBuf>(),
-                &git_dir,
-                self.common(),
-            ));
+            return Some(self.worktree(&root.components().collect::<PathBuf>(), &git_dir));
         }
-        let worktree = self.worktree_of(&roots::git_dir_at(&root.join(".git"))?)?;
-        (worktree.root() == root.canonicalize().ok()?).then_some(worktree)
+        let worktree = self.worktree_of(&roots::git_dir_at(&dot_git)?)?;
+        if worktree.root() != root.canonicalize().ok()? {
+            return None;
+        }
+        Some(worktree)
     }
 
     /// The linked worktree that belongs to one of this repository's git directories.
     pub fn worktree_of(&self, git_dir: &Path) -> Option<Worktree> {
-        let ours = git_dir.parent()? == self.common().join("worktrees");
-        Some(Worktree::new(
-            &roots::registered_root(git_dir).filter(|_| ours)?,
-            git_dir,
-            self.common(),
-        ))
+        if !self.is_linked_git_dir(git_dir) {
+            return None;
+        }
+        Some(self.worktree(&roots::registered_root(git_dir)?, git_dir))
+    }
+
+    fn is_linked_git_dir(&self, dir: &Path) -> bool {
+        dir.parent() == Some(&self.common().join("worktrees"))
     }
 
     /// The git directories of the linked worktrees, whether or not their folders exist.
-    pub fn linked_git_dirs(&self) -> Vec<PathBuf> {
+    pub fn linked_git_dirs(&self) -> Result<Vec<PathBuf>> {
         files::children(&self.common().join("worktrees"))
     }
 
-    /// Every worktree that is whole, the main one first.
+    /// The linked worktrees that are whole.
+    pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
+        let git_dirs = self.linked_git_dirs()?;
+        Ok(git_dirs
+            .iter()
+            .filter_map(|git_dir| self.worktree_of(git_dir))
+            .collect())
+    }
+
     pub fn worktrees(&self) -> Vec<Worktree> {
-        let linked = self
-            .linked_git_dirs()
+        self.main_worktree()
             .into_iter()
-            .filter_map(|git_dir| self.worktree_of(&git_dir));
-        self.main_worktree().into_iter().chain(linked).collect()
+            .chain(self.linked_worktrees().unwrap_or_default())
+            .collect()
+    }
+
+    /// The worktree that has `branch` checked out, if any does.
+    pub fn worktree_on(&self, branch: &str) -> Result<Option<Worktree>> {
+        if let Some(main) = self.main_worktree()
+            && self.is_on_branch(main.git_dir(), branch)?
+        {
+            return Ok(Some(main));
+        }
+        for git_dir in self.linked_git_dirs()? {
+            if self.is_on_branch(&git_dir, branch)?
+                && let Some(worktree) = self.worktree_of(&git_dir)
+            {
+                return Ok(Some(worktree));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -33,7 +33,7 @@ impl Deref for MainRoot {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Location {
     /// None in a bare repository.
     pub here: Option<WorktreeRoot>,
@@ -56,88 +56,126 @@ impl Location {
     pub fn current() -> Result<Self> {
         let cwd = std::env::current_dir().wrap_err("cannot read the current folder")?;
         let found = search(&cwd);
-        let Some(named) = std::env::var_os("GIT_DIR").map(|dir| cwd.join(dir)) else {
-            let Some((root, git_dir)) = found else {
+        let Some(named) = std::env::var_os("GIT_DIR") else {
+            let Some(found) = found else {
                 refuse!(
                     "not a git repository (or any of the parent directories): {}", cwd.display();
                     "go into a repository, or make one with 'git init'"
                 );
             };
-            return Ok(Self::new(root, git_dir));
+            return Ok(Self::new(found.root, found.git_dir));
         };
+        let named = cwd.join(named);
         let Some(git_dir) = git_dir_at(&named) else {
-            refuse!("not a git repository: '{}'", named.display())
+            refuse!("not a git repository: '{}'", named.display());
         };
-        let root = (std::env::var_os("GIT_WORK_TREE")
-            .and_then(|tree| cwd.join(tree).canonicalize().ok()))
-        .or_else(|| found.filter(|(_, dir)| *dir == git_dir)?.0);
+        let root = match (std::env::var_os("GIT_WORK_TREE"), found) {
+            (Some(tree), _) => cwd.join(tree).canonicalize().ok(),
+            (None, Some(found)) if found.git_dir == git_dir => found.root,
+            (None, _) => None,
+        };
         Ok(Self::new(root, git_dir))
     }
 
     fn new(root: Option<PathBuf>, git_dir: PathBuf) -> Self {
         let common = common_of(&git_dir);
         let layout = Layout::read(&common);
-        let linked = git_dir != common;
-        let leads_here =
-            |candidate: &PathBuf| git_dir_at(&candidate.join(".git")).as_ref() == Some(&common);
-        let main = match &root {
-            _ if layout.bare => None,
-            Some(root) if !linked => Some(root.clone()),
-            _ => [
-                pointer(&common.join(Self::MAIN_NOTE), ""),
-                layout.worktree,
-                common.parent().map(Path::to_owned),
-            ]
-            .into_iter()
-            .filter_map(|candidate| candidate?.canonicalize().ok())
-            .find(leads_here),
+        let is_linked = git_dir != common;
+        let main = if layout.bare {
+            None
+        } else if !is_linked && root.is_some() {
+            root.clone()
+        } else {
+            find_main_checkout(&common, &layout)
         };
-        let here = if linked {
+        let here = if is_linked {
             root.or_else(|| registered_root(&git_dir))
         } else {
             main.clone()
         };
-        let (bare, reftable) = (layout.bare, layout.reftable);
         Self {
             here: here.map(WorktreeRoot),
             main: main.map(MainRoot),
             git_dir,
             common,
-            bare,
-            reftable,
+            bare: layout.bare,
+            reftable: layout.reftable,
         }
     }
 
     /// The folder that jobs go under: the main checkout, or what stands in for it.
     pub fn home(&self) -> &Path {
-        let hidden = matches!(files::name(&self.common), ".bare" | ".git");
-        match (&self.main, &self.here) {
-            (Some(main), _) => main,
-            (None, Some(here)) if !self.bare => here,
-            _ => self
-                .common
-                .parent()
-                .filter(|_| hidden)
-                .unwrap_or(&self.common),
+        if let Some(main) = &self.main {
+            return main;
+        }
+        if let Some(here) = &self.here
+            && !self.bare
+        {
+            return here;
+        }
+        match (files::name(&self.common), self.common.parent()) {
+            (".bare" | ".git", Some(parent)) => parent,
+            _ => &self.common,
         }
     }
 }
 
-/// The nearest valid worktree at or above `start` with its git directory, or a git directory alone.
-fn search(start: &Path) -> Option<(Option<PathBuf>, PathBuf)> {
+/// The first of the likely places whose `.git` leads to `common`.
+fn find_main_checkout(common: &Path, layout: &Layout) -> Option<PathBuf> {
+    let noted = pointer(&common.join(Location::MAIN_NOTE), "");
+    let candidates = [
+        noted.as_deref(),
+        layout.worktree.as_deref(),
+        common.parent(),
+    ];
+    for candidate in candidates.into_iter().flatten() {
+        if let Ok(root) = candidate.canonicalize()
+            && git_dir_at(&root.join(".git")).as_deref() == Some(common)
+        {
+            return Some(root);
+        }
+    }
+    None
+}
+
+struct Found {
+    /// None inside a git directory.
+    root: Option<PathBuf>,
+    git_dir: PathBuf,
+}
+
+/// The nearest valid worktree or git directory at or above `start`.
+fn search(start: &Path) -> Option<Found> {
     let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
     let ceilings: Vec<_> = std::env::split_paths(&ceilings)
         .filter_map(|dir| dir.canonicalize().ok())
         .collect();
-    let mut dirs = start
-        .ancestors()
-        .take_while(|dir| *dir == start || !ceilings.iter().any(|ceiling| ceiling == dir));
-    dirs.find_map(|dir| match git_dir_at(&dir.join(".git")) {
-        // A copy of a linked worktree points at the original's git directory, which isn't its own.
-        Some(git_dir) if registered_root(&git_dir).is_some_and(|root| root != dir) => None,
-        Some(git_dir) => Some((Some(dir.to_owned()), git_dir)),
-        None => is_git_dir(dir).then(|| (None, dir.to_owned())),
-    })
+    for dir in start.ancestors() {
+        if dir != start && ceilings.iter().any(|ceiling| ceiling == dir) {
+            break;
+        }
+        if let Some(git_dir) = git_dir_at(&dir.join(".git")) {
+            // A copy of a linked worktree points at the original's git directory.
+            let is_copy = registered_root(&git_dir).is_some_and(|root| root != dir);
+            if !is_copy {
+                return Some(Found {
+                    root: Some(dir.to_owned()),
+                    git_dir,
+                });
+            }
+        } else if is_git_dir(dir) {
+            return Some(Found {
+                root: None,
+                git_dir: dir.to_owned(),
+            });
+        }
+    }
+    None
+}
+
+/// The git directory that a git started in `dir` would find.
+pub(super) fn git_dir_above(dir: &Path) -> Option<PathBuf> {
+    Some(search(dir)?.git_dir)
 }
 
 /// The git directory that a `.git` folder is, or that a `.git` file points to.
@@ -151,13 +189,11 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
 }
 
 fn is_git_dir(dir: &Path) -> bool {
-    let has_store = |common: PathBuf| {
-        ["objects", "refs"]
-            .iter()
-            .all(|part| common.join(part).is_dir())
-    };
-    files::occupied(&dir.join("HEAD"))
-        && has_store(pointer(&dir.join("commondir"), "").unwrap_or(dir.to_owned()))
+    if !files::occupied(&dir.join("HEAD")) {
+        return false;
+    }
+    let common = pointer(&dir.join("commondir"), "").unwrap_or(dir.to_owned());
+    common.join("objects").is_dir() && common.join("refs").is_dir()
 }
 
 pub(super) fn common_of(git_dir: &Path) -> PathBuf {
@@ -169,15 +205,19 @@ pub(super) fn common_of(git_dir: &Path) -> PathBuf {
 /// The linked worktree that a git directory was made for, if that still points back at it.
 pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
     let dot_git = pointer(&git_dir.join("gitdir"), "")?;
-    (git_dir_at(&dot_git)? == git_dir).then(|| dot_git.parent()?.canonicalize().ok())?
+    if git_dir_at(&dot_git)? != git_dir {
+        return None;
+    }
+    dot_git.parent()?.canonicalize().ok()
 }
 
 /// Whether a folder is a whole checkout of any repository, and so not for the taking.
 pub fn is_checkout(root: &Path) -> bool {
-    let owns = |git_dir: PathBuf| {
-        common_of(&git_dir) == git_dir || registered_root(&git_dir) == root.canonicalize().ok()
+    let Some(git_dir) = git_dir_at(&root.join(".git")) else {
+        return false;
     };
-    git_dir_at(&root.join(".git")).is_some_and(owns)
+    let is_main = common_of(&git_dir) == git_dir;
+    is_main || registered_root(&git_dir) == root.canonicalize().ok()
 }
 
 /// The path that a one-line file gives after `prefix`. A relative one starts at the file's folder.
@@ -192,7 +232,10 @@ pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     while let [rest @ .., b'\n' | b'\r'] = target {
         target = rest;
     }
-    (!target.is_empty()).then(|| file.with_file_name("").join(files::path_of(target)))
+    if target.is_empty() {
+        return None;
+    }
+    Some(file.parent()?.join(files::path_of(target)))
 }
 
 #[derive(Default)]
@@ -212,18 +255,15 @@ impl Layout {
                 gix::config::Source::Local,
             );
             let Ok(file) = file else { continue };
-            layout.bare = file
-                .boolean("core.bare")
-                .ok()
-                .flatten()
-                .unwrap_or(layout.bare);
-            layout.worktree = file
-                .string("core.worktree")
-                .map(|dir| common.join(files::path_of(&dir)))
-                .or(layout.worktree);
-            layout.reftable |= file
-                .string("extensions.refStorage")
-                .is_some_and(|kind| kind != "files");
+            if let Ok(Some(bare)) = file.boolean("core.bare") {
+                layout.bare = bare;
+            }
+            if let Some(dir) = file.string("core.worktree") {
+                layout.worktree = Some(common.join(files::path_of(&dir)));
+            }
+            if let Some(storage) = file.string("extensions.refStorage") {
+                layout.reftable = storage != "files";
+            }
         }
         layout
     }

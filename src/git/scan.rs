@@ -20,20 +20,35 @@ use rustix::fs::{AtFlags, CWD, Dir, FileType, OFlags, Stat, openat, statat};
 
 use super::{Oid, Repo, Worktree, repo};
 
-/// None where only git can tell: after a touch, under a filter, with submodules, and so on.
-/// A clean answer also covers files that the index says to assume unchanged.
-pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scanned {
+    /// This also covers the files that the index says to assume unchanged.
+    Clean,
+    Dirty,
+    /// Only git can tell: after a touch, under a filter, with submodules, after a failed read.
+    Unsure,
+}
+
+pub fn scan(repo: &Repo, worktree: &Worktree) -> Scanned {
+    try_scan(repo, worktree).unwrap_or(Scanned::Unsure)
+}
+
+/// None if something could not be read. Git is asked then, and says what is wrong.
+fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
     let hash = repo.gix()?.object_hash();
     let options = gix::index::decode::Options {
         thread_limit: Some(1),
         ..Default::default()
     };
     let index = gix::index::File::at(worktree.git_dir().join("index"), hash, true, options).ok()?;
-    let staged = index
-        .tree()
-        .filter(|tree| tree.num_entries.is_some() && !index.is_sparse())?;
-    if Oid::from(staged.id) != repo.tree_of(&repo.head(worktree.git_dir())?).ok()? {
-        return Some(true);
+    let staged = index.tree()?;
+    let is_outdated = staged.num_entries.is_none();
+    if is_outdated || index.is_sparse() {
+        return Some(Scanned::Unsure);
+    }
+    let head = repo.head(worktree.git_dir()).ok()??;
+    if Oid::from(staged.id) != repo.tree_of(&head).ok()? {
+        return Some(Scanned::Dirty);
     }
     let (untracked, found) = mpsc::channel();
     let scan = Scan {
@@ -42,15 +57,23 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
         untracked,
     };
     if let Break(answer) = scan.folder(CWD, worktree.root().as_os_str(), b"", index.entries()) {
-        return answer;
+        return Some(answer);
     }
-    let untracked: Vec<_> = found.try_iter().collect();
+    judge_untracked(worktree, &index, found.try_iter().collect())
+}
+
+/// Clean if git ignores them all.
+fn judge_untracked(
+    worktree: &Worktree,
+    index: &State,
+    untracked: Vec<(Vec<u8>, FileType)>,
+) -> Option<Scanned> {
     if untracked.is_empty() {
-        return Some(false);
+        return Some(Scanned::Clean);
     }
     let gix = repo::open_gix(worktree.git_dir())?.to_thread_local();
     let mut excludes = gix
-        .excludes(&index, None, Source::WorktreeThenIdMappingIfNotSkipped)
+        .excludes(index, None, Source::WorktreeThenIdMappingIfNotSkipped)
         .ok()?;
     for (path, kind) in untracked {
         let mode = if kind == FileType::Directory {
@@ -58,17 +81,18 @@ pub fn is_dirty(repo: &Repo, worktree: &Worktree) -> Option<bool> {
         } else {
             Mode::FILE
         };
-        if !excludes
-            .at_path(Path::new(OsStr::from_bytes(&path)), Some(mode))
-            .ok()?
-            .is_excluded()
-        {
-            // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own patterns.
-            return (kind == FileType::RegularFile && !worktree.own_excludes().exists())
-                .then_some(true);
+        let path = Path::new(OsStr::from_bytes(&path));
+        if excludes.at_path(path, Some(mode)).ok()?.is_excluded() {
+            continue;
         }
+        // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own
+        // patterns.
+        if kind != FileType::RegularFile || worktree.own_excludes().exists() {
+            return Some(Scanned::Unsure);
+        }
+        return Some(Scanned::Dirty);
     }
-    Some(false)
+    Some(Scanned::Clean)
 }
 
 struct Scan<'a> {
@@ -86,10 +110,10 @@ impl Scan<'_> {
         name: &OsStr,
         prefix: &[u8],
         mut entries: &[Entry],
-    ) -> ControlFlow<Option<bool>> {
+    ) -> ControlFlow<Scanned> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let Ok(dir) = openat(parent, name, flags, rustix::fs::Mode::empty()) else {
-            return Break(None);
+            return Break(Scanned::Unsure);
         };
         let mut tracked: Vec<&[u8]> = vec![b".", b"..", b".git"];
         let mut folders = Vec::new();
@@ -98,15 +122,16 @@ impl Scan<'_> {
             let rest = &path[prefix.len()..];
             let Some(slash) = rest.find_byte(b'/') else {
                 match self.file(dir.as_fd(), rest, entry) {
-                    Some(false) => tracked.push(rest),
+                    Scanned::Clean => tracked.push(rest),
                     answer => return Break(answer),
                 }
                 entries = &entries[1..];
                 continue;
             };
-            let (name, prefix) = (&rest[..slash], &path[..=prefix.len() + slash]);
-            let (inside, after) = entries
-                .split_at(entries.partition_point(|it| it.path(self.index).starts_with(prefix)));
+            let name = &rest[..slash];
+            let prefix = &path[..=prefix.len() + slash];
+            let count = entries.partition_point(|entry| entry.path(self.index).starts_with(prefix));
+            let (inside, after) = entries.split_at(count);
             tracked.push(name);
             folders.push((OsStr::from_bytes(name), prefix, inside));
             entries = after;
@@ -118,10 +143,12 @@ impl Scan<'_> {
             })?;
         tracked.sort_unstable();
         let Ok(listing) = Dir::new(dir) else {
-            return Break(None);
+            return Break(Scanned::Unsure);
         };
         for found in listing {
-            let Ok(found) = found else { return Break(None) };
+            let Ok(found) = found else {
+                return Break(Scanned::Unsure);
+            };
             let name = found.file_name().to_bytes();
             if tracked.binary_search(&name).is_err() {
                 let _ = self
@@ -132,32 +159,49 @@ impl Scan<'_> {
         Continue(())
     }
 
-    fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> Option<bool> {
-        let plain = !entry
-            .flags
-            .intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
-        let found = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)
-            .ok()
-            .filter(|_| !entry.mode.is_submodule())?;
+    fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> Scanned {
+        if entry.mode.is_submodule() {
+            return Scanned::Unsure;
+        }
+        let Ok(found) = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) else {
+            return Scanned::Unsure;
+        };
         if found.st_size as u32 != entry.stat.size {
+            let is_hidden = entry
+                .flags
+                .intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
             // A size of zero is git's mark on an entry that it doesn't trust.
-            return (plain && entry.stat.size != 0).then_some(true);
+            if is_hidden || entry.stat.size == 0 {
+                return Scanned::Unsure;
+            }
+            return Scanned::Dirty;
         }
-        if !same_stamps(&found, entry) {
-            return None;
+        if same_stamps(&found, entry)
+            && (self.is_older_than_index(entry) || self.has_its_content(entry))
+        {
+            Scanned::Clean
+        } else {
+            Scanned::Unsure
         }
-        let written = self.index.timestamp();
-        let settled = (i64::from(entry.stat.mtime.secs), entry.stat.mtime.nsecs)
-            < (written.unix_seconds(), written.nanoseconds());
-        let file = || self.root.join(OsStr::from_bytes(entry.path(self.index)));
-        (settled || (entry.mode != Mode::SYMLINK && Oid::from(entry.id).is_content_of(&file())))
-            .then_some(false)
+    }
+
+    /// A file that is as new as the index may have been written again within the clock's one step.
+    fn is_older_than_index(&self, entry: &Entry) -> bool {
+        let index_time = self.index.timestamp();
+        let file_time = entry.stat.mtime;
+        (i64::from(file_time.secs), file_time.nsecs)
+            < (index_time.unix_seconds(), index_time.nanoseconds())
+    }
+
+    fn has_its_content(&self, entry: &Entry) -> bool {
+        let file = self.root.join(OsStr::from_bytes(entry.path(self.index)));
+        entry.mode != Mode::SYMLINK && matches!(Oid::from(entry.id).is_content_of(&file), Ok(true))
     }
 }
 
 /// The index keeps the low 32 bits of each field. Any write or `chmod` moves the change time.
 fn same_stamps(found: &Stat, entry: &Entry) -> bool {
-    let (mtime, ctime) = (entry.stat.mtime, entry.stat.ctime);
+    let gix::index::entry::Stat { mtime, ctime, .. } = entry.stat;
     let executable = found.st_mode & 0o100 != 0;
     (found.st_mtime as u32, found.st_mtime_nsec as u32) == (mtime.secs, mtime.nsecs)
         && (found.st_ctime as u32, found.st_ctime_nsec as u32) == (ctime.secs, ctime.nsecs)

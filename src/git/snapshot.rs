@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::{Oid, Repo, Worktree, git, scan};
+use super::scan::{self, Scanned};
+use super::{Oid, Repo, Worktree, git};
 use crate::error::{AtPath, Result};
-use crate::files::{self, Copy};
+use crate::files::{self, Copier};
 
 /// The index tree holds the sides of an unresolved conflict under this name and a stage number.
 const CONFLICT_FOLDER: &str = ".conflict-stage-";
@@ -21,7 +22,9 @@ pub struct Snapshot {
 
 impl Worktree {
     pub fn snapshot(&self, repo: &Repo) -> Result<Snapshot> {
-        if let (Some(false), Some(head)) = (scan::is_dirty(repo, self), repo.head(self.git_dir())) {
+        if scan::scan(repo, self) == Scanned::Clean
+            && let Some(head) = repo.head(self.git_dir())?
+        {
             let tree = repo.tree_of(&head)?;
             return Ok(Snapshot {
                 index: tree.clone(),
@@ -34,45 +37,53 @@ impl Worktree {
             .iter()
             .filter_map(|record| IndexEntry::parse(record))
             .collect();
-
-        let index = self.scratch_index(scratch.path(), "index")?;
-        let unmerged = entries.iter().filter(|entry| entry.stage != "0");
-        self.update(&index, unmerged.flat_map(IndexEntry::moved_aside).collect())?;
-        let index = git!(self, "write-tree").index(&index).oid()?;
-
-        let all = self.scratch_index(scratch.path(), "files")?;
-        // Writing an entry again clears the flags that would make git overlook an edit.
-        let hidden = entries
-            .iter()
-            .filter(|entry| entry.hidden && files::occupied(&self.root().join(entry.path())));
-        self.update(
-            &all,
-            hidden
-                .flat_map(|entry| entry.line(entry.mode, ""))
-                .collect(),
-        )?;
-        // Exit code 1 is for what git can't hold, such as a repository with no commit yet.
-        let add = git!(self, "add", "--all", "--sparse", "--ignore-errors")
-            .config("core.safecrlf", "false");
-        add.index(&all).holds()?;
+        let (index, files) = rayon::join(
+            || self.index_tree(&entries, &scratch.path().join("index")),
+            || self.files_tree(&entries, &scratch.path().join("files")),
+        );
         Ok(Snapshot {
-            index,
-            files: git!(self, "write-tree").index(&all).oid()?,
+            index: index?,
+            files: files?,
         })
     }
 
-    /// The copy keeps the index's time, by which git knows which files to look at twice.
-    fn scratch_index(&self, dir: &Path, name: &str) -> Result<PathBuf> {
-        let copy = dir.join(name);
-        Copy::new().tree(&self.git_dir().join("index"), &copy)?;
-        Ok(copy)
+    fn index_tree(&self, entries: &[IndexEntry], scratch_index: &Path) -> Result<Oid> {
+        let unmerged = entries.iter().filter(|entry| entry.stage != "0");
+        self.copy_index(
+            scratch_index,
+            unmerged.flat_map(IndexEntry::moved_aside).collect(),
+        )?;
+        git!(self, "write-tree").index(scratch_index).oid()
     }
 
-    fn update(&self, index: &Path, lines: Vec<u8>) -> Result<()> {
-        if !lines.is_empty() {
+    fn files_tree(&self, entries: &[IndexEntry], scratch_index: &Path) -> Result<Oid> {
+        // Writing an entry again clears the flags that would make git overlook an edit.
+        let mut updates = Vec::new();
+        for entry in entries {
+            if entry.hidden && files::occupied(&self.root().join(entry.path())) {
+                updates.extend(entry.line(entry.mode, ""));
+            }
+        }
+        self.copy_index(scratch_index, updates)?;
+        let added = git!(self, "add", "--all", "--sparse", "--ignore-errors")
+            .config("core.safecrlf", "false")
+            .index(scratch_index)
+            .output()?;
+        // Exit code 1 is for what git can't hold, such as a repository with no commit yet.
+        if added.code > 1 {
+            return Err(added.failure());
+        }
+        git!(self, "write-tree").index(scratch_index).oid()
+    }
+
+    /// Makes a scratch index, and applies `updates` to it. The copy keeps the index's time, by
+    /// which git knows which files to look at twice.
+    fn copy_index(&self, copy: &Path, updates: Vec<u8>) -> Result<()> {
+        Copier::new().tree(&self.git_dir().join("index"), copy)?;
+        if !updates.is_empty() {
             git!(self, "update-index", "-z", "--index-info")
-                .index(index)
-                .input(lines)
+                .index(copy)
+                .input(updates)
                 .run()?;
         }
         Ok(())
@@ -81,61 +92,58 @@ impl Worktree {
     /// The commits that only this worktree may know of: those in its reflog and its own refs, and
     /// those that a paused rebase, merge or bisect has written down.
     pub fn private_commits(&self) -> Result<Vec<Oid>> {
-        let mut names = Vec::new();
-        let skipped = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            ["index", "modules", "reftable", "FETCH_HEAD"].contains(&&*name)
-                || name.starts_with("sharedindex")
-        };
-        for entry in walkdir::WalkDir::new(self.git_dir())
-            .into_iter()
-            .filter_entry(|entry| !skipped(entry))
-            .flatten()
-        {
-            if entry.file_type().is_file() {
-                let content = fs::read(entry.path()).at(entry.path())?;
-                let words = content
-                    .split(|byte| !byte.is_ascii_hexdigit())
-                    .filter_map(Oid::parse);
-                names.extend(
-                    words
-                        .filter(|oid| *oid != oid.null())
-                        .map(|oid| oid.to_string()),
-                );
-            }
-        }
+        let mut names = self.ids_in_git_dir()?;
         if self.git_dir().join("reftable").exists() {
-            let own = git!(
+            names += &git!(self, "for-each-ref", "--format=%(objectname)")
+                .args(["refs/bisect", "refs/worktree", "refs/rewritten"])
+                .text()?;
+            names.push('\n');
+            names += &git!(
                 self,
-                "for-each-ref",
-                "--format=%(objectname)",
-                "refs/bisect",
-                "refs/worktree",
-                "refs/rewritten"
-            );
-            let reflog = git!(self, "rev-list", "--walk-reflogs", "HEAD")
-                .text()
-                .unwrap_or_default();
-            let special = [
-                "ORIG_HEAD",
-                "CHERRY_PICK_HEAD",
-                "REVERT_HEAD",
-                "REBASE_HEAD",
-                "MERGE_AUTOSTASH",
-            ];
-            names.extend(
-                own.text()?
-                    .lines()
-                    .chain(reflog.lines())
-                    .chain(special)
-                    .map(String::from),
-            );
+                "rev-list",
+                "--ignore-missing",
+                "--walk-reflogs",
+                "HEAD"
+            )
+            .text()?;
+            names += "\nORIG_HEAD\nCHERRY_PICK_HEAD\nREVERT_HEAD\nREBASE_HEAD\nMERGE_AUTOSTASH\n";
         }
-        let input: String = names.iter().map(|name| format!("{name}\n")).collect();
+        // An empty line would end git's reading.
+        let names: Vec<_> = names.lines().filter(|name| !name.is_empty()).collect();
         let commits = git!(self, "rev-list", "--no-walk", "--ignore-missing", "--stdin")
-            .input(input)
+            .input(names.join("\n"))
             .text()?;
         Ok(commits.lines().filter_map(Oid::parse).collect())
+    }
+
+    /// A line for everything that looks like an object id in the git directory's text files.
+    fn ids_in_git_dir(&self) -> Result<String> {
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_binary =
+                name == "index" || name == "reftable" || name.starts_with("sharedindex");
+            !is_binary && name != "modules" && name != "FETCH_HEAD"
+        };
+        let mut lines = String::new();
+        for entry in walkdir::WalkDir::new(self.git_dir())
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(is_wanted)
+        {
+            let entry = entry?;
+            if !entry.file_type().is_file() {
+                continue;
+            }
+            let content = fs::read(entry.path()).at(entry.path())?;
+            for word in content.split(|byte| !byte.is_ascii_hexdigit()) {
+                if let Some(oid) = Oid::parse(word)
+                    && !oid.is_null()
+                {
+                    lines += &format!("{oid}\n");
+                }
+            }
+        }
+        Ok(lines)
     }
 }
 

@@ -4,15 +4,18 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::{Git, Repo, git, roots, scan};
+use super::scan::{self, Scanned};
+use super::{Git, Repo, git, roots};
 use crate::error::{AtPath, Result};
 use crate::files;
+use crate::process::Oversight;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Worktree {
     root: PathBuf,
     git_dir: PathBuf,
     common: PathBuf,
+    oversight: Oversight,
 }
 
 /// One line of `git status`.
@@ -22,6 +25,13 @@ pub struct Change {
 }
 
 impl Change {
+    fn parse(record: &[u8]) -> Option<Self> {
+        Some(Self {
+            code: *record.first_chunk()?,
+            path: files::path_of(record.get(3..)?),
+        })
+    }
+
     pub fn is_untracked(&self) -> bool {
         &self.code == b"??"
     }
@@ -41,11 +51,12 @@ impl Change {
 }
 
 impl Worktree {
-    pub(super) fn new(root: &Path, git_dir: &Path, common: &Path) -> Self {
+    pub(super) fn new(root: &Path, git_dir: &Path, common: &Path, oversight: &Oversight) -> Self {
         Self {
             root: root.into(),
             git_dir: git_dir.into(),
             common: common.into(),
+            oversight: oversight.clone(),
         }
     }
 
@@ -63,10 +74,26 @@ impl Worktree {
         )
     }
 
-    /// The checkout at `root` of whichever repository it belongs to, such as a submodule's.
+    /// The checkout of another repository, such as a submodule, at a path in this worktree.
+    pub fn nested(&self, path: &Path) -> Option<Self> {
+        let root = self.root.join(path);
+        let git_dir = roots::git_dir_at(&root.join(".git"))?;
+        Some(Self::new(
+            &root,
+            &git_dir,
+            &roots::common_of(&git_dir),
+            &self.oversight,
+        ))
+    }
+
     pub fn of_any_repository(root: &Path) -> Option<Self> {
         let git_dir = roots::git_dir_at(&root.join(".git"))?;
-        Some(Self::new(root, &git_dir, &roots::common_of(&git_dir)))
+        Some(Self::new(
+            root,
+            &git_dir,
+            &roots::common_of(&git_dir),
+            &Oversight::default(),
+        ))
     }
 
     pub fn root(&self) -> &Path {
@@ -78,7 +105,7 @@ impl Worktree {
     }
 
     pub fn git(&self) -> Git {
-        let git = Git::pinned(&self.common, &self.git_dir, &self.root);
+        let git = Git::pinned(&self.common, &self.git_dir, &self.root, &self.oversight);
         let excludes = self.own_excludes();
         if excludes.exists() {
             git.config("core.excludesFile", excludes)
@@ -99,71 +126,89 @@ impl Worktree {
 
     /// Everything that differs from HEAD and isn't ignored, whatever `status.*` is set to.
     pub fn status(&self) -> Result<Vec<Change>> {
-        let status = git!(
-            self,
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "-uall",
-            "--ignore-submodules=none"
-        );
-        let change = |record: &Vec<u8>| {
-            Some(Change {
-                code: *record.first_chunk()?,
-                path: files::path_of(record.get(3..)?),
-            })
-        };
-        Ok(status.records()?.iter().filter_map(change).collect())
+        let records = git!(self, "status", "--porcelain", "-z", "--no-renames", "-uall")
+            .arg("--ignore-submodules=none")
+            .records()?;
+        Ok(records
+            .iter()
+            .filter_map(|record| Change::parse(record))
+            .collect())
     }
 
     /// The status without repositories that have no files, which are as little a change as an
     /// empty folder is.
     pub fn changes(&self) -> Result<Vec<Change>> {
-        let hollow = |it: &Change| {
-            it.is_nested_repository() && files::children(&self.root.join(&it.path)).len() == 1
-        };
-        Ok(self
-            .status()?
-            .into_iter()
-            .filter(|change| !hollow(change))
-            .collect())
+        let mut changes = Vec::new();
+        for change in self.status()? {
+            let is_hollow = change.is_nested_repository()
+                && files::children(&self.root.join(&change.path))?.len() == 1;
+            if !is_hollow {
+                changes.push(change);
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The same as [`Self::changes`], but with no git process where the worktree is clean.
+    pub fn changes_if_dirty(&self, repo: &Repo) -> Result<Vec<Change>> {
+        match scan::scan(repo, self) {
+            Scanned::Clean => Ok(Vec::new()),
+            Scanned::Dirty | Scanned::Unsure => self.changes(),
+        }
+    }
+
+    /// The paths that have an unresolved conflict.
+    pub fn unmerged_paths(&self) -> Result<Vec<PathBuf>> {
+        let unmerged = self.status()?.into_iter().filter(Change::is_unmerged);
+        Ok(unmerged.map(|change| change.path).collect())
     }
 
     /// Whether there is anything to commit.
     pub fn is_dirty(&self, repo: &Repo) -> Result<bool> {
-        match scan::is_dirty(repo, self) {
-            _ if self.is_merging() => Ok(true),
-            Some(dirty) => Ok(dirty),
-            None => Ok(!self.changes()?.is_empty()),
+        if self.is_merging() {
+            return Ok(true);
+        }
+        match scan::scan(repo, self) {
+            Scanned::Clean => Ok(false),
+            Scanned::Dirty => Ok(true),
+            Scanned::Unsure => Ok(!self.changes()?.is_empty()),
         }
     }
 
-    /// Each submodule that `.gitmodules` declares, as its name and its path.
-    pub fn submodules(&self) -> Result<Vec<(String, PathBuf)>> {
+    /// The submodules that `.gitmodules` declares.
+    pub fn submodules(&self) -> Result<Vec<Submodule>> {
         if !self.root.join(".gitmodules").is_file() {
             return Ok(Vec::new());
         }
-        let declared = |record: &Vec<u8>| {
-            let (key, path) = record.split_once_str("\n")?;
-            let name = key
-                .to_str()
-                .ok()?
-                .strip_prefix("submodule.")?
-                .strip_suffix(".path")?;
-            let inside = |path: &Path| {
-                path.components()
-                    .all(|part| matches!(part, std::path::Component::Normal(_)))
-            };
-            Some((name.to_owned(), files::path_of(path)))
-                .filter(|(name, path)| inside(path) && inside(name.as_ref()))
-        };
-        Ok(
-            git!(self, "config", "-z", "--file", ".gitmodules", "--list")
-                .records()?
-                .iter()
-                .filter_map(declared)
-                .collect(),
-        )
+        let settings = git!(self, "config", "-z", "--file", ".gitmodules", "--list").records()?;
+        Ok(settings
+            .iter()
+            .filter_map(|setting| Submodule::declared_by(setting))
+            .collect())
+    }
+}
+
+pub struct Submodule {
+    pub name: String,
+    pub path: PathBuf,
+}
+
+impl Submodule {
+    /// Reads the setting `submodule.<name>.path`, unless the name or the path would lead outside.
+    fn declared_by(setting: &[u8]) -> Option<Self> {
+        let (key, path) = setting.split_once_str("\n")?;
+        let name = key
+            .to_str()
+            .ok()?
+            .strip_prefix("submodule.")?
+            .strip_suffix(".path")?;
+        let path = files::path_of(path);
+        if !files::stays_inside(&path) || !files::stays_inside(Path::new(name)) {
+            return None;
+        }
+        Some(Self {
+            name: name.to_owned(),
+            path,
+        })
     }
 }

@@ -132,7 +132,7 @@ impl Flag {
         if matches!(self, Self::Visited) {
             Lock::share(&file)
         } else {
-            Lock::wait(&file)
+            Lock::wait(&file, &crate::cancel::Cancel::default())
         }
     }
 
@@ -140,7 +140,7 @@ impl Flag {
         let file = self.file(store, id);
         match self {
             Self::Visited => file.exists() && matches!(Lock::try_take(&file), Ok(None)),
-            _ => Lock::is_held(&file),
+            _ => Lock::is_held(&file).unwrap_or(false),
         }
     }
 }

@@ -107,7 +107,8 @@ impl Project {
         }
         self.repo.linked_worktree(&self.folder_of(job)).or_else(|| {
             let moved = self.repo.worktree_of(&self.git_dir_of(job))?;
-            (self.repo.head_branch(moved.git_dir())? == job.id.branch()).then_some(moved)
+            (self.repo.head_branch(moved.git_dir()).ok().flatten()? == job.id.branch())
+                .then_some(moved)
         })
     }
 
@@ -127,11 +128,18 @@ impl Project {
     /// The job's worktree, for committing in.
     pub fn require_on_branch(&self, job: &Job) -> Result<Worktree> {
         let (worktree, branch) = (self.require_worktree(job)?, job.id.branch());
-        if self.repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
+        if self
+            .repo
+            .head_branch(worktree.git_dir())
+            .ok()
+            .flatten()
+            .as_ref()
+            != Some(&branch)
+        {
             let path = text::quoted(&worktree.root().to_string_lossy());
             refuse!("the worktree of job '{}' is not on its branch", job.id; "finish what is under way there, then: git -C {path} switch {branch}");
         }
-        if self.repo.branch_tip(&branch).is_none() {
+        if self.repo.branch_tip(&branch).ok().flatten().is_none() {
             refuse!("the branch '{branch}' was deleted"; "'git agent doctor --fix' brings it back");
         }
         Ok(worktree)
@@ -146,11 +154,13 @@ impl Project {
             branch: job.id.branch(),
         };
         let shares_work = |remote: &Base| {
-            let shared = remote
-                .tip(repo)
-                .and_then(|theirs| repo.merge_base(&theirs, &job.last_commit(repo)?));
+            let shared = remote.tip(repo).ok().flatten().and_then(|theirs| {
+                repo.merge_base(&theirs, &job.last_commit(repo)?)
+                    .ok()
+                    .flatten()
+            });
             shared
-                .zip(job.base.tip(repo))
+                .zip(job.base.tip(repo).ok().flatten())
                 .is_some_and(|(shared, base)| !repo.contains(&base, &shared).unwrap_or(true))
         };
         let pushed = job.pushed.as_ref().map(|pushed| on(&pushed.remote));
@@ -172,6 +182,9 @@ impl Project {
     /// Git's commands that add and remove worktrees, branches and config race with each other.
     pub fn lock_registry(&self) -> Result<Lock> {
         self.store.prepare()?;
-        Lock::wait(&self.store.path("locks/registry"))
+        Lock::wait(
+            &self.store.path("locks/registry"),
+            &crate::cancel::Cancel::default(),
+        )
     }
 }

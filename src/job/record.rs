@@ -159,6 +159,8 @@ impl Landed {
         tip == Some(&self.tip)
             && repo
                 .branch_tip(&self.branch)
+                .ok()
+                .flatten()
                 .is_none_or(|now| self.is_in(repo, &now))
     }
 }
@@ -208,9 +210,10 @@ impl Job {
 
     /// Where its branch is, or was when it was removed.
     pub fn last_commit(&self, repo: &Repo) -> Option<Oid> {
-        self.end
-            .as_ref()
-            .map_or_else(|| repo.branch_tip(&self.id.branch()), |end| end.tip.clone())
+        self.end.as_ref().map_or_else(
+            || repo.branch_tip(&self.id.branch()).ok().flatten(),
+            |end| end.tip.clone(),
+        )
     }
 
     pub fn title(&self) -> String {
@@ -238,6 +241,8 @@ impl Job {
         if let Some(commit) = self
             .base
             .tip(repo)
+            .ok()
+            .flatten()
             .filter(|_| self.landed.as_ref().is_none_or(|it| it.tip != *tip))
         {
             let (fork, branch) = (self.start.clone(), self.base.to_string());

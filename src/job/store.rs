@@ -110,6 +110,7 @@ impl Store {
 
     pub fn ids_in(&self, folder: &str) -> Vec<JobId> {
         files::children(&self.path(folder))
+            .unwrap_or_default()
             .iter()
             .filter_map(|dir| files::name(dir).parse().ok())
             .collect()
@@ -129,7 +130,7 @@ impl Store {
 
     /// The folders of the finished jobs that had this id, oldest first.
     pub fn finished_dirs(&self, id: &JobId) -> Vec<(u32, PathBuf)> {
-        let dirs = files::children(&self.path("finished").join(id.as_str()));
+        let dirs = files::children(&self.path("finished").join(id.as_str())).unwrap_or_default();
         let mut dirs: Vec<_> = dirs
             .into_iter()
             .filter_map(|dir| Some((files::name(&dir).parse().ok()?, dir)))

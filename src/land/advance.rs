@@ -46,7 +46,7 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
         },
     ) = (&project.repo, advance);
     let checkout = Checkout::of(project, branch)?;
-    let moved_by_others = || repo.branch_tip(branch) != *from;
+    let moved_by_others = || repo.branch_tip(branch).ok().flatten() != *from;
     if moved_by_others() {
         return Ok(false);
     }
@@ -115,7 +115,10 @@ pub(super) fn advance(project: &Project, lock: &Lock, advance: &Advance) -> Resu
 
 /// Goes by where the branch is: files the jobs if it has moved, and restores the checkout if not.
 fn settle(project: &Project, advance: &Advance, spares: &[(Oid, Vec<PathBuf>)]) -> Result<bool> {
-    let (repo, tip) = (&project.repo, project.repo.branch_tip(&advance.branch));
+    let (repo, tip) = (
+        &project.repo,
+        project.repo.branch_tip(&advance.branch).ok().flatten(),
+    );
     let moved = tip
         .as_ref()
         .is_some_and(|tip| repo.contains(tip, &advance.to).unwrap_or(false));
@@ -151,11 +154,15 @@ fn settle(project: &Project, advance: &Advance, spares: &[(Oid, Vec<PathBuf>)]) 
 }
 
 fn checked_out(project: &Project, branch: &str) -> Option<Worktree> {
-    project
-        .repo
-        .worktrees()
-        .into_iter()
-        .find(|it| project.repo.head_branch(it.git_dir()).as_deref() == Some(branch))
+    project.repo.worktrees().into_iter().find(|it| {
+        project
+            .repo
+            .head_branch(it.git_dir())
+            .ok()
+            .flatten()
+            .as_deref()
+            == Some(branch)
+    })
 }
 
 /// Git updates the files, then the index, then the branch. If it didn't get to the branch, this
@@ -166,7 +173,8 @@ fn roll_back(project: &Project, worktree: &Worktree, from: &Oid, to: &Oid) -> Re
     let mut written = repo.changed_paths(from, to)?;
     written.retain(|path| {
         !unlike_new.contains(path)
-            || !files::occupied(&worktree.root().join(path)) && repo.has_path(from, path)
+            || !files::occupied(&worktree.root().join(path))
+                && repo.has_path(from, path).unwrap_or(false)
     });
     if !written.is_empty() {
         git!(worktree, "reset", "--quiet", "--no-refresh", to)
@@ -197,28 +205,14 @@ pub(super) fn resume(project: &Project) -> Result<()> {
         project
             .repo
             .common()
-            .join(format!("{}.lock", git::heads(&advance.branch))),
+            .join(format!("{}", git::heads(&advance.branch))),
     ];
     if let Some(worktree) = checked_out(project, &advance.branch) {
-        locks.extend(
-            ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| worktree.git_dir().join(name)),
-        );
+        locks.extend(["index", "HEAD", "ORIG_HEAD"].map(|name| worktree.git_dir().join(name)));
     }
-    // The user may be in the middle of a commit by now. The index lock of that has an index in it,
-    // where the one that a killed checkout leaves is empty.
-    let declared = intent_file(project).metadata()?.modified()?;
-    let ours = |lock: &PathBuf| {
-        let Ok(metadata) = lock.metadata() else {
-            return false;
-        };
-        let from_then = metadata.modified().is_ok_and(|made| {
-            made.duration_since(declared)
-                .is_ok_and(|it| it.as_secs() < 600)
-        });
-        from_then && (metadata.len() == 0 || !lock.ends_with("index.lock"))
-    };
-    if project.repo.branch_tip(&advance.branch) == advance.from {
-        git::clear_stale_locks(&locks.into_iter().filter(ours).collect::<Vec<_>>());
+
+    if project.repo.branch_tip(&advance.branch).ok().flatten() == advance.from {
+        git::clear_stale_locks(&locks)?;
     }
     let finished = settle(project, &advance, &spares)?;
     project.emit(Event::Recovered {

@@ -43,7 +43,7 @@ impl<'a> Candidate<'a> {
         let tip = if job.end.is_some() {
             job.landed.as_ref().map(|it| it.tip.clone())
         } else {
-            repo.branch_tip(&id.branch())
+            repo.branch_tip(&id.branch()).ok().flatten()
         };
         let tip = tip.ok_or_else(|| refusal!("the branch '{}' was deleted", id.branch()))?;
         if let (Standing::Blocked(block), false) = (&job.standing, options.force)
@@ -67,13 +67,14 @@ impl<'a> Candidate<'a> {
             );
         }
         settings.worktree_dir.get()?;
-        let archives_change = options.archive
-            && match &worktree {
-                Some(worktree) => openspec::exists(worktree.root(), id),
-                None => repo
-                    .branch_tip(&target)
-                    .is_some_and(|tip| repo.has_path(&tip, &openspec::folder(id))),
-            };
+        let archives_change =
+            options.archive
+                && match &worktree {
+                    Some(worktree) => openspec::exists(worktree.root(), id),
+                    None => repo.branch_tip(&target).ok().flatten().is_some_and(|tip| {
+                        repo.has_path(&tip, &openspec::folder(id)).unwrap_or(false)
+                    }),
+                };
         if archives_change {
             openspec::require_program(id)?;
             worktree.iter().try_for_each(|it| {
@@ -102,7 +103,7 @@ impl<'a> Candidate<'a> {
             refuse!("job '{}' started from '{}', which is not a branch", job.id, job.base; "name a branch to land in: --into <branch>");
         };
         let follows_remote = matches!(&job.base, Base::Remote { branch, .. } if branch == target);
-        if project.repo.branch_tip(target).is_none() && !follows_remote {
+        if project.repo.branch_tip(target).ok().flatten().is_none() && !follows_remote {
             refuse!("there is no branch '{target}' to land in"; "name one with --into <branch>");
         }
         if JobId::of_branch(target).is_some() {
@@ -122,7 +123,11 @@ impl<'a> Candidate<'a> {
         let (project, job, tip, id) = (surveyor.project, &self.job, &self.tip, &self.job.id);
         let facts = surveyor.facts_against(job, tip, start)?;
         let landed = job.end.is_some() || surveyor.is_in(job, tip, start)?;
-        self.archives_change &= !landed || project.repo.has_path(start, &openspec::folder(id));
+        self.archives_change &= !landed
+            || project
+                .repo
+                .has_path(start, &openspec::folder(id))
+                .unwrap_or(false);
         self.merges = !landed;
         self.verdict = if landed {
             (!self.archives_change).then_some(Verdict::AlreadyLanded)
@@ -157,9 +162,11 @@ impl<'a> Candidate<'a> {
         let (repo, base) = (&project.repo, Self::base_for(&self.job, &self.target));
         let upstream = base
             .tip(repo)
+            .ok()
+            .flatten()
             .filter(|_| matches!(base, Base::Remote { .. }));
         upstream
-            .and_then(|it| repo.merge_base(&self.tip, &it))
+            .and_then(|it| repo.merge_base(&self.tip, &it).ok().flatten())
             .map_or(Ok(false), |shared| Ok(!repo.contains(start, &shared)?))
     }
 
@@ -219,6 +226,8 @@ impl<'a> Candidate<'a> {
         self.tip = project
             .repo
             .branch_tip(&self.job.id.branch())
+            .ok()
+            .flatten()
             .unwrap_or(self.tip.clone());
         submodules::share(project, &site.worktree, &self.job.refs())
     }

@@ -35,7 +35,8 @@ impl Checkout {
                 refuse!("'{branch}' is being rebased or bisected in '{}'", worktree.root().display(); "finish that first");
             }
         }
-        let has_it = |git_dir: &Path| repo.head_branch(git_dir).as_deref() == Some(branch);
+        let has_it =
+            |git_dir: &Path| repo.head_branch(git_dir).ok().flatten().as_deref() == Some(branch);
         let Some(worktree) = worktrees.into_iter().find(|it| has_it(it.git_dir())) else {
             if !repo.location.bare && has_it(repo.common()) {
                 refuse!("'{branch}' is checked out in the main checkout, which cannot be found from here"; "run the command there");
@@ -69,10 +70,10 @@ impl Checkout {
             .collect::<Result<Vec<_>>>()?
             .concat();
         let root = self.worktree.root();
-        let head = project.repo.head(self.worktree.git_dir());
+        let head = project.repo.head(self.worktree.git_dir()).ok().flatten();
         let tracked = |path: &Path| {
             head.as_ref()
-                .is_some_and(|head| project.repo.has_path(head, path))
+                .is_some_and(|head| project.repo.has_path(head, path).unwrap_or(false))
         };
         let changed: BTreeSet<&Path> = self.changes.iter().map(|change| &*change.path).collect();
         let in_the_way = |path: &&Path| {

@@ -29,6 +29,8 @@ pub(super) fn join(
     let (repo, job) = (&site.project.repo, &candidate.job);
     let fork = repo
         .merge_base(onto, &candidate.tip)
+        .ok()
+        .flatten()
         .unwrap_or(job.start.clone());
     if candidate.merges && fork != candidate.tip {
         let theirs = bridged(site.project, candidate, onto, ahead)?;
@@ -45,6 +47,8 @@ pub(super) fn join(
     }
     let commit = repo
         .head(site.worktree.git_dir())
+        .ok()
+        .flatten()
         .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
     Ok(Joined::Made { commit, fork })
 }
@@ -127,8 +131,8 @@ fn bridged(
         .then(|| repo.merge(tip, &bridge))
         .transpose()?
     {
-        Some(merge) if merge.conflicts.is_none() => repo.user_commit(
-            &merge.tree,
+        Some(crate::git::Merge::Clean { tree }) => repo.user_commit(
+            &tree,
             &[tip, onto],
             &format!("Merge {} into {}", candidate.target, job.id.branch()),
         ),

@@ -14,11 +14,11 @@ pub use self::advance::recover;
 pub use self::candidate::Candidate;
 pub use self::push::{Delivery, Push, push};
 pub use self::yard::{YARD, close_if_idle};
+use crate::cancel::Cancel;
 use crate::error::{Report, Result};
 use crate::files::Lock;
 use crate::git::Oid;
 use crate::job::{Event, Finding, JobId, Progress, Project, Reason, Step};
-use crate::process::Cancel;
 use crate::{status, text};
 
 #[derive(Clone, Default)]
@@ -94,14 +94,16 @@ pub fn rehearse(
             .as_ref()
             .filter(|it| it.is_dirty(repo).unwrap_or(false))
         {
-            candidate.tip = repo.note_commit(
+            candidate.tip = repo.internal_commit(
                 &worktree.snapshot(repo)?.files,
                 &[&candidate.tip],
                 "leftovers",
             )?;
         }
-        let start =
-            candidate.starting_point(project, repo.branch_tip(&candidate.target).as_ref())?;
+        let start = candidate.starting_point(
+            project,
+            repo.branch_tip(&candidate.target).ok().flatten().as_ref(),
+        )?;
         candidate.screen(
             &surveyor,
             &start,
@@ -122,9 +124,10 @@ pub fn rehearse(
                 &status::bridge(repo, head, tip, &surveyor.foundations(&candidate.job, head))?,
                 tip,
             )?;
-            candidate.verdict = merge.conflicts.map(Verdict::Conflict);
-            if candidate.verdict.is_none() {
-                *head = repo.note_commit(&merge.tree, &[head, tip], "rehearsal")?;
+            if let crate::git::Merge::Conflict { paths } = merge {
+                candidate.verdict = Some(Verdict::Conflict(paths));
+            } else if let crate::git::Merge::Clean { tree } = merge {
+                *head = repo.internal_commit(&tree, &[head, tip], "rehearsal")?;
                 ahead.push(candidate.job.clone());
             }
         }
@@ -148,7 +151,7 @@ fn lock(project: &Project) -> Result<Lock> {
         Some(lock) => Ok(lock),
         None => {
             project.emit(Event::WaitingToLand);
-            Lock::wait(&path)
+            Lock::wait(&path, &crate::cancel::Cancel::default())
         }
     }
 }

@@ -97,7 +97,11 @@ pub fn push(
     if candidate.archives_change {
         openspec::archive(worktree, &job.id, true).map_err(undo)?;
     }
-    let commit = repo.branch_tip(&branch).unwrap_or(tip.clone());
+    let commit = repo
+        .branch_tip(&branch)
+        .ok()
+        .flatten()
+        .unwrap_or(tip.clone());
     let tree = repo.tree_of(&commit)?;
     let checked = check(&site, &commit, &tree)?;
     if matches!(checked, Checked::Failed(_) | Checked::Cancelled) && commit != *tip {

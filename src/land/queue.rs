@@ -55,12 +55,12 @@ pub(super) fn run(
         checked: false,
     };
     loop {
-        let from = project.repo.branch_tip(target);
+        let from = project.repo.branch_tip(target).ok().flatten();
         let start = queue.batch[0].starting_point(project, from.as_ref())?;
         let pending = queue.admit(&entrants, &start)?;
         queue.sift(&start, pending.clone())?;
         // A job that was stopped may be among the good ones, or be what another conflicted with.
-        if options.cancel.requested() {
+        if options.cancel.is_requested() {
             queue.good.clear();
             queue.give_up(&pending, || Verdict::Interrupted);
         }
@@ -227,7 +227,7 @@ impl Queue<'_, '_, '_> {
                 Ok(false) => return Ok(false),
                 Err(error) => {
                     let links: Vec<_> = self.good.iter().map(|link| link.at).collect();
-                    self.give_up(&links, || Verdict::Refused(error::retold(&error)));
+                    self.give_up(&links, || Verdict::Refused(error::copy_of(&error)));
                     return Ok(true);
                 }
             }

@@ -3,12 +3,12 @@
 
 use std::path::PathBuf;
 
+use crate::cancel::Cancel;
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
 use crate::git;
 use crate::git::{Base, Oid, git};
 use crate::job::{Project, Stage};
-use crate::process::Cancel;
 use crate::stage::{Checked, Shelled, Site};
 use crate::workspace::{self, submodules};
 
@@ -57,7 +57,14 @@ impl<'a> Yard<'a> {
         let repo = &self.project.repo;
         let detached_at = repo
             .head(site.worktree.git_dir())
-            .filter(|_| repo.head_branch(site.worktree.git_dir()).is_none());
+            .ok()
+            .flatten()
+            .filter(|_| {
+                repo.head_branch(site.worktree.git_dir())
+                    .ok()
+                    .flatten()
+                    .is_none()
+            });
         if detached_at.as_ref() != Some(commit) || site.worktree.is_dirty(repo)? {
             let checkout = git!(
                 site.worktree,
@@ -178,7 +185,7 @@ pub fn close_if_idle(project: &Project) -> Result<()> {
         let head = project
             .repo
             .linked_worktree(&folder)
-            .and_then(|it| project.repo.head(it.git_dir()));
+            .and_then(|it| project.repo.head(it.git_dir()).ok().flatten());
         if let Some(head) = head.filter(|_| has_teardown) {
             workspace::teardown(&yard.open(&head)?);
         }

@@ -1,15 +1,18 @@
-//! The runner's side of a supervised command: start it, read all that it prints in bounded
-//! memory, and end it when its time is up.
+//! The runner's side of a stage's command: start it, read all that it prints in bounded memory,
+//! and end it when its time is up.
 
 use std::ffi::OsString;
-use std::io::{PipeReader, Read};
+use std::io::{ErrorKind, PipeReader, Read};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use gix::bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::io::Errno;
 
-use super::{Cancel, Env, TICK, supervisor};
+use super::stopwatch::Stopwatch;
+use super::{Env, supervisor};
+use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
 use crate::files::Lock;
 use crate::text::{KIB, MIB};
@@ -28,7 +31,7 @@ pub enum Ending {
     Exited(u8),
     Cancelled,
     TimedOut,
-    /// It was silent for longer than its watcher allows.
+    /// The command was silent for longer than its watcher allows.
     Silent,
 }
 
@@ -36,9 +39,9 @@ pub trait Watcher {
     /// Takes one or more whole lines.
     fn lines(&mut self, stream: Stream, lines: &[u8]);
 
-    /// How long the command may go on saying nothing, if there is a limit.
-    fn patience(&self) -> Option<Duration> {
-        None
+    /// How long the command may go on saying nothing.
+    fn patience(&self) -> Duration {
+        Duration::MAX
     }
 }
 
@@ -49,72 +52,103 @@ pub struct Supervised<'a> {
     pub input: &'a Path,
     /// Stays held until all that the command started is gone, even if the runner is killed.
     pub lock: &'a Lock,
-    pub timeout: Option<Duration>,
+    pub timeout: Duration,
     pub cancel: &'a Cancel,
 }
 
 impl Supervised<'_> {
     pub fn run(self, watcher: &mut impl Watcher) -> Result<Ending> {
-        let ((out, out_writer), (err, err_writer)) = (std::io::pipe()?, std::io::pipe()?);
-        let args = [supervisor::COMMAND.into(), self.input.into()]
-            .into_iter()
-            .chain(self.argv);
-        let child = (self.env.apply(&super::myself(args)?).dir(self.dir))
-            .stdin_file(self.lock.as_stdin()?)
-            .stdout_file(out_writer)
-            .stderr_file(err_writer)
-            .start()?;
-        let mut pipes = vec![Pipe::new(Stream::Out, out), Pipe::new(Stream::Err, err)];
-        let (started, mut heard) = (Instant::now(), Instant::now());
+        let (child, mut pipes) = self.start()?;
+        let mut stopwatch = Stopwatch::start();
+        let mut last_heard = Duration::ZERO;
         let mut cut_short = None;
 
         while !pipes.is_empty() {
-            let mut waits: Vec<_> = pipes
-                .iter()
-                .map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN))
-                .collect();
-            let _ = poll(&mut waits, Some(&Timespec::try_from(TICK)?));
-            let ready: Vec<_> = waits
-                .iter()
-                .map(|wait| !wait.revents().is_empty())
-                .collect();
-            if ready.contains(&true) {
-                heard = Instant::now();
-                let mut ready = ready.into_iter();
-                pipes.retain_mut(|pipe| ready.next() != Some(true) || pipe.pump(watcher));
+            if read_what_has_come(&mut pipes, watcher)? {
+                last_heard = stopwatch.read();
             } else if child.try_wait()?.is_some() {
                 // Something outside the family, such as an ssh master, was handed the pipe.
                 break;
             }
             if cut_short.is_none() {
-                cut_short = if self.cancel.requested() {
-                    Some(Ending::Cancelled)
-                } else if self
-                    .timeout
-                    .is_some_and(|timeout| started.elapsed() > timeout)
-                {
-                    Some(Ending::TimedOut)
-                } else {
-                    watcher
-                        .patience()
-                        .filter(|&patience| heard.elapsed() >= patience)
-                        .map(|_| Ending::Silent)
-                };
-                // The supervisor hasn't been reaped, so its pid is still its own.
-                if let Some(pid) = cut_short.and(Pid::from_raw(child.pids()[0] as i32)) {
-                    let _ = kill_process(pid, Signal::TERM);
+                let elapsed = stopwatch.read();
+                cut_short = self.reason_to_end(elapsed, elapsed - last_heard, watcher);
+                if cut_short.is_some() {
+                    super::terminate(&child);
                 }
             }
         }
         let code = super::exit_code(child.wait()?.status);
         Ok(cut_short.unwrap_or(Ending::Exited(code)))
     }
+
+    fn start(&self) -> Result<(duct::Handle, Vec<Pipe>)> {
+        let (out, out_writer) = std::io::pipe()?;
+        let (err, err_writer) = std::io::pipe()?;
+        let mut args = vec![OsString::from(supervisor::STAGE_COMMAND), self.input.into()];
+        args.extend(self.argv.iter().cloned());
+        let child = self
+            .env
+            .apply(&super::myself(args)?)
+            .dir(self.dir)
+            .stdin_file(self.lock.as_stdin()?)
+            .stdout_file(out_writer)
+            .stderr_file(err_writer)
+            .start()?;
+        Ok((
+            child,
+            vec![Pipe::new(Stream::Out, out), Pipe::new(Stream::Err, err)],
+        ))
+    }
+
+    fn reason_to_end(
+        &self,
+        elapsed: Duration,
+        silence: Duration,
+        watcher: &impl Watcher,
+    ) -> Option<Ending> {
+        if self.cancel.is_requested() {
+            Some(Ending::Cancelled)
+        } else if elapsed > self.timeout {
+            Some(Ending::TimedOut)
+        } else if silence >= watcher.patience() {
+            Some(Ending::Silent)
+        } else {
+            None
+        }
+    }
+}
+
+/// Waits a tick at most, drops the pipes that have closed, and says whether anything happened.
+fn read_what_has_come(pipes: &mut Vec<Pipe>, watcher: &mut impl Watcher) -> Result<bool> {
+    let mut waits: Vec<_> = pipes
+        .iter()
+        .map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN))
+        .collect();
+    let tick = Timespec::try_from(TICK)?;
+    while let Err(error) = poll(&mut waits, Some(&tick)) {
+        if error != Errno::INTR {
+            return Err(error.into());
+        }
+    }
+    let readable: Vec<bool> = waits
+        .iter()
+        .map(|wait| !wait.revents().is_empty())
+        .collect();
+    for (pipe, &is_readable) in pipes.iter_mut().zip(&readable) {
+        if is_readable {
+            pipe.read(watcher)?;
+        }
+    }
+    pipes.retain(|pipe| !pipe.closed);
+    Ok(readable.contains(&true))
 }
 
 struct Pipe {
     stream: Stream,
     reader: PipeReader,
-    unfinished: Vec<u8>,
+    unfinished_line: Vec<u8>,
+    closed: bool,
 }
 
 impl Pipe {
@@ -122,27 +156,39 @@ impl Pipe {
         Self {
             stream,
             reader,
-            unfinished: Vec::new(),
+            unfinished_line: Vec::new(),
+            closed: false,
         }
     }
 
-    /// Reads once, passes on the lines that are now whole, and says whether the pipe is still open.
-    fn pump(&mut self, watcher: &mut impl Watcher) -> bool {
+    /// Reads once, and passes on the lines that are now whole.
+    fn read(&mut self, watcher: &mut impl Watcher) -> Result<()> {
         let mut buffer = [0; 64 * KIB];
         let count = match self.reader.read(&mut buffer) {
-            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => return true,
-            other => other.unwrap_or(0),
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            other => other?,
         };
+        self.closed = count == 0;
         let fresh = &buffer[..count];
-        let line_end = gix::bstr::ByteSlice::rfind_byte(fresh, b'\n').map(|at| at + 1);
-        let flush = count == 0 || self.unfinished.len() + count > LINE_LIMIT;
-        let (whole, rest) = fresh.split_at(line_end.unwrap_or(if flush { count } else { 0 }));
-        self.unfinished.extend_from_slice(whole);
-        if (line_end.is_some() || flush) && !self.unfinished.is_empty() {
-            watcher.lines(self.stream, &self.unfinished);
-            self.unfinished.clear();
+        match fresh.rfind_byte(b'\n') {
+            Some(line_end) => {
+                self.unfinished_line.extend_from_slice(&fresh[..=line_end]);
+                self.hand_over(watcher);
+                self.unfinished_line
+                    .extend_from_slice(&fresh[line_end + 1..]);
+            }
+            None => self.unfinished_line.extend_from_slice(fresh),
         }
-        self.unfinished.extend_from_slice(rest);
-        count > 0
+        if self.closed || self.unfinished_line.len() > LINE_LIMIT {
+            self.hand_over(watcher);
+        }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, watcher: &mut impl Watcher) {
+        if !self.unfinished_line.is_empty() {
+            watcher.lines(self.stream, &self.unfinished_line);
+            self.unfinished_line.clear();
+        }
     }
 }

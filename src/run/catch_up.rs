@@ -14,7 +14,12 @@ impl Run<'_> {
     pub(super) fn catch_up(&mut self) -> Result<Flow> {
         let project = self.site.project;
         if self.caught_up
-            || project.repo.head_branch(self.site.worktree.git_dir()) != self.site.branch
+            || project
+                .repo
+                .head_branch(self.site.worktree.git_dir())
+                .ok()
+                .flatten()
+                != self.site.branch
         {
             return Ok(Flow::Go);
         }
@@ -49,12 +54,13 @@ impl Run<'_> {
     fn sources(&self) -> Result<Vec<(String, Oid)>> {
         let (project, job) = (self.site.project, &self.job);
         let mut sources = Vec::new();
-        sources.extend(
-            project
-                .remote_branch_of(job)
-                .and_then(|remote| Some((remote.to_string(), remote.tip(&project.repo)?))),
-        );
-        let base = job.base.tip(&project.repo);
+        sources.extend(project.remote_branch_of(job).and_then(|remote| {
+            Some((
+                remote.to_string(),
+                remote.tip(&project.repo).ok().flatten()?,
+            ))
+        }));
+        let base = job.base.tip(&project.repo).ok().flatten();
         sources.extend(base.clone().map(|tip| (job.base.to_string(), tip)));
         let surveyor = Surveyor::new(project);
         for dependency in job

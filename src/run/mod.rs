@@ -10,13 +10,13 @@ mod turns;
 use jiff::Timestamp;
 
 pub use self::plan::{Options, Plan, begin, conclude};
+use crate::cancel::Cancel;
 use crate::config::OnLimit;
 use crate::error::{Report, Result, refusal};
 use crate::git::{Oid, clear_stale_locks};
 use crate::job::{
     Block, Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step,
 };
-use crate::process::Cancel;
 use crate::stage::Site;
 use crate::workspace;
 
@@ -83,18 +83,14 @@ impl Run<'_> {
         if self.plan.resumes {
             let branch = repo
                 .common()
-                .join(format!("refs/heads/{}.lock", self.job.id.branch()));
-            clear_stale_locks(&[
-                git_dir.join("index.lock"),
-                git_dir.join("HEAD.lock"),
-                branch,
-            ]);
+                .join(format!("refs/heads/{}", self.job.id.branch()));
+            clear_stale_locks(&[git_dir.join("index"), git_dir.join("HEAD"), branch])?;
         }
         workspace::undo_cut_off_stage(&self.site, &self.job)?;
         self.progress.judging = false;
         if self.progress.step > Step::Commit {
-            let unchanged =
-                repo.head(git_dir) == self.progress.judged && !self.site.worktree.is_dirty(repo)?;
+            let unchanged = repo.head(git_dir).ok().flatten() == self.progress.judged
+                && !self.site.worktree.is_dirty(repo)?;
             if !unchanged {
                 self.progress.step = Step::Commit;
             }
@@ -109,7 +105,7 @@ impl Run<'_> {
             }
             self.site.round = self.progress.round;
             self.job.standing = Standing::Underway(self.progress.clone());
-            let flow = if self.site.cancel.requested() {
+            let flow = if self.site.cancel.is_requested() {
                 Flow::Stopped
             } else {
                 self.step()?
@@ -187,7 +183,7 @@ impl Run<'_> {
 
     /// Git or the disk has failed. Ctrl-C reaches git too, and that is only an interruption.
     fn fail(&mut self, error: &Report) -> Pause {
-        if self.site.cancel.requested() {
+        if self.site.cancel.is_requested() {
             Pause::Ended
         } else {
             self.block(Reason::Agent, format!("{error:#}"))
@@ -230,6 +226,8 @@ impl Run<'_> {
             .project
             .repo
             .branch_tip(&branch)
+            .ok()
+            .flatten()
             .ok_or_else(|| refusal!("the branch '{branch}' was deleted"))
     }
 

@@ -113,10 +113,12 @@ impl Run<'_> {
 
     pub(super) fn fork(&self, tip: &Oid) -> Oid {
         let repo = &self.site.project.repo;
-        match self.job.base.tip(repo) {
+        match self.job.base.tip(repo).ok().flatten() {
             // A job that starts at the base's tip has that for its merge base.
             Some(base) if base != self.job.start => repo
                 .merge_base(tip, &base)
+                .ok()
+                .flatten()
                 .unwrap_or(self.job.start.clone()),
             _ => self.job.start.clone(),
         }

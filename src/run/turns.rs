@@ -102,7 +102,10 @@ impl Run<'_> {
             .site
             .records
             .join(format!("runs/{}", self.job.runs.len()));
-        let file = dir.join(format!("{:02}-{stage}.md", files::children(&dir).len() + 1));
+        let file = dir.join(format!(
+            "{:02}-{stage}.md",
+            files::children(&dir).unwrap_or_default().len() + 1
+        ));
         files::write(&file, applying.as_ref().unwrap_or(&plain))?;
         self.record().rounds = self.record().rounds.max(self.progress.round);
         self.save()?;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 use super::{Entry, Scheduler};
-use crate::error::{Result, retold};
+use crate::cancel::TICK;
+use crate::error::{Result, copy_of};
 use crate::job::{Event, JobId, Progress, Standing, Wait};
 use crate::land::{self, Candidate, Verdict};
-use crate::process::TICK;
 use crate::status::Surveyor;
 
 impl Scheduler<'_> {
@@ -32,7 +32,7 @@ impl Scheduler<'_> {
         let failure = self.land_unless_stopped(&mut candidates, &options).err();
         let unheard = || {
             failure.as_ref().map_or(Verdict::Interrupted, |error| {
-                Verdict::Refused(retold(error))
+                Verdict::Refused(copy_of(error))
             })
         };
         results.extend(
@@ -67,7 +67,7 @@ impl Scheduler<'_> {
                     self.to_land.push(entry);
                 }
                 // Those that were asked to stop leave the queue next, and the others land without them.
-                Verdict::Interrupted if options.cancel.requested() => self.to_land.push(Entry {
+                Verdict::Interrupted if options.cancel.is_requested() => self.to_land.push(Entry {
                     wait: None,
                     ..entry
                 }),
@@ -112,7 +112,11 @@ impl Scheduler<'_> {
         let mut taken = HashSet::new();
         let before = self.waiting.len();
         for mut entry in std::mem::take(&mut self.bounced) {
-            let tip = project.repo.branch_tip(&entry.job.id.branch());
+            let tip = project
+                .repo
+                .branch_tip(&entry.job.id.branch())
+                .ok()
+                .flatten();
             let facts = tip
                 .map(|tip| surveyor.facts(&entry.job, &tip))
                 .transpose()?

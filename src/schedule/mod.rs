@@ -17,13 +17,14 @@ use jiff::Timestamp;
 use self::dependencies::Outlook;
 pub use self::dependencies::link;
 pub use self::selection::{Skip, select_all};
+use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
 use crate::files::Lock;
 use crate::job::{
     Chore, Claim, Event, Flag, Job, JobId, Project, Reason, Standing, Wait, stop_requests,
 };
 use crate::land::Verdict;
-use crate::process::{Cancel, TICK};
+
 use crate::run::{self, Pause, Plan};
 
 /// How long a limit with no reset time is waited for at first. It doubles, up to half an hour.
@@ -182,7 +183,8 @@ impl<'a> Scheduler<'a> {
             .iter()
             .filter_map(|id| self.running.get(id))
             .for_each(Cancel::request);
-        let stopped = |entry: &mut Entry| entry.cancel.requested() || asked.contains(&entry.job.id);
+        let stopped =
+            |entry: &mut Entry| entry.cancel.is_requested() || asked.contains(&entry.job.id);
         let lists = [&mut self.waiting, &mut self.to_land, &mut self.bounced];
         let leaving: Vec<_> = lists
             .into_iter()

@@ -103,13 +103,15 @@ impl Watcher for Listener<'_> {
         }
     }
 
-    fn patience(&self) -> Option<Duration> {
-        match self.transcript {
-            Transcript { hopeless: true, .. } => Some(Duration::ZERO),
-            Transcript {
-                outcome: Some(_), ..
-            } => Some(LINGER.min(self.idle)),
-            _ => self.client.filter(|_| self.under_way).map(|_| self.idle),
+    fn patience(&self) -> Duration {
+        if self.transcript.hopeless {
+            Duration::ZERO
+        } else if self.transcript.outcome.is_some() {
+            LINGER.min(self.idle)
+        } else if self.client.is_some() && self.under_way {
+            self.idle
+        } else {
+            Duration::MAX
         }
     }
 }

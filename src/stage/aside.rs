@@ -2,7 +2,7 @@
 
 use super::Site;
 use crate::error::Result;
-use crate::files::{self, Copy};
+use crate::files::{self, Copier};
 use crate::git::{Oid, Worktree, git};
 use crate::job::{Event, Stage};
 
@@ -12,15 +12,18 @@ impl Site<'_> {
         let repo = &self.project.repo;
         let occasion = format!("aside/{}-{stage}", jiff::Timestamp::now().as_millisecond());
         let (head, tip) = (
-            repo.head(self.worktree.git_dir()),
-            self.branch.as_ref().and_then(|it| repo.branch_tip(it)),
+            repo.head(self.worktree.git_dir()).ok().flatten(),
+            self.branch
+                .as_ref()
+                .and_then(|it| repo.branch_tip(it).ok().flatten()),
         );
         let parents: Vec<_> = head
             .iter()
             .chain(tip.iter().filter(|tip| Some(*tip) != head.as_ref()))
             .collect();
         let message = format!("Edits made during {stage} in {}", self.name);
-        let commit = repo.note_commit(&self.worktree.snapshot(repo)?.files, &parents, &message)?;
+        let commit =
+            repo.internal_commit(&self.worktree.snapshot(repo)?.files, &parents, &message)?;
         let reference = format!("{}/{occasion}", self.refs);
         git!(repo, "update-ref", &reference, &commit).run()?;
         self.note(&format!(
@@ -37,8 +40,8 @@ impl Site<'_> {
     /// Puts the worktree back at `commit`, if anything but ignored files has changed.
     pub fn undo_edits(&self, stage: Stage, commit: &Oid) -> Result<()> {
         let (repo, git_dir) = (&self.project.repo, self.worktree.git_dir());
-        let in_place =
-            repo.head_branch(git_dir) == self.branch && repo.head(git_dir).as_ref() == Some(commit);
+        let in_place = repo.head_branch(git_dir).ok().flatten() == self.branch
+            && repo.head(git_dir).ok().flatten().as_ref() == Some(commit);
         if in_place && !self.worktree.is_dirty(repo)? {
             return Ok(());
         }
@@ -54,8 +57,8 @@ impl Site<'_> {
         // file that was ignored until the checkout, so those are copied.
         let left = self.worktree.changes()?;
         for path in left.iter().map(|change| &change.path) {
-            if self.root().join(path).is_dir() || !repo.has_path(&saved, path) {
-                Copy::new().tree(
+            if self.root().join(path).is_dir() || !repo.has_path(&saved, path).unwrap_or(false) {
+                Copier::new().tree(
                     &self.root().join(path),
                     &self.records.join(&occasion).join(path),
                 )?;

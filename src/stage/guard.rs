@@ -118,7 +118,7 @@ pub(super) fn raise(site: &Site, env: &mut Env) -> Result<Option<Guard>> {
     let mut protected: Vec<_> = checkouts
         .chain(own_config.filter_map(|path| path.canonicalize().ok()))
         .collect();
-    for git_dir in repo.linked_git_dirs() {
+    for git_dir in repo.linked_git_dirs().unwrap_or_default() {
         let root = git::pointer(&git_dir.join("gitdir"), "")
             .and_then(|dot_git| Some(dot_git.parent()?.to_owned()));
         let root = root.filter(|root| !protected.iter().any(|covered| root.starts_with(covered)));
@@ -161,7 +161,7 @@ impl Guard {
     fn rebuild(&mut self, common: &Path) {
         self.add("--tmpfs", [common]);
         self.add("--ro-bind", [common, &common.join(REAL)]);
-        for entry in files::children(common) {
+        for entry in files::children(common).unwrap_or_default() {
             match entry.file_name().unwrap_or_default() {
                 name if name == "packed-refs" || entry.extension() == Some("lock".as_ref()) => {}
                 // Git takes a symlinked HEAD for a symbolic ref.

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::time::Instant;
 
 use super::Site;
+use crate::cancel::TICK;
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::job::Event;
-use crate::process::{Stream, TICK, Watcher};
+use crate::process::{Stream, Watcher};
 use crate::text::{self, KIB, MIB};
 
 /// Of one stage's output, the log keeps this much of the start,

@@ -15,12 +15,13 @@ use std::time::Duration;
 pub use self::checks::Checked;
 use self::log::Log;
 pub use self::outbox::{OUTBOX, Post};
+use crate::cancel::Cancel;
 use crate::config::{Period, Settings};
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Worktree};
 use crate::job::{Claim, Event, Finding, Flag, Job, Project, Stage};
-use crate::process::{self, Cancel, Ending, Env, Supervised, Watcher};
+use crate::process::{self, Ending, Env, Supervised, Watcher};
 
 /// A worktree that stages run in: a job's, or the one that merges are checked in.
 pub struct Site<'a> {
@@ -124,7 +125,7 @@ impl<'a> Site<'a> {
             input,
             timeout,
         } = launch;
-        if self.cancel.requested() {
+        if self.cancel.is_requested() {
             return Ok(Ending::Cancelled);
         }
         let place = Place {
@@ -168,7 +169,7 @@ impl<'a> Site<'a> {
             env: &env,
             input,
             lock,
-            timeout: Some(timeout),
+            timeout,
             cancel,
         }
         .run(watcher);

@@ -54,7 +54,7 @@ pub(super) fn collect(site: &Site) -> Result<Post> {
             .emit(Event::Skipped(Chore::Outbox(&site.name), &error))
     };
     for kind in Kind::ALL {
-        let notes = files::children(&outbox.join(kind.folder()));
+        let notes = files::children(&outbox.join(kind.folder())).unwrap_or_default();
         if notes.len() > NOTES_LIMIT {
             warn(refusal!(
                 "{}/ holds more than the limit of {NOTES_LIMIT} files",

@@ -90,6 +90,8 @@ impl<'a> Surveyor<'a> {
     pub fn facts(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<Facts>>> {
         job.base
             .tip(&self.project.repo)
+            .ok()
+            .flatten()
             .map(|base| self.facts_against(job, tip, &base))
             .transpose()
     }
@@ -118,7 +120,10 @@ impl<'a> Surveyor<'a> {
 }
 
 fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
-    let (ahead, behind) = repo.ahead_behind(tip, base)?;
+    let (ahead, behind) = (
+        repo.commits_ahead(tip, base)?,
+        repo.commits_ahead(base, tip)?,
+    );
     let mut facts = Facts {
         ahead,
         behind,
@@ -138,7 +143,7 @@ fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
     facts.fork = if behind == 0 {
         Some(base.clone())
     } else {
-        repo.merge_base(tip, &onto)
+        repo.merge_base(tip, &onto).ok().flatten()
     };
     let Some(fork) = &facts.fork else {
         return Ok(facts);
@@ -146,9 +151,9 @@ fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
     let paths = repo.changed_paths(fork, tip)?;
     if behind > 0 && !paths.is_empty() {
         let merge = repo.merge(&onto, tip)?;
-        facts.absorbed = (merge.conflicts.is_none() && merge.tree == repo.tree_of(base)?)
+        facts.absorbed = merge.is_clean_and_gives(&repo.tree_of(base)?)
             || landed::was_absorbed(repo, tip, fork, base, &paths)?;
-        facts.conflicts = merge.conflicts;
+        facts.conflicts = merge.conflicts();
     }
     facts.paths = paths
         .iter()
@@ -163,7 +168,7 @@ pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, landed: &[Oid]) -> Result<Oid>
     let mut parents = vec![onto.clone()];
     for shared in landed
         .iter()
-        .filter_map(|commit| repo.merge_base(tip, commit))
+        .filter_map(|commit| repo.merge_base(tip, commit).ok().flatten())
     {
         if !repo.contains(onto, &shared)? {
             parents.push(shared);
@@ -171,7 +176,7 @@ pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, landed: &[Oid]) -> Result<Oid>
     }
     match parents.len() {
         1 => Ok(onto.clone()),
-        _ => repo.note_commit(
+        _ => repo.internal_commit(
             &repo.tree_of(onto)?,
             &parents.iter().collect::<Vec<_>>(),
             "bridge",

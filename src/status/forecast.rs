@@ -27,15 +27,13 @@ pub(super) fn forecast(project: &Project, statuses: &mut [Status]) -> Result<()>
     let batches: Vec<_> = unknown
         .chunks(unknown.len().div_ceil(process::cores()).clamp(16, 5000))
         .collect();
-    let merged = process::in_parallel(batches, process::cores(), |batch| {
-        (batch, project.repo.merges(batch))
-    });
+    let merged = process::in_parallel(batches, |batch| (batch, project.repo.merges(batch)));
     // A pair that git can't merge at all, such as in a shallow clone, has no forecast.
     for (&pair, merge) in merged
         .into_iter()
         .flat_map(|(batch, merges)| batch.iter().zip(merges.unwrap_or_default()))
     {
-        cache.put(key(pair), merge.conflicts);
+        cache.put(key(pair), merge.conflicts());
     }
     for pair in &pairs {
         let Some(files) = commits(pair)

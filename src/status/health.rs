@@ -33,8 +33,9 @@ pub enum Caution {
 pub fn faults(project: &Project) -> Vec<(JobId, Fault)> {
     let live = project.store.all_live();
     let of_job = |job: &Job| {
-        let off_branch =
-            |it: git::Worktree| project.repo.head_branch(it.git_dir()) != Some(job.id.branch());
+        let off_branch = |it: git::Worktree| {
+            project.repo.head_branch(it.git_dir()).ok().flatten() != Some(job.id.branch())
+        };
         let faults = [
             workspace::damage(project, job).map(Fault::Damaged),
             project
@@ -43,6 +44,8 @@ pub fn faults(project: &Project) -> Vec<(JobId, Fault)> {
                 .then_some(Fault::OffBranch),
             job.base
                 .tip(&project.repo)
+                .ok()
+                .flatten()
                 .is_none()
                 .then(|| Fault::BaseGone(job.base.to_string())),
         ];
@@ -92,16 +95,24 @@ pub fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<()> {
 fn switch_back(project: &Project, job: &Job, worktree: &git::Worktree) -> Result<()> {
     let (repo, branch) = (&project.repo, job.id.branch());
     let switch = git!(worktree, "switch", "--quiet", "--no-overwrite-ignore");
-    match (repo.head(worktree.git_dir()), repo.branch_tip(&branch)) {
+    match (
+        repo.head(worktree.git_dir()).ok().flatten(),
+        repo.branch_tip(&branch).ok().flatten(),
+    ) {
         (Some(head), Some(tip))
-            if repo.head_branch(worktree.git_dir()).is_none() && !repo.contains(&tip, &head)? =>
+            if repo
+                .head_branch(worktree.git_dir())
+                .ok()
+                .flatten()
+                .is_none()
+                && !repo.contains(&tip, &head)? =>
         {
             if !repo.contains(&head, &tip)? {
                 refuse!("its detached HEAD has commits that '{branch}' lacks, and the other way round"; "merge them by hand");
             }
-            git!(switch, "--no-track", "-C", branch).run().map(drop)
+            git!(switch, "--no-track", "-C", branch).run()
         }
-        _ => git!(switch, branch).run().map(drop),
+        _ => git!(switch, branch).run(),
     }
 }
 

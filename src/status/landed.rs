@@ -31,8 +31,12 @@ impl Surveyor<'_> {
     /// Whether it is in the job's base, that base's local branch, or where `--into` put it.
     pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        let mut places: Vec<_> = job.base.tip(repo).into_iter().collect();
-        places.extend(job.base.branch().and_then(|branch| repo.branch_tip(branch)));
+        let mut places: Vec<_> = job.base.tip(repo).ok().flatten().into_iter().collect();
+        places.extend(
+            job.base
+                .branch()
+                .and_then(|branch| repo.branch_tip(branch).ok().flatten()),
+        );
         places.dedup();
         let found = places
             .iter()
@@ -163,5 +167,5 @@ pub(super) fn was_absorbed(
     Ok(merges
         .iter()
         .zip(&commits)
-        .any(|(merge, (_, tree))| merge.conflicts.is_none() && merge.tree == *tree))
+        .any(|(merge, (_, tree))| merge.is_clean_and_gives(tree)))
 }

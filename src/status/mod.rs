@@ -85,7 +85,7 @@ pub struct Status {
 /// The statuses of these jobs, with the conflicts among them.
 pub fn survey(project: &Project, jobs: Vec<Job>) -> Result<Vec<Status>> {
     let surveyor = Surveyor::new(project);
-    let statuses = process::in_parallel(jobs, process::cores(), |job| surveyor.status(job));
+    let statuses = process::in_parallel(jobs, |job| surveyor.status(job));
     let mut statuses = statuses.into_iter().collect::<Result<Vec<_>>>()?;
     forecast::forecast(project, &mut statuses)?;
     surveyor.remember();
@@ -109,7 +109,7 @@ pub fn quick(project: &Project, job: Job) -> Status {
         .and_then(|tip| repo.tree_of(tip).ok());
     let on_branch = worktree
         .as_ref()
-        .map(|it| repo.head_branch(it.git_dir()) == Some(job.id.branch()));
+        .map(|it| repo.head_branch(it.git_dir()).ok().flatten() == Some(job.id.branch()));
     let landed = if job.archived {
         State::Archived
     } else {

@@ -181,7 +181,9 @@ pub fn show(project: &Project, status: &Status) -> Page {
             "Saved as",
             project
                 .repo
-                .resolve(&job.saved_ref())
+                .find_ref(&job.saved_ref())
+                .ok()
+                .flatten()
                 .filter(|_| job.end.is_some())
                 .map(|_| job.saved_ref()),
         ),
@@ -367,8 +369,11 @@ pub fn dropped(project: &Project, parting: &Parting) {
         .and_then(|end| end.tip.as_ref())
         .filter(|tip| **tip != job.start);
     let ahead = tip
-        .and_then(|tip| repo.ahead_behind(tip, &job.base.tip(repo)?).ok())
-        .map_or(0, |(ahead, _)| ahead);
+        .and_then(|tip| {
+            repo.commits_ahead(tip, &job.base.tip(repo).ok().flatten()?)
+                .ok()
+        })
+        .unwrap_or(0);
     let parts = [
         (ahead > 0).then(|| count(ahead as usize, "commit")),
         parting

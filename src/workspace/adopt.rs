@@ -19,6 +19,7 @@ pub(super) fn adopt_all(project: &Project) {
     for git_dir in project
         .repo
         .linked_git_dirs()
+        .unwrap_or_default()
         .iter()
         .filter(|dir| !known.contains(files::name(dir)))
     {
@@ -33,6 +34,8 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
     let id = project
         .repo
         .head_branch(git_dir)
+        .ok()
+        .flatten()
         .as_deref()
         .and_then(JobId::of_branch);
     let Some((id, worktree)) = id.zip(project.repo.worktree_of(git_dir)) else {
@@ -45,8 +48,7 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<Option<JobId>> {
         || project
             .repo
             .linked_worktree(&usual_folder(project, &id)?.1)
-            .as_ref()
-            != Some(&worktree)
+            .is_none_or(|usual| usual.git_dir() != worktree.git_dir())
     {
         return Ok(None);
     }
@@ -77,7 +79,9 @@ fn record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -> Resu
     let base_tip = base.require_tip(repo)?;
     let start = repo
         .branch_tip(&id.branch())
-        .and_then(|tip| repo.merge_base(&tip, &base_tip))
+        .ok()
+        .flatten()
+        .and_then(|tip| repo.merge_base(&tip, &base_tip).ok().flatten())
         .unwrap_or(base_tip);
     let (folder, full) = usual_folder(project, id)?;
     project
@@ -102,9 +106,10 @@ fn record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -> Resu
 /// Replaces a record that can't be read, and keeps its remains beside the new one.
 pub fn rebuild_record(project: &Project, claim: &Claim) -> Result<Job> {
     let dir = project.store.live_dir(&claim.id);
-    files::Copy::new().tree(&dir.join("job.json"), &dir.join("job.json.damaged"))?;
-    let on_branch =
-        |it: &Worktree| project.repo.head_branch(it.git_dir()) == Some(claim.id.branch());
+    files::Copier::new().tree(&dir.join("job.json"), &dir.join("job.json.damaged"))?;
+    let on_branch = |it: &Worktree| {
+        project.repo.head_branch(it.git_dir()).ok().flatten() == Some(claim.id.branch())
+    };
     let usual = project
         .repo
         .linked_worktree(&usual_folder(project, &claim.id)?.1);

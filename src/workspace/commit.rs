@@ -18,14 +18,16 @@ pub fn commit(
     hooks: bool,
 ) -> Result<Option<(Reason, Finding)>> {
     let (repo, worktree, branch) = (&site.project.repo, &site.worktree, job.id.branch());
-    if repo.head_branch(worktree.git_dir()).as_ref() != Some(&branch) {
+    if repo.head_branch(worktree.git_dir()).ok().flatten().as_ref() != Some(&branch) {
         let advice = format!(
             "the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch."
         );
         return Ok(Some((Reason::Agent, Finding::new("git", advice))));
     }
     // Only an agent's own commit can have put a nested repository in the index.
-    if repo.branch_tip(&branch).as_ref() != Some(job.tip.as_ref().unwrap_or(&job.start)) {
+    if repo.branch_tip(&branch).ok().flatten().as_ref()
+        != Some(job.tip.as_ref().unwrap_or(&job.start))
+    {
         unlink_nested_repositories(worktree, job)?;
     }
     // A hook that formats files leaves more to commit, or refuses once after changing them.
@@ -125,7 +127,7 @@ fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
         .collect();
     if !links.is_empty() {
         let declared = worktree.submodules()?;
-        links.retain(|link| !declared.iter().any(|(_, path)| path == link));
+        links.retain(|link| !declared.iter().any(|it| it.path == *link));
         git!(worktree, "update-index", "-z", "--force-remove", "--stdin")
             .input(git::nul_joined(&links))
             .run()?;
@@ -152,7 +154,12 @@ fn unresolved(site: &Site, job: &Job, status: &[Change]) -> Result<Option<Findin
     {
         let file = site.root().join(path);
         // A file may be about conflicts, and have had such lines all along.
-        let base = job.base.tip(repo).unwrap_or(job.start.clone());
+        let base = job
+            .base
+            .tip(repo)
+            .ok()
+            .flatten()
+            .unwrap_or(job.start.clone());
         let usual = repo
             .read_file(&base, path, |content| Ok(count_markers(content)))?
             .unwrap_or(0);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::intent::{self, Intent};
 use super::{ports, registry};
 use crate::error::{Result, WrapErr, refuse};
-use crate::files::{self, Copy};
+use crate::files::{self, Copier};
 use crate::git::{Base, Oid, Worktree, git};
 use crate::job::{Brief, Claim, Dependency, Job, JobId, Project};
 use crate::openspec;
@@ -30,7 +30,7 @@ impl Blueprint {
         let start = base.require_tip(&project.repo)?;
         let settings = project.settings(&base)?;
         settings.setup.get()?;
-        if project.repo.branch_tip("agent").is_some() {
+        if project.repo.branch_tip("agent").ok().flatten().is_some() {
             refuse!("a branch named 'agent' is in the way of the jobs' branches, 'agent/<id>'"; "git branch -m agent <new name>");
         }
         let mut dir = settings.worktree_dir.get()?.clone();
@@ -78,7 +78,7 @@ impl Blueprint {
             &project.repo.home().join(&self.dir).join(claim.id.as_str()),
         )?;
         let branch = claim.id.branch();
-        if project.repo.branch_tip(&branch).is_some() {
+        if project.repo.branch_tip(&branch).ok().flatten().is_some() {
             refuse!("a branch named '{branch}' already exists"; "choose another id, or rename it: git branch -m {branch} <new name>");
         }
         if self.has_proposal(project, &claim.id) {
@@ -90,7 +90,11 @@ impl Blueprint {
     /// Whether an OpenSpec change of this id is there to be the task, committed or not.
     fn has_proposal(&self, project: &Project, id: &JobId) -> bool {
         let committed = || {
-            id.as_str() != "archive" && project.repo.has_path(&self.start, &openspec::folder(id))
+            id.as_str() != "archive"
+                && project
+                    .repo
+                    .has_path(&self.start, &openspec::folder(id))
+                    .unwrap_or(false)
         };
         proposal_source(project, id).is_some() || committed()
     }
@@ -110,7 +114,9 @@ pub(super) fn check_vacant(project: &Project, id: &JobId, folder: &Path) -> Resu
         None => {}
     }
     if files::occupied(folder)
-        && (folder.is_symlink() || !folder.is_dir() || !files::children(folder).is_empty())
+        && (folder.is_symlink()
+            || !folder.is_dir()
+            || !files::children(folder).unwrap_or_default().is_empty())
     {
         refuse!("'{}' is in the way of job '{id}'", folder.display(); "move it, or choose another id");
     }
@@ -151,8 +157,8 @@ pub(super) fn recover(project: &Project, job: &Job) -> Result<bool> {
         .linked_worktree(&project.folder_of(job))
         .filter(|it| it.git_dir().join("index").exists());
     let in_use = |it: &Worktree| {
-        let status = git!(it, "status", "--porcelain", "--ignored", "-unormal").run();
-        repo.head(it.git_dir()).as_ref() != Some(&job.start)
+        let status = git!(it, "status", "--porcelain", "--ignored", "-unormal").bytes();
+        repo.head(it.git_dir()).ok().flatten().as_ref() != Some(&job.start)
             || !status.is_ok_and(|lines| lines.is_empty())
     };
     let Some(worktree) = checked_out.filter(in_use) else {
@@ -216,7 +222,7 @@ fn take_in_proposal(project: &Project, job: &mut Job, worktree: &Worktree) -> Re
         return Ok(());
     }
     files::remove(&worktree.root().join(&folder))?;
-    Copy::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))?;
+    Copier::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))?;
     git!(worktree, "add", "--all", "--sparse", "--", &folder).run()?;
     if worktree.is_dirty(&project.repo)? {
         git!(

@@ -80,6 +80,7 @@ pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
             let dir = project.store.finished_dir(job);
             if keeps_record(job, &needed) {
                 let bulk = files::children(&dir)
+                    .unwrap_or_default()
                     .into_iter()
                     .filter(|path| !path.ends_with("job.json"));
                 bulk.into_iter()

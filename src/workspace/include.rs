@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use walkdir::WalkDir;
 
 use crate::error::{AtPath, Result, refusal};
-use crate::files::{self, Copy};
+use crate::files::{self, Copier};
 use crate::git::{Worktree, git};
 use crate::job::Event;
 use crate::stage::Site;
@@ -88,7 +88,7 @@ pub(super) fn copy(site: &Site) -> Result<Vec<PathBuf>> {
             files,
         })
     };
-    let copier = Copy::new().skipping(&skip).reporting(&progress);
+    let copier = Copier::new().skipping(&skip).reporting(&progress);
     let mut paths = matches(&main, &wanted, &skip)?;
     // What is there already is tracked here, or was copied before.
     let present: Vec<_> = paths

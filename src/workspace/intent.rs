@@ -58,11 +58,11 @@ pub fn resume(project: &Project, claim: &Claim) -> Result<()> {
     ];
     let locks: Vec<PathBuf> = locks
         .iter()
-        .map(|name| project.repo.common().join(format!("{name}.lock")))
+        .map(|name| project.repo.common().join(format!("{name}")))
         .collect();
     project
         .lock_registry()
-        .map(|_registry| git::clear_stale_locks(&locks))?;
+        .and_then(|_registry| git::clear_stale_locks(&locks))?;
     let (what, finished) = match &intent {
         Intent::Creating(job) => ("adding", create::recover(project, job)?),
         Intent::Removing(job) => remove::carry_out(project, job).map(|()| ("removing", true))?,

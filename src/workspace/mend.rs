@@ -23,6 +23,8 @@ pub fn damage(project: &Project, job: &Job) -> Option<Damage> {
         Some(_) => project
             .repo
             .branch_tip(&job.id.branch())
+            .ok()
+            .flatten()
             .is_none()
             .then_some(Damage::BranchGone),
     }
@@ -37,7 +39,7 @@ pub fn mend(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree>
 
 pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
     let (repo, branch) = (&project.repo, job.id.branch());
-    if repo.branch_tip(&branch).is_none() {
+    if repo.branch_tip(&branch).ok().flatten().is_none() {
         let (tip, registry) = (last_tip(project, job), project.lock_registry()?);
         git!(repo, "branch", "--no-track", &branch, tip)
             .holding(&registry)
@@ -57,6 +59,7 @@ pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result
     }
     let (folder, git_dir) = (project.folder_of(job), project.git_dir_of(job));
     let had_files = files::children(&folder)
+        .unwrap_or_default()
         .iter()
         .any(|path| !path.ends_with(".git"));
     let elsewhere = repo
@@ -97,7 +100,11 @@ fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
         project,
         &scratch,
         None,
-        &job.base.tip(&project.repo).unwrap_or(job.start.clone()),
+        &job.base
+            .tip(&project.repo)
+            .ok()
+            .flatten()
+            .unwrap_or(job.start.clone()),
     )?;
     git!(
         worktree,
@@ -115,7 +122,7 @@ fn last_tip(project: &Project, job: &Job) -> Oid {
     let (repo, git_dir) = (&project.repo, project.git_dir_of(job));
     let reflog = fs::read(git_dir.join("logs/HEAD"))
         .ok()
-        .filter(|_| repo.head_branch(&git_dir) == Some(job.id.branch()));
+        .filter(|_| repo.head_branch(&git_dir).ok().flatten() == Some(job.id.branch()));
     let lines = reflog
         .iter()
         .flat_map(|reflog| reflog.rsplit(|&byte| byte == b'\n'));
@@ -123,7 +130,7 @@ fn last_tip(project: &Project, job: &Job) -> Oid {
     let mut candidates = logged
         .chain(job.tip.clone())
         .chain([job.start.clone()])
-        .chain(job.base.tip(repo));
+        .chain(job.base.tip(repo).ok().flatten());
     candidates
         .find(|commit| repo.tree_of(commit).is_ok())
         .unwrap_or(job.start.clone())

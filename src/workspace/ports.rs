@@ -15,7 +15,10 @@ const SIZE: u16 = 10;
 
 /// Gives `owner` a block that is free and no live job's: `preferred`, if that is one.
 pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<u16> {
-    let _lock = Lock::wait(&project.store.path("locks/ports"))?;
+    let _lock = Lock::wait(
+        &project.store.path("locks/ports"),
+        &crate::cancel::Cancel::default(),
+    )?;
     // Starting from a hash keeps apart the jobs of different repositories, mostly.
     let hash = text::digest([files::bytes_of(project.repo.common()), owner.as_bytes()].concat());
     let start = u16::from_str_radix(&hash[..4], 16)? % BLOCKS;

@@ -97,11 +97,11 @@ pub(super) fn unregister(project: &Project, folder: &Path, id: Option<&JobId>) -
     let in_use = |branch: &String| {
         repo.worktrees()
             .iter()
-            .any(|it| repo.head_branch(it.git_dir()).as_ref() == Some(branch))
+            .any(|it| repo.head_branch(it.git_dir()).ok().flatten().as_ref() == Some(branch))
     };
     if let Some(branch) = id
         .map(JobId::branch)
-        .filter(|branch| repo.branch_tip(branch).is_some())
+        .filter(|branch| repo.branch_tip(branch).ok().flatten().is_some())
     {
         let deleted = git!(repo, "branch", "-D", &branch).holding(&registry).run();
         if deleted.is_err() && !in_use(&branch) {
@@ -131,6 +131,7 @@ fn git_dirs_for(project: &Project, folder: &Path) -> Vec<PathBuf> {
     project
         .repo
         .linked_git_dirs()
+        .unwrap_or_default()
         .into_iter()
         .filter(names_it)
         .collect()

@@ -49,7 +49,7 @@ pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting
     job.end = Some(End {
         at: Timestamp::now(),
         dropped,
-        tip: project.repo.branch_tip(&job.id.branch()),
+        tip: project.repo.branch_tip(&job.id.branch()).ok().flatten(),
     });
     take_away(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
     carry_out(project, &job)?;
@@ -107,7 +107,8 @@ pub(super) fn carry_out(project: &Project, job: &Job) -> Result<()> {
     }
     // A commit made on the branch since it was saved keeps the branch.
     let saved_tip = job.end.as_ref().and_then(|end| end.tip.clone());
-    let branch = Some(&job.id).filter(|id| project.repo.branch_tip(&id.branch()) == saved_tip);
+    let branch = Some(&job.id)
+        .filter(|id| project.repo.branch_tip(&id.branch()).ok().flatten() == saved_tip);
     registry::unregister(project, &project.folder_of(job), branch)?;
     project.store.refile(job)?;
     Intent::clear(project, &job.id)

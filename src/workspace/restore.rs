@@ -23,12 +23,14 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
         }
         return mend::mend(project, claim, &mut job).map(|_| job);
     };
-    if repo.resolve(&job.saved_ref()).is_none() {
+    if repo.find_ref(&job.saved_ref()).ok().flatten().is_none() {
         refuse!("the saved work of job '{id}' has expired"; "the setting 'keep' says how long it lasts");
     }
     create::check_vacant(project, id, &project.folder_of(&job))?;
     if repo
         .branch_tip(&id.branch())
+        .ok()
+        .flatten()
         .is_some_and(|tip| Some(tip) != end.tip)
     {
         refuse!("another branch is named '{}' now", id.branch(); "rename it: git branch -m {} <new name>", id.branch());
@@ -79,8 +81,10 @@ pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<(
     let registry = project.lock_registry()?;
     let branch = job.id.branch();
     if let (None, Some(tip)) = (
-        repo.branch_tip(&branch),
-        repo.resolve(&format!("{}/branch", job.refs())),
+        repo.branch_tip(&branch).ok().flatten(),
+        repo.find_ref(&format!("{}/branch", job.refs()))
+            .ok()
+            .flatten(),
     ) {
         git!(repo, "branch", "--no-track", &branch, tip)
             .holding(&registry)
@@ -135,7 +139,7 @@ pub(super) fn relink_submodules(root: &Path, git_dir: &Path) -> Result<()> {
     let Some(worktree) = Worktree::of_any_repository(root) else {
         return Ok(());
     };
-    for (name, path) in worktree.submodules()? {
+    for crate::git::Submodule { name, path } in worktree.submodules()? {
         let (root, own) = (root.join(path), git_dir.join("modules").join(name));
         let dot_git = root.join(".git");
         let current = git::pointer(&dot_git, "gitdir:").map(|dir| dir.canonicalize().ok());

@@ -13,9 +13,11 @@ pub(super) struct Saved {
 
 pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<Saved> {
     let (repo, id) = (&project.repo, &job.id);
-    let tip = repo.branch_tip(&id.branch());
+    let tip = repo.branch_tip(&id.branch()).ok().flatten();
     let head = repo
         .head(worktree.git_dir())
+        .ok()
+        .flatten()
         .or(tip.clone())
         .unwrap_or_else(|| job.start.clone());
     let (snapshot, private) =
@@ -31,14 +33,14 @@ pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<
         .collect();
     others.sort();
     others.dedup();
-    others.retain(|commit| repo.resolve(&commit.to_string()).is_some());
+    others.retain(|commit| repo.has_object(commit).unwrap_or(true));
     others.insert(0, &head);
-    let index = repo.note_commit(
+    let index = repo.internal_commit(
         &snapshot.index,
         &others,
         &format!("index on {}", id.branch()),
     )?;
-    let work = repo.note_commit(
+    let work = repo.internal_commit(
         &snapshot.files,
         &[&head, &index],
         &format!("WIP on {}", id.branch()),

@@ -26,7 +26,7 @@ fn update_from(
     source_parent: &Path,
     which: Which,
 ) -> Result<()> {
-    for (name, path) in worktree.submodules()? {
+    for crate::git::Submodule { name, path } in worktree.submodules()? {
         let root = worktree.root().join(&path);
         // Outside a sparse cone there is no folder for it.
         if !root.is_dir()
@@ -90,7 +90,7 @@ fn update_from(
 /// Gives the main checkout's submodules the commits that this worktree's are at, under `refs`.
 /// Without that, a merge would land links to commits that go away with the job.
 pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
-    for (name, path) in worktree.submodules()? {
+    for crate::git::Submodule { name, path } in worktree.submodules()? {
         let own = Worktree::of_any_repository(&worktree.root().join(&path));
         if let Some((own, source)) =
             own.zip(source_of(project, project.repo.common(), &name, &path))

@@ -53,9 +53,12 @@ pub fn sweep(project: &Project) -> Result<()> {
     let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else {
         return Ok(());
     };
-    let _working = Lock::wait(&project.store.path("locks/sweep"))?;
+    let _working = Lock::wait(
+        &project.store.path("locks/sweep"),
+        &crate::cancel::Cancel::default(),
+    )?;
     drop(waiting);
-    for dir in files::children(&project.store.path("trash")) {
+    for dir in files::children(&project.store.path("trash")).unwrap_or_default() {
         // What can't be slimmed stays whole, which loses nothing.
         let _ = job_in(project, &dir).map(|job| slim(project, &job));
         trash::delete_garbage(project);
@@ -67,7 +70,7 @@ pub fn sweep(project: &Project) -> Result<()> {
         files::write(&swept, "")?;
         expire::expire(project, &expire::expired(project, keep)?)?;
         expire::expire_landing_edits(project, keep)?;
-        let marks = files::children(&project.store.path("cache/passed"));
+        let marks = files::children(&project.store.path("cache/passed")).unwrap_or_default();
         marks
             .iter()
             .filter(|mark| age(mark).is_some_and(|age| age > 30 * DAY))
@@ -98,8 +101,8 @@ fn job_in(project: &Project, dir: &Path) -> Option<Job> {
 
 fn slim(project: &Project, job: &Job) -> Result<()> {
     let trash = Trash::of(project, job);
-    let _lock = Lock::wait(&trash.dir)?;
-    let Some(saved) = project.repo.resolve(&job.saved_ref()) else {
+    let _lock = Lock::wait(&trash.dir, &crate::cancel::Cancel::default())?;
+    let Some(saved) = project.repo.find_ref(&job.saved_ref()).ok().flatten() else {
         return Ok(());
     };
     if project.pending_file(&job.id).exists() || !trash.files().exists() {
@@ -117,7 +120,9 @@ fn slim(project: &Project, job: &Job) -> Result<()> {
             .symlink_metadata()
             .ok()
             .filter(|_| file.canonicalize().is_ok_and(|real| real == file))?;
-        let same = entry.is_file() && metadata.is_file() && entry.oid.is_content_of(&file);
+        let same = entry.is_file()
+            && metadata.is_file()
+            && entry.oid.is_content_of(&file).unwrap_or(false);
         let path = entry.path.to_str().filter(|_| same)?.to_owned();
         Some(Pruned {
             path,

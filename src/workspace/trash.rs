@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Result};
-use crate::files::{self, Copy, Lock};
+use crate::files::{self, Copier, Lock};
 use crate::git::Oid;
 use crate::job::{Job, Project};
 
@@ -49,7 +49,7 @@ impl Trash {
     /// Keeps the sweeper and `restore` from working on it at once.
     pub fn lock(&self) -> Result<Lock> {
         fs::create_dir_all(&self.dir).at(&self.dir)?;
-        Lock::wait(&self.dir)
+        Lock::wait(&self.dir, &crate::cancel::Cancel::default())
     }
 }
 
@@ -75,7 +75,7 @@ pub(super) fn copy_whole(
 ) -> Result<()> {
     let partial = to.with_file_name(format!(".{}.partial", files::name(to)));
     files::remove(&partial)?;
-    let copied = Copy::new()
+    let copied = Copier::new()
         .skipping(skip)
         .tree(from, &partial)
         .and_then(|()| files::rename(&partial, to));
@@ -108,7 +108,7 @@ pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
 const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
 
 pub(super) fn delete_garbage(project: &Project) {
-    for entry in files::children(&project.store.path("garbage")) {
+    for entry in files::children(&project.store.path("garbage")).unwrap_or_default() {
         let elsewhere = fs::read_link(&entry)
             .ok()
             .filter(|target| files::name(target).starts_with(GARBAGE_PREFIX));

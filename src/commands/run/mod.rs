@@ -8,11 +8,12 @@ use self::draft::Draft;
 use super::add::{self, Origin};
 use super::shared::{self, Text};
 use super::{Exit, merge};
+use crate::cancel::Cancel;
 use crate::config::Cleanup;
 use crate::error::{Result, refuse};
 use crate::job::{Claim, Event, Job, Project, Standing, Step, TASK_LIMIT};
 use crate::land::Verdict;
-use crate::process::{self, Cancel};
+use crate::process::{self};
 use crate::run::{Options, Plan};
 use crate::schedule::{self, Entry, Scheduler};
 use crate::stage::guard;
@@ -101,11 +102,7 @@ impl Args {
         let commit =
             |(draft, plan): (Draft, Plan)| draft.commit(project).map(|draft| (draft, plan));
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
-        for result in process::in_parallel(
-            drafts.into_iter().zip(plans).collect(),
-            process::cores(),
-            commit,
-        ) {
+        for result in process::in_parallel(drafts.into_iter().zip(plans).collect(), commit) {
             result.map_or_else(|error| failures.push(error), |pair| ready.push(pair));
         }
         let exit = shared::conclude(failures, ids.len())?;

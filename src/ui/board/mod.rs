@@ -12,9 +12,9 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, Ke
 use ratatui::widgets::TableState;
 
 use self::feed::{Pane, Request, Update};
+use crate::cancel::TICK;
 use crate::error::{Result, refuse};
 use crate::job::{JobId, Project};
-use crate::process::TICK;
 use crate::status::Status;
 
 enum Mode {

@@ -1,0 +1,76 @@
+//! The environment of children. Hooks and aliases are handed variables that tie git to one
+//! worktree and one commit, and a child that works in another must not inherit those.
+
+use std::ffi::OsStr;
+use std::sync::LazyLock;
+
+use crate::process::Env;
+
+/// Tells a hook which repository git-agent fired it in.
+pub const HOOK_VARIABLE: &str = "GIT_AGENT_HOOK";
+
+/// `git rev-parse --local-env-vars`, less the two that carry `git -c`, plus those that would
+/// change what a pathspec, a ref or a reflog entry means.
+const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// What a commit hook is told about the commit in hand, and which is not true of any other.
+const COMMIT_VARIABLES: &[&str] = &[
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_AUTHOR_DATE",
+    "GIT_EDITOR",
+];
+
+/// This process's environment, fit for a child that works in another worktree.
+pub fn environment() -> Env {
+    static CLEARED: LazyLock<Env> = LazyLock::new(cleared_environment);
+    CLEARED.clone()
+}
+
+fn cleared_environment() -> Env {
+    let mut env = Env::inherited();
+    let in_commit_hook =
+        env.get("GIT_INDEX_FILE").is_some() && env.get("GIT_AUTHOR_DATE").is_some();
+    if in_commit_hook {
+        for name in COMMIT_VARIABLES {
+            env.remove(name);
+        }
+    }
+    for name in REPOSITORY_VARIABLES {
+        env.remove(name);
+    }
+    env
+}
+
+/// Gives every git that runs under `env` one more setting.
+pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
+    let count: usize = match env.get("GIT_CONFIG_COUNT") {
+        Some(count) => count.to_string_lossy().parse().unwrap_or(0),
+        None => 0,
+    };
+    env.set(format!("GIT_CONFIG_KEY_{count}"), key);
+    env.set(format!("GIT_CONFIG_VALUE_{count}"), value);
+    env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
+}

@@ -1,0 +1,109 @@
+//! Git's lock files. A git that is killed leaves its own behind, and they stop every later one.
+//!
+//! A lock file doesn't say whose it is, and `git commit` even closes its `index.lock` while the
+//! editor is open. So one is taken for stale only if no git is at work where it would be needed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::roots;
+use crate::error::Result;
+use crate::files;
+
+/// A program that updates a ref or an index, and waits for nobody, is done within this time.
+const BUSY_TIME: Duration = Duration::from_secs(1);
+
+/// The lock files that only the gits of one worktree take.
+const PER_WORKTREE: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
+
+/// Commands that may run for hours, and take no lock but one that they keep open.
+const READERS: [&str; 8] = [
+    "agent",
+    "blame",
+    "cat-file",
+    "diff",
+    "fsmonitor--daemon",
+    "grep",
+    "log",
+    "show",
+];
+
+/// Deletes the lock files on these files of git's that nothing can be holding.
+pub fn clear_stale_locks(locked_files: &[PathBuf]) -> Result<()> {
+    let mut found = Vec::new();
+    for file in locked_files {
+        let lock = file.with_added_extension("lock");
+        if let Some(written) = files::changed_at(&lock) {
+            found.push((lock, written));
+        }
+    }
+    if found.is_empty() {
+        return Ok(());
+    }
+    std::thread::sleep(BUSY_TIME);
+    for (lock, written) in found {
+        if !may_be_held(&lock)? && files::changed_at(&lock) == Some(written) {
+            files::remove(&lock)?;
+        }
+    }
+    Ok(())
+}
+
+fn may_be_held(lock: &Path) -> Result<bool> {
+    if !Path::new("/proc/self").exists() {
+        // With no list of processes, only an index that git has begun to write speaks of a holder.
+        return Ok(lock.ends_with("index.lock") && fs::metadata(lock)?.len() > 0);
+    }
+    let processes = files::children(Path::new("/proc"))?;
+    Ok(processes
+        .iter()
+        .any(|process| has_open(process, lock) || is_git_that_needs(process, lock)))
+}
+
+/// A process may end while it is looked at, and another user's can't be looked at.
+fn has_open(process: &Path, lock: &Path) -> bool {
+    let descriptors = files::children(&process.join("fd")).unwrap_or_default();
+    descriptors
+        .iter()
+        .any(|descriptor| fs::read_link(descriptor).is_ok_and(|file| file == lock))
+}
+
+fn is_git_that_needs(process: &Path, lock: &Path) -> bool {
+    let Some(subcommand) = git_subcommand(process) else {
+        return false;
+    };
+    if READERS.contains(&subcommand.as_str()) {
+        return false;
+    }
+    let Ok(cwd) = fs::read_link(process.join("cwd")) else {
+        return false;
+    };
+    let Some(git_dir) = roots::git_dir_above(&cwd) else {
+        return false;
+    };
+    if PER_WORKTREE.contains(&files::name(lock)) {
+        lock.parent() == Some(&git_dir)
+    } else {
+        lock.starts_with(roots::common_of(&git_dir))
+    }
+}
+
+/// None if the process is no git.
+fn git_subcommand(process: &Path) -> Option<String> {
+    let command_line = fs::read(process.join("cmdline")).ok()?;
+    let command_line = String::from_utf8_lossy(&command_line);
+    let mut words = command_line.split('\0');
+    let program = files::name(Path::new(words.next()?));
+    if program != "git" {
+        return program.strip_prefix("git-").map(String::from);
+    }
+    while let Some(word) = words.next() {
+        if word == "-c" || word == "-C" {
+            words.next();
+        } else if !word.starts_with('-') {
+            return Some(word.to_owned());
+        }
+    }
+    None
+}

@@ -1,0 +1,134 @@
+//! Reading trees and files out of the object store.
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+
+use super::{Oid, Repo, git};
+use crate::error::{Result, WrapErr, refusal, refuse};
+use crate::files;
+
+pub struct TreeEntry {
+    pub mode: u32,
+    pub oid: Oid,
+    pub path: PathBuf,
+}
+
+impl TreeEntry {
+    /// One record of `ls-tree -z`.
+    fn parse(record: &[u8]) -> Option<Self> {
+        let (facts, path) = record.split_once_str("\t")?;
+        let facts: Vec<_> = facts.to_str().ok()?.split(' ').collect();
+        let [mode, _kind, oid] = facts[..] else {
+            return None;
+        };
+        Some(Self {
+            mode: u32::from_str_radix(mode, 8).ok()?,
+            oid: Oid::parse(oid)?,
+            path: files::path_of(path),
+        })
+    }
+
+    /// Whether it is neither a symlink nor a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode & 0o170000 == 0o100000
+    }
+}
+
+impl Repo {
+    /// An object that no ref leads to may have been pruned.
+    pub fn has_object(&self, oid: &Oid) -> Result<bool> {
+        match self.gix() {
+            Some(gix) => Ok(gix.try_find_header(oid.for_gix())?.is_some()),
+            None => Ok(git!(self, "cat-file", "-e", oid).text_if_any()?.is_some()),
+        }
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        let context = || format!("cannot read commit {commit}");
+        let Some(gix) = self.gix() else {
+            let tree = git!(self, "rev-parse", "--verify", format!("{commit}^{{tree}}")).oid();
+            return tree.wrap_err_with(context);
+        };
+        let commit = gix.find_commit(commit.for_gix()).wrap_err_with(context)?;
+        Ok(commit.tree_id()?.detach().into())
+    }
+
+    /// The file or folder that a commit or a tree has at `path`.
+    pub fn object_at(&self, tree: &Oid, path: &Path) -> Result<Option<Oid>> {
+        let Some(gix) = self.gix() else {
+            let mut name = OsString::from(format!("{tree}:"));
+            name.push(path);
+            return git!(self, "rev-parse", "--verify", "-q", name).oid_if_any();
+        };
+        let tree = gix.find_object(tree.for_gix())?.peel_to_tree()?;
+        let entry = tree.lookup_entry_by_path(path)?;
+        Ok(entry.map(|entry| entry.object_id().into()))
+    }
+
+    pub fn has_path(&self, tree: &Oid, path: &Path) -> Result<bool> {
+        Ok(self.object_at(tree, path)?.is_some())
+    }
+
+    /// The files of a tree, or of one of its folders.
+    pub fn entries(&self, tree: &Oid, under: Option<&Path>) -> Result<Vec<TreeEntry>> {
+        let list = git!(self, "ls-tree", "-r", "-z", "--full-tree", tree, "--").args(under);
+        let mut entries = Vec::new();
+        for record in list.records()? {
+            let Some(entry) = TreeEntry::parse(&record) else {
+                refuse!("cannot read what git ls-tree printed");
+            };
+            entries.push(entry);
+        }
+        Ok(entries)
+    }
+
+    /// Hands each blob's position and content to `take`, in order, through one git process.
+    pub fn read_blobs(
+        &self,
+        oids: &[&Oid],
+        mut take: impl FnMut(usize, &mut dyn Read) -> Result<()>,
+    ) -> Result<()> {
+        if oids.is_empty() {
+            return Ok(());
+        }
+        let wanted: String = oids.iter().map(|oid| format!("{oid}\n")).collect();
+        let mut stream = BufReader::new(git!(self, "cat-file", "--batch").input(wanted).stream()?);
+        for (position, oid) in oids.iter().enumerate() {
+            // Each comes as a line `<oid> blob <size>`, its content, and a line end.
+            let mut header = String::new();
+            stream.read_line(&mut header)?;
+            let size = header.trim_end().rsplit(' ').next().unwrap_or_default();
+            let size = size
+                .parse()
+                .map_err(|_| refusal!("object {oid} is missing"))?;
+            let mut content = stream.by_ref().take(size);
+            take(position, &mut content)?;
+            std::io::copy(&mut content, &mut std::io::sink())?;
+            stream.skip_until(b'\n')?;
+        }
+        // Reading to the end lets git be reaped.
+        std::io::copy(&mut stream, &mut std::io::sink())?;
+        Ok(())
+    }
+
+    /// What `take` makes of a file as a commit has it, if it has it.
+    pub fn read_file<T>(
+        &self,
+        commit: &Oid,
+        path: &Path,
+        take: impl Fn(&mut dyn Read) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some(blob) = self.object_at(commit, path)? else {
+            return Ok(None);
+        };
+        let mut made = None;
+        self.read_blobs(&[&blob], |_, content| {
+            made = Some(take(content)?);
+            Ok(())
+        })?;
+        Ok(made)
+    }
+}

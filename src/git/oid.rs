@@ -1,0 +1,85 @@
+//! Object ids.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::fs::File;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{AtPath, Result};
+
+/// An object id in full, of either hash function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Oid(String);
+
+impl Oid {
+    pub fn parse(hex: impl AsRef<[u8]>) -> Option<Self> {
+        let hex = hex.as_ref().trim_ascii();
+        if !matches!(hex.len(), 40 | 64) || !hex.iter().all(u8::is_ascii_hexdigit) {
+            return None;
+        }
+        Some(Self(String::from_utf8_lossy(hex).into_owned()))
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..8]
+    }
+
+    /// The id that stands for "no object", at the same length.
+    pub fn null(&self) -> Self {
+        Self("0".repeat(self.0.len()))
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.0.bytes().all(|digit| digit == b'0')
+    }
+
+    /// Whether this blob is exactly the bytes of a file, with no filter or line end conversion.
+    pub fn is_content_of(&self, path: &Path) -> Result<bool> {
+        let mut file = File::open(path).at(path)?;
+        let size = file.metadata().at(path)?.len();
+        let expected = self.for_gix();
+        let found = gix::objs::compute_stream_hash(
+            expected.kind(),
+            gix::objs::Kind::Blob,
+            &mut file,
+            size,
+            &mut gix::progress::Discard,
+            &AtomicBool::new(false),
+        )?;
+        Ok(found == expected)
+    }
+
+    pub(super) fn for_gix(&self) -> gix::ObjectId {
+        gix::ObjectId::from_hex(self.0.as_bytes()).expect("an Oid is checked when it is made")
+    }
+}
+
+impl TryFrom<String> for Oid {
+    type Error = &'static str;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        Self::parse(hex).ok_or("not an object id")
+    }
+}
+
+impl From<gix::ObjectId> for Oid {
+    fn from(id: gix::ObjectId) -> Self {
+        Self(id.to_string())
+    }
+}
+
+impl AsRef<OsStr> for Oid {
+    fn as_ref(&self) -> &OsStr {
+        self.0.as_ref()
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
