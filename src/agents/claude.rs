@@ -3,23 +3,22 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::transcript::word;
+use super::transcript::{items, word};
 use super::{Apply, Client, Outcome, Transcript};
 
 pub const CLIENT: Client = Client {
     name: "claude",
-    // `--allowedTools` takes every word after it for a tool's name, so it goes last.
-    unattended: (
-        &[
-            "-p",
-            "--output-format",
-            "stream-json",
-            "--verbose",
-            "--permission-mode",
-            "acceptEdits",
-        ],
-        &["--allowedTools", "Bash"],
-    ),
+
+    first_args: &[
+        "-p",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--permission-mode",
+        "acceptEdits",
+    ],
+    // `--allowedTools` takes every word after it for a tool's name.
+    last_args: &["--allowedTools", "Bash"],
     interactive: &["--"],
     budget_option: Some("--max-budget-usd"),
     apply: Apply {
@@ -34,11 +33,9 @@ pub const CLIENT: Client = Client {
 fn read(event: &Value, transcript: &mut Transcript) {
     match (word(&event["type"]), word(&event["subtype"])) {
         ("assistant" | "user", _) => {
-            event["message"]["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|block| read_block(block, transcript));
+            for block in items(&event["message"]["content"]) {
+                read_block(block, transcript);
+            }
         }
         ("system", "api_retry") => {
             let status = event["error_status"].as_u64();
@@ -92,22 +89,29 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
         &[&usage["output_tokens"]],
         event["total_cost_usd"].as_f64(),
     );
-    for denial in event["permission_denials"].as_array().into_iter().flatten() {
+    for denial in items(&event["permission_denials"]) {
         transcript.say(&format!("denied: {}", word(&denial["tool_name"])));
     }
     let message = event["result"]
         .as_str()
         .or(event["errors"][0].as_str())
         .unwrap_or(subtype);
+    let trouble = transcript.trouble.take();
     // An API failure comes as the subtype "success" with `is_error` set.
-    transcript.outcome = Some(match transcript.trouble.take() {
-        _ if subtype == "error_max_budget_usd" => Outcome::OverBudget,
-        _ if event["is_error"] != true && !subtype.starts_with("error") => Outcome::Done,
-        Some(
-            limit @ Outcome::Limit {
-                resets: Some(_), ..
-            },
-        ) => limit,
-        _ => Outcome::of_error(event["api_error_status"].as_u64(), message),
-    });
+    let failed = event["is_error"] == true || subtype.starts_with("error");
+    let outcome = if subtype == "error_max_budget_usd" {
+        Outcome::OverBudget
+    } else if !failed {
+        Outcome::Done
+    } else if let Some(
+        limit @ Outcome::Limit {
+            resets: Some(_), ..
+        },
+    ) = trouble
+    {
+        limit
+    } else {
+        Outcome::of_error(event["api_error_status"].as_u64(), message)
+    };
+    transcript.outcome = Some(outcome);
 }

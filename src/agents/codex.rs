@@ -4,22 +4,20 @@ use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::Value;
 
-use super::transcript::word;
+use super::transcript::{items, word};
 use super::{Apply, Client, Outcome, Transcript};
 
 pub const CLIENT: Client = Client {
     name: "codex",
-    unattended: (
-        &[
-            "exec",
-            "--json",
-            "-s",
-            "workspace-write",
-            "-c",
-            "approval_policy=\"never\"",
-        ],
-        &["-"],
-    ),
+    first_args: &[
+        "exec",
+        "--json",
+        "-s",
+        "workspace-write",
+        "-c",
+        "approval_policy=\"never\"",
+    ],
+    last_args: &["-"],
     interactive: &["--"],
     budget_option: None,
     apply: Apply {
@@ -40,11 +38,9 @@ fn read(event: &Value, transcript: &mut Transcript) {
             transcript.tool_output(word(&item["aggregated_output"]))
         }
         ("item.completed", "file_change") => {
-            item["changes"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|file| transcript.tool(word(&file["kind"]), file));
+            for file in items(&item["changes"]) {
+                transcript.tool(word(&file["kind"]), file);
+            }
         }
         ("item.completed", "agent_message") => transcript.say(word(&item["text"])),
         ("item.completed", "error") => transcript.say(word(&item["message"])),
@@ -78,14 +74,17 @@ fn failure(prose: &str) -> Outcome {
 
 /// From "try again at 3:45 PM." or "try again at Dec 26th, 2026 3:45 PM.", in local time.
 fn reset_time(prose: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    let when = prose.split_once("ry again at ")?.1.split('.').next()?;
-    let when = ["st,", "nd,", "rd,", "th,"]
-        .iter()
-        .fold(when.to_owned(), |when, suffix| when.replace(suffix, ","));
-    let today = || Time::strptime("%I:%M %p", &when).map(|time| now.date().to_datetime(time));
-    let moment = DateTime::strptime("%b %d, %Y %I:%M %p", &when)
-        .or_else(|_| today())
-        .ok()?;
+    let (_, rest) = prose.split_once("ry again at ")?;
+    let mut when = rest.split('.').next()?.to_owned();
+    for ordinal in ["st,", "nd,", "rd,", "th,"] {
+        when = when.replace(ordinal, ",");
+    }
+    let moment = match DateTime::strptime("%b %d, %Y %I:%M %p", &when) {
+        Ok(moment) => moment,
+        Err(_) => now
+            .date()
+            .to_datetime(Time::strptime("%I:%M %p", &when).ok()?),
+    };
     // The seconds are cut off, so the limit may hold until the end of that minute.
     moment
         .to_zoned_datetime(now.time_zone().clone())

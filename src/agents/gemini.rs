@@ -7,16 +7,14 @@ use super::{Apply, Client, Outcome, Transcript};
 
 pub const CLIENT: Client = Client {
     name: "gemini",
-    unattended: (
-        &[
-            "-o",
-            "stream-json",
-            "--skip-trust",
-            "--approval-mode",
-            "yolo",
-        ],
-        &[],
-    ),
+    first_args: &[
+        "-o",
+        "stream-json",
+        "--skip-trust",
+        "--approval-mode",
+        "yolo",
+    ],
+    last_args: &[],
     interactive: &["--prompt-interactive"],
     budget_option: None,
     apply: Apply {
@@ -47,11 +45,12 @@ fn read(event: &Value, transcript: &mut Transcript) {
                 &[&event["stats"]["output_tokens"]],
                 None,
             );
-            match transcript.trouble.take() {
-                _ if event["status"] == "success" => transcript.outcome = Some(Outcome::Done),
-                trouble => transcript.fail(
-                    trouble.unwrap_or(Outcome::of_error(None, word(&event["error"]["message"]))),
-                ),
+            let trouble = transcript.trouble.take();
+            if event["status"] == "success" {
+                transcript.outcome = Some(Outcome::Done);
+            } else {
+                let stated = Outcome::of_error(None, word(&event["error"]["message"]));
+                transcript.fail(trouble.unwrap_or(stated));
             }
         }
         _ => {}

@@ -6,6 +6,7 @@ mod gemini;
 mod opencode;
 mod transcript;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -27,8 +28,10 @@ pub const CLIENTS: [&Client; 4] = [
 
 pub struct Client {
     pub name: &'static str,
-    /// Arguments for an unattended run, which go before and after the user's own.
-    unattended: (&'static [&'static str], &'static [&'static str]),
+    /// The arguments of an unattended run that go before the user's own.
+    first_args: &'static [&'static str],
+    /// The arguments that go after the user's own.
+    last_args: &'static [&'static str],
     /// What goes before the prompt of an interactive session.
     interactive: &'static [&'static str],
     /// The option by which the client itself stops at a cost in dollars.
@@ -56,92 +59,20 @@ pub struct Agent {
     args: Vec<String>,
 }
 
-/// The agents of one run.
-#[derive(Clone)]
-pub struct Cast {
-    pub code: Option<Agent>,
-    pub review: Option<Agent>,
-    pub verify: Option<Agent>,
-}
-
-impl Cast {
-    /// `chosen` is the code agent that a flag named.
-    pub fn new(settings: &Settings, home: &Path, chosen: Option<&str>) -> Result<Self> {
-        let find = |name: Option<&str>| {
-            name.filter(|name| *name != "none")
-                .map(|name| Agent::find(settings, home, name))
-                .transpose()
-        };
-        let code = find(
-            chosen
-                .or(settings.roles.code.as_deref())
-                .or(installed().next()),
-        )?;
-        let review = match &settings.roles.review {
-            Some(name) => find(Some(name))?,
-            None => code.clone().filter(|code| code.client.is_some()),
-        };
-        Ok(Self {
-            code,
-            review,
-            verify: find(settings.roles.verify.as_deref())?,
-        })
-    }
-
-    pub fn require_code(&self) -> Result<&Agent> {
-        match &self.code {
-            Some(agent) => Ok(agent),
-            None => refuse!(
-                "no coding agent is set, and none of {} is on PATH", text::listed(CLIENTS.map(|client| client.name));
-                "install one of them, or name a program that reads its prompt on standard input:\n\
-                 git config agent.mine.command '<program> <arguments>'\ngit config agent.code mine"
-            ),
-        }
-    }
-}
-
-/// The built-in clients that are on PATH.
-pub fn installed<'a>() -> impl Iterator<Item = &'a str> {
-    CLIENTS
-        .into_iter()
-        .map(|client| client.name)
-        .filter(|name| which::which(name).is_ok())
-}
-
-/// Refuses a name that is neither built in nor configured.
-pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
-    let known = || {
-        CLIENTS
-            .iter()
-            .map(|client| client.name)
-            .chain(settings.agents.keys().map(String::as_str))
-    };
-    if !known().any(|known| known == name) {
-        let others = text::listed(known().collect::<std::collections::BTreeSet<_>>());
-        refuse!("there is no agent '{name}'"; "choose one of {others}, or define it: git config agent.{name}.command '<program>'");
-    }
-    Ok(())
-}
-
 impl Agent {
     fn find(settings: &Settings, home: &Path, name: &str) -> Result<Self> {
         check_known(settings, name)?;
-        let (custom, args) = match settings.agents.get(name) {
-            Some(agent) => (agent.command.get()?.clone(), agent.args.get()?.clone()),
-            None => Default::default(),
+        let (custom_command, args) = match settings.agents.get(name) {
+            Some(agent) => (agent.command.get()?.as_slice(), agent.args.get()?.clone()),
+            None => ([].as_slice(), Vec::new()),
         };
-        let client = CLIENTS
-            .into_iter()
-            .find(|client| client.name == name && custom.is_empty());
-        let mut command: Vec<OsString> = client
-            .map(|_| name.to_owned())
-            .into_iter()
-            .chain(custom)
-            .map(Into::into)
-            .collect();
-        let Some(program) = command.first_mut() else {
-            refuse!("agent '{name}' has no command")
+        let built_in = CLIENTS.into_iter().find(|client| client.name == name);
+        let (client, mut command): (_, Vec<OsString>) = match (custom_command, built_in) {
+            ([], None) => refuse!("agent '{name}' has no command"),
+            ([], Some(client)) => (Some(client), vec![name.into()]),
+            (words, _) => (None, words.iter().map(OsString::from).collect()),
         };
+        let program = &mut command[0];
         // A relative path starts at the main checkout, so that a job can't rewrite its own agent.
         match which::which_in(&program, std::env::var_os("PATH"), home) {
             Ok(found) if program.as_encoded_bytes().contains(&b'/') => *program = found.into(),
@@ -161,53 +92,136 @@ impl Agent {
         })
     }
 
-    /// The argv of an unattended stage. `applying` is for a prompt that [`Self::applying`] made.
-    pub fn unattended(&self, budget_usd: Option<f64>, applying: bool) -> Vec<OsString> {
-        let Some(client) = self.client else {
-            return self.argv(&[], &[]);
+    /// How to start an unattended stage, with at most `budget_usd` to spend.
+    pub fn unattended(&self, prompt: String, budget_usd: Option<f64>) -> Invocation {
+        self.invocation(prompt, budget_usd, &[])
+    }
+
+    /// The same for coding an OpenSpec change, through the client's own command if it has one.
+    pub fn applying(
+        &self,
+        worktree: &Path,
+        change: &JobId,
+        prompt: String,
+        budget_usd: Option<f64>,
+    ) -> Invocation {
+        let apply = match self.client {
+            Some(client) if worktree.join(client.apply.installed_as).exists() => &client.apply,
+            _ => return self.unattended(prompt, budget_usd),
         };
-        let (before, after) = client.unattended;
-        let budget = client
-            .budget_option
-            .zip(budget_usd)
-            .map(|(option, usd)| format!("{option}={usd}"));
-        let extra: Vec<_> = budget
-            .as_deref()
-            .into_iter()
-            .chain(client.apply.args.iter().copied().filter(|_| applying))
-            .collect();
-        self.argv(&[before, &extra].concat(), after)
+        // A command's arguments are pasted into its template, where these would run a shell.
+        let inert = prompt.replace("!`", "! `").replace("!{", "! {");
+        self.invocation(
+            format!("{}{change}\n\n{inert}", apply.words),
+            budget_usd,
+            apply.args,
+        )
+    }
+
+    fn invocation(
+        &self,
+        prompt: String,
+        budget_usd: Option<f64>,
+        more_args: &[&str],
+    ) -> Invocation {
+        let mut argv = self.command.clone();
+        if let Some(client) = self.client {
+            argv.extend(client.first_args.iter().map(OsString::from));
+            if let (Some(option), Some(usd)) = (client.budget_option, budget_usd) {
+                argv.push(format!("{option}={usd}").into());
+            }
+        }
+        argv.extend(more_args.iter().map(OsString::from));
+        argv.extend(self.args.iter().map(OsString::from));
+        if let Some(client) = self.client {
+            argv.extend(client.last_args.iter().map(OsString::from));
+        }
+        Invocation { argv, prompt }
     }
 
     /// The argv of a session on the user's terminal. A custom agent finds its task in a file.
     pub fn interactive(&self, prompt: Option<&str>) -> Vec<OsString> {
-        match self.client.zip(prompt) {
-            Some((client, prompt)) => self.argv(&[], &[client.interactive, &[prompt]].concat()),
-            None => self.argv(&[], &[]),
+        let mut argv = self.command.clone();
+        argv.extend(self.args.iter().map(OsString::from));
+        if let (Some(client), Some(prompt)) = (self.client, prompt) {
+            argv.extend(client.interactive.iter().map(OsString::from));
+            argv.push(prompt.into());
         }
+        argv
+    }
+}
+
+/// A command line, and what goes on its standard input.
+pub struct Invocation {
+    pub argv: Vec<OsString>,
+    pub prompt: String,
+}
+
+/// The agents of one run. A stage with no agent is left out.
+#[derive(Clone)]
+pub struct Roles {
+    pub code: Option<Agent>,
+    pub review: Option<Agent>,
+    pub verify: Option<Agent>,
+}
+
+impl Roles {
+    /// `chosen` is the code agent that a flag named.
+    pub fn new(settings: &Settings, home: &Path, chosen: Option<&str>) -> Result<Self> {
+        let find = |name: Option<&str>| match name {
+            None | Some("none") => Ok(None),
+            Some(name) => Agent::find(settings, home, name).map(Some),
+        };
+        let names = &settings.roles;
+        let code = find(
+            chosen
+                .or(names.code.as_deref())
+                .or_else(|| first_installed()),
+        )?;
+        let review = match (&names.review, &code) {
+            (Some(name), _) => find(Some(name))?,
+            (None, Some(coder)) if coder.client.is_some() => Some(coder.clone()),
+            (None, _) => None,
+        };
+        let verify = find(names.verify.as_deref())?;
+        Ok(Self {
+            code,
+            review,
+            verify,
+        })
     }
 
-    fn argv(&self, before: &[&str], after: &[&str]) -> Vec<OsString> {
-        let args = before
-            .iter()
-            .copied()
-            .chain(self.args.iter().map(String::as_str))
-            .chain(after.iter().copied());
-        self.command
-            .iter()
-            .cloned()
-            .chain(args.map(Into::into))
-            .collect()
+    pub fn require_code(&self) -> Result<&Agent> {
+        let Some(agent) = &self.code else {
+            let clients = text::listed(CLIENTS.map(|client| client.name));
+            refuse!(
+                "no coding agent is set, and none of {clients} is on PATH";
+                "install one of them, or name a program that reads its prompt on standard input:\n\
+                 git config agent.mine.command '<program> <arguments>'\ngit config agent.code mine"
+            );
+        };
+        Ok(agent)
     }
+}
 
-    /// `prompt` behind the client's own command for applying an OpenSpec change, if it has one.
-    pub fn applying(&self, worktree: &Path, change: &JobId, prompt: &str) -> Option<String> {
-        let apply = &self
-            .client
-            .filter(|client| worktree.join(client.apply.installed_as).exists())?
-            .apply;
-        // A command's arguments are pasted into its template, where these would run a shell.
-        let inert = prompt.replace("!`", "! `").replace("!{", "! {");
-        Some(format!("{}{change}\n\n{inert}", apply.words))
+/// The first built-in client that is on PATH.
+pub fn first_installed() -> Option<&'static str> {
+    CLIENTS
+        .into_iter()
+        .map(|client| client.name)
+        .find(|name| which::which(name).is_ok())
+}
+
+/// Refuses a name that is neither built in nor configured.
+pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
+    let mut known = BTreeSet::from(CLIENTS.map(|client| client.name));
+    known.extend(settings.agents.keys().map(String::as_str));
+    if !known.contains(name) {
+        refuse!(
+            "there is no agent '{name}'";
+            "choose one of {}, or define it: git config agent.{name}.command '<program>'",
+            text::listed(known)
+        );
     }
+    Ok(())
 }

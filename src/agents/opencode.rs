@@ -8,18 +8,16 @@ use super::{Apply, Client, Outcome, Transcript};
 pub const CLIENT: Client = Client {
     name: "opencode",
     // Without its error log, it retries a rate limit for ever and in silence.
-    unattended: (
-        &[
-            "run",
-            "--format",
-            "json",
-            "--auto",
-            "--print-logs",
-            "--log-level",
-            "ERROR",
-        ],
-        &[],
-    ),
+    first_args: &[
+        "run",
+        "--format",
+        "json",
+        "--auto",
+        "--print-logs",
+        "--log-level",
+        "ERROR",
+    ],
+    last_args: &[],
     interactive: &["--prompt"],
     budget_option: None,
     apply: Apply {

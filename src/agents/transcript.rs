@@ -36,17 +36,15 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn read(&mut self, client: &Client, line: &[u8]) {
-        match line
-            .starts_with(b"{")
-            .then(|| serde_json::from_slice::<Value>(line))
+        if line.starts_with(b"{")
+            && let Ok(event) = serde_json::from_slice::<Value>(line)
         {
-            Some(Ok(event)) => (client.read)(&event, self),
-            _ => {
-                let line = String::from_utf8_lossy(line);
-                self.say(&text::head(&line, 2 * KIB));
-                (client.read_plain)(&line, self);
-            }
+            (client.read)(&event, self);
+            return;
         }
+        let line = String::from_utf8_lossy(line);
+        self.say(&text::head(&line, 2 * KIB));
+        (client.read_plain)(&line, self);
     }
 
     pub(super) fn say(&mut self, words: &str) {
@@ -58,7 +56,9 @@ impl Transcript {
 
     /// The client got an answer from its model, so whatever went wrong before is over.
     pub(super) fn went_on(&mut self) {
-        (self.outcome, self.trouble, self.retries) = (None, None, 0);
+        self.outcome = None;
+        self.trouble = None;
+        self.retries = 0;
     }
 
     pub(super) fn tool(&mut self, name: &str, input: &Value) {
@@ -81,9 +81,9 @@ impl Transcript {
     }
 
     pub(super) fn tool_output(&mut self, output: &str) {
-        text::tail(output.trim_end(), KIB)
-            .lines()
-            .for_each(|line| self.say(&format!("    {line}")));
+        for line in text::tail(output.trim_end(), KIB).lines() {
+            self.say(&format!("    {line}"));
+        }
     }
 
     pub(super) fn spend(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
@@ -141,6 +141,11 @@ impl Outcome {
 /// A string field, or nothing if it is missing or something else.
 pub(super) fn word(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The items of an array field, or none if it is missing or something else.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
 #[cfg(test)]

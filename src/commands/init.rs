@@ -51,8 +51,8 @@ impl Args {
         else {
             refuse!("there is no checkout here to write {FILE} in"; "run it in a worktree of the base");
         };
-        let agent = agents::installed().next();
-        if write_new(root, FILE, &config::starter(root, agent))? {
+        let agent = agents::first_installed();
+        if write_new(root, FILE, &config::starter(root, agent)?)? {
             trust(&project, root)?;
             ui::suggest(format!("read {FILE}, and commit it for your team"));
         }

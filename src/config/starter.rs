@@ -2,129 +2,118 @@
 
 use std::path::Path;
 
-use crate::text;
+use crate::error::Result;
+use crate::files;
+use crate::text::MIB;
 
-/// One toolchain's commands.
+/// The commands that a project's toolchains call for.
+#[derive(Default)]
 struct Recipe {
-    setup: Option<String>,
+    setup: Vec<String>,
+    /// Each is a name and a command.
     checks: Vec<(String, String)>,
 }
 
-pub fn starter(root: &Path, agent: Option<&str>) -> String {
+impl Recipe {
+    fn check(&mut self, name: &str, command: &str) {
+        self.checks.push((name.to_owned(), command.to_owned()));
+    }
+}
+
+pub fn starter(root: &Path, agent: Option<&str>) -> Result<String> {
     let has = |name: &str| root.join(name).exists();
-    let recipe = |setup: Option<&str>, checks: &[&str]| Recipe {
-        setup: setup.map(String::from),
-        checks: checks
-            .iter()
-            .map(|run| {
-                (
-                    run.trim_end_matches(" ./...").replace(" --workspace", ""),
-                    (*run).to_owned(),
-                )
-            })
-            .collect(),
-    };
-    let pytest = has("tests") || read(root, "pyproject.toml").contains("pytest");
-    let mut recipes: Vec<_> = [
-        has("Cargo.toml").then(|| recipe(None, &["cargo test --workspace"])),
-        has("package.json").then(|| node(root)),
-        (has("uv.lock") || read(root, "pyproject.toml").contains("[tool.uv")).then(|| {
-            recipe(
-                Some("uv sync"),
-                if pytest { &["uv run pytest"] } else { &[] },
-            )
-        }),
-        has("go.mod").then(|| recipe(Some("go mod download"), &["go vet ./...", "go test ./..."])),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    let makefile = read(root, "Makefile");
-    if recipes.iter().all(|recipe| recipe.checks.is_empty()) && !makefile.is_empty() {
-        let target = ["test", "check"].into_iter().find(|name| {
-            makefile
-                .lines()
-                .any(|it| it.starts_with(&format!("{name}:")))
-        });
-        recipes.push(recipe(
-            None,
-            &[&target.map_or("make".to_owned(), |target| format!("make {target}"))],
-        ));
+    let mut recipe = Recipe::default();
+    if has("Cargo.toml") {
+        recipe.check("cargo test", "cargo test --workspace");
     }
-    render(&recipes, agent)
-}
-
-fn read(root: &Path, name: &str) -> String {
-    let file = std::fs::File::open(root.join(name)).ok();
-    file.and_then(|file| text::read(file, name, text::MIB).ok())
-        .unwrap_or_default()
-}
-
-fn node(root: &Path) -> Recipe {
-    let package: serde_json::Value =
-        serde_json::from_str(&read(root, "package.json")).unwrap_or_default();
-    let uses = |tool: &str, lock: &str| {
-        root.join(lock).exists()
-            || package["packageManager"]
-                .as_str()
-                .is_some_and(|it| it.starts_with(tool))
-    };
-    let (tool, setup) = match () {
-        () if uses("pnpm", "pnpm-lock.yaml") => ("pnpm", "pnpm install --frozen-lockfile"),
-        () if uses("yarn", "yarn.lock") => ("yarn", "yarn install --frozen-lockfile"),
-        () if root.join("package-lock.json").exists() => ("npm", "npm ci"),
-        () => ("npm", "npm install --no-package-lock"),
-    };
-    // `npm init` writes a test script that only fails.
-    let defined = |name: &&str| {
-        package["scripts"][*name]
-            .as_str()
-            .is_some_and(|it| !it.contains("no test specified"))
-    };
-    let command = |name: &str| {
-        if name == "test" {
-            format!("{tool} test")
-        } else {
-            format!("{tool} run {name}")
+    if has("package.json") {
+        add_node(root, &mut recipe)?;
+    }
+    let pyproject = read(root, "pyproject.toml")?;
+    if has("uv.lock") || pyproject.contains("[tool.uv") {
+        recipe.setup.push("uv sync".to_owned());
+        if has("tests") || pyproject.contains("pytest") {
+            recipe.check("uv run pytest", "uv run pytest");
         }
-    };
-    let checks = ["lint", "typecheck", "build", "test"]
-        .into_iter()
-        .filter(defined)
-        .map(|name| (name.to_owned(), command(name)));
-    Recipe {
-        setup: Some(setup.to_owned()),
-        checks: checks.collect(),
     }
+    if has("go.mod") {
+        recipe.setup.push("go mod download".to_owned());
+        recipe.check("go vet", "go vet ./...");
+        recipe.check("go test", "go test ./...");
+    }
+    if recipe.checks.is_empty() && has("Makefile") {
+        let command = make_command(&read(root, "Makefile")?);
+        recipe.check(&command, &command);
+    }
+    Ok(render(&recipe, agent.unwrap_or("claude")))
 }
 
-fn render(recipes: &[Recipe], agent: Option<&str>) -> String {
-    let setup: Vec<_> = recipes
-        .iter()
-        .filter_map(|recipe| recipe.setup.as_ref())
-        .collect();
-    let setup = if setup.is_empty() {
-        "# setup = [\"./install-dependencies\"]".to_owned()
+/// Only a few plain words are looked for, so the encoding doesn't matter.
+fn read(root: &Path, name: &str) -> Result<String> {
+    let bytes = files::read(&root.join(name))?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn make_command(makefile: &str) -> String {
+    for target in ["test", "check"] {
+        if makefile
+            .lines()
+            .any(|line| line.starts_with(&format!("{target}:")))
+        {
+            return format!("make {target}");
+        }
+    }
+    "make".to_owned()
+}
+
+fn add_node(root: &Path, recipe: &mut Recipe) -> Result<()> {
+    let content = files::read_text(&root.join("package.json"), "package.json", MIB)?;
+    // With a broken file there are no scripts to find, and the setup command will say why.
+    let package: serde_json::Value =
+        serde_json::from_str(&content.unwrap_or_default()).unwrap_or_default();
+    let manager = package["packageManager"].as_str().unwrap_or_default();
+    let has = |name: &str| root.join(name).exists();
+    let (tool, setup) = if has("pnpm-lock.yaml") || manager.starts_with("pnpm") {
+        ("pnpm", "pnpm install --frozen-lockfile")
+    } else if has("yarn.lock") || manager.starts_with("yarn") {
+        ("yarn", "yarn install --frozen-lockfile")
+    } else if has("package-lock.json") {
+        ("npm", "npm ci")
     } else {
-        format!("setup = {setup:?}")
+        ("npm", "npm install --no-package-lock")
     };
-    let check =
-        |(name, run): &(String, String)| format!("[[check]]\nname = {name:?}\nrun = {run:?}\n");
-    let checks: Vec<_> = recipes
-        .iter()
-        .flat_map(|recipe| &recipe.checks)
-        .map(check)
-        .collect();
-    let checks = if checks.is_empty() {
-        "# [[check]]\n# name = \"test\"\n# run = \"./run-tests\"\n".to_owned()
+    recipe.setup.push(setup.to_owned());
+    for name in ["lint", "typecheck", "build", "test"] {
+        let Some(script) = package["scripts"][name].as_str() else {
+            continue;
+        };
+        // `npm init` writes a test script that only fails.
+        if script.contains("no test specified") {
+            continue;
+        }
+        let verb = if name == "test" { "" } else { "run " };
+        recipe.check(name, &format!("{tool} {verb}{name}"));
+    }
+    Ok(())
+}
+
+fn render(recipe: &Recipe, agent: &str) -> String {
+    let setup = if recipe.setup.is_empty() {
+        r#"# setup = ["./install-dependencies"]"#.to_owned()
     } else {
-        checks.join("\n")
+        format!("setup = {:?}", recipe.setup)
     };
-    let agent = agent.unwrap_or("claude");
+    let mut checks = String::new();
+    for (name, run) in &recipe.checks {
+        checks += &format!("[[check]]\nname = {name:?}\nrun = {run:?}\n\n");
+    }
+    if checks.is_empty() {
+        checks += "# [[check]]\n# name = \"test\"\n# run = \"./run-tests\"\n\n";
+    }
     format!(
         "# Settings for git-agent. 'git agent --help' lists them all.\n\n\
          # Shell commands for each new worktree.\n{setup}\n\n\
-         # A job is ready, and a merge lands, only if every check passes.\n{checks}\n\
+         # A job is ready, and a merge lands, only if every check passes.\n{checks}\
          # By default the first client on PATH codes and reviews, so each person can use their own.\n\
          # [roles]\n# code = {agent:?}\n# review = {agent:?}\n"
     )

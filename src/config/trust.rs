@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::layer::{GuardMode, Layer};
+use super::GuardMode;
+use super::layer::Layer;
 use crate::error::Result;
 use crate::git::{Base, Repo, git};
 use crate::text;
@@ -20,42 +21,43 @@ pub struct Sensitive {
 }
 
 impl Sensitive {
+    /// The order and the spelling of the lines make the hash that people have trusted, so they
+    /// must never change.
     pub(super) fn of(file: &Layer, base: &Base, home: &Path) -> Self {
-        let agents = file.agents.iter().flat_map(|(name, agent)| {
-            [
-                line(&format!("agents.{name}.command"), &agent.command),
-                line(&format!("agents.{name}.args"), &agent.args),
-            ]
-        });
-        let checks = file
-            .check
-            .iter()
-            .flatten()
-            .map(|check| line("check", &Some(&check.run)));
-        let lines = [
-            line(
-                "worktree_dir",
-                &file
-                    .worktree_dir
-                    .as_ref()
-                    .filter(|dir| leaves_checkout(home, dir)),
-            ),
-            line(
-                "guard",
-                &file.guard.filter(|guard| *guard == GuardMode::Off),
-            ),
-            line("setup", &file.setup),
-            line("teardown", &file.teardown),
-            line("wrap", &file.wrap),
-        ];
-        Self {
+        let mut found = Self {
             base: base.clone(),
-            lines: lines
-                .into_iter()
-                .chain(checks)
-                .chain(agents)
-                .flatten()
-                .collect(),
+            lines: Vec::new(),
+        };
+        if let Some(dir) = &file.worktree_dir
+            && leaves_checkout(home, dir)
+        {
+            found.add("worktree_dir", dir.as_str().into());
+        }
+        if file.guard == Some(GuardMode::Off) {
+            found.add("guard", "off".into());
+        }
+        found.add_list("setup", &file.setup);
+        found.add_list("teardown", &file.teardown);
+        found.add_list("wrap", &file.wrap);
+        for check in file.check.iter().flatten() {
+            found.add("check", check.run.as_str().into());
+        }
+        for (name, agent) in &file.agents {
+            found.add_list(&format!("agents.{name}.command"), &agent.command);
+            found.add_list(&format!("agents.{name}.args"), &agent.args);
+        }
+        found
+    }
+
+    fn add(&mut self, key: &str, value: serde_json::Value) {
+        self.lines.push(format!("{key} = {value}"));
+    }
+
+    fn add_list(&mut self, key: &str, list: &Option<Vec<String>>) {
+        if let Some(list) = list
+            && !list.is_empty()
+        {
+            self.add(key, list.as_slice().into());
         }
     }
 
@@ -74,7 +76,7 @@ impl Sensitive {
         Ok(())
     }
 
-    pub(super) fn covers(&self, key: &str) -> bool {
+    fn covers(&self, key: &str) -> bool {
         self.lines
             .iter()
             .any(|line| line.starts_with(&format!("{key} = ")))
@@ -89,36 +91,64 @@ impl fmt::Display for Sensitive {
             super::FILE,
             self.base
         )?;
-        self.lines
-            .iter()
-            .try_for_each(|line| write!(f, "\n    {line}"))
+        for line in &self.lines {
+            write!(f, "\n    {line}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Sensitive {}
 
-fn line(key: &str, value: &Option<impl serde::Serialize>) -> Option<String> {
-    let value = serde_json::to_string(value.as_ref()?).ok()?;
-    (value != "[]").then(|| format!("{key} = {value}"))
-}
-
-/// By `..`, an absolute path, a symlink, or into git's own folder.
+/// Whether a folder is outside the checkout, by `..`, an absolute path or a symlink, or is in
+/// git's own folder.
 fn leaves_checkout(home: &Path, dir: &str) -> bool {
-    let plain = |part: Component| match part {
+    let is_plain = |part: Component| match part {
         Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
         other => other == Component::CurDir,
     };
-    !Path::new(dir).components().all(plain)
-        || Path::new(dir)
-            .ancestors()
-            .any(|part| home.join(part).is_symlink())
+    let dir = Path::new(dir);
+    !dir.components().all(is_plain) || dir.ancestors().any(|part| home.join(part).is_symlink())
+}
+
+/// Chooses between the person's value and the team's, for the settings that need trust.
+pub(super) struct Picker {
+    untrusted: Option<Arc<Sensitive>>,
+}
+
+impl Picker {
+    pub fn new(repo: &Repo, sensitive: &Arc<Sensitive>) -> Result<Self> {
+        if sensitive.is_trusted(repo)? {
+            return Ok(Self { untrusted: None });
+        }
+        Ok(Self {
+            untrusted: Some(sensitive.clone()),
+        })
+    }
+
+    pub fn pick<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
+        if let Some(value) = own {
+            return Gated {
+                value,
+                waits_for: None,
+            };
+        }
+        let waits_for = self
+            .untrusted
+            .clone()
+            .filter(|untrusted| untrusted.covers(key));
+        Gated {
+            value: team.unwrap_or(default),
+            waits_for,
+        }
+    }
 }
 
 /// A setting that can be read only if it may take effect.
 #[derive(Clone)]
 pub struct Gated<T> {
     pub(super) value: T,
-    pub(super) waits_for: Option<Arc<Sensitive>>,
+    waits_for: Option<Arc<Sensitive>>,
 }
 
 impl<T> Gated<T> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::agents::Cast;
+use crate::agents::Roles;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::git::Oid;
@@ -19,7 +19,7 @@ pub struct Options {
 }
 
 pub struct Plan {
-    pub cast: Cast,
+    pub cast: Roles,
     pub settings: Arc<Settings>,
     pub(super) from: Option<Step>,
     rounds: u32,
@@ -35,7 +35,7 @@ impl Plan {
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
-        let cast = Cast::new(
+        let cast = Roles::new(
             &settings,
             project.repo.home(),
             options.agent.as_deref().or(job.brief.agent.as_deref()),

@@ -95,9 +95,11 @@ impl Run<'_> {
         }
         let plain = prompt::write(&self.site, &self.job, stage, change)?;
         let applies = stage == Stage::Code && self.job.brief.openspec;
-        let applying = agent
-            .applying(self.site.root(), &self.job.id, &plain)
-            .filter(|_| applies);
+        let invocation = if applies {
+            agent.applying(self.site.root(), &self.job.id, plain, left)
+        } else {
+            agent.unattended(plain, left)
+        };
         let dir = self
             .site
             .records
@@ -106,16 +108,11 @@ impl Run<'_> {
             "{:02}-{stage}.md",
             files::children(&dir).unwrap_or_default().len() + 1
         ));
-        files::write(&file, applying.as_ref().unwrap_or(&plain))?;
+        files::write(&file, &invocation.prompt)?;
         self.record().rounds = self.record().rounds.max(self.progress.round);
         self.save()?;
 
-        let mut turn = self.site.agent(
-            stage,
-            agent,
-            agent.unattended(left, applying.is_some()),
-            &file,
-        )?;
+        let mut turn = self.site.agent(stage, agent, invocation.argv, &file)?;
         self.record().usage += turn.usage;
         if stage == Stage::Code {
             self.job.brief.handoff = turn.post.handoff.take().or(self.job.brief.handoff.take());

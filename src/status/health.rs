@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::agents::Cast;
+use crate::agents::Roles;
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, git};
 use crate::job::{Claim, Job, JobId, Project};
@@ -125,7 +125,7 @@ pub fn cautions(project: &Project) -> Result<Vec<Caution>> {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     } else {
         let cast = || {
-            Cast::new(&settings, repo.home(), None)?
+            Roles::new(&settings, repo.home(), None)?
                 .require_code()
                 .map(drop)
         };

@@ -1,7 +1,7 @@
 //! `run -i` and `run <id> -- <command>`: a person at work in a job, with no stages or guard.
 
 use super::Args;
-use crate::agents::Cast;
+use crate::agents::Roles;
 use crate::commands::{Exit, add, shared};
 use crate::error::{Result, refuse};
 use crate::job::{Flag, Job, Project};
@@ -18,7 +18,7 @@ pub(super) fn attend(args: &Args, project: &Project, text: Option<String>) -> Re
     };
     let cast = |job: &Job| {
         let chosen = args.origin.agent.as_deref().or(job.brief.agent.as_deref());
-        Cast::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?
+        Roles::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?
             .require_code()
             .cloned()
     };

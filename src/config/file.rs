@@ -1,0 +1,168 @@
+//! Reading the team's `.ithyno.toml`, and saying where it is wrong.
+
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use super::layer::{KEYS, Layer};
+use crate::error::{Refusal, Report, Result, refusal};
+use crate::files;
+use crate::git::{Base, Repo};
+use crate::text::{self, KIB};
+
+pub const FILE: &str = ".ithyno.toml";
+const FILE_LIMIT: usize = 256 * KIB;
+
+/// The file is the base's: the main checkout's copy if that has the base, else the base's commit.
+pub(super) fn of_base(repo: &Repo, base: &Base) -> Result<Layer> {
+    if let Some(main) = &repo.location.main
+        && main_checkout_has(repo, base)?
+    {
+        return at(&main.join(FILE));
+    }
+    let Some(tip) = base.tip(repo)? else {
+        return Ok(Layer::default());
+    };
+    let name = format!("{base}:{FILE}");
+    let content = repo.read_file(&tip, Path::new(FILE), |content| {
+        text::read(content, &name, FILE_LIMIT)
+    })?;
+    parse(&content.unwrap_or_default(), &name)
+}
+
+pub(super) fn at(path: &Path) -> Result<Layer> {
+    let content = files::read_text(path, FILE, FILE_LIMIT)?;
+    parse(&content.unwrap_or_default(), FILE)
+}
+
+fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
+    match base.branch() {
+        Some(branch) => repo.is_on_branch(repo.common(), branch),
+        None => {
+            let is_detached = repo.head_branch(repo.common())?.is_none();
+            Ok(is_detached && repo.head(repo.common())? == base.tip(repo)?)
+        }
+    }
+}
+
+/// Errors call the file `name`.
+fn parse(content: &str, name: &str) -> Result<Layer> {
+    let source = Source { content, name };
+    let table = DeTable::parse(content).map_err(|error| source.explain(&error))?;
+    source.check_keys(table.get_ref(), Table::Top)?;
+    toml::from_str(content).map_err(|error| source.explain(&error))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Table {
+    Top,
+    Check,
+    Roles,
+    /// Its keys are agents' names.
+    Agents,
+    Agent,
+}
+
+impl Table {
+    fn keys(self) -> Vec<&'static str> {
+        match self {
+            Self::Top => {
+                let names = KEYS.iter().filter_map(|(key, ..)| key.split('.').next());
+                names.chain(["agents"]).collect()
+            }
+            Self::Check => vec!["name", "run", "timeout"],
+            Self::Roles => vec!["code", "review", "verify"],
+            Self::Agents => Vec::new(),
+            Self::Agent => vec!["command", "args"],
+        }
+    }
+
+    fn under(self, key: &str) -> Option<Self> {
+        match (self, key) {
+            (Self::Top, "check") => Some(Self::Check),
+            (Self::Top, "roles") => Some(Self::Roles),
+            (Self::Top, "agents") => Some(Self::Agents),
+            (Self::Agents, _) => Some(Self::Agent),
+            _ => None,
+        }
+    }
+}
+
+struct Source<'a> {
+    content: &'a str,
+    name: &'a str,
+}
+
+impl Source<'_> {
+    /// Counts from 1.
+    fn line_number(&self, offset: usize) -> usize {
+        let before = &self.content[..self.content.floor_char_boundary(offset)];
+        before.matches('\n').count() + 1
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> Report {
+        let number = self.line_number(error.span().map_or(0, |span| span.start));
+        let line = self.content.lines().nth(number - 1).unwrap_or_default();
+        let line = text::head(line.trim(), 200);
+        let problem = error.message().trim_end();
+        let message = format!("{}, line {number}: {problem}\n    {line}", self.name);
+        let lookalike = line.chars().find(|&c| is_lookalike(c));
+        let hint = lookalike.map(|c| {
+            format!(
+                "it has U+{:04X} in place of a plain space or quote",
+                c as u32
+            )
+        });
+        Refusal::report(message, hint)
+    }
+
+    fn check_keys(&self, table: &DeTable, kind: Table) -> Result<()> {
+        for (key, value) in table {
+            let name: &str = key.get_ref();
+            if kind != Table::Agents && !kind.keys().contains(&name) {
+                return Err(self.unknown_key(name, key.span().start, kind));
+            }
+            let Some(inner_kind) = kind.under(name) else {
+                continue;
+            };
+            for inner in tables_in(value.get_ref()) {
+                self.check_keys(inner, inner_kind)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown_key(&self, key: &str, offset: usize, table: Table) -> Report {
+        let line = self.line_number(offset);
+        let problem = format!("{}, line {line}: unknown key '{key}'", self.name);
+        if Table::Top.keys().contains(&key) {
+            return refusal!(
+                "{problem} in this table";
+                "move it above the first line that starts with '['"
+            );
+        }
+        let distance = |valid: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), valid);
+        let nearest = table
+            .keys()
+            .into_iter()
+            .min_by_key(distance)
+            .unwrap_or_default();
+        refusal!("{problem}"; "the nearest valid key is '{nearest}'")
+    }
+}
+
+fn tables_in<'a, 'b>(value: &'a DeValue<'b>) -> Vec<&'a DeTable<'b>> {
+    match value {
+        DeValue::Table(table) => vec![table],
+        DeValue::Array(items) => items
+            .iter()
+            .filter_map(|item| item.get_ref().as_table())
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// What a web page or a word processor puts in for a space or a quote.
+fn is_lookalike(c: char) -> bool {
+    (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c)
+}

@@ -1,0 +1,93 @@
+//! Reading the person's own settings from the section `agent` of git config.
+
+use super::layer::{KEYS, Layer, Spelling};
+use crate::error::{Report, Result, refusal, refuse};
+use crate::git::GitConfig;
+use crate::text;
+
+/// The values are put into the table that the file would have for them, and read from that.
+pub(super) fn read(config: &GitConfig) -> Result<Layer> {
+    let mut table = toml::Table::new();
+    for (key, _) in config.entries() {
+        let Some((path, spelling)) = setting_for(key)? else {
+            continue;
+        };
+        let Some(value) = to_toml(&config.all(key), spelling) else {
+            return Err(bad_value(key, "a quote is not closed"));
+        };
+        insert(&mut table, &path, value);
+        // After each key, so that an error can name it.
+        if let Err(error) = table.clone().try_into::<Layer>() {
+            return Err(bad_value(key, error.message()));
+        }
+    }
+    Ok(table.try_into()?)
+}
+
+/// Where the file has the setting that a key of git config stands for, if it stands for one.
+fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
+    let Some(name) = key.strip_prefix("agent.") else {
+        return Ok(None);
+    };
+    if name == "trusted" {
+        return Ok(None);
+    }
+    for (path, git_name, spelling) in KEYS {
+        if git_name.eq_ignore_ascii_case(name) {
+            return Ok(Some((path.split('.').collect(), *spelling)));
+        }
+    }
+    if let Some((agent, field @ ("command" | "args"))) = name.rsplit_once('.') {
+        return Ok(Some((vec!["agents", agent, field], Spelling::Words)));
+    }
+    // Another tool may use the section too, so only a likely slip is an error.
+    if let Some(meant) = text::nearest(name, KEYS.iter().map(|(_, git_name, _)| *git_name)) {
+        refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?");
+    }
+    Ok(None)
+}
+
+fn bad_value(key: &str, why: &str) -> Report {
+    refusal!(
+        "bad value for '{key}' in git config: {why}";
+        "'git config --show-origin --get-all {key}' says where it is set"
+    )
+}
+
+/// None if a shell could not split the words.
+fn to_toml(values: &[&str], spelling: Spelling) -> Option<toml::Value> {
+    let last = *values.last()?;
+    let items = values.rsplit(|value| value.is_empty()).next()?;
+    Some(match spelling {
+        Spelling::Text => last.into(),
+        Spelling::Number => number(last),
+        Spelling::Words if items.len() == 1 => shlex::split(last)?.into(),
+        Spelling::List | Spelling::Words => items.to_vec().into(),
+        Spelling::Checks => items.iter().copied().map(check).collect::<Vec<_>>().into(),
+    })
+}
+
+/// What is no number stays text, for the setting's own type to refuse.
+fn number(value: &str) -> toml::Value {
+    if let Ok(whole) = value.parse::<i64>() {
+        whole.into()
+    } else if let Ok(fraction) = value.parse::<f64>() {
+        fraction.into()
+    } else {
+        value.into()
+    }
+}
+
+fn check(command: &str) -> toml::Table {
+    toml::Table::from_iter([("run".to_owned(), command.into())])
+}
+
+fn insert(table: &mut toml::Table, path: &[&str], value: toml::Value) {
+    if let [key] = path {
+        table.insert((*key).to_owned(), value);
+    } else if let toml::Value::Table(inner) =
+        table.entry(path[0]).or_insert(toml::Table::new().into())
+    {
+        insert(inner, &path[1..], value);
+    }
+}
