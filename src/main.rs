@@ -2,16 +2,20 @@
 //! their work, and lands or discards it. `docs/architecture.md` is the map.
 
 mod agents;
+mod board;
 mod cancel;
 mod commands;
 mod config;
 mod error;
 mod files;
+mod forge;
+mod gate;
 mod git;
 mod job;
 mod land;
 mod memory;
 mod openspec;
+mod ops;
 mod process;
 mod run;
 mod schedule;

@@ -1,13 +1,12 @@
 //! Project memory: Markdown notes and open findings, shared by all worktrees.
 
-use std::fs;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::error::{AtPath, Result, refusal, refuse};
-use crate::files::{self, Lock};
-use crate::job::{Store, check_name};
+use crate::error::{Result, refuse};
+use crate::files;
+use crate::job::{Project, SharedLock, check_name};
 use crate::text::{self, KIB};
 
 pub const NOTE_LIMIT: usize = 64 * KIB;
@@ -44,97 +43,87 @@ pub struct Note {
 
 impl Note {
     pub fn read(&self) -> Result<String> {
-        text::read(
-            fs::File::open(&self.path).at(&self.path)?,
-            self.path.display(),
-            NOTE_LIMIT,
-        )
+        let content = files::read_text(&self.path, self.path.display(), NOTE_LIMIT)?;
+        Ok(content.unwrap_or_default())
     }
 }
 
-pub struct Memory<'a>(pub &'a Store);
-
-impl Memory<'_> {
-    /// Adds to the note of that name, and so never loses what another writer put there. When the
-    /// note is full, it goes on in `<name>-2`. Returns the name that holds the text.
-    pub fn add(&self, kind: Kind, name: &str, content: &str) -> Result<String> {
-        check_name(name, "name for a note")?;
-        let content = text::printable(content.trim()) + "\n";
-        if content.len() > NOTE_LIMIT {
-            refuse!(
-                "note '{name}' is larger than the limit of {} KiB",
-                NOTE_LIMIT / KIB
-            );
-        }
-        self.0.prepare()?;
-        let _lock = Lock::wait(
-            &self.0.path("locks/memory"),
-            &crate::cancel::Cancel::default(),
-        )?;
-        let mut part = name.to_owned();
-        for next in 2.. {
-            let path = self.0.path(kind.folder()).join(format!("{part}.md"));
-            let whole = match files::optional(fs::read_to_string(&path)).at(&path)? {
-                Some(old) if format!("\n{old}").contains(&format!("\n{content}")) => break,
-                Some(old) => format!("{old}\n{content}"),
-                None => content.clone(),
-            };
-            if whole.len() <= NOTE_LIMIT {
-                files::write(&path, whole)?;
-                break;
-            }
-            part = format!("{name}-{next}");
-        }
-        Ok(part)
+/// Adds to the note of that name, and so never loses what another writer put there. When the note
+/// is full, it goes on in `<name>-2`. Returns the name that holds the text.
+pub fn add(project: &Project, kind: Kind, name: &str, content: &str) -> Result<String> {
+    check_name(name, "name for a note")?;
+    let content = text::printable(content.trim()) + "\n";
+    if content.len() > NOTE_LIMIT {
+        refuse!(
+            "note '{name}' is larger than the limit of {} KiB",
+            NOTE_LIMIT / KIB
+        );
     }
+    let _lock = project.lock(SharedLock::Memory)?;
+    let mut part = name.to_owned();
+    let mut number = 1;
+    loop {
+        let path = project.store.path(kind.folder()).join(format!("{part}.md"));
+        let whole = match files::read(&path)? {
+            Some(old) if has_lines(&old, &content) => return Ok(part),
+            Some(old) => [&old, "\n".as_bytes(), content.as_bytes()].concat(),
+            None => content.clone().into_bytes(),
+        };
+        if whole.len() <= NOTE_LIMIT {
+            files::write(&path, whole)?;
+            return Ok(part);
+        }
+        number += 1;
+        part = format!("{name}-{number}");
+    }
+}
 
-    /// Findings, then notes, each by name.
-    pub fn list(&self) -> Vec<Note> {
-        let note = |kind, path: PathBuf| {
-            let name = files::name(&path).strip_suffix(".md")?.to_owned();
-            let note = Note {
-                name,
+fn has_lines(note: &[u8], lines: &str) -> bool {
+    let note = String::from_utf8_lossy(note);
+    note.starts_with(lines) || note.contains(&format!("\n{lines}"))
+}
+
+/// Findings, then notes, each by name. A note that can't be read has the cause for its title.
+pub fn list(project: &Project) -> Result<Vec<Note>> {
+    let mut notes = Vec::new();
+    for kind in Kind::ALL {
+        for path in files::children(&project.store.path(kind.folder()))? {
+            let Some(name) = files::name(&path).strip_suffix(".md") else {
+                continue;
+            };
+            let mut note = Note {
+                name: name.to_owned(),
                 kind,
                 title: String::new(),
                 path,
             };
-            Some(Note {
-                title: text::title(&note.read().unwrap_or_default(), 120),
-                ..note
-            })
-        };
-        let of_kind = |kind: Kind| {
-            files::children(&self.0.path(kind.folder()))
-                .unwrap_or_default()
-                .into_iter()
-                .filter_map(move |path| note(kind, path))
-        };
-        Kind::ALL.into_iter().flat_map(of_kind).collect()
-    }
-
-    /// The note and the finding of that name: at least one.
-    pub fn find(&self, name: &str) -> Result<Vec<Note>> {
-        let (found, others): (Vec<_>, Vec<_>) =
-            self.list().into_iter().partition(|note| note.name == name);
-        if !found.is_empty() {
-            return Ok(found);
+            let content = note.read().unwrap_or_else(|error| format!("({error:#})"));
+            note.title = text::title(&content, 120);
+            notes.push(note);
         }
-        Err(
-            match text::nearest(name, others.iter().map(|note| &*note.name)) {
-                Some(meant) => refusal!("there is no note '{name}'"; "did you mean '{meant}'?"),
-                None => {
-                    refusal!("there is no note '{name}'"; "'git agent memory list' shows the notes")
-                }
-            },
-        )
     }
+    Ok(notes)
+}
 
-    pub fn remove(&self, name: &str) -> Result<()> {
-        let notes = self.find(name)?;
-        let _lock = Lock::wait(
-            &self.0.path("locks/memory"),
-            &crate::cancel::Cancel::default(),
-        )?;
-        notes.iter().try_for_each(|note| files::remove(&note.path))
+/// The note and the finding of that name: at least one.
+pub fn find(project: &Project, name: &str) -> Result<Vec<Note>> {
+    let (found, others): (Vec<_>, Vec<_>) = list(project)?
+        .into_iter()
+        .partition(|note| note.name == name);
+    if !found.is_empty() {
+        return Ok(found);
     }
+    match text::nearest(name, others.iter().map(|note| note.name.as_str())) {
+        Some(meant) => refuse!("there is no note '{name}'"; "did you mean '{meant}'?"),
+        None => refuse!("there is no note '{name}'"; "'git agent memory list' shows the notes"),
+    }
+}
+
+pub fn remove(project: &Project, name: &str) -> Result<()> {
+    let notes = find(project, name)?;
+    let _lock = project.lock(SharedLock::Memory)?;
+    for note in notes {
+        files::remove(&note.path)?;
+    }
+    Ok(())
 }

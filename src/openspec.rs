@@ -1,15 +1,16 @@
 //! OpenSpec changes as tasks: `openspec/changes/<id>/`. Archiving is left to the real program.
 
 use std::collections::BTreeSet;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{AtPath, Result, refusal, refuse};
+use crate::error::{Result, refuse};
 use crate::files;
-use crate::git::{self, Worktree};
+use crate::git::{self, Hooks, Oid, Repo, Worktree, git};
 use crate::job::JobId;
+use crate::process::Helper;
 use crate::text::{self, MIB};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -27,10 +28,13 @@ pub fn exists(root: &Path, id: &JobId) -> bool {
     id.as_str() != "archive" && root.join(folder(id)).is_dir()
 }
 
+/// Whether a commit has the change.
+pub fn is_in(repo: &Repo, commit: &Oid, id: &JobId) -> Result<bool> {
+    Ok(id.as_str() != "archive" && repo.has_path(commit, &folder(id))?)
+}
+
 fn read(path: &Path) -> Result<Option<String>> {
-    let file = files::optional(fs::File::open(path)).at(path)?;
-    file.map(|file| text::read(file, path.display(), MIB))
-        .transpose()
+    files::read_text(path, path.display(), MIB)
 }
 
 /// The progress in the change's `tasks.md`, if it has one.
@@ -38,122 +42,127 @@ pub fn tasks(root: &Path, id: &JobId) -> Result<Option<Tasks>> {
     Ok(read(&root.join(folder(id)).join("tasks.md"))?.map(|content| count_tasks(&content)))
 }
 
-/// Whether a line is a ticked task, if it is a task: a list item that starts with a box.
-fn tick(line: &str) -> Option<bool> {
-    let line = line.trim_start();
-    let numbered = line
-        .strip_prefix(|c: char| c.is_ascii_digit())
-        .and_then(|rest| {
-            rest.trim_start_matches(|c: char| c.is_ascii_digit())
-                .strip_prefix(['.', ')'])
-        });
-    let (mark, rest) = line
-        .strip_prefix(['-', '*', '+'])
-        .or(numbered)?
-        .trim_start()
-        .strip_prefix('[')?
-        .split_once(']')?;
-    let is_link = !mark.trim().is_empty() && rest.starts_with(['(', '[']);
-    (mark.trim().chars().count() <= 1 && !is_link).then(|| mark.trim().eq_ignore_ascii_case("x"))
+/// What stands in the box of a task line, which is a list item that starts with a box.
+fn task_mark(line: &str) -> Option<&str> {
+    let item = without_bullet(line.trim_start())?;
+    let (mark, rest) = item.trim_start().strip_prefix('[')?.split_once(']')?;
+    let mark = mark.trim();
+    let is_link = !mark.is_empty() && rest.starts_with(['(', '[']);
+    if is_link || mark.chars().count() > 1 {
+        return None;
+    }
+    Some(mark)
+}
+
+fn without_bullet(line: &str) -> Option<&str> {
+    if line.starts_with(|c: char| c.is_ascii_digit()) {
+        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        return after_number.strip_prefix(['.', ')']);
+    }
+    line.strip_prefix(['-', '*', '+'])
 }
 
 fn count_tasks(content: &str) -> Tasks {
-    let ticks: Vec<_> = content.lines().filter_map(tick).collect();
+    let marks: Vec<_> = content.lines().filter_map(task_mark).collect();
+    let ticked = marks.iter().filter(|mark| mark.eq_ignore_ascii_case("x"));
     Tasks {
-        done: ticks.iter().filter(|&&done| done).count(),
-        total: ticks.len(),
+        done: ticked.count(),
+        total: marks.len(),
     }
 }
 
 /// The requirements that the change modifies or removes, each as `<capability>: <name>`. When two
 /// changes share one, both archive, and the later silently wins.
-pub fn touched_requirements(root: &Path, id: &JobId) -> BTreeSet<String> {
+pub fn touched_requirements(root: &Path, id: &JobId) -> Result<BTreeSet<String>> {
     let specs = root.join(folder(id)).join("specs");
     let mut touched = BTreeSet::new();
-    for file in walkdir::WalkDir::new(&specs)
-        .into_iter()
-        .flatten()
-        .filter(|file| file.file_name() == "spec.md")
-    {
-        let capability = file
-            .path()
-            .strip_prefix(&specs)
-            .ok()
-            .and_then(Path::parent)
-            .unwrap_or(Path::new(""));
-        let mut changing = false;
-        for line in read(file.path()).ok().flatten().unwrap_or_default().lines() {
-            if let Some(section) = line.strip_prefix("## ") {
-                changing = ["MODIFIED", "REMOVED"]
-                    .iter()
-                    .any(|word| section.trim().to_uppercase().starts_with(word));
-            } else if let Some(name) = line.strip_prefix("### Requirement:").filter(|_| changing) {
-                touched.insert(format!("{}: {}", capability.display(), name.trim()));
-            }
+    if !specs.is_dir() {
+        return Ok(touched);
+    }
+    for file in walkdir::WalkDir::new(&specs) {
+        let file = file?.into_path();
+        if !file.ends_with("spec.md") {
+            continue;
+        }
+        let capability = file.strip_prefix(&specs)?.parent().unwrap_or(Path::new(""));
+        for name in changed_requirements(&read(&file)?.unwrap_or_default()) {
+            touched.insert(format!("{}: {name}", capability.display()));
         }
     }
-    touched
+    Ok(touched)
+}
+
+fn changed_requirements(spec: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut section = String::new();
+    for line in spec.lines() {
+        if let Some(heading) = line.strip_prefix("## ") {
+            section = heading.trim().to_uppercase();
+        } else if let Some(name) = line.strip_prefix("### Requirement:")
+            && (section.starts_with("MODIFIED") || section.starts_with("REMOVED"))
+        {
+            names.push(name.trim());
+        }
+    }
+    names
 }
 
 pub fn require_program(id: &JobId) -> Result<()> {
     if which::which("openspec").is_err() {
-        refuse!("'{id}' is an OpenSpec change, and 'openspec' is not on PATH"; "npm install -g @fission-ai/openspec");
+        refuse!(
+            "'{id}' is an OpenSpec change, and 'openspec' is not on PATH";
+            "npm install -g @fission-ai/openspec"
+        );
     }
     Ok(())
 }
 
-/// `openspec archive --yes` waives unticked tasks, so that gate is here.
-pub fn require_done(root: &Path, id: &JobId, allow_incomplete: bool) -> Result<()> {
-    match tasks(root, id)? {
-        Some(Tasks { done, total }) if done < total && !allow_incomplete => {
-            refuse!("'{id}' has {} of {total} tasks unticked", total - done; "finish them, or pass --allow-incomplete")
-        }
-        _ => Ok(()),
+/// `openspec archive --yes` waives unticked tasks, so they are refused here.
+pub fn require_done(root: &Path, id: &JobId) -> Result<()> {
+    if let Some(Tasks { done, total }) = tasks(root, id)?
+        && done < total
+    {
+        refuse!(
+            "'{id}' has {} of {total} tasks unticked", total - done;
+            "finish them, or pass --allow-incomplete"
+        );
     }
+    Ok(())
 }
 
 /// Merges the change into the specs and files it, in a commit `archive: <id>`. After a failure,
 /// the caller resets the worktree.
-pub fn archive(worktree: &Worktree, id: &JobId, verify: bool) -> Result<()> {
+pub fn archive(repo: &Repo, worktree: &Worktree, id: &JobId, hooks: Hooks) -> Result<()> {
     let mut env = git::environment();
     env.set("OPENSPEC_TELEMETRY", "0");
     env.set("PWD", worktree.root());
-    let command = env.apply(&duct::cmd!(
-        "openspec",
-        "archive",
-        id.as_str(),
-        "--yes",
-        "--json"
-    ));
-    let output = command
-        .dir(worktree.root())
-        .stdin_null()
-        .stdout_capture()
-        .stderr_capture()
-        .unchecked()
-        .run()?;
+    let mut openspec = Helper::new("openspec", worktree.root(), env);
+    openspec.args = ["archive", id.as_str(), "--yes", "--json"]
+        .map(Into::into)
+        .into();
+    let output = openspec.run(&repo.oversight)?;
     // Some versions exit 0 after a failure, so the folder has the last word.
-    if !output.status.success() || exists(worktree.root(), id) {
+    if !output.succeeded() || exists(worktree.root(), id) {
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let raw = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let said = report["status"][0]["message"]
-            .as_str()
-            .unwrap_or(raw.trim());
-        return Err(
-            refusal!("openspec could not archive '{id}': {}", text::tail(said, 2000); "'openspec validate {id}' says more"),
+        let said = match report["status"][0]["message"].as_str() {
+            Some(message) => message.to_owned(),
+            None => output.said(),
+        };
+        refuse!(
+            "openspec could not archive '{id}': {}", text::tail(&said, 2000);
+            "'openspec validate {id}' says more"
         );
     }
-    git::git!(worktree, "add", "--all", "--sparse", "--", "openspec").run()?;
-    git::git!(
+    git!(worktree, "add", "--all", "--sparse", "--", "openspec").run()?;
+    git!(
         worktree,
         "commit",
         "--quiet",
         "-m",
         format!("archive: {id}")
     )
-    .arg_if(!verify, "--no-verify")
+    .hooks(hooks)
     .run()
-    .map(drop)
 }
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ pub enum Outcome {
     },
     OverBudget,
     TimedOut(String),
+    /// The run was asked to stop.
+    Stopped,
 }
 
 #[derive(Default)]

@@ -1,9 +1,9 @@
 use super::Exit;
 use super::shared::{self, Text};
 use crate::error::Result;
-use crate::job::{Brief, Claim, Dependency, Job, JobId, Project, Reason, Standing, TASK_LIMIT};
-use crate::workspace::{self, Blueprint};
-use crate::{agents, openspec, process, schedule, ui};
+use crate::job::TASK_LIMIT;
+use crate::ops::{self, AddRequest};
+use crate::ui;
 
 /// Create jobs, each with a worktree and a branch
 ///
@@ -29,123 +29,45 @@ pub struct Args {
 pub struct Origin {
     /// The branch that a new job starts from and lands in
     #[arg(long, value_name = "rev")]
-    pub base: Option<String>,
+    base: Option<String>,
     /// Build on this job, and land after it
     #[arg(long, value_name = "id")]
     after: Vec<String>,
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own
     #[arg(long, value_name = "name")]
-    pub agent: Option<String>,
+    agent: Option<String>,
 }
 
 impl Origin {
-    pub fn dependencies(&self, project: &Project, ids: &[JobId]) -> Result<Vec<Dependency>> {
-        schedule::link(project, ids, &shared::ids(&self.after)?)
-    }
-
-    pub fn blueprint(
-        &self,
-        project: &Project,
-        task: Option<String>,
-        after: Vec<Dependency>,
-    ) -> Result<Blueprint> {
-        let base = project.base(self.base.as_deref())?;
-        self.agent
-            .iter()
-            .try_for_each(|name| agents::check_known(&*project.settings(&base)?, name))?;
-        Blueprint::new(
-            project,
-            base,
-            Brief {
-                task,
-                agent: self.agent.clone(),
-                ..Brief::default()
-            },
-            after,
-        )
+    pub fn parse(&self) -> Result<ops::Origin> {
+        Ok(ops::Origin {
+            base: self.base.clone(),
+            after: shared::ids(&self.after)?,
+            agent: self.agent.clone(),
+        })
     }
 }
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let (project, ids) = (&shared::open_to_change()?, shared::ids(&self.ids)?);
-        let after = self.origin.dependencies(project, &ids)?;
-        let blueprint = self
-            .origin
-            .blueprint(project, self.text.read(TASK_LIMIT)?, after)?;
-        let claims = Claim::take_all(project, &ids)?;
-        claims
-            .iter()
-            .try_for_each(|claim| blueprint.check(project, claim))?;
-
-        let sketches = claims
-            .iter()
-            .map(|claim| (claim, blueprint.sketch(project, &claim.id)))
-            .collect();
-        let make = |(claim, sketch): (&Claim, Job)| {
-            let mut job = workspace::create(project, claim, sketch)?;
-            workspace::provision_job(project, claim, &mut job).map(|()| job)
+        let project = shared::open()?;
+        let request = AddRequest {
+            ids: shared::ids(&self.ids)?,
+            task: self.text.read(TASK_LIMIT)?,
+            origin: self.origin.parse()?,
         };
-        let (mut made, mut failures) = (Vec::new(), Vec::new());
-        for result in process::in_parallel(sketches, make) {
-            result.map_or_else(|error| failures.push(error), |job| made.push(job));
+        let added = ops::add(&project, request)?;
+        let exit = shared::report_failures(&added.failures, added.done.len());
+        for new in &added.done {
+            ui::print_path(&new.path)?;
         }
-        warn_of_shared_requirements(project, &made);
-        let provisioned = made.iter().filter(|job| report_setup(job)).count();
-        let exit = shared::conclude(failures, ids.len())?;
-        made.iter()
-            .try_for_each(|job| ui::print_path(project.require_worktree(job)?.root()))?;
-        Ok(if provisioned < made.len() {
-            Exit::Partial
-        } else {
-            exit
-        })
-    }
-}
-
-/// Whether the job's setup went well. If not, it says why.
-pub fn report_setup(job: &Job) -> bool {
-    let Standing::Blocked(block) = &job.standing else {
-        return true;
-    };
-    if block.reason == Reason::Setup {
-        ui::error(format!("{}: setup failed: {}", job.id, block.detail));
-        ui::hint(format!(
-            "the job stays, and 'git agent run {}' tries setup again",
-            job.id
-        ));
-    }
-    block.reason != Reason::Setup
-}
-
-/// OpenSpec archives both of two changes to one requirement, and the later silently wins.
-pub fn warn_of_shared_requirements(project: &Project, jobs: &[Job]) {
-    if !jobs.iter().any(|job| job.brief.openspec) {
-        return;
-    }
-    let touched = |job: Job| {
-        Some((
-            openspec::touched_requirements(project.worktree_of(&job)?.root(), &job.id),
-            job.id,
-        ))
-    };
-    let all: Vec<_> = project
-        .store
-        .all_live()
-        .jobs
-        .into_iter()
-        .filter_map(touched)
-        .collect();
-    for (at, (ours, one)) in all.iter().enumerate() {
-        for (theirs, other) in all[..at]
+        if added
+            .done
             .iter()
-            .filter(|(_, other)| jobs.iter().any(|job| job.id == *one || job.id == *other))
+            .any(|new| new.job.state().blocked().is_some())
         {
-            for requirement in ours.intersection(theirs) {
-                ui::warn(format!(
-                    "'{other}' and '{one}' both modify the requirement '{requirement}'; the one archived last wins"
-                ));
-            }
+            return Ok(Exit::Partial);
         }
+        Ok(exit)
     }
 }

@@ -1,6 +1,6 @@
 use super::{Exit, shared};
+use crate::board;
 use crate::error::Result;
-use crate::ui;
 
 /// Watch and steer all jobs in a live dashboard
 ///
@@ -14,6 +14,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        ui::board::open(shared::open()?).map(|()| Exit::Done)
+        board::open(&shared::open()?)?;
+        Ok(Exit::Done)
     }
 }

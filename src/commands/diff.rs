@@ -1,9 +1,8 @@
 use std::ffi::OsString;
 
 use super::{Exit, shared};
-use crate::error::{Result, refuse};
-use crate::git::git;
-use crate::status::Surveyor;
+use crate::error::Result;
+use crate::ops;
 
 /// Show a job's whole change, uncommitted work included
 ///
@@ -26,71 +25,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open()?;
-        let repo = &project.repo;
+        let project = shared::open()?;
+        let mut words = self.words.clone();
         // Clap swallows a `--` that comes first, and what follows that is no id.
-        let paths_only = std::env::args_os()
-            .rev()
-            .nth(self.words.len())
-            .is_some_and(|word| word == "--");
-        let id = self
-            .words
+        let before_words = std::env::args_os().rev().nth(words.len());
+        if before_words.is_some_and(|word| word == "--") {
+            words.insert(0, "--".into());
+        }
+        let mut id = None;
+        if words
             .first()
-            .and_then(|word| word.to_str())
-            .filter(|word| !word.starts_with('-') && !paths_only);
-        let rest = &self.words[usize::from(id.is_some())..];
-        let (options, paths) = rest.split_at(if paths_only {
-            0
-        } else {
-            rest.iter().position(|it| it == "--").unwrap_or(rest.len())
-        });
-
-        let job = shared::job_or_here(project, id)?;
-        let worktree = project.worktree_of(&job);
-        let (head, work) = match (&worktree, &job.end) {
-            (Some(worktree), _) => (
-                repo.head(worktree.git_dir()).ok().flatten(),
-                Some(worktree.snapshot(repo)?.files),
-            ),
-            (None, Some(end)) => (
-                end.tip.clone(),
-                repo.find_ref(&job.saved_ref())
-                    .ok()
-                    .flatten()
-                    .or(end.tip.clone()),
-            ),
-            (None, None) => (
-                repo.branch_tip(&job.id.branch()).ok().flatten(),
-                repo.branch_tip(&job.id.branch()).ok().flatten(),
-            ),
-        };
-        let Some((head, work)) = head
-            .zip(work)
-            .filter(|(head, _)| repo.tree_of(head).is_ok())
-        else {
-            refuse!(
-                "the work of job '{}' is gone: its branch was deleted, or it has expired",
-                job.id
-            );
-        };
-        let surveyor = Surveyor::new(project);
-        let fork = match &job.landed {
-            Some(landed) if landed.tip == head => Some(landed.fork.clone()),
-            _ if surveyor.has_landed(&job, &head)? => None,
-            _ => surveyor
-                .facts(&job, &head)?
-                .and_then(|facts| facts.fork.clone()),
-        };
-        let diff = git!(
-            worktree.map_or_else(|| repo.git(), |it| it.git()),
-            "diff",
-            fork.unwrap_or(job.start),
-            work
-        );
-        diff.args(options)
-            .arg("--")
-            .args(paths.iter().skip(usize::from(!paths_only)))
-            .show()
-            .map(Exit::Passed)
+            .is_some_and(|word| !word.as_encoded_bytes().starts_with(b"-"))
+        {
+            id = Some(words.remove(0).to_string_lossy().into_owned());
+        }
+        if !words.iter().any(|word| word == "--") {
+            words.push("--".into());
+        }
+        let job = shared::job_or_here(&project, id.as_deref())?;
+        Ok(Exit::Passed(ops::diff(&project, &job)?.args(words).show()?))
     }
 }

@@ -1,6 +1,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::status::health;
+use crate::ops::{self, DoctorRequest};
 use crate::ui;
 
 /// Find what is wrong with jobs and with the set-up
@@ -19,33 +19,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &if self.fix {
-            shared::open_to_change()
-        } else {
-            shared::open()
-        }?;
-        let faults = health::faults(project);
-        for (id, fault) in &faults {
-            let (wrong, cure) = ui::health::fault(fault);
-            match self.fix.then(|| health::mend(project, id, fault)) {
-                None => ui::print(format!("{id}: {wrong}"))?,
-                Some(Ok(())) => ui::print(format!("{id}: {wrong}: {cure}"))?,
-                Some(Err(error)) => {
-                    ui::failure(format!("{id}: {wrong}, and mending it failed"), &error)
-                }
-            }
-        }
-        let usable = health::cautions(project)
-            .map(|found| ui::health::cautions(&found))
-            .inspect_err(ui::report)
-            .is_ok();
-        if faults.is_empty() && usable {
-            ui::done("No problems found.");
-        } else if !faults.is_empty() && !self.fix {
-            ui::hint("'git agent doctor --fix' mends these, and loses no work");
-        }
-        Ok(Exit::done_if(
-            usable && (faults.is_empty() || (self.fix && health::faults(project).is_empty())),
-        ))
+        let diagnosis = ops::doctor(&shared::open()?, &DoctorRequest { fix: self.fix })?;
+        ui::health::diagnosis(&diagnosis)?;
+        Ok(Exit::done_if(diagnosis.is_healthy))
     }
 }

@@ -1,7 +1,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::job::{Claim, JobId};
-use crate::{process, ui, workspace};
+use crate::{ops, ui};
 
 /// Discard jobs, after saving their work
 ///
@@ -18,18 +17,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open_to_change()?;
-        let ids = shared::live_ids(project, &self.ids)?;
-        let discard = |id: &JobId| {
-            let parting = workspace::remove(project, &Claim::take_from_runner(project, id)?, true)?;
-            ui::jobs::dropped(project, &parting);
-            Ok(())
-        };
-        let results = process::in_parallel(ids.iter().collect(), discard);
-        shared::after_removal(project);
-        shared::conclude(
-            results.into_iter().filter_map(Result::err).collect(),
-            ids.len(),
-        )
+        let project = shared::open()?;
+        let dropped = ops::drop(&project, &shared::ids(&self.ids)?)?;
+        for job in &dropped.done {
+            ui::outcomes::dropped(job).print();
+        }
+        ui::outcomes::warn_if_folder_is_gone(&project);
+        Ok(shared::report_failures(
+            &dropped.failures,
+            dropped.done.len(),
+        ))
     }
 }

@@ -1,8 +1,10 @@
 use std::path::{Path, PathBuf};
 
-use super::{Exit, shared};
-use crate::error::{Result, refusal};
-use crate::{files, text, ui};
+use rustix::fs::Access;
+
+use super::{Exit, completion, shared};
+use crate::error::{Result, refuse};
+use crate::{files, ui};
 
 /// Install the man pages and the shell completions
 ///
@@ -21,56 +23,49 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, cli: clap::Command) -> Result<Exit> {
-        let (beside, data) = match self
-            .prefix
-            .as_ref()
-            .map(|prefix| shared::as_typed(prefix).join("share"))
-        {
-            Some(share) => (share.clone(), share),
-            None => defaults()?,
+        let prefix = self.prefix.as_deref().map(shared::as_typed);
+        let for_completions = match &prefix {
+            Some(prefix) => prefix.join("share"),
+            None => users_share()?,
         };
-        let (man, pages) = (beside.join("man/man1"), ui::manual::pages(cli)?);
-        pages
-            .iter()
-            .try_for_each(|(name, content)| files::write(&man.join(name), content))?;
-        ui::done(format!(
-            "Installed {} in {}",
-            ui::count(pages.len(), "man page"),
-            man.display()
-        ));
-        for (place, script) in ui::completion::SCRIPTS {
-            files::write(&data.join(place), script)?;
-            ui::done(format!("Installed {}", data.join(place).display()));
+        let for_pages = match prefix.or(prefix_of_this_program()?) {
+            Some(prefix) => prefix.join("share"),
+            None => for_completions.clone(),
+        };
+
+        let man = for_pages.join("man/man1");
+        let pages = ui::manual::pages(cli)?;
+        for (name, content) in &pages {
+            files::write(&man.join(name), content)?;
         }
-        let zsh =
-            text::quoted(&std::path::absolute(data.join("zsh/site-functions"))?.to_string_lossy());
-        ui::suggest(format!(
-            "for zsh, put this before 'compinit' in ~/.zshrc: fpath=({zsh} $fpath)"
-        ));
+        let mut scripts = Vec::new();
+        for (place, script) in completion::SCRIPTS {
+            let path = for_completions.join(place);
+            files::write(&path, script)?;
+            scripts.push(path);
+        }
+        let zsh = std::path::absolute(for_completions.join("zsh/site-functions"))?;
+        ui::outcomes::installed(pages.len(), &man, &scripts, &zsh);
         Ok(Exit::Done)
     }
 }
 
-/// The `share` folder beside this program's `bin`, and the user's own.
-fn defaults() -> Result<(PathBuf, PathBuf)> {
-    let own = std::env::var_os("XDG_DATA_HOME")
-        .filter(|dir| !dir.is_empty())
-        .map(PathBuf::from);
-    let own = own.or(std::env::home_dir().map(|home| home.join(".local/share")));
-    let own = own.ok_or_else(
-        || refusal!("there is no home folder to install in"; "name a place with --prefix"),
-    )?;
+fn users_share() -> Result<PathBuf> {
+    match (std::env::var_os("XDG_DATA_HOME"), std::env::home_dir()) {
+        (Some(dir), _) if !dir.is_empty() => Ok(dir.into()),
+        (_, Some(home)) => Ok(home.join(".local/share")),
+        (_, None) => refuse!("there is no home folder to install in"; "name a place with --prefix"),
+    }
+}
+
+/// The folder above this program's `bin`, if the user can write there.
+fn prefix_of_this_program() -> Result<Option<PathBuf>> {
     let program = std::env::current_exe()?;
-    let prefix = program
-        .parent()
-        .filter(|dir| dir.ends_with("bin"))
-        .and_then(Path::parent);
-    let writable =
-        |prefix: &&Path| rustix::fs::access(*prefix, rustix::fs::Access::WRITE_OK).is_ok();
-    Ok((
-        prefix
-            .filter(writable)
-            .map_or(own.clone(), |prefix| prefix.join("share")),
-        own,
-    ))
+    let bin = program.parent().filter(|dir| dir.ends_with("bin"));
+    match bin.and_then(Path::parent) {
+        Some(prefix) if rustix::fs::access(prefix, Access::WRITE_OK).is_ok() => {
+            Ok(Some(prefix.to_owned()))
+        }
+        _ => Ok(None),
+    }
 }

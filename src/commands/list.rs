@@ -1,6 +1,7 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::{process, status, ui};
+use crate::ops::{self, ListRequest};
+use crate::ui;
 
 /// List jobs, with their states and conflicts
 ///
@@ -22,32 +23,20 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(serde::Serialize)]
-struct Listing {
-    version: u32,
-    jobs: Vec<status::Status>,
-}
-
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open()?;
-        let mut jobs = shared::live_jobs(project);
-        jobs.extend(if self.all {
-            project.store.all_finished()
-        } else {
-            Vec::new()
-        });
-        jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
-        let jobs = match self.quick {
-            true => process::in_parallel(jobs, |job| status::quick(project, job)),
-            false => status::survey(project, jobs)?,
-        };
+        let project = shared::open()?;
+        let jobs = ops::list(
+            &project,
+            &ListRequest {
+                finished_too: self.all,
+                quick: self.quick,
+            },
+        )?;
         if self.json {
-            ui::print_json(&Listing { version: 1, jobs })?;
-        } else if jobs.is_empty() {
-            ui::say("No jobs. Start one with: git agent run <id> -m '<task>'");
+            ui::json::list(&jobs)?;
         } else {
-            ui::jobs::list(&jobs).show(&project.repo)?;
+            ui::jobs::list(&project, &jobs)?;
         }
         Ok(Exit::Done)
     }

@@ -1,10 +1,11 @@
 use std::fs::File;
 
 use super::{Exit, shared};
+use crate::cancel::TICK;
 use crate::error::{AtPath, Result};
-use crate::job::Flag;
-use crate::land::YARD;
-use crate::{files, process, ui};
+use crate::gate::LANDING;
+use crate::job::{Job, Presence, Project};
+use crate::{files, ops, process, ui};
 
 /// Print what a job's agents, checks and setup said
 ///
@@ -25,41 +26,40 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open()?;
-        let named = self.id.as_deref();
-        let job = (named != Some(YARD))
-            .then(|| shared::job_or_here(project, named))
-            .transpose()?;
-        let path = job
-            .as_ref()
-            .map_or(project.store.path("landing"), |job| {
-                project.store.dir_of(job)
-            })
-            .join("log");
-        let goes_on = || {
-            self.follow
-                && job
-                    .as_ref()
-                    .is_some_and(|job| Flag::Held.is_up(&project.store, &job.id))
+        let project = shared::open()?;
+        let job = match self.id.as_deref() {
+            Some(LANDING) => None,
+            id => Some(shared::job_or_here(&project, id)?),
         };
-        while goes_on() && !path.exists() {
-            std::thread::sleep(crate::cancel::TICK);
+        let path = ops::log_file(&project, job.as_ref());
+        while self.waits_for_more(&project, job.as_ref())? && !path.exists() {
+            std::thread::sleep(TICK);
         }
         let Some(mut log) = files::optional(File::open(&path)).at(&path)? else {
-            ui::say("Nothing has run there yet.");
+            ui::outcomes::no_log();
             return Ok(Exit::Done);
         };
-        if let Some(pager) = ui::Page::pager(&project.repo).filter(|_| !self.follow) {
-            return process::foreground(&pager.stdin_file(log)).map(|_| Exit::Done);
+        if !self.follow
+            && let Some(pager) = ui::pager(&project.repo)?
+        {
+            process::foreground(&pager.stdin_file(log))?;
+            return Ok(Exit::Done);
         }
         loop {
             // Asked before reading, so that the run's last words aren't missed.
-            let more = goes_on();
+            let waits = self.waits_for_more(&project, job.as_ref())?;
             std::io::copy(&mut log, &mut std::io::stdout())?;
-            if !more {
+            if !waits {
                 return Ok(Exit::Done);
             }
-            std::thread::sleep(crate::cancel::TICK);
+            std::thread::sleep(TICK);
+        }
+    }
+
+    fn waits_for_more(&self, project: &Project, job: Option<&Job>) -> Result<bool> {
+        match job {
+            Some(job) if self.follow => Presence::Held.is_there(&project.store, &job.id),
+            _ => Ok(false),
         }
     }
 }

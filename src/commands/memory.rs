@@ -1,8 +1,8 @@
 use super::Exit;
 use super::shared::{self, Text};
 use crate::error::{Result, refuse};
-use crate::memory::{Kind, Memory, NOTE_LIMIT};
-use crate::ui::{self, Page, Table};
+use crate::memory::{self, Kind, NOTE_LIMIT};
+use crate::ui;
 
 /// Keep notes that every job's agents are shown
 ///
@@ -60,50 +60,28 @@ enum Action {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let (memory, mut page) = (Memory(&project.store), Page::new());
-        match self
-            .action
-            .as_ref()
-            .unwrap_or(&Action::List { json: false })
-        {
-            Action::Add {
+        match &self.action {
+            Some(Action::Add {
                 name,
                 text,
                 finding,
-            } => {
+            }) => {
                 let Some(content) = text.read(NOTE_LIMIT)? else {
                     refuse!("a note needs text"; "give it with -m or -F")
                 };
                 let kind = if *finding { Kind::Finding } else { Kind::Note };
-                ui::done(format!(
-                    "Saved the {kind} '{}'.",
-                    memory.add(kind, name, &content)?
-                ));
+                ui::notes::saved(kind, &memory::add(&project, kind, name, &content)?);
             }
-            Action::List { json: true } => {
-                ui::print_json(&serde_json::json!({ "version": 1, "notes": memory.list() }))?
+            Some(Action::List { json: true }) => ui::json::notes(&memory::list(&project)?)?,
+            Some(Action::List { json: false }) | None => {
+                ui::notes::list(&project, memory::list(&project)?)?
             }
-            Action::List { .. } if memory.list().is_empty() => {
-                ui::say("No notes. Add one with: git agent memory add <name> -m '<text>'")
+            Some(Action::Show { name }) => {
+                ui::notes::show(&project, &memory::find(&project, name)?)?
             }
-            Action::List { .. } => {
-                let mut table = Table::new(&["NAME", "KIND", "TITLE"]);
-                memory
-                    .list()
-                    .into_iter()
-                    .for_each(|note| table.row([note.name, note.kind.to_string(), note.title]));
-                table.write(&mut page);
-                page.show(&project.repo)?;
-            }
-            Action::Show { name } => {
-                memory.find(name)?.iter().try_for_each(|note| {
-                    note.read().map(|content| page.line(content.trim_end()))
-                })?;
-                page.show(&project.repo)?;
-            }
-            Action::Remove { name } => {
-                memory.remove(name)?;
-                ui::done(format!("Removed '{name}'."));
+            Some(Action::Remove { name }) => {
+                memory::remove(&project, name)?;
+                ui::notes::removed(name);
             }
         }
         Ok(Exit::Done)

@@ -1,9 +1,10 @@
-use super::{Exit, add, shared};
+use super::{Exit, shared};
 use crate::config::Cleanup;
-use crate::error::{Result, refuse};
-use crate::job::{Chore, Claim, Event, Job, JobId, Project};
-use crate::land::{self, Candidate, Options, Verdict};
-use crate::{process, status, text, ui, workspace};
+use crate::error::Result;
+use crate::git::Hooks;
+use crate::job::{Project, Verdict};
+use crate::ops::{self, MergeRequest};
+use crate::{land, ui};
 
 /// Land jobs in their base, if the merged result passes the checks
 ///
@@ -70,157 +71,87 @@ struct Landing {
 
 impl Merge {
     pub fn run(&self) -> Result<Exit> {
-        self.landing.run(Options::default())
+        self.landing.run(&self.landing.request()?)
     }
 }
 
 impl Archive {
     pub fn run(&self) -> Result<Exit> {
-        self.landing.run(Options {
-            archive: true,
-            allow_incomplete: self.allow_incomplete,
-            ..Options::default()
-        })
+        let mut request = self.landing.request()?;
+        request.options.archive = true;
+        request.options.allow_incomplete = self.allow_incomplete;
+        self.landing.run(&request)
     }
 }
 
 impl Landing {
-    fn run(&self, options: Options) -> Result<Exit> {
-        let project = &shared::open_to_change()?;
-        let Self {
-            squash,
-            no_checks,
-            no_verify,
-            force,
-            ..
-        } = *self;
-        let options = Options {
-            squash,
-            no_checks,
-            no_verify,
-            force,
-            into: self.into.clone(),
-            ..options
-        };
-        let ids = if self.all {
-            ready_jobs(project)?
+    fn request(&self) -> Result<MergeRequest> {
+        let cleanup = if self.cleanup {
+            Some(Cleanup::Always)
+        } else if self.no_cleanup {
+            Some(Cleanup::Never)
         } else {
-            shared::ids(&self.ids)?
+            None
         };
-        if ids.is_empty() {
-            ui::say("No job is ready to land. 'git agent next' shows what needs you.");
-            return Ok(Exit::Done);
-        }
-        ids.iter()
-            .try_for_each(|id| project.store.require_any(id).map(drop))?;
-        let claims = Claim::take_all(project, &ids)?;
-        let candidate = |claim| Candidate::new(project, claim, &options);
-        let mut candidates = claims.iter().map(candidate).collect::<Result<Vec<_>>>()?;
-        project.repo.require_identity()?;
-        if options.archive {
-            add::warn_of_shared_requirements(
-                project,
-                &candidates
-                    .iter()
-                    .map(|it| it.job.clone())
-                    .collect::<Vec<_>>(),
-            );
-        }
-        if self.dry_run {
-            land::rehearse(project, &mut candidates, &options)?;
-            ui::landing::plan(project, &candidates, &options)?;
-            return Ok(Exit::done_if(
-                candidates
-                    .iter()
-                    .all(|it| it.verdict.as_ref().is_none_or(Verdict::has_landed)),
-            ));
-        }
-        crate::cancel::Cancel::on_signals()?;
-        land::land(project, &mut candidates, &options)?;
-
-        let verdicts = || {
-            candidates
-                .iter()
-                .filter_map(|it| Some((it, it.verdict.as_ref()?)))
-        };
-        verdicts().for_each(|(candidate, verdict)| ui::landing::verdict(&candidate.job, verdict));
-        let landed =
-            verdicts().filter(|(it, verdict)| verdict.has_landed() && it.job.end.is_none());
-        let to_remove = self.to_remove(project, landed.map(|(candidate, _)| candidate).collect());
-        process::in_parallel(to_remove, |candidate| clean_up(project, candidate.claim));
-        shared::after_removal(project);
-        Ok(
-            match verdicts().all(|(_, verdict)| matches!(verdict, Verdict::Refused(_))) {
-                true => Exit::Refused,
-                false => Exit::done_if(verdicts().all(|(_, verdict)| verdict.has_landed())),
+        let options = land::Options {
+            squash: self.squash,
+            into: self.into.clone(),
+            skip_checks: self.no_checks,
+            hooks: if self.no_verify {
+                Hooks::Skip
+            } else {
+                Hooks::Run
             },
-        )
-    }
-
-    /// The landed jobs whose worktrees are to go. It asks once, for all that it has to ask about.
-    fn to_remove<'a, 'b>(
-        &self,
-        project: &Project,
-        mut landed: Vec<&'a Candidate<'b>>,
-    ) -> Vec<&'a Candidate<'b>> {
-        let flag = [
-            (self.cleanup, Cleanup::Always),
-            (self.no_cleanup, Cleanup::Never),
-        ]
-        .into_iter()
-        .find(|it| it.0);
-        let policy = |candidate: &Candidate| {
-            flag.map_or_else(|| cleanup_of(project, &candidate.job), |it| it.1)
+            force: self.force,
+            ..land::Options::default()
         };
-        let unsure: Vec<_> = landed
-            .iter()
-            .filter(|it| policy(it) == Cleanup::Ask)
-            .map(|it| &it.job.id)
-            .collect();
-        let question = format!(
-            "Remove the worktree and branch of {}?",
-            text::listed(&unsure)
-        );
-        let agreed = !unsure.is_empty() && ui::ask(question, true).unwrap_or(true);
-        landed.retain(|it| policy(it) == Cleanup::Always || (policy(it) == Cleanup::Ask && agreed));
-        landed
+        Ok(MergeRequest {
+            jobs: shared::selection(self.all, &self.ids)?,
+            options,
+            cleanup,
+        })
+    }
+
+    fn run(&self, request: &MergeRequest) -> Result<Exit> {
+        let project = shared::open()?;
+        if self.dry_run {
+            preview(&project, request)
+        } else {
+            merge(&project, request)
+        }
     }
 }
 
-/// Those that the forecast says will conflict come last, and are tried all the same.
-fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
-    let statuses = status::survey(project, shared::live_jobs(project))?;
-    let (now, later) = status::landing_order(&statuses);
-    Ok(now
+fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
+    let preview = ops::preview_merge(project, request)?;
+    ui::landing::preview(&preview, &request.options)?;
+    let mut verdicts = preview.jobs.iter().filter_map(|job| job.verdict.as_ref());
+    Ok(Exit::done_if(verdicts.all(Verdict::has_landed)))
+}
+
+fn merge(project: &Project, request: &MergeRequest) -> Result<Exit> {
+    let ops::Merged { landings, cleanups } = ops::merge(project, request)?;
+    if landings.is_empty() {
+        ui::landing::nothing_is_ready();
+        return Ok(Exit::Done);
+    }
+    for landing in &landings {
+        ui::landing::verdict(&landing.job, &landing.verdict).print();
+    }
+    let mut to_remove = cleanups.agreed;
+    if ui::landing::ask_about_cleanup(&cleanups.to_ask_about) {
+        to_remove.extend(cleanups.to_ask_about);
+    }
+    ops::clean_up(project, &to_remove);
+    ui::outcomes::warn_if_folder_is_gone(project);
+
+    if landings
         .iter()
-        .chain(&later)
-        .map(|status| status.id.clone())
-        .collect())
-}
-
-pub fn cleanup_of(project: &Project, job: &Job) -> Cleanup {
-    project
-        .settings(&job.base)
-        .map_or(Cleanup::Never, |settings| settings.cleanup)
-}
-
-/// Removes a landed job's worktree and branch, and says whether it could.
-pub fn clean_up(project: &Project, claim: &Claim) -> bool {
-    let remove = || {
-        let job = project.store.require_live(&claim.id)?;
-        let at_what_landed = job.landed.as_ref().map(|landed| &landed.tip)
-            == job.last_commit(&project.repo).as_ref();
-        if !at_what_landed
-            || project
-                .worktree_of(&job)
-                .map_or(Ok(false), |it| it.is_dirty(&project.repo))?
-        {
-            refuse!("there is newer work in it");
-        }
-        workspace::remove(project, claim, false)
-    };
-    let removed = remove();
-    removed
-        .inspect_err(|error| project.emit(Event::Skipped(Chore::Cleanup(&claim.id), error)))
-        .is_ok()
+        .all(|landing| matches!(landing.verdict, Verdict::Refused(_)))
+    {
+        return Ok(Exit::Refused);
+    }
+    Ok(Exit::done_if(
+        landings.iter().all(|landing| landing.verdict.has_landed()),
+    ))
 }

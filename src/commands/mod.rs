@@ -2,10 +2,12 @@
 
 mod add;
 mod board;
+mod completion;
 mod diff;
 mod doctor;
 mod drop;
 mod gc;
+mod hidden;
 mod init;
 mod install;
 mod list;
@@ -29,9 +31,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Sensitive;
 use crate::error::Result;
-use crate::job::Project;
-use crate::process::supervisor;
-use crate::{git, ui, workspace};
+use crate::git::{self, Repo};
+use crate::{ops, ui};
 
 /// Run coding agents in worktrees of their own, and land what passes
 ///
@@ -117,45 +118,18 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     color_eyre::config::HookBuilder::blank()
         .display_env_section(false)
         .install()?;
-    // What the program asks of itself is kept out of the help, and away from the parser's cost.
-    match (args.get(1).and_then(|word| word.to_str()), &args[..]) {
-        (Some(supervisor::STAGE_COMMAND), [_, _, input, program, args @ ..]) => {
-            return Ok(Exit::Passed(
-                supervisor::supervise_stage(input.as_ref(), program, args)
-                    .inspect_err(ui::fatal)
-                    .unwrap_or(127),
-            ));
-        }
-        (Some(supervisor::HELPER_COMMAND), [_, _, program, args @ ..]) => {
-            return Ok(Exit::Passed(
-                supervisor::supervise_helper(program, args)
-                    .inspect_err(ui::fatal)
-                    .unwrap_or(127),
-            ));
-        }
-        (Some(workspace::SWEEP_COMMAND), _) => {
-            return workspace::sweep(&Project::open(|_| ())?).map(|()| Exit::Done);
-        }
-        (Some(ui::completion::COMMAND), [_, _, _, words @ ..]) => {
-            let words: Vec<_> = words
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect();
-            return ui::print_raw(ui::completion::complete(Cli::command(), &words).as_bytes())
-                .map(|()| Exit::Done);
-        }
-        _ => {}
+    if let Some(exit) = hidden::execute(&args)? {
+        return Ok(exit);
     }
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(usage) => {
-            return Ok(usage.print().map(|()| {
-                if usage.use_stderr() {
-                    Exit::Usage
-                } else {
-                    Exit::Done
-                }
-            })?);
+            usage.print()?;
+            return Ok(if usage.use_stderr() {
+                Exit::Usage
+            } else {
+                Exit::Done
+            });
         }
     };
     if cli.quiet {
@@ -165,21 +139,18 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
         git::trace_with(ui::trace);
     }
     let command = cli.command.unwrap_or(Command::List(list::Args::default()));
-    let error = match command.run() {
-        Err(error) => error,
-        done => return done,
-    };
+    let result = command.run();
     // Commands ask for trust before they change anything, so after a yes they can start over.
-    match error.downcast_ref::<Sensitive>() {
-        Some(sensitive)
-            if !shared::is_nested()
-                && ui::ask(format!("{sensitive}\nTrust them?"), false) == Some(true) =>
-        {
-            sensitive.trust(&git::Repo::discover()?)?;
-            command.run()
+    if let Err(error) = &result
+        && let Some(untrusted) = error.downcast_ref::<Sensitive>()
+    {
+        let repo = Repo::discover()?;
+        if !ops::is_nested(&repo.location) && ui::outcomes::ask_for_trust(untrusted) {
+            untrusted.trust(&repo)?;
+            return command.run();
         }
-        _ => Err(error),
     }
+    result
 }
 
 impl Command {

@@ -1,8 +1,7 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::memory::{Kind, Memory};
-use crate::ui::morning::Report;
-use crate::{status, ui};
+use crate::ui::morning::Agenda;
+use crate::{ops, ui};
 
 /// Say what is ready, what needs you, and what to type for each
 ///
@@ -19,18 +18,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open()?;
-        let statuses = status::survey(project, shared::live_jobs(project))?;
-        let findings = Memory(&project.store)
-            .list()
-            .into_iter()
-            .filter(|note| note.kind == Kind::Finding);
-        let report = Report::new(&statuses, findings.collect());
+        let project = shared::open()?;
+        let morning = ops::next(&project)?;
+        let agenda = Agenda::new(&morning);
         if self.json {
-            ui::print_json(&report)
+            ui::json::print(&agenda)?;
         } else {
-            report.page().show(&project.repo)
+            agenda.page().show(&project.repo)?;
         }
-        .map(|()| Exit::Done)
+        Ok(Exit::Done)
     }
 }

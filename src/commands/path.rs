@@ -1,5 +1,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
+use crate::git::Worktree;
 use crate::job::Project;
 use crate::ui;
 
@@ -15,11 +16,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let find = |project: Project| {
-            project.require_worktree(&shared::job_or_here(&project, self.id.as_deref())?)
-        };
         // Shell prompts call this, so it starts no git unless there may be something to settle.
-        let worktree = find(Project::open(ui::listen)?).or_else(|_| find(shared::open()?))?;
-        ui::print_path(worktree.root()).map(|()| Exit::Done)
+        let worktree = match self.worktree(&Project::open(ui::listener())?) {
+            Ok(worktree) => worktree,
+            Err(_) => self.worktree(&shared::open()?)?,
+        };
+        ui::print_path(worktree.root())?;
+        Ok(Exit::Done)
+    }
+
+    fn worktree(&self, project: &Project) -> Result<Worktree> {
+        project.require_worktree(&shared::job_or_here(project, self.id.as_deref())?)
     }
 }

@@ -1,8 +1,7 @@
 use super::{Exit, shared};
-use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::job::Claim;
-use crate::land::{self, Candidate, Delivery, Options, Push};
+use crate::land::{self, Delivery};
+use crate::ops::{self, PushRequest};
 use crate::ui;
 
 /// Check jobs and push their branches, for a base that takes only pull requests
@@ -33,36 +32,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open_to_change()?;
-        let Self {
-            archive,
-            allow_incomplete,
-            force,
-            ..
-        } = *self;
-        let options = Options {
-            archive,
-            allow_incomplete,
-            force,
-            ..Options::default()
+        let project = shared::open()?;
+        let options = land::Options {
+            archive: self.archive,
+            allow_incomplete: self.allow_incomplete,
+            force: self.force,
+            ..land::Options::default()
         };
-        let claims = Claim::take_all(project, &shared::live_ids(project, &self.ids)?)?;
-        let prepare = |claim| {
-            let candidate = Candidate::new(project, claim, &options)?;
-            Ok((Push::new(project, &candidate.job, self.pr)?, candidate))
+        let request = PushRequest {
+            ids: shared::ids(&self.ids)?,
+            options,
+            pull_request: self.pr,
         };
-        let prepared = claims.iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        project.repo.require_identity()?;
-        Cancel::on_signals()?;
-        let mut all_pushed = true;
-        for (how, mut candidate) in prepared {
-            let delivery = land::push(project, &mut candidate, &how, &options);
-            match &delivery {
-                Ok(delivery) => ui::landing::delivery(&candidate.job, delivery),
-                Err(error) => ui::failure(&candidate.job.id, error),
-            }
-            all_pushed &= matches!(delivery, Ok(Delivery::Pushed { .. }));
+        let mut all_are_pushed = true;
+        for (job, delivery) in ops::push(&project, &request)? {
+            ui::landing::delivery(&job, &delivery);
+            all_are_pushed &= matches!(delivery, Ok(Delivery::Pushed { .. }));
         }
-        Ok(Exit::done_if(all_pushed))
+        Ok(Exit::done_if(all_are_pushed))
     }
 }

@@ -1,7 +1,6 @@
-use super::{Exit, add, shared};
+use super::{Exit, shared};
 use crate::error::Result;
-use crate::job::Claim;
-use crate::{ui, workspace};
+use crate::{ops, ui};
 
 /// Bring back a finished job as it was
 ///
@@ -18,16 +17,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let (project, id) = (&shared::open_to_change()?, self.id.parse()?);
-        project.store.require_any(&id)?;
-        let claim = Claim::take(project, &id)?;
-        let mut job = workspace::restore(project, &claim)?;
-        // The work is back, which is what was asked for. The next run provisions it if this can't.
-        match workspace::provision_job(project, &claim, &mut job) {
-            Ok(()) => drop(add::report_setup(&job)),
-            Err(error) => ui::caution(&error),
-        }
-        ui::say(format!("Restored {id}."));
-        ui::print_path(project.require_worktree(&job)?.root()).map(|()| Exit::Done)
+        let restored = ops::restore(&shared::open()?, &self.id.parse()?)?;
+        ui::outcomes::restored(&restored).print();
+        ui::print_path(&restored.path)?;
+        Ok(Exit::Done)
     }
 }

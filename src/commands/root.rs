@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use super::Exit;
 use crate::error::Result;
 use crate::git::Location;
@@ -19,8 +21,12 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let location = Location::current()?;
-        let main = location.main.as_deref().filter(|_| self.main);
-        ui::print_path(main.or(location.here.as_deref()).unwrap_or(location.home()))
-            .map(|()| Exit::Done)
+        let root: &Path = match (&location.main, &location.here) {
+            (Some(main), _) if self.main => main,
+            (_, Some(here)) => here,
+            (_, None) => location.home(),
+        };
+        ui::print_path(root)?;
+        Ok(Exit::Done)
     }
 }

@@ -1,7 +1,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::job::{Claim, Flag, request_stop};
-use crate::ui;
+use crate::{ops, ui};
 
 /// End runs, and keep their work
 ///
@@ -23,29 +22,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = &shared::open_to_change()?;
-        let ids = if self.all {
-            project.store.live_ids()
-        } else {
-            shared::live_ids(project, &self.ids)?
-        };
-        let (mut held, idle): (Vec<_>, Vec<_>) = ids
-            .iter()
-            .partition(|id| Flag::Held.is_up(&project.store, id));
-        match self.all {
-            true if held.is_empty() => ui::say("No job is running."),
-            true => {}
-            false => idle
-                .iter()
-                .for_each(|id| ui::say(format!("{id} is not running."))),
-        }
-        // The queued ones first, so that none of them starts in the slot of one that has stopped.
-        held.sort_by_key(|id| Flag::Running.is_up(&project.store, id));
-        held.iter()
-            .try_for_each(|id| request_stop(&project.store, id))?;
-        for id in held {
-            Claim::take_from_runner(project, id)?;
-            ui::done(format!("Stopped {id}."));
+        let stopped = ops::stop(&shared::open()?, &shared::selection(self.all, &self.ids)?)?;
+        for message in ui::outcomes::stopped(&stopped) {
+            message.print();
         }
         Ok(Exit::Done)
     }

@@ -1,7 +1,6 @@
 use super::{Exit, shared};
-use crate::config::FILE;
 use crate::error::Result;
-use crate::ui;
+use crate::{ops, ui};
 
 /// Allow the commands in .ithyno.toml to run
 ///
@@ -19,24 +18,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let project = shared::open_to_change()?;
-        let sensitive = &project
-            .settings(&project.base(self.base.as_deref())?)?
-            .sensitive;
-        project
-            .lock_registry()
-            .and_then(|_registry| sensitive.trust(&project.repo))?;
-        match &sensitive.lines[..] {
-            [] => ui::done(format!(
-                "Nothing in {FILE} on '{}' needs trust.",
-                sensitive.base
-            )),
-            lines => ui::done(format!(
-                "Trusted these settings of {FILE} on '{}':\n    {}",
-                sensitive.base,
-                lines.join("\n    ")
-            )),
-        }
+        let trusted = ops::trust(&shared::open()?, self.base.as_deref())?;
+        ui::outcomes::trusted(&trusted);
         Ok(Exit::Done)
     }
 }

@@ -152,6 +152,12 @@ pub struct Gated<T> {
 }
 
 impl<T> Gated<T> {
+    /// For refusing at the start what would be refused later on.
+    pub fn require_trust(&self) -> Result<()> {
+        self.get()?;
+        Ok(())
+    }
+
     pub fn get(&self) -> Result<&T> {
         match &self.waits_for {
             Some(sensitive) => Err(Sensitive::clone(sensitive).into()),

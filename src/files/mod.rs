@@ -2,6 +2,7 @@
 
 mod copy;
 mod lock;
+mod patterns;
 
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -17,6 +18,7 @@ use walkdir::WalkDir;
 
 pub use self::copy::Copier;
 pub use self::lock::Lock;
+pub use self::patterns::{Patterns, exact_pattern};
 use crate::error::{AtPath, Result, WrapErr};
 use crate::text;
 
@@ -147,6 +149,19 @@ pub fn remove(path: &Path) -> Result<()> {
         remove(&child)?;
     }
     fs::remove_dir(path).at(path)
+}
+
+/// A symlink to an empty folder is none.
+pub fn is_empty_folder(path: &Path) -> Result<bool> {
+    Ok(path.is_dir() && !path.is_symlink() && children(path)?.is_empty())
+}
+
+/// Tidies up after the last thing in a folder has gone.
+pub fn remove_parent_if_empty(path: &Path) {
+    if let Some(parent) = path.parent() {
+        // It fails for a folder that holds anything.
+        let _ = fs::remove_dir(parent);
+    }
 }
 
 /// The disk space that a tree takes in bytes, as far as it can be read.

@@ -25,7 +25,7 @@ pub use self::objects::TreeEntry;
 pub use self::oid::Oid;
 pub use self::repo::Repo;
 pub use self::roots::{Location, is_checkout, pointer};
-pub use self::worktree::{Change, Submodule, Worktree};
+pub use self::worktree::{Change, LIST_IGNORED, OWN_EXCLUDES, Submodule, Worktree};
 
 /// A branch's full ref, which no tag can shadow.
 pub fn heads(branch: &str) -> String {

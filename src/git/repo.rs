@@ -114,6 +114,13 @@ impl Repo {
         Ok(())
     }
 
+    /// False only where it is sure, so that a git process can be spared.
+    pub fn may_have_hook(&self, name: &str) -> Result<bool> {
+        let mut keys = self.config()?.entries().map(|(key, _)| key);
+        let is_configured = keys.any(|key| key == "core.hookspath" || key.starts_with("hook."));
+        Ok(is_configured || self.common().join("hooks").join(name).exists())
+    }
+
     /// What a full ref points at, unless there is no such ref.
     pub fn find_ref(&self, name: &str) -> Result<Option<Oid>> {
         let Some(gix) = self.gix() else {
@@ -245,13 +252,6 @@ impl Repo {
             .collect())
     }
 
-    pub fn worktrees(&self) -> Vec<Worktree> {
-        self.main_worktree()
-            .into_iter()
-            .chain(self.linked_worktrees().unwrap_or_default())
-            .collect()
-    }
-
     /// The worktree that has `branch` checked out, if any does.
     pub fn worktree_on(&self, branch: &str) -> Result<Option<Worktree>> {
         if let Some(main) = self.main_worktree()
@@ -267,13 +267,6 @@ impl Repo {
             }
         }
         Ok(None)
-    }
-}
-
-impl Git {
-    /// Lets `git!` add to a command that is already under construction.
-    pub fn git(self) -> Self {
-        self
     }
 }
 

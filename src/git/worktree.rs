@@ -10,6 +10,19 @@ use crate::error::{AtPath, Result};
 use crate::files;
 use crate::process::Oversight;
 
+/// The name of [`Worktree::own_excludes`] in the git directory.
+pub const OWN_EXCLUDES: &str = "git-agent-exclude";
+
+/// The command that lists the topmost paths that git ignores.
+pub const LIST_IGNORED: [&str; 6] = [
+    "ls-files",
+    "-z",
+    "--others",
+    "--ignored",
+    "--exclude-standard",
+    "--directory",
+];
+
 #[derive(Clone, Debug)]
 pub struct Worktree {
     root: PathBuf,
@@ -86,16 +99,6 @@ impl Worktree {
         ))
     }
 
-    pub fn of_any_repository(root: &Path) -> Option<Self> {
-        let git_dir = roots::git_dir_at(&root.join(".git"))?;
-        Some(Self::new(
-            root,
-            &git_dir,
-            &roots::common_of(&git_dir),
-            &Oversight::default(),
-        ))
-    }
-
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -117,7 +120,19 @@ impl Worktree {
     /// Ignore patterns for this worktree alone, which git has no file for. If it exists, it stands
     /// in for the user's global one.
     pub fn own_excludes(&self) -> PathBuf {
-        self.git_dir.join("git-agent-exclude")
+        self.git_dir.join(OWN_EXCLUDES)
+    }
+
+    /// A new worktree has no index until its files are all there.
+    pub fn is_checked_out(&self) -> bool {
+        self.git_dir.join("index").exists()
+    }
+
+    /// The files of its own that git takes locks on.
+    pub fn lockable_files(&self) -> Vec<PathBuf> {
+        ["index", "HEAD", "ORIG_HEAD"]
+            .map(|name| self.git_dir.join(name))
+            .into()
     }
 
     pub fn is_merging(&self) -> bool {

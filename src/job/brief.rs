@@ -23,8 +23,7 @@ pub struct Brief {
     pub follow_ups: Vec<FollowUp>,
     pub agent: Option<String>,
     pub handoff: Option<String>,
-    /// What the next code stage has to fix.
-    pub findings: Vec<Finding>,
+
     /// The files that a merge left conflict markers in.
     pub conflicted: Vec<PathBuf>,
     /// The agent's message for the commit that is yet to be made.
@@ -39,7 +38,7 @@ pub struct FollowUp {
     pub text: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// Who found it: a check, the review, a hook.
     #[serde(default)]
@@ -57,15 +56,21 @@ impl Brief {
 
     /// The bytes that count towards [`TASK_LIMIT`].
     pub fn size(&self) -> usize {
-        let follow_ups = self
-            .follow_ups
-            .iter()
-            .flat_map(|it| [&it.text].into_iter().chain(&it.question));
-        self.task.iter().chain(follow_ups).map(String::len).sum()
+        let mut size = self.task.as_ref().map_or(0, String::len);
+        for follow_up in &self.follow_ups {
+            size += follow_up.text.len() + follow_up.question.as_ref().map_or(0, String::len);
+        }
+        size
     }
 }
 
 impl Finding {
+    /// One after the other, each on lines of its own.
+    pub fn join(findings: &[Self]) -> String {
+        let texts: Vec<_> = findings.iter().map(Self::to_string).collect();
+        texts.join("\n")
+    }
+
     pub fn new(source: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             source: source.into(),
@@ -80,12 +85,14 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.source)?;
-        self.severity
-            .iter()
-            .try_for_each(|severity| write!(f, " ({severity})"))?;
+        if let Some(severity) = &self.severity {
+            write!(f, " ({severity})")?;
+        }
         if let Some(file) = &self.file {
             write!(f, ", {file}")?;
-            self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+            if let Some(line) = self.line {
+                write!(f, ":{line}")?;
+            }
         }
         write!(f, ": {}", self.message)
     }

@@ -1,13 +1,15 @@
-//! Who is doing what with a job, told by locks alone.
+//! The sole right to change a job, and asking its runner to let go.
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Event, JobId, Project, Store};
+use super::{Event, JobId, Presence, Project, Store};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::process;
+
+/// After this many tries, about a second, the user is told what the wait is for.
+const SILENT_TRIES: u64 = 50;
 
 /// The sole right to change the job of one id. Readers never touch this lock.
 pub struct Claim {
@@ -17,19 +19,15 @@ pub struct Claim {
     live_dir: PathBuf,
 }
 
-/// A lock in a job's folder that tells readers something.
+/// What to do about a job that a runner holds.
 #[derive(Clone, Copy)]
-pub enum Flag {
-    /// A runner has the job in its queue.
-    Held,
-    /// That runner is working on it now.
-    Running,
-    /// A person has a command or an agent open in its worktree.
-    Visited,
+pub enum IfRunning {
+    Refuse,
+    Stop,
 }
 
 impl Claim {
-    /// Its time is when the job's last stage ended, which the supervisor sets.
+    /// The supervisor sets this file's time whenever a stage of the job ends.
     pub fn file(store: &Store, id: &JobId) -> PathBuf {
         store.path("claims").join(id.folded())
     }
@@ -50,57 +48,47 @@ impl Claim {
         }))
     }
 
-    /// Waits for another command to be done with the job, but not for a run.
-    pub fn take(project: &Project, id: &JobId) -> Result<Self> {
-        Self::wait(
-            project,
-            id,
-            || refuse!("job '{id}' is running"; "wait for it, or end the run with 'git agent stop {id}'"),
-        )
-    }
-
-    /// Asks the job's runner, if it has one, to let go, and waits until it has.
-    pub fn take_from_runner(project: &Project, id: &JobId) -> Result<Self> {
-        Self::wait(project, id, || request_stop(&project.store, id))
-    }
-
-    fn wait(project: &Project, id: &JobId, if_held: impl Fn() -> Result<()>) -> Result<Self> {
-        let mut attempts = 0;
+    /// Waits for any other command to be done with the job.
+    pub fn take(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Self> {
+        let mut tries = 0;
         loop {
             if let Some(claim) = Self::try_take(&project.store, id)? {
                 return Ok(claim);
             }
-            if Flag::Held.is_up(&project.store, id) {
-                if_held()?;
+            if Presence::Held.is_there(&project.store, id)? {
+                match if_running {
+                    IfRunning::Stop => request_stop(&project.store, id)?,
+                    IfRunning::Refuse => refuse!(
+                        "job '{id}' is running";
+                        "wait for it, or end the run with 'git agent stop {id}'"
+                    ),
+                }
             }
-            attempts += 1;
-            if attempts == 50 {
+            tries += 1;
+            if tries == SILENT_TRIES {
                 project.emit(Event::WaitingForJob(id));
             }
-            std::thread::sleep(Duration::from_millis(attempts.min(100)));
+            project.cancel().check()?;
+            std::thread::sleep(Duration::from_millis(tries.min(100)));
         }
     }
 
-    /// Claims several jobs in one order, so that two commands can't each wait for the other.
+    /// Claims several jobs, and returns the claims in the order of `ids`.
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
         process::allow_open_files(3 * ids.len() as u64 + 512);
+        // Every command takes them in one order, so that no two can each wait for the other.
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
         sorted.sort_by_key(|(_, id)| id.folded());
-        if let Some(pair) = sorted
-            .windows(2)
-            .find(|pair| pair[0].1.folded() == pair[1].1.folded())
-        {
-            refuse!(
-                "'{}' and '{}' are the same job id: case doesn't count",
-                pair[0].1,
-                pair[1].1
-            );
+        for [(_, one), (_, other)] in sorted.array_windows() {
+            if one.folded() == other.folded() {
+                refuse!("'{one}' and '{other}' are the same job id: case doesn't count");
+            }
         }
-        let claims = sorted
-            .into_iter()
-            .map(|(at, id)| Ok((at, Self::take(project, id)?)));
-        let mut claims = claims.collect::<Result<Vec<_>>>()?;
-        claims.sort_by_key(|(at, _)| *at);
+        let mut claims = Vec::new();
+        for (position, id) in sorted {
+            claims.push((position, Self::take(project, id, IfRunning::Refuse)?));
+        }
+        claims.sort_by_key(|(position, _)| *position);
         Ok(claims.into_iter().map(|(_, claim)| claim).collect())
     }
 
@@ -112,35 +100,8 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         if !self.live_dir.exists() {
-            let _ = fs::remove_file(&self.file);
-        }
-    }
-}
-
-impl Flag {
-    fn file(self, store: &Store, id: &JobId) -> PathBuf {
-        store.live_dir(id).join(match self {
-            Self::Held => "held",
-            Self::Running => "running",
-            Self::Visited => "visited",
-        })
-    }
-
-    /// The flag stays up until the lock is dropped or its process dies.
-    pub fn raise(self, store: &Store, id: &JobId) -> Result<Lock> {
-        let file = self.file(store, id);
-        if matches!(self, Self::Visited) {
-            Lock::share(&file)
-        } else {
-            Lock::wait(&file, &crate::cancel::Cancel::default())
-        }
-    }
-
-    pub fn is_up(self, store: &Store, id: &JobId) -> bool {
-        let file = self.file(store, id);
-        match self {
-            Self::Visited => file.exists() && matches!(Lock::try_take(&file), Ok(None)),
-            _ => Lock::is_held(&file).unwrap_or(false),
+            // A file that stays is only litter.
+            let _ = std::fs::remove_file(&self.file);
         }
     }
 }
@@ -154,6 +115,6 @@ pub fn request_stop(store: &Store, id: &JobId) -> Result<()> {
     files::write(&stop_request(store, id), "")
 }
 
-pub fn stop_requests(store: &Store) -> Vec<JobId> {
+pub fn stop_requests(store: &Store) -> Result<Vec<JobId>> {
     store.ids_in("stop")
 }

@@ -3,57 +3,36 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::{Finding, Job, JobId};
+use super::{Finding, Job, JobId, Stage, Verdict};
 use crate::error::Report;
 
-/// The values of `GIT_AGENT_STAGE`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    Setup,
-    Code,
-    Check,
-    Review,
-    Verify,
-    Teardown,
-    Command,
-}
-
-super::display_as_serialized!(Stage);
-
-#[derive(Clone, PartialEq)]
-pub enum Wait {
-    Slot,
-    Dependencies(Vec<JobId>),
-    Limit(Timestamp),
-}
-
-/// Where there is a `site`, it is a job's id or the name of the landing worktree.
+/// A `worktree` is named by its job's id, or by the id of a check worktree.
 pub enum Event<'a> {
     Queued(&'a JobId, &'a Wait),
     Started {
-        site: &'a str,
+        worktree: &'a str,
         stage: Stage,
         round: u32,
         what: &'a str,
     },
     Activity {
-        site: &'a str,
+        worktree: &'a str,
         line: &'a str,
     },
     Ended {
-        site: &'a str,
+        worktree: &'a str,
     },
     Copying {
-        site: &'a str,
+        worktree: &'a str,
         files: u64,
     },
     SentBack(&'a JobId, &'a [Finding]),
     RunEnded(&'a Job),
+    /// A run's attempt to land the job is settled.
+    Landing(&'a Job, &'a Verdict),
     SetAside {
-        site: &'a str,
+        worktree: &'a str,
         stage: Stage,
         reference: &'a str,
     },
@@ -65,21 +44,73 @@ pub enum Event<'a> {
     WaitingForJob(&'a JobId),
     WaitingToLand,
     Adopted(&'a JobId),
-    Recovered {
-        what: &'a str,
-        finished: bool,
+    Recovered(Unfinished<'a>, Recovery),
+    /// `run --all` leaves alone a job that it would have taken.
+    PassedOver(&'a JobId, Obstacle),
+    /// Two OpenSpec changes modify one requirement.
+    SharedRequirement {
+        one: &'a JobId,
+        other: &'a JobId,
+        requirement: &'a str,
     },
+    /// Provisioning outside a run has left the job blocked, for this cause.
+    SetupFailed(&'a JobId, &'a str),
+    /// A person's command is about to run in a job that a runner holds.
+    VisitingRun(&'a JobId),
     Unguarded(&'a str),
     NoChecks,
     HooksMissing(&'a Path),
-    Skipped(Chore<'a>, &'a Report),
+    /// Something failed that need not stop the command.
+    Failed(Chore<'a>, &'a Report),
 }
 
-/// Work that may fail without stopping the command.
+/// What a queued job waits for.
+#[derive(Clone, PartialEq)]
+pub enum Wait {
+    Slot,
+    Dependencies(Vec<JobId>),
+    /// Another job that changes the same files, and is to land first.
+    Rival(JobId),
+    Limit(Timestamp),
+}
+
+/// What a killed command was in the middle of.
+pub enum Unfinished<'a> {
+    Adding(&'a JobId),
+    Removing(&'a JobId),
+    Restoring(&'a JobId),
+    LandingIn(&'a str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recovery {
+    Finished,
+    Undone,
+}
+
+#[derive(Clone, Copy)]
+pub enum Obstacle {
+    InUse,
+    Edited,
+    OffBranch,
+    NoWorktree,
+}
+
 pub enum Chore<'a> {
     Fetch(&'a str),
+    Provision(&'a JobId),
     Teardown(&'a str),
-    Recovery(&'a str),
+    RecoverJob(&'a JobId),
+    RecoverLanding,
+    /// Taking in the worktree that has this git directory.
+    Adopt(&'a Path),
+    StartSweeper,
     Outbox(&'a str),
     Cleanup(&'a JobId),
+    CloseCheckWorktrees,
+    ReadRecord,
+    /// Finding out how a job stands.
+    Survey(&'a JobId),
+    Forecast,
+    SaveRecord(&'a JobId),
 }

@@ -49,14 +49,18 @@ pub fn check_name(name: &str, kind: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    refuse!("'{}' is not a valid {kind}: {fault}", text::head(name, 60).escape_debug(); "use a short name such as 'fix-login'")
+    refuse!(
+        "'{}' is not a valid {kind}: {fault}", text::head(name, 60).escape_debug();
+        "use a short name such as 'fix-login'"
+    )
 }
 
 impl FromStr for JobId {
     type Err = Report;
 
     fn from_str(id: &str) -> Result<Self> {
-        check_name(id, "job id").map(|()| Self(id.to_owned()))
+        check_name(id, "job id")?;
+        Ok(Self(id.to_owned()))
     }
 }
 

@@ -1,17 +1,29 @@
-//! Jobs as they are stored: ids, records, the state folder and the locks on it.
+//! Jobs as they are stored: ids, records and their states, the state folder and the locks on it.
 
 mod brief;
 mod claim;
 mod event;
+mod format;
 mod id;
+mod journal;
+mod names;
+mod presence;
 mod project;
 mod record;
+mod state;
 mod store;
+mod verdict;
 
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
-pub use self::claim::{Claim, Flag, request_stop, stop_requests};
-pub use self::event::{Chore, Event, Stage, Wait};
+pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
+pub use self::event::{Chore, Event, Obstacle, Recovery, Unfinished, Wait};
 pub use self::id::{JobId, check_name};
-pub use self::project::Project;
-pub use self::record::*;
-pub use self::store::Store;
+pub use self::journal::{Advance, Entry, Journal, Subject};
+pub(crate) use self::names::display_as_serialized;
+pub use self::names::{Reason, Stage, StepName};
+pub use self::presence::Presence;
+pub use self::project::{Listener, Project, SharedLock};
+pub use self::record::{Dependency, Job, Pushed, RunRecord, Usage};
+pub use self::state::{End, Inspection, JobState, Landed, Phase, Removal, Step, Transition};
+pub use self::store::{RECORD, Records, Store};
+pub use self::verdict::Verdict;

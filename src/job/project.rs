@@ -1,37 +1,129 @@
 //! A repository with its jobs: the context that every command works in.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Event, Job, JobId, Store};
-use crate::config::Settings;
+use super::{Chore, Event, Job, JobId, Records, Store};
+use crate::cancel::Cancel;
+use crate::config::{Period, Settings};
 use crate::error::{Result, refuse};
-use crate::files::Lock;
+use crate::files::{self, Lock};
 use crate::git::{Base, Repo, Worktree};
-use crate::{files, text};
+use crate::process::{Attendance, Oversight};
+use crate::text;
 
+pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+
+#[derive(Clone)]
 pub struct Project {
     pub repo: Repo,
     pub store: Store,
-    listener: fn(Event),
-    /// Each base's settings are read once, so that they can't change under a run.
-    settings: Mutex<HashMap<Base, Arc<Settings>>>,
+    listener: Listener,
+    /// Each base's settings are read once, so that they can't change in the middle of a step.
+    settings: Arc<Mutex<HashMap<Base, Arc<Settings>>>>,
+}
+
+/// The locks that are about no one job. They are taken after jobs' claims, and in this order.
+#[derive(Clone, Copy)]
+pub enum SharedLock {
+    /// Landings share a worktree, and race for the base.
+    Landing,
+    /// Two fetches of one branch race for its ref.
+    Fetch,
+    /// Git's commands that add and remove worktrees, branches and config race with each other.
+    Registry,
+    Ports,
+    Memory,
 }
 
 impl Project {
-    pub fn open(listener: fn(Event)) -> Result<Self> {
+    pub fn open(listener: Listener) -> Result<Self> {
         let repo = Repo::discover()?;
+        let store = Store::open(repo.common())?;
         Ok(Self {
-            store: Store::open(repo.common())?,
             repo,
+            store,
             listener,
-            settings: Mutex::default(),
+            settings: Arc::default(),
         })
+    }
+
+    /// The same project, with settings as they are from now on.
+    pub fn reloaded(&self) -> Self {
+        Self {
+            repo: self.repo.reloaded(),
+            settings: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// The same project, for one worker of a run. `cancel` ends whatever it waits for, and none of
+    /// its calls to git takes longer than `time_limit`.
+    pub fn unattended(&self, cancel: &Cancel, time_limit: Period) -> Self {
+        let mut project = self.clone();
+        project.repo.oversight = Oversight {
+            cancel: cancel.clone(),
+            attendance: Attendance::Unattended {
+                time_limit: time_limit.0,
+            },
+        };
+        project
+    }
+
+    /// The same project, with its events going to another listener.
+    pub fn heard_by(&self, listener: Listener) -> Self {
+        Self {
+            listener,
+            ..self.clone()
+        }
+    }
+
+    pub fn cancel(&self) -> &Cancel {
+        &self.repo.oversight.cancel
     }
 
     pub fn emit(&self, event: Event) {
         (self.listener)(event);
+    }
+
+    /// Reports the failure of work that the command can go on without.
+    pub fn tolerate<T>(&self, chore: Chore, result: Result<T>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.emit(Event::Failed(chore, &error));
+                None
+            }
+        }
+    }
+
+    /// The jobs whose records can be read. Each of the others is reported.
+    pub fn readable(&self, records: Records) -> Vec<Job> {
+        for (_, error) in &records.damaged {
+            self.emit(Event::Failed(Chore::ReadRecord, error));
+        }
+        records.jobs
+    }
+
+    pub fn lock(&self, lock: SharedLock) -> Result<Lock> {
+        Lock::wait(&self.lock_file(lock)?, self.cancel())
+    }
+
+    pub fn try_lock(&self, lock: SharedLock) -> Result<Option<Lock>> {
+        Lock::try_take(&self.lock_file(lock)?)
+    }
+
+    fn lock_file(&self, lock: SharedLock) -> Result<PathBuf> {
+        self.store.prepare()?;
+        let name = match lock {
+            SharedLock::Landing => "landing",
+            SharedLock::Fetch => "fetch",
+            SharedLock::Registry => "registry",
+            SharedLock::Ports => "ports",
+            SharedLock::Memory => "memory",
+        };
+        Ok(self.store.path("locks").join(name))
     }
 
     pub fn settings(&self, base: &Base) -> Result<Arc<Settings>> {
@@ -42,22 +134,32 @@ impl Project {
         Ok(known[base].clone())
     }
 
+    /// The settings for what concerns no one job.
+    pub fn own_settings(&self) -> Result<Arc<Settings>> {
+        self.settings(&self.base(None)?)
+    }
+
     /// The base for a new job: the flag, else the setting, else what is checked out here. Inside
     /// a job's worktree it is that job's base.
     pub fn base(&self, flag: Option<&str>) -> Result<Base> {
-        let base = match (flag, self.job_here()) {
-            (Some(name), _) => Base::parse(&self.repo, name)?,
-            (None, Some(job)) => job.base,
-            (None, None) => self.base_seen_from(&self.repo.location.git_dir)?,
+        let base = if let Some(name) = flag {
+            Base::parse(&self.repo, name)?
+        } else if let Some(job) = self.job_here()? {
+            job.base
+        } else {
+            self.base_seen_from(&self.repo.location.git_dir)?
         };
         if let Some(id) = base.branch().and_then(JobId::of_branch) {
-            refuse!("'{base}' is a job's branch, and jobs don't nest"; "to build on that job, use '--after {id}'");
+            refuse!(
+                "'{base}' is a job's branch, and jobs don't nest";
+                "to build on that job, use '--after {id}'"
+            );
         }
         Ok(base)
     }
 
     /// The `base` setting, else the branch of the worktree that has this git directory.
-    pub fn base_seen_from(&self, git_dir: &std::path::Path) -> Result<Base> {
+    pub fn base_seen_from(&self, git_dir: &Path) -> Result<Base> {
         let mut here = Base::checked_out(&self.repo, git_dir)?;
         if here.branch().and_then(JobId::of_branch).is_some() {
             here = Base::checked_out(&self.repo, self.repo.common())?;
@@ -68,28 +170,24 @@ impl Project {
         }
     }
 
-    /// The settings for what concerns no one job.
-    pub fn own_settings(&self) -> Result<Arc<Settings>> {
-        self.settings(&self.base(None)?)
-    }
-
     /// The job whose worktree the command was started in.
-    pub fn job_here(&self) -> Option<Job> {
-        let git_dir = &self.repo.location.git_dir;
-        let is_here = |job: &Job| self.git_dir_of(job) == *git_dir;
-        let here = self
-            .repo
-            .location
-            .here
-            .as_ref()
-            .filter(|_| git_dir != self.repo.common())?;
-        let by_name = files::name(here)
-            .parse()
-            .ok()
-            .and_then(|id| self.store.live(&id).ok()?);
-        by_name
-            .filter(is_here)
-            .or_else(|| self.store.all_live().jobs.into_iter().find(is_here))
+    pub fn job_here(&self) -> Result<Option<Job>> {
+        let location = &self.repo.location;
+        let Some(here) = &location.here else {
+            return Ok(None);
+        };
+        if location.git_dir == location.common {
+            return Ok(None);
+        }
+        let is_here = |job: &Job| self.git_dir_of(job) == location.git_dir;
+        // As a rule the folder has the job's name, which spares a look at every record.
+        if let Ok(id) = files::name(here).parse()
+            && let Some(job) = self.store.live(&id)?
+            && is_here(&job)
+        {
+            return Ok(Some(job));
+        }
+        Ok(self.store.all_live()?.jobs.into_iter().find(is_here))
     }
 
     pub fn folder_of(&self, job: &Job) -> PathBuf {
@@ -97,94 +195,85 @@ impl Project {
     }
 
     pub fn git_dir_of(&self, job: &Job) -> PathBuf {
-        self.repo.common().join("worktrees").join(&job.admin)
+        self.repo.common().join("worktrees").join(&job.git_dir_name)
     }
 
     /// The job's worktree if it is whole: where it was made, or where `git worktree move` took it.
-    pub fn worktree_of(&self, job: &Job) -> Option<Worktree> {
-        if job.end.is_some() || self.pending_file(&job.id).exists() {
-            return None;
+    pub fn worktree_of(&self, job: &Job) -> Result<Option<Worktree>> {
+        if job.is_finished() || self.store.journal().has_job(&job.id) {
+            return Ok(None);
         }
-        self.repo.linked_worktree(&self.folder_of(job)).or_else(|| {
-            let moved = self.repo.worktree_of(&self.git_dir_of(job))?;
-            (self.repo.head_branch(moved.git_dir()).ok().flatten()? == job.id.branch())
-                .then_some(moved)
-        })
+        if let Some(worktree) = self.repo.linked_worktree(&self.folder_of(job)) {
+            return Ok(Some(worktree));
+        }
+        match self.repo.worktree_of(&self.git_dir_of(job)) {
+            Some(moved) if self.is_on_branch(job, &moved)? => Ok(Some(moved)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn is_on_branch(&self, job: &Job, worktree: &Worktree) -> Result<bool> {
+        self.repo.is_on_branch(worktree.git_dir(), &job.id.branch())
     }
 
     pub fn require_worktree(&self, job: &Job) -> Result<Worktree> {
-        let id = &job.id;
-        match self.worktree_of(job) {
-            Some(worktree) => Ok(worktree),
-            None if job.end.is_none() && self.folder_of(job).exists() => {
-                refuse!("the worktree of job '{id}' has lost its link to the repository"; "'git agent doctor --fix' mends it")
-            }
-            None => {
-                refuse!("job '{id}' has no worktree"; "'git agent restore {id}' brings it back")
-            }
+        if let Some(worktree) = self.worktree_of(job)? {
+            return Ok(worktree);
         }
+        let id = &job.id;
+        if !job.is_finished() && self.folder_of(job).exists() {
+            refuse!(
+                "the worktree of job '{id}' has lost its link to the repository";
+                "'git agent doctor --fix' mends it"
+            );
+        }
+        refuse!("job '{id}' has no worktree"; "'git agent restore {id}' brings it back")
     }
 
     /// The job's worktree, for committing in.
     pub fn require_on_branch(&self, job: &Job) -> Result<Worktree> {
-        let (worktree, branch) = (self.require_worktree(job)?, job.id.branch());
-        if self
-            .repo
-            .head_branch(worktree.git_dir())
-            .ok()
-            .flatten()
-            .as_ref()
-            != Some(&branch)
-        {
-            let path = text::quoted(&worktree.root().to_string_lossy());
-            refuse!("the worktree of job '{}' is not on its branch", job.id; "finish what is under way there, then: git -C {path} switch {branch}");
+        let worktree = self.require_worktree(job)?;
+        if !self.is_on_branch(job, &worktree)? {
+            refuse!(
+                "the worktree of job '{}' is not on its branch", job.id;
+                "finish what is under way there, then: git -C {} switch {}",
+                text::quoted_path(worktree.root()), job.id.branch()
+            );
         }
-        if self.repo.branch_tip(&branch).ok().flatten().is_none() {
-            refuse!("the branch '{branch}' was deleted"; "'git agent doctor --fix' brings it back");
-        }
+        job.require_last_commit(&self.repo)?;
         Ok(worktree)
     }
 
-    /// The job's branch on a remote, if it was pushed there, by `push` or with plain git. A branch of
-    /// that name which shares no work with the job was an earlier job's.
-    pub fn remote_branch_of(&self, job: &Job) -> Option<Base> {
-        let repo = &self.repo;
-        let on = |remote: &str| Base::Remote {
+    /// The job's branch on a remote, if it was pushed there, by `push` or with plain git.
+    pub fn remote_branch_of(&self, job: &Job) -> Result<Option<Base>> {
+        let branch_on = |remote: &str| Base::Remote {
             remote: remote.to_owned(),
             branch: job.id.branch(),
         };
-        let shares_work = |remote: &Base| {
-            let shared = remote.tip(repo).ok().flatten().and_then(|theirs| {
-                repo.merge_base(&theirs, &job.last_commit(repo)?)
-                    .ok()
-                    .flatten()
-            });
-            shared
-                .zip(job.base.tip(repo).ok().flatten())
-                .is_some_and(|(shared, base)| !repo.contains(&base, &shared).unwrap_or(true))
+        if let Some(pushed) = &job.pushed {
+            return Ok(Some(branch_on(&pushed.remote)));
+        }
+        for remote in self.repo.config()?.remotes() {
+            let branch = branch_on(remote);
+            if self.shares_work(job, &branch)? {
+                return Ok(Some(branch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A remote branch that has the job's name and none of its commits was an earlier job's.
+    fn shares_work(&self, job: &Job, remote_branch: &Base) -> Result<bool> {
+        let repo = &self.repo;
+        let Some(theirs) = remote_branch.tip(repo)? else {
+            return Ok(false);
         };
-        let pushed = job.pushed.as_ref().map(|pushed| on(&pushed.remote));
-        pushed.or_else(|| {
-            repo.config()
-                .ok()?
-                .remotes()
-                .into_iter()
-                .map(on)
-                .find(shares_work)
-        })
-    }
-
-    /// Exists while the job's worktree is being made, removed or restored.
-    pub fn pending_file(&self, id: &JobId) -> PathBuf {
-        self.store.path("pending").join(id.as_str())
-    }
-
-    /// Git's commands that add and remove worktrees, branches and config race with each other.
-    pub fn lock_registry(&self) -> Result<Lock> {
-        self.store.prepare()?;
-        Lock::wait(
-            &self.store.path("locks/registry"),
-            &crate::cancel::Cancel::default(),
-        )
+        let (Some(ours), Some(base)) = (job.last_commit(repo)?, job.base.tip(repo)?) else {
+            return Ok(false);
+        };
+        match repo.merge_base(&theirs, &ours)? {
+            Some(shared) => Ok(!repo.contains(&base, &shared)?),
+            None => Ok(false),
+        }
     }
 }

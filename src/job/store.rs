@@ -1,24 +1,23 @@
 //! The state folder, `<common git dir>/git-agent/`. Finished jobs are filed apart from live ones,
 //! so that however many there are, they cost a listing nothing.
 
-use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Dependency, Job, JobId};
-use crate::error::{AtPath, Report, Result, refusal, refuse};
+use super::format::{self, FORMAT};
+use super::{Dependency, Job, JobId, Journal, Transition};
+use crate::error::{Report, Result, refusal, refuse};
 use crate::{files, text};
 
-const FORMAT: u32 = 1;
-const RECORD: &str = "job.json";
+pub const RECORD: &str = "job.json";
 
+#[derive(Clone)]
 pub struct Store {
     dir: PathBuf,
 }
 
-/// The live jobs, and those whose records can't be read.
+/// The jobs whose records can be read, and what is wrong with the others.
 #[derive(Default)]
-pub struct Live {
+pub struct Records {
     pub jobs: Vec<Job>,
     pub damaged: Vec<(JobId, Report)>,
 }
@@ -28,46 +27,60 @@ impl Store {
         let store = Self {
             dir: common.join("git-agent"),
         };
-        let file = store.path("version");
-        let version = files::optional(fs::read_to_string(&file)).at(&file)?;
-        match version.map(|version| version.trim().parse::<u32>()) {
-            Some(Ok(found)) if found > FORMAT => refuse!(
-                "a newer git-agent wrote this repository's jobs: they have format {found}, and this one reads {FORMAT}";
+        if let Some(found) = store.version()?
+            && found > FORMAT
+        {
+            refuse!(
+                "a newer git-agent wrote this repository's jobs: \
+                 they have format {found}, and this one reads {FORMAT}";
                 "upgrade git-agent"
+            );
+        }
+        Ok(store)
+    }
+
+    fn version(&self) -> Result<Option<u32>> {
+        let file = self.path("version");
+        let Some(line) = files::read_line(&file)? else {
+            return Ok(None);
+        };
+        match line.parse() {
+            Ok(version) => Ok(Some(version)),
+            Err(_) => refuse!(
+                "'{}' is damaged", file.display();
+                "it should hold the number {FORMAT} alone"
             ),
-            Some(Err(_)) => {
-                refuse!("'{}' is damaged", file.display(); "it should hold the number {FORMAT} alone")
-            }
-            _ => Ok(store),
         }
     }
 
     /// Marks the folder with its format, before anything else is written to it.
     pub fn prepare(&self) -> Result<()> {
-        let file = self.path("version");
-        if file.exists() {
-            Ok(())
-        } else {
-            files::write(&file, format!("{FORMAT}\n"))
+        if self.version()? != Some(FORMAT) {
+            files::write(&self.path("version"), format!("{FORMAT}\n"))?;
         }
+        Ok(())
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.dir.join(name)
     }
 
+    pub fn journal(&self) -> Journal<'_> {
+        Journal(self)
+    }
+
     pub fn live_dir(&self, id: &JobId) -> PathBuf {
         self.path("jobs").join(id.as_str())
     }
 
-    pub fn finished_dir(&self, job: &Job) -> PathBuf {
-        self.path(format!("finished/{}/{}", job.id, job.serial))
+    pub fn finished_dir(&self, id: &JobId, serial: u32) -> PathBuf {
+        self.path(format!("finished/{id}/{serial}"))
     }
 
     /// Holds the job's record, logs and prompts.
     pub fn dir_of(&self, job: &Job) -> PathBuf {
-        if job.end.is_some() {
-            self.finished_dir(job)
+        if job.is_finished() {
+            self.finished_dir(&job.id, job.serial)
         } else {
             self.live_dir(&job.id)
         }
@@ -77,12 +90,12 @@ impl Store {
         files::write_json(&self.dir_of(job).join(RECORD), job)
     }
 
-    /// Writes the record where its `end` says it belongs, and moves its logs along.
+    /// Saves a job that has just finished or come back, and moves its logs along.
     pub fn refile(&self, job: &Job) -> Result<()> {
-        let from = if job.end.is_some() {
+        let from = if job.is_finished() {
             self.live_dir(&job.id)
         } else {
-            self.finished_dir(job)
+            self.finished_dir(&job.id, job.serial)
         };
         if from.join(RECORD).exists() {
             files::remove(&self.dir_of(job))?;
@@ -92,114 +105,138 @@ impl Store {
     }
 
     pub fn live(&self, id: &JobId) -> Result<Option<Job>> {
-        let job = files::read_json::<Job>(&self.live_dir(id).join(RECORD)).map_err(|error| {
-            refusal!("the record of job '{id}' is damaged: {}", error.root_cause(); "'git agent doctor --fix' mends it, and loses no work")
-        })?;
-        Ok(job
-            .filter(|job| job.id == *id)
-            .map(|job| Job { end: None, ..job }))
+        let record = format::read::<Job>(&self.live_dir(id).join(RECORD));
+        let Some(mut job) = record.map_err(|error| damaged(id, &error))? else {
+            return Ok(None);
+        };
+        // A filesystem that is blind to case may have led to another job's record.
+        if job.id != *id {
+            return Ok(None);
+        }
+        // A restore moves the record here before it rewrites it.
+        job.apply(Transition::Restored);
+        Ok(Some(job))
     }
 
-    pub fn live_ids(&self) -> Vec<JobId> {
+    /// None also in the moment between a removal's moving the record here and rewriting it.
+    pub fn finished(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
+        Ok(self
+            .record_among_finished(id, serial)?
+            .filter(Job::is_finished))
+    }
+
+    fn record_among_finished(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
+        format::read(&self.finished_dir(id, serial).join(RECORD))
+            .map_err(|error| damaged(id, &error))
+    }
+
+    pub fn live_ids(&self) -> Result<Vec<JobId>> {
         self.ids_in("jobs")
     }
 
-    pub fn finished_ids(&self) -> Vec<JobId> {
+    pub fn finished_ids(&self) -> Result<Vec<JobId>> {
         self.ids_in("finished")
     }
 
-    pub fn ids_in(&self, folder: &str) -> Vec<JobId> {
-        files::children(&self.path(folder))
-            .unwrap_or_default()
+    pub(super) fn ids_in(&self, folder: &str) -> Result<Vec<JobId>> {
+        let paths = files::children(&self.path(folder))?;
+        // Temporary files are there too, under names that are no ids.
+        Ok(paths
+            .iter()
+            .filter_map(|path| files::name(path).parse().ok())
+            .collect())
+    }
+
+    /// The serials of the finished jobs that had this id, in rising order.
+    fn finished_serials(&self, id: &JobId) -> Result<Vec<u32>> {
+        let dirs = files::children(&self.path("finished").join(id.as_str()))?;
+        let mut serials: Vec<u32> = dirs
             .iter()
             .filter_map(|dir| files::name(dir).parse().ok())
-            .collect()
+            .collect();
+        serials.sort_unstable();
+        Ok(serials)
     }
 
-    pub fn all_live(&self) -> Live {
-        let mut live = Live::default();
-        for id in self.live_ids() {
-            match self.live(&id) {
-                Ok(job) => live.jobs.extend(job),
-                Err(error) => live.damaged.push((id, error)),
+    pub fn next_serial(&self, id: &JobId) -> Result<u32> {
+        Ok(self
+            .finished_serials(id)?
+            .last()
+            .map_or(1, |serial| serial + 1))
+    }
+
+    /// Oldest first.
+    pub fn all_live(&self) -> Result<Records> {
+        let mut records = Records::default();
+        for id in self.live_ids()? {
+            records.add(&id, self.live(&id));
+        }
+        records.jobs.sort_by_key(|job| job.created);
+        Ok(records)
+    }
+
+    pub fn all_finished(&self) -> Result<Records> {
+        let mut records = Records::default();
+        for id in self.finished_ids()? {
+            for serial in self.finished_serials(&id)? {
+                records.add(&id, self.finished(&id, serial));
             }
         }
-        live.jobs.sort_by_key(|job| job.created);
-        live
-    }
-
-    /// The folders of the finished jobs that had this id, oldest first.
-    pub fn finished_dirs(&self, id: &JobId) -> Vec<(u32, PathBuf)> {
-        let dirs = files::children(&self.path("finished").join(id.as_str())).unwrap_or_default();
-        let mut dirs: Vec<_> = dirs
-            .into_iter()
-            .filter_map(|dir| Some((files::name(&dir).parse().ok()?, dir)))
-            .collect();
-        dirs.sort();
-        dirs
-    }
-
-    pub fn finished_in(&self, dir: &Path) -> Result<Option<Job>> {
-        Ok(files::read_json::<Job>(&dir.join(RECORD))?.filter(|job| job.end.is_some()))
-    }
-
-    /// Every finished job whose record can be read.
-    pub fn all_finished(&self) -> Vec<Job> {
-        let dirs = self
-            .finished_ids()
-            .into_iter()
-            .flat_map(|id| self.finished_dirs(&id));
-        dirs.filter_map(|(_, dir)| self.finished_in(&dir).ok()?)
-            .collect()
-    }
-
-    pub fn next_serial(&self, id: &JobId) -> u32 {
-        self.finished_dirs(id)
-            .last()
-            .map_or(1, |(serial, _)| serial + 1)
+        Ok(records)
     }
 
     /// The live job of this id, else the latest finished one.
     pub fn newest(&self, id: &JobId) -> Result<Option<Job>> {
-        match (self.live(id)?, self.finished_dirs(id).last()) {
-            (None, Some((_, dir))) => self.finished_in(dir),
-            (live, _) => Ok(live),
+        if let Some(job) = self.live(id)? {
+            return Ok(Some(job));
+        }
+        match self.finished_serials(id)?.last() {
+            Some(&serial) => self.finished(id, serial),
+            None => Ok(None),
         }
     }
 
     pub fn require_any(&self, id: &JobId) -> Result<Job> {
-        self.newest(id)?.ok_or_else(|| {
-            let ids: BTreeSet<_> = self
-                .live_ids()
-                .into_iter()
-                .chain(self.finished_ids())
-                .collect();
-            match text::nearest(id.as_str(), ids.iter().map(JobId::as_str)) {
-                Some(meant) => refusal!("there is no job '{id}'"; "did you mean '{meant}'?"),
-                None => refusal!("there is no job '{id}'"; "'git agent list --all' shows the jobs"),
-            }
-        })
+        if let Some(job) = self.newest(id)? {
+            return Ok(job);
+        }
+        let ids = [self.live_ids()?, self.finished_ids()?].concat();
+        match text::nearest(id.as_str(), ids.iter().map(JobId::as_str)) {
+            Some(meant) => refuse!("there is no job '{id}'"; "did you mean '{meant}'?"),
+            None => refuse!("there is no job '{id}'"; "'git agent list --all' shows the jobs"),
+        }
     }
 
     pub fn require_live(&self, id: &JobId) -> Result<Job> {
         let job = self.require_any(id)?;
-        if job.end.is_some() {
+        if job.is_finished() {
             refuse!("job '{id}' is finished"; "'git agent restore {id}' brings it back");
         }
         Ok(job)
     }
 
     /// The very job that a dependency was made for, whichever has its id now.
-    pub fn dependency(&self, dependency: &Dependency) -> Option<Job> {
-        let Dependency { id, serial } = dependency;
-        let live = self
-            .live(id)
-            .ok()
-            .flatten()
-            .filter(|job| job.serial == *serial);
-        live.or_else(|| {
-            self.finished_in(&self.path(format!("finished/{id}/{serial}")))
-                .ok()?
-        })
+    pub fn dependency(&self, dependency: &Dependency) -> Result<Option<Job>> {
+        match self.live(&dependency.id)? {
+            Some(job) if job.serial == dependency.serial => Ok(Some(job)),
+            _ => self.record_among_finished(&dependency.id, dependency.serial),
+        }
     }
+}
+
+impl Records {
+    fn add(&mut self, id: &JobId, record: Result<Option<Job>>) {
+        match record {
+            Ok(Some(job)) => self.jobs.push(job),
+            Ok(None) => {}
+            Err(error) => self.damaged.push((id.clone(), error)),
+        }
+    }
+}
+
+fn damaged(id: &JobId, error: &Report) -> Report {
+    refusal!(
+        "the record of job '{id}' is damaged: {}", error.root_cause();
+        "'git agent doctor --fix' mends it, and loses no work"
+    )
 }

@@ -1,181 +1,174 @@
 //! The commits by which one job lands. They are made by git in a real worktree, so that merge
 //! drivers, hooks and signing all apply as they would for the user.
 
-use super::{Candidate, Options, Verdict};
+use super::screen::Work;
+use super::{Candidate, Options};
+use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
-use crate::git::{Git, Oid, git};
-use crate::job::Project;
-use crate::stage::Site;
+use crate::git::{Git, Merge, Oid, git};
+use crate::job::Verdict;
+use crate::openspec;
+use crate::process::Output;
+use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
-use crate::{openspec, text};
+use crate::text::{self, KIB};
+
+/// That advice is for the landing worktree, where the user has no business.
+const GITS_ADVICE: &str = "Not committing merge; use 'git commit' to complete the merge.";
 
 pub(super) enum Joined {
-    Made {
-        commit: Oid,
-        /// The merge base.
-        fork: Oid,
-    },
+    At(Oid),
     Not(Verdict),
 }
 
-/// Lands a job in `site`, which holds `onto`. The jobs `ahead` of it are in that already.
-pub(super) fn join(
-    site: &Site,
-    onto: &Oid,
-    candidate: &Candidate,
-    ahead: &[&Candidate],
-    options: &Options,
-) -> Result<Joined> {
-    let (repo, job) = (&site.project.repo, &candidate.job);
-    let fork = repo
-        .merge_base(onto, &candidate.tip)
-        .ok()
-        .flatten()
-        .unwrap_or(job.start.clone());
-    if candidate.merges && fork != candidate.tip {
-        let theirs = bridged(site.project, candidate, onto, ahead)?;
-        if let Some(verdict) = merge(site, onto, &theirs, candidate, options)? {
+/// The landing of one job in a worktree that holds `onto`.
+pub(super) struct Join<'a> {
+    pub context: &'a StageContext<'a>,
+    pub surveyor: &'a Surveyor<'a>,
+    pub candidate: &'a Candidate<'a>,
+    pub onto: &'a Oid,
+    /// The jobs of the batch that `onto` has already.
+    pub ahead: &'a [&'a Candidate<'a>],
+    pub options: &'a Options,
+}
+
+impl Join<'_> {
+    pub fn make(&self, work: Work) -> Result<Joined> {
+        let repo = &self.context.project.repo;
+        // A job ahead of it may have brought all its commits along.
+        if work == Work::Merge
+            && !repo.contains(self.onto, &self.candidate.tip)?
+            && let Some(verdict) = self.merge()?
+        {
             return Ok(Joined::Not(verdict));
         }
-    }
-    let archive = || {
-        openspec::require_done(site.root(), &job.id, options.allow_incomplete)?;
-        openspec::archive(&site.worktree, &job.id, !options.no_verify)
-    };
-    if let Some(Err(error)) = candidate.archives_change.then(archive) {
-        return Ok(Joined::Not(Verdict::Rejected(error)));
-    }
-    let commit = repo
-        .head(site.worktree.git_dir())
-        .ok()
-        .flatten()
-        .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))?;
-    Ok(Joined::Made { commit, fork })
-}
-
-/// Returns a verdict only if there is no commit to show for it.
-fn merge(
-    site: &Site,
-    onto: &Oid,
-    theirs: &Oid,
-    candidate: &Candidate,
-    options: &Options,
-) -> Result<Option<Verdict>> {
-    let run = |command: Git| {
-        command
-            .arg_if(options.no_verify, "--no-verify")
-            .holding(site.lock)
-            .output()
-    };
-    let merge = git!(
-        site.worktree,
-        "merge",
-        "--quiet",
-        "--no-edit",
-        "--no-autostash",
-        theirs
-    );
-    let mut output = run(match options.squash {
-        true => git!(merge, "--squash", "--ff"),
-        false => git!(merge, "--no-ff", "--commit", "-m", merge_message(candidate)),
-    })?;
-    if output.code != 0 {
-        let unmerged = site
-            .worktree
-            .changes()?
-            .into_iter()
-            .filter(|change| change.is_unmerged());
-        let paths: Vec<_> = unmerged
-            .map(|change| change.path.to_string_lossy().into_owned())
-            .collect();
-        if !paths.is_empty() {
-            return Ok(Some(Verdict::Conflict(paths)));
+        if self.candidate.archives_change {
+            match self.archive() {
+                Ok(()) => {}
+                Err(error) if error.is::<Interrupted>() => return Err(error),
+                Err(error) => return Ok(Joined::Not(Verdict::Rejected(error))),
+            }
         }
-    } else if options.squash {
-        let message = squash_message(site.project, candidate, onto)?;
-        output = run(git!(
-            site.worktree,
-            "commit",
-            "--quiet",
-            "--allow-empty",
-            "-m",
-            message
-        ))?;
+        let head = repo.head(self.context.worktree.git_dir())?;
+        head.map(Joined::At)
+            .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))
     }
-    // That advice is for the landing worktree, where the user has no business.
-    let said = output.said().replace(
-        "Not committing merge; use 'git commit' to complete the merge.",
-        "",
-    );
-    Ok((output.code != 0)
-        .then(|| Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))))
+
+    /// Returns a verdict only if there is no commit to show for it.
+    fn merge(&self) -> Result<Option<Verdict>> {
+        let worktree = &self.context.worktree;
+        let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
+            .arg(self.commit_to_merge()?);
+        let merged = if self.options.squash {
+            self.run(merge.args(["--squash", "--ff"]))?
+        } else {
+            self.run(merge.args(["--no-ff", "--commit", "-m", &self.merge_message()]))?
+        };
+        if !merged.succeeded() {
+            let unmerged = worktree.unmerged_paths()?;
+            if unmerged.is_empty() {
+                return Ok(Some(rejection(&merged)));
+            }
+            let paths = unmerged
+                .iter()
+                .map(|path| path.to_string_lossy().into_owned());
+            return Ok(Some(Verdict::Conflict(paths.collect())));
+        }
+        if self.options.squash {
+            let message = self.squash_message()?;
+            let committed = self.run(git!(
+                worktree,
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "-m",
+                message
+            ))?;
+            if !committed.succeeded() {
+                return Ok(Some(rejection(&committed)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn run(&self, command: Git) -> Result<Output> {
+        command
+            .hooks(self.options.hooks)
+            .holding(self.context.lock)
+            .output()
+    }
+
+    fn archive(&self) -> Result<()> {
+        let id = &self.candidate.job.id;
+        if !self.options.allow_incomplete {
+            openspec::require_done(self.context.root(), id)?;
+        }
+        openspec::archive(
+            &self.context.project.repo,
+            &self.context.worktree,
+            id,
+            self.options.hooks,
+        )
+    }
+
+    /// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
+    fn commit_to_merge(&self) -> Result<Oid> {
+        let repo = &self.context.project.repo;
+        let Candidate {
+            job, tip, target, ..
+        } = self.candidate;
+        let mut foundations = self.surveyor.foundations(job, tip, self.onto)?;
+        for other in self.ahead {
+            if job.after.contains(&other.job.as_dependency()) {
+                foundations.push(other.tip.clone());
+            }
+        }
+        let bridge = status::bridge(repo, self.onto, tip, &foundations)?;
+        if bridge != *self.onto
+            && let Merge::Clean { tree } = repo.merge(tip, &bridge)?
+        {
+            let message = format!("Merge {target} into {}", job.id.branch());
+            return repo.user_commit(&tree, &[tip, self.onto], &message);
+        }
+        Ok(tip.clone())
+    }
+
+    fn merge_message(&self) -> String {
+        let job = &self.candidate.job;
+        let subject = format!("Merge branch '{}'", job.id.branch());
+        match job.brief.task {
+            Some(_) => format!("{subject}\n\n{}", job.title()),
+            None => subject,
+        }
+    }
+
+    /// The message of the job's one commit, or else its title over the subjects of them all.
+    fn squash_message(&self) -> Result<String> {
+        let Candidate { job, tip, .. } = self.candidate;
+        let messages = git!(
+            self.context.project.repo,
+            "log",
+            "-z",
+            "--reverse",
+            "--no-merges"
+        )
+        .args(["--first-parent", "--no-show-signature", "--format=%B"])
+        .arg(format!("{}..{tip}", self.onto))
+        .arg(format!("^{}", job.start))
+        .arg("--")
+        .records()?;
+        if let [only] = &messages[..] {
+            return Ok(text::head(&String::from_utf8_lossy(only), 64 * KIB));
+        }
+        let mut message = job.title() + "\n";
+        for other in messages.iter().take(100) {
+            message += &format!("\n* {}", text::title(&String::from_utf8_lossy(other), 200));
+        }
+        Ok(message)
+    }
 }
 
-/// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
-fn bridged(
-    project: &Project,
-    candidate: &Candidate,
-    onto: &Oid,
-    ahead: &[&Candidate],
-) -> Result<Oid> {
-    let (repo, job, tip) = (&project.repo, &candidate.job, &candidate.tip);
-    let mut landed = Surveyor::new(project).foundations(job, onto);
-    landed.extend(
-        ahead
-            .iter()
-            .filter(|_| !job.after.is_empty())
-            .map(|it| it.tip.clone()),
-    );
-    let bridge = status::bridge(repo, onto, tip, &landed)?;
-    match (bridge != *onto)
-        .then(|| repo.merge(tip, &bridge))
-        .transpose()?
-    {
-        Some(crate::git::Merge::Clean { tree }) => repo.user_commit(
-            &tree,
-            &[tip, onto],
-            &format!("Merge {} into {}", candidate.target, job.id.branch()),
-        ),
-        _ => Ok(tip.clone()),
-    }
-}
-
-fn merge_message(candidate: &Candidate) -> String {
-    let job = &candidate.job;
-    let title = job
-        .brief
-        .task
-        .as_ref()
-        .map(|_| format!("\n\n{}", job.title()))
-        .unwrap_or_default();
-    format!("Merge branch '{}'{title}", job.id.branch())
-}
-
-/// The message of the job's one commit, or else its title over the subjects of them all.
-fn squash_message(project: &Project, candidate: &Candidate, onto: &Oid) -> Result<String> {
-    let (job, range) = (&candidate.job, format!("{onto}..{}", candidate.tip));
-    let log = git!(
-        project.repo,
-        "log",
-        "-z",
-        "--reverse",
-        "--no-merges",
-        "--first-parent",
-        "--no-show-signature",
-        "--format=%B"
-    );
-    let messages = git!(log, range, format!("^{}", job.start), "--").records()?;
-    let messages: Vec<_> = messages
-        .iter()
-        .map(|message| String::from_utf8_lossy(message))
-        .collect();
-    if let [only] = &messages[..] {
-        return Ok(text::head(only, 64 * text::KIB));
-    }
-    let subjects: String = messages
-        .iter()
-        .take(100)
-        .map(|message| format!("\n* {}", text::title(message, 200)))
-        .collect();
-    Ok(format!("{}\n{subjects}", job.title()))
+fn rejection(output: &Output) -> Verdict {
+    let said = output.said().replace(GITS_ADVICE, "");
+    Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))
 }

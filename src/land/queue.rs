@@ -1,255 +1,301 @@
 //! The merge queue. All jobs are merged in a row and checked once. If that fails, bisection finds
-//! the first culprit, those before it are good, and those after it are tried again without it.
+//! the first culprit, the jobs before it are good, and the jobs after it are tried again without it.
 
-use super::advance::{self, Advance};
-use super::checkout::Checkout;
-use super::join::{Joined, join};
-use super::yard::Yard;
-use super::{Candidate, Options, Verdict};
+use std::collections::HashMap;
+
+use super::join::{Join, Joined};
+use super::screen::{Screened, Target, Work};
+use super::{Candidate, Options};
 use crate::error::{self, Result};
 use crate::files::Lock;
+use crate::gate::{self, CheckWorktree, Checked};
 use crate::git::Oid;
-use crate::job::{Event, Finding, Job, Landed, Project};
-use crate::stage::Checked;
-use crate::status::Surveyor;
+use crate::job::{Advance, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict};
+use crate::workspace::{self, Moved};
+
+/// A candidate that has passed screening.
+#[derive(Clone, Copy)]
+struct Entrant<'a> {
+    candidate: &'a Candidate<'a>,
+    work: Work,
+}
 
 /// One job merged on top of those before it.
-struct Link {
-    /// The job's place in the batch.
-    at: usize,
+struct Link<'a> {
+    entrant: Entrant<'a>,
+    onto: Oid,
     commit: Oid,
-    fork: Oid,
 }
 
-struct Queue<'a, 'b, 'c> {
-    project: &'a Project,
-    options: &'a Options,
-    target: &'a str,
-    yard: Yard<'a>,
-    batch: &'a mut [&'b mut Candidate<'c>],
-    /// The jobs that are known to pass together, in order.
-    good: Vec<Link>,
-    checked: bool,
+/// The first link of a chain that fails the checks.
+struct Culprit {
+    position: usize,
+    findings: Vec<Finding>,
 }
 
-/// Lands a batch in `target`, and starts over whenever someone else moves that meanwhile.
-pub(super) fn run(
+/// Lands a batch in its one branch, and starts over whenever someone else moves that meanwhile.
+/// The verdicts are in the order of the batch.
+pub(super) fn land_batch(
     project: &Project,
     lock: &Lock,
-    target: &str,
-    batch: &mut [&mut Candidate],
+    batch: &[Candidate],
     options: &Options,
-) -> Result<()> {
-    let base = Candidate::base_for(&batch[0].job, target);
-    let entrants: Vec<_> = (0..batch.len())
-        .filter(|&at| batch[at].verdict.is_none())
-        .collect();
-    let yard = Yard::new(project, lock, base, options.cancel.clone());
-    let mut queue = Queue {
-        project,
-        options,
-        target,
-        yard,
-        batch,
-        good: Vec::new(),
-        checked: false,
+) -> Result<Vec<Verdict>> {
+    let Some(first) = batch.first() else {
+        return Ok(Vec::new());
     };
+    let mut worktree = CheckWorktree::for_landing(project, lock, first.base());
     loop {
-        let from = project.repo.branch_tip(target).ok().flatten();
-        let start = queue.batch[0].starting_point(project, from.as_ref())?;
-        let pending = queue.admit(&entrants, &start)?;
-        queue.sift(&start, pending.clone())?;
+        let mut attempt = Attempt {
+            project,
+            options,
+            first,
+            target: Target::of(project, first)?,
+            worktree: &mut worktree,
+            good: Vec::new(),
+            verdicts: HashMap::new(),
+        };
+        let entrants = attempt.screen(batch)?;
+        attempt.find_good(entrants)?;
         // A job that was stopped may be among the good ones, or be what another conflicted with.
-        if options.cancel.is_requested() {
-            queue.good.clear();
-            queue.give_up(&pending, || Verdict::Interrupted);
+        project.cancel().check()?;
+        if attempt.deliver(lock)? == Moved::ByUs {
+            return Ok(attempt.into_verdicts(batch));
         }
-        if queue.deliver(from)? {
-            return Ok(());
-        }
-        project.emit(Event::BaseMoved(target));
+        project.emit(Event::BaseMoved(&first.target));
     }
 }
 
-impl Queue<'_, '_, '_> {
-    /// Leaves out the jobs that need no landing, or would touch the user's own files.
-    fn admit(&mut self, entrants: &[usize], start: &Oid) -> Result<Vec<usize>> {
-        let (surveyor, checkout) = (
-            Surveyor::new(self.project),
-            Checkout::of(self.project, self.target)?,
-        );
-        self.good.clear();
-        entrants.iter().try_for_each(|&at| {
-            self.batch[at].screen(&surveyor, start, checkout.as_ref(), self.options)
-        })?;
-        Ok(entrants
-            .iter()
-            .copied()
-            .filter(|&at| self.batch[at].verdict.is_none())
-            .collect())
+/// One try at landing a batch, on the branch as it was when the try began.
+struct Attempt<'a, 'w> {
+    project: &'a Project,
+    options: &'a Options,
+    /// Any candidate of the batch tells its branch and its settings.
+    first: &'a Candidate<'a>,
+    target: Target<'a>,
+    worktree: &'w mut CheckWorktree<'a>,
+    /// The jobs that are known to pass together, in order.
+    good: Vec<Link<'a>>,
+    verdicts: HashMap<JobId, Verdict>,
+}
+
+impl<'a> Attempt<'a, '_> {
+    fn settle(&mut self, candidate: &Candidate, verdict: Verdict) {
+        self.verdicts.insert(candidate.job.id.clone(), verdict);
     }
 
-    /// Sorts the jobs into good ones and ones with a verdict, unless it is cancelled first.
-    fn sift(&mut self, start: &Oid, mut pending: Vec<usize>) -> Result<()> {
-        let mut base_passes = false;
-        while !pending.is_empty() {
-            let onto = self.good.last().map_or(start, |link| &link.commit).clone();
-            let mut chain = self.chain(onto, &pending)?;
-            // The first `passing` links pass together, and the first `failing` don't.
-            let (mut passing, mut failing, mut findings) = (0, chain.len() + 1, Vec::new());
-            let mut probe = chain.len();
-            while failing - passing > 1 {
-                match self.check(&chain[..probe], &chain[probe - 1].commit)? {
-                    None => return Ok(()),
-                    Some(found) if found.is_empty() => passing = probe,
-                    Some(found) => (failing, findings) = (probe, found),
-                }
-                probe = passing.midpoint(failing);
+    fn screen(&mut self, batch: &'a [Candidate]) -> Result<Vec<Entrant<'a>>> {
+        let mut entrants = Vec::new();
+        for candidate in batch {
+            match self.target.screen(candidate, self.options)? {
+                Screened::Needs(work) => entrants.push(Entrant { candidate, work }),
+                Screened::Settled(verdict) => self.settle(candidate, verdict),
             }
-            if passing == chain.len() {
+        }
+        Ok(entrants)
+    }
+
+    /// Leaves each entrant among the good ones, or with a verdict.
+    fn find_good(&mut self, mut pending: Vec<Entrant<'a>>) -> Result<()> {
+        let mut base_is_known_to_pass = false;
+        loop {
+            let mut chain = self.chain(&pending)?;
+            let Some(culprit) = self.bisect(&chain)? else {
                 self.good.append(&mut chain);
                 return Ok(());
-            }
-            if passing == 0 && self.good.is_empty() && !base_passes {
-                match self.check(&[], start)? {
-                    None => return Ok(()),
-                    Some(found) if found.is_empty() => base_passes = true,
-                    Some(found) => {
-                        self.give_up(&pending, || Verdict::BaseBroken(found.clone()));
-                        return Ok(());
+            };
+            let nothing_has_passed = culprit.position == 0 && self.good.is_empty();
+            if nothing_has_passed && !base_is_known_to_pass {
+                if let Some(findings) = self.check(&[])? {
+                    for entrant in pending {
+                        self.settle(entrant.candidate, Verdict::BaseBroken(findings.clone()));
                     }
+                    return Ok(());
                 }
+                base_is_known_to_pass = true;
             }
-            let culprit = chain[passing].at;
-            self.batch[culprit].verdict = Some(Verdict::Failed(findings));
-            self.good.extend(chain.drain(..passing));
+            let guilty = chain[culprit.position].entrant.candidate;
+            self.settle(guilty, Verdict::Failed(culprit.findings));
+            self.good.extend(chain.drain(..culprit.position));
             // A job that conflicted after the culprit may only have conflicted with it.
-            pending.retain(|&at| at > culprit);
+            let from_culprit = pending
+                .into_iter()
+                .skip_while(|entrant| entrant.candidate.job.id != guilty.job.id);
+            pending = from_culprit.skip(1).collect();
         }
-        Ok(())
     }
 
-    fn give_up(&mut self, pending: &[usize], verdict: impl Fn() -> Verdict) {
-        pending
+    /// Merges each job onto the last. A job that can't be merged gets its verdict, and is left out.
+    fn chain(&mut self, pending: &[Entrant<'a>]) -> Result<Vec<Link<'a>>> {
+        let mut ahead: Vec<_> = self
+            .good
             .iter()
-            .for_each(|&at| self.batch[at].verdict = Some(verdict()));
-    }
-
-    /// Merges each job onto the last. One that can't be merged gets its verdict, and is passed over.
-    fn chain(&mut self, mut onto: Oid, pending: &[usize]) -> Result<Vec<Link>> {
-        let mut chain: Vec<Link> = Vec::new();
-        for &at in pending {
-            let ahead: Vec<_> = self
-                .good
-                .iter()
-                .chain(&chain)
-                .map(|link| &*self.batch[link.at])
-                .collect();
-            let candidate = &*self.batch[at];
-            let jobs: Vec<_> = ahead.iter().map(|it| &it.job).collect();
-            let merged = match candidate.missing_dependency(self.project, &jobs) {
-                Some(id) => Joined::Not(Verdict::Waits(id)),
-                None => join(
-                    self.yard.holding(&onto)?,
-                    &onto,
-                    candidate,
-                    &ahead,
-                    self.options,
-                )?,
-            };
-            self.batch[at].verdict = match merged {
-                Joined::Made { commit, fork } => {
-                    onto = commit.clone();
-                    chain.push(Link { at, commit, fork });
-                    None
+            .map(|link| link.entrant.candidate)
+            .collect();
+        let mut chain = Vec::new();
+        for &entrant in pending {
+            self.project.cancel().check()?;
+            let onto = self.head_after(&chain).clone();
+            match self.join(entrant, &onto, &ahead)? {
+                Joined::At(commit) => {
+                    ahead.push(entrant.candidate);
+                    chain.push(Link {
+                        entrant,
+                        onto,
+                        commit,
+                    });
                 }
-                Joined::Not(verdict) => Some(verdict),
-            };
+                Joined::Not(verdict) => self.settle(entrant.candidate, verdict),
+            }
         }
         Ok(chain)
     }
 
-    /// What the checks find in `commit`, or None if they were stopped.
-    fn check(&mut self, links: &[Link], commit: &Oid) -> Result<Option<Vec<Finding>>> {
-        if self.options.no_checks {
-            return Ok(Some(Vec::new()));
+    fn join(&mut self, entrant: Entrant, onto: &Oid, ahead: &[&Candidate]) -> Result<Joined> {
+        let candidate = entrant.candidate;
+        let surveyor = &self.target.surveyor;
+        if let Some(id) = candidate.missing_dependency(surveyor, ahead)? {
+            return Ok(Joined::Not(Verdict::Waits(id)));
         }
-        let jobs: Vec<_> = self
-            .good
-            .iter()
-            .chain(links)
-            .map(|link| &self.batch[link.at].job.id)
-            .collect();
-        let announce = || {
-            self.project.emit(Event::CheckingMerge {
-                branch: self.target,
-                jobs: &jobs,
-            })
+        let join = Join {
+            context: self.worktree.holding(onto)?,
+            surveyor,
+            candidate,
+            onto,
+            ahead,
+            options: self.options,
         };
-        let checked = self.yard.check(commit, announce)?;
-        self.checked |= matches!(checked, Checked::Passed);
+        join.make(entrant.work)
+    }
+
+    /// The commit that has the good jobs, and then `links`.
+    fn head_after<'l>(&'l self, links: &'l [Link]) -> &'l Oid {
+        match links.last().or(self.good.last()) {
+            Some(link) => &link.commit,
+            None => &self.target.start,
+        }
+    }
+
+    /// None if the whole chain passes.
+    fn bisect(&mut self, chain: &[Link]) -> Result<Option<Culprit>> {
+        if chain.is_empty() {
+            return Ok(None);
+        }
+        let Some(mut findings) = self.check(chain)? else {
+            return Ok(None);
+        };
+        // The first `passing` links pass together, and the first `failing` don't.
+        let mut passing = 0;
+        let mut failing = chain.len();
+        while failing - passing > 1 {
+            let middle = passing.midpoint(failing);
+            match self.check(&chain[..middle])? {
+                None => passing = middle,
+                Some(found) => {
+                    failing = middle;
+                    findings = found;
+                }
+            }
+        }
+        Ok(Some(Culprit {
+            position: passing,
+            findings,
+        }))
+    }
+
+    /// What is wrong with the good jobs and `links` together, if anything is.
+    fn check(&mut self, links: &[Link]) -> Result<Option<Vec<Finding>>> {
+        if self.options.skip_checks {
+            return Ok(None);
+        }
+        let commit = self.head_after(links).clone();
+        let settings = self.project.settings(&self.first.base())?;
+        let checked = match gate::recall(self.project, &settings, &commit)? {
+            Some(known) => known,
+            None => {
+                let all = self.good.iter().chain(links);
+                let jobs: Vec<_> = all.map(|link| &link.entrant.candidate.job.id).collect();
+                self.project.emit(Event::CheckingMerge {
+                    branch: &self.first.target,
+                    jobs: &jobs,
+                });
+                self.worktree.check(&commit)?
+            }
+        };
         Ok(match checked {
-            Checked::Nothing | Checked::Passed => Some(Vec::new()),
+            Checked::NoChecks | Checked::Passed => None,
             Checked::Failed(findings) => Some(findings),
-            Checked::Cancelled => None,
+            Checked::SetupFailed(finding) => Some(vec![finding]),
         })
     }
 
-    /// Moves the base to the last good link. False if it is no longer at `from`.
-    fn deliver(&mut self, from: Option<Oid>) -> Result<bool> {
-        if let Some(last) = self.good.last() {
-            let filed = |link: &Link| {
-                let Candidate {
-                    job, tip, merges, ..
-                } = &*self.batch[link.at];
-                let landed = Landed {
-                    tip: tip.clone(),
-                    fork: link.fork.clone(),
-                    branch: self.target.to_owned(),
-                    commit: link.commit.clone(),
-                };
-                let landed = job.landed.clone().filter(|_| !merges).or(Some(landed));
-                Job {
-                    landed,
-                    archived: job.archived || self.options.archive,
-                    ..job.clone()
-                }
-            };
-            let jobs = self.good.iter().map(filed).collect();
-            let advance = Advance {
-                branch: self.target.to_owned(),
-                from,
-                to: last.commit.clone(),
-                jobs,
-            };
-            match advance::advance(self.project, self.yard.lock, &advance) {
-                Ok(true) => {}
-                Ok(false) => return Ok(false),
-                Err(error) => {
-                    let links: Vec<_> = self.good.iter().map(|link| link.at).collect();
-                    self.give_up(&links, || Verdict::Refused(error::copy_of(&error)));
-                    return Ok(true);
-                }
-            }
-            for (link, job) in self.good.iter().zip(advance.jobs) {
-                self.batch[link.at].job = job;
-                self.batch[link.at].verdict = Some(Verdict::Landed {
-                    commit: link.commit.clone(),
-                    checked: self.checked,
-                });
-            }
+    /// Moves the base to the last good link, and gives the good jobs their verdicts.
+    fn deliver(&mut self, lock: &Lock) -> Result<Moved> {
+        if self.good.is_empty() {
+            return Ok(Moved::ByUs);
         }
-        for candidate in self
-            .batch
-            .iter_mut()
-            .filter(|it| matches!(it.verdict, Some(Verdict::AlreadyLanded)))
+        let advance = Advance {
+            branch: self.first.target.clone(),
+            from: self.target.tip.clone(),
+            to: self.head_after(&[]).clone(),
+            jobs: self
+                .good
+                .iter()
+                .map(|link| self.as_landed(link))
+                .collect::<Result<_>>()?,
+            spares: Vec::new(),
+        };
+        let settings = self.project.settings(&self.first.base())?;
+        let was_checked = !self.options.skip_checks && !settings.checks.get()?.is_empty();
+        let refusal = match workspace::advance(self.project, lock, advance) {
+            Ok(Moved::BySomeoneElse) => return Ok(Moved::BySomeoneElse),
+            Ok(Moved::ByUs) => None,
+            Err(error) => {
+                self.project.cancel().check()?;
+                Some(error)
+            }
+        };
+        for Link {
+            entrant, commit, ..
+        } in std::mem::take(&mut self.good)
         {
-            candidate.job.archived |= self.options.archive;
-            candidate
-                .job
-                .note_landed(&self.project.repo, &candidate.tip);
-            self.project.store.save(&candidate.job)?;
+            let verdict = match &refusal {
+                Some(error) => Verdict::Refused(error::copy_of(error)),
+                None if was_checked => Verdict::Landed { commit },
+                None => Verdict::LandedUnchecked { commit },
+            };
+            self.settle(entrant.candidate, verdict);
         }
-        Ok(true)
+        Ok(Moved::ByUs)
+    }
+
+    /// The job's record as it will be once the base has moved.
+    fn as_landed(&self, link: &Link) -> Result<Job> {
+        let Candidate {
+            job, tip, target, ..
+        } = link.entrant.candidate;
+        let mut job = job.clone();
+        if link.entrant.work == Work::Merge || job.state().landed().is_none() {
+            let fork = self.project.repo.merge_base(&link.onto, tip)?;
+            job.apply(Transition::Landed(Landed {
+                tip: tip.clone(),
+                fork: fork.unwrap_or(job.start.clone()),
+                branch: target.clone(),
+                commit: link.commit.clone(),
+            }));
+        }
+        if self.options.archive {
+            job.apply(Transition::Archived);
+        }
+        Ok(job)
+    }
+
+    fn into_verdicts(mut self, batch: &[Candidate]) -> Vec<Verdict> {
+        let mut verdicts = Vec::new();
+        for candidate in batch {
+            let verdict = self.verdicts.remove(&candidate.job.id);
+            verdicts.push(verdict.expect("each job is among the good ones, or has been settled"));
+        }
+        verdicts
     }
 }

@@ -1,146 +1,159 @@
 //! Merging into a job what it should be built on: the base, its own branch on the remote, and the
 //! jobs that it comes after.
 
-use super::{Flow, Run};
+use std::path::PathBuf;
+
+use super::Run;
 use crate::error::Result;
-use crate::git::{Oid, git};
+use crate::git::{Hooks, Oid, git};
 use crate::job::{Finding, Reason};
 use crate::status::{self, Surveyor};
-use crate::workspace::{self, submodules};
+use crate::workspace::{self, Committed, submodules};
 use crate::{files, text};
 
+const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
+    kept, and leave no markers. Where a file has none (it is binary, or one side deleted it), \
+    write, delete or `touch` it to show your choice.";
+
+#[must_use]
+pub(super) enum CaughtUp {
+    /// Wholly, or until the agent has finished what is in the worktree.
+    AsFarAsPossible,
+    /// A merge is under way, which the agent has to finish.
+    Obstructed(Reason, Finding),
+}
+
+struct Source {
+    name: String,
+    commit: Oid,
+    /// What others pushed to the job's branch is its work. The rest is only what it starts from.
+    is_own_work: bool,
+}
+
 impl Run<'_> {
-    /// It stops at the first conflict, which becomes a finding, and goes on after the next commit.
-    pub(super) fn catch_up(&mut self) -> Result<Flow> {
-        let project = self.site.project;
-        if self.caught_up
-            || project
-                .repo
-                .head_branch(self.site.worktree.git_dir())
-                .ok()
-                .flatten()
-                != self.site.branch
+    /// It stops at the first conflict, and goes on after the next commit.
+    pub(super) fn catch_up(&mut self) -> Result<CaughtUp> {
+        let worktree = &self.context.worktree;
+        // A rebase or a merge that is under way is for the agent to finish.
+        if self.has_caught_up
+            || worktree.is_merging()
+            || !self.context.project.is_on_branch(self.job, worktree)?
         {
-            return Ok(Flow::Go);
+            return Ok(CaughtUp::AsFarAsPossible);
         }
-        // A merge with a conflict is for the agent to finish, and not to be committed as it is.
-        if self.site.worktree.is_merging() {
-            return Ok(Flow::Go);
-        }
-        if self.plan.passed.is_some()
-            && self.progress.round == 0
-            && Surveyor::new(project).job_has_landed(&self.job)
-        {
-            self.job.note_landed(&project.repo, &self.tip()?);
-            return Ok(Flow::Go);
-        }
-        for (name, commit) in self.sources()? {
-            if project.repo.contains(&self.tip()?, &commit)? {
+        for source in self.sources()? {
+            if self.repo().contains(&self.tip()?, &source.commit)? {
                 continue;
             }
-            // Work that can't be committed yet is the code stage's to finish first.
             let message = format!("Work in progress on {}", self.job.id);
-            if workspace::commit(&self.site, &mut self.job, &message, true)?.is_some() {
-                return Ok(Flow::Go);
+            if let Committed::Not(..) =
+                workspace::commit(&self.context, self.job, &message, Hooks::Run)?
+            {
+                return Ok(CaughtUp::AsFarAsPossible);
             }
-            if let Some((reason, finding)) = self.merge_in(&name, &commit)? {
-                return Ok(Flow::Back(reason, vec![finding]));
+            if let Committed::Not(reason, finding) = self.merge_in(&source)? {
+                return Ok(CaughtUp::Obstructed(reason, finding));
             }
         }
-        self.caught_up = true;
-        Ok(Flow::Go)
+        self.has_caught_up = true;
+        Ok(CaughtUp::AsFarAsPossible)
     }
 
-    fn sources(&self) -> Result<Vec<(String, Oid)>> {
-        let (project, job) = (self.site.project, &self.job);
+    fn sources(&self) -> Result<Vec<Source>> {
+        let project = self.context.project;
+        let repo = self.repo();
         let mut sources = Vec::new();
-        sources.extend(project.remote_branch_of(job).and_then(|remote| {
-            Some((
-                remote.to_string(),
-                remote.tip(&project.repo).ok().flatten()?,
-            ))
-        }));
-        let base = job.base.tip(&project.repo).ok().flatten();
-        sources.extend(base.clone().map(|tip| (job.base.to_string(), tip)));
-        let surveyor = Surveyor::new(project);
-        for dependency in job
-            .after
-            .iter()
-            .filter_map(|it| project.store.dependency(it))
+        if let Some(remote) = project.remote_branch_of(self.job)?
+            && let Some(commit) = remote.tip(repo)?
         {
-            let Some((tip, base)) = dependency.last_commit(&project.repo).zip(base.as_ref()) else {
-                continue;
-            };
+            sources.push(Source {
+                name: remote.to_string(),
+                commit,
+                is_own_work: true,
+            });
+        }
+        let Some(base) = self.job.base.tip(repo)? else {
+            return Ok(sources);
+        };
+        sources.push(Source {
+            name: self.job.base.to_string(),
+            commit: base.clone(),
+            is_own_work: false,
+        });
+        let surveyor = Surveyor::new(project);
+        for dependency in &self.job.after {
             // Having landed isn't enough, if that was in some other branch than this job's base.
-            if !surveyor.is_in(&dependency, &tip, base)? {
-                sources.push((dependency.id.branch(), tip));
+            if let Some(other) = project.store.dependency(dependency)?
+                && let Some(commit) = other.last_commit(repo)?
+                && !surveyor.is_in(&other, &commit, &base)?
+            {
+                sources.push(Source {
+                    name: other.id.branch(),
+                    commit,
+                    is_own_work: false,
+                });
             }
         }
         Ok(sources)
     }
 
-    fn merge_in(&mut self, name: &str, commit: &Oid) -> Result<Option<(Reason, Finding)>> {
-        let (project, worktree, before) =
-            (self.site.project, self.site.worktree.clone(), self.tip()?);
-        self.site.note(&format!("merging {name}"))?;
-        let landed = Surveyor::new(project).foundations(&self.job, commit);
-        let bridged = status::bridge(&project.repo, commit, &before, &landed)?;
-        // The bridge must not end up in history, so there is no fast-forward to it.
-        let merge = git!(
-            worktree,
-            "merge",
-            "--quiet",
-            "--no-commit",
-            if bridged == *commit {
-                "--ff"
-            } else {
-                "--no-ff"
-            }
-        );
-        let merge = git!(
-            merge,
-            "--no-autostash",
-            "--no-verify-signatures",
-            "--no-overwrite-ignore",
-            "--no-squash",
-            &bridged
-        );
-        let output = merge.holding(self.site.lock).output()?;
+    fn merge_in(&mut self, source: &Source) -> Result<Committed> {
+        let had_work = self.tip()? != self.job.start;
+        self.context.note(&format!("merging {}", source.name))?;
+        let conflicted = self.begin_merge(&source.commit)?;
+        if !conflicted.is_empty() {
+            let paths = text::listed(conflicted.iter().map(|path| path.display()));
+            let message = format!("'{}' conflicts in {paths}\n{CONFLICT_ADVICE}", source.name);
+            self.job.brief.conflicted = conflicted;
+            return Ok(Committed::Not(
+                Reason::Conflict,
+                Finding::new("merge", message),
+            ));
+        }
+        submodules::update(
+            self.context.project,
+            &self.context.worktree,
+            submodules::Which::All,
+        )?;
+        let message = format!("Merge {} into {}", source.name, self.job.id.branch());
+        let committed = workspace::commit(&self.context, self.job, &message, Hooks::Run)?;
+        if !had_work && !source.is_own_work {
+            self.job.start = self.tip()?;
+        }
+        Ok(committed)
+    }
+
+    /// Returns the paths in conflict. Unless it was a fast-forward, the merge is left uncommitted.
+    fn begin_merge(&self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        let worktree = &self.context.worktree;
+        let tip = self.tip()?;
+        let foundations =
+            Surveyor::new(self.context.project).foundations(self.job, &tip, commit)?;
+        let bridge = status::bridge(self.repo(), commit, &tip, &foundations)?;
+        // A bridge must not end up in history: there is no fast-forward to it, and the merge is
+        // recorded as one with the real commit.
+        let fast_forward = if bridge == *commit { "--ff" } else { "--no-ff" };
+        let output = git!(worktree, "merge", "--quiet", "--no-commit", fast_forward)
+            .args([
+                "--no-autostash",
+                "--no-verify-signatures",
+                "--no-overwrite-ignore",
+            ])
+            .arg("--no-squash")
+            .arg(&bridge)
+            .holding(self.context.lock)
+            .output()?;
         if worktree.is_merging() {
             files::write(
                 &worktree.git_dir().join("MERGE_HEAD"),
                 format!("{commit}\n"),
             )?;
-        } else if output.code != 0 {
+        } else if !output.succeeded() {
             return Err(output.failure());
         }
-        let changes = if output.code == 0 {
-            Vec::new()
-        } else {
-            worktree.changes()?
-        };
-        let conflicted: Vec<_> = changes
-            .into_iter()
-            .filter(|it| it.is_unmerged())
-            .map(|it| it.path)
-            .collect();
-        if !conflicted.is_empty() {
-            let paths = text::listed(conflicted.iter().map(|path| path.display()));
-            self.job.brief.conflicted = conflicted;
-            let advice = "The merge is under way. Resolve it so that both sides' intent is kept, and leave no markers. \
-                Where a file has none (it is binary, or one side deleted it), write, delete or `touch` it to show your choice.";
-            return Ok(Some((
-                Reason::Conflict,
-                Finding::new("merge", format!("'{name}' conflicts in {paths}\n{advice}")),
-            )));
+        if output.succeeded() {
+            return Ok(Vec::new());
         }
-        submodules::update(project, &worktree, submodules::Which::All)?;
-        let message = format!("Merge {name} into {}", self.job.id.branch());
-        let obstacle = workspace::commit(&self.site, &mut self.job, &message, true)?;
-        // What others pushed to the job's branch is its work. The rest is only what it starts from.
-        if before == self.job.start && !name.ends_with(&format!("/{}", self.job.id.branch())) {
-            self.job.start = self.tip()?;
-        }
-        Ok(obstacle)
+        worktree.unmerged_paths()
     }
 }

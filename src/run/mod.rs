@@ -1,5 +1,5 @@
-//! One job's loop: code, commit, checks, review, verify, with findings going back to the start.
-//! Where it has got to is saved before each step, so that any run can go on from there.
+//! One job's loop. Each step does its one thing and names a transition, and the job's state says
+//! which step comes next. That is saved, so that any run can go on from there.
 
 mod catch_up;
 mod plan;
@@ -10,225 +10,153 @@ mod turns;
 use jiff::Timestamp;
 
 pub use self::plan::{Options, Plan, begin, conclude};
-use crate::cancel::Cancel;
-use crate::config::OnLimit;
-use crate::error::{Report, Result, refusal};
-use crate::git::{Oid, clear_stale_locks};
-use crate::job::{
-    Block, Claim, Event, Finding, Job, Progress, Project, Reason, RunRecord, Standing, Step,
-};
-use crate::stage::Site;
+use crate::cancel::Interrupted;
+use crate::error::{Report, Result};
+use crate::git::{self, Oid, Repo};
+use crate::job::{Claim, Event, Finding, Job, Project, Reason, RunRecord, Stage, Step, Transition};
+use crate::process::TimedOut;
+use crate::stage::StageContext;
 use crate::workspace;
 
 /// Why [`advance`] returned.
 pub enum Pause {
-    /// The job's standing says how.
+    /// The job's state says how.
     Ended,
     /// A usage limit is to be waited out, until this time if the client gave one.
     Limited(Option<Timestamp>),
 }
 
-/// Where a step sends the run.
-enum Flow {
-    Go,
-    /// To the code stage if there is a round left, and otherwise blocked for this reason.
-    Back(Reason, Vec<Finding>),
-    Block(Reason, String),
-    Limited(String, Option<Timestamp>),
-    Stopped,
+/// What a step comes to.
+enum Next {
+    Apply(Transition),
+    WaitForLimit(Option<Timestamp>),
+}
+
+impl Next {
+    fn block(reason: Reason, detail: String) -> Self {
+        Self::Apply(Transition::Blocked { reason, detail })
+    }
 }
 
 struct Run<'a> {
-    site: Site<'a>,
-    job: Job,
+    context: StageContext<'a>,
+    job: &'a mut Job,
     plan: &'a Plan,
-    progress: Progress,
-    caught_up: bool,
+    /// Once is enough: what the base gains later is met at landing.
+    has_caught_up: bool,
 }
 
-/// Takes a job that [`begin`] has prepared as far as it can go, and saves how it stands.
-pub fn advance(
-    project: &Project,
-    claim: &Claim,
-    job: &mut Job,
-    plan: &Plan,
-    cancel: &Cancel,
-) -> Result<Pause> {
-    let site = Site {
-        cancel: cancel.clone(),
-        ..Site::of_job(project, claim, job, project.require_worktree(job)?)?
-    };
-    let progress = job.progress().cloned().unwrap_or_default();
+/// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles it.
+pub fn advance(project: &Project, claim: &Claim, job: &mut Job, plan: &Plan) -> Result<Pause> {
+    let context = StageContext::of_job(project, claim, job)?;
     let mut run = Run {
-        site,
-        job: job.clone(),
+        context,
+        job,
         plan,
-        progress,
-        caught_up: false,
+        has_caught_up: false,
     };
-    let pause = run
-        .resume()
-        .and_then(|()| run.go())
-        .unwrap_or_else(|error| run.fail(&error));
-    run.progress.judging = false;
-    let saved = run.leave();
-    *job = run.job;
-    saved.map(|()| pause)
+    run.resume()?;
+    let pause = run.take_steps();
+    let noted = run.note_what_is_left();
+    let pause = pause?;
+    noted?;
+    Ok(pause)
 }
 
-impl Run<'_> {
+/// Blocks a job whose run ended with an error. An interruption leaves it where it is.
+pub fn fail(job: &mut Job, error: &Report) {
+    if error.is::<Interrupted>() {
+        return;
+    }
+    let reason = if error.is::<TimedOut>() {
+        Reason::Timeout
+    } else {
+        Reason::Internal
+    };
+    job.apply(Transition::Blocked {
+        reason,
+        detail: format!("{error:#}"),
+    });
+}
+
+impl<'a> Run<'a> {
     /// Takes up the worktree as the last run, or a person since, left it.
     fn resume(&mut self) -> Result<()> {
-        let (repo, git_dir) = (&self.site.project.repo, self.site.worktree.git_dir());
-        if self.plan.resumes {
-            let branch = repo
-                .common()
-                .join(format!("refs/heads/{}", self.job.id.branch()));
-            clear_stale_locks(&[git_dir.join("index"), git_dir.join("HEAD"), branch])?;
-        }
-        workspace::undo_cut_off_stage(&self.site, &self.job)?;
-        self.progress.judging = false;
-        if self.progress.step > Step::Commit {
-            let unchanged = repo.head(git_dir).ok().flatten() == self.progress.judged
-                && !self.site.worktree.is_dirty(repo)?;
-            if !unchanged {
-                self.progress.step = Step::Commit;
-            }
+        self.clear_stale_locks()?;
+        workspace::undo_cut_off_inspection(&self.context, self.job)?;
+        self.job.apply(Transition::Resumed);
+        if let Some(commit) = self.job.state().step().and_then(Step::judged)
+            && !self.context.holds(commit)?
+        {
+            self.job.apply(Transition::Edited);
         }
         Ok(())
     }
 
-    fn go(&mut self) -> Result<Pause> {
-        loop {
-            if self.progress.step == Step::Code {
-                self.progress.round = self.progress.round.max(1);
-            }
-            self.site.round = self.progress.round;
-            self.job.standing = Standing::Underway(self.progress.clone());
-            let flow = if self.site.cancel.is_requested() {
-                Flow::Stopped
-            } else {
-                self.step()?
+    fn take_steps(&mut self) -> Result<Pause> {
+        while let Some(step) = self.job.state().step().cloned() {
+            self.context.project.cancel().check()?;
+            self.context.round = self.job.state().round();
+            let next = match step {
+                Step::Code => self.code()?,
+                Step::Commit => self.commit()?,
+                Step::CatchUp { passed } => self.catch_up_when_ready(&passed)?,
+                Step::Checks { commit } => self.checks(&commit)?,
+                Step::Review { commit } => self.judge(Stage::Review, &commit)?,
+                Step::Verify { commit } => self.judge(Stage::Verify, &commit)?,
             };
-            self.progress.judging = false;
-            match flow {
-                Flow::Go if self.move_on()? => {}
-                Flow::Back(reason, findings) if self.send_back(reason, &findings) => {}
-                Flow::Go | Flow::Back(..) | Flow::Stopped => return Ok(Pause::Ended),
-                Flow::Limited(_, resets) if self.site.settings.on_limit == OnLimit::Wait => {
-                    return Ok(Pause::Limited(resets));
-                }
-                Flow::Limited(detail, _) => return Ok(self.block(Reason::Limit, detail)),
-                Flow::Block(reason, detail) => return Ok(self.block(reason, detail)),
+            match next {
+                Next::Apply(transition) => self.apply(transition)?,
+                Next::WaitForLimit(resets) => return Ok(Pause::Limited(resets)),
             }
         }
+        Ok(Pause::Ended)
     }
 
-    /// Goes to the next step, and says whether there is one.
-    fn move_on(&mut self) -> Result<bool> {
-        let tree = self
-            .progress
-            .judged
-            .as_ref()
-            .map(|commit| self.site.project.repo.tree_of(commit))
-            .transpose()?;
-        self.progress.step = match self.progress.step {
-            Step::Code => Step::Commit,
-            // There was nothing to catch up with, so what passed before still stands.
-            Step::Commit if self.progress.round == 0 && self.plan.passed == tree => Step::Code,
-            Step::Commit => Step::Checks,
-            Step::Checks => Step::Review,
-            Step::Review => Step::Verify,
-            Step::Verify => Step::Code,
-        };
-        let Some(tree) = tree.filter(|_| self.progress.step == Step::Code) else {
-            return if self.progress.step == Step::Commit {
-                self.save().map(|()| true)
-            } else {
-                Ok(true)
-            };
-        };
-        self.job.brief.findings.clear();
-        self.job.standing = Standing::Passed { tree };
-        Ok(false)
-    }
-
-    /// Starts another round, and says whether there was one left.
-    fn send_back(&mut self, reason: Reason, findings: &[Finding]) -> bool {
-        self.job.brief.findings = findings.to_vec();
-        self.progress.step = Step::Code;
-        if !self.plan.has_round_after(self.progress.round, &self.job) {
-            self.block(
-                reason,
-                findings
-                    .iter()
-                    .map(Finding::to_string)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            );
-            return false;
+    fn apply(&mut self, transition: Transition) -> Result<()> {
+        let rounds_before = self.job.state().rounds();
+        self.job.apply(transition);
+        if self.job.state().rounds() > rounds_before {
+            let event = Event::SentBack(&self.job.id, self.job.state().findings());
+            self.context.project.emit(event);
         }
-        self.site
-            .project
-            .emit(Event::SentBack(&self.job.id, findings));
-        self.progress.round += 1;
-        true
+        self.save()
     }
 
-    fn block(&mut self, reason: Reason, detail: String) -> Pause {
-        self.progress.judging = false;
-        self.job.block(reason, detail, self.progress.clone());
-        Pause::Ended
+    fn send_back(&self, reason: Reason, findings: Vec<Finding>) -> Next {
+        Next::Apply(Transition::SentBack {
+            reason,
+            findings,
+            rounds: self.plan.rounds,
+        })
     }
 
-    /// Git or the disk has failed. Ctrl-C reaches git too, and that is only an interruption.
-    fn fail(&mut self, error: &Report) -> Pause {
-        if self.site.cancel.is_requested() {
-            Pause::Ended
-        } else {
-            self.block(Reason::Agent, format!("{error:#}"))
+    /// Lets a person's later edits be told from the run's.
+    fn note_what_is_left(&mut self) -> Result<()> {
+        if self.job.state().is_ready() {
+            return Ok(());
         }
+        let files = self.context.worktree.snapshot(self.repo())?.files;
+        self.apply(Transition::Left { files })
     }
 
-    /// Notes how the worktree is left, so that a person's later edits can be told from the run's.
-    fn leave(&mut self) -> Result<()> {
-        let repo = &self.site.project.repo;
-        if let Standing::Underway(progress)
-        | Standing::Blocked(Block {
-            resume: progress, ..
-        }) = &mut self.job.standing
-        {
-            let left = self
-                .site
-                .worktree
-                .snapshot(repo)
-                .ok()
-                .map(|snapshot| snapshot.files);
-            *progress = Progress {
-                left,
-                ..self.progress.clone()
-            };
-        }
-        self.site.project.store.save(&self.job)
+    /// A git of the agent's, or of a killed run's, may have left some.
+    fn clear_stale_locks(&self) -> Result<()> {
+        let mut files = self.context.worktree.lockable_files();
+        files.push(self.repo().common().join(git::heads(&self.job.id.branch())));
+        git::clear_stale_locks(&files)
     }
 
-    fn save(&mut self) -> Result<()> {
-        self.job.standing = Standing::Underway(Progress {
-            left: None,
-            ..self.progress.clone()
-        });
-        self.site.project.store.save(&self.job)
+    fn save(&self) -> Result<()> {
+        self.context.project.store.save(self.job)
+    }
+
+    fn repo(&self) -> &'a Repo {
+        &self.context.project.repo
     }
 
     fn tip(&self) -> Result<Oid> {
-        let branch = self.job.id.branch();
-        self.site
-            .project
-            .repo
-            .branch_tip(&branch)
-            .ok()
-            .flatten()
-            .ok_or_else(|| refusal!("the branch '{branch}' was deleted"))
+        self.job.require_last_commit(self.repo())
     }
 
     fn record(&mut self) -> &mut RunRecord {
@@ -236,5 +164,39 @@ impl Run<'_> {
             .runs
             .last_mut()
             .expect("a run is recorded before it begins")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::{catch_panic, refusal};
+    use crate::git::Base;
+
+    fn reason_after(error: Report) -> Option<Reason> {
+        let start = Oid::parse("a".repeat(40)).unwrap();
+        let base = Base::Branch("main".to_owned());
+        let mut job = Job::new("one".parse().unwrap(), 1, base, "one".into(), start);
+        job.apply(Transition::RunBegan {
+            from: None,
+            rounds: 3,
+        });
+        fail(&mut job, &error);
+        job.state().blocked().map(|block| block.reason)
+    }
+
+    #[test]
+    fn our_own_failures_are_internal_and_an_interruption_is_none() {
+        let panic = catch_panic::<()>(|| panic!("out of range")).unwrap_err();
+        assert!(panic.to_string().contains("out of range"));
+        assert_eq!(reason_after(panic), Some(Reason::Internal));
+        assert_eq!(
+            reason_after(refusal!("git add failed")),
+            Some(Reason::Internal)
+        );
+        assert_eq!(
+            reason_after(Report::new(Interrupted).wrap_err("in setup")),
+            None
+        );
     }
 }

@@ -1,198 +1,182 @@
 //! Prompts: the text files in `prompts/`, with their `{blanks}` filled in.
 
-use std::fmt::Write;
 use std::io::Read;
 
 use crate::error::Result;
 use crate::git::{Oid, git};
 use crate::job::{Job, Project, Stage};
-use crate::memory::Memory;
-use crate::openspec;
-use crate::stage::{OUTBOX, Site};
+use crate::stage::{OUTBOX, StageContext};
 use crate::text::{self, KIB};
+use crate::{memory, openspec};
 
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
 
-/// `change` is the merge base and the commit that a review or verify agent is to judge.
-pub fn write(site: &Site, job: &Job, stage: Stage, change: Option<(&Oid, &Oid)>) -> Result<String> {
+/// What a review or a verify agent is to judge.
+pub(super) struct Change {
+    pub fork: Oid,
+    pub commit: Oid,
+}
+
+pub(super) fn write(
+    context: &StageContext,
+    job: &Job,
+    stage: Stage,
+    change: Option<&Change>,
+) -> Result<String> {
     let template = match stage {
         Stage::Review => include_str!("prompts/review.md"),
         Stage::Verify => include_str!("prompts/verify.md"),
         _ => include_str!("prompts/code.md"),
     };
-    let commands: Vec<_> = site
-        .settings
-        .checks
-        .get()?
-        .iter()
-        .map(|check| format!("`{}`", check.run))
-        .collect();
-    let checks = match (commands.is_empty(), stage) {
-        (true, Stage::Code) => "No checks are set up, so test your work yourself.".to_owned(),
-        (true, _) => "No checks are set up, so nothing has tested it yet.".to_owned(),
-        (false, Stage::Code) => {
-            format!(
-                "These checks must pass, so run them before you finish: {}.",
-                commands.join(", ")
-            )
-        }
-        (false, _) => format!("These checks have passed: {}.", commands.join(", ")),
+    let template = template.replace("{verdict}\n", include_str!("prompts/verdict.md"));
+    let change = match change {
+        Some(change) => diff(context, change)?,
+        None => String::new(),
     };
-    let findings: Vec<_> = job
-        .brief
-        .findings
-        .iter()
-        .map(|it| format!("- {}", it.to_string().replace('\n', "\n  ")))
-        .collect();
+    let handoff = job.brief.handoff.as_deref().unwrap_or_default();
     let blanks = [
         ("id", job.id.to_string()),
         ("branch", job.id.branch()),
         ("base", job.base.to_string()),
-        ("worktree", site.root().display().to_string()),
-        ("outbox", site.root().join(OUTBOX).display().to_string()),
+        ("worktree", context.root().display().to_string()),
+        ("outbox", context.root().join(OUTBOX).display().to_string()),
         ("port", job.port.to_string()),
-        ("checks", checks),
+        ("checks", checks(context, stage)?),
         ("task", task(job)),
         (
             "handoff",
-            section(
-                "Notes from the last agent on this job",
-                job.brief.handoff.as_deref().unwrap_or_default(),
-            ),
+            section("Notes from the last agent on this job", handoff),
         ),
-        (
-            "findings",
-            section(
-                "What to fix first",
-                &text::head(&findings.join("\n"), FINDINGS_LIMIT),
-            ),
-        ),
-        ("memory", memory(site.project)),
-        (
-            "change",
-            change
-                .map(|(fork, commit)| diff(site, fork, commit))
-                .transpose()?
-                .unwrap_or_default(),
-        ),
+        ("findings", findings(job)),
+        ("memory", memory_index(context.project)?),
+        ("change", change),
     ];
-    Ok(fill(
-        &template.replace("{verdict}\n", include_str!("prompts/verdict.md")),
-        &blanks,
-    ))
+    Ok(fill(&template, &blanks))
 }
 
 /// In one pass, so that braces in what people and agents wrote stay as they are.
 fn fill(template: &str, blanks: &[(&str, String)]) -> String {
     let mut parts = template.split('{');
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |filled, part| {
-        let blank = part
-            .split_once('}')
-            .and_then(|(name, rest)| Some((&blanks.iter().find(|it| it.0 == name)?.1, rest)));
-        let (value, rest) = blank.map_or(("{", part), |(value, rest)| (value.as_str(), rest));
-        filled + value + rest
-    })
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        if let Some((name, rest)) = part.split_once('}')
+            && let Some((_, value)) = blanks.iter().find(|(blank, _)| *blank == name)
+        {
+            filled += value;
+            filled += rest;
+        } else {
+            filled.push('{');
+            filled += part;
+        }
+    }
+    filled
 }
 
 fn section(heading: &str, body: &str) -> String {
     if body.trim().is_empty() {
-        String::new()
-    } else {
-        format!("# {heading}\n\n{}\n\n", body.trim_end())
+        return String::new();
     }
+    format!("# {heading}\n\n{}\n\n", body.trim_end())
 }
 
 /// The task with everything that the user has added since.
 pub fn task(job: &Job) -> String {
     let mut task = String::new();
     if job.brief.openspec {
-        let folder = openspec::folder(&job.id);
-        let _ = write!(
-            task,
-            "Implement the OpenSpec change in {}/. Read proposal.md, then design.md and specs/ if they are there. \
-             Work through tasks.md, and tick each task (`- [x]`) when it is done. Do not archive the change.\n\n",
-            folder.display()
+        task += &format!(
+            "Implement the OpenSpec change in {}/. Read proposal.md, then design.md and specs/ if \
+             they are there. Work through tasks.md, and tick each task (`- [x]`) when it is done. \
+             Do not archive the change.\n\n",
+            openspec::folder(&job.id).display()
         );
     }
-    task.extend(job.brief.task.as_deref());
-    let mut whole = section(
-        "The task",
-        if task.is_empty() {
-            "None was written down. Go by the commit messages."
-        } else {
-            &task
-        },
-    );
+    task += job.brief.task.as_deref().unwrap_or_default();
+    if task.is_empty() {
+        task += "None was written down. Go by the commit messages.";
+    }
+    let mut sections = section("The task", &task);
     for follow_up in &job.brief.follow_ups {
-        whole += &section(
-            "A question that was asked",
-            follow_up.question.as_deref().unwrap_or_default(),
-        );
-        whole += &section(
-            if follow_up.question.is_some() {
-                "The answer"
-            } else {
-                "A follow-up to the task"
-            },
-            &follow_up.text,
-        );
+        if let Some(question) = &follow_up.question {
+            sections += &section("A question that was asked", question);
+            sections += &section("The answer", &follow_up.text);
+        } else {
+            sections += &section("A follow-up to the task", &follow_up.text);
+        }
     }
-    whole
+    sections
 }
 
-fn memory(project: &Project) -> String {
-    let notes = Memory(&project.store).list();
+fn checks(context: &StageContext, stage: Stage) -> Result<String> {
+    let checks = context.settings.checks.get()?;
+    let commands: Vec<_> = checks
+        .iter()
+        .map(|check| format!("`{}`", check.run))
+        .collect();
+    let commands = commands.join(", ");
+    Ok(match (stage, checks.as_slice()) {
+        (Stage::Code, []) => "No checks are set up, so test your work yourself.".to_owned(),
+        (Stage::Code, _) => {
+            format!("These checks must pass, so run them before you finish: {commands}.")
+        }
+        (_, []) => "No checks are set up, so nothing has tested it yet.".to_owned(),
+        (_, _) => format!("These checks have passed: {commands}."),
+    })
+}
+
+fn findings(job: &Job) -> String {
+    let mut list = String::new();
+    for finding in job.state().findings() {
+        list += &format!("- {}\n", finding.to_string().replace('\n', "\n  "));
+    }
+    section("What to fix first", &text::head(&list, FINDINGS_LIMIT))
+}
+
+fn memory_index(project: &Project) -> Result<String> {
+    let notes = memory::list(project)?;
+    if notes.is_empty() {
+        return Ok(String::new());
+    }
     let mut index = String::new();
-    for (at, note) in notes.iter().enumerate() {
+    for (listed, note) in notes.iter().enumerate() {
         if index.len() > MEMORY_LIMIT {
-            let _ = writeln!(
-                index,
-                "- and {} more, which `git agent memory list` shows",
-                notes.len() - at
-            );
+            let rest = notes.len() - listed;
+            index += &format!("- and {rest} more, which `git agent memory list` shows\n");
             break;
         }
-        let _ = writeln!(index, "- {} `{}`: {}", note.kind, note.name, note.title);
+        index += &format!("- {} `{}`: {}\n", note.kind, note.name, note.title);
     }
-    if !index.is_empty() {
-        let state = project.store.path("");
-        let _ = write!(
-            index,
-            "\nRead those that bear on your work: memory/<name>.md or findings/<name>.md in {}",
-            state.display()
-        );
-    }
-    section("What other jobs have learned", &index)
+    index += &format!(
+        "\nRead those that bear on your work: memory/<name>.md or findings/<name>.md in {}",
+        project.store.path("").display()
+    );
+    Ok(section("What other jobs have learned", &index))
 }
 
-fn diff(site: &Site, fork: &Oid, commit: &Oid) -> Result<String> {
-    let mut patch = Vec::new();
-    let command = git!(
-        site.worktree,
+fn diff(context: &StageContext, change: &Change) -> Result<String> {
+    let Change { fork, commit } = change;
+    let mut stream = git!(
+        context.worktree,
         "diff-tree",
         "--patch",
         "--stat",
-        "--find-renames",
-        fork,
-        commit
-    );
-    let mut stream = command.stream()?;
+        "--find-renames"
+    )
+    .args([fork, commit])
+    .stream()?;
+    let mut patch = Vec::new();
     stream
         .by_ref()
         .take(DIFF_LIMIT as u64)
         .read_to_end(&mut patch)?;
-    let cut = std::io::copy(&mut stream, &mut std::io::sink())? > 0;
-    let rest = if cut {
+    let left_out = std::io::copy(&mut stream, &mut std::io::sink())?;
+    let remark = if left_out > 0 {
         "It is too long to give in full here, so run that command for the rest."
     } else {
         "Here it is."
     };
     let patch = String::from_utf8_lossy(&patch).replace('\n', "\n    ");
-    Ok(section(
-        "The change",
-        &format!("The whole change is `git diff {fork} {commit}`. {rest}\n\n    {patch}"),
-    ))
+    let body = format!("The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}");
+    Ok(section("The change", &body))
 }

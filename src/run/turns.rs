@@ -1,136 +1,151 @@
 //! Agents' turns in a run: the prompt and the budget that each gets, and what its answer means.
 
-use std::ops::ControlFlow::{self, Break, Continue};
-
-use super::{Flow, Run, prompt};
+use super::prompt::{self, Change};
+use super::{Next, Run};
 use crate::agents::{Agent, Outcome};
+use crate::cancel::Interrupted;
+use crate::config::OnLimit;
 use crate::error::Result;
 use crate::files;
 use crate::git::Oid;
-use crate::job::{Finding, Reason, Stage, Step};
-use crate::stage::Post;
+use crate::job::{Finding, Reason, Stage, StepName, Transition};
+use crate::stage::{Judgement, OutboxContents};
+
+pub(super) enum TurnEnd {
+    Answered(OutboxContents),
+    /// The agent failed or met a limit, and this is what the step comes to.
+    CutShort(Next),
+}
 
 impl Run<'_> {
     /// Review and verify are this one step, with two prompts.
-    pub(super) fn judge(&mut self, stage: Stage, agent: Option<Agent>) -> Result<Flow> {
-        let Some(agent) = agent else {
-            return Ok(Flow::Go);
+    pub(super) fn judge(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
+        let tree = self.repo().tree_of(commit)?;
+        let roles = &self.plan.roles;
+        let is_review = stage == Stage::Review;
+        let agent = if is_review {
+            &roles.review
+        } else {
+            &roles.verify
         };
-        let commit = self.begin_judging()?;
-        let tree = Some(self.site.project.repo.tree_of(&commit)?);
-        if stage == Stage::Review {
-            if self.plan.from == Some(Step::Verify) && self.job.reviewed == tree {
-                return Ok(Flow::Go);
-            }
-            (self.job.reviewed, self.job.brief.review) = (None, None);
-        }
-        let turn = self.turn(stage, &agent, Some((&self.fork(&commit), &commit)));
-        self.site.undo_edits(stage, &commit)?;
-        let post = match turn? {
-            Continue(post) => post,
-            Break(flow) => return Ok(flow),
+        let may_skip = is_review
+            && self.plan.from == Some(StepName::Verify)
+            && self.job.state().reviewed() == Some(&tree);
+        let (Some(agent), false) = (agent, may_skip) else {
+            return Ok(Next::Apply(Transition::StepPassed { tree }));
         };
-        let verdict = match (post.question, post.verdict) {
-            (Some(question), _) => return Ok(Flow::Block(Reason::Question, question)),
-            (None, Err(why)) => {
-                return Ok(Flow::Block(
-                    Reason::Review,
-                    format!("the {stage} agent gave no verdict: {why}"),
-                ));
-            }
-            (None, Ok(verdict)) => verdict,
+        if is_review {
+            self.job.brief.review = None;
+        }
+
+        let change = Change {
+            fork: self.fork(commit)?,
+            commit: commit.clone(),
         };
-        let summary = verdict.summary.filter(|summary| !summary.trim().is_empty());
-        self.site.note(&format!(
-            "{stage}: {}",
-            if verdict.passed {
-                "pass"
-            } else {
-                "needs-rework"
-            }
-        ))?;
-        if verdict.passed {
-            if stage == Stage::Review {
-                (self.job.reviewed, self.job.brief.review) = (tree, summary);
-            }
-            return Ok(Flow::Go);
+        let outbox =
+            match self.inspect(stage, commit, |run| run.turn(stage, agent, Some(&change)))? {
+                TurnEnd::Answered(outbox) => outbox,
+                TurnEnd::CutShort(next) => return Ok(next),
+            };
+        if let Some(question) = outbox.question {
+            return Ok(Next::block(Reason::Question, question));
         }
-        let mut findings: Vec<_> = verdict
-            .findings
-            .into_iter()
-            .map(|it| Finding {
-                source: stage.to_string(),
-                ..it
-            })
-            .collect();
-        if findings.is_empty() {
-            findings.push(Finding::new(
-                stage.to_string(),
-                summary.unwrap_or("it needs rework".to_owned()),
-            ));
+        let judgement = match outbox.judgement {
+            Ok(judgement) => judgement,
+            Err(why) => {
+                let detail = format!("the {stage} agent gave no verdict: {why}");
+                return Ok(Next::block(Reason::Review, detail));
+            }
+        };
+        if !judgement.passed {
+            self.context.note(&format!("{stage}: needs-rework"))?;
+            return Ok(self.send_back(Reason::Review, findings_of(stage, judgement)));
         }
-        Ok(Flow::Back(Reason::Review, findings))
+        self.context.note(&format!("{stage}: pass"))?;
+        if is_review {
+            self.job.brief.review = judgement.summary;
+            self.job
+                .apply(Transition::ReviewPassed { tree: tree.clone() });
+        }
+        Ok(Next::Apply(Transition::StepPassed { tree }))
     }
 
-    /// One agent's turn: what it left in the outbox, or why the run can't go on.
+    /// `change` is what a review or a verify agent is to judge.
     pub(super) fn turn(
         &mut self,
         stage: Stage,
         agent: &Agent,
-        change: Option<(&Oid, &Oid)>,
-    ) -> Result<ControlFlow<Flow, Post>> {
-        let budget = self.site.settings.budget_usd;
-        let over_budget = || {
-            Flow::Block(
-                Reason::Budget,
-                format!(
-                    "the run has spent its budget of ${:.2}",
-                    budget.unwrap_or(0.0)
-                ),
-            )
-        };
-        let left = budget.map(|budget| budget - self.record().usage.cost_usd.unwrap_or(0.0));
-        if left.is_some_and(|left| left <= 0.0) {
-            return Ok(Break(over_budget()));
+        change: Option<&Change>,
+    ) -> Result<TurnEnd> {
+        let spent = self.record().usage.cost_usd.unwrap_or(0.0);
+        let budget_left = self
+            .context
+            .settings
+            .budget_usd
+            .map(|budget| budget - spent);
+        if budget_left.is_some_and(|left| left <= 0.0) {
+            return Ok(TurnEnd::CutShort(self.over_budget()));
         }
-        let plain = prompt::write(&self.site, &self.job, stage, change)?;
-        let applies = stage == Stage::Code && self.job.brief.openspec;
-        let invocation = if applies {
-            agent.applying(self.site.root(), &self.job.id, plain, left)
+        let prompt = prompt::write(&self.context, self.job, stage, change)?;
+        let invocation = if stage == Stage::Code && self.job.brief.openspec {
+            agent.applying(self.context.root(), &self.job.id, prompt, budget_left)
         } else {
-            agent.unattended(plain, left)
+            agent.unattended(prompt, budget_left)
         };
-        let dir = self
-            .site
+        let prompts = self
+            .context
             .records
             .join(format!("runs/{}", self.job.runs.len()));
-        let file = dir.join(format!(
+        let file = prompts.join(format!(
             "{:02}-{stage}.md",
-            files::children(&dir).unwrap_or_default().len() + 1
+            files::children(&prompts)?.len() + 1
         ));
-        files::write(&file, &invocation.prompt)?;
-        self.record().rounds = self.record().rounds.max(self.progress.round);
+        files::write(&file, invocation.prompt)?;
+        self.record().rounds = self.job.state().rounds();
         self.save()?;
 
-        let mut turn = self.site.agent(stage, agent, invocation.argv, &file)?;
+        let mut turn = self.context.agent(stage, agent, invocation.argv, &file)?;
         self.record().usage += turn.usage;
-        if stage == Stage::Code {
-            self.job.brief.handoff = turn.post.handoff.take().or(self.job.brief.handoff.take());
+        if stage == Stage::Code && turn.outbox.handoff.is_some() {
+            self.job.brief.handoff = turn.outbox.handoff.take();
         }
         let who = format!("the {stage} agent '{}'", agent.name);
-        Ok(Break(match turn.outcome {
-            Some(Outcome::Done) => return Ok(Continue(turn.post)),
-            None => Flow::Stopped,
-            Some(Outcome::Failed(why)) => {
-                Flow::Block(Reason::Agent, format!("{who} failed: {why}"))
+        let next = match turn.outcome {
+            Outcome::Done => return Ok(TurnEnd::Answered(turn.outbox)),
+            Outcome::Stopped => return Err(Interrupted.into()),
+            Outcome::Failed(why) => Next::block(Reason::Agent, format!("{who} failed: {why}")),
+            Outcome::TimedOut(why) => {
+                Next::block(Reason::Timeout, format!("{who} was stopped: {why}"))
             }
-            Some(Outcome::TimedOut(why)) => {
-                Flow::Block(Reason::Timeout, format!("{who} was stopped: {why}"))
-            }
-            Some(Outcome::OverBudget) => over_budget(),
-            Some(Outcome::Limit { message, resets }) => {
-                Flow::Limited(format!("{who} hit a limit: {message}"), resets)
-            }
-        }))
+            Outcome::OverBudget => self.over_budget(),
+            Outcome::Limit { message, resets } => match self.context.settings.on_limit {
+                OnLimit::Wait => Next::WaitForLimit(resets),
+                OnLimit::Stop => {
+                    Next::block(Reason::Limit, format!("{who} hit a limit: {message}"))
+                }
+            },
+        };
+        Ok(TurnEnd::CutShort(next))
     }
+
+    fn over_budget(&self) -> Next {
+        let budget = self.context.settings.budget_usd.unwrap_or(0.0);
+        Next::block(
+            Reason::Budget,
+            format!("the run has spent its budget of ${budget:.2}"),
+        )
+    }
+}
+
+/// At least one, since the findings are all that the code agent hears.
+fn findings_of(stage: Stage, judgement: Judgement) -> Vec<Finding> {
+    let mut findings = judgement.findings;
+    if findings.is_empty() {
+        let summary = judgement.summary.unwrap_or("it needs rework".to_owned());
+        findings.push(Finding::new("", summary));
+    }
+    for finding in &mut findings {
+        finding.source = stage.to_string();
+    }
+    findings
 }

@@ -1,114 +1,113 @@
 //! `--after`: which jobs a job waits for, and whether they have got far enough.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use super::{Entry, Scheduler};
 use crate::error::{Result, refuse};
-use crate::job::{Dependency, Flag, JobId, Project, Wait};
+use crate::job::{Dependency, Job, JobId, Presence, Project};
 use crate::status::{self, State, Surveyor};
 
 /// Resolves the jobs that `ids` are to come after, and refuses a cycle.
 pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dependency>> {
     let mut dependencies = Vec::new();
     for id in after {
-        let mut trail = vec![id.clone()];
-        if leads_to(project, ids, &mut trail, &mut HashSet::new()) {
-            let cycle: Vec<_> = trail
-                .last()
-                .into_iter()
-                .chain(&trail)
-                .map(JobId::as_str)
-                .collect();
+        if let Some(way) = way_from(project, id, ids)? {
+            let mut cycle: Vec<_> = way.iter().map(JobId::as_str).collect();
+            cycle.insert(0, cycle[cycle.len() - 1]);
             refuse!("that would make a cycle: {}", cycle.join(" after "));
         }
         let job = project.store.require_any(id)?;
-        if job.end.is_some() && !Surveyor::new(project).job_has_landed(&job) {
-            refuse!("job '{id}' was dropped, so nothing can come after it"; "'git agent restore {id}' brings it back");
+        if job.is_finished() && !Surveyor::new(project).job_has_landed(&job)? {
+            refuse!(
+                "job '{id}' was dropped, so nothing can come after it";
+                "'git agent restore {id}' brings it back"
+            );
         }
-        dependencies.push(Dependency {
-            id: job.id,
-            serial: job.serial,
-        });
+        dependencies.push(job.as_dependency());
     }
     Ok(dependencies)
 }
 
-/// Follows dependencies from the end of `trail`, and leaves in it the way to one of `goals`.
-fn leads_to(
-    project: &Project,
-    goals: &[JobId],
-    trail: &mut Vec<JobId>,
-    seen: &mut HashSet<JobId>,
-) -> bool {
-    let Some(id) = trail.last().cloned().filter(|id| seen.insert(id.clone())) else {
-        return false;
-    };
-    let job = project.store.live(&id).ok().flatten();
-    goals.contains(&id)
-        || job.iter().flat_map(|job| &job.after).any(|next| {
-            // One that is finished is history, whichever job has its id now.
-            if project
-                .store
-                .dependency(next)
-                .is_none_or(|it| it.end.is_some())
+/// The live jobs that lead from `start` to one of `goals`, each after the next.
+fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<Vec<JobId>>> {
+    if goals.contains(start) {
+        return Ok(Some(vec![start.clone()]));
+    }
+    // Nothing comes after a job that is yet to be made, which spares `add` a walk down the chain.
+    if !goals
+        .iter()
+        .any(|goal| project.store.live_dir(goal).exists())
+    {
+        return Ok(None);
+    }
+    let mut reached_from: HashMap<JobId, JobId> = HashMap::new();
+    let mut unvisited = Vec::from_iter(project.store.live(start)?);
+    while let Some(job) = unvisited.pop() {
+        if goals.contains(&job.id) {
+            let way = std::iter::successors(Some(&job.id), |id| reached_from.get(*id));
+            let mut way: Vec<_> = way.cloned().collect();
+            way.reverse();
+            return Ok(Some(way));
+        }
+        for dependency in &job.after {
+            // A finished job is history, whichever job has its id now.
+            if let Some(next) = project.store.dependency(dependency)?
+                && !next.is_finished()
+                && !reached_from.contains_key(&next.id)
             {
-                return false;
+                reached_from.insert(next.id.clone(), job.id.clone());
+                unvisited.push(next);
             }
-            trail.push(next.id.clone());
-            leads_to(project, goals, trail, seen) || trail.pop().is_none()
-        })
+        }
+    }
+    Ok(None)
 }
 
 pub(super) enum Outlook {
     Met,
-    /// These are still on their way.
-    Pending(Vec<JobId>),
+    /// A runner holds one of them.
+    Pending,
     /// Why one of them will never get there.
     Hopeless(String),
 }
 
-impl Scheduler<'_> {
-    pub(super) fn dependencies_of(&self, entry: &Entry) -> Result<Outlook> {
-        let about_to_land = |id: &JobId| self.to_land.iter().any(|entry| entry.job.id == *id);
-        // This is asked at every tick, so while nothing has changed it must start no git.
-        if let Some(Wait::Dependencies(known)) = &entry.wait
-            && known
-                .iter()
-                .all(|id| Flag::Held.is_up(&self.project.store, id) && !about_to_land(id))
-        {
-            return Ok(Outlook::Pending(known.clone()));
-        }
-        let mut pending = Vec::new();
-        for dependency in &entry.job.after {
-            let id = &dependency.id;
-            let Some(job) = self.project.store.dependency(dependency) else {
+pub(super) fn outlook(project: &Project, job: &Job) -> Result<Outlook> {
+    for dependency in &job.after {
+        let id = &dependency.id;
+        let Some(other) = project.store.dependency(dependency)? else {
+            let why = format!("it comes after '{id}', of which there is no record");
+            return Ok(Outlook::Hopeless(why));
+        };
+        match state_as_dependency(project, other)? {
+            State::Ready | State::Merged | State::Archived => {}
+            State::Queued | State::Running => return Ok(Outlook::Pending),
+            state => {
                 return Ok(Outlook::Hopeless(format!(
-                    "it comes after '{id}', of which there is no record"
+                    "it comes after '{id}', which is {state}"
                 )));
-            };
-            let quick = status::quick(self.project, job);
-            let state = match quick.state {
-                State::Queued if about_to_land(id) => State::Ready,
-                State::Queued | State::Running => quick.state,
-                _ if Surveyor::new(self.project).job_has_landed(&quick.job) => State::Merged,
-                // It was cleaned up as merged, and that merge has been undone.
-                _ if quick.job.end.is_some() => State::Dropped,
-                _ => status::of(self.project, quick.job)?.state,
-            };
-            match state {
-                State::Queued | State::Running => pending.push(id.clone()),
-                State::Ready | State::Merged | State::Archived => {}
-                _ => {
-                    return Ok(Outlook::Hopeless(format!(
-                        "it comes after '{id}', which is {state}"
-                    )));
-                }
             }
         }
-        Ok(if pending.is_empty() {
-            Outlook::Met
-        } else {
-            Outlook::Pending(pending)
-        })
     }
+    Ok(Outlook::Met)
+}
+
+/// Whether a runner holds this very job, and not a later one of the same id.
+pub(super) fn is_held(project: &Project, dependency: &Dependency) -> Result<bool> {
+    if !Presence::Held.is_there(&project.store, &dependency.id)? {
+        return Ok(false);
+    }
+    Ok(project.store.next_serial(&dependency.id)? == dependency.serial)
+}
+
+fn state_as_dependency(project: &Project, job: Job) -> Result<State> {
+    if is_held(project, &job.as_dependency())? {
+        return Ok(State::Queued);
+    }
+    if Surveyor::new(project).job_has_landed(&job)? {
+        return Ok(State::Merged);
+    }
+    // If it was cleaned up as merged, that merge has been undone.
+    if job.is_finished() {
+        return Ok(State::Dropped);
+    }
+    Ok(status::of(project, job)?.state)
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::log::Log;
-use super::{Launch, Post, Site, outbox};
+use super::{Launch, OutboxContents, StageContext, outbox};
 use crate::agents::{Agent, Client, Outcome, Transcript};
+use crate::config::Settings;
 use crate::error::Result;
 use crate::job::{Stage, Usage};
 use crate::process::{Ending, Stream, Watcher};
@@ -15,13 +16,12 @@ use crate::process::{Ending, Stream, Watcher};
 const LINGER: Duration = Duration::from_secs(10);
 
 pub struct Turn {
-    /// None if the run was stopped.
-    pub outcome: Option<Outcome>,
+    pub outcome: Outcome,
     pub usage: Usage,
-    pub post: Post,
+    pub outbox: OutboxContents,
 }
 
-impl Site<'_> {
+impl StageContext<'_> {
     pub fn agent(
         &self,
         stage: Stage,
@@ -29,77 +29,86 @@ impl Site<'_> {
         argv: Vec<OsString>,
         prompt: &Path,
     ) -> Result<Turn> {
-        let (timeout, idle) = (self.settings.timeout, self.settings.idle_timeout);
+        let mut log = Log::open(self)?;
+        log.heading(&format!("{stage}, round {}: {}", self.round, agent.name));
         let mut listener = Listener {
-            log: Log::open(self)?,
+            log,
             client: agent.client,
             transcript: Transcript::default(),
-            idle: idle.0,
-            // A scheduler may keep the client waiting for a node.
-            under_way: self.settings.wrap.get()?.is_empty(),
+            idle_timeout: self.settings.idle_timeout.0,
+            may_be_queued: !self.settings.wrap.get()?.is_empty(),
         };
-        listener.log.heading(&format!(
-            "{stage}, round {}: {}",
-            self.round.max(1),
-            agent.name
-        ));
         let launch = Launch {
             stage,
-            what: &agent.name,
+            name: &agent.name,
             argv,
             input: prompt,
-            timeout: timeout.0,
+            timeout: self.settings.timeout,
         };
         let ending = self.launch(launch, &mut listener)?;
-
-        let Listener {
-            log, transcript, ..
-        } = listener;
-        let failed = |how: &str| {
-            Outcome::Failed(format!("{how}\n{}", log.last_words()).trim_end().to_owned())
-        };
-        let outcome = match (ending, transcript.outcome, transcript.trouble) {
-            (Ending::Cancelled, ..) => None,
-            (Ending::Exited(code @ 1..), Some(Outcome::Done), _) => {
-                Some(failed(&format!("it exited with {code}")))
-            }
-            (_, Some(outcome), _) | (_, None, Some(outcome)) => Some(outcome),
-            (Ending::TimedOut, ..) => Some(Outcome::TimedOut(format!(
-                "it did not end within {timeout}"
-            ))),
-            (Ending::Silent, ..) => Some(Outcome::TimedOut(format!("it was silent for {idle}"))),
-            (Ending::Exited(0), ..) if agent.client.is_none() => Some(Outcome::Done),
-            (Ending::Exited(0), ..) => Some(failed("it ended without a result")),
-            (Ending::Exited(code), ..) => Some(failed(&format!("it exited with {code}"))),
-        };
         Ok(Turn {
-            outcome,
-            usage: transcript.usage,
-            post: outbox::collect(self)?,
+            outcome: listener.outcome(ending, &self.settings),
+            usage: listener.transcript.usage,
+            outbox: outbox::collect(self)?,
         })
     }
 }
 
 struct Listener<'a> {
     log: Log<'a>,
+    /// None for a custom agent, whose output is plain text.
     client: Option<&'static Client>,
     transcript: Transcript,
-    idle: Duration,
-    under_way: bool,
+    idle_timeout: Duration,
+    /// Under `wrap`, a scheduler may keep the client waiting for a node until its first event.
+    may_be_queued: bool,
+}
+
+impl Listener<'_> {
+    /// What the client said counts for more than how it ended, since all can exit 0 after failing.
+    fn outcome(&self, ending: Ending, settings: &Settings) -> Outcome {
+        let failed = |how: String| {
+            let evidence = format!("{how}\n{}", self.log.last_words());
+            Outcome::Failed(evidence.trim_end().to_owned())
+        };
+        let stated = self
+            .transcript
+            .outcome
+            .as_ref()
+            .or(self.transcript.trouble.as_ref());
+        match (ending, stated) {
+            (Ending::Cancelled, _) => Outcome::Stopped,
+            (Ending::Exited(code @ 1..), Some(Outcome::Done) | None) => {
+                failed(format!("it exited with {code}"))
+            }
+            (_, Some(outcome)) => outcome.clone(),
+            (Ending::TimedOut, None) => {
+                Outcome::TimedOut(format!("it did not end within {}", settings.timeout))
+            }
+            (Ending::Silent, None) => {
+                Outcome::TimedOut(format!("it was silent for {}", settings.idle_timeout))
+            }
+            (Ending::Exited(0), None) if self.client.is_none() => Outcome::Done,
+            (Ending::Exited(0), None) => failed("it ended without a result".to_owned()),
+        }
+    }
 }
 
 impl Watcher for Listener<'_> {
     fn lines(&mut self, stream: Stream, lines: &[u8]) {
         let Some(client) = self.client else {
-            return self.log.output(lines);
+            self.log.output(lines);
+            return;
         };
-        self.under_way |= stream == Stream::Out;
-        lines
-            .split(|&byte| byte == b'\n')
-            .for_each(|line| self.transcript.read(client, line));
-        if !self.transcript.lines.is_empty() {
-            self.log
-                .output(std::mem::take(&mut self.transcript.lines).as_bytes());
+        if stream == Stream::Out {
+            self.may_be_queued = false;
+        }
+        for line in lines.split(|&byte| byte == b'\n') {
+            self.transcript.read(client, line);
+        }
+        let readable = std::mem::take(&mut self.transcript.lines);
+        if !readable.is_empty() {
+            self.log.output(readable.as_bytes());
         }
     }
 
@@ -107,11 +116,11 @@ impl Watcher for Listener<'_> {
         if self.transcript.hopeless {
             Duration::ZERO
         } else if self.transcript.outcome.is_some() {
-            LINGER.min(self.idle)
-        } else if self.client.is_some() && self.under_way {
-            self.idle
-        } else {
+            LINGER.min(self.idle_timeout)
+        } else if self.client.is_none() || self.may_be_queued {
             Duration::MAX
+        } else {
+            self.idle_timeout
         }
     }
 }

@@ -1,10 +1,10 @@
-//! A site's log. It takes any amount of any bytes, and holds a bounded amount of plain text.
+//! A worktree's log. It takes any amount of any bytes, and holds a bounded amount of plain text.
 
 use std::fs::File;
 use std::io::Write;
 use std::time::Instant;
 
-use super::Site;
+use super::StageContext;
 use crate::cancel::TICK;
 use crate::error::{AtPath, Result};
 use crate::files;
@@ -12,15 +12,15 @@ use crate::job::Event;
 use crate::process::{Stream, Watcher};
 use crate::text::{self, KIB, MIB};
 
-/// Of one stage's output, the log keeps this much of the start,
+/// The log keeps this much of the start of one stage's output.
 const HEAD_LIMIT: usize = 4 * MIB;
-/// and this much of the end.
+/// The log keeps this much of the end.
 const TAIL_LIMIT: usize = 64 * KIB;
 /// A failure's finding quotes this much of the end.
 const QUOTE_LIMIT: usize = 6 * KIB;
 
 pub struct Log<'a> {
-    site: &'a Site<'a>,
+    context: &'a StageContext<'a>,
     file: File,
     written: usize,
     /// How much has come since the start was full.
@@ -30,8 +30,8 @@ pub struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub fn open(site: &'a Site) -> Result<Self> {
-        let path = site.records.join("log");
+    pub fn open(context: &'a StageContext) -> Result<Self> {
+        let path = context.records.join("log");
         files::make_parent(&path)?;
         let file = File::options()
             .append(true)
@@ -39,7 +39,7 @@ impl<'a> Log<'a> {
             .open(&path)
             .at(&path)?;
         Ok(Self {
-            site,
+            context,
             file,
             written: 0,
             overflow: 0,
@@ -67,22 +67,22 @@ impl<'a> Log<'a> {
         }
         if self.reported.is_none_or(|at| at.elapsed() > TICK) {
             self.reported = Some(Instant::now());
-            let line = plain(last(bytes, KIB));
+            let line = text::printable_bytes(last(bytes, KIB));
             let line = line
                 .trim_end()
                 .lines()
                 .next_back()
                 .unwrap_or_default()
                 .trim();
-            self.site.project.emit(Event::Activity {
-                site: &self.site.name,
+            self.context.project.emit(Event::Activity {
+                worktree: &self.context.id,
                 line,
             });
         }
     }
 
     pub fn last_words(&self) -> String {
-        text::tail(plain(&self.recent).trim(), QUOTE_LIMIT)
+        text::tail(text::printable_bytes(&self.recent).trim(), QUOTE_LIMIT)
     }
 
     fn flush_tail(&mut self) {
@@ -102,7 +102,7 @@ impl<'a> Log<'a> {
 
     /// A log that can't be written is no reason to end an agent's work.
     fn write(&mut self, bytes: &[u8]) {
-        let mut text = plain(bytes);
+        let mut text = text::printable_bytes(bytes);
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
@@ -120,10 +120,6 @@ impl Drop for Log<'_> {
     fn drop(&mut self) {
         self.flush_tail();
     }
-}
-
-fn plain(bytes: &[u8]) -> String {
-    text::printable(&String::from_utf8_lossy(bytes))
 }
 
 fn last(bytes: &[u8], count: usize) -> &[u8] {

@@ -2,7 +2,7 @@
 
 mod agent;
 mod aside;
-mod checks;
+mod environment;
 pub mod guard;
 mod log;
 mod outbox;
@@ -10,58 +10,63 @@ mod outbox;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use self::checks::Checked;
+use self::environment::Identity;
+use self::guard::Guard;
 use self::log::Log;
-pub use self::outbox::{OUTBOX, Post};
-use crate::cancel::Cancel;
+pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
+use crate::cancel::Interrupted;
 use crate::config::{Period, Settings};
 use crate::error::Result;
 use crate::files::{self, Lock};
-use crate::git::{self, Base, Worktree};
-use crate::job::{Claim, Event, Finding, Flag, Job, Project, Stage};
-use crate::process::{self, Ending, Env, Supervised, Watcher};
+use crate::git::{Base, Worktree};
+use crate::job::{Claim, Event, Finding, Job, Presence, Project, Stage};
+use crate::process::{self, Ending, Supervised, Watcher};
 
-/// A worktree that stages run in: a job's, or the one that merges are checked in.
-pub struct Site<'a> {
+/// A worktree that stages run in, a job's or a check worktree, with all that a stage needs to know.
+pub struct StageContext<'a> {
     pub project: &'a Project,
     pub settings: Arc<Settings>,
     pub worktree: Worktree,
-    pub name: String,
-    /// What is checked out between stages. The landing worktree is detached.
+    /// The value of `GIT_AGENT_ID`.
+    pub id: String,
+    /// What is checked out between stages. A check worktree is detached.
     pub branch: Option<String>,
     pub base: Base,
     pub port: u16,
     pub round: u32,
     /// Whoever holds this may change the worktree.
     pub lock: &'a Lock,
-    /// Holds the log, and whatever else belongs with it.
+    /// The folder for the log, and whatever else belongs with it.
     pub records: PathBuf,
     /// The prefix of the refs that edits are set aside under.
     pub refs: String,
-    pub cancel: Cancel,
 }
 
-/// How a shell command went.
-pub enum Shelled {
-    Passed,
+/// How a command, or several, went.
+#[must_use]
+pub enum Completion {
+    Succeeded,
     Failed(Finding),
-    Cancelled,
 }
 
-impl<'a> Site<'a> {
-    pub fn of_job(
-        project: &'a Project,
-        claim: &'a Claim,
-        job: &Job,
-        worktree: Worktree,
-    ) -> Result<Self> {
+/// A command for a stage to run.
+struct Launch<'a> {
+    stage: Stage,
+    /// What progress calls it.
+    name: &'a str,
+    argv: Vec<OsString>,
+    input: &'a Path,
+    timeout: Period,
+}
+
+impl<'a> StageContext<'a> {
+    pub fn of_job(project: &'a Project, claim: &'a Claim, job: &Job) -> Result<Self> {
         Ok(Self {
             project,
             settings: project.settings(&job.base)?,
-            worktree,
-            name: job.id.to_string(),
+            worktree: project.require_worktree(job)?,
+            id: job.id.to_string(),
             branch: Some(job.id.branch()),
             base: job.base.clone(),
             port: job.port,
@@ -69,7 +74,6 @@ impl<'a> Site<'a> {
             lock: claim.lock(),
             records: project.store.live_dir(&job.id),
             refs: job.refs(),
-            cancel: Cancel::default(),
         })
     }
 
@@ -83,147 +87,81 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    /// Runs a shell command. `source` names it in the finding that a failure becomes.
+    /// Runs a shell command, which progress and a failure's finding call `name`.
     pub fn shell(
         &self,
         stage: Stage,
-        source: &str,
+        name: &str,
         command: &str,
         timeout: Period,
-    ) -> Result<Shelled> {
-        let argv = ["sh", "-c", command].map(OsString::from).into();
+    ) -> Result<Completion> {
         let mut log = Log::open(self)?;
+        log.heading(&format!("{stage}: {command}"));
         let launch = Launch {
             stage,
-            what: source,
-            argv,
+            name,
+            argv: ["sh", "-c", command].map(OsString::from).into(),
             input: Path::new("/dev/null"),
-            timeout: timeout.0,
+            timeout,
         };
-        log.heading(&format!("{stage}: {command}"));
-        let how = match self.launch(launch, &mut log)? {
-            Ending::Exited(0) => return Ok(Shelled::Passed),
-            Ending::Cancelled => return Ok(Shelled::Cancelled),
+        let ending = self.launch(launch, &mut log);
+        files::remove(&self.root().join(OUTBOX))?;
+        let how = match ending? {
+            Ending::Exited(0) => return Ok(Completion::Succeeded),
+            Ending::Cancelled => return Err(Interrupted.into()),
             Ending::Exited(code) => format!("exited with {code}"),
             Ending::TimedOut | Ending::Silent => format!("did not end within {timeout}"),
         };
         let message = format!("`{command}` {how}\n{}", log.last_words());
         log.heading(&format!("{stage} {how}"));
-        let source = if stage == Stage::Check {
-            format!("check '{source}'")
-        } else {
-            stage.to_string()
+        let source = match stage {
+            Stage::Check => format!("check '{name}'"),
+            other => other.to_string(),
         };
-        Ok(Shelled::Failed(Finding::new(source, message.trim_end())))
+        Ok(Completion::Failed(Finding::new(source, message.trim_end())))
     }
 
     fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Ending> {
-        let Launch {
-            stage,
-            what,
-            argv,
-            input,
-            timeout,
-        } = launch;
-        if self.cancel.is_requested() {
-            return Ok(Ending::Cancelled);
-        }
-        let place = Place {
+        self.project.cancel().check()?;
+        let identity = Identity {
             worktree: &self.worktree,
-            name: &self.name,
+            id: &self.id,
+            branch: self.branch.as_deref(),
             base: &self.base,
             port: self.port,
         };
-        let mut env = place.environment(self.project, self.branch.as_deref(), stage, self.round);
+        let mut env = identity.environment(self.project, launch.stage, self.round);
+        let mut argv = Vec::new();
+        let mut guard = None;
         // Setup and teardown are the user's own commands, and may well need the main checkout.
-        let confined = !matches!(stage, Stage::Setup | Stage::Teardown);
-        let guard = if confined {
-            guard::raise(self, &mut env)?
-        } else {
-            None
-        };
-        let wrap = if confined {
-            self.settings.wrap.get()?.as_slice()
-        } else {
-            &[]
-        };
-        let fence = guard.iter().flat_map(|guard| guard.argv.iter().cloned());
-        let argv = wrap
-            .iter()
-            .map(OsString::from)
-            .chain(fence)
-            .chain(argv)
-            .collect();
+        if !matches!(launch.stage, Stage::Setup | Stage::Teardown) {
+            argv.extend(self.settings.wrap.get()?.iter().map(OsString::from));
+            guard = Guard::raise(self, &mut env)?;
+        }
+        if let Some(guard) = &guard {
+            argv.extend_from_slice(guard.argv());
+        }
+        argv.extend(launch.argv);
 
         outbox::empty(self.root())?;
         self.project.emit(Event::Started {
-            site: &self.name,
-            stage,
+            worktree: &self.id,
+            stage: launch.stage,
             round: self.round,
-            what,
+            what: launch.name,
         });
-        let (dir, lock, cancel) = (self.root(), self.lock, &self.cancel);
-        let ending = Supervised {
+        let command = Supervised {
             argv,
-            dir,
+            dir: self.root(),
             env: &env,
-            input,
-            lock,
-            timeout,
-            cancel,
-        }
-        .run(watcher);
-        self.project.emit(Event::Ended { site: &self.name });
-        if !matches!(stage, Stage::Code | Stage::Review | Stage::Verify) {
-            files::remove(&self.root().join(OUTBOX))?;
-        }
+            input: launch.input,
+            lock: self.lock,
+            timeout: launch.timeout.0,
+            cancel: self.project.cancel(),
+        };
+        let ending = command.run(watcher);
+        self.project.emit(Event::Ended { worktree: &self.id });
         ending
-    }
-}
-
-struct Launch<'a> {
-    stage: Stage,
-    what: &'a str,
-    argv: Vec<OsString>,
-    input: &'a Path,
-    timeout: Duration,
-}
-
-/// What a command is told about where it runs.
-struct Place<'a> {
-    worktree: &'a Worktree,
-    name: &'a str,
-    base: &'a Base,
-    port: u16,
-}
-
-impl Place<'_> {
-    fn environment(
-        &self,
-        project: &Project,
-        branch: Option<&str>,
-        stage: Stage,
-        round: u32,
-    ) -> Env {
-        let (mut env, root) = (git::environment(), self.worktree.root());
-        // Some clients follow this rather than their real folder.
-        env.set("PWD", root);
-        env.set("GIT_AGENT_ID", self.name);
-        env.set(
-            "GIT_AGENT_BRANCH",
-            branch.or(self.base.branch()).unwrap_or_default(),
-        );
-        env.set("GIT_AGENT_BASE", self.base.to_string());
-        env.set("GIT_AGENT_WORKTREE", root);
-        env.set("GIT_AGENT_ROOT", project.repo.home());
-        env.set("GIT_AGENT_PORT", self.port.to_string());
-        env.set("GIT_AGENT_STAGE", stage.to_string());
-        env.set("GIT_AGENT_ROUND", round.max(1).to_string());
-        env.set("GIT_AGENT_OUTBOX", root.join(OUTBOX));
-        if self.worktree.own_excludes().exists() {
-            git::add_config(&mut env, "core.excludesFile", self.worktree.own_excludes());
-        }
-        env
     }
 }
 
@@ -232,22 +170,24 @@ pub fn attend(
     project: &Project,
     job: &Job,
     argv: &[OsString],
-    more: &[(&str, &Path)],
+    task_file: Option<&Path>,
 ) -> Result<u8> {
     let worktree = project.require_worktree(job)?;
-    let _visited = Flag::Visited.raise(&project.store, &job.id)?;
-    let place = Place {
+    let _visit = Presence::Visited.show(project, &job.id)?;
+    let branch = job.id.branch();
+    let identity = Identity {
         worktree: &worktree,
-        name: job.id.as_str(),
+        id: job.id.as_str(),
+        branch: Some(&branch),
         base: &job.base,
         port: job.port,
     };
-    let mut env = place.environment(project, Some(&job.id.branch()), Stage::Command, 1);
-    more.iter().for_each(|(name, value)| env.set(name, value));
+    let mut env = identity.environment(project, Stage::Command, 1);
+    if let Some(file) = task_file {
+        env.set("GIT_AGENT_TASK_FILE", file);
+    }
     // The shell finds the program from the worktree, and gives 126 or 127 if it can't run it.
-    let words = ["-c", "exec \"$@\"", "git-agent"]
-        .map(OsString::from)
-        .into_iter()
-        .chain(argv.iter().cloned());
-    process::foreground(&env.apply(&duct::cmd("sh", words)).dir(worktree.root()))
+    let mut args = Vec::from(["-c", "exec \"$@\"", "git-agent"].map(OsString::from));
+    args.extend_from_slice(argv);
+    process::foreground(&env.apply(&duct::cmd("sh", args)).dir(worktree.root()))
 }

@@ -7,11 +7,11 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Site;
+use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
-use crate::job::{Chore, Event, Finding};
-use crate::memory::{Kind, Memory, NOTE_LIMIT};
+use crate::job::{Chore, Finding, Project};
+use crate::memory::{self, Kind, NOTE_LIMIT};
 use crate::text::{self, KIB};
 
 pub const OUTBOX: &str = ".agent-outbox";
@@ -21,14 +21,16 @@ const FILE_LIMIT: usize = 64 * KIB;
 const NOTES_LIMIT: usize = 50;
 
 /// What a stage left in the outbox.
-pub struct Post {
+pub struct OutboxContents {
     pub question: Option<String>,
     pub handoff: Option<String>,
     pub message: Option<String>,
-    pub verdict: Result<Verdict>,
+    /// The error says why there is none.
+    pub judgement: Result<Judgement>,
 }
 
-pub struct Verdict {
+/// What `verdict.json` says.
+pub struct Judgement {
     pub passed: bool,
     pub summary: Option<String>,
     pub findings: Vec<Finding>,
@@ -38,64 +40,75 @@ pub(super) fn empty(root: &Path) -> Result<()> {
     let outbox = root.join(OUTBOX);
     files::remove(&outbox)?;
     // Not `create_dir_all`: a worktree that was deleted meanwhile must not come back as a folder.
-    let folders = [outbox.clone()]
-        .into_iter()
-        .chain(Kind::ALL.map(|kind| outbox.join(kind.folder())));
-    folders
-        .into_iter()
-        .try_for_each(|folder| fs::create_dir(&folder).at(&folder))
+    fs::create_dir(&outbox).at(&outbox)?;
+    for kind in Kind::ALL {
+        let folder = outbox.join(kind.folder());
+        fs::create_dir(&folder).at(&folder)?;
+    }
+    Ok(())
 }
 
 /// Takes everything out of the outbox, and files the notes in project memory.
-pub(super) fn collect(site: &Site) -> Result<Post> {
-    let outbox = site.root().join(OUTBOX);
-    let warn = |error| {
-        site.project
-            .emit(Event::Skipped(Chore::Outbox(&site.name), &error))
-    };
+pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
+    let outbox = context.root().join(OUTBOX);
+    let chore = || Chore::Outbox(&context.id);
     for kind in Kind::ALL {
-        let notes = files::children(&outbox.join(kind.folder())).unwrap_or_default();
-        if notes.len() > NOTES_LIMIT {
-            warn(refusal!(
-                "{}/ holds more than the limit of {NOTES_LIMIT} files",
-                kind.folder()
-            ));
-        }
-        for file in notes.iter().take(NOTES_LIMIT) {
-            let name = files::name(file).trim_end_matches(".md");
-            let add = |content: Option<String>| match content {
-                Some(content) => Memory(&site.project.store)
-                    .add(kind, name, &content)
-                    .map(drop),
-                None => Ok(()),
-            };
-            read(file, NOTE_LIMIT).and_then(add).unwrap_or_else(warn);
-        }
+        let filed = file_notes(context, kind, &outbox.join(kind.folder()));
+        context.project.tolerate(chore(), filed);
     }
-    let optional = |name: &str| {
-        read(&outbox.join(name), FILE_LIMIT)
-            .map_err(warn)
-            .ok()
-            .flatten()
+    let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
+    let question = match read_file("question.md") {
+        Ok(question) => question,
+        // A question that can't be read is still a question.
+        Err(error) => Some(error.to_string()),
     };
-    // A question that can't be read is still a question.
-    let question = read(&outbox.join("question.md"), FILE_LIMIT)
-        .unwrap_or_else(|error| Some(error.to_string()));
-    let verdict = read(&outbox.join("verdict.json"), FILE_LIMIT)
-        .and_then(|content| parse_verdict(content.as_deref()));
-    let post = Post {
+    let contents = OutboxContents {
         question,
-        handoff: optional("handoff.md"),
-        message: optional("message.txt"),
-        verdict,
+        handoff: context
+            .project
+            .tolerate(chore(), read_file("handoff.md"))
+            .flatten(),
+        message: context
+            .project
+            .tolerate(chore(), read_file("message.txt"))
+            .flatten(),
+        judgement: read_file("verdict.json").and_then(parse_judgement),
     };
     files::remove(&outbox)?;
-    Ok(post)
+    Ok(contents)
 }
 
-/// A pipe would block for ever, and a symlink could pass off any file as the agent's words.
+fn file_notes(context: &StageContext, kind: Kind, folder: &Path) -> Result<()> {
+    let notes = files::children(folder)?;
+    for note in notes.iter().take(NOTES_LIMIT) {
+        let filed = file_note(context.project, kind, note);
+        context.project.tolerate(Chore::Outbox(&context.id), filed);
+    }
+    if notes.len() > NOTES_LIMIT {
+        refuse!(
+            "{}/ holds more than the limit of {NOTES_LIMIT} files",
+            kind.folder()
+        );
+    }
+    Ok(())
+}
+
+fn file_note(project: &Project, kind: Kind, file: &Path) -> Result<()> {
+    if let Some(content) = read(file, NOTE_LIMIT)? {
+        memory::add(
+            project,
+            kind,
+            files::name(file).trim_end_matches(".md"),
+            &content,
+        )?;
+    }
+    Ok(())
+}
+
+/// None if the file is missing or blank. Only a plain file is read: a pipe would block for ever,
+/// and a symlink could pass off any file as the agent's words.
 fn read(path: &Path, limit: usize) -> Result<Option<String>> {
-    let Ok(metadata) = path.symlink_metadata() else {
+    let Some(metadata) = files::optional(path.symlink_metadata()).at(path)? else {
         return Ok(None);
     };
     let name = path.file_name().unwrap_or_default().display();
@@ -103,57 +116,64 @@ fn read(path: &Path, limit: usize) -> Result<Option<String>> {
         refuse!("{name} is not a plain file");
     }
     let content = text::printable(&text::read(fs::File::open(path).at(path)?, name, limit)?);
-    Ok(Some(content.trim().to_owned()).filter(|content| !content.is_empty()))
+    match content.trim() {
+        "" => Ok(None),
+        words => Ok(Some(words.to_owned())),
+    }
 }
 
-fn parse_verdict(content: Option<&str>) -> Result<Verdict> {
-    #[derive(Deserialize)]
-    struct Written {
-        verdict: Word,
-        summary: Option<String>,
-        findings: Option<Vec<WrittenFinding>>,
-    }
-    #[derive(Deserialize, PartialEq)]
-    #[serde(rename_all = "kebab-case")]
-    enum Word {
-        Pass,
-        NeedsRework,
-    }
-    #[derive(Deserialize)]
-    struct WrittenFinding {
-        message: String,
-        severity: Option<String>,
-        file: Option<String>,
-        /// Models write `"12"` and `"12-14"` too, which is no reason to lose a verdict.
-        #[serde(default)]
-        line: Value,
-    }
+#[derive(Deserialize)]
+struct WrittenJudgement {
+    verdict: WrittenVerdict,
+    summary: Option<String>,
+    findings: Option<Vec<WrittenFinding>>,
+}
 
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum WrittenVerdict {
+    Pass,
+    NeedsRework,
+}
+
+#[derive(Deserialize)]
+struct WrittenFinding {
+    message: String,
+    severity: Option<String>,
+    file: Option<String>,
+    #[serde(default)]
+    line: Value,
+}
+
+/// JSON can spell the control characters that reading the file dropped, so they are dropped again.
+fn parse_judgement(content: Option<String>) -> Result<Judgement> {
     let Some(content) = content else {
         refuse!("it wrote no verdict.json")
     };
-    let written: Written = serde_json::from_str(content)
+    let written: WrittenJudgement = serde_json::from_str(&content)
         .map_err(|why| refusal!("verdict.json is malformed: {why}"))?;
-    // JSON can spell the control characters that reading the file dropped.
-    let clean = |words: Option<String>| words.as_deref().map(text::printable);
-    let finding = |it: WrittenFinding| Finding {
-        severity: clean(it.severity),
-        file: clean(it.file),
-        line: it
-            .line
-            .as_u64()
-            .or_else(|| it.line.as_str()?.split('-').next()?.trim().parse().ok()),
-        ..Finding::new("", text::printable(&it.message))
-    };
-    let findings = written
-        .findings
-        .into_iter()
-        .flatten()
-        .map(finding)
-        .collect();
-    Ok(Verdict {
-        passed: written.verdict == Word::Pass,
-        summary: clean(written.summary),
+    let mut findings = Vec::new();
+    for finding in written.findings.unwrap_or_default() {
+        findings.push(Finding {
+            source: String::new(),
+            message: text::printable(&finding.message),
+            severity: finding.severity.as_deref().map(text::printable),
+            file: finding.file.as_deref().map(text::printable),
+            line: line_number(&finding.line),
+        });
+    }
+    let summary = written.summary.as_deref().map(text::printable);
+    Ok(Judgement {
+        passed: written.verdict == WrittenVerdict::Pass,
+        summary: summary.filter(|summary| !summary.trim().is_empty()),
         findings,
     })
+}
+
+/// Models write `"12"` and `"12-14"` too, which is no reason to lose a verdict.
+fn line_number(line: &Value) -> Option<u64> {
+    match line {
+        Value::String(range) => range.split('-').next()?.trim().parse().ok(),
+        other => other.as_u64(),
+    }
 }

@@ -1,17 +1,16 @@
 //! What history says about a job's commit and its base's. It can't change for those two commits,
 //! so it is kept by their ids.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::cache::Cache;
 use super::landed;
 use crate::error::Result;
-use crate::files;
 use crate::git::{Oid, Repo};
-use crate::job::{Job, Project};
+use crate::job::{Dependency, Job, Project};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Facts {
@@ -27,73 +26,42 @@ pub struct Facts {
     pub absorbed: bool,
 }
 
-/// Answers by key, in a file that holds what the last listing used. Losing it only costs time.
-pub(super) struct Cache<T> {
-    file: std::path::PathBuf,
-    known: HashMap<String, T>,
-    used: HashSet<String>,
-    changed: bool,
-}
-
-impl<T: Clone + Serialize + DeserializeOwned> Cache<T> {
-    pub fn open(project: &Project, name: &str) -> Self {
-        let file = project.store.path("cache").join(name);
-        let known = files::read_json(&file).ok().flatten().unwrap_or_default();
-        Self {
-            file,
-            known,
-            used: HashSet::new(),
-            changed: false,
-        }
-    }
-
-    pub fn get(&mut self, key: &str) -> Option<T> {
-        self.used.insert(key.to_owned());
-        self.known.get(key).cloned()
-    }
-
-    pub fn put(&mut self, key: String, value: T) {
-        self.known.insert(key, value);
-        self.changed = true;
-    }
-
-    pub fn save(&mut self) {
-        if self.changed {
-            self.known.retain(|key, _| self.used.contains(key));
-            let _ = serde_json::to_vec(&self.known).map(|bytes| files::write(&self.file, bytes));
-        }
-    }
-}
-
+/// Answers questions about jobs' histories, and remembers the answers.
 pub struct Surveyor<'a> {
     pub project: &'a Project,
-    cache: Mutex<Cache<Arc<Facts>>>,
+    facts: Mutex<Option<Cache<Arc<Facts>>>>,
+    /// For a dependency and a commit, the dependency's work that the commit has.
+    pub(super) landed_work: Mutex<HashMap<(Dependency, Oid), Vec<Oid>>>,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(project: &'a Project) -> Self {
         Self {
             project,
-            cache: Mutex::new(Cache::open(project, "facts.json")),
+            facts: Mutex::default(),
+            landed_work: Mutex::default(),
         }
     }
 
-    fn cache(&self) -> MutexGuard<'_, Cache<Arc<Facts>>> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    fn with_cache<T>(&self, act: impl FnOnce(&mut Cache<Arc<Facts>>) -> T) -> T {
+        let mut cache = lock(&self.facts);
+        act(cache.get_or_insert_with(|| Cache::open(self.project, "facts.json")))
     }
 
-    pub(super) fn remember(&self) {
-        self.cache().save();
+    pub(super) fn save_cache(&self) {
+        self.with_cache(Cache::save);
     }
 
     /// None if the job's base is gone.
     pub fn facts(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<Facts>>> {
-        job.base
-            .tip(&self.project.repo)
-            .ok()
-            .flatten()
-            .map(|base| self.facts_against(job, tip, &base))
-            .transpose()
+        match job.base.tip(&self.project.repo)? {
+            Some(base) => self.facts_against(job, tip, &base).map(Some),
+            None => Ok(None),
+        }
     }
 
     pub fn facts_against(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Arc<Facts>> {
@@ -103,53 +71,37 @@ impl<'a> Surveyor<'a> {
                 ..Facts::default()
             }));
         }
-        let landed = self.foundations(job, base);
-        let key = [tip, base]
-            .into_iter()
-            .chain(&landed)
-            .map(Oid::to_string)
-            .collect::<Vec<_>>()
-            .join(" ");
-        if let Some(facts) = self.cache().get(&key) {
+        let foundations = self.foundations(job, tip, base)?;
+        let mut key = format!("{tip} {base}");
+        for commit in &foundations {
+            key += &format!(" {commit}");
+        }
+        if let Some(facts) = self.with_cache(|cache| cache.get(&key)) {
             return Ok(facts);
         }
-        let facts = Arc::new(gather(&self.project.repo, tip, base, &landed)?);
-        self.cache().put(key, facts.clone());
+        let facts = Arc::new(gather(&self.project.repo, tip, base, &foundations)?);
+        self.with_cache(|cache| cache.put(key, facts.clone()));
         Ok(facts)
     }
 }
 
-fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
-    let (ahead, behind) = (
-        repo.commits_ahead(tip, base)?,
-        repo.commits_ahead(base, tip)?,
-    );
+fn gather(repo: &Repo, tip: &Oid, base: &Oid, foundations: &[Oid]) -> Result<Facts> {
     let mut facts = Facts {
-        ahead,
-        behind,
+        ahead: repo.commits_ahead(tip, base)?,
+        behind: repo.commits_ahead(base, tip)?,
         ..Facts::default()
     };
-    if ahead == 0 {
-        return Ok(Facts {
-            fork: Some(tip.clone()),
-            ..facts
-        });
+    if facts.ahead == 0 {
+        facts.fork = Some(tip.clone());
+        return Ok(facts);
     }
-    let onto = if behind == 0 {
-        base.clone()
-    } else {
-        bridge(repo, base, tip, landed)?
-    };
-    facts.fork = if behind == 0 {
-        Some(base.clone())
-    } else {
-        repo.merge_base(tip, &onto).ok().flatten()
-    };
+    let onto = bridge(repo, base, tip, foundations)?;
+    facts.fork = repo.merge_base(tip, &onto)?;
     let Some(fork) = &facts.fork else {
         return Ok(facts);
     };
     let paths = repo.changed_paths(fork, tip)?;
-    if behind > 0 && !paths.is_empty() {
+    if facts.behind > 0 && !paths.is_empty() {
         let merge = repo.merge(&onto, tip)?;
         facts.absorbed = merge.is_clean_and_gives(&repo.tree_of(base)?)
             || landed::was_absorbed(repo, tip, fork, base, &paths)?;
@@ -162,24 +114,19 @@ fn gather(repo: &Repo, tip: &Oid, base: &Oid, landed: &[Oid]) -> Result<Facts> {
     Ok(facts)
 }
 
-/// `onto` as it would be if the `landed` commits that `tip` builds on had been merged into it and
-/// not squashed. Merging with this, git doesn't take their changes for a conflict.
-pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, landed: &[Oid]) -> Result<Oid> {
+/// `onto` as it would be if the `foundations` that `tip` builds on had been merged into it and not
+/// squashed. Merging with this, git doesn't take their changes for a conflict.
+pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, foundations: &[Oid]) -> Result<Oid> {
     let mut parents = vec![onto.clone()];
-    for shared in landed
-        .iter()
-        .filter_map(|commit| repo.merge_base(tip, commit).ok().flatten())
-    {
-        if !repo.contains(onto, &shared)? {
+    for commit in foundations {
+        if let Some(shared) = repo.merge_base(tip, commit)?
+            && !repo.contains(onto, &shared)?
+        {
             parents.push(shared);
         }
     }
-    match parents.len() {
-        1 => Ok(onto.clone()),
-        _ => repo.internal_commit(
-            &repo.tree_of(onto)?,
-            &parents.iter().collect::<Vec<_>>(),
-            "bridge",
-        ),
+    if parents.len() == 1 {
+        return Ok(onto.clone());
     }
+    repo.internal_commit(&repo.tree_of(onto)?, &Vec::from_iter(&parents), "bridge")
 }

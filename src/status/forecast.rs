@@ -3,111 +3,140 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Status;
-use super::facts::Cache;
-use crate::error::Result;
+use super::cache::Cache;
+
 use crate::git::Oid;
-use crate::job::Project;
+use crate::job::{Chore, Project};
 use crate::process;
 
-pub(super) fn forecast(project: &Project, statuses: &mut [Status]) -> Result<()> {
+/// A git process is worth starting for no fewer merges than this.
+const SMALLEST_BATCH: usize = 16;
+const LARGEST_BATCH: usize = 5000;
+
+/// Two jobs, by their positions in the statuses, with their commits.
+struct Pair {
+    one: usize,
+    other: usize,
+    commits: (Oid, Oid),
+}
+
+impl Pair {
+    fn key(&self) -> String {
+        format!("{} {}", self.commits.0, self.commits.1)
+    }
+}
+
+/// For each pair of commits, the files in conflict, or none if they merge cleanly.
+type Conflicts = Cache<Option<Vec<String>>>;
+
+pub(super) fn forecast(project: &Project, statuses: &mut [Status]) {
     let pairs = overlapping(statuses);
     if pairs.is_empty() {
-        return Ok(());
+        return;
     }
-    let tips: Vec<_> = statuses.iter().map(|status| status.tip.clone()).collect();
-    let commits = |&(one, other): &(usize, usize)| tips[one].as_ref().zip(tips[other].as_ref());
-    let key = |(one, other): (&Oid, &Oid)| format!("{one} {other}");
-    let mut cache = Cache::<Option<Vec<String>>>::open(project, "pairs.json");
-
-    let unknown: Vec<_> = pairs
-        .iter()
-        .filter_map(commits)
-        .filter(|&pair| cache.get(&key(pair)).is_none())
-        .collect();
-    let batches: Vec<_> = unknown
-        .chunks(unknown.len().div_ceil(process::cores()).clamp(16, 5000))
-        .collect();
-    let merged = process::in_parallel(batches, |batch| (batch, project.repo.merges(batch)));
-    // A pair that git can't merge at all, such as in a shallow clone, has no forecast.
-    for (&pair, merge) in merged
-        .into_iter()
-        .flat_map(|(batch, merges)| batch.iter().zip(merges.unwrap_or_default()))
-    {
-        cache.put(key(pair), merge.conflicts());
-    }
+    let mut cache = Conflicts::open(project, "pairs.json");
+    merge_unknown(project, &pairs, &mut cache);
     for pair in &pairs {
-        let Some(files) = commits(pair)
-            .and_then(|commits| cache.get(&key(commits)))
-            .flatten()
-        else {
-            continue;
-        };
+        let mut files = cache.get(&pair.key()).flatten().unwrap_or_default();
         // Jobs that forked at different times differ by the base's changes too. A conflict with
         // those is in a file that only one of them touched, and isn't the other's doing.
-        let touches =
-            |at: usize, file: &str| paths(&statuses[at]).iter().any(|path| related(path, file));
-        let files: Vec<_> = files
-            .into_iter()
-            .filter(|file| touches(pair.0, file) && touches(pair.1, file))
-            .collect();
-        for (at, other) in [*pair, (pair.1, pair.0)]
-            .into_iter()
-            .filter(|_| !files.is_empty())
-        {
-            let other = statuses[other].id.clone();
-            statuses[at].conflict_files.insert(other, files.clone());
+        files.retain(|file| {
+            touches(&statuses[pair.one], file) && touches(&statuses[pair.other], file)
+        });
+        if files.is_empty() {
+            continue;
+        }
+        for (this, that) in [(pair.one, pair.other), (pair.other, pair.one)] {
+            let rival = statuses[that].id.clone();
+            statuses[this].conflict_files.insert(rival, files.clone());
         }
     }
-    statuses
-        .iter_mut()
-        .for_each(|status| status.conflicts = status.conflict_files.keys().cloned().collect());
+    for status in statuses {
+        status.conflicts = status.conflict_files.keys().cloned().collect();
+    }
     cache.save();
-    Ok(())
 }
 
+fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
+    let unknown: Vec<_> = pairs
+        .iter()
+        .filter(|pair| cache.get(&pair.key()).is_none())
+        .collect();
+    let batch_size = unknown
+        .len()
+        .div_ceil(process::cores())
+        .clamp(SMALLEST_BATCH, LARGEST_BATCH);
+    let merged = process::in_parallel(unknown.chunks(batch_size).collect(), |batch| {
+        let commits: Vec<_> = batch
+            .iter()
+            .map(|pair| (&pair.commits.0, &pair.commits.1))
+            .collect();
+        (batch, project.repo.merges(&commits))
+    });
+    for (batch, merges) in merged {
+        // Git can't merge every pair, for instance in a shallow clone.
+        let Some(merges) = project.tolerate(Chore::Forecast, merges) else {
+            continue;
+        };
+        for (pair, merge) in batch.iter().zip(merges) {
+            cache.put(pair.key(), merge.conflicts());
+        }
+    }
+}
+
+/// The paths that a job has changed and has yet to land.
 fn paths(status: &Status) -> &[String] {
-    status
-        .facts
-        .as_ref()
-        .filter(|_| !status.state.has_landed())
-        .map_or(&[], |facts| &facts.paths)
+    match &status.facts {
+        Some(facts) if !status.state.has_landed() => &facts.paths,
+        _ => &[],
+    }
 }
 
-/// The same path, or a file and something in a folder of that name. Git names such a file
-/// `<path>~<commit>` in a conflict.
-fn related(path: &str, file: &str) -> bool {
-    let file = file
-        .rsplit_once('~')
-        .filter(|(_, side)| Oid::parse(side).is_some())
-        .map_or(file, |(file, _)| file);
-    path.strip_prefix(file)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+/// Whether the job has changed this file, or something in a folder of that name.
+fn touches(status: &Status, file: &str) -> bool {
+    // In a conflict with a folder, git names the file `<path>~<commit>`.
+    let file = match file.rsplit_once('~') {
+        Some((path, side)) if Oid::parse(side).is_some() => path,
+        _ => file,
+    };
+    let mut rests = paths(status)
+        .iter()
+        .filter_map(|path| path.strip_prefix(file));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The pairs of jobs that land in the same branch and have changed a path in common.
-fn overlapping(statuses: &[Status]) -> BTreeSet<(usize, usize)> {
+fn overlapping(statuses: &[Status]) -> Vec<Pair> {
     let mut changers: HashMap<(Option<&str>, &str), Vec<usize>> = HashMap::new();
-    for (at, status) in statuses.iter().enumerate() {
-        paths(status).iter().for_each(|path| {
+    for (position, status) in statuses.iter().enumerate() {
+        for path in paths(status) {
             changers
                 .entry((status.job.base.branch(), path))
                 .or_default()
-                .push(at)
-        });
+                .push(position);
+        }
     }
-    let mut pairs = BTreeSet::new();
-    for (&(base, path), jobs) in &changers {
+    let mut positions = BTreeSet::new();
+    for (&(branch, path), jobs) in &changers {
+        // One job may have a file where another has a folder.
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
-        for others in folders
+        let others = folders
             .chain([path])
-            .filter_map(|path| changers.get(&(base, path)))
-        {
-            let both = jobs.iter().flat_map(|&one| {
-                others
-                    .iter()
-                    .map(move |&other| (one.min(other), one.max(other)))
+            .filter_map(|path| changers.get(&(branch, path)));
+        for &other in others.flatten() {
+            for &one in jobs.iter().filter(|&&one| one != other) {
+                positions.insert((one.min(other), one.max(other)));
+            }
+        }
+    }
+    let mut pairs = Vec::new();
+    for (one, other) in positions {
+        if let Some(commits) = statuses[one].tip.clone().zip(statuses[other].tip.clone()) {
+            pairs.push(Pair {
+                one,
+                other,
+                commits,
             });
-            pairs.extend(both.filter(|(one, other)| one != other));
         }
     }
     pairs

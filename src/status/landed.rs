@@ -3,128 +3,188 @@
 use std::path::PathBuf;
 
 use super::Surveyor;
+use super::facts::lock;
 use crate::error::Result;
 use crate::git::{self, Oid, Repo, git};
-use crate::job::Job;
+use crate::job::{Dependency, Job, Landed, Transition};
 
 /// How many of the base's commits to the job's files are looked at, oldest first.
 const SEARCH_LIMIT: usize = 20;
+/// How many of the job's files those commits are found by.
+const PATH_LIMIT: usize = 100;
+
+/// The reflog entries that tell of a new commit.
+const COMMIT_ACTIONS: [&str; 5] = [
+    "commit:",
+    "commit (amend):",
+    "cherry-pick:",
+    "revert:",
+    "am:",
+];
+
+/// Whether the record says that `tip` landed, and nobody has reset the branch to before that.
+pub(super) fn is_recorded(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
+    let Some(landed) = job.state().landed() else {
+        return Ok(false);
+    };
+    if landed.tip != *tip {
+        return Ok(false);
+    }
+    match repo.branch_tip(&landed.branch)? {
+        Some(now) => repo.contains(&now, &landed.commit),
+        None => Ok(true),
+    }
+}
+
+/// Records that `tip` was found in the base, if nothing records that yet.
+pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
+    if job
+        .state()
+        .landed()
+        .is_some_and(|landed| landed.tip == *tip)
+    {
+        return Ok(());
+    }
+    if let Some(commit) = job.base.tip(repo)? {
+        job.apply(Transition::Landed(Landed {
+            tip: tip.clone(),
+            fork: job.start.clone(),
+            branch: job.base.to_string(),
+            commit,
+        }));
+    }
+    Ok(())
+}
 
 impl Surveyor<'_> {
     /// Whether `tip` is work of the job's own, and `commit` has all of it.
     pub fn is_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        if job
-            .landed
-            .as_ref()
-            .is_some_and(|landed| landed.tip == *tip && landed.is_in(repo, commit))
-        {
+        if self.landed_tip_in(job, commit)? == Some(tip) {
             return Ok(true);
         }
-        if *tip == job.start {
+        if *tip == job.start || !repo.has_object(tip)? {
             return Ok(false);
         }
-        let facts = self.facts_against(job, tip, commit)?;
-        Ok(facts.absorbed || (facts.ahead == 0 && has_own_work(repo, job, tip)?))
+        match repo.merge_base(tip, commit)? {
+            Some(fork) if fork == *tip => has_own_work(repo, job, tip),
+            Some(fork) if fork == *commit => Ok(false),
+            _ => Ok(self.facts_against(job, tip, commit)?.absorbed),
+        }
     }
 
-    /// Whether it is in the job's base, that base's local branch, or where `--into` put it.
+    /// Whether `tip` is in the job's base, that base's local branch, or where `--into` put it.
     pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        let mut places: Vec<_> = job.base.tip(repo).ok().flatten().into_iter().collect();
-        places.extend(
-            job.base
-                .branch()
-                .and_then(|branch| repo.branch_tip(branch).ok().flatten()),
-        );
+        if is_recorded(repo, job, tip)? {
+            return Ok(true);
+        }
+        let mut places = Vec::from_iter(job.base.tip(repo)?);
+        if let Some(local) = job.base.branch() {
+            places.extend(repo.branch_tip(local)?);
+        }
         places.dedup();
-        let found = places
-            .iter()
-            .map(|commit| self.is_in(job, tip, commit))
-            .find(|it| !matches!(it, Ok(false)));
-        Ok(job
-            .landed
-            .as_ref()
-            .is_some_and(|landed| landed.holds(repo, Some(tip)))
-            || found.transpose()?.is_some())
+        for commit in &places {
+            if self.is_in(job, tip, commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The same for a job at its last commit, finished or not.
-    pub fn job_has_landed(&self, job: &Job) -> bool {
-        job.last_commit(&self.project.repo)
-            .is_some_and(|tip| self.has_landed(job, &tip).unwrap_or(false))
+    pub fn job_has_landed(&self, job: &Job) -> Result<bool> {
+        // In the middle of a cleanup, the branch is gone and the record doesn't say so yet.
+        let recorded = job.state().landed().map(|landed| landed.tip.clone());
+        match job.last_commit(&self.project.repo)?.or(recorded) {
+            Some(tip) => self.has_landed(job, &tip),
+            None => Ok(false),
+        }
     }
 
-    /// The commits that the job may build on and whose changes `onto` has, perhaps by a squash:
-    /// its dependencies, theirs in turn, and its own work that landed before.
-    pub fn foundations(&self, job: &Job, onto: &Oid) -> Vec<Oid> {
-        let repo = &self.project.repo;
-        let landed_before = |job: &Job| {
-            Some(
-                job.landed
-                    .as_ref()
-                    .filter(|it| it.is_in(repo, onto))?
-                    .tip
-                    .clone(),
-            )
-        };
-        let mut found: Vec<_> = landed_before(job).into_iter().collect();
-        let (mut unseen, mut seen) = (job.after.clone(), Vec::new());
-        while let Some(next) = unseen.pop() {
-            let Some(mut dependency) = self
-                .project
-                .store
-                .dependency(&next)
-                .filter(|_| !seen.contains(&next))
-            else {
-                continue;
-            };
-            seen.push(next);
-            // Each is looked at alone, or the work would double with every link of a chain.
-            unseen.append(&mut dependency.after);
-            let whole = dependency
-                .last_commit(repo)
-                .filter(|tip| self.is_in(&dependency, tip, onto).unwrap_or(false));
-            found.extend(whole.or_else(|| landed_before(&dependency)));
+    /// The commits that `tip` may build on and whose changes `onto` has by a squash: the job's
+    /// dependencies, theirs in turn, and its own work that landed before.
+    pub fn foundations(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
+        if job.after.is_empty() && job.state().landed().is_none() {
+            return Ok(Vec::new());
         }
-        found
+        // Where one has the other, nothing can be taken for a conflict.
+        let fork = self.project.repo.merge_base(tip, onto)?;
+        if fork.is_some_and(|fork| fork == *tip || fork == *onto) {
+            return Ok(Vec::new());
+        }
+        self.landed_parts(job, onto)
+    }
+
+    fn landed_parts(&self, job: &Job, onto: &Oid) -> Result<Vec<Oid>> {
+        let mut found = Vec::from_iter(self.landed_tip_in(job, onto)?.cloned());
+        for dependency in &job.after {
+            found.extend(self.landed_work_of(dependency, onto)?);
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// A dependency that has landed whole stands for all that it came after, which ends the search.
+    fn landed_work_of(&self, dependency: &Dependency, onto: &Oid) -> Result<Vec<Oid>> {
+        let key = (dependency.clone(), onto.clone());
+        if let Some(known) = lock(&self.landed_work).get(&key) {
+            return Ok(known.clone());
+        }
+        let Some(job) = self.project.store.dependency(dependency)? else {
+            return Ok(Vec::new());
+        };
+        let work = match job.last_commit(&self.project.repo)? {
+            Some(tip) if self.is_in(&job, &tip, onto)? => vec![tip],
+            _ => self.landed_parts(&job, onto)?,
+        };
+        lock(&self.landed_work).insert(key, work.clone());
+        Ok(work)
+    }
+
+    /// The job's commit that last landed, if `commit` has that landing.
+    fn landed_tip_in<'j>(&self, job: &'j Job, commit: &Oid) -> Result<Option<&'j Oid>> {
+        match job.state().landed() {
+            Some(landed) if self.project.repo.contains(commit, &landed.commit)? => {
+                Ok(Some(&landed.tip))
+            }
+            _ => Ok(None),
+        }
     }
 }
 
 /// A branch that the base contains has either landed, or only ever followed the base.
 fn has_own_work(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
-    if job
-        .tip
-        .as_ref()
-        .is_some_and(|seen| *seen != job.start && repo.contains(tip, seen).unwrap_or(false))
+    if let Some(seen) = &job.tip
+        && *seen != job.start
+        && repo.contains(tip, seen)?
     {
         return Ok(true);
     }
     // A finished job's branch is gone, and another of that name is not its own.
-    if job.end.is_some() {
+    if job.is_finished() {
         return Ok(true);
     }
+    let branch = git::heads(&job.id.branch());
     let reflog = git!(
         repo,
         "log",
         "--walk-reflogs",
         "--format=%H %gs",
-        git::heads(&job.id.branch()),
+        branch,
         "--"
     )
     .text()?;
     let mut was_reset = false;
     for (commit, action) in reflog.lines().filter_map(|line| line.split_once(' ')) {
-        let made = [
-            "commit:",
-            "commit (amend):",
-            "cherry-pick:",
-            "revert:",
-            "am:",
-        ]
-        .iter()
-        .any(|it| action.starts_with(it));
-        if let Some(commit) = Oid::parse(commit).filter(|commit| made && *commit != job.start) {
+        let is_commit = COMMIT_ACTIONS
+            .iter()
+            .any(|prefix| action.starts_with(prefix));
+        if let Some(commit) = Oid::parse(commit)
+            && is_commit
+            && commit != job.start
+        {
             return Ok(!was_reset || repo.contains(tip, &commit)?);
         }
         was_reset |= action.starts_with("reset:") || action.starts_with("branch: Reset");
@@ -140,32 +200,26 @@ pub(super) fn was_absorbed(
     base: &Oid,
     paths: &[PathBuf],
 ) -> Result<bool> {
-    let list = git!(
+    let listing = git!(
         repo,
         "rev-list",
         "--reverse",
-        "--no-commit-header",
-        "--format=%H %T",
         format!("{fork}..{base}"),
         "--"
-    );
-    let list = list
-        .env("GIT_LITERAL_PATHSPECS", "1")
-        .args(paths.iter().take(100))
-        .text()?;
-    let parse = |line: &str| {
-        line.split_once(' ')
-            .and_then(|(commit, tree)| Oid::parse(commit).zip(Oid::parse(tree)))
-    };
-    let commits: Vec<_> = list.lines().filter_map(parse).take(SEARCH_LIMIT).collect();
-    let merges = repo.merges(
-        &commits
-            .iter()
-            .map(|(commit, _)| (commit, tip))
-            .collect::<Vec<_>>(),
-    )?;
-    Ok(merges
-        .iter()
-        .zip(&commits)
-        .any(|(merge, (_, tree))| merge.is_clean_and_gives(tree)))
+    )
+    .env("GIT_LITERAL_PATHSPECS", "1")
+    .args(paths.iter().take(PATH_LIMIT))
+    .text()?;
+    let commits: Vec<_> = listing
+        .lines()
+        .filter_map(Oid::parse)
+        .take(SEARCH_LIMIT)
+        .collect();
+    let pairs: Vec<_> = commits.iter().map(|commit| (commit, tip)).collect();
+    for (commit, merge) in commits.iter().zip(repo.merges(&pairs)?) {
+        if merge.is_clean_and_gives(&repo.tree_of(commit)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -1,8 +1,9 @@
 //! What is derived about jobs: their states, how far they are from their bases, who conflicts.
 
+mod cache;
 mod facts;
 mod forecast;
-pub mod health;
+
 mod landed;
 mod order;
 
@@ -13,10 +14,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::facts::{Facts, Surveyor, bridge};
+pub use self::landed::note_landed;
 pub use self::order::{landing_order, with_dependencies_first};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Flag, Job, JobId, Project, Reason, Standing, Step};
+use crate::job::{
+    Chore, Event, Job, JobId, Phase, Presence, Project, Reason, Removal, Step, StepName,
+};
 use crate::openspec::{self, Tasks};
 use crate::process;
 
@@ -37,6 +41,11 @@ pub enum State {
 crate::job::display_as_serialized!(State);
 
 impl State {
+    /// Whether a runner holds the job.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+
     pub fn has_landed(self) -> bool {
         matches!(self, Self::Merged | Self::Archived)
     }
@@ -51,7 +60,7 @@ pub struct Status {
     /// For a blocked job: the question, or what went wrong.
     pub detail: Option<String>,
     pub title: Option<String>,
-    pub stage: Option<Step>,
+    pub stage: Option<StepName>,
     pub round: Option<u32>,
     pub branch: String,
     pub base: String,
@@ -71,7 +80,7 @@ pub struct Status {
     pub pushed: bool,
     pub tasks: Option<Tasks>,
     pub cost_usd: Option<f64>,
-    /// Those of `after` that were dropped.
+    /// The jobs of `after` that were dropped without landing.
     #[serde(skip)]
     pub dropped_dependencies: Vec<JobId>,
     #[serde(skip)]
@@ -82,160 +91,237 @@ pub struct Status {
     pub facts: Option<Arc<Facts>>,
 }
 
-/// The statuses of these jobs, with the conflicts among them.
-pub fn survey(project: &Project, jobs: Vec<Job>) -> Result<Vec<Status>> {
+/// The statuses of these jobs, with the conflicts among them. A job that can't be looked at is
+/// reported, and nothing vouches for it.
+pub fn survey(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
     let surveyor = Surveyor::new(project);
-    let statuses = process::in_parallel(jobs, |job| surveyor.status(job));
-    let mut statuses = statuses.into_iter().collect::<Result<Vec<_>>>()?;
-    forecast::forecast(project, &mut statuses)?;
-    surveyor.remember();
-    Ok(statuses)
+    let mut statuses = process::in_parallel(jobs, |job| {
+        let mut status = Status::of_record(job);
+        let looked = status
+            .read_refs(&surveyor)
+            .and_then(|()| status.read_files_and_history(&surveyor));
+        status.report_failure(project, looked);
+        status
+    });
+    forecast::forecast(project, &mut statuses);
+    surveyor.save_cache();
+    statuses
+}
+
+/// The same from records, locks and refs alone, with no look at files.
+pub fn survey_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
+    let surveyor = Surveyor::new(project);
+    process::in_parallel(jobs, |job| {
+        let mut status = Status::of_record(job);
+        let looked = status.read_refs(&surveyor);
+        status.report_failure(project, looked);
+        status
+    })
 }
 
 /// One job's status, without its conflicts with other jobs.
 pub fn of(project: &Project, job: Job) -> Result<Status> {
-    Surveyor::new(project).status(job)
+    let surveyor = Surveyor::new(project);
+    let mut status = Status::of_record(job);
+    status.read_refs(&surveyor)?;
+    status.read_files_and_history(&surveyor)?;
+    Ok(status)
 }
 
-/// What records, locks and refs tell, with no look at files or history.
-pub fn quick(project: &Project, job: Job) -> Status {
-    let (repo, store) = (&project.repo, &project.store);
-    let worktree = project.worktree_of(&job);
-    let tip = job.last_commit(repo);
-    let vouched = matches!(job.standing, Standing::Passed { .. }) || job.checked.is_some();
-    let tree = tip
-        .as_ref()
-        .filter(|_| vouched)
-        .and_then(|tip| repo.tree_of(tip).ok());
-    let on_branch = worktree
-        .as_ref()
-        .map(|it| repo.head_branch(it.git_dir()).ok().flatten() == Some(job.id.branch()));
-    let landed = if job.archived {
-        State::Archived
-    } else {
-        State::Merged
-    };
-    let state = match (&job.end, &job.standing) {
-        (Some(end), _) if end.dropped => State::Dropped,
-        (Some(_), _) => landed,
-        _ if Flag::Running.is_up(store, &job.id) => State::Running,
-        _ if Flag::Held.is_up(store, &job.id) => State::Queued,
-        _ if job
-            .landed
-            .as_ref()
-            .is_some_and(|it| it.holds(repo, tip.as_ref())) =>
-        {
-            landed
+impl Status {
+    fn of_record(job: Job) -> Self {
+        Self {
+            id: job.id.clone(),
+            state: State::Open,
+            reason: None,
+            detail: None,
+            title: job.brief.task.as_ref().map(|_| job.title()),
+            stage: None,
+            round: None,
+            branch: job.id.branch(),
+            base: job.base.to_string(),
+            path: None,
+            on_branch: None,
+            ahead: None,
+            behind: None,
+            dirty: None,
+            verified: false,
+            conflicts: Vec::new(),
+            conflicts_with_base: None,
+            conflict_files: BTreeMap::new(),
+            base_conflict_files: Vec::new(),
+            after: job
+                .after
+                .iter()
+                .map(|dependency| dependency.id.clone())
+                .collect(),
+            port: job.port,
+            pushed: false,
+            tasks: None,
+            cost_usd: job.cost_usd(),
+            dropped_dependencies: Vec::new(),
+            job,
+            tip: None,
+            facts: None,
         }
-        (_, Standing::Underway(_)) => State::Interrupted,
-        (_, Standing::Blocked(_)) => State::Blocked,
-        (_, Standing::Passed { tree: passed })
-            if tree.as_ref() == Some(passed) && on_branch == Some(true) =>
-        {
-            State::Ready
+    }
+
+    /// Sets the state, and the fields that go with some states only.
+    fn set_state(&mut self, state: State) {
+        let stored = self.job.state();
+        self.state = state;
+        let block = if state == State::Blocked {
+            stored.blocked()
+        } else {
+            None
+        };
+        self.reason = block.map(|block| block.reason);
+        self.detail = block.map(|block| block.detail.clone());
+        let step = if matches!(state, State::Running | State::Interrupted) {
+            stored.step()
+        } else {
+            None
+        };
+        self.stage = step.map(Step::name);
+        self.round = step.map(|_| stored.round());
+    }
+
+    fn landed_state(&self) -> State {
+        if self.job.state().is_archived() {
+            State::Archived
+        } else {
+            State::Merged
         }
-        _ => State::Open,
-    };
-    let block = match &job.standing {
-        Standing::Blocked(block) if state == State::Blocked => Some(block),
-        _ => None,
-    };
-    let progress = job
-        .progress()
-        .filter(|_| matches!(state, State::Running | State::Interrupted));
-    Status {
-        id: job.id.clone(),
-        state,
-        reason: block.map(|block| block.reason),
-        detail: block.map(|block| block.detail.clone()),
-        title: job.brief.task.as_ref().map(|_| job.title()),
-        stage: progress.map(|progress| progress.step),
-        round: progress.map(|progress| progress.round.max(1)),
-        branch: job.id.branch(),
-        base: job.base.to_string(),
-        // JSON holds only text.
-        path: worktree.map(|it| it.root().to_string_lossy().into_owned().into()),
-        on_branch,
-        ahead: None,
-        behind: None,
-        dirty: None,
-        verified: tree.is_some() && tree == job.checked && on_branch != Some(false),
-        conflicts: Vec::new(),
-        conflicts_with_base: None,
-        conflict_files: BTreeMap::new(),
-        base_conflict_files: Vec::new(),
-        after: job
-            .after
-            .iter()
-            .map(|dependency| dependency.id.clone())
-            .collect(),
-        port: job.port,
-        pushed: tip.is_some() && job.pushed.as_ref().map(|pushed| &pushed.tip) == tip.as_ref(),
-        tasks: None,
-        cost_usd: job.cost_usd(),
-        dropped_dependencies: (job
-            .after
-            .iter()
-            .filter_map(|dependency| store.dependency(dependency)))
-        .filter(|it| {
-            it.end.as_ref().is_some_and(|end| end.dropped)
-                && !Surveyor::new(project).job_has_landed(it)
+    }
+
+    fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
+        let project = surveyor.project;
+        let job = &self.job;
+        if let Some(worktree) = project.worktree_of(job)? {
+            // JSON holds only text.
+            self.path = Some(worktree.root().to_string_lossy().into_owned().into());
+            self.on_branch = Some(project.is_on_branch(job, &worktree)?);
+        }
+        self.tip = job.last_commit(&project.repo)?;
+        if let (Some(pushed), Some(tip)) = (&job.pushed, &self.tip) {
+            self.pushed = pushed.tip == *tip;
+        }
+        if let Some(checked) = job.state().checked() {
+            self.verified = self.on_branch != Some(false) && self.has_tree(project, checked)?;
+        }
+        self.dropped_dependencies = dropped_dependencies(surveyor, job)?;
+        self.set_state(self.state_by_refs(project)?);
+        Ok(())
+    }
+
+    /// An expired job's last commit may have been pruned.
+    fn has_tree(&self, project: &Project, tree: &Oid) -> Result<bool> {
+        match &self.tip {
+            Some(tip) if project.repo.has_object(tip)? => Ok(project.repo.tree_of(tip)? == *tree),
+            _ => Ok(false),
+        }
+    }
+
+    fn state_by_refs(&self, project: &Project) -> Result<State> {
+        let job = &self.job;
+        if let Some(end) = job.state().end() {
+            return Ok(match end.how {
+                Removal::Dropped => State::Dropped,
+                Removal::CleanedUp => self.landed_state(),
+            });
+        }
+        if Presence::Running.is_there(&project.store, &job.id)? {
+            return Ok(State::Running);
+        }
+        if Presence::Held.is_there(&project.store, &job.id)? {
+            return Ok(State::Queued);
+        }
+        if let Some(tip) = &self.tip
+            && landed::is_recorded(&project.repo, job, tip)?
+        {
+            return Ok(self.landed_state());
+        }
+        Ok(match job.state().phase() {
+            Phase::Underway(_) => State::Interrupted,
+            Phase::Blocked(_) => State::Blocked,
+            Phase::Ready { tree }
+                if self.on_branch == Some(true) && self.has_tree(project, tree)? =>
+            {
+                State::Ready
+            }
+            Phase::Ready { .. } | Phase::Open => State::Open,
         })
-        .map(|dependency| dependency.id)
-        .collect(),
-        job,
-        tip,
-        facts: None,
+    }
+
+    fn read_files_and_history(&mut self, surveyor: &Surveyor) -> Result<()> {
+        let project = surveyor.project;
+        if self.job.is_finished() {
+            self.ahead = Some(0);
+            self.behind = Some(0);
+            self.dirty = Some(false);
+            self.conflicts_with_base = Some(false);
+            return Ok(());
+        }
+        if let Some(worktree) = project.worktree_of(&self.job)? {
+            self.dirty = Some(worktree.is_dirty(&project.repo)?);
+            let tasks = openspec::tasks(worktree.root(), &self.id);
+            self.tasks = project.tolerate(Chore::Survey(&self.id), tasks).flatten();
+        }
+        if let Some(tip) = self.tip.clone() {
+            self.facts = surveyor.facts(&self.job, &tip)?;
+            if !self.state.is_active() && surveyor.has_landed(&self.job, &tip)? {
+                self.set_state(self.landed_state());
+            }
+        }
+        if self.dirty == Some(true) || self.on_branch == Some(false) {
+            self.withdraw_word();
+        }
+        if let Some(facts) = &self.facts {
+            self.ahead = Some(facts.ahead);
+            self.behind = Some(facts.behind);
+            let conflicts = if self.state.has_landed() {
+                None
+            } else {
+                facts.conflicts.clone()
+            };
+            self.conflicts_with_base = Some(conflicts.is_some());
+            self.base_conflict_files = conflicts.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// For a worktree that holds something else than what passed or landed, or may.
+    fn withdraw_word(&mut self) {
+        self.verified = false;
+        if self.state == State::Ready || self.state.has_landed() {
+            self.set_state(State::Open);
+        }
+    }
+
+    fn report_failure(&mut self, project: &Project, looked: Result<()>) {
+        let Err(error) = looked else { return };
+        self.withdraw_word();
+        let store = &project.store;
+        let is_being_removed =
+            store.journal().has_job(&self.id) || !store.dir_of(&self.job).exists();
+        if !is_being_removed {
+            project.emit(Event::Failed(Chore::Survey(&self.id), &error));
+        }
     }
 }
 
-impl Surveyor<'_> {
-    pub fn status(&self, job: Job) -> Result<Status> {
-        let project = self.project;
-        let mut status = quick(project, job);
-        if status.job.end.is_some() {
-            (status.ahead, status.behind, status.dirty) = (Some(0), Some(0), Some(false));
-            status.conflicts_with_base = Some(false);
-            return Ok(status);
-        }
-        if let Some(worktree) = project.worktree_of(&status.job) {
-            // A worktree that git can't read, or that is being removed this moment, isn't vouched for.
-            status.dirty = worktree.is_dirty(&project.repo).ok();
-            status.tasks = openspec::tasks(worktree.root(), &status.id).ok().flatten();
-        }
-        status.facts = status
-            .tip
-            .as_ref()
-            .and_then(|tip| self.facts(&status.job, tip).ok().flatten());
-        let idle = !matches!(status.state, State::Running | State::Queued);
-        if idle
-            && status
-                .tip
-                .as_ref()
-                .is_some_and(|tip| self.has_landed(&status.job, tip).unwrap_or(false))
+fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
+    let mut dropped = Vec::new();
+    for dependency in &job.after {
+        if let Some(other) = surveyor.project.store.dependency(dependency)?
+            && other
+                .state()
+                .end()
+                .is_some_and(|end| end.how == Removal::Dropped)
+            && !surveyor.job_has_landed(&other)?
         {
-            status.state = if status.job.archived {
-                State::Archived
-            } else {
-                State::Merged
-            };
-            (status.reason, status.detail, status.stage, status.round) = (None, None, None, None);
+            dropped.push(other.id);
         }
-        let unsettled = status.path.is_some()
-            && (status.dirty != Some(false) || status.on_branch == Some(false));
-        if unsettled && (status.state == State::Ready || status.state.has_landed()) {
-            status.state = State::Open;
-        }
-        status.verified &= !unsettled;
-        if let Some(facts) = &status.facts {
-            (status.ahead, status.behind) = (Some(facts.ahead), Some(facts.behind));
-            let conflicts = facts
-                .conflicts
-                .as_ref()
-                .filter(|_| !status.state.has_landed());
-            status.conflicts_with_base = Some(conflicts.is_some());
-            status.base_conflict_files = conflicts.cloned().unwrap_or_default();
-        }
-        Ok(status)
     }
+    Ok(dropped)
 }

@@ -1,111 +1,142 @@
 //! The order of landing that gets the most jobs in without a conflict.
 
+use std::collections::HashMap;
+
 use super::{State, Status};
-use crate::job::JobId;
+use crate::job::{Job, JobId};
 
 /// How many choices the search tries before it settles for the best so far.
 const EFFORT: u32 = 200_000;
 
-/// Splits the ready jobs into those that can all land, in order, and those that would have to wait.
-pub fn landing_order(statuses: &[Status]) -> (Vec<&Status>, Vec<&Status>) {
-    let (mut jobs, others): (Vec<_>, Vec<_>) = statuses
-        .iter()
-        .partition(|status| status.state == State::Ready);
-    let held_up = |status: &Status| {
-        let unready = others
-            .iter()
-            .any(|it| !it.state.has_landed() && status.after.contains(&it.id));
-        unready || !status.dropped_dependencies.is_empty()
-    };
-    // With the least entangled first, the search's first answer is already a good one.
-    jobs.sort_by_key(|status| (status.conflicts.len(), status.job.created));
-    let jobs = with_dependencies_first(jobs, |status| (&status.id, status.after.clone()));
-    let indices = |ids: &[JobId]| {
-        ids.iter()
-            .filter_map(|id| jobs.iter().position(|it| it.id == *id))
-            .collect()
-    };
-    let graph: Vec<_> = (jobs.iter())
-        .map(|it| Node {
-            fits: it.conflicts_with_base == Some(false) && !held_up(it),
-            needs: indices(&it.after),
-            foes: indices(&it.conflicts),
-        })
-        .collect();
-    let mut search = Search {
-        graph: &graph,
-        taken: Vec::new(),
-        best: vec![false; graph.len()],
-        most: 0,
-        effort: EFFORT,
-    };
-    search.extend(0);
-    let pick = |wanted: bool| {
-        jobs.iter()
-            .zip(&search.best)
-            .filter(|(_, taken)| **taken == wanted)
-            .map(|(it, _)| *it)
-            .collect()
-    };
-    (pick(true), pick(false))
+/// The ready jobs, in the order in which to try them.
+#[derive(Default)]
+pub struct LandingOrder<'a> {
+    /// These can all land, one after the other.
+    pub now: Vec<&'a Status>,
+    /// These conflict with the base or with one of `now`, or come after a job that can't land.
+    pub later: Vec<&'a Status>,
 }
 
-/// Keeps the order, except that no item comes before one that it depends on.
-pub fn with_dependencies_first<T>(
-    mut items: Vec<T>,
-    describe: impl Fn(&T) -> (&JobId, Vec<JobId>),
-) -> Vec<T> {
-    let mut ordered = Vec::with_capacity(items.len());
-    while !items.is_empty() {
-        let waits = |item: &T| {
-            describe(item)
-                .1
+pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
+    let (mut ready, others): (Vec<_>, Vec<_>) = statuses
+        .iter()
+        .partition(|status| status.state == State::Ready);
+    // With the least entangled first, the search's first answer is already a good one.
+    ready.sort_by_key(|status| (status.conflicts.len(), status.job.created));
+    let ready = with_dependencies_first(ready, |status| &status.job);
+
+    let positions: HashMap<_, _> = ready.iter().map(|status| &status.id).zip(0..).collect();
+    let positions_of = |ids: &[JobId]| {
+        ids.iter()
+            .filter_map(|id| positions.get(id).copied())
+            .collect()
+    };
+    let mut graph = Vec::new();
+    for status in &ready {
+        let waits = others
+            .iter()
+            .any(|other| !other.state.has_landed() && status.after.contains(&other.id));
+        graph.push(Node {
+            fits: status.conflicts_with_base == Some(false)
+                && !waits
+                && status.dropped_dependencies.is_empty(),
+            needs: positions_of(&status.after),
+            rivals: positions_of(&status.conflicts),
+        });
+    }
+    let mut order = LandingOrder::default();
+    for (status, is_taken) in ready.iter().zip(largest_set(&graph)) {
+        if is_taken {
+            order.now.push(status);
+        } else {
+            order.later.push(status);
+        }
+    }
+    order
+}
+
+/// Keeps the order, except that an item's dependencies are moved in front of it.
+pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) -> Vec<T> {
+    let positions: HashMap<JobId, usize> = items
+        .iter()
+        .map(|item| job_of(item).id.clone())
+        .zip(0..)
+        .collect();
+    let mut unplaced: Vec<Option<T>> = items.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    for first in 0..unplaced.len() {
+        // Each item on the stack waits for the one above it.
+        let mut stack = Vec::from_iter(unplaced[first].take());
+        while let Some(item) = stack.last() {
+            let mut needed = job_of(item)
+                .after
                 .iter()
-                .any(|id| items.iter().any(|other| describe(other).0 == id))
-        };
-        let next = items.iter().position(|item| !waits(item)).unwrap_or(0);
-        ordered.push(items.remove(next));
+                .filter_map(|dependency| positions.get(&dependency.id));
+            match needed.find(|&&position| unplaced[position].is_some()) {
+                Some(&position) => stack.extend(unplaced[position].take()),
+                None => ordered.extend(stack.pop()),
+            }
+        }
     }
     ordered
 }
 
+/// A ready job. The others that it names are positions in the graph.
 struct Node {
+    /// Whether it could land if no other job did.
     fits: bool,
     needs: Vec<usize>,
-    foes: Vec<usize>,
+    rivals: Vec<usize>,
 }
 
-/// Branch and bound for the largest set with no conflict in it and no dependency missing from it.
+/// For each node, whether it is in the largest set that has no conflict and lacks no dependency.
+fn largest_set(graph: &[Node]) -> Vec<bool> {
+    let mut search = Search {
+        graph,
+        taken: Vec::new(),
+        best: vec![false; graph.len()],
+        best_count: 0,
+        effort: EFFORT,
+    };
+    search.extend(0);
+    search.best
+}
+
+/// Branch and bound. `taken` has the choices made for the first nodes.
 struct Search<'a> {
     graph: &'a [Node],
     taken: Vec<bool>,
     best: Vec<bool>,
-    most: usize,
+    best_count: usize,
     effort: u32,
 }
 
 impl Search<'_> {
+    /// Tries the choices for the next node, with `count` nodes taken so far.
     fn extend(&mut self, count: usize) {
-        let at = self.taken.len();
-        if self.effort == 0 || count + self.graph.len() - at <= self.most {
+        let next = self.taken.len();
+        let at_most = count + self.graph.len() - next;
+        if self.effort == 0 || at_most <= self.best_count {
             return;
         }
         self.effort -= 1;
-        let Some(node) = self.graph.get(at) else {
-            (self.best, self.most) = (self.taken.clone(), count);
+        let Some(node) = self.graph.get(next) else {
+            self.best = self.taken.clone();
+            self.best_count = count;
             return;
         };
         let is_taken = |other: &usize| self.taken.get(*other) == Some(&true);
-        let possible =
-            node.fits && node.needs.iter().all(is_taken) && !node.foes.iter().any(is_taken);
+        let can_take =
+            node.fits && node.needs.iter().all(is_taken) && !node.rivals.iter().any(is_taken);
+        if can_take {
+            self.taken.push(true);
+            self.extend(count + 1);
+            self.taken.pop();
+        }
         // Leaving a job out can only help one that comes later and conflicts with it.
-        let may_skip = !possible || node.foes.iter().any(|&foe| foe > at);
-        for take in [true, false]
-            .into_iter()
-            .filter(|&take| if take { possible } else { may_skip })
-        {
-            self.taken.push(take);
-            self.extend(count + usize::from(take));
+        if !can_take || node.rivals.iter().any(|&rival| rival > next) {
+            self.taken.push(false);
+            self.extend(count);
             self.taken.pop();
         }
     }
@@ -115,46 +146,49 @@ impl Search<'_> {
 mod tests {
     use super::*;
 
+    fn random_graph(random: &mut fastrand::Rng) -> Vec<Node> {
+        let mut graph: Vec<Node> = Vec::new();
+        for this in 0..random.usize(1..10) {
+            let mut node = Node {
+                fits: random.u8(..8) > 0,
+                needs: Vec::new(),
+                rivals: Vec::new(),
+            };
+            for (position, earlier) in graph.iter_mut().enumerate() {
+                match random.u8(..10) {
+                    0 => node.needs.push(position),
+                    1..=3 => {
+                        node.rivals.push(position);
+                        earlier.rivals.push(this);
+                    }
+                    _ => {}
+                }
+            }
+            graph.push(node);
+        }
+        graph
+    }
+
+    /// The set has a bit for each node.
+    fn can_land(graph: &[Node], set: u32) -> bool {
+        let has = |position: &usize| set >> position & 1 == 1;
+        let mut taken = (0..graph.len())
+            .filter(has)
+            .map(|position| &graph[position]);
+        taken.all(|node| node.fits && node.needs.iter().all(has) && !node.rivals.iter().any(has))
+    }
+
     #[test]
     fn the_search_finds_as_many_as_trying_every_set() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
-            let size = random.usize(1..10);
-            let mut graph: Vec<_> = (0..size)
-                .map(|_| Node {
-                    fits: random.u8(..8) > 0,
-                    needs: vec![],
-                    foes: vec![],
-                })
-                .collect();
-            for (one, other) in (0..size).flat_map(|one| (0..one).map(move |other| (one, other))) {
-                match random.u8(..10) {
-                    0 => graph[one].needs.push(other),
-                    1..=3 => [(one, other), (other, one)]
-                        .into_iter()
-                        .for_each(|(at, foe)| graph[at].foes.push(foe)),
-                    _ => {}
-                }
-            }
-            let valid = |set: &u32| {
-                let has = |at: &usize| set >> at & 1 == 1;
-                (0..size)
-                    .filter(has)
-                    .map(|at| &graph[at])
-                    .all(|it| it.fits && it.needs.iter().all(has) && !it.foes.iter().any(has))
-            };
-            let mut search = Search {
-                graph: &graph,
-                taken: vec![],
-                best: vec![],
-                most: 0,
-                effort: EFFORT,
-            };
-            search.extend(0);
-            assert_eq!(
-                Some(search.most as u32),
-                (0..1 << size).filter(valid).map(u32::count_ones).max()
-            );
+            let graph = random_graph(&mut random);
+            let found = largest_set(&graph)
+                .into_iter()
+                .filter(|&taken| taken)
+                .count();
+            let sets = (0..1 << graph.len()).filter(|&set| can_land(&graph, set));
+            assert_eq!(Some(found as u32), sets.map(u32::count_ones).max());
         }
     }
 }

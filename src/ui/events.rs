@@ -1,133 +1,211 @@
 //! Words for what the lower layers report as they work.
 
-use super::{clock, count, hint, live, say, warn};
-use crate::job::{Chore, Event, Stage, Standing, Wait};
-use crate::land::YARD;
+use std::sync::Arc;
+
+use super::{Message, clock, count, landing, live};
+use crate::error::Report;
+use crate::gate::LANDING;
+use crate::job::{
+    Chore, Event, Job, JobId, Listener, Obstacle, Phase, Recovery, Stage, Unfinished, Wait,
+};
 use crate::text;
 
-pub fn listen(event: Event) {
-    match event {
-        Event::Queued(id, Wait::Slot) => say(format!("{id}: queued")),
-        Event::Queued(id, Wait::Dependencies(others)) => {
-            say(format!("{id}: waiting for {}", text::listed(others)))
+/// Off a terminal, a long copy gets a line for every so many files.
+const COPY_STEP: u64 = 10_000;
+
+/// Prints events as they come.
+pub fn listener() -> Listener {
+    Arc::new(|event| {
+        if live::is_on() && show_live(&event) {
+            return;
         }
-        Event::Queued(id, Wait::Limit(until)) => say(format!(
-            "{id}: usage limit reached; waiting until {}",
-            clock(*until)
-        )),
+        if let Some(message) = describe(&event) {
+            message.print();
+        }
+    })
+}
+
+/// Puts the event on its worktree's live line, and says whether it was one for that.
+fn show_live(event: &Event) -> bool {
+    match *event {
         Event::Started {
-            site,
+            worktree,
             stage,
             round,
             what,
         } => {
-            let what = text::title(what, 60);
-            let is_agent = matches!(stage, Stage::Code | Stage::Review | Stage::Verify);
-            let round = if is_agent || (stage == Stage::Check && site != YARD) {
-                format!(", round {}", round.max(1))
-            } else {
-                String::new()
-            };
-            if live::is_on() {
-                live::start(named(site), &format!("{stage}{round}"));
-                live::update(named(site), &what);
-            } else {
-                say(format!("{}: {stage}{round}: {what}", named(site)));
+            live::start(named(worktree), &stage_and_round(worktree, stage, round));
+            live::update(named(worktree), &text::title(what, 60));
+        }
+        Event::Activity { worktree, line } => live::update(named(worktree), line),
+        Event::Ended { worktree } => live::end(named(worktree)),
+        Event::Copying { worktree, files } => {
+            if !live::has_line(named(worktree)) {
+                live::start(named(worktree), "copying");
             }
+            live::update(named(worktree), &format!("{files} files"));
         }
-        Event::Activity { site, line } => drop(live::update(named(site), line)),
-        Event::Ended { site } => live::end(named(site)),
-        Event::Copying { site, files } if live::is_on() => {
-            if !live::update(named(site), &format!("{files} files")) {
-                live::start(named(site), "copying");
-            }
+        _ => return false,
+    }
+    true
+}
+
+/// None for what is not worth a line of its own.
+pub fn describe(event: &Event) -> Option<Message> {
+    Some(match *event {
+        Event::Queued(id, wait) => waiting(wait).about(id),
+        Event::Started {
+            worktree,
+            stage,
+            round,
+            what,
+        } => {
+            let stage = stage_and_round(worktree, stage, round);
+            Message::progress(format!("{stage}: {}", text::title(what, 60))).about(named(worktree))
         }
-        Event::Copying { site, files } if files.is_multiple_of(10_000) => {
-            say(format!("{}: copied {files} files", named(site)))
+        Event::Copying { worktree, files } if files.is_multiple_of(COPY_STEP) => {
+            Message::progress(format!("copied {files} files")).about(named(worktree))
         }
-        Event::Copying { .. } => {}
+        Event::Activity { .. } | Event::Ended { .. } | Event::Copying { .. } => return None,
         Event::SentBack(id, findings) => {
-            let first = findings
-                .first()
-                .map(|it| text::title(&it.to_string(), 160))
-                .unwrap_or_default();
-            say(format!(
-                "{id}: back to its agent with {}: {first}",
-                count(findings.len(), "finding")
-            ));
+            let first = text::title(&findings.first()?.to_string(), 160);
+            let count = count(findings.len(), "finding");
+            Message::progress(format!("back to its agent with {count}: {first}")).about(id)
         }
-        Event::RunEnded(job) => say(match &job.standing {
-            Standing::Passed { .. } => format!("{}: ready", job.id),
-            Standing::Blocked(block) => format!("{}: blocked: {}", job.id, block.reason),
-            Standing::Open | Standing::Underway(_) => format!("{}: interrupted", job.id),
-        }),
+        Event::RunEnded(job) => run_ended(job),
+        Event::Landing(job, verdict) => landing::verdict(job, verdict),
         Event::SetAside {
-            site,
+            worktree,
             stage,
             reference,
-        } => {
-            warn(format!(
-                "{}: the {stage} stage changed files; that is undone, and saved as {reference}",
-                named(site)
-            ));
+        } => Message::warning(format!(
+            "the {stage} stage changed files; that is undone, and saved as {reference}"
+        ))
+        .about(named(worktree)),
+        Event::CheckingMerge { branch, jobs: [] } => {
+            Message::progress(format!("Checking {branch} by itself"))
         }
-        Event::CheckingMerge { branch, jobs: [] } => say(format!("Checking {branch} by itself")),
         Event::CheckingMerge { branch, jobs } => {
-            say(format!("Checking {branch} with {}", text::listed(jobs)))
+            Message::progress(format!("Checking {branch} with {}", text::listed(jobs)))
         }
-        Event::BaseMoved(branch) => say(format!("{branch} has moved meanwhile; merging again")),
-        Event::WaitingForJob(id) => say(format!(
+        Event::BaseMoved(branch) => {
+            Message::progress(format!("{branch} has moved meanwhile; merging again"))
+        }
+        Event::WaitingForJob(id) => Message::progress(format!(
             "Waiting for another command to be done with '{id}'"
         )),
-        Event::WaitingToLand => say("Waiting for another merge to end"),
-        Event::Adopted(id) => say(format!(
+        Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
+        Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
             id.branch()
         )),
-        Event::Recovered { what, finished } => {
-            warn(format!(
-                "a command was cut off while {what}; that is now {}",
-                if finished { "finished" } else { "undone" }
-            ));
-        }
-        Event::Unguarded(why) => warn(format!(
+        Event::Recovered(ref what, recovery) => recovered(what, recovery),
+        Event::PassedOver(id, obstacle) => passed_over(id, obstacle),
+        Event::SharedRequirement {
+            one,
+            other,
+            requirement,
+        } => Message::warning(format!(
+            "'{one}' and '{other}' both modify the requirement '{requirement}'; \
+             the one archived last wins"
+        )),
+        Event::SetupFailed(id, cause) => Message::failure(format!("{id}: setup failed: {cause}"))
+            .with_hint(format!(
+                "the job stays, and 'git agent run {id}' tries setup again"
+            )),
+        Event::VisitingRun(id) => Message::warning(format!(
+            "job '{id}' is running, and what you change in it will be taken for its agents' doing"
+        )),
+        Event::Unguarded(why) => Message::warning(format!(
             "running without the guard ({why}): agents can write wherever you can"
         )),
-        Event::NoChecks => {
-            warn("there are no checks, so work will land untested");
-            hint("'git agent init' sets some up");
-        }
-        Event::HooksMissing(dir) => warn(format!(
+        Event::NoChecks => Message::warning("there are no checks, so work will land untested")
+            .with_hint("'git agent init' sets some up"),
+        Event::HooksMissing(dir) => Message::warning(format!(
             "your hooks will not run in the job: it has no '{}'",
             dir.display()
         )),
-        Event::Skipped(chore, error) => {
-            warn(match chore {
-                Chore::Fetch(name) => {
-                    format!("cannot fetch {name}, so going by what was fetched before: {error:#}")
-                }
-                Chore::Teardown(site) => {
-                    format!("{}: going on without teardown: {error:#}", named(site))
-                }
-                Chore::Recovery(what) => {
-                    format!("a command was cut off in '{what}', and tidying up failed: {error:#}")
-                }
-                Chore::Outbox(site) => {
-                    format!("{site}: a file in the outbox is left out: {error:#}")
-                }
-                Chore::Cleanup(id) => {
-                    format!("{id}: it has landed, and its worktree stays: {error:#}")
-                }
-            });
-            super::hints_of(error);
-        }
+        Event::Failed(ref chore, error) => failed(chore, error),
+    })
+}
+
+fn stage_and_round(worktree: &str, stage: Stage, round: u32) -> String {
+    let is_part_of_a_round = stage.has_agent() || (stage == Stage::Check && worktree != LANDING);
+    if is_part_of_a_round {
+        format!("{stage}, round {round}")
+    } else {
+        stage.to_string()
     }
 }
 
-fn named(site: &str) -> &str {
-    if site == YARD {
+fn waiting(wait: &Wait) -> Message {
+    Message::progress(match wait {
+        Wait::Slot => "queued".to_owned(),
+        Wait::Dependencies(others) => format!("waiting for {}", text::listed(others)),
+        Wait::Rival(other) => format!("waiting for {other} to land, which changes the same files"),
+        Wait::Limit(until) => format!("usage limit reached; waiting until {}", clock(*until)),
+    })
+}
+
+fn run_ended(job: &Job) -> Message {
+    let state = match job.state().phase() {
+        Phase::Ready { .. } => "ready".to_owned(),
+        Phase::Blocked(block) => format!("blocked: {}", block.reason),
+        Phase::Open | Phase::Underway(_) => "interrupted".to_owned(),
+    };
+    Message::progress(state).about(&job.id)
+}
+
+fn recovered(what: &Unfinished, recovery: Recovery) -> Message {
+    let what = match what {
+        Unfinished::Adding(id) => format!("adding '{id}'"),
+        Unfinished::Removing(id) => format!("removing '{id}'"),
+        Unfinished::Restoring(id) => format!("restoring '{id}'"),
+        Unfinished::LandingIn(branch) => format!("landing in '{branch}'"),
+    };
+    let now = match recovery {
+        Recovery::Finished => "finished",
+        Recovery::Undone => "undone",
+    };
+    Message::warning(format!(
+        "a command was cut off while {what}; that is now {now}"
+    ))
+}
+
+fn passed_over(id: &JobId, obstacle: Obstacle) -> Message {
+    let why = match obstacle {
+        Obstacle::InUse => "someone is working in it",
+        Obstacle::Edited => "it has uncommitted edits that no run made",
+        Obstacle::OffBranch => "its worktree is not on its branch",
+        Obstacle::NoWorktree => "it has no worktree",
+    };
+    Message::warning(format!("skipping '{id}': {why}"))
+}
+
+fn failed(chore: &Chore, error: &Report) -> Message {
+    let consequence = match chore {
+        Chore::Fetch(name) => format!("cannot fetch {name}, so going by what was fetched before"),
+        Chore::Provision(id) => format!("{id}: it is not set up"),
+        Chore::Teardown(worktree) => format!("{}: going on without teardown", named(worktree)),
+        Chore::RecoverJob(id) => format!("a command was cut off in '{id}', and tidying up failed"),
+        Chore::RecoverLanding => "a landing was cut off, and tidying up failed".to_owned(),
+        Chore::Adopt(git_dir) => format!("cannot tell whether '{}' is a job's", git_dir.display()),
+        Chore::StartSweeper => "removed files will be deleted later".to_owned(),
+        Chore::Outbox(id) => format!("{id}: a file in the outbox is left out"),
+        Chore::Cleanup(id) => format!("{id}: it has landed, and its worktree stays"),
+        Chore::CloseCheckWorktrees => "the worktrees for checks stay".to_owned(),
+        Chore::ReadRecord => return Message::caution(error),
+        Chore::Survey(id) => format!("{id}: not all of it can be read"),
+        Chore::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
+        Chore::SaveRecord(id) => format!("{id}: its record cannot be saved"),
+    };
+    Message::caution(error).about(consequence)
+}
+
+fn named(worktree: &str) -> &str {
+    if worktree == LANDING {
         "(merged result)"
     } else {
-        site
+        worktree
     }
 }

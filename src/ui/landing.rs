@@ -1,154 +1,172 @@
 //! Words for how landing went.
 
-use super::{done, error, failure, hint, indented};
+use super::{Answer, Message, ask, indented, print};
+use crate::cancel::Interrupted;
 use crate::error::Result;
-use crate::job::{Finding, Job, Project};
-use crate::land::{Candidate, Delivery, Options, Verdict, YARD};
+use crate::gate::LANDING;
+use crate::git::Oid;
+use crate::job::{Finding, Job, JobId, Verdict};
+use crate::land::{Delivery, Options, Rehearsed};
+use crate::ops::Preview;
 use crate::text;
 
-pub fn verdict(job: &Job, verdict: &Verdict) {
+/// How many of a finding's last lines are shown.
+const EVIDENCE_LINES: usize = 12;
+
+pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
     let id = &job.id;
-    let target = job
-        .landed
-        .as_ref()
-        .map_or(job.base.to_string(), |landed| landed.branch.clone());
-    match verdict {
-        Verdict::Landed { commit, checked } => {
-            let verb = if job.archived {
-                "Merged and archived"
-            } else {
-                "Merged"
-            };
-            done(format!(
-                "{verb} {id} into {target} as {}{}.",
-                commit.short(),
-                if *checked { "" } else { ", unchecked" }
-            ));
+    let why_not = match verdict {
+        Verdict::Landed { commit } => return Message::result(format!("{}.", merged(job, commit))),
+        Verdict::LandedUnchecked { commit } => {
+            return Message::result(format!("{}, unchecked.", merged(job, commit)));
         }
-        Verdict::AlreadyLanded if job.archived => {
-            done(format!("Archived {id}, which is already in {target}."))
-        }
-        Verdict::AlreadyLanded => done(format!("{id} is already in {target}.")),
+        Verdict::AlreadyLanded => return already_landed(job),
         Verdict::Conflict(paths) => {
-            error(format!(
-                "{id}: not merged: it conflicts in {}",
-                text::listed(paths)
-            ));
-            hand_back(job);
+            Message::failure(format!("it conflicts in {}", text::listed(paths)))
+                .with_hint(hand_back(job))
         }
         Verdict::Failed(findings) => {
-            error(format!(
-                "{id}: not merged: the merged result fails\n{}",
-                evidence(findings)
-            ));
-            hand_back(job);
+            Message::failure(format!("the merged result fails\n{}", evidence(findings)))
+                .with_hint(hand_back(job))
         }
-        Verdict::BaseBroken(findings) => {
-            error(format!(
-                "{id}: not merged: the base fails its checks by itself, so no job is to blame\n{}",
-                evidence(findings)
-            ));
-            hint(format!(
-                "fix the base first, or pass --no-checks; 'git agent logs {YARD}' has the whole output"
-            ));
-        }
+        Verdict::BaseBroken(findings) => base_broken(findings),
         Verdict::Waits(other) => {
-            error(format!(
-                "{id}: not merged: it comes after '{other}', which has not landed"
-            ));
-            hint(format!(
-                "land that first; 'git agent show {other}' says how it stands"
-            ));
+            Message::failure(format!("it comes after '{other}', which has not landed")).with_hint(
+                format!("land that first; 'git agent show {other}' says how it stands"),
+            )
         }
-        Verdict::Rejected(why) | Verdict::Refused(why) => failure(format!("{id}: not merged"), why),
-        Verdict::Interrupted => error(format!("{id}: not merged: interrupted")),
+        Verdict::Rejected(why) | Verdict::Refused(why) => Message::error(why),
+        Verdict::Interrupted => Message::failure(Interrupted),
+    };
+    why_not.about(format!("{id}: not merged"))
+}
+
+fn landed_in(job: &Job) -> String {
+    match job.state().landed() {
+        Some(landed) => landed.branch.clone(),
+        None => job.base.to_string(),
     }
 }
 
-/// What `--dry-run` foresees.
-pub fn plan(project: &Project, candidates: &[Candidate], options: &Options) -> Result<()> {
+fn merged(job: &Job, commit: &Oid) -> String {
+    let verb = if job.state().is_archived() {
+        "Merged and archived"
+    } else {
+        "Merged"
+    };
+    format!(
+        "{verb} {} into {} as {}",
+        job.id,
+        landed_in(job),
+        commit.short()
+    )
+}
+
+fn already_landed(job: &Job) -> Message {
+    let (id, branch) = (&job.id, landed_in(job));
+    if job.state().is_archived() {
+        return Message::result(format!("Archived {id}, which is already in {branch}."));
+    }
+    Message::result(format!("{id} is already in {branch}."))
+}
+
+fn base_broken(findings: &[Finding]) -> Message {
+    let problem = "the base fails its checks by itself, so no job is to blame";
+    Message::failure(format!("{problem}\n{}", evidence(findings))).with_hint(format!(
+        "fix the base first, or pass --no-checks; 'git agent logs {LANDING}' has the whole output"
+    ))
+}
+
+pub fn nothing_is_ready() {
+    Message::progress("No job is ready to land. 'git agent next' shows what needs you.").print();
+}
+
+/// It asks once, for them all.
+pub fn ask_about_cleanup(ids: &[JobId]) -> bool {
+    let question = format!("Remove the worktree and branch of {}?", text::listed(ids));
+    !ids.is_empty() && ask(&question, Answer::Yes) == Answer::Yes
+}
+
+pub fn preview(preview: &Preview, options: &Options) -> Result<()> {
+    if preview.jobs.is_empty() {
+        nothing_is_ready();
+    }
+    for job in &preview.jobs {
+        print(foreseen(job, options))?;
+    }
+    match preview.checks.as_deref() {
+        None => Ok(()),
+        Some([]) => print("No checks are set up"),
+        Some(names) => print(format!(
+            "The merged result must pass: {}",
+            text::listed(names)
+        )),
+    }
+}
+
+fn foreseen(job: &Rehearsed, options: &Options) -> String {
+    let Rehearsed { id, target, .. } = job;
     let verb = if options.squash { "squash" } else { "merge" };
     let filing = if options.archive {
         ", and archive it"
     } else {
         ""
     };
-    for Candidate {
-        job: Job { id, .. },
-        target,
-        verdict,
-        ..
-    } in candidates
-    {
-        super::print(match verdict {
-            None => format!("Would {verb} {id} into {target}{filing}"),
-            Some(Verdict::Conflict(paths)) => {
-                format!("Would skip {id}: it conflicts in {}", text::listed(paths))
-            }
-            Some(Verdict::Waits(other)) => {
-                format!("Would skip {id}: it comes after '{other}', which has not landed")
-            }
-            Some(Verdict::Refused(why)) => format!("Would skip {id}: {why:#}"),
-            Some(_) => format!("Would find {id} already in {target}{filing}"),
-        })?;
-    }
-    let Some(first) = candidates
-        .iter()
-        .find(|it| it.verdict.is_none())
-        .filter(|_| !options.no_checks)
-    else {
-        return Ok(());
-    };
-    match &project.settings(&first.job.base)?.checks.get()?[..] {
-        [] => super::print("No checks are set up"),
-        checks => super::print(format!(
-            "The merged result must pass: {}",
-            text::listed(checks.iter().map(|it| it.name()))
-        )),
+    match &job.verdict {
+        None => format!("Would {verb} {id} into {target}{filing}"),
+        Some(Verdict::Conflict(paths)) => {
+            format!("Would skip {id}: it conflicts in {}", text::listed(paths))
+        }
+        Some(Verdict::Waits(other)) => {
+            format!("Would skip {id}: it comes after '{other}', which has not landed")
+        }
+        Some(Verdict::Refused(why)) => format!("Would skip {id}: {why:#}"),
+        Some(_) => format!("Would find {id} already in {target}{filing}"),
     }
 }
 
-pub fn delivery(job: &Job, delivery: &Delivery) {
+pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
+    let not_pushed = format!("{}: not pushed", job.id);
     match delivery {
-        Delivery::Pushed {
+        Ok(Delivery::Pushed {
             remote,
             pull_request,
-        } => {
-            done(format!("Pushed {} to {remote}.", job.id.branch()));
-            let _ = pull_request.as_ref().map(super::print);
+        }) => {
+            Message::result(format!("Pushed {} to {remote}.", job.id.branch())).print();
+            if let Some(url) = pull_request {
+                // A closed pipe must not hide how the other jobs went.
+                let _ = print(url);
+            }
         }
-        Delivery::Failed(findings) => {
-            error(format!(
-                "{}: not pushed: it fails its checks\n{}",
-                job.id,
-                evidence(findings)
-            ));
-            hand_back(job);
+        Ok(Delivery::Failed(findings)) => {
+            let message = Message::failure(format!("it fails its checks\n{}", evidence(findings)));
+            message.about(not_pushed).with_hint(hand_back(job)).print();
         }
-        Delivery::Interrupted => error(format!("{}: not pushed: interrupted", job.id)),
+        Err(error) if error.is::<Interrupted>() => Message::error(error).about(not_pushed).print(),
+        Err(error) => Message::error(error).about(&job.id).print(),
     }
 }
 
-fn hand_back(job: &Job) {
+fn hand_back(job: &Job) -> String {
     let id = &job.id;
-    match job.brief.has_task() {
-        true => hint(format!("'git agent run {id}' hands it back to its agent")),
-        false => hint(format!(
-            "'git agent run {id} --from checks' merges the base into its worktree, to put right there"
-        )),
+    if job.brief.has_task() {
+        return format!("'git agent run {id}' hands it back to its agent");
     }
+    format!(
+        "'git agent run {id} --from checks' merges the base into its worktree, to put right there"
+    )
 }
 
 /// The first line of each finding, and the last few.
 fn evidence(findings: &[Finding]) -> String {
-    let brief = |finding: &Finding| {
+    let mut shown = Vec::new();
+    for finding in findings {
         let whole = finding.to_string();
-        let lines: Vec<_> = whole.lines().collect();
-        indented(
-            &[&lines[..1], &lines[lines.len().saturating_sub(12).max(1)..]]
-                .concat()
-                .join("\n"),
-        )
-    };
-    findings.iter().map(brief).collect::<Vec<_>>().join("\n")
+        let mut lines: Vec<_> = whole.lines().collect();
+        if lines.len() > 1 + EVIDENCE_LINES {
+            lines.drain(1..lines.len() - EVIDENCE_LINES);
+        }
+        shown.push(indented(&lines.join("\n")));
+    }
+    shown.join("\n")
 }

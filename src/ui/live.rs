@@ -10,10 +10,10 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use crate::text;
 
 static LINES: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-static BY_SITE: LazyLock<Mutex<HashMap<String, ProgressBar>>> = LazyLock::new(Mutex::default);
+static BY_WORKTREE: LazyLock<Mutex<HashMap<String, ProgressBar>>> = LazyLock::new(Mutex::default);
 
-fn by_site() -> MutexGuard<'static, HashMap<String, ProgressBar>> {
-    BY_SITE.lock().unwrap_or_else(PoisonError::into_inner)
+fn by_worktree() -> MutexGuard<'static, HashMap<String, ProgressBar>> {
+    BY_WORKTREE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn is_on() -> bool {
@@ -22,18 +22,18 @@ pub(super) fn is_on() -> bool {
 
 /// Runs `print` with the live lines out of its way.
 pub(super) fn above<T>(print: impl FnOnce() -> T) -> T {
-    if by_site().is_empty() {
+    if by_worktree().is_empty() {
         print()
     } else {
         LINES.suspend(print)
     }
 }
 
-/// Starts a site's line afresh, with its clock at zero.
-pub(super) fn start(site: &str, doing: &str) {
+/// Starts a worktree's line afresh, with its clock at zero.
+pub(super) fn start(worktree: &str, doing: &str) {
     let style = ProgressStyle::with_template("{prefix} {elapsed:>3}  {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());
-    let mut lines = by_site();
+    let mut lines = by_worktree();
     let new = || {
         LINES.add(
             ProgressBar::no_length()
@@ -41,25 +41,28 @@ pub(super) fn start(site: &str, doing: &str) {
                 .with_finish(ProgressFinish::AndClear),
         )
     };
-    let line = lines.entry(site.to_owned()).or_insert_with(new);
+    let line = lines.entry(worktree.to_owned()).or_insert_with(new);
     line.set_prefix(text::printable(&format!(
         "{:<16} {doing:<24}",
-        text::head(site, 24)
+        text::head(worktree, 24)
     )));
     line.set_message("");
     line.reset_elapsed();
     line.enable_steady_tick(Duration::from_secs(1));
 }
 
-pub(super) fn update(site: &str, activity: &str) -> bool {
-    by_site()
-        .get(site)
-        .map(|line| line.set_message(text::printable(activity).replace('\t', " ")))
-        .is_some()
+pub(super) fn has_line(worktree: &str) -> bool {
+    by_worktree().contains_key(worktree)
 }
 
-pub(super) fn end(site: &str) {
-    if let Some(line) = by_site().remove(site) {
+pub(super) fn update(worktree: &str, activity: &str) {
+    if let Some(line) = by_worktree().get(worktree) {
+        line.set_message(text::printable(activity).replace('\t', " "));
+    }
+}
+
+pub(super) fn end(worktree: &str) {
+    if let Some(line) = by_worktree().remove(worktree) {
         line.finish_and_clear();
         LINES.remove(&line);
     }

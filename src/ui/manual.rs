@@ -44,16 +44,17 @@ fn page(command: &Command, closing: &str) -> Result<(String, Vec<u8>)> {
         .get_after_help()
         .map(ToString::to_string)
         .unwrap_or_default();
-    let escaped = |line: &str| {
-        format!(
-            "\\&{}\n",
-            line.trim()
-                .replace('\\', "\\e")
-                .replace('-', "\\-")
-                .replace('\'', "\\(aq")
-        )
-    };
-    let examples: String = examples.lines().skip(1).map(escaped).collect();
+    let examples: String = examples.lines().skip(1).map(literal_line).collect();
     roff.extend(format!(".SH EXAMPLES\n.nf\n{examples}.fi\n{closing}").bytes());
     Ok((man.get_filename(), roff))
+}
+
+/// A line of roff that shows these very characters, so that they can be pasted into a shell.
+fn literal_line(line: &str) -> String {
+    let escaped = line
+        .trim()
+        .replace('\\', "\\e")
+        .replace('-', "\\-")
+        .replace('\'', "\\(aq");
+    format!("\\&{escaped}\n")
 }

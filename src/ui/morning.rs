@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::{CYAN, PLAIN, Page, indented, jobs};
 use crate::job::JobId;
 use crate::memory::Note;
+use crate::ops::Morning;
 use crate::status::{self, State, Status};
 use crate::text;
 
-#[derive(Serialize)]
-pub struct Report<'a> {
-    version: u32,
+#[derive(Default, Serialize)]
+pub struct Agenda<'a> {
     /// The jobs to land now, in order.
     order: Vec<&'a JobId>,
     ready: Vec<Item<'a>>,
@@ -24,7 +24,8 @@ pub struct Report<'a> {
     active: Vec<Item<'a>>,
     open: Vec<Item<'a>>,
     landed: Vec<Item<'a>>,
-    findings: Vec<Finding>,
+    findings: Vec<OpenFinding<'a>>,
+    /// Lands all of `order`.
     command: Option<String>,
 }
 
@@ -36,152 +37,164 @@ struct Item<'a> {
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct OpenFinding<'a> {
     #[serde(flatten)]
-    note: Note,
+    note: &'a Note,
     command: String,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(statuses: &'a [Status], findings: Vec<Note>) -> Self {
-        let having = |states: &[State]| {
-            statuses
-                .iter()
-                .filter(|it| states.contains(&it.state))
-                .collect::<Vec<_>>()
-        };
-        let items = |jobs: Vec<&'a Status>, command: &dyn Fn(&Status) -> String| {
-            jobs.into_iter()
-                .map(|status| Item {
-                    status,
-                    command: command(status),
-                })
-                .collect()
-        };
-        let (now, later) = status::landing_order(statuses);
-        let verb = jobs::landing_verb;
-        let (pushed, now): (Vec<_>, Vec<_>) = now.into_iter().partition(|status| status.pushed);
-        let catch_up = |status: &Status| match status.facts {
-            None => "git agent doctor --fix".to_owned(),
-            Some(_) if !status.dropped_dependencies.is_empty() || verb(status) != "merge" => {
-                jobs::way_forward(status)
+impl<'a> Agenda<'a> {
+    pub fn new(morning: &'a Morning) -> Self {
+        let mut agenda = Self::default();
+        agenda.add_ready(&morning.jobs);
+        for status in &morning.jobs {
+            let (list, command) = match status.state {
+                State::Ready | State::Dropped => continue,
+                State::Blocked => (&mut agenda.blocked, jobs::way_forward(status)),
+                State::Interrupted => (&mut agenda.interrupted, jobs::way_forward(status)),
+                State::Running | State::Queued => (
+                    &mut agenda.active,
+                    format!("git agent logs -f {}", status.id),
+                ),
+                State::Open => (&mut agenda.open, way_to_start(status)),
+                State::Merged | State::Archived => (&mut agenda.landed, "git agent gc".to_owned()),
+            };
+            list.push(Item { status, command });
+        }
+        for note in &morning.findings {
+            let command = format!("git agent memory show {}", note.name);
+            agenda.findings.push(OpenFinding { note, command });
+        }
+        agenda
+    }
+
+    fn add_ready(&mut self, statuses: &'a [Status]) {
+        let order = status::landing_order(statuses);
+        let mut ids_by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for status in order.now {
+            if status.pushed {
+                let command = "git fetch && git agent gc".to_owned();
+                self.pushed.push(Item { status, command });
+                continue;
             }
-            Some(_) => format!("git agent run {} --merge", status.id),
-        };
-        let mut by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        now.iter().for_each(|status| {
-            by_verb
-                .entry(verb(status))
+            let verb = jobs::landing_verb(status);
+            ids_by_verb
+                .entry(verb)
                 .or_default()
-                .push(status.id.as_str())
-        });
-        let commands: Vec<_> = by_verb
+                .push(status.id.as_str());
+            self.order.push(&status.id);
+            self.ready.push(Item {
+                status,
+                command: format!("git agent {verb} {}", status.id),
+            });
+        }
+        for status in order.later {
+            self.later.push(Item {
+                status,
+                command: way_to_catch_up(status),
+            });
+        }
+        let commands: Vec<_> = ids_by_verb
             .iter()
             .map(|(verb, ids)| format!("git agent {verb} {}", ids.join(" ")))
             .collect();
-        let start = |status: &Status| match status.ahead.is_some_and(|ahead| ahead > 0)
-            || status.dirty == Some(true)
-        {
-            true if status.path.is_some() => format!("git agent run {} --from checks", status.id),
-            false if status.path.is_some() && !status.job.brief.has_task() => {
-                format!("git agent run {} -m '<task>'", status.id)
-            }
-            _ => jobs::way_forward(status),
-        };
-        let finding = |note: Note| Finding {
-            command: format!("git agent memory show {}", note.name),
-            note,
-        };
-        Self {
-            version: 1,
-            order: now.iter().map(|status| &status.id).collect(),
-            command: (!commands.is_empty()).then(|| commands.join(" && ")),
-            ready: items(now, &|status| {
-                format!("git agent {} {}", verb(status), status.id)
-            }),
-            later: items(later, &catch_up),
-            pushed: items(pushed, &|_| "git fetch && git agent gc".to_owned()),
-            blocked: items(having(&[State::Blocked]), &jobs::way_forward),
-            interrupted: items(having(&[State::Interrupted]), &jobs::way_forward),
-            active: items(having(&[State::Running, State::Queued]), &|status| {
-                format!("git agent logs -f {}", status.id)
-            }),
-            open: items(having(&[State::Open]), &start),
-            landed: items(having(&[State::Merged, State::Archived]), &|_| {
-                "git agent gc".to_owned()
-            }),
-            findings: findings.into_iter().map(finding).collect(),
+        if !commands.is_empty() {
+            self.command = Some(commands.join(" && "));
         }
     }
 
     pub fn page(&self) -> Page {
         let mut page = Page::new();
-        let sections = [
-            ("Ready to land, in this order", &self.ready),
-            ("Ready, but cannot land yet", &self.later),
-            ("Pushed, and waiting to be merged", &self.pushed),
-            ("Blocked", &self.blocked),
-            ("Interrupted", &self.interrupted),
-            ("At work", &self.active),
-            ("Open", &self.open),
-            ("Landed, and still in a worktree", &self.landed),
-        ];
-        let nothing =
-            sections.iter().all(|(_, items)| items.is_empty()) && self.findings.is_empty();
-        for (at, (heading, items)) in sections
-            .into_iter()
-            .enumerate()
-            .filter(|(_, (_, items))| !items.is_empty())
-        {
-            page.heading(heading);
-            for Item { status, command } in items {
-                describe(&mut page, status, at == 0);
-                if at > 0 {
-                    page.put(CYAN, &indented(command)).line("");
-                }
+        if let Some(command) = &self.command {
+            page.heading("Ready to land, in this order");
+            for item in &self.ready {
+                describe(&mut page, item.status);
             }
-            if let Some(command) = self.command.as_ref().filter(|_| at == 0) {
-                page.put(CYAN, &indented(command)).line("");
-            }
+            write_command(&mut page, command);
         }
+        write_section(&mut page, "Ready, but cannot land yet", &self.later);
+        write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
+        write_section(&mut page, "Blocked", &self.blocked);
+        write_section(&mut page, "Interrupted", &self.interrupted);
+        write_section(&mut page, "At work", &self.active);
+        write_section(&mut page, "Open", &self.open);
+        write_section(&mut page, "Landed, and still in a worktree", &self.landed);
         if !self.findings.is_empty() {
             page.heading("Open findings");
         }
-        for Finding { note, command } in &self.findings {
+        for OpenFinding { note, command } in &self.findings {
             page.line(format!("  {}: {}", note.name, note.title));
-            page.put(CYAN, &indented(command)).line("");
+            write_command(&mut page, command);
         }
-        if nothing {
+        if page.is_empty() {
             page.line("Nothing needs you. Start a job with: git agent run <id> -m '<task>'");
         }
         page
     }
 }
 
-fn describe(page: &mut Page, status: &Status, lands_now: bool) {
-    let (style, state) = jobs::state(status);
+fn way_to_start(status: &Status) -> String {
+    let id = &status.id;
+    let has_work = status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true);
+    if status.path.is_none() {
+        jobs::way_forward(status)
+    } else if has_work {
+        format!("git agent run {id} --from checks")
+    } else if !status.job.brief.has_task() {
+        format!("git agent run {id} -m '<task>'")
+    } else {
+        jobs::way_forward(status)
+    }
+}
+
+fn way_to_catch_up(status: &Status) -> String {
+    let base_is_gone = status.facts.is_none();
+    if base_is_gone {
+        "git agent doctor --fix".to_owned()
+    } else if status.dropped_dependencies.is_empty() && jobs::landing_verb(status) == "merge" {
+        format!("git agent run {} --merge", status.id)
+    } else {
+        jobs::way_forward(status)
+    }
+}
+
+fn write_section(page: &mut Page, heading: &str, items: &[Item]) {
+    if !items.is_empty() {
+        page.heading(heading);
+    }
+    for Item { status, command } in items {
+        describe(page, status);
+        if status.state == State::Ready && !status.after.is_empty() {
+            page.line(indented(&format!(
+                "comes after {}",
+                text::listed(&status.after)
+            )));
+        }
+        write_command(page, command);
+    }
+}
+
+fn write_command(page: &mut Page, command: &str) {
+    page.put(CYAN, &indented(command)).line("");
+}
+
+fn describe(page: &mut Page, status: &Status) {
     page.put(PLAIN, &format!("  {}", status.id));
     if status.reason.is_some() {
-        page.put(PLAIN, " (").put(style, &state).put(PLAIN, ")");
+        page.put(PLAIN, " (")
+            .put(jobs::style(status), &jobs::state(status))
+            .put(PLAIN, ")");
     } else if status.state == State::Ready && !status.verified {
         page.put(PLAIN, " (no checks ran)");
     }
-    page.line(
-        status
-            .title
-            .as_ref()
-            .map(|title| format!(": {title}"))
-            .unwrap_or_default(),
-    );
-    let detail = status
-        .detail
-        .iter()
-        .flat_map(|detail| detail.lines().take(8))
-        .map(|line| text::head(line, 300));
-    let after = (status.state == State::Ready && !lands_now && !status.after.is_empty())
-        .then(|| format!("comes after {}", text::listed(&status.after)));
-    detail
-        .chain(jobs::conflict_lines(status))
-        .chain(after)
-        .for_each(|line| page.line(indented(&line)));
+    match &status.title {
+        Some(title) => page.line(format!(": {title}")),
+        None => page.line(""),
+    }
+    for line in status.detail.as_deref().unwrap_or_default().lines().take(8) {
+        page.line(indented(&text::head(line, 300)));
+    }
+    for line in jobs::conflict_lines(status) {
+        page.line(indented(&line));
+    }
 }

@@ -6,28 +6,32 @@ use anstyle::Style;
 
 use super::{BOLD, PLAIN, in_color, paint};
 use crate::error::Result;
-use crate::git::{self, Repo};
+use crate::git::{Repo, git};
 use crate::{process, text};
 
 pub struct Page {
     text: String,
-    color: bool,
+    in_color: bool,
 }
 
 impl Page {
     pub fn new() -> Self {
         Self {
             text: String::new(),
-            color: in_color(&std::io::stdout()),
+            in_color: in_color(&std::io::stdout()),
         }
     }
 
     pub(super) fn put(&mut self, style: Style, words: &str) -> &mut Self {
-        self.text += &paint(self.color, style, words);
+        self.text += &paint(if self.in_color { style } else { PLAIN }, words);
         self
     }
 
-    pub fn line(&mut self, words: impl AsRef<str>) {
+    pub(super) fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub(super) fn line(&mut self, words: impl AsRef<str>) {
         self.put(PLAIN, words.as_ref()).text.push('\n');
     }
 
@@ -43,26 +47,33 @@ impl Page {
     }
 
     pub fn show(self, repo: &Repo) -> Result<()> {
-        match Self::pager(repo) {
-            Some(pager) => process::foreground(&pager.stdin_bytes(self.text)).map(drop),
-            None => self.print(),
-        }
-    }
-
-    pub fn pager(repo: &Repo) -> Option<duct::Expression> {
-        let refused = repo.config().ok()?.get("pager.agent").is_some()
-            && !repo.config().ok()?.is_true("pager.agent");
-        let chosen = (std::io::stdout().is_terminal() && !refused)
-            .then(|| git::git!(repo, "var", "GIT_PAGER").text());
-        let command = chosen?.ok().filter(|it| {
-            !it.is_empty() && it != "cat" && (it != "less" || which::which(it).is_ok())
-        })?;
-        let less = std::env::var_os("LESS").unwrap_or("FRX".into());
-        Some(duct::cmd!("sh", "-c", command).env("LESS", less))
+        let Some(pager) = pager(repo)? else {
+            return self.print();
+        };
+        process::foreground(&pager.stdin_bytes(self.text))?;
+        Ok(())
     }
 
     /// The plain text, for the board.
-    pub(super) fn into_plain(self) -> String {
+    pub fn into_plain(self) -> String {
         text::printable(&self.text)
     }
+}
+
+/// Git's pager, if the output is for a terminal and the user wants one.
+pub fn pager(repo: &Repo) -> Result<Option<duct::Expression>> {
+    let config = repo.config()?;
+    let is_turned_off = config.get("pager.agent").is_some() && !config.is_true("pager.agent");
+    if is_turned_off || !std::io::stdout().is_terminal() {
+        return Ok(None);
+    }
+    let command = git!(repo, "var", "GIT_PAGER").text()?;
+    let is_missing = command == "less" && which::which("less").is_err();
+    if command.is_empty() || command == "cat" || is_missing {
+        return Ok(None);
+    }
+    let less_options = std::env::var_os("LESS").unwrap_or("FRX".into());
+    Ok(Some(
+        duct::cmd!("sh", "-c", command).env("LESS", less_options),
+    ))
 }

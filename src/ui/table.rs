@@ -41,68 +41,94 @@ impl Table {
     }
 
     /// A column with nothing in it is left out.
+    pub fn page(&self) -> Page {
+        let mut page = Page::new();
+        self.write(&mut page);
+        page
+    }
+
     pub fn write(&self, page: &mut Page) {
-        let columns = (0..self.rows[0].len())
-            .filter(|&at| self.rows[1..].iter().any(|row| !row[at].1.is_empty()));
-        let widest = |at: usize| {
-            self.rows
-                .iter()
-                .map(|row| row[at].1.width())
-                .max()
-                .unwrap_or(0)
-        };
-        let (columns, mut widths): (Vec<_>, Vec<_>) = columns.map(|at| (at, widest(at))).unzip();
-        let room = terminal_width().unwrap_or(usize::MAX);
-        while widths
-            .iter()
-            .map(|width| width + GAP)
-            .sum::<usize>()
-            .saturating_sub(GAP)
-            > room
-        {
-            // The first column is what a person types, so it is the last to be cut.
-            let squeezable = widths
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, width)| **width > NARROWEST);
-            let Some((_, width)) = squeezable.max_by_key(|(at, width)| (*at > 0, **width)) else {
-                break;
-            };
-            *width -= 1;
+        let mut columns = self.columns();
+        if let Some(room) = terminal_width() {
+            squeeze(&mut columns, room);
         }
         for row in &self.rows {
-            let mut owed = 0;
-            for (&at, &width) in columns.iter().zip(&widths) {
-                let cell = fit(&row[at].1, width);
+            // Spaces are held back until something follows them, so that no line ends in any.
+            let mut spaces = 0;
+            for column in &columns {
+                let (style, cell) = &row[column.position];
+                let cell = fit(cell, column.width);
                 if !cell.is_empty() {
-                    page.put(PLAIN, &" ".repeat(std::mem::take(&mut owed)))
-                        .put(row[at].0, &cell);
+                    page.put(PLAIN, &" ".repeat(spaces)).put(*style, &cell);
+                    spaces = 0;
                 }
-                owed += width + GAP - cell.width().min(width);
+                spaces += column.width.saturating_sub(cell.width()) + GAP;
             }
             page.line("");
         }
+    }
+
+    /// A column with nothing under its heading is left out.
+    fn columns(&self) -> Vec<Column> {
+        let mut columns = Vec::new();
+        for position in 0..self.rows[0].len() {
+            let widths: Vec<_> = self
+                .rows
+                .iter()
+                .map(|row| row[position].1.width())
+                .collect();
+            if widths[1..].iter().any(|&width| width > 0) {
+                let width = widths.into_iter().max().unwrap_or(0);
+                columns.push(Column { position, width });
+            }
+        }
+        columns
+    }
+}
+
+struct Column {
+    position: usize,
+    width: usize,
+}
+
+/// Narrows the widest columns until they all fit.
+fn squeeze(columns: &mut [Column], room: usize) {
+    while columns
+        .iter()
+        .map(|column| column.width + GAP)
+        .sum::<usize>()
+        > room + GAP
+    {
+        // The first column is what a person types, so it is the last to be cut.
+        let wide = columns.iter_mut().filter(|column| column.width > NARROWEST);
+        let Some(widest) = wide.max_by_key(|column| (column.position > 0, column.width)) else {
+            return;
+        };
+        widest.width -= 1;
     }
 }
 
 fn terminal_width() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
-    let columns = std::env::var("COLUMNS")
-        .ok()
-        .and_then(|columns| columns.parse().ok());
-    columns
-        .or(Some(size.ws_col.into()))
-        .filter(|&columns| columns > 0)
+    let chosen = std::env::var("COLUMNS").unwrap_or_default();
+    match chosen.parse().unwrap_or(usize::from(size.ws_col)) {
+        0 => None,
+        width => Some(width),
+    }
 }
 
 fn fit(cell: &str, width: usize) -> String {
     if cell.width() <= width {
         return cell.to_owned();
     }
-    let mut used = 1;
-    let fits = |c: &char| {
+    let mut start = String::new();
+    let mut used = 0;
+    for c in cell.chars() {
         used += c.width().unwrap_or(0);
-        used <= width
-    };
-    cell.chars().take_while(fits).chain(['…']).collect()
+        if used >= width {
+            break;
+        }
+        start.push(c);
+    }
+    start + "…"
 }

@@ -1,203 +1,217 @@
 //! Committing whatever is in a job's worktree, with the user's hooks.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 
-use crate::error::Result;
-use crate::git::{Change, Worktree, git};
+use crate::error::{AtPath, Result};
+use crate::files;
+use crate::git::{self, Change, Hooks, Worktree, git};
 use crate::job::{Finding, Job, Reason};
-use crate::stage::Site;
+use crate::stage::StageContext;
 use crate::text::{self, MIB};
-use crate::{files, git};
 
-/// Returns what stands in the way of a commit, if it is something that an agent could put right.
+/// A hook that formats files leaves more to commit, or refuses once after changing them.
+const ATTEMPTS: u32 = 2;
+
+#[must_use]
+pub enum Committed {
+    /// The worktree is clean, whether or not there was anything to commit.
+    All,
+    /// Something is in the way that an agent could put right.
+    Not(Reason, Finding),
+}
+
 pub fn commit(
-    site: &Site,
+    context: &StageContext,
     job: &mut Job,
     message: &str,
-    hooks: bool,
-) -> Result<Option<(Reason, Finding)>> {
-    let (repo, worktree, branch) = (&site.project.repo, &site.worktree, job.id.branch());
-    if repo.head_branch(worktree.git_dir()).ok().flatten().as_ref() != Some(&branch) {
+    hooks: Hooks,
+) -> Result<Committed> {
+    let repo = &context.project.repo;
+    let worktree = &context.worktree;
+    if !context.project.is_on_branch(job, worktree)? {
         let advice = format!(
-            "the worktree is not on '{branch}'. Finish any rebase, and bring the work to that branch."
+            "the worktree is not on '{}'. Finish any rebase, and bring the work to that branch.",
+            job.id.branch()
         );
-        return Ok(Some((Reason::Agent, Finding::new("git", advice))));
+        return Ok(Committed::Not(Reason::Agent, Finding::new("git", advice)));
     }
-    // Only an agent's own commit can have put a nested repository in the index.
-    if repo.branch_tip(&branch).ok().flatten().as_ref()
-        != Some(job.tip.as_ref().unwrap_or(&job.start))
-    {
+    let last_seen = job.tip.as_ref().unwrap_or(&job.start);
+    let agent_has_committed = job.require_last_commit(repo)? != *last_seen;
+    if agent_has_committed {
         unlink_nested_repositories(worktree, job)?;
     }
-    // A hook that formats files leaves more to commit, or refuses once after changing them.
+
     let mut refusal = None;
-    for _ in 0..2 {
-        let dirty = worktree.is_dirty(repo)?;
-        let changes = if dirty {
+    let mut attempts = 0;
+    loop {
+        let is_dirty = worktree.is_dirty(repo)?;
+        let status = if is_dirty {
             worktree.status()?
         } else {
             Vec::new()
         };
-        if let Some(finding) = unresolved(site, job, &changes)? {
-            return Ok(Some((Reason::Conflict, finding)));
+        if let Some(finding) = unresolved_conflicts(context, job, &status)? {
+            return Ok(Committed::Not(Reason::Conflict, finding));
         }
-        if !dirty {
+        if !is_dirty {
             job.brief.conflicted.clear();
-            return Ok(None);
+            return Ok(Committed::All);
         }
-        if refusal.is_some() && !changes.iter().any(Change::is_unstaged) {
+        let would_be_refused_again = refusal.is_some() && !status.iter().any(Change::is_unstaged);
+        if attempts == ATTEMPTS || would_be_refused_again {
             break;
         }
-        stage_all(site, changes)?;
-        let commit = git!(
-            worktree,
-            "commit",
-            "--quiet",
-            "--cleanup=whitespace",
-            "-m",
-            message
-        )
-        .arg_if(!hooks, "--no-verify");
-        let output = commit.holding(site.lock).output()?;
-        refusal = match output.code {
-            0 => None,
-            1 => Some(Finding::new(
-                "git commit",
-                format!("the commit was refused:\n{}", output.said()),
-            )),
-            _ => return Err(output.failure()),
-        };
+        attempts += 1;
+        stage_all(context, status)?;
+        refusal = try_commit(context, message, hooks)?;
     }
-    if !worktree.is_dirty(repo)? {
-        job.brief.conflicted.clear();
-        return Ok(None);
-    }
-    let unsettled = || {
-        Finding::new(
-            "git commit",
-            "files are still changing after the commit; a hook may be writing them",
-        )
+    let problem = match refusal {
+        Some(said) => format!("the commit was refused:\n{said}"),
+        None => "files are still changing after the commit; a hook may be writing them".to_owned(),
     };
-    Ok(Some((Reason::Checks, refusal.unwrap_or_else(unsettled))))
+    Ok(Committed::Not(
+        Reason::Checks,
+        Finding::new("git commit", problem),
+    ))
+}
+
+/// Returns the words of a hook that refused the commit.
+fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Option<String>> {
+    let output = git!(
+        context.worktree,
+        "commit",
+        "--quiet",
+        "--cleanup=whitespace"
+    )
+    .args(["-m", message])
+    .hooks(hooks)
+    .holding(context.lock)
+    .output()?;
+    match output.code {
+        0 => Ok(None),
+        1 => Ok(Some(output.said())),
+        _ => Err(output.failure()),
+    }
 }
 
 /// `git add` would stage a nested repository as a link to a commit that nobody else has. With one
 /// entry below it in the index, git takes it for a plain folder and stages its files.
-fn stage_all(site: &Site, mut status: Vec<Change>) -> Result<()> {
-    let worktree = &site.worktree;
+fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
+    let worktree = &context.worktree;
     while status.iter().any(Change::is_nested_repository) {
         let empty = git!(worktree, "hash-object", "-w", "--stdin").oid()?;
-        let head = format!("100644 {empty}\t");
-        let nested = status.iter().filter(|change| change.is_nested_repository());
-        let entries = nested.flat_map(|it| {
-            [
-                head.as_bytes(),
-                files::bytes_of(&it.path),
-                b".placeholder\0",
-            ]
-            .concat()
-        });
+        let mut entries = Vec::new();
+        for nested in status.iter().filter(|change| change.is_nested_repository()) {
+            entries.extend(format!("100644 {empty}\t").bytes());
+            entries.extend(files::bytes_of(&nested.path));
+            entries.extend(b".placeholder\0");
+        }
         git!(worktree, "update-index", "-z", "--add", "--index-info")
-            .input(entries.collect::<Vec<_>>())
+            .input(entries)
             .run()?;
         status = worktree.status()?;
     }
     git!(worktree, "add", "--all", "--sparse")
-        .holding(site.lock)
+        .holding(context.lock)
         .run()
-        .map(drop)
 }
 
 /// Takes out of the index the links to repositories that `.gitmodules` doesn't declare.
 fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
-    let added = git!(
-        worktree,
-        "diff-index",
-        "--cached",
-        "-z",
-        "--name-only",
-        "--diff-filter=AT",
-        &job.start
-    )
-    .path_list()?;
-    let mut links: Vec<_> = added
-        .into_iter()
-        .filter(|path| files::occupied(&worktree.root().join(path).join(".git")))
-        .collect();
-    if !links.is_empty() {
-        let declared = worktree.submodules()?;
-        links.retain(|link| !declared.iter().any(|it| it.path == *link));
-        git!(worktree, "update-index", "-z", "--force-remove", "--stdin")
-            .input(git::nul_joined(&links))
-            .run()?;
+    let mut links = git!(worktree, "diff-index", "--cached", "-z", "--name-only")
+        .arg("--diff-filter=AT")
+        .arg(&job.start)
+        .path_list()?;
+    links.retain(|path| files::occupied(&worktree.root().join(path).join(".git")));
+    if links.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    for submodule in worktree.submodules()? {
+        links.retain(|link| *link != submodule.path);
+    }
+    git!(worktree, "update-index", "-z", "--force-remove", "--stdin")
+        .input(git::nul_joined(&links))
+        .run()
 }
 
 /// The conflicts that are still there: as markers, or as a file that nobody has touched since git
 /// gave up on it. A binary file has no markers, and neither has one that the other side deleted.
-fn unresolved(site: &Site, job: &Job, status: &[Change]) -> Result<Option<Finding>> {
-    let repo = &site.project.repo;
-    let merged = files::changed_at(&site.worktree.git_dir().join("MERGE_HEAD"));
+fn unresolved_conflicts(
+    context: &StageContext,
+    job: &Job,
+    status: &[Change],
+) -> Result<Option<Finding>> {
+    let merge_began = files::changed_at(&context.worktree.git_dir().join("MERGE_HEAD"));
     let unmerged: BTreeSet<_> = status
         .iter()
         .filter(|change| change.is_unmerged())
         .map(|change| &change.path)
         .collect();
-    let (mut marked, mut untouched) = (Vec::new(), Vec::new());
-    for path in unmerged
-        .iter()
-        .copied()
-        .chain(&job.brief.conflicted)
-        .collect::<BTreeSet<_>>()
-    {
-        let file = site.root().join(path);
-        // A file may be about conflicts, and have had such lines all along.
-        let base = job
-            .base
-            .tip(repo)
-            .ok()
-            .flatten()
-            .unwrap_or(job.start.clone());
-        let usual = repo
-            .read_file(&base, path, |content| Ok(count_markers(content)))?
-            .unwrap_or(0);
-        if std::fs::File::open(&file).map_or(0, count_markers) > usual {
+    let mut suspects = unmerged.clone();
+    suspects.extend(&job.brief.conflicted);
+
+    let mut marked = Vec::new();
+    let mut untouched = Vec::new();
+    for path in suspects {
+        let written = files::changed_at(&context.root().join(path));
+        if has_new_markers(context, job, path)? {
             marked.push(path.display());
-        } else if unmerged.contains(path)
-            && files::changed_at(&file).is_some_and(|at| Some(at) <= merged)
-        {
+        } else if unmerged.contains(path) && written.is_some() && written <= merge_began {
             untouched.push(path.display());
         }
     }
-    let parts = [
-        (!marked.is_empty())
-            .then(|| format!("conflict markers remain in {}", text::listed(marked))),
-        (!untouched.is_empty()).then(|| {
-            format!(
-                "no side was chosen for {}: write, delete or `touch` each",
-                text::listed(untouched)
-            )
-        }),
-    ];
-    let parts: Vec<_> = parts.into_iter().flatten().collect();
-    Ok((!parts.is_empty()).then(|| Finding::new("merge", parts.join("; "))))
+    let mut problems = Vec::new();
+    if !marked.is_empty() {
+        problems.push(format!(
+            "conflict markers remain in {}",
+            text::listed(marked)
+        ));
+    }
+    if !untouched.is_empty() {
+        let paths = text::listed(untouched);
+        problems.push(format!(
+            "no side was chosen for {paths}: write, delete or `touch` each"
+        ));
+    }
+    if problems.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Finding::new("merge", problems.join("; "))))
+}
+
+/// A file may be about conflicts, and have had such lines all along.
+fn has_new_markers(context: &StageContext, job: &Job, path: &Path) -> Result<bool> {
+    let file = context.root().join(path);
+    if !file.is_file() {
+        return Ok(false);
+    }
+    let now = count_markers(&mut File::open(&file).at(&file)?)?;
+    if now == 0 {
+        return Ok(false);
+    }
+    let repo = &context.project.repo;
+    let base = job.base.tip(repo)?.unwrap_or(job.start.clone());
+    Ok(now > repo.read_file(&base, path, count_markers)?.unwrap_or(0))
+}
+
+fn count_markers(content: &mut dyn Read) -> Result<usize> {
+    let mut count = 0;
+    for line in BufReader::new(content.take(64 * MIB as u64)).split(b'\n') {
+        if is_marker(&line?) {
+            count += 1;
+        }
+    }
+    Ok(count)
 }
 
 /// An attribute can make markers longer than seven characters.
-fn count_markers(content: impl Read) -> usize {
-    let is_marker = |line: &Vec<u8>| {
-        let word = line.split(|&byte| byte == b' ').next().unwrap_or_default();
-        word.len() >= 7
-            && word.len() < line.len()
-            && [b'<', b'>']
-                .iter()
-                .any(|mark| word.iter().all(|byte| byte == mark))
+fn is_marker(line: &[u8]) -> bool {
+    let Some(&mark @ (b'<' | b'>')) = line.first() else {
+        return false;
     };
-    BufReader::new(content.take(64 * MIB as u64))
-        .split(b'\n')
-        .map_while(Result::ok)
-        .filter(is_marker)
-        .count()
+    let length = line.iter().take_while(|&&byte| byte == mark).count();
+    length >= 7 && line.get(length) == Some(&b' ')
 }

@@ -1,13 +1,12 @@
 //! Making a job: whole, or not at all.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::intent::{self, Intent};
 use super::{ports, registry};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files::{self, Copier};
-use crate::git::{Base, Oid, Worktree, git};
-use crate::job::{Brief, Claim, Dependency, Job, JobId, Project};
+use crate::git::{Base, Hooks, Oid, Worktree, git};
+use crate::job::{Brief, Claim, Dependency, Entry, Job, JobId, Project, Recovery};
 use crate::openspec;
 
 /// What new jobs are made from.
@@ -27,16 +26,20 @@ impl Blueprint {
         brief: Brief,
         after: Vec<Dependency>,
     ) -> Result<Self> {
-        let start = base.require_tip(&project.repo)?;
+        let repo = &project.repo;
+        let start = base.require_tip(repo)?;
         let settings = project.settings(&base)?;
-        settings.setup.get()?;
-        if project.repo.branch_tip("agent").ok().flatten().is_some() {
-            refuse!("a branch named 'agent' is in the way of the jobs' branches, 'agent/<id>'"; "git branch -m agent <new name>");
+        settings.setup.require_trust()?;
+        if repo.has_branch("agent")? {
+            refuse!(
+                "a branch named 'agent' is in the way of the jobs' branches, 'agent/<id>'";
+                "git branch -m agent <new name>"
+            );
         }
         let mut dir = settings.worktree_dir.get()?.clone();
         // Without a main checkout to start from, only an absolute path means the same everywhere.
-        if project.repo.location.main.is_none() && !project.repo.location.bare {
-            dir = project.repo.home().join(dir);
+        if repo.location.main.is_none() && !repo.location.bare {
+            dir = repo.home().join(dir);
         }
         Ok(Self {
             base,
@@ -48,90 +51,58 @@ impl Blueprint {
     }
 
     /// The record that a job of this id would start with, but for its ports. Jobs run and land in
-    /// the order in which they were sketched.
-    pub fn sketch(&self, project: &Project, id: &JobId) -> Job {
-        let (serial, folder) = (project.store.next_serial(id), self.dir.join(id.as_str()));
-        let brief = Brief {
-            openspec: self.has_proposal(project, id),
-            ..self.brief.clone()
-        };
-        Job {
-            brief,
-            after: self.after.clone(),
-            ..Job::new(
-                id.clone(),
-                serial,
-                self.base.clone(),
-                folder,
-                0,
-                self.start.clone(),
-            )
-        }
+    /// the order in which they were drafted.
+    pub fn draft(&self, project: &Project, id: &JobId) -> Result<Job> {
+        let serial = project.store.next_serial(id)?;
+        let folder = self.dir.join(id.as_str());
+        let mut job = Job::new(
+            id.clone(),
+            serial,
+            self.base.clone(),
+            folder,
+            self.start.clone(),
+        );
+        job.brief = self.brief.clone();
+        job.brief.openspec = self.has_proposal(project, id)?;
+        job.after = self.after.clone();
+        Ok(job)
     }
 
-    /// Refuses an id that is taken, or whose branch or folder is.
-    pub fn check(&self, project: &Project, claim: &Claim) -> Result<()> {
-        intent::resume(project, claim)?;
-        check_vacant(
-            project,
-            &claim.id,
-            &project.repo.home().join(&self.dir).join(claim.id.as_str()),
-        )?;
-        let branch = claim.id.branch();
-        if project.repo.branch_tip(&branch).ok().flatten().is_some() {
-            refuse!("a branch named '{branch}' already exists"; "choose another id, or rename it: git branch -m {branch} <new name>");
+    /// Refuses a draft whose id, branch or folder is taken.
+    pub fn check(project: &Project, draft: &Job) -> Result<()> {
+        registry::check_vacant(project, draft)?;
+        let branch = draft.id.branch();
+        if project.repo.has_branch(&branch)? {
+            refuse!(
+                "a branch named '{branch}' already exists";
+                "choose another id, or rename it: git branch -m {branch} <new name>"
+            );
         }
-        if self.has_proposal(project, &claim.id) {
+        if draft.brief.openspec {
             project.repo.require_identity()?;
         }
         Ok(())
     }
 
     /// Whether an OpenSpec change of this id is there to be the task, committed or not.
-    fn has_proposal(&self, project: &Project, id: &JobId) -> bool {
-        let committed = || {
-            id.as_str() != "archive"
-                && project
-                    .repo
-                    .has_path(&self.start, &openspec::folder(id))
-                    .unwrap_or(false)
-        };
-        proposal_source(project, id).is_some() || committed()
+    fn has_proposal(&self, project: &Project, id: &JobId) -> Result<bool> {
+        Ok(proposal_source(project, id)?.is_some()
+            || openspec::is_in(&project.repo, &self.start, id)?)
     }
 }
 
-pub(super) fn check_vacant(project: &Project, id: &JobId, folder: &Path) -> Result<()> {
-    let taken = |live: &JobId| {
-        live.folded() == id.folded() && !matches!(project.store.live(live), Ok(None))
-    };
-    match project.store.live_ids().into_iter().find(taken) {
-        Some(live) if live == *id => {
-            refuse!("job '{id}' already exists"; "'git agent show {id}' shows it, and 'git agent drop {id}' frees the id")
-        }
-        Some(live) => {
-            refuse!("job '{live}' already exists, and ids that differ only in case collide"; "choose another id")
-        }
-        None => {}
-    }
-    if files::occupied(folder)
-        && (folder.is_symlink()
-            || !folder.is_dir()
-            || !files::children(folder).unwrap_or_default().is_empty())
-    {
-        refuse!("'{}' is in the way of job '{id}'", folder.display(); "move it, or choose another id");
-    }
-    Ok(())
-}
-
-/// Makes a job from its [`Blueprint::sketch`].
+/// Makes a job from its [`Blueprint::draft`].
 pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
-    let id = &claim.id;
-    Intent::Creating(job.clone()).declare(project)?;
-    if let Err(error) = build(project, claim, &mut job) {
+    project.cancel().check()?;
+    let journal = project.store.journal();
+    let entry = Entry::Creating(job.clone());
+    journal.write(&entry)?;
+    let built = build(project, claim, &mut job);
+    if built.is_err() {
         roll_back(project, &job)?;
-        return Err(error).wrap_err(format!("cannot create job '{id}'"));
     }
-    Intent::clear(project, id)?;
+    journal.clear(&entry.subject())?;
+    built.wrap_err_with(|| format!("cannot create job '{}'", job.id))?;
     Ok(job)
 }
 
@@ -143,82 +114,82 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
         Some(&job.id.branch()),
         &job.start,
     )?;
-    job.admin = files::name(worktree.git_dir()).to_owned();
-    registry::fill(project, &worktree, &job.start, claim.lock())?;
+    job.git_dir_name = files::name(worktree.git_dir()).to_owned();
+    registry::check_out_files(project, &worktree, &job.start, claim.lock())?;
     take_in_proposal(project, job, &worktree)?;
     project.store.save(job)
 }
 
 /// After a kill: rolls the job back, unless someone has found its worktree and begun to work there.
-/// Says whether the job stays.
-pub(super) fn recover(project: &Project, job: &Job) -> Result<bool> {
-    let repo = &project.repo;
-    let checked_out = repo
-        .linked_worktree(&project.folder_of(job))
-        .filter(|it| it.git_dir().join("index").exists());
-    let in_use = |it: &Worktree| {
-        let status = git!(it, "status", "--porcelain", "--ignored", "-unormal").bytes();
-        repo.head(it.git_dir()).ok().flatten().as_ref() != Some(&job.start)
-            || !status.is_ok_and(|lines| lines.is_empty())
-    };
-    let Some(worktree) = checked_out.filter(in_use) else {
-        return roll_back(project, job).map(|()| false);
-    };
-    let (admin, port) = (
-        files::name(worktree.git_dir()).to_owned(),
-        ports::assign(project, job.id.as_str(), None)?,
-    );
-    project.store.save(&Job {
-        admin,
-        port,
-        ..job.clone()
-    })?;
-    Intent::clear(project, &job.id).map(|()| true)
+pub(super) fn keep_or_roll_back(project: &Project, job: &Job) -> Result<Recovery> {
+    if let Some(worktree) = project.repo.linked_worktree(&project.folder_of(job))
+        && is_in_use(project, job, &worktree)?
+    {
+        let mut job = job.clone();
+        job.git_dir_name = files::name(worktree.git_dir()).to_owned();
+        job.port = ports::assign(project, job.id.as_str(), None)?;
+        project.store.save(&job)?;
+        return Ok(Recovery::Finished);
+    }
+    roll_back(project, job)?;
+    Ok(Recovery::Undone)
+}
+
+fn is_in_use(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
+    if !worktree.is_checked_out() {
+        return Ok(false);
+    }
+    if project.repo.head(worktree.git_dir())?.as_ref() != Some(&job.start) {
+        return Ok(true);
+    }
+    let status = git!(worktree, "status", "--porcelain", "--ignored", "-unormal").bytes()?;
+    Ok(!status.is_empty())
 }
 
 fn roll_back(project: &Project, job: &Job) -> Result<()> {
-    registry::discard_worktree(project, &project.folder_of(job), Some(&job.id))?;
+    let folder = project.folder_of(job);
+    registry::discard_worktree(project, &folder)?;
+    registry::delete_branch(project, &job.id.branch())?;
     files::remove(&project.store.live_dir(&job.id))?;
-    // The folder for worktrees goes too if this was to be the first.
-    project.folder_of(job).parent().map(std::fs::remove_dir);
-    Intent::clear(project, &job.id)
+    files::remove_parent_if_empty(&folder);
+    Ok(())
 }
 
 /// Takes in the user's later edits to an uncommitted OpenSpec change, if no work on it has begun.
 pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
-    if job.brief.proposal.is_none() || job.brief.proposal != job.last_commit(&project.repo) {
+    if job.brief.proposal.is_none() || job.brief.proposal != job.last_commit(&project.repo)? {
         return Ok(());
     }
     let worktree = project.require_on_branch(job)?;
-    if worktree.is_dirty(&project.repo)? {
-        Ok(())
-    } else {
-        take_in_proposal(project, job, &worktree)
+    if !worktree.is_dirty(&project.repo)? {
+        take_in_proposal(project, job, &worktree)?;
     }
+    Ok(())
 }
 
 /// The user's checkout that holds an OpenSpec change of this id.
-fn proposal_source(project: &Project, id: &JobId) -> Option<Worktree> {
-    let here = project
-        .repo
-        .current_worktree()
-        .filter(|_| project.job_here().is_none());
-    here.into_iter()
-        .chain(project.repo.main_worktree())
-        .find(|it| openspec::exists(it.root(), id))
+fn proposal_source(project: &Project, id: &JobId) -> Result<Option<Worktree>> {
+    let has_it = |worktree: &Worktree| openspec::exists(worktree.root(), id);
+    if let Some(here) = project.repo.current_worktree()
+        && has_it(&here)
+        && project.job_here()?.is_none()
+    {
+        return Ok(Some(here));
+    }
+    Ok(project.repo.main_worktree().filter(has_it))
 }
 
 /// Commits the user's copy of the job's OpenSpec change, where that differs from the base's.
 fn take_in_proposal(project: &Project, job: &mut Job, worktree: &Worktree) -> Result<()> {
-    let Some(source) = proposal_source(project, &job.id) else {
+    let Some(source) = proposal_source(project, &job.id)? else {
         return Ok(());
     };
     let folder = openspec::folder(&job.id);
-    let uncommitted = source
+    let is_uncommitted = source
         .changes()?
         .iter()
         .any(|change| change.path.starts_with(&folder));
-    if !uncommitted && openspec::exists(worktree.root(), &job.id) {
+    if !is_uncommitted && openspec::exists(worktree.root(), &job.id) {
         return Ok(());
     }
     files::remove(&worktree.root().join(&folder))?;
@@ -229,12 +200,12 @@ fn take_in_proposal(project: &Project, job: &mut Job, worktree: &Worktree) -> Re
             worktree,
             "commit",
             "--quiet",
-            "--no-verify",
             "-m",
             format!("propose: {}", job.id)
         )
+        .hooks(Hooks::Skip)
         .run()?;
-        job.start = git!(worktree, "rev-parse", "HEAD").oid()?;
+        job.start = job.require_last_commit(&project.repo)?;
         job.brief.proposal = Some(job.start.clone());
     }
     Ok(())

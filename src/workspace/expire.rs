@@ -1,6 +1,6 @@
 //! Letting go of finished jobs' saved work when it is older than `keep`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,128 +9,144 @@ use super::trash::{self, Trash};
 use crate::error::Result;
 use crate::files;
 use crate::git::git;
-use crate::job::{Claim, Job, Project};
+use crate::job::{Claim, Dependency, Job, JobId, Project, RECORD, SharedLock};
 
-/// No job id starts with an underscore.
-pub const LANDING_REFS: &str = "refs/git-agent/_landing";
+/// Where checks' edits in check worktrees are set aside. No job id starts with an underscore.
+pub const CHECK_WORKTREE_REFS: &str = "refs/git-agent/_landing";
+
+/// How many jobs are claimed at a time. Each claim is an open file.
+const BATCH: usize = 100;
 
 /// The finished jobs that ended at least `keep` ago, and still have something to let go of.
 pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
-    let saved: HashSet<_> = project
-        .repo
-        .refs_under("refs/git-agent/")?
-        .into_iter()
-        .collect();
-    let needed = needed_records(project);
-    let old = |job: &Job| {
-        job.end
-            .as_ref()
-            .is_some_and(|end| Timestamp::now().duration_since(end.at).unsigned_abs() >= keep)
-    };
-    let holds_more = |job: &Job| saved.contains(&job.saved_ref()) || !keeps_record(job, &needed);
-    Ok(project
-        .store
-        .all_finished()
-        .into_iter()
-        .filter(|job| old(job) && holds_more(job))
-        .collect())
+    let refs = saved_refs(project)?;
+    let needed = needed_records(project)?;
+    let mut jobs = project.store.all_finished()?.jobs;
+    jobs.retain(|job| job.state().end().is_some_and(|end| is_older(end.at, keep)));
+    jobs.retain(|job| refs.contains(&job.saved_ref()) || !keeps_record(job, &needed));
+    Ok(jobs)
+}
+
+fn is_older(time: Timestamp, age: Duration) -> bool {
+    Timestamp::now().duration_since(time).unsigned_abs() >= age
 }
 
 /// The disk space that a finished job takes outside git's objects.
 pub fn footprint(project: &Project, job: &Job) -> u64 {
-    files::size(&Trash::of(project, job).dir) + files::size(&project.store.finished_dir(job))
+    files::size(&Trash::of(project, job).dir) + files::size(&project.store.dir_of(job))
 }
 
 /// Expires these jobs. The sweeper does the slow part.
 pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
-    let needed = needed_records(project);
-    let refs = project.repo.refs_under("refs/git-agent/")?;
-    for batch in jobs.chunks(100) {
-        let mut claims: Vec<Claim> = Vec::new();
-        let mut deletions = String::new();
-        let mut ours = Vec::new();
+    let refs = saved_refs(project)?;
+    let needed = needed_records(project)?;
+    for batch in jobs.chunks(BATCH) {
+        let mut claims = HashMap::new();
+        let mut idle = Vec::new();
+        let mut their_refs = Vec::new();
         for job in batch {
-            if !claims.iter().any(|claim| claim.id == job.id) {
-                claims.extend(Claim::try_take(&project.store, &job.id)?);
+            if !claims.contains_key(&job.id)
+                && let Some(claim) = Claim::try_take(&project.store, &job.id)?
+            {
+                claims.insert(job.id.clone(), claim);
             }
-            // Someone who holds the id may be restoring this job, unless a newer one has it.
-            let superseded = project
-                .store
-                .live(&job.id)
-                .is_ok_and(|live| live.is_some_and(|it| it.serial != job.serial));
-            let safe = superseded
-                || (claims.iter().any(|claim| claim.id == job.id)
-                    && !project.pending_file(&job.id).exists());
-            if safe && project.store.finished_dir(job).exists() {
+            if !may_be_coming_back(project, job, &claims)? {
                 let prefix = format!("{}/", job.refs());
-                let own = refs[refs.partition_point(|name| *name < prefix)..]
-                    .iter()
-                    .take_while(|it| it.starts_with(&prefix));
-                deletions.extend(own.map(|name| format!("delete {name}\n")));
-                ours.push(job);
+                let from_prefix = refs.range(prefix.clone()..);
+                their_refs.extend(
+                    from_prefix
+                        .take_while(|name| name.starts_with(&prefix))
+                        .map(String::as_str),
+                );
+                idle.push(job);
             }
         }
-        project.lock_registry().and_then(|_registry| {
-            git!(project.repo, "update-ref", "--stdin")
-                .input(deletions)
-                .run()
-        })?;
-        for job in ours {
-            trash::throw_away(project, &Trash::of(project, job).dir)?;
-            let dir = project.store.finished_dir(job);
-            if keeps_record(job, &needed) {
-                let bulk = files::children(&dir)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter(|path| !path.ends_with("job.json"));
-                bulk.into_iter()
-                    .try_for_each(|path| trash::throw_away(project, &path))?;
-            } else {
-                trash::throw_away(project, &dir)?;
-                dir.parent().map(std::fs::remove_dir);
-            }
+        delete_refs(project, &their_refs)?;
+        for job in idle {
+            throw_away_files(project, job, &needed)?;
         }
     }
     Ok(())
 }
 
-/// What checks changed in the landing worktree belongs to no job, so it goes by its own age.
-pub fn expire_landing_edits(project: &Project, keep: Duration) -> Result<()> {
-    let refs = git!(
+/// Someone else who holds the id may be restoring the job, unless a newer job has that id.
+fn may_be_coming_back(
+    project: &Project,
+    job: &Job,
+    claims: &HashMap<JobId, Claim>,
+) -> Result<bool> {
+    if !project.store.dir_of(job).exists() {
+        return Ok(true);
+    }
+    if claims.contains_key(&job.id) {
+        return Ok(project.store.journal().has_job(&job.id));
+    }
+    let live = project.store.live(&job.id)?;
+    Ok(live.is_none_or(|live| live.serial == job.serial))
+}
+
+fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<Dependency>) -> Result<()> {
+    trash::throw_away(project, &Trash::of(project, job).dir)?;
+    let dir = project.store.dir_of(job);
+    if !keeps_record(job, needed) {
+        trash::throw_away(project, &dir)?;
+        files::remove_parent_if_empty(&dir);
+        return Ok(());
+    }
+    for path in files::children(&dir)? {
+        if !path.ends_with(RECORD) {
+            trash::throw_away(project, &path)?;
+        }
+    }
+    Ok(())
+}
+
+/// What checks changed in a check worktree belongs to no job, so it goes by its own age.
+pub fn expire_check_edits(project: &Project, keep: Duration) -> Result<()> {
+    let listing = git!(
         project.repo,
         "for-each-ref",
-        "--format=%(committerdate:unix) %(refname)",
-        LANDING_REFS
+        "--format=%(committerdate:unix) %(refname)"
     )
+    .arg(CHECK_WORKTREE_REFS)
     .text()?;
-    let old = |made: &str| {
-        made.parse()
-            .is_ok_and(|made: i64| Timestamp::now().as_second() - made >= keep.as_secs() as i64)
-    };
-    let lines = refs
-        .lines()
-        .filter_map(|line| line.split_once(' '))
-        .filter(|(made, _)| old(made));
-    let deletions: String = lines.map(|(_, name)| format!("delete {name}\n")).collect();
+    let mut old = Vec::new();
+    for (made, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        if is_older(Timestamp::from_second(made.parse()?)?, keep) {
+            old.push(name);
+        }
+    }
+    delete_refs(project, &old)
+}
+
+fn saved_refs(project: &Project) -> Result<BTreeSet<String>> {
+    Ok(project
+        .repo
+        .refs_under("refs/git-agent/")?
+        .into_iter()
+        .collect())
+}
+
+fn delete_refs(project: &Project, names: &[&str]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let deletions: String = names
+        .iter()
+        .map(|name| format!("delete {name}\n"))
+        .collect();
+    let _registry = project.lock(SharedLock::Registry)?;
     git!(project.repo, "update-ref", "--stdin")
         .input(deletions)
         .run()
-        .map(drop)
 }
 
 /// The jobs that live ones depend on, which must still be known to have landed.
-fn needed_records(project: &Project) -> HashSet<(String, u32)> {
-    let dependencies = project
-        .store
-        .all_live()
-        .jobs
-        .into_iter()
-        .flat_map(|job| job.after);
-    dependencies
-        .map(|it| (it.id.to_string(), it.serial))
-        .collect()
+fn needed_records(project: &Project) -> Result<HashSet<Dependency>> {
+    let live = project.store.all_live()?.jobs;
+    Ok(live.into_iter().flat_map(|job| job.after).collect())
 }
 
-fn keeps_record(job: &Job, needed: &HashSet<(String, u32)>) -> bool {
-    job.archived || needed.contains(&(job.id.to_string(), job.serial))
+fn keeps_record(job: &Job, needed: &HashSet<Dependency>) -> bool {
+    job.state().is_archived() || needed.contains(&job.as_dependency())
 }

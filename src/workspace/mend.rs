@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use super::{registry, restore};
+use super::{provisioned_mark, registry, submodules};
 use crate::error::{AtPath, Result, refusal};
-use crate::files;
+use crate::files::{self, Lock};
 use crate::git::{self, Oid, Worktree, git};
-use crate::job::{Claim, Job, Project};
+use crate::job::{Claim, Job, Project, SharedLock};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Damage {
@@ -16,96 +16,87 @@ pub enum Damage {
     BranchGone,
 }
 
-pub fn damage(project: &Project, job: &Job) -> Option<Damage> {
-    match project.worktree_of(job) {
+pub fn damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
+    Ok(match project.worktree_of(job)? {
         None if project.folder_of(job).exists() => Some(Damage::Unlinked),
         None => Some(Damage::FolderGone),
-        Some(_) => project
-            .repo
-            .branch_tip(&job.id.branch())
-            .ok()
-            .flatten()
-            .is_none()
-            .then_some(Damage::BranchGone),
-    }
+        Some(_) if !project.repo.has_branch(&job.id.branch())? => Some(Damage::BranchGone),
+        Some(_) => None,
+    })
 }
 
 /// Mends any [`Damage`], and writes to no file that the worktree still has.
 pub fn mend(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
-    let worktree = rebuild(project, claim, job)?;
+    let worktree = rebuild(project, claim.lock(), job)?;
     project.store.save(job)?;
     Ok(worktree)
 }
 
-pub(super) fn rebuild(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
-    let (repo, branch) = (&project.repo, job.id.branch());
-    if repo.branch_tip(&branch).ok().flatten().is_none() {
-        let (tip, registry) = (last_tip(project, job), project.lock_registry()?);
-        git!(repo, "branch", "--no-track", &branch, tip)
-            .holding(&registry)
-            .run()?;
+pub(super) fn rebuild(project: &Project, lock: &Lock, job: &mut Job) -> Result<Worktree> {
+    let repo = &project.repo;
+    if !repo.has_branch(&job.id.branch())? {
+        registry::create_branch(project, &job.id.branch(), &last_known_tip(project, job)?)?;
     }
-    if let Some(worktree) = project.worktree_of(job) {
+    if let Some(worktree) = project.worktree_of(job)? {
         return Ok(worktree);
     }
-    // A copy of the repository may name a folder that still belongs to the original.
-    let usual = job.folder.clone();
-    for count in 2.. {
-        let folder = project.folder_of(job);
-        if !git::is_checkout(&folder) || repo.linked_worktree(&folder).is_some() {
-            break;
-        }
-        job.folder = usual.with_file_name(format!("{}-{count}", job.id));
+    avoid_other_checkouts(project, job);
+    if !has_usable_git_dir(project, job) {
+        job.git_dir_name = new_git_dir(project, job)?;
     }
-    let (folder, git_dir) = (project.folder_of(job), project.git_dir_of(job));
-    let had_files = files::children(&folder)
-        .unwrap_or_default()
+    let folder = project.folder_of(job);
+    let git_dir = project.git_dir_of(job);
+    let had_files = files::children(&folder)?
         .iter()
         .any(|path| !path.ends_with(".git"));
-    let elsewhere = repo
-        .worktree_of(&git_dir)
-        .is_some_and(|it| folder.canonicalize().ok().as_deref() != Some(it.root()));
-    if elsewhere || !git_dir.join("HEAD").exists() {
-        job.admin = new_git_dir(project, job)?;
-    }
-    let git_dir = project.git_dir_of(job);
     fs::create_dir_all(&folder).at(&folder)?;
-    project
-        .lock_registry()
-        .and_then(|_registry| registry::hide(project, &folder))?;
+    registry::hide(project, &project.lock(SharedLock::Registry)?, &folder)?;
     Worktree::link(&folder, &git_dir)?;
-    restore::relink_submodules(&folder, &git_dir)?;
     let worktree = repo
         .linked_worktree(&folder)
         .ok_or_else(|| refusal!("cannot link '{}'", folder.display()))?;
-    if !git_dir.join("index").exists() {
-        git!(worktree, "read-tree", "HEAD")
-            .holding(claim.lock())
-            .run()?;
+    submodules::relink(&worktree)?;
+    if !worktree.is_checked_out() {
+        git!(worktree, "read-tree", "HEAD").holding(lock).run()?;
     }
     if !had_files {
         git!(worktree, "checkout-index", "--all", "--index")
-            .holding(claim.lock())
+            .holding(lock)
             .run()?;
-        files::remove(&git_dir.join(super::provision::MARK))?;
+        files::remove(&provisioned_mark(&git_dir))?;
     }
     Ok(worktree)
+}
+
+/// A copy of the repository may name a folder that still belongs to the original.
+fn avoid_other_checkouts(project: &Project, job: &mut Job) {
+    for number in 2.. {
+        let folder = project.folder_of(job);
+        if !git::is_checkout(&folder) || project.repo.linked_worktree(&folder).is_some() {
+            return;
+        }
+        job.folder.set_file_name(format!("{}-{number}", job.id));
+    }
+}
+
+/// The git directory may be gone, or another worktree may have got its name since.
+fn has_usable_git_dir(project: &Project, job: &Job) -> bool {
+    let git_dir = project.git_dir_of(job);
+    match project.repo.worktree_of(&git_dir) {
+        Some(owner) => project
+            .folder_of(job)
+            .canonicalize()
+            .is_ok_and(|folder| folder == owner.root()),
+        None => git_dir.join("HEAD").exists(),
+    }
 }
 
 /// Has git make a git directory on the job's branch, for a folder that may already hold files.
 fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
     let scratch = project.store.path("scratch").join(job.id.as_str());
-    registry::discard_worktree(project, &scratch, None)?;
-    let worktree = registry::add_worktree(
-        project,
-        &scratch,
-        None,
-        &job.base
-            .tip(&project.repo)
-            .ok()
-            .flatten()
-            .unwrap_or(job.start.clone()),
-    )?;
+    registry::discard_worktree(project, &scratch)?;
+    let any_commit = job.base.tip(&project.repo)?.unwrap_or(job.start.clone());
+    let worktree = registry::add_worktree(project, &scratch, None, &any_commit)?;
     git!(
         worktree,
         "symbolic-ref",
@@ -118,20 +109,23 @@ fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
 }
 
 /// Where a deleted branch was: as the worktree's own reflog has it, else as the record does.
-fn last_tip(project: &Project, job: &Job) -> Oid {
-    let (repo, git_dir) = (&project.repo, project.git_dir_of(job));
-    let reflog = fs::read(git_dir.join("logs/HEAD"))
-        .ok()
-        .filter(|_| repo.head_branch(&git_dir).ok().flatten() == Some(job.id.branch()));
-    let lines = reflog
-        .iter()
-        .flat_map(|reflog| reflog.rsplit(|&byte| byte == b'\n'));
-    let logged = lines.filter_map(|line| Oid::parse(line.split(|&byte| byte == b' ').nth(1)?));
-    let mut candidates = logged
-        .chain(job.tip.clone())
-        .chain([job.start.clone()])
-        .chain(job.base.tip(repo).ok().flatten());
-    candidates
-        .find(|commit| repo.tree_of(commit).is_ok())
-        .unwrap_or(job.start.clone())
+fn last_known_tip(project: &Project, job: &Job) -> Result<Oid> {
+    let repo = &project.repo;
+    let git_dir = project.git_dir_of(job);
+    let mut candidates = Vec::new();
+    if repo.is_on_branch(&git_dir, &job.id.branch())? {
+        let reflog = files::read(&git_dir.join("logs/HEAD"))?.unwrap_or_default();
+        for line in reflog.rsplit(|&byte| byte == b'\n') {
+            let moved_to = line.split(|&byte| byte == b' ').nth(1);
+            candidates.extend(moved_to.and_then(Oid::parse));
+        }
+    }
+    candidates.extend(job.tip.clone());
+    candidates.push(job.start.clone());
+    for commit in candidates {
+        if !commit.is_null() && repo.has_object(&commit)? {
+            return Ok(commit);
+        }
+    }
+    job.base.require_tip(repo)
 }

@@ -3,14 +3,46 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result, refusal};
+use super::trash;
+use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files::{self, Lock};
-use crate::git::{self, Location, Oid, Worktree, git};
-use crate::job::{JobId, Project};
+use crate::git::{self, Location, Oid, Repo, Worktree, git};
+use crate::job::{Job, Project, RECORD, SharedLock};
 use crate::process;
 use crate::stage::OUTBOX;
+
+/// More workers than this make a checkout no faster.
+const CHECKOUT_WORKERS: usize = 8;
+
+/// Refuses a job whose id or folder is taken.
+pub(super) fn check_vacant(project: &Project, job: &Job) -> Result<()> {
+    let id = &job.id;
+    for live in project.store.live_ids()? {
+        if live.folded() != id.folded() || !project.store.live_dir(&live).join(RECORD).exists() {
+            continue;
+        }
+        if live == *id {
+            refuse!(
+                "job '{id}' already exists";
+                "'git agent show {id}' shows it, and 'git agent drop {id}' frees the id"
+            );
+        }
+        refuse!(
+            "job '{live}' already exists, and ids that differ only in case collide";
+            "choose another id"
+        );
+    }
+    let folder = project.folder_of(job);
+    if files::occupied(&folder) && !files::is_empty_folder(&folder)? {
+        refuse!(
+            "'{}' is in the way of job '{id}'", folder.display();
+            "move it, or choose another id"
+        );
+    }
+    Ok(())
+}
 
 /// Registers a worktree with no files in it yet: on a new branch, or else detached.
 pub fn add_worktree(
@@ -19,17 +51,19 @@ pub fn add_worktree(
     branch: Option<&str>,
     start: &Oid,
 ) -> Result<Worktree> {
-    let (repo, registry) = (&project.repo, project.lock_registry()?);
-    hide(project, folder)?;
-    note_main_checkout(project)?;
-    let add = git!(repo, "worktree", "add", as_typed(project, folder));
-    // Without `--no-track`, a bare `git push` in the job could go to the base.
+    let repo = &project.repo;
+    let registry = project.lock(SharedLock::Registry)?;
+    hide(project, &registry, folder)?;
+    note_main_checkout(repo)?;
+    let add = git!(repo, "worktree", "add", as_typed(repo, folder));
     let add = match branch {
-        Some(branch) => git!(add, "-b", branch, "--no-track"),
-        None => git!(add, "--detach"),
+        // Without `--no-track`, a bare `git push` in the job could go to the base.
+        Some(branch) => add.args(["-b", branch, "--no-track"]),
+        None => add.arg("--detach"),
     };
-    // Relative paths would turn on an extension that makes older gits refuse the whole repository.
-    git!(add, "--quiet", "--no-checkout", start)
+    add.args(["--quiet", "--no-checkout"])
+        .arg(start)
+        // Relative paths would turn on an extension that makes older gits refuse the repository.
         .config("worktree.useRelativePaths", "false")
         .holding(&registry)
         .run()?;
@@ -38,174 +72,163 @@ pub fn add_worktree(
 }
 
 /// Checks out a new worktree's files, and fires `post-checkout` as `git worktree add` would.
-pub fn fill(project: &Project, worktree: &Worktree, head: &Oid, lock: &Lock) -> Result<()> {
-    let config = project.repo.config()?;
-    let workers = config
-        .get("checkout.workers")
-        .map_or(process::cores().min(8).to_string(), String::from);
-    let reset = git!(
+pub fn check_out_files(
+    project: &Project,
+    worktree: &Worktree,
+    head: &Oid,
+    lock: &Lock,
+) -> Result<()> {
+    let workers = match project.repo.config()?.get("checkout.workers") {
+        Some(chosen) => chosen.to_owned(),
+        None => process::cores().min(CHECKOUT_WORKERS).to_string(),
+    };
+    git!(
         worktree,
         "reset",
         "--quiet",
         "--hard",
         "--no-recurse-submodules"
-    );
-    reset
-        .config("checkout.workers", workers)
-        .holding(lock)
-        .run()?;
-    if config
-        .entries()
-        .any(|(key, _)| key == "core.hookspath" || key.starts_with("hook."))
-        || project.repo.common().join("hooks/post-checkout").exists()
-    {
-        let hook = git!(
-            worktree,
-            "hook",
-            "run",
-            "--ignore-missing",
-            "post-checkout",
-            "--",
-            head.null(),
-            head,
-            "1"
-        );
-        let output = hook.holding(lock).output()?;
-        if output.code != 0 {
-            return Err(refusal!("the post-checkout hook failed: {}", output.said()));
-        }
+    )
+    .config("checkout.workers", workers)
+    .holding(lock)
+    .run()?;
+    if !project.repo.may_have_hook("post-checkout")? {
+        return Ok(());
     }
-    Ok(())
-}
-
-/// Has git forget a worktree whose folder has been moved away, and deletes a job's branch.
-pub(super) fn unregister(project: &Project, folder: &Path, id: Option<&JobId>) -> Result<()> {
-    let (repo, registry) = (&project.repo, project.lock_registry()?);
-    for git_dir in git_dirs_for(project, folder) {
-        let remove = git!(repo, "worktree", "remove", "--force")
-            .arg_if(git_dir.join("locked").exists(), "--force");
-        // Git can't read a git directory that a kill left half made.
-        if git!(remove, as_typed(project, folder))
-            .holding(&registry)
-            .run()
-            .is_err()
-        {
-            files::remove(&git_dir)?;
-        }
-    }
-    // A branch that the user has checked out somewhere else is theirs now.
-    let in_use = |branch: &String| {
-        repo.worktrees()
-            .iter()
-            .any(|it| repo.head_branch(it.git_dir()).ok().flatten().as_ref() == Some(branch))
-    };
-    if let Some(branch) = id
-        .map(JobId::branch)
-        .filter(|branch| repo.branch_tip(branch).ok().flatten().is_some())
-    {
-        let deleted = git!(repo, "branch", "-D", &branch).holding(&registry).run();
-        if deleted.is_err() && !in_use(&branch) {
-            return deleted.map(drop);
-        }
+    let output = git!(
+        worktree,
+        "hook",
+        "run",
+        "--ignore-missing",
+        "post-checkout",
+        "--"
+    )
+    .arg(head.null())
+    .arg(head)
+    .arg("1")
+    .holding(lock)
+    .output()?;
+    if !output.succeeded() {
+        refuse!("the post-checkout hook failed: {}", output.said());
     }
     Ok(())
 }
 
 /// Removes a worktree that holds nobody's work.
-pub fn discard_worktree(project: &Project, folder: &Path, id: Option<&JobId>) -> Result<()> {
-    super::trash::throw_away(project, folder)?;
-    unregister(project, folder, id)
+pub fn discard_worktree(project: &Project, folder: &Path) -> Result<()> {
+    trash::throw_away(project, folder)?;
+    forget_worktree(project, folder)
 }
 
-/// The git directories that name `folder` as their worktree, or were about to when git was killed.
-fn git_dirs_for(project: &Project, folder: &Path) -> Vec<PathBuf> {
-    let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    let wanted = real(folder).unwrap_or_else(|| folder.to_owned());
-    let names_it = |git_dir: &PathBuf| match git::pointer(&git_dir.join("gitdir"), "") {
-        Some(dot_git) if dot_git.parent().and_then(Path::file_name) != wanted.file_name() => false,
-        Some(dot_git) => dot_git
-            .parent()
-            .is_some_and(|root| root == wanted || real(root).as_ref() == Some(&wanted)),
-        None => git_dir.file_name() == folder.file_name() && !git_dir.join("HEAD").exists(),
+/// Has git forget a worktree whose folder has been moved away.
+pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
+    let repo = &project.repo;
+    let registry = project.lock(SharedLock::Registry)?;
+    for git_dir in repo.linked_git_dirs()? {
+        if !is_git_dir_for(&git_dir, folder) {
+            continue;
+        }
+        let removed = git!(repo, "worktree", "remove", "--force")
+            .arg_if(git_dir.join("locked").exists(), "--force")
+            .arg(as_typed(repo, folder))
+            .holding(&registry)
+            .output()?;
+        // Git can't read a git directory that a kill left half made.
+        if !removed.succeeded() {
+            files::remove(&git_dir)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a git directory names `folder` as its worktree, or was about to when git was killed.
+fn is_git_dir_for(git_dir: &Path, folder: &Path) -> bool {
+    let Some(dot_git) = git::pointer(&git_dir.join("gitdir"), "") else {
+        return git_dir.file_name() == folder.file_name() && !git_dir.join("HEAD").exists();
     };
-    project
-        .repo
-        .linked_git_dirs()
-        .unwrap_or_default()
-        .into_iter()
-        .filter(names_it)
-        .collect()
+    let root = dot_git.parent().unwrap_or(&dot_git);
+    root.file_name() == folder.file_name() && with_real_parent(root) == with_real_parent(folder)
+}
+
+/// A path that may be gone itself, with the symlinks above it resolved.
+fn with_real_parent(path: &Path) -> PathBuf {
+    match (path.parent().map(Path::canonicalize), path.file_name()) {
+        (Some(Ok(parent)), Some(name)) => parent.join(name),
+        _ => path.to_owned(),
+    }
+}
+
+pub(super) fn create_branch(project: &Project, branch: &str, tip: &Oid) -> Result<()> {
+    let registry = project.lock(SharedLock::Registry)?;
+    git!(project.repo, "branch", "--no-track", branch, tip)
+        .holding(&registry)
+        .run()
+}
+
+/// A branch that the user has checked out somewhere else is theirs now, and stays.
+pub(super) fn delete_branch(project: &Project, branch: &str) -> Result<()> {
+    let repo = &project.repo;
+    let registry = project.lock(SharedLock::Registry)?;
+    if !repo.has_branch(branch)? {
+        return Ok(());
+    }
+    let output = git!(repo, "branch", "-D", branch)
+        .holding(&registry)
+        .output()?;
+    if !output.succeeded() && repo.worktree_on(branch)?.is_none() {
+        return Err(output.failure());
+    }
+    Ok(())
 }
 
 /// The folder as a person at the top of the checkout would name it.
-fn as_typed(project: &Project, folder: &Path) -> PathBuf {
-    let short = folder.strip_prefix(project.repo.home()).ok();
-    short
-        .filter(|short| !files::bytes_of(short).starts_with(b"-"))
-        .unwrap_or(folder)
-        .to_owned()
+fn as_typed<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
+    match folder.strip_prefix(repo.home()) {
+        Ok(short) if !files::bytes_of(short).starts_with(b"-") => short,
+        _ => folder,
+    }
 }
 
 /// Keeps the worktrees and their outboxes out of `git status`, with no tracked file edited.
-pub(super) fn hide(project: &Project, folder: &Path) -> Result<()> {
-    let inside = folder
-        .parent()
-        .and_then(|dir| dir.strip_prefix(project.repo.home()).ok());
-    let inside = inside.filter(|dir| {
-        dir.components()
-            .all(|part| matches!(part, Component::Normal(_)))
-    });
+pub(super) fn hide(project: &Project, _registry: &Lock, folder: &Path) -> Result<()> {
+    let mut wanted = Vec::new();
+    if let Some(parent) = folder.parent()
+        && let Ok(inside) = parent.strip_prefix(project.repo.home())
+        && files::stays_inside(inside)
+    {
+        wanted.push(files::exact_pattern(inside));
+    }
+    wanted.push(files::exact_pattern(Path::new(OUTBOX)));
+
     let path = project.repo.common().join("info/exclude");
-    let present = files::optional(fs::read(&path))
-        .at(&path)?
-        .unwrap_or_default();
-    let wanted = inside
-        .into_iter()
-        .chain([Path::new(OUTBOX)])
-        .map(exact_pattern);
-    let missing: Vec<_> = wanted
-        .filter(|line| {
-            !present
-                .split_inclusive(|&byte| byte == b'\n')
-                .any(|it| it == line)
-        })
-        .flatten()
-        .collect();
-    if missing.is_empty() {
+    let present = files::read(&path)?.unwrap_or_default();
+    for line in present.split_inclusive(|&byte| byte == b'\n') {
+        wanted.retain(|pattern| pattern != line);
+    }
+    if wanted.is_empty() {
         return Ok(());
     }
+    if !present.is_empty() && !present.ends_with(b"\n") {
+        wanted.insert(0, b"\n".to_vec());
+    }
     files::make_parent(&path)?;
-    let gap: &[u8] = if present.last().is_none_or(|&byte| byte == b'\n') {
-        b""
-    } else {
-        b"\n"
-    };
-    let file = fs::File::options().append(true).create(true).open(&path);
-    file.and_then(|mut file| file.write_all(&[gap, &missing].concat()))
-        .at(&path)
-}
-
-/// A line for an ignore file that matches this path and no other.
-pub(super) fn exact_pattern(path: &Path) -> Vec<u8> {
-    let escaped = files::bytes_of(path).iter().flat_map(|&byte| match byte {
-        b'\\' | b'*' | b'?' | b'[' | b' ' => vec![b'\\', byte],
-        b'\n' | b'\r' => vec![b'?'],
-        _ => vec![byte],
-    });
-    [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
+    let mut file = fs::File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .at(&path)?;
+    file.write_all(&wanted.concat()).at(&path)
 }
 
 /// With `--separate-git-dir`, nothing else leads from a job back to the main checkout.
-fn note_main_checkout(project: &Project) -> Result<()> {
-    let common = project.repo.common();
-    match project
-        .repo
-        .location
-        .main
-        .as_deref()
-        .filter(|main| common.parent() != Some(main))
+fn note_main_checkout(repo: &Repo) -> Result<()> {
+    if let Some(main) = repo.location.main.as_deref()
+        && repo.common().parent() != Some(main)
     {
-        Some(main) => files::write(&common.join(Location::MAIN_NOTE), files::bytes_of(main)),
-        None => Ok(()),
+        files::write(
+            &repo.common().join(Location::MAIN_NOTE),
+            files::bytes_of(main),
+        )?;
     }
+    Ok(())
 }

@@ -2,43 +2,49 @@
 
 use jiff::Timestamp;
 
-use super::intent::{self, Intent};
 use super::save::{Saved, save};
 use super::trash::{self, Trash};
-use super::{mend, provision, registry};
+use super::{mend, registry, teardown};
 use crate::error::{Result, WrapErr, refuse};
 use crate::git::Worktree;
-use crate::job::{Claim, End, Job, Project};
-use crate::stage::Site;
+use crate::job::{Chore, Claim, End, Entry, Job, Project, Removal, Subject, Transition};
+use crate::stage::StageContext;
 use crate::{files, text};
 
-/// A job that has just been removed.
-pub struct Parting {
+pub struct Removed {
     pub job: Job,
-    pub uncommitted: bool,
+    pub had_uncommitted_changes: bool,
 }
 
-/// `dropped` is false for cleanup after landing. The caller starts the sweeper when it is done.
-pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting> {
-    intent::resume(project, claim)?;
+/// Removes a landed job, unless it has been worked on since.
+pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
+    let job = project.store.require_live(&claim.id)?;
+    let landed_tip = job.state().landed().map(|landed| landed.tip.clone());
+    let is_dirty = match project.worktree_of(&job)? {
+        Some(worktree) => worktree.is_dirty(&project.repo)?,
+        None => false,
+    };
+    if is_dirty || landed_tip != job.last_commit(&project.repo)? {
+        refuse!("there is newer work in it");
+    }
+    remove(project, claim, Removal::CleanedUp)
+}
+
+/// The caller starts the sweeper when it is done.
+pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed> {
     let mut job = project.store.require_live(&claim.id)?;
     // Even a deleted worktree may have left staged changes and commits in its git directory.
-    let worktree = match project.worktree_of(&job) {
+    let worktree = match project.worktree_of(&job)? {
         Some(worktree) => worktree,
         None => mend::mend(project, claim, &mut job)?,
     };
-    if let Ok(reason) = std::fs::read_to_string(worktree.git_dir().join("locked")) {
-        let reason = Some(reason.trim())
-            .filter(|it| !it.is_empty())
-            .map(|it| format!(": {it}"))
-            .unwrap_or_default();
-        let path = text::quoted(&worktree.root().to_string_lossy());
-        refuse!("the worktree of job '{}' is locked{reason}", job.id; "git worktree unlock {path}");
-    }
+    require_unlocked(&job, &worktree)?;
     // Settings that can't be read are no reason to be stuck with a job.
-    if let Ok(site) = Site::of_job(project, claim, &job, worktree.clone()) {
-        provision::teardown(&site);
+    let context = StageContext::of_job(project, claim, &job);
+    if let Some(context) = project.tolerate(Chore::Teardown(job.id.as_str()), context) {
+        teardown(&context);
     }
+
     let failure = || {
         format!(
             "cannot save the work of job '{}', so nothing was removed",
@@ -46,51 +52,69 @@ pub fn remove(project: &Project, claim: &Claim, dropped: bool) -> Result<Parting
         )
     };
     let saved = save(project, &job, &worktree).wrap_err_with(failure)?;
-    job.end = Some(End {
+    job.apply(Transition::Removed(End {
         at: Timestamp::now(),
-        dropped,
-        tip: project.repo.branch_tip(&job.id.branch()).ok().flatten(),
-    });
-    take_away(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
-    carry_out(project, &job)?;
-    Ok(Parting {
+        how,
+        tip: saved.branch_tip().cloned(),
+    }));
+    move_to_trash(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
+    finish(project, &job)?;
+    project
+        .store
+        .journal()
+        .clear(&Subject::Job(job.id.clone()))?;
+    Ok(Removed {
         job,
-        uncommitted: saved.uncommitted,
+        had_uncommitted_changes: saved.has_uncommitted_changes(),
     })
 }
 
+fn require_unlocked(job: &Job, worktree: &Worktree) -> Result<()> {
+    let Some(mut reason) = files::read_line(&worktree.git_dir().join("locked"))? else {
+        return Ok(());
+    };
+    if !reason.is_empty() {
+        reason.insert_str(0, ": ");
+    }
+    refuse!(
+        "the worktree of job '{}' is locked{reason}", job.id;
+        "git worktree unlock {}", text::quoted_path(worktree.root())
+    )
+}
+
 /// The part of removal that can still be called off.
-fn take_away(project: &Project, job: &mut Job, worktree: &Worktree, _: &Saved) -> Result<()> {
-    if project
+fn move_to_trash(project: &Project, job: &mut Job, worktree: &Worktree, _: &Saved) -> Result<()> {
+    let was_moved = project
         .repo
         .linked_worktree(&project.folder_of(job))
-        .is_none()
-    {
+        .is_none();
+    if was_moved {
         job.folder = worktree.root().to_owned();
     }
-    job.admin = files::name(worktree.git_dir()).to_owned();
+    job.git_dir_name = files::name(worktree.git_dir()).to_owned();
     let trash = Trash::of(project, job);
     trash::throw_away(project, &trash.dir)?;
-    Intent::Removing(job.clone()).declare(project)?;
+
+    let entry = Entry::Removing(job.clone());
+    project.store.journal().write(&entry)?;
     let moved = move_files(project, job, &trash);
     if moved.is_err() && files::occupied(worktree.root()) {
         files::remove(&trash.dir)?;
-        Intent::clear(project, &job.id)?;
+        project.store.journal().clear(&entry.subject())?;
     }
     moved
 }
 
 fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
-    let (folder, git_dir) = (project.folder_of(job), project.git_dir_of(job));
+    let folder = project.folder_of(job);
+    let git_dir = project.git_dir_of(job);
     if !trash.git_dir().exists() {
         let modules = git_dir.join("modules");
         trash::copy_whole(&git_dir, &trash.git_dir(), &|path, _| path == modules)?;
     }
     // After a kill, a folder there may be somebody's new one.
-    if project
-        .repo
-        .linked_worktree(&folder)
-        .is_some_and(|worktree| worktree.git_dir() == git_dir)
+    if let Some(worktree) = project.repo.linked_worktree(&folder)
+        && worktree.git_dir() == git_dir
     {
         trash::relocate(project, &folder, &trash.files())?;
     }
@@ -98,18 +122,18 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
 }
 
 /// Takes a removal to its end, from wherever it has got to.
-pub(super) fn carry_out(project: &Project, job: &Job) -> Result<()> {
+pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
     let trash = Trash::of(project, job);
     move_files(project, job, &trash)?;
     let modules = project.git_dir_of(job).join("modules");
     if modules.exists() {
         trash::relocate(project, &modules, &trash.git_dir().join("modules"))?;
     }
+    registry::forget_worktree(project, &project.folder_of(job))?;
     // A commit made on the branch since it was saved keeps the branch.
-    let saved_tip = job.end.as_ref().and_then(|end| end.tip.clone());
-    let branch = Some(&job.id)
-        .filter(|id| project.repo.branch_tip(&id.branch()).ok().flatten() == saved_tip);
-    registry::unregister(project, &project.folder_of(job), branch)?;
-    project.store.refile(job)?;
-    Intent::clear(project, &job.id)
+    let branch = job.id.branch();
+    if project.repo.branch_tip(&branch)? == job.last_commit(&project.repo)? {
+        registry::delete_branch(project, &branch)?;
+    }
+    project.store.refile(job)
 }

@@ -2,97 +2,130 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
-use super::intent::{self, Intent};
 use super::trash::{self, Pruned, Trash};
-use super::{create, mend, ports, registry};
+use super::{mend, ports, registry, submodules};
 use crate::error::{AtPath, Result, WrapErr, refuse};
-use crate::files;
-use crate::git::{self, Git, Worktree, git};
-use crate::job::{Claim, Job, Project};
+use crate::files::{self, Lock};
+use crate::git::{Worktree, git};
+use crate::job::{Claim, Entry, Job, Project, SharedLock, Transition};
 
 /// Restores the latest finished job of the claim's id, or a live one whose worktree is gone.
 pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
-    intent::resume(project, claim)?;
-    let (repo, id) = (&project.repo, &claim.id);
+    let id = &claim.id;
     let mut job = project.store.require_any(id)?;
-    let Some(end) = job.end.clone() else {
-        if mend::damage(project, &job).is_none() {
+    if !job.is_finished() {
+        if mend::damage(project, &job)?.is_none() {
             refuse!("job '{id}' already has a worktree"; "'git agent path {id}' prints it");
         }
-        return mend::mend(project, claim, &mut job).map(|_| job);
-    };
-    if repo.find_ref(&job.saved_ref()).ok().flatten().is_none() {
-        refuse!("the saved work of job '{id}' has expired"; "the setting 'keep' says how long it lasts");
+        mend::mend(project, claim, &mut job)?;
+        return Ok(job);
     }
-    create::check_vacant(project, id, &project.folder_of(&job))?;
-    if repo
-        .branch_tip(&id.branch())
-        .ok()
-        .flatten()
-        .is_some_and(|tip| Some(tip) != end.tip)
-    {
-        refuse!("another branch is named '{}' now", id.branch(); "rename it: git branch -m {} <new name>", id.branch());
-    }
+    check_restorable(project, &job)?;
     let trash = Trash::of(project, &job);
-    let _lock = trash.lock()?;
-    refill(project, &trash).wrap_err_with(|| format!("cannot restore job '{id}'"))?;
+    let _trash_lock = trash.lock(project)?;
+    write_pruned_files(project, &trash).wrap_err_with(|| format!("cannot restore job '{id}'"))?;
 
-    (job.end, job.tip) = (
-        None,
-        job.tip.or(end.tip.clone().filter(|tip| *tip != job.start)),
-    );
-    let registry = project.lock_registry()?;
-    let names = std::iter::once(job.admin.clone()).chain((1..).map(|count| format!("{id}{count}")));
-    job.admin = names
-        .into_iter()
-        .find(|name| !repo.common().join("worktrees").join(name).exists())
-        .unwrap_or_default();
-    registry::hide(project, &project.folder_of(&job))?;
+    let last_commit = job.last_commit(&project.repo)?;
+    if job.tip.is_none() && last_commit.as_ref() != Some(&job.start) {
+        job.tip = last_commit;
+    }
+    job.apply(Transition::Restored);
+    let registry = project.lock(SharedLock::Registry)?;
+    find_free_git_dir_name(project, &mut job);
+    registry::hide(project, &registry, &project.folder_of(&job))?;
     job.port = ports::assign(project, id.as_str(), Some(job.port))?;
-    Intent::Restoring(job.clone()).declare(project)?;
+    let entry = Entry::Restoring(job.clone());
+    project.store.journal().write(&entry)?;
     drop(registry);
-    carry_out(project, claim, &job)?;
+
+    finish(project, claim.lock(), job)?;
+    project.store.journal().clear(&entry.subject())?;
     project.store.require_live(id)
 }
 
+fn check_restorable(project: &Project, job: &Job) -> Result<()> {
+    let repo = &project.repo;
+    if repo.find_ref(&job.saved_ref())?.is_none() {
+        refuse!(
+            "the saved work of job '{}' has expired", job.id;
+            "the setting 'keep' says how long it lasts"
+        );
+    }
+    registry::check_vacant(project, job)?;
+    let branch = job.id.branch();
+    let tip = repo.branch_tip(&branch)?;
+    if tip.is_some() && tip != job.last_commit(repo)? {
+        refuse!(
+            "another branch is named '{branch}' now";
+            "rename it: git branch -m {branch} <new name>"
+        );
+    }
+    Ok(())
+}
+
+fn find_free_git_dir_name(project: &Project, job: &mut Job) {
+    let mut number = 0;
+    while project.git_dir_of(job).exists() {
+        number += 1;
+        job.git_dir_name = format!("{}{number}", job.id);
+    }
+}
+
 /// Writes again the files that the sweeper found it could do without.
-fn refill(project: &Project, trash: &Trash) -> Result<()> {
+fn write_pruned_files(project: &Project, trash: &Trash) -> Result<()> {
     let mut pruned: Vec<Pruned> = files::read_json(&trash.manifest())?.unwrap_or_default();
     pruned.retain(|file| !files::occupied(&trash.files().join(&file.path)));
+    let blobs: Vec<_> = pruned.iter().map(|file| &file.blob).collect();
     let partial = trash.dir.join("partial");
-    project.repo.read_blobs(
-        &pruned.iter().map(|file| &file.blob).collect::<Vec<_>>(),
-        |at, content| {
-            let mut file = fs::File::create(&partial).at(&partial)?;
-            std::io::copy(content, &mut file).at(&partial)?;
-            file.set_permissions(fs::Permissions::from_mode(pruned[at].mode))?;
-            files::rename(&partial, &trash.files().join(&pruned[at].path))
-        },
-    )?;
+    project.repo.read_blobs(&blobs, |position, content| {
+        let Pruned { path, mode, .. } = &pruned[position];
+        let mut file = fs::File::create(&partial).at(&partial)?;
+        std::io::copy(content, &mut file).at(&partial)?;
+        file.set_permissions(fs::Permissions::from_mode(*mode))?;
+        files::rename(&partial, &trash.files().join(path))
+    })?;
     files::remove(&trash.manifest())
 }
 
-/// Takes a restore to its end, from wherever it has got to.
-pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<()> {
-    let (repo, trash, mut job) = (&project.repo, Trash::of(project, job), job.clone());
-    let (folder, git_dir) = (project.folder_of(&job), project.git_dir_of(&job));
-    let registry = project.lock_registry()?;
-    let branch = job.id.branch();
-    if let (None, Some(tip)) = (
-        repo.branch_tip(&branch).ok().flatten(),
-        repo.find_ref(&format!("{}/branch", job.refs()))
-            .ok()
-            .flatten(),
-    ) {
-        git!(repo, "branch", "--no-track", &branch, tip)
-            .holding(&registry)
-            .run()?;
+/// Takes a restore to its end, from wherever it has got to. `lock` is the job's claim.
+pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()> {
+    let repo = &project.repo;
+    let trash = Trash::of(project, &job);
+    let folder = project.folder_of(&job);
+    let git_dir = project.git_dir_of(&job);
+    if !repo.has_branch(&job.id.branch())?
+        && let Some(tip) = repo.find_ref(&job.saved_branch_ref())?
+    {
+        registry::create_branch(project, &job.id.branch(), &tip)?;
     }
+
+    let registry = project.lock(SharedLock::Registry)?;
+    move_out_of_trash(project, &job, &trash)?;
+    let is_whole = folder.exists() && git_dir.exists() && !trash.git_dir().exists();
+    if is_whole {
+        // An entry from `git add -N` names the empty blob, which no saved tree keeps alive.
+        git!(repo, "hash-object", "-w", "--stdin").run()?;
+        Worktree::link(&folder, &git_dir)?;
+    }
+    drop(registry);
+
+    match repo.linked_worktree(&folder) {
+        Some(worktree) if is_whole => submodules::relink(&worktree)?,
+        _ => rebuild_from_saved_commit(project, lock, &mut job)?,
+    }
+    project.store.refile(&job)?;
+    trash::throw_away(project, &trash.dir)
+}
+
+fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
+    let folder = project.folder_of(job);
+    let git_dir = project.git_dir_of(job);
     if trash.files().exists() {
-        // An empty folder may have been made there meanwhile.
-        let _ = fs::remove_dir(&folder);
+        if files::is_empty_folder(&folder)? {
+            files::remove(&folder)?;
+        }
+        // A worktree there is the whole copy that a killed restore made on another filesystem.
         if files::occupied(&folder) && !folder.join(".git").is_file() {
             refuse!("'{}' is in the way of job '{}'", folder.display(), job.id; "move it away");
         }
@@ -101,64 +134,22 @@ pub(super) fn carry_out(project: &Project, claim: &Claim, job: &Job) -> Result<(
     if trash.git_dir().exists() && !git_dir.exists() && folder.exists() {
         files::rename(&trash.git_dir(), &git_dir)?;
     }
-    let whole = folder.exists() && git_dir.exists() && !trash.git_dir().exists();
-    if whole {
-        // An entry from `git add -N` names the empty blob, which no saved tree keeps alive.
-        git!(repo, "hash-object", "-w", "--stdin").run()?;
-        Worktree::link(&folder, &git_dir)?;
-        relink_submodules(&folder, &git_dir)?;
-    }
-    drop(registry);
-    if !whole {
-        let had_files = folder.exists();
-        let worktree = mend::rebuild(project, claim, &mut job)?;
-        if !had_files {
-            unpack(&job, &worktree)?;
-        }
-    }
-    project.store.refile(&job)?;
-    trash::throw_away(project, &trash.dir)?;
-    Intent::clear(project, &job.id)
+    Ok(())
 }
 
 /// Without the trash, the saved commit still has the index and all but the ignored files.
-fn unpack(job: &Job, worktree: &Worktree) -> Result<()> {
-    git!(worktree, "read-tree", "--reset", "-u", job.saved_ref()).run()?;
-    git!(
-        worktree,
-        "read-tree",
-        "--reset",
-        format!("{}^2", job.saved_ref())
-    )
-    .run()
-    .map(drop)
-}
-
-/// Points each submodule at its repository again, if the worktree's git directory has a new path.
-pub(super) fn relink_submodules(root: &Path, git_dir: &Path) -> Result<()> {
-    let Some(worktree) = Worktree::of_any_repository(root) else {
-        return Ok(());
-    };
-    for crate::git::Submodule { name, path } in worktree.submodules()? {
-        let (root, own) = (root.join(path), git_dir.join("modules").join(name));
-        let dot_git = root.join(".git");
-        let current = git::pointer(&dot_git, "gitdir:").map(|dir| dir.canonicalize().ok());
-        if own.is_dir() && current.is_some_and(|current| current != own.canonicalize().ok()) {
-            files::write(
-                &dot_git,
-                [b"gitdir: ", files::bytes_of(&own), b"\n"].concat(),
-            )?;
-            git!(
-                Git::unpinned(git_dir),
-                "config",
-                "--file",
-                own.join("config"),
-                "core.worktree",
-                &root
-            )
-            .run()?;
-        }
-        relink_submodules(&root, &own)?;
+fn rebuild_from_saved_commit(project: &Project, lock: &Lock, job: &mut Job) -> Result<()> {
+    let had_files = project.folder_of(job).exists();
+    let worktree = mend::rebuild(project, lock, job)?;
+    if !had_files {
+        git!(worktree, "read-tree", "--reset", "-u", job.saved_ref()).run()?;
+        git!(
+            worktree,
+            "read-tree",
+            "--reset",
+            format!("{}^2", job.saved_ref())
+        )
+        .run()?;
     }
     Ok(())
 }

@@ -1,64 +1,70 @@
 //! Saving a worktree as a commit in the shape of a stash, so that `git stash apply` can read it.
 
+use std::collections::BTreeSet;
+
 use crate::error::Result;
-use crate::git::{Oid, Worktree, git};
+use crate::git::{self, Oid, Worktree, git};
 use crate::job::{Job, Project};
 
-/// Proof that a job's commits, index and files are safe under its refs. Removal asks for one.
+/// Proof that a job's commits, index and files are safe under its refs. Removal asks for one, and
+/// only [`save`] can make one.
 pub(super) struct Saved {
-    /// Whether it had changes that no commit holds.
-    pub uncommitted: bool,
-    _made_here: (),
+    branch_tip: Option<Oid>,
+    has_uncommitted_changes: bool,
+}
+
+impl Saved {
+    pub fn branch_tip(&self) -> Option<&Oid> {
+        self.branch_tip.as_ref()
+    }
+
+    pub fn has_uncommitted_changes(&self) -> bool {
+        self.has_uncommitted_changes
+    }
 }
 
 pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<Saved> {
-    let (repo, id) = (&project.repo, &job.id);
-    let tip = repo.branch_tip(&id.branch()).ok().flatten();
+    let repo = &project.repo;
+    let branch = job.id.branch();
+    let branch_tip = repo.branch_tip(&branch)?;
     let head = repo
-        .head(worktree.git_dir())
-        .ok()
-        .flatten()
-        .or(tip.clone())
-        .unwrap_or_else(|| job.start.clone());
+        .head(worktree.git_dir())?
+        .or(branch_tip.clone())
+        .unwrap_or(job.start.clone());
     let (snapshot, private) =
         rayon::join(|| worktree.snapshot(repo), || worktree.private_commits());
-    let (snapshot, private) = (snapshot?, private?);
+    let snapshot = snapshot?;
 
     // The index commit's further parents keep alive whatever else the worktree knew of.
-    let mut others: Vec<&Oid> = private
-        .iter()
-        .chain(&tip)
-        .chain(&job.tip)
-        .filter(|it| **it != head)
-        .collect();
-    others.sort();
-    others.dedup();
-    others.retain(|commit| repo.has_object(commit).unwrap_or(true));
-    others.insert(0, &head);
-    let index = repo.internal_commit(
-        &snapshot.index,
-        &others,
-        &format!("index on {}", id.branch()),
-    )?;
+    let mut others = BTreeSet::from_iter(private?);
+    others.extend(branch_tip.clone());
+    if let Some(seen) = &job.tip
+        && repo.has_object(seen)?
+    {
+        others.insert(seen.clone());
+    }
+    others.remove(&head);
+    let mut parents = vec![&head];
+    parents.extend(&others);
+    let index = repo.internal_commit(&snapshot.index, &parents, &format!("index on {branch}"))?;
     let work = repo.internal_commit(
         &snapshot.files,
         &[&head, &index],
-        &format!("WIP on {}", id.branch()),
+        &format!("WIP on {branch}"),
     )?;
 
-    let branch = tip
-        .iter()
-        .map(|tip| format!("update {}/branch {tip}\n", job.refs()))
-        .collect::<String>();
-    let updates = format!("{branch}update {} {work}\n", job.saved_ref());
-    // The claim is ours, so a lock on the job's own refs is one that a kill left.
-    for name in ["branch.lock", "work.lock"] {
-        let _ = std::fs::remove_file(repo.common().join(job.refs()).join(name));
+    let mut updates = format!("update {} {work}\n", job.saved_ref());
+    if let Some(tip) = &branch_tip {
+        updates += &format!("update {} {tip}\n", job.saved_branch_ref());
     }
+    let refs = [job.saved_ref(), job.saved_branch_ref()];
+    git::clear_stale_locks(&refs.map(|name| repo.common().join(name)))?;
     git!(repo, "update-ref", "--stdin").input(updates).run()?;
+
     let committed = repo.tree_of(&head)?;
+    let has_uncommitted_changes = snapshot.files != committed || snapshot.index != committed;
     Ok(Saved {
-        uncommitted: snapshot.files != committed || snapshot.index != committed,
-        _made_here: (),
+        branch_tip,
+        has_uncommitted_changes,
     })
 }

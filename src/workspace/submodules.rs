@@ -4,12 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, WrapErr};
-use crate::git::{Git, Oid, Worktree, git};
-use crate::job::Project;
+use crate::files;
+use crate::git::{self, Git, Submodule, Worktree, git};
+use crate::job::{Project, SharedLock};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Which {
-    /// Those that aren't checked out. The others may hold work.
+    /// Only the submodules that aren't checked out, since the others may hold work.
     Missing,
     /// After a merge or a checkout, in a worktree that was clean.
     All,
@@ -17,123 +18,175 @@ pub enum Which {
 
 /// Checks out the commits that the index names.
 pub fn update(project: &Project, worktree: &Worktree, which: Which) -> Result<()> {
-    update_from(project, worktree, project.repo.common(), which)
+    update_from(project, worktree, Some(project.repo.common()), which)
 }
 
+/// `sources` is the git directory of the main checkout's counterpart of `worktree`.
 fn update_from(
     project: &Project,
     worktree: &Worktree,
-    source_parent: &Path,
+    sources: Option<&Path>,
     which: Which,
 ) -> Result<()> {
-    for crate::git::Submodule { name, path } in worktree.submodules()? {
-        let root = worktree.root().join(&path);
-        // Outside a sparse cone there is no folder for it.
-        if !root.is_dir()
-            || (which == Which::Missing && Worktree::of_any_repository(&root).is_some())
-        {
+    for submodule in worktree.submodules()? {
+        let is_outside_sparse_cone = !worktree.root().join(&submodule.path).is_dir();
+        let is_checked_out = worktree.nested(&submodule.path).is_some();
+        if is_outside_sparse_cone || (is_checked_out && which == Which::Missing) {
             continue;
         }
-        let source = source_of(project, source_parent, &name, &path);
-        let update =
-            || git!(worktree, "submodule", "--quiet", "update").env("GIT_TERMINAL_PROMPT", "0");
-        let from_source = source.as_ref().is_some_and(|source| {
-            if let (Some(own), Ok(commit)) =
-                (Worktree::of_any_repository(&root), gitlink(worktree, &path))
-            {
-                let _ = git!(
-                    local(own.git()),
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    source,
-                    commit
+        let source = sources.and_then(|sources| source_of(project, sources, &submodule));
+        let copied = match (&source, worktree.nested(&submodule.path)) {
+            (None, _) => Copied::No,
+            (Some(source), Some(own)) => fetch_from(worktree, &submodule, &own, source)?,
+            (Some(source), None) => clone_from(worktree, &submodule, source)?,
+        };
+        if copied == Copied::No {
+            update_from_remote(project, worktree, &submodule).wrap_err_with(|| {
+                format!(
+                    "cannot check out the submodule '{}'",
+                    submodule.path.display()
                 )
-                .run();
-                return git!(update(), "--no-fetch", "--", &path).run().is_ok();
-            }
-            let key = |field: &str| format!("submodule.{name}.{field}");
-            let cloned = git!(local(update()), "--", &path)
-                .config(&key("url"), source)
-                .config(&key("active"), "true")
-                .run();
-            let origin = git!(
-                Git::unpinned(source),
-                "config",
-                "--file",
-                "config",
-                "remote.origin.url"
-            )
-            .text();
-            if let (Some(own), Ok(url)) = (Worktree::of_any_repository(&root), origin) {
-                let _ = git!(own, "config", "remote.origin.url", url).run();
-            }
-            cloned.is_ok()
-        });
-        if !from_source {
-            let context = || format!("cannot check out the submodule '{}'", path.display());
-            // This writes the shared config.
-            let registry = project.lock_registry()?;
-            git!(worktree, "submodule", "--quiet", "init", "--", &path)
-                .run()
-                .wrap_err_with(context)?;
-            drop(registry);
-            git!(update(), "--", &path).run().wrap_err_with(context)?;
+            })?;
         }
-        if let Some(own) = Worktree::of_any_repository(&root) {
-            update_from(project, &own, &source.unwrap_or_default(), which)?;
+        if let Some(own) = worktree.nested(&submodule.path) {
+            update_from(project, &own, source.as_deref(), which)?;
         }
     }
     Ok(())
 }
 
+/// Whether the main checkout's copy had the commit that was wanted.
+#[derive(PartialEq)]
+enum Copied {
+    Yes,
+    No,
+}
+
+fn update_command(worktree: &Worktree) -> Git {
+    git!(worktree, "submodule", "--quiet", "update").env("GIT_TERMINAL_PROMPT", "0")
+}
+
+fn fetch_from(
+    worktree: &Worktree,
+    submodule: &Submodule,
+    own: &Worktree,
+    source: &Path,
+) -> Result<Copied> {
+    let in_index = format!(":0:{}", submodule.path.display());
+    let Some(commit) = git!(worktree, "rev-parse", "--verify", "-q", in_index).oid_if_any()? else {
+        return Ok(Copied::No);
+    };
+    // If this fails, the commit may be here already, and the update tells.
+    allow_local(git!(own, "fetch", "--quiet", "--no-tags", source, commit)).output()?;
+    let updated = update_command(worktree)
+        .args(["--no-fetch", "--"])
+        .arg(&submodule.path)
+        .output()?;
+    Ok(if updated.succeeded() {
+        Copied::Yes
+    } else {
+        Copied::No
+    })
+}
+
+fn clone_from(worktree: &Worktree, submodule: &Submodule, source: &Path) -> Result<Copied> {
+    let name = &submodule.name;
+    let cloned = allow_local(update_command(worktree))
+        .arg("--")
+        .arg(&submodule.path)
+        .config(&format!("submodule.{name}.url"), source)
+        .config(&format!("submodule.{name}.active"), "true")
+        .output()?;
+    let origin = git!(
+        worktree,
+        "config",
+        "--file",
+        source.join("config"),
+        "remote.origin.url"
+    );
+    if let (Some(own), Some(url)) = (worktree.nested(&submodule.path), origin.text_if_any()?) {
+        git!(own, "config", "remote.origin.url", url).run()?;
+    }
+    Ok(if cloned.succeeded() {
+        Copied::Yes
+    } else {
+        Copied::No
+    })
+}
+
+fn update_from_remote(project: &Project, worktree: &Worktree, submodule: &Submodule) -> Result<()> {
+    // `init` writes the shared config.
+    let registry = project.lock(SharedLock::Registry)?;
+    git!(
+        worktree,
+        "submodule",
+        "--quiet",
+        "init",
+        "--",
+        &submodule.path
+    )
+    .run()?;
+    drop(registry);
+    update_command(worktree)
+        .arg("--")
+        .arg(&submodule.path)
+        .run()
+}
+
 /// Gives the main checkout's submodules the commits that this worktree's are at, under `refs`.
 /// Without that, a merge would land links to commits that go away with the job.
 pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
-    for crate::git::Submodule { name, path } in worktree.submodules()? {
-        let own = Worktree::of_any_repository(&worktree.root().join(&path));
-        if let Some((own, source)) =
-            own.zip(source_of(project, project.repo.common(), &name, &path))
+    for submodule in worktree.submodules()? {
+        if let Some(own) = worktree.nested(&submodule.path)
+            && let Some(source) = source_of(project, project.repo.common(), &submodule)
         {
             let refspec = format!("+HEAD:{refs}/head");
-            git!(
-                local(own.git()),
-                "push",
-                "--quiet",
-                "--no-verify",
-                source,
-                refspec
-            )
-            .run()?;
+            allow_local(git!(own, "push", "--quiet", "--no-verify", source, refspec)).run()?;
+        }
+    }
+    Ok(())
+}
+
+/// Points each submodule at its repository again, if the worktree's git directory has a new path.
+pub(super) fn relink(worktree: &Worktree) -> Result<()> {
+    for Submodule { name, path } in worktree.submodules()? {
+        let root = worktree.root().join(&path);
+        let dot_git = root.join(".git");
+        let git_dir = worktree.git_dir().join("modules").join(name);
+        if let Some(current) = git::pointer(&dot_git, "gitdir:")
+            && git_dir.is_dir()
+            && current.canonicalize().ok() != git_dir.canonicalize().ok()
+        {
+            files::write(
+                &dot_git,
+                [b"gitdir: ", files::bytes_of(&git_dir), b"\n"].concat(),
+            )?;
+            git!(worktree, "config", "--file", git_dir.join("config"))
+                .arg("core.worktree")
+                .arg(&root)
+                .run()?;
+        }
+        if let Some(own) = worktree.nested(&path) {
+            relink(&own)?;
         }
     }
     Ok(())
 }
 
 /// The git directory of the main checkout's copy of a submodule.
-fn source_of(project: &Project, parent: &Path, name: &str, path: &Path) -> Option<PathBuf> {
-    let absorbed = Some(parent.join("modules").join(name))
-        .filter(|dir| dir.is_absolute() && dir.join("HEAD").exists());
-    let main = project
-        .repo
-        .location
-        .main
-        .as_ref()
-        .filter(|_| parent == project.repo.common());
-    absorbed.or_else(|| {
-        Some(
-            Worktree::of_any_repository(&main?.join(path))?
-                .git_dir()
-                .to_owned(),
-        )
-    })
-}
-
-fn gitlink(worktree: &Worktree, path: &Path) -> Result<Oid> {
-    git!(worktree, "rev-parse", format!(":0:{}", path.display())).oid()
+fn source_of(project: &Project, sources: &Path, submodule: &Submodule) -> Option<PathBuf> {
+    let absorbed = sources.join("modules").join(&submodule.name);
+    if absorbed.join("HEAD").exists() {
+        return Some(absorbed);
+    }
+    if sources != project.repo.common() {
+        return None;
+    }
+    let in_main = project.repo.main_worktree()?.nested(&submodule.path)?;
+    Some(in_main.git_dir().to_owned())
 }
 
 /// Git refuses local paths for submodules, since `.gitmodules` could name any. This one is ours.
-fn local(git: Git) -> Git {
+fn allow_local(git: Git) -> Git {
     git.config("protocol.file.allow", "always")
 }

@@ -8,42 +8,44 @@ use std::time::Duration;
 use walkdir::WalkDir;
 
 use super::trash::{self, Pruned, Trash};
-use super::{expire, include, provision};
+use super::{expire, provisioned_mark};
 use crate::error::Result;
-use crate::files::{self, Lock};
-use crate::git::{TreeEntry, git};
-use crate::job::{Job, JobId, Project};
-use crate::{git, process};
+use crate::files::{self, Lock, Patterns};
+use crate::git::{self, Git, Oid, TreeEntry};
+use crate::job::{Job, Project};
+use crate::process;
 
 /// The hidden command that makes this program the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
 
 const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long it is remembered that the checks passed on a tree.
+const PASS_MEMORY: Duration = DAY.saturating_mul(30);
 
-/// If it can't be started, the next one does its work.
-pub fn start_sweeper(project: &Project) -> Option<duct::Handle> {
-    let command = git::environment()
-        .apply(&process::myself([SWEEP_COMMAND]).ok()?)
-        .dir(project.repo.home());
-    command
+pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
+    let sweeper = git::environment().apply(&process::myself([SWEEP_COMMAND])?);
+    Ok(sweeper
+        .dir(project.repo.home())
         .stdin_null()
         .stdout_null()
         .stderr_null()
-        .start()
-        .ok()
+        .start()?)
 }
 
 /// Saved work expires even if nobody removes another job.
-pub fn sweep_if_due(project: &Project) {
-    let keep = || {
-        project
-            .own_settings()
-            .map_or(DAY, |settings| settings.keep.0)
+pub fn sweep_if_due(project: &Project) -> Result<()> {
+    let Some(since_last) = age(&project.store.path("swept")) else {
+        return Ok(());
     };
-    if age(&project.store.path("swept")).is_some_and(|age| age > keep().min(DAY)) {
-        start_sweeper(project);
+    // Broken settings are for the commands that need them to report. Nothing expires meanwhile.
+    let Ok(settings) = project.own_settings() else {
+        return Ok(());
+    };
+    if since_last > settings.keep.0.min(DAY) {
+        start_sweeper(project)?;
     }
+    Ok(())
 }
 
 pub fn sweep(project: &Project) -> Result<()> {
@@ -53,157 +55,163 @@ pub fn sweep(project: &Project) -> Result<()> {
     let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else {
         return Ok(());
     };
-    let _working = Lock::wait(
-        &project.store.path("locks/sweep"),
-        &crate::cancel::Cancel::default(),
-    )?;
+    let _working = Lock::wait(&project.store.path("locks/sweep"), project.cancel())?;
     drop(waiting);
-    for dir in files::children(&project.store.path("trash")).unwrap_or_default() {
-        // What can't be slimmed stays whole, which loses nothing.
-        let _ = job_in(project, &dir).map(|job| slim(project, &job));
-        trash::delete_garbage(project);
+
+    for dir in files::children(&project.store.path("trash"))? {
+        // What can't be slimmed stays whole, which loses nothing, and nobody is here to be told.
+        let _ = slim(project, &Trash { dir });
+        trash::delete_garbage(project)?;
     }
+    let expired = expire_if_due(project);
+    trash::delete_garbage(project)?;
+    expired
+}
+
+fn expire_if_due(project: &Project) -> Result<()> {
+    let keep = project.own_settings()?.keep.0;
     let swept = project.store.path("swept");
-    if let Ok(keep) = project.own_settings().map(|settings| settings.keep.0)
-        && age(&swept).is_none_or(|age| age >= keep.min(DAY))
-    {
-        files::write(&swept, "")?;
-        expire::expire(project, &expire::expired(project, keep)?)?;
-        expire::expire_landing_edits(project, keep)?;
-        let marks = files::children(&project.store.path("cache/passed")).unwrap_or_default();
-        marks
-            .iter()
-            .filter(|mark| age(mark).is_some_and(|age| age > 30 * DAY))
-            .try_for_each(|it| files::remove(it))?;
+    if age(&swept).is_some_and(|age| age < keep.min(DAY)) {
+        return Ok(());
     }
-    trash::delete_garbage(project);
+    files::write(&swept, "")?;
+    expire::expire(project, &expire::expired(project, keep)?)?;
+    expire::expire_check_edits(project, keep)?;
+    for mark in files::children(&project.store.path("cache/passed"))? {
+        if age(&mark).is_some_and(|age| age > PASS_MEMORY) {
+            files::remove(&mark)?;
+        }
+    }
     Ok(())
 }
 
+/// None if there is no such file, or its time is yet to come.
 fn age(path: &Path) -> Option<Duration> {
     path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// The finished job that a folder in the trash belongs to, if that has yet to be slimmed.
-fn job_in(project: &Project, dir: &Path) -> Option<Job> {
-    let (id, serial) = files::name(dir)
-        .rsplit_once('.')
-        .filter(|_| !Trash { dir: dir.into() }.manifest().exists())?;
-    project
-        .store
-        .finished_in(
-            &project
-                .store
-                .path(format!("finished/{}/{serial}", id.parse::<JobId>().ok()?)),
-        )
-        .ok()?
-}
-
-fn slim(project: &Project, job: &Job) -> Result<()> {
-    let trash = Trash::of(project, job);
-    let _lock = Lock::wait(&trash.dir, &crate::cancel::Cancel::default())?;
-    let Some(saved) = project.repo.find_ref(&job.saved_ref()).ok().flatten() else {
-        return Ok(());
-    };
-    if project.pending_file(&job.id).exists() || !trash.files().exists() {
+fn slim(project: &Project, trash: &Trash) -> Result<()> {
+    let is_slim = trash.manifest().exists();
+    if is_slim {
         return Ok(());
     }
-    for cache in caches(project, job, &trash)? {
-        files::remove(&trash.git_dir().join(provision::MARK))?;
+    let Some(job) = trash.job(project)? else {
+        return Ok(());
+    };
+    let _lock = Lock::wait(&trash.dir, project.cancel())?;
+    let Some(saved) = project.repo.find_ref(&job.saved_ref())? else {
+        return Ok(());
+    };
+    if project.store.journal().has_job(&job.id) || !trash.files().exists() {
+        return Ok(());
+    }
+    for cache in caches(project, &job, trash)? {
+        files::remove(&provisioned_mark(&trash.git_dir()))?;
         trash::throw_away(project, &cache)?;
     }
+    prune_saved_files(project, &saved, trash)
+}
+
+fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()> {
     let root = trash.files();
-    let redundant = |entry: TreeEntry| {
-        let file = root.join(&entry.path);
-        // The way there must be free of symlinks, or the file is somebody else's.
-        let metadata = file
-            .symlink_metadata()
-            .ok()
-            .filter(|_| file.canonicalize().is_ok_and(|real| real == file))?;
-        let same = entry.is_file()
-            && metadata.is_file()
-            && entry.oid.is_content_of(&file).unwrap_or(false);
-        let path = entry.path.to_str().filter(|_| same)?.to_owned();
-        Some(Pruned {
-            path,
-            blob: entry.oid,
-            mode: metadata.permissions().mode(),
-        })
-    };
-    let pruned: Vec<_> = project
-        .repo
-        .entries(&saved, None)?
+    let entries = project.repo.entries(saved, None)?;
+    let pruned: Vec<_> = entries
         .into_iter()
-        .filter_map(redundant)
+        .filter_map(|entry| as_pruned(&root, entry))
         .collect();
     files::write(&trash.manifest(), serde_json::to_vec(&pruned)?)?;
-    // One in a read-only folder stays.
-    pruned
-        .iter()
-        .for_each(|file| drop(std::fs::remove_file(root.join(&file.path))));
+    for file in &pruned {
+        // A file in a read-only folder stays.
+        let _ = std::fs::remove_file(root.join(&file.path));
+    }
     Ok(())
+}
+
+/// None unless the file is proved to be exactly its saved blob.
+fn as_pruned(root: &Path, entry: TreeEntry) -> Option<Pruned> {
+    let file = root.join(&entry.path);
+    let metadata = file.symlink_metadata().ok()?;
+    // With a symlink on the way there, the file is somebody else's.
+    let is_ours = file.canonicalize().ok()? == file;
+    if !is_ours
+        || !entry.is_file()
+        || !metadata.is_file()
+        || !entry.oid.is_content_of(&file).ok()?
+    {
+        return None;
+    }
+    Some(Pruned {
+        path: entry.path.to_str()?.to_owned(),
+        blob: entry.oid,
+        mode: metadata.permissions().mode(),
+    })
 }
 
 /// The rebuildable paths that git ignores, less any that hold a repository.
 fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
-    let (root, scratch) = (trash.files(), tempfile::tempdir()?);
-    let index = scratch.path().join("index");
-    let git = || {
-        project
-            .repo
-            .git()
-            .index(&index)
-            .env("GIT_WORK_TREE", &root)
-            .config("core.sparseCheckout", "false")
-            .at(&root)
-    };
-    git!(git(), "read-tree", job.saved_ref()).run()?;
-    let own = Some(trash.git_dir().join("git-agent-exclude")).filter(|file| file.exists());
-    let list = git!(
-        git(),
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory"
-    );
-    let ignored = own
-        .iter()
-        .fold(list, |list, file| list.config("core.excludesFile", file))
-        .path_list()?;
-
-    let patterns = project
+    let root = trash.files();
+    // Without settings only the built-in kinds of cache go.
+    let named = project
         .settings(&job.base)
-        .map(|settings| settings.disposable.clone())
-        .unwrap_or_default();
-    let disposable = include::matcher(&root, "disposable", patterns.iter().map(String::as_str))?;
-    let holds_repository = |dir: &Path| {
-        WalkDir::new(dir)
-            .into_iter()
-            .flatten()
-            .any(|it| it.file_name() == ".git")
-    };
+        .map(|settings| settings.disposable.clone());
+    let disposable = Patterns::new("disposable", named.unwrap_or_default())?;
     let mut found = Vec::new();
-    for top in ignored {
-        let top: PathBuf = root.join(top).components().collect();
-        let mut walk = WalkDir::new(top).follow_root_links(false).into_iter();
+    for top in ignored_paths(project, job, trash)? {
+        let mut walk = WalkDir::new(root.join(top.components()))
+            .follow_root_links(false)
+            .into_iter();
         while let Some(Ok(entry)) = walk.next() {
-            let (path, is_dir) = (entry.path(), entry.file_type().is_dir());
-            // What an ignored repository holds is its own business.
-            let repository = is_dir && files::occupied(&path.join(".git"));
-            let cache = (is_dir
-                && (CACHES.contains(&files::name(path)) || path.join("CACHEDIR.TAG").is_file()))
-                || disposable
-                    .matched_path_or_any_parents(path, is_dir)
-                    .is_ignore();
-            if cache && !(is_dir && holds_repository(path)) {
+            let path = entry.path();
+            let is_dir = entry.file_type().is_dir();
+            let is_cache = (is_dir && is_cache_folder(path))
+                || disposable.has(path.strip_prefix(&root)?, is_dir);
+            if is_cache && !holds_repository(path) {
                 found.push(path.to_owned());
             }
-            if is_dir && (cache || repository) {
+            // What an ignored repository holds is its own business.
+            if is_dir && (is_cache || files::occupied(&path.join(".git"))) {
                 walk.skip_current_dir();
             }
         }
     }
     Ok(found)
+}
+
+fn is_cache_folder(dir: &Path) -> bool {
+    CACHES.contains(&files::name(dir)) || dir.join("CACHEDIR.TAG").is_file()
+}
+
+/// What can't be read may hold one.
+fn holds_repository(path: &Path) -> bool {
+    let mut entries = WalkDir::new(path).follow_root_links(false).into_iter();
+    entries.any(|entry| entry.is_err() || entry.is_ok_and(|entry| entry.file_name() == ".git"))
+}
+
+/// The topmost paths in the trash that git ignores.
+fn ignored_paths(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
+    let scratch = tempfile::tempdir()?;
+    let index = scratch.path().join("index");
+    in_trash(project, trash, &index)
+        .arg("read-tree")
+        .arg(job.saved_ref())
+        .run()?;
+    in_trash(project, trash, &index)
+        .args(git::LIST_IGNORED)
+        .path_list()
+}
+
+fn in_trash(project: &Project, trash: &Trash, index: &Path) -> Git {
+    let git = project
+        .repo
+        .git()
+        .index(index)
+        .at(&trash.files())
+        .env("GIT_WORK_TREE", trash.files())
+        .config("core.sparseCheckout", "false");
+    let own_excludes = trash.git_dir().join(git::OWN_EXCLUDES);
+    if own_excludes.exists() {
+        git.config("core.excludesFile", own_excludes)
+    } else {
+        git
+    }
 }

@@ -12,6 +12,8 @@ use crate::files::{self, Copier, Lock};
 use crate::git::Oid;
 use crate::job::{Job, Project};
 
+const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
+
 pub(super) struct Trash {
     pub dir: PathBuf,
 }
@@ -47,9 +49,17 @@ impl Trash {
     }
 
     /// Keeps the sweeper and `restore` from working on it at once.
-    pub fn lock(&self) -> Result<Lock> {
+    pub fn lock(&self, project: &Project) -> Result<Lock> {
         fs::create_dir_all(&self.dir).at(&self.dir)?;
-        Lock::wait(&self.dir, &crate::cancel::Cancel::default())
+        Lock::wait(&self.dir, project.cancel())
+    }
+
+    /// The finished job whose folder this is.
+    pub fn job(&self, project: &Project) -> Result<Option<Job>> {
+        let Some((id, serial)) = files::name(&self.dir).rsplit_once('.') else {
+            return Ok(None);
+        };
+        project.store.finished(&id.parse()?, serial.parse()?)
     }
 }
 
@@ -105,17 +115,19 @@ pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
     files::rename(path, &beside)
 }
 
-const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
-
-pub(super) fn delete_garbage(project: &Project) {
-    for entry in files::children(&project.store.path("garbage")).unwrap_or_default() {
-        let elsewhere = fs::read_link(&entry)
-            .ok()
-            .filter(|target| files::name(target).starts_with(GARBAGE_PREFIX));
+pub(super) fn delete_garbage(project: &Project) -> Result<()> {
+    for entry in files::children(&project.store.path("garbage"))? {
         // What can't be deleted now is tried again at the next sweep.
-        let _ = elsewhere
-            .iter()
-            .chain([&entry])
-            .try_for_each(|path| files::remove(path));
+        let _ = delete(&entry);
     }
+    Ok(())
+}
+
+fn delete(garbage: &Path) -> Result<()> {
+    if let Ok(elsewhere) = fs::read_link(garbage)
+        && files::name(&elsewhere).starts_with(GARBAGE_PREFIX)
+    {
+        files::remove(&elsewhere)?;
+    }
+    files::remove(garbage)
 }

@@ -32,7 +32,7 @@ fn doctor_names_each_problem_and_mends_it() {
         ),
     ] {
         let (s, before) = with_work();
-        s.sh(&format!("{damage}"));
+        s.sh(damage);
         s.sh("git agent list");
         s.sh("git agent add other");
         s.says(1, "git agent doctor", words);
@@ -111,7 +111,7 @@ fn a_moved_repository_is_mended() {
         s.sh("touch .worktrees/one/loose");
         s.sh("mv $T/repo $T/moved");
         s.repo = s.top.join("moved");
-        s.sh(&format!("{prune}"));
+        s.sh(prune);
         s.says(1, "git agent doctor", "not linked");
         s.sh("git agent doctor --fix");
         s.sh("git agent merge one");

@@ -135,7 +135,7 @@ fn init_writes_trusted_settings_for_each_kind_of_project() {
         (":", "# [[check]]"),
     ] {
         let s = Sandbox::new();
-        s.sh(&format!("{files}"));
+        s.sh(files);
         s.says(0, "git agent init", "git agent run");
         has(&s.read(".ithyno.toml"), expected);
         lacks(&s.expect(0, "git agent doctor").err, "trust");

@@ -88,7 +88,7 @@ fn a_job_that_landed_by_other_means_shows_as_merged_and_gc_cleans_it_up() {
         s.sh("git agent add idle");
         s.sh("echo x > b.txt");
         s.sh("git commit -qam before");
-        s.sh(&format!("{land}"));
+        s.sh(land);
         s.sh("echo 3 > a.txt");
         s.sh("git commit -qam after");
         s.sh("git -C .worktrees/idle merge -q main");

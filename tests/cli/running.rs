@@ -353,7 +353,7 @@ fn a_conflict_that_the_agent_leaves_is_never_taken_for_resolved() {
         s.agent("code", agent);
         s.worked("one", job);
         s.sh("git agent run one --from checks -m task");
-        s.sh(&format!("{base}"));
+        s.sh(base);
         s.sh("git commit -qam clash");
         s.expect(1, "git agent run one");
         assert_eq!(s.state("one"), "blocked: conflict", "{job}; {base}");

@@ -1,0 +1,93 @@
+//! What the board's keys do. Each is the verb that the command of that name calls.
+
+use std::fmt;
+
+use crate::error::Result;
+use crate::job::{JobId, Project};
+use crate::land;
+use crate::ops::{self, MergeRequest, RunRequest, Selection};
+use crate::ui::{self, Message};
+
+#[derive(Clone)]
+pub enum Action {
+    Run,
+    /// Runs the job with an answer or a follow-up.
+    Tell(String),
+    Stop,
+    Merge,
+    Archive,
+    Drop,
+    Restore,
+}
+
+impl Action {
+    /// Returns the line that says how it went.
+    pub fn perform(&self, project: &Project, id: &JobId) -> String {
+        match self.try_perform(project, id) {
+            Ok(messages) => messages
+                .first()
+                .map(Message::first_line)
+                .unwrap_or_default(),
+            Err(error) => Message::error(&error).first_line(),
+        }
+    }
+
+    fn try_perform(&self, project: &Project, id: &JobId) -> Result<Vec<Message>> {
+        let project = &ops::reopen(project)?;
+        let this_job = Selection::These(vec![id.clone()]);
+        match self {
+            Self::Run => run(project, id, None),
+            Self::Tell(words) => run(project, id, Some(words.clone())),
+            Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
+            Self::Merge => merge(project, this_job, land::Options::default()),
+            Self::Archive => merge(
+                project,
+                this_job,
+                land::Options {
+                    archive: true,
+                    ..land::Options::default()
+                },
+            ),
+            Self::Drop => {
+                let dropped = ops::drop(project, std::slice::from_ref(id))?;
+                Ok(dropped.done.iter().map(ui::outcomes::dropped).collect())
+            }
+            Self::Restore => Ok(vec![ui::outcomes::restored(&ops::restore(project, id)?)]),
+        }
+    }
+}
+
+fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<Message>> {
+    let ran = ops::run(project, RunRequest::detached(id.clone(), text))?;
+    Ok(vec![ui::outcomes::not_run_here(&ran.outcome)])
+}
+
+/// The board has asked once already, so it doesn't ask about cleanup.
+fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<Vec<Message>> {
+    let ops::Merged { landings, cleanups } = ops::merge(
+        project,
+        &MergeRequest {
+            jobs,
+            options,
+            cleanup: None,
+        },
+    )?;
+    ops::clean_up(project, &[cleanups.agreed, cleanups.to_ask_about].concat());
+    Ok(landings
+        .iter()
+        .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
+        .collect())
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Run | Self::Tell(_) => "run",
+            Self::Stop => "stop",
+            Self::Merge => "merge",
+            Self::Archive => "archive",
+            Self::Drop => "drop",
+            Self::Restore => "restore",
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! The live dashboard. It calls the verbs that the commands call, so it can do nothing that they
+//! can't. Its runs are detached, and go on when it closes.
+
+mod action;
+mod feed;
+mod view;
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use ratatui::widgets::TableState;
+
+use self::action::Action;
+use self::feed::{Feed, Pane, Request, Update};
+use crate::cancel::TICK;
+use crate::error::{Result, refuse};
+use crate::job::{JobId, Listener, Project};
+use crate::status::Status;
+use crate::ui;
+
+/// How many lines Page Up and Page Down move the pane by.
+const PAGE: usize = 10;
+
+enum Mode {
+    Browsing,
+    /// An action that changes the checkout or removes a job waits for a yes.
+    Confirming(Action, JobId),
+    Answering(JobId, String),
+    /// The board stays until its actions have ended, so that none is cut off.
+    Closing,
+}
+
+struct Board {
+    project: Project,
+    jobs: Vec<Status>,
+    table: TableState,
+    pane: Pane,
+    content: String,
+    /// Lines from the pane's natural place: the end of a log, the top of anything else.
+    scroll: usize,
+    mode: Mode,
+    message: String,
+    actions: Vec<JoinHandle<()>>,
+    requests: Sender<Request>,
+    updates: Sender<Update>,
+}
+
+pub fn open(project: &Project) -> Result<()> {
+    if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+        refuse!("the board needs a terminal"; "'git agent list' prints the same facts");
+    }
+    let (requests, feed_requests) = mpsc::channel();
+    let (updates, board_updates) = mpsc::channel();
+    let project = project.heard_by(listener(updates.clone()));
+    let feed = Feed::new(project.clone(), updates.clone());
+    std::thread::spawn(move || feed.serve(&feed_requests));
+    let mut board = Board {
+        project,
+        jobs: Vec::new(),
+        table: TableState::new().with_selected(0),
+        pane: Pane::Log,
+        content: String::new(),
+        scroll: 0,
+        mode: Mode::Browsing,
+        message: String::new(),
+        actions: Vec::new(),
+        requests,
+        updates,
+    };
+    let ended = board.serve(ratatui::try_init()?, &board_updates);
+    ratatui::restore();
+    ended
+}
+
+/// Puts events on the message line.
+fn listener(updates: Sender<Update>) -> Listener {
+    Arc::new(move |event| {
+        if let Some(message) = ui::describe(&event) {
+            let _ = updates.send(Update::Said(message.first_line()));
+        }
+    })
+}
+
+impl Board {
+    fn serve(&mut self, mut terminal: DefaultTerminal, updates: &Receiver<Update>) -> Result<()> {
+        loop {
+            for update in updates.try_iter() {
+                self.take(update);
+            }
+            self.actions.retain(|action| !action.is_finished());
+            if self.project.cancel().is_requested() {
+                self.mode = Mode::Closing;
+            }
+            if matches!(self.mode, Mode::Closing) && self.actions.is_empty() {
+                return Ok(());
+            }
+            terminal.draw(|frame| view::draw(frame, self))?;
+            if event::poll(TICK)?
+                && let Event::Key(key) = event::read()?
+                && key.kind == KeyEventKind::Press
+            {
+                self.press(key);
+            }
+        }
+    }
+
+    fn selected(&self) -> Option<&Status> {
+        self.jobs.get(self.table.selected()?)
+    }
+
+    fn take(&mut self, update: Update) {
+        match update {
+            Update::Jobs(jobs) => self.take_jobs(jobs),
+            Update::Pane(id, pane, content) => {
+                if pane == self.pane && self.selected().is_some_and(|status| status.id == id) {
+                    self.content = content;
+                }
+            }
+            Update::Said(message) => self.message = message,
+            Update::Done(message) => {
+                self.message = message;
+                self.request(Request::Refresh);
+            }
+        }
+    }
+
+    /// The selection stays on its job, wherever that has moved to.
+    fn take_jobs(&mut self, jobs: Vec<Status>) {
+        let chosen = self.selected().map(|status| status.id.clone());
+        self.jobs = jobs;
+        match self
+            .jobs
+            .iter()
+            .position(|status| Some(&status.id) == chosen.as_ref())
+        {
+            Some(row) => self.table.select(Some(row)),
+            None => self.select(0),
+        }
+    }
+
+    fn request(&self, request: Request) {
+        // The feed lives as long as the board.
+        let _ = self.requests.send(request);
+    }
+
+    /// Selects a row, and has the pane follow.
+    fn select(&mut self, row: usize) {
+        self.table.select(Some(row));
+        self.content.clear();
+        self.scroll = 0;
+        if let Some(status) = self.selected() {
+            self.request(Request::Watch(status.id.clone(), self.pane));
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent) {
+        if key.modifiers.contains(KeyModifiers::CONTROL) && key.code == KeyCode::Char('c') {
+            self.project.cancel().request();
+            return;
+        }
+        match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
+            (Mode::Closing, _) | (Mode::Browsing, KeyCode::Char('q') | KeyCode::Esc) => {
+                self.mode = Mode::Closing
+            }
+            (Mode::Browsing, code) => self.browse(code),
+            (Mode::Confirming(action, id), KeyCode::Char('y')) => self.start(action, id),
+            (Mode::Confirming(..), _) | (Mode::Answering(..), KeyCode::Esc) => {}
+            (Mode::Answering(id, words), KeyCode::Enter) => {
+                if !words.trim().is_empty() {
+                    self.start(Action::Tell(words), id);
+                }
+            }
+            (Mode::Answering(id, mut words), code) => {
+                if code == KeyCode::Backspace {
+                    words.pop();
+                }
+                words.extend(code.as_char());
+                self.mode = Mode::Answering(id, words);
+            }
+        }
+    }
+
+    fn browse(&mut self, code: KeyCode) {
+        let (Some(row), Some(status)) = (self.table.selected(), self.selected()) else {
+            return;
+        };
+        let id = status.id.clone();
+        match code {
+            KeyCode::Down | KeyCode::Char('j') => self.select((row + 1).min(self.jobs.len() - 1)),
+            KeyCode::Up | KeyCode::Char('k') => self.select(row.saturating_sub(1)),
+            KeyCode::Tab => {
+                self.pane = self.pane.next();
+                self.select(row);
+            }
+            KeyCode::PageUp if self.pane == Pane::Log => self.scroll += PAGE,
+            KeyCode::PageDown if self.pane != Pane::Log => self.scroll += PAGE,
+            KeyCode::PageUp | KeyCode::PageDown => self.scroll = self.scroll.saturating_sub(PAGE),
+            KeyCode::Char('r') => self.start(Action::Run, id),
+            KeyCode::Char('s') => self.start(Action::Stop, id),
+            KeyCode::Char('u') => self.start(Action::Restore, id),
+            KeyCode::Char('a') => self.mode = Mode::Answering(id, String::new()),
+            KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
+            KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),
+            KeyCode::Char('d') => self.mode = Mode::Confirming(Action::Drop, id),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, action: Action, id: JobId) {
+        self.message = format!("{action} {id} …");
+        let project = self.project.clone();
+        let updates = self.updates.clone();
+        self.actions.push(std::thread::spawn(move || {
+            let _ = updates.send(Update::Done(action.perform(&project, &id)));
+        }));
+    }
+}

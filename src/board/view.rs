@@ -1,0 +1,151 @@
+//! Drawing the board: the jobs, a pane for the selected one, and two lines for keys and messages.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Board, Mode, Pane};
+
+use crate::status::Status;
+use crate::text;
+use crate::ui::{self, jobs};
+
+const KEYS: &str =
+    "r run  s stop  a answer  m merge  A archive  d drop  u restore  Tab pane  q quit";
+const HEADINGS: [&str; 7] = [
+    "JOB",
+    "STATE",
+    "STAGE",
+    "TASKS",
+    "CONFLICTS",
+    "COST",
+    "TASK",
+];
+
+/// The last column takes what room the others leave.
+const WIDEST_COLUMN: usize = 20;
+
+pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
+    let rows = (board.jobs.len().max(1) as u16 + 1).min(frame.area().height / 2);
+    let parts = [
+        Constraint::Length(rows),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+        Constraint::Length(1),
+    ];
+    let [table, pane, message, keys] = Layout::vertical(parts).areas(frame.area());
+    draw_jobs(frame, board, table);
+    draw_pane(frame, board, pane);
+    let (said, help) = match &board.mode {
+        Mode::Browsing => (board.message.clone(), KEYS),
+        Mode::Closing => (
+            board.message.clone(),
+            "closing when that is done  Ctrl-C interrupt it",
+        ),
+        Mode::Confirming(action, id) => (format!("{action} {id}?"), "y yes  any other key no"),
+        Mode::Answering(id, words) => {
+            let room = usize::from(message.width).saturating_sub(id.as_str().len() + 10);
+            let typed = text::tail(words, room);
+            (
+                format!("Tell {id}: {typed}_"),
+                "Enter send and run  Esc cancel",
+            )
+        }
+    };
+    frame.render_widget(Line::from(said).bold(), message);
+    frame.render_widget(Line::from(help).reversed(), keys);
+}
+
+/// The colour that the same thing has in a listing.
+fn tinted(style: anstyle::Style) -> Style {
+    if !ui::in_color(&std::io::stdout()) {
+        return Style::new();
+    }
+    match style.get_fg_color() {
+        Some(anstyle::Color::Ansi(color)) => Style::new().fg(Color::Indexed(color as u8)),
+        _ => Style::new(),
+    }
+}
+
+/// One for each of [`HEADINGS`].
+fn cells(status: &Status) -> [(anstyle::Style, String); 7] {
+    [
+        (ui::PLAIN, status.id.to_string()),
+        (jobs::style(status), jobs::state(status)),
+        (ui::PLAIN, jobs::stage(status)),
+        (ui::PLAIN, jobs::tasks(status)),
+        (ui::RED, jobs::conflicts(status)),
+        (ui::PLAIN, jobs::cost(status.cost_usd)),
+        (ui::PLAIN, status.title.clone().unwrap_or_default()),
+    ]
+}
+
+fn draw_jobs(frame: &mut Frame, board: &mut Board, area: Rect) {
+    if board.jobs.is_empty() {
+        let advice = "No jobs yet. Start one with: git agent run <id> -m '<task>' --detach";
+        frame.render_widget(advice, area);
+        return;
+    }
+    let mut widths = HEADINGS.map(str::len);
+    let mut rows = Vec::new();
+    for status in &board.jobs {
+        let cells = cells(status);
+        for (width, (_, words)) in widths.iter_mut().zip(&cells) {
+            *width = words.width().clamp(*width, WIDEST_COLUMN);
+        }
+        rows.push(Row::new(
+            cells.map(|(style, words)| Cell::from(words).style(tinted(style))),
+        ));
+    }
+    let mut columns = widths.map(|width| Constraint::Length(width as u16));
+    columns[HEADINGS.len() - 1] = Constraint::Fill(1);
+    let table = Table::new(rows, columns)
+        .header(Row::new(HEADINGS).bold())
+        .highlight_symbol("> ")
+        .row_highlight_style(Style::new().bold());
+    frame.render_stateful_widget(table, area, &mut board.table);
+}
+
+fn draw_pane(frame: &mut Frame, board: &mut Board, area: Rect) {
+    let Some(status) = board.selected() else {
+        return;
+    };
+    let name = match board.pane {
+        Pane::Log => "log",
+        Pane::Diff => "diff",
+        Pane::Details => "details",
+    };
+    let block = Block::new()
+        .borders(Borders::TOP)
+        .title(format!("─ {}: {name} ", status.id));
+    let mut content = board.content.clone();
+    if let Some(detail) = &status.detail
+        && board.pane == Pane::Log
+    {
+        content += &format!("\n{}: {detail}", ui::details::detail_heading(status));
+    }
+    let lines: Vec<_> = content.lines().collect();
+    let hidden = lines.len().saturating_sub(block.inner(area).height.into());
+    board.scroll = board.scroll.min(hidden);
+    let first = if board.pane == Pane::Log {
+        hidden - board.scroll
+    } else {
+        board.scroll
+    };
+    let visible = lines[first..].iter().take(area.height.into());
+    let styled: Vec<_> = visible.map(|line| styled_line(board.pane, line)).collect();
+    frame.render_widget(Paragraph::new(styled).block(block), area);
+}
+
+fn styled_line(pane: Pane, line: &str) -> Line<'_> {
+    let style = match (pane, line.as_bytes()) {
+        (Pane::Diff, [b'+', ..]) => ui::GREEN,
+        (Pane::Diff, [b'-', ..]) => ui::RED,
+        (Pane::Diff, [b'@', b'@', ..]) | (Pane::Log, [b'=', b'=', ..]) => ui::CYAN,
+        _ => ui::PLAIN,
+    };
+    Line::styled(line, tinted(style))
+}

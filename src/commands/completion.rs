@@ -1,0 +1,160 @@
+//! Tab completion. Each shell's script only hands over the words typed so far, and the answer comes
+//! from the same tables that parse the command line, so the three can't drift apart.
+
+use std::sync::Arc;
+
+use clap::builder::StyledStr;
+use clap::{Arg, Command};
+
+use crate::agents::CLIENTS;
+use crate::error::Result;
+use crate::job::{JobId, Project};
+use crate::memory;
+
+/// The hidden command that the scripts call.
+pub const COMMAND: &str = "__complete";
+
+/// Each script, and where its shell looks for it under a `share` folder.
+pub const SCRIPTS: [(&str, &str); 4] = [
+    (
+        "bash-completion/completions/git-agent",
+        include_str!("../../completions/git-agent.bash"),
+    ),
+    (
+        "zsh/site-functions/_git-agent",
+        include_str!("../../completions/_git-agent"),
+    ),
+    (
+        "fish/vendor_completions.d/git-agent.fish",
+        include_str!("../../completions/git-agent.fish"),
+    ),
+    (
+        "fish/vendor_conf.d/git-agent.fish",
+        include_str!("../../completions/git-agent.fish"),
+    ),
+];
+
+struct Candidate {
+    word: String,
+    about: String,
+}
+
+impl Candidate {
+    fn new(word: impl Into<String>, about: Option<&StyledStr>) -> Self {
+        Self {
+            word: word.into(),
+            about: about.map(ToString::to_string).unwrap_or_default(),
+        }
+    }
+}
+
+/// A line for each way to finish the last of `words`: the candidate, a tab, and what it is.
+pub fn complete(mut root: Command, words: &[String]) -> String {
+    root.build();
+    let program = words
+        .iter()
+        .position(|word| word == "agent" || word.ends_with("git-agent"));
+    let after_program = words.get(program.unwrap_or(0) + 1..).unwrap_or_default();
+    let Some((partial, typed)) = after_program.split_last() else {
+        return String::new();
+    };
+    let mut command = &root;
+    for word in typed {
+        command = command.find_subcommand(word).unwrap_or(command);
+    }
+    let mut lines = String::new();
+    for Candidate { word, about } in candidates(command, typed, partial) {
+        if word.starts_with(partial) {
+            lines += &format!("{word}\t{about}\n");
+        }
+    }
+    lines
+}
+
+fn candidates(command: &Command, typed: &[String], partial: &str) -> Vec<Candidate> {
+    if typed.iter().any(|word| word == "--") {
+        return Vec::new();
+    }
+    if let Some(option) = typed
+        .last()
+        .and_then(|word| option_that_takes_a_value(command, word))
+    {
+        return values(command, option);
+    }
+    let mut found = Vec::new();
+    if partial.starts_with('-') {
+        for arg in command.get_arguments() {
+            found.extend(
+                spellings(arg)
+                    .into_iter()
+                    .map(|word| Candidate::new(word, arg.get_help())),
+            );
+        }
+    } else if command.has_subcommands() {
+        for subcommand in command.get_subcommands() {
+            found.push(Candidate::new(
+                subcommand.get_name(),
+                subcommand.get_about(),
+            ));
+        }
+    } else if let Some(positional) = command.get_positionals().next() {
+        found = values(command, positional);
+        found.retain(|candidate| !typed.contains(&candidate.word));
+    }
+    found
+}
+
+fn option_that_takes_a_value<'a>(command: &'a Command, word: &String) -> Option<&'a Arg> {
+    command
+        .get_arguments()
+        .find(|arg| arg.get_action().takes_values() && spellings(arg).contains(word))
+}
+
+fn spellings(arg: &Arg) -> Vec<String> {
+    let mut spellings = Vec::new();
+    spellings.extend(arg.get_long().map(|long| format!("--{long}")));
+    spellings.extend(arg.get_short().map(|short| format!("-{short}")));
+    spellings
+}
+
+fn values(command: &Command, arg: &Arg) -> Vec<Candidate> {
+    // A shell has nowhere to show an error, such as that this is no repository.
+    let words = words_for(command, arg).unwrap_or_default();
+    words
+        .into_iter()
+        .map(|word| Candidate::new(word, None))
+        .collect()
+}
+
+fn words_for(command: &Command, arg: &Arg) -> Result<Vec<String>> {
+    let open = || Project::open(Arc::new(|_| ()));
+    let as_words = |ids: Vec<JobId>| ids.iter().map(ToString::to_string).collect();
+    Ok(match (command.get_name(), arg.get_id().as_str()) {
+        ("add", "ids") => Vec::new(),
+        ("restore", "id") => as_words(open()?.store.finished_ids()?),
+        (_, "id" | "ids" | "after") => as_words(open()?.store.live_ids()?),
+        (_, "name") => memory::list(&open()?)?
+            .into_iter()
+            .map(|note| note.name)
+            .collect(),
+        (_, "agent") => CLIENTS.map(|client| client.name.to_owned()).into(),
+        (_, "base" | "into") => branches(&open()?)?,
+        _ => arg
+            .get_possible_values()
+            .iter()
+            .map(|value| value.get_name().to_owned())
+            .collect(),
+    })
+}
+
+/// The local and remote branches, less the jobs' own.
+fn branches(project: &Project) -> Result<Vec<String>> {
+    let mut branches = Vec::new();
+    for prefix in ["refs/heads/", "refs/remotes/"] {
+        for name in project.repo.refs_under(prefix)? {
+            branches.push(name.trim_start_matches(prefix).to_owned());
+        }
+    }
+    branches.retain(|branch| JobId::of_branch(branch).is_none());
+    Ok(branches)
+}

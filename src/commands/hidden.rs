@@ -1,0 +1,59 @@
+//! What the program asks of itself. It is kept out of the help, and away from the parser's cost.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use clap::CommandFactory;
+
+use super::{Cli, Exit, completion};
+use crate::error::Result;
+use crate::job::Project;
+use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
+use crate::{ops, ui, workspace};
+
+/// What a shell gives for a program that it can't run.
+const CANNOT_RUN: u8 = 127;
+
+/// None if the command line is not one of these.
+pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
+    let [_, command, rest @ ..] = args else {
+        return Ok(None);
+    };
+    match (command.to_str(), rest) {
+        (Some(STAGE_COMMAND), [input, program, args @ ..]) => {
+            return Ok(Some(passed(supervisor::supervise_stage(
+                input.as_ref(),
+                program,
+                args,
+            ))));
+        }
+        (Some(HELPER_COMMAND), [program, args @ ..]) => {
+            return Ok(Some(passed(supervisor::supervise_helper(program, args))));
+        }
+        (Some(workspace::SWEEP_COMMAND), []) => {
+            workspace::sweep(&Project::open(Arc::new(|_| ()))?)?
+        }
+        (Some(ops::RUNNER_COMMAND), []) => {
+            ui::jobs::summary(&ops::serve_detached(&Project::open(ui::listener())?)?)?
+        }
+        (Some(completion::COMMAND), [_separator, words @ ..]) => {
+            let words: Vec<_> = words
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect();
+            ui::print_raw(completion::complete(Cli::command(), &words).as_bytes())?;
+        }
+        _ => return Ok(None),
+    }
+    Ok(Some(Exit::Done))
+}
+
+fn passed(supervised: Result<u8>) -> Exit {
+    match supervised {
+        Ok(code) => Exit::Passed(code),
+        Err(error) => {
+            ui::fatal(&error);
+            Exit::Passed(CANNOT_RUN)
+        }
+    }
+}

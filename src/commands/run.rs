@@ -1,0 +1,114 @@
+use std::ffi::OsString;
+
+use super::Exit;
+use super::add::Origin;
+use super::shared::{self, Text};
+use crate::error::{Result, refuse};
+use crate::job::{Project, StepName, TASK_LIMIT};
+use crate::ops::{self, AttendRequest, Program, RunOutcome, RunRequest};
+use crate::status::{State, Status};
+use crate::{schedule, ui};
+
+/// Have agents work on jobs until they pass
+///
+/// An agent codes, its work is committed, the checks run, and agents review and verify it. What they
+/// find goes back to the first agent, for up to 'rounds' rounds. A job that doesn't exist yet is
+/// created. For one that has a task, the text of -m or -F is a follow-up, or the answer to its
+/// question. An interrupted job goes on from its stage, and a ready one catches up with its base.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent run fix-login -m 'Fix the redirect after login'
+  git agent run --all --merge --detach
+  git agent run fix-login --from checks
+  git agent run fix-login -- npm test")]
+pub struct Args {
+    /// The jobs to run
+    #[arg(value_name = "id", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// Run the jobs with a task that are open, interrupted, or blocked by a limit or a dependency
+    #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
+    all: bool,
+    #[command(flatten)]
+    text: Text,
+    #[command(flatten)]
+    origin: Origin,
+    /// How many jobs may be at work at once, across all invocations
+    #[arg(short, long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
+    jobs: Option<u32>,
+    /// How many code stages a job may have in this run
+    #[arg(long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    /// Start at this stage. With 'checks', it vouches for work done by hand
+    #[arg(long, value_name = "stage")]
+    from: Option<StepName>,
+    /// Land the jobs that become ready, and hand back those that fail to land
+    #[arg(long)]
+    merge: bool,
+    /// Go on in the background, also after the terminal has closed
+    #[arg(short, long)]
+    detach: bool,
+    /// Open the code agent on your terminal, in the job's worktree
+    #[arg(short, long, conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach"])]
+    interactive: bool,
+    /// Run this command in the job's worktree instead, and exit with its status
+    #[arg(last = true, value_name = "command")]
+    #[arg(conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach", "interactive"])]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        if self.interactive {
+            self.attend(&project, Program::Agent)
+        } else if !self.command.is_empty() {
+            self.attend(&project, Program::Command(self.command.clone()))
+        } else {
+            self.run_unattended(&project)
+        }
+    }
+
+    fn attend(&self, project: &Project, program: Program) -> Result<Exit> {
+        let [id] = &shared::ids(&self.ids)?[..] else {
+            refuse!("name one job: a terminal can only be in one worktree");
+        };
+        let request = AttendRequest {
+            id: id.clone(),
+            text: self.text.read(TASK_LIMIT)?,
+            origin: self.origin.parse()?,
+            program,
+        };
+        Ok(Exit::Passed(ops::attend(project, &request)?))
+    }
+
+    fn run_unattended(&self, project: &Project) -> Result<Exit> {
+        let request = RunRequest {
+            jobs: shared::selection(self.all, &self.ids)?,
+            text: self.text.read(TASK_LIMIT)?,
+            origin: self.origin.parse()?,
+            rounds: self.rounds,
+            from: self.from,
+            schedule: schedule::Options {
+                slots: self.jobs,
+                merge: self.merge,
+            },
+            detach: self.detach,
+        };
+        let ran = ops::run(project, request)?;
+        let exit = shared::report_failures(&ran.failures, ran.outcome.job_count());
+        let RunOutcome::Ended(jobs) = &ran.outcome else {
+            ui::outcomes::not_run_here(&ran.outcome).print();
+            return Ok(exit);
+        };
+        ui::jobs::summary(jobs)?;
+        ui::outcomes::warn_if_folder_is_gone(project);
+        if !jobs.iter().all(|job| self.has_made_it(job)) {
+            return Ok(Exit::Partial);
+        }
+        Ok(exit)
+    }
+
+    fn has_made_it(&self, job: &Status) -> bool {
+        job.state.has_landed() || (job.state == State::Ready && !self.merge)
+    }
+}

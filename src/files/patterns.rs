@@ -1,0 +1,53 @@
+//! Sets of paths, written in gitignore syntax.
+
+use std::path::Path;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::error::{Result, refusal};
+
+/// Its paths are all relative to the top of a worktree.
+#[derive(Clone)]
+pub struct Patterns(Gitignore);
+
+impl Patterns {
+    /// `source` names the patterns in an error.
+    pub fn new(source: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let mut builder = GitignoreBuilder::new(".");
+        for line in lines {
+            builder
+                .add_line(None, line.as_ref())
+                .map_err(|error| refusal!("bad pattern in {source}: {error}"))?;
+        }
+        Ok(Self(builder.build()?))
+    }
+
+    /// Whether a file, or a folder above it, is in the set.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.0.matched_path_or_any_parents(path, false).is_ignore()
+    }
+
+    /// Whether a file or a folder, or a folder above it, is in the set.
+    pub fn has(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.matched_path_or_any_parents(path, is_dir).is_ignore()
+    }
+
+    /// Whether a line that starts with `!` takes this very path out of the set.
+    pub fn excepts(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.num_whitelists() > 0 && self.0.matched(path, is_dir).is_whitelist()
+    }
+}
+
+/// A line for an ignore file that matches this path and no other.
+pub fn exact_pattern(path: &Path) -> Vec<u8> {
+    let mut line = vec![b'/'];
+    for &byte in super::bytes_of(path) {
+        match byte {
+            b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
+            b'\n' | b'\r' => line.push(b'?'),
+            _ => line.push(byte),
+        }
+    }
+    line.push(b'\n');
+    line
+}

@@ -1,0 +1,152 @@
+//! `.worktreeinclude`: the ignored files of the main checkout that every worktree gets a copy of.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::error::Result;
+use crate::files::{self, Copier, Patterns};
+use crate::git::{self, Worktree};
+use crate::job::Event;
+use crate::stage::StageContext;
+use crate::text::KIB;
+
+const FILE: &str = ".worktreeinclude";
+const FILE_LIMIT: usize = 256 * KIB;
+
+/// What a worktree is to get from the main checkout.
+pub(super) struct Includes {
+    main: Worktree,
+    wanted: Patterns,
+    /// Git would pass over the hooks in silence if their folder were missing, as husky's is.
+    missing_hooks: Option<PathBuf>,
+    /// The git directory and the worktrees, which no pattern may take.
+    off_limits: HashSet<PathBuf>,
+}
+
+impl Includes {
+    /// None if there is nothing to copy.
+    pub fn of(context: &StageContext) -> Result<Option<Self>> {
+        let repo = &context.project.repo;
+        let Some(main) = repo.main_worktree() else {
+            return Ok(None);
+        };
+        let listed = files::read_text(&main.root().join(FILE), FILE, FILE_LIMIT)?;
+        let missing_hooks = missing_hooks_folder(context, &main)?;
+        if listed.is_none() && missing_hooks.is_none() {
+            return Ok(None);
+        }
+        let mut lines = listed.unwrap_or_default();
+        if let Some(dir) = &missing_hooks {
+            lines += &format!("\n/{}", dir.display());
+        }
+        let mut off_limits = HashSet::from([repo.common().to_owned()]);
+        off_limits.extend(context.root().parent().map(Path::to_owned));
+        for worktree in repo.linked_worktrees()? {
+            off_limits.insert(worktree.root().to_owned());
+        }
+        Ok(Some(Self {
+            main,
+            wanted: Patterns::new(FILE, lines.lines())?,
+            missing_hooks,
+            off_limits,
+        }))
+    }
+
+    /// Returns the topmost paths that the worktree did not have before.
+    pub fn copy_to(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
+        let project = context.project;
+        let copied = self.copy_paths(context);
+        project.emit(Event::Ended {
+            worktree: &context.id,
+        });
+        if let Some(dir) = &self.missing_hooks
+            && !context.root().join(dir).exists()
+        {
+            project.emit(Event::HooksMissing(dir));
+        }
+        copied
+    }
+
+    fn copy_paths(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
+        let skip = |path: &Path, is_dir: bool| self.leaves_out(path, is_dir);
+        let progress = |files| {
+            context.project.emit(Event::Copying {
+                worktree: &context.id,
+                files,
+            })
+        };
+        let copier = Copier::new().skipping(&skip).reporting(&progress);
+        let mut new = Vec::new();
+        for path in self.topmost_paths()? {
+            if is_diverted(context.root(), &path) {
+                continue;
+            }
+            let target = context.root().join(&path);
+            // What is there already is tracked here, or was copied before.
+            let is_new = !files::occupied(&target);
+            copier.tree(&self.main.root().join(&path), &target)?;
+            if is_new {
+                new.push(path);
+            }
+        }
+        Ok(new)
+    }
+
+    fn leaves_out(&self, full_path: &Path, is_dir: bool) -> bool {
+        if is_dir && self.off_limits.contains(full_path) {
+            return true;
+        }
+        let path = full_path.strip_prefix(self.main.root());
+        path.is_ok_and(|path| self.wanted.excepts(path, is_dir))
+    }
+
+    /// The topmost paths that git ignores and the patterns match.
+    fn topmost_paths(&self) -> Result<Vec<PathBuf>> {
+        let root = self.main.root();
+        let mut found: Vec<PathBuf> = Vec::new();
+        for top in self.main.git().args(git::LIST_IGNORED).path_list()? {
+            if found.last().is_some_and(|last| top.starts_with(last)) {
+                continue;
+            }
+            let mut walk = WalkDir::new(root.join(top.components()))
+                .follow_root_links(false)
+                .into_iter();
+            while let Some(entry) = walk.next() {
+                // An ignored folder that can't be read, such as a container's, has nothing to give.
+                let Ok(entry) = entry else { continue };
+                let path = entry.path().strip_prefix(root)?;
+                let is_dir = entry.file_type().is_dir();
+                let is_left_out = self.leaves_out(entry.path(), is_dir);
+                let is_wanted = self.wanted.has(path, is_dir);
+                if is_wanted && !is_left_out {
+                    found.push(path.to_owned());
+                }
+                if is_dir && (is_wanted || is_left_out) {
+                    walk.skip_current_dir();
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// A tracked symlink on the way to `path` would lead the copy out of the worktree.
+fn is_diverted(root: &Path, path: &Path) -> bool {
+    let mut folders = path.ancestors().skip(1).map(|folder| root.join(folder));
+    folders.any(|folder| folder.is_symlink() || folder.is_file())
+}
+
+/// `core.hooksPath`, if it is a folder that each worktree has for itself, and this one lacks it.
+fn missing_hooks_folder(context: &StageContext, main: &Worktree) -> Result<Option<PathBuf>> {
+    let Some(dir) = context.project.repo.config()?.get("core.hooksPath") else {
+        return Ok(None);
+    };
+    let dir = Path::new(dir.trim_start_matches("./"));
+    let is_per_worktree = files::stays_inside(dir) && !dir.starts_with("~");
+    if is_per_worktree && main.root().join(dir).is_dir() && !context.root().join(dir).exists() {
+        return Ok(Some(dir.to_owned()));
+    }
+    Ok(None)
+}

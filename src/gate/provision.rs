@@ -1,0 +1,218 @@
+//! What a worktree needs before it can build: included files, submodules and `setup`.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::include::Includes;
+use crate::cancel::Interrupted;
+use crate::error::{Report, Result};
+use crate::files::{self, Patterns};
+use crate::git::{Worktree, git};
+use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
+use crate::stage::{Completion, StageContext};
+use crate::text;
+use crate::workspace::provisioned_mark;
+use crate::workspace::submodules::{self, Which};
+
+/// Above this many new files, they are ignored by the folder.
+const PATTERN_LIMIT: usize = 200;
+
+/// Provisions a job outside a run. A failure leaves it `blocked: setup`.
+pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
+    let before = job.state().clone();
+    match provision(&StageContext::of_job(project, claim, job)?)? {
+        Completion::Succeeded => job.apply(Transition::SetUp),
+        Completion::Failed(finding) => {
+            project.emit(Event::SetupFailed(&job.id, &finding.message));
+            job.apply(Transition::Blocked {
+                reason: Reason::Setup,
+                detail: finding.message,
+            });
+        }
+    }
+    if *job.state() != before {
+        project.store.save(job)?;
+    }
+    Ok(())
+}
+
+/// Does whatever the worktree hasn't had yet, or needs again.
+pub fn provision(context: &StageContext) -> Result<Completion> {
+    if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
+        return setup_failure(error);
+    }
+    // The mark holds the fingerprint that `setup` last succeeded with.
+    let mark = provisioned_mark(context.worktree.git_dir());
+    let fingerprint = fingerprint(context)?;
+    let includes = match files::read_line(&mark)? {
+        Some(done) if done == fingerprint => return Ok(Completion::Succeeded),
+        Some(_) => None,
+        None => match Includes::of(context) {
+            Ok(includes) => includes,
+            Err(error) => return setup_failure(error),
+        },
+    };
+    if includes.is_some() || !context.settings.setup.get()?.is_empty() {
+        let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
+        let own_work = changes.into_iter().map(|change| change.path).collect();
+        let completion = include_and_set_up(context, includes);
+        keep_out_of_commits(context, &own_work)?;
+        if let Completion::Failed(finding) = completion? {
+            return Ok(Completion::Failed(finding));
+        }
+    }
+    files::write(&mark, fingerprint)?;
+    Ok(Completion::Succeeded)
+}
+
+fn setup_failure(error: Report) -> Result<Completion> {
+    if error.is::<Interrupted>() {
+        return Err(error);
+    }
+    Ok(Completion::Failed(Finding::new(
+        "setup",
+        format!("{error:#}"),
+    )))
+}
+
+fn include_and_set_up(context: &StageContext, includes: Option<Includes>) -> Result<Completion> {
+    if let Some(includes) = includes {
+        match includes.copy_to(context) {
+            // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
+            Ok(copied) => exclude(&context.worktree, &copied)?,
+            Err(error) => return setup_failure(error),
+        }
+    }
+    for command in context.settings.setup.get()? {
+        let completion = context.shell(Stage::Setup, command, command, context.settings.timeout)?;
+        if let Completion::Failed(_) = completion {
+            return Ok(completion);
+        }
+    }
+    Ok(Completion::Succeeded)
+}
+
+/// A digest of the `setup` commands and the files that they depend on.
+fn fingerprint(context: &StageContext) -> Result<String> {
+    let mut parts = context.settings.setup.get()?.clone();
+    if !parts.is_empty() {
+        let inputs = Patterns::new("setup_inputs", &context.settings.setup_inputs)?;
+        for path in git!(context.worktree, "ls-files", "-z").path_list()? {
+            if inputs.has_file(&path) {
+                let file = context.root().join(&path);
+                // A submodule is no file, and neither is what a sparse checkout leaves out.
+                let content = if file.is_file() {
+                    files::read(&file)?
+                } else {
+                    None
+                };
+                parts.push(format!(
+                    "{} {}",
+                    path.display(),
+                    text::digest(content.unwrap_or_default())
+                ));
+            }
+        }
+    }
+    Ok(text::digest(parts.join("\0")))
+}
+
+/// Has this worktree ignore the files that provisioning made, and undoes its edits to tracked ones.
+/// `own_work` is what had changed before.
+fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> Result<()> {
+    let worktree = &context.worktree;
+    let mut made = Vec::new();
+    let mut edited = Vec::new();
+    for change in worktree.changes_if_dirty(&context.project.repo)? {
+        if own_work.contains(&change.path) {
+            continue;
+        }
+        if change.is_untracked() {
+            made.push(change.path);
+        } else {
+            edited.push(change.path);
+        }
+    }
+    if made.len() > PATTERN_LIMIT {
+        made = by_folder(worktree, &made, own_work)?;
+    }
+    exclude(worktree, &made)?;
+    if !edited.is_empty() {
+        context.set_aside(Stage::Setup)?;
+        git!(
+            worktree,
+            "restore",
+            "--quiet",
+            "--source=HEAD",
+            "--staged",
+            "--worktree"
+        )
+        .paths(&edited)
+        .run()?;
+    }
+    Ok(())
+}
+
+/// Replaces each path with the untracked folder that it is in, unless the job has work there too.
+fn by_folder(
+    worktree: &Worktree,
+    made: &[PathBuf],
+    own_work: &HashSet<PathBuf>,
+) -> Result<Vec<PathBuf>> {
+    let topmost = git!(
+        worktree,
+        "ls-files",
+        "-z",
+        "--others",
+        "--exclude-standard",
+        "--directory"
+    )
+    .path_list()?;
+    let mut topmost: HashSet<&Path> = topmost.iter().map(PathBuf::as_path).collect();
+    for folder in own_work.iter().flat_map(|path| path.ancestors()) {
+        topmost.remove(folder);
+    }
+    let mut paths: Vec<PathBuf> = Vec::new();
+    for path in made {
+        let folder = path.ancestors().find(|folder| topmost.contains(folder));
+        paths.push(folder.unwrap_or(path).to_owned());
+    }
+    paths.dedup();
+    Ok(paths)
+}
+
+fn exclude(worktree: &Worktree, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut content = match excludes_in_force(worktree)? {
+        Some(file) => files::read(&file)?.unwrap_or_default(),
+        None => Vec::new(),
+    };
+    content.push(b'\n');
+    for path in paths {
+        content.extend(files::exact_pattern(path));
+    }
+    files::write(&worktree.own_excludes(), content)
+}
+
+/// The worktree's own file once it exists. Until then it is the user's global one, which the
+/// worktree's own must go on standing in for.
+fn excludes_in_force(worktree: &Worktree) -> Result<Option<PathBuf>> {
+    if let Some(file) = git!(
+        worktree,
+        "config",
+        "--type=path",
+        "--get",
+        "core.excludesFile"
+    )
+    .text_if_any()?
+    {
+        return Ok(Some(file.into()));
+    }
+    let config_home = match std::env::var_os("XDG_CONFIG_HOME") {
+        Some(dir) => Some(PathBuf::from(dir)),
+        None => std::env::home_dir().map(|home| home.join(".config")),
+    };
+    Ok(config_home.map(|dir| dir.join("git/ignore")))
+}

@@ -1,0 +1,117 @@
+//! The format of what is stored, and reading what earlier releases wrote.
+//!
+//! A record is upgraded as it is read, and so takes the new format when it is next saved. Nothing
+//! is rewritten in bulk, and a runner of the old release that is still at work does no harm.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Result, WrapErr};
+use crate::files;
+
+pub(super) const FORMAT: u32 = 2;
+
+/// Reads a job's record or a journal entry, of any released format.
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = files::read(path)? else {
+        return Ok(None);
+    };
+    if let Ok(current) = serde_json::from_slice(&bytes) {
+        return Ok(Some(current));
+    }
+    let damaged = || format!("'{}' is damaged", path.display());
+    let mut stored: Value = serde_json::from_slice(&bytes).wrap_err_with(damaged)?;
+    upgrade_from_1(&mut stored);
+    serde_json::from_value(stored)
+        .map(Some)
+        .wrap_err_with(damaged)
+}
+
+fn upgrade_from_1(stored: &mut Value) {
+    match stored {
+        Value::Object(job) if job.contains_key("standing") => upgrade_job(job),
+        Value::Object(entry) if entry.contains_key("advance") => {
+            let mut landing = entry["advance"].clone();
+            upgrade_from_1(&mut landing);
+            if let (Some(landing), Some(spares)) = (landing.as_object_mut(), entry.get("spares")) {
+                landing.insert("spares".to_owned(), spares.clone());
+            }
+            *stored = json!({ "landing": landing });
+        }
+        Value::Object(fields) => fields.values_mut().for_each(upgrade_from_1),
+        Value::Array(items) => items.iter_mut().for_each(upgrade_from_1),
+        _ => {}
+    }
+}
+
+/// Format 1 had the parts of a job's state among its other fields.
+fn upgrade_job(job: &mut Map<String, Value>) {
+    let old = Value::Object(job.clone());
+    let standing = &old["standing"];
+    let block = &standing["blocked"];
+    let (phase, progress) = if standing["underway"].is_object() {
+        (
+            json!({ "underway": step(&standing["underway"]) }),
+            &standing["underway"],
+        )
+    } else if block.is_object() {
+        let resume = step(&block["resume"]);
+        let block =
+            json!({ "reason": block["reason"], "detail": block["detail"], "resume": resume });
+        (json!({ "blocked": block }), &standing["blocked"]["resume"])
+    } else if standing["passed"].is_object() {
+        (json!({ "ready": standing["passed"] }), &Value::Null)
+    } else {
+        (json!("open"), &Value::Null)
+    };
+    let state = json!({
+        "phase": phase,
+        "rounds": progress["round"].as_u64().unwrap_or(0),
+        "findings": old["brief"]["findings"],
+        "checked": old["checked"],
+        "reviewed": old["reviewed"],
+        "inspection": inspection(progress),
+        "left": progress["left"],
+        "landed": old["landed"],
+        "archived": old["archived"],
+        "end": end(&old["end"]),
+    });
+    job.insert("state".to_owned(), state);
+    job.insert("git_dir_name".to_owned(), old["admin"].clone());
+}
+
+fn step(progress: &Value) -> Value {
+    match (progress["step"].as_str(), &progress["judged"]) {
+        (Some("code"), _) => json!("code"),
+        (Some(name @ ("checks" | "review" | "verify")), commit @ Value::String(_)) => {
+            json!({ name: { "commit": commit } })
+        }
+        _ => json!("commit"),
+    }
+}
+
+fn inspection(progress: &Value) -> Value {
+    if progress["judging"] != true || progress["judged"].is_null() {
+        return Value::Null;
+    }
+    let stage = if progress["step"] == "checks" {
+        "check"
+    } else {
+        "review"
+    };
+    json!({ "stage": stage, "commit": progress["judged"] })
+}
+
+fn end(old: &Value) -> Value {
+    if old.is_null() {
+        return Value::Null;
+    }
+    let how = if old["dropped"] == true {
+        "dropped"
+    } else {
+        "cleaned_up"
+    };
+    json!({ "at": old["at"], "how": how, "tip": old["tip"] })
+}

@@ -1,0 +1,67 @@
+//! The words for steps, stages and reasons, as the command line, the environment and JSON have them.
+
+use serde::{Deserialize, Serialize};
+
+/// A step of a run, as `--from` and the field `stage` name it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum StepName {
+    Code,
+    Commit,
+    #[value(alias = "check")]
+    Checks,
+    Review,
+    Verify,
+}
+
+/// The values of `GIT_AGENT_STAGE`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Setup,
+    Code,
+    Check,
+    Review,
+    Verify,
+    Teardown,
+    Command,
+}
+
+impl Stage {
+    pub fn has_agent(self) -> bool {
+        matches!(self, Self::Code | Self::Review | Self::Verify)
+    }
+}
+
+/// Why a job is blocked.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Question,
+    NoChange,
+    Checks,
+    Review,
+    Conflict,
+    Timeout,
+    Limit,
+    Budget,
+    Agent,
+    Setup,
+    Dependency,
+    /// git-agent itself failed, or git or the disk did while working for it.
+    Internal,
+}
+
+/// Has an enum's variants display as the words that JSON has for them.
+macro_rules! display_as_serialized {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_serialized;
+
+display_as_serialized!(StepName, Stage, Reason);

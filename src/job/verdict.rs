@@ -1,0 +1,37 @@
+//! How an attempt to land one job went.
+
+use super::{Finding, JobId};
+use crate::error::Report;
+use crate::git::Oid;
+
+pub enum Verdict {
+    Landed {
+        commit: Oid,
+    },
+    /// There are no checks, or they were waived.
+    LandedUnchecked {
+        commit: Oid,
+    },
+    AlreadyLanded,
+    Conflict(Vec<String>),
+    /// The merged result fails the checks.
+    Failed(Vec<Finding>),
+    /// The base fails the checks without any job.
+    BaseBroken(Vec<Finding>),
+    /// A job that it depends on has not landed.
+    Waits(JobId),
+    /// A hook, a signer or `openspec` said no.
+    Rejected(Report),
+    /// Landing it would touch something of the user's, there is nothing to land, or git failed.
+    Refused(Report),
+    Interrupted,
+}
+
+impl Verdict {
+    pub fn has_landed(&self) -> bool {
+        matches!(
+            self,
+            Self::Landed { .. } | Self::LandedUnchecked { .. } | Self::AlreadyLanded
+        )
+    }
+}

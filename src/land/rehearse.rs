@@ -1,0 +1,96 @@
+//! `--dry-run`: the verdicts that can be foreseen from merges in memory. No ref or file changes.
+
+use std::collections::HashMap;
+
+use super::screen::{Screened, Target, Work};
+use super::{Candidate, Options, in_order};
+use crate::error::Result;
+use crate::git::{Base, Merge, Oid};
+use crate::job::{JobId, Project, Verdict};
+use crate::status;
+
+pub struct Rehearsed {
+    pub id: JobId,
+    pub target: String,
+    /// The base whose settings would rule its landing.
+    pub base: Base,
+    /// None if the job would go on to the checks.
+    pub verdict: Option<Verdict>,
+}
+
+pub fn rehearse(
+    project: &Project,
+    candidates: Vec<Candidate>,
+    options: &Options,
+) -> Result<Vec<Rehearsed>> {
+    let mut candidates = in_order(candidates);
+    for candidate in &mut candidates {
+        imagine_leftovers_committed(project, candidate)?;
+    }
+    let mut rehearsal = Rehearsal {
+        project,
+        options,
+        heads: HashMap::new(),
+        merged: Vec::new(),
+    };
+    let mut plan = Vec::new();
+    for candidate in &candidates {
+        plan.push(Rehearsed {
+            id: candidate.job.id.clone(),
+            target: candidate.target.clone(),
+            base: candidate.base(),
+            verdict: rehearsal.try_next(candidate)?,
+        });
+    }
+    Ok(plan)
+}
+
+fn imagine_leftovers_committed(project: &Project, candidate: &mut Candidate) -> Result<()> {
+    let repo = &project.repo;
+    if let Some(worktree) = &candidate.worktree
+        && worktree.is_dirty(repo)?
+    {
+        let files = worktree.snapshot(repo)?.files;
+        candidate.tip = repo.internal_commit(&files, &[&candidate.tip], "leftovers")?;
+    }
+    Ok(())
+}
+
+struct Rehearsal<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    /// Where each branch would be by now.
+    heads: HashMap<String, Oid>,
+    merged: Vec<&'a Candidate<'a>>,
+}
+
+impl<'a> Rehearsal<'a> {
+    fn try_next(&mut self, candidate: &'a Candidate) -> Result<Option<Verdict>> {
+        let repo = &self.project.repo;
+        let target = Target::of(self.project, candidate)?;
+        let work = match target.screen(candidate, self.options)? {
+            Screened::Settled(verdict) => return Ok(Some(verdict)),
+            Screened::Needs(work) => work,
+        };
+        if let Some(id) = candidate.missing_dependency(&target.surveyor, &self.merged)? {
+            return Ok(Some(Verdict::Waits(id)));
+        }
+        if work == Work::ArchiveOnly {
+            return Ok(None);
+        }
+        let tip = &candidate.tip;
+        let head = self
+            .heads
+            .entry(candidate.target.clone())
+            .or_insert(target.start);
+        let foundations = target.surveyor.foundations(&candidate.job, tip, head)?;
+        match repo.merge(&status::bridge(repo, head, tip, &foundations)?, tip)? {
+            Merge::Conflict { paths } => Ok(Some(Verdict::Conflict(paths))),
+            Merge::Clean { tree } => {
+                *head = repo.internal_commit(&tree, &[head, tip], "rehearsal")?;
+                self.merged.push(candidate);
+                Ok(None)
+            }
+        }
+    }
+}

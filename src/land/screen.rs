@@ -1,0 +1,102 @@
+//! What can be said of a candidate before anything is merged.
+
+use std::path::PathBuf;
+
+use super::{Candidate, Options};
+use crate::error::{Report, Result, refusal};
+use crate::git::{Base, Oid, Repo};
+use crate::job::{Project, Verdict};
+use crate::openspec;
+use crate::status::Surveyor;
+use crate::workspace::Checkout;
+
+/// The branch that jobs land in, as it is at one moment.
+pub(super) struct Target<'a> {
+    pub surveyor: Surveyor<'a>,
+    /// None if the local branch is yet to be made.
+    pub tip: Option<Oid>,
+    /// The commit that the landing builds on.
+    pub start: Oid,
+    checkout: Option<Checkout<'a>>,
+}
+
+/// What landing a candidate takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Work {
+    Merge,
+    /// It has landed before, and only has its OpenSpec change to archive.
+    ArchiveOnly,
+}
+
+pub(super) enum Screened {
+    Needs(Work),
+    Settled(Verdict),
+}
+
+impl<'a> Target<'a> {
+    pub fn of(project: &'a Project, candidate: &Candidate) -> Result<Self> {
+        let repo = &project.repo;
+        let tip = repo.branch_tip(&candidate.target)?;
+        Ok(Self {
+            surveyor: Surveyor::new(project),
+            start: candidate.starting_point(repo, tip.as_ref())?,
+            tip,
+            checkout: Checkout::of(repo, &candidate.target)?,
+        })
+    }
+
+    pub fn screen(&self, candidate: &Candidate, options: &Options) -> Result<Screened> {
+        let repo = &self.surveyor.project.repo;
+        let job = &candidate.job;
+        if job.is_finished() || self.surveyor.is_in(job, &candidate.tip, &self.start)? {
+            if candidate.archives_change && openspec::is_in(repo, &self.start, &job.id)? {
+                return Ok(Screened::Needs(Work::ArchiveOnly));
+            }
+            return Ok(Screened::Settled(Verdict::AlreadyLanded));
+        }
+        match self.objection(candidate, options)? {
+            Some(why) => Ok(Screened::Settled(Verdict::Refused(why))),
+            None => Ok(Screened::Needs(Work::Merge)),
+        }
+    }
+
+    fn objection(&self, candidate: &Candidate, options: &Options) -> Result<Option<Report>> {
+        let Candidate {
+            job, target, tip, ..
+        } = candidate;
+        let facts = self.surveyor.facts_against(job, tip, &self.start)?;
+        if facts.fork.is_none() {
+            return Ok(Some(refusal!(
+                "it has no history in common with '{target}'"
+            )));
+        }
+        if facts.paths.is_empty() {
+            return Ok(Some(refusal!(
+                "it has no changes to land";
+                "'git agent drop {}' discards it", job.id
+            )));
+        }
+        if options.squash && self.lacks_upstream_of(&self.surveyor.project.repo, candidate)? {
+            return Ok(Some(refusal!(
+                "a squash would take in commits of '{}' that '{target}' lacks", job.base;
+                "bring '{target}' up to date first"
+            )));
+        }
+        let Some(checkout) = &self.checkout else {
+            return Ok(None);
+        };
+        let paths: Vec<_> = facts.paths.iter().map(PathBuf::from).collect();
+        Ok(checkout.check(std::slice::from_ref(job), &paths).err())
+    }
+
+    /// Whether the job has commits of its remote base that the landing doesn't build on.
+    fn lacks_upstream_of(&self, repo: &Repo, candidate: &Candidate) -> Result<bool> {
+        let base @ Base::Remote { .. } = candidate.base() else {
+            return Ok(false);
+        };
+        match repo.merge_base(&candidate.tip, &base.require_tip(repo)?)? {
+            Some(shared) => Ok(!repo.contains(&self.start, &shared)?),
+            None => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! `add`: making jobs, and provisioning them.
+
+use std::path::PathBuf;
+
+use super::{Each, require_unnested};
+use crate::error::Result;
+use crate::job::{Brief, Chore, Claim, Dependency, Event, Job, JobId, Project};
+use crate::workspace::{self, Blueprint};
+use crate::{agents, gate, openspec, process, schedule};
+
+pub struct AddRequest {
+    pub ids: Vec<JobId>,
+    pub task: Option<String>,
+    pub origin: Origin,
+}
+
+/// How a new job starts.
+#[derive(Clone, Default)]
+pub struct Origin {
+    pub base: Option<String>,
+    pub after: Vec<JobId>,
+    pub agent: Option<String>,
+}
+
+/// If its setup failed, the job is there all the same, and blocked.
+pub struct Added {
+    pub job: Job,
+    pub path: PathBuf,
+}
+
+pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
+    require_unnested(project)?;
+    let after = schedule::link(project, &request.ids, &request.origin.after)?;
+    let blueprint = request.origin.blueprint(project, request.task, after)?;
+    let claims = workspace::claim_all(project, &request.ids)?;
+    let mut drafts = Vec::new();
+    for claim in &claims {
+        let draft = blueprint.draft(project, &claim.id)?;
+        Blueprint::check(project, &draft)?;
+        drafts.push((claim, draft));
+    }
+    let added = Each::of(process::in_parallel(drafts, |(claim, draft)| {
+        add_one(project, claim, draft)
+    }))?;
+    warn_of_shared_requirements(project, added.done.iter().map(|added| &added.job))?;
+    Ok(added)
+}
+
+fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
+    let mut job = workspace::create(project, claim, draft)?;
+    gate::provision_job(project, claim, &mut job)?;
+    let path = project.require_worktree(&job)?.root().to_owned();
+    Ok(Added { job, path })
+}
+
+impl Origin {
+    pub(super) fn blueprint(
+        &self,
+        project: &Project,
+        task: Option<String>,
+        after: Vec<Dependency>,
+    ) -> Result<Blueprint> {
+        let base = project.base(self.base.as_deref())?;
+        if let Some(name) = &self.agent {
+            agents::check_known(&*project.settings(&base)?, name)?;
+        }
+        let brief = Brief {
+            task,
+            agent: self.agent.clone(),
+            ..Brief::default()
+        };
+        Blueprint::new(project, base, brief, after)
+    }
+}
+
+/// OpenSpec archives both of two changes to one requirement, and the later silently wins.
+pub(super) fn warn_of_shared_requirements<'a>(
+    project: &Project,
+    jobs: impl IntoIterator<Item = &'a Job>,
+) -> Result<()> {
+    let at_hand: Vec<_> = jobs
+        .into_iter()
+        .filter(|job| job.brief.openspec)
+        .map(|job| &job.id)
+        .collect();
+    if at_hand.is_empty() {
+        return Ok(());
+    }
+    let mut changes = Vec::new();
+    for job in project.store.all_live()?.jobs {
+        let Some(worktree) = project.worktree_of(&job)? else {
+            continue;
+        };
+        let touched = openspec::touched_requirements(worktree.root(), &job.id);
+        if let Some(touched) = project.tolerate(Chore::Survey(&job.id), touched) {
+            changes.push((job.id, touched));
+        }
+    }
+    for (position, (other, theirs)) in changes.iter().enumerate() {
+        for (one, ours) in &changes[..position] {
+            if !at_hand.contains(&one) && !at_hand.contains(&other) {
+                continue;
+            }
+            for requirement in ours.intersection(theirs) {
+                project.emit(Event::SharedRequirement {
+                    one,
+                    other,
+                    requirement,
+                });
+            }
+        }
+    }
+    Ok(())
+}

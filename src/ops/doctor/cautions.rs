@@ -1,0 +1,105 @@
+//! What will get in the way, though nothing is damaged.
+
+use std::path::{Component, Path};
+
+use crate::agents::Roles;
+use crate::config::Settings;
+use crate::error::{Report, Result};
+use crate::files;
+use crate::git::Base;
+use crate::job::{Brief, JobId, Project};
+use crate::stage::guard;
+use crate::workspace::Blueprint;
+
+pub enum Caution {
+    /// What a command would be refused for.
+    Refused(Report),
+    Unguarded(&'static str),
+    NoChecks,
+    StrayBranch(String),
+    NodeLooksUp,
+    JestLooksDown,
+    CargoLooksUp,
+}
+
+pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
+    let base = project.base(None)?;
+    let settings = project.settings(&base)?;
+    let mut found = Vec::new();
+    if settings.sensitive.is_trusted(&project.repo)? {
+        found.extend(of_a_run(project, base, &settings)?);
+    } else {
+        found.push(Caution::Refused((*settings.sensitive).clone().into()));
+    }
+    found.extend(stray_branches(project)?);
+    if let Some(main) = &project.repo.location.main
+        && let Ok(dir) = settings.worktree_dir.get()
+        && main.join(dir).starts_with(&**main)
+        && !dir.components().any(|part| part == Component::ParentDir)
+    {
+        found.extend(of_nesting(main, &dir.to_string_lossy())?);
+    }
+    Ok(found)
+}
+
+fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Caution>> {
+    let mut found = Vec::new();
+    if let Err(why) = Blueprint::new(project, base, Brief::default(), Vec::new()) {
+        found.push(Caution::Refused(why));
+    }
+    if let Err(why) = project.repo.require_identity() {
+        found.push(Caution::Refused(why));
+    }
+    if let Err(why) = require_code_agent(project, settings) {
+        found.push(Caution::Refused(why));
+    }
+    match guard::absence(settings) {
+        Ok(None) => {}
+        Ok(Some(why)) => found.push(Caution::Unguarded(why)),
+        Err(why) => found.push(Caution::Refused(why)),
+    }
+    if settings.checks.get()?.is_empty() {
+        found.push(Caution::NoChecks);
+    }
+    Ok(found)
+}
+
+fn require_code_agent(project: &Project, settings: &Settings) -> Result<()> {
+    Roles::new(settings, project.repo.home(), None)?.require_code()?;
+    Ok(())
+}
+
+fn stray_branches(project: &Project) -> Result<Vec<Caution>> {
+    let live = project.store.live_ids()?;
+    let mut found = Vec::new();
+    for name in project.repo.refs_under("refs/heads/agent/")? {
+        let branch = name.trim_start_matches("refs/heads/");
+        if JobId::of_branch(branch).is_none_or(|id| !live.contains(&id)) {
+            found.push(Caution::StrayBranch(branch.to_owned()));
+        }
+    }
+    Ok(found)
+}
+
+/// The tools that trip over worktrees in the folder `dir` of the main checkout.
+fn of_nesting(main: &Path, dir: &str) -> Result<Vec<Caution>> {
+    let read = |name: &str| files::read_line(&main.join(name)).map(Option::unwrap_or_default);
+    let package = read("package.json")?;
+    let mut jest_config = String::new();
+    for extension in ["js", "cjs", "mjs", "ts", "json"] {
+        jest_config += &read(&format!("jest.config.{extension}"))?;
+    }
+    let uses_jest = !jest_config.is_empty() || package.contains("jest");
+
+    let mut found = Vec::new();
+    if !package.is_empty() {
+        found.push(Caution::NodeLooksUp);
+    }
+    if uses_jest && !jest_config.contains(dir) && !package.contains(dir) {
+        found.push(Caution::JestLooksDown);
+    }
+    if read("Cargo.toml")?.contains("[workspace") || main.join(".cargo/config.toml").exists() {
+        found.push(Caution::CargoLooksUp);
+    }
+    Ok(found)
+}

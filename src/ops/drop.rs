@@ -1,0 +1,40 @@
+//! `drop`: discarding jobs, after saving their work.
+
+use super::{Each, after_removal, require_all_live, require_unnested};
+use crate::error::Result;
+use crate::job::{Chore, IfRunning, Job, JobId, Project, Removal};
+use crate::{process, workspace};
+
+/// A dropped job, and what was saved of it beside its worktree.
+pub struct Dropped {
+    pub id: JobId,
+    pub commits: u32,
+    pub had_uncommitted_changes: bool,
+}
+
+pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
+    require_unnested(project)?;
+    require_all_live(project, ids)?;
+    let results = process::in_parallel(ids.iter().collect(), |id| drop_one(project, id));
+    after_removal(project);
+    Each::of(results)
+}
+
+fn drop_one(project: &Project, id: &JobId) -> Result<Dropped> {
+    let claim = workspace::claim(project, id, IfRunning::Stop)?;
+    let removed = workspace::remove(project, &claim, Removal::Dropped)?;
+    let commits = project.tolerate(Chore::Survey(id), own_commits(project, &removed.job));
+    Ok(Dropped {
+        id: id.clone(),
+        commits: commits.unwrap_or(0),
+        had_uncommitted_changes: removed.had_uncommitted_changes,
+    })
+}
+
+fn own_commits(project: &Project, job: &Job) -> Result<u32> {
+    let repo = &project.repo;
+    match (job.last_commit(repo)?, job.base.tip(repo)?) {
+        (Some(tip), Some(base)) if tip != job.start => repo.commits_ahead(&tip, &base),
+        _ => Ok(0),
+    }
+}

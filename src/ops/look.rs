@@ -1,0 +1,73 @@
+//! The verbs that only read: `list`, `show`, `next` and `logs`.
+
+use std::path::PathBuf;
+
+use crate::error::{Result, refuse};
+use crate::job::{Job, JobId, Project};
+use crate::memory::{self, Kind, Note};
+use crate::status::{self, Status};
+
+pub struct ListRequest {
+    pub finished_too: bool,
+    /// Reads records and refs only.
+    pub quick: bool,
+}
+
+/// In the order of their ids.
+pub fn list(project: &Project, request: &ListRequest) -> Result<Vec<Status>> {
+    let mut jobs = project.readable(project.store.all_live()?);
+    if request.finished_too {
+        jobs.extend(project.readable(project.store.all_finished()?));
+    }
+    jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
+    if request.quick {
+        return Ok(status::survey_quickly(project, jobs));
+    }
+    Ok(status::survey(project, jobs))
+}
+
+/// The job that was named, or else the one whose worktree this is.
+pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
+    if let Some(id) = id {
+        return project.store.require_any(id);
+    }
+    match project.job_here()? {
+        Some(job) => Ok(job),
+        None => refuse!(
+            "no job was named, and this is not a job's worktree";
+            "'git agent list' shows the jobs"
+        ),
+    }
+}
+
+/// The job's status, with its conflicts with the other live jobs.
+pub fn show(project: &Project, job: Job) -> Result<Status> {
+    let mut jobs = Vec::new();
+    if !job.is_finished() {
+        jobs = project.store.all_live()?.jobs;
+        jobs.retain(|other| other.id != job.id);
+    }
+    jobs.insert(0, job);
+    Ok(status::survey(project, jobs).swap_remove(0))
+}
+
+/// All that may need a person.
+pub struct Morning {
+    pub jobs: Vec<Status>,
+    pub findings: Vec<Note>,
+}
+
+pub fn next(project: &Project) -> Result<Morning> {
+    let jobs = status::survey(project, project.readable(project.store.all_live()?));
+    let mut findings = memory::list(project)?;
+    findings.retain(|note| note.kind == Kind::Finding);
+    Ok(Morning { jobs, findings })
+}
+
+/// A job's log, or else the log of the last merge's checks.
+pub fn log_file(project: &Project, job: Option<&Job>) -> PathBuf {
+    match job {
+        Some(job) => project.store.dir_of(job).join("log"),
+        None => project.store.path("landing/log"),
+    }
+}

@@ -1,0 +1,43 @@
+//! `push`: checking jobs and pushing their branches.
+
+use super::{require_all_live, require_unnested};
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::job::{Job, JobId, Project};
+use crate::land::{self, Candidate, Delivery};
+use crate::{forge, workspace};
+
+pub struct PushRequest {
+    pub ids: Vec<JobId>,
+    pub options: land::Options,
+    pub pull_request: bool,
+}
+
+pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<Delivery>)>> {
+    require_unnested(project)?;
+    require_all_live(project, &request.ids)?;
+    let claims = workspace::claim_all(project, &request.ids)?;
+    let mut candidates = Vec::new();
+    for claim in &claims {
+        let candidate = Candidate::new(project, claim, &request.options)?;
+        land::remote_for(project, &candidate.job)?;
+        candidates.push(candidate);
+    }
+    if request.pull_request {
+        forge::require_program()?;
+    }
+    project.repo.require_identity()?;
+
+    Cancel::on_signals()?;
+    let mut outcomes = Vec::new();
+    for mut candidate in candidates {
+        let delivery = land::push(
+            project,
+            &mut candidate,
+            &request.options,
+            request.pull_request,
+        );
+        outcomes.push((candidate.job, delivery));
+    }
+    Ok(outcomes)
+}

@@ -1,0 +1,27 @@
+//! `restore`: bringing back a finished job as it was.
+
+use std::path::PathBuf;
+
+use super::require_unnested;
+use crate::error::Result;
+use crate::job::{Chore, IfRunning, Job, JobId, Project};
+use crate::{gate, workspace};
+
+pub struct Restored {
+    pub job: Job,
+    pub path: PathBuf,
+}
+
+pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
+    require_unnested(project)?;
+    project.store.require_any(id)?;
+    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
+    let mut job = workspace::restore(project, &claim)?;
+    // The work is back, which is what was asked for. The next run provisions it if this can't.
+    project.tolerate(
+        Chore::Provision(id),
+        gate::provision_job(project, &claim, &mut job),
+    );
+    let path = project.require_worktree(&job)?.root().to_owned();
+    Ok(Restored { job, path })
+}

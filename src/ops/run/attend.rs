@@ -1,0 +1,101 @@
+//! `run -i` and `run <id> -- <command>`: a person at work in a job, with no stages or guard.
+
+use std::ffi::OsString;
+
+use super::draft::{self, Draft, Instructions};
+use crate::agents::{Agent, Roles};
+use crate::error::Result;
+use crate::job::{Event, Job, JobId, Presence, Project};
+use crate::ops::{Origin, require_unnested};
+use crate::run::prompt;
+use crate::text::KIB;
+use crate::{files, gate, stage};
+
+/// Linux takes no argument longer than 128 KiB.
+const ARGUMENT_LIMIT: usize = 100 * KIB;
+
+pub struct AttendRequest {
+    pub id: JobId,
+    pub text: Option<String>,
+    pub origin: Origin,
+    pub program: Program,
+}
+
+pub enum Program {
+    /// The job's code agent.
+    Agent,
+    Command(Vec<OsString>),
+}
+
+/// Returns the program's exit code.
+pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
+    require_unnested(project)?;
+    match &request.program {
+        Program::Command(argv) => run_command(project, request, argv),
+        Program::Agent => open_agent(project, request),
+    }
+}
+
+fn run_command(project: &Project, request: &AttendRequest, argv: &[OsString]) -> Result<u8> {
+    let job = match project.store.live(&request.id)? {
+        // With nothing to tell it, there is no need for its claim, so the job may be running.
+        Some(job) if request.text.is_none() => job,
+        _ => save_and_provision(project, draft(project, request)?)?,
+    };
+    if Presence::Held.is_there(&project.store, &job.id)? {
+        project.emit(Event::VisitingRun(&job.id));
+    }
+    stage::attend(project, &job, argv, None)
+}
+
+fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
+    let draft = draft(project, request)?;
+    let agent = code_agent(project, &draft.job, &request.origin)?;
+    let job = save_and_provision(project, draft)?;
+
+    let file = project.store.live_dir(&job.id).join("task.md");
+    let task = if job.brief.has_task() {
+        prompt::task(&job)
+    } else {
+        String::new()
+    };
+    files::write(&file, &task)?;
+    let argv = if task.is_empty() {
+        agent.interactive(None)
+    } else if task.len() > ARGUMENT_LIMIT {
+        agent.interactive(Some(&format!("Your task is in {}", file.display())))
+    } else {
+        agent.interactive(Some(&task))
+    };
+    stage::attend(project, &job, &argv, Some(&file))
+}
+
+fn code_agent(project: &Project, job: &Job, origin: &Origin) -> Result<Agent> {
+    let chosen = origin.agent.as_deref().or(job.brief.agent.as_deref());
+    let roles = Roles::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?;
+    roles.require_code().cloned()
+}
+
+fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {
+    let instructions = Instructions {
+        text: request.text.clone(),
+        origin: &request.origin,
+        from: None,
+        needs_task: matches!(request.program, Program::Agent),
+    };
+    let ids = std::slice::from_ref(&request.id);
+    Ok(draft::draft(project, ids, &instructions)?.remove(0))
+}
+
+/// It lets go of the claim, so that the person's session holds up no other command.
+fn save_and_provision(project: &Project, draft: Draft) -> Result<Job> {
+    let Draft {
+        claim,
+        mut job,
+        is_new,
+    } = draft.save(project)?;
+    if is_new {
+        gate::provision_job(project, &claim, &mut job)?;
+    }
+    Ok(job)
+}

@@ -1,0 +1,101 @@
+//! `--detach`: the jobs are prepared in the foreground, where refusals can be seen, and then a
+//! second process takes them over in a session of its own.
+//!
+//! That runner reads its [`Orders`] from standard input, and answers with a [`Reply`] on standard
+//! output. Whatever else it has to say goes to `runner.log`.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use super::{Orders, hold, work_through};
+use crate::error::{self, AtPath, Refusal, Result, refuse};
+use crate::job::Project;
+use crate::run::Plan;
+use crate::schedule::Entry;
+use crate::status::Status;
+use crate::text::MIB;
+use crate::{git, process, workspace};
+
+/// The hidden command that makes this program a runner in the background.
+pub const RUNNER_COMMAND: &str = "__run";
+
+/// A longer log is emptied when the next runner starts.
+const LOG_LIMIT: u64 = MIB as u64;
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Holding,
+    Refused {
+        message: String,
+        hint: Option<String>,
+    },
+}
+
+/// Returns once the runner holds the jobs.
+pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
+    let log_path = project.store.path("runner.log");
+    let log = File::options()
+        .append(true)
+        .create(true)
+        .open(&log_path)
+        .at(&log_path)?;
+    if log.metadata()?.len() > LOG_LIMIT {
+        log.set_len(0)?;
+    }
+    let (replies, reply_writer) = std::io::pipe()?;
+    // The worktree that the user stands in may be gone by morning.
+    let _runner = git::environment()
+        .apply(&process::myself([RUNNER_COMMAND])?)
+        .dir(project.repo.home())
+        .stdin_bytes(serde_json::to_vec(orders)?)
+        .stdout_file(reply_writer)
+        .stderr_file(log)
+        .start()?;
+    let mut reply = String::new();
+    BufReader::new(replies).read_line(&mut reply)?;
+    match serde_json::from_str(&reply) {
+        Ok(Reply::Holding) => Ok(()),
+        Ok(Reply::Refused { message, hint }) => Err(Refusal::report(message, hint)),
+        Err(_) => {
+            refuse!("the runner ended before it began"; "'{}' may say why", log_path.display())
+        }
+    }
+}
+
+/// The runner's side. It returns when the run has ended.
+pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
+    process::leave_terminal();
+    let orders: Orders = serde_json::from_reader(std::io::stdin())?;
+    let entries = take_over(project, &orders);
+    let reply = match &entries {
+        Ok(_) => Reply::Holding,
+        Err(error) => Reply::Refused {
+            message: format!("{error:#}"),
+            hint: error::hint_of(error).map(String::from),
+        },
+    };
+    // The run goes on even if the first process is gone.
+    let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&reply)?);
+    rustix::stdio::dup2_stdout(std::io::stderr())?;
+    work_through(project, entries?, orders.schedule)
+}
+
+fn take_over(project: &Project, orders: &Orders) -> Result<Vec<Entry>> {
+    let mut planned = Vec::new();
+    for claim in workspace::claim_all(project, &orders.ids)? {
+        let job = project.store.require_live(&claim.id)?;
+        let plan = Plan::new(project, &job, &orders.run)?;
+        planned.push((
+            Draft {
+                claim,
+                job,
+                is_new: false,
+            },
+            plan,
+        ));
+    }
+    hold(project, planned, orders.schedule)
+}

@@ -1,0 +1,131 @@
+//! Working out what `run` was asked for, so that every job is validated before any is touched.
+
+use crate::error::{Report, Result, refusal, refuse};
+use crate::job::{Claim, Dependency, Job, JobId, Project, StepName, TASK_LIMIT};
+use crate::ops::Origin;
+use crate::text::{self, KIB};
+use crate::workspace::{self, Blueprint};
+use crate::{openspec, schedule};
+
+/// What the user has said about the jobs.
+pub(super) struct Instructions<'a> {
+    pub text: Option<String>,
+    pub origin: &'a Origin,
+    pub from: Option<StepName>,
+    /// Whether a job that doesn't exist is made only if it would have a task.
+    pub needs_task: bool,
+}
+
+/// A claimed job with what it has been told, which isn't saved yet.
+pub(super) struct Draft {
+    pub claim: Claim,
+    pub job: Job,
+    pub is_new: bool,
+}
+
+/// Claims the jobs and works out what each would be. It changes nothing.
+pub(super) fn draft(
+    project: &Project,
+    ids: &[JobId],
+    instructions: &Instructions,
+) -> Result<Vec<Draft>> {
+    let origin = instructions.origin;
+    let after = schedule::link(project, ids, &origin.after)?;
+    let mut blueprint = None;
+    let mut drafts = Vec::new();
+    for claim in workspace::claim_all(project, ids)? {
+        if let Some(mut job) = project.store.live(&claim.id)? {
+            instruct(project, &mut job, instructions, &after)?;
+            drafts.push(Draft {
+                claim,
+                job,
+                is_new: false,
+            });
+            continue;
+        }
+        let blueprint = match &blueprint {
+            Some(made) => made,
+            None => blueprint.insert(origin.blueprint(
+                project,
+                instructions.text.clone(),
+                after.clone(),
+            )?),
+        };
+        let job = blueprint.draft(project, &claim.id)?;
+        if instructions.needs_task && !job.brief.has_task() {
+            return Err(no_such_job(project, &claim.id)?);
+        }
+        Blueprint::check(project, &job)?;
+        drafts.push(Draft {
+            claim,
+            job,
+            is_new: true,
+        });
+    }
+    Ok(drafts)
+}
+
+fn instruct(
+    project: &Project,
+    job: &mut Job,
+    instructions: &Instructions,
+    after: &[Dependency],
+) -> Result<()> {
+    let worktree = project.require_worktree(job)?;
+    if let Some(name) = &instructions.origin.base
+        && project.base(Some(name))? != job.base
+    {
+        refuse!(
+            "job '{}' already has the base '{}'", job.id, job.base;
+            "to land it elsewhere, use 'merge --into <branch>'"
+        );
+    }
+    job.brief.openspec |= openspec::exists(worktree.root(), &job.id);
+    for dependency in after {
+        job.after.retain(|old| old.id != dependency.id);
+        job.after.push(dependency.clone());
+    }
+    let Some(text) = &instructions.text else {
+        return Ok(());
+    };
+    if job.brief.has_task() && instructions.from > Some(StepName::Code) {
+        refuse!(
+            "a follow-up is for the code stage, and --from skips that";
+            "leave out one or the other"
+        );
+    }
+    job.tell(text.clone());
+    if job.brief.size() > TASK_LIMIT {
+        refuse!(
+            "the task of job '{}' and its follow-ups would pass the limit of {} KiB",
+            job.id,
+            TASK_LIMIT / KIB
+        );
+    }
+    Ok(())
+}
+
+impl Draft {
+    /// Makes the job, or saves what it has been told.
+    pub fn save(mut self, project: &Project) -> Result<Self> {
+        if self.is_new {
+            self.job = workspace::create(project, &self.claim, self.job)?;
+        } else {
+            workspace::refresh_proposal(project, &mut self.job)?;
+            project.store.save(&self.job)?;
+        }
+        Ok(self)
+    }
+}
+
+fn no_such_job(project: &Project, id: &JobId) -> Result<Report> {
+    if project.store.newest(id)?.is_some() {
+        return Ok(refusal!("job '{id}' is finished"; "'git agent restore {id}' brings it back"));
+    }
+    let mut hint = format!("to create it, give it a task: git agent run {id} -m '<task>'");
+    let ids = project.store.live_ids()?;
+    if let Some(meant) = text::nearest(id.as_str(), ids.iter().map(JobId::as_str)) {
+        hint = format!("did you mean '{meant}'?\n{hint}");
+    }
+    Ok(refusal!("there is no job '{id}'"; "{hint}"))
+}

@@ -1,0 +1,58 @@
+//! Which jobs `run --all` takes.
+
+use crate::error::Result;
+use crate::job::{Event, Job, JobId, Obstacle, Presence, Project, Reason};
+use crate::status::{self, State, Status};
+use crate::{schedule, workspace};
+
+pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
+    let jobs = project.readable(project.store.all_live()?);
+    let mut ids = Vec::new();
+    for status in status::survey(project, jobs) {
+        if !can_go_on(&status, options) {
+            continue;
+        }
+        match obstacle(project, &status)? {
+            Some(obstacle) => project.emit(Event::PassedOver(&status.id, obstacle)),
+            None => ids.push(status.id),
+        }
+    }
+    Ok(ids)
+}
+
+fn can_go_on(status: &Status, options: schedule::Options) -> bool {
+    let has_task = status.job.brief.has_task();
+    match status.state {
+        State::Open | State::Interrupted => has_task,
+        State::Blocked => {
+            has_task && matches!(status.reason, Some(Reason::Limit | Reason::Dependency))
+        }
+        State::Ready => options.merge,
+        _ => false,
+    }
+}
+
+fn obstacle(project: &Project, status: &Status) -> Result<Option<Obstacle>> {
+    Ok(if status.path.is_none() {
+        Some(Obstacle::NoWorktree)
+    } else if Presence::Visited.is_there(&project.store, &status.id)? {
+        Some(Obstacle::InUse)
+    } else if status.on_branch == Some(false) {
+        Some(Obstacle::OffBranch)
+    } else if status.dirty == Some(true) && !edits_are_the_runs(project, &status.job)? {
+        Some(Obstacle::Edited)
+    } else {
+        None
+    })
+}
+
+/// Whether the uncommitted edits in a job are its agent's, and no person's.
+fn edits_are_the_runs(project: &Project, job: &Job) -> Result<bool> {
+    let worktree = project.require_worktree(job)?;
+    if let Some(left) = job.state().left() {
+        return Ok(worktree.snapshot(&project.repo)?.files == *left);
+    }
+    // A runner that was killed had no chance to take note.
+    let was_cut_off = job.state().step().is_some() || job.state().inspection().is_some();
+    Ok(was_cut_off && !workspace::edited_since_last_stage(project, job, &worktree)?)
+}

@@ -1,0 +1,108 @@
+//! `init` and `trust`: setting a project up.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::require_unnested;
+use crate::config::{self, FILE, Sensitive};
+use crate::error::{Result, refuse};
+use crate::git::Base;
+use crate::job::{Project, SharedLock};
+use crate::{agents, files};
+
+/// Each slash command's name, what it is for, and what it runs.
+const SLASH_COMMANDS: [(&str, &str, &str); 3] = [
+    (
+        "dispatch",
+        "Hand an OpenSpec change to an agent, in a worktree of its own",
+        "run --detach",
+    ),
+    (
+        "merge",
+        "Land a job, if the merged result passes the checks",
+        "merge",
+    ),
+    (
+        "archive",
+        "Land a job and archive its OpenSpec change",
+        "archive",
+    ),
+];
+
+pub struct InitRequest {
+    pub slash_commands: bool,
+}
+
+pub struct Initialised {
+    /// The settings file comes first.
+    pub files: Vec<(String, Written)>,
+    pub has_agent: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Written {
+    New,
+    /// There was such a file, and it is as it was.
+    Kept,
+}
+
+pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
+    require_unnested(project)?;
+    let repo = &project.repo;
+    let Some(root) = repo
+        .location
+        .main
+        .as_deref()
+        .or(repo.location.here.as_deref())
+    else {
+        refuse!(
+            "there is no checkout here to write {FILE} in";
+            "run it in a worktree of the base"
+        );
+    };
+    let agent = agents::first_installed();
+    let settings = write_new(root, FILE, &config::starter(root, agent)?)?;
+    if settings == Written::New {
+        let base = Base::checked_out(repo, repo.common())?;
+        let _registry = project.lock(SharedLock::Registry)?;
+        config::sensitive_in(&root.join(FILE), &base, root)?.trust(repo)?;
+    }
+    let mut files = vec![(FILE.to_owned(), settings)];
+    if request.slash_commands {
+        for (name, purpose, command) in SLASH_COMMANDS {
+            let file = format!(".claude/commands/ithy-opsx/{name}.md");
+            let written = write_new(root, &file, &slash_command(purpose, command))?;
+            files.push((file, written));
+        }
+    }
+    Ok(Initialised {
+        files,
+        has_agent: agent.is_some(),
+    })
+}
+
+fn slash_command(purpose: &str, command: &str) -> String {
+    format!(
+        "---\ndescription: {purpose}\nargument-hint: <id>\nallowed-tools: Bash(git agent:*)\n---\n\n\
+         Run `git agent {command} $ARGUMENTS` and report what it prints.\n\
+         If it fails, pass on its error and hint. Do not do its work by hand.\n"
+    )
+}
+
+fn write_new(root: &Path, name: &str, content: &str) -> Result<Written> {
+    let path = root.join(name);
+    if files::occupied(&path) {
+        return Ok(Written::Kept);
+    }
+    files::write(&path, content)?;
+    Ok(Written::New)
+}
+
+/// Returns the settings that are trusted now.
+pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<Sensitive>> {
+    require_unnested(project)?;
+    let sensitive = project.settings(&project.base(base)?)?.sensitive.clone();
+    let _registry = project.lock(SharedLock::Registry)?;
+    sensitive.trust(&project.repo)?;
+    Ok(sensitive)
+}

@@ -1,0 +1,45 @@
+//! `stop`: ending runs, and keeping their work.
+
+use super::{Selection, require_all_live, require_unnested};
+use crate::error::Result;
+use crate::job::{Claim, IfRunning, JobId, Presence, Project, request_stop};
+
+pub struct Stopped {
+    pub stopped: Vec<JobId>,
+    /// The jobs that were named, and that no runner held.
+    pub idle: Vec<JobId>,
+}
+
+/// Returns when everything that the jobs' stages started has ended.
+pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
+    require_unnested(project)?;
+    let store = &project.store;
+    let ids = match jobs {
+        Selection::All => store.live_ids()?,
+        Selection::These(ids) => {
+            require_all_live(project, ids)?;
+            ids.clone()
+        }
+    };
+    let mut running = Vec::new();
+    let mut queued = Vec::new();
+    let mut idle = Vec::new();
+    for id in ids {
+        if Presence::Running.is_there(store, &id)? {
+            running.push(id);
+        } else if Presence::Held.is_there(store, &id)? {
+            queued.push(id);
+        } else if let Selection::These(_) = jobs {
+            idle.push(id);
+        }
+    }
+    // The queued ones first, so that none of them starts in the slot of one that has stopped.
+    let stopped = [queued, running].concat();
+    for id in &stopped {
+        request_stop(store, id)?;
+    }
+    for id in &stopped {
+        Claim::take(project, id, IfRunning::Stop)?;
+    }
+    Ok(Stopped { stopped, idle })
+}

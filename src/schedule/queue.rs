@@ -1,0 +1,250 @@
+//! Where each job of a run is, and the order in which they start and land.
+//!
+//! Nobody knows which files a job will change until it has, so a first try may always conflict.
+//! The order keeps that from happening twice:
+//!
+//! - A job that is sent back goes behind those that have yet to try.
+//! - It starts only when no other job on its way to landing changes one of its files.
+//! - If it is on its last round, ready jobs that change one of its files wait for it.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::dependencies;
+use super::entry::{Entry, Paths};
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::files::Lock;
+use crate::job::{JobId, Project, Wait};
+
+/// How long a ready job waits for others to share a run of the checks with, if nothing waits for it.
+const GATHERING: Duration = Duration::from_secs(2);
+
+pub(super) struct Queue {
+    waiting: Vec<Entry>,
+    at_work: HashMap<JobId, Away>,
+    ready: Vec<Entry>,
+    ready_since: Instant,
+    /// The batch that is landing.
+    landing: HashMap<JobId, Away>,
+}
+
+/// What the queue keeps of an entry that a worker has.
+struct Away {
+    serial: u32,
+    cancel: Cancel,
+    paths: Paths,
+    is_last_rework: bool,
+}
+
+impl Away {
+    fn of(entry: &Entry, cancel: &Cancel) -> Self {
+        Self {
+            serial: entry.job.serial,
+            cancel: cancel.clone(),
+            paths: entry.paths.clone(),
+            is_last_rework: entry.is_rework() && entry.is_on_last_round(),
+        }
+    }
+}
+
+impl Queue {
+    pub fn new(waiting: Vec<Entry>) -> Self {
+        Self {
+            waiting,
+            at_work: HashMap::new(),
+            ready: Vec::new(),
+            ready_since: Instant::now(),
+            landing: HashMap::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+            && self.at_work.is_empty()
+            && self.ready.is_empty()
+            && self.landing.is_empty()
+    }
+
+    pub fn put_first(&mut self, entry: Entry) {
+        self.waiting.insert(0, entry);
+    }
+
+    pub fn put_last(&mut self, entry: Entry) {
+        self.waiting.push(entry);
+    }
+
+    pub fn put_ready(&mut self, entry: Entry) {
+        if self.ready.is_empty() {
+            self.ready_since = Instant::now();
+        }
+        self.ready.push(entry);
+    }
+
+    pub fn work_has_ended(&mut self, entry: &Entry) {
+        self.at_work.remove(&entry.job.id);
+    }
+
+    pub fn landing_has_ended(&mut self) {
+        self.landing.clear();
+    }
+
+    fn away(&self) -> impl Iterator<Item = (&JobId, &Away)> {
+        self.at_work.iter().chain(&self.landing)
+    }
+
+    pub fn cancel_workers(&self) {
+        for (_, away) in self.away() {
+            away.cancel.request();
+        }
+    }
+
+    /// Cancels the workers that have one of these jobs, and returns the entries that are to leave.
+    pub fn heed_stops(&mut self, stopped: &[JobId]) -> Vec<Entry> {
+        for (id, away) in self.away() {
+            if stopped.contains(id) {
+                away.cancel.request();
+            }
+        }
+        let is_stopped =
+            |entry: &mut Entry| entry.cancel.is_requested() || stopped.contains(&entry.job.id);
+        let mut leaving: Vec<_> = self.waiting.extract_if(.., is_stopped).collect();
+        leaving.extend(self.ready.extract_if(.., is_stopped));
+        leaving
+    }
+
+    /// The waiting jobs that can start now, each with its slot. The others learn what they wait for.
+    pub fn take_startable(
+        &mut self,
+        project: &Project,
+        slots: Option<u32>,
+    ) -> Result<Vec<(Entry, Lock)>> {
+        let unfinished = self.unfinished();
+        let mut starting = Vec::new();
+        let mut slots_are_full = false;
+        for mut entry in std::mem::take(&mut self.waiting) {
+            let wait = self.obstacle(project, &entry, &unfinished)?;
+            if wait.is_none() && !slots_are_full {
+                if let Some(slot) = take_slot(project, slots.unwrap_or(entry.plan.settings.jobs))? {
+                    entry.wait = None;
+                    self.at_work
+                        .insert(entry.job.id.clone(), Away::of(&entry, &entry.cancel));
+                    starting.push((entry, slot));
+                    continue;
+                }
+                slots_are_full = true;
+            }
+            entry.wait_for(project, wait.unwrap_or(Wait::Slot));
+            self.waiting.push(entry);
+        }
+        Ok(starting)
+    }
+
+    /// The serial of each job that this runner still has.
+    fn unfinished(&self) -> HashMap<JobId, u32> {
+        let mut serials = HashMap::new();
+        for entry in self.waiting.iter().chain(&self.ready) {
+            serials.insert(entry.job.id.clone(), entry.job.serial);
+        }
+        for (id, away) in self.away() {
+            serials.insert(id.clone(), away.serial);
+        }
+        serials
+    }
+
+    /// What a job would wait for even with a slot free.
+    fn obstacle(
+        &self,
+        project: &Project,
+        entry: &Entry,
+        unfinished: &HashMap<JobId, u32>,
+    ) -> Result<Option<Wait>> {
+        if let Some(Wait::Limit(until)) = entry.wait
+            && until > Timestamp::now()
+        {
+            return Ok(Some(Wait::Limit(until)));
+        }
+        // Where jobs are to land, a dependency is unfinished until it has. So a dependant starts
+        // from a base that has it, and never from work that is then sent back.
+        let mut pending = Vec::new();
+        for dependency in &entry.job.after {
+            let is_pending = match unfinished.get(&dependency.id) {
+                Some(&serial) => serial == dependency.serial,
+                None => dependencies::is_held(project, dependency)?,
+            };
+            if is_pending {
+                pending.push(dependency.id.clone());
+            }
+        }
+        if !pending.is_empty() {
+            return Ok(Some(Wait::Dependencies(pending)));
+        }
+        if !entry.is_rework() {
+            return Ok(None);
+        }
+        Ok(self.rival_of(entry).map(Wait::Rival))
+    }
+
+    /// A job on its way to landing that changes one of the same files.
+    fn rival_of(&self, entry: &Entry) -> Option<JobId> {
+        let ready = self.ready.iter().map(|other| (&other.job.id, &other.paths));
+        let away = self.away().map(|(id, away)| (id, &away.paths));
+        let rivals = ready
+            .chain(away)
+            .filter(|(_, paths)| !paths.is_disjoint(&entry.paths));
+        rivals.map(|(id, _)| id).min().cloned()
+    }
+
+    /// The ready jobs, if it is time for a landing, and the means to call it off.
+    pub fn take_batch(&mut self) -> Option<(Vec<Entry>, Cancel)> {
+        if !self.landing.is_empty() || self.is_gathering() {
+            return None;
+        }
+        let at_work = &self.at_work;
+        let gives_way = |entry: &Entry| {
+            let mut last_tries = at_work.values().filter(|away| away.is_last_rework);
+            !entry.is_on_last_round()
+                && last_tries.any(|away| !away.paths.is_disjoint(&entry.paths))
+        };
+        let mut batch: Vec<_> = self
+            .ready
+            .extract_if(.., |entry| !gives_way(entry))
+            .collect();
+        if batch.is_empty() {
+            return None;
+        }
+        // Of two that conflict, the first lands. That should be the one with fewer rounds left.
+        batch.sort_by_key(|entry| {
+            (
+                std::cmp::Reverse(entry.job.state().rounds()),
+                entry.job.created,
+            )
+        });
+        let cancel = Cancel::default();
+        for entry in &batch {
+            self.landing
+                .insert(entry.job.id.clone(), Away::of(entry, &cancel));
+        }
+        Some((batch, cancel))
+    }
+
+    fn is_gathering(&self) -> bool {
+        let base_is_awaited = self
+            .waiting
+            .iter()
+            .any(|entry| entry.needs_coding() || entry.wait != Some(Wait::Slot));
+        !self.at_work.is_empty() && !base_is_awaited && self.ready_since.elapsed() < GATHERING
+    }
+}
+
+/// Slots are lock files, so the cap holds across separate runners.
+fn take_slot(project: &Project, slots: u32) -> Result<Option<Lock>> {
+    for slot in 0..slots {
+        if let Some(lock) = Lock::try_take(&project.store.path(format!("slots/{slot}")))? {
+            return Ok(Some(lock));
+        }
+    }
+    Ok(None)
+}

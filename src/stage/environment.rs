@@ -1,0 +1,38 @@
+//! What a command is told about where it runs.
+
+use super::OUTBOX;
+use crate::git::{self, Base, Worktree};
+use crate::job::{Project, Stage};
+use crate::process::Env;
+
+pub(super) struct Identity<'a> {
+    pub worktree: &'a Worktree,
+    pub id: &'a str,
+    /// None in a check worktree.
+    pub branch: Option<&'a str>,
+    pub base: &'a Base,
+    pub port: u16,
+}
+
+impl Identity<'_> {
+    pub fn environment(&self, project: &Project, stage: Stage, round: u32) -> Env {
+        let root = self.worktree.root();
+        let branch = self.branch.or(self.base.branch());
+        let mut env = git::environment();
+        // Some clients follow this rather than their real folder.
+        env.set("PWD", root);
+        env.set("GIT_AGENT_ID", self.id);
+        env.set("GIT_AGENT_BRANCH", branch.unwrap_or_default());
+        env.set("GIT_AGENT_BASE", self.base.to_string());
+        env.set("GIT_AGENT_WORKTREE", root);
+        env.set("GIT_AGENT_ROOT", project.repo.home());
+        env.set("GIT_AGENT_PORT", self.port.to_string());
+        env.set("GIT_AGENT_STAGE", stage.to_string());
+        env.set("GIT_AGENT_ROUND", round.to_string());
+        env.set("GIT_AGENT_OUTBOX", root.join(OUTBOX));
+        if self.worktree.own_excludes().exists() {
+            git::add_config(&mut env, "core.excludesFile", self.worktree.own_excludes());
+        }
+        env
+    }
+}

@@ -1,0 +1,66 @@
+//! What `--json` prints. Its fields are public interface.
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::job::{Finding, FollowUp, Project, RunRecord};
+use crate::memory::Note;
+use crate::status::Status;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    jobs: &'a [Status],
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    task: Option<&'a str>,
+    follow_ups: &'a [FollowUp],
+    findings: &'a [Finding],
+    handoff: Option<&'a str>,
+    review: Option<&'a str>,
+    /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
+    records: String,
+    runs: &'a [RunRecord],
+}
+
+pub fn print(content: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(&Versioned {
+        version: VERSION,
+        content,
+    })?;
+    super::print_raw((json + "\n").as_bytes())
+}
+
+pub fn list(jobs: &[Status]) -> Result<()> {
+    print(&Listing { jobs })
+}
+
+pub fn show(project: &Project, status: &Status) -> Result<()> {
+    let job = &status.job;
+    print(&Shown {
+        status,
+        task: job.brief.task.as_deref(),
+        follow_ups: &job.brief.follow_ups,
+        findings: job.state().findings(),
+        handoff: job.brief.handoff.as_deref(),
+        review: job.brief.review.as_deref(),
+        records: project.store.dir_of(job).to_string_lossy().into_owned(),
+        runs: &job.runs,
+    })
+}
+
+pub fn notes(notes: &[Note]) -> Result<()> {
+    print(&serde_json::json!({ "notes": notes }))
+}

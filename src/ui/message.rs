@@ -1,0 +1,122 @@
+//! One thing to tell the user. A command prints it, and the board shows its first line.
+
+use std::fmt::Display;
+
+use super::{PLAIN, RED, YELLOW, is_quiet, tell};
+use crate::config::Sensitive;
+use crate::error::{self, Report};
+use crate::text;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// What a command has done. It goes to standard output, and all else to standard error.
+    Result,
+    Progress,
+    Warning,
+    Error,
+    Fatal,
+}
+
+#[must_use]
+pub struct Message {
+    kind: Kind,
+    text: String,
+    hint: Option<String>,
+}
+
+impl Message {
+    fn new(kind: Kind, text: impl Display) -> Self {
+        Self {
+            kind,
+            text: text.to_string(),
+            hint: None,
+        }
+    }
+
+    fn of_report(kind: Kind, report: &Report) -> Self {
+        Self {
+            kind,
+            text: format!("{report:#}"),
+            hint: hint_for(report),
+        }
+    }
+
+    pub(super) fn result(text: impl Display) -> Self {
+        Self::new(Kind::Result, text)
+    }
+
+    pub(super) fn progress(text: impl Display) -> Self {
+        Self::new(Kind::Progress, text)
+    }
+
+    pub(super) fn warning(text: impl Display) -> Self {
+        Self::new(Kind::Warning, text)
+    }
+
+    pub(super) fn failure(text: impl Display) -> Self {
+        Self::new(Kind::Error, text)
+    }
+
+    pub(super) fn caution(report: &Report) -> Self {
+        Self::of_report(Kind::Warning, report)
+    }
+
+    pub fn error(report: &Report) -> Self {
+        Self::of_report(Kind::Error, report)
+    }
+
+    pub(super) fn fatal(report: &Report) -> Self {
+        Self::of_report(Kind::Fatal, report)
+    }
+
+    /// Puts `subject` and a colon in front.
+    pub(super) fn about(mut self, subject: impl Display) -> Self {
+        self.text = format!("{subject}: {}", self.text);
+        self
+    }
+
+    pub(super) fn with_hint(mut self, hint: impl Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    fn label(&self) -> &'static str {
+        match self.kind {
+            Kind::Result | Kind::Progress => "",
+            Kind::Warning => "warning: ",
+            Kind::Error => "error: ",
+            Kind::Fatal => "fatal: ",
+        }
+    }
+
+    pub fn first_line(&self) -> String {
+        format!("{}{}", self.label(), text::title(&self.text, 500))
+    }
+
+    /// `--quiet` leaves only warnings and errors.
+    pub fn print(&self) {
+        match self.kind {
+            Kind::Result | Kind::Progress if is_quiet() => return,
+            Kind::Result => {
+                // A closed pipe must not keep a command from doing the rest.
+                let _ = super::print(&self.text);
+            }
+            Kind::Progress => tell(PLAIN, "", &self.text),
+            Kind::Warning => tell(YELLOW, self.label(), &self.text),
+            Kind::Error | Kind::Fatal => tell(RED, self.label(), &self.text),
+        }
+        if let Some(hint) = &self.hint {
+            super::hint(hint);
+        }
+    }
+}
+
+fn hint_for(report: &Report) -> Option<String> {
+    if let Some(untrusted) = report.downcast_ref::<Sensitive>() {
+        let base = text::quoted(&untrusted.base.to_string());
+        return Some(format!(
+            "if they are safe to run: git agent trust --base {base}"
+        ));
+    }
+    error::hint_of(report).map(String::from)
+}

@@ -1,0 +1,153 @@
+//! Words for what the simpler verbs have done.
+
+use std::path::{Path, PathBuf};
+
+use super::{Answer, Message, ask, count, hint, size, suggest};
+use crate::config::{FILE, Sensitive};
+use crate::job::Project;
+use crate::ops::{
+    Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Written,
+};
+use crate::text;
+
+pub fn dropped(dropped: &Dropped) -> Message {
+    let mut parts = Vec::new();
+    if dropped.commits > 0 {
+        parts.push(count(dropped.commits as usize, "commit"));
+    }
+    if dropped.had_uncommitted_changes {
+        parts.push("uncommitted changes".to_owned());
+    }
+    let mut saved = "its worktree".to_owned();
+    if !parts.is_empty() {
+        saved += &format!(", with {}", parts.join(" and "));
+    }
+    let id = &dropped.id;
+    Message::result(format!(
+        "Dropped {id}. Saved {saved}: 'git agent restore {id}' brings it back."
+    ))
+}
+
+pub fn restored(restored: &Restored) -> Message {
+    Message::progress(format!("Restored {}.", restored.job.id))
+}
+
+pub fn stopped(outcome: &Stopped) -> Vec<Message> {
+    let mut messages = Vec::new();
+    for id in &outcome.idle {
+        messages.push(Message::progress(format!("{id} is not running.")));
+    }
+    for id in &outcome.stopped {
+        messages.push(Message::result(format!("Stopped {id}.")));
+    }
+    if messages.is_empty() {
+        messages.push(Message::progress("No job is running."));
+    }
+    messages
+}
+
+/// For a `run` that has no jobs' ends to report.
+pub fn not_run_here(outcome: &RunOutcome) -> Message {
+    match outcome {
+        RunOutcome::Detached(ids) => Message::result(format!("Running in the background: {}", text::listed(ids))).with_hint(
+            "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git agent stop'",
+        ),
+        RunOutcome::NothingToRun | RunOutcome::Ended(_) => {
+            Message::progress("No job is waiting to run. 'git agent next' shows what needs you.")
+        }
+    }
+}
+
+pub fn warn_if_folder_is_gone(project: &Project) {
+    if project
+        .repo
+        .location
+        .here
+        .as_ref()
+        .is_some_and(|here| !here.exists())
+    {
+        let home = text::quoted_path(project.repo.home());
+        hint(&format!("the folder that you are in is gone: cd {home}"));
+    }
+}
+
+pub fn collected(collected: &Collected, request: &GcRequest) {
+    let (expired, cleaned_up) = if request.dry_run {
+        ("Would expire", "Would clean up")
+    } else {
+        ("Expired", "Cleaned up")
+    };
+    for (id, bytes) in &collected.expired {
+        Message::result(format!(
+            "{expired} the saved work of {id} ({})",
+            size(*bytes)
+        ))
+        .print();
+    }
+    for (id, bytes) in &collected.cleaned_up {
+        Message::result(format!(
+            "{cleaned_up} {id}, which has landed ({})",
+            size(*bytes)
+        ))
+        .print();
+    }
+    if collected.expired.is_empty() && collected.cleaned_up.is_empty() && collected.stuck.is_empty()
+    {
+        Message::progress("Nothing to clean up.").print();
+    }
+}
+
+pub fn initialised(outcome: &Initialised) {
+    for (name, written) in &outcome.files {
+        match written {
+            Written::New => Message::result(format!("Wrote {name}")).print(),
+            Written::Kept => Message::result(format!("Kept {name}, which already exists")).print(),
+        }
+        if name == FILE && *written == Written::New {
+            suggest(&format!("read {FILE}, and commit it for your team"));
+        }
+    }
+    if !outcome.has_agent {
+        let warning = "none of claude, codex, gemini and opencode is on PATH; \
+                       install one, or define your own under [agents]";
+        Message::warning(warning).print();
+    }
+    suggest("start a job: git agent run <id> -m '<task>'");
+}
+
+pub fn trusted(trusted: &Sensitive) {
+    let Sensitive { base, lines } = trusted;
+    if lines.is_empty() {
+        Message::result(format!("Nothing in {FILE} on '{base}' needs trust.")).print();
+        return;
+    }
+    let lines = lines.join("\n    ");
+    Message::result(format!(
+        "Trusted these settings of {FILE} on '{base}':\n    {lines}"
+    ))
+    .print();
+}
+
+pub fn ask_for_trust(untrusted: &Sensitive) -> bool {
+    ask(&format!("{untrusted}\nTrust them?"), Answer::No) == Answer::Yes
+}
+
+pub fn installed(pages: usize, man: &Path, scripts: &[PathBuf], zsh_functions: &Path) {
+    let pages = count(pages, "man page");
+    Message::result(format!("Installed {pages} in {}", man.display())).print();
+    for script in scripts {
+        Message::result(format!("Installed {}", script.display())).print();
+    }
+    let dir = text::quoted_path(zsh_functions);
+    suggest(&format!(
+        "for zsh, put this before 'compinit' in ~/.zshrc: fpath=({dir} $fpath)"
+    ));
+}
+
+pub fn no_log() {
+    Message::progress("Nothing has run there yet.").print();
+}
+
+pub fn reading_from_terminal() {
+    Message::progress("(reading from standard input; end with Ctrl-D)").print();
+}

@@ -1,0 +1,174 @@
+//! The user's checkout of the branch that jobs land in. Nothing of theirs in it may change.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, refuse};
+use crate::git::{self, Change, Oid, Repo, Worktree, git};
+use crate::job::Job;
+use crate::{files, openspec, text};
+
+/// The files of a git directory that name a branch which is being rebased or bisected.
+const BORROWED_BRANCH: [&str; 3] = [
+    "rebase-merge/head-name",
+    "rebase-apply/head-name",
+    "BISECT_START",
+];
+
+/// The files of a git directory that show an unfinished operation.
+const UNFINISHED: [&str; 4] = [
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-apply",
+];
+
+pub struct Checkout<'a> {
+    repo: &'a Repo,
+    pub worktree: Worktree,
+    changes: Vec<Change>,
+}
+
+impl<'a> Checkout<'a> {
+    /// The worktree that has `branch` checked out, if any does. It refuses a branch that is busy.
+    pub fn of(repo: &'a Repo, branch: &str) -> Result<Option<Self>> {
+        require_not_borrowed(repo, branch)?;
+        let Some(worktree) = repo.worktree_on(branch)? else {
+            if !repo.location.bare && repo.is_on_branch(repo.common(), branch)? {
+                refuse!(
+                    "'{branch}' is checked out in the main checkout, which cannot be found from here";
+                    "run the command there"
+                );
+            }
+            return Ok(None);
+        };
+        if UNFINISHED
+            .iter()
+            .any(|name| worktree.git_dir().join(name).exists())
+        {
+            refuse!(
+                "a merge, cherry-pick or revert is under way in '{}'", worktree.root().display();
+                "finish it, or abort it"
+            );
+        }
+        let changes = worktree.changes_if_dirty(repo)?;
+        Ok(Some(Self {
+            repo,
+            worktree,
+            changes,
+        }))
+    }
+
+    /// Refuses to let `jobs` change a path where the user has something that no commit holds.
+    pub fn check(&self, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
+        let mut spare = BTreeSet::new();
+        for job in jobs {
+            spare.extend(self.spare_proposal(job)?);
+        }
+        let edited: BTreeSet<&Path> = self
+            .changes
+            .iter()
+            .map(|change| change.path.as_path())
+            .collect();
+        let head = self.repo.head(self.worktree.git_dir())?;
+        let mut in_the_way = Vec::new();
+        for path in paths {
+            // A fast-forward doesn't touch a submodule that is merely at another commit.
+            if spare.contains(path) || self.worktree.nested(path).is_some() {
+                continue;
+            }
+            if has_at_or_under(&edited, path)
+                || self.has_untracked_at_or_above(head.as_ref(), path)?
+            {
+                in_the_way.push(path.display());
+            }
+        }
+        if !in_the_way.is_empty() {
+            refuse!(
+                "it would overwrite what you have in {}", text::listed(in_the_way);
+                "commit those files, or move them away"
+            );
+        }
+        Ok(())
+    }
+
+    /// Ignored files count too.
+    fn has_untracked_at_or_above(&self, head: Option<&Oid>, path: &Path) -> Result<bool> {
+        for part in path.ancestors() {
+            let metadata = self.worktree.root().join(part).symlink_metadata();
+            if metadata.is_ok_and(|metadata| !metadata.is_dir()) {
+                return match head {
+                    Some(head) => Ok(!self.repo.has_path(head, part)?),
+                    None => Ok(true),
+                };
+            }
+        }
+        Ok(false)
+    }
+
+    /// The user's untracked copy of the job's OpenSpec change, if it is just what the job took in.
+    pub(super) fn spare_proposal(&self, job: &Job) -> Result<Vec<PathBuf>> {
+        let Some(proposal) = &job.brief.proposal else {
+            return Ok(Vec::new());
+        };
+        let folder = openspec::folder(&job.id);
+        let taken = self.repo.entries(proposal, Some(&folder))?;
+        let mut spare = Vec::new();
+        for change in self
+            .changes
+            .iter()
+            .filter(|change| change.path.starts_with(&folder))
+        {
+            let Some(entry) = taken.iter().find(|entry| entry.path == change.path) else {
+                return Ok(Vec::new());
+            };
+            if !change.is_untracked()
+                || git!(self.worktree, "hash-object", "--", &change.path).oid()? != entry.oid
+            {
+                return Ok(Vec::new());
+            }
+            spare.push(change.path.clone());
+        }
+        Ok(spare)
+    }
+
+    /// Deletes spare files, and the folders that this leaves empty.
+    pub(super) fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        let root = self.worktree.root();
+        for path in paths {
+            files::remove(&root.join(path))?;
+            for part in path
+                .ancestors()
+                .filter(|part| part.components().count() > 1)
+            {
+                files::remove_parent_if_empty(&root.join(part));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn has_at_or_under(paths: &BTreeSet<&Path>, path: &Path) -> bool {
+    let first_from_there = paths.range::<&Path, _>(path..).next();
+    first_from_there.is_some_and(|found| found.starts_with(path))
+}
+
+/// A branch that is being rebased looks detached, and `rebase --abort` would undo a landing.
+fn require_not_borrowed(repo: &Repo, branch: &str) -> Result<()> {
+    let mut worktrees = repo.linked_worktrees()?;
+    worktrees.extend(repo.main_worktree());
+    for worktree in worktrees {
+        for file in BORROWED_BRANCH {
+            let Some(name) = files::read_line(&worktree.git_dir().join(file))? else {
+                continue;
+            };
+            if name == branch || name == git::heads(branch) {
+                refuse!(
+                    "'{branch}' is being rebased or bisected in '{}'", worktree.root().display();
+                    "finish that first"
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Carrying on with what a killed command left in the journal. Whoever takes a job's claim or the
+//! landing lock through this module finds nothing half done.
+
+use std::path::PathBuf;
+
+use super::{advance, create, remove, restore};
+use crate::error::Result;
+use crate::files::Lock;
+use crate::git;
+use crate::job::{
+    Chore, Claim, Entry, Event, IfRunning, JobId, Project, Recovery, SharedLock, Subject,
+    Unfinished,
+};
+
+pub fn claim(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Claim> {
+    let claim = Claim::take(project, id, if_running)?;
+    carry_on(project, &Subject::Job(id.clone()), claim.lock())?;
+    Ok(claim)
+}
+
+pub fn claim_all(project: &Project, ids: &[JobId]) -> Result<Vec<Claim>> {
+    let claims = Claim::take_all(project, ids)?;
+    for claim in &claims {
+        carry_on(project, &Subject::Job(claim.id.clone()), claim.lock())?;
+    }
+    Ok(claims)
+}
+
+pub fn lock_landing(project: &Project) -> Result<Lock> {
+    let lock = match project.try_lock(SharedLock::Landing)? {
+        Some(lock) => lock,
+        None => {
+            project.emit(Event::WaitingToLand);
+            project.lock(SharedLock::Landing)?
+        }
+    };
+    carry_on(project, &Subject::Landing, &lock)?;
+    Ok(lock)
+}
+
+/// Sees to every entry that no live command is at work on.
+pub fn recover_all(project: &Project) -> Result<()> {
+    for subject in project.store.journal().subjects()? {
+        let chore = match &subject {
+            Subject::Job(id) => Chore::RecoverJob(id),
+            Subject::Landing => Chore::RecoverLanding,
+        };
+        project.tolerate(chore, recover_if_abandoned(project, &subject));
+    }
+    Ok(())
+}
+
+/// A git that the killed command started may hold the lock for a moment longer.
+fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
+    match subject {
+        Subject::Job(id) => {
+            if let Some(claim) = Claim::try_take(&project.store, id)? {
+                carry_on(project, subject, claim.lock())?;
+            }
+        }
+        Subject::Landing => {
+            if let Some(lock) = project.try_lock(SharedLock::Landing)? {
+                carry_on(project, subject, &lock)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `lock` is the subject's own.
+fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
+    let journal = project.store.journal();
+    let Some(entry) = journal.read(subject)? else {
+        return Ok(());
+    };
+    let registry = project.lock(SharedLock::Registry)?;
+    git::clear_stale_locks(&files_that_git_locks(project, &entry)?)?;
+    drop(registry);
+
+    let (what, recovery) = match &entry {
+        Entry::Creating(job) => (
+            Unfinished::Adding(&job.id),
+            create::keep_or_roll_back(project, job)?,
+        ),
+        Entry::Removing(job) => {
+            remove::finish(project, job)?;
+            (Unfinished::Removing(&job.id), Recovery::Finished)
+        }
+        Entry::Restoring(job) => {
+            restore::finish(project, lock, job.clone())?;
+            (Unfinished::Restoring(&job.id), Recovery::Finished)
+        }
+        Entry::Landing(advance) => (
+            Unfinished::LandingIn(&advance.branch),
+            advance::settle(project, advance)?,
+        ),
+    };
+    journal.clear(subject)?;
+    project.emit(Event::Recovered(what, recovery));
+    Ok(())
+}
+
+fn files_that_git_locks(project: &Project, entry: &Entry) -> Result<Vec<PathBuf>> {
+    let common = project.repo.common();
+    match entry {
+        Entry::Creating(job) | Entry::Removing(job) | Entry::Restoring(job) => Ok(vec![
+            common.join(git::heads(&job.id.branch())),
+            common.join("packed-refs"),
+            common.join("config"),
+        ]),
+        Entry::Landing(advance) => {
+            let mut files = vec![common.join(git::heads(&advance.branch))];
+            if let Some(checkout) = project.repo.worktree_on(&advance.branch)? {
+                files.extend(checkout.lockable_files());
+            }
+            Ok(files)
+        }
+    }
+}
