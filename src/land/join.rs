@@ -117,12 +117,12 @@ impl Join<'_> {
         let Candidate {
             job, tip, target, ..
         } = self.candidate;
-        let mut foundations = self.surveyor.foundations(job, tip, self.onto)?;
         for other in self.ahead {
             if job.after.contains(&other.job.as_dependency()) {
-                foundations.push(other.tip.clone());
+                self.surveyor.assume_in(&other.job, &other.tip, self.onto);
             }
         }
+        let foundations = self.surveyor.foundations(job, tip, self.onto)?;
         let bridge = status::bridge(repo, self.onto, tip, &foundations)?;
         if bridge != *self.onto
             && let Merge::Clean { tree } = repo.merge(tip, &bridge)?

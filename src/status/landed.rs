@@ -116,6 +116,12 @@ impl Surveyor<'_> {
         self.landed_parts(job, onto)
     }
 
+    /// For a commit that is known to have the job's `tip`, though no record says so yet.
+    pub fn assume_in(&self, job: &Job, tip: &Oid, commit: &Oid) {
+        let key = (job.as_dependency(), commit.clone());
+        lock(&self.landed_work).insert(key, vec![tip.clone()]);
+    }
+
     fn landed_parts(&self, job: &Job, onto: &Oid) -> Result<Vec<Oid>> {
         let mut found = Vec::from_iter(self.landed_tip_in(job, onto)?.cloned());
         for dependency in &job.after {

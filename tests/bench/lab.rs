@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// A temporary folder, `$T`, with a HOME of its own.
@@ -31,37 +31,57 @@ impl Lab {
         lab
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
     fn command(&self, repo: &str, script: &str, turn: usize) -> Command {
         // A shell would cost as much as the quickest commands do.
-        let simple = script.starts_with("git") && !script.contains(['$', ';', '\'', '|', '>']);
-        let words: Vec<_> = if simple {
+        let is_simple =
+            script.starts_with("git") && !script.contains(['$', ';', '\'', '|', '>', '\n']);
+        let words: Vec<_> = if is_simple {
             script.split(' ').collect()
         } else {
             vec!["sh", "-ec", script]
         };
-        let ours = Path::new(env!("CARGO_BIN_EXE_git-agent")).parent().unwrap();
-        let mut command = Command::new(if words[0] == "git-agent" {
-            ours.join(words[0])
-        } else {
-            which::which(words[0]).unwrap()
-        });
+        let ours = std::env::var("GIT_AGENT_UNDER_TEST")
+            .unwrap_or(env!("CARGO_BIN_EXE_git-agent").to_owned());
+        let our_folder = Path::new(&ours).parent().unwrap();
+        let path = format!(
+            "{}:{}",
+            our_folder.display(),
+            std::env::var("PATH").unwrap()
+        );
+        let mut command = Command::new(which::which_in(words[0], Some(&path), "/").unwrap());
         command
             .args(&words[1..])
             .current_dir(self.path(repo))
-            .env_clear()
             .stdin(Stdio::null());
         command
-            .env(
-                "PATH",
-                format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()),
-            )
+            .env_clear()
+            .env("PATH", path)
             .env("N", turn.to_string());
         command.envs(["T", "HOME", "TMUX_TMPDIR"].map(|name| (name, self.0.path())));
         command
+    }
+
+    /// Starts one plain command. The child is that command itself.
+    pub fn spawn(&self, repo: &str, command: &str) -> Child {
+        self.command(repo, command, 0)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
+    pub fn write(&self, name: &str, content: &str) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn count_lines(&self, name: &str) -> usize {
+        fs::read_to_string(self.path(name)).unwrap().lines().count()
     }
 
     fn run(&self, repo: &str, script: &str, turn: usize) -> (Duration, String) {
@@ -121,22 +141,12 @@ impl Lab {
     /// Prints each way's median time, and the first way's as a share of it.
     pub fn compare(&self, title: &str, turns: usize, ways: &[Way]) {
         let mut times = vec![Vec::new(); ways.len()];
-        for (turn, at) in (0..turns)
-            .flat_map(|turn| (0..ways.len()).map(move |at| (turn, (at + turn) % ways.len())))
-        {
-            let Way {
-                repo,
-                before,
-                timed,
-                after,
-                ..
-            } = ways[at];
-            if !before.is_empty() || !after.is_empty() {
-                self.run(repo, before, turn);
-                self.settle();
+        for turn in 0..turns {
+            // Each turn begins with another way.
+            for step in 0..ways.len() {
+                let way = (turn + step) % ways.len();
+                times[way].push(self.time(ways[way], turn));
             }
-            times[at].push(self.run(repo, timed, turn).0);
-            self.run(repo, after, turn);
         }
         println!("\n{title} (median of {turns})");
         times.iter_mut().for_each(|times| times.sort());
@@ -152,6 +162,16 @@ impl Lab {
                 first / median
             );
         }
+    }
+
+    fn time(&self, way: Way, turn: usize) -> Duration {
+        if !way.before.is_empty() || !way.after.is_empty() {
+            self.run(way.repo, way.before, turn);
+            self.settle();
+        }
+        let (took, _) = self.run(way.repo, way.timed, turn);
+        self.run(way.repo, way.after, turn);
+        took
     }
 
     /// Waits for the deleting that git-agent and worktrunk do in the background, and for the disk.

@@ -1,8 +1,10 @@
 //! git-agent beside plain git, worktrunk and workmux: `cargo bench [-- <name>...]`.
 //!
 //! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 15 GB in the temporary folder.
+//! `GIT_AGENT_UNDER_TEST` names another build to measure.
 
 mod lab;
+mod night;
 mod peers;
 mod scale;
 
@@ -10,7 +12,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 14] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -19,6 +21,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     ("merge", peers::merge),
     ("run", peers::run),
     ("run-large", peers::run_large),
+    ("night", night::night),
     ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),

@@ -125,6 +125,19 @@ impl Sandbox {
         self.sh(": > $T/checks; git config --global agent.check check");
     }
 
+    /// Makes a script one of the repository's hooks.
+    pub fn hook(&self, name: &str, body: &str) {
+        self.script(format!("repo/.git/hooks/{name}"), body);
+    }
+
+    /// Has the user commit what `edit` does in their checkout.
+    #[track_caller]
+    pub fn commit(&self, edit: &str) {
+        self.sh(edit);
+        self.sh("git add -A");
+        self.sh("git commit -qm \"the user's change\"");
+    }
+
     pub fn checks_run(&self) -> usize {
         self.read("../checks").lines().count()
     }

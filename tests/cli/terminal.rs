@@ -90,6 +90,37 @@ fn the_board_shows_and_steers_jobs() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn the_board_goes_by_settings_that_changed_after_it_opened() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    let t = Terminal::new(s, "git agent board");
+    t.shows("> one +open");
+    t.0.sh("git config agent.check false");
+    t.keys("m y");
+    t.shows("error: one: not merged: the base fails");
+    t.0.sh("git config agent.check true");
+    t.keys("m y");
+    t.shows("Merged one into main");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_hook_can_ask_on_the_terminal_of_a_run_in_the_foreground() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.hook(
+        "pre-commit",
+        "touch $T/asking\nread -r typed < /dev/tty\ntest \"$typed\" = sesame",
+    );
+    let t = Terminal::new(s, "sh");
+    t.enter("git agent run one -m task --rounds 1; echo ended $?");
+    t.0.until("test -f $T/asking");
+    t.enter("sesame");
+    t.shows("ended 0");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_run_is_live_and_questions_are_asked() {
     let s = Sandbox::new();
     s.agent(
