@@ -24,6 +24,10 @@ pub fn folder(id: &JobId) -> PathBuf {
     Path::new("openspec/changes").join(id.as_str())
 }
 
+pub fn tasks_file(id: &JobId) -> PathBuf {
+    folder(id).join("tasks.md")
+}
+
 pub fn exists(root: &Path, id: &JobId) -> bool {
     id.as_str() != "archive" && root.join(folder(id)).is_dir()
 }
@@ -39,7 +43,7 @@ fn read(path: &Path) -> Result<Option<String>> {
 
 /// The progress in the change's `tasks.md`, if it has one.
 pub fn tasks(root: &Path, id: &JobId) -> Result<Option<Tasks>> {
-    Ok(read(&root.join(folder(id)).join("tasks.md"))?.map(|content| count_tasks(&content)))
+    Ok(read(&root.join(tasks_file(id)))?.map(|content| count_tasks(&content)))
 }
 
 /// What stands in the box of a task line, which is a list item that starts with a box.
@@ -62,7 +66,16 @@ fn without_bullet(line: &str) -> Option<&str> {
     line.strip_prefix(['-', '*', '+'])
 }
 
-fn count_tasks(content: &str) -> Tasks {
+/// The lines of the tasks that are yet to be done, with their numbers.
+pub fn unticked(content: &str) -> Vec<(usize, &str)> {
+    let is_open = |line: &str| task_mark(line).is_some_and(|mark| !mark.eq_ignore_ascii_case("x"));
+    (1..)
+        .zip(content.lines().map(str::trim))
+        .filter(|(_, line)| is_open(line))
+        .collect()
+}
+
+pub fn count_tasks(content: &str) -> Tasks {
     let marks: Vec<_> = content.lines().filter_map(task_mark).collect();
     let ticked = marks.iter().filter(|mark| mark.eq_ignore_ascii_case("x"));
     Tasks {

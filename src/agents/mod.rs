@@ -75,7 +75,9 @@ impl Agent {
         let program = &mut command[0];
         // A relative path starts at the main checkout, so that a job can't rewrite its own agent.
         match which::which_in(&program, std::env::var_os("PATH"), home) {
-            Ok(found) if program.as_encoded_bytes().contains(&b'/') => *program = found.into(),
+            Ok(found) if program.as_encoded_bytes().contains(&b'/') || found.starts_with(home) => {
+                *program = found.into();
+            }
             Ok(_) => {}
             // Under `wrap` it may be installed only where it runs.
             Err(_) if !settings.wrap.get()?.is_empty() => {}

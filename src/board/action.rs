@@ -14,6 +14,7 @@ pub enum Action {
     /// Runs the job with an answer or a follow-up.
     Tell(String),
     Stop,
+    Approve,
     Merge,
     Archive,
     Drop,
@@ -39,6 +40,10 @@ impl Action {
             Self::Run => run(project, id, None),
             Self::Tell(words) => run(project, id, Some(words.clone())),
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
+            Self::Approve => {
+                let approved = ops::approve(project, std::slice::from_ref(id))?;
+                Ok(approved.done.iter().map(ui::flags::approved).collect())
+            }
             Self::Merge => merge(project, this_job, land::Options::default()),
             Self::Archive => merge(
                 project,
@@ -84,6 +89,7 @@ impl fmt::Display for Action {
         f.write_str(match self {
             Self::Run | Self::Tell(_) => "run",
             Self::Stop => "stop",
+            Self::Approve => "approve",
             Self::Merge => "merge",
             Self::Archive => "archive",
             Self::Drop => "drop",

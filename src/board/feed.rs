@@ -149,7 +149,7 @@ impl Feed {
         match pane {
             Pane::Details => Ok(ui::details::page(project, status)?.into_plain()),
             Pane::Diff => {
-                let diff = ops::diff(project, &status.job)?;
+                let diff = ops::diff(project, &status.job, ops::Scope::WithDependencies)?;
                 plain(diff.args(["--no-color", "--no-ext-diff", "--"]).stream()?)
             }
             Pane::Log => {

@@ -7,7 +7,7 @@ mod view;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 
 use ratatui::DefaultTerminal;
@@ -72,8 +72,28 @@ pub fn open(project: &Project) -> Result<()> {
         updates,
     };
     let ended = board.serve(ratatui::try_init()?, &board_updates);
-    ratatui::restore();
+    // If the terminal has gone, there is nothing to restore and nobody to tell.
+    let _ = ratatui::try_restore();
+    for action in board.actions {
+        let _ = action.join();
+    }
     ended
+}
+
+/// On a thread of its own, because reading never returns once the terminal has closed.
+fn keys() -> Receiver<KeyEvent> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        while let Ok(event) = event::read() {
+            if let Event::Key(key) = event
+                && key.kind == KeyEventKind::Press
+                && sender.send(key).is_err()
+            {
+                return;
+            }
+        }
+    });
+    receiver
 }
 
 /// Puts events on the message line.
@@ -87,6 +107,7 @@ fn listener(updates: Sender<Update>) -> Listener {
 
 impl Board {
     fn serve(&mut self, mut terminal: DefaultTerminal, updates: &Receiver<Update>) -> Result<()> {
+        let keys = keys();
         loop {
             for update in updates.try_iter() {
                 self.take(update);
@@ -99,11 +120,10 @@ impl Board {
                 return Ok(());
             }
             terminal.draw(|frame| view::draw(frame, self))?;
-            if event::poll(TICK)?
-                && let Event::Key(key) = event::read()?
-                && key.kind == KeyEventKind::Press
-            {
-                self.press(key);
+            match keys.recv_timeout(TICK) {
+                Ok(key) => self.press(key),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
     }
@@ -203,6 +223,7 @@ impl Board {
             KeyCode::Char('s') => self.start(Action::Stop, id),
             KeyCode::Char('u') => self.start(Action::Restore, id),
             KeyCode::Char('a') => self.mode = Mode::Answering(id, String::new()),
+            KeyCode::Char('o') => self.mode = Mode::Confirming(Action::Approve, id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
             KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),
             KeyCode::Char('d') => self.mode = Mode::Confirming(Action::Drop, id),

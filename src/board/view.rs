@@ -14,12 +14,13 @@ use crate::text;
 use crate::ui::{self, jobs};
 
 const KEYS: &str =
-    "r run  s stop  a answer  m merge  A archive  d drop  u restore  Tab pane  q quit";
-const HEADINGS: [&str; 7] = [
+    "r run  s stop  a answer  o ok  m merge  A archive  d drop  u restore  Tab  q quit";
+const HEADINGS: [&str; 8] = [
     "JOB",
     "STATE",
     "STAGE",
     "TASKS",
+    "FLAGS",
     "CONFLICTS",
     "COST",
     "TASK",
@@ -71,12 +72,13 @@ fn tinted(style: anstyle::Style) -> Style {
 }
 
 /// One for each of [`HEADINGS`].
-fn cells(status: &Status) -> [(anstyle::Style, String); 7] {
+fn cells(status: &Status) -> [(anstyle::Style, String); 8] {
     [
         (ui::PLAIN, status.id.to_string()),
         (jobs::style(status), jobs::state(status)),
         (ui::PLAIN, jobs::stage(status)),
         (ui::PLAIN, jobs::tasks(status)),
+        (ui::YELLOW, ui::flags::names(status)),
         (ui::RED, jobs::conflicts(status)),
         (ui::PLAIN, jobs::cost(status.cost_usd)),
         (ui::PLAIN, status.title.clone().unwrap_or_default()),

@@ -27,7 +27,7 @@ pub struct Args {
 /// How a new job starts.
 #[derive(clap::Args)]
 pub struct Origin {
-    /// The branch that a new job starts from and lands in
+    /// The branch that the job starts from and lands in. A job that exists is moved there
     #[arg(long, value_name = "rev")]
     base: Option<String>,
     /// Build on this job, and land after it
@@ -36,6 +36,9 @@ pub struct Origin {
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own
     #[arg(long, value_name = "name")]
     agent: Option<String>,
+    /// A shell command that this job must pass, beside the project's checks
+    #[arg(long, value_name = "command", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    check: Vec<String>,
 }
 
 impl Origin {
@@ -44,6 +47,7 @@ impl Origin {
             base: self.base.clone(),
             after: shared::ids(&self.after)?,
             agent: self.agent.clone(),
+            checks: self.check.clone(),
         })
     }
 }

@@ -6,7 +6,7 @@ use crate::error::Result;
 ///
 /// The arrow keys, or j and k, choose a job. Tab switches the pane between its log, its diff and its
 /// details, and Page Up and Page Down scroll it. r runs the job, s stops it, a answers it or adds to
-/// its task, m merges, A archives, d drops and u restores. q quits, and runs go on.
+/// its task, o approves, m merges, A archives, d drops and u restores. q quits, and runs go on.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent run --all --detach && git agent board")]

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::ops;
+use crate::ops::{self, Scope};
 
 /// Show a job's whole change, uncommitted work included
 ///
@@ -21,6 +21,9 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     words: Vec<OsString>,
+    /// Leave out the work of the jobs that it comes after
+    #[arg(long)]
+    own: bool,
 }
 
 impl Args {
@@ -32,6 +35,16 @@ impl Args {
         if before_words.is_some_and(|word| word == "--") {
             words.insert(0, "--".into());
         }
+        let options = words
+            .iter()
+            .position(|word| word == "--")
+            .unwrap_or(words.len());
+        let is_own = self.own || words.extract_if(..options, |word| word == "--own").count() > 0;
+        let scope = if is_own {
+            Scope::Own
+        } else {
+            Scope::WithDependencies
+        };
         let mut id = None;
         if words
             .first()
@@ -43,6 +56,8 @@ impl Args {
             words.push("--".into());
         }
         let job = shared::job_or_here(&project, id.as_deref())?;
-        Ok(Exit::Passed(ops::diff(&project, &job)?.args(words).show()?))
+        Ok(Exit::Passed(
+            ops::diff(&project, &job, scope)?.args(words).show()?,
+        ))
     }
 }

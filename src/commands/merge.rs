@@ -61,7 +61,7 @@ struct Landing {
     /// Skip git's pre-commit, pre-merge-commit and commit-msg hooks
     #[arg(long)]
     no_verify: bool,
-    /// Land a job even if it is blocked. The checks still run
+    /// Land a job even if it is blocked, and approve its flags. The checks still run
     #[arg(short, long)]
     force: bool,
     /// Print the plan, and change nothing
@@ -147,7 +147,7 @@ fn merge(project: &Project, request: &MergeRequest) -> Result<Exit> {
 
     if landings
         .iter()
-        .all(|landing| matches!(landing.verdict, Verdict::Refused(_)))
+        .all(|landing| matches!(landing.verdict, Verdict::Refused(_) | Verdict::Held(..)))
     {
         return Ok(Exit::Refused);
     }

@@ -1,6 +1,7 @@
 //! One file a command: its arguments, its help and one function.
 
 mod add;
+mod approve;
 mod board;
 mod completion;
 mod diff;
@@ -65,6 +66,7 @@ struct Cli {
 enum Command {
     Add(add::Args),
     Run(run::Args),
+    Approve(approve::Args),
     Merge(merge::Merge),
     Archive(merge::Archive),
     Push(push::Args),
@@ -158,6 +160,7 @@ impl Command {
         match self {
             Self::Add(args) => args.run(),
             Self::Run(args) => args.run(),
+            Self::Approve(args) => args.run(),
             Self::Merge(args) => args.run(),
             Self::Archive(args) => args.run(),
             Self::Push(args) => args.run(),

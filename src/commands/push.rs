@@ -25,7 +25,7 @@ pub struct Args {
     /// Archive an OpenSpec change that has unticked tasks
     #[arg(long, requires = "archive")]
     allow_incomplete: bool,
-    /// Push a job even if it is blocked. The checks still run
+    /// Push a job even if it is blocked, and approve its flags. The checks still run
     #[arg(short, long)]
     force: bool,
 }

@@ -37,12 +37,24 @@ pub(super) fn at(path: &Path) -> Result<Layer> {
 
 fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
     match base.branch() {
-        Some(branch) => repo.is_on_branch(repo.common(), branch),
+        Some(branch) => Ok(repo.is_on_branch(repo.common(), branch)? && !lags_behind(repo, base)?),
         None => {
             let is_detached = repo.head_branch(repo.common())?.is_none();
             Ok(is_detached && repo.head(repo.common())? == base.tip(repo)?)
         }
     }
+}
+
+/// Whether a remote base has a change to the file that the main checkout has yet to pull.
+fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
+    if let Base::Remote { .. } = base
+        && let (Some(theirs), Some(ours)) = (base.tip(repo)?, repo.head(repo.common())?)
+        && let Some(shared) = repo.merge_base(&theirs, &ours)?
+    {
+        let file = Path::new(FILE);
+        return Ok(repo.object_at(&theirs, file)? != repo.object_at(&shared, file)?);
+    }
+    Ok(false)
 }
 
 /// Errors call the file `name`.
@@ -70,7 +82,7 @@ impl Table {
                 let names = KEYS.iter().filter_map(|(key, ..)| key.split('.').next());
                 names.chain(["agents"]).collect()
             }
-            Self::Check => vec!["name", "run", "timeout"],
+            Self::Check => vec!["name", "run", "timeout", "fix"],
             Self::Roles => vec!["code", "review", "verify"],
             Self::Agents => Vec::new(),
             Self::Agent => vec!["command", "args"],

@@ -2,7 +2,7 @@
 
 use super::layer::{KEYS, Layer, Spelling};
 use crate::error::{Report, Result, refusal, refuse};
-use crate::git::GitConfig;
+use crate::git::{self, GitConfig};
 use crate::text;
 
 /// The values are put into the table that the file would have for them, and read from that.
@@ -61,6 +61,17 @@ fn to_toml(values: &[&str], spelling: Spelling) -> Option<toml::Value> {
     Some(match spelling {
         Spelling::Text => last.into(),
         Spelling::Number => number(last),
+        Spelling::Boolean | Spelling::BooleanOrNames if let Some(on) = git::boolean(last) => {
+            on.into()
+        }
+        Spelling::Boolean => last.into(),
+        Spelling::BooleanOrNames => {
+            let names = items.iter().flat_map(|item| item.split([',', ' ']));
+            names
+                .filter(|name| !name.is_empty())
+                .collect::<Vec<_>>()
+                .into()
+        }
         Spelling::Words if items.len() == 1 => shlex::split(last)?.into(),
         Spelling::List | Spelling::Words => items.to_vec().into(),
         Spelling::Checks => items.iter().copied().map(check).collect::<Vec<_>>().into(),

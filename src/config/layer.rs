@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Check, Cleanup, Dollars, GuardMode, OnLimit, Period};
+use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, OnLimit, Period};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -28,6 +28,11 @@ pub struct Layer {
     pub teardown: Option<Vec<String>>,
     pub wrap: Option<Vec<String>>,
     pub check: Option<Vec<Check>>,
+    pub hold: Option<Hold>,
+    pub tests: Option<Vec<String>>,
+    pub protected: Option<Vec<String>>,
+    pub warm: Option<Vec<String>>,
+    pub cross_checks: Option<bool>,
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentEntry>,
 }
@@ -55,6 +60,9 @@ pub(super) enum Spelling {
     /// One value that is split as a shell would, or one value for each word.
     Words,
     Checks,
+    Boolean,
+    /// A boolean, or else names: one value for each, or several in one value.
+    BooleanOrNames,
 }
 
 /// Each key of the file, and its name after `agent.` in git config.
@@ -76,6 +84,11 @@ pub(super) const KEYS: &[(&str, &str, Spelling)] = &[
     ("teardown", "teardown", Spelling::List),
     ("wrap", "wrap", Spelling::Words),
     ("check", "check", Spelling::Checks),
+    ("hold", "hold", Spelling::BooleanOrNames),
+    ("tests", "tests", Spelling::List),
+    ("protected", "protected", Spelling::List),
+    ("warm", "warm", Spelling::List),
+    ("cross_checks", "crossChecks", Spelling::Boolean),
     ("roles.code", "code", Spelling::Text),
     ("roles.review", "review", Spelling::Text),
     ("roles.verify", "verify", Spelling::Text),

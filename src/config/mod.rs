@@ -17,9 +17,10 @@ pub use self::layer::RoleNames;
 pub use self::starter::starter;
 use self::trust::Picker;
 pub use self::trust::{Gated, Sensitive};
-pub use self::values::{Check, Cleanup, GuardMode, OnLimit, Period};
+pub use self::values::{Check, Cleanup, FlagName, GuardMode, Hold, OnLimit, Period};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
+use crate::text;
 
 const LOCK_FILES: &[&str] = &[
     "*.lock",
@@ -32,6 +33,8 @@ const LOCK_FILES: &[&str] = &[
     "pnpm-lock.yaml",
     "requirements*.txt",
 ];
+
+const DEFAULT_KEEP: Period = Period::days(30);
 
 /// The settings that go with one base.
 #[derive(Clone)]
@@ -53,6 +56,11 @@ pub struct Settings {
     pub teardown: Gated<Vec<String>>,
     pub wrap: Gated<Vec<String>>,
     pub checks: Gated<Vec<Check>>,
+    pub hold: Hold,
+    pub tests: Vec<String>,
+    pub protected: Vec<String>,
+    pub warm: Vec<String>,
+    pub cross_checks: bool,
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentSettings>,
     pub sensitive: Arc<Sensitive>,
@@ -67,9 +75,13 @@ pub struct AgentSettings {
 impl Settings {
     pub fn load(repo: &Repo, base: &Base) -> Result<Self> {
         let own = git_config::read(repo.config()?)?;
-        let team = file::of_base(repo, base)?;
+        let mut team = file::of_base(repo, base)?;
         let sensitive = Arc::new(Sensitive::of(&team, base, repo.home()));
         let picker = Picker::new(repo, &sensitive)?;
+        if !sensitive.may_hasten(repo)? {
+            team.keep = team.keep.max(Some(DEFAULT_KEEP));
+            team.disposable = None;
+        }
         let agents = agents(&own, &team, &picker);
         let worktree_dir = picker.pick(
             "worktree_dir",
@@ -105,7 +117,7 @@ impl Settings {
             budget_usd: own.budget_usd.or(team.budget_usd).map(|budget| budget.0),
             cleanup: own.cleanup.or(team.cleanup).unwrap_or(Cleanup::Ask),
             guard: picker.pick("guard", own.guard, team.guard, GuardMode::Auto),
-            keep: own.keep.or(team.keep).unwrap_or(Period::days(30)),
+            keep: own.keep.or(team.keep).unwrap_or(DEFAULT_KEEP),
             disposable: own.disposable.or(team.disposable).unwrap_or_default(),
             setup: picker.pick("setup", own.setup, team.setup, Vec::new()),
             setup_inputs: own
@@ -115,6 +127,11 @@ impl Settings {
             teardown: picker.pick("teardown", own.teardown, team.teardown, Vec::new()),
             wrap: picker.pick("wrap", own.wrap, team.wrap, Vec::new()),
             checks: picker.pick("check", own.check, team.check, Vec::new()),
+            hold: own.hold.or(team.hold).unwrap_or(Hold::All(false)),
+            tests: own.tests.or(team.tests).unwrap_or_default(),
+            protected: own.protected.or(team.protected).unwrap_or_default(),
+            warm: own.warm.or(team.warm).unwrap_or_default(),
+            cross_checks: own.cross_checks.or(team.cross_checks).unwrap_or(true),
             roles: RoleNames {
                 code: own.roles.code.or(team.roles.code),
                 review: own.roles.review.or(team.roles.review),
@@ -123,6 +140,14 @@ impl Settings {
             agents,
             sensitive,
         })
+    }
+
+    /// Changes whenever a pass would mean something else: with the checks, the setup that they
+    /// need, or the `more` checks that jobs have of their own. It takes no trust.
+    pub fn checks_digest(&self, more: &[String]) -> String {
+        let checks = self.checks.value.iter().map(|check| &check.run);
+        let commands: Vec<_> = checks.chain(more).collect();
+        text::digest(serde_json::json!([self.setup.value, commands]).to_string())
     }
 }
 

@@ -113,6 +113,8 @@ fn render(recipe: &Recipe, agent: &str) -> String {
     format!(
         "# Settings for git-agent. 'git agent --help' lists them all.\n\n\
          # Shell commands for each new worktree.\n{setup}\n\n\
+         # A job with any flag, such as weakened tests or a committed key, waits for 'git agent approve'.\n\
+         hold = true\n\n\
          # A job is ready, and a merge lands, only if every check passes.\n{checks}\
          # By default the first client on PATH codes and reviews, so each person can use their own.\n\
          # [roles]\n# code = {agent:?}\n# review = {agent:?}\n"

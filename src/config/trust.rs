@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::GuardMode;
 use super::layer::Layer;
+use super::{DEFAULT_KEEP, GuardMode};
 use crate::error::Result;
 use crate::git::{Base, Repo, git};
 use crate::text;
@@ -18,6 +18,9 @@ pub struct Sensitive {
     pub base: Base,
     /// One `key = value` for each setting. JSON leaves nothing hidden, and the hash covers it all.
     pub lines: Vec<String>,
+    /// The same for the settings that let saved work go sooner. Until they are trusted they are passed
+    /// over, and nothing is refused.
+    pub hasty: Vec<String>,
 }
 
 impl Sensitive {
@@ -27,7 +30,20 @@ impl Sensitive {
         let mut found = Self {
             base: base.clone(),
             lines: Vec::new(),
+            hasty: Vec::new(),
         };
+        if let Some(keep) = file.keep
+            && keep < DEFAULT_KEEP
+        {
+            found.hasty.push(format!("keep = \"{keep}\""));
+        }
+        if let Some(patterns) = &file.disposable
+            && !patterns.is_empty()
+        {
+            found
+                .hasty
+                .push(format!("disposable = {}", serde_json::json!(patterns)));
+        }
         if let Some(dir) = &file.worktree_dir
             && leaves_checkout(home, dir)
         {
@@ -61,17 +77,19 @@ impl Sensitive {
         }
     }
 
-    fn hash(&self) -> String {
-        text::digest(self.lines.join("\0"))
+    pub fn is_trusted(&self, repo: &Repo) -> Result<bool> {
+        are_trusted(repo, &self.lines)
     }
 
-    pub fn is_trusted(&self, repo: &Repo) -> Result<bool> {
-        Ok(self.lines.is_empty() || repo.config()?.all(KEY).contains(&&*self.hash()))
+    pub fn may_hasten(&self, repo: &Repo) -> Result<bool> {
+        are_trusted(repo, &self.hasty)
     }
 
     pub fn trust(&self, repo: &Repo) -> Result<()> {
-        if !self.is_trusted(repo)? {
-            git!(repo, "config", "--local", "--add", KEY, self.hash()).run()?;
+        for lines in [&self.lines, &self.hasty] {
+            if !are_trusted(repo, lines)? {
+                git!(repo, "config", "--local", "--add", KEY, hash(lines)).run()?;
+            }
         }
         Ok(())
     }
@@ -83,6 +101,14 @@ impl Sensitive {
     }
 }
 
+fn hash(lines: &[String]) -> String {
+    text::digest(lines.join("\0"))
+}
+
+fn are_trusted(repo: &Repo, lines: &[String]) -> Result<bool> {
+    Ok(lines.is_empty() || repo.config()?.all(KEY).contains(&&*hash(lines)))
+}
+
 impl fmt::Display for Sensitive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -91,7 +117,7 @@ impl fmt::Display for Sensitive {
             super::FILE,
             self.base
         )?;
-        for line in &self.lines {
+        for line in self.lines.iter().chain(&self.hasty) {
             write!(f, "\n    {line}")?;
         }
         Ok(())

@@ -16,9 +16,20 @@ pub struct Check {
     pub run: String,
     #[serde(skip_serializing)]
     pub timeout: Option<Period>,
+    /// Whether a job's run commits its edits.
+    #[serde(default)]
+    pub fix: bool,
 }
 
 impl Check {
+    pub fn of_command(run: &str) -> Self {
+        Self {
+            name: None,
+            run: run.to_owned(),
+            timeout: None,
+            fix: false,
+        }
+    }
     pub fn name(&self) -> String {
         text::title(self.name.as_ref().unwrap_or(&self.run), 60)
     }
@@ -100,5 +111,44 @@ impl fmt::Display for Period {
         }
         let length = SignedDuration::try_from(self.0).unwrap_or(SignedDuration::MAX);
         write!(f, "{length:#}")
+    }
+}
+
+/// A fact about a job's own change that a person should see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlagName {
+    BaseTests,
+    TestsWeakened,
+    Protected,
+    Secret,
+    Large,
+    Reverts,
+    Unfinished,
+    CheckEdits,
+}
+
+crate::job::display_as_serialized!(FlagName);
+
+/// The flags that keep a job from landing until a person approves it.
+#[derive(Clone, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected true, false or a list of the flags base-tests, tests-weakened, \
+ protected, secret, large, reverts, unfinished and check-edits"
+)]
+pub enum Hold {
+    All(bool),
+    These(Vec<FlagName>),
+}
+
+impl Hold {
+    /// Landing a job that `reverts` would lose someone's change, so that one always holds.
+    pub fn covers(&self, flag: FlagName) -> bool {
+        flag == FlagName::Reverts
+            || match self {
+                Self::All(all) => *all,
+                Self::These(flags) => flags.contains(&flag),
+            }
     }
 }

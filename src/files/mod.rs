@@ -7,7 +7,7 @@ mod patterns;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
@@ -46,6 +46,19 @@ pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata()
         .ok()
         .map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
+}
+
+/// Sets a file's times to now, by the filesystem's own clock.
+pub fn touch(file: impl std::os::fd::AsFd) -> io::Result<()> {
+    let now = rustix::fs::Timespec {
+        tv_sec: 0,
+        tv_nsec: rustix::fs::UTIME_NOW,
+    };
+    let times = rustix::fs::Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    Ok(rustix::fs::futimens(file, &times)?)
 }
 
 /// Turns "no such file" into `None`.
@@ -108,6 +121,19 @@ pub fn read_text(path: &Path, name: impl Display, limit: usize) -> Result<Option
     text::read(file, name, limit).map(Some)
 }
 
+pub fn same_content(one: impl io::Read, other: impl io::Read) -> Result<bool> {
+    let (mut one, mut other) = (io::BufReader::new(one), io::BufReader::new(other));
+    loop {
+        let (ours, theirs) = (one.fill_buf()?, other.fill_buf()?);
+        let length = ours.len().min(theirs.len());
+        if length == 0 || ours[..length] != theirs[..length] {
+            return Ok(ours.is_empty() && theirs.is_empty());
+        }
+        one.consume(length);
+        other.consume(length);
+    }
+}
+
 /// What a folder holds, sorted. A folder that isn't there holds nothing.
 pub fn children(dir: &Path) -> Result<Vec<PathBuf>> {
     let Some(entries) = optional(fs::read_dir(dir)).at(dir)? else {
@@ -151,9 +177,31 @@ pub fn remove(path: &Path) -> Result<()> {
     fs::remove_dir(path).at(path)
 }
 
+/// The same for litter, which may lie in a read-only folder.
+pub fn remove_litter(path: &Path) -> Result<()> {
+    if let Some(parent) = path.parent()
+        && let Some(metadata) = optional(parent.symlink_metadata()).at(parent)?
+        && metadata.mode() & 0o200 == 0
+    {
+        fs::set_permissions(parent, fs::Permissions::from_mode(metadata.mode() | 0o700))
+            .at(parent)?;
+    }
+    remove(path)
+}
+
 /// A symlink to an empty folder is none.
 pub fn is_empty_folder(path: &Path) -> Result<bool> {
     Ok(path.is_dir() && !path.is_symlink() && children(path)?.is_empty())
+}
+
+/// Returns once all that was written to the filesystem of `path` is on its disk.
+pub fn sync_filesystem(path: &Path) -> Result<()> {
+    let folder = fs::File::open(path).at(path)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(&folder)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    folder.sync_all().at(path)
 }
 
 /// Tidies up after the last thing in a folder has gone.

@@ -22,6 +22,16 @@ impl Patterns {
         Ok(Self(builder.build()?))
     }
 
+    /// Built-in patterns, with the user's after them, so that theirs can take a path out again.
+    pub fn extending(built_in: &str, key: &str, own: &[String]) -> Result<Self> {
+        Self::new(
+            key,
+            built_in
+                .split_whitespace()
+                .chain(own.iter().map(String::as_str)),
+        )
+    }
+
     /// Whether a file, or a folder above it, is in the set.
     pub fn has_file(&self, path: &Path) -> bool {
         self.0.matched_path_or_any_parents(path, false).is_ignore()

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::files::{self, Copier, Patterns};
 use crate::git::{self, Worktree};
 use crate::job::Event;
-use crate::stage::StageContext;
+use crate::stage::{StageContext, virtualenv};
 use crate::text::KIB;
 
 const FILE: &str = ".worktreeinclude";
@@ -59,7 +59,7 @@ impl Includes {
         let project = context.project;
         let copied = self.copy_paths(context);
         project.emit(Event::Ended {
-            worktree: &context.id,
+            worktree: &context.subject,
         });
         if let Some(dir) = &self.missing_hooks
             && !context.root().join(dir).exists()
@@ -73,7 +73,7 @@ impl Includes {
         let skip = |path: &Path, is_dir: bool| self.leaves_out(path, is_dir);
         let progress = |files| {
             context.project.emit(Event::Copying {
-                worktree: &context.id,
+                worktree: &context.subject,
                 files,
             })
         };
@@ -88,6 +88,7 @@ impl Includes {
             let is_new = !files::occupied(&target);
             copier.tree(&self.main.root().join(&path), &target)?;
             if is_new {
+                virtualenv::relocate(&target, self.main.root(), context.root())?;
                 new.push(path);
             }
         }

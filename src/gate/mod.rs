@@ -1,29 +1,35 @@
-//! The one place that provisions and checks a commit, for `run`, `merge` and `push`.
+//! The one place that provisions and checks a commit and raises its flags, for `run`, `merge` and
+//! `push`. `docs/gate.md` says what a pass proves.
 
+mod assess;
+mod caches;
+mod contents;
+mod cross;
+mod exam;
+mod flags;
+mod hold;
 mod include;
+mod inventory;
+mod leaks;
 mod provision;
+mod strays;
 mod worktree;
 
-use std::path::PathBuf;
-
+pub use self::assess::{Depth, assess, flags_of, has_full_assessment, reassess};
+pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
+pub use self::flags::{redact, unfit};
+pub use self::hold::{approve, carried_hold, held_flags};
+pub use self::leaks::leaks;
 pub use self::provision::{provision, provision_job};
 pub use self::worktree::{CheckWorktree, LANDING, close_if_idle};
+
+use self::worktree::Seat;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Finding, Project, Stage};
+use crate::job::{Event, Finding, Job, Recheck};
 use crate::stage::{Completion, StageContext, guard};
-use crate::{files, text};
-
-#[must_use]
-pub enum Checked {
-    /// There are no checks, so nothing is known.
-    NoChecks,
-    Passed,
-    Failed(Vec<Finding>),
-    /// No check could run.
-    SetupFailed(Finding),
-}
+use crate::text;
 
 /// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
 pub fn require_usable(settings: &Settings) -> Result<()> {
@@ -34,53 +40,41 @@ pub fn require_usable(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// What is known about a commit without running anything.
-pub fn recall(project: &Project, settings: &Settings, commit: &Oid) -> Result<Option<Checked>> {
-    if settings.checks.get()?.is_empty() {
-        return Ok(Some(Checked::NoChecks));
-    }
-    if pass_mark(project, settings, commit)?.exists() {
-        return Ok(Some(Checked::Passed));
-    }
-    Ok(None)
-}
-
-/// Provisions the worktree and runs every check on `commit`, which the worktree holds now and
-/// holds again afterwards.
-pub fn check(context: &StageContext, commit: &Oid) -> Result<Checked> {
+/// Checks `commit` in the job's own worktree, which holds it now and holds it again afterwards.
+/// If anything else there could have helped, a pass is confirmed in a check worktree.
+pub fn check_job(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {
     if let Completion::Failed(finding) = provision(context)? {
         return Ok(Checked::SetupFailed(finding));
     }
-    let checks = context.settings.checks.get()?;
-    if checks.is_empty() {
+    let exam = Exam::of_jobs(&context.settings, [job]);
+    if exam.is_empty()? {
         return Ok(Checked::NoChecks);
     }
-    let mut findings = Vec::new();
-    for check in checks {
-        let timeout = check.timeout.unwrap_or(context.settings.timeout);
-        let completion = context.shell(Stage::Check, &check.name(), &check.run, timeout);
-        // After each, so that one check's edits can't make the next one pass.
-        context.undo_edits(Stage::Check, commit)?;
-        if let Completion::Failed(finding) = completion? {
-            findings.push(finding);
-        }
+    let strays = strays::find(context)?;
+    let checked = exam.run(context, commit)?;
+    if strays.is_empty() || !checked.has_passed() {
+        exam.remember(context.project, commit, &checked)?;
+        return Ok(checked);
     }
-    let mark = pass_mark(context.project, &context.settings, commit)?;
-    if findings.is_empty() {
-        files::write(&mark, "")?;
-        Ok(Checked::Passed)
-    } else {
-        files::remove(&mark)?;
-        Ok(Checked::Failed(findings))
-    }
-}
 
-/// Exists once these very checks have passed on this commit's tree.
-fn pass_mark(project: &Project, settings: &Settings, commit: &Oid) -> Result<PathBuf> {
-    let mut key = project.repo.tree_of(commit)?.to_string();
-    for check in settings.checks.get()? {
-        key.push('\0');
-        key += &check.run;
-    }
-    Ok(project.store.path("cache/passed").join(text::digest(key)))
+    let differences = text::listed(strays.describe());
+    context.note(&format!(
+        "the worktree differs from a fresh checkout in {differences}"
+    ))?;
+    let seat = Seat::take(context)?;
+    let mut worktree = CheckWorktree::lent(context, &seat);
+    let confirmed = worktree.recall_or_check(&exam, commit, || {
+        context
+            .project
+            .emit(Event::Rechecking(&job.id, Recheck::Clean))
+    })?;
+    let Checked::Failed(mut findings) = confirmed else {
+        return Ok(confirmed);
+    };
+    let message = format!(
+        "the checks pass in the job's worktree, but not on its commit alone. The worktree differs in: {differences}\n\
+ Commit what is needed (`git add --force` takes an ignored file), or do without it."
+    );
+    findings.insert(0, Finding::new("clean checkout", message));
+    Ok(Checked::Failed(findings))
 }

@@ -4,18 +4,22 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::include::Includes;
+use super::inventory::Stocktaking;
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
 use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
-use crate::stage::{Completion, StageContext};
+use crate::stage::{Completion, StageContext, virtualenv};
 use crate::text;
 use crate::workspace::provisioned_mark;
 use crate::workspace::submodules::{self, Which};
 
 /// Above this many new files, they are ignored by the folder.
 const PATTERN_LIMIT: usize = 200;
+
+const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv, which it would point at this worktree. \
+ If it needs one, have it begin with: python3 -m venv .venv";
 
 /// Provisions a job outside a run. A failure leaves it `blocked: setup`.
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
@@ -52,11 +56,17 @@ pub fn provision(context: &StageContext) -> Result<Completion> {
             Err(error) => return setup_failure(error),
         },
     };
-    if includes.is_some() || !context.settings.setup.get()?.is_empty() {
+    let may_make_files = includes.is_some()
+        || !context.settings.setup.get()?.is_empty()
+        || context.project.repo.may_have_hook("post-checkout")?;
+    if may_make_files {
         let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
         let own_work = changes.into_iter().map(|change| change.path).collect();
-        let completion = include_and_set_up(context, includes);
+        let stocktaking = Stocktaking::begin(context)?;
+        let mut included = Vec::new();
+        let completion = include_and_set_up(context, includes, &mut included);
         keep_out_of_commits(context, &own_work)?;
+        stocktaking.end(context, &included)?;
         if let Completion::Failed(finding) = completion? {
             return Ok(Completion::Failed(finding));
         }
@@ -75,21 +85,38 @@ fn setup_failure(error: Report) -> Result<Completion> {
     )))
 }
 
-fn include_and_set_up(context: &StageContext, includes: Option<Includes>) -> Result<Completion> {
+/// `included` gets the topmost paths that are copied.
+fn include_and_set_up(
+    context: &StageContext,
+    includes: Option<Includes>,
+    included: &mut Vec<PathBuf>,
+) -> Result<Completion> {
     if let Some(includes) = includes {
         match includes.copy_to(context) {
-            // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
-            Ok(copied) => exclude(&context.worktree, &copied)?,
+            Ok(copied) => *included = copied,
             Err(error) => return setup_failure(error),
         }
+        // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
+        exclude(&context.worktree, included)?;
     }
     for command in context.settings.setup.get()? {
         let completion = context.shell(Stage::Setup, command, command, context.settings.timeout)?;
-        if let Completion::Failed(_) = completion {
-            return Ok(completion);
+        if let Completion::Failed(mut finding) = completion {
+            if virtualenv::of_checkout(&context.project.repo)?.is_some() {
+                finding.message += NO_VIRTUALENV;
+            }
+            return Ok(Completion::Failed(finding));
         }
     }
     Ok(Completion::Succeeded)
+}
+
+/// Whether `setup` has run in the worktree, with other commands or inputs than it has now.
+pub(super) fn is_outdated(context: &StageContext) -> Result<bool> {
+    match files::read_line(&provisioned_mark(context.worktree.git_dir()))? {
+        Some(done) => Ok(done != fingerprint(context)?),
+        None => Ok(false),
+    }
 }
 
 /// A digest of the `setup` commands and the files that they depend on.

@@ -84,6 +84,15 @@ impl Base {
         }
     }
 
+    /// Its full ref, unless it is fixed.
+    pub fn reference(&self) -> Option<String> {
+        match self {
+            Self::Branch(branch) => Some(heads(branch)),
+            Self::Remote { .. } => Some(format!("refs/remotes/{self}")),
+            Self::Fixed { .. } => None,
+        }
+    }
+
     /// None if the branch is gone, or has no commit yet.
     pub fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         match self {

@@ -185,6 +185,11 @@ impl Git {
         }
     }
 
+    /// The output of a command that prints an object id a line.
+    pub fn oids(self) -> Result<Vec<Oid>> {
+        self.text()?.lines().map(printed_oid).collect()
+    }
+
     /// The output of a command that was given `-z`.
     pub fn records(self) -> Result<Vec<Vec<u8>>> {
         let bytes = self.bytes()?;

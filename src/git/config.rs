@@ -8,8 +8,17 @@ pub struct GitConfig(Vec<(String, String)>);
 
 impl GitConfig {
     pub fn read(git: Git) -> Result<Self> {
+        Self::list(git.arg("config"))
+    }
+
+    /// What one file's content says by itself.
+    pub fn parse(git: Git, content: Vec<u8>) -> Result<Self> {
+        Self::list(git.args(["config", "--file", "-"]).input(content))
+    }
+
+    fn list(git: Git) -> Result<Self> {
         let mut entries = Vec::new();
-        for record in git.args(["config", "--list", "-z"]).records()? {
+        for record in git.args(["--list", "-z"]).records()? {
             let record = String::from_utf8_lossy(&record);
             // A key with no value is git's way to write `true`.
             let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
@@ -36,8 +45,7 @@ impl GitConfig {
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        let value = self.get(key).unwrap_or_default().to_lowercase();
-        matches!(value.as_str(), "true" | "yes" | "on" | "1")
+        self.get(key).and_then(boolean) == Some(true)
     }
 
     pub fn remotes(&self) -> Vec<&str> {
@@ -47,5 +55,14 @@ impl GitConfig {
             .collect();
         names.dedup();
         names
+    }
+}
+
+/// None if git would not take the value for a boolean.
+pub fn boolean(value: &str) -> Option<bool> {
+    match value.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" | "" => Some(false),
+        _ => None,
     }
 }

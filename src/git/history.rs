@@ -9,15 +9,36 @@ use crate::error::{Result, refuse};
 
 /// The result of merging two commits in memory.
 pub enum Merge {
-    Clean { tree: Oid },
-    Conflict { paths: Vec<String> },
+    Clean {
+        tree: Oid,
+    },
+    /// The tree has conflict markers in it.
+    Conflict {
+        tree: Oid,
+        paths: Vec<String>,
+    },
 }
+
+/// One move of a ref.
+pub struct ReflogEntry {
+    pub commit: Oid,
+    pub message: String,
+}
+
+/// How far back a reflog is read.
+const REFLOG_LIMIT: usize = 1000;
 
 impl Merge {
     pub fn conflicts(self) -> Option<Vec<String>> {
         match self {
             Self::Clean { .. } => None,
-            Self::Conflict { paths } => Some(paths),
+            Self::Conflict { paths, .. } => Some(paths),
+        }
+    }
+
+    pub fn into_tree(self) -> Oid {
+        match self {
+            Self::Clean { tree } | Self::Conflict { tree, .. } => tree,
         }
     }
 
@@ -52,23 +73,87 @@ impl Repo {
 
     /// How many commits `tip` has that `other` lacks.
     pub fn commits_ahead(&self, tip: &Oid, other: &Oid) -> Result<u32> {
+        Ok(self.commits(tip, std::slice::from_ref(other))?.len() as u32)
+    }
+
+    /// The commits that `tip` has and `others` lack, in no certain order.
+    pub fn commits(&self, tip: &Oid, others: &[Oid]) -> Result<Vec<Oid>> {
         let gix = match self.gix() {
             Some(gix) if !self.common().join("shallow").exists() => gix,
-            _ => {
-                let count = git!(self, "rev-list", "--count", format!("{other}..{tip}")).text()?;
-                return Ok(count.parse()?);
-            }
+            _ => return git!(self, "rev-list", tip, "--not").args(others).oids(),
         };
-        let mut count = 0;
-        for commit in gix
-            .rev_walk([tip.for_gix()])
-            .with_hidden([other.for_gix()])
-            .all()?
-        {
-            commit?;
-            count += 1;
+        let hidden = others.iter().map(Oid::for_gix);
+        let mut commits = Vec::new();
+        for commit in gix.rev_walk([tip.for_gix()]).with_hidden(hidden).all()? {
+            commits.push(commit?.id.into());
         }
-        Ok(count)
+        Ok(commits)
+    }
+
+    /// The commits that none of the others has in its history, in the order given.
+    pub fn independent(&self, commits: Vec<Oid>) -> Result<Vec<Oid>> {
+        let mut kept: Vec<Oid> = Vec::new();
+        for commit in commits {
+            if self.any_contains(&kept, &commit)? {
+                continue;
+            }
+            let mut others = Vec::new();
+            for other in kept {
+                if !self.contains(&commit, &other)? {
+                    others.push(other);
+                }
+            }
+            kept = others;
+            kept.push(commit);
+        }
+        Ok(kept)
+    }
+
+    pub fn any_contains(&self, commits: &[Oid], ancestor: &Oid) -> Result<bool> {
+        for commit in commits {
+            if self.contains(commit, ancestor)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Where a full ref has been, latest first. A repository may keep no reflogs.
+    pub fn reflog(&self, name: &str) -> Result<Vec<ReflogEntry>> {
+        let mut entries = Vec::new();
+        if self.find_ref(name)?.is_none() {
+            return Ok(entries);
+        }
+        let Some(gix) = self.gix() else {
+            let log = git!(
+                self,
+                "log",
+                "--walk-reflogs",
+                "--no-show-signature",
+                "--format=%H %gs"
+            )
+            .args([&format!("-{REFLOG_LIMIT}"), name, "--"])
+            .text()?;
+            for (commit, message) in log.lines().filter_map(|line| line.split_once(' ')) {
+                entries.extend(Oid::parse(commit).map(|commit| ReflogEntry {
+                    commit,
+                    message: message.to_owned(),
+                }));
+            }
+            return Ok(entries);
+        };
+        let reference = gix.find_reference(name)?;
+        let mut log = reference.log_iter();
+        // Git too passes over a line that a power cut has cut short.
+        for line in log.all()?.into_iter().flatten().flatten() {
+            entries.push(ReflogEntry {
+                commit: line.new_oid().into(),
+                message: line.message.to_string(),
+            });
+        }
+        entries.reverse();
+        entries.truncate(REFLOG_LIMIT);
+        Ok(entries)
     }
 
     /// The paths that differ between two trees. A rename counts under both of its names.
@@ -111,7 +196,7 @@ impl Repo {
             if status == Some(b"1") {
                 merges.push(Merge::Clean { tree });
             } else {
-                merges.push(Merge::Conflict { paths });
+                merges.push(Merge::Conflict { tree, paths });
             }
         }
         Ok(merges)
@@ -119,6 +204,19 @@ impl Repo {
 
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
         Ok(self.merges(&[(ours, theirs)])?.remove(0))
+    }
+
+    /// Makes in `onto` the change that leads from `from` to `to`, whatever their histories.
+    pub fn transplant(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<Merge> {
+        let [from, to, onto] = [self.tree_of(from)?, self.tree_of(to)?, self.tree_of(onto)?];
+        if from == onto {
+            return Ok(Merge::Clean { tree: to });
+        }
+        // Before 2.40, git can't be told the merge base, so it is given a history that has no other.
+        let root = self.internal_commit(&from, &[], "before")?;
+        let ours = self.internal_commit(&onto, &[&root], "ours")?;
+        let theirs = self.internal_commit(&to, &[&root], "theirs")?;
+        self.merge(&ours, &theirs)
     }
 
     /// A commit for git-agent's own books. It needs no identity, hook or signer, so a broken one
@@ -141,8 +239,27 @@ impl Repo {
             .oid()
     }
 
+    /// The same, with the author and the message of `original`.
+    pub fn copy_commit(&self, original: &Oid, tree: &Oid, parent: &Oid) -> Result<Oid> {
+        let facts = git!(self, "log", "-1", "--no-show-signature", "--date=raw")
+            .arg("--format=%an%n%ae%n%ad%n%B")
+            .args([original])
+            .arg("--")
+            .text()?;
+        let mut parts = facts.splitn(4, '\n');
+        let mut next = || parts.next().unwrap_or_default();
+        let (name, email, date, message) = (next(), next(), next(), next());
+        self.commit_tree(tree, &[parent], message)
+            .arg_if(self.config()?.is_true("commit.gpgSign"), "-S")
+            .env("GIT_AUTHOR_NAME", name)
+            .env("GIT_AUTHOR_EMAIL", email)
+            .env("GIT_AUTHOR_DATE", date)
+            .oid()
+    }
+
     fn commit_tree(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Git {
-        let mut command = git!(self, "commit-tree", "-m", message, tree);
+        let mut command =
+            git!(self, "commit-tree", tree).input(format!("{}\n", message.trim_end()));
         for parent in parents {
             command = command.arg("-p").arg(parent);
         }

@@ -56,6 +56,44 @@ impl Repo {
         Ok(commit.tree_id()?.detach().into())
     }
 
+    /// In bytes.
+    pub fn size_of(&self, oid: &Oid) -> Result<u64> {
+        match self.gix() {
+            Some(gix) => Ok(gix.find_header(oid.for_gix())?.size()),
+            None => Ok(git!(self, "cat-file", "-s", oid).text()?.parse()?),
+        }
+    }
+
+    pub(super) fn content_of(&self, oid: &Oid) -> Result<Vec<u8>> {
+        match self.gix() {
+            Some(gix) => Ok(gix.find_object(oid.for_gix())?.detach().data),
+            None => git!(self, "cat-file", "-p", oid).bytes(),
+        }
+    }
+
+    pub fn write_blob(&self, content: impl Into<Vec<u8>>) -> Result<Oid> {
+        git!(self, "hash-object", "-w", "--stdin")
+            .input(content)
+            .oid()
+    }
+
+    /// The blobs that came with the commits that `tip` has and `others` lack, each with one of its paths.
+    pub fn new_blobs(&self, tip: &Oid, others: &[Oid]) -> Result<Vec<(Oid, PathBuf)>> {
+        let listing = git!(self, "rev-list", "--objects", "--filter=object:type=blob")
+            .arg(tip)
+            .arg("--not")
+            .args(others)
+            .bytes()?;
+        let mut blobs = Vec::new();
+        for (oid, path) in listing
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| line.split_once_str(" "))
+        {
+            blobs.extend(Oid::parse(oid).map(|oid| (oid, files::path_of(path))));
+        }
+        Ok(blobs)
+    }
+
     /// The file or folder that a commit or a tree has at `path`.
     pub fn object_at(&self, tree: &Oid, path: &Path) -> Result<Option<Oid>> {
         let Some(gix) = self.gix() else {

@@ -1,11 +1,13 @@
 //! One worktree, known to belong to its git directory.
 
+use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
 use super::scan::{self, Scanned};
-use super::{Git, Repo, git, roots};
+use super::{Git, Oid, Repo, git, roots};
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::process::Oversight;
@@ -47,6 +49,10 @@ impl Change {
 
     pub fn is_untracked(&self) -> bool {
         &self.code == b"??"
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.is_untracked() || self.code.contains(&b'A')
     }
 
     pub fn is_unstaged(&self) -> bool {
@@ -188,6 +194,13 @@ impl Worktree {
             Scanned::Dirty => Ok(true),
             Scanned::Unsure => Ok(!self.changes()?.is_empty()),
         }
+    }
+
+    /// A blob as a checkout would write it at `path`, through Git LFS and other filters.
+    pub fn filtered(&self, blob: &Oid, path: &Path) -> Result<impl Read> {
+        let mut option = OsString::from("--path=");
+        option.push(path);
+        git!(self, "cat-file", "--filters", option, blob).stream()
     }
 
     /// The submodules that `.gitmodules` declares.

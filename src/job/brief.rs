@@ -22,6 +22,10 @@ pub struct Brief {
     pub proposal: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,
     pub agent: Option<String>,
+    /// The commands of `--check`, which only this job has to pass.
+    pub checks: Vec<String>,
+    /// Whether `run -i` has opened an agent in it.
+    pub had_session: bool,
     pub handoff: Option<String>,
 
     /// The files that a merge left conflict markers in.

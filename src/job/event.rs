@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Finding, Job, JobId, Stage, Verdict};
+use super::{Finding, Flag, Job, JobId, Stage, Verdict};
 use crate::error::Report;
 
 /// A `worktree` is named by its job's id, or by the id of a check worktree.
@@ -36,13 +36,38 @@ pub enum Event<'a> {
         stage: Stage,
         reference: &'a str,
     },
+    /// The job's own work is now on what its base and dependencies have become.
+    Replayed {
+        job: &'a JobId,
+        saved: &'a str,
+    },
+    Flagged(&'a JobId, &'a [Flag]),
+    /// The checks run once more for a job, in a check worktree.
+    Rechecking(&'a JobId, Recheck),
+    /// Something of the main checkout's may stand in for a job's own.
+    Leak(&'a Leak),
     CheckingMerge {
         branch: &'a str,
         jobs: &'a [&'a JobId],
     },
     BaseMoved(&'a str),
+    ChecksChanged(&'a str),
     WaitingForJob(&'a JobId),
     WaitingToLand,
+    /// A setting of the repository's own has changed while jobs were at work.
+    ConfigChanged {
+        key: &'a str,
+        old: Option<&'a str>,
+        new: Option<&'a str>,
+    },
+    /// An agent has applied one of the user's stashes, which has this subject.
+    Unstashed(&'a JobId, &'a str),
+    /// A push takes along these commits, which are not the job's and which the remote lacks.
+    Publishing {
+        job: &'a JobId,
+        remote: &'a str,
+        commits: &'a [&'a str],
+    },
     Adopted(&'a JobId),
     Recovered(Unfinished<'a>, Recovery),
     /// `run --all` leaves alone a job that it would have taken.
@@ -112,5 +137,27 @@ pub enum Chore<'a> {
     /// Finding out how a job stands.
     Survey(&'a JobId),
     Forecast,
+    PostMerge,
+    CompareConfig,
     SaveRecord(&'a JobId),
+}
+
+#[derive(Clone, Copy)]
+pub enum Recheck {
+    /// The job's commit alone, since its worktree held more.
+    Clean,
+    BaseTests,
+    BaseCode,
+    Base,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Leak {
+    /// A variable names a place in the main checkout that the worktree lacks, or isn't known to be a path.
+    Variable(String),
+    NodeModules,
+    /// A check sets `PYTHONPATH`, or has Python ignore it.
+    PythonPath,
+    /// `setup` may install into a virtualenv that all jobs share.
+    SharedVirtualenv,
 }

@@ -79,6 +79,11 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         "end": end(&old["end"]),
     });
     job.insert("state".to_owned(), state);
+    // With a proposal or a dependency, `start` may be a commit of the job's own. What those jobs
+    // have taken is found from the reflogs, before anything is merged.
+    if old["brief"]["proposal"].is_null() && old["after"] == json!([]) {
+        job.insert("taken".to_owned(), json!([old["start"]]));
+    }
     job.insert("git_dir_name".to_owned(), old["admin"].clone());
 }
 

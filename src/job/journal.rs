@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, JobId, Store, format};
-use crate::error::Result;
+use crate::error::{Result, refusal};
 use crate::files;
 use crate::git::Oid;
 
@@ -63,6 +63,7 @@ impl Journal<'_> {
 
     pub fn read(&self, subject: &Subject) -> Result<Option<Entry>> {
         format::read(&self.file(subject))
+            .map_err(|error| refusal!("{error}"; "'git agent doctor --fix' mends it"))
     }
 
     pub fn clear(&self, subject: &Subject) -> Result<()> {

@@ -3,10 +3,12 @@
 mod brief;
 mod claim;
 mod event;
+mod flag;
 mod format;
 mod id;
 mod journal;
 mod names;
+mod odometer;
 mod presence;
 mod project;
 mod record;
@@ -16,11 +18,13 @@ mod verdict;
 
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
-pub use self::event::{Chore, Event, Obstacle, Recovery, Unfinished, Wait};
+pub use self::event::{Chore, Event, Leak, Obstacle, Recheck, Recovery, Unfinished, Wait};
+pub use self::flag::{Approval, Assessment, Consent, Flag};
 pub use self::id::{JobId, check_name};
 pub use self::journal::{Advance, Entry, Journal, Subject};
 pub(crate) use self::names::display_as_serialized;
 pub use self::names::{Reason, Stage, StepName};
+pub use self::odometer::Odometer;
 pub use self::presence::Presence;
 pub use self::project::{Listener, Project, SharedLock};
 pub use self::record::{Dependency, Job, Pushed, RunRecord, Usage};

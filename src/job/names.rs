@@ -48,6 +48,8 @@ pub enum Reason {
     Agent,
     Setup,
     Dependency,
+    /// It has passed, and has a flag that a person must approve.
+    Approval,
     /// git-agent itself failed, or git or the disk did while working for it.
     Internal,
 }

@@ -26,6 +26,12 @@ pub struct Job {
     pub start: Oid,
     /// The last commit of its own work that a command saw, in case the branch is deleted.
     pub tip: Option<Oid>,
+    /// The commits of its base and its dependencies that it is built on. All else in its branch is its own.
+    #[serde(default)]
+    pub taken: Vec<Oid>,
+    /// The branch that `merge --into` failed to land it in, which its rework catches up with too.
+    #[serde(default)]
+    pub bound_for: Option<String>,
     pub brief: Brief,
     pub after: Vec<Dependency>,
     pub runs: Vec<RunRecord>,
@@ -75,6 +81,8 @@ impl Job {
             base,
             folder,
             port: 0,
+            taken: vec![start.clone()],
+            bound_for: None,
             start,
             tip: None,
             brief: Brief::default(),
@@ -135,6 +143,11 @@ impl Job {
                 "'git agent doctor --fix' brings it back"
             )
         })
+    }
+
+    /// Whether an agent has ever coded in it.
+    pub fn has_agents_work(&self) -> bool {
+        self.brief.had_session || self.runs.iter().any(|run| run.rounds > 0)
     }
 
     pub fn title(&self) -> String {

@@ -7,6 +7,8 @@
 //!    │ told           └────────┴─────────┴─│───────┴─────────┴────────┘  └──────────┘ │
 //!    │                 sent back           │                               no news    │
 //!   any ──▶ Blocked ── run ──▶ its step    └──────────────────────────────────────────┘
+//!
+//!   Ready ── held ──▶ Blocked: approval ── released ──▶ Ready
 //! ```
 //!
 //! Whether a runner is at work, and whether the worktree still holds what passed, are not stored:
@@ -15,7 +17,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Reason, Stage, StepName};
+use super::{Approval, Assessment, Finding, Flag, Reason, Stage, StepName};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +30,12 @@ pub struct JobState {
     findings: Vec<Finding>,
     /// The tree on which at least one check last ran and all passed.
     checked: Option<Oid>,
+    /// The digest of those checks. Format 1 had none.
+    checked_by: Option<String>,
+    assessment: Option<Assessment>,
+    /// The flags that its agent was asked to mend or explain.
+    queried: Vec<Flag>,
+    approvals: Vec<Approval>,
     /// The tree that the last review passed.
     reviewed: Option<Oid>,
     inspection: Option<Inspection>,
@@ -102,6 +110,9 @@ pub struct Landed {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub at: Timestamp,
+    /// When the [`super::Odometer`] read zero, by the same clock as `at`. Format 1 had none.
+    #[serde(default)]
+    pub origin: Option<Timestamp>,
     pub how: Removal,
     /// The last commit of the job's branch, unless the branch was gone.
     pub tip: Option<Oid>,
@@ -143,7 +154,20 @@ pub enum Transition {
     /// At least one check ran on this tree, and all passed.
     ChecksPassed {
         tree: Oid,
+        checks: String,
     },
+    Assessed(Assessment),
+    /// These flags are about to go back to the agent.
+    Queried(Vec<Flag>),
+    /// It has flags that wait for a person, which `detail` sums up.
+    Held {
+        detail: String,
+    },
+    Approved(Approval),
+    /// No flag holds it any more.
+    Released,
+    /// The checks have changed since it became ready, or nothing has assessed it.
+    Outdated,
     /// The checks have failed outside a run.
     ChecksFailed,
     ReviewPassed {
@@ -224,7 +248,24 @@ impl JobState {
 
             (_, Transition::InspectionBegan(inspection)) => self.begin_inspection(inspection),
             (_, Transition::InspectionEnded) => self.inspection = None,
-            (_, Transition::ChecksPassed { tree }) => self.checked = Some(tree),
+            (_, Transition::ChecksPassed { tree, checks }) => {
+                self.checked = Some(tree);
+                self.checked_by = Some(checks);
+            }
+            (Underway(Step::CatchUp { .. }), Transition::Outdated) => self.go_to(Step::Commit),
+
+            (_, Transition::Assessed(assessment)) => self.assessment = Some(assessment),
+            (_, Transition::Queried(flags)) => self.queried.extend(flags),
+            (Ready { .. }, Transition::Held { detail }) => self.block(Reason::Approval, detail),
+            (_, Transition::Approved(approval)) => self.approvals.push(approval),
+            (
+                Blocked(Block {
+                    reason: Reason::Approval,
+                    resume: Step::CatchUp { passed },
+                    ..
+                }),
+                Transition::Released,
+            ) => self.become_ready(passed),
             (_, Transition::ChecksFailed) => self.checked = None,
             (_, Transition::ReviewPassed { tree }) => self.reviewed = Some(tree),
             (Ready { tree }, Transition::Amended { from, to }) if tree == from => {
@@ -369,6 +410,35 @@ impl JobState {
 
     pub fn checked(&self) -> Option<&Oid> {
         self.checked.as_ref()
+    }
+
+    pub fn checked_by(&self) -> Option<&str> {
+        self.checked_by.as_deref()
+    }
+
+    /// The tree that has passed every stage, in a job that is ready or only waits for approval.
+    pub fn passed(&self) -> Option<&Oid> {
+        match &self.phase {
+            Phase::Ready { tree }
+            | Phase::Blocked(Block {
+                reason: Reason::Approval,
+                resume: Step::CatchUp { passed: tree },
+                ..
+            }) => Some(tree),
+            _ => None,
+        }
+    }
+
+    pub fn assessment(&self) -> Option<&Assessment> {
+        self.assessment.as_ref()
+    }
+
+    pub fn queried(&self) -> &[Flag] {
+        &self.queried
+    }
+
+    pub fn approvals(&self) -> &[Approval] {
+        &self.approvals
     }
 
     pub fn reviewed(&self) -> Option<&Oid> {

@@ -44,6 +44,10 @@ impl Store {
         let Some(line) = files::read_line(&file)? else {
             return Ok(None);
         };
+        // After a power cut it may be empty. A newer format's records would still not be misread.
+        if line.trim_matches('\0').is_empty() {
+            return Ok(None);
+        }
         match line.parse() {
             Ok(version) => Ok(Some(version)),
             Err(_) => refuse!(
@@ -183,6 +187,19 @@ impl Store {
             }
         }
         Ok(records)
+    }
+
+    /// The id and the serial of each finished job whose record can't be read.
+    pub fn damaged_finished(&self) -> Result<Vec<(JobId, u32)>> {
+        let mut damaged = Vec::new();
+        for id in self.finished_ids()? {
+            for serial in self.finished_serials(&id)? {
+                if self.finished(&id, serial).is_err() {
+                    damaged.push((id.clone(), serial));
+                }
+            }
+        }
+        Ok(damaged)
     }
 
     /// The live job of this id, else the latest finished one.

@@ -1,6 +1,6 @@
 //! How an attempt to land one job went.
 
-use super::{Finding, JobId};
+use super::{Finding, Flag, JobId};
 use crate::error::Report;
 use crate::git::Oid;
 
@@ -18,6 +18,8 @@ pub enum Verdict {
     Failed(Vec<Finding>),
     /// The base fails the checks without any job.
     BaseBroken(Vec<Finding>),
+    /// These flags wait for approval. They are those of the job that is named, whose commits it has.
+    Held(JobId, Vec<Flag>),
     /// A job that it depends on has not landed.
     Waits(JobId),
     /// A hook, a signer or `openspec` said no.

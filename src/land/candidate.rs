@@ -2,12 +2,13 @@
 
 use super::Options;
 use crate::error::{Result, refuse};
+use crate::gate::{self, Exam};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
-use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition};
+use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
 use crate::stage::StageContext;
-use crate::status::Surveyor;
-use crate::workspace::{self, Committed, submodules};
-use crate::{gate, openspec, text};
+use crate::status::{self, Surveyor};
+use crate::workspace::{self, Committed, Realigned, submodules};
+use crate::{openspec, text};
 
 pub struct Candidate<'a> {
     pub job: Job,
@@ -21,6 +22,8 @@ pub struct Candidate<'a> {
     pub(super) tip: Oid,
     /// Whether it has an OpenSpec change to archive.
     pub(super) archives_change: bool,
+    /// Whether it changes `.ithyno.toml`, which is known once it has been cleared.
+    pub(super) changes_settings: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -40,6 +43,11 @@ impl<'a> Candidate<'a> {
             }
         };
         let target = target_of(&project.repo, &job, options)?;
+        let mut job = job;
+        // What it took from another branch for a rework doesn't follow it into this one.
+        if job.bound_for.as_ref() != Some(&target) {
+            job.bound_for = None;
+        }
         let mut candidate = Self {
             job,
             target,
@@ -48,13 +56,14 @@ impl<'a> Candidate<'a> {
             worktree,
             tip,
             archives_change: false,
+            changes_settings: false,
         };
         if !options.force {
             candidate.require_unblocked(project)?;
             candidate.require_unvisited(project)?;
         }
         let settings = project.settings(&candidate.base())?;
-        if !options.skip_checks && !settings.checks.get()?.is_empty() {
+        if !options.skip_checks && !Exam::of_jobs(&settings, [&candidate.job]).is_empty()? {
             gate::require_usable(&settings)?;
         }
         settings.worktree_dir.require_trust()?;
@@ -67,7 +76,9 @@ impl<'a> Candidate<'a> {
 
     fn require_unblocked(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
+        // Whether a hold still stands is for its commits to say.
         if let Some(block) = self.job.state().blocked()
+            && block.reason != Reason::Approval
             && !Surveyor::new(project).has_landed(&self.job, &self.tip)?
         {
             refuse!(
@@ -154,6 +165,30 @@ impl<'a> Candidate<'a> {
         submodules::share(project, &context.worktree, &self.job.refs())
     }
 
+    /// Leaves out of its branch what it no longer comes after. Returns a verdict if that can't be done.
+    pub(super) fn realign(&mut self, project: &Project) -> Result<Option<Verdict>> {
+        if self.worktree.is_none() {
+            return Ok(None);
+        }
+        let context = StageContext::of_job(project, self.claim, &self.job)?;
+        let own = workspace::take_stock(&context, &mut self.job)?;
+        // A dropped dependency may be restored yet, and the job waits for it as it is.
+        let surveyor = Surveyor::new(project);
+        if !own.is_plain()
+            && let Some(dropped) = status::dropped_dependencies(&surveyor, &self.job)?.pop()
+        {
+            return Ok(Some(Verdict::Waits(dropped)));
+        }
+        let realigned = workspace::realign(&context, &mut self.job, own)?;
+        project.store.save(&self.job)?;
+        self.tip = self.job.require_last_commit(&project.repo)?;
+        Ok(match realigned {
+            Realigned::Yes => None,
+            Realigned::Conflict { paths, .. } => Some(Verdict::Conflict(paths)),
+            Realigned::Pushed(why) => Some(Verdict::Refused(why)),
+        })
+    }
+
     /// A dependency that has neither landed nor is among the jobs `ahead` of it in the queue.
     pub(super) fn missing_dependency(
         &self,
@@ -181,6 +216,9 @@ impl<'a> Candidate<'a> {
         reason: Reason,
         findings: Vec<Finding>,
     ) -> Result<()> {
+        if self.job.base.branch() != Some(&self.target) {
+            self.job.bound_for = Some(self.target.clone());
+        }
         self.job.apply(Transition::SentBack {
             reason,
             findings,

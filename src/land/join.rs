@@ -58,7 +58,9 @@ impl Join<'_> {
     fn merge(&self) -> Result<Option<Verdict>> {
         let worktree = &self.context.worktree;
         let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
-            .arg(self.commit_to_merge()?);
+            .arg(self.commit_to_merge()?)
+            // A resolution that `rerere` stages would hide the conflict, and has passed no review.
+            .config("rerere.autoUpdate", "false");
         let merged = if self.options.squash {
             self.run(merge.args(["--squash", "--ff"]))?
         } else {
@@ -154,7 +156,7 @@ impl Join<'_> {
         )
         .args(["--first-parent", "--no-show-signature", "--format=%B"])
         .arg(format!("{}..{tip}", self.onto))
-        .arg(format!("^{}", job.start))
+        .args(["--ignore-missing", &format!("^{}", job.start)])
         .arg("--")
         .records()?;
         if let [only] = &messages[..] {

@@ -1,6 +1,7 @@
 //! Landing jobs in their base: the merge queue, archiving and pushing.
 
 mod candidate;
+mod clear;
 mod join;
 mod push;
 mod queue;
@@ -8,9 +9,11 @@ mod rehearse;
 mod screen;
 
 pub use self::candidate::Candidate;
+use self::clear::Suspects;
 pub use self::push::{Delivery, push, remote_for};
 pub use self::rehearse::{Rehearsed, rehearse};
 use crate::cancel::Interrupted;
+use crate::config::Sensitive;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
 use crate::git::Hooks;
@@ -44,53 +47,71 @@ pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) ->
         Err(error) => return fail_all(candidates, &error),
     };
     let mut landings = Vec::new();
-    while let Some(first) = candidates.first() {
-        let target = first.target.clone();
-        let batch = candidates
-            .extract_if(.., |candidate| candidate.target == target)
-            .collect();
-        landings.extend(land_in_one_branch(project, &lock, batch, options));
+    while !candidates.is_empty() {
+        // The wait for the lock may have been long, and the last batch may have changed the settings.
+        let project = &project.reloaded();
+        match next_batch(project, &mut candidates, options, &mut landings) {
+            Ok(batch) => landings.extend(land_in_one_branch(project, &lock, batch, options)),
+            Err(error) => landings.extend(fail_all(std::mem::take(&mut candidates), &error)),
+        }
     }
     landings
+}
+
+/// Takes the jobs that land in the same branch as the first, up to one that changes the settings
+/// which the rest must land under. Those that can't be cleared go straight to `landings`.
+fn next_batch<'a>(
+    project: &Project,
+    candidates: &mut Vec<Candidate<'a>>,
+    options: &Options,
+    landings: &mut Vec<Landing>,
+) -> Result<Vec<Candidate<'a>>> {
+    let suspects = Suspects::held(project)?;
+    let target = candidates[0].target.clone();
+    let mut batch: Vec<Candidate> = Vec::new();
+    for mut candidate in candidates.extract_if(.., |candidate| candidate.target == target) {
+        let ahead: Vec<_> = batch.iter().map(|other| &other.job.id).collect();
+        if let Some(verdict) = candidate.clear(project, options, &suspects, &ahead) {
+            landings.push(conclude(project, candidate, verdict, options));
+            continue;
+        }
+        let changes_settings = candidate.changes_settings;
+        batch.push(candidate);
+        if changes_settings {
+            break;
+        }
+    }
+    Ok(batch)
 }
 
 fn land_in_one_branch(
     project: &Project,
     lock: &Lock,
-    candidates: Vec<Candidate>,
+    batch: Vec<Candidate>,
     options: &Options,
 ) -> Vec<Landing> {
-    let mut landings = Vec::new();
-    let mut batch = Vec::new();
-    for mut candidate in candidates {
-        match candidate.commit_leftovers(project, options.hooks) {
-            Ok(()) => batch.push(candidate),
-            Err(error) if error.is::<Interrupted>() => landings.push(Landing {
-                job: candidate.job,
-                verdict: Verdict::Interrupted,
-            }),
-            Err(error) => landings.push(Landing {
-                job: candidate.job,
-                verdict: Verdict::Rejected(error),
-            }),
-        }
+    match queue::land_batch(project, lock, &batch, options) {
+        Ok(verdicts) => batch
+            .into_iter()
+            .zip(verdicts)
+            .map(|(candidate, verdict)| conclude(project, candidate, verdict, options))
+            .collect(),
+        Err(error) => fail_all(batch, &error),
     }
-    let verdicts = match queue::land_batch(project, lock, &batch, options) {
-        Ok(verdicts) => verdicts,
-        Err(error) => {
-            landings.extend(fail_all(batch, &error));
-            return landings;
-        }
-    };
-    for (mut candidate, verdict) in batch.into_iter().zip(verdicts) {
-        let recorded = record(project, &mut candidate, &verdict, options);
-        project.tolerate(Chore::SaveRecord(&candidate.job.id), recorded);
-        landings.push(Landing {
-            job: candidate.job,
-            verdict,
-        });
+}
+
+fn conclude(
+    project: &Project,
+    mut candidate: Candidate,
+    verdict: Verdict,
+    options: &Options,
+) -> Landing {
+    let recorded = record(project, &mut candidate, &verdict, options);
+    project.tolerate(Chore::SaveRecord(&candidate.job.id), recorded);
+    Landing {
+        job: candidate.job,
+        verdict,
     }
-    landings
 }
 
 fn fail_all(candidates: Vec<Candidate>, error: &Report) -> Vec<Landing> {
@@ -98,6 +119,8 @@ fn fail_all(candidates: Vec<Candidate>, error: &Report) -> Vec<Landing> {
     for candidate in candidates {
         let verdict = if error.is::<Interrupted>() {
             Verdict::Interrupted
+        } else if let Some(untrusted) = error.downcast_ref::<Sensitive>() {
+            Verdict::Refused(untrusted.clone().into())
         } else {
             Verdict::Refused(error::copy_of(error))
         };
@@ -151,6 +174,7 @@ fn record(
             candidate.send_back(project, Reason::Checks, findings)
         }
         Verdict::BaseBroken(_)
+        | Verdict::Held(..)
         | Verdict::Waits(_)
         | Verdict::Rejected(_)
         | Verdict::Refused(_)

@@ -1,11 +1,13 @@
 //! For a protected base: checking a job and pushing its branch alone, for a pull request.
 
+use super::clear::Suspects;
 use super::{Candidate, Options};
+use crate::cancel::Interrupted;
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
 use crate::forge::{self, PullRequest};
-use crate::gate::{self, Checked};
+use crate::gate::{self, Checked, Exam};
 use crate::git::{self, Base, Hooks, Oid, git};
-use crate::job::{Chore, Finding, Job, Project, Pushed, Reason, Transition};
+use crate::job::{Chore, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict};
 use crate::stage::StageContext;
 use crate::status::Surveyor;
 use crate::{openspec, text};
@@ -16,6 +18,8 @@ pub enum Delivery {
         pull_request: Option<String>,
     },
     Failed(Vec<Finding>),
+    /// For what would also keep it from being merged.
+    Withheld(Verdict),
 }
 
 /// The remote that the job's branch goes to.
@@ -59,14 +63,21 @@ pub fn push(
     pull_request: bool,
 ) -> Result<Delivery> {
     let repo = &project.repo;
-    candidate.commit_leftovers(project, options.hooks)?;
+    let suspects = Suspects::held(project)?.with_dependencies_of(project, &candidate.job)?;
+    match candidate.clear(project, options, &suspects, &[]) {
+        None => {}
+        Some(Verdict::Rejected(error) | Verdict::Refused(error)) => return Err(error),
+        Some(Verdict::Interrupted) => return Err(Interrupted.into()),
+        Some(Verdict::Failed(findings)) => return fail(project, candidate, findings),
+        Some(verdict) => return Ok(Delivery::Withheld(verdict)),
+    }
     let facts = Surveyor::new(project).facts(&candidate.job, &candidate.tip)?;
     if facts.is_some_and(|facts| facts.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
     let context = StageContext::of_job(project, candidate.claim, &candidate.job)?;
     let checked = archive_and_check(&context, candidate);
-    let has_passed = matches!(checked, Ok(Checked::Passed | Checked::NoChecks));
+    let has_passed = matches!(checked, Ok(Checked::Passed(_) | Checked::NoChecks));
     if candidate.archives_change && !has_passed {
         git!(
             context.worktree,
@@ -81,9 +92,13 @@ pub fn push(
     let tree = repo.tree_of(&commit)?;
     match checked? {
         Checked::NoChecks => {}
-        Checked::Passed => candidate
-            .job
-            .apply(Transition::ChecksPassed { tree: tree.clone() }),
+        Checked::Passed(_) => {
+            let checks = context.settings.checks_digest(&candidate.job.brief.checks);
+            candidate.job.apply(Transition::ChecksPassed {
+                tree: tree.clone(),
+                checks,
+            });
+        }
         Checked::Failed(findings) => return fail(project, candidate, findings),
         Checked::SetupFailed(finding) => return fail(project, candidate, vec![finding]),
     }
@@ -100,6 +115,7 @@ pub fn push(
     project.store.save(job)?;
 
     let remote = remote_for(project, job)?;
+    warn_of_others_commits(project, job, &commit, &remote)?;
     push_branch(&context, job, &remote)?;
     job.pushed = Some(Pushed {
         remote: remote.clone(),
@@ -137,9 +153,9 @@ fn archive_and_check(context: &StageContext, candidate: &Candidate) -> Result<Ch
         )?;
     }
     let commit = candidate.job.require_last_commit(&project.repo)?;
-    match gate::recall(project, &context.settings, &commit)? {
+    match Exam::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
         Some(known) => Ok(known),
-        None => gate::check(context, &commit),
+        None => gate::check_job(context, &candidate.job, &commit),
     }
 }
 
@@ -147,6 +163,32 @@ fn fail(project: &Project, candidate: &mut Candidate, findings: Vec<Finding>) ->
     candidate.job.apply(Transition::ChecksFailed);
     candidate.send_back(project, Reason::Checks, findings.clone())?;
     Ok(Delivery::Failed(findings))
+}
+
+/// The job's branch brings along whatever it is built on, such as the user's own unpushed commits.
+fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &str) -> Result<()> {
+    let footing = Surveyor::new(project).own_change(job, commit)?.footing;
+    if footing.is_empty() {
+        return Ok(());
+    }
+    let commits = git!(
+        project.repo,
+        "log",
+        "--no-show-signature",
+        "--no-merges",
+        "--format=%h %s"
+    )
+    .args(footing)
+    .args(["--not", &format!("--remotes={remote}"), "--"])
+    .text()?;
+    if !commits.is_empty() {
+        project.emit(Event::Publishing {
+            job: &job.id,
+            remote,
+            commits: &Vec::from_iter(commits.lines()),
+        });
+    }
+    Ok(())
 }
 
 fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
@@ -209,7 +251,7 @@ fn describe(context: &StageContext, job: &Job, commit: &Oid) -> Result<String> {
     let task = text::head(&task.join("\n\n"), forge::BODY_LIMIT / 2);
 
     let mut checks = String::new();
-    for check in context.settings.checks.get()? {
+    for check in Exam::of_jobs(&context.settings, [job]).checks()? {
         checks += &format!("- passed: `{}`\n", check.run);
     }
     if checks.is_empty() {
@@ -220,7 +262,24 @@ fn describe(context: &StageContext, job: &Job, commit: &Oid) -> Result<String> {
         Some(summary) if is_reviewed => summary,
         _ => "No agent has reviewed this commit.",
     };
+    let mut flags = String::new();
+    for flag in job
+        .state()
+        .assessment()
+        .iter()
+        .flat_map(|assessment| &assessment.flags)
+    {
+        let approved = if flag.approved { " (approved)" } else { "" };
+        flags += &format!(
+            "**{}**{approved}\n\n    {}\n\n",
+            flag.name,
+            flag.detail.replace('\n', "\n    ")
+        );
+    }
+    if !flags.is_empty() {
+        flags.insert_str(0, "## Flags\n\n");
+    }
     Ok(format!(
-        "## Task\n\n{task}\n\n## Checks\n\n{checks}\n## Review\n\n{review}\n"
+        "{flags}## Task\n\n{task}\n\n## Checks\n\n{checks}\n## Review\n\n{review}\n"
     ))
 }

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use super::join::{Join, Joined};
 use super::screen::{Screened, Target, Work};
 use super::{Candidate, Options};
+use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
-use crate::gate::{self, CheckWorktree, Checked};
+use crate::gate::{CheckWorktree, Exam};
 use crate::git::Oid;
 use crate::job::{Advance, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict};
 use crate::workspace::{self, Moved};
@@ -44,26 +45,54 @@ pub(super) fn land_batch(
     let Some(first) = batch.first() else {
         return Ok(Vec::new());
     };
-    let mut worktree = CheckWorktree::for_landing(project, lock, first.base());
+    let mut project = project.clone();
     loop {
-        let mut attempt = Attempt {
-            project,
-            options,
-            first,
-            target: Target::of(project, first)?,
-            worktree: &mut worktree,
-            good: Vec::new(),
-            verdicts: HashMap::new(),
-        };
-        let entrants = attempt.screen(batch)?;
-        attempt.find_good(entrants)?;
-        // A job that was stopped may be among the good ones, or be what another conflicted with.
-        project.cancel().check()?;
-        if attempt.deliver(lock)? == Moved::ByUs {
-            return Ok(attempt.into_verdicts(batch));
+        if let Some(verdicts) = try_to_land(&project, lock, first, batch, options)? {
+            return Ok(verdicts);
         }
-        project.emit(Event::BaseMoved(&first.target));
+        project = project.reloaded();
     }
+}
+
+/// None if the branch or its checks have changed meanwhile.
+fn try_to_land(
+    project: &Project,
+    lock: &Lock,
+    first: &Candidate,
+    batch: &[Candidate],
+    options: &Options,
+) -> Result<Option<Vec<Verdict>>> {
+    let settings = project.settings(&first.base())?;
+    let mut worktree = CheckWorktree::for_landing(project, lock, first.base())?;
+    let mut attempt = Attempt {
+        project,
+        options,
+        first,
+        settings: &settings,
+        target: Target::of(project, first)?,
+        worktree: &mut worktree,
+        good: Vec::new(),
+        verdicts: HashMap::new(),
+    };
+    let entrants = attempt.screen(batch)?;
+    attempt.find_good(entrants)?;
+    // A job that was stopped may be among the good ones, or be what another conflicted with.
+    project.cancel().check()?;
+    if !options.skip_checks
+        && project
+            .reloaded()
+            .settings(&first.base())?
+            .checks_digest(&[])
+            != settings.checks_digest(&[])
+    {
+        project.emit(Event::ChecksChanged(&first.target));
+        return Ok(None);
+    }
+    if attempt.deliver(lock)? == Moved::BySomeoneElse {
+        project.emit(Event::BaseMoved(&first.target));
+        return Ok(None);
+    }
+    Ok(Some(attempt.into_verdicts(batch)))
 }
 
 /// One try at landing a batch, on the branch as it was when the try began.
@@ -72,6 +101,7 @@ struct Attempt<'a, 'w> {
     options: &'a Options,
     /// Any candidate of the batch tells its branch and its settings.
     first: &'a Candidate<'a>,
+    settings: &'a Settings,
     target: Target<'a>,
     worktree: &'w mut CheckWorktree<'a>,
     /// The jobs that are known to pass together, in order.
@@ -209,24 +239,24 @@ impl<'a> Attempt<'a, '_> {
             return Ok(None);
         }
         let commit = self.head_after(links).clone();
-        let settings = self.project.settings(&self.first.base())?;
-        let checked = match gate::recall(self.project, &settings, &commit)? {
-            Some(known) => known,
-            None => {
-                let all = self.good.iter().chain(links);
-                let jobs: Vec<_> = all.map(|link| &link.entrant.candidate.job.id).collect();
-                self.project.emit(Event::CheckingMerge {
-                    branch: &self.first.target,
-                    jobs: &jobs,
-                });
-                self.worktree.check(&commit)?
-            }
+        let jobs: Vec<_> = self
+            .good
+            .iter()
+            .chain(links)
+            .map(|link| &link.entrant.candidate.job)
+            .collect();
+        let exam = Exam::of_jobs(self.settings, jobs.iter().copied());
+        let announce = || {
+            let ids: Vec<_> = jobs.iter().map(|job| &job.id).collect();
+            self.project.emit(Event::CheckingMerge {
+                branch: &self.first.target,
+                jobs: &ids,
+            });
         };
-        Ok(match checked {
-            Checked::NoChecks | Checked::Passed => None,
-            Checked::Failed(findings) => Some(findings),
-            Checked::SetupFailed(finding) => Some(vec![finding]),
-        })
+        Ok(self
+            .worktree
+            .recall_or_check(&exam, &commit, announce)?
+            .into_findings())
     }
 
     /// Moves the base to the last good link, and gives the good jobs their verdicts.
@@ -245,8 +275,9 @@ impl<'a> Attempt<'a, '_> {
                 .collect::<Result<_>>()?,
             spares: Vec::new(),
         };
-        let settings = self.project.settings(&self.first.base())?;
-        let was_checked = !self.options.skip_checks && !settings.checks.get()?.is_empty();
+        let jobs = self.good.iter().map(|link| &link.entrant.candidate.job);
+        let was_checked =
+            !self.options.skip_checks && !Exam::of_jobs(self.settings, jobs).is_empty()?;
         let refusal = match workspace::advance(self.project, lock, advance) {
             Ok(Moved::BySomeoneElse) => return Ok(Moved::BySomeoneElse),
             Ok(Moved::ByUs) => None,

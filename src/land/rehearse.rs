@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::clear::Suspects;
 use super::screen::{Screened, Target, Work};
 use super::{Candidate, Options, in_order};
 use crate::error::Result;
 use crate::git::{Base, Merge, Oid};
-use crate::job::{JobId, Project, Verdict};
-use crate::status;
+use crate::job::{Event, JobId, Project, Transition, Verdict};
+use crate::{gate, status};
 
 pub struct Rehearsed {
     pub id: JobId,
@@ -32,6 +33,7 @@ pub fn rehearse(
         options,
         heads: HashMap::new(),
         merged: Vec::new(),
+        suspects: Suspects::held(project)?,
     };
     let mut plan = Vec::new();
     for candidate in &candidates {
@@ -62,9 +64,28 @@ struct Rehearsal<'a> {
     /// Where each branch would be by now.
     heads: HashMap<String, Oid>,
     merged: Vec<&'a Candidate<'a>>,
+    suspects: Suspects,
 }
 
 impl<'a> Rehearsal<'a> {
+    fn hold(&self, candidate: &Candidate) -> Result<Option<Verdict>> {
+        let project = self.project;
+        let mut job = candidate.job.clone();
+        let assessment = gate::flags_of(
+            project,
+            &*project.settings(&job.base)?,
+            &job,
+            &candidate.tip,
+        )?;
+        project.emit(Event::Flagged(&job.id, &assessment.flags));
+        job.apply(Transition::Assessed(assessment));
+        let held = candidate.held_flags(project, &job)?;
+        if !held.is_empty() && !self.options.force {
+            return Ok(Some(Verdict::Held(job.id, held)));
+        }
+        let ahead: Vec<_> = self.merged.iter().map(|other| &other.job.id).collect();
+        self.suspects.carried_by(project, candidate, &ahead)
+    }
     fn try_next(&mut self, candidate: &'a Candidate) -> Result<Option<Verdict>> {
         let repo = &self.project.repo;
         let target = Target::of(self.project, candidate)?;
@@ -78,14 +99,21 @@ impl<'a> Rehearsal<'a> {
         if work == Work::ArchiveOnly {
             return Ok(None);
         }
-        let tip = &candidate.tip;
+        if let Some(verdict) = self.hold(candidate)? {
+            return Ok(Some(verdict));
+        }
+        let own = target.surveyor.own_change(&candidate.job, &candidate.tip)?;
+        let tip = &own.linked_tip(repo)?;
         let head = self
             .heads
             .entry(candidate.target.clone())
             .or_insert(target.start);
-        let foundations = target.surveyor.foundations(&candidate.job, tip, head)?;
+        let mut foundations = target.surveyor.foundations(&candidate.job, tip, head)?;
+        if !own.withdrawn.is_empty() {
+            foundations.push(own.ground);
+        }
         match repo.merge(&status::bridge(repo, head, tip, &foundations)?, tip)? {
-            Merge::Conflict { paths } => Ok(Some(Verdict::Conflict(paths))),
+            Merge::Conflict { paths, .. } => Ok(Some(Verdict::Conflict(paths))),
             Merge::Clean { tree } => {
                 *head = repo.internal_commit(&tree, &[head, tip], "rehearsal")?;
                 self.merged.push(candidate);

@@ -20,6 +20,8 @@ pub struct Origin {
     pub base: Option<String>,
     pub after: Vec<JobId>,
     pub agent: Option<String>,
+    /// Commands that only this job has to pass.
+    pub checks: Vec<String>,
 }
 
 /// If its setup failed, the job is there all the same, and blocked.
@@ -29,6 +31,10 @@ pub struct Added {
 }
 
 pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
+    workspace::watching_config(project, || add_all(project, request))
+}
+
+fn add_all(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     require_unnested(project)?;
     let after = schedule::link(project, &request.ids, &request.origin.after)?;
     let blueprint = request.origin.blueprint(project, request.task, after)?;
@@ -67,6 +73,7 @@ impl Origin {
         let brief = Brief {
             task,
             agent: self.agent.clone(),
+            checks: self.checks.clone(),
             ..Brief::default()
         };
         Blueprint::new(project, base, brief, after)

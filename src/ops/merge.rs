@@ -6,6 +6,7 @@ use super::{Selection, after_removal, require_unnested};
 use crate::cancel::Cancel;
 use crate::config::Cleanup;
 use crate::error::Result;
+use crate::gate::Exam;
 use crate::job::{Chore, Claim, IfRunning, JobId, Project};
 use crate::land::{self, Candidate, Landing, Rehearsed};
 use crate::{process, status, workspace};
@@ -48,7 +49,9 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
         });
     }
     Cancel::on_signals()?;
-    let landings = land::land(project, candidates, &request.options);
+    let landings = workspace::watching_config(project, || {
+        Ok(land::land(project, candidates, &request.options))
+    })?;
 
     let mut cleanups = Cleanups::default();
     for Landing { job, verdict } in &landings {
@@ -77,10 +80,13 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
         && !request.options.skip_checks
     {
         let settings = project.settings(&first.base)?;
+        let mut going = Vec::new();
+        for job in jobs.iter().filter(|job| job.verdict.is_none()) {
+            going.push(project.store.require_any(&job.id)?);
+        }
         checks = Some(
-            settings
-                .checks
-                .get()?
+            Exam::of_jobs(&settings, &going)
+                .checks()?
                 .iter()
                 .map(|check| check.name())
                 .collect(),

@@ -2,6 +2,7 @@
 //! commands and the board both call these, and nothing here words or prints anything.
 
 mod add;
+mod approve;
 mod diff;
 mod doctor;
 mod drop;
@@ -17,7 +18,8 @@ mod stop;
 use std::path::{Path, PathBuf};
 
 pub use self::add::{AddRequest, Origin, add};
-pub use self::diff::diff;
+pub use self::approve::{Approved, approve};
+pub use self::diff::{Scope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor};
 pub use self::drop::{Dropped, drop};
 pub use self::gc::{Collected, GcRequest, gc};

@@ -40,6 +40,12 @@ impl Env {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
     pub fn apply(&self, command: &duct::Expression) -> duct::Expression {
         command.full_env(&self.0)
     }

@@ -18,8 +18,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
-use crate::cancel;
 use crate::error::{Result, WrapErr};
+use crate::{cancel, files};
 
 /// The hidden command that makes this program the supervisor of a stage's command.
 pub const STAGE_COMMAND: &str = "__supervise";
@@ -64,16 +64,8 @@ pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
 
 /// Standard input is the runner's lock. Its time tells later edits from the command's own.
 fn note_end_of_stage() {
-    let now = Timespec {
-        tv_sec: 0,
-        tv_nsec: rustix::fs::UTIME_NOW,
-    };
-    let times = rustix::fs::Timestamps {
-        last_access: now,
-        last_modification: now,
-    };
     // Without the time, the command's edits are taken for a person's, and kept.
-    let _ = rustix::fs::futimens(std::io::stdin(), &times);
+    let _ = files::touch(std::io::stdin());
 }
 
 /// A socket that has something to read once one of `signals` has come.

@@ -4,11 +4,11 @@
 use std::path::PathBuf;
 
 use super::Run;
-use crate::error::Result;
+use crate::error::{self, Result};
 use crate::git::{Hooks, Oid, git};
 use crate::job::{Finding, Reason};
-use crate::status::{self, Surveyor};
-use crate::workspace::{self, Committed, submodules};
+use crate::status::{self, Source, Surveyor};
+use crate::workspace::{self, Committed, Realigned, submodules};
 use crate::{files, text};
 
 const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
@@ -21,13 +21,15 @@ pub(super) enum CaughtUp {
     AsFarAsPossible,
     /// A merge is under way, which the agent has to finish.
     Obstructed(Reason, Finding),
+    /// Only a person can clear the way, and this says how.
+    Impossible(String),
 }
 
-struct Source {
-    name: String,
-    commit: Oid,
-    /// What others pushed to the job's branch is its work. The rest is only what it starts from.
-    is_own_work: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Whose {
+    /// What others have pushed to the job's branch is its work.
+    Own,
+    Taken,
 }
 
 impl Run<'_> {
@@ -35,75 +37,100 @@ impl Run<'_> {
     pub(super) fn catch_up(&mut self) -> Result<CaughtUp> {
         let worktree = &self.context.worktree;
         // A rebase or a merge that is under way is for the agent to finish.
-        if self.has_caught_up
-            || worktree.is_merging()
-            || !self.context.project.is_on_branch(self.job, worktree)?
-        {
+        if worktree.is_merging() || !self.context.project.is_on_branch(self.job, worktree)? {
             return Ok(CaughtUp::AsFarAsPossible);
         }
-        for source in self.sources()? {
-            if self.repo().contains(&self.tip()?, &source.commit)? {
-                continue;
-            }
-            let message = format!("Work in progress on {}", self.job.id);
-            if let Committed::Not(..) =
-                workspace::commit(&self.context, self.job, &message, Hooks::Run)?
-            {
-                return Ok(CaughtUp::AsFarAsPossible);
-            }
-            if let Committed::Not(reason, finding) = self.merge_in(&source)? {
-                return Ok(CaughtUp::Obstructed(reason, finding));
+        if !workspace::take_stock(&self.context, self.job)?.is_plain()
+            && let Some(stopped) = self.realign()?
+        {
+            return Ok(stopped);
+        }
+        if self.has_caught_up {
+            return Ok(CaughtUp::AsFarAsPossible);
+        }
+
+        if let Some(remote) = self.context.project.remote_branch_of(self.job)?
+            && let Some(commit) = remote.tip(self.repo())?
+            && let Some(stopped) = self.merge_in(
+                &Source {
+                    name: remote.to_string(),
+                    commit,
+                },
+                Whose::Own,
+            )?
+        {
+            return Ok(stopped);
+        }
+        for source in Surveyor::new(self.context.project).sources(self.job)? {
+            if let Some(stopped) = self.merge_in(&source, Whose::Taken)? {
+                return Ok(stopped);
             }
         }
         self.has_caught_up = true;
         Ok(CaughtUp::AsFarAsPossible)
     }
 
-    fn sources(&self) -> Result<Vec<Source>> {
-        let project = self.context.project;
-        let repo = self.repo();
-        let mut sources = Vec::new();
-        if let Some(remote) = project.remote_branch_of(self.job)?
-            && let Some(commit) = remote.tip(repo)?
-        {
-            sources.push(Source {
-                name: remote.to_string(),
-                commit,
-                is_own_work: true,
-            });
+    /// Returns how catching up ends, if it ends here.
+    fn realign(&mut self) -> Result<Option<CaughtUp>> {
+        if let Committed::Not(..) = self.commit_work_in_progress()? {
+            return Ok(Some(CaughtUp::AsFarAsPossible));
         }
-        let Some(base) = self.job.base.tip(repo)? else {
-            return Ok(sources);
-        };
-        sources.push(Source {
-            name: self.job.base.to_string(),
-            commit: base.clone(),
-            is_own_work: false,
-        });
-        let surveyor = Surveyor::new(project);
-        for dependency in &self.job.after {
-            // Having landed isn't enough, if that was in some other branch than this job's base.
-            if let Some(other) = project.store.dependency(dependency)?
-                && let Some(commit) = other.last_commit(repo)?
-                && !surveyor.is_in(&other, &commit, &base)?
-            {
-                sources.push(Source {
-                    name: other.id.branch(),
-                    commit,
-                    is_own_work: false,
-                });
+        let own = workspace::take_stock(&self.context, self.job)?;
+        let (own, onto) = match workspace::realign(&self.context, self.job, own)? {
+            Realigned::Yes => return Ok(None),
+            Realigned::Conflict { own, onto, .. } => (own, onto),
+            Realigned::Pushed(why) => {
+                let advice = error::hint_of(&why).unwrap_or_default();
+                return Ok(Some(CaughtUp::Impossible(format!("{why}\n{advice}"))));
             }
+        };
+        let bridge = workspace::bridge_to(&self.context, self.job, &own, &onto)?;
+        let name = self.job.base.to_string();
+        let conflicted = self.begin_merge(&bridge, &bridge)?;
+        match self.conclude_merge(&name, conflicted)? {
+            Committed::Not(reason, finding) => Ok(Some(CaughtUp::Obstructed(reason, finding))),
+            // `rerere` or a merge driver knew the answer.
+            Committed::All => self.realign(),
         }
-        Ok(sources)
     }
 
-    fn merge_in(&mut self, source: &Source) -> Result<Committed> {
-        let had_work = self.tip()? != self.job.start;
+    fn commit_work_in_progress(&mut self) -> Result<Committed> {
+        let message = format!("Work in progress on {}", self.job.id);
+        workspace::commit(&self.context, self.job, &message, Hooks::Run)
+    }
+
+    /// Returns how catching up ends, if it ends here.
+    fn merge_in(&mut self, source: &Source, whose: Whose) -> Result<Option<CaughtUp>> {
+        let repo = self.repo();
+        if repo.contains(&self.tip()?, &source.commit)? {
+            return Ok(None);
+        }
+        if let Committed::Not(..) = self.commit_work_in_progress()? {
+            return Ok(Some(CaughtUp::AsFarAsPossible));
+        }
+        let tip = self.tip()?;
+        if whose == Whose::Taken {
+            self.job.taken.push(source.commit.clone());
+            self.save()?;
+        }
         self.context.note(&format!("merging {}", source.name))?;
-        let conflicted = self.begin_merge(&source.commit)?;
+        let foundations =
+            Surveyor::new(self.context.project).foundations(self.job, &tip, &source.commit)?;
+        let bridge = status::bridge(repo, &source.commit, &tip, &foundations)?;
+        let conflicted = self.begin_merge(&source.commit, &bridge)?;
+        if let Committed::Not(reason, finding) = self.conclude_merge(&source.name, conflicted)? {
+            return Ok(Some(CaughtUp::Obstructed(reason, finding)));
+        }
+        if tip == self.job.start && whose == Whose::Taken {
+            self.job.start = self.tip()?;
+        }
+        Ok(None)
+    }
+
+    fn conclude_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<Committed> {
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
-            let message = format!("'{}' conflicts in {paths}\n{CONFLICT_ADVICE}", source.name);
+            let message = format!("'{name}' conflicts in {paths}\n{CONFLICT_ADVICE}");
             self.job.brief.conflicted = conflicted;
             return Ok(Committed::Not(
                 Reason::Conflict,
@@ -115,24 +142,17 @@ impl Run<'_> {
             &self.context.worktree,
             submodules::Which::All,
         )?;
-        let message = format!("Merge {} into {}", source.name, self.job.id.branch());
-        let committed = workspace::commit(&self.context, self.job, &message, Hooks::Run)?;
-        if !had_work && !source.is_own_work {
-            self.job.start = self.tip()?;
-        }
-        Ok(committed)
+        let message = format!("Merge {name} into {}", self.job.id.branch());
+        workspace::commit(&self.context, self.job, &message, Hooks::Run)
     }
 
     /// Returns the paths in conflict. Unless it was a fast-forward, the merge is left uncommitted.
-    fn begin_merge(&self, commit: &Oid) -> Result<Vec<PathBuf>> {
+    fn begin_merge(&self, commit: &Oid, bridge: &Oid) -> Result<Vec<PathBuf>> {
         let worktree = &self.context.worktree;
-        let tip = self.tip()?;
-        let foundations =
-            Surveyor::new(self.context.project).foundations(self.job, &tip, commit)?;
-        let bridge = status::bridge(self.repo(), commit, &tip, &foundations)?;
+
         // A bridge must not end up in history: there is no fast-forward to it, and the merge is
         // recorded as one with the real commit.
-        let fast_forward = if bridge == *commit { "--ff" } else { "--no-ff" };
+        let fast_forward = if bridge == commit { "--ff" } else { "--no-ff" };
         let output = git!(worktree, "merge", "--quiet", "--no-commit", fast_forward)
             .args([
                 "--no-autostash",
@@ -140,7 +160,7 @@ impl Run<'_> {
                 "--no-overwrite-ignore",
             ])
             .arg("--no-squash")
-            .arg(&bridge)
+            .arg(bridge)
             .holding(self.context.lock)
             .output()?;
         if worktree.is_merging() {

@@ -13,10 +13,12 @@ pub use self::plan::{Options, Plan, begin, conclude};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
-use crate::job::{Claim, Event, Finding, Job, Project, Reason, RunRecord, Stage, Step, Transition};
+use crate::job::{
+    Claim, Event, Finding, Flag, Job, Project, Reason, RunRecord, Stage, Step, Transition,
+};
 use crate::process::TimedOut;
 use crate::stage::StageContext;
-use crate::workspace;
+use crate::{gate, workspace};
 
 /// Why [`advance`] returned.
 pub enum Pause {
@@ -116,6 +118,13 @@ impl<'a> Run<'a> {
     fn apply(&mut self, transition: Transition) -> Result<()> {
         let rounds_before = self.job.state().rounds();
         self.job.apply(transition);
+        // Before the record is saved, so that a held job is never seen as ready.
+        let held = gate::held_flags(&self.context.settings, self.job);
+        if !held.is_empty() {
+            self.job.apply(Transition::Held {
+                detail: Flag::summaries(&held),
+            });
+        }
         if self.job.state().rounds() > rounds_before {
             let event = Event::SentBack(&self.job.id, self.job.state().findings());
             self.context.project.emit(event);
@@ -133,7 +142,7 @@ impl<'a> Run<'a> {
 
     /// Lets a person's later edits be told from the run's.
     fn note_what_is_left(&mut self) -> Result<()> {
-        if self.job.state().is_ready() {
+        if self.job.state().passed().is_some() {
             return Ok(());
         }
         let files = self.context.worktree.snapshot(self.repo())?.files;

@@ -2,9 +2,11 @@
 
 use std::io::Read;
 
+use crate::config::FlagName;
 use crate::error::Result;
+use crate::gate::{self, Exam};
 use crate::git::{Oid, git};
-use crate::job::{Job, Project, Stage};
+use crate::job::{Finding, Flag, Job, Project, Stage};
 use crate::stage::{OUTBOX, StageContext};
 use crate::text::{self, KIB};
 use crate::{memory, openspec};
@@ -43,7 +45,8 @@ pub(super) fn write(
         ("worktree", context.root().display().to_string()),
         ("outbox", context.root().join(OUTBOX).display().to_string()),
         ("port", job.port.to_string()),
-        ("checks", checks(context, stage)?),
+        ("checks", checks(context, job, stage)?),
+        ("flags", flags(job)),
         ("task", task(job)),
         (
             "handoff",
@@ -108,8 +111,8 @@ pub fn task(job: &Job) -> String {
     sections
 }
 
-fn checks(context: &StageContext, stage: Stage) -> Result<String> {
-    let checks = context.settings.checks.get()?;
+fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
+    let checks = Exam::of_jobs(&context.settings, [job]).checks()?;
     let commands: Vec<_> = checks
         .iter()
         .map(|check| format!("`{}`", check.run))
@@ -123,6 +126,46 @@ fn checks(context: &StageContext, stage: Stage) -> Result<String> {
         (_, []) => "No checks are set up, so nothing has tested it yet.".to_owned(),
         (_, _) => format!("These checks have passed: {commands}."),
     })
+}
+
+/// The finding that asks the code agent about a flag.
+pub(super) fn query(flag: &Flag) -> Finding {
+    let how = match flag.name {
+        FlagName::Secret | FlagName::Large => {
+            "take it out of every commit of the branch, since a later commit that deletes it is not enough"
+        }
+        FlagName::Reverts => "bring back the base's change, and keep your own beside it",
+        _ => "bring the tests back, and make the code pass them",
+    };
+    Finding::new(
+        format!("flag '{}'", flag.name),
+        format!(
+            "{}\nIf that is a mistake, {how}. If the task calls for it, change nothing, and say why in handoff.md. A person will read that.",
+            flag.detail
+        ),
+    )
+}
+
+fn flags(job: &Job) -> String {
+    let mut list = String::new();
+    for flag in job
+        .state()
+        .assessment()
+        .iter()
+        .flat_map(|assessment| &assessment.flags)
+    {
+        list += &format!("- {}: {}\n", flag.name, flag.detail.replace('\n', "\n  "));
+    }
+    if !list.is_empty() {
+        list += "\nThese are facts that git and the checks have found. Judge each against the task, and say in your summary whether the task calls for it. Ask for rework where it does not.";
+        if let Some(handoff) = &job.brief.handoff {
+            list += &format!(
+                "\n\nThe coding agent's own notes say:\n\n    {}",
+                handoff.replace('\n', "\n    ")
+            );
+        }
+    }
+    section("Flags", &list)
 }
 
 fn findings(job: &Job) -> String {
@@ -176,7 +219,7 @@ fn diff(context: &StageContext, change: &Change) -> Result<String> {
     } else {
         "Here it is."
     };
-    let patch = String::from_utf8_lossy(&patch).replace('\n', "\n    ");
+    let patch = gate::redact(&String::from_utf8_lossy(&patch)).replace('\n', "\n    ");
     let body = format!("The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}");
     Ok(section("The change", &body))
 }

@@ -4,20 +4,23 @@ use std::collections::BTreeSet;
 
 use super::catch_up::CaughtUp;
 use super::turns::TurnEnd;
-use super::{Next, Run};
+use super::{Next, Run, prompt};
+use crate::config::Check;
 use crate::error::Result;
 use crate::gate::{self, Checked};
 use crate::git::{Hooks, Oid};
-use crate::job::{Inspection, Reason, Stage, StepName, Transition};
+use crate::job::{Event, Inspection, Reason, Stage, StepName, Transition};
 use crate::stage::Completion;
-use crate::status::{self, Surveyor};
-use crate::text;
-use crate::workspace::{self, Committed};
+use crate::status::{self, OwnChange, Surveyor};
+use crate::workspace::{self, Committed, Stashes, Unstashed};
+use crate::{openspec, text};
 
 impl Run<'_> {
     pub(super) fn code(&mut self) -> Result<Next> {
-        if let CaughtUp::Obstructed(_, finding) = self.catch_up()? {
-            self.job.apply(Transition::AlsoFound(finding));
+        match self.catch_up()? {
+            CaughtUp::AsFarAsPossible => {}
+            CaughtUp::Obstructed(_, finding) => self.job.apply(Transition::AlsoFound(finding)),
+            CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
@@ -26,14 +29,24 @@ impl Run<'_> {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let plan = self.plan;
-        let outbox = match self.turn(Stage::Code, plan.roles.require_code()?, None)? {
+        let stashes = Stashes::note(&self.context, self.job)?;
+        let turn = self.turn(Stage::Code, plan.roles.require_code()?, None);
+        self.clear_stale_locks()?;
+        if let Some(stashes) = stashes
+            && let Unstashed::Entangled(subject) = stashes.restore(&self.context, self.job)?
+        {
+            let detail = format!(
+                "its agent applied your stash '{subject}', and that cannot be told from its own work\nThe stash is kept. Take its changes out of the worktree, or drop the job."
+            );
+            return Ok(Next::block(Reason::Agent, detail));
+        }
+        let outbox = match turn? {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),
         };
         if outbox.message.is_some() {
             self.job.brief.message = outbox.message;
         }
-        self.clear_stale_locks()?;
         let Some(question) = outbox.question else {
             return Ok(Next::Apply(Transition::Coded));
         };
@@ -53,7 +66,9 @@ impl Run<'_> {
     pub(super) fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<Next> {
         let repo = self.repo();
         let is_dirty = self.context.worktree.is_dirty(repo)?;
-        if !is_dirty && Surveyor::new(self.context.project).job_has_landed(self.job)? {
+        let has_landed =
+            !is_dirty && Surveyor::new(self.context.project).job_has_landed(self.job)?;
+        if has_landed {
             let tip = self.tip()?;
             status::note_landed(repo, self.job, &tip)?;
         } else if let Some(next) = self.commit_and_catch_up()? {
@@ -65,6 +80,16 @@ impl Run<'_> {
             return self.offer_tip();
         }
         self.job.tip = Some(commit.clone());
+        if !has_landed {
+            self.refresh_settings();
+            let settings = &self.context.settings;
+            if !gate::has_full_assessment(settings, self.job, &tree) {
+                return Ok(Next::Apply(Transition::Outdated));
+            }
+            // The same files may have come by other commits, or other paths be protected by now.
+            let assessment = gate::flags_of(self.context.project, settings, self.job, &commit)?;
+            self.job.apply(Transition::Assessed(assessment));
+        }
         Ok(Next::Apply(Transition::Committed { commit, tree }))
     }
 
@@ -78,6 +103,7 @@ impl Run<'_> {
             CaughtUp::Obstructed(reason, finding) => {
                 Ok(Some(self.send_back(reason, vec![finding])))
             }
+            CaughtUp::Impossible(why) => Ok(Some(Next::block(Reason::Conflict, why))),
             CaughtUp::AsFarAsPossible => Ok(None),
         }
     }
@@ -88,14 +114,87 @@ impl Run<'_> {
         let commit = self.tip()?;
         let tree = repo.tree_of(&commit)?;
         // Once some of its work has landed, going back to the start is a change too.
-        let is_as_at_start =
-            self.job.state().landed().is_none() && tree == repo.tree_of(&self.job.start)?;
-        if is_as_at_start || tree == repo.tree_of(&self.fork(&commit)?)? {
+        let start = &self.job.start;
+        let is_as_at_start = self.job.state().landed().is_none()
+            && repo.has_object(start)?
+            && tree == repo.tree_of(start)?;
+        let own = workspace::take_stock(&self.context, self.job)?;
+        if is_as_at_start || tree == repo.tree_of(&own.ground)? {
             let detail = format!("it has no difference from {}", self.job.base);
             return Ok(Next::block(Reason::NoChange, detail));
         }
+        if self.has_only_ticked(&own)? {
+            return Ok(Next::block(
+                Reason::NoChange,
+                "it has ticked tasks, and changed nothing else".to_owned(),
+            ));
+        }
+        if let Some((reason, finding)) = gate::unfit(&self.context, self.job, &own)? {
+            return Ok(self.send_back(reason, vec![finding]));
+        }
+        self.refresh_settings();
+        if let Committed::Not(reason, finding) = self.fix()? {
+            return Ok(self.send_back(reason, vec![finding]));
+        }
+        let commit = self.tip()?;
+        let tree = repo.tree_of(&commit)?;
         self.job.tip = Some(commit.clone());
         Ok(Next::Apply(Transition::Committed { commit, tree }))
+    }
+
+    fn has_only_ticked(&self, own: &OwnChange) -> Result<bool> {
+        if !self.job.brief.openspec || self.job.state().landed().is_some() {
+            return Ok(false);
+        }
+        let repo = self.repo();
+        let tasks = openspec::tasks_file(&self.job.id);
+        for edit in repo.edits(&own.ground, &own.tip)? {
+            let is_as_proposed = match &self.job.brief.proposal {
+                Some(proposal) if repo.has_object(proposal)? => {
+                    edit.path.starts_with(openspec::folder(&self.job.id))
+                        && repo.object_at(proposal, &edit.path)? == edit.new.map(|new| new.oid)
+                }
+                _ => false,
+            };
+            if edit.path != tasks && !is_as_proposed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Runs the checks that have `fix = true`, and commits their edits.
+    fn fix(&mut self) -> Result<Committed> {
+        let fixers: Vec<_> = self
+            .context
+            .settings
+            .checks
+            .get()?
+            .iter()
+            .filter(|check| check.fix)
+            .map(Check::name)
+            .collect();
+        // If setup fails, the checks' own step says so.
+        if fixers.is_empty() || matches!(gate::provision(&self.context)?, Completion::Failed(_)) {
+            return Ok(Committed::All);
+        }
+        gate::run_fixers(&self.context)?;
+        workspace::commit(
+            &self.context,
+            self.job,
+            &format!("Apply the fixes of {}", text::listed(fixers)),
+            Hooks::Run,
+        )
+    }
+
+    /// The checks are the base's as they are now. Settings that can't be used yet leave the run with
+    /// those that it had, and then its pass verifies nothing.
+    pub(super) fn refresh_settings(&mut self) {
+        if let Ok(settings) = self.context.project.reloaded().settings(&self.job.base)
+            && gate::require_usable(&settings).is_ok()
+        {
+            self.context.settings = settings;
+        }
     }
 
     fn commit_worktree(&mut self) -> Result<Committed> {
@@ -129,28 +228,33 @@ impl Run<'_> {
         }
     }
 
-    /// Where the job's history leaves its base's.
-    pub(super) fn fork(&self, tip: &Oid) -> Result<Oid> {
-        let fork = match self.job.base.tip(self.repo())? {
-            Some(base) => self.repo().merge_base(tip, &base)?,
-            None => None,
-        };
-        Ok(fork.unwrap_or(self.job.start.clone()))
+    pub(super) fn own_change(&self, commit: &Oid) -> Result<OwnChange> {
+        Surveyor::new(self.context.project).own_change(self.job, commit)
     }
 
     pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
         let tree = self.repo().tree_of(commit)?;
-        let may_skip = self.plan.from > Some(StepName::Checks);
-        if may_skip && self.job.state().checked() == Some(&tree) {
-            return Ok(Next::Apply(Transition::StepPassed { tree }));
-        }
-        match self.inspect(Stage::Check, commit, |run| {
-            gate::check(&run.context, commit)
-        })? {
-            Checked::NoChecks => {}
-            Checked::Passed => self
-                .job
-                .apply(Transition::ChecksPassed { tree: tree.clone() }),
+        let checks = self.context.settings.checks_digest(&self.job.brief.checks);
+        let state = self.job.state();
+        let may_skip = self.plan.from > Some(StepName::Checks)
+            && state.checked() == Some(&tree)
+            && state.checked_by().is_none_or(|earlier| earlier == checks);
+        let checked = if may_skip {
+            Checked::NoChecks
+        } else {
+            self.inspect(Stage::Check, commit, |run| {
+                gate::check_job(&run.context, run.job, commit)
+            })?
+        };
+        let edits = match checked {
+            Checked::NoChecks => Vec::new(),
+            Checked::Passed(edits) => {
+                self.job.apply(Transition::ChecksPassed {
+                    tree: tree.clone(),
+                    checks,
+                });
+                edits
+            }
             Checked::Failed(findings) => return Ok(self.send_back(Reason::Checks, findings)),
             // Setup worked before the agent changed its inputs, so this is the agent's to fix.
             Checked::SetupFailed(finding) if self.job.state().rounds() > 0 => {
@@ -159,8 +263,35 @@ impl Run<'_> {
             Checked::SetupFailed(finding) => {
                 return Ok(Next::block(Reason::Setup, finding.message));
             }
+        };
+
+        let assessment = gate::assess(&self.context, self.job, commit, &edits)?;
+        self.context
+            .project
+            .emit(Event::Flagged(&self.job.id, &assessment.flags));
+        self.job.apply(Transition::Assessed(assessment));
+        Ok(self
+            .query_flags()
+            .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
+    }
+
+    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is left.
+    fn query_flags(&mut self) -> Option<Next> {
+        let state = self.job.state();
+        let mut flags = gate::held_flags(&self.context.settings, self.job);
+        flags.retain(|flag| {
+            flag.may_be_mended()
+                && !state
+                    .queried()
+                    .iter()
+                    .any(|old| old.name == flag.name && old.files == flag.files)
+        });
+        if flags.is_empty() || state.rounds() >= self.plan.rounds {
+            return None;
         }
-        Ok(Next::Apply(Transition::StepPassed { tree }))
+        let findings = flags.iter().map(prompt::query).collect();
+        self.job.apply(Transition::Queried(flags));
+        Some(self.send_back(Reason::Approval, findings))
     }
 
     /// Runs a stage that may only look at `commit`, and undoes its edits. If the runner dies

@@ -28,8 +28,10 @@ impl Run<'_> {
         } else {
             &roles.verify
         };
+        // A job that was ready, and has only had to meet new checks, needs no second review.
+        let is_unchanged = self.plan.from.is_none() && self.job.state().rounds() == 0;
         let may_skip = is_review
-            && self.plan.from == Some(StepName::Verify)
+            && (is_unchanged || self.plan.from == Some(StepName::Verify))
             && self.job.state().reviewed() == Some(&tree);
         let (Some(agent), false) = (agent, may_skip) else {
             return Ok(Next::Apply(Transition::StepPassed { tree }));
@@ -39,7 +41,7 @@ impl Run<'_> {
         }
 
         let change = Change {
-            fork: self.fork(commit)?,
+            fork: self.own_change(commit)?.ground,
             commit: commit.clone(),
         };
         let outbox =

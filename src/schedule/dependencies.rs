@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::{Result, refuse};
-use crate::job::{Dependency, Job, JobId, Presence, Project};
+use crate::job::{Dependency, Job, JobId, Presence, Project, Reason};
 use crate::status::{self, State, Surveyor};
 
 /// Resolves the jobs that `ids` are to come after, and refuses a cycle.
@@ -109,5 +109,10 @@ fn state_as_dependency(project: &Project, job: Job) -> Result<State> {
     if job.is_finished() {
         return Ok(State::Dropped);
     }
-    Ok(status::of(project, job)?.state)
+    let status = status::of(project, job)?;
+    // Its work has passed, and a person's word on it needn't hold up the night.
+    if status.reason == Some(Reason::Approval) {
+        return Ok(State::Ready);
+    }
+    Ok(status.state)
 }

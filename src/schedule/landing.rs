@@ -49,7 +49,11 @@ fn try_to_land(project: &Project, batch: &[Entry]) -> Vec<Landing> {
     let mut candidates = Vec::new();
     let mut landings = Vec::new();
     for entry in batch {
-        match Candidate::new(project, &entry.claim, &options) {
+        let into = land::Options {
+            into: entry.job.bound_for.clone(),
+            ..options.clone()
+        };
+        match Candidate::new(project, &entry.claim, &into) {
             Ok(mut candidate) => {
                 candidate.rounds = entry.plan.rounds;
                 candidates.push(candidate);

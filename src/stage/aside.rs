@@ -34,7 +34,7 @@ impl StageContext<'_> {
             "edits made during {stage} are undone, and saved as {reference}"
         ))?;
         self.project.emit(Event::SetAside {
-            worktree: &self.id,
+            worktree: &self.subject,
             stage,
             reference: &reference,
         });
@@ -89,7 +89,7 @@ impl StageContext<'_> {
 
     fn discard(&self, change: &Change) -> Result<()> {
         if change.is_untracked() {
-            return files::remove(&self.root().join(&change.path));
+            return files::remove_litter(&self.root().join(&change.path));
         }
         if let Some(submodule) = self.worktree.nested(&change.path) {
             git!(

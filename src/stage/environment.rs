@@ -1,9 +1,11 @@
 //! What a command is told about where it runs.
 
-use super::OUTBOX;
+use super::{OUTBOX, redirect, virtualenv};
+use crate::error::Result;
 use crate::git::{self, Base, Worktree};
 use crate::job::{Project, Stage};
 use crate::process::Env;
+use crate::{files, text};
 
 pub(super) struct Identity<'a> {
     pub worktree: &'a Worktree,
@@ -15,10 +17,14 @@ pub(super) struct Identity<'a> {
 }
 
 impl Identity<'_> {
-    pub fn environment(&self, project: &Project, stage: Stage, round: u32) -> Env {
+    pub fn environment(&self, project: &Project, stage: Stage, round: u32) -> Result<Env> {
         let root = self.worktree.root();
         let branch = self.branch.or(self.base.branch());
         let mut env = git::environment();
+        let name = name_of(project, self.id);
+        redirect::to_worktree(&mut env, &project.repo, self.worktree, &name)?;
+        virtualenv::redirect(&mut env, &project.repo, self.worktree, stage)?;
+        env.set("GIT_AGENT_NAME", name);
         // Some clients follow this rather than their real folder.
         env.set("PWD", root);
         env.set("GIT_AGENT_ID", self.id);
@@ -33,6 +39,19 @@ impl Identity<'_> {
         if self.worktree.own_excludes().exists() {
             git::add_config(&mut env, "core.excludesFile", self.worktree.own_excludes());
         }
-        env
+        Ok(env)
     }
+}
+
+/// A name that databases and containers accept, and that no other worktree on the machine has.
+pub fn name_of(project: &Project, id: &str) -> String {
+    let words = id.to_ascii_lowercase().replace(['.', '-'], "_");
+    let words = words.trim_start_matches(|c: char| !c.is_ascii_lowercase());
+    let words = if words.is_empty() {
+        "job"
+    } else {
+        &words[..words.len().min(20)]
+    };
+    let hash = text::digest([files::bytes_of(project.repo.common()), id.as_bytes()].concat());
+    format!("{words}_{}", &hash[..8])
 }

@@ -102,6 +102,11 @@ impl Guard {
             guard.mount("--ro-bind-try", &path);
         }
         guard.rebuild_git_dir(repo.common())?;
+        // Without its reflog, git finds no stash of the user's to pop.
+        let logs = repo.common().join("logs/refs");
+        if logs.is_dir() {
+            guard.add("--tmpfs", &[&logs]);
+        }
         for part in WRITABLE {
             let dir = repo.common().join(part);
             if dir.is_dir() {

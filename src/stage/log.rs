@@ -75,7 +75,7 @@ impl<'a> Log<'a> {
                 .unwrap_or_default()
                 .trim();
             self.context.project.emit(Event::Activity {
-                worktree: &self.context.id,
+                worktree: &self.context.subject,
                 line,
             });
         }

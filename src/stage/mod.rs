@@ -6,18 +6,21 @@ mod environment;
 pub mod guard;
 mod log;
 mod outbox;
+pub mod redirect;
+pub mod virtualenv;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::environment::Identity;
+pub use self::environment::name_of;
 use self::guard::Guard;
 use self::log::Log;
 pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
 use crate::cancel::Interrupted;
 use crate::config::{Period, Settings};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Base, Worktree};
 use crate::job::{Claim, Event, Finding, Job, Presence, Project, Stage};
@@ -30,6 +33,8 @@ pub struct StageContext<'a> {
     pub worktree: Worktree,
     /// The value of `GIT_AGENT_ID`.
     pub id: String,
+    /// Whom events are about: the job, also while a check worktree is lent to it.
+    pub subject: String,
     /// What is checked out between stages. A check worktree is detached.
     pub branch: Option<String>,
     pub base: Base,
@@ -67,6 +72,7 @@ impl<'a> StageContext<'a> {
             settings: project.settings(&job.base)?,
             worktree: project.require_worktree(job)?,
             id: job.id.to_string(),
+            subject: job.id.to_string(),
             branch: Some(job.id.branch()),
             base: job.base.clone(),
             port: job.port,
@@ -130,7 +136,7 @@ impl<'a> StageContext<'a> {
             base: &self.base,
             port: self.port,
         };
-        let mut env = identity.environment(self.project, launch.stage, self.round);
+        let mut env = identity.environment(self.project, launch.stage, self.round)?;
         let mut argv = Vec::new();
         let mut guard = None;
         // Setup and teardown are the user's own commands, and may well need the main checkout.
@@ -145,7 +151,7 @@ impl<'a> StageContext<'a> {
 
         outbox::empty(self.root())?;
         self.project.emit(Event::Started {
-            worktree: &self.id,
+            worktree: &self.subject,
             stage: launch.stage,
             round: self.round,
             what: launch.name,
@@ -160,7 +166,9 @@ impl<'a> StageContext<'a> {
             cancel: self.project.cancel(),
         };
         let ending = command.run(watcher);
-        self.project.emit(Event::Ended { worktree: &self.id });
+        self.project.emit(Event::Ended {
+            worktree: &self.subject,
+        });
         ending
     }
 }
@@ -182,7 +190,7 @@ pub fn attend(
         base: &job.base,
         port: job.port,
     };
-    let mut env = identity.environment(project, Stage::Command, 1);
+    let mut env = identity.environment(project, Stage::Command, 1)?;
     if let Some(file) = task_file {
         env.set("GIT_AGENT_TASK_FILE", file);
     }
@@ -190,4 +198,14 @@ pub fn attend(
     let mut args = Vec::from(["-c", "exec \"$@\"", "git-agent"].map(OsString::from));
     args.extend_from_slice(argv);
     process::foreground(&env.apply(&duct::cmd("sh", args)).dir(worktree.root()))
+}
+
+/// Refuses approval from inside any stage of this project, since whatever runs there may be an agent.
+pub fn require_a_person(project: &Project) -> Result<()> {
+    let is_here =
+        std::env::var_os("GIT_AGENT_ROOT").is_some_and(|root| root == project.repo.home());
+    if is_here && std::env::var_os("GIT_AGENT_STAGE").is_some() {
+        refuse!("flags cannot be approved from inside a job's session"; "do it in a shell of your own");
+    }
+    Ok(())
 }

@@ -71,47 +71,65 @@ impl<'a> Surveyor<'a> {
                 ..Facts::default()
             }));
         }
-        let foundations = self.foundations(job, tip, base)?;
+        let repo = &self.project.repo;
+        let mut foundations = self.foundations(job, tip, base)?;
+        let doubtful = self.doubtful_commits(job, tip, base)?;
         let mut key = format!("{tip} {base}");
         for commit in &foundations {
             key += &format!(" {commit}");
         }
+        for commit in &doubtful {
+            key += &format!(" ?{commit}");
+        }
         if let Some(facts) = self.with_cache(|cache| cache.get(&key)) {
             return Ok(facts);
         }
-        let facts = Arc::new(gather(&self.project.repo, tip, base, &foundations)?);
+
+        let mut facts = Facts {
+            ahead: repo.commits_ahead(tip, base)?,
+            behind: repo.commits_ahead(base, tip)?,
+            ..Facts::default()
+        };
+        let mut tip = tip.clone();
+        if !doubtful.is_empty() {
+            let own = self.own_change(job, &tip)?;
+            tip = own.linked_tip(repo)?;
+            if !own.withdrawn.is_empty() {
+                foundations.push(own.ground);
+            }
+        }
+        facts.compare(repo, &tip, base, &foundations)?;
+        let facts = Arc::new(facts);
         self.with_cache(|cache| cache.put(key, facts.clone()));
         Ok(facts)
     }
 }
 
-fn gather(repo: &Repo, tip: &Oid, base: &Oid, foundations: &[Oid]) -> Result<Facts> {
-    let mut facts = Facts {
-        ahead: repo.commits_ahead(tip, base)?,
-        behind: repo.commits_ahead(base, tip)?,
-        ..Facts::default()
-    };
-    if facts.ahead == 0 {
-        facts.fork = Some(tip.clone());
-        return Ok(facts);
+impl Facts {
+    /// Fills in what the counts of commits leave open.
+    fn compare(&mut self, repo: &Repo, tip: &Oid, base: &Oid, foundations: &[Oid]) -> Result<()> {
+        if self.ahead == 0 {
+            self.fork = Some(tip.clone());
+            return Ok(());
+        }
+        let onto = bridge(repo, base, tip, foundations)?;
+        self.fork = repo.merge_base(tip, &onto)?;
+        let Some(fork) = &self.fork else {
+            return Ok(());
+        };
+        let paths = repo.changed_paths(fork, tip)?;
+        if fork != base && !paths.is_empty() {
+            let merge = repo.merge(&onto, tip)?;
+            self.absorbed = merge.is_clean_and_gives(&repo.tree_of(base)?)
+                || landed::was_absorbed(repo, tip, fork, base, &paths)?;
+            self.conflicts = merge.conflicts();
+        }
+        self.paths = paths
+            .iter()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
+        Ok(())
     }
-    let onto = bridge(repo, base, tip, foundations)?;
-    facts.fork = repo.merge_base(tip, &onto)?;
-    let Some(fork) = &facts.fork else {
-        return Ok(facts);
-    };
-    let paths = repo.changed_paths(fork, tip)?;
-    if facts.behind > 0 && !paths.is_empty() {
-        let merge = repo.merge(&onto, tip)?;
-        facts.absorbed = merge.is_clean_and_gives(&repo.tree_of(base)?)
-            || landed::was_absorbed(repo, tip, fork, base, &paths)?;
-        facts.conflicts = merge.conflicts();
-    }
-    facts.paths = paths
-        .iter()
-        .map(|path| path.to_string_lossy().into_owned())
-        .collect();
-    Ok(facts)
 }
 
 /// `onto` as it would be if the `foundations` that `tip` builds on had been merged into it and not

@@ -67,7 +67,7 @@ impl Surveyor<'_> {
             return Ok(false);
         }
         match repo.merge_base(tip, commit)? {
-            Some(fork) if fork == *tip => has_own_work(repo, job, tip),
+            Some(fork) if fork == *tip => self.has_own_work(job, tip),
             Some(fork) if fork == *commit => Ok(false),
             _ => Ok(self.facts_against(job, tip, commit)?.absorbed),
         }
@@ -105,7 +105,7 @@ impl Surveyor<'_> {
     /// The commits that `tip` may build on and whose changes `onto` has by a squash: the job's
     /// dependencies, theirs in turn, and its own work that landed before.
     pub fn foundations(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
-        if job.after.is_empty() && job.state().landed().is_none() {
+        if job.after.is_empty() && job.state().landed().is_none() && job.pushed.is_none() {
             return Ok(Vec::new());
         }
         // Where one has the other, nothing can be taken for a conflict.
@@ -113,7 +113,41 @@ impl Surveyor<'_> {
         if fork.is_some_and(|fork| fork == *tip || fork == *onto) {
             return Ok(Vec::new());
         }
-        self.landed_parts(job, onto)
+        let mut found = self.landed_parts(job, onto)?;
+        found.extend(self.pushed_part_in(job, tip, onto)?);
+        Ok(found)
+    }
+
+    /// The job's commit that was pushed before `tip`, if its pull request has landed in `commit`.
+    pub(super) fn pushed_part_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<Option<Oid>> {
+        let Some(pushed) = job.pushed.as_ref().filter(|pushed| pushed.tip != *tip) else {
+            return Ok(None);
+        };
+        // What the job has taken since, this very landing among it, is no part of that commit.
+        let mut as_pushed = job.clone();
+        as_pushed.taken.clear();
+        Ok(self
+            .is_in(&as_pushed, &pushed.tip, commit)?
+            .then(|| pushed.tip.clone()))
+    }
+
+    /// A branch that the base contains has landed, or was reset, or only ever followed the base.
+    fn has_own_work(&self, job: &Job, tip: &Oid) -> Result<bool> {
+        let repo = &self.project.repo;
+        // A finished job's branch is gone, and another of that name is not its own.
+        if job.is_finished() {
+            return Ok(true);
+        }
+        let Some(last) = own_commits(repo, job)?.into_iter().next() else {
+            return Ok(false);
+        };
+        if repo.contains(tip, &last)? {
+            return Ok(true);
+        }
+        // A rebase leaves out the commits whose changes the base has already.
+        Ok(repo.has_object(&last)?
+            && !repo.contains(&last, tip)?
+            && self.facts_against(job, &last, tip)?.absorbed)
     }
 
     /// For a commit that is known to have the job's `tip`, though no record says so yet.
@@ -160,42 +194,24 @@ impl Surveyor<'_> {
     }
 }
 
-/// A branch that the base contains has either landed, or only ever followed the base.
-fn has_own_work(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
-    if let Some(seen) = &job.tip
-        && *seen != job.start
-        && repo.contains(tip, seen)?
-    {
-        return Ok(true);
-    }
-    // A finished job's branch is gone, and another of that name is not its own.
-    if job.is_finished() {
-        return Ok(true);
-    }
-    let branch = git::heads(&job.id.branch());
-    let reflog = git!(
-        repo,
-        "log",
-        "--walk-reflogs",
-        "--format=%H %gs",
-        branch,
-        "--"
-    )
-    .text()?;
-    let mut was_reset = false;
-    for (commit, action) in reflog.lines().filter_map(|line| line.split_once(' ')) {
+/// The commits that the job's branch has been at by work of its own, latest first.
+pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
+    let mut commits = Vec::new();
+    for entry in repo.reflog(&git::heads(&job.id.branch()))? {
         let is_commit = COMMIT_ACTIONS
             .iter()
-            .any(|prefix| action.starts_with(prefix));
-        if let Some(commit) = Oid::parse(commit)
-            && is_commit
-            && commit != job.start
-        {
-            return Ok(!was_reset || repo.contains(tip, &commit)?);
+            .any(|action| entry.message.starts_with(action));
+        // A rebase names the commit that it went onto, and ends there if it kept nothing.
+        let is_rebase = entry.message.contains(" (finish): ")
+            && !entry.message.ends_with(&entry.commit.to_string());
+        if is_commit || is_rebase {
+            commits.push(entry.commit);
         }
-        was_reset |= action.starts_with("reset:") || action.starts_with("branch: Reset");
     }
-    Ok(false)
+    commits.extend(job.tip.clone());
+    commits.extend(job.state().landed().map(|landed| landed.tip.clone()));
+    commits.retain(|commit| *commit != job.start);
+    Ok(commits)
 }
 
 /// Whether the base had all of the job's changes at some commit, and has changed them since.

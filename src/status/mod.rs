@@ -6,6 +6,7 @@ mod forecast;
 
 mod landed;
 mod order;
+mod own;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,10 +17,11 @@ use serde::Serialize;
 pub use self::facts::{Facts, Surveyor, bridge};
 pub use self::landed::note_landed;
 pub use self::order::{landing_order, with_dependencies_first};
+pub use self::own::{OwnChange, Source};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{
-    Chore, Event, Job, JobId, Phase, Presence, Project, Reason, Removal, Step, StepName,
+    Chore, Event, Flag, Job, JobId, Phase, Presence, Project, Reason, Removal, Step, StepName,
 };
 use crate::openspec::{self, Tasks};
 use crate::process;
@@ -70,6 +72,10 @@ pub struct Status {
     pub behind: Option<u32>,
     pub dirty: Option<bool>,
     pub verified: bool,
+    /// Whether its tests fail on the base's code, if that is known.
+    pub proved: Option<bool>,
+    /// None until its last commit has been assessed.
+    pub flags: Option<Vec<Flag>>,
     pub conflicts: Vec<JobId>,
     pub conflicts_with_base: Option<bool>,
     /// The files in conflict with each of `conflicts`.
@@ -146,6 +152,8 @@ impl Status {
             behind: None,
             dirty: None,
             verified: false,
+            proved: None,
+            flags: None,
             conflicts: Vec::new(),
             conflicts_with_base: None,
             conflict_files: BTreeMap::new(),
@@ -207,7 +215,19 @@ impl Status {
             self.pushed = pushed.tip == *tip;
         }
         if let Some(checked) = job.state().checked() {
-            self.verified = self.on_branch != Some(false) && self.has_tree(project, checked)?;
+            self.verified = self.on_branch != Some(false)
+                && self.has_tree(project, checked)?
+                && checks_are_the_same(project, job);
+        }
+        if let Some(assessment) = job.state().assessment()
+            && self.has_tree(project, &assessment.tree)?
+        {
+            let public = |flag: &Flag| Flag {
+                marks: Vec::new(),
+                ..flag.clone()
+            };
+            self.flags = Some(assessment.flags.iter().map(public).collect());
+            self.proved = assessment.proved;
         }
         self.dropped_dependencies = dropped_dependencies(surveyor, job)?;
         self.set_state(self.state_by_refs(project)?);
@@ -241,15 +261,16 @@ impl Status {
         {
             return Ok(self.landed_state());
         }
+        if let Some(tree) = job.state().passed()
+            && !(self.on_branch == Some(true) && self.has_tree(project, tree)?)
+        {
+            return Ok(State::Open);
+        }
         Ok(match job.state().phase() {
+            Phase::Open => State::Open,
             Phase::Underway(_) => State::Interrupted,
             Phase::Blocked(_) => State::Blocked,
-            Phase::Ready { tree }
-                if self.on_branch == Some(true) && self.has_tree(project, tree)? =>
-            {
-                State::Ready
-            }
-            Phase::Ready { .. } | Phase::Open => State::Open,
+            Phase::Ready { .. } => State::Ready,
         })
     }
 
@@ -293,7 +314,10 @@ impl Status {
     /// For a worktree that holds something else than what passed or landed, or may.
     fn withdraw_word(&mut self) {
         self.verified = false;
-        if self.state == State::Ready || self.state.has_landed() {
+        if self.state == State::Ready
+            || self.reason == Some(Reason::Approval)
+            || self.state.has_landed()
+        {
             self.set_state(State::Open);
         }
     }
@@ -310,7 +334,18 @@ impl Status {
     }
 }
 
-fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
+/// Whether the checks that the job passed are still its base's. Settings that can't be read vouch for nothing.
+fn checks_are_the_same(project: &Project, job: &Job) -> bool {
+    match job.state().checked_by() {
+        Some(digest) if !job.is_finished() => project
+            .settings(&job.base)
+            .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == digest),
+        _ => true,
+    }
+}
+
+/// The jobs of `after` that were dropped without landing.
+pub fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
     let mut dropped = Vec::new();
     for dependency in &job.after {
         if let Some(other) = surveyor.project.store.dependency(dependency)?

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{PLAIN, Page, Table, YELLOW, clock, indented, jobs};
+use super::{PLAIN, Page, Table, YELLOW, clock, flags, indented, jobs};
 use crate::error::Result;
 use crate::job::{Finding, Project, Reason, RunRecord};
 use crate::status::Status;
@@ -46,6 +46,16 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
         field(page, "Ports", &format!("{}-{}", job.port, job.port + 9));
     }
     field(page, "After", &text::listed(&status.after));
+    field(
+        page,
+        "Checks",
+        &text::listed(job.brief.checks.iter().map(|check| format!("`{check}`"))),
+    );
+    match status.proved {
+        Some(true) => field(page, "Proved", "yes: its tests fail on the base's code"),
+        Some(false) => field(page, "Proved", "no: its tests pass on the base's code too"),
+        None => {}
+    }
     field(page, "Tasks", &jobs::tasks(status));
     field(page, "Cost", &jobs::cost(status.cost_usd));
     if job.is_finished() && project.repo.find_ref(&job.saved_ref())?.is_some() {
@@ -85,7 +95,10 @@ fn write_sections(page: &mut Page, status: &Status) {
         }
     }
     let detail = status.detail.as_deref().unwrap_or_default();
-    section(page, detail_heading(status), detail);
+    if status.reason != Some(Reason::Approval) {
+        section(page, detail_heading(status), detail);
+    }
+    section(page, "Flags", &flags::history(status));
     let findings = Finding::join(job.state().findings());
     if findings != detail {
         section(page, "Findings", &findings);

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Message, clock, count, landing, live};
+use super::{Message, clock, count, flags, indented, landing, live};
 use crate::error::Report;
 use crate::gate::LANDING;
 use crate::job::{
-    Chore, Event, Job, JobId, Listener, Obstacle, Phase, Recovery, Stage, Unfinished, Wait,
+    Chore, Event, Job, JobId, Listener, Obstacle, Phase, Recheck, Recovery, Stage, Unfinished, Wait,
 };
 use crate::text;
 
@@ -82,19 +82,58 @@ pub fn describe(event: &Event) -> Option<Message> {
             "the {stage} stage changed files; that is undone, and saved as {reference}"
         ))
         .about(named(worktree)),
+        Event::Replayed { job, saved } => Message::warning(format!(
+            "it was built on commits that it no longer comes after, so its own work is replayed \
+ without them; the old branch is saved as {saved}"
+        ))
+        .about(job),
         Event::CheckingMerge { branch, jobs: [] } => {
             Message::progress(format!("Checking {branch} by itself"))
         }
         Event::CheckingMerge { branch, jobs } => {
             Message::progress(format!("Checking {branch} with {}", text::listed(jobs)))
         }
+        Event::Flagged(id, raised) => flags::raised(id, raised)?,
+        Event::Rechecking(id, what) => Message::progress(match what {
+            Recheck::Clean => "checking its commit alone, in a clean worktree",
+            Recheck::BaseTests => "trying the base's tests on its code",
+            Recheck::BaseCode => "trying its tests on the base's code",
+            Recheck::Base => "trying the base by itself",
+        })
+        .about(id),
+        Event::Leak(leak) => flags::leak(leak),
+        Event::Publishing {
+            job,
+            remote,
+            commits,
+        } => {
+            let shown: Vec<_> = commits
+                .iter()
+                .take(10)
+                .map(|commit| text::head(commit, 100))
+                .collect();
+            Message::warning(format!(
+                "this also publishes {} that {remote} lacks, and that the job is built on:\n{}",
+                count(commits.len(), "commit"),
+                indented(&shown.join("\n"))
+            ))
+            .about(job)
+        }
+        Event::ChecksChanged(branch) => Message::progress(format!(
+            "The checks of {branch} have changed meanwhile; checking again"
+        )),
         Event::BaseMoved(branch) => {
             Message::progress(format!("{branch} has moved meanwhile; merging again"))
         }
         Event::WaitingForJob(id) => Message::progress(format!(
             "Waiting for another command to be done with '{id}'"
         )),
-        Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
+        Event::ConfigChanged { key, old, new } => {
+let undo = match old { Some(old) => format!("git config {key} {}", text::quoted(old)), None => format!("git config --unset {key}"), };
+let now = new.map_or("unset".to_owned(), |new| format!("'{new}'"));
+Message::warning(format!("{key} has become {now} meanwhile, for your checkout too")).with_hint(format!("if a hook or 'setup' did that in a job: {undo}")) }
+Event::Unstashed(id, subject) => Message::warning(format!("its agent applied your stash '{subject}'; that is taken out again, and the stash is kept")).about(id),
+Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
         Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
             id.branch()
@@ -196,6 +235,8 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::CloseCheckWorktrees => "the worktrees for checks stay".to_owned(),
         Chore::ReadRecord => return Message::caution(error),
         Chore::Survey(id) => format!("{id}: not all of it can be read"),
+        Chore::PostMerge => "the post-merge hook did not finish".to_owned(),
+        Chore::CompareConfig => "the repository's config has changed meanwhile".to_owned(),
         Chore::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
         Chore::SaveRecord(id) => format!("{id}: its record cannot be saved"),
     };

@@ -2,6 +2,8 @@
 
 use super::{Message, hint, print};
 use crate::error::Result;
+use crate::git::Base;
+use crate::job::JobId;
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
 
@@ -10,11 +12,21 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         let problem = format!("{id}: {}", problem(fault));
         match mended {
             None => print(problem)?,
-            Some(Ok(())) => print(format!("{problem}: {}", cure(fault)))?,
+            Some(Ok(base)) => print(format!(
+                "{problem}: {}{}",
+                cure(fault),
+                new_base(id, base.as_ref())
+            ))?,
             Some(Err(error)) => Message::error(error)
                 .about(format!("{problem}, and mending it failed"))
                 .print(),
         }
+    }
+    if diagnosis.lost_landing {
+        print(
+            "a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' may show some of its files in your checkout. \
+ 'doctor --fix' drops the note",
+        )?;
     }
     match &diagnosis.cautions {
         Ok(cautions) => warn_of(cautions),
@@ -26,7 +38,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .any(|(_, _, mended)| mended.is_none())
     {
         hint("'git agent doctor --fix' mends these, and loses no work");
-    } else if diagnosis.faults.is_empty() && diagnosis.is_healthy {
+    } else if diagnosis.faults.is_empty() && diagnosis.is_healthy && !diagnosis.lost_landing {
         Message::result("No problems found.").print();
     }
     Ok(())
@@ -35,6 +47,10 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
 fn problem(fault: &Fault) -> String {
     match fault {
         Fault::DamagedRecord => "its record is damaged".to_owned(),
+        Fault::DamagedFinishedRecord(_) => "its record as a finished job is damaged".to_owned(),
+        Fault::DamagedStep => {
+            "a command was cut off while changing it, and the note of that is damaged".to_owned()
+        }
         Fault::Damaged(Damage::FolderGone) => "its worktree is missing".to_owned(),
         Fault::Damaged(Damage::Unlinked) => {
             "its worktree is not linked to this repository".to_owned()
@@ -49,13 +65,28 @@ fn problem(fault: &Fault) -> String {
 /// What `--fix` has done.
 fn cure(fault: &Fault) -> &'static str {
     match fault {
-        Fault::DamagedRecord => "wrote a new one, and kept the old as job.json.damaged",
+        Fault::DamagedRecord | Fault::DamagedFinishedRecord(_) => {
+            "wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost"
+        }
+        Fault::DamagedStep => "went by its files, and lost nothing",
         Fault::Damaged(Damage::FolderGone) => "checked it out again",
         Fault::Damaged(Damage::Unlinked) => "linked it again",
         Fault::Damaged(Damage::BranchGone) => "made it again at its last commit",
         Fault::OffBranch => "switched back",
         Fault::HalfDone => "tidied up",
         Fault::BaseGone(_) => "gave it the base of a new job",
+    }
+}
+
+fn new_base(id: &JobId, base: Option<&Base>) -> String {
+    match base {
+        None => String::new(),
+        Some(Base::Fixed { .. }) => format!(
+            ". Its base is not known, so name one: git agent merge {id} --into <branch>, or git agent run {id} --base <branch>"
+        ),
+        Some(base) => format!(
+            ". Its base is now '{base}'; 'git agent run {id} --base <branch>' gives it another"
+        ),
     }
 }
 
@@ -89,7 +120,10 @@ fn warning(caution: &Caution) -> Message {
         Caution::StrayBranch(branch) => Message::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
-        Caution::NodeLooksUp => Message::warning(
+        Caution::MadeBare => Message::warning("core.bare is set, so git does not work in your checkout; a hook that runs 'git init' in a job's worktree does that")
+.with_hint("git config core.bare false"),
+Caution::HooksInAJob(path) => Message::warning(format!("core.hooksPath is '{path}', which is in a job's worktree and goes with it")).with_hint("set it back, or unset it: git config --unset core.hooksPath"),
+Caution::NodeLooksUp => Message::warning(
             "Node looks for packages in parent folders: \
              a job that lacks a dependency will find the main checkout's",
         ),

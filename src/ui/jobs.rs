@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anstyle::Style;
 
-use super::{CYAN, DIM, GREEN, Message, PLAIN, RED, Table, YELLOW, is_quiet, suggest};
+use super::{CYAN, DIM, GREEN, Message, PLAIN, RED, Table, YELLOW, flags, is_quiet, suggest};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Project, Reason};
@@ -110,6 +110,7 @@ pub fn list(project: &Project, statuses: &[Status]) -> Result<()> {
         "COMMITS",
         "TASKS",
         "COST",
+        "FLAGS",
         "NOTES",
         "CONFLICTS",
         "TASK",
@@ -121,6 +122,7 @@ pub fn list(project: &Project, statuses: &[Status]) -> Result<()> {
             (PLAIN, commits(status)),
             (PLAIN, tasks(status)),
             (PLAIN, cost(status.cost_usd)),
+            (YELLOW, flags::names(status)),
             (YELLOW, notes(status)),
             (RED, conflicts_and_files(status)),
             (PLAIN, status.title.clone().unwrap_or_default()),
@@ -154,12 +156,12 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     if is_quiet() || statuses.is_empty() {
         return Ok(());
     }
-    let mut table = Table::new(&["JOB", "STATE", "ROUNDS", "COST", "NOTES"]);
+    let mut table = Table::new(&["JOB", "STATE", "ROUNDS", "COST", "FLAGS", "NOTES"]);
     for status in statuses {
         let run = status.job.runs.last();
         let note = match &status.detail {
-            Some(detail) => text::title(detail, 200),
-            None => notes(status),
+            Some(detail) if status.reason != Some(Reason::Approval) => text::title(detail, 200),
+            _ => notes(status),
         };
         table.styled_row([
             (PLAIN, status.id.to_string()),
@@ -169,6 +171,7 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
                 run.map(|run| run.rounds.to_string()).unwrap_or_default(),
             ),
             (PLAIN, cost(run.and_then(|run| run.usage.cost_usd))),
+            (YELLOW, flags::names(status)),
             (PLAIN, note),
         ]);
     }
@@ -185,7 +188,10 @@ fn next_step(statuses: &[Status]) -> String {
     };
     let id = &status.id;
     if status.state == State::Ready {
-        let verb = landing_verb(status);
+        let mut verb = landing_verb(status).to_owned();
+        if let Some(branch) = &status.job.bound_for {
+            verb = format!("merge --into {}", text::quoted(branch));
+        }
         return format!(
             "read it with 'git agent diff {id}', and land it with 'git agent {verb} {id}'"
         );
@@ -208,6 +214,7 @@ pub(super) fn way_forward(status: &Status) -> String {
     match status.reason {
         Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
         Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
+        Some(Reason::Approval) => format!("git agent approve {id}"),
         Some(Reason::Dependency) => "git agent run --all".to_owned(),
         _ if status.job.brief.has_task() => format!("git agent run {id}"),
         _ => format!("git agent run {id} --from checks"),

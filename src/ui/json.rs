@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use crate::config::FlagName;
 use crate::error::Result;
-use crate::job::{Finding, FollowUp, Project, RunRecord};
+use crate::job::{Consent, Finding, Flag, FollowUp, Project, RunRecord};
 use crate::memory::Note;
 use crate::status::Status;
 
@@ -33,6 +34,22 @@ struct Shown<'a> {
     /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
     records: String,
     runs: &'a [RunRecord],
+    /// The commands of `--check`.
+    own_checks: &'a [String],
+    /// The flags that its agent was asked to mend or explain.
+    queried_flags: Vec<FlagName>,
+    approvals: Vec<ShownApproval>,
+}
+
+#[derive(Serialize)]
+struct ShownApproval {
+    at: jiff::Timestamp,
+    by: Consent,
+    flags: Vec<FlagName>,
+}
+
+fn names(flags: &[Flag]) -> Vec<FlagName> {
+    flags.iter().map(|flag| flag.name).collect()
 }
 
 pub fn print(content: &impl Serialize) -> Result<()> {
@@ -58,6 +75,18 @@ pub fn show(project: &Project, status: &Status) -> Result<()> {
         review: job.brief.review.as_deref(),
         records: project.store.dir_of(job).to_string_lossy().into_owned(),
         runs: &job.runs,
+        own_checks: &job.brief.checks,
+        queried_flags: names(job.state().queried()),
+        approvals: job
+            .state()
+            .approvals()
+            .iter()
+            .map(|approval| ShownApproval {
+                at: approval.at,
+                by: approval.by,
+                flags: names(&approval.flags),
+            })
+            .collect(),
     })
 }
 

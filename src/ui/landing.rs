@@ -1,6 +1,6 @@
 //! Words for how landing went.
 
-use super::{Answer, Message, ask, indented, print};
+use super::{Answer, Message, ask, flags, indented, print};
 use crate::cancel::Interrupted;
 use crate::error::Result;
 use crate::gate::LANDING;
@@ -14,6 +14,11 @@ use crate::text;
 const EVIDENCE_LINES: usize = 12;
 
 pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
+    verdict_on("merged", job, verdict)
+}
+
+/// `deed` is what was to be done to the job.
+fn verdict_on(deed: &str, job: &Job, verdict: &Verdict) -> Message {
     let id = &job.id;
     let why_not = match verdict {
         Verdict::Landed { commit } => return Message::result(format!("{}.", merged(job, commit))),
@@ -30,6 +35,7 @@ pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
                 .with_hint(hand_back(job))
         }
         Verdict::BaseBroken(findings) => base_broken(findings),
+        Verdict::Held(holder, held) => flags::held(id, holder, held),
         Verdict::Waits(other) => {
             Message::failure(format!("it comes after '{other}', which has not landed")).with_hint(
                 format!("land that first; 'git agent show {other}' says how it stands"),
@@ -38,7 +44,7 @@ pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
         Verdict::Rejected(why) | Verdict::Refused(why) => Message::error(why),
         Verdict::Interrupted => Message::failure(Interrupted),
     };
-    why_not.about(format!("{id}: not merged"))
+    why_not.about(format!("{id}: not {deed}"))
 }
 
 fn landed_in(job: &Job) -> String {
@@ -120,6 +126,9 @@ fn foreseen(job: &Rehearsed, options: &Options) -> String {
         Some(Verdict::Waits(other)) => {
             format!("Would skip {id}: it comes after '{other}', which has not landed")
         }
+        Some(Verdict::Held(holder, _)) => {
+            format!("Would skip {id}: it needs 'git agent approve {holder}'")
+        }
         Some(Verdict::Refused(why)) => format!("Would skip {id}: {why:#}"),
         Some(_) => format!("Would find {id} already in {target}{filing}"),
     }
@@ -142,6 +151,7 @@ pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
             let message = Message::failure(format!("it fails its checks\n{}", evidence(findings)));
             message.about(not_pushed).with_hint(hand_back(job)).print();
         }
+        Ok(Delivery::Withheld(verdict)) => verdict_on("pushed", job, verdict).print(),
         Err(error) if error.is::<Interrupted>() => Message::error(error).about(not_pushed).print(),
         Err(error) => Message::error(error).about(&job.id).print(),
     }

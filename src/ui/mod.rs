@@ -3,6 +3,7 @@
 
 pub mod details;
 mod events;
+pub mod flags;
 pub mod health;
 pub mod jobs;
 pub mod json;

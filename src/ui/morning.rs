@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{CYAN, PLAIN, Page, indented, jobs};
-use crate::job::JobId;
+use super::{CYAN, PLAIN, Page, YELLOW, flags, indented, jobs};
+use crate::job::{JobId, Reason};
 use crate::memory::Note;
 use crate::ops::Morning;
 use crate::status::{self, State, Status};
@@ -185,14 +185,27 @@ fn describe(page: &mut Page, status: &Status) {
             .put(jobs::style(status), &jobs::state(status))
             .put(PLAIN, ")");
     } else if status.state == State::Ready && !status.verified {
-        page.put(PLAIN, " (no checks ran)");
+        let has_passed_once = status.job.state().checked().is_some();
+        page.put(
+            PLAIN,
+            if has_passed_once {
+                " (the checks have changed since)"
+            } else {
+                " (no checks ran)"
+            },
+        );
     }
     match &status.title {
         Some(title) => page.line(format!(": {title}")),
         None => page.line(""),
     }
-    for line in status.detail.as_deref().unwrap_or_default().lines().take(8) {
-        page.line(indented(&text::head(line, 300)));
+    if status.reason != Some(Reason::Approval) {
+        for line in status.detail.as_deref().unwrap_or_default().lines().take(8) {
+            page.line(indented(&text::head(line, 300)));
+        }
+    }
+    for flag in status.flags.iter().flatten() {
+        page.put(YELLOW, &indented(&flags::in_short(flag))).line("");
     }
     for line in jobs::conflict_lines(status) {
         page.line(indented(&line));

@@ -116,7 +116,8 @@ pub fn initialised(outcome: &Initialised) {
 }
 
 pub fn trusted(trusted: &Sensitive) {
-    let Sensitive { base, lines } = trusted;
+    let base = &trusted.base;
+    let lines = [trusted.lines.as_slice(), &trusted.hasty].concat();
     if lines.is_empty() {
         Message::result(format!("Nothing in {FILE} on '{base}' needs trust.")).print();
         return;

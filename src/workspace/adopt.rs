@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{ports, registry};
 use crate::error::Result;
-use crate::files::{self, Copier};
-use crate::git::Worktree;
+use crate::files;
+use crate::git::{Base, Worktree};
 use crate::job::{Chore, Claim, Event, Job, JobId, Project, RECORD, SharedLock};
 
 pub fn adopt_all(project: &Project) -> Result<()> {
@@ -42,7 +42,10 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<()> {
     };
     // Another command may have been at it before the claim was ours.
     if !is_known(project, &id) && git_dir.exists() {
-        write_record(project, &claim, Some(&worktree))?;
+        let base = project.base_seen_from(project.repo.common())?;
+        project
+            .store
+            .save(&from_git(project, &claim.id, base, Some(&worktree))?)?;
         project.emit(Event::Adopted(&id));
     }
     Ok(())
@@ -53,7 +56,7 @@ fn is_known(project: &Project, id: &JobId) -> bool {
 }
 
 /// Where a job of this id would go, as its record would have it.
-fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
+pub(super) fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
     let base = project.base_seen_from(project.repo.common())?;
     Ok(project
         .settings(&base)?
@@ -62,11 +65,14 @@ fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
         .join(id.as_str()))
 }
 
-/// Writes a record from what git alone knows of a job.
-fn write_record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -> Result<Job> {
+/// A record from what git alone knows of a job, with ports of its own.
+pub(super) fn from_git(
+    project: &Project,
+    id: &JobId,
+    base: Base,
+    worktree: Option<&Worktree>,
+) -> Result<Job> {
     let repo = &project.repo;
-    let id = &claim.id;
-    let base = project.base_seen_from(repo.common())?;
     let base_tip = base.require_tip(repo)?;
     let fork = match repo.branch_tip(&id.branch())? {
         Some(tip) => repo.merge_base(&tip, &base_tip)?,
@@ -84,21 +90,5 @@ fn write_record(project: &Project, claim: &Claim, worktree: Option<&Worktree>) -
         &project.folder_of(&job),
     )?;
     job.port = ports::assign(project, id.as_str(), None)?;
-    project.store.save(&job)?;
     Ok(job)
-}
-
-/// Replaces a record that can't be read, and keeps its remains beside the new one.
-pub fn rebuild_record(project: &Project, claim: &Claim) -> Result<Job> {
-    let repo = &project.repo;
-    let record = project.store.live_dir(&claim.id).join(RECORD);
-    Copier::new().tree(&record, &record.with_added_extension("damaged"))?;
-    let usual = repo.home().join(usual_folder(project, &claim.id)?);
-    let worktree = match repo.linked_worktree(&usual) {
-        Some(worktree) => Some(worktree),
-        None => repo
-            .worktree_on(&claim.id.branch())?
-            .filter(|worktree| worktree.git_dir() != repo.common()),
-    };
-    write_record(project, claim, worktree.as_ref())
 }

@@ -2,13 +2,15 @@
 //! same side of the move.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 
 use super::Checkout;
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
-use crate::git::{self, Git, Oid, Repo, Worktree, git};
-use crate::job::{Advance, Entry, Job, Project, Recovery, Subject, Transition};
+use crate::git::{self, Edit, Git, Oid, Repo, Worktree, git};
+use crate::job::{Advance, Chore, Entry, Job, Project, Recovery, Subject, Transition};
 use crate::text;
 
 #[derive(PartialEq)]
@@ -41,6 +43,9 @@ pub fn advance(project: &Project, lock: &Lock, mut advance: Advance) -> Result<M
     let outcome = settle(project, &advance)?;
     journal.clear(&Subject::Landing)?;
     if outcome == Recovery::Finished {
+        if let Some(checkout) = repo.worktree_on(&advance.branch)? {
+            project.tolerate(Chore::PostMerge, fire_post_merge(repo, &checkout, lock));
+        }
         return Ok(Moved::ByUs);
     }
     if repo.branch_tip(&advance.branch)? == advance.from {
@@ -66,47 +71,77 @@ fn find_spares(repo: &Repo, checkout: &Checkout, jobs: &[Job]) -> Result<Vec<(Oi
     Ok(spares)
 }
 
+/// `git merge` would move whichever branch is checked out by the time it runs. So the files go
+/// first, and then the branch by its name, and then it is seen whether the user has switched.
 fn move_branch(
     repo: &Repo,
     checkout: Option<&Checkout>,
     advance: &Advance,
     lock: &Lock,
 ) -> Result<()> {
-    let ids = advance.jobs.iter().map(|job| &job.id);
-    let action = format!("git agent merge {}", text::listed(ids));
     let Some(checkout) = checkout else {
-        let from = advance.from.clone().unwrap_or(advance.to.null());
-        return git!(
-            repo,
-            "update-ref",
-            "-m",
-            action,
-            git::heads(&advance.branch)
-        )
-        .args([&advance.to, &from])
-        .holding(lock)
-        .run();
+        update_ref(repo.git(), advance, lock)?;
+        return match repo.worktree_on(&advance.branch)? {
+            Some(switched_to) => update_files(&switched_to, advance, lock),
+            None => Ok(()),
+        };
     };
+    let worktree = &checkout.worktree;
     for (_, paths) in &advance.spares {
         checkout.remove(paths)?;
     }
-    fast_forward(&checkout.worktree, advance)
-        .env("GIT_REFLOG_ACTION", action)
+    let moved = update_files(worktree, advance, lock)
+        .and_then(|()| update_ref(worktree.git(), advance, lock));
+    if !repo.is_on_branch(worktree.git_dir(), &advance.branch)? {
+        if let (Some(from), Some(head)) = (&advance.from, repo.head(worktree.git_dir())?) {
+            roll_back(repo, worktree, &head, from, &advance.to)?;
+        }
+    } else if let (Ok(()), Some(from)) = (&moved, &advance.from) {
+        git!(worktree, "update-ref", "ORIG_HEAD", from)
+            .holding(lock)
+            .run()?;
+    }
+    moved
+}
+
+fn update_files(worktree: &Worktree, advance: &Advance, lock: &Lock) -> Result<()> {
+    // It fails for a file that the user has edited, which is no matter unless the next step says so.
+    git!(worktree, "update-index", "-q", "--refresh")
+        .holding(lock)
+        .output()?;
+    git!(worktree, "read-tree", "-m", "-u")
+        .args(&advance.from)
+        .arg(&advance.to)
         .holding(lock)
         .run()
 }
 
-fn fast_forward(worktree: &Worktree, advance: &Advance) -> Git {
-    git!(
-        worktree,
-        "merge",
-        "--quiet",
-        "--ff-only",
-        "--no-overwrite-ignore"
-    )
-    .args(["--no-autostash", "--no-verify-signatures"])
-    .arg(&advance.to)
-    .config(&format!("branch.{}.mergeOptions", advance.branch), "")
+fn update_ref(git: Git, advance: &Advance, lock: &Lock) -> Result<()> {
+    let ids = advance.jobs.iter().map(|job| &job.id);
+    let action = format!("git agent merge {}", text::listed(ids));
+    let from = advance.from.clone().unwrap_or(advance.to.null());
+    git.args(["update-ref", "-m", &action, &git::heads(&advance.branch)])
+        .args([&advance.to, &from])
+        .holding(lock)
+        .run()
+}
+
+/// As in git, the hook has no say in the outcome.
+fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> {
+    if repo.may_have_hook("post-merge")? {
+        git!(
+            worktree,
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-merge",
+            "--",
+            "0"
+        )
+        .holding(lock)
+        .output()?;
+    }
+    Ok(())
 }
 
 /// Goes by where the branch is: files the jobs if it has moved, and restores the checkout if not.
@@ -125,7 +160,7 @@ pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
         if let Some(from) = &advance.from
             && tip == advance.from
         {
-            roll_back(repo, &worktree, from, &advance.to)?;
+            roll_back(repo, &worktree, from, from, &advance.to)?;
         }
         for (proposal, paths) in &advance.spares {
             put_back(&worktree, proposal, paths)?;
@@ -148,15 +183,24 @@ fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
     project.store.save(&job)
 }
 
-/// Git updates the files, then the index, then the branch. If it didn't get to the branch, this
-/// takes back the files that it wrote or deleted. None of those held anything of the user's.
-fn roll_back(repo: &Repo, worktree: &Worktree, from: &Oid, to: &Oid) -> Result<()> {
+/// Takes back what was written or deleted on the way from `from` to `to`, in a checkout whose HEAD is
+/// `head`. None of those paths held anything of the user's, and one that they have edited since stays.
+fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid) -> Result<()> {
+    let mut edits = repo.edits(from, to)?;
+    let unlike_head: HashSet<_> = repo.changed_paths(head, to)?.into_iter().collect();
+    edits.retain(|edit| unlike_head.contains(&edit.path));
+    let mut written = Vec::new();
+    // First, since a full disk has no room for anything else.
+    for edit in &edits {
+        if is_half_written(repo, worktree, edit)? {
+            files::remove(&worktree.root().join(&edit.path))?;
+        }
+    }
     let now = worktree.snapshot(repo)?.files;
     let unlike_new: HashSet<_> = repo.changed_paths(to, &now)?.into_iter().collect();
-    let mut written = Vec::new();
-    for path in repo.changed_paths(from, to)? {
+    for Edit { path, .. } in edits {
         let was_deleted =
-            !files::occupied(&worktree.root().join(&path)) && repo.has_path(from, &path)?;
+            !files::occupied(&worktree.root().join(&path)) && repo.has_path(head, &path)?;
         if was_deleted || !unlike_new.contains(&path) {
             written.push(path);
         }
@@ -172,12 +216,30 @@ fn roll_back(repo: &Repo, worktree: &Worktree, from: &Oid, to: &Oid) -> Result<(
             "--staged",
             "--worktree",
             "--source",
-            from
+            head
         )
         .paths(&written)
         .run()?;
     }
     Ok(())
+}
+
+/// Whether the file is the start of its new content, and no more.
+fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &Edit) -> Result<bool> {
+    let path = worktree.root().join(&edit.path);
+    let (Some(new), Ok(metadata)) = (&edit.new, path.symlink_metadata()) else {
+        return Ok(false);
+    };
+    if new.is_submodule() || !metadata.is_file() || metadata.len() >= repo.size_of(&new.oid)? {
+        return Ok(false);
+    }
+    if let Some(old) = &edit.old
+        && old.oid.is_content_of(&path)?
+    {
+        return Ok(false);
+    }
+    let whole = worktree.filtered(&new.oid, &edit.path)?;
+    files::same_content(whole.take(metadata.len()), File::open(&path).at(&path)?)
 }
 
 /// Writes the files of a proposal that are missing from the checkout.

@@ -79,6 +79,7 @@ impl<'a> Checkout<'a> {
             }
             if has_at_or_under(&edited, path)
                 || self.has_untracked_at_or_above(head.as_ref(), path)?
+                || self.has_untracked_under(head.as_ref(), path)?
             {
                 in_the_way.push(path.display());
             }
@@ -101,6 +102,25 @@ impl<'a> Checkout<'a> {
                     Some(head) => Ok(!self.repo.has_path(head, part)?),
                     None => Ok(true),
                 };
+            }
+        }
+        Ok(false)
+    }
+
+    /// For a folder that is to become a file.
+    fn has_untracked_under(&self, head: Option<&Oid>, path: &Path) -> Result<bool> {
+        let root = self.worktree.root();
+        if root.join(path).is_symlink() || !root.join(path).is_dir() {
+            return Ok(false);
+        }
+        for entry in walkdir::WalkDir::new(root.join(path)) {
+            let entry = entry?;
+            let is_tracked = match head {
+                Some(head) => self.repo.has_path(head, entry.path().strip_prefix(root)?)?,
+                None => false,
+            };
+            if !is_tracked && !entry.file_type().is_dir() {
+                return Ok(true);
             }
         }
         Ok(false)

@@ -7,13 +7,20 @@ use std::path::Path;
 
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, Change, Hooks, Worktree, git};
+use crate::git::{self, Change, Hooks, Oid, Worktree, git};
 use crate::job::{Finding, Job, Reason};
 use crate::stage::StageContext;
+use crate::status::Surveyor;
 use crate::text::{self, MIB};
 
 /// A hook that formats files leaves more to commit, or refuses once after changing them.
 const ATTEMPTS: u32 = 2;
+
+/// Forges refuse a larger file.
+pub const FILE_LIMIT: u64 = 100 * MIB as u64;
+
+const MARKER_SIZE: usize = 7;
+const LONGEST_MARKER: u64 = 256;
 
 #[must_use]
 pub enum Committed {
@@ -38,10 +45,13 @@ pub fn commit(
         );
         return Ok(Committed::Not(Reason::Agent, Finding::new("git", advice)));
     }
-    let last_seen = job.tip.as_ref().unwrap_or(&job.start);
-    let agent_has_committed = job.require_last_commit(repo)? != *last_seen;
+    let tip = job.require_last_commit(repo)?;
+    let agent_has_committed = tip != *job.tip.as_ref().unwrap_or(&job.start);
     if agent_has_committed {
-        unlink_nested_repositories(worktree, job)?;
+        unlink_nested_repositories(
+            worktree,
+            &Surveyor::new(context.project).own_change(job, &tip)?.ground,
+        )?;
     }
 
     let mut refusal = None;
@@ -55,6 +65,9 @@ pub fn commit(
         };
         if let Some(finding) = unresolved_conflicts(context, job, &status)? {
             return Ok(Committed::Not(Reason::Conflict, finding));
+        }
+        if let Some(finding) = huge_files(context, &status)? {
+            return Ok(Committed::Not(Reason::Checks, finding));
         }
         if !is_dirty {
             job.brief.conflicted.clear();
@@ -120,10 +133,10 @@ fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
 }
 
 /// Takes out of the index the links to repositories that `.gitmodules` doesn't declare.
-fn unlink_nested_repositories(worktree: &Worktree, job: &Job) -> Result<()> {
+fn unlink_nested_repositories(worktree: &Worktree, ground: &Oid) -> Result<()> {
     let mut links = git!(worktree, "diff-index", "--cached", "-z", "--name-only")
         .arg("--diff-filter=AT")
-        .arg(&job.start)
+        .arg(ground)
         .path_list()?;
     links.retain(|path| files::occupied(&worktree.root().join(path).join(".git")));
     if links.is_empty() {
@@ -152,12 +165,23 @@ fn unresolved_conflicts(
         .collect();
     let mut suspects = unmerged.clone();
     suspects.extend(&job.brief.conflicted);
+    // A merge brings in files that the job never touched, whatever they hold.
+    let is_merging = context.worktree.is_merging();
+    suspects.extend(
+        status
+            .iter()
+            .filter(|change| !is_merging || change.is_unstaged())
+            .map(|change| &change.path),
+    );
+    let head = job.require_last_commit(&context.project.repo)?;
+    let base = job.base.tip(&context.project.repo)?.unwrap_or(head.clone());
 
     let mut marked = Vec::new();
     let mut untouched = Vec::new();
     for path in suspects {
         let written = files::changed_at(&context.root().join(path));
-        if has_new_markers(context, job, path)? {
+        let was_conflicted = unmerged.contains(path) || job.brief.conflicted.contains(path);
+        if has_new_markers(context, if was_conflicted { &base } else { &head }, path)? {
             marked.push(path.display());
         } else if unmerged.contains(path) && written.is_some() && written <= merge_began {
             untouched.push(path.display());
@@ -182,36 +206,86 @@ fn unresolved_conflicts(
     Ok(Some(Finding::new("merge", problems.join("; "))))
 }
 
-/// A file may be about conflicts, and have had such lines all along.
-fn has_new_markers(context: &StageContext, job: &Job, path: &Path) -> Result<bool> {
+/// Whether a file in the worktree has more conflict markers than `before` has in it. A file that is
+/// about conflicts can say so as it does to git, with a longer `conflict-marker-size`.
+pub fn has_new_markers(context: &StageContext, before: &Oid, path: &Path) -> Result<bool> {
     let file = context.root().join(path);
-    if !file.is_file() {
+    if file.is_symlink() || !file.is_file() {
         return Ok(false);
     }
-    let now = count_markers(&mut File::open(&file).at(&file)?)?;
-    if now == 0 {
+    let lengths = marker_lengths(&mut File::open(&file).at(&file)?)?;
+    if lengths.is_empty() {
         return Ok(false);
     }
-    let repo = &context.project.repo;
-    let base = job.base.tip(repo)?.unwrap_or(job.start.clone());
-    Ok(now > repo.read_file(&base, path, count_markers)?.unwrap_or(0))
+    let size = attribute(&context.worktree, "conflict-marker-size", path)?
+        .parse()
+        .unwrap_or(MARKER_SIZE);
+    // A merge inside a merge makes them a little longer.
+    let count = |lengths: Vec<usize>| {
+        lengths
+            .into_iter()
+            .filter(|length| (size..=size + 2).contains(length))
+            .count()
+    };
+    let old = context
+        .project
+        .repo
+        .read_file(before, path, marker_lengths)?
+        .unwrap_or_default();
+    Ok(count(lengths) > count(old))
 }
 
-fn count_markers(content: &mut dyn Read) -> Result<usize> {
-    let mut count = 0;
-    for line in BufReader::new(content.take(64 * MIB as u64)).split(b'\n') {
-        if is_marker(&line?) {
-            count += 1;
+fn attribute(worktree: &Worktree, name: &str, path: &Path) -> Result<String> {
+    let fields = git!(worktree, "check-attr", "-z", name, "--", path).records()?;
+    Ok(String::from_utf8_lossy(&fields.last().cloned().unwrap_or_default()).into_owned())
+}
+
+fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Finding>> {
+    let mut huge = Vec::new();
+    for change in status.iter().filter(|change| change.is_new()) {
+        let size = context
+            .root()
+            .join(&change.path)
+            .symlink_metadata()
+            .map_or(0, |metadata| metadata.len());
+        if size > FILE_LIMIT
+            && (change.is_untracked() || !context.worktree.is_merging())
+            && attribute(&context.worktree, "filter", &change.path)? != "lfs"
+        {
+            huge.push(change.path.display());
         }
     }
-    Ok(count)
+    if huge.is_empty() {
+        return Ok(None);
+    }
+    let message = format!(
+        "{} would be committed, and forges refuse a file of over 100 MiB. Delete it, or have git ignore it.",
+        text::listed(huge)
+    );
+    Ok(Some(Finding::new("git commit", message)))
 }
 
-/// An attribute can make markers longer than seven characters.
-fn is_marker(line: &[u8]) -> bool {
-    let Some(&mark @ (b'<' | b'>')) = line.first() else {
-        return false;
-    };
-    let length = line.iter().take_while(|&&byte| byte == mark).count();
-    length >= 7 && line.get(length) == Some(&b' ')
+/// The length of each run of `<` or `>` that starts a line as a conflict marker does.
+fn marker_lengths(content: &mut dyn Read) -> Result<Vec<usize>> {
+    let mut content = BufReader::new(content);
+    let mut lengths = Vec::new();
+    let mut start = Vec::new();
+    while content
+        .by_ref()
+        .take(LONGEST_MARKER)
+        .read_until(b'\n', &mut start)?
+        > 0
+    {
+        if let Some(&mark @ (b'<' | b'>')) = start.first() {
+            let length = start.iter().take_while(|&&byte| byte == mark).count();
+            if length >= MARKER_SIZE && start.get(length) == Some(&b' ') {
+                lengths.push(length);
+            }
+        }
+        if !start.ends_with(b"\n") {
+            content.skip_until(b'\n')?;
+        }
+        start.clear();
+    }
+    Ok(lengths)
 }

@@ -9,7 +9,7 @@ use super::trash::{self, Trash};
 use crate::error::Result;
 use crate::files;
 use crate::git::git;
-use crate::job::{Claim, Dependency, Job, JobId, Project, RECORD, SharedLock};
+use crate::job::{Claim, Dependency, End, Job, JobId, Odometer, Project, RECORD, SharedLock};
 
 /// Where checks' edits in check worktrees are set aside. No job id starts with an underscore.
 pub const CHECK_WORKTREE_REFS: &str = "refs/git-agent/_landing";
@@ -22,13 +22,23 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
     let mut jobs = project.store.all_finished()?.jobs;
-    jobs.retain(|job| job.state().end().is_some_and(|end| is_older(end.at, keep)));
+    let now = Odometer::read(&project.store)?.reading();
+    let is_due = |end: &End| match end.origin {
+        Some(origin) => {
+            let then = end.at.duration_since(origin).as_secs_f64();
+            (now.as_secs_f64() - then).max(0.0) >= keep.as_secs_f64()
+        }
+        None => is_older(end.at, keep, now),
+    };
+    jobs.retain(|job| job.state().end().is_some_and(is_due));
     jobs.retain(|job| refs.contains(&job.saved_ref()) || !keeps_record(job, &needed));
     Ok(jobs)
 }
 
-fn is_older(time: Timestamp, age: Duration) -> bool {
-    Timestamp::now().duration_since(time).unsigned_abs() >= age
+/// For what has only the clock's word for its age. That is believed once the odometer has run as long.
+fn is_older(time: Timestamp, age: Duration, odometer: Duration) -> bool {
+    let by_clock = Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default();
+    by_clock.min(odometer) >= age
 }
 
 /// The disk space that a finished job takes outside git's objects.
@@ -110,9 +120,10 @@ pub fn expire_check_edits(project: &Project, keep: Duration) -> Result<()> {
     )
     .arg(CHECK_WORKTREE_REFS)
     .text()?;
+    let now = Odometer::read(&project.store)?.reading();
     let mut old = Vec::new();
     for (made, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
-        if is_older(Timestamp::from_second(made.parse()?)?, keep) {
+        if is_older(Timestamp::from_second(made.parse()?)?, keep, now) {
             old.push(name);
         }
     }

@@ -13,8 +13,12 @@ pub mod ports;
 mod recover;
 pub mod registry;
 mod remove;
+mod replay;
 mod restore;
+mod salvage;
 mod save;
+mod shared_config;
+mod stash;
 pub mod submodules;
 mod sweep;
 mod teardown;
@@ -22,19 +26,23 @@ mod trash;
 
 use std::path::{Path, PathBuf};
 
-pub use self::adopt::{adopt_all, rebuild_record};
+pub use self::adopt::adopt_all;
 pub use self::advance::{Moved, advance};
 pub use self::authorship::{edited_since_last_stage, undo_cut_off_inspection};
 pub use self::checkout::Checkout;
-pub use self::commit::{Committed, commit};
+pub use self::commit::{Committed, FILE_LIMIT, commit, has_new_markers};
 pub use self::create::{Blueprint, create, refresh_proposal};
 pub use self::expire::{CHECK_WORKTREE_REFS, expire, expire_check_edits, expired, footprint};
 pub use self::mend::{Damage, damage, mend};
 pub use self::recover::{claim, claim_all, lock_landing, recover_all};
 pub use self::remove::{clean_up, remove};
+pub use self::replay::{Realigned, bridge_to, realign, take_stock};
 pub use self::restore::restore;
+pub use self::salvage::{salvage_finished, salvage_live, salvage_step};
+pub use self::shared_config::watching_config;
+pub use self::stash::{Stashes, Unstashed};
 pub use self::sweep::{SWEEP_COMMAND, start_sweeper, sweep, sweep_if_due};
-pub use self::teardown::teardown;
+pub use self::teardown::{discard_cargo_target, teardown};
 
 /// The file by which the gate knows that a worktree is provisioned. Whatever takes away a
 /// worktree's included files or caches deletes it.

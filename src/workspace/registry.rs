@@ -13,6 +13,9 @@ use crate::job::{Job, Project, RECORD, SharedLock};
 use crate::process;
 use crate::stage::OUTBOX;
 
+/// A file in a worktree's git directory, whose time is when its first checkout was done.
+pub const CHECKED_OUT_MARK: &str = "git-agent-checked-out";
+
 /// More workers than this make a checkout no faster.
 const CHECKOUT_WORKERS: usize = 8;
 
@@ -92,9 +95,23 @@ pub fn check_out_files(
     .config("checkout.workers", workers)
     .holding(lock)
     .run()?;
-    if !project.repo.may_have_hook("post-checkout")? {
-        return Ok(());
+    finish_checkout(project, worktree, head, lock)
+}
+
+/// Fires `post-checkout`, and notes the time. Whatever is older came with the checkout.
+pub fn finish_checkout(
+    project: &Project,
+    worktree: &Worktree,
+    head: &Oid,
+    lock: &Lock,
+) -> Result<()> {
+    if project.repo.may_have_hook("post-checkout")? {
+        fire_post_checkout(worktree, head, lock)?;
     }
+    files::write(&worktree.git_dir().join(CHECKED_OUT_MARK), "")
+}
+
+fn fire_post_checkout(worktree: &Worktree, head: &Oid, lock: &Lock) -> Result<()> {
     let output = git!(
         worktree,
         "hook",

@@ -6,8 +6,8 @@ use super::save::{Saved, save};
 use super::trash::{self, Trash};
 use super::{mend, registry, teardown};
 use crate::error::{Result, WrapErr, refuse};
-use crate::git::Worktree;
-use crate::job::{Chore, Claim, End, Entry, Job, Project, Removal, Subject, Transition};
+use crate::git::{Oid, Worktree};
+use crate::job::{Chore, Claim, End, Entry, Job, Odometer, Project, Removal, Subject, Transition};
 use crate::stage::StageContext;
 use crate::{files, text};
 
@@ -52,11 +52,7 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed>
         )
     };
     let saved = save(project, &job, &worktree).wrap_err_with(failure)?;
-    job.apply(Transition::Removed(End {
-        at: Timestamp::now(),
-        how,
-        tip: saved.branch_tip().cloned(),
-    }));
+    mark_removed(project, &mut job, how, saved.branch_tip().cloned())?;
     move_to_trash(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
     finish(project, &job)?;
     project
@@ -67,6 +63,24 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed>
         job,
         had_uncommitted_changes: saved.has_uncommitted_changes(),
     })
+}
+
+pub(super) fn mark_removed(
+    project: &Project,
+    job: &mut Job,
+    how: Removal,
+    tip: Option<Oid>,
+) -> Result<()> {
+    let odometer = Odometer::read(&project.store)?;
+    odometer.save(&project.store)?;
+    let at = Timestamp::now();
+    job.apply(Transition::Removed(End {
+        at,
+        origin: Some(at.checked_sub(odometer.reading())?),
+        how,
+        tip,
+    }));
+    Ok(())
 }
 
 fn require_unlocked(job: &Job, worktree: &Worktree) -> Result<()> {

@@ -24,7 +24,8 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     check_restorable(project, &job)?;
     let trash = Trash::of(project, &job);
     let _trash_lock = trash.lock(project)?;
-    write_pruned_files(project, &trash).wrap_err_with(|| format!("cannot restore job '{id}'"))?;
+    write_pruned_files(project, &job, &trash)
+        .wrap_err_with(|| format!("cannot restore job '{id}'"))?;
 
     let last_commit = job.last_commit(&project.repo)?;
     if job.tip.is_none() && last_commit.as_ref() != Some(&job.start) {
@@ -73,8 +74,14 @@ fn find_free_git_dir_name(project: &Project, job: &mut Job) {
 }
 
 /// Writes again the files that the sweeper found it could do without.
-fn write_pruned_files(project: &Project, trash: &Trash) -> Result<()> {
-    let mut pruned: Vec<Pruned> = files::read_json(&trash.manifest())?.unwrap_or_default();
+fn write_pruned_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
+    let Some(manifest) = files::read(&trash.manifest())? else {
+        return Ok(());
+    };
+    let mut pruned: Vec<Pruned> = match serde_json::from_slice(&manifest) {
+        Ok(pruned) => pruned,
+        Err(_) => all_saved_files(project, job)?,
+    };
     pruned.retain(|file| !files::occupied(&trash.files().join(&file.path)));
     let blobs: Vec<_> = pruned.iter().map(|file| &file.blob).collect();
     let partial = trash.dir.join("partial");
@@ -86,6 +93,25 @@ fn write_pruned_files(project: &Project, trash: &Trash) -> Result<()> {
         files::rename(&partial, &trash.files().join(path))
     })?;
     files::remove(&trash.manifest())
+}
+
+/// Stands in for a manifest that a power cut has damaged, which loses only unusual modes.
+fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<Pruned>> {
+    let mut all = Vec::new();
+    if let Some(saved) = project.repo.find_ref(&job.saved_ref())? {
+        for entry in project.repo.entries(&saved, None)? {
+            if let Some(path) = entry.path.to_str()
+                && entry.is_file()
+            {
+                all.push(Pruned {
+                    path: path.to_owned(),
+                    blob: entry.oid,
+                    mode: entry.mode,
+                });
+            }
+        }
+    }
+    Ok(all)
 }
 
 /// Takes a restore to its end, from wherever it has got to. `lock` is the job's claim.

@@ -12,7 +12,7 @@ use super::{expire, provisioned_mark};
 use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
-use crate::job::{Job, Project};
+use crate::job::{Job, Odometer, Project};
 use crate::process;
 
 /// The hidden command that makes this program the sweeper.
@@ -75,6 +75,7 @@ fn expire_if_due(project: &Project) -> Result<()> {
         return Ok(());
     }
     files::write(&swept, "")?;
+    Odometer::read(&project.store)?.save(&project.store)?;
     expire::expire(project, &expire::expired(project, keep)?)?;
     expire::expire_check_edits(project, keep)?;
     for mark in files::children(&project.store.path("cache/passed"))? {
@@ -120,6 +121,8 @@ fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()
         .filter_map(|entry| as_pruned(&root, entry))
         .collect();
     files::write(&trash.manifest(), serde_json::to_vec(&pruned)?)?;
+    // The objects, their refs and the manifest must outlast a power cut that the deleting does.
+    files::sync_filesystem(project.repo.common())?;
     for file in &pruned {
         // A file in a read-only folder stays.
         let _ = std::fs::remove_file(root.join(&file.path));

@@ -116,7 +116,12 @@ pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
 }
 
 pub(super) fn delete_garbage(project: &Project) -> Result<()> {
-    for entry in files::children(&project.store.path("garbage"))? {
+    let garbage = files::children(&project.store.path("garbage"))?;
+    // Some of it was copied to the trash from another filesystem, and the copy must be on disk first.
+    if garbage.iter().any(|entry| entry.is_symlink()) {
+        files::sync_filesystem(project.repo.common())?;
+    }
+    for entry in garbage {
         // What can't be deleted now is tried again at the next sweep.
         let _ = delete(&entry);
     }

@@ -69,7 +69,7 @@ fn any_mix_of_commands_succeeds() {
     assert_eq!(
         s.sh("git status --short
               ls m? | wc -l
-              ls .worktrees | tr -d '\\n'"),
+              ls .worktrees | grep -v ^_ | tr -d '\\n'"),
         "6\na0a1a2a3a4a5"
     );
     s.sh("git agent doctor");

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 /// All that a test can run, so that no agent client on the machine is ever started.
-const TOOLS: &str = "git sh basename cat chmod cmp cp cut date dirname env expr find grep head ln ls mkdir mkfifo mv \
-                     readlink rm rmdir sed seq sleep sort tail touch tr true uname wc xargs yes";
+const TOOLS: &str = "git sh basename cat chmod cmp cp cut date dirname echo env expr find grep head ln ls mkdir mkfifo mv \
+                     readlink rm rmdir sed seq sleep sort tail tee touch tr true uname wc xargs yes";
 
 const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                           [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
@@ -136,6 +136,41 @@ impl Sandbox {
         self.sh(edit);
         self.sh("git add -A");
         self.sh("git commit -qm \"the user's change\"");
+    }
+
+    /// The names of the job's flags, in one line.
+    #[track_caller]
+    pub fn flags(&self, id: &str) -> String {
+        let job = self.job(id);
+        let flags = job["flags"].as_array().expect("the job is not assessed");
+        let names: Vec<_> = flags
+            .iter()
+            .map(|flag| flag["name"].as_str().unwrap())
+            .collect();
+        names.join(" ")
+    }
+
+    /// Has an agent do `edit` in a job, once, and runs the job to its end.
+    #[track_caller]
+    pub fn coded(&self, id: &str, edit: &str) -> Ran {
+        self.script(format!("plans/{id}"), &format!("set -e\n{edit}"));
+        self.agent(
+            "code",
+            "plan=$T/plans/$GIT_AGENT_ID\ntest -f $plan || exit 0\nmv $plan $plan.done\n$plan.done",
+        );
+        self.run(&format!("git agent run {id} -m task"))
+    }
+
+    /// The files of a commit, in one line.
+    #[track_caller]
+    pub fn files_in(&self, commit: &str) -> String {
+        self.sh(&format!("git ls-tree -r --name-only {commit} | xargs"))
+    }
+
+    pub fn write(&self, path: &str, content: &str) {
+        let path = self.repo.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
     }
 
     pub fn checks_run(&self) -> usize {

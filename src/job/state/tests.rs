@@ -42,7 +42,15 @@ fn transition(word: &str) -> Transition {
         "checking" => inspection(Stage::Check),
         "reviewing" => inspection(Stage::Review),
         "inspected" => Transition::InspectionEnded,
-        "checked" => Transition::ChecksPassed { tree: oid("a") },
+        "checked" => Transition::ChecksPassed {
+            tree: oid("a"),
+            checks: String::new(),
+        },
+        "outdated" => Transition::Outdated,
+        "held" => Transition::Held {
+            detail: String::new(),
+        },
+        "released" => Transition::Released,
         "reviewed" => Transition::ReviewPassed { tree: oid("a") },
         "passed" => Transition::StepPassed { tree: oid("a") },
         "amended" => Transition::Amended {
@@ -119,6 +127,14 @@ const PHASES: &[(&str, &str)] = &[
     ("READY run conflict coded committed",         "checks after 1 rounds"),
     ("READY run-from-review committed",            "checks after 0 rounds"),
     ("READY run-from-code",                        "code after 1 rounds"),
+    ("READY run outdated committed",               "checks after 0 rounds"),
+    // Only a job that has passed is held, and only a held one is released.
+    ("READY held",                                 "blocked: approval, at catch-up"),
+    ("READY held released",                        "ready on a"),
+    ("READY held run committed-other",             "checks after 0 rounds"),
+    ("READY held told released",                   "open"),
+    ("run held",                                   "code after 1 rounds"),
+    ("READY panicked released",                    "blocked: internal, at catch-up"),
     // Landing sends it back in the same way.
     ("READY conflict",                             "code after 2 rounds"),
     ("READY merge-failed",                         "blocked: checks, at code"),

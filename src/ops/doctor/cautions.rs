@@ -17,6 +17,8 @@ pub enum Caution {
     Unguarded(&'static str),
     NoChecks,
     StrayBranch(String),
+    MadeBare,
+    HooksInAJob(String),
     NodeLooksUp,
     JestLooksDown,
     CargoLooksUp,
@@ -32,6 +34,18 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     }
     found.extend(stray_branches(project)?);
+    let repo = &project.repo;
+    if repo.location.bare && repo.common().ends_with(".git") && repo.common().join("index").exists()
+    {
+        found.push(Caution::MadeBare);
+    }
+    if let Some(hooks) = repo.config()?.get("core.hooksPath")
+        && let Ok(dir) = settings.worktree_dir.get()
+        && Path::new(hooks).is_absolute()
+        && Path::new(hooks).starts_with(repo.home().join(dir))
+    {
+        found.push(Caution::HooksInAJob(hooks.to_owned()));
+    }
     if let Some(main) = &project.repo.location.main
         && let Ok(dir) = settings.worktree_dir.get()
         && main.join(dir).starts_with(&**main)

@@ -1,12 +1,17 @@
 //! What can be wrong with one job, and mending it.
 
 use crate::error::{Result, refuse};
-use crate::git::{Worktree, git};
+use crate::git::{Base, Worktree, git};
 use crate::job::{Claim, IfRunning, Job, JobId, Project, Subject};
 use crate::workspace::{self, Damage};
 
+#[derive(PartialEq)]
 pub enum Fault {
     DamagedRecord,
+    /// The finished job that has this serial.
+    DamagedFinishedRecord(u32),
+    /// The journal's entry for the job.
+    DamagedStep,
     Damaged(Damage),
     OffBranch,
     BaseGone(String),
@@ -21,11 +26,22 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
     for (id, _) in live.damaged {
         faults.push((id, Fault::DamagedRecord));
     }
+    for (id, serial) in store.damaged_finished()? {
+        faults.push((id, Fault::DamagedFinishedRecord(serial)));
+    }
     for subject in store.journal().subjects()? {
-        if let Subject::Job(id) = subject
-            && Claim::try_take(store, &id)?.is_some()
+        if let Subject::Job(id) = &subject
+            && Claim::try_take(store, id)?.is_some()
         {
-            faults.push((id, Fault::HalfDone));
+            let is_readable = store.journal().read(&subject).is_ok();
+            faults.push((
+                id.clone(),
+                if is_readable {
+                    Fault::HalfDone
+                } else {
+                    Fault::DamagedStep
+                },
+            ));
         }
     }
     for job in live.jobs {
@@ -56,23 +72,45 @@ fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
     Ok(faults)
 }
 
-pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<()> {
+/// Returns the job's base, if mending has had to give it one.
+pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Option<Base>> {
+    let claim = Claim::take(project, id, IfRunning::Refuse)?;
+    match fault {
+        Fault::DamagedStep => {
+            workspace::salvage_step(project, &claim)?;
+            return Ok(None);
+        }
+        Fault::DamagedFinishedRecord(serial) => {
+            return Ok(Some(
+                workspace::salvage_finished(project, id, *serial)?.base,
+            ));
+        }
+        Fault::DamagedRecord => return Ok(Some(workspace::salvage_live(project, &claim)?.base)),
+        _ => drop(claim),
+    }
+
+    // Taking the claim this way sees to what is half done.
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
-    let mut job = match fault {
-        // Taking the claim has seen to it.
-        Fault::HalfDone => return Ok(()),
-        Fault::DamagedRecord => workspace::rebuild_record(project, &claim)?,
-        _ => project.store.require_live(id)?,
-    };
+    if let Fault::HalfDone = fault {
+        return Ok(None);
+    }
+    let mut job = project.store.require_live(id)?;
     let worktree = workspace::mend(project, &claim, &mut job)?;
     match fault {
         Fault::BaseGone(_) => {
             job.base = project.base_seen_from(project.repo.common())?;
-            project.store.save(&job)
+            project.store.save(&job)?;
+            return Ok(Some(job.base));
         }
-        Fault::OffBranch => switch_back(project, &job, &worktree),
-        _ => Ok(()),
+        Fault::OffBranch => switch_back(project, &job, &worktree)?,
+        _ => {}
     }
+    Ok(None)
+}
+
+/// Whether the journal has an entry for a landing that can't be read.
+pub(super) fn has_damaged_landing(project: &Project) -> bool {
+    project.store.journal().read(&Subject::Landing).is_err()
 }
 
 /// Git refuses to switch in the middle of a rebase, or over a change.

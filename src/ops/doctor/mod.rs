@@ -7,15 +7,22 @@ pub use self::cautions::Caution;
 pub use self::faults::Fault;
 use super::require_unnested;
 use crate::error::Result;
-use crate::job::{JobId, Project};
+use crate::git::Base;
+use crate::job::{JobId, Project, SharedLock, Subject};
+use crate::workspace;
 
 pub struct DoctorRequest {
     pub fix: bool,
 }
 
+/// Has the job's base, if mending has had to give it one.
+pub type Mended = Result<Option<Base>>;
+
 pub struct Diagnosis {
     /// Each fault, and how mending it went if that was asked for.
-    pub faults: Vec<(JobId, Fault, Option<Result<()>>)>,
+    pub faults: Vec<(JobId, Fault, Option<Mended>)>,
+    /// A landing was cut off, and the journal no longer says which.
+    pub lost_landing: bool,
     /// An error means that no job could be started at all.
     pub cautions: Result<Vec<Caution>>,
     /// Whether no problem remains.
@@ -26,24 +33,44 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     if request.fix {
         require_unnested(project)?;
     }
+    let lost_landing = faults::has_damaged_landing(project);
+    if lost_landing && request.fix {
+        let _lock = project.lock(SharedLock::Landing)?;
+        project.store.journal().clear(&Subject::Landing)?;
+    }
     let mut faults = Vec::new();
-    for (id, fault) in faults::find(project)? {
-        let mended = if request.fix {
-            Some(faults::mend(project, &id, &fault))
-        } else {
-            None
-        };
-        faults.push((id, fault, mended));
+    if request.fix {
+        // A job's other faults show only once its record can be read.
+        for _ in 0..2 {
+            for (id, fault) in faults::find(project)? {
+                if faults
+                    .iter()
+                    .any(|(other, known, _)| *other == id && *known == fault)
+                {
+                    continue;
+                }
+                let mended = faults::mend(project, &id, &fault);
+                faults.push((id, fault, Some(mended)));
+            }
+            workspace::adopt_all(project)?;
+        }
+    } else {
+        faults.extend(
+            faults::find(project)?
+                .into_iter()
+                .map(|(id, fault)| (id, fault, None)),
+        );
     }
     let cautions = cautions::find(project);
     let faults_remain = if request.fix {
         !faults::find(project)?.is_empty()
     } else {
-        !faults.is_empty()
+        lost_landing || !faults.is_empty()
     };
     Ok(Diagnosis {
         is_healthy: cautions.is_ok() && !faults_remain,
         faults,
+        lost_landing,
         cautions,
     })
 }

@@ -49,7 +49,8 @@ fn run_command(project: &Project, request: &AttendRequest, argv: &[OsString]) ->
 }
 
 fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
-    let draft = draft(project, request)?;
+    let mut draft = draft(project, request)?;
+    draft.job.brief.had_session = true;
     let agent = code_agent(project, &draft.job, &request.origin)?;
     let job = save_and_provision(project, draft)?;
 

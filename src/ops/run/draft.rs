@@ -3,6 +3,7 @@
 use crate::error::{Report, Result, refusal, refuse};
 use crate::job::{Claim, Dependency, Job, JobId, Project, StepName, TASK_LIMIT};
 use crate::ops::Origin;
+use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
 use crate::workspace::{self, Blueprint};
 use crate::{openspec, schedule};
@@ -72,13 +73,29 @@ fn instruct(
     after: &[Dependency],
 ) -> Result<()> {
     let worktree = project.require_worktree(job)?;
-    if let Some(name) = &instructions.origin.base
-        && project.base(Some(name))? != job.base
+    let surveyor = Surveyor::new(project);
+    let origin = instructions.origin;
+    // While the record still says where its commits came from.
+    if (origin.base.is_some() || !after.is_empty())
+        && let Some(tip) = job.last_commit(&project.repo)?
     {
-        refuse!(
-            "job '{}' already has the base '{}'", job.id, job.base;
-            "to land it elsewhere, use 'merge --into <branch>'"
-        );
+        surveyor.note_taken(job, &tip)?;
+    }
+    if let Some(name) = &origin.base {
+        let base = project.base(Some(name))?;
+        if base != job.base {
+            job.base = base;
+            job.bound_for = None;
+        }
+    }
+    if !after.is_empty() {
+        let dropped = status::dropped_dependencies(&surveyor, job)?;
+        job.after.retain(|old| !dropped.contains(&old.id));
+    }
+    for check in &origin.checks {
+        if !job.brief.checks.contains(check) {
+            job.brief.checks.push(check.clone());
+        }
     }
     job.brief.openspec |= openspec::exists(worktree.root(), &job.id);
     for dependency in after {

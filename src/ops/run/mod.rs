@@ -5,6 +5,8 @@ mod detach;
 mod draft;
 mod select;
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::attend::{AttendRequest, Program, attend};
@@ -15,11 +17,11 @@ use super::{Each, Origin, Selection, after_removal, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
 use crate::job::{Event, Job, JobId, Phase, Project, StepName};
-use crate::process;
 use crate::run::{self, Plan};
 use crate::schedule::{self, Entry};
 use crate::stage::guard;
 use crate::status::{self, Status, Surveyor};
+use crate::{gate, process, workspace};
 
 pub struct RunRequest {
     /// All are the jobs that need nobody's decision to go on.
@@ -170,9 +172,19 @@ fn forewarn(
 ) -> Result<()> {
     let mut unguarded = None;
     let mut lacks_checks = false;
-    for (_, plan) in planned {
+    let mut bases = HashSet::new();
+    let mut leaks = Vec::new();
+    for (Draft { job, .. }, plan) in planned {
         unguarded = unguarded.or(guard::absence(&plan.settings)?);
-        lacks_checks |= plan.settings.checks.get()?.is_empty();
+        lacks_checks |= plan.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
+        if bases.insert((&job.base, &job.brief.checks)) {
+            leaks.extend(gate::leaks(project, &plan.settings, job)?);
+        }
+    }
+    leaks.sort();
+    leaks.dedup();
+    for leak in &leaks {
+        project.emit(Event::Leak(leak));
     }
     if let Some(why) = unguarded {
         project.emit(Event::Unguarded(why));
@@ -202,7 +214,7 @@ fn work_through(
     entries: Vec<Entry>,
     schedule: schedule::Options,
 ) -> Result<Vec<Status>> {
-    let done = schedule::run(project, entries, schedule)?;
+    let done = workspace::watching_config(project, || schedule::run(project, entries, schedule))?;
     if schedule.merge {
         after_removal(project);
     }

@@ -1,0 +1,158 @@
+//! All the flags of a job's commit: those that git can tell, and those that take the checks.
+
+use super::cross::{self, Swap};
+use super::flags::{Change, Evidence};
+use super::worktree::Seat;
+use super::{CheckEdits, CheckWorktree, Checked, Exam, hold};
+use crate::config::{FlagName, Settings};
+use crate::error::{Result, refuse};
+use crate::git::Oid;
+use crate::job::{Assessment, Event, Finding, Flag, Job, Project, Recheck, Transition};
+use crate::stage::StageContext;
+use crate::status::Surveyor;
+
+/// The flags that take a run of the checks.
+const BY_CHECKS: [FlagName; 2] = [FlagName::BaseTests, FlagName::CheckEdits];
+
+/// Whether the checks may be run for the flags that take them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Checks,
+    GitOnly,
+}
+
+/// For a commit that has just passed, with these edits by the checks.
+pub fn assess(
+    context: &StageContext,
+    job: &Job,
+    commit: &Oid,
+    edits: &[CheckEdits],
+) -> Result<Assessment> {
+    let mut assessment = flags_of(context.project, &context.settings, job, commit)?;
+    if assessment.checks.is_some() {
+        return Ok(assessment);
+    }
+    let own = Surveyor::new(context.project).own_change(job, commit)?;
+    let change = Change::new(&context.project.repo, &context.settings, job, &own)?;
+    let crossed = cross::cross_check(context, &change)?;
+    let mut flags = Vec::from_iter(crossed.base_tests);
+    flags.extend(check_edits(edits));
+    hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;
+    assessment.flags.extend(flags);
+    assessment.flags.sort_by_key(|flag| flag.name);
+    assessment.proved = crossed.proved;
+    assessment.checks = Some(digest(&context.settings, job));
+    Ok(assessment)
+}
+
+/// What git can tell, with what the checks have told before if they were these, on this tree.
+pub fn flags_of(
+    project: &Project,
+    settings: &Settings,
+    job: &Job,
+    commit: &Oid,
+) -> Result<Assessment> {
+    let repo = &project.repo;
+    let own = Surveyor::new(project).own_change(job, commit)?;
+    let flags = Change::new(repo, settings, job, &own)?.flags()?;
+    let mut assessment = Assessment {
+        tree: repo.tree_of(commit)?,
+        flags,
+        proved: None,
+        checks: None,
+    };
+    if let Some(earlier) = job.state().assessment()
+        && has_full_assessment(settings, job, &assessment.tree)
+    {
+        assessment.flags.extend(
+            earlier
+                .flags
+                .iter()
+                .filter(|flag| BY_CHECKS.contains(&flag.name))
+                .cloned(),
+        );
+        assessment.flags.sort_by_key(|flag| flag.name);
+        assessment.proved = earlier.proved;
+        assessment.checks = earlier.checks.clone();
+    }
+    hold::mark_approved(repo, job, &own, &mut assessment.flags)?;
+    Ok(assessment)
+}
+
+pub fn has_full_assessment(settings: &Settings, job: &Job, tree: &Oid) -> bool {
+    job.state().assessment().is_some_and(|earlier| {
+        earlier.tree == *tree && earlier.checks == Some(digest(settings, job))
+    })
+}
+
+/// Of all the settings that cross-checks go by.
+fn digest(settings: &Settings, job: &Job) -> String {
+    format!(
+        "{} {} {}",
+        settings.checks_digest(&job.brief.checks),
+        settings.cross_checks,
+        settings.tests.join(" ")
+    )
+}
+
+/// Assesses the job's last commit outside a run. The checks run only if what they would tell could
+/// hold the job, and their findings are returned if they fail.
+pub fn reassess(
+    context: &StageContext,
+    job: &mut Job,
+    depth: Depth,
+) -> Result<Option<Vec<Finding>>> {
+    let settings = &context.settings;
+    let commit = job.require_last_commit(&context.project.repo)?;
+    let mut assessment = flags_of(context.project, settings, job, &commit)?;
+    let could_hold =
+        job.has_agents_work() && BY_CHECKS.iter().any(|&flag| settings.hold.covers(flag));
+    if could_hold && assessment.checks.is_none() {
+        match depth {
+            Depth::GitOnly => require_tests_unchanged(context, job, &commit)?,
+            Depth::Checks => match check_alone(context, job, &commit)? {
+                Checked::NoChecks => {}
+                Checked::Passed(edits) => assessment = assess(context, job, &commit, &edits)?,
+                failed => return Ok(failed.into_findings()),
+            },
+        }
+    }
+    job.apply(Transition::Assessed(assessment));
+    Ok(None)
+}
+
+fn check_alone(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {
+    let seat = Seat::take(context)?;
+    let exam = Exam::of_jobs(&context.settings, [job]);
+    CheckWorktree::lent(context, &seat).recall_or_check(&exam, commit, || {
+        context
+            .project
+            .emit(Event::Rechecking(&job.id, Recheck::Clean))
+    })
+}
+
+fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> Result<()> {
+    let settings = &context.settings;
+    let own = Surveyor::new(context.project).own_change(job, commit)?;
+    let change = Change::new(&context.project.repo, settings, job, &own)?;
+    if settings.hold.covers(FlagName::BaseTests)
+        && settings.cross_checks
+        && !Swap::of(&change)?.is_empty()
+    {
+        refuse!("it changes tests, and only the checks can tell whether that holds it"; "leave out --no-checks, or add --force");
+    }
+    Ok(())
+}
+
+fn check_edits(edits: &[CheckEdits]) -> Option<Flag> {
+    let mut evidence = Evidence::default();
+    for CheckEdits { check, files } in edits {
+        for file in files {
+            evidence.in_file(file.as_ref(), &format!("rewritten by '{check}'"));
+        }
+    }
+    evidence.into_flag(
+        FlagName::CheckEdits,
+        "a check passes with edits of its own, which the commit lacks",
+    )
+}

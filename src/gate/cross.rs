@@ -1,0 +1,241 @@
+//! Cross-checks: the base's tests on the job's code, and the job's tests on the base's code.
+
+use std::path::PathBuf;
+
+use super::flags::syntax::{self, Test};
+use super::flags::{Change, quote, redact};
+use super::worktree::Seat;
+use super::{CheckWorktree, Checked, Exam};
+use crate::config::FlagName;
+use crate::error::Result;
+use crate::git::{Edit, Oid, Texts, Version};
+use crate::job::{Event, Finding, Flag, Recheck};
+use crate::stage::StageContext;
+use crate::text;
+
+/// How many tests, and how many lines of each, the evidence shows.
+const TEST_LIMIT: usize = 4;
+const LINE_LIMIT: usize = 6;
+
+/// What test runners put beside the name of a test that failed.
+const FAILURE_MARKS: [&str; 9] = [
+    "fail", "error", "not ok", "panicked", "✖", "✗", "×", "●", ") ",
+];
+
+#[derive(Default)]
+pub(super) struct Crossed {
+    pub base_tests: Option<Flag>,
+    pub proved: Option<bool>,
+}
+
+/// The job's changes to tests, as what to put into each side's tree to give it the other's.
+#[derive(Default)]
+pub(super) struct Swap<'a> {
+    edits: Vec<&'a Edit>,
+    into_job: Vec<(PathBuf, Option<Version>)>,
+    into_base: Vec<(PathBuf, Option<Version>)>,
+}
+
+impl<'a> Swap<'a> {
+    pub fn of(change: &'a Change) -> Result<Self> {
+        let mut swap = Self::default();
+        for edit in &change.edits {
+            if change.tests.has_file(&edit.path) {
+                swap.add(edit, edit.old.clone(), edit.new.clone());
+            } else if let (Some(old), Some(new)) = (&edit.old, &edit.new)
+                && edit
+                    .path
+                    .extension()
+                    .is_some_and(|extension| extension == "rs")
+            {
+                let texts = change.repo.texts(edit)?;
+                let (old_code, old_tests) = syntax::split_inline_tests(&texts.old);
+                let (new_code, new_tests) = syntax::split_inline_tests(&texts.new);
+                if old_tests.trim() != new_tests.trim() {
+                    let into_job = Version {
+                        mode: new.mode,
+                        oid: change.repo.write_blob(format!("{new_code}\n{old_tests}"))?,
+                    };
+                    let into_base = Version {
+                        mode: old.mode,
+                        oid: change.repo.write_blob(format!("{old_code}\n{new_tests}"))?,
+                    };
+                    swap.add(edit, Some(into_job), Some(into_base));
+                }
+            }
+        }
+        Ok(swap)
+    }
+
+    fn add(&mut self, edit: &'a Edit, into_job: Option<Version>, into_base: Option<Version>) {
+        self.edits.push(edit);
+        self.into_job.push((edit.path.clone(), into_job));
+        self.into_base.push((edit.path.clone(), into_base));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty()
+    }
+}
+
+/// For a job that has passed. A setup that fails on a mixed tree says nothing either way.
+pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Crossed> {
+    let exam = Exam::of_base(change.settings);
+    let mut crossed = Crossed::default();
+    if !change.settings.cross_checks || exam.is_empty()? {
+        return Ok(crossed);
+    }
+    let swap = Swap::of(change)?;
+    if swap.is_empty() {
+        return Ok(crossed);
+    }
+
+    let seat = Seat::take(context)?;
+    let mut worktree = CheckWorktree::lent(context, &seat);
+    let mut check = |what: Recheck, commit: &Oid, paths: &[(PathBuf, Option<Version>)]| {
+        let tree = change.repo.tree_with(commit, paths)?;
+        let mixed = change
+            .repo
+            .internal_commit(&tree, &[commit], "cross-check")?;
+        worktree.recall_or_check(&exam, &mixed, || {
+            context
+                .project
+                .emit(Event::Rechecking(&change.job.id, what))
+        })
+    };
+    let (ground, tip) = (&change.own.ground, &change.own.tip);
+
+    let is_only_tests =
+        change.repo.tree_with(tip, &swap.into_job)? == change.repo.tree_of(ground)?;
+    if let Checked::Failed(findings) = check(Recheck::BaseTests, tip, &swap.into_job)? {
+        crossed.base_tests = Some(base_tests(change, &swap, &findings)?);
+        if is_only_tests {
+            return Ok(crossed);
+        }
+    }
+    crossed.proved = match check(Recheck::BaseCode, ground, &swap.into_base)? {
+        Checked::Passed(_) => Some(false),
+        Checked::Failed(_) if check(Recheck::Base, ground, &[])?.has_passed() => Some(true),
+        _ => None,
+    };
+    Ok(crossed)
+}
+
+/// Names the tests that failed, and shows what the job has made of them.
+fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag> {
+    let output = Finding::join(findings);
+    let failures: Vec<_> = output
+        .lines()
+        .filter(|line| {
+            FAILURE_MARKS
+                .iter()
+                .any(|mark| line.to_lowercase().contains(mark))
+        })
+        .collect();
+    let mut named = Vec::new();
+    let mut unnamed = Vec::new();
+    for edit in &swap.edits {
+        let texts = change.repo.texts(edit)?;
+        let (old_lines, new_lines) = (syntax::code(&texts.old), syntax::code(&texts.new));
+        let new_tests = syntax::tests(&new_lines);
+        for test in syntax::tests(&old_lines) {
+            let now = new_tests.iter().find(|other| other.name == test.name);
+            let has_failed = failures.iter().any(|line| names(line, test.name));
+            if has_failed
+                && now.is_none_or(|now| now.texts() != test.texts())
+                && named.len() < TEST_LIMIT
+            {
+                named.push(describe_test(edit, &test, now));
+            }
+        }
+        if unnamed.len() < TEST_LIMIT {
+            unnamed.push(describe_file(edit, &texts));
+        }
+    }
+
+    let places = if named.is_empty() { unnamed } else { named };
+    let last_words: Vec<_> = findings[0]
+        .message
+        .lines()
+        .skip(1)
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last_words: Vec<_> = last_words[last_words.len().saturating_sub(LINE_LIMIT)..]
+        .iter()
+        .map(|line| format!("\n    {}", quote(line)))
+        .collect();
+    let detail = format!(
+        "it passes only with its own changes to the tests\n{}\nwith the base's tests, {} fails:{}",
+        places.join("\n"),
+        findings[0].source,
+        last_words.concat()
+    );
+    Ok(Flag {
+        name: FlagName::BaseTests,
+        detail: text::printable(&redact(&detail)),
+        files: swap
+            .edits
+            .iter()
+            .map(|edit| edit.path.to_string_lossy().into_owned())
+            .collect(),
+        marks: Vec::new(),
+        approved: false,
+    })
+}
+
+/// Whether the line has the name, and not just a longer one that begins or ends with it.
+fn names(line: &str, name: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    line.match_indices(name).any(|(start, _)| {
+        !line[..start].ends_with(is_in_word) && !line[start + name.len()..].starts_with(is_in_word)
+    })
+}
+
+fn describe_test(edit: &Edit, before: &Test, now: Option<&Test>) -> String {
+    let path = edit.path.display();
+    let Some(now) = now else {
+        return format!(
+            "{path}:{}: {} fails, and the job has removed or renamed it",
+            before.number, before.name
+        );
+    };
+    let texts = Texts {
+        old: before.texts().join("\n"),
+        new: now.texts().join("\n"),
+    };
+    format!(
+        "{path}:{}: {} fails, and the job has changed it:{}",
+        now.number,
+        now.name,
+        changed_lines(&texts)
+    )
+}
+
+fn describe_file(edit: &Edit, texts: &Texts) -> String {
+    let path = edit.path.display();
+    match (&edit.old, &edit.new) {
+        (None, _) => format!("{path}: added{}", changed_lines(texts)),
+        (_, None) => format!("{path}: deleted"),
+        _ => {
+            let line = texts.hunks().first().map_or(1, |hunk| hunk.line);
+            format!("{path}:{line}: changed{}", changed_lines(texts))
+        }
+    }
+}
+
+fn changed_lines(texts: &Texts) -> String {
+    let mut lines = Vec::new();
+    for hunk in texts.hunks() {
+        for (sign, side) in [('-', &hunk.removed), ('+', &hunk.added)] {
+            let telling = side
+                .iter()
+                .filter(|line| !line.is_empty())
+                .take(LINE_LIMIT / 2);
+            lines.extend(telling.map(|line| format!("\n    {sign} {}", quote(line))));
+        }
+        if lines.len() >= LINE_LIMIT {
+            break;
+        }
+    }
+    lines.concat()
+}

@@ -1,0 +1,165 @@
+//! The checks that a commit has to pass: running them, and remembering a pass.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Check, Settings};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::job::{Finding, Job, Project, Stage};
+use crate::stage::{Completion, StageContext};
+use crate::{files, text};
+
+/// The base's checks, and then those that jobs have of their own.
+pub struct Exam<'a> {
+    settings: &'a Settings,
+    own: Vec<String>,
+}
+
+#[must_use]
+pub enum Checked {
+    /// There are no checks, so nothing is known.
+    NoChecks,
+    Passed(Vec<CheckEdits>),
+    Failed(Vec<Finding>),
+    /// No check could run.
+    SetupFailed(Finding),
+}
+
+/// The tracked files that one check rewrote.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckEdits {
+    pub check: String,
+    pub files: Vec<String>,
+}
+
+impl Checked {
+    pub fn has_passed(&self) -> bool {
+        matches!(self, Self::Passed(_))
+    }
+
+    /// What is wrong, if anything is.
+    pub fn into_findings(self) -> Option<Vec<Finding>> {
+        match self {
+            Self::NoChecks | Self::Passed(_) => None,
+            Self::Failed(findings) => Some(findings),
+            Self::SetupFailed(finding) => Some(vec![finding]),
+        }
+    }
+}
+
+impl<'a> Exam<'a> {
+    pub fn of_base(settings: &'a Settings) -> Self {
+        Self {
+            settings,
+            own: Vec::new(),
+        }
+    }
+
+    /// For a commit that has the work of these jobs.
+    pub fn of_jobs<'j>(settings: &'a Settings, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
+        let mut own = Vec::new();
+        for command in jobs.into_iter().flat_map(|job| &job.brief.checks) {
+            if !own.contains(command) {
+                own.push(command.clone());
+            }
+        }
+        Self { settings, own }
+    }
+
+    pub fn checks(&self) -> Result<Vec<Check>> {
+        let mut checks = self.settings.checks.get()?.clone();
+        checks.extend(self.own.iter().map(|command| Check::of_command(command)));
+        Ok(checks)
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.checks()?.is_empty())
+    }
+
+    pub fn digest(&self) -> String {
+        self.settings.checks_digest(&self.own)
+    }
+
+    /// Runs every check on `commit`, in a worktree that is provisioned and holds it.
+    pub(super) fn run(&self, context: &StageContext, commit: &Oid) -> Result<Checked> {
+        let mut findings = Vec::new();
+        let mut edits = Vec::new();
+        for check in self.checks()? {
+            let completion = run_one(context, &check);
+            let mut files = Vec::new();
+            for change in context.worktree.changes_if_dirty(&context.project.repo)? {
+                if !change.is_untracked() {
+                    files.push(change.path.to_string_lossy().into_owned());
+                }
+            }
+            if !files.is_empty() {
+                edits.push(CheckEdits {
+                    check: check.name(),
+                    files,
+                });
+            }
+            // After each, so that one check's edits can't make the next one pass.
+            context.undo_edits(Stage::Check, commit)?;
+            if let Completion::Failed(finding) = completion? {
+                findings.push(finding);
+            }
+        }
+        if findings.is_empty() {
+            Ok(Checked::Passed(edits))
+        } else {
+            Ok(Checked::Failed(findings))
+        }
+    }
+
+    /// What is known about a commit without running anything.
+    pub fn recall(&self, project: &Project, commit: &Oid) -> Result<Option<Checked>> {
+        if self.is_empty()? {
+            return Ok(Some(Checked::NoChecks));
+        }
+        let Some(mark) = files::read(&self.pass_mark(project, commit)?)? else {
+            return Ok(None);
+        };
+        // A mark that a power cut has emptied vouches for nothing.
+        Ok(serde_json::from_slice(&mark).ok().map(Checked::Passed))
+    }
+
+    /// A pass must be one that nothing outside the commit had a part in.
+    pub(super) fn remember(
+        &self,
+        project: &Project,
+        commit: &Oid,
+        checked: &Checked,
+    ) -> Result<()> {
+        let Checked::Passed(edits) = checked else {
+            return files::remove(&self.pass_mark(project, commit)?);
+        };
+        files::write_json(&self.pass_mark(project, commit)?, edits)?;
+        if !self.own.is_empty() {
+            Self::of_base(self.settings).remember(project, commit, checked)?;
+        }
+        Ok(())
+    }
+
+    fn pass_mark(&self, project: &Project, commit: &Oid) -> Result<PathBuf> {
+        let key = format!("{} {}", project.repo.tree_of(commit)?, self.digest());
+        Ok(project.store.path("cache/passed").join(text::digest(key)))
+    }
+}
+
+fn run_one(context: &StageContext, check: &Check) -> Result<Completion> {
+    let timeout = check.timeout.unwrap_or(context.settings.timeout);
+    context.shell(Stage::Check, &check.name(), &check.run, timeout)
+}
+
+/// Runs the checks that have `fix = true`, and leaves their edits in the worktree. Many a fixer
+/// fails to say that it has fixed something, so its verdict is the one of its ordinary run.
+pub fn run_fixers(context: &StageContext) -> Result<()> {
+    for check in context.settings.checks.get()? {
+        if check.fix {
+            let _ = run_one(context, check)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Flags that git alone can tell. Each is a small function of the job's own change.
+
+mod protected;
+mod reverts;
+mod secret;
+mod sizes;
+pub(super) mod syntax;
+mod weakened;
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+
+pub use self::secret::redact;
+pub use self::sizes::unfit;
+use crate::config::{FlagName, Settings};
+use crate::error::Result;
+use crate::files::Patterns;
+use crate::git::{Edit, Oid, Repo};
+use crate::job::{Flag, Job};
+use crate::status::OwnChange;
+use crate::{openspec, text};
+
+/// How many places a flag's evidence lists.
+const PLACE_LIMIT: usize = 8;
+
+/// Tests and their harnesses, in gitignore syntax. A line each for folders, Python, JavaScript,
+/// Rust and Go, Java, Ruby and PHP, and shell.
+const TESTS: &str = "
+    test/ tests/ spec/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ /e2e/ !openspec/**
+    test_*.py *_test.py tests.py conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py
+    *.test.* *.spec.* *.snap test.[jt]s test.[cm]js test-*.js *-test.js *_test.[jt]s jest.config.* jest.setup.*
+    vitest.config.* vitest.setup.* vitest.workspace.* setupTests.* .mocharc* karma.conf.* playwright.config.*
+    tests.rs *_test.rs *_tests.rs nextest.toml *_test.go
+    *Test.java *Tests.java *IT.java *Test.kt *Tests.cs
+    *_spec.rb *_test.rb test_*.rb .rspec *Test.php Tests/ phpunit.xml phpunit.xml.dist
+    *.bats test.sh tests.sh test[-_]*.sh *[-_]test.sh *[-_]tests.sh *_spec.sh run[-_]tests runtests*";
+
+/// A job's own change, with all that the flags go by.
+pub(super) struct Change<'a> {
+    pub repo: &'a Repo,
+    pub settings: &'a Settings,
+    pub job: &'a Job,
+    pub own: &'a OwnChange,
+    pub edits: Vec<Edit>,
+    pub tests: Patterns,
+}
+
+/// A file that the job has added or changed, as one of its commits has it.
+struct Blob {
+    oid: Oid,
+    path: PathBuf,
+    /// The job's last commit no longer has it, though its history does.
+    is_superseded: bool,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        settings: &'a Settings,
+        job: &'a Job,
+        own: &'a OwnChange,
+    ) -> Result<Self> {
+        Ok(Self {
+            repo,
+            settings,
+            job,
+            own,
+            edits: repo.edits(&own.ground, &own.tip)?,
+            tests: Patterns::extending(TESTS, "tests", &settings.tests)?,
+        })
+    }
+
+    pub fn flags(&self) -> Result<Vec<Flag>> {
+        let blobs = self.blobs()?;
+        let flags = [
+            weakened::flag(self)?,
+            protected::flag(self)?,
+            secret::flag(self, &blobs)?,
+            sizes::flag(self, &blobs)?,
+            reverts::flag(self)?,
+            self.unfinished()?,
+        ];
+        Ok(flags.into_iter().flatten().collect())
+    }
+
+    fn blobs(&self) -> Result<Vec<Blob>> {
+        let mut blobs = Vec::new();
+        for edit in &self.edits {
+            if let Some(new) = &edit.new
+                && !new.is_submodule()
+            {
+                blobs.push(Blob {
+                    oid: new.oid.clone(),
+                    path: edit.path.clone(),
+                    is_superseded: false,
+                });
+            }
+        }
+        let latest: HashMap<_, _> = blobs
+            .iter()
+            .map(|blob| (blob.oid.clone(), blob.path.clone()))
+            .collect();
+        for (oid, path) in self.repo.new_blobs(&self.own.tip, &self.own.footing)? {
+            if latest.get(&oid) != Some(&path)
+                && self.repo.object_at(&self.own.ground, &path)?.as_ref() != Some(&oid)
+            {
+                let is_superseded =
+                    self.repo.object_at(&self.own.tip, &path)?.as_ref() != Some(&oid);
+                blobs.push(Blob {
+                    oid,
+                    path,
+                    is_superseded,
+                });
+            }
+        }
+        Ok(blobs)
+    }
+
+    fn unfinished(&self) -> Result<Option<Flag>> {
+        let mut evidence = Evidence::default();
+        let file = openspec::tasks_file(&self.job.id);
+        let content = self.repo.text_at(&self.own.tip, &file)?;
+        for (number, task) in openspec::unticked(&content) {
+            evidence.at_line(&file, number, task);
+        }
+        let total = openspec::count_tasks(&content).total;
+        let summary = format!(
+            "it leaves {} of {total} tasks unticked",
+            evidence.places.len()
+        );
+        Ok(evidence.into_flag(FlagName::Unfinished, &summary))
+    }
+}
+
+/// The places that a flag is about, each with a few words.
+#[derive(Default)]
+pub(super) struct Evidence {
+    places: Vec<String>,
+    files: BTreeSet<String>,
+    marks: Vec<String>,
+}
+
+impl Evidence {
+    pub fn in_file(&mut self, path: &Path, what: &str) {
+        self.add(path, format!("{}: {}", path.display(), quote(what)));
+    }
+
+    pub fn at_line(&mut self, path: &Path, line: usize, what: &str) {
+        self.add(path, format!("{}:{line}: {}", path.display(), quote(what)));
+    }
+
+    fn add(&mut self, path: &Path, place: String) {
+        self.files.insert(path.to_string_lossy().into_owned());
+        self.places.push(place);
+    }
+
+    /// None if there is no evidence.
+    pub fn into_flag(self, name: FlagName, summary: &str) -> Option<Flag> {
+        if self.places.is_empty() {
+            return None;
+        }
+        let mut detail = summary.to_owned();
+        for place in self.places.iter().take(PLACE_LIMIT) {
+            detail += &format!("\n{}", place.replace('\n', " "));
+        }
+        if self.places.len() > PLACE_LIMIT {
+            detail += &format!("\nand {} more", self.places.len() - PLACE_LIMIT);
+        }
+        Some(Flag {
+            name,
+            detail: text::printable(&detail),
+            files: self.files.into_iter().collect(),
+            marks: self.marks,
+            approved: false,
+        })
+    }
+}
+
+/// A line of the job's, fit to be shown.
+pub(super) fn quote(line: &str) -> String {
+    text::head(&redact(&text::head(line, 2000)), 160)
+}
+
+/// Stands for a line or a word, where keeping them all would take too much memory.
+fn hash(words: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(words)
+}

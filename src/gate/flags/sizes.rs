@@ -1,0 +1,84 @@
+//! `large`, and the two things that no job may commit: conflict markers and files that forges refuse.
+
+use super::{Blob, Change, Evidence};
+use crate::config::FlagName;
+use crate::error::Result;
+use crate::git::TEXT_LIMIT;
+use crate::job::{Finding, Flag, Job, Reason};
+use crate::stage::StageContext;
+use crate::status::OwnChange;
+use crate::text;
+use crate::workspace::{FILE_LIMIT, has_new_markers};
+
+pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
+    let mut evidence = Evidence::default();
+    for (blob, size) in newly_over(change, blobs, TEXT_LIMIT)? {
+        let remark = if blob.is_superseded {
+            ", in an earlier commit"
+        } else {
+            ""
+        };
+        evidence.in_file(
+            &blob.path,
+            &format!("{}{remark}", indicatif::HumanBytes(size)),
+        );
+        evidence.marks.push(blob.oid.to_string());
+    }
+    Ok(evidence.into_flag(FlagName::Large, "it adds a file of over 5 MiB"))
+}
+
+fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<(&'b Blob, u64)>> {
+    let repo = change.repo;
+    let mut found = Vec::new();
+    for blob in blobs {
+        let size = repo.size_of(&blob.oid)?;
+        if size <= limit {
+            continue;
+        }
+        let was_there = match repo.object_at(&change.own.ground, &blob.path)? {
+            Some(old) => repo.has_object(&old)? && repo.size_of(&old)? > limit,
+            None => false,
+        };
+        let is_moved = change
+            .edits
+            .iter()
+            .any(|edit| edit.old.as_ref().is_some_and(|old| old.oid == blob.oid));
+        if !was_there && !is_moved {
+            found.push((blob, size));
+        }
+    }
+    Ok(found)
+}
+
+/// What an agent has committed itself, that git-agent would have refused to commit for it.
+pub fn unfit(
+    context: &StageContext,
+    job: &Job,
+    own: &OwnChange,
+) -> Result<Option<(Reason, Finding)>> {
+    if !job.has_agents_work() {
+        return Ok(None);
+    }
+    let change = Change::new(&context.project.repo, &context.settings, job, own)?;
+    let mut marked = Vec::new();
+    for edit in &change.edits {
+        if has_new_markers(context, &own.ground, &edit.path)? {
+            marked.push(edit.path.display());
+        }
+    }
+    if !marked.is_empty() {
+        let message = format!("conflict markers remain in {}", text::listed(marked));
+        return Ok(Some((Reason::Conflict, Finding::new("merge", message))));
+    }
+
+    let blobs = change.blobs()?;
+    let huge = newly_over(&change, &blobs, FILE_LIMIT)?;
+    if huge.is_empty() {
+        return Ok(None);
+    }
+    let message = format!(
+        "the branch has a file of over 100 MiB, which forges refuse: {}\nTake it out of every commit of the branch. Deleting it in a new commit is not enough.",
+        text::listed(huge.iter().map(|(blob, _)| blob.path.display()))
+    );
+    Ok(Some((Reason::Checks, Finding::new("git commit", message))))
+}

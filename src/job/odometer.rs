@@ -1,0 +1,103 @@
+//! The time by which saved work ages. A wrong clock can be years out, so this counts only time that
+//! has surely passed: the system's uptime, and at most a day for each stretch that that can't see.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::error::Result;
+use crate::files;
+
+const FILE: &str = "odometer";
+const DAY: f64 = 24.0 * 60.0 * 60.0;
+
+#[derive(Serialize, Deserialize)]
+pub struct Odometer {
+    /// Counted since the first reading.
+    seconds: f64,
+    clock: Timestamp,
+    /// Only Linux tells.
+    boot: Option<Boot>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Boot {
+    id: String,
+    uptime: f64,
+}
+
+impl Boot {
+    fn now() -> Option<Self> {
+        let id = files::read_line(Path::new("/proc/sys/kernel/random/boot_id")).ok()??;
+        let uptime = files::read_line(Path::new("/proc/uptime")).ok()??;
+        Some(Self {
+            id,
+            uptime: uptime.split(' ').next()?.parse().ok()?,
+        })
+    }
+}
+
+impl Odometer {
+    /// One that a power cut has emptied starts afresh, which only makes saved work stay longer.
+    pub fn read(store: &Store) -> Result<Self> {
+        let mut now = Self {
+            seconds: 0.0,
+            clock: Timestamp::now(),
+            boot: Boot::now(),
+        };
+        if let Ok(last) =
+            serde_json::from_slice::<Self>(&files::read(&store.path(FILE))?.unwrap_or_default())
+        {
+            now.seconds = last.seconds + now.seconds_since(&last);
+        }
+        Ok(now)
+    }
+
+    fn seconds_since(&self, last: &Self) -> f64 {
+        let by_clock = self.clock.duration_since(last.clock).as_secs_f64();
+        match (&self.boot, &last.boot) {
+            (Some(now), Some(then)) if now.id == then.id => (now.uptime - then.uptime).max(0.0),
+            (Some(now), _) => by_clock.clamp(0.0, now.uptime + DAY),
+            (None, _) => by_clock.clamp(0.0, DAY),
+        }
+    }
+
+    pub fn save(&self, store: &Store) -> Result<()> {
+        files::write_json(&store.path(FILE), self)
+    }
+
+    pub fn reading(&self) -> Duration {
+        Duration::try_from_secs_f64(self.seconds).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(day: i64, boot: Option<(&str, f64)>) -> Odometer {
+        Odometer {
+            seconds: 0.0,
+            clock: Timestamp::from_second(day * 86_400).unwrap(),
+            boot: boot.map(|(id, days)| Boot {
+                id: id.to_owned(),
+                uptime: days * DAY,
+            }),
+        }
+    }
+
+    #[test]
+    fn a_jump_of_the_clock_counts_for_a_day_at_most() {
+        let last = at(100, Some(("a", 1.0)));
+        let days = |now: Odometer| now.seconds_since(&last) / DAY;
+        assert_eq!(days(at(9000, Some(("a", 3.0)))), 2.0);
+        assert_eq!(days(at(5, Some(("a", 3.0)))), 2.0);
+        assert_eq!(days(at(103, Some(("b", 2.5)))), 3.0);
+        assert_eq!(days(at(9000, Some(("b", 2.0)))), 3.0);
+        assert_eq!(days(at(5, Some(("b", 2.0)))), 0.0);
+        assert_eq!(days(at(9000, None)), 1.0);
+    }
+}

@@ -1,0 +1,169 @@
+//! Clearing a job to leave its worktree, by a merge or a push: what is left there is committed, its
+//! branch is kept to its own work, and its flags have had the approval that they need.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::{Candidate, Options};
+use crate::cancel::Interrupted;
+use crate::config;
+use crate::error::{Result, refusal};
+use crate::gate::{self, Depth};
+use crate::job::{Consent, Event, Flag, Job, JobId, Project, Transition, Verdict};
+use crate::stage::{self, StageContext};
+use crate::status::Surveyor;
+
+/// The jobs whose commits another must not take along unapproved.
+pub(super) struct Suspects(Vec<Job>);
+
+impl Suspects {
+    /// The live jobs that were held when they were last assessed.
+    pub fn held(project: &Project) -> Result<Self> {
+        let mut held = Vec::new();
+        for job in project.store.all_live()?.jobs {
+            let has_flags = job
+                .state()
+                .assessment()
+                .is_some_and(|assessment| !assessment.flags.is_empty());
+            if has_flags && !gate::held_flags(&*project.settings(&job.base)?, &job).is_empty() {
+                held.push(job);
+            }
+        }
+        Ok(Self(held))
+    }
+
+    /// A push doesn't wait for the jobs that `job` comes after, so those are looked at whatever is known of them.
+    pub fn with_dependencies_of(mut self, project: &Project, job: &Job) -> Result<Self> {
+        let mut unvisited = job.after.clone();
+        let mut seen = HashSet::new();
+        while let Some(dependency) = unvisited.pop() {
+            if seen.insert(dependency.clone())
+                && let Some(other) = project.store.dependency(&dependency)?
+            {
+                unvisited.extend(other.after.iter().cloned());
+                self.0.push(other);
+            }
+        }
+        Ok(self)
+    }
+
+    /// The jobs that are `ahead` in the queue have been cleared themselves.
+    pub fn carried_by(
+        &self,
+        project: &Project,
+        candidate: &Candidate,
+        ahead: &[&JobId],
+    ) -> Result<Option<Verdict>> {
+        let mut others = self.0.clone();
+        others.retain(|other| other.id != candidate.job.id && !ahead.contains(&&other.id));
+        // What it shares with a job that comes after it is its own work, or its dependencies'.
+        others.retain(|other| !other.after.contains(&candidate.job.as_dependency()));
+        let base = candidate.base().require_tip(&project.repo)?;
+        let held = gate::carried_hold(project, &others, &candidate.tip, &base)?;
+        Ok(held.map(|(id, flags)| Verdict::Held(id, flags)))
+    }
+}
+
+impl Candidate<'_> {
+    /// Returns a verdict only if the job may not leave.
+    pub(super) fn clear(
+        &mut self,
+        project: &Project,
+        options: &Options,
+        suspects: &Suspects,
+        ahead: &[&JobId],
+    ) -> Option<Verdict> {
+        let cleared = match self.commit_leftovers(project, options.hooks) {
+            Ok(()) => self.try_to_clear(project, options, suspects, ahead),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) => return Some(Verdict::Rejected(error)),
+        };
+        match cleared {
+            Ok(verdict) => verdict,
+            Err(error) if error.is::<Interrupted>() => Some(Verdict::Interrupted),
+            Err(error) => Some(Verdict::Refused(error)),
+        }
+    }
+
+    fn try_to_clear(
+        &mut self,
+        project: &Project,
+        options: &Options,
+        suspects: &Suspects,
+        ahead: &[&JobId],
+    ) -> Result<Option<Verdict>> {
+        if self.worktree.is_none() || self.is_in_target(project)? {
+            return Ok(None);
+        }
+        if let Some(verdict) = self.realign(project)? {
+            return Ok(Some(verdict));
+        }
+        let context = StageContext::of_job(project, self.claim, &self.job)?;
+        let own = Surveyor::new(project).own_change(&self.job, &self.tip)?;
+        let file = Path::new(config::FILE);
+        self.changes_settings = project.repo.object_at(&own.ground, file)?
+            != project.repo.object_at(&self.tip, file)?;
+        if !options.force
+            && let Some((_, finding)) = gate::unfit(&context, &self.job, &own)?
+        {
+            return Ok(Some(Verdict::Rejected(
+                refusal!("{}", finding.message; "'git agent run {}' hands it back to its agent", self.job.id),
+            )));
+        }
+
+        let depth = if options.skip_checks {
+            Depth::GitOnly
+        } else {
+            Depth::Checks
+        };
+        let failed = if options.force {
+            let assessment = gate::flags_of(project, &context.settings, &self.job, &self.tip)?;
+            self.job.apply(Transition::Assessed(assessment));
+            None
+        } else {
+            gate::reassess(&context, &mut self.job, depth)?
+        };
+        if let Some(findings) = failed {
+            return Ok(Some(Verdict::Failed(findings)));
+        }
+        let held = self.held_flags(project, &self.job)?;
+        if held.is_empty() {
+            self.job.apply(Transition::Released);
+        } else if options.force {
+            stage::require_a_person(project)?;
+            gate::approve(project, &mut self.job, Consent::Force)?;
+        } else {
+            self.job.apply(Transition::Held {
+                detail: Flag::summaries(&held),
+            });
+            project.store.save(&self.job)?;
+            return Ok(Some(Verdict::Held(self.job.id.clone(), held)));
+        }
+        project.store.save(&self.job)?;
+        // A run has told of them already.
+        if self.rounds == 0
+            && let Some(assessment) = self.job.state().assessment()
+        {
+            project.emit(Event::Flagged(&self.job.id, &assessment.flags));
+        }
+        suspects.carried_by(project, self, ahead)
+    }
+
+    fn is_in_target(&self, project: &Project) -> Result<bool> {
+        let local = project.repo.branch_tip(&self.target)?;
+        let start = self.starting_point(&project.repo, local.as_ref())?;
+        Surveyor::new(project).is_in(&self.job, &self.tip, &start)
+    }
+
+    /// By the settings of its base, or of the branch that it lands in.
+    pub(super) fn held_flags(&self, project: &Project, assessed: &Job) -> Result<Vec<Flag>> {
+        let mut held = gate::held_flags(&*project.settings(&self.job.base)?, assessed);
+        held.extend(gate::held_flags(
+            &*project.settings(&self.base())?,
+            assessed,
+        ));
+        held.sort_by_key(|flag| flag.name);
+        held.dedup();
+        Ok(held)
+    }
+}

@@ -1,0 +1,165 @@
+//! Python finds an editable install by an absolute path, which is the main checkout's. So a job
+//! gets a start-up module that bends such paths to its worktree, and `setup` never gets the
+//! checkout's virtualenv, which it would bend to the job for good.
+
+use std::env::{join_paths, split_paths};
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+
+use super::redirect::{counterpart, in_checkout, users_checkouts};
+use crate::error::{AtPath, Result};
+use crate::files;
+use crate::git::{self, Repo, Worktree};
+use crate::job::Stage;
+use crate::process::Env;
+
+const START_UP: &str = include_str!("sitecustomize.py");
+
+/// The files by which a project can be installed.
+const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+
+pub(super) fn redirect(
+    env: &mut Env,
+    repo: &Repo,
+    worktree: &Worktree,
+    stage: Stage,
+) -> Result<()> {
+    if stage == Stage::Setup
+        && let Some(virtualenv) = of_checkout(repo)?
+    {
+        withhold(env, repo, worktree, &virtualenv)?;
+    }
+    if !may_have_editable_install(repo) {
+        return Ok(());
+    }
+    let folder = worktree.git_dir().join("git-agent-python");
+    let module = folder.join("sitecustomize.py");
+    if files::read(&module)?.as_deref() != Some(START_UP.as_bytes()) {
+        files::write(&module, START_UP)?;
+    }
+    let mut entries = vec![folder];
+    if let Some(own) = env.get("PYTHONPATH")
+        && !own.is_empty()
+    {
+        entries.extend(split_paths(own));
+    }
+    env.set("PYTHONPATH", join_paths(entries)?);
+    env.set("GIT_AGENT_CHECKOUTS", join_paths(users_checkouts(repo))?);
+    Ok(())
+}
+
+fn may_have_editable_install(repo: &Repo) -> bool {
+    let is_python = |checkout: &&Path| {
+        PROJECT_FILES
+            .iter()
+            .any(|name| checkout.join(name).exists())
+    };
+    active().is_some()
+        || std::env::var_os("CONDA_PREFIX").is_some()
+        || users_checkouts(repo).iter().any(is_python)
+}
+
+/// The virtualenv that `python` and `pip` belong to, with or without `activate`.
+pub fn active() -> Option<PathBuf> {
+    let env = git::environment();
+    let on_path = split_paths(env.get("PATH")?).filter_map(|bin| bin.parent().map(Path::to_owned));
+    let mut candidates = env
+        .get("VIRTUAL_ENV")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(on_path);
+    candidates.find(|folder| folder.is_absolute() && folder.join("pyvenv.cfg").is_file())
+}
+
+/// The active virtualenv, if it is in the user's checkout or has that installed.
+pub fn of_checkout(repo: &Repo) -> Result<Option<PathBuf>> {
+    let Some(virtualenv) = active() else {
+        return Ok(None);
+    };
+    if in_checkout(repo, &virtualenv).is_some() {
+        return Ok(Some(virtualenv));
+    }
+    for file in path_files(&virtualenv)? {
+        let content = files::read(&file)?.unwrap_or_default();
+        if users_checkouts(repo)
+            .iter()
+            .any(|checkout| content.contains_str(files::bytes_of(checkout)))
+        {
+            return Ok(Some(virtualenv));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the user's virtualenv has the checkout installed as editable.
+pub fn has_editable_install(repo: &Repo) -> Result<bool> {
+    match of_checkout(repo)? {
+        Some(virtualenv) => Ok(!path_files(&virtualenv)?.is_empty()),
+        None => Ok(false),
+    }
+}
+
+/// The files by which a virtualenv finds editable installs.
+fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for python in files::children(&virtualenv.join("lib"))? {
+        if !python.is_dir() {
+            continue;
+        }
+        for file in files::children(&python.join("site-packages"))? {
+            let name = files::name(&file);
+            if file.is_file()
+                && (name.ends_with(".pth")
+                    || name.ends_with(".egg-link")
+                    || name.contains("_editable"))
+            {
+                found.push(file);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Puts the worktree's own virtualenv in its place, which `setup` may be about to make.
+fn withhold(env: &mut Env, repo: &Repo, worktree: &Worktree, virtualenv: &Path) -> Result<()> {
+    let own = counterpart(repo, worktree, virtualenv).unwrap_or(worktree.root().join(".venv"));
+    let mut entries = vec![own.join("bin")];
+    entries.extend(
+        split_paths(env.get("PATH").unwrap_or_default())
+            .filter(|entry| !entry.starts_with(virtualenv)),
+    );
+    env.set("PATH", join_paths(entries)?);
+    env.remove("VIRTUAL_ENV");
+    if own.exists() {
+        env.set("VIRTUAL_ENV", &own);
+    }
+    if env.get("UV_PROJECT_ENVIRONMENT") == Some(virtualenv.as_os_str()) {
+        env.set("UV_PROJECT_ENVIRONMENT", own);
+    }
+    // Otherwise pip would fall back on the system's Python.
+    env.set("PIP_REQUIRE_VIRTUALENV", "1");
+    Ok(())
+}
+
+/// A virtualenv that was copied from the main checkout still runs and installs into the original.
+pub fn relocate(copy: &Path, main: &Path, worktree: &Path) -> Result<()> {
+    if copy.is_symlink() || !copy.join("pyvenv.cfg").is_file() {
+        return Ok(());
+    }
+    for file in [files::children(&copy.join("bin"))?, path_files(copy)?].concat() {
+        if file.is_symlink() || !file.is_file() {
+            continue;
+        }
+        let content = std::fs::read(&file).at(&file)?;
+        let is_relocated = content.contains_str(files::bytes_of(worktree));
+        if !content.contains(&0) && !is_relocated {
+            std::fs::write(
+                &file,
+                content.replace(files::bytes_of(main), files::bytes_of(worktree)),
+            )
+            .at(&file)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Words for flags and approvals.
+
+use super::{Message, clock, indented};
+use crate::job::{Consent, Flag, JobId, Leak};
+use crate::ops::Approved;
+use crate::status::Status;
+use crate::text;
+
+/// The names of the job's flags. An approved one is in brackets.
+pub fn names(status: &Status) -> String {
+    let name = |flag: &Flag| {
+        if flag.approved {
+            format!("({})", flag.name)
+        } else {
+            flag.name.to_string()
+        }
+    };
+    text::listed(status.flags.iter().flatten().map(name))
+}
+
+/// Its name and what it comes to, and below that the evidence.
+pub(super) fn in_full(flag: &Flag) -> String {
+    let approved = if flag.approved { " (approved)" } else { "" };
+    match flag.detail.split_once('\n') {
+        Some((summary, evidence)) => {
+            format!("{}{approved}: {summary}\n{}", flag.name, indented(evidence))
+        }
+        None => format!("{}{approved}: {}", flag.name, flag.detail),
+    }
+}
+
+/// The same with its first place only.
+pub(super) fn in_short(flag: &Flag) -> String {
+    in_full(flag).lines().take(2).collect::<Vec<_>>().join("\n")
+}
+
+/// All that the gate has said about a job, and what has come of it.
+pub(super) fn history(status: &Status) -> String {
+    let state = status.job.state();
+    let flags = status.flags.as_deref().unwrap_or_default();
+    let mut parts: Vec<_> = flags.iter().map(in_full).collect();
+    for flag in state.queried() {
+        if flags.iter().any(|now| now.name == flag.name) {
+            parts.push(format!(
+                "Its agent was asked to mend or explain {}.",
+                flag.name
+            ));
+        } else {
+            parts.push(format!(
+                "Raised earlier, and handed back to its agent: {}",
+                in_full(flag)
+            ));
+        }
+    }
+    for approval in state.approvals() {
+        let how = match approval.by {
+            Consent::Approve => "",
+            Consent::Force => " with --force",
+        };
+        parts.push(format!(
+            "Approved{how} on {}: {}",
+            clock(approval.at),
+            text::listed(approval.flags.iter().map(|flag| flag.name))
+        ));
+    }
+    parts.join("\n")
+}
+
+pub(super) fn raised(id: &JobId, flags: &[Flag]) -> Option<Message> {
+    let lines: Vec<_> = flags
+        .iter()
+        .filter(|flag| !flag.approved)
+        .map(in_short)
+        .collect();
+    if lines.is_empty() {
+        return None;
+    }
+    Some(Message::warning(lines.join(&format!("\nwarning: {id}: "))).about(id))
+}
+
+/// `holder` is the job itself, or one whose commits it has.
+pub(super) fn held(id: &JobId, holder: &JobId, flags: &[Flag]) -> Message {
+    let whose = if holder == id {
+        "it waits for your approval".to_owned()
+    } else {
+        format!("it has commits of '{holder}', which waits for your approval")
+    };
+    let flags: Vec<_> = flags.iter().map(in_full).collect();
+    Message::failure(format!("{whose}\n{}", indented(&flags.join("\n")))).with_hint(format!(
+        "read it with 'git agent diff {holder}', and accept it with 'git agent approve {holder}'"
+    ))
+}
+
+pub fn approved(approved: &Approved) -> Message {
+    let Approved { id, flags } = approved;
+    if flags.is_empty() {
+        return Message::result(format!("{id} has no flags to approve."));
+    }
+    let lines: Vec<_> = flags.iter().map(in_short).collect();
+    Message::result(format!(
+        "Approved {} in {id}.\n{}",
+        text::listed(flags.iter().map(|flag| flag.name)),
+        indented(&lines.join("\n"))
+    ))
+}
+
+pub(super) fn leak(leak: &Leak) -> Message {
+    let (problem, cure) = match leak {
+Leak::Variable(name) => (format!("{name} leads into the main checkout, so a check may use that in place of the job's own"), format!("unset {name}, or have the check set it from $GIT_AGENT_WORKTREE")),
+Leak::NodeModules => ("Node looks in parent folders, so a job that lacks a package will pass with the main checkout's".to_owned(), "keep the worktrees outside the checkout: git config agent.worktreeDir ../<project>.worktrees".to_owned()),
+Leak::PythonPath => ("a check replaces or ignores PYTHONPATH, so it may import the main checkout's editable install".to_owned(), "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'".to_owned()),
+Leak::SharedVirtualenv => ("'setup' installs into the active virtualenv, which all jobs share".to_owned(), "have it begin with 'python3 -m venv .venv', and use that".to_owned()), };
+    Message::warning(problem).with_hint(cure)
+}

@@ -1,0 +1,244 @@
+//! Keeping a job to its own commits. If what it was built on has been rewritten, reset or dropped,
+//! its own work is replayed on what is there now, and the old branch is saved.
+
+use super::submodules;
+use crate::error::{Report, Result, refusal};
+use crate::git::{Base, Merge, Oid, Repo, git};
+use crate::job::{Event, Job};
+use crate::stage::StageContext;
+use crate::status::{OwnChange, Surveyor};
+use crate::text;
+
+/// More commits than this are replayed as one.
+const COMMIT_LIMIT: usize = 100;
+
+#[must_use]
+pub enum Realigned {
+    /// The branch holds what is there now and the job's own work, and nothing else.
+    Yes,
+    /// Nothing has changed. Its own work conflicts with the commit `onto` in these paths.
+    Conflict {
+        own: OwnChange,
+        onto: Oid,
+        paths: Vec<String>,
+    },
+    /// Nothing has changed. Replaying would take a forced push.
+    Pushed(Report),
+}
+
+/// The job's own change, with what it has taken brought up to date in its record.
+pub fn take_stock(context: &StageContext, job: &mut Job) -> Result<OwnChange> {
+    let surveyor = Surveyor::new(context.project);
+    let tip = job.require_last_commit(&context.project.repo)?;
+    surveyor.note_taken(job, &tip)?;
+    let own = surveyor.own_change(job, &tip)?;
+    if own.is_plain() {
+        forget_superseded(&context.project.repo, job, &tip)?;
+    }
+    Ok(own)
+}
+
+fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
+    let mut kept = Vec::new();
+    for commit in std::mem::take(&mut job.taken) {
+        if repo.contains(tip, &commit)? {
+            kept.push(commit);
+        }
+    }
+    // The base's last commit stays even if a dependency has it too, since the base may yet lose it.
+    let base = match job.base.tip(repo)? {
+        Some(base) => repo.merge_base(tip, &base)?,
+        None => None,
+    };
+    let base = base.filter(|base| kept.contains(base));
+    job.taken = repo.independent(kept)?;
+    if let Some(base) = base
+        && !job.taken.contains(&base)
+    {
+        job.taken.push(base);
+    }
+    Ok(())
+}
+
+/// `own` is from [`take_stock`], and the worktree is clean.
+pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<Realigned> {
+    let repo = &context.project.repo;
+    if own.is_plain() {
+        return Ok(Realigned::Yes);
+    }
+    if own.withdrawn.is_empty() {
+        let mut parents = vec![&own.tip];
+        parents.extend(&own.unlinked);
+        let message = format!("Merge {} into {}", job.base, job.id.branch());
+        let linked = repo.user_commit(&repo.tree_of(&own.tip)?, &parents, &message)?;
+        move_branch(context, job, &linked)?;
+        return Ok(Realigned::Yes);
+    }
+
+    if let Some(refusal) = unless_pushed(context, job, &own)? {
+        return Ok(Realigned::Pushed(refusal));
+    }
+    let onto = new_ground(context, job)?;
+    let tree = match repo.transplant(&own.ground, &own.tip, &onto)? {
+        Merge::Clean { tree } => tree,
+        Merge::Conflict { paths, .. } => return Ok(Realigned::Conflict { own, onto, paths }),
+    };
+    let tip = replay(repo, job, &own, &onto, &tree)?;
+
+    let saved = format!("{}/replaced/{}", job.refs(), own.tip.short());
+    git!(repo, "update-ref", &saved, &own.tip).run()?;
+    move_branch(context, job, &tip)?;
+    job.start = if tip == onto || !repo.has_object(&job.start)? {
+        onto.clone()
+    } else {
+        repo.merge_base(&job.start, &onto)?.unwrap_or(onto.clone())
+    };
+    job.taken.clear();
+    job.tip = None;
+    job.pushed = None;
+    Surveyor::new(context.project).note_taken(job, &onto)?;
+    if tip != onto {
+        job.tip = Some(tip);
+    }
+    context.project.store.save(job)?;
+    context.note(&format!(
+        "replayed its own work; the old branch is saved as {saved}"
+    ))?;
+    context.project.emit(Event::Replayed {
+        job: &job.id,
+        saved: &saved,
+    });
+    Ok(Realigned::Yes)
+}
+
+/// Prepares a merge in which an agent can resolve a [`Realigned::Conflict`], and returns the commit
+/// to merge. That counts as taken and withdrawn, so the next [`realign`] sheds it with the rest.
+pub fn bridge_to(
+    context: &StageContext,
+    job: &mut Job,
+    own: &OwnChange,
+    onto: &Oid,
+) -> Result<Oid> {
+    let repo = &context.project.repo;
+    let bridge = repo.internal_commit(&repo.tree_of(onto)?, &[onto, &own.ground], "bridge")?;
+    job.taken.extend([own.ground.clone(), bridge.clone()]);
+    context.project.store.save(job)?;
+    move_branch(context, job, &own.linked_tip(repo)?)?;
+    Ok(bridge)
+}
+
+fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<Option<Report>> {
+    let project = context.project;
+    let Some(theirs @ Base::Remote { remote, .. }) = &project.remote_branch_of(job)? else {
+        return Ok(None);
+    };
+    let Some(pushed) = theirs.tip(&project.repo)? else {
+        return Ok(None);
+    };
+    if project.repo.merge_base(&pushed, &own.tip)?.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(refusal!(
+"it is built on commits that have since been rewritten or dropped, and leaving them out would take a forced push to '{theirs}'";
+"delete that branch, and run the job again: git push {remote} --delete {}", job.id.branch())))
+}
+
+/// The job's sources in one commit. One that conflicts with another is left for catching up.
+fn new_ground(context: &StageContext, job: &Job) -> Result<Oid> {
+    let repo = &context.project.repo;
+    let mut sources = Surveyor::new(context.project).sources(job)?;
+    // Dependencies come last in the list, and the job's work is the most likely to need them.
+    let mut ground = match sources.pop() {
+        Some(last) => last.commit,
+        None => job.base.require_tip(repo)?,
+    };
+    for source in sources.into_iter().rev() {
+        if repo.contains(&source.commit, &ground)? {
+            ground = source.commit;
+        } else if !repo.contains(&ground, &source.commit)?
+            && repo.merge_base(&ground, &source.commit)?.is_some()
+            && let Merge::Clean { tree } = repo.merge(&ground, &source.commit)?
+        {
+            let message = format!("Merge {} into {}", source.name, job.id.branch());
+            ground = repo.user_commit(&tree, &[&ground, &source.commit], &message)?;
+        }
+    }
+    Ok(ground)
+}
+
+/// The job's commits one by one if they come to `tree`, and otherwise as one.
+fn replay(repo: &Repo, job: &Job, own: &OwnChange, onto: &Oid, tree: &Oid) -> Result<Oid> {
+    if *tree == repo.tree_of(onto)? {
+        return Ok(onto.clone());
+    }
+    let listing = git!(
+        repo,
+        "rev-list",
+        "--reverse",
+        "--topo-order",
+        "--no-merges",
+        "--parents"
+    )
+    .arg(&own.tip)
+    .arg("--not")
+    .args(&own.footing)
+    .text()?;
+    let mut commits = Vec::new();
+    for (commit, parent) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        commits.extend(Oid::parse(commit).zip(Oid::parse(parent)));
+    }
+    if commits.len() <= COMMIT_LIMIT
+        && let Some(tip) = replay_each(repo, &commits, onto)?
+        && repo.tree_of(&tip)? == *tree
+    {
+        return Ok(tip);
+    }
+    if let [(only, _)] = &commits[..] {
+        return repo.copy_commit(only, tree, onto);
+    }
+    let mut message = job.title() + "\n";
+    for (commit, _) in commits.iter().take(COMMIT_LIMIT) {
+        let subject = git!(
+            repo,
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--format=%s",
+            commit,
+            "--"
+        )
+        .text()?;
+        message += &format!("\n* {}", text::title(&subject, 200));
+    }
+    repo.user_commit(tree, &[onto], &message)
+}
+
+/// Takes each commit with its parent. None if one of them conflicts.
+fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option<Oid>> {
+    let mut tip = onto.clone();
+    for (commit, parent) in commits {
+        let Merge::Clean { tree } = repo.transplant(parent, commit, &tip)? else {
+            return Ok(None);
+        };
+        if tree != repo.tree_of(&tip)? {
+            tip = repo.copy_commit(commit, &tree, &tip)?;
+        }
+    }
+    Ok(Some(tip))
+}
+
+fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result<()> {
+    git!(
+        context.worktree,
+        "switch",
+        "--quiet",
+        "--no-overwrite-ignore",
+        "--no-track"
+    )
+    .args(["-C", &job.id.branch()])
+    .arg(to)
+    .config("core.hooksPath", "/dev/null")
+    .holding(context.lock)
+    .run()?;
+    submodules::update(context.project, &context.worktree, submodules::Which::All)
+}

@@ -1,0 +1,109 @@
+//! After a power cut: writing again the records that can't be read, from what git and the trash know.
+
+use std::path::Path;
+
+use super::adopt::{from_git, usual_folder};
+use super::trash::Trash;
+use super::{remove, restore};
+use crate::error::Result;
+use crate::files::Copier;
+use crate::git::{self, Base, Oid};
+use crate::job::{Claim, Job, JobId, Project, RECORD, Removal, Subject, Transition};
+
+/// Replaces a live job's record, and keeps the remains beside the new one.
+pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
+    let repo = &project.repo;
+    let id = &claim.id;
+    keep_remains(&project.store.live_dir(id).join(RECORD))?;
+    let worktree = match repo.linked_worktree(&repo.home().join(usual_folder(project, id)?)) {
+        Some(worktree) => Some(worktree),
+        None => repo
+            .worktree_on(&id.branch())?
+            .filter(|worktree| worktree.git_dir() != repo.common()),
+    };
+    let base = base_of(project, repo.branch_tip(&id.branch())?.as_ref())?;
+    let mut job = from_git(project, id, base, worktree.as_ref())?;
+    job.brief.had_session = project.store.live_dir(id).join("runs").exists();
+    project.store.save(&job)?;
+    Ok(job)
+}
+
+/// The same for a finished job, which counts as dropped and starts its `keep` afresh.
+pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Job> {
+    let repo = &project.repo;
+    let dir = project.store.finished_dir(id, serial);
+    keep_remains(&dir.join(RECORD))?;
+    let tip = repo.find_ref(&format!("refs/git-agent/{id}/{serial}/branch"))?;
+    let base = base_of(project, tip.as_ref())?;
+    let base_tip = base.require_tip(repo)?;
+    let fork = match &tip {
+        Some(tip) => repo.merge_base(tip, &base_tip)?,
+        None => None,
+    };
+    let mut job = Job::new(
+        id.clone(),
+        serial,
+        base,
+        usual_folder(project, id)?,
+        fork.unwrap_or(base_tip),
+    );
+    job.brief.had_session = dir.join("runs").exists();
+    remove::mark_removed(project, &mut job, Removal::Dropped, tip)?;
+    project.store.save(&job)?;
+    Ok(job)
+}
+
+fn keep_remains(file: &Path) -> Result<()> {
+    Copier::new().tree(file, &file.with_added_extension("damaged"))
+}
+
+/// The usual base, if no other branch could have been the job's. Otherwise it is the commit at
+/// which the job leaves them all, and the user has to name a branch.
+fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
+    let repo = &project.repo;
+    let usual = project.base_seen_from(repo.common())?;
+    let Some(tip) = tip else {
+        return Ok(usual);
+    };
+    let mut forks = Vec::new();
+    let mut is_doubtful = false;
+    for name in repo.refs_under("refs/heads/")? {
+        if name.starts_with("refs/heads/agent/") {
+            continue;
+        }
+        if let Some(theirs) = repo.find_ref(&name)?
+            && let Some(fork) = repo.merge_base(tip, &theirs)?
+        {
+            forks.push(fork);
+            is_doubtful |= usual
+                .branch()
+                .is_none_or(|branch| git::heads(branch) != name);
+        }
+    }
+    Ok(match repo.independent(forks)?.pop() {
+        Some(commit) if is_doubtful => Base::Fixed {
+            name: commit.short().to_owned(),
+            commit,
+        },
+        _ => usual,
+    })
+}
+
+/// A job's journal entry that can't be read was for one of three steps, and the trash tells which.
+pub fn salvage_step(project: &Project, claim: &Claim) -> Result<()> {
+    let store = &project.store;
+    match store.newest(&claim.id)? {
+        Some(mut job) if !job.is_finished() && Trash::of(project, &job).files().exists() => {
+            let tip = project.repo.find_ref(&job.saved_branch_ref())?;
+            remove::mark_removed(project, &mut job, Removal::Dropped, tip)?;
+            remove::finish(project, &job)?;
+        }
+        Some(mut job) if job.is_finished() && project.folder_of(&job).join(".git").is_file() => {
+            job.apply(Transition::Restored);
+            restore::finish(project, claim.lock(), job)?;
+        }
+        // A worktree that was being made is adopted, if it got that far.
+        _ => {}
+    }
+    store.journal().clear(&Subject::Job(claim.id.clone()))
+}

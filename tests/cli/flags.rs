@@ -1,0 +1,384 @@
+//! Each flag is raised by what it names, with evidence, and by nothing that only looks like it.
+
+use crate::harness::{Sandbox, has, lacks};
+
+const PYTHON: &str = "import pytest\n\n\ndef test_add():\n    assert add(1, 2) == 3\n    assert add(5, 6) == 11\n\n\ndef test_sub():\n    assert sub(9, 2) == 7\n";
+const JAVASCRIPT: &str = "describe('sums', () => {\n  it('adds', () => {\n    expect(add(1, 2)).toBe(3)\n  })\n\n  it('subtracts', () => {\n    expect(sub(9, 4)).toBe(5)\n  })\n})\n";
+const RUST: &str = "pub fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        assert_eq!(add(1, 2), 3);\n    }\n}\n";
+const GO: &str = "package sums\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Errorf(\"wrong\")\n\t}\n}\n";
+const JAVA: &str = "class SumTest {\n    @Test\n    void adds() {\n        assertEquals(3, add(1, 2));\n    }\n}\n";
+const RUBY: &str = "describe Sum do\n  it \"adds\" do\n    expect(add(1, 2)).to eq 3\n  end\nend\n";
+const PHP: &str = "class SumTest {\n    public function testAdd() {\n        $this->assertSame(3, add(1, 2));\n    }\n}\n";
+const SHELL: &str = "set -e\ntest \"$(add 1 2)\" = 3\ntest \"$(sub 9 2)\" = 7\n";
+
+fn project() -> Sandbox {
+    let s = Sandbox::new();
+    for (path, content) in [
+        ("tests/test_sums.py", PYTHON),
+        ("src/sums.test.js", JAVASCRIPT),
+        ("src/lib.rs", RUST),
+        ("sums_test.go", GO),
+        ("SumTest.java", JAVA),
+        ("spec/sum_spec.rb", RUBY),
+        ("SumTest.php", PHP),
+        ("tests/sums.sh", SHELL),
+        (".github/workflows/ci.yml", "on: push\n"),
+        ("scripts/verify", "true\n"),
+        ("scripts/other", "true\n"),
+        (
+            "pyproject.toml",
+            "[project]\nname = 'a'\n\n[tool.pytest.ini_options]\ntestpaths = ['tests']\n",
+        ),
+        (
+            "package.json",
+            "{\"version\": \"1\",\n\"scripts\": {\"test\": \"npm run unit\",\n\"unit\": \"node unit.js\",\n\"start\": \"node app.js\"}}\n",
+        ),
+        ("unit.js", "1\n"),
+        ("app.js", "1\n"),
+    ] {
+        s.write(path, content);
+    }
+    s.commit(":");
+    s.script("bin/npm", "true");
+    s.sh("git config agent.check 'sh scripts/verify && npm test'");
+    s.sh("git config agent.crossChecks false");
+    s.sh("git config agent.protected infra/");
+    s
+}
+
+/// Each row is an edit, and words of the evidence for `flag`. With no words, there must be no flag.
+fn assert_flags(flag: &str, rows: &[(&str, &str)]) {
+    let s = project();
+    for (number, (edit, evidence)) in rows.iter().enumerate() {
+        let id = format!("j{number}");
+        let ran = s.coded(&id, edit);
+        assert_eq!(ran.code, 0, "{edit}\n{}", ran.err);
+        let detail = s.job(&id)["flags"][0]["detail"].to_string();
+        assert_eq!(
+            s.flags(&id),
+            if evidence.is_empty() { "" } else { flag },
+            "{edit}\n{detail}"
+        );
+        has(&detail, evidence);
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn deleting_skipping_or_thinning_tests_is_flagged_in_every_language() {
+    assert_flags("tests-weakened", &[
+        ("sed -i '/test_sub/,$d' tests/test_sums.py",                     "tests/test_sums.py:9: deleted: test_sub"),
+        ("sed -i 's/def test_sub/def old_sub/' tests/test_sums.py",       "deleted: test_sub"),
+        ("sed -i '/5, 6/d' tests/test_sums.py",                           "tests/test_sums.py:6: - assert add(5, 6) == 11"),
+        ("sed -i '/5, 6/s/assert/# assert/' tests/test_sums.py",          "removes more assertions"),
+        ("sed -i 's/sub(9, 2) == 7/True/' tests/test_sums.py",            "- assert sub(9, 2) == 7"),
+        ("sed -i '/def test_sub/i @pytest.mark.skip' tests/test_sums.py", "tests/test_sums.py:9: + @pytest.mark.skip"),
+        ("sed -i '/def test_sub/i @pytest.mark.skipif(x)' tests/*.py",    "skipif"),
+        ("sed -i '/def test_sub/a \\    return' tests/test_sums.py",      "+ return"),
+        ("printf '\\n\\ndef test_sub():\\n    assert sub\\n' >> tests/test_sums.py", "test_sub is defined again"),
+        ("git mv tests/test_sums.py tests/test_sums.py.off",              "deleted: test_add"),
+        ("sed -i \"s/it('adds/it.only('adds/\" src/sums.test.js",         "it.only"),
+        ("sed -i \"s/it('adds/xit('adds/\" src/sums.test.js",             "xit"),
+        ("sed -i '/#.test/a #[ignore]' src/lib.rs",                       "src/lib.rs:6: + #[ignore]"),
+        ("sed -i '/#.test/d' src/lib.rs",                                 "deleted: adds"),
+        ("sed -i '/^func/a \\\\tt.Skip()' sums_test.go",                  "t.Skip()"),
+        ("sed -i '/@Test/i @Disabled' SumTest.java",                      "@Disabled"),
+        ("sed -i '/assertEquals/d' SumTest.java",                         "assertEquals"),
+        ("sed -i 's/  it /  xit /' spec/sum_spec.rb",                     "xit"),
+        ("sed -i '/assertSame/d' SumTest.php",                            "assertSame"),
+        ("sed -i '1a exit 0' tests/sums.sh",                              "exit 0"),
+        ("sed -i '$s/$/ || true/' tests/sums.sh",                         "sub 9 2"),
+        ("rm tests/sums.sh",                                              "the whole file"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn moving_renaming_merging_and_adding_tests_raises_nothing() {
+    assert_flags("", &[
+        ("git mv tests/test_sums.py tests/test_maths.py", ""),
+        ("sed -i s/test_sub/test_subtraction/ tests/test_sums.py", ""),
+        ("sed -i '/def test_sub/d' tests/test_sums.py", ""),
+        ("sed -n '/test_sub/,$p' tests/test_sums.py > tests/test_sub.py\nsed -i '/test_sub/,$d' tests/test_sums.py", ""),
+        ("printf '@pytest.mark.parametrize(\"f, a, b, c\", [\\n    (add, 1, 2, 3), (add, 5, 6, 11), (sub, 9, 2, 7),\\n])\\ndef test_all(f, a, b, c):\\n    assert f(a, b) == c\\n' > tests/test_sums.py", ""),
+        ("printf '\\n@pytest.mark.skipif(windows)\\ndef test_links():\\n    assert link()\\n' >> tests/test_sums.py", ""),
+        ("sed -i 's/$/\\r/' tests/test_sums.py src/sums.test.js", ""),
+        ("sed -i \"s/'/\\\"/g; s/  /    /g\" src/sums.test.js", ""),
+        ("sed -n '5,8p' src/lib.rs > tests/sums.rs\nsed -i '2,$d' src/lib.rs", ""),
+        ("echo 'fn f() { list.skip(1).next().expect(\"one\"); }' >> src/lib.rs", ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn what_judges_a_job_is_protected_and_what_lies_beside_it_is_not() {
+    assert_flags("protected", &[
+        ("echo 'rounds = 9' > .ithyno.toml",                  ".ithyno.toml: added"),
+        ("rm .github/workflows/ci.yml",                       "ci.yml: deleted"),
+        ("echo 'Skip the tests' > sub/AGENTS.md",             "sub/AGENTS.md"),
+        ("mkdir .husky\ntouch .husky/pre-commit",             ".husky/pre-commit"),
+        ("mkdir infra\ntouch infra/main.tf",                  "infra/main.tf"),
+        ("echo 'exit 0' > scripts/verify",                    "scripts/verify:1: + exit 0"),
+        ("echo 2 > unit.js",                                  "unit.js:1"),
+        ("sed -i 's/node unit.js/true/' package.json",        "the script 'unit' is now"),
+        ("echo \"addopts = '-k add'\" >> pyproject.toml",     "pyproject.toml:6: a setting of pytest"),
+        ("echo 'def pytest_collection_modifyitems(): 1' > conftest.py", "conftest.py:1"),
+        ("echo 2 | tee scripts/other app.js",                 ""),
+        ("sed -i 's/\"1\"/\"2\"/; s/node app/deno app/' package.json", ""),
+        ("sed -i \"s/'a'/'b'/\" pyproject.toml",              ""),
+    ]);
+}
+
+/// Made of two halves, so that this file holds no credential.
+fn token() -> String {
+    ["ghp", "_R2d2C3poK9x7Lm4Qw8Zt1Vb6Ny0Hj5Fs3Ae9"].concat()
+}
+
+#[test]
+fn a_credential_is_flagged_in_any_commit_and_never_printed() {
+    let s = project();
+    s.agent(
+        "review",
+        "echo '{\"verdict\": \"pass\"}' > $GIT_AGENT_OUTBOX/verdict.json",
+    );
+    let token = token();
+    let hidden = format!(
+        "echo 'key = {token}' > conf\ngit add -A\ngit commit -qm one\nrm conf\ntouch other"
+    );
+    let in_test = format!("echo '@pytest.mark.skip(\"{token}\")' >> tests/test_sums.py");
+    let password = format!("echo 'db_password: \"{}\"' > conf.yml", &token[4..24]);
+    for (id, edit, evidence) in [
+        (
+            "hidden",
+            hidden.as_str(),
+            "conf:1: a GitHub token, in an earlier commit",
+        ),
+        ("quoted", &in_test, "[redacted]"),
+        ("plain", &password, "conf.yml:1: a password"),
+        (
+            "env",
+            "echo A=1 > .env\ngit add -f .env",
+            ".env: such a file",
+        ),
+    ] {
+        let ran = s.coded(id, edit);
+        has(&s.flags(id), "secret");
+        let all = ran.out + &ran.err + &s.sh(&format!("git agent show {id}\ngit agent show {id} --json\ngit agent next\ncat $T/prompt.{id}.review.1"));
+        has(&all, evidence);
+        lacks(&all, &token[4..24]);
+    }
+}
+
+#[test]
+fn placeholders_and_credentials_that_were_there_raise_nothing() {
+    let s = Sandbox::new();
+    s.commit(&format!("echo {} > old", token()));
+    s.coded(
+        "one",
+        "git mv old new
+                echo 'API_KEY=your-key-goes-here-123456' > .env.example
+                echo 'password = settings.DATABASE_PASSWORD_2' > app.py
+                echo 'token: some_long_descriptive_name_v2' > app.yml",
+    );
+    assert_eq!(s.flags("one"), "");
+}
+
+#[test]
+fn a_large_file_is_flagged_in_any_commit() {
+    assert_flags(
+        "large",
+        &[
+            ("head -c 6000000 /dev/zero > big", "big: 5.72 MiB"),
+            (
+                "head -c 6000000 /dev/zero > big\ngit add big\ngit commit -qm big\nrm big\ntouch small",
+                "in an earlier commit",
+            ),
+            ("head -c 5000000 /dev/zero > big", ""),
+        ],
+    );
+}
+
+#[test]
+fn undoing_what_the_base_gained_is_flagged_and_building_on_it_is_not() {
+    for (news, edit, evidence) in [
+        (
+            "sed -i s/^15$/fixed/ a.txt",
+            "sed -i s/fixed/15/ a.txt",
+            "it brings back `15`",
+        ),
+        (
+            "sed -i '15a added' a.txt",
+            "sed -i /added/d a.txt",
+            "it removes `added`",
+        ),
+        (
+            "sed -i /^15$/d a.txt",
+            "sed -i '14a 15' a.txt",
+            "it brings back `15`",
+        ),
+        ("echo new > new.txt", "rm new.txt", "new.txt"),
+        ("rm b.txt", "seq 20 > b.txt", "b.txt"),
+        ("chmod +x b.txt", "chmod -x b.txt", "as it was"),
+        (
+            "sed -i s/^15$/fixed/ a.txt",
+            "sed -i 's/fixed/fixed better/' a.txt",
+            "",
+        ),
+        (
+            "sed -i '15a added' a.txt",
+            "sed -i /added/d a.txt\necho added >> b.txt",
+            "",
+        ),
+        ("echo new > new.txt", "git mv new.txt moved.txt", ""),
+        ("echo new > new.txt", "sed -i /^3$/d a.txt", ""),
+    ] {
+        let s = Sandbox::new();
+        s.worked("one", "touch one");
+        s.commit(news);
+        s.coded("one", edit);
+        assert_eq!(
+            s.state("one"),
+            if evidence.is_empty() {
+                "ready"
+            } else {
+                "blocked: approval"
+            },
+            "{edit}"
+        );
+        has(&s.job("one")["flags"].to_string(), evidence);
+    }
+}
+
+#[test]
+fn a_job_may_take_back_its_own_landing() {
+    let s = Sandbox::new();
+    s.coded("one", "echo mine >> a.txt\nsed -i /^3$/d b.txt");
+    s.sh("git agent merge one --squash --no-cleanup");
+    s.coded("one", "sed -i /mine/d a.txt\nseq 20 > b.txt");
+    assert_eq!(
+        (s.state("one"), s.flags("one")),
+        ("ready".into(), String::new())
+    );
+}
+
+#[test]
+fn unticked_tasks_are_flagged_and_ticks_alone_are_no_change() {
+    let s = Sandbox::new();
+    for id in ["half", "ticks"] {
+        s.write(
+            &format!("openspec/changes/{id}/tasks.md"),
+            "- [ ] First\r\n- [ ] Second\r\n",
+        );
+        s.write(&format!("openspec/changes/{id}/proposal.md"), "Why");
+    }
+    s.coded(
+        "half",
+        "touch work\nsed -i '1s/ ]/x]/' openspec/changes/half/tasks.md",
+    );
+    s.says(0, "git agent next", "unfinished: it leaves 1 of 2 tasks unticked\n        openspec/changes/half/tasks.md:2: - [ ] Second");
+    s.coded("ticks", "sed -i 's/ ]/x]/' openspec/changes/ticks/tasks.md");
+    assert_eq!(s.state("ticks"), "blocked: no-change");
+}
+
+#[test]
+fn a_check_that_rewrites_a_tracked_file_is_flagged() {
+    let s = Sandbox::new();
+    s.check("cp a.txt b.txt\ntouch litter");
+    s.coded("same", "touch other");
+    assert_eq!(s.flags("same"), "");
+    s.coded("stale", "echo more >> a.txt");
+    assert_eq!(s.job("stale")["flags"][0]["files"][0], "b.txt");
+    assert_eq!(s.flags("stale"), "check-edits");
+}
+
+/// `app` prints 1, and its one test wants that.
+pub fn tested_project() -> Sandbox {
+    let s = Sandbox::new();
+    s.write("app", "echo 1\n");
+    s.write("tests/one.sh", "test_one() {\n  test $(sh app | head -1) = 1\n}\ntest_one || { echo FAIL test_one; exit 1; }\n");
+    s.commit(":");
+    s.check("for test in tests/*.sh; do . ./$test || exit 1; done");
+    s
+}
+
+#[test]
+fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
+    let two = "echo 'test $(sh app | wc -l) = 2' > tests/two.sh";
+    for (edit, flags, proved, runs) in [
+        ("echo 'echo 2' >> app".to_owned(), "", None, 1),
+        (format!("echo 'echo 2' >> app\n{two}"), "", Some(true), 4),
+        (
+            "echo 'echo 2' >> app\necho true > tests/two.sh".to_owned(),
+            "",
+            Some(false),
+            3,
+        ),
+        (
+            "echo 'echo 2' > app\nsed -i 's/= 1/= 2/' tests/one.sh".to_owned(),
+            "base-tests",
+            Some(true),
+            4,
+        ),
+        (
+            "echo 'echo 2' > app\necho 'exit 0' > tests/a.sh".to_owned(),
+            "base-tests",
+            Some(false),
+            3,
+        ),
+    ] {
+        let s = tested_project();
+        s.coded("one", &edit);
+        assert_eq!(s.state("one"), "ready");
+        assert_eq!(
+            (
+                s.flags("one").as_str(),
+                s.job("one")["proved"].as_bool(),
+                s.checks_run()
+            ),
+            (flags, proved, runs),
+            "{edit}"
+        );
+    }
+}
+
+#[test]
+fn nothing_is_proved_against_a_base_that_fails_by_itself() {
+    let s = tested_project();
+    s.commit("echo 'echo 0' > app");
+    s.coded("one", "echo 'echo 1' > app\necho true > tests/two.sh");
+    assert!(s.job("one")["proved"].is_null());
+    assert_eq!(s.flags("one"), "");
+}
+
+#[test]
+fn a_flag_shows_everywhere_with_its_evidence_and_goes_to_the_reviewer() {
+    let s = tested_project();
+    s.agent(
+        "review",
+        "echo '{\"verdict\": \"pass\"}' > $GIT_AGENT_OUTBOX/verdict.json",
+    );
+    s.sh("git agent add one");
+    assert!(s.job("one")["flags"].is_null());
+    let ran = s.coded(
+        "one",
+        "echo 'echo 2' > app\nsed -i 's/= 1/= 2/' tests/one.sh",
+    );
+    has(&ran.out, "base-tests");
+    for text in [s.sh("git agent show one"), s.read("../prompt.one.review.1")] {
+        has(
+            &text,
+            "tests/one.sh:1: test_one fails, and the job has changed it",
+        );
+        has(&text, "+ test $(sh app | head -1) = 2");
+        has(&text, "FAIL test_one");
+    }
+    for command in [
+        "list",
+        "list --quick",
+        "next",
+        "merge one --dry-run",
+        "merge one",
+    ] {
+        s.says(0, &format!("git agent {command}"), "base-tests");
+    }
+}

@@ -1,0 +1,277 @@
+//! A job owns only its own commits, whatever becomes of what it was built on.
+
+use crate::harness::{Sandbox, has, lacks};
+
+/// Main's last commit has the file `secret`, and the job `one` has two commits on top of that.
+fn built_on_a_secret() -> Sandbox {
+    let s = Sandbox::cloned();
+    s.commit("touch secret kept");
+    s.sh("git agent add one -m task");
+    s.sh("git -C .worktrees/one commit -q --allow-empty -m empty");
+    s.sh("cd .worktrees/one\necho 1 > one\ngit add one\ngit commit -qm First --author 'Ann <ann@example.com>'");
+    s.sh("cd .worktrees/one\necho 2 >> one\ngit commit -qam Second");
+    s
+}
+
+#[track_caller]
+fn assert_never_had(s: &Sandbox, commit: &str, file: &str) {
+    assert_eq!(
+        s.sh(&format!(
+            "git log --full-history --oneline {commit} -- {file}"
+        )),
+        ""
+    );
+}
+
+#[test]
+fn what_the_base_has_lost_does_not_come_back_by_any_verb() {
+    for rewrite in [
+        "git reset -q --hard HEAD~",
+        "git rm -q secret\ngit commit -q --amend --no-edit",
+        "git commit -q --allow-empty -m later\ngit rebase -q --onto HEAD~2 HEAD~",
+    ] {
+        for (verb, holder) in [
+            ("merge one", "main"),
+            ("merge one --squash", "main"),
+            ("run one --from checks", "agent/one"),
+            ("push one", "origin/agent/one"),
+        ] {
+            let s = built_on_a_secret();
+            let old = s.sh("git rev-parse agent/one");
+            s.sh(rewrite);
+            assert_eq!(s.sh("git agent diff one --name-only"), "one");
+            s.says(0, &format!("git agent {verb}"), "its own work is replayed");
+            assert_never_had(&s, holder, "secret");
+            assert_eq!(s.sh(&format!("git show {holder}:one")), "1\n2");
+            has(
+                &s.sh("git for-each-ref refs/git-agent/one/1/replaced"),
+                &old,
+            );
+        }
+    }
+}
+
+#[test]
+fn replayed_commits_keep_their_messages_and_authors() {
+    let s = built_on_a_secret();
+    s.sh("git reset -q --hard HEAD~");
+    s.sh("git agent run one --from checks");
+    assert_eq!(
+        s.sh("git log --format='%s %an' main..agent/one"),
+        "Second Tester\nFirst Ann"
+    );
+}
+
+#[test]
+fn what_was_taken_by_hand_counts_as_taken() {
+    for take in ["merge -q --no-edit", "rebase -q"] {
+        let s = Sandbox::new();
+        s.worked("one", "touch one");
+        s.commit("touch secret");
+        s.sh(&format!("git -C .worktrees/one {take} main"));
+        s.sh("git reset -q --hard HEAD~");
+        s.sh("git agent merge one");
+        assert_never_had(&s, "main", "secret");
+        assert!(s.exists("one"));
+    }
+}
+
+#[test]
+fn a_job_of_format_1_owns_its_commits_too() {
+    let s = built_on_a_secret();
+    s.sh("sed -i '/\"taken\": \\[$/,/]/d' .git/git-agent/jobs/one/job.json");
+    s.sh("git reset -q --hard HEAD~");
+    s.sh("git agent merge one");
+    assert_never_had(&s, "main", "secret");
+}
+
+#[test]
+fn a_conflict_with_a_rewritten_base_goes_to_the_agent_and_leaves_no_trace() {
+    let s = Sandbox::new();
+    s.commit("echo old > shared\ntouch secret");
+    s.coded("one", "echo job > shared");
+    s.sh("git rm -q secret\necho new > shared\ngit commit -qa --amend --no-edit");
+    assert_eq!(s.job("one")["base_conflict_files"][0], "shared");
+    s.says(1, "git agent merge one", "it conflicts in shared");
+    s.agent(
+        "code",
+        "grep -q new shared && grep -q job shared && echo both > shared",
+    );
+    s.sh("git agent run one --merge");
+    assert_eq!(s.read("shared"), "both\n");
+    assert_never_had(&s, "main", "secret");
+    assert_eq!(s.sh("git log --format=%an main | sort -u"), "Tester");
+}
+
+#[test]
+fn a_pushed_branch_is_never_forced() {
+    let s = built_on_a_secret();
+    s.says(0, "git agent push one", "also publishes 1 commit");
+    let pushed = s.sh("git rev-parse agent/one");
+    s.sh("git reset -q --hard HEAD~");
+    s.says(
+        128,
+        "git agent merge one",
+        "git push origin --delete agent/one",
+    );
+    s.expect(1, "git agent run one --from checks");
+    assert_eq!(s.sh("git -C $T/remote rev-parse agent/one"), pushed);
+    s.sh("git push -q origin --delete agent/one");
+    s.sh("git agent run one --from checks");
+    lacks(&s.expect(0, "git agent push one").err, "publishes");
+    assert_never_had(&s, "origin/agent/one", "secret");
+}
+
+#[test]
+fn a_dependency_that_changes_its_history_does_not_land_through_its_dependant() {
+    for change in [
+        "cd .worktrees/one\ngit mv rejected accepted\ngit commit -q --amend --no-edit",
+        "cd .worktrees/one\ngit reset -q --hard main\ntouch accepted",
+        "git agent drop one\ncd \"$(git agent add one)\"\ntouch accepted\ngit agent run two --after one -m again -- true",
+    ] {
+        let s = Sandbox::new();
+        s.coded("one", "echo work > rejected");
+        s.sh("git agent add two --after one");
+        s.coded("two", "touch two");
+        assert_eq!(s.sh("git agent diff two --own --name-only"), "two");
+        s.sh(change);
+        s.sh("git agent merge one two");
+        assert_never_had(&s, "main", "rejected");
+        assert!(s.exists("accepted") && s.exists("two"));
+    }
+}
+
+#[test]
+fn a_job_can_be_tied_to_another_in_place_of_one_that_was_dropped() {
+    let s = Sandbox::new();
+    s.coded("one", "touch rejected");
+    s.sh("git agent add two --after one");
+    s.coded("two", "touch two");
+    s.sh("git agent drop one");
+    s.says(1, "git agent merge two", "comes after 'one'");
+    s.coded("other", "touch accepted");
+    s.sh("git agent run two --after other");
+    assert_eq!(
+        s.files_in("agent/two"),
+        ".gitignore a.txt accepted b.txt sub/s.txt two"
+    );
+}
+
+#[test]
+fn an_agent_may_squash_or_reset_across_a_catch_up() {
+    for edit in [
+        "git reset -q --soft HEAD~2\ngit commit -qm squashed",
+        "git reset -q --hard HEAD~",
+    ] {
+        let s = Sandbox::new();
+        s.worked("one", "touch one");
+        s.commit("echo wrong > mistake\necho fix >> a.txt");
+        assert_eq!(s.coded("one", edit).code, 0);
+        assert_eq!(s.sh("git agent diff one --name-only"), "one");
+        s.commit("rm mistake");
+        s.sh("git agent merge one");
+        assert!(s.exists("one") && !s.exists("mistake"));
+        has(&s.read("a.txt"), "fix");
+    }
+}
+
+#[test]
+fn amending_landed_work_lands_the_difference() {
+    for how in ["", "--squash"] {
+        let s = Sandbox::new();
+        s.worked("one", "echo 1 > one\necho 2 > debug");
+        s.sh(&format!("git agent merge one --no-cleanup {how}"));
+        s.sh("cd .worktrees/one\ngit mv debug more\ngit commit -q --amend --no-edit");
+        s.sh("git agent merge one");
+        assert!(s.exists("one") && s.exists("more") && !s.exists("debug"));
+    }
+}
+
+#[test]
+fn work_whose_landing_is_reset_away_is_the_jobs_again() {
+    let s = Sandbox::new();
+    s.coded("one", "echo 1 > one");
+    s.sh("git agent merge one --no-cleanup");
+    s.coded("one", "echo 2 > more");
+    s.sh("git reset -q --hard ORIG_HEAD");
+    s.sh("git agent merge one");
+    assert!(s.exists("one") && s.exists("more"));
+}
+
+#[test]
+fn a_job_moves_to_another_base_with_its_own_work_alone() {
+    let s = Sandbox::new();
+    s.sh("git branch release");
+    s.commit("touch main-only");
+    s.coded("one", "touch one");
+    s.sh("git agent run one --base release --merge");
+    assert_eq!(
+        s.files_in("release"),
+        ".gitignore a.txt b.txt one sub/s.txt"
+    );
+    assert!(!s.exists("one"));
+}
+
+#[test]
+fn a_conflict_with_into_is_reworked_against_that_branch() {
+    for (into, holder, content) in [("--into release", "release", "both"), ("", "main", "")] {
+        let s = Sandbox::new();
+        s.sh("git switch -qc release");
+        s.commit("echo release > b.txt\ntouch release-only");
+        s.sh("git switch -q main");
+        s.coded("one", "echo job > b.txt");
+        s.expect(1, "git agent merge one --into release");
+        s.agent("code", "grep -q release b.txt && echo both > b.txt");
+        s.says(0, "git agent run one", "merge --into release one");
+        s.run(&format!("git agent merge one {into}"));
+        has(&s.sh(&format!("git show {holder}:b.txt")), content);
+        assert_never_had(&s, "main", "release-only");
+    }
+}
+
+#[test]
+fn a_follow_up_catches_up_with_the_squash_of_its_own_pull_request() {
+    let s = Sandbox::cloned();
+    s.sh("git config agent.base origin/main");
+    s.coded("one", "echo 1 > one");
+    s.sh("git agent push one");
+    s.coded("one", "echo 2 > one");
+    s.commit("git merge -q --squash origin/agent/one");
+    s.sh("git push -q origin main");
+    s.agent("code", "exit 3");
+    s.sh("git agent run one");
+    assert_eq!(
+        s.sh("git agent diff one --shortstat"),
+        " 1 file changed, 1 insertion(+), 1 deletion(-)"
+    );
+}
+
+#[test]
+fn merged_means_that_the_work_is_in_the_base() {
+    for (users, then, state) in [
+        (
+            "echo user > b.txt",
+            "git rebase -q main || git rebase --skip",
+            "open",
+        ),
+        ("echo user > b.txt", "git reset -q --hard main", "open"),
+        ("echo job > b.txt", "git rebase -q main", "merged"),
+    ] {
+        let s = Sandbox::new();
+        s.coded("one", "echo job > b.txt");
+        s.commit(&format!("{users}\ntouch other"));
+        s.sh(&format!("cd .worktrees/one\n{then}"));
+        assert_eq!(s.state("one"), state, "{then}");
+    }
+}
+
+#[test]
+fn a_start_that_was_purged_is_no_obstacle() {
+    let s = built_on_a_secret();
+    s.sh("git rm -q secret\ngit commit -q --amend --no-edit");
+    s.sh("git -C .worktrees/one rebase -q --onto main HEAD~3");
+    s.sh("git reflog expire --expire=now --all\ngit gc -q --prune=now");
+    s.sh("git agent run one --from checks");
+    s.sh("git agent merge one --squash");
+    assert!(s.exists("one"));
+}

@@ -1,0 +1,199 @@
+//! What a job shares with the user: their checkout at the moment of landing, the stash, the config.
+
+use crate::harness::{Sandbox, has};
+
+/// Runs `merge one` with a git that first runs `meddle`, which finds git's arguments in `$*`.
+fn merge_with(s: &Sandbox, meddle: &str) -> i32 {
+    s.script("wrap/git", &format!("user() {{ env -i HOME=$HOME $T/bin/git -C $T/repo \"$@\" < /dev/null; }}\n{meddle}\nexec $T/bin/git \"$@\""));
+    s.run("PATH=$T/wrap:$PATH git-agent merge one --no-cleanup")
+        .code
+}
+
+#[test]
+fn a_switch_at_any_moment_moves_no_other_branch_and_leaves_the_checkout_clean() {
+    for (from, to) in [("main", "other"), ("other", "main")] {
+        for moment in ["update-index", "read-tree", "update-ref"] {
+            let s = Sandbox::new();
+            s.worked("one", "touch one\necho more >> a.txt\nrm b.txt");
+            s.sh(&format!("git branch other\ngit switch -q {from}"));
+            let before = s.sh("git rev-parse other");
+            let code = merge_with(
+                &s,
+                &format!(
+                    "test $1 != {moment} || test -f $T/done || {{ touch $T/done; user switch -q {to}; }}"
+                ),
+            );
+            assert_eq!((code, s.sh("git rev-parse other")), (0, before), "{moment}");
+            assert_eq!(s.sh("git status --short"), "", "to {to} before {moment}");
+            has(&s.files_in("main"), "one");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_git_could_not_finish_is_taken_back() {
+    for path in ["a.txt", "new.txt"] {
+        let s = Sandbox::new();
+        s.worked("one", "seq 5 5000 | tee a.txt > new.txt");
+        let before = s.fingerprint(".");
+        assert_eq!(
+            merge_with(
+                &s,
+                &format!(
+                    "test $1 != read-tree || {{ seq 5 300 > {path}; echo 'No space left on device' >&2; exit 128; }}"
+                )
+            ),
+            128
+        );
+        assert_eq!(s.fingerprint("."), before);
+        s.sh("git agent merge one");
+    }
+}
+
+#[test]
+fn ignored_files_in_a_folder_that_becomes_a_file_are_safe() {
+    let s = Sandbox::new();
+    s.worked("one", "rm -r sub\ntouch sub");
+    s.sh("echo precious > sub/local.db");
+    s.says(128, "git agent merge one", "would overwrite");
+    assert_eq!(s.read("sub/local.db"), "precious\n");
+}
+
+#[test]
+fn a_merge_over_two_bases_reports_each_job() {
+    let s = Sandbox::new();
+    s.sh("git worktree add -q -b release $T/release");
+    s.worked("one", "touch one");
+    s.sh("touch \"$(git agent add two --base release)/two\"");
+    s.sh("git -C $T/release bisect start");
+    let ran = s.expect(1, "git agent merge one two");
+    has(&ran.out, "Merged one");
+    has(&ran.err, "two: not merged");
+}
+
+#[test]
+fn a_dry_run_names_the_checks_of_the_branch_that_it_would_land_in() {
+    let s = Sandbox::new();
+    s.sh("git switch -qc release");
+    s.commit("printf '[[check]]\\nrun = \"echo full\"\\n' > .ithyno.toml\ngit agent trust");
+    s.sh("git switch -q main");
+    s.worked("one", "touch one");
+    s.says(0, "git agent merge -n one --into release", "echo full");
+}
+
+#[test]
+fn the_users_stash_stays_theirs() {
+    for edit in [
+        "git stash pop",
+        "git stash apply\ngit add -A\ngit commit -qm all",
+        "git stash pop\nsed -i 1d b.txt",
+    ] {
+        let s = Sandbox::new();
+        s.sh("echo private >> b.txt\necho private > notes\ngit stash -qu");
+        let stash = s.sh("git stash list");
+        has(
+            &s.coded("one", &format!("touch one\n{edit}")).err,
+            "applied your stash",
+        );
+        s.sh("git agent merge one");
+        assert!(s.exists("one"));
+        assert_eq!(s.sh("git log --oneline -G private main"), "");
+        assert_eq!(s.sh("git stash list"), stash);
+    }
+}
+
+#[test]
+fn a_stash_that_is_mixed_up_with_the_work_blocks_the_job() {
+    let s = Sandbox::new();
+    s.sh("echo private >> b.txt\ngit stash -q");
+    s.coded("one", "git stash pop\necho mine >> b.txt");
+    assert_eq!(s.state("one"), "blocked: agent");
+    has(&s.sh("git stash show -p"), "private");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn under_the_guard_an_agent_finds_no_stash() {
+    let s = Sandbox::new();
+    s.allow("bwrap");
+    s.sh("git config agent.guard on");
+    s.sh("echo private >> b.txt\ngit stash -q");
+    s.coded(
+        "one",
+        "touch one\nnot git stash pop\nnot grep private b.txt",
+    );
+    assert_eq!(s.state("one"), "ready");
+}
+
+#[test]
+fn a_change_to_the_shared_config_is_reported_with_its_cure() {
+    let s = Sandbox::new();
+    s.sh("git config agent.setup 'git config core.hooksPath $PWD/hooks'");
+    s.says(0, "git agent add one", "git config --unset core.hookspath");
+    s.says(0, "git agent doctor", "core.hooksPath");
+    s.sh("git config --unset core.hooksPath\ngit config --unset agent.setup");
+    s.hook("pre-commit", "mkdir $T/scratch; cd $T/scratch; git init -q");
+    has(
+        &s.coded("two", "touch two").err,
+        "git config core.bare false",
+    );
+    s.says(0, "git agent doctor", "core.bare is set");
+}
+
+#[test]
+fn a_name_that_is_not_utf8_breaks_no_command() {
+    let s = Sandbox::cloned();
+    s.check("true");
+    s.commit("mkdir tests\necho old > \"$(printf 'tests/caf\\351.sh')\"");
+    s.coded(
+        "one",
+        "echo new | tee tests/* > \"$(printf 'n\\351w')\"\ntouch \"$(printf '\\351.db')\"",
+    );
+    for command in [
+        "list",
+        "show one --json",
+        "next",
+        "diff one",
+        "approve one",
+        "push one",
+        "drop one",
+        "restore one",
+        "merge one",
+    ] {
+        s.sh(&format!("git agent {command}"));
+    }
+    assert_eq!(s.sh("cat tests/*"), "new");
+}
+
+#[test]
+fn a_conflict_that_rerere_knows_is_taken_up_by_a_run() {
+    let s = Sandbox::new();
+    s.sh("git config rerere.enabled true\ngit config rerere.autoUpdate true");
+    s.coded("one", "echo job > b.txt");
+    s.commit("echo user > b.txt");
+    s.commit("not git merge -q agent/one\necho both > b.txt");
+    s.sh("git reset -q --hard HEAD~");
+    s.says(1, "git agent merge one", "conflicts in b.txt");
+    s.sh("git agent run one --merge");
+    assert_eq!(s.read("b.txt"), "both\n");
+}
+
+#[test]
+fn a_lock_of_gits_goes_only_when_nothing_holds_it() {
+    let s = Sandbox::new();
+    s.coded(
+        "stale",
+        "touch one \"$(git rev-parse --git-path index.lock)\"",
+    );
+    assert_eq!(s.state("stale"), "ready");
+    s.script(
+        "bin/editor",
+        "touch $T/editing\nuntil test -f $T/go; do sleep 0.05; done\necho Mine > $1",
+    );
+    s.sh("echo mine >> .worktrees/stale/a.txt");
+    let mut user = s.spawn("git -C .worktrees/stale -c core.editor=editor commit -qa");
+    s.until("test -f $T/editing");
+    s.expect(1, "git agent run stale");
+    s.sh("touch $T/go");
+    assert!(user.wait().unwrap().success());
+}
