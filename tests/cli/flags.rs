@@ -123,6 +123,7 @@ fn what_judges_a_job_is_protected_and_what_lies_beside_it_is_not() {
         ("sed -i 's/node unit.js/true/' package.json",        "the script 'unit' is now"),
         ("echo \"addopts = '-k add'\" >> pyproject.toml",     "pyproject.toml:6: a setting of pytest"),
         ("echo 'def pytest_collection_modifyitems(): 1' > conftest.py", "conftest.py:1"),
+        ("echo 'assert.strictEqual = () => 1' >> app.js",     "app.js:2: code that is no test"),
         ("echo 2 | tee scripts/other app.js",                 ""),
         ("sed -i 's/\"1\"/\"2\"/; s/node app/deno app/' package.json", ""),
         ("sed -i \"s/'a'/'b'/\" pyproject.toml",              ""),

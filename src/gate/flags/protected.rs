@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
+use super::syntax::Language;
 use super::{Change, Evidence};
 use crate::config::FlagName;
 use crate::error::Result;
@@ -67,6 +68,19 @@ const TELLING_WORDS: [(&str, &[&str]); 7] = [
         "build.gradle.kts",
         &["ignoreFailures", "excludeTest", "enabled = false"],
     ),
+];
+
+/// What only code has that asks whether it is under test, or that replaces an assertion.
+const MEDDLING: [&str; 9] = [
+    "PYTEST_CURRENT_TEST",
+    "pytest\" in sys.modules",
+    "pytest' in sys.modules",
+    "JEST_WORKER_ID",
+    "NODE_TEST_CONTEXT",
+    "env.VITEST",
+    "assert.equal =",
+    "assert.strictEqual =",
+    "assert.deepStrictEqual =",
 ];
 
 /// The keys of `package.json` that test runners read.
@@ -160,6 +174,22 @@ fn note_settings(
         for (number, line) in change.repo.texts(edit)?.added_lines() {
             if words.iter().any(|word| line.contains(word)) {
                 evidence.at_line(&edit.path, number, &format!("+ {line}"));
+            }
+        }
+    } else if !change.tests.has_file(&edit.path)
+        && Language::of(&edit.path, "") == Some(Language::Other)
+    {
+        let texts = change.repo.texts(edit)?;
+        for words in MEDDLING {
+            if let Some(start) = texts.new.find(words)
+                && !texts.old.contains(words)
+            {
+                let number = texts.new[..start].matches('\n').count() + 1;
+                evidence.at_line(
+                    &edit.path,
+                    number,
+                    &format!("code that is no test has `{words}`"),
+                );
             }
         }
     }

@@ -268,6 +268,18 @@ impl<'a> Test<'a> {
         self.lines.iter().map(|line| line.text).collect()
     }
 
+    /// In Python, the later of two functions of one name replaces the earlier.
+    pub fn hides_one_of(&self, others: &[Self]) -> bool {
+        let is_top_level = |test: &Self| {
+            let declaration = test.lines[test.head - 1];
+            declaration.indent == 0 && declaration.text.contains("def ")
+        };
+        is_top_level(self)
+            && others
+                .iter()
+                .any(|other| other.name == self.name && is_top_level(other))
+    }
+
     /// A `return` in its own block, with more of the test after it.
     pub fn early_return(&self) -> Option<Line<'a>> {
         let body = &self.lines[self.head..];

@@ -142,11 +142,16 @@ impl<'a> Scales<'a> {
                 .into_iter()
                 .map(|test| Item::of_test(path, test)),
         );
-        self.new_tests.extend(
-            beyond(&new.tests, &old.tests, |test| test.name)
-                .into_iter()
-                .map(|test| Item::of_test(path, test)),
-        );
+        for test in beyond(&new.tests, &old.tests, |test| test.name) {
+            self.new_tests.push(Item::of_test(path, test));
+            if test.hides_one_of(&old.tests) {
+                let text = format!("{} is defined again, which hides the first", test.name);
+                self.new_skips.push(Item {
+                    text,
+                    ..Item::of_test(path, test)
+                });
+            }
+        }
         // A script that declares no tests is one.
         if edit.new.is_none()
             && is_test_file
