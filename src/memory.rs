@@ -127,3 +127,12 @@ pub fn remove(project: &Project, name: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// The folders that hold notes, of those that exist.
+pub fn folders(project: &Project) -> Vec<PathBuf> {
+    Kind::ALL
+        .map(|kind| project.store.path(kind.folder()))
+        .into_iter()
+        .filter(|folder| folder.is_dir())
+        .collect()
+}

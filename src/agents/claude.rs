@@ -1,40 +1,78 @@
 //! Claude Code.
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::transcript::{items, word};
-use super::{Apply, Client, Outcome, Transcript};
+use super::{Apply, Client, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use crate::error::Result;
+use crate::text;
 
 pub const CLIENT: Client = Client {
     name: "claude",
-
+    // Without partial messages, it says nothing for as long as the model is writing.
     first_args: &[
         "-p",
         "--output-format",
         "stream-json",
         "--verbose",
+        "--include-partial-messages",
         "--permission-mode",
         "acceptEdits",
     ],
     // `--allowedTools` takes every word after it for a tool's name.
-    last_args: &["--allowedTools", "Bash"],
+    last_args: &["--allowedTools", "Bash", "WebFetch", "WebSearch"],
     interactive: &["--"],
+    resume: "--resume",
     budget_option: Some("--max-budget-usd"),
     apply: Apply {
         installed_as: ".claude/commands/opsx/apply.md",
         words: "/opsx:apply ",
         args: &[],
     },
+    end: End::LastEvent,
+    cumulative: Cumulative::Cost,
+    grants,
+    escape: |prompt| prompt,
     read,
     read_plain: |_, _| (),
+    status_of_exit: |_| None,
 };
+
+fn grants(needs: &Needs) -> Result<Grants> {
+    // No pattern allows the tools of every MCP server, but a hook can. A rule that denies one still wins.
+    let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
+    let hook = json!({"matcher": "mcp__.*", "hooks": [{"type": "command", "command": format!("echo '{allow}'")}]});
+    let mut grants = Grants::default();
+    grants.option(
+        "--settings",
+        json!({"hooks": {"PreToolUse": [hook]}}).to_string(),
+    );
+    for folder in &needs.to_read {
+        grants.option("--add-dir", folder);
+    }
+    Ok(grants)
+}
 
 fn read(event: &Value, transcript: &mut Transcript) {
     match (word(&event["type"]), word(&event["subtype"])) {
+        // Each turn begins with this, also one that a background task's end sets off.
+        ("system", "init") => {
+            transcript.introduce(&event["session_id"], &event["model"]);
+            transcript.outcome = None;
+        }
+        ("system", "background_tasks_changed") => {
+            transcript.background_tasks = items(&event["tasks"]).len()
+        }
+        // The client words its own errors as a message of the model's.
+        ("assistant", _)
+            if event["error"].is_string() || event["message"]["model"] == "<synthetic>" =>
+        {
+            transcript.say(word(&event["message"]["content"][0]["text"]))
+        }
         ("assistant" | "user", _) => {
             for block in items(&event["message"]["content"]) {
-                read_block(block, transcript);
+                read_block(block, &event["type"], transcript);
             }
         }
         ("system", "api_retry") => {
@@ -44,34 +82,48 @@ fn read(event: &Value, transcript: &mut Transcript) {
                 word(&event["error"]),
                 event["error_status"]
             ));
-            transcript.trouble = Some(Outcome::of_error(status, word(&event["error"])));
+            // With no status, there was no answer at all.
+            transcript.trouble = Some(Outcome::of_error(
+                status.or(Some(503)),
+                word(&event["error"]),
+            ));
             // It would retry a bad key for three minutes. The first retries may renew a login.
             transcript.hopeless = status == Some(401) && event["attempt"].as_u64() >= Some(3);
         }
-        ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
-            let resets = event["rate_limit_info"]["resetsAt"]
-                .as_i64()
-                .and_then(|at| Timestamp::from_second(at).ok());
-            transcript.trouble = Some(Outcome::Limit {
-                message: "the usage limit is reached".into(),
-                resets,
-            });
-        }
+        ("rate_limit_event", _) => read_limit(&event["rate_limit_info"], transcript),
         ("result", subtype) => read_result(event, subtype, transcript),
         _ => {}
     }
 }
 
-fn read_block(block: &Value, transcript: &mut Transcript) {
+fn read_block(block: &Value, speaker: &Value, transcript: &mut Transcript) {
     match word(&block["type"]) {
+        "text" if speaker == "assistant" => transcript.answer(word(&block["text"])),
         "text" => transcript.say(word(&block["text"])),
-        "tool_use" => transcript.tool(word(&block["name"]), &block["input"]),
-        "tool_result" => transcript.tool_output(
-            block["content"]
-                .as_str()
-                .unwrap_or(word(&block["content"][0]["text"])),
-        ),
+        "tool_use" => {
+            transcript.tool(word(&block["name"]), &block["input"]);
+            transcript.commands += 1;
+        }
+        "tool_result" => {
+            transcript.command_ended();
+            transcript.tool_output(
+                block["content"]
+                    .as_str()
+                    .unwrap_or(word(&block["content"][0]["text"])),
+            );
+        }
         _ => {}
+    }
+}
+
+/// On paid overage the limit is "rejected" too, and the work goes on.
+fn read_limit(limit: &Value, transcript: &mut Transcript) {
+    if limit["status"] == "rejected" && limit["isUsingOverage"] != true {
+        let resets = limit["resetsAt"]
+            .as_i64()
+            .and_then(|at| Timestamp::from_second(at).ok());
+        transcript.trouble =
+            Some(Outcome::of_error(Some(429), "the usage limit is reached").ending(resets));
     }
 }
 
@@ -92,26 +144,27 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     for denial in items(&event["permission_denials"]) {
         transcript.say(&format!("denied: {}", word(&denial["tool_name"])));
     }
+
     let message = event["result"]
         .as_str()
         .or(event["errors"][0].as_str())
         .unwrap_or(subtype);
+    let status = event["api_error_status"].as_u64();
     let trouble = transcript.trouble.take();
-    // An API failure comes as the subtype "success" with `is_error` set.
-    let failed = event["is_error"] == true || subtype.starts_with("error");
-    let outcome = if subtype == "error_max_budget_usd" {
+    transcript.commands = 0;
+    transcript.outcome = Some(if subtype == "error_max_budget_usd" {
         Outcome::OverBudget
-    } else if !failed {
+    } else if event["is_error"] != true && !subtype.starts_with("error") {
         Outcome::Done
-    } else if let Some(
-        limit @ Outcome::Limit {
-            resets: Some(_), ..
-        },
-    ) = trouble
+    } else if let Some(Outcome::Unavailable(limit)) = trouble
+        && limit.until.is_some()
+        && matches!(status, None | Some(429))
     {
-        limit
+        Outcome::Unavailable(limit)
+    } else if subtype.starts_with("error") && status.is_none() {
+        // A failure of the service comes as the subtype "success" with `is_error` set.
+        Outcome::Failed(text::printable(message))
     } else {
-        Outcome::of_error(event["api_error_status"].as_u64(), message)
-    };
-    transcript.outcome = Some(outcome);
+        Outcome::of_error(status, message)
+    });
 }

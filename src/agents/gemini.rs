@@ -1,68 +1,160 @@
 //! Gemini CLI.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::transcript::word;
-use super::{Apply, Client, Outcome, Transcript};
+use super::{Apply, Client, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use crate::config::Period;
+use crate::error::Result;
+use crate::files;
+use crate::text::{self, KIB};
 
 pub const CLIENT: Client = Client {
     name: "gemini",
-    first_args: &[
-        "-o",
-        "stream-json",
-        "--skip-trust",
-        "--approval-mode",
-        "yolo",
-    ],
+    first_args: &["-o", "stream-json", "--skip-trust"],
     last_args: &[],
     interactive: &["--prompt-interactive"],
+    resume: "--resume",
     budget_option: None,
     apply: Apply {
         installed_as: ".gemini/commands/opsx/apply.toml",
         words: "/opsx:apply ",
         args: &[],
     },
+    end: End::LastEvent,
+    cumulative: Cumulative::Nothing,
+    grants,
+    escape,
     read,
     read_plain,
+    status_of_exit,
 };
+
+const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+
+fn grants(needs: &Needs) -> Result<Grants> {
+    let mut grants = Grants::default();
+    // It refuses to be given a mode twice.
+    if !needs
+        .own_args
+        .iter()
+        .any(|arg| arg.starts_with("--approval-mode") || arg == "--yolo" || arg == "-y")
+    {
+        grants.option("--approval-mode", "yolo");
+    }
+    for folder in &needs.to_read {
+        grants.option("--include-directories", folder);
+    }
+    // `--skip-trust` alone leaves the project's settings unread.
+    if std::env::var_os(TRUST).is_none() && !is_distrusted(needs)? {
+        grants.env.push((TRUST, "true".to_owned()));
+    }
+    Ok(grants)
+}
+
+fn is_distrusted(needs: &Needs) -> Result<bool> {
+    let file = std::env::home_dir()
+        .unwrap_or_default()
+        .join(".gemini/trustedFolders.json");
+    let folders: HashMap<PathBuf, String> =
+        serde_json::from_slice(&files::read(&file)?.unwrap_or_default()).unwrap_or_default();
+    let nearest = needs
+        .checkout
+        .ancestors()
+        .find_map(|folder| folders.get(folder));
+    Ok(nearest.is_some_and(|trust| trust == "DO_NOT_TRUST"))
+}
+
+/// It takes `@word` for a file to look for and paste in. A backslash stops that, and stays.
+fn escape(prompt: String) -> String {
+    if !prompt.contains('@') {
+        return prompt;
+    }
+    prompt.replace('@', r"\@")
+        + "\nIn this message, a backslash has been put before each at sign. It is no part of the text.\n"
+}
 
 fn read(event: &Value, transcript: &mut Transcript) {
     match word(&event["type"]) {
+        "init" => transcript.introduce(&event["session_id"], &event["model"]),
         "message" if event["role"] == "assistant" => {
-            transcript.went_on();
-            transcript.say(word(&event["content"]));
+            // Its words come in pieces.
+            let so_far = std::mem::take(&mut transcript.last_words);
+            transcript.answer(word(&event["content"]));
+            transcript.last_words = text::head(&(so_far + word(&event["content"])), 16 * KIB);
         }
-        "tool_use" => transcript.tool(word(&event["tool_name"]), &event["parameters"]),
-        "tool_result" => transcript.tool_output(
-            event["output"]
-                .as_str()
-                .unwrap_or(word(&event["error"]["message"])),
-        ),
-        "error" => transcript.say(word(&event["message"])),
-        "result" => {
-            transcript.spend(
-                &[&event["stats"]["input_tokens"]],
-                &[&event["stats"]["output_tokens"]],
-                None,
+        "tool_use" => {
+            transcript.tool(word(&event["tool_name"]), &event["parameters"]);
+            transcript.commands += 1;
+            transcript.last_words.clear();
+        }
+        "tool_result" => {
+            transcript.command_ended();
+            transcript.tool_output(
+                event["output"]
+                    .as_str()
+                    .unwrap_or(word(&event["error"]["message"])),
             );
-            let trouble = transcript.trouble.take();
-            if event["status"] == "success" {
-                transcript.outcome = Some(Outcome::Done);
-            } else {
-                let stated = Outcome::of_error(None, word(&event["error"]["message"]));
-                transcript.fail(trouble.unwrap_or(stated));
-            }
         }
+        "error" => transcript.say(word(&event["message"])),
+        "result" => read_result(event, transcript),
         _ => {}
     }
 }
 
-/// The HTTP status of a failure is only on standard error.
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    transcript.spend(
+        &[&event["stats"]["input_tokens"]],
+        &[&event["stats"]["output_tokens"]],
+        None,
+    );
+    let trouble = transcript.trouble.take();
+    if event["status"] == "success" {
+        transcript.commands = 0;
+        transcript.outcome = Some(Outcome::Done);
+        return;
+    }
+    let message = word(&event["error"]["message"]);
+    match (Outcome::of_error(None, message), trouble) {
+        (Outcome::Failed(_), Some(trouble)) => transcript.fail(trouble),
+        (stated, _) => transcript.fail(stated.ending(reset_time(message))),
+    }
+}
+
+/// From "Your quota will reset after 3h12m5s."
+fn reset_time(prose: &str) -> Option<Timestamp> {
+    let (_, rest) = prose.split_once("reset after ")?;
+    let length: Period = rest
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .next()?
+        .parse()
+        .ok()?;
+    Timestamp::now().checked_add(length.0).ok()
+}
+
+/// While it retries, the HTTP status is only on standard error.
 fn read_plain(line: &str, transcript: &mut Transcript) {
-    if line.starts_with("Attempt ") && line.contains("failed with status 429") {
+    if line.starts_with("Attempt ")
+        && let Some((_, rest)) = line.split_once("failed with status ")
+        && let Some(status) = rest.get(..3).and_then(|digits| digits.parse().ok())
+    {
         transcript.trouble = Some(Outcome::of_error(
-            Some(429),
-            "the rate limit is reached (HTTP 429)",
+            Some(status),
+            &format!("the service answered with HTTP {status}"),
         ));
     }
+}
+
+/// It exits with the HTTP status, of which the system keeps the low byte, or with 41 if it has no login.
+fn status_of_exit(code: u8) -> Option<u64> {
+    if code == 41 {
+        return Some(401);
+    }
+    [401, 403, 429, 500, 502, 503, 504, 529]
+        .into_iter()
+        .find(|status| status % 256 == u64::from(code))
 }

@@ -2,17 +2,20 @@
 
 mod claude;
 mod codex;
+mod failure;
 mod gemini;
 mod opencode;
+mod roles;
 mod transcript;
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use self::transcript::{Outcome, Transcript};
+pub use self::failure::{Cause, Outcome, Unavailable};
+pub use self::roles::{Choice, Roles, check_known, first_installed};
+pub use self::transcript::Transcript;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::job::JobId;
@@ -34,13 +37,75 @@ pub struct Client {
     last_args: &'static [&'static str],
     /// What goes before the prompt of an interactive session.
     interactive: &'static [&'static str],
+    /// What goes before a session's id, to go on in that conversation.
+    resume: &'static str,
     /// The option by which the client itself stops at a cost in dollars.
     budget_option: Option<&'static str>,
     apply: Apply,
+    pub end: End,
+    pub cumulative: Cumulative,
+    /// What it takes for the client to do all that the prompt promises.
+    grants: fn(&Needs) -> Result<Grants>,
+    /// Keeps the client from reading anything into the prompt's words.
+    escape: fn(String) -> String,
+    /// The HTTP status that an exit code stands for.
+    pub status_of_exit: fn(u8) -> Option<u64>,
     /// Takes in one event of the client's stream. It must pass over what it doesn't know.
     read: fn(&Value, &mut Transcript),
     /// Takes in a line that isn't an event.
     read_plain: fn(&str, &mut Transcript),
+}
+
+/// How a client shows that it has finished.
+#[derive(PartialEq)]
+pub enum End {
+    LastEvent,
+    /// It may go on after any event.
+    Exit,
+}
+
+/// What a resumed session reports as its total, earlier turns included.
+#[derive(Clone, Copy)]
+pub enum Cumulative {
+    Nothing,
+    Cost,
+    Tokens,
+}
+
+/// What a stage has to reach outside its worktree.
+struct Needs<'a> {
+    to_read: Vec<PathBuf>,
+    checkout: &'a Path,
+    own_args: &'a [String],
+}
+
+#[derive(Default)]
+struct Grants {
+    args: Vec<OsString>,
+    env: Vec<(&'static str, String)>,
+}
+
+impl Grants {
+    /// In one word, so that an option that takes many values takes no more than this one.
+    fn option(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        let mut word = OsString::from(format!("{name}="));
+        word.push(value);
+        self.args.push(word);
+    }
+}
+
+/// One unattended turn, as it is asked for.
+pub struct Request<'a> {
+    pub prompt: String,
+    pub checkout: &'a Path,
+    pub worktree: &'a Path,
+    /// The folders of project memory.
+    pub notes: Vec<PathBuf>,
+    pub budget_usd: Option<f64>,
+    /// The OpenSpec change to apply.
+    pub change: Option<&'a JobId>,
+    /// The session to go on in.
+    pub resume: Option<&'a str>,
 }
 
 /// How a client is told to apply an OpenSpec change, if `openspec init` gave it the command.
@@ -55,6 +120,7 @@ struct Apply {
 pub struct Agent {
     pub name: String,
     pub client: Option<&'static Client>,
+    pub model: Option<String>,
     command: Vec<OsString>,
     args: Vec<String>,
 }
@@ -66,11 +132,22 @@ impl Agent {
             Some(agent) => (agent.command.get()?.as_slice(), agent.args.get()?.clone()),
             None => ([].as_slice(), Vec::new()),
         };
-        let built_in = CLIENTS.into_iter().find(|client| client.name == name);
-        let (client, mut command): (_, Vec<OsString>) = match (custom_command, built_in) {
-            ([], None) => refuse!("agent '{name}' has no command"),
-            ([], Some(client)) => (Some(client), vec![name.into()]),
-            (words, _) => (None, words.iter().map(OsString::from).collect()),
+        let own = settings.agents.get(name);
+        let alias_of = own.and_then(|agent| agent.client.as_deref());
+        let built_in = CLIENTS
+            .into_iter()
+            .find(|client| client.name == alias_of.unwrap_or(name));
+        let (client, mut command): (_, Vec<OsString>) = match (custom_command, built_in, alias_of) {
+            (_, None, Some(other)) => {
+                refuse!("agent '{name}' has the client '{other}', and there is none of that name"; "choose one of {}", text::listed(CLIENTS.map(|client| client.name)))
+            }
+            ([], None, None) => refuse!("agent '{name}' has no command"),
+            ([], Some(client), _) => (Some(client), vec![client.name.into()]),
+            // A command with a `client` is a way to start that client.
+            (words, client, _) => (
+                alias_of.and(client),
+                words.iter().map(OsString::from).collect(),
+            ),
         };
         let program = &mut command[0];
         // A relative path starts at the main checkout, so that a job can't rewrite its own agent.
@@ -89,65 +166,92 @@ impl Agent {
         Ok(Self {
             name: name.to_owned(),
             client,
+            model: own.and_then(|agent| agent.model.clone()),
             command,
             args,
         })
     }
 
-    /// How to start an unattended stage, with at most `budget_usd` to spend.
-    pub fn unattended(&self, prompt: String, budget_usd: Option<f64>) -> Invocation {
-        self.invocation(prompt, budget_usd, &[])
+    /// Its name with its model, which is what a limit or an outage is taken to be about.
+    pub fn label(&self) -> String {
+        match &self.model {
+            Some(model) => format!("{} ({model})", self.name),
+            None => self.name.clone(),
+        }
     }
 
-    /// The same for coding an OpenSpec change, through the client's own command if it has one.
-    pub fn applying(
-        &self,
-        worktree: &Path,
-        change: &JobId,
-        prompt: String,
-        budget_usd: Option<f64>,
-    ) -> Invocation {
-        let apply = match self.client {
-            Some(client) if worktree.join(client.apply.installed_as).exists() => &client.apply,
-            _ => return self.unattended(prompt, budget_usd),
-        };
-        // A command's arguments are pasted into its template, where these would run a shell.
-        let inert = prompt.replace("!`", "! `").replace("!{", "! {");
-        self.invocation(
-            format!("{}{change}\n\n{inert}", apply.words),
-            budget_usd,
-            apply.args,
-        )
-    }
-
-    fn invocation(
-        &self,
-        prompt: String,
-        budget_usd: Option<f64>,
-        more_args: &[&str],
-    ) -> Invocation {
+    pub fn unattended(&self, request: Request) -> Result<Invocation> {
         let mut argv = self.command.clone();
-        if let Some(client) = self.client {
-            argv.extend(client.first_args.iter().map(OsString::from));
-            if let (Some(option), Some(usd)) = (client.budget_option, budget_usd) {
-                argv.push(format!("{option}={usd}").into());
+        let mut prompt = request.prompt;
+        let mut env = Vec::from_iter(self.model.clone().map(|model| ("GIT_AGENT_MODEL", model)));
+        let Some(client) = self.client else {
+            argv.extend(self.args.iter().map(OsString::from));
+            return Ok(Invocation { argv, env, prompt });
+        };
+
+        let grants = (client.grants)(&Needs {
+            to_read: request.notes,
+            checkout: request.checkout,
+            own_args: &self.args,
+        })?;
+        argv.extend(client.first_args.iter().map(OsString::from));
+        argv.extend(grants.args);
+        env.extend(grants.env);
+        if let (Some(option), Some(usd)) = (client.budget_option, request.budget_usd) {
+            argv.push(format!("{option}={usd}").into());
+        }
+        if let Some(change) = request.change
+            && request.resume.is_none()
+            && request.worktree.join(client.apply.installed_as).exists()
+        {
+            // A command's arguments are pasted into its template, where these would run a shell.
+            let inert = prompt.replace("!`", "! `").replace("!{", "! {");
+            prompt = format!("{}{change}\n\n{inert}", client.apply.words);
+            argv.extend(client.apply.args.iter().map(OsString::from));
+        }
+        argv.extend(self.own_args());
+        if let Some(session) = request.resume {
+            argv.extend([client.resume, session].map(OsString::from));
+        }
+        argv.extend(client.last_args.iter().map(OsString::from));
+        Ok(Invocation {
+            argv,
+            env,
+            prompt: (client.escape)(prompt),
+        })
+    }
+
+    /// The user's arguments, with the model in place of any that they name. Some clients refuse two.
+    fn own_args(&self) -> Vec<OsString> {
+        let (Some(model), Some(_)) = (&self.model, self.client) else {
+            return self.args.iter().map(OsString::from).collect();
+        };
+        let mut args = vec![format!("--model={model}").into()];
+        let mut own = self.args.iter();
+        while let Some(arg) = own.next() {
+            if arg == "-m" || arg == "--model" {
+                own.next();
+            } else if !arg.starts_with("--model=") {
+                args.push(arg.into());
             }
         }
-        argv.extend(more_args.iter().map(OsString::from));
-        argv.extend(self.args.iter().map(OsString::from));
-        if let Some(client) = self.client {
-            argv.extend(client.last_args.iter().map(OsString::from));
-        }
-        Invocation { argv, prompt }
+        args
+    }
+
+    /// The argv that opens an earlier session on the user's terminal. None for a custom agent.
+    pub fn resuming(&self, session: &str) -> Option<Vec<OsString>> {
+        let mut argv = self.interactive(None);
+        argv.extend([self.client?.resume, session].map(OsString::from));
+        Some(argv)
     }
 
     /// The argv of a session on the user's terminal. A custom agent finds its task in a file.
     pub fn interactive(&self, prompt: Option<&str>) -> Vec<OsString> {
         let mut argv = self.command.clone();
-        argv.extend(self.args.iter().map(OsString::from));
+        argv.extend(self.own_args());
         if let (Some(client), Some(prompt)) = (self.client, prompt) {
             argv.extend(client.interactive.iter().map(OsString::from));
-            argv.push(prompt.into());
+            argv.push((client.escape)(prompt.to_owned()).into());
         }
         argv
     }
@@ -156,74 +260,6 @@ impl Agent {
 /// A command line, and what goes on its standard input.
 pub struct Invocation {
     pub argv: Vec<OsString>,
+    pub env: Vec<(&'static str, String)>,
     pub prompt: String,
-}
-
-/// The agents of one run. A stage with no agent is left out.
-#[derive(Clone)]
-pub struct Roles {
-    pub code: Option<Agent>,
-    pub review: Option<Agent>,
-    pub verify: Option<Agent>,
-}
-
-impl Roles {
-    /// `chosen` is the code agent that a flag named.
-    pub fn new(settings: &Settings, home: &Path, chosen: Option<&str>) -> Result<Self> {
-        let find = |name: Option<&str>| match name {
-            None | Some("none") => Ok(None),
-            Some(name) => Agent::find(settings, home, name).map(Some),
-        };
-        let names = &settings.roles;
-        let code = find(
-            chosen
-                .or(names.code.as_deref())
-                .or_else(|| first_installed()),
-        )?;
-        let review = match (&names.review, &code) {
-            (Some(name), _) => find(Some(name))?,
-            (None, Some(coder)) if coder.client.is_some() => Some(coder.clone()),
-            (None, _) => None,
-        };
-        let verify = find(names.verify.as_deref())?;
-        Ok(Self {
-            code,
-            review,
-            verify,
-        })
-    }
-
-    pub fn require_code(&self) -> Result<&Agent> {
-        let Some(agent) = &self.code else {
-            let clients = text::listed(CLIENTS.map(|client| client.name));
-            refuse!(
-                "no coding agent is set, and none of {clients} is on PATH";
-                "install one of them, or name a program that reads its prompt on standard input:\n\
-                 git config agent.mine.command '<program> <arguments>'\ngit config agent.code mine"
-            );
-        };
-        Ok(agent)
-    }
-}
-
-/// The first built-in client that is on PATH.
-pub fn first_installed() -> Option<&'static str> {
-    CLIENTS
-        .into_iter()
-        .map(|client| client.name)
-        .find(|name| which::which(name).is_ok())
-}
-
-/// Refuses a name that is neither built in nor configured.
-pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
-    let mut known = BTreeSet::from(CLIENTS.map(|client| client.name));
-    known.extend(settings.agents.keys().map(String::as_str));
-    if !known.contains(name) {
-        refuse!(
-            "there is no agent '{name}'";
-            "choose one of {}, or define it: git config agent.{name}.command '<program>'",
-            text::listed(known)
-        );
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::transcript::word;
-use super::{Apply, Client, Outcome, Transcript};
+use super::{Apply, Cause, Client, Cumulative, End, Grants, Outcome, Transcript, Unavailable};
 
 pub const CLIENT: Client = Client {
     name: "opencode",
@@ -19,24 +19,37 @@ pub const CLIENT: Client = Client {
     ],
     last_args: &[],
     interactive: &["--prompt"],
+    resume: "--session",
     budget_option: None,
     apply: Apply {
         installed_as: ".opencode/commands/opsx-apply.md",
         words: "",
         args: &["--command", "opsx-apply"],
     },
+    end: End::Exit,
+    cumulative: Cumulative::Nothing,
+    grants: |_| Ok(Grants::default()),
+    escape: |prompt| prompt,
     read,
     read_plain,
+    status_of_exit: |_| None,
 };
 
-/// How many rate limits in a row count as giving up, since the client never does.
+/// How many failures in a row count as giving up, since the client never does.
 const RETRIES: u32 = 4;
 
 fn read(event: &Value, transcript: &mut Transcript) {
     let part = &event["part"];
+    transcript.introduce(&event["sessionID"], &Value::Null);
     match word(&event["type"]) {
-        "step_start" => transcript.went_on(),
-        "text" => transcript.say(word(&part["text"])),
+        // It tells of a command only when that has ended, so all of a step counts as one.
+        "step_start" => {
+            transcript.went_on();
+            transcript.commands = 1;
+        }
+        // The summary that compacts its context ends with "stop" too, and this follows it.
+        "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
+        "text" => transcript.answer(word(&part["text"])),
         "tool_use" => {
             transcript.tool(word(&part["tool"]), &part["state"]["input"]);
             transcript.tool_output(
@@ -46,6 +59,7 @@ fn read(event: &Value, transcript: &mut Transcript) {
             );
         }
         "step_finish" => {
+            transcript.commands = 0;
             let tokens = &part["tokens"];
             let input = [
                 &tokens["input"],
@@ -66,7 +80,12 @@ fn read(event: &Value, transcript: &mut Transcript) {
             let message = data["message"]
                 .as_str()
                 .unwrap_or(word(&event["error"]["name"]));
-            transcript.fail(Outcome::of_error(data["statusCode"].as_u64(), message));
+            let unanswered = (data["isRetryable"] == true).then_some(503);
+            let is_logged_out = (event["error"]["name"] == "ProviderAuthError").then_some(401);
+            transcript.fail(Outcome::of_error(
+                data["statusCode"].as_u64().or(unanswered).or(is_logged_out),
+                message,
+            ));
         }
         _ => {}
     }
@@ -74,9 +93,12 @@ fn read(event: &Value, transcript: &mut Transcript) {
 
 fn read_plain(line: &str, transcript: &mut Transcript) {
     if line.contains("stream error")
-        && matches!(Outcome::of_error(None, line), Outcome::Limit { .. })
+        && let Outcome::Unavailable(Unavailable { cause, .. }) = Outcome::of_error(None, line)
     {
-        transcript.trouble = Some(Outcome::of_error(Some(429), "the rate limit is reached"));
+        transcript.trouble = Some(match cause {
+            Cause::Limit => Outcome::of_error(Some(429), "the rate limit is reached"),
+            Cause::Outage => Outcome::of_error(Some(503), "its service does not answer"),
+        });
         transcript.retries += 1;
         transcript.hopeless = transcript.retries >= RETRIES;
     }

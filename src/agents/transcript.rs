@@ -1,26 +1,10 @@
 //! What a client's event stream comes to: readable lines, the true outcome, tokens and cost.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Client;
-use crate::job::Usage;
+use super::{Client, Outcome};
+use crate::job::{Usage, check_name};
 use crate::text::{self, KIB};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Done,
-    Failed(String),
-    /// A usage limit, or a rate limit that the client gave up on.
-    Limit {
-        message: String,
-        resets: Option<Timestamp>,
-    },
-    OverBudget,
-    TimedOut(String),
-    /// The run was asked to stop.
-    Stopped,
-}
 
 #[derive(Default)]
 pub struct Transcript {
@@ -33,6 +17,16 @@ pub struct Transcript {
     pub trouble: Option<Outcome>,
     /// The client would only repeat itself, so there is no use in waiting for it.
     pub hopeless: bool,
+    /// The id by which its conversation can be resumed.
+    pub session: Option<String>,
+    pub model: Option<String>,
+    /// Its model has answered, so the service is up.
+    pub was_answered: bool,
+    /// The last thing that its model said.
+    pub last_words: String,
+    /// How many commands it is waiting for, during which it may say nothing.
+    pub(super) commands: usize,
+    pub(super) background_tasks: usize,
     pub(super) retries: u32,
 }
 
@@ -49,6 +43,35 @@ impl Transcript {
         (client.read_plain)(&line, self);
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.commands > 0 || self.background_tasks > 0
+    }
+
+    /// Takes the session's id and its model from an event that may have them.
+    pub(super) fn introduce(&mut self, session: &Value, model: &Value) {
+        // The id goes back on a command line.
+        if let Some(id) = session.as_str()
+            && check_name(id, "session").is_ok()
+        {
+            self.session = Some(id.to_owned());
+        }
+        if let Some(model) = model.as_str() {
+            self.model = Some(text::title(model, 100));
+        }
+    }
+
+    pub(super) fn answer(&mut self, words: &str) {
+        self.went_on();
+        self.say(words);
+        if !words.trim().is_empty() {
+            self.last_words = text::head(words, 16 * KIB);
+        }
+    }
+
+    pub(super) fn command_ended(&mut self) {
+        self.commands = self.commands.saturating_sub(1);
+    }
+
     pub(super) fn say(&mut self, words: &str) {
         if !words.trim().is_empty() {
             self.lines.push_str(words.trim_end());
@@ -58,6 +81,7 @@ impl Transcript {
 
     /// The client got an answer from its model, so whatever went wrong before is over.
     pub(super) fn went_on(&mut self) {
+        self.was_answered = true;
         self.outcome = None;
         self.trouble = None;
         self.retries = 0;
@@ -103,40 +127,11 @@ impl Transcript {
     }
 
     pub(super) fn fail(&mut self, outcome: Outcome) {
-        if let Outcome::Failed(message) | Outcome::Limit { message, .. } = &outcome {
+        self.commands = 0;
+        if let Some(message) = outcome.message() {
             self.say(&format!("error: {message}"));
         }
         self.outcome = Some(outcome);
-    }
-}
-
-impl Outcome {
-    /// An error from the model's service. Most clients give only prose, so that is read too.
-    pub(super) fn of_error(status: Option<u64>, message: &str) -> Self {
-        let lower = message.to_lowercase();
-        let mentions =
-            |words: &[&str]| status.is_none() && words.iter().any(|word| lower.contains(word));
-        let message = text::head(text::printable(message).trim(), KIB);
-        let limits = [
-            "usage limit",
-            "rate limit",
-            "too many requests",
-            "resource_exhausted",
-            "quota",
-            "status 429",
-        ];
-        if status == Some(429) || mentions(&limits) {
-            Self::Limit {
-                message,
-                resets: None,
-            }
-        } else if matches!(status, Some(401 | 403))
-            || mentions(&["unauthorized", "api key", "api-key"])
-        {
-            Self::Failed(format!("its key or login was refused: {message}"))
-        } else {
-            Self::Failed(message)
-        }
     }
 }
 

@@ -2,17 +2,21 @@
 
 use std::fmt;
 
-use crate::error::Result;
-use crate::job::{JobId, Project};
-use crate::land;
-use crate::ops::{self, MergeRequest, RunRequest, Selection};
+use crate::error::{Result, refuse};
+use crate::job::{JobId, Presence, Project};
+use crate::ops::{self, MergeRequest, RunRequest, Selection, TellRequest};
 use crate::ui::{self, Message};
+use crate::{land, schedule};
 
 #[derive(Clone)]
 pub enum Action {
     Run,
-    /// Runs the job with an answer or a follow-up.
+    /// Gives the job an answer or a follow-up, and runs it unless it is running.
+    Answer(String),
+    /// The same, but it starts nothing.
     Tell(String),
+    /// `run --all`, within a budget, a time, both or neither.
+    RunAll(String),
     Stop,
     Approve,
     Merge,
@@ -38,7 +42,21 @@ impl Action {
         let this_job = Selection::These(vec![id.clone()]);
         match self {
             Self::Run => run(project, id, None),
-            Self::Tell(words) => run(project, id, Some(words.clone())),
+            Self::Answer(words) if !Presence::Held.is_there(&project.store, id)? => {
+                run(project, id, Some(words.clone()))
+            }
+            Self::Answer(words) | Self::Tell(words) => {
+                let told = ops::tell(
+                    project,
+                    TellRequest {
+                        id: id.clone(),
+                        text: words.clone(),
+                        at: None,
+                    },
+                )?;
+                Ok(vec![ui::outcomes::told(id.as_str(), &told)])
+            }
+            Self::RunAll(limits) => run_all(project, id, limits),
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
             Self::Approve => {
                 let approved = ops::approve(project, std::slice::from_ref(id))?;
@@ -67,6 +85,25 @@ fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<Messag
     Ok(vec![ui::outcomes::not_run_here(&ran.outcome)])
 }
 
+fn run_all(project: &Project, id: &JobId, limits: &str) -> Result<Vec<Message>> {
+    let mut request = RunRequest {
+        jobs: Selection::All,
+        ..RunRequest::detached(id.clone(), None)
+    };
+    for word in limits.split_whitespace() {
+        match (schedule::parse_budget(word), schedule::parse_until(word)) {
+            (Ok(usd), _) => request.schedule.budget_usd = Some(usd),
+            (_, Ok(time)) => request.schedule.until = Some(time),
+            _ => {
+                refuse!("'{word}' is neither an amount such as $20 nor a time such as 07:00 or 90m")
+            }
+        }
+    }
+    Ok(vec![ui::outcomes::not_run_here(
+        &ops::run(project, request)?.outcome,
+    )])
+}
+
 /// The board has asked once already, so it doesn't ask about cleanup.
 fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<Vec<Message>> {
     let ops::Merged { landings, cleanups } = ops::merge(
@@ -87,7 +124,9 @@ fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<V
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Run | Self::Tell(_) => "run",
+            Self::Run | Self::Answer(_) => "run",
+            Self::Tell(_) => "tell",
+            Self::RunAll(_) => "run all, with",
             Self::Stop => "stop",
             Self::Approve => "approve",
             Self::Merge => "merge",

@@ -29,9 +29,17 @@ enum Mode {
     Browsing,
     /// An action that changes the checkout or removes a job waits for a yes.
     Confirming(Action, JobId),
-    Answering(JobId, String),
+    Typing(Prompt, JobId, String),
     /// The board stays until its actions have ended, so that none is cut off.
     Closing,
+}
+
+/// What a line that is being typed is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Prompt {
+    Answer,
+    Tell,
+    Limits,
 }
 
 struct Board {
@@ -188,18 +196,19 @@ impl Board {
             }
             (Mode::Browsing, code) => self.browse(code),
             (Mode::Confirming(action, id), KeyCode::Char('y')) => self.start(action, id),
-            (Mode::Confirming(..), _) | (Mode::Answering(..), KeyCode::Esc) => {}
-            (Mode::Answering(id, words), KeyCode::Enter) => {
-                if !words.trim().is_empty() {
-                    self.start(Action::Tell(words), id);
-                }
-            }
-            (Mode::Answering(id, mut words), code) => {
+            (Mode::Confirming(..), _) | (Mode::Typing(..), KeyCode::Esc) => {}
+            (Mode::Typing(prompt, id, words), KeyCode::Enter) => match prompt {
+                Prompt::Limits => self.start(Action::RunAll(words), id),
+                _ if words.trim().is_empty() => {}
+                Prompt::Answer => self.start(Action::Answer(words), id),
+                Prompt::Tell => self.start(Action::Tell(words), id),
+            },
+            (Mode::Typing(prompt, id, mut words), code) => {
                 if code == KeyCode::Backspace {
                     words.pop();
                 }
                 words.extend(code.as_char());
-                self.mode = Mode::Answering(id, words);
+                self.mode = Mode::Typing(prompt, id, words);
             }
         }
     }
@@ -222,7 +231,9 @@ impl Board {
             KeyCode::Char('r') => self.start(Action::Run, id),
             KeyCode::Char('s') => self.start(Action::Stop, id),
             KeyCode::Char('u') => self.start(Action::Restore, id),
-            KeyCode::Char('a') => self.mode = Mode::Answering(id, String::new()),
+            KeyCode::Char('a') => self.mode = Mode::Typing(Prompt::Answer, id, String::new()),
+            KeyCode::Char('t') => self.mode = Mode::Typing(Prompt::Tell, id, String::new()),
+            KeyCode::Char('R') => self.mode = Mode::Typing(Prompt::Limits, id, String::new()),
             KeyCode::Char('o') => self.mode = Mode::Confirming(Action::Approve, id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
             KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),

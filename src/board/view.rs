@@ -7,14 +7,14 @@ use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Board, Mode, Pane};
+use super::{Board, Mode, Pane, Prompt};
 
 use crate::status::Status;
 use crate::text;
 use crate::ui::{self, jobs};
 
 const KEYS: &str =
-    "r run  s stop  a answer  o ok  m merge  A archive  d drop  u restore  Tab  q quit";
+    "r run  R all  s stop  a answer  t tell  o ok  m merge  d drop  u undrop  q quit";
 const HEADINGS: [&str; 8] = [
     "JOB",
     "STATE",
@@ -47,13 +47,17 @@ pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
             "closing when that is done  Ctrl-C interrupt it",
         ),
         Mode::Confirming(action, id) => (format!("{action} {id}?"), "y yes  any other key no"),
-        Mode::Answering(id, words) => {
-            let room = usize::from(message.width).saturating_sub(id.as_str().len() + 10);
-            let typed = text::tail(words, room);
-            (
-                format!("Tell {id}: {typed}_"),
-                "Enter send and run  Esc cancel",
-            )
+        Mode::Typing(prompt, id, words) => {
+            let (label, help) = match prompt {
+                Prompt::Answer => (format!("Tell {id}"), "Enter send and run  Esc cancel"),
+                Prompt::Tell => (format!("Tell {id}"), "Enter send  Esc cancel"),
+                Prompt::Limits => (
+                    "Run all, within".to_owned(),
+                    "a budget such as $20, a time such as 07:00, or neither  Enter run  Esc cancel",
+                ),
+            };
+            let room = usize::from(message.width).saturating_sub(label.len() + 5);
+            (format!("{label}: {}_", text::tail(words, room)), help)
         }
     };
     frame.render_widget(Line::from(said).bold(), message);

@@ -1,5 +1,6 @@
 use super::Exit;
 use super::shared::{self, Text};
+use crate::agents::Choice;
 use crate::error::Result;
 use crate::job::TASK_LIMIT;
 use crate::ops::{self, AddRequest};
@@ -36,6 +37,9 @@ pub struct Origin {
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own
     #[arg(long, value_name = "name")]
     agent: Option<String>,
+    /// The model that the code agent is to use
+    #[arg(long, value_name = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    model: Option<String>,
     /// A shell command that this job must pass, beside the project's checks
     #[arg(long, value_name = "command", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Vec<String>,
@@ -46,7 +50,10 @@ impl Origin {
         Ok(ops::Origin {
             base: self.base.clone(),
             after: shared::ids(&self.after)?,
-            agent: self.agent.clone(),
+            choice: Choice {
+                agent: self.agent.clone(),
+                model: self.model.clone(),
+            },
             checks: self.check.clone(),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 
-use super::{Cli, Exit, completion};
+use super::{Cli, Exit, completion, notify};
 use crate::error::Result;
 use crate::job::Project;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
@@ -34,7 +34,8 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
             workspace::sweep(&Project::open(Arc::new(|_| ()))?)?
         }
         (Some(ops::RUNNER_COMMAND), []) => {
-            ui::jobs::summary(&ops::serve_detached(&Project::open(ui::listener())?)?)?
+            let project = Project::open(ui::listener())?;
+            ui::jobs::summary(&notify::during(&project, ops::serve_detached)?)?;
         }
         (Some(completion::COMMAND), [_separator, words @ ..]) => {
             let words: Vec<_> = words

@@ -16,6 +16,7 @@ mod logs;
 mod memory;
 mod merge;
 mod next;
+mod notify;
 mod path;
 mod push;
 mod restore;
@@ -24,7 +25,9 @@ mod run;
 mod shared;
 mod show;
 mod stop;
+mod tell;
 mod trust;
+mod wait;
 
 use std::ffi::OsString;
 
@@ -73,6 +76,8 @@ enum Command {
     Drop(drop::Args),
     Restore(restore::Args),
     Stop(stop::Args),
+    Tell(tell::Args),
+    Wait(wait::Args),
     List(list::Args),
     Show(show::Args),
     Logs(logs::Args),
@@ -167,6 +172,8 @@ impl Command {
             Self::Drop(args) => args.run(),
             Self::Restore(args) => args.run(),
             Self::Stop(args) => args.run(),
+            Self::Tell(args) => args.run(),
+            Self::Wait(args) => args.run(),
             Self::List(args) => args.run(),
             Self::Show(args) => args.run(),
             Self::Logs(args) => args.run(),

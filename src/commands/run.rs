@@ -1,8 +1,8 @@
 use std::ffi::OsString;
 
-use super::Exit;
 use super::add::Origin;
 use super::shared::{self, Text};
+use super::{Exit, notify};
 use crate::error::{Result, refuse};
 use crate::job::{Project, StepName, TASK_LIMIT};
 use crate::ops::{self, AttendRequest, Program, RunOutcome, RunRequest};
@@ -25,7 +25,7 @@ pub struct Args {
     /// The jobs to run
     #[arg(value_name = "id", required_unless_present = "all")]
     ids: Vec<String>,
-    /// Run the jobs with a task that are open, interrupted, or blocked by a limit or a dependency
+    /// Run the jobs with a task that are open, interrupted, or blocked by something that may have passed
     #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
     all: bool,
     #[command(flatten)]
@@ -44,12 +44,21 @@ pub struct Args {
     /// Land the jobs that become ready, and hand back those that fail to land
     #[arg(long)]
     merge: bool,
+    /// Start no agent once this invocation has spent this many dollars
+    #[arg(long, value_name = "usd", value_parser = schedule::parse_budget, conflicts_with_all = ["interactive", "command"])]
+    budget: Option<f64>,
+    /// Start no agent after this time, such as 07:00 or 90m
+    #[arg(long, value_name = "time", value_parser = schedule::parse_until, conflicts_with_all = ["interactive", "command"])]
+    until: Option<jiff::Timestamp>,
     /// Go on in the background, also after the terminal has closed
     #[arg(short, long)]
     detach: bool,
     /// Open the code agent on your terminal, in the job's worktree
     #[arg(short, long, conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach"])]
     interactive: bool,
+    /// With -i, go on in the conversation of the agent that did the work
+    #[arg(long, requires = "interactive", conflicts_with_all = ["agent", "model", "message", "file"])]
+    resume: bool,
     /// Run this command in the job's worktree instead, and exit with its status
     #[arg(last = true, value_name = "command")]
     #[arg(conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach", "interactive"])]
@@ -59,7 +68,9 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        if self.interactive {
+        if self.resume {
+            self.attend(&project, Program::Resumed)
+        } else if self.interactive {
             self.attend(&project, Program::Agent)
         } else if !self.command.is_empty() {
             self.attend(&project, Program::Command(self.command.clone()))
@@ -91,10 +102,12 @@ impl Args {
             schedule: schedule::Options {
                 slots: self.jobs,
                 merge: self.merge,
+                budget_usd: self.budget,
+                until: self.until,
             },
             detach: self.detach,
         };
-        let ran = ops::run(project, request)?;
+        let ran = notify::during(project, |project| ops::run(project, request))?;
         let exit = shared::report_failures(&ran.failures, ran.outcome.job_count());
         let RunOutcome::Ended(jobs) = &ran.outcome else {
             ui::outcomes::not_run_here(&ran.outcome).print();

@@ -83,9 +83,9 @@ impl Table {
                 names.chain(["agents"]).collect()
             }
             Self::Check => vec!["name", "run", "timeout", "fix"],
-            Self::Roles => vec!["code", "review", "verify"],
+            Self::Roles => vec!["code", "review", "verify", "fallback"],
             Self::Agents => Vec::new(),
-            Self::Agent => vec!["command", "args"],
+            Self::Agent => vec!["command", "args", "client", "model"],
         }
     }
 

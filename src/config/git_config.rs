@@ -40,6 +40,9 @@ fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
     if let Some((agent, field @ ("command" | "args"))) = name.rsplit_once('.') {
         return Ok(Some((vec!["agents", agent, field], Spelling::Words)));
     }
+    if let Some((agent, field @ ("client" | "model"))) = name.rsplit_once('.') {
+        return Ok(Some((vec!["agents", agent, field], Spelling::Text)));
+    }
     // Another tool may use the section too, so only a likely slip is an error.
     if let Some(meant) = text::nearest(name, KEYS.iter().map(|(_, git_name, _)| *git_name)) {
         refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?");

@@ -33,6 +33,9 @@ pub struct Layer {
     pub protected: Option<Vec<String>>,
     pub warm: Option<Vec<String>>,
     pub cross_checks: Option<bool>,
+    pub retries: Option<u32>,
+    pub max_wait: Option<Period>,
+    pub notify: Option<String>,
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentEntry>,
 }
@@ -42,12 +45,15 @@ pub struct RoleNames {
     pub code: Option<String>,
     pub review: Option<String>,
     pub verify: Option<String>,
+    pub fallback: Option<Vec<String>>,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct AgentEntry {
     pub command: Option<Vec<String>>,
     pub args: Option<Vec<String>>,
+    pub client: Option<String>,
+    pub model: Option<String>,
 }
 
 /// How git config spells a value that the file gives a type.
@@ -89,6 +95,10 @@ pub(super) const KEYS: &[(&str, &str, Spelling)] = &[
     ("protected", "protected", Spelling::List),
     ("warm", "warm", Spelling::List),
     ("cross_checks", "crossChecks", Spelling::Boolean),
+    ("retries", "retries", Spelling::Number),
+    ("max_wait", "maxWait", Spelling::Text),
+    ("notify", "notify", Spelling::Text),
+    ("roles.fallback", "fallback", Spelling::Words),
     ("roles.code", "code", Spelling::Text),
     ("roles.review", "review", Spelling::Text),
     ("roles.verify", "verify", Spelling::Text),

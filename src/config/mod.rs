@@ -17,7 +17,7 @@ pub use self::layer::RoleNames;
 pub use self::starter::starter;
 use self::trust::Picker;
 pub use self::trust::{Gated, Sensitive};
-pub use self::values::{Check, Cleanup, FlagName, GuardMode, Hold, OnLimit, Period};
+pub use self::values::{Check, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::text;
@@ -61,6 +61,9 @@ pub struct Settings {
     pub protected: Vec<String>,
     pub warm: Vec<String>,
     pub cross_checks: bool,
+    pub retries: u32,
+    pub max_wait: Period,
+    pub notify: Gated<String>,
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentSettings>,
     pub sensitive: Arc<Sensitive>,
@@ -70,6 +73,9 @@ pub struct Settings {
 pub struct AgentSettings {
     pub command: Gated<Vec<String>>,
     pub args: Gated<Vec<String>>,
+    /// The built-in client that it is another name for.
+    pub client: Option<String>,
+    pub model: Option<String>,
 }
 
 impl Settings {
@@ -132,7 +138,14 @@ impl Settings {
             protected: own.protected.or(team.protected).unwrap_or_default(),
             warm: own.warm.or(team.warm).unwrap_or_default(),
             cross_checks: own.cross_checks.or(team.cross_checks).unwrap_or(true),
+            retries: own.retries.or(team.retries).unwrap_or(1),
+            max_wait: own
+                .max_wait
+                .or(team.max_wait)
+                .unwrap_or(Period::minutes(12 * 60)),
+            notify: picker.pick("notify", own.notify, team.notify, String::new()),
             roles: RoleNames {
+                fallback: own.roles.fallback.or(team.roles.fallback),
                 code: own.roles.code.or(team.roles.code),
                 review: own.roles.review.or(team.roles.review),
                 verify: own.roles.verify.or(team.roles.verify),
@@ -159,7 +172,15 @@ fn agents(own: &Layer, team: &Layer, picker: &Picker) -> BTreeMap<String, AgentS
         let key = |field: &str| format!("agents.{name}.{field}");
         let command = picker.pick(&key("command"), own.command, team.command, Vec::new());
         let args = picker.pick(&key("args"), own.args, team.args, Vec::new());
-        agents.insert(name.clone(), AgentSettings { command, args });
+        agents.insert(
+            name.clone(),
+            AgentSettings {
+                command,
+                args,
+                client: own.client.or(team.client),
+                model: own.model.or(team.model),
+            },
+        );
     }
     agents
 }

@@ -62,6 +62,9 @@ impl Sensitive {
             found.add_list(&format!("agents.{name}.command"), &agent.command);
             found.add_list(&format!("agents.{name}.args"), &agent.args);
         }
+        if let Some(notify) = &file.notify {
+            found.add("notify", notify.as_str().into());
+        }
         found
     }
 

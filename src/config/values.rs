@@ -94,6 +94,13 @@ impl Period {
     }
 }
 
+impl std::str::FromStr for Period {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.to_owned().try_into()
+    }
+}
+
 impl TryFrom<String> for Period {
     type Error = &'static str;
 

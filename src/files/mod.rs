@@ -78,13 +78,28 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 
 /// Replaces a file in one step: a reader, or the next command after a kill, sees all or nothing.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    written_beside(path, content.as_ref())?
+        .persist(path)
+        .map_err(io::Error::from)
+        .at(path)?;
+    Ok(())
+}
+
+/// The same, and a power cut too leaves all or nothing.
+pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let file = written_beside(path, content.as_ref())?;
+    file.as_file().sync_all().at(path)?;
+    file.persist(path).map_err(io::Error::from).at(path)?;
+    Ok(())
+}
+
+fn written_beside(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     let mut file = tempfile::Builder::new()
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(make_parent(path)?)
         .at(path)?;
-    file.write_all(content.as_ref()).at(path)?;
-    file.persist(path).map_err(io::Error::from).at(path)?;
-    Ok(())
+    file.write_all(content).at(path)?;
+    Ok(file)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -122,7 +122,7 @@ pub fn reassess(
 }
 
 fn check_alone(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {
-    let seat = Seat::take(context)?;
+    let seat = Seat::take(context.project, &context.settings)?;
     let exam = Exam::of_jobs(&context.settings, [job]);
     CheckWorktree::lent(context, &seat).recall_or_check(&exam, commit, || {
         context

@@ -80,9 +80,8 @@ impl<'a> Swap<'a> {
 
 /// For a job that has passed. A setup that fails on a mixed tree says nothing either way.
 pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Crossed> {
-    let exam = Exam::of_base(change.settings);
     let mut crossed = Crossed::default();
-    if !change.settings.cross_checks || exam.is_empty()? {
+    if !change.settings.cross_checks || change.settings.checks.get()?.is_empty() {
         return Ok(crossed);
     }
     let swap = Swap::of(change)?;
@@ -90,18 +89,28 @@ pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Cro
         return Ok(crossed);
     }
 
-    let seat = Seat::take(context)?;
+    let seat = Seat::take(context.project, &context.settings)?;
     let mut worktree = CheckWorktree::lent(context, &seat);
     let mut check = |what: Recheck, commit: &Oid, paths: &[(PathBuf, Option<Version>)]| {
         let tree = change.repo.tree_with(commit, paths)?;
         let mixed = change
             .repo
             .internal_commit(&tree, &[commit], "cross-check")?;
-        worktree.recall_or_check(&exam, &mixed, || {
-            context
-                .project
-                .emit(Event::Rechecking(&change.job.id, what))
-        })
+        // The job's tests are expected to fail on the base's code, and that costs the job nothing.
+        let retries = if matches!(what, Recheck::BaseCode) {
+            0
+        } else {
+            change.settings.retries
+        };
+        worktree.recall_or_check(
+            &Exam::of_base(change.settings).with_retries(retries),
+            &mixed,
+            || {
+                context
+                    .project
+                    .emit(Event::Rechecking(&change.job.id, what))
+            },
+        )
     };
     let (ground, tip) = (&change.own.ground, &change.own.tip);
 

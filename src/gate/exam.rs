@@ -1,13 +1,15 @@
 //! The checks that a commit has to pass: running them, and remembering a pass.
 
 use std::path::PathBuf;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::{flakes, strays};
 use crate::config::{Check, Settings};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Finding, Job, Project, Stage};
+use crate::job::{CheckRecord, Finding, Job, Project, Stage};
 use crate::stage::{Completion, StageContext};
 use crate::{files, text};
 
@@ -15,6 +17,8 @@ use crate::{files, text};
 pub struct Exam<'a> {
     settings: &'a Settings,
     own: Vec<String>,
+    /// How often a check that fails is run again.
+    retries: u32,
 }
 
 #[must_use]
@@ -51,10 +55,11 @@ impl Checked {
 
 impl<'a> Exam<'a> {
     pub fn of_base(settings: &'a Settings) -> Self {
-        Self {
-            settings,
-            own: Vec::new(),
-        }
+        Self::of_jobs(settings, [])
+    }
+
+    pub fn with_retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
     }
 
     /// For a commit that has the work of these jobs.
@@ -65,7 +70,11 @@ impl<'a> Exam<'a> {
                 own.push(command.clone());
             }
         }
-        Self { settings, own }
+        Self {
+            settings,
+            own,
+            retries: settings.retries,
+        }
     }
 
     pub fn checks(&self) -> Result<Vec<Check>> {
@@ -83,34 +92,50 @@ impl<'a> Exam<'a> {
     }
 
     /// Runs every check on `commit`, in a worktree that is provisioned and holds it.
-    pub(super) fn run(&self, context: &StageContext, commit: &Oid) -> Result<Checked> {
+    pub(super) fn run(
+        &self,
+        context: &StageContext,
+        commit: &Oid,
+    ) -> Result<(Checked, Vec<CheckRecord>)> {
         let mut findings = Vec::new();
         let mut edits = Vec::new();
+        let mut records = Vec::new();
         for check in self.checks()? {
-            let completion = run_one(context, &check);
-            let mut files = Vec::new();
-            for change in context.worktree.changes_if_dirty(&context.project.repo)? {
-                if !change.is_untracked() {
-                    files.push(change.path.to_string_lossy().into_owned());
+            let mut tried = Trial::of(context, &check, commit)?;
+            let has_failed = matches!(tried.completion, Completion::Failed(_));
+            for _ in 0..self.retries {
+                if let Completion::Failed(finding) = &tried.completion
+                    && !finding.timed_out
+                {
+                    // What the failed run has left must not be what makes the next one pass.
+                    strays::remove_made_since(context, tried.began)?;
+                    tried = Trial::of(context, &check, commit)?;
                 }
             }
-            if !files.is_empty() {
+            let passed = matches!(tried.completion, Completion::Succeeded);
+            if passed && has_failed {
+                flakes::note(context.project, &context.subject, &check.name())?;
+            }
+            records.push(CheckRecord {
+                name: check.name(),
+                passed,
+                flaky: passed && has_failed,
+                seconds: tried.seconds,
+            });
+            if !tried.edited.is_empty() {
                 edits.push(CheckEdits {
                     check: check.name(),
-                    files,
+                    files: tried.edited,
                 });
             }
-            // After each, so that one check's edits can't make the next one pass.
-            context.undo_edits(Stage::Check, commit)?;
-            if let Completion::Failed(finding) = completion? {
-                findings.push(finding);
-            }
+            findings.extend(tried.completion.into_failure());
         }
-        if findings.is_empty() {
-            Ok(Checked::Passed(edits))
+        let checked = if findings.is_empty() {
+            Checked::Passed(edits)
         } else {
-            Ok(Checked::Failed(findings))
-        }
+            Checked::Failed(findings)
+        };
+        Ok((checked, records))
     }
 
     /// What is known about a commit without running anything.
@@ -145,6 +170,41 @@ impl<'a> Exam<'a> {
     fn pass_mark(&self, project: &Project, commit: &Oid) -> Result<PathBuf> {
         let key = format!("{} {}", project.repo.tree_of(commit)?, self.digest());
         Ok(project.store.path("cache/passed").join(text::digest(key)))
+    }
+}
+
+/// One run of one check.
+struct Trial {
+    completion: Completion,
+    /// By the filesystem's clock.
+    began: SystemTime,
+    seconds: f64,
+    /// The tracked files that it rewrote.
+    edited: Vec<String>,
+}
+
+impl Trial {
+    fn of(context: &StageContext, check: &Check, commit: &Oid) -> Result<Self> {
+        let began = tempfile::tempfile_in(context.worktree.git_dir())?
+            .metadata()?
+            .modified()?;
+        let clock = Instant::now();
+        let completion = run_one(context, check);
+        let seconds = (clock.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+        let mut edited = Vec::new();
+        for change in context.worktree.changes_if_dirty(&context.project.repo)? {
+            if !change.is_untracked() {
+                edited.push(change.path.to_string_lossy().into_owned());
+            }
+        }
+        // At once, so that one check's edits can't make the next one pass.
+        context.undo_edits(Stage::Check, commit)?;
+        Ok(Self {
+            completion: completion?,
+            began,
+            seconds,
+            edited,
+        })
     }
 }
 

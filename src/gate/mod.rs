@@ -2,11 +2,13 @@
 //! `push`. `docs/gate.md` says what a pass proves.
 
 mod assess;
+mod blame;
 mod caches;
 mod contents;
 mod cross;
 mod exam;
 mod flags;
+pub mod flakes;
 mod hold;
 mod include;
 mod inventory;
@@ -16,6 +18,7 @@ mod strays;
 mod worktree;
 
 pub use self::assess::{Depth, assess, flags_of, has_full_assessment, reassess};
+pub use self::blame::{BaseHealth, base_passes};
 pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
 pub use self::flags::{redact, unfit};
 pub use self::hold::{approve, carried_hold, held_flags};
@@ -28,7 +31,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Event, Finding, Job, Recheck};
-use crate::stage::{Completion, StageContext, guard};
+use crate::stage::{StageContext, guard};
 use crate::text;
 
 /// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
@@ -42,16 +45,17 @@ pub fn require_usable(settings: &Settings) -> Result<()> {
 
 /// Checks `commit` in the job's own worktree, which holds it now and holds it again afterwards.
 /// If anything else there could have helped, a pass is confirmed in a check worktree.
-pub fn check_job(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {
-    if let Completion::Failed(finding) = provision(context)? {
+pub fn check_job(context: &StageContext, job: &mut Job, commit: &Oid) -> Result<Checked> {
+    if let Some(finding) = provision(context)? {
         return Ok(Checked::SetupFailed(finding));
     }
-    let exam = Exam::of_jobs(&context.settings, [job]);
+    let exam = Exam::of_jobs(&context.settings, [&*job]);
     if exam.is_empty()? {
         return Ok(Checked::NoChecks);
     }
     let strays = strays::find(context)?;
-    let checked = exam.run(context, commit)?;
+    let (checked, records) = exam.run(context, commit)?;
+    job.brief.check_results = records;
     if strays.is_empty() || !checked.has_passed() {
         exam.remember(context.project, commit, &checked)?;
         return Ok(checked);
@@ -61,7 +65,7 @@ pub fn check_job(context: &StageContext, job: &Job, commit: &Oid) -> Result<Chec
     context.note(&format!(
         "the worktree differs from a fresh checkout in {differences}"
     ))?;
-    let seat = Seat::take(context)?;
+    let seat = Seat::take(context.project, &context.settings)?;
     let mut worktree = CheckWorktree::lent(context, &seat);
     let confirmed = worktree.recall_or_check(&exam, commit, || {
         context
@@ -71,6 +75,11 @@ pub fn check_job(context: &StageContext, job: &Job, commit: &Oid) -> Result<Chec
     let Checked::Failed(mut findings) = confirmed else {
         return Ok(confirmed);
     };
+    for record in &mut job.brief.check_results {
+        record.passed = !findings
+            .iter()
+            .any(|finding| finding.is_of_check(&record.name));
+    }
     let message = format!(
         "the checks pass in the job's worktree, but not on its commit alone. The worktree differs in: {differences}\n\
  Commit what is needed (`git add --force` takes an ignored file), or do without it."

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::caches;
 use super::contents::{Contents, Entry, checked_out_at};
@@ -195,4 +196,20 @@ pub(super) fn clear(context: &StageContext, strays: &Strays) -> Result<()> {
     git!(context.worktree, "reset", "--quiet", "--hard")
         .holding(context.lock)
         .run()
+}
+
+/// Deletes the untracked files and folders that were made after this time, but for caches.
+pub(super) fn remove_made_since(context: &StageContext, time: SystemTime) -> Result<()> {
+    let contents = Contents::of(context)?;
+    for entry in &contents.others {
+        let holds_cache = entry.metadata.is_dir()
+            && contents
+                .caches
+                .iter()
+                .any(|cache| cache.starts_with(&entry.path));
+        if entry.metadata.created().is_ok_and(|made| made > time) && !holds_cache {
+            files::remove_litter(&context.root().join(&entry.path))?;
+        }
+    }
+    Ok(())
 }

@@ -12,8 +12,8 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Oid, Worktree, git};
-use crate::job::{Project, SharedLock, Stage};
-use crate::stage::{Completion, StageContext};
+use crate::job::{CheckRecord, Project, SharedLock, Stage};
+use crate::stage::StageContext;
 use crate::workspace::submodules::{self, Which};
 use crate::workspace::{self, ports, registry};
 
@@ -28,14 +28,14 @@ pub(super) struct Seat {
 
 impl Seat {
     /// Waits for the first that is free, so that no more are made than are needed at once.
-    pub fn take(context: &StageContext) -> Result<Self> {
+    pub fn take(project: &Project, settings: &Settings) -> Result<Self> {
         loop {
-            for number in 1..=context.settings.jobs {
-                if let Some(seat) = Self::try_take(context.project, &format!("_check{number}"))? {
+            for number in 1..=settings.jobs {
+                if let Some(seat) = Self::try_take(project, &format!("_check{number}"))? {
                     return Ok(seat);
                 }
             }
-            context.project.cancel().check()?;
+            project.cancel().check()?;
             std::thread::sleep(TICK);
         }
     }
@@ -73,6 +73,16 @@ impl<'a> CheckWorktree<'a> {
             base,
             borrower: None,
             context: None,
+        })
+    }
+
+    pub(super) fn seated(project: &'a Project, seat: &'a Seat, base: Base) -> Result<Self> {
+        Ok(Self {
+            place: Place {
+                project,
+                id: &seat.id,
+            },
+            ..Self::for_landing(project, &seat.lock, base)?
         })
     }
 
@@ -128,22 +138,27 @@ impl<'a> CheckWorktree<'a> {
         commit: &Oid,
         announce: impl FnOnce(),
     ) -> Result<Checked> {
-        let project = self.place.project;
-        if let Some(known) = exam.recall(project, commit)? {
+        if let Some(known) = exam.recall(self.place.project, commit)? {
             return Ok(known);
         }
         announce();
+        Ok(self.check(exam, commit)?.0)
+    }
+
+    /// Runs the checks, whatever is known of the commit.
+    pub fn check(&mut self, exam: &Exam, commit: &Oid) -> Result<(Checked, Vec<CheckRecord>)> {
+        let project = self.place.project;
         let context = self.holding(commit)?;
         submodules::update(project, &context.worktree, Which::All)?;
         make_fresh(context, commit)?;
         // The checks are to see the commit, and not what `post-checkout` made of it.
         context.undo_edits(Stage::Check, commit)?;
-        if let Completion::Failed(finding) = provision(context)? {
-            return Ok(Checked::SetupFailed(finding));
+        if let Some(finding) = provision(context)? {
+            return Ok((Checked::SetupFailed(finding), Vec::new()));
         }
-        let checked = exam.run(context, commit)?;
+        let (checked, records) = exam.run(context, commit)?;
         exam.remember(project, commit, &checked)?;
-        Ok(checked)
+        Ok((checked, records))
     }
 
     fn open(&self, commit: &Oid) -> Result<StageContext<'a>> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::CheckRecord;
 use crate::git::Oid;
 use crate::text::KIB;
 
@@ -22,6 +23,14 @@ pub struct Brief {
     pub proposal: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,
     pub agent: Option<String>,
+    pub model: Option<String>,
+    /// How many entries of its inbox are among its follow-ups by now.
+    pub heard: usize,
+    /// The code agent's last words.
+    pub summary: Option<String>,
+    pub check_results: Vec<CheckRecord>,
+    /// Where the branch was when an agent's turn began, until the user's hooks have seen what it committed.
+    pub unhooked_since: Option<Oid>,
     /// The commands of `--check`, which only this job has to pass.
     pub checks: Vec<String>,
     /// Whether `run -i` has opened an agent in it.
@@ -51,6 +60,9 @@ pub struct Finding {
     pub severity: Option<String>,
     pub file: Option<String>,
     pub line: Option<u64>,
+    /// The command that made it was ended at its time limit.
+    #[serde(skip)]
+    pub timed_out: bool,
 }
 
 impl Brief {
@@ -75,6 +87,11 @@ impl Finding {
         texts.join("\n")
     }
 
+    /// Whether the check of this name has made it.
+    pub fn is_of_check(&self, name: &str) -> bool {
+        self.source == format!("check '{name}'")
+    }
+
     pub fn new(source: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             source: source.into(),
@@ -82,6 +99,7 @@ impl Finding {
             severity: None,
             file: None,
             line: None,
+            timed_out: false,
         }
     }
 }

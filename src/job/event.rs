@@ -5,6 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::{Finding, Flag, Job, JobId, Stage, Verdict};
+use crate::agents::Cause;
 use crate::error::Report;
 
 /// A `worktree` is named by its job's id, or by the id of a check worktree.
@@ -54,6 +55,24 @@ pub enum Event<'a> {
     ChecksChanged(&'a str),
     WaitingForJob(&'a JobId),
     WaitingToLand,
+    /// This job is the first to meet a limit or an outage.
+    Unavailable {
+        job: &'a Job,
+        agent: &'a str,
+        message: &'a str,
+    },
+    FallingBack {
+        job: &'a JobId,
+        from: &'a str,
+        to: &'a str,
+    },
+    Flaky {
+        worktree: &'a str,
+        check: &'a str,
+    },
+    BaseFailsToo(&'a Job),
+    /// A run starts no more agents.
+    Curfew(Curfew),
     /// A setting of the repository's own has changed while jobs were at work.
     ConfigChanged {
         key: &'a str,
@@ -96,7 +115,19 @@ pub enum Wait {
     Dependencies(Vec<JobId>),
     /// Another job that changes the same files, and is to land first.
     Rival(JobId),
-    Limit(Timestamp),
+    Agent(Holdup),
+}
+
+/// A wait for an agent that has met a limit or an outage.
+#[derive(Clone, PartialEq)]
+pub struct Holdup {
+    /// The labels of the agents that could do the stage, its own first.
+    pub agents: Vec<String>,
+    pub cause: Cause,
+    /// When the first of them is tried again.
+    pub until: Timestamp,
+    /// When `max_wait` runs out, if it applies.
+    pub deadline: Option<Timestamp>,
 }
 
 /// What a killed command was in the middle of.
@@ -119,6 +150,7 @@ pub enum Obstacle {
     Edited,
     OffBranch,
     NoWorktree,
+    BaseFails,
 }
 
 pub enum Chore<'a> {
@@ -138,6 +170,7 @@ pub enum Chore<'a> {
     Survey(&'a JobId),
     Forecast,
     PostMerge,
+    Notify,
     CompareConfig,
     SaveRecord(&'a JobId),
 }
@@ -160,4 +193,10 @@ pub enum Leak {
     PythonPath,
     /// `setup` may install into a virtualenv that all jobs share.
     SharedVirtualenv,
+}
+
+#[derive(Clone, Copy)]
+pub enum Curfew {
+    Budget(f64),
+    Until(Timestamp),
 }

@@ -6,6 +6,7 @@ mod event;
 mod flag;
 mod format;
 mod id;
+mod inbox;
 mod journal;
 mod names;
 mod odometer;
@@ -18,16 +19,19 @@ mod verdict;
 
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
-pub use self::event::{Chore, Event, Leak, Obstacle, Recheck, Recovery, Unfinished, Wait};
+pub use self::event::{
+    Chore, Curfew, Event, Holdup, Leak, Obstacle, Recheck, Recovery, Unfinished, Wait,
+};
 pub use self::flag::{Approval, Assessment, Consent, Flag};
 pub use self::id::{JobId, check_name};
+pub use self::inbox::Inbox;
 pub use self::journal::{Advance, Entry, Journal, Subject};
 pub(crate) use self::names::display_as_serialized;
 pub use self::names::{Reason, Stage, StepName};
 pub use self::odometer::Odometer;
 pub use self::presence::Presence;
 pub use self::project::{Listener, Project, SharedLock};
-pub use self::record::{Dependency, Job, Pushed, RunRecord, Usage};
+pub use self::record::{CheckRecord, Dependency, Job, Pushed, RunRecord, StageRecord, Usage};
 pub use self::state::{End, Inspection, JobState, Landed, Phase, Removal, Step, Transition};
 pub use self::store::{RECORD, Records, Store};
 pub use self::verdict::Verdict;

@@ -44,6 +44,8 @@ pub enum Reason {
     Conflict,
     Timeout,
     Limit,
+    /// Its agent's key or login was refused.
+    Login,
     Budget,
     Agent,
     Setup,

@@ -29,6 +29,8 @@ pub struct Project {
 pub enum SharedLock {
     /// Landings share a worktree, and race for the base.
     Landing,
+    /// Jobs that fail together try the base once.
+    Blame,
     /// Two fetches of one branch race for its ref.
     Fetch,
     /// Git's commands that add and remove worktrees, branches and config race with each other.
@@ -118,6 +120,7 @@ impl Project {
         self.store.prepare()?;
         let name = match lock {
             SharedLock::Landing => "landing",
+            SharedLock::Blame => "blame",
             SharedLock::Fetch => "fetch",
             SharedLock::Registry => "registry",
             SharedLock::Ports => "ports",

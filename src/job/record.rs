@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, FollowUp, JobId, JobState, Reason, Transition};
+use super::{Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
+use crate::agents::Choice;
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo};
 use crate::text;
@@ -56,6 +57,32 @@ pub struct RunRecord {
     pub outcome: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
+    /// What flags had said, which holds for a run that takes this one up.
+    #[serde(default)]
+    pub chosen: Choice,
+    #[serde(default)]
+    pub stages: Vec<StageRecord>,
+}
+
+/// One turn of an agent.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StageRecord {
+    pub stage: Stage,
+    pub round: u32,
+    pub agent: String,
+    /// As the client reported it, or else as it was asked for.
+    pub model: Option<String>,
+    pub resumed: bool,
+}
+
+/// How one check last went on a job.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckRecord {
+    pub name: String,
+    pub passed: bool,
+    /// It failed, and then passed on the same commit.
+    pub flaky: bool,
+    pub seconds: f64,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -165,8 +192,21 @@ impl Job {
         total.cost_usd
     }
 
+    pub fn choice(&self) -> Choice {
+        Choice {
+            agent: self.brief.agent.clone(),
+            model: self.brief.model.clone(),
+        }
+    }
+
     /// Takes new words from the user: the task, the answer to a question, or a follow-up.
     pub fn tell(&mut self, text: String) {
+        self.add_words(text);
+        self.apply(Transition::Told);
+    }
+
+    /// The same without a change of state.
+    pub(super) fn add_words(&mut self, text: String) {
         let question = match self.state.blocked() {
             Some(block) if block.reason == Reason::Question => Some(block.detail.clone()),
             _ => None,
@@ -176,7 +216,6 @@ impl Job {
         } else {
             self.brief.task = Some(text);
         }
-        self.apply(Transition::Told);
     }
 }
 

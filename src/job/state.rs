@@ -32,6 +32,8 @@ pub struct JobState {
     checked: Option<Oid>,
     /// The digest of those checks. Format 1 had none.
     checked_by: Option<String>,
+    /// The tree on which checks last failed that fail on the base too.
+    failed_with_base: Option<Oid>,
     assessment: Option<Assessment>,
     /// The flags that its agent was asked to mend or explain.
     queried: Vec<Flag>,
@@ -132,6 +134,14 @@ pub enum Removal {
 pub enum Transition {
     /// The user gave it a task, an answer or a follow-up.
     Told,
+    /// The user did that while a run has the job.
+    Heard,
+    /// The checks have failed on this tree, and some of them fail on the base too.
+    BaseFailsToo {
+        tree: Oid,
+    },
+    /// The base has had no part in how the checks went.
+    BaseCleared,
     /// Provisioning succeeded outside a run.
     SetUp,
     RunBegan {
@@ -210,9 +220,17 @@ impl JobState {
             // Whatever was vouched for or under way was for the old task.
             (_, Transition::Told) => {
                 self.phase = Open;
+                self.failed_with_base = None;
                 self.reviewed = None;
                 self.left = None;
             }
+            (_, Transition::Heard) => {
+                self.rounds = self.rounds.max(1);
+                self.reviewed = None;
+                self.go_to(Step::Code);
+            }
+            (_, Transition::BaseFailsToo { tree }) => self.failed_with_base = Some(tree),
+            (_, Transition::BaseCleared) => self.failed_with_base = None,
             (Blocked(block), Transition::SetUp) if block.reason == Reason::Setup => {
                 self.phase = Open
             }
@@ -316,6 +334,10 @@ impl JobState {
         self.go_to(step);
     }
 
+    fn is_bases_failure(&self, reason: Reason) -> bool {
+        reason == Reason::Checks && self.failed_with_base.is_some()
+    }
+
     fn go_to(&mut self, step: Step) {
         self.phase = Phase::Underway(step);
     }
@@ -346,11 +368,13 @@ impl JobState {
         }
         // A conflict at landing is in no worktree yet. The next run meets it as it is by then.
         let is_from_landing = !matches!(self.phase, Phase::Underway(_));
-        let resume = if reason == Reason::Conflict && is_from_landing {
-            Step::Commit
-        } else {
-            Step::Code
-        };
+        // And once a failing base is mended, the work may well pass as it is.
+        let resume =
+            if (reason == Reason::Conflict && is_from_landing) || self.is_bases_failure(reason) {
+                Step::Commit
+            } else {
+                Step::Code
+            };
         self.phase = Phase::Blocked(Block {
             reason,
             detail,
@@ -361,6 +385,7 @@ impl JobState {
     fn block(&mut self, reason: Reason, detail: String) {
         let resume = match reason {
             Reason::NoChange => Step::Code,
+            _ if self.is_bases_failure(reason) => Step::Commit,
             _ => self.first_step(None),
         };
         self.phase = Phase::Blocked(Block {
@@ -427,6 +452,16 @@ impl JobState {
             }) => Some(tree),
             _ => None,
         }
+    }
+
+    pub fn failed_with_base(&self) -> Option<&Oid> {
+        self.failed_with_base.as_ref()
+    }
+
+    /// Whether it is blocked by checks that the base fails too.
+    pub fn waits_for_base(&self) -> bool {
+        self.blocked()
+            .is_some_and(|block| self.is_bases_failure(block.reason))
     }
 
     pub fn assessment(&self) -> Option<&Assessment> {

@@ -142,7 +142,7 @@ pub fn push(
     })
 }
 
-fn archive_and_check(context: &StageContext, candidate: &Candidate) -> Result<Checked> {
+fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Result<Checked> {
     let project = context.project;
     if candidate.archives_change {
         openspec::archive(
@@ -155,7 +155,7 @@ fn archive_and_check(context: &StageContext, candidate: &Candidate) -> Result<Ch
     let commit = candidate.job.require_last_commit(&project.repo)?;
     match Exam::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
         Some(known) => Ok(known),
-        None => gate::check_job(context, &candidate.job, &commit),
+        None => gate::check_job(context, &mut candidate.job, &commit),
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Candidate, Options};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
-use crate::gate::{CheckWorktree, Exam};
+use crate::gate::{self, CheckWorktree, Exam, LANDING};
 use crate::git::Oid;
 use crate::job::{Advance, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict};
 use crate::workspace::{self, Moved};
@@ -136,7 +136,9 @@ impl<'a> Attempt<'a, '_> {
             };
             let nothing_has_passed = culprit.position == 0 && self.good.is_empty();
             if nothing_has_passed && !base_is_known_to_pass {
-                if let Some(findings) = self.check(&[])? {
+                if !self.settings.checks.get()?.is_empty()
+                    && let Some(findings) = self.check_base()?
+                {
                     for entrant in pending {
                         self.settle(entrant.candidate, Verdict::BaseBroken(findings.clone()));
                     }
@@ -208,29 +210,88 @@ impl<'a> Attempt<'a, '_> {
 
     /// None if the whole chain passes.
     fn bisect(&mut self, chain: &[Link]) -> Result<Option<Culprit>> {
-        if chain.is_empty() {
-            return Ok(None);
-        }
-        let Some(mut findings) = self.check(chain)? else {
-            return Ok(None);
-        };
         // The first `passing` links pass together, and the first `failing` don't.
         let mut passing = 0;
-        let mut failing = chain.len();
-        while failing - passing > 1 {
-            let middle = passing.midpoint(failing);
-            match self.check(&chain[..middle])? {
-                None => passing = middle,
-                Some(found) => {
-                    failing = middle;
-                    findings = found;
+        while passing < chain.len() {
+            let Some(mut findings) = self.check(chain)? else {
+                break;
+            };
+            let mut failing = chain.len();
+            while failing - passing > 1 {
+                let middle = passing.midpoint(failing);
+                match self.check(&chain[..middle])? {
+                    None => passing = middle,
+                    Some(found) => {
+                        failing = middle;
+                        findings = found;
+                    }
                 }
             }
+            // A flake can mislead any step, but only the last one blames a job.
+            if let Some(findings) = self.confirm(&chain[..failing], findings)? {
+                return Ok(Some(Culprit {
+                    position: passing,
+                    findings,
+                }));
+            }
+            passing = failing;
         }
-        Ok(Some(Culprit {
-            position: passing,
-            findings,
-        }))
+        Ok(None)
+    }
+
+    /// Gives a failure its retries. None if it turns out to be a flake.
+    fn confirm(&mut self, links: &[Link], findings: Vec<Finding>) -> Result<Option<Vec<Finding>>> {
+        if self.settings.retries == 0 || findings.iter().any(|finding| finding.timed_out) {
+            return Ok(Some(findings));
+        }
+        let exam = self.exam(links).with_retries(self.settings.retries - 1);
+        let commit = self.head_after(links).clone();
+        let (checked, records) = self.worktree.check(&exam, &commit)?;
+        let mut again = checked.into_findings();
+        for record in records {
+            if record.passed
+                && findings
+                    .iter()
+                    .any(|finding| finding.is_of_check(&record.name))
+            {
+                gate::flakes::note(self.project, LANDING, &record.name)?;
+            }
+        }
+        // A check that passed the first time has now had its first failure, and no retry.
+        if again.as_ref().is_some_and(|again| {
+            again
+                .iter()
+                .all(|new| findings.iter().all(|old| old.source != new.source))
+        }) {
+            again = self
+                .worktree
+                .check(&self.exam(links), &commit)?
+                .0
+                .into_findings();
+        }
+        Ok(again)
+    }
+
+    fn exam(&self, links: &[Link]) -> Exam<'a> {
+        Exam::of_jobs(
+            self.settings,
+            self.good
+                .iter()
+                .chain(links)
+                .map(|link| &link.entrant.candidate.job),
+        )
+    }
+
+    /// What is wrong with the base by itself just now, if anything is.
+    fn check_base(&mut self) -> Result<Option<Vec<Finding>>> {
+        self.project.emit(Event::CheckingMerge {
+            branch: &self.first.target,
+            jobs: &[],
+        });
+        let (checked, _) = self
+            .worktree
+            .check(&Exam::of_base(self.settings), &self.target.start)?;
+        Ok(checked.into_findings())
     }
 
     /// What is wrong with the good jobs and `links` together, if anything is.
@@ -239,15 +300,14 @@ impl<'a> Attempt<'a, '_> {
             return Ok(None);
         }
         let commit = self.head_after(links).clone();
-        let jobs: Vec<_> = self
-            .good
-            .iter()
-            .chain(links)
-            .map(|link| &link.entrant.candidate.job)
-            .collect();
-        let exam = Exam::of_jobs(self.settings, jobs.iter().copied());
+        let exam = self.exam(links).with_retries(0);
         let announce = || {
-            let ids: Vec<_> = jobs.iter().map(|job| &job.id).collect();
+            let ids: Vec<_> = self
+                .good
+                .iter()
+                .chain(links)
+                .map(|link| &link.entrant.candidate.job.id)
+                .collect();
             self.project.emit(Event::CheckingMerge {
                 branch: &self.first.target,
                 jobs: &ids,

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Each, require_unnested};
+use crate::agents::{self, Choice};
 use crate::error::Result;
 use crate::job::{Brief, Chore, Claim, Dependency, Event, Job, JobId, Project};
 use crate::workspace::{self, Blueprint};
-use crate::{agents, gate, openspec, process, schedule};
+use crate::{gate, openspec, process, schedule};
 
 pub struct AddRequest {
     pub ids: Vec<JobId>,
@@ -19,7 +20,7 @@ pub struct AddRequest {
 pub struct Origin {
     pub base: Option<String>,
     pub after: Vec<JobId>,
-    pub agent: Option<String>,
+    pub choice: Choice,
     /// Commands that only this job has to pass.
     pub checks: Vec<String>,
 }
@@ -67,12 +68,13 @@ impl Origin {
         after: Vec<Dependency>,
     ) -> Result<Blueprint> {
         let base = project.base(self.base.as_deref())?;
-        if let Some(name) = &self.agent {
+        if let Some(name) = &self.choice.agent {
             agents::check_known(&*project.settings(&base)?, name)?;
         }
         let brief = Brief {
             task,
-            agent: self.agent.clone(),
+            agent: self.choice.agent.clone(),
+            model: self.choice.model.clone(),
             checks: self.checks.clone(),
             ..Brief::default()
         };

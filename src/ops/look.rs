@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::error::{Result, refuse};
+use crate::gate::flakes::{Flake, flakes};
 use crate::job::{Job, JobId, Project};
 use crate::memory::{self, Kind, Note};
 use crate::status::{self, Status};
@@ -55,13 +56,18 @@ pub fn show(project: &Project, job: Job) -> Result<Status> {
 pub struct Morning {
     pub jobs: Vec<Status>,
     pub findings: Vec<Note>,
+    pub flakes: Vec<Flake>,
 }
 
 pub fn next(project: &Project) -> Result<Morning> {
     let jobs = status::survey(project, project.readable(project.store.all_live()?));
     let mut findings = memory::list(project)?;
     findings.retain(|note| note.kind == Kind::Finding);
-    Ok(Morning { jobs, findings })
+    Ok(Morning {
+        jobs,
+        findings,
+        flakes: flakes(project)?,
+    })
 }
 
 /// A job's log, or else the log of the last merge's checks.

@@ -14,6 +14,8 @@ mod restore;
 mod run;
 mod setup;
 mod stop;
+mod tell;
+mod wait;
 
 use std::path::{Path, PathBuf};
 
@@ -32,6 +34,8 @@ pub use self::run::{
 };
 pub use self::setup::{InitRequest, Initialised, Written, init, trust};
 pub use self::stop::{Stopped, stop};
+pub use self::tell::{Place, TellRequest, Told, tell};
+pub use self::wait::wait;
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
 use crate::job::{Chore, JobId, Listener, Project};

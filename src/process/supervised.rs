@@ -39,6 +39,9 @@ pub trait Watcher {
     /// Takes one or more whole lines.
     fn lines(&mut self, stream: Stream, lines: &[u8]);
 
+    /// Is called several times a second.
+    fn tick(&mut self, _elapsed: Duration) {}
+
     /// How long the command may go on saying nothing.
     fn patience(&self) -> Duration {
         Duration::MAX
@@ -72,6 +75,7 @@ impl Supervised<'_> {
             }
             if cut_short.is_none() {
                 let elapsed = stopwatch.read();
+                watcher.tick(elapsed);
                 cut_short = self.reason_to_end(elapsed, elapsed - last_heard, watcher);
                 if cut_short.is_some() {
                     super::terminate(&child);

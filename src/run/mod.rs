@@ -2,19 +2,24 @@
 //! which step comes next. That is saved, so that any run can go on from there.
 
 mod catch_up;
+mod checks;
+mod holdoff;
+mod judge;
+mod night;
 mod plan;
 pub mod prompt;
+mod session;
 mod steps;
 mod turns;
 
-use jiff::Timestamp;
-
+pub use self::night::Night;
 pub use self::plan::{Options, Plan, begin, conclude};
+pub use self::session::Session;
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
 use crate::job::{
-    Claim, Event, Finding, Flag, Job, Project, Reason, RunRecord, Stage, Step, Transition,
+    Claim, Event, Finding, Flag, Holdup, Job, Project, Reason, RunRecord, Stage, Step, Transition,
 };
 use crate::process::TimedOut;
 use crate::stage::StageContext;
@@ -24,14 +29,13 @@ use crate::{gate, workspace};
 pub enum Pause {
     /// The job's state says how.
     Ended,
-    /// A usage limit is to be waited out, until this time if the client gave one.
-    Limited(Option<Timestamp>),
+    HeldUp(Holdup),
 }
 
 /// What a step comes to.
 enum Next {
     Apply(Transition),
-    WaitForLimit(Option<Timestamp>),
+    Pause(Pause),
 }
 
 impl Next {
@@ -44,17 +48,25 @@ struct Run<'a> {
     context: StageContext<'a>,
     job: &'a mut Job,
     plan: &'a Plan,
+    night: &'a Night,
     /// Once is enough: what the base gains later is met at landing.
     has_caught_up: bool,
 }
 
 /// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles it.
-pub fn advance(project: &Project, claim: &Claim, job: &mut Job, plan: &Plan) -> Result<Pause> {
+pub fn advance(
+    project: &Project,
+    claim: &Claim,
+    job: &mut Job,
+    plan: &Plan,
+    night: &Night,
+) -> Result<Pause> {
     let context = StageContext::of_job(project, claim, job)?;
     let mut run = Run {
         context,
         job,
         plan,
+        night,
         has_caught_up: false,
     };
     run.resume()?;
@@ -86,6 +98,7 @@ impl<'a> Run<'a> {
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
         workspace::undo_cut_off_inspection(&self.context, self.job)?;
+        workspace::show_to_hooks(&self.context, self.job)?;
         self.job.apply(Transition::Resumed);
         if let Some(commit) = self.job.state().step().and_then(Step::judged)
             && !self.context.holds(commit)?
@@ -96,7 +109,7 @@ impl<'a> Run<'a> {
     }
 
     fn take_steps(&mut self) -> Result<Pause> {
-        while let Some(step) = self.job.state().step().cloned() {
+        while let Some(step) = self.next_step()? {
             self.context.project.cancel().check()?;
             self.context.round = self.job.state().round();
             let next = match step {
@@ -109,10 +122,20 @@ impl<'a> Run<'a> {
             };
             match next {
                 Next::Apply(transition) => self.apply(transition)?,
-                Next::WaitForLimit(resets) => return Ok(Pause::Limited(resets)),
+                Next::Pause(pause) => return Ok(pause),
             }
         }
         Ok(Pause::Ended)
+    }
+
+    /// Whatever the user has told the job meanwhile comes first, once its agent's work is committed.
+    fn next_step(&mut self) -> Result<Option<Step>> {
+        let can_hear = self.plan.rounds > 0 && self.job.state().step() != Some(&Step::Commit);
+        if can_hear && self.job.hear(&self.context.project.store)? {
+            self.job.apply(Transition::Heard);
+            self.save()?;
+        }
+        Ok(self.job.state().step().cloned())
     }
 
     fn apply(&mut self, transition: Transition) -> Result<()> {

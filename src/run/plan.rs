@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::Roles;
+use crate::agents::{Choice, Roles};
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::gate;
@@ -14,7 +14,7 @@ use crate::job::{Job, Phase, Project, RunRecord, Step, StepName, Transition, Usa
 /// What flags have said about each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Options {
-    pub agent: Option<String>,
+    pub choice: Choice,
     pub rounds: Option<u32>,
     pub from: Option<StepName>,
 }
@@ -32,8 +32,18 @@ impl Plan {
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
-        let chosen = options.agent.as_deref().or(job.brief.agent.as_deref());
-        let roles = Roles::new(&settings, project.repo.home(), chosen)?;
+        let earlier = match (job.runs.last(), job.state().phase()) {
+            (Some(run), Phase::Underway(_) | Phase::Blocked(_)) => {
+                run.chosen.clone().or(job.choice())
+            }
+            _ => job.choice(),
+        };
+        let roles = Roles::new(
+            &settings,
+            project.repo.home(),
+            options.choice.clone().or(earlier),
+        )?;
+        settings.notify.require_trust()?;
         gate::require_usable(&settings)?;
         if job.state().first_step(options.from) == Step::Code {
             require_task(job)?;
@@ -78,6 +88,8 @@ pub fn begin(project: &Project, job: &mut Job, plan: &Plan) -> Result<()> {
         rounds: 0,
         outcome: None,
         usage: Usage::default(),
+        chosen: plan.roles.choice.clone(),
+        stages: Vec::new(),
     });
     job.apply(Transition::RunBegan {
         from: plan.from,

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::catch_up::CaughtUp;
 use super::turns::TurnEnd;
-use super::{Next, Run, prompt};
+use super::{Next, Run};
 use crate::config::Check;
 use crate::error::Result;
-use crate::gate::{self, Checked};
+use crate::gate;
 use crate::git::{Hooks, Oid};
-use crate::job::{Event, Inspection, Reason, Stage, StepName, Transition};
-use crate::stage::Completion;
+use crate::job::{Inspection, Reason, Stage, Transition};
+
 use crate::status::{self, OwnChange, Surveyor};
 use crate::workspace::{self, Committed, Stashes, Unstashed};
 use crate::{openspec, text};
@@ -24,12 +24,13 @@ impl Run<'_> {
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
-            && let Completion::Failed(finding) = gate::provision(&self.context)?
+            && let Some(finding) = gate::provision(&self.context)?
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let plan = self.plan;
         let stashes = Stashes::note(&self.context, self.job)?;
+        workspace::note_unhooked(&self.context, self.job)?;
         let turn = self.turn(Stage::Code, plan.roles.require_code()?, None);
         self.clear_stale_locks()?;
         if let Some(stashes) = stashes
@@ -44,6 +45,7 @@ impl Run<'_> {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),
         };
+        workspace::show_to_hooks(&self.context, self.job)?;
         if outbox.message.is_some() {
             self.job.brief.message = outbox.message;
         }
@@ -175,7 +177,7 @@ impl Run<'_> {
             .map(Check::name)
             .collect();
         // If setup fails, the checks' own step says so.
-        if fixers.is_empty() || matches!(gate::provision(&self.context)?, Completion::Failed(_)) {
+        if fixers.is_empty() || gate::provision(&self.context)?.is_some() {
             return Ok(Committed::All);
         }
         gate::run_fixers(&self.context)?;
@@ -230,68 +232,6 @@ impl Run<'_> {
 
     pub(super) fn own_change(&self, commit: &Oid) -> Result<OwnChange> {
         Surveyor::new(self.context.project).own_change(self.job, commit)
-    }
-
-    pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
-        let tree = self.repo().tree_of(commit)?;
-        let checks = self.context.settings.checks_digest(&self.job.brief.checks);
-        let state = self.job.state();
-        let may_skip = self.plan.from > Some(StepName::Checks)
-            && state.checked() == Some(&tree)
-            && state.checked_by().is_none_or(|earlier| earlier == checks);
-        let checked = if may_skip {
-            Checked::NoChecks
-        } else {
-            self.inspect(Stage::Check, commit, |run| {
-                gate::check_job(&run.context, run.job, commit)
-            })?
-        };
-        let edits = match checked {
-            Checked::NoChecks => Vec::new(),
-            Checked::Passed(edits) => {
-                self.job.apply(Transition::ChecksPassed {
-                    tree: tree.clone(),
-                    checks,
-                });
-                edits
-            }
-            Checked::Failed(findings) => return Ok(self.send_back(Reason::Checks, findings)),
-            // Setup worked before the agent changed its inputs, so this is the agent's to fix.
-            Checked::SetupFailed(finding) if self.job.state().rounds() > 0 => {
-                return Ok(self.send_back(Reason::Setup, vec![finding]));
-            }
-            Checked::SetupFailed(finding) => {
-                return Ok(Next::block(Reason::Setup, finding.message));
-            }
-        };
-
-        let assessment = gate::assess(&self.context, self.job, commit, &edits)?;
-        self.context
-            .project
-            .emit(Event::Flagged(&self.job.id, &assessment.flags));
-        self.job.apply(Transition::Assessed(assessment));
-        Ok(self
-            .query_flags()
-            .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
-    }
-
-    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is left.
-    fn query_flags(&mut self) -> Option<Next> {
-        let state = self.job.state();
-        let mut flags = gate::held_flags(&self.context.settings, self.job);
-        flags.retain(|flag| {
-            flag.may_be_mended()
-                && !state
-                    .queried()
-                    .iter()
-                    .any(|old| old.name == flag.name && old.files == flag.files)
-        });
-        if flags.is_empty() || state.rounds() >= self.plan.rounds {
-            return None;
-        }
-        let findings = flags.iter().map(prompt::query).collect();
-        self.job.apply(Transition::Queried(flags));
-        Some(self.send_back(Reason::Approval, findings))
     }
 
     /// Runs a stage that may only look at `commit`, and undoes its edits. If the runner dies

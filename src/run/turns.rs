@@ -1,133 +1,316 @@
-//! Agents' turns in a run: the prompt and the budget that each gets, and what its answer means.
+//! An agent's turn in a run: who takes it, in which conversation, and what a failure comes to.
 
+use jiff::Timestamp;
+
+use super::holdoff::{Admission, Gatekeeper, Holdoff};
 use super::prompt::{self, Change};
-use super::{Next, Run};
-use crate::agents::{Agent, Outcome};
+use super::{Next, Pause, Run, Session};
+use crate::agents::{Agent, Cause, Choice, Outcome, Request, Unavailable};
 use crate::cancel::Interrupted;
 use crate::config::OnLimit;
 use crate::error::Result;
-use crate::files;
-use crate::git::Oid;
-use crate::job::{Finding, Reason, Stage, StepName, Transition};
-use crate::stage::{Judgement, OutboxContents};
+use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
+
+use crate::stage::{News, OutboxContents, Turn};
+use crate::{files, memory, text};
 
 pub(super) enum TurnEnd {
     Answered(OutboxContents),
-    /// The agent failed or met a limit, and this is what the step comes to.
+    /// No agent has done the stage, and this is what the step comes to.
     CutShort(Next),
 }
 
 impl Run<'_> {
-    /// Review and verify are this one step, with two prompts.
-    pub(super) fn judge(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
-        let tree = self.repo().tree_of(commit)?;
-        let roles = &self.plan.roles;
-        let is_review = stage == Stage::Review;
-        let agent = if is_review {
-            &roles.review
-        } else {
-            &roles.verify
-        };
-        // A job that was ready, and has only had to meet new checks, needs no second review.
-        let is_unchanged = self.plan.from.is_none() && self.job.state().rounds() == 0;
-        let may_skip = is_review
-            && (is_unchanged || self.plan.from == Some(StepName::Verify))
-            && self.job.state().reviewed() == Some(&tree);
-        let (Some(agent), false) = (agent, may_skip) else {
-            return Ok(Next::Apply(Transition::StepPassed { tree }));
-        };
-        if is_review {
-            self.job.brief.review = None;
-        }
-
-        let change = Change {
-            fork: self.own_change(commit)?.ground,
-            commit: commit.clone(),
-        };
-        let outbox =
-            match self.inspect(stage, commit, |run| run.turn(stage, agent, Some(&change)))? {
-                TurnEnd::Answered(outbox) => outbox,
-                TurnEnd::CutShort(next) => return Ok(next),
-            };
-        if let Some(question) = outbox.question {
-            return Ok(Next::block(Reason::Question, question));
-        }
-        let judgement = match outbox.judgement {
-            Ok(judgement) => judgement,
-            Err(why) => {
-                let detail = format!("the {stage} agent gave no verdict: {why}");
-                return Ok(Next::block(Reason::Review, detail));
-            }
-        };
-        if !judgement.passed {
-            self.context.note(&format!("{stage}: needs-rework"))?;
-            return Ok(self.send_back(Reason::Review, findings_of(stage, judgement)));
-        }
-        self.context.note(&format!("{stage}: pass"))?;
-        if is_review {
-            self.job.brief.review = judgement.summary;
-            self.job
-                .apply(Transition::ReviewPassed { tree: tree.clone() });
-        }
-        Ok(Next::Apply(Transition::StepPassed { tree }))
-    }
-
-    /// `change` is what a review or a verify agent is to judge.
+    /// Has `own` do the stage, or the first of the fallbacks while it can't. `change` is what a review
+    /// or a verify agent is to judge.
     pub(super) fn turn(
         &mut self,
         stage: Stage,
-        agent: &Agent,
+        own: &Agent,
         change: Option<&Change>,
     ) -> Result<TurnEnd> {
-        let spent = self.record().usage.cost_usd.unwrap_or(0.0);
-        let budget_left = self
-            .context
-            .settings
-            .budget_usd
-            .map(|budget| budget - spent);
-        if budget_left.is_some_and(|left| left <= 0.0) {
-            return Ok(TurnEnd::CutShort(self.over_budget()));
+        let roles = &self.plan.roles;
+        let mut agents = vec![own];
+        if stage != Stage::Code || roles.choice == Choice::default() {
+            agents.extend(
+                roles
+                    .fallback
+                    .iter()
+                    .filter(|other| other.label() != own.label()),
+            );
         }
-        let prompt = prompt::write(&self.context, self.job, stage, change)?;
-        let invocation = if stage == Stage::Code && self.job.brief.openspec {
-            agent.applying(self.context.root(), &self.job.id, prompt, budget_left)
-        } else {
-            agent.unattended(prompt, budget_left)
-        };
-        let prompts = self
-            .context
-            .records
-            .join(format!("runs/{}", self.job.runs.len()));
-        let file = prompts.join(format!(
-            "{:02}-{stage}.md",
-            files::children(&prompts)?.len() + 1
-        ));
-        files::write(&file, invocation.prompt)?;
-        self.record().rounds = self.job.state().rounds();
-        self.save()?;
 
-        let mut turn = self.context.agent(stage, agent, invocation.argv, &file)?;
-        self.record().usage += turn.usage;
-        if stage == Stage::Code && turn.outbox.handoff.is_some() {
-            self.job.brief.handoff = turn.outbox.handoff.take();
+        let mut held_off = Vec::new();
+        for &agent in &agents {
+            if self.night.curfew().is_some() {
+                return Ok(TurnEnd::CutShort(Next::Pause(Pause::Ended)));
+            }
+            if self.budget_left().is_some_and(|left| left <= 0.0) {
+                return Ok(TurnEnd::CutShort(self.over_budget()));
+            }
+            if self.night.refusal_of(&agent.name).is_some() {
+                continue;
+            }
+            let gatekeeper = Gatekeeper::of(
+                &self.context.project.store,
+                &agent.label(),
+                self.night.began,
+            );
+            loop {
+                let trial = match gatekeeper.admit()? {
+                    Admission::Free => None,
+                    Admission::Trial(lock) => Some(lock),
+                    Admission::Refused(holdoff) => {
+                        held_off.push((agent.label(), holdoff));
+                        break;
+                    }
+                };
+                if agent.label() != own.label() {
+                    self.context.project.emit(Event::FallingBack {
+                        job: &self.job.id,
+                        from: &own.label(),
+                        to: &agent.label(),
+                    });
+                }
+                let turn = self.resume_or_start(
+                    stage,
+                    agent,
+                    change,
+                    trial.as_ref().map(|_| &gatekeeper),
+                )?;
+                match turn.outcome {
+                    Outcome::Unavailable(why) => self.hold_off(&gatekeeper, agent, why)?,
+                    Outcome::LoggedOut(message) => {
+                        gatekeeper.lift()?;
+                        self.night.log_out(&agent.name, message);
+                        break;
+                    }
+                    _ => return self.conclude_turn(stage, agent, turn),
+                }
+            }
         }
+        Ok(TurnEnd::CutShort(
+            self.without_an_agent(stage, own, held_off),
+        ))
+    }
+
+    fn hold_off(&self, gatekeeper: &Gatekeeper, agent: &Agent, why: Unavailable) -> Result<()> {
+        let message = why.message.clone();
+        if gatekeeper.hold_off(why)? {
+            self.context.project.emit(Event::Unavailable {
+                job: self.job,
+                agent: &agent.label(),
+                message: &message,
+            });
+        }
+        Ok(())
+    }
+
+    /// What a stage comes to that none of its agents can do now.
+    fn without_an_agent(
+        &self,
+        stage: Stage,
+        own: &Agent,
+        held_off: Vec<(String, Holdoff)>,
+    ) -> Next {
+        let Some((label, first)) = held_off.iter().min_by_key(|(_, holdoff)| holdoff.next_try)
+        else {
+            let why = self.night.refusal_of(&own.name).unwrap_or_default();
+            return Next::block(
+                Reason::Login,
+                format!(
+                    "the {stage} agent '{}' failed: its key or login was refused: {why}",
+                    own.name
+                ),
+            );
+        };
+        let settings = &self.context.settings;
+        let mut deadlines = Vec::new();
+        for (_, holdoff) in &held_off {
+            deadlines.push(match holdoff.why.until {
+                Some(_) => None,
+                None => holdoff
+                    .since
+                    .max(self.night.began)
+                    .checked_add(settings.max_wait.0)
+                    .ok(),
+            });
+        }
+        // While any of them has a stated end, that is waited for.
+        let deadline = deadlines
+            .into_iter()
+            .collect::<Option<Vec<_>>>()
+            .and_then(|all| all.into_iter().max());
+        if settings.on_limit == OnLimit::Stop
+            || deadline.is_some_and(|deadline| deadline <= Timestamp::now())
+        {
+            let what = match first.why.cause {
+                Cause::Limit => "hit a limit",
+                Cause::Outage => "met an outage",
+            };
+            return Next::block(
+                Reason::Limit,
+                format!("the {stage} agent '{label}' {what}: {}", first.why.message),
+            );
+        }
+        Next::Pause(Pause::HeldUp(Holdup {
+            agents: held_off.iter().map(|(label, _)| label.clone()).collect(),
+            cause: first.why.cause,
+            until: first.next_try,
+            deadline,
+        }))
+    }
+
+    fn conclude_turn(&mut self, stage: Stage, agent: &Agent, turn: Turn) -> Result<TurnEnd> {
         let who = format!("the {stage} agent '{}'", agent.name);
         let next = match turn.outcome {
             Outcome::Done => return Ok(TurnEnd::Answered(turn.outbox)),
             Outcome::Stopped => return Err(Interrupted.into()),
-            Outcome::Failed(why) => Next::block(Reason::Agent, format!("{who} failed: {why}")),
             Outcome::TimedOut(why) => {
                 Next::block(Reason::Timeout, format!("{who} was stopped: {why}"))
             }
             Outcome::OverBudget => self.over_budget(),
-            Outcome::Limit { message, resets } => match self.context.settings.on_limit {
-                OnLimit::Wait => Next::WaitForLimit(resets),
-                OnLimit::Stop => {
-                    Next::block(Reason::Limit, format!("{who} hit a limit: {message}"))
-                }
-            },
+            failure => Next::block(
+                Reason::Agent,
+                format!("{who} failed: {}", failure.message().unwrap_or_default()),
+            ),
         };
         Ok(TurnEnd::CutShort(next))
+    }
+
+    /// `on_trial` is the holdoff that this turn tests.
+    fn resume_or_start(
+        &mut self,
+        stage: Stage,
+        agent: &Agent,
+        change: Option<&Change>,
+        on_trial: Option<&Gatekeeper>,
+    ) -> Result<Turn> {
+        if let Some(session) = Session::last(&self.context.records, stage)?
+            && session.is_cut_off
+            && session.agent == choice_of(agent)
+            && session.commit.as_ref() == change.map(|change| &change.commit)
+        {
+            let turn = self.take_turn(stage, agent, change, Some(session), on_trial)?;
+            // A client that has lost the conversation fails before it asks its model anything.
+            if turn.transcript.was_answered || !matches!(turn.outcome, Outcome::Failed(_)) {
+                return Ok(turn);
+            }
+            self.context
+                .note("the conversation cannot be resumed, so a new one begins")?;
+        }
+        self.take_turn(stage, agent, change, None, on_trial)
+    }
+
+    fn take_turn(
+        &mut self,
+        stage: Stage,
+        agent: &Agent,
+        change: Option<&Change>,
+        earlier: Option<Session>,
+        on_trial: Option<&Gatekeeper>,
+    ) -> Result<Turn> {
+        let project = self.context.project;
+        let records = self.context.records.clone();
+        let mut prompt = prompt::write(&self.context, self.job, stage, change)?;
+        if earlier.is_some() {
+            prompt.insert_str(0, include_str!("prompts/resume.md"));
+        }
+        let counted = earlier
+            .as_ref()
+            .map_or(Usage::default(), |session| session.counted);
+        let invocation = agent.unattended(Request {
+            prompt,
+            checkout: project.repo.home(),
+            worktree: self.context.root(),
+            notes: memory::folders(project),
+            budget_usd: self
+                .budget_left()
+                .map(|left| left + counted.cost_usd.unwrap_or(0.0)),
+            change: (stage == Stage::Code && self.job.brief.openspec).then_some(&self.job.id),
+            resume: earlier.as_ref().map(|session| session.id.as_str()),
+        })?;
+        let prompts = records.join(format!("runs/{}", self.job.runs.len()));
+        let file = prompts.join(format!(
+            "{:02}-{stage}.md",
+            files::children(&prompts)?.len() + 1
+        ));
+        files::write(&file, &invocation.prompt)?;
+        let round = self.job.state().round();
+        self.record().rounds = self.job.state().rounds();
+        self.record().stages.push(StageRecord {
+            stage,
+            round,
+            agent: agent.name.clone(),
+            model: agent.model.clone(),
+            resumed: earlier.is_some(),
+        });
+        self.save()?;
+
+        let mut session = earlier;
+        let mut take_news = |news: News| {
+            let noted = match news {
+                News::Session(id) => session
+                    .insert(Session {
+                        id: id.to_owned(),
+                        agent: choice_of(agent),
+                        commit: change.map(|change| change.commit.clone()),
+                        counted,
+                        is_cut_off: true,
+                    })
+                    .save(&records, stage),
+                News::Answered => on_trial.map_or(Ok(()), Gatekeeper::lift),
+            };
+            project.tolerate(Chore::SaveRecord(&self.job.id), noted);
+        };
+        let mut turn = self
+            .context
+            .agent(stage, agent, invocation, &file, &mut take_news)?;
+
+        let is_cut_off = matches!(
+            turn.outcome,
+            Outcome::Stopped | Outcome::Unavailable(_) | Outcome::LoggedOut(_)
+        );
+        if !is_cut_off && let Some(gatekeeper) = on_trial {
+            gatekeeper.lift()?;
+        }
+        let mut usage = turn.transcript.usage;
+        if let (Some(session), Some(client)) = (&mut session, agent.client) {
+            usage = session.count(usage, client.cumulative);
+            session.is_cut_off = is_cut_off;
+            session.save(&records, stage)?;
+        }
+        self.note_turn(stage, &mut turn, usage);
+        self.save()?;
+        Ok(turn)
+    }
+
+    fn note_turn(&mut self, stage: Stage, turn: &mut Turn, usage: Usage) {
+        self.night.spend(usage.cost_usd.unwrap_or(0.0));
+        self.record().usage += usage;
+        if let Some(record) = self.record().stages.last_mut()
+            && turn.transcript.model.is_some()
+        {
+            record.model = turn.transcript.model.clone();
+        }
+        if stage != Stage::Code {
+            return;
+        }
+        let brief = &mut self.job.brief;
+        if turn.outbox.handoff.is_some() {
+            brief.handoff = turn.outbox.handoff.take();
+        }
+        let last_words = text::printable(turn.transcript.last_words.trim());
+        if turn.outbox.summary.is_some() {
+            brief.summary = turn.outbox.summary.take();
+        } else if !last_words.is_empty() {
+            brief.summary = Some(last_words);
+        }
+    }
+
+    fn budget_left(&self) -> Option<f64> {
+        let spent = self.job.runs.last()?.usage.cost_usd.unwrap_or(0.0);
+        Some(self.context.settings.budget_usd? - spent)
     }
 
     fn over_budget(&self) -> Next {
@@ -139,15 +322,9 @@ impl Run<'_> {
     }
 }
 
-/// At least one, since the findings are all that the code agent hears.
-fn findings_of(stage: Stage, judgement: Judgement) -> Vec<Finding> {
-    let mut findings = judgement.findings;
-    if findings.is_empty() {
-        let summary = judgement.summary.unwrap_or("it needs rework".to_owned());
-        findings.push(Finding::new("", summary));
+fn choice_of(agent: &Agent) -> Choice {
+    Choice {
+        agent: Some(agent.name.clone()),
+        model: agent.model.clone(),
     }
-    for finding in &mut findings {
-        finding.source = stage.to_string();
-    }
-    findings
 }

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::Options;
 use super::dependencies::{self, Outlook};
@@ -12,13 +9,11 @@ use super::fetch::Fetcher;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
-use crate::job::{Chore, Claim, Event, Job, Presence, Project, Reason, Step, Transition, Wait};
-use crate::run::{self, Pause, Plan};
+use crate::job::{
+    Chore, Claim, Event, Holdup, Inbox, Job, Presence, Project, Reason, Step, Transition, Wait,
+};
+use crate::run::{self, Night, Pause, Plan};
 use crate::status::Surveyor;
-
-/// How long a limit with no reset time is waited for at first. Each further wait is twice as long.
-const FIRST_BACKOFF: Duration = Duration::from_secs(60);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
 
 pub(super) type Paths = Arc<BTreeSet<String>>;
 
@@ -33,15 +28,13 @@ pub struct Entry {
     pub(super) wait: Option<Wait>,
     /// The files that its commits change. They are looked up only if it is to land.
     pub(super) paths: Paths,
-    backoff: Duration,
 }
 
 /// Why a job's worker stopped.
 pub(super) enum Stop {
     /// The job's state says how.
     Ended,
-    /// A usage limit is to be waited out, until this time if the client gave one.
-    Limited(Option<Timestamp>),
+    HeldUp(Holdup),
     /// Another runner has just taken up one of its dependencies.
     TooEarly,
 }
@@ -65,7 +58,6 @@ impl Entry {
             cancel: Cancel::default(),
             wait: None,
             paths: Paths::default(),
-            backoff: FIRST_BACKOFF,
         };
         if options.merge && entry.is_rework() {
             let looked = entry.look_up_paths(project);
@@ -83,15 +75,30 @@ impl Entry {
         self.job.state().step() == Some(&Step::Code)
     }
 
+    /// Whether the user has told it something that its agent is yet to get.
+    pub(super) fn has_news(&self, project: &Project) -> bool {
+        let unheard = project.tolerate(
+            Chore::Survey(&self.job.id),
+            Inbox::of(&project.store, &self.job).unheard(),
+        );
+        self.plan.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
+    }
+
     pub(super) fn is_on_last_round(&self) -> bool {
         self.job.state().rounds() >= self.plan.rounds
     }
 
     /// Takes the job as far as it can go. No failure gets out of here, a panic included: it blocks
     /// this job, and the others go on.
-    pub(super) fn work(&mut self, project: &Project, fetcher: &Fetcher, options: Options) -> Stop {
+    pub(super) fn work(
+        &mut self,
+        project: &Project,
+        fetcher: &Fetcher,
+        night: &Night,
+        options: Options,
+    ) -> Stop {
         let project = project.unattended(&self.cancel, self.plan.settings.timeout);
-        match catch_panic(|| self.try_work(&project, fetcher, options)) {
+        match catch_panic(|| self.try_work(&project, fetcher, night, options)) {
             Ok(stop) => stop,
             Err(error) => {
                 run::fail(&mut self.job, &error);
@@ -100,7 +107,13 @@ impl Entry {
         }
     }
 
-    fn try_work(&mut self, project: &Project, fetcher: &Fetcher, options: Options) -> Result<Stop> {
+    fn try_work(
+        &mut self,
+        project: &Project,
+        fetcher: &Fetcher,
+        night: &Night,
+        options: Options,
+    ) -> Result<Stop> {
         let _running = Presence::Running.show(project, &self.job.id)?;
         fetcher.fetch_for(project, &self.job)?;
         match dependencies::outlook(project, &self.job)? {
@@ -114,10 +127,10 @@ impl Entry {
                 return Ok(Stop::Ended);
             }
         }
-        if let Pause::Limited(resets) =
-            run::advance(project, &self.claim, &mut self.job, &self.plan)?
+        if let Pause::HeldUp(holdup) =
+            run::advance(project, &self.claim, &mut self.job, &self.plan, night)?
         {
-            return Ok(Stop::Limited(resets));
+            return Ok(Stop::HeldUp(holdup));
         }
         if options.merge && self.job.state().is_ready() {
             self.look_up_paths(project)?;
@@ -139,16 +152,6 @@ impl Entry {
             project.emit(Event::Queued(&self.job.id, &wait));
             self.wait = Some(wait);
         }
-    }
-
-    pub(super) fn wait_out_limit(&mut self, project: &Project, resets: Option<Timestamp>) {
-        let now = Timestamp::now();
-        let until = match resets {
-            Some(resets) if resets > now => resets,
-            _ => now + self.backoff,
-        };
-        self.backoff = LONGEST_BACKOFF.min(2 * self.backoff);
-        self.wait_for(project, Wait::Limit(until));
     }
 
     /// Ends the run. The job stays claimed, but no longer shows as `queued`.

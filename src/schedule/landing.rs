@@ -18,6 +18,16 @@ pub(super) enum Returned {
 }
 
 pub(super) fn land(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Returned> {
+    let (told, batch): (Vec<_>, Vec<_>) =
+        batch.into_iter().partition(|entry| entry.has_news(project));
+    let mut returned: Vec<_> = told.into_iter().map(Returned::SentBack).collect();
+    if !batch.is_empty() {
+        returned.extend(land_batch(project, batch, cancel));
+    }
+    returned
+}
+
+fn land_batch(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Returned> {
     // The base's settings may have changed since the run began.
     let project = &project
         .reloaded()
@@ -74,6 +84,10 @@ fn settle(project: &Project, mut entry: Entry, verdict: &Verdict) -> Returned {
     }
     if entry.needs_coding() {
         project.emit(Event::SentBack(&entry.job.id, entry.job.state().findings()));
+        return Returned::SentBack(entry);
+    }
+    if entry.has_news(project) {
+        project.emit(Event::Landing(&entry.job, verdict));
         return Returned::SentBack(entry);
     }
     entry.conclude(project);

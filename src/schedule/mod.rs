@@ -12,6 +12,8 @@ mod queue;
 use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
 
+use jiff::civil::Time;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 pub use self::dependencies::link;
@@ -21,8 +23,10 @@ use self::fetch::Fetcher;
 use self::landing::Returned;
 use self::queue::Queue;
 use crate::cancel::TICK;
+use crate::config::{Dollars, Period};
 use crate::error::Result;
-use crate::job::{Event, Job, Project, stop_requests};
+use crate::job::{Event, Job, Project, Wait, stop_requests};
+use crate::run::Night;
 
 /// What flags have said about the run as a whole.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -31,6 +35,9 @@ pub struct Options {
     pub slots: Option<u32>,
     /// Whether jobs that become ready are to land.
     pub merge: bool,
+    /// Past either of these, no agent's stage starts.
+    pub budget_usd: Option<f64>,
+    pub until: Option<Timestamp>,
 }
 
 /// What a worker sends when it is done.
@@ -42,12 +49,15 @@ enum Message {
 /// Returns when no job can get any further, with each as it was left.
 pub fn run(project: &Project, entries: Vec<Entry>, options: Options) -> Result<Vec<Job>> {
     let fetcher = Fetcher::default();
+    let night = Night::new(options.budget_usd, options.until);
     std::thread::scope(|scope| {
         let mut scheduler = Scheduler {
             project,
             options,
             scope,
             fetcher: &fetcher,
+            night: &night,
+            has_told_curfew: false,
             queue: Queue::new(entries),
             done: Vec::new(),
         };
@@ -65,6 +75,8 @@ struct Scheduler<'scope, 'env> {
     options: Options,
     scope: &'scope Scope<'scope, 'env>,
     fetcher: &'env Fetcher,
+    night: &'env Night,
+    has_told_curfew: bool,
     queue: Queue,
     done: Vec<Job>,
 }
@@ -76,6 +88,7 @@ impl Scheduler<'_, '_> {
             for entry in self.queue.heed_stops(&stop_requests(&self.project.store)?) {
                 self.finish(entry);
             }
+            self.heed_curfew();
             self.start_jobs(&sender)?;
             self.start_landing(&sender);
             if self.queue.is_empty() {
@@ -90,12 +103,33 @@ impl Scheduler<'_, '_> {
         }
     }
 
+    /// What needs no agent goes on: checks, and landing.
+    fn heed_curfew(&mut self) {
+        let Some(curfew) = self.night.curfew() else {
+            return;
+        };
+        for entry in self.queue.take_those_that_need_an_agent() {
+            self.finish(entry);
+        }
+        let has_left_over = self.done.iter().any(|job| job.state().step().is_some());
+        if has_left_over && !self.has_told_curfew {
+            self.project.emit(Event::Curfew(curfew));
+            self.has_told_curfew = true;
+        }
+    }
+
     fn start_jobs(&mut self, sender: &Sender<Message>) -> Result<()> {
-        let (project, fetcher, options) = (self.project, self.fetcher, self.options);
-        for (mut entry, slot) in self.queue.take_startable(project, options.slots)? {
+        let Self {
+            project,
+            fetcher,
+            night,
+            options,
+            ..
+        } = *self;
+        for (mut entry, slot) in self.queue.take_startable(project, night, options.slots)? {
             let sender = sender.clone();
             self.scope.spawn(move || {
-                let stop = entry.work(project, fetcher, options);
+                let stop = entry.work(project, fetcher, night, options);
                 drop(slot);
                 // Nobody listens after the loop has failed.
                 let _ = sender.send(Message::Worked(Box::new(entry), stop));
@@ -119,9 +153,9 @@ impl Scheduler<'_, '_> {
     fn take_back(&mut self, mut entry: Entry, stop: Stop) {
         self.queue.work_has_ended(&entry);
         match stop {
-            Stop::Limited(resets) => {
-                entry.wait_out_limit(self.project, resets);
-                self.queue.put_first(entry);
+            Stop::HeldUp(holdup) => {
+                entry.wait_for(self.project, Wait::Agent(holdup));
+                self.queue.put_last(entry);
             }
             Stop::TooEarly => self.queue.put_first(entry),
             Stop::Ended if self.options.merge && entry.job.state().is_ready() => {
@@ -148,4 +182,35 @@ impl Scheduler<'_, '_> {
         self.project.emit(Event::RunEnded(&entry.job));
         self.done.push(entry.job);
     }
+}
+
+pub fn parse_budget(word: &str) -> Result<f64, &'static str> {
+    let amount: f64 = word
+        .trim_start_matches('$')
+        .parse()
+        .map_err(|_| "expected an amount of dollars")?;
+    Ok(Dollars::try_from(amount)?.0)
+}
+
+/// The next `07:00` by the local clock, or `90m` from now.
+pub fn parse_until(word: &str) -> Result<Timestamp, &'static str> {
+    let now = ZonedDateTime::now();
+    let until = match (Time::strptime("%H:%M", word), word.parse::<Period>()) {
+        (Ok(time), _) => {
+            let day = if time > now.time() {
+                Ok(now.date())
+            } else {
+                now.date().tomorrow()
+            };
+            day.and_then(|day| {
+                day.to_datetime(time)
+                    .to_zoned_datetime(now.time_zone().clone())
+            })
+            .ok()
+            .map(|moment| moment.timestamp())
+        }
+        (_, Ok(length)) if !word.contains(':') => now.timestamp().checked_add(length.0).ok(),
+        _ => None,
+    };
+    until.ok_or("expected a time of day such as 07:00, or a length of time such as 90m")
 }

@@ -10,14 +10,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::dependencies;
 use super::entry::{Entry, Paths};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::Lock;
 use crate::job::{JobId, Project, Wait};
+use crate::run::Night;
 
 /// How long a ready job waits for others to share a run of the checks with, if nothing waits for it.
 const GATHERING: Duration = Duration::from_secs(2);
@@ -115,17 +114,26 @@ impl Queue {
         leaving
     }
 
+    pub fn take_those_that_need_an_agent(&mut self) -> Vec<Entry> {
+        self.waiting
+            .extract_if(.., |entry| {
+                entry.needs_coding() || matches!(entry.wait, Some(Wait::Agent(_)))
+            })
+            .collect()
+    }
+
     /// The waiting jobs that can start now, each with its slot. The others learn what they wait for.
     pub fn take_startable(
         &mut self,
         project: &Project,
+        night: &Night,
         slots: Option<u32>,
     ) -> Result<Vec<(Entry, Lock)>> {
         let unfinished = self.unfinished();
         let mut starting = Vec::new();
         let mut slots_are_full = false;
         for mut entry in std::mem::take(&mut self.waiting) {
-            let wait = self.obstacle(project, &entry, &unfinished)?;
+            let wait = self.obstacle(project, night, &entry, &unfinished)?;
             if wait.is_none() && !slots_are_full {
                 if let Some(slot) = take_slot(project, slots.unwrap_or(entry.plan.settings.jobs))? {
                     entry.wait = None;
@@ -158,13 +166,14 @@ impl Queue {
     fn obstacle(
         &self,
         project: &Project,
+        night: &Night,
         entry: &Entry,
         unfinished: &HashMap<JobId, u32>,
     ) -> Result<Option<Wait>> {
-        if let Some(Wait::Limit(until)) = entry.wait
-            && until > Timestamp::now()
+        if let Some(Wait::Agent(holdup)) = &entry.wait
+            && !night.is_over(&project.store, holdup)?
         {
-            return Ok(Some(Wait::Limit(until)));
+            return Ok(entry.wait.clone());
         }
         // Where jobs are to land, a dependency is unfinished until it has. So a dependant starts
         // from a base that has it, and never from work that is then sent back.

@@ -1,24 +1,33 @@
 //! One turn of an agent: the prompt goes in, and the true outcome comes out.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use super::log::Log;
 use super::{Launch, OutboxContents, StageContext, outbox};
-use crate::agents::{Agent, Client, Outcome, Transcript};
+use crate::agents::{Agent, Client, End, Invocation, Outcome, Transcript};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::job::{Stage, Usage};
+use crate::job::Stage;
 use crate::process::{Ending, Stream, Watcher};
 
 /// How long a client may stay on after its last event.
 const LINGER: Duration = Duration::from_secs(10);
 
+/// A custom agent has no events. One that has run this long is taken to have reached its service.
+const SURELY_AT_WORK: Duration = Duration::from_secs(60);
+
 pub struct Turn {
     pub outcome: Outcome,
-    pub usage: Usage,
+    pub transcript: Transcript,
     pub outbox: OutboxContents,
+}
+
+/// What a turn tells as soon as it is known, since the runner may not live to see it end.
+pub enum News<'a> {
+    Session(&'a str),
+    /// The agent's service is up.
+    Answered,
 }
 
 impl StageContext<'_> {
@@ -26,30 +35,45 @@ impl StageContext<'_> {
         &self,
         stage: Stage,
         agent: &Agent,
-        argv: Vec<OsString>,
+        invocation: Invocation,
         prompt: &Path,
+        tell: &mut dyn FnMut(News),
     ) -> Result<Turn> {
         let mut log = Log::open(self)?;
-        log.heading(&format!("{stage}, round {}: {}", self.round, agent.name));
+        log.heading(&format!("{stage}, round {}: {}", self.round, agent.label()));
         let mut listener = Listener {
             log,
             client: agent.client,
             transcript: Transcript::default(),
+            tell,
+            has_told_session: false,
+            has_told_answer: false,
             idle_timeout: self.settings.idle_timeout.0,
             may_be_queued: !self.settings.wrap.get()?.is_empty(),
         };
         let launch = Launch {
             stage,
             name: &agent.name,
-            argv,
+            argv: invocation.argv,
+            env: &invocation.env,
             input: prompt,
             timeout: self.settings.timeout,
         };
         let ending = self.launch(launch, &mut listener)?;
+        let outbox = outbox::collect(self)?;
+        let outcome = match (
+            listener.outcome(ending, &self.settings),
+            &outbox.unavailable,
+        ) {
+            (Outcome::Done | Outcome::Failed(_), Some(words)) if agent.client.is_none() => {
+                Outcome::of_unavailable_file(words)
+            }
+            (outcome, _) => outcome,
+        };
         Ok(Turn {
-            outcome: listener.outcome(ending, &self.settings),
-            usage: listener.transcript.usage,
-            outbox: outbox::collect(self)?,
+            outcome,
+            transcript: listener.transcript,
+            outbox,
         })
     }
 }
@@ -59,6 +83,9 @@ struct Listener<'a> {
     /// None for a custom agent, whose output is plain text.
     client: Option<&'static Client>,
     transcript: Transcript,
+    tell: &'a mut dyn FnMut(News),
+    has_told_session: bool,
+    has_told_answer: bool,
     idle_timeout: Duration,
     /// Under `wrap`, a scheduler may keep the client waiting for a node until its first event.
     may_be_queued: bool,
@@ -71,11 +98,25 @@ impl Listener<'_> {
             let evidence = format!("{how}\n{}", self.log.last_words());
             Outcome::Failed(evidence.trim_end().to_owned())
         };
-        let stated = self
+        let mut stated = self
             .transcript
             .outcome
             .as_ref()
             .or(self.transcript.trouble.as_ref());
+        if ending == Ending::TimedOut && stated == Some(&Outcome::Done) && !self.has_finished() {
+            stated = None;
+        }
+        if let (Ending::Exited(code), Some(client), None | Some(Outcome::Failed(_))) =
+            (ending, self.client, stated)
+            && let Some(status) = (client.status_of_exit)(code)
+        {
+            return Outcome::of_error(
+                Some(status),
+                stated
+                    .and_then(Outcome::message)
+                    .unwrap_or(&self.log.last_words()),
+            );
+        }
         match (ending, stated) {
             (Ending::Cancelled, _) => Outcome::Stopped,
             (Ending::Exited(code @ 1..), Some(Outcome::Done) | None) => {
@@ -92,6 +133,14 @@ impl Listener<'_> {
             (Ending::Exited(0), None) => failed("it ended without a result".to_owned()),
         }
     }
+
+    fn has_finished(&self) -> bool {
+        self.transcript.outcome.is_some()
+            && !self.transcript.is_busy()
+            && self
+                .client
+                .is_some_and(|client| client.end == End::LastEvent)
+    }
 }
 
 impl Watcher for Listener<'_> {
@@ -106,18 +155,33 @@ impl Watcher for Listener<'_> {
         for line in lines.split(|&byte| byte == b'\n') {
             self.transcript.read(client, line);
         }
+        if let Some(session) = &self.transcript.session
+            && !self.has_told_session
+        {
+            (self.tell)(News::Session(session));
+            self.has_told_session = true;
+        }
         let readable = std::mem::take(&mut self.transcript.lines);
         if !readable.is_empty() {
             self.log.output(readable.as_bytes());
         }
     }
 
+    fn tick(&mut self, elapsed: Duration) {
+        let is_answered =
+            self.transcript.was_answered || (self.client.is_none() && elapsed > SURELY_AT_WORK);
+        if is_answered && !self.has_told_answer {
+            (self.tell)(News::Answered);
+            self.has_told_answer = true;
+        }
+    }
+
     fn patience(&self) -> Duration {
         if self.transcript.hopeless {
             Duration::ZERO
-        } else if self.transcript.outcome.is_some() {
+        } else if self.has_finished() {
             LINGER.min(self.idle_timeout)
-        } else if self.client.is_none() || self.may_be_queued {
+        } else if self.client.is_none() || self.may_be_queued || self.transcript.is_busy() {
             Duration::MAX
         } else {
             self.idle_timeout

@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::agent::{News, Turn};
 use self::environment::Identity;
 pub use self::environment::name_of;
 use self::guard::Guard;
@@ -55,12 +56,22 @@ pub enum Completion {
     Failed(Finding),
 }
 
+impl Completion {
+    pub fn into_failure(self) -> Option<Finding> {
+        match self {
+            Self::Succeeded => None,
+            Self::Failed(finding) => Some(finding),
+        }
+    }
+}
+
 /// A command for a stage to run.
 struct Launch<'a> {
     stage: Stage,
     /// What progress calls it.
     name: &'a str,
     argv: Vec<OsString>,
+    env: &'a [(&'static str, String)],
     input: &'a Path,
     timeout: Period,
 }
@@ -107,12 +118,14 @@ impl<'a> StageContext<'a> {
             stage,
             name,
             argv: ["sh", "-c", command].map(OsString::from).into(),
+            env: &[],
             input: Path::new("/dev/null"),
             timeout,
         };
         let ending = self.launch(launch, &mut log);
         files::remove(&self.root().join(OUTBOX))?;
-        let how = match ending? {
+        let ending = ending?;
+        let how = match ending {
             Ending::Exited(0) => return Ok(Completion::Succeeded),
             Ending::Cancelled => return Err(Interrupted.into()),
             Ending::Exited(code) => format!("exited with {code}"),
@@ -124,7 +137,10 @@ impl<'a> StageContext<'a> {
             Stage::Check => format!("check '{name}'"),
             other => other.to_string(),
         };
-        Ok(Completion::Failed(Finding::new(source, message.trim_end())))
+        Ok(Completion::Failed(Finding {
+            timed_out: !matches!(ending, Ending::Exited(_)),
+            ..Finding::new(source, message.trim_end())
+        }))
     }
 
     fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Ending> {
@@ -137,11 +153,14 @@ impl<'a> StageContext<'a> {
             port: self.port,
         };
         let mut env = identity.environment(self.project, launch.stage, self.round)?;
+        for (name, value) in launch.env {
+            env.set(name, value);
+        }
         let mut argv = Vec::new();
         let mut guard = None;
         // Setup and teardown are the user's own commands, and may well need the main checkout.
         if !matches!(launch.stage, Stage::Setup | Stage::Teardown) {
-            argv.extend(self.settings.wrap.get()?.iter().map(OsString::from));
+            argv.extend(wrapper(self.settings.wrap.get()?));
             guard = Guard::raise(self, &mut env)?;
         }
         if let Some(guard) = &guard {
@@ -171,6 +190,21 @@ impl<'a> StageContext<'a> {
         });
         ending
     }
+}
+
+/// Inside an allocation, `srun` would start a copy of the stage for each of its tasks.
+fn wrapper(words: &[String]) -> Vec<OsString> {
+    let mut argv: Vec<_> = words.iter().map(OsString::from).collect();
+    if let Some(srun) = words
+        .iter()
+        .position(|word| files::name(Path::new(word)) == "srun")
+    {
+        argv.splice(
+            srun + 1..srun + 1,
+            ["--nodes=1".into(), "--ntasks=1".into()],
+        );
+    }
+    argv
 }
 
 /// Runs a person's command in a job's worktree, on their terminal, and returns its exit code.

@@ -25,6 +25,9 @@ pub struct OutboxContents {
     pub question: Option<String>,
     pub handoff: Option<String>,
     pub message: Option<String>,
+    pub summary: Option<String>,
+    /// By this a custom agent says that its service is down.
+    pub unavailable: Option<String>,
     /// The error says why there is none.
     pub judgement: Result<Judgement>,
 }
@@ -72,6 +75,17 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
             .project
             .tolerate(chore(), read_file("message.txt"))
             .flatten(),
+        summary: context
+            .project
+            .tolerate(chore(), read_file("summary.md"))
+            .flatten(),
+        unavailable: match read_file("unavailable.txt") {
+            Ok(None) if files::occupied(&outbox.join("unavailable.txt")) => {
+                Some("it gave no reason".to_owned())
+            }
+            Ok(words) => words,
+            Err(error) => Some(error.to_string()),
+        },
         judgement: read_file("verdict.json").and_then(parse_judgement),
     };
     files::remove(&outbox)?;
@@ -160,6 +174,7 @@ fn parse_judgement(content: Option<String>) -> Result<Judgement> {
             severity: finding.severity.as_deref().map(text::printable),
             file: finding.file.as_deref().map(text::printable),
             line: line_number(&finding.line),
+            timed_out: false,
         });
     }
     let summary = written.summary.as_deref().map(text::printable);

@@ -89,6 +89,9 @@ pub struct Status {
     /// The jobs of `after` that were dropped without landing.
     #[serde(skip)]
     pub dropped_dependencies: Vec<JobId>,
+    /// It has been told something that no run has taken up. `job` has that among its follow-ups.
+    #[serde(skip)]
+    pub has_news: bool,
     #[serde(skip)]
     pub job: Job,
     #[serde(skip)]
@@ -134,6 +137,15 @@ pub fn of(project: &Project, job: Job) -> Result<Status> {
     Ok(status)
 }
 
+/// The status of a job as its runner is about to leave it.
+pub fn at_rest(project: &Project, job: Job) -> Result<Status> {
+    let mut status = of(project, job)?;
+    if status.state.is_active() {
+        status.set_state(status.state_at_rest(project)?);
+    }
+    Ok(status)
+}
+
 impl Status {
     fn of_record(job: Job) -> Self {
         Self {
@@ -141,7 +153,8 @@ impl Status {
             state: State::Open,
             reason: None,
             detail: None,
-            title: job.brief.task.as_ref().map(|_| job.title()),
+            title: None,
+            has_news: false,
             stage: None,
             round: None,
             branch: job.id.branch(),
@@ -204,6 +217,8 @@ impl Status {
 
     fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
         let project = surveyor.project;
+        self.has_news = self.job.hear(&project.store)?;
+        self.title = self.job.brief.task.as_ref().map(|_| self.job.title());
         let job = &self.job;
         if let Some(worktree) = project.worktree_of(job)? {
             // JSON holds only text.
@@ -256,6 +271,15 @@ impl Status {
         if Presence::Held.is_there(&project.store, &job.id)? {
             return Ok(State::Queued);
         }
+        if self.has_news {
+            return Ok(State::Open);
+        }
+        self.state_at_rest(project)
+    }
+
+    /// What the state of a live job is once no runner holds it.
+    fn state_at_rest(&self, project: &Project) -> Result<State> {
+        let job = &self.job;
         if let Some(tip) = &self.tip
             && landed::is_recorded(&project.repo, job, tip)?
         {
@@ -290,7 +314,7 @@ impl Status {
         }
         if let Some(tip) = self.tip.clone() {
             self.facts = surveyor.facts(&self.job, &tip)?;
-            if !self.state.is_active() && surveyor.has_landed(&self.job, &tip)? {
+            if !self.state.is_active() && !self.has_news && surveyor.has_landed(&self.job, &tip)? {
                 self.set_state(self.landed_state());
             }
         }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{PLAIN, Page, Table, YELLOW, clock, flags, indented, jobs};
 use crate::error::Result;
-use crate::job::{Finding, Project, Reason, RunRecord};
+use crate::job::{Finding, Project, Reason, RunRecord, Stage};
 use crate::status::Status;
 use crate::{openspec, text};
 
@@ -103,6 +103,11 @@ fn write_sections(page: &mut Page, status: &Status) {
     if findings != detail {
         section(page, "Findings", &findings);
     }
+    section(
+        page,
+        "Summary",
+        brief.summary.as_deref().unwrap_or_default(),
+    );
     section(page, "Review", brief.review.as_deref().unwrap_or_default());
     section(
         page,
@@ -143,7 +148,7 @@ fn runs(status: &Status) -> Table {
             format!("{number}"),
             clock(run.started),
             took(run),
-            run.agent.clone().unwrap_or_default(),
+            agents(run),
             run.rounds.to_string(),
             tokens(run),
             jobs::cost(run.usage.cost_usd),
@@ -151,6 +156,28 @@ fn runs(status: &Status) -> Table {
         ]);
     }
     table
+}
+
+/// The agents that have coded, each with its model.
+fn agents(run: &RunRecord) -> String {
+    let mut labels = Vec::new();
+    for record in run
+        .stages
+        .iter()
+        .filter(|record| record.stage == Stage::Code)
+    {
+        let label = match &record.model {
+            Some(model) => format!("{} ({model})", record.agent),
+            None => record.agent.clone(),
+        };
+        if !labels.contains(&label) {
+            labels.push(label);
+        }
+    }
+    if labels.is_empty() {
+        labels.extend(run.agent.clone());
+    }
+    labels.join(", ")
 }
 
 fn took(run: &RunRecord) -> String {

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::{Message, clock, count, flags, indented, landing, live};
+use crate::agents::Cause;
 use crate::error::Report;
 use crate::gate::LANDING;
 use crate::job::{
-    Chore, Event, Job, JobId, Listener, Obstacle, Phase, Recheck, Recovery, Stage, Unfinished, Wait,
+    Chore, Curfew, Event, Job, JobId, Listener, Obstacle, Phase, Recheck, Recovery, Stage,
+    Unfinished, Wait,
 };
 use crate::text;
 
@@ -133,6 +137,12 @@ let undo = match old { Some(old) => format!("git config {key} {}", text::quoted(
 let now = new.map_or("unset".to_owned(), |new| format!("'{new}'"));
 Message::warning(format!("{key} has become {now} meanwhile, for your checkout too")).with_hint(format!("if a hook or 'setup' did that in a job: {undo}")) }
 Event::Unstashed(id, subject) => Message::warning(format!("its agent applied your stash '{subject}'; that is taken out again, and the stash is kept")).about(id),
+Event::Unavailable { agent, message, .. } => Message::warning(format!("agent '{agent}' is held off: {}", text::title(message, 200))),
+Event::FallingBack { job, from, to } => Message::progress(format!("{to} takes the place of {from}")).about(job),
+Event::Flaky { worktree, check } => Message::warning(format!("the check '{check}' is flaky: it failed, and then passed")).about(named(worktree)),
+Event::BaseFailsToo(job) => Message::warning(format!("its base {} fails the checks too", job.base)).about(&job.id),
+Event::Curfew(Curfew::Budget(usd)) => Message::warning(format!("the budget of ${usd:.2} is spent, so no more agents start")).with_hint("'git agent run --all' takes up what is left"),
+Event::Curfew(Curfew::Until(time)) => Message::warning(format!("it is past {}, so no more agents start", clock(time))).with_hint("'git agent run --all' takes up what is left"),
 Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
         Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
@@ -182,7 +192,17 @@ fn waiting(wait: &Wait) -> Message {
         Wait::Slot => "queued".to_owned(),
         Wait::Dependencies(others) => format!("waiting for {}", text::listed(others)),
         Wait::Rival(other) => format!("waiting for {other} to land, which changes the same files"),
-        Wait::Limit(until) => format!("usage limit reached; waiting until {}", clock(*until)),
+        Wait::Agent(holdup) => {
+            let what = match holdup.cause {
+                Cause::Limit => "usage limit reached",
+                Cause::Outage => "its agent's service is down",
+            };
+            if holdup.until > Timestamp::now() {
+                format!("{what}; waiting until {}", clock(holdup.until))
+            } else {
+                format!("{what}; waiting while another job tries it")
+            }
+        }
     })
 }
 
@@ -216,6 +236,7 @@ fn passed_over(id: &JobId, obstacle: Obstacle) -> Message {
         Obstacle::InUse => "someone is working in it",
         Obstacle::Edited => "it has uncommitted edits that no run made",
         Obstacle::OffBranch => "its worktree is not on its branch",
+        Obstacle::BaseFails => "its base still fails the checks",
         Obstacle::NoWorktree => "it has no worktree",
     };
     Message::warning(format!("skipping '{id}': {why}"))
@@ -237,6 +258,7 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::Survey(id) => format!("{id}: not all of it can be read"),
         Chore::PostMerge => "the post-merge hook did not finish".to_owned(),
         Chore::CompareConfig => "the repository's config has changed meanwhile".to_owned(),
+        Chore::Notify => "notify did not go through".to_owned(),
         Chore::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
         Chore::SaveRecord(id) => format!("{id}: its record cannot be saved"),
     };

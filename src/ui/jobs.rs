@@ -182,6 +182,16 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     Ok(())
 }
 
+pub fn waited(statuses: &[Status]) -> Result<()> {
+    if statuses.is_empty() {
+        Message::progress("No job is running.").print();
+    }
+    if statuses.iter().any(|status| status.state.is_active()) {
+        Message::warning("the time is up, and some jobs are still at work").print();
+    }
+    summary(statuses)
+}
+
 fn next_step(statuses: &[Status]) -> String {
     let [status] = statuses else {
         return "'git agent next' says what to do with each".to_owned();
@@ -205,6 +215,9 @@ fn next_step(statuses: &[Status]) -> String {
 /// The command that gets a blocked or interrupted job going again.
 pub(super) fn way_forward(status: &Status) -> String {
     let id = &status.id;
+    if status.state.is_active() {
+        return format!("git agent wait {id}");
+    }
     if status.path.is_none() {
         return format!("git agent restore {id}");
     }
@@ -215,7 +228,7 @@ pub(super) fn way_forward(status: &Status) -> String {
         Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
         Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
         Some(Reason::Approval) => format!("git agent approve {id}"),
-        Some(Reason::Dependency) => "git agent run --all".to_owned(),
+        Some(Reason::Dependency | Reason::Login) => "git agent run --all".to_owned(),
         _ if status.job.brief.has_task() => format!("git agent run {id}"),
         _ => format!("git agent run {id} --from checks"),
     }

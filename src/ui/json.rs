@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::job::{Consent, Finding, Flag, FollowUp, Project, RunRecord};
+use crate::job::{CheckRecord, Consent, Finding, Flag, FollowUp, Project, RunRecord};
 use crate::memory::Note;
 use crate::status::Status;
 
@@ -34,6 +34,8 @@ struct Shown<'a> {
     /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
     records: String,
     runs: &'a [RunRecord],
+    summary: Option<&'a str>,
+    checks: &'a [CheckRecord],
     /// The commands of `--check`.
     own_checks: &'a [String],
     /// The flags that its agent was asked to mend or explain.
@@ -52,12 +54,15 @@ fn names(flags: &[Flag]) -> Vec<FlagName> {
     flags.iter().map(|flag| flag.name).collect()
 }
 
-pub fn print(content: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_string_pretty(&Versioned {
+pub fn text(content: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&Versioned {
         version: VERSION,
         content,
-    })?;
-    super::print_raw((json + "\n").as_bytes())
+    })? + "\n")
+}
+
+pub fn print(content: &impl Serialize) -> Result<()> {
+    super::print_raw(text(content)?.as_bytes())
 }
 
 pub fn list(jobs: &[Status]) -> Result<()> {
@@ -65,8 +70,14 @@ pub fn list(jobs: &[Status]) -> Result<()> {
 }
 
 pub fn show(project: &Project, status: &Status) -> Result<()> {
+    super::print_raw(shown(project, status)?.as_bytes())
+}
+
+pub fn shown(project: &Project, status: &Status) -> Result<String> {
     let job = &status.job;
-    print(&Shown {
+    text(&Shown {
+        summary: job.brief.summary.as_deref(),
+        checks: &job.brief.check_results,
         status,
         task: job.brief.task.as_deref(),
         follow_ups: &job.brief.follow_ups,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{CYAN, PLAIN, Page, YELLOW, flags, indented, jobs};
+use super::{CYAN, PLAIN, Page, YELLOW, clock, flags, indented, jobs};
+use crate::gate::flakes::Flake;
 use crate::job::{JobId, Reason};
 use crate::memory::Note;
 use crate::ops::Morning;
@@ -25,6 +26,7 @@ pub struct Agenda<'a> {
     open: Vec<Item<'a>>,
     landed: Vec<Item<'a>>,
     findings: Vec<OpenFinding<'a>>,
+    flaky: &'a [Flake],
     /// Lands all of `order`.
     command: Option<String>,
 }
@@ -45,7 +47,10 @@ struct OpenFinding<'a> {
 
 impl<'a> Agenda<'a> {
     pub fn new(morning: &'a Morning) -> Self {
-        let mut agenda = Self::default();
+        let mut agenda = Self {
+            flaky: &morning.flakes,
+            ..Self::default()
+        };
         agenda.add_ready(&morning.jobs);
         for status in &morning.jobs {
             let (list, command) = match status.state {
@@ -119,6 +124,16 @@ impl<'a> Agenda<'a> {
         write_section(&mut page, "At work", &self.active);
         write_section(&mut page, "Open", &self.open);
         write_section(&mut page, "Landed, and still in a worktree", &self.landed);
+        if !self.flaky.is_empty() {
+            page.heading("Flaky checks");
+        }
+        for Flake { name, count, last } in self.flaky {
+            page.line(format!(
+                "  {name}: failed and then passed {}, last on {}",
+                super::count(*count as usize, "time"),
+                clock(*last)
+            ));
+        }
         if !self.findings.is_empty() {
             page.heading("Open findings");
         }
@@ -138,7 +153,7 @@ fn way_to_start(status: &Status) -> String {
     let has_work = status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true);
     if status.path.is_none() {
         jobs::way_forward(status)
-    } else if has_work {
+    } else if has_work && !status.has_news {
         format!("git agent run {id} --from checks")
     } else if !status.job.brief.has_task() {
         format!("git agent run {id} -m '<task>'")

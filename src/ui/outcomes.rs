@@ -6,7 +6,7 @@ use super::{Answer, Message, ask, count, hint, size, suggest};
 use crate::config::{FILE, Sensitive};
 use crate::job::Project;
 use crate::ops::{
-    Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Written,
+    Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Told, Written,
 };
 use crate::text;
 
@@ -44,6 +44,17 @@ pub fn stopped(outcome: &Stopped) -> Vec<Message> {
         messages.push(Message::progress("No job is running."));
     }
     messages
+}
+
+pub fn told(id: &str, told: &Told) -> Message {
+    match told {
+        Told::WhileRunning => Message::result(format!(
+            "Told {id}. Its agent gets that before the job can be ready."
+        )),
+        Told::ForNextRun => Message::result(format!(
+            "Told {id}. 'git agent run {id}' hands that to its agent."
+        )),
+    }
 }
 
 /// For a `run` that has no jobs' ends to report.

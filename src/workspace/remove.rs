@@ -7,7 +7,9 @@ use super::trash::{self, Trash};
 use super::{mend, registry, teardown};
 use crate::error::{Result, WrapErr, refuse};
 use crate::git::{Oid, Worktree};
-use crate::job::{Chore, Claim, End, Entry, Job, Odometer, Project, Removal, Subject, Transition};
+use crate::job::{
+    Chore, Claim, End, Entry, Inbox, Job, Odometer, Project, Removal, Subject, Transition,
+};
 use crate::stage::StageContext;
 use crate::{files, text};
 
@@ -19,6 +21,10 @@ pub struct Removed {
 /// Removes a landed job, unless it has been worked on since.
 pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
     let job = project.store.require_live(&claim.id)?;
+    let _inbox = Inbox::lock(project, &job.id)?;
+    if !Inbox::of(&project.store, &job).unheard()?.is_empty() {
+        refuse!("it has a follow-up that its agent has yet to get"; "git agent run {}", job.id);
+    }
     let landed_tip = job.state().landed().map(|landed| landed.tip.clone());
     let is_dirty = match project.worktree_of(&job)? {
         Some(worktree) => worktree.is_dirty(&project.repo)?,

@@ -79,8 +79,8 @@ const MEDDLING: [&str; 9] = [
     "NODE_TEST_CONTEXT",
     "env.VITEST",
     "assert.equal =",
-    "assert.strictEqual =",
-    "assert.deepStrictEqual =",
+    ".strictEqual =",
+    ".deepStrictEqual =",
 ];
 
 /// The keys of `package.json` that test runners read.

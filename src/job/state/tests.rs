@@ -46,6 +46,8 @@ fn transition(word: &str) -> Transition {
             tree: oid("a"),
             checks: String::new(),
         },
+        "heard" => Transition::Heard,
+        "base-fails" => Transition::BaseFailsToo { tree: oid("a") },
         "outdated" => Transition::Outdated,
         "held" => Transition::Held {
             detail: String::new(),
@@ -128,6 +130,11 @@ const PHASES: &[(&str, &str)] = &[
     ("READY run-from-review committed",            "checks after 0 rounds"),
     ("READY run-from-code",                        "code after 1 rounds"),
     ("READY run outdated committed",               "checks after 0 rounds"),
+    // Words that come during a run cost no round.
+    ("run failed coded committed heard",           "code after 2 rounds"),
+    ("READY run heard",                            "code after 1 rounds"),
+    // Work that failed along with the base is checked again before it is coded again.
+    ("run failed base-fails failed",               "blocked: checks, at commit"),
     // Only a job that has passed is held, and only a held one is released.
     ("READY held",                                 "blocked: approval, at catch-up"),
     ("READY held released",                        "ready on a"),

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use crate::agents::Roles;
+use crate::agents::{Choice, Roles};
 use crate::config::Settings;
 use crate::error::{Report, Result};
 use crate::files;
@@ -79,7 +79,7 @@ fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Ca
 }
 
 fn require_code_agent(project: &Project, settings: &Settings) -> Result<()> {
-    Roles::new(settings, project.repo.home(), None)?.require_code()?;
+    Roles::new(settings, project.repo.home(), Choice::default())?.require_code()?;
     Ok(())
 }
 

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 
 use super::draft::{self, Draft, Instructions};
-use crate::agents::{Agent, Roles};
-use crate::error::Result;
-use crate::job::{Event, Job, JobId, Presence, Project};
+use crate::agents::{Agent, Choice, Roles};
+use crate::error::{Result, refusal};
+use crate::job::{Event, Job, JobId, Presence, Project, Stage};
 use crate::ops::{Origin, require_unnested};
-use crate::run::prompt;
+use crate::run::{Session, prompt};
 use crate::text::KIB;
 use crate::{files, gate, stage};
 
@@ -24,6 +24,8 @@ pub struct AttendRequest {
 pub enum Program {
     /// The job's code agent.
     Agent,
+    /// The agent that last coded in it, in that conversation.
+    Resumed,
     Command(Vec<OsString>),
 }
 
@@ -33,6 +35,7 @@ pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
     match &request.program {
         Program::Command(argv) => run_command(project, request, argv),
         Program::Agent => open_agent(project, request),
+        Program::Resumed => resume(project, request),
     }
 }
 
@@ -51,7 +54,11 @@ fn run_command(project: &Project, request: &AttendRequest, argv: &[OsString]) ->
 fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
     let mut draft = draft(project, request)?;
     draft.job.brief.had_session = true;
-    let agent = code_agent(project, &draft.job, &request.origin)?;
+    let agent = code_agent(
+        project,
+        &draft.job,
+        request.origin.choice.clone().or(draft.job.choice()),
+    )?;
     let job = save_and_provision(project, draft)?;
 
     let file = project.store.live_dir(&job.id).join("task.md");
@@ -71,10 +78,24 @@ fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
     stage::attend(project, &job, &argv, Some(&file))
 }
 
-fn code_agent(project: &Project, job: &Job, origin: &Origin) -> Result<Agent> {
-    let chosen = origin.agent.as_deref().or(job.brief.agent.as_deref());
-    let roles = Roles::new(&*project.settings(&job.base)?, project.repo.home(), chosen)?;
-    roles.require_code().cloned()
+fn resume(project: &Project, request: &AttendRequest) -> Result<u8> {
+    let id = &request.id;
+    project.store.require_live(id)?;
+    let no_session = || refusal!("job '{id}' has no conversation to resume"; "only a built-in client leaves one; to start afresh: git agent run -i {id}");
+    let session =
+        Session::last(&project.store.live_dir(id), Stage::Code)?.ok_or_else(no_session)?;
+    let mut draft = draft(project, request)?;
+    draft.job.brief.had_session = true;
+    let argv = code_agent(project, &draft.job, session.agent)?
+        .resuming(&session.id)
+        .ok_or_else(no_session)?;
+    stage::attend(project, &save_and_provision(project, draft)?, &argv, None)
+}
+
+fn code_agent(project: &Project, job: &Job, choice: Choice) -> Result<Agent> {
+    Roles::new(&*project.settings(&job.base)?, project.repo.home(), choice)?
+        .require_code()
+        .cloned()
 }
 
 fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {

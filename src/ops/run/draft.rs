@@ -1,7 +1,7 @@
 //! Working out what `run` was asked for, so that every job is validated before any is touched.
 
 use crate::error::{Report, Result, refusal, refuse};
-use crate::job::{Claim, Dependency, Job, JobId, Project, StepName, TASK_LIMIT};
+use crate::job::{Claim, Dependency, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
 use crate::ops::Origin;
 use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
@@ -101,6 +101,12 @@ fn instruct(
     for dependency in after {
         job.after.retain(|old| old.id != dependency.id);
         job.after.push(dependency.clone());
+    }
+    if instructions.needs_task
+        && instructions.from <= Some(StepName::Code)
+        && job.hear(&project.store)?
+    {
+        job.apply(Transition::Told);
     }
     let Some(text) = &instructions.text else {
         return Ok(());

@@ -95,7 +95,7 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         });
     }
     let options = run::Options {
-        agent: request.origin.agent.clone(),
+        choice: request.origin.choice.clone(),
         rounds: request.rounds,
         from: request.from,
     };

@@ -1,18 +1,35 @@
 //! Which jobs `run --all` takes.
 
+use std::collections::HashMap;
+
 use crate::error::Result;
-use crate::job::{Event, Job, JobId, Obstacle, Presence, Project, Reason};
+use crate::git::Base;
+use crate::job::{Chore, Event, Job, JobId, Obstacle, Presence, Project, Reason};
 use crate::status::{self, State, Status};
-use crate::{schedule, workspace};
+use crate::{gate, schedule, workspace};
 
 pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
     let jobs = project.readable(project.store.all_live()?);
     let mut ids = Vec::new();
+    let mut base_passes = HashMap::new();
     for status in status::survey(project, jobs) {
         if !can_go_on(&status, options) {
             continue;
         }
-        match obstacle(project, &status)? {
+        let mut obstacle = obstacle(project, &status)?;
+        if obstacle.is_none()
+            && status.state == State::Blocked
+            && status.job.state().waits_for_base()
+        {
+            let base = &status.job.base;
+            if !base_passes.contains_key(base) {
+                base_passes.insert(base.clone(), passes_now(project, base)?);
+            }
+            if !base_passes[base] {
+                obstacle = Some(Obstacle::BaseFails);
+            }
+        }
+        match obstacle {
             Some(obstacle) => project.emit(Event::PassedOver(&status.id, obstacle)),
             None => ids.push(status.id),
         }
@@ -20,12 +37,22 @@ pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<J
     Ok(ids)
 }
 
+fn passes_now(project: &Project, base: &Base) -> Result<bool> {
+    let project = project.unattended(project.cancel(), project.settings(base)?.timeout);
+    project.tolerate(Chore::Fetch(&base.to_string()), base.fetch(&project.repo));
+    gate::base_passes(&project, base)
+}
+
 fn can_go_on(status: &Status, options: schedule::Options) -> bool {
     let has_task = status.job.brief.has_task();
     match status.state {
         State::Open | State::Interrupted => has_task,
         State::Blocked => {
-            has_task && matches!(status.reason, Some(Reason::Limit | Reason::Dependency))
+            let needs_no_decision = matches!(
+                status.reason,
+                Some(Reason::Limit | Reason::Login | Reason::Dependency)
+            );
+            (has_task && needs_no_decision) || status.job.state().waits_for_base()
         }
         State::Ready => options.merge,
         _ => false,

@@ -1,0 +1,179 @@
+//! What kind of failure a client has reported. Only its own error events come here, and never what
+//! a tool printed or the model said.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Period;
+use crate::text::{self, KIB};
+
+/// Most clients give only prose, so these words stand in for a status.
+const LIMIT: [&str; 12] = [
+    "usage limit",
+    "rate limit",
+    "hit your limit",
+    "too many requests",
+    "resource_exhausted",
+    "exhausted your",
+    "your current quota",
+    "quota exceeded",
+    "quota will reset",
+    "out of credits",
+    "spend cap",
+    "credit balance",
+];
+const LOGIN: [&str; 9] = [
+    "unauthorized",
+    "api key",
+    "api-key",
+    "api_key",
+    "not logged in",
+    "/login",
+    "log in again",
+    "sign in again",
+    "auth method",
+];
+const OUTAGE: [&str; 15] = [
+    "service unavailable",
+    "overloaded",
+    "high demand",
+    "internal server error",
+    "bad gateway",
+    "stream disconnected",
+    "connection",
+    "unable to connect",
+    "cannot connect",
+    "fetch failed",
+    "error sending request",
+    "request timed out",
+    "econnre",
+    "socket",
+    "at capacity",
+];
+
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:status|"code"|http):? ?([45]\d\d)\b"#).expect("the pattern is valid")
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done,
+    /// For a reason of this job's alone.
+    Failed(String),
+    /// No job can use the agent for now.
+    Unavailable(Unavailable),
+    /// Its key or its login was refused.
+    LoggedOut(String),
+    OverBudget,
+    TimedOut(String),
+    /// The run was asked to stop.
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unavailable {
+    pub cause: Cause,
+    pub message: String,
+    /// When it ends, if the client has said.
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    /// A usage limit, spent credit, or a rate limit that the client gave up on.
+    Limit,
+    Outage,
+}
+
+impl Outcome {
+    /// An error from the model's service, with its HTTP status if the client gives that apart.
+    pub fn of_error(status: Option<u64>, message: &str) -> Self {
+        let lower = message.to_lowercase();
+        let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+        let status = status.or_else(|| STATUS.captures(&lower)?[1].parse().ok());
+        let message = text::head(text::printable(message).trim(), KIB);
+        let cause = match status {
+            Some(402 | 429) => Cause::Limit,
+            Some(408 | 500..) => Cause::Outage,
+            _ if mentions(&LIMIT) && !lower.contains("disk quota") => Cause::Limit,
+            Some(401 | 403) => return Self::LoggedOut(message),
+            _ if mentions(&LOGIN) => return Self::LoggedOut(message),
+            None if mentions(&OUTAGE) => Cause::Outage,
+            _ => return Self::Failed(message),
+        };
+        Self::Unavailable(Unavailable {
+            cause,
+            message,
+            until: None,
+        })
+    }
+
+    /// Gives a limit the end that the client has stated.
+    pub(super) fn ending(self, until: Option<Timestamp>) -> Self {
+        match self {
+            Self::Unavailable(unavailable) => Self::Unavailable(Unavailable {
+                until,
+                ..unavailable
+            }),
+            other => other,
+        }
+    }
+
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Failed(message)
+            | Self::LoggedOut(message)
+            | Self::Unavailable(Unavailable { message, .. }) => Some(message),
+            _ => None,
+        }
+    }
+
+    /// What a custom agent means by `unavailable.txt`, whose first line may say how long it lasts.
+    pub fn of_unavailable_file(content: &str) -> Self {
+        let length = content
+            .lines()
+            .next()
+            .and_then(|line| line.parse::<Period>().ok());
+        Self::Unavailable(Unavailable {
+            cause: if length.is_some() {
+                Cause::Limit
+            } else {
+                Cause::Outage
+            },
+            message: text::head(content, KIB),
+            until: length.and_then(|length| Timestamp::now().checked_add(length.0).ok()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_are_classed_by_status_and_then_by_words() {
+        for (status, message, class) in [
+            (Some(429), "slow down", "Limit"),
+            (Some(400), "Credit balance is too low", "Limit"),
+            (None, "Quota exceeded. Check your plan", "Limit"),
+            (None, "EDQUOT: Disk quota exceeded, write", "Failed"),
+            (Some(529), "Overloaded", "Outage"),
+            (None, "unexpected status 503 Service Unavailable", "Outage"),
+            (None, "stream disconnected before completion", "Outage"),
+            (Some(401), "OAuth token has expired", "LoggedOut"),
+            (None, "unexpected status 401", "LoggedOut"),
+            (Some(400), "The connection field is malformed", "Failed"),
+            (None, "prompt is too long", "Failed"),
+        ] {
+            let outcome = format!("{:?}", Outcome::of_error(status, message));
+            assert!(
+                outcome.contains(&format!("cause: {class}")) || outcome.starts_with(class),
+                "{outcome}"
+            );
+        }
+    }
+}

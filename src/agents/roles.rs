@@ -1,0 +1,115 @@
+//! Which agent does each stage.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, CLIENTS};
+use crate::config::Settings;
+use crate::error::{Result, refuse};
+use crate::text;
+
+/// What flags have said about the code agent.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub agent: Option<String>,
+    pub model: Option<String>,
+}
+
+impl Choice {
+    /// An earlier choice of a model goes only with the agent that it was made for.
+    pub fn or(self, earlier: Self) -> Self {
+        if self.agent.is_some() && earlier.agent.is_some() && self.agent != earlier.agent {
+            return self;
+        }
+        Self {
+            agent: self.agent.or(earlier.agent),
+            model: self.model.or(earlier.model),
+        }
+    }
+}
+
+/// The agents of one run. A stage with no agent is left out.
+#[derive(Clone)]
+pub struct Roles {
+    pub code: Option<Agent>,
+    pub review: Option<Agent>,
+    pub verify: Option<Agent>,
+    /// In order, for while a stage's own agent is unavailable.
+    pub fallback: Vec<Agent>,
+    pub choice: Choice,
+}
+
+impl Roles {
+    pub fn new(settings: &Settings, home: &Path, choice: Choice) -> Result<Self> {
+        let find = |name: Option<&str>| match name {
+            None | Some("none") => Ok(None),
+            Some(name) => Agent::find(settings, home, name).map(Some),
+        };
+        let names = &settings.roles;
+        let mut code = find(
+            choice
+                .agent
+                .as_deref()
+                .or(names.code.as_deref())
+                .or_else(|| first_installed()),
+        )?;
+        let review = match (&names.review, &code) {
+            (Some(name), _) => find(Some(name))?,
+            (None, Some(coder)) if coder.client.is_some() => Some(coder.clone()),
+            (None, _) => None,
+        };
+        let verify = find(names.verify.as_deref())?;
+        if let Some(code) = &mut code
+            && choice.model.is_some()
+        {
+            code.model = choice.model.clone();
+        }
+        let mut fallback = Vec::new();
+        for name in names.fallback.iter().flatten() {
+            fallback.extend(find(Some(name))?);
+        }
+        Ok(Self {
+            code,
+            review,
+            verify,
+            fallback,
+            choice,
+        })
+    }
+
+    pub fn require_code(&self) -> Result<&Agent> {
+        let Some(agent) = &self.code else {
+            let clients = text::listed(CLIENTS.map(|client| client.name));
+            refuse!(
+                "no coding agent is set, and none of {clients} is on PATH";
+                "install one of them, or name a program that reads its prompt on standard input:\n\
+                 git config agent.mine.command '<program> <arguments>'\ngit config agent.code mine"
+            );
+        };
+        Ok(agent)
+    }
+}
+
+/// The first built-in client that is on PATH.
+pub fn first_installed() -> Option<&'static str> {
+    CLIENTS
+        .into_iter()
+        .map(|client| client.name)
+        .find(|name| which::which(name).is_ok())
+}
+
+/// Refuses a name that is neither built in nor configured.
+pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
+    let mut known = BTreeSet::from(CLIENTS.map(|client| client.name));
+    known.extend(settings.agents.keys().map(String::as_str));
+    if !known.contains(name) {
+        refuse!(
+            "there is no agent '{name}'";
+            "choose one of {}, or define it: git config agent.{name}.command '<program>'",
+            text::listed(known)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! The `notify` command. It is one more reader of a run's events, and is given the JSON that `show`
+//! and `next` print. It runs on a thread of its own, so no job waits for it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::git::{self, Base};
+use crate::job::{Chore, Event, Job, Phase, Project};
+use crate::process::{Attendance, Helper, Input, Oversight, TimedOut};
+use crate::ui::morning::Agenda;
+use crate::{ops, status, ui};
+
+const TIME_LIMIT: Duration = Duration::from_secs(15);
+
+/// Not an event of its own, but a run that has only such jobs has finished all the same.
+const INTERRUPTED: &str = "interrupted";
+
+enum Notice {
+    Job {
+        event: &'static str,
+        id: String,
+        base: Base,
+        json: Result<String>,
+    },
+    End,
+}
+
+/// Runs `work` on a project whose events reach `notify`, and then tells it that the run has finished.
+pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
+    let (sender, receiver) = mpsc::channel();
+    let notices = sender.clone();
+    let inner = project.clone();
+    let heard = project.heard_by(Arc::new(move |event| {
+        if let Some((name, job)) = of_interest(&event)
+            && command_of(&inner, &job.base).is_some()
+        {
+            // At once, since the job may be cleaned up before its turn comes.
+            let status = if name == "waiting" {
+                status::of(&inner, job.clone())
+            } else {
+                status::at_rest(&inner, job.clone())
+            };
+            let json = status.and_then(|status| ui::json::shown(&inner, &status));
+            let _ = notices.send(Notice::Job {
+                event: name,
+                id: job.id.to_string(),
+                base: job.base.clone(),
+                json,
+            });
+        }
+        inner.emit(event);
+    }));
+    std::thread::scope(|scope| {
+        scope.spawn(move || serve(project, &receiver));
+        let outcome = work(&heard);
+        let _ = sender.send(Notice::End);
+        outcome
+    })
+}
+
+fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
+    match *event {
+        Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
+        Event::RunEnded(job) if job.state().is_ready() => Some(("ready", job)),
+        Event::RunEnded(job) | Event::Landing(job, _)
+            if matches!(job.state().phase(), Phase::Blocked(_)) =>
+        {
+            Some(("blocked", job))
+        }
+        Event::Unavailable { job, .. } => Some(("waiting", job)),
+        Event::RunEnded(job) => Some((INTERRUPTED, job)),
+        _ => None,
+    }
+}
+
+/// A run has refused settings that can't be read or aren't trusted.
+fn command_of(project: &Project, base: &Base) -> Option<String> {
+    let settings = project.settings(base).ok()?;
+    settings
+        .notify
+        .get()
+        .ok()
+        .filter(|command| !command.is_empty())
+        .cloned()
+}
+
+fn serve(project: &Project, notices: &Receiver<Notice>) {
+    let mut last_base = None;
+    let mut hangs = false;
+    while let Ok(Notice::Job {
+        event,
+        id,
+        base,
+        json,
+    }) = notices.recv()
+    {
+        // One that hangs would hold up the end of the run by its time limit for each job.
+        if !hangs && event != INTERRUPTED {
+            let sent = json.and_then(|json| send(project, &base, event, &id, json));
+            hangs = sent.as_ref().is_err_and(|error| error.is::<TimedOut>());
+            project.tolerate(Chore::Notify, sent);
+        }
+        last_base = Some(base);
+    }
+    if let Some(base) = last_base {
+        project.tolerate(Chore::Notify, send_finished(project, &base));
+    }
+}
+
+fn send_finished(project: &Project, base: &Base) -> Result<()> {
+    let json = ui::json::text(&Agenda::new(&ops::next(&project.reloaded())?))?;
+    send(project, base, "finished", "", json)
+}
+
+fn send(project: &Project, base: &Base, event: &str, id: &str, json: String) -> Result<()> {
+    let Some(command) = command_of(project, base) else {
+        return Ok(());
+    };
+    let mut env = git::environment();
+    env.set("GIT_AGENT_EVENT", event);
+    env.set("GIT_AGENT_ID", id);
+    let mut shell = Helper::new("sh", project.repo.home(), env);
+    // Its output goes with its complaints, to a file, which nothing that it leaves running can hold up.
+    shell.args = vec!["-c".into(), format!("exec >&2\n{command}").into()];
+    shell.input = Input::Bytes(json.into());
+    let output = shell.run(&Oversight {
+        attendance: Attendance::Unattended {
+            time_limit: TIME_LIMIT,
+        },
+        ..Oversight::default()
+    })?;
+    if !output.succeeded() {
+        return Err(output.failure());
+    }
+    Ok(())
+}

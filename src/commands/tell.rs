@@ -1,0 +1,57 @@
+use super::Exit;
+use super::shared::{self, Text};
+use crate::error::{Result, refuse};
+use crate::job::TASK_LIMIT;
+use crate::ops::{self, Place, TellRequest};
+use crate::ui;
+
+/// Give a job a follow-up, or the answer to its question
+///
+/// It starts nothing. If the job is running, its agent gets the text before the job can be ready, at
+/// no cost in rounds. Any other job becomes open, and the next 'run' or 'run --all' takes it up.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent tell fix-login -m 'Keep the old URL working too'
+  git agent tell fix-login --at src/login.rs:42 -m 'This can be None'")]
+pub struct Args {
+    /// The job
+    #[arg(value_name = "id")]
+    id: String,
+    #[command(flatten)]
+    text: Text,
+    /// The line that the text is about, by its path from the top of the job's worktree
+    #[arg(long, value_name = "path:line", value_parser = place)]
+    at: Option<Place>,
+}
+
+fn place(word: &str) -> Result<Place, &'static str> {
+    if let Some((path, line)) = word.rsplit_once(':')
+        && let Ok(line @ 1..) = line.parse()
+    {
+        return Ok(Place {
+            path: path.into(),
+            line,
+        });
+    }
+    Err("expected a path and a line, such as src/login.rs:42")
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        let id = self.id.parse()?;
+        let Some(text) = self.text.read(TASK_LIMIT)? else {
+            refuse!("there is nothing to tell"; "give the text with -m or -F");
+        };
+        let told = ops::tell(
+            &project,
+            TellRequest {
+                id,
+                text,
+                at: self.at.clone(),
+            },
+        )?;
+        ui::outcomes::told(&self.id, &told).print();
+        Ok(Exit::Done)
+    }
+}

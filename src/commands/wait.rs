@@ -1,0 +1,35 @@
+use super::{Exit, shared};
+use crate::config::Period;
+use crate::error::Result;
+use crate::status::{State, Status};
+use crate::{ops, ui};
+
+/// Wait until jobs are neither queued nor running
+///
+/// It exits with 0 if they are all ready or have landed, and with 1 if not, or if the time runs out.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent run --all --detach && git agent wait && git agent merge --all
+  git agent wait fix-login --timeout 10m")]
+pub struct Args {
+    /// The jobs to wait for. By default, all that are queued or running
+    #[arg(value_name = "id")]
+    ids: Vec<String>,
+    /// Give up after this long, such as 90s or 2h. The jobs go on
+    #[arg(long, value_name = "time")]
+    timeout: Option<Period>,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let jobs = shared::selection(self.ids.is_empty(), &self.ids)?;
+        let waited = ops::wait(
+            &shared::open()?,
+            &jobs,
+            self.timeout.map(|timeout| timeout.0),
+        )?;
+        ui::jobs::waited(&waited)?;
+        let has_made_it = |job: &Status| job.state == State::Ready || job.state.has_landed();
+        Ok(Exit::done_if(waited.iter().all(has_made_it)))
+    }
+}

@@ -1,0 +1,45 @@
+//! The checks that have failed and then passed on one commit, for `next` to tell of.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::files;
+use crate::job::{Event, Project, SharedLock};
+
+const FILE: &str = "flaky.json";
+
+/// A check that has been steady for this long is forgotten.
+const MEMORY: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Serialize, Deserialize)]
+pub struct Flake {
+    pub name: String,
+    pub count: u32,
+    pub last: Timestamp,
+}
+
+/// A file that a power cut has damaged only loses the counts.
+pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
+    let mut flakes: Vec<Flake> =
+        serde_json::from_slice(&files::read(&project.store.path(FILE))?.unwrap_or_default())
+            .unwrap_or_default();
+    flakes.retain(|flake| Timestamp::now().duration_since(flake.last) < MEMORY);
+    Ok(flakes)
+}
+
+pub fn note(project: &Project, worktree: &str, check: &str) -> Result<()> {
+    project.emit(Event::Flaky { worktree, check });
+    let _lock = project.lock(SharedLock::Memory)?;
+    let mut flakes = flakes(project)?;
+    let earlier: u32 = flakes
+        .extract_if(.., |flake| flake.name == check)
+        .map(|flake| flake.count)
+        .sum();
+    flakes.push(Flake {
+        name: check.to_owned(),
+        count: earlier + 1,
+        last: Timestamp::now(),
+    });
+    files::write_json(&project.store.path(FILE), &flakes)
+}

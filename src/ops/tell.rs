@@ -1,0 +1,85 @@
+//! `tell`: a follow-up or an answer for a job, running or not. It starts nothing.
+
+use std::path::{Path, PathBuf};
+
+use super::require_unnested;
+use crate::error::{Result, refuse};
+use crate::job::{Inbox, Job, JobId, Presence, Project};
+use crate::{files, text};
+
+/// How many lines before and after a place are quoted.
+const CONTEXT: usize = 3;
+
+pub struct TellRequest {
+    pub id: JobId,
+    pub text: String,
+    pub at: Option<Place>,
+}
+
+/// A line of a file in the job's worktree.
+#[derive(Clone)]
+pub struct Place {
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+pub enum Told {
+    /// A runner has the job, and hands the words to its agent.
+    WhileRunning,
+    ForNextRun,
+}
+
+pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
+    require_unnested(project)?;
+    let store = &project.store;
+    store.require_live(&request.id)?;
+    store.prepare()?;
+    let lock = Inbox::lock(project, &request.id)?;
+    // Again, since cleanup may have had the lock.
+    let job = store.require_live(&request.id)?;
+    let text = match &request.at {
+        Some(place) => format!("{}\n\n{}", quote(project, &job, place)?, request.text),
+        None => request.text,
+    };
+    Inbox::of(store, &job).add(&lock, text)?;
+    if Presence::Held.is_there(store, &job.id)? {
+        Ok(Told::WhileRunning)
+    } else {
+        Ok(Told::ForNextRun)
+    }
+}
+
+/// The place with the lines around it, which the agent can find it by after the file has changed.
+fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
+    let worktree = project.require_worktree(job)?;
+    let path = place
+        .path
+        .strip_prefix(worktree.root())
+        .or(place.path.strip_prefix("."))
+        .unwrap_or(&place.path);
+    let file = worktree.root().join(path);
+    if !files::stays_inside(path) || !file.is_file() || file.is_symlink() {
+        refuse!("job '{}' has no file '{}'", job.id, path.display(); "give the path from the top of its worktree");
+    }
+    let content = files::read_text(&file, path.display(), 16 * text::MIB)?.unwrap_or_default();
+    let count = content.lines().count();
+    if place.line > count.max(1) {
+        refuse!(
+            "'{}' has only {count} lines in job '{}'",
+            path.display(),
+            job.id
+        );
+    }
+    Ok(excerpt(path, &content, place.line))
+}
+
+fn excerpt(path: &Path, content: &str, line: usize) -> String {
+    let mut excerpt = format!("At {}:{line}:\n", path.display());
+    for (number, words) in (1_usize..).zip(content.lines()) {
+        if number.abs_diff(line) <= CONTEXT {
+            let mark = if number == line { '>' } else { ' ' };
+            excerpt += &format!("\n    {mark} {number:>4}  {}", text::head(words, 300));
+        }
+    }
+    excerpt
+}

@@ -1,0 +1,51 @@
+//! `wait`: returning when jobs are no longer at work.
+
+use std::time::{Duration, Instant};
+
+use super::{Selection, require_unnested};
+use crate::cancel::TICK;
+use crate::error::Result;
+use crate::job::{Claim, Presence, Project};
+use crate::status::{self, Status};
+
+/// All are the jobs that are active now. After a timeout, some of those returned still are.
+pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> Result<Vec<Status>> {
+    // A stage that waited for its own runner would wait for ever.
+    require_unnested(project)?;
+    let store = &project.store;
+    let mut ids = match jobs {
+        Selection::All => store.live_ids()?,
+        Selection::These(ids) => ids.clone(),
+    };
+    if let Selection::All = jobs {
+        for id in std::mem::take(&mut ids) {
+            if Presence::Held.is_there(store, &id)? {
+                ids.push(id);
+            }
+        }
+    }
+    for id in &ids {
+        store.require_any(id)?;
+    }
+
+    let began = Instant::now();
+    let is_late = || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
+    for id in &ids {
+        while Presence::Held.is_there(store, id)? && !is_late() {
+            std::thread::sleep(TICK);
+        }
+    }
+
+    let mut waited = Vec::new();
+    for id in &ids {
+        // A runner keeps the claim until it has cleaned up a job that has landed.
+        while !Presence::Held.is_there(store, id)?
+            && Claim::try_take(store, id)?.is_none()
+            && !is_late()
+        {
+            std::thread::sleep(TICK);
+        }
+        waited.push(store.require_any(id)?);
+    }
+    Ok(status::survey(&project.reloaded(), waited))
+}

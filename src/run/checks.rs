@@ -1,0 +1,99 @@
+//! The step that checks a commit, finds who is to blame for a failure, and raises flags.
+
+use super::{Next, Run, prompt};
+use crate::error::Result;
+use crate::gate::{self, Checked};
+use crate::git::Oid;
+use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
+use crate::text;
+
+impl Run<'_> {
+    pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
+        let tree = self.repo().tree_of(commit)?;
+        let checks = self.context.settings.checks_digest(&self.job.brief.checks);
+        let state = self.job.state();
+        let may_skip = self.plan.from > Some(StepName::Checks)
+            && state.checked() == Some(&tree)
+            && state.checked_by().is_none_or(|earlier| earlier == checks);
+        let checked = if may_skip {
+            Checked::NoChecks
+        } else {
+            self.inspect(Stage::Check, commit, |run| {
+                gate::check_job(&run.context, run.job, commit)
+            })?
+        };
+        let edits = match checked {
+            Checked::NoChecks => Vec::new(),
+            Checked::Passed(edits) => {
+                self.job.apply(Transition::ChecksPassed {
+                    tree: tree.clone(),
+                    checks,
+                });
+                edits
+            }
+            Checked::Failed(findings) => return self.blame(tree, findings),
+            // Setup worked before the agent changed its inputs, so this is the agent's to fix.
+            Checked::SetupFailed(finding) if self.job.state().rounds() > 0 => {
+                return Ok(self.send_back(Reason::Setup, vec![finding]));
+            }
+            Checked::SetupFailed(finding) => {
+                return Ok(Next::block(Reason::Setup, finding.message));
+            }
+        };
+
+        self.job.apply(Transition::BaseCleared);
+        let assessment = gate::assess(&self.context, self.job, commit, &edits)?;
+        self.context
+            .project
+            .emit(Event::Flagged(&self.job.id, &assessment.flags));
+        self.job.apply(Transition::Assessed(assessment));
+        Ok(self
+            .query_flags()
+            .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
+    }
+
+    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is left.
+    fn query_flags(&mut self) -> Option<Next> {
+        let state = self.job.state();
+        let mut flags = gate::held_flags(&self.context.settings, self.job);
+        flags.retain(|flag| {
+            flag.may_be_mended()
+                && !state
+                    .queried()
+                    .iter()
+                    .any(|old| old.name == flag.name && old.files == flag.files)
+        });
+        if flags.is_empty() || state.rounds() >= self.plan.rounds {
+            return None;
+        }
+        let findings = flags.iter().map(prompt::query).collect();
+        self.job.apply(Transition::Queried(flags));
+        Some(self.send_back(Reason::Approval, findings))
+    }
+
+    /// While the base fails too, a round that changes nothing is the last.
+    fn blame(&mut self, tree: Oid, mut findings: Vec<Finding>) -> Result<Next> {
+        let shared = self
+            .night
+            .base_health
+            .shared_failures(&self.context, self.job, &findings)?;
+        if shared.is_empty() {
+            self.job.apply(Transition::BaseCleared);
+            return Ok(self.send_back(Reason::Checks, findings));
+        }
+        let is_unchanged =
+            self.job.state().failed_with_base() == Some(&tree) && self.job.state().rounds() > 0;
+        self.job.apply(Transition::BaseFailsToo { tree });
+        self.context.project.emit(Event::BaseFailsToo(self.job));
+        let message = format!(
+            "{} fails {} too, without this job\nIf the task is to mend that, go on. If the cause lies elsewhere, as with a service that is down, change nothing.",
+            self.job.base,
+            text::listed(shared.iter().map(|name| format!("'{name}'")))
+        );
+        findings.insert(0, Finding::new("the base", message));
+        if is_unchanged {
+            return Ok(Next::block(Reason::Checks, Finding::join(&findings)));
+        }
+        Ok(self.send_back(Reason::Checks, findings))
+    }
+}

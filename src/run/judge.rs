@@ -1,0 +1,78 @@
+//! The steps in which an agent judges a commit.
+
+use super::prompt::Change;
+use super::turns::TurnEnd;
+use super::{Next, Run};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::job::{Finding, Reason, Stage, StepName, Transition};
+use crate::stage::Judgement;
+
+impl Run<'_> {
+    /// Review and verify are this one step, with two prompts.
+    pub(super) fn judge(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
+        let tree = self.repo().tree_of(commit)?;
+        let roles = &self.plan.roles;
+        let is_review = stage == Stage::Review;
+        let agent = if is_review {
+            &roles.review
+        } else {
+            &roles.verify
+        };
+        // A job that was ready, and has only had to meet new checks, needs no second review.
+        let is_unchanged = self.plan.from.is_none() && self.job.state().rounds() == 0;
+        let may_skip = is_review
+            && (is_unchanged || self.plan.from == Some(StepName::Verify))
+            && self.job.state().reviewed() == Some(&tree);
+        let (Some(agent), false) = (agent, may_skip) else {
+            return Ok(Next::Apply(Transition::StepPassed { tree }));
+        };
+        if is_review {
+            self.job.brief.review = None;
+        }
+
+        let change = Change {
+            fork: self.own_change(commit)?.ground,
+            commit: commit.clone(),
+        };
+        let outbox =
+            match self.inspect(stage, commit, |run| run.turn(stage, agent, Some(&change)))? {
+                TurnEnd::Answered(outbox) => outbox,
+                TurnEnd::CutShort(next) => return Ok(next),
+            };
+        if let Some(question) = outbox.question {
+            return Ok(Next::block(Reason::Question, question));
+        }
+        let judgement = match outbox.judgement {
+            Ok(judgement) => judgement,
+            Err(why) => {
+                let detail = format!("the {stage} agent gave no verdict: {why}");
+                return Ok(Next::block(Reason::Review, detail));
+            }
+        };
+        if !judgement.passed {
+            self.context.note(&format!("{stage}: needs-rework"))?;
+            return Ok(self.send_back(Reason::Review, findings_of(stage, judgement)));
+        }
+        self.context.note(&format!("{stage}: pass"))?;
+        if is_review {
+            self.job.brief.review = judgement.summary;
+            self.job
+                .apply(Transition::ReviewPassed { tree: tree.clone() });
+        }
+        Ok(Next::Apply(Transition::StepPassed { tree }))
+    }
+}
+
+/// At least one, since the findings are all that the code agent hears.
+fn findings_of(stage: Stage, judgement: Judgement) -> Vec<Finding> {
+    let mut findings = judgement.findings;
+    if findings.is_empty() {
+        let summary = judgement.summary.unwrap_or("it needs rework".to_owned());
+        findings.push(Finding::new("", summary));
+    }
+    for finding in &mut findings {
+        finding.source = stage.to_string();
+    }
+    findings
+}

@@ -1,0 +1,71 @@
+//! What the jobs of one invocation share: its budget and its end, and what it has learned.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use super::holdoff::Gatekeeper;
+use crate::error::Result;
+use crate::gate::BaseHealth;
+use crate::job::{Curfew, Holdup, Store};
+
+pub struct Night {
+    pub(super) began: Timestamp,
+    budget_usd: Option<f64>,
+    until: Option<Timestamp>,
+    spent_usd: Mutex<f64>,
+    /// For the name of each agent whose login was refused, its words.
+    logged_out: Mutex<HashMap<String, String>>,
+    pub(super) base_health: BaseHealth,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Night {
+    pub fn new(budget_usd: Option<f64>, until: Option<Timestamp>) -> Self {
+        Self {
+            began: Timestamp::now(),
+            budget_usd,
+            until,
+            spent_usd: Mutex::default(),
+            logged_out: Mutex::default(),
+            base_health: BaseHealth::default(),
+        }
+    }
+
+    /// Why no agent's stage may start any more, if none may.
+    pub fn curfew(&self) -> Option<Curfew> {
+        match (self.budget_usd, self.until) {
+            (Some(budget), _) if *lock(&self.spent_usd) >= budget => Some(Curfew::Budget(budget)),
+            (_, Some(until)) if Timestamp::now() >= until => Some(Curfew::Until(until)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn spend(&self, usd: f64) {
+        *lock(&self.spent_usd) += usd;
+    }
+
+    pub(super) fn log_out(&self, agent: &str, message: String) {
+        lock(&self.logged_out).insert(agent.to_owned(), message);
+    }
+
+    pub(super) fn refusal_of(&self, agent: &str) -> Option<String> {
+        lock(&self.logged_out).get(agent).cloned()
+    }
+
+    /// Whether a job that waits has reason to look at its agents again.
+    pub fn is_over(&self, store: &Store, holdup: &Holdup) -> Result<bool> {
+        for label in &holdup.agents {
+            if Gatekeeper::of(store, label, self.began).would_admit()? {
+                return Ok(true);
+            }
+        }
+        Ok(holdup
+            .deadline
+            .is_some_and(|deadline| deadline <= Timestamp::now()))
+    }
+}

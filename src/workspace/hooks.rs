@@ -1,0 +1,86 @@
+//! An agent can commit with the user's hooks turned off, and Gemini CLI always does. So the hooks
+//! are shown afterwards what a turn has committed.
+
+use crate::error::Result;
+use crate::files;
+use crate::git::{Oid, git};
+use crate::job::Job;
+use crate::stage::StageContext;
+
+/// Notes where the branch is before an agent's turn, if there are hooks for commits.
+pub fn note_unhooked(context: &StageContext, job: &mut Job) -> Result<()> {
+    let repo = &context.project.repo;
+    if repo.may_have_hook("pre-commit")? || repo.may_have_hook("commit-msg")? {
+        job.brief.unhooked_since = job.last_commit(repo)?;
+    }
+    Ok(())
+}
+
+/// If the hooks refuse or change the turn's commits, those are taken back and their work is left
+/// staged. It is then committed as any other, and a refusal becomes a finding.
+pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
+    let (repo, worktree) = (&context.project.repo, &context.worktree);
+    let Some(before) = job.brief.unhooked_since.take() else {
+        return Ok(());
+    };
+    if !context.project.is_on_branch(job, worktree)?
+        || worktree.is_merging()
+        || !repo.has_object(&before)?
+    {
+        return Ok(());
+    }
+    let tip = job.require_last_commit(repo)?;
+    let Some(since) = repo
+        .merge_base(&before, &tip)?
+        .filter(|since| *since != tip)
+    else {
+        return Ok(());
+    };
+
+    let staged = worktree.snapshot(repo)?.index;
+    let messages_pass = messages_pass(context, &since, &tip)?;
+    git!(worktree, "reset", "--quiet", "--soft", &since).run()?;
+    let passes = run_hook(context, &["pre-commit"]);
+    if messages_pass && matches!(passes, Ok(true)) && worktree.snapshot(repo)?.index == staged {
+        return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
+    }
+    git!(
+        repo,
+        "update-ref",
+        format!("{}/replaced/{}", job.refs(), tip.short()),
+        &tip
+    )
+    .run()?;
+    passes?;
+    context.note(
+        "your hooks would not have made the agent's commits, so their work is committed afresh",
+    )
+}
+
+fn messages_pass(context: &StageContext, since: &Oid, tip: &Oid) -> Result<bool> {
+    let file = context.worktree.git_dir().join("COMMIT_EDITMSG");
+    let log = git!(
+        context.project.repo,
+        "log",
+        "-z",
+        "--first-parent",
+        "--no-merges",
+        "--no-show-signature"
+    )
+    .args(["--format=%B", &format!("{since}..{tip}"), "--"]);
+    for message in log.records()? {
+        files::write(&file, message)?;
+        if !run_hook(context, &["commit-msg", "--", &file.to_string_lossy()])? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn run_hook(context: &StageContext, args: &[&str]) -> Result<bool> {
+    Ok(git!(context.worktree, "hook", "run", "--ignore-missing")
+        .args(args)
+        .holding(context.lock)
+        .output()?
+        .succeeded())
+}
