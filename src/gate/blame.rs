@@ -34,7 +34,11 @@ impl BaseHealth {
         let project = context.project;
         let exam = Exam::of_base(&context.settings);
         let mut names: Vec<_> = exam.checks()?.iter().map(|check| check.name()).collect();
-        names.retain(|name| findings.iter().any(|finding| finding.is_of_check(name)));
+        names.retain(|name| {
+            findings
+                .iter()
+                .any(|finding| finding.is_of_check(name) && !finding.timed_out)
+        });
         if names.is_empty() {
             return Ok(names);
         }

@@ -128,6 +128,8 @@ pub struct Holdup {
     pub until: Timestamp,
     /// When `max_wait` runs out, if it applies.
     pub deadline: Option<Timestamp>,
+    /// This job has met it, and didn't only hear of it.
+    pub has_tried: bool,
 }
 
 /// What a killed command was in the middle of.

@@ -5,7 +5,7 @@
 //!   Open ──────────▶ Code ─▶ Commit ─▶ Checks ─▶ Review ─▶ Verify ─▶ Ready ─────▶ CatchUp
 //!    ▲                ▲        │         │ ▲       │         │        │  ▲          │ │
 //!    │ told           └────────┴─────────┴─│───────┴─────────┴────────┘  └──────────┘ │
-//!    │                 sent back           │                               no news    │
+//!    │                 sent back, or heard │                               no news    │
 //!   any ──▶ Blocked ── run ──▶ its step    └──────────────────────────────────────────┘
 //!
 //!   Ready ── held ──▶ Blocked: approval ── released ──▶ Ready

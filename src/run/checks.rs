@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::gate::{self, Checked};
 use crate::git::Oid;
 use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
-use crate::text;
+
+const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the cause lies elsewhere, as with a service that is down, change nothing.";
 
 impl Run<'_> {
     pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
@@ -85,12 +86,12 @@ impl Run<'_> {
             self.job.state().failed_with_base() == Some(&tree) && self.job.state().rounds() > 0;
         self.job.apply(Transition::BaseFailsToo { tree });
         self.context.project.emit(Event::BaseFailsToo(self.job));
-        let message = format!(
-            "{} fails {} too, without this job\nIf the task is to mend that, go on. If the cause lies elsewhere, as with a service that is down, change nothing.",
-            self.job.base,
-            text::listed(shared.iter().map(|name| format!("'{name}'")))
-        );
-        findings.insert(0, Finding::new("the base", message));
+        for finding in &mut findings {
+            if shared.iter().any(|name| finding.is_of_check(name)) {
+                finding.source += &format!(", which fails on {} too", self.job.base);
+            }
+        }
+        findings.push(Finding::new("the base", BASE_FAILS));
         if is_unchanged {
             return Ok(Next::block(Reason::Checks, Finding::join(&findings)));
         }

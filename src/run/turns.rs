@@ -41,6 +41,7 @@ impl Run<'_> {
         }
 
         let mut held_off = Vec::new();
+        let mut has_tried = false;
         for &agent in &agents {
             if self.night.curfew().is_some() {
                 return Ok(TurnEnd::CutShort(Next::Pause(Pause::Ended)));
@@ -79,7 +80,10 @@ impl Run<'_> {
                     trial.as_ref().map(|_| &gatekeeper),
                 )?;
                 match turn.outcome {
-                    Outcome::Unavailable(why) => self.hold_off(&gatekeeper, agent, why)?,
+                    Outcome::Unavailable(why) => {
+                        self.hold_off(&gatekeeper, agent, why)?;
+                        has_tried = true;
+                    }
                     Outcome::LoggedOut(message) => {
                         gatekeeper.lift()?;
                         self.night.log_out(&agent.name, message);
@@ -90,7 +94,7 @@ impl Run<'_> {
             }
         }
         Ok(TurnEnd::CutShort(
-            self.without_an_agent(stage, own, held_off),
+            self.without_an_agent(stage, own, held_off, has_tried),
         ))
     }
 
@@ -112,6 +116,7 @@ impl Run<'_> {
         stage: Stage,
         own: &Agent,
         held_off: Vec<(String, Holdoff)>,
+        has_tried: bool,
     ) -> Next {
         let Some((label, first)) = held_off.iter().min_by_key(|(_, holdoff)| holdoff.next_try)
         else {
@@ -158,6 +163,7 @@ impl Run<'_> {
             cause: first.why.cause,
             until: first.next_try,
             deadline,
+            has_tried,
         }))
     }
 

@@ -155,7 +155,7 @@ impl Scheduler<'_, '_> {
         match stop {
             Stop::HeldUp(holdup) => {
                 entry.wait_for(self.project, Wait::Agent(holdup));
-                self.queue.put_last(entry);
+                self.queue.put_held_up(entry);
             }
             Stop::TooEarly => self.queue.put_first(entry),
             Stop::Ended if self.options.merge && entry.job.state().is_ready() => {

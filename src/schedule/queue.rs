@@ -75,6 +75,17 @@ impl Queue {
         self.waiting.push(entry);
     }
 
+    /// The jobs that have met the trouble go behind the others, so that one whose own request causes
+    /// it is not the only one ever to try.
+    pub fn put_held_up(&mut self, entry: Entry) {
+        let has_tried =
+            |entry: &Entry| matches!(&entry.wait, Some(Wait::Agent(holdup)) if holdup.has_tried);
+        match self.waiting.iter().position(has_tried) {
+            Some(position) if !has_tried(&entry) => self.waiting.insert(position, entry),
+            _ => self.put_last(entry),
+        }
+    }
+
     pub fn put_ready(&mut self, entry: Entry) {
         if self.ready.is_empty() {
             self.ready_since = Instant::now();

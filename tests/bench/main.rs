@@ -12,7 +12,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 14] = [
+const BENCHMARKS: [Benchmark; 15] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -21,7 +21,8 @@ const BENCHMARKS: [Benchmark; 14] = [
     ("merge", peers::merge),
     ("run", peers::run),
     ("run-large", peers::run_large),
-    ("night", night::night),
+    ("night", night::calm),
+    ("storm", night::storm),
     ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),

@@ -19,6 +19,11 @@ const RUN: &str = "git-agent -q run --all --merge -j 6";
 /// Every job adds its line at the end of its file, so two that overlap in time conflict.
 const AGENT: &str = r#"#!/bin/sh
 prompt=$(cat)
+if [ -e "$T/outage" ]; then echo 'No route to the service'; elif [ -e "$T/limit" ]; then echo 8s; fi > "$T/why.$GIT_AGENT_ID"
+if [ -s "$T/why.$GIT_AGENT_ID" ]; then
+	echo >> "$T/refused"
+	exec cp "$T/why.$GIT_AGENT_ID" "$GIT_AGENT_OUTBOX/unavailable.txt"
+fi
 echo "$GIT_AGENT_ID" >> "$T/calls"
 read -r kind file seconds claim < "$T/plan/$GIT_AGENT_ID"
 sleep "$seconds"
@@ -43,6 +48,21 @@ twice=$(ls | grep '^claim' | cut -d. -f2 | uniq -d)
 [ -z "$twice" ] || { echo "$twice is claimed twice"; exit 1; }
 "#;
 
+/// In a storm, one run of the check in twelve fails for no reason. They are drawn from a seeded list.
+const FLAKE: &str = r#"! grep -qx "$(wc -l < "$T/checks")" "$T/flakes""#;
+
+/// In a storm, each of these files is there for a while, once this many agents have been called.
+const TROUBLES: [(&str, usize, Duration); 2] = [
+    ("outage", 25, Duration::from_secs(10)),
+    ("limit", 80, Duration::from_secs(6)),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Weather {
+    Calm,
+    Storm,
+}
+
 fn kind_of(number: usize) -> &'static str {
     match number {
         7 | 57 => "hang",
@@ -59,7 +79,15 @@ fn is_sound(number: usize) -> bool {
     matches!(kind_of(number), "plain" | "clash")
 }
 
-fn prepare(lab: &Lab) {
+fn prepare(lab: &Lab, weather: Weather) {
+    let mut draws = fastrand::Rng::with_seed(14);
+    let flakes = (1..2000).filter(|_| weather == Weather::Storm && draws.u8(..12) == 0);
+    lab.write(
+        "flakes",
+        &flakes.map(|run| format!("{run}\n")).collect::<String>(),
+    );
+    lab.write("flake", FLAKE);
+    lab.write("refused", "");
     lab.write("agent", AGENT);
     lab.write("check", CHECK);
     lab.write("calls", "");
@@ -74,7 +102,7 @@ fn prepare(lab: &Lab) {
          git config agent.script.command \"sh $T/agent\"
          git config agent.code script
          git config agent.timeout 8s
-         git config agent.check 'echo >> $T/checks; sleep 0.2; sh $T/check'"
+         git config agent.check 'echo >> $T/checks; sleep 0.2; sh $T/flake && sh $T/check'"
         ),
     );
     lab.write(
@@ -105,8 +133,17 @@ fn prepare(lab: &Lab) {
     }
 }
 
-pub fn night(lab: &Lab) {
-    prepare(lab);
+pub fn calm(lab: &Lab) {
+    night(lab, Weather::Calm);
+}
+
+pub fn storm(lab: &Lab) {
+    night(lab, Weather::Storm);
+}
+
+fn night(lab: &Lab, weather: Weather) {
+    prepare(lab, weather);
+    let mut troubles_began = [None; TROUBLES.len()];
     let started = Instant::now();
     let mut first_landing = None;
     let mut was_killed = false;
@@ -115,6 +152,18 @@ pub fn night(lab: &Lab) {
         std::thread::sleep(Duration::from_millis(20));
         if first_landing.is_none() && lab.path("landed").exists() {
             first_landing = Some(started.elapsed());
+        }
+        for ((name, after_calls, length), began) in TROUBLES.iter().zip(&mut troubles_began) {
+            if weather == Weather::Storm
+                && began.is_none()
+                && lab.count_lines("calls") >= *after_calls
+            {
+                lab.write(name, "");
+                *began = Some(Instant::now());
+            }
+            if began.is_some_and(|began| began.elapsed() > *length) {
+                let _ = std::fs::remove_file(lab.path(name));
+            }
         }
         if !was_killed && lab.count_lines("calls") >= KILL_AFTER_CALLS {
             runner.kill().unwrap();
@@ -134,6 +183,7 @@ pub fn night(lab: &Lab) {
         (1..=JOBS).filter(|&number| is_sound(number)).count()
     );
     println!("  agent calls     {}", lab.count_lines("calls"));
+    println!("  refused calls   {}", lab.count_lines("refused"));
     println!("  check runs      {}", lab.count_lines("checks"));
     println!(
         "  first landing   after {first_landing:.1} s, {:.0}% of the run",

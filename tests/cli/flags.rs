@@ -318,13 +318,13 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
             "echo 'echo 2' > app\nsed -i 's/= 1/= 2/' tests/one.sh".to_owned(),
             "base-tests",
             Some(true),
-            4,
+            5,
         ),
         (
             "echo 'echo 2' > app\necho 'exit 0' > tests/a.sh".to_owned(),
             "base-tests",
             Some(false),
-            3,
+            4,
         ),
     ] {
         let s = tested_project();

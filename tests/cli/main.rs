@@ -3,6 +3,7 @@
 
 mod adding;
 mod behind_our_back;
+mod blame;
 mod clean_checks;
 mod concurrency;
 mod configuration;
@@ -28,6 +29,7 @@ mod memory;
 mod merge_queue;
 mod merging;
 mod model;
+mod outages;
 mod ownership;
 mod power_cuts;
 mod proposals;
@@ -38,6 +40,7 @@ mod roots;
 mod running;
 mod saving;
 mod scheduling;
+mod steering;
 mod stored_format;
 mod supervision;
 mod terminal;

@@ -70,4 +70,13 @@ model() {
 		"base_url = \"$url/v1\"" 'env_key = "MOCK_KEY"' 'wire_api = "responses"' > ~/.codex/config.toml
 	echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' > ~/.gemini/settings.json
 	git config --global agent.gemini.args '-m gemini-2.5-pro'
+	if [ -n "${CLAUDE_CODE_MAX_RETRIES-}" ]; then
+		printf '%s\n' 'request_max_retries = 0' 'stream_max_retries = 0' >> ~/.codex/config.toml
+		sed -i 's/}$/, "general": {"maxAttempts": 1}}/' ~/.gemini/settings.json
+	fi
+}
+
+# From the next `model` on, the clients give up at their first failure, where they can be told to.
+impatient() {
+	export CLAUDE_CODE_MAX_RETRIES=0
 }

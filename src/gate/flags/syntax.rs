@@ -140,8 +140,12 @@ impl Language {
             && !line.contains("require("))
             || (self == Self::Shell && SHELL_ASSERTION.is_match(line));
         let is_unwrapping = self == Self::Rust && !line.contains("assert");
-        asserts && !is_import && !is_unwrapping && !TRIVIAL.is_match(line)
+        asserts && !is_import && !is_unwrapping && !is_trivial(line)
     }
+}
+
+pub fn is_trivial(line: &str) -> bool {
+    TRIVIAL.is_match(line)
 }
 
 pub fn is_skip(line: &str) -> bool {

@@ -177,8 +177,9 @@ impl<'a> Scales<'a> {
         self.gone_assertions.extend(assertions(&removed));
         self.new_assertions.extend(assertions(&added));
 
+        let telling = added.iter().filter(|line| !syntax::is_trivial(line.text));
         self.added_words
-            .extend(added.iter().flat_map(|line| words(line.text)));
+            .extend(telling.flat_map(|line| words(line.text)));
         let is_any_skip =
             |line: &&Line| syntax::is_skip(line.text) || syntax::is_conditional_skip(line.text);
         self.gone_skips.extend(

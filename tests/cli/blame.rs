@@ -1,0 +1,104 @@
+//! A check's failure is the job's only if it isn't a flake, and isn't the base's.
+
+use crate::harness::{Sandbox, has};
+
+/// Fails on the runs whose numbers are in `$T/flakes`.
+const FLAKY: &str = "! grep -qx $(wc -l < $T/checks) $T/flakes";
+
+#[test]
+fn a_flake_costs_no_round_and_is_told_of() {
+    let s = Sandbox::new();
+    s.check(FLAKY);
+    s.sh("echo 1 > $T/flakes");
+    s.coded("one", "touch one");
+    let job = s.job("one");
+    assert_eq!(
+        (&job["runs"][0]["rounds"], &job["checks"][0]["flaky"]),
+        (&1.into(), &true.into())
+    );
+    s.says(0, "git agent next", "check: failed and then passed 1 time");
+    s.sh("echo 3 > $T/flakes\ngit config agent.retries 0");
+    s.coded("two", "touch two");
+    assert_eq!(s.job("two")["runs"][0]["rounds"], 2);
+}
+
+#[test]
+fn a_check_does_not_pass_on_what_its_own_failed_run_left() {
+    let s = Sandbox::new();
+    s.check("test ! -f one || test -f made.db || { touch made.db; exit 1; }");
+    s.coded("one", "touch one");
+    assert_eq!(s.state("one"), "blocked: checks");
+}
+
+#[test]
+fn a_check_that_timed_out_is_not_run_again() {
+    let s = Sandbox::new();
+    s.write(".ithyno.toml", "rounds = 1\n[[check]]\nrun = 'test ! -f one || { echo >> $T/runs; sleep 100; }'\ntimeout = '1s'\n");
+    s.sh("git agent trust");
+    s.coded("one", "touch one");
+    s.expect(1, "git agent merge one --force");
+    assert_eq!(s.read("../runs"), "\n\n");
+}
+
+#[test]
+fn a_flake_at_any_step_of_a_bisection_blames_only_the_culprit() {
+    for flake in 1..=5 {
+        let s = Sandbox::new();
+        s.check(&format!("{FLAKY} && test ! -f c"));
+        s.sh(&format!("echo {flake} > $T/flakes"));
+        for id in ["a", "b", "c", "d"] {
+            s.worked(id, &format!("touch {id}"));
+        }
+        s.expect(1, "git agent merge a b c d");
+        assert_eq!(
+            ["a", "b", "c", "d"].map(|id| s.exists(id)),
+            [true, true, false, true],
+            "run {flake}"
+        );
+    }
+}
+
+#[test]
+fn a_failing_base_is_told_apart_and_its_jobs_are_taken_up_when_it_passes() {
+    let s = Sandbox::new();
+    s.check("test ! -f $T/down");
+    s.agent("code", "touch $GIT_AGENT_ID\necho >> $T/calls");
+    s.sh("git agent run before -m task --merge");
+    s.sh("touch $T/down\n: > $T/calls\n: > $T/checks");
+    s.says(
+        1,
+        "git agent run one two three -m task --rounds 5",
+        "its base main fails the checks too",
+    );
+    assert_eq!(s.read("../calls").len(), 6);
+    assert!(
+        s.sh("grep -c _check $T/checks").parse::<u32>().unwrap() <= 4,
+        "the answer is shared"
+    );
+    has(&s.read("../prompt.one.code.2"), "which fails on main too");
+    s.says(0, "git agent run --all", "its base still fails");
+    s.sh("rm $T/down");
+    s.sh("git agent run --all");
+    assert_eq!(
+        (s.state("two"), s.read("../calls").len()),
+        ("ready".into(), 6)
+    );
+}
+
+#[test]
+fn a_job_that_is_to_mend_the_base_gets_all_its_rounds() {
+    let s = Sandbox::new();
+    s.check("grep -q 4 answer");
+    s.agent("code", "echo $GIT_AGENT_ROUND > answer");
+    s.sh("git agent run one -m task --rounds 4 --merge");
+}
+
+#[test]
+fn a_base_that_passed_before_its_service_went_down_is_not_taken_to_pass() {
+    let s = Sandbox::new();
+    s.check("test ! -f $T/down");
+    s.worked("one", "touch one");
+    s.worked("two", "touch two");
+    s.sh("git agent merge one\ntouch $T/down");
+    s.says(1, "git agent merge two", "no job is to blame");
+}
