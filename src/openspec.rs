@@ -143,9 +143,15 @@ pub fn require_done(root: &Path, id: &JobId) -> Result<()> {
     Ok(())
 }
 
-/// Merges the change into the specs and files it, in a commit `archive: <id>`. After a failure,
+/// Merges the change into the specs and files it, in a commit of its own. After a failure,
 /// the caller resets the worktree.
-pub fn archive(repo: &Repo, worktree: &Worktree, id: &JobId, hooks: Hooks) -> Result<()> {
+pub fn archive(
+    repo: &Repo,
+    worktree: &Worktree,
+    id: &JobId,
+    message: &str,
+    hooks: Hooks,
+) -> Result<()> {
     let mut env = git::environment();
     env.set("OPENSPEC_TELEMETRY", "0");
     env.set("PWD", worktree.root());
@@ -167,15 +173,9 @@ pub fn archive(repo: &Repo, worktree: &Worktree, id: &JobId, hooks: Hooks) -> Re
         );
     }
     git!(worktree, "add", "--all", "--sparse", "--", "openspec").run()?;
-    git!(
-        worktree,
-        "commit",
-        "--quiet",
-        "-m",
-        format!("archive: {id}")
-    )
-    .hooks(hooks)
-    .run()
+    git!(worktree, "commit", "--quiet", "-m", message)
+        .hooks(hooks)
+        .run()
 }
 
 #[cfg(test)]

@@ -141,6 +141,36 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
         .collect()
 }
 
+/// `1 job`, `2 jobs`.
+pub fn count(number: usize, noun: &str) -> String {
+    if number == 1 {
+        format!("1 {noun}")
+    } else {
+        format!("{number} {noun}s")
+    }
+}
+
+/// In local time, to the minute.
+pub fn clock(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%F %H:%M")
+        .to_string()
+}
+
+pub fn indented(words: &str) -> String {
+    prefixed("    ", words)
+}
+
+/// With `prefix` before each line, and no space at the end of an empty one.
+pub fn prefixed(prefix: &str, words: &str) -> String {
+    let lines: Vec<_> = words
+        .trim_end()
+        .lines()
+        .map(|line| format!("{prefix}{line}").trim_end().to_owned())
+        .collect();
+    lines.join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::error::{Result, refuse};
 use crate::job::{JobId, Presence, Project};
-use crate::ops::{self, MergeRequest, RunRequest, Selection, TellRequest};
+use crate::ops::{self, Extent, MergeRequest, Reviewed, RunRequest, Selection, TellRequest};
 use crate::ui::{self, Message};
 use crate::{land, schedule};
 
@@ -18,6 +18,7 @@ pub enum Action {
     /// `run --all`, within a budget, a time, both or neither.
     RunAll(String),
     Stop,
+    Review,
     Approve,
     Merge,
     Archive,
@@ -58,6 +59,15 @@ impl Action {
             }
             Self::RunAll(limits) => run_all(project, id, limits),
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
+            Self::Review => Ok(
+                match ops::review(project, id, Extent::SinceLastLook, ui::review::preamble)? {
+                    Reviewed::Skipped => vec![ui::review::skipped(id)],
+                    Reviewed::Commented(comments) => vec![ui::review::commented(id, comments)],
+                    Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],
+                    Reviewed::Dropped(dropped) => vec![ui::outcomes::dropped(&dropped)],
+                    Reviewed::Merged(merged) => conclude(project, merged),
+                },
+            ),
             Self::Approve => {
                 let approved = ops::approve(project, std::slice::from_ref(id))?;
                 Ok(approved.done.iter().map(ui::flags::approved).collect())
@@ -104,21 +114,28 @@ fn run_all(project: &Project, id: &JobId, limits: &str) -> Result<Vec<Message>> 
     )])
 }
 
-/// The board has asked once already, so it doesn't ask about cleanup.
 fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<Vec<Message>> {
-    let ops::Merged { landings, cleanups } = ops::merge(
+    Ok(conclude(
         project,
-        &MergeRequest {
-            jobs,
-            options,
-            cleanup: None,
-        },
-    )?;
+        ops::merge(
+            project,
+            &MergeRequest {
+                jobs,
+                options,
+                cleanup: None,
+            },
+        )?,
+    ))
+}
+
+/// The board has asked once already, so it doesn't ask about cleanup.
+fn conclude(project: &Project, merged: ops::Merged) -> Vec<Message> {
+    let ops::Merged { landings, cleanups } = merged;
     ops::clean_up(project, &[cleanups.agreed, cleanups.to_ask_about].concat());
-    Ok(landings
+    landings
         .iter()
         .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
-        .collect())
+        .collect()
 }
 
 impl fmt::Display for Action {
@@ -128,6 +145,7 @@ impl fmt::Display for Action {
             Self::Tell(_) => "tell",
             Self::RunAll(_) => "run all, with",
             Self::Stop => "stop",
+            Self::Review => "review",
             Self::Approve => "approve",
             Self::Merge => "merge",
             Self::Archive => "archive",

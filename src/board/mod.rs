@@ -6,9 +6,10 @@ mod feed;
 mod view;
 
 use std::io::IsTerminal;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -88,16 +89,22 @@ pub fn open(project: &Project) -> Result<()> {
     ended
 }
 
-/// On a thread of its own, because reading never returns once the terminal has closed.
-fn keys() -> Receiver<KeyEvent> {
+/// On a thread of its own, because reading never returns once the terminal has closed. It reads
+/// nothing while someone else holds `keyboard`.
+fn keys(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        while let Ok(event) = event::read() {
-            if let Event::Key(key) = event
-                && key.kind == KeyEventKind::Press
-                && sender.send(key).is_err()
-            {
-                return;
+    std::thread::spawn(move || -> std::io::Result<()> {
+        loop {
+            // The pause lets whoever waits for the keyboard take it.
+            std::thread::sleep(Duration::from_millis(1));
+            let _turn = keyboard.lock();
+            while event::poll(TICK)? {
+                if let Event::Key(key) = event::read()?
+                    && key.kind == KeyEventKind::Press
+                    && sender.send(key).is_err()
+                {
+                    return Ok(());
+                }
             }
         }
     });
@@ -115,7 +122,8 @@ fn listener(updates: Sender<Update>) -> Listener {
 
 impl Board {
     fn serve(&mut self, mut terminal: DefaultTerminal, updates: &Receiver<Update>) -> Result<()> {
-        let keys = keys();
+        let keyboard = Arc::new(Mutex::new(()));
+        let keys = keys(keyboard.clone());
         loop {
             for update in updates.try_iter() {
                 self.take(update);
@@ -129,11 +137,29 @@ impl Board {
             }
             terminal.draw(|frame| view::draw(frame, self))?;
             match keys.recv_timeout(TICK) {
+                Ok(key)
+                    if key.code == KeyCode::Char('v') && matches!(self.mode, Mode::Browsing) =>
+                {
+                    let _turn = keyboard.lock();
+                    self.review(&mut terminal)?;
+                }
                 Ok(key) => self.press(key),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
+    }
+
+    /// Gives the terminal to the editor meanwhile.
+    fn review(&mut self, terminal: &mut DefaultTerminal) -> Result<()> {
+        let Some(id) = self.selected().map(|status| status.id.clone()) else {
+            return Ok(());
+        };
+        ratatui::try_restore()?;
+        let said = Action::Review.perform(&self.project, &id);
+        *terminal = ratatui::try_init()?;
+        self.take(Update::Done(said));
+        Ok(())
     }
 
     fn selected(&self) -> Option<&Status> {
@@ -234,6 +260,7 @@ impl Board {
             KeyCode::Char('a') => self.mode = Mode::Typing(Prompt::Answer, id, String::new()),
             KeyCode::Char('t') => self.mode = Mode::Typing(Prompt::Tell, id, String::new()),
             KeyCode::Char('R') => self.mode = Mode::Typing(Prompt::Limits, id, String::new()),
+            KeyCode::Char('?') => self.message = view::MORE_KEYS.to_owned(),
             KeyCode::Char('o') => self.mode = Mode::Confirming(Action::Approve, id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
             KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),

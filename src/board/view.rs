@@ -9,12 +9,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Board, Mode, Pane, Prompt};
 
-use crate::status::Status;
+use crate::status::{self, Status};
 use crate::text;
 use crate::ui::{self, jobs};
 
-const KEYS: &str =
-    "r run  R all  s stop  a answer  t tell  o ok  m merge  d drop  u undrop  q quit";
+const KEYS: &str = "r run  s stop  a answer  v review  m merge  d drop  Tab pane  ? more  q quit";
+pub(super) const MORE_KEYS: &str =
+    "R run all  t tell  o approve  A archive  u restore  PgUp PgDn scroll";
+
 const HEADINGS: [&str; 8] = [
     "JOB",
     "STATE",
@@ -131,7 +133,7 @@ fn draw_pane(frame: &mut Frame, board: &mut Board, area: Rect) {
     if let Some(detail) = &status.detail
         && board.pane == Pane::Log
     {
-        content += &format!("\n{}: {detail}", ui::details::detail_heading(status));
+        content += &format!("\n{}: {detail}", status::detail_heading(status));
     }
     let lines: Vec<_> = content.lines().collect();
     let hidden = lines.len().saturating_sub(block.inner(area).height.into());

@@ -3,7 +3,7 @@ use super::shared::{self, Text};
 use crate::agents::Choice;
 use crate::error::Result;
 use crate::job::TASK_LIMIT;
-use crate::ops::{self, AddRequest};
+use crate::ops::{self, AddRequest, Issues};
 use crate::ui;
 
 /// Create jobs, each with a worktree and a branch
@@ -17,8 +17,14 @@ use crate::ui;
   git agent add docs --after fix-login -F task.md")]
 pub struct Args {
     /// Names for the jobs: letters, digits, '.', '_' and '-'
-    #[arg(required = true, value_name = "id")]
+    #[arg(required_unless_present_any = ["issue", "label"], value_name = "id")]
     ids: Vec<String>,
+    /// Make the job issue-<n> from this issue, through 'gh'. Its pull request closes it
+    #[arg(long, value_name = "n", conflicts_with_all = ["ids", "label", "message", "file"])]
+    issue: Option<u64>,
+    /// The same for each open issue with this label that was never taken before
+    #[arg(long, value_name = "name", conflicts_with_all = ["ids", "message", "file"])]
+    label: Option<String>,
     #[command(flatten)]
     text: Text,
     #[command(flatten)]
@@ -55,6 +61,7 @@ impl Origin {
                 model: self.model.clone(),
             },
             checks: self.check.clone(),
+            issue: None,
         })
     }
 }
@@ -62,12 +69,22 @@ impl Origin {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let request = AddRequest {
-            ids: shared::ids(&self.ids)?,
-            task: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse()?,
+        let origin = self.origin.parse()?;
+        let added = match self
+            .issue
+            .map(Issues::One)
+            .or(self.label.clone().map(Issues::Labelled))
+        {
+            Some(issues) => ops::add_issues(&project, &issues, &origin)?,
+            None => ops::add(
+                &project,
+                AddRequest {
+                    ids: shared::ids(&self.ids)?,
+                    task: self.text.read(TASK_LIMIT)?,
+                    origin,
+                },
+            )?,
         };
-        let added = ops::add(&project, request)?;
         let exit = shared::report_failures(&added.failures, added.done.len());
         for new in &added.done {
             ui::print_path(&new.path)?;

@@ -1,9 +1,10 @@
 use super::{Exit, shared};
 use crate::config::Cleanup;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::git::Hooks;
 use crate::job::{Project, Verdict};
 use crate::ops::{self, MergeRequest};
+use crate::text::{self, KIB};
 use crate::{land, ui};
 
 /// Land jobs in their base, if the merged result passes the checks
@@ -46,6 +47,15 @@ struct Landing {
     /// Make one plain commit for each job, in place of a merge commit
     #[arg(long)]
     squash: bool,
+    /// The message of the merge commit or the squash, for one job. Several are joined as paragraphs
+    #[arg(
+        short,
+        long,
+        value_name = "text",
+        conflicts_with = "all",
+        allow_hyphen_values = true
+    )]
+    message: Vec<String>,
     /// Land in this branch, in place of the job's base
     #[arg(long, value_name = "branch")]
     into: Option<String>,
@@ -93,7 +103,16 @@ impl Landing {
         } else {
             None
         };
+        let message = text::read(
+            self.message.join("\n\n").as_bytes(),
+            "the message",
+            64 * KIB,
+        )?;
+        if !self.message.is_empty() && (message.trim().is_empty() || self.ids.len() > 1) {
+            refuse!("-m takes a message that isn't empty, for one job");
+        }
         let options = land::Options {
+            message: (!message.is_empty()).then_some(message),
             squash: self.squash,
             into: self.into.clone(),
             skip_checks: self.no_checks,
@@ -117,7 +136,7 @@ impl Landing {
         if self.dry_run {
             preview(&project, request)
         } else {
-            merge(&project, request)
+            conclude(&project, ops::merge(&project, request)?)
         }
     }
 }
@@ -129,8 +148,9 @@ fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
     Ok(Exit::done_if(verdicts.all(Verdict::has_landed)))
 }
 
-fn merge(project: &Project, request: &MergeRequest) -> Result<Exit> {
-    let ops::Merged { landings, cleanups } = ops::merge(project, request)?;
+/// Says how the landing went, and cleans up.
+pub(super) fn conclude(project: &Project, merged: ops::Merged) -> Result<Exit> {
+    let ops::Merged { landings, cleanups } = merged;
     if landings.is_empty() {
         ui::landing::nothing_is_ready();
         return Ok(Exit::Done);

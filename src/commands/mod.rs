@@ -20,6 +20,8 @@ mod notify;
 mod path;
 mod push;
 mod restore;
+mod revert;
+mod review;
 mod root;
 mod run;
 mod shared;
@@ -69,10 +71,12 @@ struct Cli {
 enum Command {
     Add(add::Args),
     Run(run::Args),
+    Review(review::Args),
     Approve(approve::Args),
     Merge(merge::Merge),
     Archive(merge::Archive),
     Push(push::Args),
+    Revert(revert::Args),
     Drop(drop::Args),
     Restore(restore::Args),
     Stop(stop::Args),
@@ -165,6 +169,8 @@ impl Command {
         match self {
             Self::Add(args) => args.run(),
             Self::Run(args) => args.run(),
+            Self::Review(args) => args.run(),
+            Self::Revert(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Merge(args) => args.run(),
             Self::Archive(args) => args.run(),

@@ -1,6 +1,7 @@
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::land::{self, Delivery};
+use crate::job::Delivery;
+use crate::land::{self, Publication};
 use crate::ops::{self, PushRequest};
 use crate::ui;
 
@@ -42,7 +43,11 @@ impl Args {
         let request = PushRequest {
             ids: shared::ids(&self.ids)?,
             options,
-            pull_request: self.pr,
+            publication: if self.pr {
+                Publication::PullRequest
+            } else {
+                Publication::Branch
+            },
         };
         let mut all_are_pushed = true;
         for (job, delivery) in ops::push(&project, &request)? {

@@ -44,6 +44,9 @@ pub struct Args {
     /// Land the jobs that become ready, and hand back those that fail to land
     #[arg(long)]
     merge: bool,
+    /// Push the jobs that become ready, and open or update a pull request for each
+    #[arg(long, conflicts_with_all = ["merge", "interactive", "command"])]
+    pr: bool,
     /// Start no agent once this invocation has spent this many dollars
     #[arg(long, value_name = "usd", value_parser = schedule::parse_budget, conflicts_with_all = ["interactive", "command"])]
     budget: Option<f64>,
@@ -102,6 +105,7 @@ impl Args {
             schedule: schedule::Options {
                 slots: self.jobs,
                 merge: self.merge,
+                pull_requests: self.pr,
                 budget_usd: self.budget,
                 until: self.until,
             },
@@ -122,6 +126,8 @@ impl Args {
     }
 
     fn has_made_it(&self, job: &Status) -> bool {
-        job.state.has_landed() || (job.state == State::Ready && !self.merge)
+        let is_published = job.pushed && job.pr_url.is_some();
+        job.state.has_landed()
+            || (job.state == State::Ready && !self.merge && (is_published || !self.pr))
     }
 }

@@ -6,10 +6,12 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::flags::CI;
 use super::flags_of;
-use crate::config::Settings;
+use crate::config::{FlagName, Settings};
 use crate::error::Result;
-use crate::git::{Oid, Repo, git};
+use crate::files::Patterns;
+use crate::git::{Oid, Repo};
 use crate::job::{Approval, Consent, Flag, Job, JobId, Project, Transition};
 use crate::status::{OwnChange, Surveyor};
 
@@ -44,20 +46,12 @@ pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag
     if !flags.is_empty() {
         let OwnChange { ground, tip, .. } =
             Surveyor::new(project).own_change(job, &job.require_last_commit(repo)?)?;
-        // Copies with no history keep what was approved from git's `gc`, and nothing else.
-        let ground = repo.internal_commit(&repo.tree_of(&ground)?, &[], "before")?;
-        let tip = repo.internal_commit(&repo.tree_of(&tip)?, &[&ground], "approved")?;
-        git!(
-            repo,
-            "update-ref",
-            format!(
-                "{}/approved/{}",
-                job.refs(),
-                job.state().approvals().len() + 1
-            ),
-            &tip
-        )
-        .run()?;
+        let name = format!(
+            "{}/approved/{}",
+            job.refs(),
+            job.state().approvals().len() + 1
+        );
+        let (ground, tip) = repo.keep_change(&name, &ground, &tip)?;
         job.apply(Transition::Approved(Approval {
             at: Timestamp::now(),
             ground,
@@ -156,4 +150,16 @@ pub fn carried_hold(
         }
     }
     Ok(None)
+}
+
+/// The flags that keep a run from pushing the job's `commit`, whatever `hold` says.
+pub fn unfit_to_publish(project: &Project, job: &Job, commit: &Oid) -> Result<Vec<Flag>> {
+    let ci = Patterns::extending(CI, "protected", &[])?;
+    let mut flags = flags_of(project, &*project.settings(&job.base)?, job, commit)?.flags;
+    let changes_ci = |flag: &Flag| {
+        flag.name == FlagName::Protected
+            && flag.files.iter().any(|file| ci.has_file(Path::new(file)))
+    };
+    flags.retain(|flag| !flag.approved && (flag.name == FlagName::Secret || changes_ci(flag)));
+    Ok(flags)
 }

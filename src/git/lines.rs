@@ -16,6 +16,8 @@ pub const TEXT_LIMIT: u64 = 5 * MIB as u64;
 pub struct Hunk<'a> {
     /// The number of its first line in the new text, from 1.
     pub line: usize,
+    /// The same in the old text.
+    pub old_line: usize,
     pub removed: Vec<&'a str>,
     pub added: Vec<&'a str>,
 }
@@ -38,6 +40,7 @@ impl Texts {
         for hunk in Diff::compute(Algorithm::Histogram, &input).hunks() {
             hunks.push(Hunk {
                 line: hunk.after.start as usize + 1,
+                old_line: hunk.before.start as usize + 1,
                 removed: old[hunk.before.start as usize..hunk.before.end as usize].to_vec(),
                 added: new[hunk.after.start as usize..hunk.after.end as usize].to_vec(),
             });

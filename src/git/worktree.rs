@@ -196,6 +196,23 @@ impl Worktree {
         }
     }
 
+    /// Whether the user's `commit-msg` hook would let a commit here have this message.
+    pub fn accepts_message(&self, message: &str) -> Result<bool> {
+        let file = self.git_dir.join("COMMIT_EDITMSG");
+        files::write(&file, format!("{}\n", message.trim_end()))?;
+        Ok(git!(
+            self,
+            "hook",
+            "run",
+            "--ignore-missing",
+            "commit-msg",
+            "--",
+            file
+        )
+        .output()?
+        .succeeded())
+    }
+
     /// A blob as a checkout would write it at `path`, through Git LFS and other filters.
     pub fn filtered(&self, blob: &Oid, path: &Path) -> Result<impl Read> {
         let mut option = OsString::from("--path=");

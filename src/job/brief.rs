@@ -43,6 +43,12 @@ pub struct Brief {
     pub message: Option<String>,
     /// The summary of the last review that passed.
     pub review: Option<String>,
+    /// What that review found all the same.
+    pub review_findings: Vec<Finding>,
+    /// What the reviews that asked for rework have found, latest last.
+    pub earlier_findings: Vec<Finding>,
+    /// The number of the issue that it resolves.
+    pub issue: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Finding, Flag, Job, JobId, Stage, Verdict};
+use super::{Delivery, Finding, Flag, Job, JobId, Stage, Verdict};
 use crate::agents::Cause;
-use crate::error::Report;
+use crate::error::{Report, Result};
 
 /// A `worktree` is named by its job's id, or by the id of a check worktree.
 pub enum Event<'a> {
@@ -55,6 +55,14 @@ pub enum Event<'a> {
     ChecksChanged(&'a str),
     WaitingForJob(&'a JobId),
     WaitingToLand,
+    /// A new job has the id of this finished one.
+    IdReused(&'a Job),
+    /// A run has tried to push the job.
+    Delivered(&'a Job, &'a Result<Delivery>),
+    IssueEdited {
+        number: u64,
+        by: &'a str,
+    },
     /// This job is the first to meet a limit or an outage.
     Unavailable {
         job: &'a Job,
@@ -173,6 +181,9 @@ pub enum Chore<'a> {
     Forecast,
     PostMerge,
     Notify,
+    Note(&'a JobId),
+    ReadForge(&'a JobId),
+    UpdatePullRequest(&'a JobId),
     CompareConfig,
     SaveRecord(&'a JobId),
 }

@@ -1,10 +1,13 @@
 //! What the gate has found in a job's own change, and what a person has said to that.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{FlagName, Hold};
 use crate::git::Oid;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
@@ -73,5 +76,17 @@ impl Flag {
             .map(|flag| format!("{}: {}", flag.name, flag.summary()))
             .collect();
         lines.join("\n")
+    }
+}
+
+/// Its name and what it comes to, and below that the evidence.
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let approved = if self.approved { " (approved)" } else { "" };
+        write!(f, "{}{approved}: {}", self.name, self.summary())?;
+        match self.detail.split_once('\n') {
+            Some((_, evidence)) => write!(f, "\n{}", text::indented(evidence)),
+            None => Ok(()),
+        }
     }
 }

@@ -37,9 +37,9 @@ impl<'a> Inbox<'a> {
         Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
     }
 
-    pub fn add(&self, _lock: &Lock, text: String) -> Result<()> {
-        let waiting: usize = self.unheard()?.iter().map(String::len).sum();
-        if self.job.brief.size() + waiting + text.len() > TASK_LIMIT {
+    pub fn add(&self, _lock: &Lock, texts: Vec<String>) -> Result<()> {
+        let waiting: usize = self.unheard()?.iter().chain(&texts).map(String::len).sum();
+        if self.job.brief.size() + waiting > TASK_LIMIT {
             refuse!(
                 "the task of job '{}' and its follow-ups would pass the limit of {} KiB",
                 self.job.id,
@@ -47,7 +47,7 @@ impl<'a> Inbox<'a> {
             );
         }
         let mut all = self.all()?;
-        all.push(text);
+        all.extend(texts);
         // Unlike a record, this can't be made again from what git knows.
         files::write_durably(&self.file(), serde_json::to_vec_pretty(&all)?)
     }

@@ -31,7 +31,9 @@ pub use self::names::{Reason, Stage, StepName};
 pub use self::odometer::Odometer;
 pub use self::presence::Presence;
 pub use self::project::{Listener, Project, SharedLock};
-pub use self::record::{CheckRecord, Dependency, Job, Pushed, RunRecord, StageRecord, Usage};
+pub use self::record::{
+    CheckRecord, Dependency, Job, PullRequest, Pushed, RunRecord, StageRecord, Usage,
+};
 pub use self::state::{End, Inspection, JobState, Landed, Phase, Removal, Step, Transition};
 pub use self::store::{RECORD, Records, Store};
-pub use self::verdict::Verdict;
+pub use self::verdict::{Delivery, Verdict};

@@ -9,7 +9,7 @@ use crate::cancel::Cancel;
 use crate::config::{Period, Settings};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
-use crate::git::{Base, Repo, Worktree};
+use crate::git::{Base, Oid, Repo, Worktree};
 use crate::process::{Attendance, Oversight};
 use crate::text;
 
@@ -37,6 +37,8 @@ pub enum SharedLock {
     Registry,
     Ports,
     Memory,
+    /// Taken before any claim, so that two runs from cron don't both take an issue.
+    Issues,
 }
 
 impl Project {
@@ -121,6 +123,7 @@ impl Project {
         let name = match lock {
             SharedLock::Landing => "landing",
             SharedLock::Blame => "blame",
+            SharedLock::Issues => "issues",
             SharedLock::Fetch => "fetch",
             SharedLock::Registry => "registry",
             SharedLock::Ports => "ports",
@@ -245,6 +248,15 @@ impl Project {
         }
         job.require_last_commit(&self.repo)?;
         Ok(worktree)
+    }
+
+    /// A decision holds only for the commit that a person was shown.
+    pub fn require_unchanged(&self, job: &Job, shown: &Oid) -> Result<()> {
+        let is_dirty = self.require_worktree(job)?.is_dirty(&self.repo)?;
+        if is_dirty || job.last_commit(&self.repo)?.as_ref() != Some(shown) {
+            refuse!("job '{}' holds more than the commit that you were shown, so nothing is decided", job.id; "commit what is left in it, and look again: git agent review {}", job.id);
+        }
+        Ok(())
     }
 
     /// The job's branch on a remote, if it was pushed there, by `push` or with plain git.

@@ -37,6 +37,11 @@ pub struct Job {
     pub after: Vec<Dependency>,
     pub runs: Vec<RunRecord>,
     pub pushed: Option<Pushed>,
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+    /// The job that this one undoes.
+    #[serde(default)]
+    pub reverts: Option<Dependency>,
     state: JobState,
 }
 
@@ -98,6 +103,13 @@ pub struct Pushed {
     pub tip: Oid,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub url: String,
+    /// The forge's ids of the comments and failures that its agent has been given.
+    pub seen: Vec<String>,
+}
+
 impl Job {
     pub fn new(id: JobId, serial: u32, base: Base, folder: PathBuf, start: Oid) -> Self {
         Self {
@@ -116,6 +128,8 @@ impl Job {
             after: Vec::new(),
             runs: Vec::new(),
             pushed: None,
+            pull_request: None,
+            reverts: None,
             state: JobState::default(),
         }
     }

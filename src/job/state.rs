@@ -44,6 +44,10 @@ pub struct JobState {
     /// The files as an unfinished run left them, to tell a person's later edits from the agent's.
     left: Option<Oid>,
     landed: Option<Landed>,
+    /// Its landings before that one, oldest first.
+    landed_before: Vec<Landed>,
+    /// The landing of the job that has undone them.
+    reverted_by: Option<Landed>,
     archived: bool,
     end: Option<End>,
 }
@@ -104,6 +108,9 @@ pub struct Landed {
     /// The merge base just before, which landing makes impossible to find again.
     pub fork: Oid,
     pub branch: String,
+    /// The commit that the landing was made on, if git-agent made it.
+    #[serde(default)]
+    pub onto: Option<Oid>,
     /// What that branch moved to.
     pub commit: Oid,
 }
@@ -136,6 +143,8 @@ pub enum Transition {
     Told,
     /// The user did that while a run has the job.
     Heard,
+    /// Its pull request has had these comments or failures.
+    ForgeFound(Vec<Finding>),
     /// The checks have failed on this tree, and some of them fail on the base too.
     BaseFailsToo {
         tree: Oid,
@@ -206,6 +215,9 @@ pub enum Transition {
         files: Oid,
     },
     Landed(Landed),
+    Reverted(Landed),
+    /// Its branch has its reverted work again, as work that is yet to land.
+    Reapplied,
     Archived,
     Removed(End),
     Restored,
@@ -228,6 +240,10 @@ impl JobState {
                 self.rounds = self.rounds.max(1);
                 self.reviewed = None;
                 self.go_to(Step::Code);
+            }
+            (_, Transition::ForgeFound(findings)) => {
+                self.findings.extend(findings);
+                return self.after(Transition::Heard);
             }
             (_, Transition::BaseFailsToo { tree }) => self.failed_with_base = Some(tree),
             (_, Transition::BaseCleared) => self.failed_with_base = None,
@@ -301,7 +317,21 @@ impl JobState {
             (_, Transition::Blocked { reason, detail }) => self.block(reason, detail),
             (Underway(_) | Blocked(_), Transition::Left { files }) => self.left = Some(files),
 
-            (_, Transition::Landed(landed)) => self.landed = Some(landed),
+            (_, Transition::Landed(landed)) => {
+                self.landed_before.extend(
+                    self.landed
+                        .take()
+                        .filter(|earlier| earlier.tip != landed.tip),
+                );
+                self.landed = Some(landed);
+            }
+            (_, Transition::Reverted(by)) => self.reverted_by = Some(by),
+            (_, Transition::Reapplied) => {
+                self.landed = None;
+                self.landed_before.clear();
+                self.reverted_by = None;
+                self.archived = false;
+            }
             (_, Transition::Archived) => self.archived = true,
             (_, Transition::Removed(end)) => self.end = Some(end),
             (_, Transition::Restored) => self.end = None,
@@ -490,6 +520,15 @@ impl JobState {
 
     pub fn landed(&self) -> Option<&Landed> {
         self.landed.as_ref()
+    }
+
+    /// Oldest first.
+    pub fn landings(&self) -> impl DoubleEndedIterator<Item = &Landed> {
+        self.landed_before.iter().chain(&self.landed)
+    }
+
+    pub fn reverted_by(&self) -> Option<&Landed> {
+        self.reverted_by.as_ref()
     }
 
     pub fn is_archived(&self) -> bool {

@@ -37,3 +37,14 @@ impl Verdict {
         )
     }
 }
+
+/// How an attempt to push one job went.
+pub enum Delivery {
+    Pushed {
+        remote: String,
+        pull_request: Option<String>,
+    },
+    Failed(Vec<Finding>),
+    /// For what would also keep it from being merged.
+    Withheld(Verdict),
+}

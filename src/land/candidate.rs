@@ -7,7 +7,7 @@ use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
-use crate::workspace::{self, Committed, Realigned, submodules};
+use crate::workspace::{self, Committed, Message, Realigned, submodules};
 use crate::{openspec, text};
 
 pub struct Candidate<'a> {
@@ -58,6 +58,9 @@ impl<'a> Candidate<'a> {
             archives_change: false,
             changes_settings: false,
         };
+        if let Some(shown) = &options.only_commit {
+            project.require_unchanged(&candidate.job, shown)?;
+        }
         if !options.force {
             candidate.require_unblocked(project)?;
             candidate.require_unvisited(project)?;
@@ -147,20 +150,22 @@ impl<'a> Candidate<'a> {
         project.cancel().check()?;
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         workspace::undo_cut_off_inspection(&context, &mut self.job)?;
-        let message = self
-            .job
-            .brief
-            .message
-            .clone()
-            .unwrap_or_else(|| self.job.title());
+        let (given, made_up) = (
+            self.job.brief.message.clone(),
+            workspace::message_of_job(&self.job),
+        );
+        let message = given
+            .as_deref()
+            .map_or(Message::MadeUp(&made_up), Message::Given);
         if let Committed::Not(_, finding) =
-            workspace::commit(&context, &mut self.job, &message, hooks)?
+            workspace::commit(&context, &mut self.job, message, hooks)?
         {
             refuse!(
                 "what is left in its worktree cannot be committed: {}",
                 finding.message
             );
         }
+        workspace::reapply(&context, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         submodules::share(project, &context.worktree, &self.job.refs())
     }

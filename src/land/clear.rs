@@ -47,6 +47,32 @@ impl Suspects {
         Ok(self)
     }
 
+    /// The job, or one that it is built on, that has a credential or a change to CI that nobody has approved.
+    pub fn unfit_to_publish(
+        &self,
+        project: &Project,
+        candidate: &Candidate,
+    ) -> Result<Option<(JobId, Vec<Flag>)>> {
+        let repo = &project.repo;
+        let base = candidate.base().require_tip(repo)?;
+        for job in std::iter::once(&candidate.job).chain(&self.0) {
+            let Some(theirs) = job.last_commit(repo)? else {
+                continue;
+            };
+            if repo.has_object(&theirs)?
+                && let Some(shared) = repo.merge_base(&candidate.tip, &theirs)?
+                && !Surveyor::new(project).is_in(job, &shared, &base)?
+                && !repo.contains(&base, &shared)?
+            {
+                let flags = gate::unfit_to_publish(project, job, &shared)?;
+                if !flags.is_empty() {
+                    return Ok(Some((job.id.clone(), flags)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// The jobs that are `ahead` in the queue have been cleared themselves.
     pub fn carried_by(
         &self,

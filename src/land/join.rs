@@ -5,13 +5,14 @@ use super::screen::Work;
 use super::{Candidate, Options};
 use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
-use crate::git::{Git, Merge, Oid, git};
+use crate::git::{Git, Hooks, Merge, Oid, git};
 use crate::job::Verdict;
 use crate::openspec;
 use crate::process::Output;
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
+use crate::workspace::{self, Message};
 
 /// That advice is for the landing worktree, where the user has no business.
 const GITS_ADVICE: &str = "Not committing merge; use 'git commit' to complete the merge.";
@@ -64,7 +65,12 @@ impl Join<'_> {
         let merged = if self.options.squash {
             self.run(merge.args(["--squash", "--ff"]))?
         } else {
-            self.run(merge.args(["--no-ff", "--commit", "-m", &self.merge_message()]))?
+            self.run(merge.args([
+                "--no-ff",
+                "--commit",
+                "-m",
+                &self.message(&self.merge_message())?,
+            ]))?
         };
         if !merged.succeeded() {
             let unmerged = worktree.unmerged_paths()?;
@@ -77,7 +83,7 @@ impl Join<'_> {
             return Ok(Some(Verdict::Conflict(paths.collect())));
         }
         if self.options.squash {
-            let message = self.squash_message()?;
+            let message = self.message(&self.squash_message()?)?;
             let committed = self.run(git!(
                 worktree,
                 "commit",
@@ -109,6 +115,7 @@ impl Join<'_> {
             &self.context.project.repo,
             &self.context.worktree,
             id,
+            &self.made_up(&format!("archive: {id}"))?,
             self.options.hooks,
         )
     }
@@ -130,43 +137,47 @@ impl Join<'_> {
             && let Merge::Clean { tree } = repo.merge(tip, &bridge)?
         {
             let message = format!("Merge {target} into {}", job.id.branch());
-            return repo.user_commit(&tree, &[tip, self.onto], &message);
+            return repo.user_commit(&tree, &[tip, self.onto], &self.made_up(&message)?);
         }
         Ok(tip.clone())
+    }
+
+    fn message(&self, made_up: &str) -> Result<String> {
+        match &self.options.message {
+            Some(given) => Ok(given.clone()),
+            None => self.made_up(made_up),
+        }
+    }
+
+    fn made_up(&self, message: &str) -> Result<String> {
+        if self.options.hooks == Hooks::Skip {
+            return Ok(message.to_owned());
+        }
+        Message::MadeUp(message).for_commit_in(
+            &self.context.project.repo,
+            &self.context.worktree,
+            &self.candidate.job,
+        )
     }
 
     fn merge_message(&self) -> String {
         let job = &self.candidate.job;
         let subject = format!("Merge branch '{}'", job.id.branch());
-        match job.brief.task {
-            Some(_) => format!("{subject}\n\n{}", job.title()),
+        match &job.brief.task {
+            Some(task) => format!("{subject}\n\n{}", text::title(task, 4 * KIB)),
             None => subject,
         }
     }
 
-    /// The message of the job's one commit, or else its title over the subjects of them all.
+    /// Keeps what the job's own commits said.
     fn squash_message(&self) -> Result<String> {
         let Candidate { job, tip, .. } = self.candidate;
-        let messages = git!(
-            self.context.project.repo,
-            "log",
-            "-z",
-            "--reverse",
-            "--no-merges"
-        )
-        .args(["--first-parent", "--no-show-signature", "--format=%B"])
-        .arg(format!("{}..{tip}", self.onto))
-        .args(["--ignore-missing", &format!("^{}", job.start)])
-        .arg("--")
-        .records()?;
-        if let [only] = &messages[..] {
-            return Ok(text::head(&String::from_utf8_lossy(only), 64 * KIB));
-        }
-        let mut message = job.title() + "\n";
-        for other in messages.iter().take(100) {
-            message += &format!("\n* {}", text::title(&String::from_utf8_lossy(other), 200));
-        }
-        Ok(message)
+        let mut others = self.surveyor.own_change(job, tip)?.footing;
+        others.extend([self.onto.clone(), job.start.clone()]);
+        Ok(workspace::squashed_message(
+            job,
+            &self.context.project.repo.log(tip, &others, &[])?,
+        ))
     }
 }
 

@@ -3,6 +3,8 @@
 mod candidate;
 mod clear;
 mod join;
+mod note;
+mod pull_request;
 mod push;
 mod queue;
 mod rehearse;
@@ -10,13 +12,14 @@ mod screen;
 
 pub use self::candidate::Candidate;
 use self::clear::Suspects;
-pub use self::push::{Delivery, push, remote_for};
+pub use self::pull_request::feedback;
+pub use self::push::{Publication, push, remote_for};
 pub use self::rehearse::{Rehearsed, rehearse};
 use crate::cancel::Interrupted;
 use crate::config::Sensitive;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
-use crate::git::Hooks;
+use crate::git::{Hooks, Oid};
 use crate::job::{Chore, Finding, Job, Project, Reason, Transition, Verdict};
 use crate::{status, text, workspace};
 
@@ -31,6 +34,10 @@ pub struct Options {
     pub archive: bool,
     /// Archives an OpenSpec change that has unticked tasks.
     pub allow_incomplete: bool,
+    /// For the one job's merge commit or squash.
+    pub message: Option<String>,
+    /// Refuses a job that is not at this commit.
+    pub only_commit: Option<Oid>,
 }
 
 /// A job as an attempt to land it has left it.

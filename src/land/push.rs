@@ -1,26 +1,19 @@
 //! For a protected base: checking a job and pushing its branch alone, for a pull request.
 
 use super::clear::Suspects;
-use super::{Candidate, Options};
+use super::{Candidate, Options, pull_request};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
-use crate::forge::{self, PullRequest};
+
 use crate::gate::{self, Checked, Exam};
 use crate::git::{self, Base, Hooks, Oid, git};
-use crate::job::{Chore, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict};
+use crate::job::{
+    Chore, Delivery, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict,
+};
+use crate::openspec;
 use crate::stage::StageContext;
 use crate::status::Surveyor;
-use crate::{openspec, text};
-
-pub enum Delivery {
-    Pushed {
-        remote: String,
-        pull_request: Option<String>,
-    },
-    Failed(Vec<Finding>),
-    /// For what would also keep it from being merged.
-    Withheld(Verdict),
-}
+use crate::workspace::Message;
 
 /// The remote that the job's branch goes to.
 pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
@@ -55,12 +48,18 @@ pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
     }
 }
 
-/// With `pull_request`, it opens one unless the branch has one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Publication {
+    Branch,
+    PullRequest,
+    /// The same with nobody watching. A credential can't be taken back, and CI runs with the forge's own.
+    Unattended,
+}
 pub fn push(
     project: &Project,
     candidate: &mut Candidate,
     options: &Options,
-    pull_request: bool,
+    publication: Publication,
 ) -> Result<Delivery> {
     let repo = &project.repo;
     let suspects = Suspects::held(project)?.with_dependencies_of(project, &candidate.job)?;
@@ -70,6 +69,11 @@ pub fn push(
         Some(Verdict::Interrupted) => return Err(Interrupted.into()),
         Some(Verdict::Failed(findings)) => return fail(project, candidate, findings),
         Some(verdict) => return Ok(Delivery::Withheld(verdict)),
+    }
+    if publication == Publication::Unattended
+        && let Some((holder, flags)) = suspects.unfit_to_publish(project, candidate)?
+    {
+        return Ok(Delivery::Withheld(Verdict::Held(holder, flags)));
     }
     let facts = Surveyor::new(project).facts(&candidate.job, &candidate.tip)?;
     if facts.is_some_and(|facts| facts.paths.is_empty()) {
@@ -122,19 +126,13 @@ pub fn push(
         tip: commit.clone(),
     });
     project.store.save(job)?;
-    if !pull_request {
+    if publication == Publication::Branch {
         return Ok(Delivery::Pushed {
             remote,
             pull_request: None,
         });
     }
-    let request = PullRequest {
-        head: &job.id.branch(),
-        base: &candidate.target,
-        title: &job.title(),
-        body: &describe(&context, job, &commit)?,
-    };
-    let url = forge::open_pull_request(repo, context.root(), &request)
+    let url = pull_request::open(project, job, &candidate.target)
         .wrap_err("it is pushed, but has no pull request")?;
     Ok(Delivery::Pushed {
         remote,
@@ -145,10 +143,16 @@ pub fn push(
 fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Result<Checked> {
     let project = context.project;
     if candidate.archives_change {
+        let message = Message::MadeUp(&format!("archive: {}", candidate.job.id)).for_commit_in(
+            &project.repo,
+            &context.worktree,
+            &candidate.job,
+        )?;
         openspec::archive(
             &project.repo,
             &context.worktree,
             &candidate.job.id,
+            &message,
             Hooks::Run,
         )?;
     }
@@ -233,53 +237,4 @@ fn explain_rejection(project: &Project, job: &Job, remote: &str) -> Result<Repor
         ),
     };
     Ok(refusal!("'{theirs}' has commits that the job lacks"; "{advice}"))
-}
-
-/// The text of the job's pull request.
-fn describe(context: &StageContext, job: &Job, commit: &Oid) -> Result<String> {
-    let mut task = Vec::new();
-    if job.brief.openspec {
-        task.push(format!("The OpenSpec change `{}`.", job.id));
-    }
-    task.extend(job.brief.task.clone());
-    task.extend(
-        job.brief
-            .follow_ups
-            .iter()
-            .map(|follow_up| follow_up.text.clone()),
-    );
-    let task = text::head(&task.join("\n\n"), forge::BODY_LIMIT / 2);
-
-    let mut checks = String::new();
-    for check in Exam::of_jobs(&context.settings, [job]).checks()? {
-        checks += &format!("- passed: `{}`\n", check.run);
-    }
-    if checks.is_empty() {
-        checks += "None are set up.\n";
-    }
-    let is_reviewed = job.state().reviewed() == Some(&context.project.repo.tree_of(commit)?);
-    let review = match &job.brief.review {
-        Some(summary) if is_reviewed => summary,
-        _ => "No agent has reviewed this commit.",
-    };
-    let mut flags = String::new();
-    for flag in job
-        .state()
-        .assessment()
-        .iter()
-        .flat_map(|assessment| &assessment.flags)
-    {
-        let approved = if flag.approved { " (approved)" } else { "" };
-        flags += &format!(
-            "**{}**{approved}\n\n    {}\n\n",
-            flag.name,
-            flag.detail.replace('\n', "\n    ")
-        );
-    }
-    if !flags.is_empty() {
-        flags.insert_str(0, "## Flags\n\n");
-    }
-    Ok(format!(
-        "{flags}## Task\n\n{task}\n\n## Checks\n\n{checks}\n## Review\n\n{review}\n"
-    ))
 }

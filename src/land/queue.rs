@@ -5,13 +5,15 @@ use std::collections::HashMap;
 
 use super::join::{Join, Joined};
 use super::screen::{Screened, Target, Work};
-use super::{Candidate, Options};
+use super::{Candidate, Options, note};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::gate::{self, CheckWorktree, Exam, LANDING};
 use crate::git::Oid;
-use crate::job::{Advance, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict};
+use crate::job::{
+    Advance, Chore, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict,
+};
 use crate::workspace::{self, Moved};
 
 /// A candidate that has passed screening.
@@ -335,9 +337,11 @@ impl<'a> Attempt<'a, '_> {
                 .collect::<Result<_>>()?,
             spares: Vec::new(),
         };
-        let jobs = self.good.iter().map(|link| &link.entrant.candidate.job);
-        let was_checked =
-            !self.options.skip_checks && !Exam::of_jobs(self.settings, jobs).is_empty()?;
+        let mut checks = Vec::new();
+        if !self.options.skip_checks {
+            checks.extend(self.exam(&[]).checks()?.into_iter().map(|check| check.run));
+        }
+        let was_checked = !checks.is_empty();
         let refusal = match workspace::advance(self.project, lock, advance) {
             Ok(Moved::BySomeoneElse) => return Ok(Moved::BySomeoneElse),
             Ok(Moved::ByUs) => None,
@@ -350,6 +354,13 @@ impl<'a> Attempt<'a, '_> {
             entrant, commit, ..
         } in std::mem::take(&mut self.good)
         {
+            let job = &entrant.candidate.job;
+            if refusal.is_none() && entrant.work == Work::Merge {
+                self.project.tolerate(
+                    Chore::Note(&job.id),
+                    note::write(self.project, job, &commit, &checks),
+                );
+            }
             let verdict = match &refusal {
                 Some(error) => Verdict::Refused(error::copy_of(error)),
                 None if was_checked => Verdict::Landed { commit },
@@ -372,6 +383,7 @@ impl<'a> Attempt<'a, '_> {
                 tip: tip.clone(),
                 fork: fork.unwrap_or(job.start.clone()),
                 branch: target.clone(),
+                onto: Some(link.onto.clone()),
                 commit: link.commit.clone(),
             }));
         }

@@ -23,6 +23,7 @@ pub struct Origin {
     pub choice: Choice,
     /// Commands that only this job has to pass.
     pub checks: Vec<String>,
+    pub issue: Option<u64>,
 }
 
 /// If its setup failed, the job is there all the same, and blocked.
@@ -35,7 +36,7 @@ pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     workspace::watching_config(project, || add_all(project, request))
 }
 
-fn add_all(project: &Project, request: AddRequest) -> Result<Each<Added>> {
+pub(super) fn add_all(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     require_unnested(project)?;
     let after = schedule::link(project, &request.ids, &request.origin.after)?;
     let blueprint = request.origin.blueprint(project, request.task, after)?;
@@ -76,6 +77,7 @@ impl Origin {
             agent: self.choice.agent.clone(),
             model: self.choice.model.clone(),
             checks: self.checks.clone(),
+            issue: self.issue,
             ..Brief::default()
         };
         Blueprint::new(project, base, brief, after)

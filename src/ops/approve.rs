@@ -4,7 +4,8 @@ use super::{Each, require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::{Result, refuse};
 use crate::gate::{self, Depth};
-use crate::job::{Claim, Consent, Finding, Flag, JobId, Project};
+use crate::git::Oid;
+use crate::job::{Claim, Consent, Finding, Flag, IfRunning, JobId, Project};
 use crate::stage::{self, StageContext};
 use crate::workspace;
 
@@ -26,6 +27,13 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<Each<Approved>> {
             .map(|claim| approve_one(project, claim))
             .collect(),
     )
+}
+
+/// For a job that must still be at the commit that a person was shown.
+pub(super) fn approve_shown(project: &Project, id: &JobId, shown: &Oid) -> Result<Approved> {
+    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
+    project.require_unchanged(&project.store.require_live(id)?, shown)?;
+    approve_one(project, &claim)
 }
 
 fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {

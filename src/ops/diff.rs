@@ -3,7 +3,7 @@
 use crate::error::{Result, refuse};
 use crate::git::{Git, Oid};
 use crate::job::{Job, Project};
-use crate::status::Surveyor;
+use crate::status::{self, Surveyor};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
@@ -40,26 +40,17 @@ pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
         .arg(work))
 }
 
-/// Once a job has landed, its merge base with the base is its own last commit, and of no use.
+/// The work of a dependency that has yet to land would land with the job, and so is part of its whole change.
 fn fork(project: &Project, job: &Job, head: &Oid, scope: Scope) -> Result<Oid> {
-    if let Some(landed) = job.state().landed()
-        && landed.tip == *head
-    {
-        return Ok(landed.fork.clone());
-    }
     let surveyor = Surveyor::new(project);
-    if surveyor.has_landed(job, head)? {
-        return Ok(job.start.clone());
-    }
-    let own = surveyor.own_change(job, head)?;
-    // The work of a dependency that has yet to land would land with it, and so is shown.
     if scope == Scope::WithDependencies
-        && own.is_plain()
         && !job.after.is_empty()
+        && !surveyor.has_landed(job, head)?
+        && surveyor.own_change(job, head)?.is_plain()
         && let Some(facts) = surveyor.facts(job, head)?
         && let Some(fork) = &facts.fork
     {
         return Ok(fork.clone());
     }
-    Ok(own.ground)
+    Ok(status::span(project, job, head)?.0)
 }

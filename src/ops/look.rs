@@ -1,12 +1,14 @@
 //! The verbs that only read: `list`, `show`, `next` and `logs`.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::error::{Result, refuse};
 use crate::gate::flakes::{Flake, flakes};
-use crate::job::{Job, JobId, Project};
+use crate::job::{Chore, Job, JobId, Project};
 use crate::memory::{self, Kind, Note};
-use crate::status::{self, Status};
+use crate::process;
+use crate::status::{self, Status, Work};
 
 pub struct ListRequest {
     pub finished_too: bool,
@@ -57,13 +59,25 @@ pub struct Morning {
     pub jobs: Vec<Status>,
     pub findings: Vec<Note>,
     pub flakes: Vec<Flake>,
+    /// The size of the change of each job that has passed.
+    pub sizes: HashMap<JobId, String>,
 }
 
 pub fn next(project: &Project) -> Result<Morning> {
     let jobs = status::survey(project, project.readable(project.store.all_live()?));
     let mut findings = memory::list(project)?;
     findings.retain(|note| note.kind == Kind::Finding);
+    let passed: Vec<_> = jobs.iter().filter(|status| status.has_passed()).collect();
+    let sizes = process::in_parallel(passed, |status| {
+        Some((
+            status.id.clone(),
+            project
+                .tolerate(Chore::Survey(&status.id), Work::of(project, status))?
+                .size(),
+        ))
+    });
     Ok(Morning {
+        sizes: sizes.into_iter().flatten().collect(),
         jobs,
         findings,
         flakes: flakes(project)?,

@@ -7,10 +7,13 @@ mod diff;
 mod doctor;
 mod drop;
 mod gc;
+mod issues;
 mod look;
 mod merge;
 mod push;
 mod restore;
+mod revert;
+mod review;
 mod run;
 mod setup;
 mod stop;
@@ -25,10 +28,13 @@ pub use self::diff::{Scope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor};
 pub use self::drop::{Dropped, drop};
 pub use self::gc::{Collected, GcRequest, gc};
+pub use self::issues::{Issues, add_issues};
 pub use self::look::{ListRequest, Morning, find, list, log_file, next, show};
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
 pub use self::push::{PushRequest, push};
 pub use self::restore::{Restored, restore};
+pub use self::revert::revert;
+pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
 pub use self::run::{
     AttendRequest, Program, RUNNER_COMMAND, RunOutcome, RunRequest, attend, run, serve_detached,
 };

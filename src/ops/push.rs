@@ -3,14 +3,14 @@
 use super::{require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::job::{Job, JobId, Project};
-use crate::land::{self, Candidate, Delivery};
+use crate::job::{Delivery, Job, JobId, Project};
+use crate::land::{self, Candidate, Publication};
 use crate::{forge, workspace};
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,
     pub options: land::Options,
-    pub pull_request: bool,
+    pub publication: Publication,
 }
 
 pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<Delivery>)>> {
@@ -23,7 +23,7 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
         land::remote_for(project, &candidate.job)?;
         candidates.push(candidate);
     }
-    if request.pull_request {
+    if request.publication != Publication::Branch {
         forge::require_program()?;
     }
     project.repo.require_identity()?;
@@ -35,7 +35,7 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
             project,
             &mut candidate,
             &request.options,
-            request.pull_request,
+            request.publication,
         );
         outcomes.push((candidate.job, delivery));
     }

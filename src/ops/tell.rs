@@ -41,7 +41,7 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
         Some(place) => format!("{}\n\n{}", quote(project, &job, place)?, request.text),
         None => request.text,
     };
-    Inbox::of(store, &job).add(&lock, text)?;
+    Inbox::of(store, &job).add(&lock, vec![text])?;
     if Presence::Held.is_there(store, &job.id)? {
         Ok(Told::WhileRunning)
     } else {
@@ -73,7 +73,7 @@ fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
     Ok(excerpt(path, &content, place.line))
 }
 
-fn excerpt(path: &Path, content: &str, line: usize) -> String {
+pub(super) fn excerpt(path: &Path, content: &str, line: usize) -> String {
     let mut excerpt = format!("At {}:{line}:\n", path.display());
     for (number, words) in (1_usize..).zip(content.lines()) {
         if number.abs_diff(line) <= CONTEXT {

@@ -8,7 +8,7 @@ use crate::error::{self, Result};
 use crate::git::{Hooks, Oid, git};
 use crate::job::{Finding, Reason};
 use crate::status::{self, Source, Surveyor};
-use crate::workspace::{self, Committed, Realigned, submodules};
+use crate::workspace::{self, Committed, Message, Realigned, submodules};
 use crate::{files, text};
 
 const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
@@ -96,7 +96,12 @@ impl Run<'_> {
 
     fn commit_work_in_progress(&mut self) -> Result<Committed> {
         let message = format!("Work in progress on {}", self.job.id);
-        workspace::commit(&self.context, self.job, &message, Hooks::Run)
+        workspace::commit(
+            &self.context,
+            self.job,
+            Message::MadeUp(&message),
+            Hooks::Run,
+        )
     }
 
     /// Returns how catching up ends, if it ends here.
@@ -127,10 +132,33 @@ impl Run<'_> {
         Ok(None)
     }
 
+    /// What the commits say that the merge in hand brings to these paths.
+    fn other_side(&self, paths: &[PathBuf]) -> Result<String> {
+        let merging = files::read(&self.context.worktree.git_dir().join("MERGE_HEAD"))?;
+        let Some(theirs) = merging.and_then(Oid::parse) else {
+            return Ok(String::new());
+        };
+        let commits = self
+            .repo()
+            .log(&theirs, &[self.tip()?], &paths[..paths.len().min(100)])?;
+        let mut words = "\nThe other side's latest commits there say:".to_owned();
+        for commit in commits.iter().rev().take(5) {
+            words += &format!(
+                "\n  {} {}",
+                commit.id.short(),
+                text::head(&commit.message, 1000).replace('\n', "\n    ")
+            );
+        }
+        Ok(words)
+    }
+
     fn conclude_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<Committed> {
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
-            let message = format!("'{name}' conflicts in {paths}\n{CONFLICT_ADVICE}");
+            let message = format!(
+                "'{name}' conflicts in {paths}\n{CONFLICT_ADVICE}{}",
+                self.other_side(&conflicted)?
+            );
             self.job.brief.conflicted = conflicted;
             return Ok(Committed::Not(
                 Reason::Conflict,
@@ -143,7 +171,12 @@ impl Run<'_> {
             submodules::Which::All,
         )?;
         let message = format!("Merge {name} into {}", self.job.id.branch());
-        workspace::commit(&self.context, self.job, &message, Hooks::Run)
+        workspace::commit(
+            &self.context,
+            self.job,
+            Message::MadeUp(&message),
+            Hooks::Run,
+        )
     }
 
     /// Returns the paths in conflict. Unless it was a fast-forward, the merge is left uncommitted.

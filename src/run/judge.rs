@@ -1,12 +1,14 @@
 //! The steps in which an agent judges a commit.
 
-use super::prompt::Change;
 use super::turns::TurnEnd;
 use super::{Next, Run};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Finding, Reason, Stage, StepName, Transition};
 use crate::stage::Judgement;
+
+/// How many findings of earlier reviews are kept for the next.
+const EARLIER_LIMIT: usize = 20;
 
 impl Run<'_> {
     /// Review and verify are this one step, with two prompts.
@@ -29,12 +31,10 @@ impl Run<'_> {
         };
         if is_review {
             self.job.brief.review = None;
+            self.job.brief.review_findings.clear();
         }
 
-        let change = Change {
-            fork: self.own_change(commit)?.ground,
-            commit: commit.clone(),
-        };
+        let change = self.own_change(commit)?;
         let outbox =
             match self.inspect(stage, commit, |run| run.turn(stage, agent, Some(&change)))? {
                 TurnEnd::Answered(outbox) => outbox,
@@ -52,9 +52,24 @@ impl Run<'_> {
         };
         if !judgement.passed {
             self.context.note(&format!("{stage}: needs-rework"))?;
-            return Ok(self.send_back(Reason::Review, findings_of(stage, judgement)));
+            let findings = findings_of(stage, judgement);
+            let earlier = &mut self.job.brief.earlier_findings;
+            earlier.extend(findings.iter().cloned());
+            earlier.drain(..earlier.len().saturating_sub(EARLIER_LIMIT));
+            return Ok(self.send_back(Reason::Review, findings));
         }
         self.context.note(&format!("{stage}: pass"))?;
+        let source = stage.to_string();
+        self.job
+            .brief
+            .review_findings
+            .retain(|finding| finding.source != source);
+        for finding in judgement.findings {
+            self.job.brief.review_findings.push(Finding {
+                source: source.clone(),
+                ..finding
+            });
+        }
         if is_review {
             self.job.brief.review = judgement.summary;
             self.job

@@ -51,6 +51,8 @@ struct Run<'a> {
     night: &'a Night,
     /// Once is enough: what the base gains later is met at landing.
     has_caught_up: bool,
+    /// What the code agent last said or printed in this run.
+    last_words: Option<String>,
 }
 
 /// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles it.
@@ -68,6 +70,7 @@ pub fn advance(
         plan,
         night,
         has_caught_up: false,
+        last_words: None,
     };
     run.resume()?;
     let pause = run.take_steps();
@@ -99,6 +102,7 @@ impl<'a> Run<'a> {
         self.clear_stale_locks()?;
         workspace::undo_cut_off_inspection(&self.context, self.job)?;
         workspace::show_to_hooks(&self.context, self.job)?;
+        workspace::reapply(&self.context, self.job)?;
         self.job.apply(Transition::Resumed);
         if let Some(commit) = self.job.state().step().and_then(Step::judged)
             && !self.context.holds(commit)?

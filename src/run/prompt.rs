@@ -5,27 +5,24 @@ use std::io::Read;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::gate::{self, Exam};
-use crate::git::{Oid, git};
-use crate::job::{Finding, Flag, Job, Project, Stage};
+use crate::git::git;
+use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
 use crate::stage::{OUTBOX, StageContext};
+use crate::status::{OwnChange, Surveyor};
 use crate::text::{self, KIB};
 use crate::{memory, openspec};
 
 const FINDINGS_LIMIT: usize = 64 * KIB;
+const COMMITS_LIMIT: usize = 16 * KIB;
+const NEIGHBOUR_LIMIT: usize = 12;
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
-
-/// What a review or a verify agent is to judge.
-pub(super) struct Change {
-    pub fork: Oid,
-    pub commit: Oid,
-}
 
 pub(super) fn write(
     context: &StageContext,
     job: &Job,
     stage: Stage,
-    change: Option<&Change>,
+    change: Option<&OwnChange>,
 ) -> Result<String> {
     let template = match stage {
         Stage::Review => include_str!("prompts/review.md"),
@@ -52,7 +49,10 @@ pub(super) fn write(
             "handoff",
             section("Notes from the last agent on this job", handoff),
         ),
-        ("findings", findings(job)),
+        ("findings", findings(context, job)),
+        ("commits", commits(context.project, job, stage)?),
+        ("earlier", earlier_findings(job)),
+        ("neighbours", neighbours(context.project, job)?),
         ("memory", memory_index(context.project)?),
         ("change", change),
     ];
@@ -168,12 +168,82 @@ fn flags(job: &Job) -> String {
     section("Flags", &list)
 }
 
-fn findings(job: &Job) -> String {
-    let mut list = String::new();
-    for finding in job.state().findings() {
-        list += &format!("- {}\n", finding.to_string().replace('\n', "\n  "));
+fn findings(context: &StageContext, job: &Job) -> String {
+    let findings = job.state().findings();
+    let mut list = bullets(findings);
+    if findings
+        .iter()
+        .any(|finding| finding.source.starts_with("check '"))
+    {
+        let log = if findings
+            .iter()
+            .any(|finding| finding.source.contains("once merged"))
+        {
+            context.project.store.path("landing/log")
+        } else {
+            context.records.join("log")
+        };
+        list += &format!(
+            "\nThat is only the end of what a check printed. The whole of it is at the end of {}",
+            log.display()
+        );
     }
-    section("What to fix first", &text::head(&list, FINDINGS_LIMIT))
+    section("What to fix first", &list)
+}
+
+fn bullets(findings: &[Finding]) -> String {
+    let lines: Vec<_> = findings
+        .iter()
+        .map(|finding| format!("- {}\n", finding.to_string().replace('\n', "\n  ")))
+        .collect();
+    text::head(&lines.concat(), FINDINGS_LIMIT)
+}
+
+fn earlier_findings(job: &Job) -> String {
+    let mut earlier = job.brief.earlier_findings.clone();
+    earlier.retain(|finding| {
+        !job.state().findings().contains(finding) || job.state().step() != Some(&Step::Code)
+    });
+    section("What earlier reviews found", &bullets(&earlier))
+}
+
+/// The code agent gets their subjects, and one that judges also gets the reasons that they give.
+fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
+    let own = Surveyor::new(project).own_change(job, &job.require_last_commit(&project.repo)?)?;
+    let mut list = String::new();
+    for commit in project.repo.log(&own.tip, &own.footing, &[])? {
+        let words = if stage == Stage::Code {
+            commit.subject
+        } else {
+            commit.message
+        };
+        list += &format!("- {} {}\n", commit.id.short(), words.replace('\n', "\n  "));
+    }
+    Ok(section(
+        "The job's commits so far",
+        &text::tail(&list, COMMITS_LIMIT),
+    ))
+}
+
+fn neighbours(project: &Project, job: &Job) -> Result<String> {
+    let mut list = String::new();
+    let mut count = 0;
+    for id in project.store.live_ids()? {
+        // A record that can't be read is no concern of this job's.
+        if id != job.id
+            && count < NEIGHBOUR_LIMIT
+            && Presence::Running.is_there(&project.store, &id)?
+            && let Ok(Some(other)) = project.store.live(&id)
+        {
+            list += &format!("- `{id}`: {}\n", other.title());
+            count += 1;
+        }
+    }
+    if count > 0 {
+        list +=
+            "\nLeave their work to them, and keep your own change narrow, so that they all merge.";
+    }
+    Ok(section("Jobs at work beside this one", &list))
 }
 
 fn memory_index(project: &Project) -> Result<String> {
@@ -197,8 +267,8 @@ fn memory_index(project: &Project) -> Result<String> {
     Ok(section("What other jobs have learned", &index))
 }
 
-fn diff(context: &StageContext, change: &Change) -> Result<String> {
-    let Change { fork, commit } = change;
+fn diff(context: &StageContext, change: &OwnChange) -> Result<String> {
+    let (fork, commit) = (&change.ground, &change.tip);
     let mut stream = git!(
         context.worktree,
         "diff-tree",

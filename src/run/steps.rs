@@ -12,7 +12,7 @@ use crate::git::{Hooks, Oid};
 use crate::job::{Inspection, Reason, Stage, Transition};
 
 use crate::status::{self, OwnChange, Surveyor};
-use crate::workspace::{self, Committed, Stashes, Unstashed};
+use crate::workspace::{self, Committed, Message, Stashes, Unstashed};
 use crate::{openspec, text};
 
 impl Run<'_> {
@@ -122,7 +122,10 @@ impl Run<'_> {
             && tree == repo.tree_of(start)?;
         let own = workspace::take_stock(&self.context, self.job)?;
         if is_as_at_start || tree == repo.tree_of(&own.ground)? {
-            let detail = format!("it has no difference from {}", self.job.base);
+            let mut detail = format!("it has no difference from {}", self.job.base);
+            if let Some(words) = &self.last_words {
+                detail += &format!("\nIts agent said: {words}");
+            }
             return Ok(Next::block(Reason::NoChange, detail));
         }
         if self.has_only_ticked(&own)? {
@@ -184,7 +187,7 @@ impl Run<'_> {
         workspace::commit(
             &self.context,
             self.job,
-            &format!("Apply the fixes of {}", text::listed(fixers)),
+            Message::MadeUp(&format!("Apply the fixes of {}", text::listed(fixers))),
             Hooks::Run,
         )
     }
@@ -200,20 +203,21 @@ impl Run<'_> {
     }
 
     fn commit_worktree(&mut self) -> Result<Committed> {
-        let message = self.commit_message()?;
-        workspace::commit(&self.context, self.job, &message, Hooks::Run)
+        let (given, made_up) = (self.job.brief.message.clone(), self.commit_message()?);
+        let message = given
+            .as_deref()
+            .map_or(Message::MadeUp(&made_up), Message::Given);
+        workspace::commit(&self.context, self.job, message, Hooks::Run)
     }
 
     fn commit_message(&self) -> Result<String> {
         let job = &self.job;
-        if let Some(message) = &job.brief.message {
-            return Ok(message.clone());
-        }
+
         if self.context.worktree.is_merging() {
             return Ok(format!("Merge {} into {}", job.base, job.id.branch()));
         }
         if self.tip()? == job.start {
-            return Ok(job.title());
+            return Ok(workspace::message_of_job(job));
         }
         let sources: BTreeSet<_> = job
             .state()
@@ -225,8 +229,10 @@ impl Run<'_> {
             return Ok(format!("Address the findings of {}", text::listed(sources)));
         }
         match job.brief.follow_ups.last() {
-            Some(follow_up) if follow_up.question.is_none() => Ok(text::title(&follow_up.text, 68)),
-            _ => Ok(job.title()),
+            Some(follow_up) if follow_up.question.is_none() => {
+                Ok(workspace::message_from(&follow_up.text))
+            }
+            _ => Ok(workspace::message_of_job(job)),
         }
     }
 

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 
 use super::holdoff::{Admission, Gatekeeper, Holdoff};
-use super::prompt::{self, Change};
+use super::prompt;
 use super::{Next, Pause, Run, Session};
 use crate::agents::{Agent, Cause, Choice, Outcome, Request, Unavailable};
 use crate::cancel::Interrupted;
 use crate::config::OnLimit;
 use crate::error::Result;
 use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
+use crate::status::OwnChange;
 
 use crate::stage::{News, OutboxContents, Turn};
 use crate::{files, memory, text};
@@ -27,7 +28,7 @@ impl Run<'_> {
         &mut self,
         stage: Stage,
         own: &Agent,
-        change: Option<&Change>,
+        change: Option<&OwnChange>,
     ) -> Result<TurnEnd> {
         let roles = &self.plan.roles;
         let mut agents = vec![own];
@@ -189,13 +190,13 @@ impl Run<'_> {
         &mut self,
         stage: Stage,
         agent: &Agent,
-        change: Option<&Change>,
+        change: Option<&OwnChange>,
         on_trial: Option<&Gatekeeper>,
     ) -> Result<Turn> {
         if let Some(session) = Session::last(&self.context.records, stage)?
             && session.is_cut_off
             && session.agent == choice_of(agent)
-            && session.commit.as_ref() == change.map(|change| &change.commit)
+            && session.commit.as_ref() == change.map(|change| &change.tip)
         {
             let turn = self.take_turn(stage, agent, change, Some(session), on_trial)?;
             // A client that has lost the conversation fails before it asks its model anything.
@@ -212,7 +213,7 @@ impl Run<'_> {
         &mut self,
         stage: Stage,
         agent: &Agent,
-        change: Option<&Change>,
+        change: Option<&OwnChange>,
         earlier: Option<Session>,
         on_trial: Option<&Gatekeeper>,
     ) -> Result<Turn> {
@@ -260,7 +261,7 @@ impl Run<'_> {
                     .insert(Session {
                         id: id.to_owned(),
                         agent: choice_of(agent),
-                        commit: change.map(|change| change.commit.clone()),
+                        commit: change.map(|change| change.tip.clone()),
                         counted,
                         is_cut_off: true,
                     })
@@ -307,11 +308,13 @@ impl Run<'_> {
             brief.handoff = turn.outbox.handoff.take();
         }
         let last_words = text::printable(turn.transcript.last_words.trim());
-        if turn.outbox.summary.is_some() {
-            brief.summary = turn.outbox.summary.take();
-        } else if !last_words.is_empty() {
-            brief.summary = Some(last_words);
+        let said = turn.outbox.summary.take();
+        if said.is_some() {
+            brief.summary = said.clone();
+        } else if turn.transcript.was_answered && !last_words.is_empty() {
+            brief.summary = Some(last_words.clone());
         }
+        self.last_words = said.or(Some(last_words)).filter(|words| !words.is_empty());
     }
 
     fn budget_left(&self) -> Option<f64> {

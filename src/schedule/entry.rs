@@ -12,6 +12,7 @@ use crate::files::Lock;
 use crate::job::{
     Chore, Claim, Event, Holdup, Inbox, Job, Presence, Project, Reason, Step, Transition, Wait,
 };
+use crate::land::{self, Candidate, Publication};
 use crate::run::{self, Night, Pause, Plan};
 use crate::status::Surveyor;
 
@@ -127,6 +128,7 @@ impl Entry {
                 return Ok(Stop::Ended);
             }
         }
+        self.take_feedback(project)?;
         if let Pause::HeldUp(holdup) =
             run::advance(project, &self.claim, &mut self.job, &self.plan, night)?
         {
@@ -135,7 +137,39 @@ impl Entry {
         if options.merge && self.job.state().is_ready() {
             self.look_up_paths(project)?;
         }
+        if options.pull_requests && self.job.state().is_ready() {
+            self.publish(project);
+        }
         Ok(Stop::Ended)
+    }
+
+    fn take_feedback(&mut self, project: &Project) -> Result<()> {
+        if self.plan.rounds == 0 {
+            return Ok(());
+        }
+        let (ids, findings): (Vec<_>, Vec<_>) =
+            land::feedback(project, &self.job).into_iter().unzip();
+        if let Some(request) = &mut self.job.pull_request
+            && !findings.is_empty()
+        {
+            request.seen.extend(ids);
+            project.emit(Event::SentBack(&self.job.id, &findings));
+            self.job.apply(Transition::ForgeFound(findings));
+            project.store.save(&self.job)?;
+        }
+        Ok(())
+    }
+
+    /// If the remote or the forge fails, the job stays ready for the next run.
+    fn publish(&mut self, project: &Project) {
+        let project = &project.reloaded();
+        let options = land::Options::default();
+        let delivery = Candidate::new(project, &self.claim, &options).and_then(|mut candidate| {
+            let delivery = land::push(project, &mut candidate, &options, Publication::Unattended);
+            self.job = candidate.job;
+            delivery
+        });
+        project.emit(Event::Delivered(&self.job, &delivery));
     }
 
     fn look_up_paths(&mut self, project: &Project) -> Result<()> {

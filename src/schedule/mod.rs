@@ -35,6 +35,8 @@ pub struct Options {
     pub slots: Option<u32>,
     /// Whether jobs that become ready are to land.
     pub merge: bool,
+    /// Whether they are to be pushed, each with a pull request.
+    pub pull_requests: bool,
     /// Past either of these, no agent's stage starts.
     pub budget_usd: Option<f64>,
     pub until: Option<Timestamp>,

@@ -70,6 +70,9 @@ impl StageContext<'_> {
             }
             (outcome, _) => outcome,
         };
+        if agent.client.is_none() {
+            listener.transcript.last_words = listener.log.last_words();
+        }
         Ok(Turn {
             outcome,
             transcript: listener.transcript,

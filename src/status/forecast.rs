@@ -7,7 +7,7 @@ use super::cache::Cache;
 
 use crate::git::Oid;
 use crate::job::{Chore, Project};
-use crate::process;
+use crate::{process, text};
 
 /// A git process is worth starting for no fewer merges than this.
 const SMALLEST_BATCH: usize = 16;
@@ -140,4 +140,25 @@ fn overlapping(statuses: &[Status]) -> Vec<Pair> {
         }
     }
     pairs
+}
+
+impl Status {
+    /// What the job conflicts with, each with the files: its base first, then other jobs.
+    pub fn conflicts_with_files(&self) -> Vec<(&str, &[String])> {
+        let mut conflicts = Vec::new();
+        if self.conflicts_with_base == Some(true) {
+            conflicts.push((self.base.as_str(), self.base_conflict_files.as_slice()));
+        }
+        for (id, files) in &self.conflict_files {
+            conflicts.push((id.as_str(), files));
+        }
+        conflicts
+    }
+
+    pub fn conflict_lines(&self) -> Vec<String> {
+        self.conflicts_with_files()
+            .into_iter()
+            .map(|(name, files)| format!("conflicts with {name} in {}", text::listed(files)))
+            .collect()
+    }
 }

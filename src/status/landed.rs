@@ -50,6 +50,7 @@ pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
             tip: tip.clone(),
             fork: job.start.clone(),
             branch: job.base.to_string(),
+            onto: None,
             commit,
         }));
     }
@@ -244,4 +245,15 @@ pub(super) fn was_absorbed(
         }
     }
     Ok(false)
+}
+
+/// The landing that has undone the job's, unless it has been reset away.
+pub fn standing_revert<'j>(repo: &Repo, job: &'j Job) -> Result<Option<&'j Landed>> {
+    if let Some(revert) = job.state().reverted_by()
+        && let Some(now) = repo.branch_tip(&revert.branch)?
+        && repo.contains(&now, &revert.commit)?
+    {
+        return Ok(Some(revert));
+    }
+    Ok(None)
 }

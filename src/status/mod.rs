@@ -1,5 +1,6 @@
 //! What is derived about jobs: their states, how far they are from their bases, who conflicts.
 
+mod brief;
 mod cache;
 mod facts;
 mod forecast;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::brief::{Section, Work, brief, detail_heading, span};
 pub use self::facts::{Facts, Surveyor, bridge};
-pub use self::landed::note_landed;
+pub use self::landed::{note_landed, standing_revert};
 pub use self::order::{landing_order, with_dependencies_first};
 pub use self::own::{OwnChange, Source};
 use crate::error::Result;
@@ -84,6 +86,9 @@ pub struct Status {
     pub after: Vec<JobId>,
     pub port: u16,
     pub pushed: bool,
+    pub pr_url: Option<String>,
+    /// Whether `revert` has undone its landing.
+    pub reverted: bool,
     pub tasks: Option<Tasks>,
     pub cost_usd: Option<f64>,
     /// The jobs of `after` that were dropped without landing.
@@ -92,6 +97,9 @@ pub struct Status {
     /// It has been told something that no run has taken up. `job` has that among its follow-ups.
     #[serde(skip)]
     pub has_news: bool,
+    /// Whether a review has passed its last commit.
+    #[serde(skip)]
+    pub is_reviewed: bool,
     #[serde(skip)]
     pub job: Job,
     #[serde(skip)]
@@ -178,6 +186,9 @@ impl Status {
                 .collect(),
             port: job.port,
             pushed: false,
+            pr_url: job.pull_request.as_ref().map(|request| request.url.clone()),
+            reverted: false,
+            is_reviewed: false,
             tasks: None,
             cost_usd: job.cost_usd(),
             dropped_dependencies: Vec::new(),
@@ -185,6 +196,11 @@ impl Status {
             tip: None,
             facts: None,
         }
+    }
+
+    /// Whether it is ready, or only waits for approval.
+    pub fn has_passed(&self) -> bool {
+        self.state == State::Ready || self.reason == Some(Reason::Approval)
     }
 
     /// Sets the state, and the fields that go with some states only.
@@ -244,6 +260,10 @@ impl Status {
             self.flags = Some(assessment.flags.iter().map(public).collect());
             self.proved = assessment.proved;
         }
+        if let Some(reviewed) = job.state().reviewed() {
+            self.is_reviewed = self.has_tree(project, reviewed)?;
+        }
+        self.reverted = landed::standing_revert(&project.repo, job)?.is_some();
         self.dropped_dependencies = dropped_dependencies(surveyor, job)?;
         self.set_state(self.state_by_refs(project)?);
         Ok(())
@@ -338,10 +358,7 @@ impl Status {
     /// For a worktree that holds something else than what passed or landed, or may.
     fn withdraw_word(&mut self) {
         self.verified = false;
-        if self.state == State::Ready
-            || self.reason == Some(Reason::Approval)
-            || self.state.has_landed()
-        {
+        if self.has_passed() || self.state.has_landed() {
             self.set_state(State::Open);
         }
     }

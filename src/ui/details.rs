@@ -2,11 +2,11 @@
 
 use jiff::SignedDuration;
 
-use super::{PLAIN, Page, Table, YELLOW, clock, flags, indented, jobs};
+use super::{PLAIN, Page, Table, YELLOW, clock, indented, jobs};
 use crate::error::Result;
-use crate::job::{Finding, Project, Reason, RunRecord, Stage};
-use crate::status::Status;
-use crate::{openspec, text};
+use crate::job::{Project, RunRecord, Stage};
+use crate::status::{self, Section, Status, Work};
+use crate::text;
 
 pub fn page(project: &Project, status: &Status) -> Result<Page> {
     let mut page = Page::new();
@@ -18,7 +18,10 @@ pub fn page(project: &Project, status: &Status) -> Result<Page> {
         notes => page.line(format!(" ({notes})")),
     }
     write_fields(&mut page, project, status)?;
-    write_sections(&mut page, status);
+    for Section { heading, body } in status::brief(status, &Work::of(project, status)?) {
+        page.heading(heading);
+        page.line(indented(&body));
+    }
     if !status.job.runs.is_empty() {
         page.line("");
         runs(status).write(&mut page);
@@ -48,14 +51,14 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
     field(page, "After", &text::listed(&status.after));
     field(
         page,
-        "Checks",
+        "Own checks",
         &text::listed(job.brief.checks.iter().map(|check| format!("`{check}`"))),
     );
-    match status.proved {
-        Some(true) => field(page, "Proved", "yes: its tests fail on the base's code"),
-        Some(false) => field(page, "Proved", "no: its tests pass on the base's code too"),
-        None => {}
-    }
+    field(
+        page,
+        "Pull request",
+        status.pr_url.as_deref().unwrap_or_default(),
+    );
     field(page, "Tasks", &jobs::tasks(status));
     field(page, "Cost", &jobs::cost(status.cost_usd));
     if job.is_finished() && project.repo.find_ref(&job.saved_ref())?.is_some() {
@@ -71,64 +74,7 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
 
 fn field(page: &mut Page, name: &str, value: &str) {
     if !value.is_empty() {
-        page.line(format!("{:<11}{value}", format!("{name}:")));
-    }
-}
-
-fn write_sections(page: &mut Page, status: &Status) {
-    let job = &status.job;
-    let brief = &job.brief;
-    if brief.openspec {
-        section(
-            page,
-            "OpenSpec change",
-            &openspec::folder(&job.id).to_string_lossy(),
-        );
-    }
-    section(page, "Task", brief.task.as_deref().unwrap_or_default());
-    for follow_up in &brief.follow_ups {
-        if let Some(question) = &follow_up.question {
-            section(page, "Question", question);
-            section(page, "Answer", &follow_up.text);
-        } else {
-            section(page, "Follow-up", &follow_up.text);
-        }
-    }
-    let detail = status.detail.as_deref().unwrap_or_default();
-    if status.reason != Some(Reason::Approval) {
-        section(page, detail_heading(status), detail);
-    }
-    section(page, "Flags", &flags::history(status));
-    let findings = Finding::join(job.state().findings());
-    if findings != detail {
-        section(page, "Findings", &findings);
-    }
-    section(
-        page,
-        "Summary",
-        brief.summary.as_deref().unwrap_or_default(),
-    );
-    section(page, "Review", brief.review.as_deref().unwrap_or_default());
-    section(
-        page,
-        "Handoff",
-        brief.handoff.as_deref().unwrap_or_default(),
-    );
-    section(page, "Conflicts", &jobs::conflict_lines(status).join("\n"));
-}
-
-pub fn detail_heading(status: &Status) -> &'static str {
-    if status.reason == Some(Reason::Question) {
-        "Question"
-    } else {
-        "Blocked"
-    }
-}
-
-fn section(page: &mut Page, heading: &str, body: &str) {
-    if !body.is_empty() {
-        page.heading(heading);
-        page.line(indented(body));
+        page.line(format!("{:<10} {value}", format!("{name}:")));
     }
 }
 

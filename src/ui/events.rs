@@ -143,6 +143,9 @@ Event::Flaky { worktree, check } => Message::warning(format!("the check '{check}
 Event::BaseFailsToo(job) => Message::warning(format!("its base {} fails the checks too", job.base)).about(&job.id),
 Event::Curfew(Curfew::Budget(usd)) => Message::warning(format!("the budget of ${usd:.2} is spent, so no more agents start")).with_hint("'git agent run --all' takes up what is left"),
 Event::Curfew(Curfew::Until(time)) => Message::warning(format!("it is past {}, so no more agents start", clock(time))).with_hint("'git agent run --all' takes up what is left"),
+Event::IdReused(job) => Message::warning(format!("the job '{}' has landed and is finished, so this is a new job that knows nothing of it", job.id)).with_hint("to follow up a finished job, 'git agent restore' it first"),
+Event::Delivered(job, delivery) => landing::delivered(job, delivery),
+Event::IssueEdited { number, by } => Message::warning(format!("skipping issue {number}: {by} has edited it since it was labelled")).with_hint(format!("read it, and label it again or take it with: git agent add --issue {number}")),
 Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
         Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
@@ -259,6 +262,9 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::PostMerge => "the post-merge hook did not finish".to_owned(),
         Chore::CompareConfig => "the repository's config has changed meanwhile".to_owned(),
         Chore::Notify => "notify did not go through".to_owned(),
+        Chore::Note(id) => format!("{id}: its commit has no note"),
+        Chore::ReadForge(id) => format!("{id}: going on without what its pull request says"),
+        Chore::UpdatePullRequest(id) => format!("{id}: its pull request keeps its old text"),
         Chore::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
         Chore::SaveRecord(id) => format!("{id}: its record cannot be saved"),
     };

@@ -1,7 +1,7 @@
 //! Words for flags and approvals.
 
-use super::{Message, clock, indented};
-use crate::job::{Consent, Flag, JobId, Leak};
+use super::{Message, indented};
+use crate::job::{Flag, JobId, Leak};
 use crate::ops::Approved;
 use crate::status::Status;
 use crate::text;
@@ -18,52 +18,13 @@ pub fn names(status: &Status) -> String {
     text::listed(status.flags.iter().flatten().map(name))
 }
 
-/// Its name and what it comes to, and below that the evidence.
-pub(super) fn in_full(flag: &Flag) -> String {
-    let approved = if flag.approved { " (approved)" } else { "" };
-    match flag.detail.split_once('\n') {
-        Some((summary, evidence)) => {
-            format!("{}{approved}: {summary}\n{}", flag.name, indented(evidence))
-        }
-        None => format!("{}{approved}: {}", flag.name, flag.detail),
-    }
-}
-
-/// The same with its first place only.
+/// What it comes to, and the first line of its evidence.
 pub(super) fn in_short(flag: &Flag) -> String {
-    in_full(flag).lines().take(2).collect::<Vec<_>>().join("\n")
-}
-
-/// All that the gate has said about a job, and what has come of it.
-pub(super) fn history(status: &Status) -> String {
-    let state = status.job.state();
-    let flags = status.flags.as_deref().unwrap_or_default();
-    let mut parts: Vec<_> = flags.iter().map(in_full).collect();
-    for flag in state.queried() {
-        if flags.iter().any(|now| now.name == flag.name) {
-            parts.push(format!(
-                "Its agent was asked to mend or explain {}.",
-                flag.name
-            ));
-        } else {
-            parts.push(format!(
-                "Raised earlier, and handed back to its agent: {}",
-                in_full(flag)
-            ));
-        }
-    }
-    for approval in state.approvals() {
-        let how = match approval.by {
-            Consent::Approve => "",
-            Consent::Force => " with --force",
-        };
-        parts.push(format!(
-            "Approved{how} on {}: {}",
-            clock(approval.at),
-            text::listed(approval.flags.iter().map(|flag| flag.name))
-        ));
-    }
-    parts.join("\n")
+    flag.to_string()
+        .lines()
+        .take(2)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub(super) fn raised(id: &JobId, flags: &[Flag]) -> Option<Message> {
@@ -85,7 +46,7 @@ pub(super) fn held(id: &JobId, holder: &JobId, flags: &[Flag]) -> Message {
     } else {
         format!("it has commits of '{holder}', which waits for your approval")
     };
-    let flags: Vec<_> = flags.iter().map(in_full).collect();
+    let flags: Vec<_> = flags.iter().map(Flag::to_string).collect();
     Message::failure(format!("{whose}\n{}", indented(&flags.join("\n")))).with_hint(format!(
         "read it with 'git agent diff {holder}', and accept it with 'git agent approve {holder}'"
     ))

@@ -36,31 +36,13 @@ pub fn stage(status: &Status) -> String {
     }
 }
 
-/// What the job conflicts with, each with the files: its base first, then other jobs.
-fn conflicts_with_files(status: &Status) -> Vec<(&str, &[String])> {
-    let mut conflicts = Vec::new();
-    if status.conflicts_with_base == Some(true) {
-        conflicts.push((status.base.as_str(), status.base_conflict_files.as_slice()));
-    }
-    for (id, files) in &status.conflict_files {
-        conflicts.push((id.as_str(), files));
-    }
-    conflicts
-}
-
 pub fn conflicts(status: &Status) -> String {
     text::listed(
-        conflicts_with_files(status)
+        status
+            .conflicts_with_files()
             .into_iter()
             .map(|(name, _)| name),
     )
-}
-
-pub(super) fn conflict_lines(status: &Status) -> Vec<String> {
-    let conflicts = conflicts_with_files(status).into_iter();
-    conflicts
-        .map(|(name, files)| format!("conflicts with {name} in {}", text::listed(files)))
-        .collect()
 }
 
 pub fn tasks(status: &Status) -> String {
@@ -89,6 +71,7 @@ pub(super) fn notes(status: &Status) -> String {
             "unchecked",
         ),
         (is_live && status.pushed, "pushed"),
+        (status.reverted, "reverted"),
     ];
     let mut notes = Vec::new();
     for (applies, note) in candidates {
@@ -141,7 +124,8 @@ fn commits(status: &Status) -> String {
 }
 
 fn conflicts_and_files(status: &Status) -> String {
-    let files: BTreeSet<_> = conflicts_with_files(status)
+    let files: BTreeSet<_> = status
+        .conflicts_with_files()
         .into_iter()
         .flat_map(|(_, files)| files)
         .collect();
@@ -161,7 +145,7 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
         let run = status.job.runs.last();
         let note = match &status.detail {
             Some(detail) if status.reason != Some(Reason::Approval) => text::title(detail, 200),
-            _ => notes(status),
+            _ => status.pr_url.clone().unwrap_or_else(|| notes(status)),
         };
         table.styled_row([
             (PLAIN, status.id.to_string()),
@@ -238,6 +222,8 @@ pub(super) fn way_forward(status: &Status) -> String {
 pub(super) fn landing_verb(status: &Status) -> &'static str {
     match status.job.base {
         Base::Remote { .. } => "push --pr",
+        _ if status.job.pull_request.is_some() => "push --pr",
+        _ if status.job.pushed.is_some() => "push",
         Base::Branch(_) | Base::Fixed { .. } => "merge",
     }
 }

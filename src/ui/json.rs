@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use crate::config::FlagName;
 use crate::error::Result;
+use crate::git::{Commit, FileStat};
 use crate::job::{CheckRecord, Consent, Finding, Flag, FollowUp, Project, RunRecord};
 use crate::memory::Note;
-use crate::status::Status;
+use crate::status::{Status, Work};
 
 const VERSION: u32 = 1;
 
@@ -34,6 +35,9 @@ struct Shown<'a> {
     /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
     records: String,
     runs: &'a [RunRecord],
+    files: &'a [FileStat],
+    commits: &'a [Commit],
+    review_findings: &'a [Finding],
     summary: Option<&'a str>,
     checks: &'a [CheckRecord],
     /// The commands of `--check`.
@@ -75,7 +79,11 @@ pub fn show(project: &Project, status: &Status) -> Result<()> {
 
 pub fn shown(project: &Project, status: &Status) -> Result<String> {
     let job = &status.job;
+    let work = Work::of(project, status)?;
     text(&Shown {
+        files: &work.files,
+        commits: &work.commits,
+        review_findings: &job.brief.review_findings,
         summary: job.brief.summary.as_deref(),
         checks: &job.brief.check_results,
         status,

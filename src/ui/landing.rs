@@ -5,8 +5,9 @@ use crate::cancel::Interrupted;
 use crate::error::Result;
 use crate::gate::LANDING;
 use crate::git::Oid;
+use crate::job::Delivery;
 use crate::job::{Finding, Job, JobId, Verdict};
-use crate::land::{Delivery, Options, Rehearsed};
+use crate::land::{Options, Rehearsed};
 use crate::ops::Preview;
 use crate::text;
 
@@ -135,25 +136,31 @@ fn foreseen(job: &Rehearsed, options: &Options) -> String {
 }
 
 pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
+    delivered(job, delivery).print();
+    if let Ok(Delivery::Pushed {
+        pull_request: Some(url),
+        ..
+    }) = delivery
+    {
+        // A closed pipe must not hide how the other jobs went.
+        let _ = print(url);
+    }
+}
+
+pub(super) fn delivered(job: &Job, delivery: &Result<Delivery>) -> Message {
     let not_pushed = format!("{}: not pushed", job.id);
     match delivery {
-        Ok(Delivery::Pushed {
-            remote,
-            pull_request,
-        }) => {
-            Message::result(format!("Pushed {} to {remote}.", job.id.branch())).print();
-            if let Some(url) = pull_request {
-                // A closed pipe must not hide how the other jobs went.
-                let _ = print(url);
-            }
+        Ok(Delivery::Pushed { remote, .. }) => {
+            Message::result(format!("Pushed {} to {remote}.", job.id.branch()))
         }
         Ok(Delivery::Failed(findings)) => {
-            let message = Message::failure(format!("it fails its checks\n{}", evidence(findings)));
-            message.about(not_pushed).with_hint(hand_back(job)).print();
+            Message::failure(format!("it fails its checks\n{}", evidence(findings)))
+                .about(not_pushed)
+                .with_hint(hand_back(job))
         }
-        Ok(Delivery::Withheld(verdict)) => verdict_on("pushed", job, verdict).print(),
-        Err(error) if error.is::<Interrupted>() => Message::error(error).about(not_pushed).print(),
-        Err(error) => Message::error(error).about(&job.id).print(),
+        Ok(Delivery::Withheld(verdict)) => verdict_on("pushed", job, verdict),
+        Err(error) if error.is::<Interrupted>() => Message::error(error).about(not_pushed),
+        Err(error) => Message::error(error).about(&job.id),
     }
 }
 

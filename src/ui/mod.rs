@@ -15,6 +15,7 @@ pub mod morning;
 pub mod notes;
 pub mod outcomes;
 mod page;
+pub mod review;
 mod table;
 
 use std::fmt::Display;
@@ -30,8 +31,9 @@ use self::page::Page;
 pub use self::page::pager;
 use self::table::Table;
 use crate::error::{Report, Result};
+use crate::files;
 use crate::git::GitConfig;
-use crate::{files, text};
+use crate::text::{self, clock, count, indented};
 
 pub const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -176,25 +178,6 @@ fn ask(question: &str, default: Answer) -> Answer {
     }
 }
 
-/// `1 job`, `2 jobs`.
-fn count(number: usize, noun: &str) -> String {
-    if number == 1 {
-        format!("1 {noun}")
-    } else {
-        format!("{number} {noun}s")
-    }
-}
-
 fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
-}
-
-fn clock(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%F %H:%M")
-        .to_string()
-}
-
-fn indented(words: &str) -> String {
-    format!("    {}", words.trim_end().replace('\n', "\n    "))
 }

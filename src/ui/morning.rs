@@ -1,12 +1,12 @@
 //! `next`: what is ready, what needs a person, and the command for each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::{CYAN, PLAIN, Page, YELLOW, clock, flags, indented, jobs};
+use super::{CYAN, PLAIN, Page, YELLOW, clock, count, flags, indented, jobs};
 use crate::gate::flakes::Flake;
-use crate::job::{JobId, Reason};
+use crate::job::JobId;
 use crate::memory::Note;
 use crate::ops::Morning;
 use crate::status::{self, State, Status};
@@ -27,6 +27,8 @@ pub struct Agenda<'a> {
     landed: Vec<Item<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
+    #[serde(skip)]
+    sizes: HashMap<JobId, String>,
     /// Lands all of `order`.
     command: Option<String>,
 }
@@ -49,6 +51,7 @@ impl<'a> Agenda<'a> {
     pub fn new(morning: &'a Morning) -> Self {
         let mut agenda = Self {
             flaky: &morning.flakes,
+            sizes: morning.sizes.clone(),
             ..Self::default()
         };
         agenda.add_ready(&morning.jobs);
@@ -113,24 +116,29 @@ impl<'a> Agenda<'a> {
         if let Some(command) = &self.command {
             page.heading("Ready to land, in this order");
             for item in &self.ready {
-                describe(&mut page, item.status);
+                self.describe(&mut page, item.status);
             }
             write_command(&mut page, command);
         }
-        write_section(&mut page, "Ready, but cannot land yet", &self.later);
-        write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
-        write_section(&mut page, "Blocked", &self.blocked);
-        write_section(&mut page, "Interrupted", &self.interrupted);
-        write_section(&mut page, "At work", &self.active);
-        write_section(&mut page, "Open", &self.open);
-        write_section(&mut page, "Landed, and still in a worktree", &self.landed);
+        self.write_section(&mut page, "Ready, but cannot land yet", &self.later);
+        self.write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
+        self.write_section(&mut page, "Blocked", &self.blocked);
+        self.write_section(&mut page, "Interrupted", &self.interrupted);
+        self.write_section(&mut page, "At work", &self.active);
+        self.write_section(&mut page, "Open", &self.open);
+        self.write_section(&mut page, "Landed, and still in a worktree", &self.landed);
         if !self.flaky.is_empty() {
             page.heading("Flaky checks");
         }
-        for Flake { name, count, last } in self.flaky {
+        for Flake {
+            name,
+            count: times,
+            last,
+        } in self.flaky
+        {
             page.line(format!(
                 "  {name}: failed and then passed {}, last on {}",
-                super::count(*count as usize, "time"),
+                count(*times as usize, "time"),
                 clock(*last)
             ));
         }
@@ -146,6 +154,92 @@ impl<'a> Agenda<'a> {
         }
         page
     }
+
+    fn write_section(&self, page: &mut Page, heading: &str, items: &[Item]) {
+        if !items.is_empty() {
+            page.heading(heading);
+        }
+        for Item { status, command } in items {
+            self.describe(page, status);
+            if status.state == State::Ready && !status.after.is_empty() {
+                page.line(indented(&format!(
+                    "comes after {}",
+                    text::listed(&status.after)
+                )));
+            }
+            write_command(page, command);
+        }
+    }
+
+    fn describe(&self, page: &mut Page, status: &Status) {
+        page.put(PLAIN, &format!("  {}", status.id));
+        if status.reason.is_some() {
+            page.put(PLAIN, " (")
+                .put(jobs::style(status), &jobs::state(status))
+                .put(PLAIN, ")");
+        } else if status.state == State::Ready && !status.verified {
+            let has_passed_once = status.job.state().checked().is_some();
+            page.put(
+                PLAIN,
+                if has_passed_once {
+                    " (the checks have changed since)"
+                } else {
+                    " (no checks ran)"
+                },
+            );
+        }
+        match &status.title {
+            Some(title) => page.line(format!(": {title}")),
+            None => page.line(""),
+        }
+
+        if let Some(size) = self.sizes.get(&status.id) {
+            page.line(indented(&evidence(status, size)));
+        } else if let Some(detail) = &status.detail {
+            page.line(indented(&abridged(detail, &status.id)));
+        }
+        for flag in status.flags.iter().flatten() {
+            page.put(YELLOW, &indented(&flags::in_short(flag))).line("");
+        }
+        for line in status.conflict_lines().iter().chain(&status.pr_url) {
+            page.line(indented(line));
+        }
+    }
+}
+
+/// One line on what speaks for a job that has passed.
+fn evidence(status: &Status, size: &str) -> String {
+    let brief = &status.job.brief;
+    let findings = format!(
+        "{} of the review",
+        count(brief.review_findings.len(), "finding")
+    );
+    let candidates = [
+        (true, size),
+        (status.verified, "checks pass"),
+        (status.proved == Some(true), "proved"),
+        (status.is_reviewed, "reviewed"),
+        (!brief.review_findings.is_empty(), &findings),
+    ];
+    let parts: Vec<_> = candidates
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, part)| part)
+        .collect();
+    parts.join("; ")
+}
+
+/// Its first lines and its last, which is where a question or a cause tends to be.
+fn abridged(detail: &str, id: &JobId) -> String {
+    let mut lines: Vec<_> = detail.lines().map(|line| text::head(line, 300)).collect();
+    if lines.len() > 6 {
+        let hidden = lines.len() - 5;
+        lines.splice(
+            2..2 + hidden,
+            [format!("… {hidden} more lines: git agent show {id}")],
+        );
+    }
+    lines.join("\n")
 }
 
 fn way_to_start(status: &Status) -> String {
@@ -166,6 +260,8 @@ fn way_to_catch_up(status: &Status) -> String {
     let base_is_gone = status.facts.is_none();
     if base_is_gone {
         "git agent doctor --fix".to_owned()
+    } else if status.job.pushed.is_some() && status.dropped_dependencies.is_empty() {
+        format!("git agent run {0} && git agent push {0}", status.id)
     } else if status.dropped_dependencies.is_empty() && jobs::landing_verb(status) == "merge" {
         format!("git agent run {} --merge", status.id)
     } else {
@@ -173,56 +269,6 @@ fn way_to_catch_up(status: &Status) -> String {
     }
 }
 
-fn write_section(page: &mut Page, heading: &str, items: &[Item]) {
-    if !items.is_empty() {
-        page.heading(heading);
-    }
-    for Item { status, command } in items {
-        describe(page, status);
-        if status.state == State::Ready && !status.after.is_empty() {
-            page.line(indented(&format!(
-                "comes after {}",
-                text::listed(&status.after)
-            )));
-        }
-        write_command(page, command);
-    }
-}
-
 fn write_command(page: &mut Page, command: &str) {
     page.put(CYAN, &indented(command)).line("");
-}
-
-fn describe(page: &mut Page, status: &Status) {
-    page.put(PLAIN, &format!("  {}", status.id));
-    if status.reason.is_some() {
-        page.put(PLAIN, " (")
-            .put(jobs::style(status), &jobs::state(status))
-            .put(PLAIN, ")");
-    } else if status.state == State::Ready && !status.verified {
-        let has_passed_once = status.job.state().checked().is_some();
-        page.put(
-            PLAIN,
-            if has_passed_once {
-                " (the checks have changed since)"
-            } else {
-                " (no checks ran)"
-            },
-        );
-    }
-    match &status.title {
-        Some(title) => page.line(format!(": {title}")),
-        None => page.line(""),
-    }
-    if status.reason != Some(Reason::Approval) {
-        for line in status.detail.as_deref().unwrap_or_default().lines().take(8) {
-            page.line(indented(&text::head(line, 300)));
-        }
-    }
-    for flag in status.flags.iter().flatten() {
-        page.put(YELLOW, &indented(&flags::in_short(flag))).line("");
-    }
-    for line in jobs::conflict_lines(status) {
-        page.line(indented(&line));
-    }
 }

@@ -177,6 +177,12 @@ fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
     if let Some(landed) = planned.state().landed() {
         job.apply(Transition::Landed(landed.clone()));
     }
+    if let (Some(original), Some(landed)) = (&job.reverts, planned.state().landed())
+        && let Some(mut original) = project.store.dependency(original)?
+    {
+        original.apply(Transition::Reverted(landed.clone()));
+        project.store.save(&original)?;
+    }
     if planned.state().is_archived() {
         job.apply(Transition::Archived);
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use super::message::Message;
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, Change, Hooks, Oid, Worktree, git};
@@ -33,7 +34,7 @@ pub enum Committed {
 pub fn commit(
     context: &StageContext,
     job: &mut Job,
-    message: &str,
+    message: Message,
     hooks: Hooks,
 ) -> Result<Committed> {
     let repo = &context.project.repo;
@@ -79,7 +80,7 @@ pub fn commit(
         }
         attempts += 1;
         stage_all(context, status)?;
-        refusal = try_commit(context, message, hooks)?;
+        refusal = try_commit(context, &message.for_commit_in(repo, worktree, job)?, hooks)?;
     }
     let problem = match refusal {
         Some(said) => format!("the commit was refused:\n{said}"),

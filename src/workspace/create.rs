@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::message::Message;
 use super::{ports, registry};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files::{self, Copier};
@@ -196,15 +197,14 @@ fn take_in_proposal(project: &Project, job: &mut Job, worktree: &Worktree) -> Re
     Copier::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))?;
     git!(worktree, "add", "--all", "--sparse", "--", &folder).run()?;
     if worktree.is_dirty(&project.repo)? {
-        git!(
+        let message = Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(
+            &project.repo,
             worktree,
-            "commit",
-            "--quiet",
-            "-m",
-            format!("propose: {}", job.id)
-        )
-        .hooks(Hooks::Skip)
-        .run()?;
+            job,
+        )?;
+        git!(worktree, "commit", "--quiet", "-m", message)
+            .hooks(Hooks::Skip)
+            .run()?;
         job.start = job.require_last_commit(&project.repo)?;
         job.brief.proposal = Some(job.start.clone());
     }

@@ -2,7 +2,7 @@
 //! are shown afterwards what a turn has committed.
 
 use crate::error::Result;
-use crate::files;
+
 use crate::git::{Oid, git};
 use crate::job::Job;
 use crate::stage::StageContext;
@@ -40,7 +40,10 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     let staged = worktree.snapshot(repo)?.index;
     let messages_pass = messages_pass(context, &since, &tip)?;
     git!(worktree, "reset", "--quiet", "--soft", &since).run()?;
-    let passes = run_hook(context, &["pre-commit"]);
+    let passes = git!(worktree, "hook", "run", "--ignore-missing", "pre-commit")
+        .holding(context.lock)
+        .output()
+        .map(|output| output.succeeded());
     if messages_pass && matches!(passes, Ok(true)) && worktree.snapshot(repo)?.index == staged {
         return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
     }
@@ -58,29 +61,14 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
 }
 
 fn messages_pass(context: &StageContext, since: &Oid, tip: &Oid) -> Result<bool> {
-    let file = context.worktree.git_dir().join("COMMIT_EDITMSG");
-    let log = git!(
-        context.project.repo,
-        "log",
-        "-z",
-        "--first-parent",
-        "--no-merges",
-        "--no-show-signature"
-    )
-    .args(["--format=%B", &format!("{since}..{tip}"), "--"]);
-    for message in log.records()? {
-        files::write(&file, message)?;
-        if !run_hook(context, &["commit-msg", "--", &file.to_string_lossy()])? {
+    for commit in context
+        .project
+        .repo
+        .log(tip, std::slice::from_ref(since), &[])?
+    {
+        if !context.worktree.accepts_message(&commit.message)? {
             return Ok(false);
         }
     }
     Ok(true)
-}
-
-fn run_hook(context: &StageContext, args: &[&str]) -> Result<bool> {
-    Ok(git!(context.worktree, "hook", "run", "--ignore-missing")
-        .args(args)
-        .holding(context.lock)
-        .output()?
-        .succeeded())
 }

@@ -1,13 +1,13 @@
 //! Keeping a job to its own commits. If what it was built on has been rewritten, reset or dropped,
 //! its own work is replayed on what is there now, and the old branch is saved.
 
+use super::message::{Message, squashed_message};
 use super::submodules;
 use crate::error::{Report, Result, refusal};
 use crate::git::{Base, Merge, Oid, Repo, git};
 use crate::job::{Event, Job};
 use crate::stage::StageContext;
 use crate::status::{OwnChange, Surveyor};
-use crate::text;
 
 /// More commits than this are replayed as one.
 const COMMIT_LIMIT: usize = 100;
@@ -70,7 +70,7 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
         let mut parents = vec![&own.tip];
         parents.extend(&own.unlinked);
         let message = format!("Merge {} into {}", job.base, job.id.branch());
-        let linked = repo.user_commit(&repo.tree_of(&own.tip)?, &parents, &message)?;
+        let linked = commit(context, job, &repo.tree_of(&own.tip)?, &parents, &message)?;
         move_branch(context, job, &linked)?;
         return Ok(Realigned::Yes);
     }
@@ -83,7 +83,7 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
         Merge::Clean { tree } => tree,
         Merge::Conflict { paths, .. } => return Ok(Realigned::Conflict { own, onto, paths }),
     };
-    let tip = replay(repo, job, &own, &onto, &tree)?;
+    let tip = replay(context, job, &own, &onto, &tree)?;
 
     let saved = format!("{}/replaced/{}", job.refs(), own.tip.short());
     git!(repo, "update-ref", &saved, &own.tip).run()?;
@@ -160,14 +160,21 @@ fn new_ground(context: &StageContext, job: &Job) -> Result<Oid> {
             && let Merge::Clean { tree } = repo.merge(&ground, &source.commit)?
         {
             let message = format!("Merge {} into {}", source.name, job.id.branch());
-            ground = repo.user_commit(&tree, &[&ground, &source.commit], &message)?;
+            ground = commit(context, job, &tree, &[&ground, &source.commit], &message)?;
         }
     }
     Ok(ground)
 }
 
 /// The job's commits one by one if they come to `tree`, and otherwise as one.
-fn replay(repo: &Repo, job: &Job, own: &OwnChange, onto: &Oid, tree: &Oid) -> Result<Oid> {
+fn replay(
+    context: &StageContext,
+    job: &Job,
+    own: &OwnChange,
+    onto: &Oid,
+    tree: &Oid,
+) -> Result<Oid> {
+    let repo = &context.project.repo;
     if *tree == repo.tree_of(onto)? {
         return Ok(onto.clone());
     }
@@ -196,21 +203,29 @@ fn replay(repo: &Repo, job: &Job, own: &OwnChange, onto: &Oid, tree: &Oid) -> Re
     if let [(only, _)] = &commits[..] {
         return repo.copy_commit(only, tree, onto);
     }
-    let mut message = job.title() + "\n";
-    for (commit, _) in commits.iter().take(COMMIT_LIMIT) {
-        let subject = git!(
-            repo,
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%s",
-            commit,
-            "--"
-        )
-        .text()?;
-        message += &format!("\n* {}", text::title(&subject, 200));
-    }
-    repo.user_commit(tree, &[onto], &message)
+    commit(
+        context,
+        job,
+        tree,
+        &[onto],
+        &squashed_message(job, &repo.log(&own.tip, &own.footing, &[])?),
+    )
+}
+
+/// A commit that is made without a checkout, with a message that the user's hook accepts.
+pub(super) fn commit(
+    context: &StageContext,
+    job: &Job,
+    tree: &Oid,
+    parents: &[&Oid],
+    made_up: &str,
+) -> Result<Oid> {
+    let repo = &context.project.repo;
+    repo.user_commit(
+        tree,
+        parents,
+        &Message::MadeUp(made_up).for_commit_in(repo, &context.worktree, job)?,
+    )
 }
 
 /// Takes each commit with its parent. None if one of them conflicts.
@@ -227,7 +242,7 @@ fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option
     Ok(Some(tip))
 }
 
-fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result<()> {
+pub(super) fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result<()> {
     git!(
         context.worktree,
         "switch",

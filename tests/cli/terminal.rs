@@ -199,3 +199,26 @@ fn git_agent_completes_in_three_real_shells() {
         t.shows("git-agent drop fix-login");
     }
 }
+
+#[test]
+#[ignore = "needs tmux and vim"]
+fn a_job_is_reviewed_in_vim_from_the_board() {
+    let s = Sandbox::new();
+    s.allow("vim");
+    s.sh("git config core.editor 'vim -u NONE -i NONE -N'");
+    s.coded("one", "echo fresh > one.txt");
+    let t = Terminal::new(s, "git agent board");
+    t.shows("> one +ready");
+    t.keys("v");
+    t.shows("Line 1 is your decision");
+    t.keys("G o Why? Escape Z Z");
+    t.shows("Sent 1 comment to one");
+    has(
+        &t.0.job("one")["follow_ups"][0]["text"].to_string(),
+        "At one.txt:1",
+    );
+    t.keys("v");
+    t.shows("Line 1 is your decision");
+    t.keys("c w drop Escape Z Z");
+    t.shows("Dropped one");
+}

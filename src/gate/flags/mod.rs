@@ -11,6 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
+pub(super) use self::protected::CI;
 pub use self::secret::redact;
 pub use self::sizes::unfit;
 use crate::config::{FlagName, Settings};

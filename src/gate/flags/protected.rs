@@ -13,11 +13,14 @@ use crate::files::{self, Patterns};
 use crate::git::{Edit, Texts};
 use crate::job::Flag;
 
-/// In gitignore syntax. A line or two each for git-agent, CI, hooks, agents, and test runners.
+/// In gitignore syntax.
+pub const CI: &str = "
+    /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.ci/ /ci/ /.travis.yml
+    /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.drone.yml /*-pipelines.yml /*appveyor.yml Jenkinsfile";
+
+/// The same, with a line or two each for git-agent, hooks, agents, and test runners.
 const FILES: &str = "
     /.ithyno.toml /.worktreeinclude
-    /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.ci/ /ci/ /.travis.yml
-    /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.drone.yml /*-pipelines.yml /*appveyor.yml Jenkinsfile
     /.husky/ /.githooks/ /*lefthook* /.pre-commit-config.yaml /.lintstagedrc* /lint-staged.config.*
     CLAUDE.md AGENTS.md AGENTS.override.md GEMINI.md /.claude/ /.codex/ /.gemini/ /.opencode/ /.agents/ /opencode.json*
     /.mcp.json /.cursor/ /.cursorrules /.github/copilot-instructions.md
@@ -102,7 +105,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
         lines.push(format!("/{hooks}"));
     }
     lines.extend(change.settings.protected.iter().cloned());
-    let patterns = Patterns::extending(FILES, "protected", &lines)?;
+    let patterns = Patterns::extending(&format!("{CI}{FILES}"), "protected", &lines)?;
     let mut named = Named::default();
     for check in change.settings.checks.get()? {
         named.read(change, &check.run)?;

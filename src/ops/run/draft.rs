@@ -1,7 +1,7 @@
 //! Working out what `run` was asked for, so that every job is validated before any is touched.
 
 use crate::error::{Report, Result, refusal, refuse};
-use crate::job::{Claim, Dependency, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
+use crate::job::{Claim, Dependency, Event, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
 use crate::ops::Origin;
 use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
@@ -57,6 +57,13 @@ pub(super) fn draft(
             return Err(no_such_job(project, &claim.id)?);
         }
         Blueprint::check(project, &job)?;
+        if instructions.text.is_some()
+            && job.serial > 1
+            && let Ok(Some(earlier)) = project.store.newest(&job.id)
+            && earlier.state().landed().is_some()
+        {
+            project.emit(Event::IdReused(&earlier));
+        }
         drafts.push(Draft {
             claim,
             job,

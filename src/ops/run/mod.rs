@@ -21,7 +21,7 @@ use crate::run::{self, Plan};
 use crate::schedule::{self, Entry};
 use crate::stage::guard;
 use crate::status::{self, Status, Surveyor};
-use crate::{gate, process, workspace};
+use crate::{forge, gate, process, workspace};
 
 pub struct RunRequest {
     /// All are the jobs that need nobody's decision to go on.
@@ -84,6 +84,9 @@ impl RunRequest {
 
 pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     require_unnested(project)?;
+    if request.schedule.pull_requests {
+        forge::require_program()?;
+    }
     let ids = match &request.jobs {
         Selection::All => select::all(project, request.schedule)?,
         Selection::These(ids) => ids.clone(),
@@ -153,6 +156,7 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
     let worktree = project.require_on_branch(job)?;
     if job.state().is_ready()
         && options.from.is_none()
+        && job.state().reverted_by().is_none()
         && Surveyor::new(project).job_has_landed(job)?
         && !worktree.is_dirty(&project.repo)?
     {

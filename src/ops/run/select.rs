@@ -6,14 +6,16 @@ use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Chore, Event, Job, JobId, Obstacle, Presence, Project, Reason};
 use crate::status::{self, State, Status};
-use crate::{gate, schedule, workspace};
+use crate::{gate, land, schedule, workspace};
 
 pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
     let jobs = project.readable(project.store.all_live()?);
     let mut ids = Vec::new();
     let mut base_passes = HashMap::new();
     for status in status::survey(project, jobs) {
-        if !can_go_on(&status, options) {
+        let is_wanted = can_go_on(&status, options)
+            || (options.pull_requests && needs_publishing(project, &status));
+        if !is_wanted {
             continue;
         }
         let mut obstacle = obstacle(project, &status)?;
@@ -35,6 +37,14 @@ pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<J
         }
     }
     Ok(ids)
+}
+
+/// A job whose pull request is up to date is left alone until that has something to say.
+fn needs_publishing(project: &Project, status: &Status) -> bool {
+    status.state == State::Ready
+        && (!status.pushed
+            || status.pr_url.is_none()
+            || !land::feedback(project, &status.job).is_empty())
 }
 
 fn passes_now(project: &Project, base: &Base) -> Result<bool> {

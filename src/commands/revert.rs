@@ -1,0 +1,24 @@
+use super::{Exit, merge, shared};
+use crate::error::Result;
+use crate::ops;
+
+/// Undo a job that has landed
+///
+/// The undoing is a job of its own, revert-<id>, which goes through the merge queue: it is checked, and
+/// after a conflict 'run' hands it to an agent. The original stays merged, and shows as reverted. If you
+/// restore it and merge it, it lands whole again.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent revert fix-login")]
+pub struct Args {
+    /// The job to undo
+    #[arg(value_name = "id")]
+    id: String,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        merge::conclude(&project, ops::revert(&project, &self.id.parse()?)?)
+    }
+}

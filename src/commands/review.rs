@@ -1,0 +1,62 @@
+use super::{Exit, merge, shared};
+use crate::error::Result;
+use crate::job::{JobId, Project};
+use crate::ops::{self, Extent, Reviewed};
+use crate::ui;
+
+/// Decide on jobs in git's editor, and comment on their lines
+///
+/// Line 1 says 'skip': change it to approve, merge or drop. The job's brief follows behind '#', and
+/// its diff behind '>'. Whatever else you add is a comment on the line above it, and goes to the job
+/// as with 'tell'. After a comment or a decision, the next review shows only what the job has changed
+/// since. To stop going through the jobs, leave the editor with an error, as with vim's :cq.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  git agent review
+  git agent review fix-login --full")]
+pub struct Args {
+    /// The jobs. By default, those that are ready or held, in landing order
+    #[arg(value_name = "id")]
+    ids: Vec<String>,
+    /// Show the whole change, and not only what is new since your last look
+    #[arg(long)]
+    full: bool,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        let mut ids = shared::ids(&self.ids)?;
+        for id in &ids {
+            project.store.require_live(id)?;
+        }
+        if ids.is_empty() {
+            ids = ops::to_review(&project)?;
+        }
+        if ids.is_empty() {
+            ui::review::nothing_to_review().print();
+        }
+        let mut all_well = true;
+        for id in &ids {
+            all_well &= self.review(&ops::reopen(&project)?, id)? == Exit::Done;
+            project.cancel().check()?;
+        }
+        Ok(Exit::done_if(all_well))
+    }
+
+    fn review(&self, project: &Project, id: &JobId) -> Result<Exit> {
+        let extent = if self.full {
+            Extent::Full
+        } else {
+            Extent::SinceLastLook
+        };
+        match ops::review(project, id, extent, ui::review::preamble)? {
+            Reviewed::Skipped => ui::review::skipped(id).print(),
+            Reviewed::Commented(comments) => ui::review::commented(id, comments).print(),
+            Reviewed::Approved(approved) => ui::flags::approved(&approved).print(),
+            Reviewed::Dropped(dropped) => ui::outcomes::dropped(&dropped).print(),
+            Reviewed::Merged(merged) => return merge::conclude(project, merged),
+        }
+        Ok(Exit::Done)
+    }
+}

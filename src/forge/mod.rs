@@ -1,0 +1,83 @@
+//! GitHub, through its `gh`: issues, pull requests, and what people and CI say about those.
+
+mod feedback;
+mod issues;
+mod pull_requests;
+
+use serde_json::Value;
+
+pub use self::feedback::feedback;
+pub use self::issues::{Issue, issue, labelled};
+pub use self::pull_requests::{
+    BODY_LIMIT, Proposal, Repository, open_pull_request, update_pull_request,
+};
+use crate::error::{Result, WrapErr, refuse};
+use crate::git::{self, Repo};
+use crate::process::{Helper, Input};
+use crate::text;
+
+pub fn require_program() -> Result<()> {
+    if which::which("gh").is_err() {
+        refuse!("this needs GitHub's 'gh', which is not on PATH"; "install it, and log in with 'gh auth login'");
+    }
+    Ok(())
+}
+
+fn gh(repo: &Repo, args: &[&str], input: &str) -> Result<String> {
+    let mut gh = Helper::new("gh", repo.home(), git::environment());
+    gh.args = args.iter().map(Into::into).collect();
+    gh.input = Input::Bytes(input.into());
+    let output = gh.run(&repo.oversight)?;
+    if !output.succeeded() {
+        refuse!("gh failed: {}", output.said());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn api(repo: &Repo, args: &[&str], input: &str) -> Result<Value> {
+    serde_json::from_str(&gh(repo, &[&["api"], args].concat(), input)?)
+        .wrap_err("the forge's answer is not JSON")
+}
+
+/// Runs a query for each page of the connection at `pointer`, and returns the answers. The query takes
+/// the variable `after`, and `fields` are `gh`'s options for the others.
+fn pages(repo: &Repo, query: &str, fields: &[String], pointer: &str) -> Result<Vec<Value>> {
+    let mut pages: Vec<Value> = Vec::new();
+    let mut after = None;
+    loop {
+        let mut args = vec!["graphql".to_owned(), format!("--raw-field=query={query}")];
+        args.extend(fields.iter().cloned().chain(after));
+        let page = api(repo, &Vec::from_iter(args.iter().map(String::as_str)), "")?;
+        let Some(connection) = page
+            .pointer(pointer)
+            .filter(|connection| connection.is_object())
+        else {
+            refuse!("the forge's answer lacks {pointer}");
+        };
+        let cursor = connection["pageInfo"]["endCursor"]
+            .as_str()
+            .filter(|_| connection["pageInfo"]["hasNextPage"] == true);
+        after = cursor.map(|cursor| format!("--raw-field=after={cursor}"));
+        pages.push(page);
+        if after.is_none() {
+            return Ok(pages);
+        }
+    }
+}
+
+fn nodes(connection: &Value) -> &[Value] {
+    connection["nodes"]
+        .as_array()
+        .map(Vec::as_slice)
+        .unwrap_or_default()
+}
+
+/// A string field, fit for a terminal. It is empty if there is none.
+fn words(value: &Value) -> String {
+    text::printable(value.as_str().unwrap_or_default())
+}
+
+/// Text from the forge as an agent gets it. Each line has a mark, so none can pass for the prompt's own.
+pub fn quoted(words: &str, limit: usize) -> String {
+    text::prefixed("| ", &text::head(words.trim(), limit))
+}

@@ -1,0 +1,164 @@
+//! Opening a pull request, and keeping its text up to date.
+
+use serde_json::json;
+
+use super::{api, gh};
+use crate::error::{Result, refusal};
+use crate::git::Repo;
+use crate::text::{self, KIB};
+
+/// A forge takes no longer text for a pull request.
+pub const BODY_LIMIT: usize = 60 * KIB;
+
+/// Around the part of the text that is git-agent's. What people write outside that stays.
+const START: &str = "<!-- git-agent -->\n";
+const END: &str = "\n<!-- /git-agent -->";
+
+#[derive(PartialEq)]
+pub struct Repository {
+    pub host: String,
+    pub owner: String,
+    pub name: String,
+}
+
+impl Repository {
+    /// From a remote's URL, in either of git's forms. None for a path.
+    pub fn at(url: &str) -> Option<Self> {
+        let (host, path) = match url.split_once("://") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None => url.split_once(':')?,
+        };
+        let host = host.rsplit('@').next()?.split(':').next()?;
+        let mut parts = path.trim_start_matches('/').split('/');
+        let (owner, name) = (parts.next()?, parts.next()?.trim_end_matches(".git"));
+        (!host.is_empty()).then(|| Self {
+            host: host.to_owned(),
+            owner: owner.to_owned(),
+            name: name.to_owned(),
+        })
+    }
+
+    /// A pull request's repository and number, from its address.
+    pub(super) fn of_pull_request(url: &str) -> Result<(Self, u64)> {
+        let number = url
+            .rsplit_once("/pull/")
+            .and_then(|(_, number)| number.parse().ok());
+        Self::at(url)
+            .zip(number)
+            .ok_or_else(|| refusal!("'{url}' is not the address of a pull request"))
+    }
+
+    pub(super) fn host_option(&self) -> String {
+        format!("--hostname={}", self.host)
+    }
+}
+
+pub struct Proposal<'a> {
+    pub head: &'a str,
+    pub base: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+    /// For a branch in a fork: that, and the repository that it is a fork of.
+    pub fork: Option<(Repository, Repository)>,
+}
+
+impl Proposal<'_> {
+    fn marked_body(&self) -> String {
+        format!(
+            "{START}{}{END}",
+            text::head(&self.body.replace(END, ""), BODY_LIMIT)
+        )
+    }
+}
+
+/// Returns the address of the branch's open pull request, which is made as a draft if there is none.
+pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
+    let mut head = format!("--head={}", proposal.head);
+    let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));
+    let mut upstream = Vec::new();
+    match &proposal.fork {
+        None => list.extend(["--json=url", "--jq=.[].url"].map(String::from)),
+        Some((fork, Repository { host, owner, name })) => {
+            head = format!("--head={}:{}", fork.owner, proposal.head);
+            upstream.push(format!("--repo={host}/{owner}/{name}"));
+            // Other people's forks may have a branch of the same name.
+            list.push("--json=url,headRepositoryOwner".to_owned());
+            list.push(format!(
+                "--jq=.[] | select(.headRepositoryOwner.login == {}) | .url",
+                json!(fork.owner)
+            ));
+        }
+    }
+    let run = |args: &[String], input: &str| {
+        gh(
+            repo,
+            &Vec::from_iter(args.iter().chain(&upstream).map(String::as_str)),
+            input,
+        )
+    };
+    if let Some(url) = run(&list, "")?.lines().next() {
+        return Ok(text::printable(url));
+    }
+
+    let (base, title) = (
+        format!("--base={}", proposal.base),
+        format!("--title={}", proposal.title),
+    );
+    let create = [
+        "pr",
+        "create",
+        "--draft",
+        &head,
+        &base,
+        &title,
+        "--body-file=-",
+    ]
+    .map(String::from);
+    Ok(text::printable(
+        run(&create, &proposal.marked_body())?
+            .lines()
+            .next_back()
+            .unwrap_or_default(),
+    ))
+}
+
+pub fn update_pull_request(repo: &Repo, url: &str, proposal: &Proposal) -> Result<()> {
+    let (repository, number) = Repository::of_pull_request(url)?;
+    let (host, path) = (
+        repository.host_option(),
+        format!(
+            "repos/{}/{}/pulls/{number}",
+            repository.owner, repository.name
+        ),
+    );
+    let now = api(repo, &[&host, &path], "")?;
+    let mut changes = json!({});
+    // A browser saves it with CRLF.
+    let old = now["body"]
+        .as_str()
+        .unwrap_or_default()
+        .replace("\r\n", "\n");
+    if let Some((before, rest)) = old.split_once(START)
+        && let Some((_, after)) = rest.split_once(END)
+    {
+        let new = format!("{before}{}{after}", proposal.marked_body());
+        if new != old {
+            changes["body"] = new.into();
+        }
+    }
+    // One that was stacked moves down once its dependency has landed.
+    if now["base"]["ref"]
+        .as_str()
+        .is_some_and(|base| base.starts_with("agent/") && base != proposal.base)
+    {
+        changes["base"] = proposal.base.into();
+    }
+    if changes != json!({}) {
+        api(
+            repo,
+            &[&host, &path, "--method=PATCH", "--input=-"],
+            &changes.to_string(),
+        )?;
+    }
+    Ok(())
+}

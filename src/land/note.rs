@@ -1,0 +1,82 @@
+//! The record of a landing that outlasts the job: a note on its commit, under `refs/notes/agent`.
+
+use crate::error::Result;
+use crate::git::{Oid, git};
+use crate::job::{Consent, Job, Project};
+use crate::text::{self, KIB};
+
+/// `checks` are the commands that the merged result has passed.
+pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String]) -> Result<()> {
+    git!(
+        project.repo,
+        "notes",
+        "--ref=agent",
+        "add",
+        "--force",
+        "--file=-",
+        commit
+    )
+    .input(text_of(job, checks))
+    .run()
+}
+
+fn text_of(job: &Job, checks: &[String]) -> String {
+    let mut lines = vec![format!("Job: {}", job.id)];
+    for record in job.runs.iter().flat_map(|run| &run.stages) {
+        let model = record
+            .model
+            .as_ref()
+            .map(|model| format!(" ({model})"))
+            .unwrap_or_default();
+        let line = format!("Agent: {}{model}, for {}", record.agent, record.stage);
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines.extend(
+        checks
+            .iter()
+            .map(|check| format!("Check: {}", text::title(check, 200))),
+    );
+    if checks.is_empty() {
+        lines.push("Check: none ran".to_owned());
+    }
+    for flag in job
+        .state()
+        .assessment()
+        .iter()
+        .flat_map(|assessment| &assessment.flags)
+    {
+        lines.push(format!(
+            "Flag: {}, in {}",
+            flag.name,
+            text::listed(&flag.files)
+        ));
+    }
+    for approval in job.state().approvals() {
+        let how = if approval.by == Consent::Force {
+            ", by --force"
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "Approved: {}, on {}{how}",
+            text::listed(approval.flags.iter().map(|flag| flag.name)),
+            text::clock(approval.at)
+        ));
+    }
+    lines.extend(
+        job.brief
+            .review
+            .iter()
+            .map(|summary| format!("Review: {}", summary.replace('\n', " "))),
+    );
+    lines.extend(job.cost_usd().map(|usd| format!("Cost: ${usd:.2}")));
+    let words = job
+        .brief
+        .task
+        .iter()
+        .chain(job.brief.follow_ups.iter().map(|follow_up| &follow_up.text));
+    lines.extend(words.map(|words| format!("\n{}", text::printable(&text::head(words, 16 * KIB)))));
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,128 @@
+//! A job's pull request: where it points, what it says, and what comes back from it.
+
+use super::remote_for;
+use crate::error::Result;
+use crate::forge::{self, Proposal, Repository};
+use crate::git::Base;
+use crate::job::{Chore, Finding, Job, JobId, Project, PullRequest};
+use crate::status::{self, Section, Surveyor, Work};
+use crate::text;
+
+/// Opens the pull request of a job that has just been pushed, or brings it up to date.
+pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<String> {
+    let remote = remote_for(project, job)?;
+    let fork = fork_of(project, job, &remote)?;
+    let unlanded = unlanded_dependencies(project, job)?;
+    // A pull request can only point at a branch of the repository that it is made in.
+    let stacked_on = match &unlanded[..] {
+        [only]
+            if fork.is_none()
+                && only
+                    .pushed
+                    .as_ref()
+                    .is_some_and(|pushed| pushed.remote == remote) =>
+        {
+            Some(only.id.branch())
+        }
+        _ => None,
+    };
+    let riding: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
+    let proposal = Proposal {
+        head: &job.id.branch(),
+        base: stacked_on.as_deref().unwrap_or(target),
+        title: &job
+            .brief
+            .task
+            .as_ref()
+            .map_or(job.title(), |task| text::title(task, 250)),
+        body: &describe(project, job, &riding)?,
+        fork,
+    };
+
+    let url = forge::open_pull_request(&project.repo, &proposal)?;
+    if job
+        .pull_request
+        .as_ref()
+        .is_some_and(|known| known.url == url)
+    {
+        project.tolerate(
+            Chore::UpdatePullRequest(&job.id),
+            forge::update_pull_request(&project.repo, &url, &proposal),
+        );
+    } else {
+        job.pull_request = Some(PullRequest {
+            url: url.clone(),
+            seen: Vec::new(),
+        });
+        project.store.save(job)?;
+    }
+    Ok(url)
+}
+
+/// The repositories of the job's branch and of its base, if they are two.
+fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Repository, Repository)>> {
+    let config = project.repo.config()?;
+    let of_base = match &job.base {
+        Base::Remote { remote, .. } => Some(remote.as_str()),
+        Base::Branch(branch) => config.get(&format!("branch.{branch}.remote")),
+        Base::Fixed { .. } => None,
+    };
+    let repository = |remote: &str| Repository::at(config.get(&format!("remote.{remote}.url"))?);
+    Ok(repository(remote)
+        .zip(of_base.and_then(repository))
+        .filter(|(ours, theirs)| ours != theirs))
+}
+
+fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
+    let mut unlanded = Vec::new();
+    for dependency in &job.after {
+        if let Some(other) = project.store.dependency(dependency)?
+            && !Surveyor::new(project).job_has_landed(&other)?
+        {
+            unlanded.push(other);
+        }
+    }
+    Ok(unlanded)
+}
+
+fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
+    let status = status::at_rest(project, job.clone())?;
+    let mut text = String::new();
+    if let Some(number) = job.brief.issue {
+        text += &format!("Closes #{number}.\n\n");
+    }
+    if !after.is_empty() {
+        text += &format!(
+            "It builds on the job {}, which has yet to be merged.\n\n",
+            text::listed(after)
+        );
+    }
+    let sections = status::brief(&status, &Work::of(project, &status)?);
+    // As code, so that no word of an agent's or an issue's can mention people or close other issues.
+    for Section { heading, body } in &sections {
+        text += &format!(
+            "## {heading}\n\n{}\n\n",
+            text::indented(&text::head(body, forge::BODY_LIMIT / 8))
+        );
+    }
+    if !status.verified {
+        text += "No check has run on this commit.\n";
+    }
+    if !status.is_reviewed {
+        text += "No agent has reviewed this commit.\n";
+    }
+    Ok(text)
+}
+
+/// What the job's pull request has for it that is new, each with its id. A forge that is down has nothing.
+pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
+    let (Some(request), Some(pushed)) = (&job.pull_request, &job.pushed) else {
+        return Vec::new();
+    };
+    project
+        .tolerate(
+            Chore::ReadForge(&job.id),
+            forge::feedback(&project.repo, request, &pushed.tip),
+        )
+        .unwrap_or_default()
+}

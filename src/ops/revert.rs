@@ -1,0 +1,147 @@
+//! `revert`: undoing a landed job, by way of a job of its own.
+
+use super::{MergeRequest, Merged, Selection, merge, require_unnested};
+use crate::error::{Result, refuse};
+use crate::git::{Base, Hooks, Merge, Oid, Repo, git};
+use crate::job::{Brief, IfRunning, Job, JobId, Project};
+use crate::stage::StageContext;
+use crate::status::{self, Surveyor};
+use crate::workspace::{self, Blueprint, Committed, Message};
+use crate::{land, text};
+
+pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
+    require_unnested(project)?;
+    project.repo.require_identity()?;
+    let reverting = create(project, landed_job(project, id)?)?;
+    merge(
+        project,
+        &MergeRequest {
+            jobs: Selection::These(vec![reverting]),
+            options: land::Options::default(),
+            cleanup: None,
+        },
+    )
+}
+
+fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
+    let repo = &project.repo;
+    let mut job = project.store.require_any(id)?;
+    if status::standing_revert(repo, &job)?.is_some() {
+        refuse!("job '{id}' is reverted already"; "to land it again: git agent restore {id} && git agent merge {id}");
+    }
+    for other in project.store.all_live()?.jobs {
+        if other.reverts == Some(job.as_dependency()) && other.state().landed().is_none() {
+            refuse!("job '{}' is reverting it already", other.id; "'git agent show {}' says how that stands", other.id);
+        }
+    }
+    if let Some(tip) = job.last_commit(repo)?
+        && job.state().landed().is_none()
+        && Surveyor::new(project).has_landed(&job, &tip)?
+    {
+        status::note_landed(repo, &mut job, &tip)?;
+    }
+    let is_there = match job.state().landed() {
+        Some(landed) => match Base::parse(repo, &landed.branch)?.tip(repo)? {
+            Some(now) => repo.contains(&now, &landed.commit)?,
+            None => false,
+        },
+        None => false,
+    };
+    if !is_there {
+        refuse!("job '{id}' has not landed, or its landing has been rewritten"; "'git agent drop {id}' discards a job that has yet to land");
+    }
+    Ok(job)
+}
+
+/// The job starts at the landing, where undoing is plain. What came later is met as any conflict is.
+fn create(project: &Project, original: Job) -> Result<JobId> {
+    let repo = &project.repo;
+    let landed = original
+        .state()
+        .landed()
+        .expect("only a landed job gets here");
+    let tree = undone(repo, &original, &landed.commit)?;
+    let base = if original.base.branch() == Some(&landed.branch) {
+        original.base.clone()
+    } else {
+        Base::parse(repo, &landed.branch)?
+    };
+    let message = format!(
+        "Revert \"{}\"\n\nThis undoes the job {}, which landed as {}.",
+        original.title(),
+        original.id,
+        landed.commit.short()
+    );
+    let task = format!(
+        "{message}\n\nThe first commit of this branch does that. Keep what has come since, and make it work without that job."
+    );
+    let blueprint = Blueprint::new(
+        project,
+        base,
+        Brief {
+            task: Some(task),
+            ..Brief::default()
+        },
+        Vec::new(),
+    )?;
+
+    let id = free_id(
+        project,
+        &format!(
+            "revert-{}",
+            text::head(original.id.as_str(), 180).trim_end_matches('…')
+        ),
+    )?;
+    let claim = workspace::claim(project, &id, IfRunning::Refuse)?;
+    let mut draft = blueprint.draft(project, &id)?;
+    Blueprint::check(project, &draft)?;
+    draft.start = landed.commit.clone();
+    draft.taken = vec![landed.commit.clone()];
+    draft.reverts = Some(original.as_dependency());
+    let mut job = workspace::create(project, &claim, draft)?;
+
+    let context = StageContext::of_job(project, &claim, &job)?;
+    git!(context.worktree, "read-tree", "--reset", "-u", tree)
+        .holding(claim.lock())
+        .run()?;
+    if let Committed::Not(_, finding) =
+        workspace::commit(&context, &mut job, Message::MadeUp(&message), Hooks::Run)?
+    {
+        refuse!("the revert cannot be committed: {}", finding.message; "'git agent run {id}' hands it to an agent");
+    }
+    job.tip = job.last_commit(repo)?;
+    project.store.save(&job)?;
+    Ok(id)
+}
+
+/// The tree of `commit` without any of the job's landings.
+fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
+    let mut without = commit.clone();
+    for landed in job.state().landings().rev() {
+        if !repo.contains(commit, &landed.commit)? {
+            continue;
+        }
+        let (after, before) = match &landed.onto {
+            Some(onto) => (&landed.commit, onto),
+            None => (&landed.tip, &landed.fork),
+        };
+        match repo.transplant(after, before, &without)? {
+            Merge::Clean { tree } => without = repo.internal_commit(&tree, &[], "undone")?,
+            Merge::Conflict { paths, .. } => {
+                refuse!("what job '{}' landed as {} has been changed since, in {}", job.id, landed.commit.short(), text::listed(paths); "have an agent undo it: git agent run <id> -m 'Revert …'")
+            }
+        }
+    }
+    repo.tree_of(&without)
+}
+
+/// `wanted`, or else that with the first number that no job or branch has.
+fn free_id(project: &Project, wanted: &str) -> Result<JobId> {
+    let mut id: JobId = wanted.parse()?;
+    let mut number = 1;
+    while project.store.newest(&id)?.is_some() || project.repo.has_branch(&id.branch())? {
+        number += 1;
+        id = format!("{wanted}-{number}").parse()?;
+    }
+    Ok(id)
+}

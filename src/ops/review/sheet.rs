@@ -1,0 +1,260 @@
+//! The text that a person reviews a job in, and reading back what they have done to it.
+//!
+//! What they wrote is found by comparing it with what they were given, and not by its look. So no
+//! line of a diff is ever read as theirs, and none of theirs is lost for starting with `#` or `>`.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, refuse};
+use crate::git::{FileStat, Oid, Repo, Texts, git};
+use crate::text::{self, KIB};
+
+/// A file whose diff has more lines or bytes than this is only named.
+const FILE_LINES: u64 = 1500;
+const FILE_BYTES: usize = 256 * KIB;
+
+/// So is each file after this many lines in all.
+const ALL_LINES: usize = 10_000;
+const LONGEST_LINE: usize = 500;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Decision {
+    Skip,
+    Approve,
+    Merge,
+    Drop,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Spot {
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+pub(super) struct Comment {
+    /// None above the diff.
+    pub spot: Option<Spot>,
+    pub text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sheet {
+    /// The change that it shows all or the latest part of.
+    pub ground: Oid,
+    pub tip: Oid,
+    /// Each line, with the place in the job's files that a comment below it is about.
+    lines: Vec<(String, Option<Spot>)>,
+}
+
+impl Sheet {
+    /// The diff starts at `from`.
+    pub fn new(repo: &Repo, ground: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
+        let mut sheet = Self {
+            ground,
+            tip,
+            lines: vec![("skip".to_owned(), None)],
+        };
+        for line in text::prefixed("# ", &text::printable(preamble)).lines() {
+            sheet.lines.push((line.to_owned(), None));
+        }
+        for file in repo.file_stats(from, &sheet.tip)? {
+            sheet.add_file(repo, from, &file)?;
+        }
+        Ok(sheet)
+    }
+
+    fn add_file(&mut self, repo: &Repo, from: &Oid, file: &FileStat) -> Result<()> {
+        let mut spot = Spot {
+            path: file.names.last().cloned().unwrap_or_default(),
+            line: 1,
+        };
+        // JSON holds only text.
+        spot.path = spot.path.to_string_lossy().into_owned().into();
+        let Some(patch) = self.patch_of(repo, from, file)? else {
+            let size = match (file.added, file.removed) {
+                (Some(added), Some(removed)) => format!("+{added} -{removed}, too long to show"),
+                _ => "binary".to_owned(),
+            };
+            self.add_line(&format!("diff {}: {size}", file.path), &spot);
+            return Ok(());
+        };
+        let mut next = None;
+        for line in patch.lines() {
+            if let Some(start) = hunk_start(line) {
+                next = Some(start);
+                spot.line = start.max(1);
+            } else if let Some(number) = &mut next
+                && line.starts_with([' ', '+', '-'])
+            {
+                spot.line = (*number).max(1);
+                *number += usize::from(!line.starts_with('-'));
+            }
+            self.add_line(line, &spot);
+        }
+        Ok(())
+    }
+
+    fn patch_of(&self, repo: &Repo, from: &Oid, file: &FileStat) -> Result<Option<String>> {
+        let Some((added, removed)) = file.added.zip(file.removed) else {
+            return Ok(None);
+        };
+        if added + removed > FILE_LINES || self.lines.len() > ALL_LINES {
+            return Ok(None);
+        }
+        let mut stream = git!(
+            repo,
+            "diff-tree",
+            "--patch",
+            "--find-renames",
+            from,
+            &self.tip,
+            "--"
+        )
+        .args(&file.names)
+        .env("GIT_LITERAL_PATHSPECS", "1")
+        .stream()?;
+        let mut patch = Vec::new();
+        stream
+            .by_ref()
+            .take(FILE_BYTES as u64)
+            .read_to_end(&mut patch)?;
+        let is_whole = std::io::copy(&mut stream, &mut std::io::sink())? == 0;
+        Ok(is_whole.then(|| text::printable_bytes(&patch)))
+    }
+
+    fn add_line(&mut self, line: &str, spot: &Spot) {
+        let line = text::head(&text::printable(line).replace('\n', " "), LONGEST_LINE);
+        self.lines.push((
+            format!("> {line}").trim_end().to_owned(),
+            Some(spot.clone()),
+        ));
+    }
+
+    pub fn text(&self) -> String {
+        self.lines
+            .iter()
+            .map(|(line, _)| format!("{line}\n"))
+            .collect()
+    }
+
+    /// An empty file decides nothing, as in `git rebase -i`.
+    pub fn read(&self, edited: &str) -> Result<(Decision, Vec<Comment>)> {
+        let (first, rest) = edited.split_once('\n').unwrap_or((edited, ""));
+        let decision = match first.trim().to_lowercase().as_str() {
+            "skip" => Decision::Skip,
+            "approve" => Decision::Approve,
+            "merge" => Decision::Merge,
+            "drop" => Decision::Drop,
+            _ if edited.trim().is_empty() => Decision::Skip,
+            _ => refuse!(
+                "line 1 must be skip, approve, merge or drop, and it is '{}'",
+                text::head(first.trim(), 60)
+            ),
+        };
+        Ok((decision, self.comments(rest)))
+    }
+
+    fn comments(&self, edited: &str) -> Vec<Comment> {
+        let given = &self.lines[1..];
+        let texts = Texts {
+            old: given.iter().map(|(line, _)| format!("{line}\n")).collect(),
+            new: edited.to_owned(),
+        };
+        let as_typed: Vec<_> = edited.lines().collect();
+        let mut comments: Vec<Comment> = Vec::new();
+        for hunk in texts.hunks() {
+            let mut replaced = Replaced::new(&hunk.removed);
+            for line in &as_typed[hunk.line - 1..][..hunk.added.len()] {
+                let Some(words) = replaced.own_words_in(line) else {
+                    continue;
+                };
+                let above = (hunk.old_line - 1 + replaced.lines_passed()).checked_sub(1);
+                let spot = above.and_then(|above| given.get(above)?.1.clone());
+                match comments.last_mut() {
+                    Some(last) if last.spot == spot => last.text += &format!("\n{words}"),
+                    _ => comments.push(Comment {
+                        spot,
+                        text: words.to_owned(),
+                    }),
+                }
+            }
+        }
+        for comment in &mut comments {
+            comment.text = comment.text.trim().to_owned();
+        }
+        comments.retain(|comment| !comment.text.is_empty());
+        comments
+    }
+}
+
+/// From `@@ -3,4 +5,6 @@`, the 5.
+fn hunk_start(line: &str) -> Option<usize> {
+    let (_, new) = line.strip_prefix("@@ ")?.split_once('+')?;
+    new.split([',', ' ']).next()?.parse().ok()
+}
+
+/// Given lines that have come back in another shape. An editor that wraps them keeps their
+/// characters and their order, and may repeat the mark at the start of each line.
+struct Replaced {
+    characters: String,
+    /// Where each line starts in that.
+    starts: Vec<usize>,
+    found: usize,
+}
+
+fn without_layout(line: &str) -> String {
+    line.trim_start_matches(['>', '#', ' '])
+        .split_whitespace()
+        .collect()
+}
+
+impl Replaced {
+    fn new(lines: &[&str]) -> Self {
+        let mut replaced = Self {
+            characters: String::new(),
+            starts: Vec::new(),
+            found: 0,
+        };
+        for line in lines {
+            replaced.starts.push(replaced.characters.len());
+            replaced.characters += &without_layout(line);
+        }
+        replaced
+    }
+
+    /// None for a line that is only the next piece of what was given.
+    fn own_words_in<'l>(&mut self, line: &'l str) -> Option<&'l str> {
+        let piece = without_layout(line);
+        if piece.is_empty() {
+            return line.trim().is_empty().then_some("");
+        }
+        let rest = &self.characters[self.found..];
+        // A wrapped line may begin with a `#` or a `>` of its own.
+        let gap = rest.len() - rest.trim_start_matches(['>', '#']).len();
+        if rest[gap..].starts_with(&piece) {
+            self.found += gap + piece.len();
+            return None;
+        }
+        // Words that were typed at the end of a given line are about that line.
+        if line.starts_with('>')
+            && let Some(next) = self
+                .starts
+                .iter()
+                .chain([&self.characters.len()])
+                .find(|&&start| start > self.found)
+        {
+            self.found = *next;
+        }
+        Some(line.trim_end())
+    }
+
+    fn lines_passed(&self) -> usize {
+        self.starts
+            .iter()
+            .filter(|&&start| start < self.found)
+            .count()
+    }
+}

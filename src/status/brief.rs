@@ -1,0 +1,229 @@
+//! The brief: what a person needs in order to decide on a job, with what needs them most first.
+//! `show`, `review`, the board and a pull request's text all lay out these same sections.
+
+use super::{Status, Surveyor};
+use crate::error::Result;
+use crate::git::{Commit, FileStat, Oid};
+use crate::job::{Consent, Finding, Flag, Job, Project, Reason};
+use crate::{openspec, text};
+
+const FILE_LIMIT: usize = 10;
+const COMMIT_LIMIT: usize = 6;
+
+/// A job's own change, as far as it is committed.
+#[derive(Default)]
+pub struct Work {
+    pub files: Vec<FileStat>,
+    pub commits: Vec<Commit>,
+}
+
+pub struct Section {
+    pub heading: &'static str,
+    pub body: String,
+}
+
+/// What the job's own work starts from, also after it has landed, and the commits that are not its own.
+pub fn span(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
+    let surveyor = Surveyor::new(project);
+    // Once a job has landed, its merge base with the base is its own last commit, and of no use.
+    let fork = match job.state().landed() {
+        Some(landed) if landed.tip == *tip => landed.fork.clone(),
+        _ if surveyor.has_landed(job, tip)? => job.start.clone(),
+        _ => {
+            let own = surveyor.own_change(job, tip)?;
+            return Ok((own.ground, own.footing));
+        }
+    };
+    Ok((fork.clone(), vec![fork]))
+}
+
+impl Work {
+    /// Empty for a job whose commits have expired.
+    pub fn of(project: &Project, status: &Status) -> Result<Self> {
+        let repo = &project.repo;
+        let Some(tip) = &status.tip else {
+            return Ok(Self::default());
+        };
+        if !repo.has_object(tip)? {
+            return Ok(Self::default());
+        }
+        let (ground, others) = span(project, &status.job, tip)?;
+        if !repo.has_object(&ground)? {
+            return Ok(Self::default());
+        }
+        Ok(Self {
+            files: repo.file_stats(&ground, tip)?,
+            commits: repo.log(tip, &others, &[])?,
+        })
+    }
+
+    /// As in `3 files, +20 -4`.
+    pub fn size(&self) -> String {
+        let added: u64 = self.files.iter().filter_map(|file| file.added).sum();
+        let removed: u64 = self.files.iter().filter_map(|file| file.removed).sum();
+        format!(
+            "{}, +{added} -{removed}",
+            text::count(self.files.len(), "file")
+        )
+    }
+}
+
+pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
+    let job = &status.job;
+    let mut sections = Vec::new();
+    let mut add = |heading, body: String| {
+        if !body.trim().is_empty() {
+            sections.push(Section {
+                heading,
+                body: body.trim_end().to_owned(),
+            });
+        }
+    };
+    let detail = status.detail.clone().unwrap_or_default();
+    let summary = job.brief.summary.clone().unwrap_or_default();
+    if status.reason != Some(Reason::Approval) {
+        add(detail_heading(status), detail.clone());
+    }
+    add("Flags", flags(status));
+    let findings = Finding::join(job.state().findings());
+    if findings != detail {
+        add("Findings", findings);
+    }
+    add("Conflicts", status.conflict_lines().join("\n"));
+    if !detail.ends_with(&summary) {
+        add("Summary", summary);
+    }
+    add("Checks", checks(status));
+    add("Review", review(status));
+    add("Changes", changes(job, work));
+    add("Commits", commits(job, work));
+
+    if job.brief.openspec {
+        add(
+            "OpenSpec change",
+            openspec::folder(&job.id).display().to_string(),
+        );
+    }
+    add("Task", job.brief.task.clone().unwrap_or_default());
+    for follow_up in &job.brief.follow_ups {
+        add("Question", follow_up.question.clone().unwrap_or_default());
+        add(
+            if follow_up.question.is_some() {
+                "Answer"
+            } else {
+                "Follow-up"
+            },
+            follow_up.text.clone(),
+        );
+    }
+    add("Handoff", job.brief.handoff.clone().unwrap_or_default());
+    sections
+}
+
+pub fn detail_heading(status: &Status) -> &'static str {
+    if status.reason == Some(Reason::Question) {
+        "Question"
+    } else {
+        "Blocked"
+    }
+}
+
+/// All that the gate has said about a job, and what has come of it.
+fn flags(status: &Status) -> String {
+    let state = status.job.state();
+    let flags = status.flags.as_deref().unwrap_or_default();
+    let mut parts: Vec<_> = flags.iter().map(Flag::to_string).collect();
+    for flag in state.queried() {
+        if flags.iter().any(|now| now.name == flag.name) {
+            parts.push(format!(
+                "Its agent was asked to mend or explain {}.",
+                flag.name
+            ));
+        } else {
+            parts.push(format!(
+                "Raised earlier, and handed back to its agent: {flag}"
+            ));
+        }
+    }
+    for approval in state.approvals() {
+        let how = match approval.by {
+            Consent::Approve => "",
+            Consent::Force => " with --force",
+        };
+        parts.push(format!(
+            "Approved{how} on {}: {}",
+            text::clock(approval.at),
+            text::listed(approval.flags.iter().map(|flag| flag.name))
+        ));
+    }
+    parts.join("\n")
+}
+
+fn checks(status: &Status) -> String {
+    let results = &status.job.brief.check_results;
+    let mut lines = Vec::new();
+    for check in results {
+        let how = match (check.passed, check.flaky) {
+            (true, false) => "passed",
+            (true, true) => "passed at a second try",
+            (false, _) => "failed",
+        };
+        lines.push(format!("{how}: `{}` ({:.1}s)", check.name, check.seconds));
+    }
+    if !status.verified && results.iter().all(|check| check.passed) && !results.is_empty() {
+        lines.push("That was another commit, or other checks.".to_owned());
+    }
+    match status.proved {
+        Some(true) => lines.push("Proved: its tests fail on the base's code.".to_owned()),
+        Some(false) => lines.push("Not proved: its tests pass on the base's code too.".to_owned()),
+        None => {}
+    }
+    lines.join("\n")
+}
+
+fn review(status: &Status) -> String {
+    let brief = &status.job.brief;
+    let mut lines = Vec::from_iter(brief.review.clone());
+    lines.extend(brief.review_findings.iter().map(Finding::to_string));
+    if !lines.is_empty() && !status.is_reviewed {
+        lines.push("That was of an earlier commit.".to_owned());
+    }
+    lines.join("\n")
+}
+
+fn changes(job: &Job, work: &Work) -> String {
+    let mut files: Vec<_> = work.files.iter().collect();
+    files
+        .sort_by_key(|file| std::cmp::Reverse(file.added.unwrap_or(0) + file.removed.unwrap_or(0)));
+    let mut lines = Vec::new();
+    for file in files.iter().take(FILE_LIMIT) {
+        let counts = match (file.added, file.removed) {
+            (Some(added), Some(removed)) => format!("+{added} -{removed}"),
+            _ => "binary".to_owned(),
+        };
+        lines.push(format!("{counts:<11} {}", file.path.replace('\n', " ")));
+    }
+    if files.len() > FILE_LIMIT {
+        lines.push(format!(
+            "and more, {} in all: git agent diff {} --own --stat",
+            work.size(),
+            job.id
+        ));
+    }
+    lines.join("\n")
+}
+
+fn commits(job: &Job, work: &Work) -> String {
+    let hidden = work.commits.len().saturating_sub(COMMIT_LIMIT);
+    let mut lines: Vec<_> = work.commits[hidden..]
+        .iter()
+        .map(|commit| format!("{} {}", commit.id.short(), commit.subject))
+        .collect();
+    if hidden > 0 {
+        lines.insert(
+            0,
+            format!("{hidden} earlier ones: git log {}", job.id.branch()),
+        );
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,47 @@
+//! Words for `review`.
+
+use super::{Message, count, indented, jobs};
+use crate::error::Result;
+use crate::job::{JobId, Project};
+use crate::ops::{Extent, Preamble};
+use crate::status::{self, Section, Work};
+
+const HELP: &str = "\
+Line 1 is your decision: skip, approve, merge (which approves too) or drop.
+Or leave it at skip, and type comments below the lines that they are about.
+They go to the job's agent at its next run.";
+
+pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
+    let status = preamble.status;
+    let mut text = format!("{HELP}\n\njob {}: {}", status.id, jobs::state(status));
+    let notes = jobs::notes(status);
+    if !notes.is_empty() {
+        text += &format!(" ({notes})");
+    }
+    for Section { heading, body } in status::brief(status, &Work::of(project, status)?) {
+        text += &format!("\n\n{heading}\n{}", indented(&body));
+    }
+    text += &match preamble.extent {
+        Extent::Full => "\n\nIts own change:".to_owned(),
+        Extent::SinceLastLook => format!(
+            "\n\nWhat it has changed since your last look, if anything.\nFor all of it: git agent review {} --full",
+            status.id
+        ),
+    };
+    Ok(text)
+}
+
+pub fn skipped(id: &JobId) -> Message {
+    Message::progress(format!("Skipped {id}."))
+}
+
+pub fn commented(id: &JobId, comments: usize) -> Message {
+    Message::result(format!(
+        "Sent {} to {id}. 'git agent run {id}' hands that to its agent.",
+        count(comments, "comment")
+    ))
+}
+
+pub fn nothing_to_review() -> Message {
+    Message::progress("No job is ready or held. 'git agent next' shows what needs you.")
+}

@@ -1,0 +1,55 @@
+//! Git takes a merge that was reverted for done, and would never land that work again. So a job
+//! that goes on after `revert` first undoes the revert on its own branch.
+
+use super::replay::{commit, move_branch};
+use crate::error::{Result, refuse};
+use crate::git::Merge;
+use crate::job::{Job, Transition};
+use crate::stage::StageContext;
+use crate::{status, text};
+
+/// It does nothing to a job that is not reverted.
+pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
+    let repo = &context.project.repo;
+    let (Some(revert), Some(landed)) = (status::standing_revert(repo, job)?, job.state().landed())
+    else {
+        return Ok(());
+    };
+    let before = revert.onto.as_ref().unwrap_or(&revert.fork);
+    let message = format!("Reapply \"{}\"", job.title());
+    let again = commit(
+        context,
+        job,
+        &repo.tree_of(before)?,
+        &[&revert.commit],
+        &message,
+    )?;
+
+    let old = job.require_last_commit(repo)?;
+    let tree = match repo.merge(
+        &old,
+        &status::bridge(repo, &again, &old, std::slice::from_ref(&landed.tip))?,
+    )? {
+        Merge::Clean { tree } => tree,
+        Merge::Conflict { paths, .. } => {
+            refuse!("its newer work conflicts in {} with {} as that was before the revert", text::listed(paths), revert.branch; "merge {before} into its worktree, and try again")
+        }
+    };
+    let tip = if old == landed.tip {
+        again
+    } else {
+        commit(
+            context,
+            job,
+            &tree,
+            &[&old, &again],
+            &format!("Merge {} into {}", revert.branch, job.id.branch()),
+        )?
+    };
+    move_branch(context, job, &tip)?;
+    job.start = revert.commit.clone();
+    job.taken.push(job.start.clone());
+    job.tip = Some(tip);
+    job.apply(Transition::Reapplied);
+    context.project.store.save(job)
+}

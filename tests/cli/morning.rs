@@ -1,0 +1,325 @@
+//! The brief, `review` in an editor, `revert`, and what a landing leaves on record.
+
+use crate::harness::{Ran, Sandbox, has, lacks};
+
+/// The job `one` has changed line 10 of `a.txt`, and added lines that look like decisions.
+fn with_a_job() -> Sandbox {
+    let s = Sandbox::new();
+    s.check("true");
+    s.coded(
+        "one",
+        "sed -i 's/^10$/ten, in a line that is long enough to be wrapped by some editors /' a.txt
+                printf 'merge\\n\\n# drop\\n> approve\\rmerge\\n' > words
+                echo 'Spelt it out' > $GIT_AGENT_OUTBOX/summary.md",
+    );
+    s
+}
+
+/// Reviews with an editor that runs `script` on `$F`. What it was given is kept as `$T/sheet`.
+fn review(s: &Sandbox, args: &str, script: &str) -> Ran {
+    s.script("bin/editor", &format!("F=$1\ncp $F $T/sheet\n{script}"));
+    s.run(&format!("GIT_EDITOR=editor git agent review {args}"))
+}
+
+fn follow_ups(s: &Sandbox) -> Vec<String> {
+    let job = s.job("one");
+    job["follow_ups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["text"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn the_brief_has_what_it_takes_to_decide() {
+    let s = with_a_job();
+    s.agent("review", r#"echo '{"verdict": "pass", "summary": "Sound", "findings": [{"message": "No bound"}]}' > $GIT_AGENT_OUTBOX/verdict.json"#);
+    s.sh("git agent run one --from review");
+    let job = s.job("one");
+    assert_eq!(
+        job["files"][0],
+        serde_json::json!({"path": "a.txt", "added": 1, "removed": 1})
+    );
+    assert_eq!(
+        (&job["commits"][0]["subject"], &job["summary"]),
+        (&"task".into(), &"Spelt it out".into())
+    );
+    assert_eq!(job["review_findings"][0]["message"], "No bound");
+    assert_eq!(
+        s.sh("git agent show one | grep -x '[A-Z][a-z]*' | xargs"),
+        "Summary Checks Review Changes Commits Task"
+    );
+    s.says(
+        0,
+        "git agent next",
+        "2 files, +5 -1; checks pass; reviewed; 1 finding of the review",
+    );
+    s.sh("git agent merge one");
+    assert_eq!(s.job("one")["files"], job["files"]);
+}
+
+#[test]
+fn nothing_is_cut_without_a_way_to_the_rest() {
+    let s = Sandbox::new();
+    s.coded(
+        "many",
+        "for n in $(seq 12); do touch f$n; git add -A; git commit -qm c$n; done",
+    );
+    s.says(
+        0,
+        "git agent show many",
+        "12 files, +0 -0 in all: git agent diff many --own --stat",
+    );
+    s.says(0, "git agent show many", "6 earlier ones");
+    s.coded(
+        "asks",
+        "{ seq 12; echo 'Which one?'; } > $GIT_AGENT_OUTBOX/question.md",
+    );
+    s.says(
+        0,
+        "git agent next",
+        "8 more lines: git agent show asks\n    11\n    12\n    Which one?",
+    );
+}
+
+#[test]
+fn a_job_that_changed_nothing_shows_what_its_agent_said() {
+    let s = Sandbox::new();
+    s.agent("code", "echo 'The cause is the cache'");
+    s.expect(1, "git agent run one -m why");
+    s.says(0, "git agent next", "The cause is the cache");
+}
+
+#[test]
+fn line_one_decides() {
+    for (word, state) in [
+        ("skip", "ready"),
+        ("approve", "ready"),
+        ("merge", "merged"),
+        ("drop", "dropped"),
+    ] {
+        let s = with_a_job();
+        assert_eq!(
+            review(&s, "", &format!("sed -i 1s/skip/{word}/ $F")).code,
+            0
+        );
+        assert_eq!(s.state("one"), state);
+    }
+}
+
+#[test]
+fn no_editor_loses_a_comment_or_decides_by_accident() {
+    let comment =
+        "sed -i -e '/^> +ten/a # Use a digit' -e '/^> +ten/a > as before' -e '2i In general' $F";
+    for manner in [
+        ":",
+        "sed -i 's/ *$//' $F",
+        "sed -i 's/$/\\r/' $F",
+        "sed -i '1s/^/\\xef\\xbb\\xbf/' $F",
+        "sed -i -E 's/^(.{30}[^ ]*) /\\1\\n/' $F",
+        "sed -i -E 's/^([>#])(.{30}[^ ]*) /\\1\\2\\n\\1 /' $F",
+        "sed -i '/^> +merge/d' $F",
+    ] {
+        let s = with_a_job();
+        assert_eq!(review(&s, "one", manner).code, 0);
+        assert_eq!(s.state("one"), "ready", "{manner}");
+        assert_eq!(review(&s, "one", &format!("{comment}\n{manner}")).code, 0);
+        let told = follow_ups(&s);
+        assert_eq!(
+            (told.len(), told[0].as_str()),
+            (2, "In general"),
+            "{manner}: {told:?}"
+        );
+        assert!(
+            told[1].starts_with("At a.txt:10:")
+                && told[1].ends_with("\n\n# Use a digit\n> as before"),
+            "{manner}: {told:?}"
+        );
+    }
+}
+
+#[test]
+fn text_that_cannot_be_taken_is_kept_and_offered_again() {
+    for mistake in ["sed -i 1s/skip/merge/ $F", "sed -i 1d $F", "exit 1"] {
+        let s = with_a_job();
+        let ran = review(&s, "one", &format!("echo 'Not so' >> $F\n{mistake}"));
+        has(&ran.err, "your text is kept");
+        assert_eq!((ran.code, s.state("one").as_str()), (128, "ready"));
+        review(
+            &s,
+            "one",
+            "sed -i -e '1{/^merge/d; /^skip/d}' $F\nsed -i '1i skip' $F",
+        );
+        has(&follow_ups(&s)[0], "Not so");
+    }
+}
+
+#[test]
+fn a_decision_holds_only_for_the_commit_that_was_shown() {
+    for word in ["approve", "merge", "drop"] {
+        for meanwhile in ["touch more", "git commit -q --allow-empty -m more"] {
+            let s = with_a_job();
+            let ran = review(
+                &s,
+                "one",
+                &format!("sed -i 1s/skip/{word}/ $F\ncd .worktrees/one\n{meanwhile}"),
+            );
+            has(&ran.err, "nothing is decided");
+            assert!(s.exists(".worktrees/one") && !s.exists("words"));
+        }
+    }
+}
+
+#[test]
+fn the_next_review_shows_only_what_the_job_has_changed_since() {
+    let s = with_a_job();
+    review(&s, "one", "echo 'One more' >> $F");
+    s.commit("echo from-the-base >> b.txt\nsed -i 1d a.txt");
+    s.coded("one", "echo since > new.txt");
+    review(&s, "", ":");
+    assert_eq!(s.sh("grep '^> [-+][^-+]' $T/sheet"), "> +since");
+    review(&s, "--full", ":");
+    has(&s.read("../sheet"), "> +ten");
+    lacks(&s.read("../sheet"), "from-the-base");
+}
+
+#[test]
+fn huge_and_binary_files_are_only_named() {
+    let s = Sandbox::new();
+    s.coded("one", "seq 50000 > long\nhead -c 99 /dev/zero > blob\nhead -c 900000 /dev/zero | tr '\\0' x > wide");
+    review(&s, "one", "sed -i '/^> diff blob/a Why?' $F");
+    assert_eq!(
+        s.sh("grep '^>' $T/sheet"),
+        "> diff blob: binary\n> diff long: +50000 -0, too long to show\n> diff wide: +1 -0, too long to show"
+    );
+    has(&follow_ups(&s)[0], "At blob:1");
+}
+
+#[test]
+fn a_reverted_job_lands_whole_again() {
+    for how in ["", "--squash", "--no-cleanup"] {
+        let s = with_a_job();
+        let before = s.files_in("main");
+        s.sh(&format!("git agent merge one {how}"));
+        s.commit("echo later >> a.txt");
+        s.says(0, "git agent revert one", "Merged revert-one");
+        assert_eq!(
+            (s.files_in("main"), s.sh("grep -cx -e 10 -e later a.txt")),
+            (before, "2".into())
+        );
+        assert_eq!(
+            (s.state("one"), s.job("one")["reverted"].clone()),
+            ("merged".into(), true.into())
+        );
+        s.says(128, "git agent revert one", "reverted already");
+        s.run("git agent restore one");
+        s.sh("git agent merge one");
+        assert!(s.exists("words") && s.read("a.txt").contains("ten"));
+        assert_eq!(s.job("one")["reverted"], false);
+        s.says(0, "git agent revert one", "revert-one-2");
+    }
+}
+
+#[test]
+fn a_revert_takes_all_of_a_jobs_landings_and_a_follow_up_brings_them_back() {
+    let s = with_a_job();
+    s.sh("git agent merge one --no-cleanup");
+    s.coded("one", "touch second");
+    s.sh("git agent merge one --no-cleanup --squash");
+    s.sh("git agent revert one");
+    assert!(!s.exists("words") && !s.exists("second"));
+    assert_eq!(s.coded("one", "echo mended >> words").code, 0);
+    s.sh("git agent merge one");
+    assert!(s.exists("second") && s.read("words").ends_with("merge\nmended\n"));
+}
+
+#[test]
+fn a_revert_is_checked_and_its_conflict_goes_to_an_agent() {
+    let s = with_a_job();
+    s.says(128, "git agent revert one", "has not landed");
+    s.sh("git agent merge one");
+    s.commit("sed -i s/^ten/TEN/ a.txt");
+    s.says(1, "git agent revert one", "git agent run revert-one");
+    assert_eq!(s.job("one")["reverted"], false);
+    s.agent("code", "sed -i -e '/^[<=>]/d' -e /TEN/d a.txt");
+    s.sh("git config agent.rounds 2\ngit agent run revert-one --merge || git agent approve revert-one");
+    s.run("git agent merge revert-one");
+    assert_eq!(s.job("one")["reverted"], true);
+}
+
+#[test]
+fn a_landing_has_a_note_and_a_message_worth_keeping() {
+    let s = with_a_job();
+    s.says(128, "git agent merge one two -m both", "for one job");
+    s.sh("git agent merge one -m 'Spell ten' -m 'It reads better.'");
+    assert_eq!(
+        s.sh("git log -1 --format=%B"),
+        "Spell ten\n\nIt reads better."
+    );
+    assert_eq!(
+        s.sh("git notes --ref=agent show"),
+        "Job: one\nAgent: coder, for code\nCheck: check\n\ntask"
+    );
+
+    let task =
+        "Limit the rate of sign-in attempts for each account and tell the user when to try again";
+    s.sh(&format!("git agent add two -m '{task}'"));
+    s.sh("cd .worktrees/two\ntouch two\ngit add -A\ngit commit -qm First -m 'The reason.'\ntouch more");
+    s.sh("git agent merge two --squash");
+    assert_eq!(
+        s.sh("git log -1 --format=%s"),
+        "Limit the rate of sign-in attempts for each account and tell the user"
+    );
+    has(
+        &s.sh("git log -1 --format=%b"),
+        &format!("{task}\n\n* First\n\nThe reason."),
+    );
+}
+
+#[test]
+fn a_hook_that_wants_conventional_commits_gets_them() {
+    let s = Sandbox::new();
+    s.commit("echo 1 > c.txt");
+    let start = s.sh("git rev-parse HEAD");
+    s.hook("commit-msg", "head -1 $1 | grep -Eq '^(feat|chore): '");
+    s.coded("one", "touch one");
+    s.coded(
+        "two",
+        "touch two\ngit add -A\ngit commit -qm 'feat: add two'\ntouch more",
+    );
+    s.sh("git agent merge one");
+    s.sh("git agent run two");
+    s.sh("git agent merge two --squash");
+    s.sh("git agent revert one");
+    assert_eq!(
+        s.sh(&format!(
+            "git log --format=%s {start}.. | grep -Evc '^(feat|chore): ' || :"
+        )),
+        "0"
+    );
+    s.coded("three", "touch three");
+    s.says(1, "git agent merge three -m 'Free text'", "not merged");
+}
+
+#[test]
+fn a_follow_up_to_a_finished_job_is_told_that_it_makes_a_new_one() {
+    let s = with_a_job();
+    s.sh("git agent merge one");
+    has(&s.coded("one", "touch again").err, "this is a new job");
+}
+
+#[test]
+fn next_never_sends_a_pushed_job_round_its_pull_request() {
+    let s = Sandbox::cloned();
+    s.coded("one", "echo job > b.txt");
+    s.sh("git agent push one");
+    s.commit("echo base > b.txt");
+    s.says(
+        0,
+        "git agent next",
+        "git agent run one && git agent push one",
+    );
+    s.coded("one", "echo both > b.txt");
+    lacks(&s.sh("git agent next"), "merge");
+}

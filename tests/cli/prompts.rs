@@ -1,0 +1,63 @@
+//! A full example of each prompt, kept in `prompts/`, so that a change to one can be read.
+//! `GIT_AGENT_UPDATE=1 cargo test prompts` writes them afresh.
+
+use std::path::Path;
+
+use crate::harness::Sandbox;
+
+/// The first review asks for rework, and the second passes.
+const REVIEW: &str = r#"if mkdir $T/reviewed; then
+    echo '{"verdict": "needs-rework", "findings": [{"message": "Zero is not handled.", "file": "limit.sh", "line": 1}]}'
+    else echo '{"verdict": "pass"}'; fi > $GIT_AGENT_OUTBOX/verdict.json"#;
+
+const CODE: &str = "case $GIT_AGENT_ID$GIT_AGENT_ROUND in
+    other1) touch other; until test -f $T/go; do sleep 0.05; done ;;
+    limit1) echo 'echo 3' > limit.sh; echo 'Be kind' > AGENTS.md
+        printf 'Add the limiter\\n\\nA sliding window would need Redis.\\n' > $GIT_AGENT_OUTBOX/message.txt
+        echo 'The limit is in limit.sh.' > $GIT_AGENT_OUTBOX/handoff.md ;;
+    limit2) echo 'exit 1' >> limit.sh ;;
+    limit3) echo 'echo 5' > limit.sh ;;
+    esac";
+
+#[test]
+fn each_prompt_is_as_its_example() {
+    let s = Sandbox::new();
+    s.agent("code", CODE);
+    s.sh("git config agent.check 'test ! -f limit.sh || sh limit.sh'");
+    s.sh("git agent memory add tests -m 'The tests need Redis'");
+    s.sh("git agent run other -m 'Translate the help' --detach");
+    s.until("test -f .worktrees/other/other");
+    s.agent("review", REVIEW);
+    s.agent(
+        "verify",
+        r#"echo '{"verdict": "pass"}' > $GIT_AGENT_OUTBOX/verdict.json"#,
+    );
+    s.sh("git agent add limit -m 'Slow down sign-in attempts'");
+    s.sh("git agent tell limit -m 'Five a minute'");
+    s.sh("git agent run limit");
+    s.sh("touch $T/go");
+
+    let port = s.job("limit")["port"].to_string();
+    for (name, file) in [
+        ("code", "code.3"),
+        ("review", "review.3"),
+        ("verify", "verify.3"),
+    ] {
+        let prompt = s.sh(&format!("sed -E -e \"s|$T/repo|/project|g\" -e 's/from {port} up/from 10000 up/' -e 's/\\b[0-9a-f]{{8}}([0-9a-f]{{32}})?\\b/<id>/g' -e 's/ +$//' $T/prompt.limit.{file}")) + "\n";
+        let example =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/prompts/{name}.md"));
+        if std::env::var_os("GIT_AGENT_UPDATE").is_some() {
+            std::fs::write(&example, &prompt).unwrap();
+        }
+        assert_eq!(prompt, std::fs::read_to_string(example).unwrap(), "{name}");
+    }
+}
+
+#[test]
+fn a_conflict_comes_with_what_the_other_side_meant() {
+    let s = Sandbox::new();
+    s.coded("one", "echo job > b.txt");
+    s.sh("echo base > b.txt\ngit commit -qam 'Shorten b' -m 'Nobody read it.'");
+    s.coded("one", "echo both > b.txt");
+    s.sh("grep -q 'Nobody read it' $T/prompt.one.code.1");
+}
