@@ -1,14 +1,29 @@
 #!/bin/sh
-# A stand-in for a coding agent, for the tour and the README. It has no model behind it: it reads its
-# prompt, and writes a small script named after the job. For the job 'bye' its first try is broken.
+# A stand-in for a coding agent, for the tour and the README. It has no model behind it. It writes a small
+# script named after the job, and for the job 'bye' its first try is broken. Its plan is always the same.
 prompt=$(cat)
-case $prompt in
-*"some colour"*"The answer"*) ;;
-*"some colour"*) echo 'Which colour should it be?' > "$GIT_AGENT_OUTBOX/question.md" && exit ;;
+if [ "$GIT_AGENT_STAGE" = plan ]; then
+	cat > "$GIT_AGENT_OUTBOX/plan.toml" << 'END'
+[[job]]
+id = "hello"
+task = "Write a greeting"
+
+[[job]]
+id = "bye"
+task = "Write a farewell"
+after = ["hello"]
+check = ["sh bye.sh"]
+END
+	exit
+fi
+case $GIT_AGENT_ID:$prompt in
+paint:*"The answer"*) ;;
+paint:*) echo 'Which colour should it be?' > "$GIT_AGENT_OUTBOX/question.md" && exit ;;
 esac
-if [ "$GIT_AGENT_ID $GIT_AGENT_ROUND" = 'bye 1' ]; then
+name=${GIT_AGENT_ID%.*}
+if [ "$name $GIT_AGENT_ROUND" = 'bye 1' ]; then
 	echo 'echo "bye' > bye.sh
 else
-	echo "echo \"$GIT_AGENT_ID\"" > "$GIT_AGENT_ID.sh"
+	echo "echo \"$name\"" > "$name.sh"
 fi
-echo "Wrote $GIT_AGENT_ID.sh"
+echo "Wrote $name.sh" | tee "$GIT_AGENT_OUTBOX/summary.md"

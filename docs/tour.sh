@@ -43,13 +43,14 @@ fi
 git config agent.code "${1:-tour}"
 
 show "git agent trust"
-for id in hello bye spare; do
-	show "git agent add $id -m 'Write $id.sh, a shell script that prints $id'"
-done
+show "git agent plan greet -m 'Write hello.sh and bye.sh, shell scripts that print their names, in a job each'"
+show "git agent show greet"
+show "git agent approve greet"
 show "git agent run --all"
 show "git agent next"
-show "git agent diff hello"
-show "git agent merge hello bye --cleanup"
+show "git agent merge --all --cleanup"
+show "git agent run spare -m 'Write spare.sh, a shell script that prints spare' --attempts 2"
+show "git agent diff spare"
 show "git agent drop spare"
 show "git agent list --all"
 show "git log --oneline --graph"

@@ -24,6 +24,7 @@ pub enum Action {
     Archive,
     Drop,
     Restore,
+    Pick,
 }
 
 impl Action {
@@ -61,6 +62,7 @@ impl Action {
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
             Self::Review => Ok(
                 match ops::review(project, id, Extent::SinceLastLook, ui::review::preamble)? {
+                    Reviewed::Edited => vec![ui::review::edited(id)],
                     Reviewed::Skipped => vec![ui::review::skipped(id)],
                     Reviewed::Commented(comments) => vec![ui::review::commented(id, comments)],
                     Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],
@@ -85,6 +87,7 @@ impl Action {
                 let dropped = ops::drop(project, std::slice::from_ref(id))?;
                 Ok(dropped.done.iter().map(ui::outcomes::dropped).collect())
             }
+            Self::Pick => Ok(vec![ui::outcomes::picked(id, &ops::pick(project, id)?)]),
             Self::Restore => Ok(vec![ui::outcomes::restored(&ops::restore(project, id)?)]),
         }
     }
@@ -97,7 +100,7 @@ fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<Messag
 
 fn run_all(project: &Project, id: &JobId, limits: &str) -> Result<Vec<Message>> {
     let mut request = RunRequest {
-        jobs: Selection::All,
+        jobs: ops::Targets::All,
         ..RunRequest::detached(id.clone(), None)
     };
     for word in limits.split_whitespace() {
@@ -151,6 +154,7 @@ impl fmt::Display for Action {
             Self::Archive => "archive",
             Self::Drop => "drop",
             Self::Restore => "restore",
+            Self::Pick => "pick",
         })
     }
 }

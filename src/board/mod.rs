@@ -261,6 +261,7 @@ impl Board {
             KeyCode::Char('t') => self.mode = Mode::Typing(Prompt::Tell, id, String::new()),
             KeyCode::Char('R') => self.mode = Mode::Typing(Prompt::Limits, id, String::new()),
             KeyCode::Char('?') => self.message = view::MORE_KEYS.to_owned(),
+            KeyCode::Char('p') => self.mode = Mode::Confirming(Action::Pick, id),
             KeyCode::Char('o') => self.mode = Mode::Confirming(Action::Approve, id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
             KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),

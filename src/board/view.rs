@@ -15,7 +15,7 @@ use crate::ui::{self, jobs};
 
 const KEYS: &str = "r run  s stop  a answer  v review  m merge  d drop  Tab pane  ? more  q quit";
 pub(super) const MORE_KEYS: &str =
-    "R run all  t tell  o approve  A archive  u restore  PgUp PgDn scroll";
+    "R run all  t tell  o approve  p pick  A archive  u restore  PgUp PgDn scroll";
 
 const HEADINGS: [&str; 8] = [
     "JOB",

@@ -1,9 +1,11 @@
+use std::path::PathBuf;
+
 use super::Exit;
 use super::shared::{self, Text};
 use crate::agents::Choice;
 use crate::error::Result;
-use crate::job::TASK_LIMIT;
-use crate::ops::{self, AddRequest, Issues};
+use crate::job::{PLAN_LIMIT, Plan, TASK_LIMIT};
+use crate::ops::{self, AddRequest, Each, Issues};
 use crate::ui;
 
 /// Create jobs, each with a worktree and a branch
@@ -14,11 +16,15 @@ use crate::ui;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent add fix-login -m 'Fix the redirect after login'
-  git agent add docs --after fix-login -F task.md")]
+  git agent add docs --after fix-login -F task.md
+  git agent add --plan jobs.toml")]
 pub struct Args {
-    /// Names for the jobs: letters, digits, '.', '_' and '-'
-    #[arg(required_unless_present_any = ["issue", "label"], value_name = "id")]
+    /// Names for the jobs: letters, digits, '.', '_' and '-'. Without one, the task's first words are taken
+    #[arg(required_unless_present_any = ["issue", "label", "plan", "message", "file"], value_name = "id")]
     ids: Vec<String>,
+    /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have after and check
+    #[arg(long, value_name = "file", conflicts_with_all = ["ids", "issue", "label", "message", "file"])]
+    plan: Option<PathBuf>,
     /// Make the job issue-<n> from this issue, through 'gh'. Its pull request closes it
     #[arg(long, value_name = "n", conflicts_with_all = ["ids", "label", "message", "file"])]
     issue: Option<u64>,
@@ -27,6 +33,9 @@ pub struct Args {
     label: Option<String>,
     #[command(flatten)]
     text: Text,
+    /// The agent that codes: claude, codex, gemini, opencode, or one of your own
+    #[arg(long, value_name = "name")]
+    agent: Option<String>,
     #[command(flatten)]
     origin: Origin,
 }
@@ -40,9 +49,7 @@ pub struct Origin {
     /// Build on this job, and land after it
     #[arg(long, value_name = "id")]
     after: Vec<String>,
-    /// The agent that codes: claude, codex, gemini, opencode, or one of your own
-    #[arg(long, value_name = "name")]
-    agent: Option<String>,
+
     /// The model that the code agent is to use
     #[arg(long, value_name = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     model: Option<String>,
@@ -52,12 +59,12 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn parse(&self) -> Result<ops::Origin> {
+    pub fn parse(&self, agent: Option<&String>) -> Result<ops::Origin> {
         Ok(ops::Origin {
             base: self.base.clone(),
             after: shared::ids(&self.after)?,
             choice: Choice {
-                agent: self.agent.clone(),
+                agent: agent.cloned(),
                 model: self.model.clone(),
             },
             checks: self.check.clone(),
@@ -69,21 +76,29 @@ impl Origin {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let origin = self.origin.parse()?;
-        let added = match self
-            .issue
-            .map(Issues::One)
-            .or(self.label.clone().map(Issues::Labelled))
-        {
-            Some(issues) => ops::add_issues(&project, &issues, &origin)?,
-            None => ops::add(
+        let origin = self.origin.parse(self.agent.as_ref())?;
+        let added = if let Some(file) = &self.plan {
+            let plan = Plan::parse(
+                &shared::read_file(file, PLAN_LIMIT)?,
+                &file.to_string_lossy(),
+            )?;
+            Each {
+                done: ops::add_plan(&project, &plan, &origin)?,
+                failures: Vec::new(),
+            }
+        } else if let Some(number) = self.issue {
+            ops::add_issues(&project, &Issues::One(number), &origin)?
+        } else if let Some(label) = &self.label {
+            ops::add_issues(&project, &Issues::Labelled(label.clone()), &origin)?
+        } else {
+            ops::add(
                 &project,
                 AddRequest {
-                    ids: shared::ids(&self.ids)?,
+                    names: shared::names(&self.ids)?,
                     task: self.text.read(TASK_LIMIT)?,
                     origin,
                 },
-            )?,
+            )?
         };
         let exit = shared::report_failures(&added.failures, added.done.len());
         for new in &added.done {

@@ -130,7 +130,16 @@ fn words_for(command: &Command, arg: &Arg) -> Result<Vec<String>> {
     let open = || Project::open(Arc::new(|_| ()));
     let as_words = |ids: Vec<JobId>| ids.iter().map(ToString::to_string).collect();
     Ok(match (command.get_name(), arg.get_id().as_str()) {
-        ("add", "ids") => Vec::new(),
+        ("add", "ids") | ("plan", "id") => Vec::new(),
+        ("pick", _) => {
+            let jobs = open()?.store.all_live()?.jobs;
+            as_words(
+                jobs.into_iter()
+                    .flat_map(|job| job.attempts)
+                    .map(|attempt| attempt.job.id)
+                    .collect(),
+            )
+        }
         ("restore", "id") => as_words(open()?.store.finished_ids()?),
         (_, "id" | "ids" | "after") => as_words(open()?.store.live_ids()?),
         (_, "name") => memory::list(&open()?)?

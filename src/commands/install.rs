@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::{Exit, completion, shared};
+use super::{Exit, completion};
 use crate::error::{Result, refuse};
-use crate::{files, ui};
+use crate::{files, git, ui};
 
 /// Install the man pages and the shell completions
 ///
@@ -23,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, cli: clap::Command) -> Result<Exit> {
-        let prefix = self.prefix.as_deref().map(shared::as_typed);
+        let prefix = self.prefix.as_deref().map(git::as_typed);
         let for_completions = match &prefix {
             Some(prefix) => prefix.join("share"),
             None => users_share()?,

@@ -18,6 +18,8 @@ mod merge;
 mod next;
 mod notify;
 mod path;
+mod pick;
+mod plan;
 mod push;
 mod restore;
 mod revert;
@@ -71,8 +73,10 @@ struct Cli {
 enum Command {
     Add(add::Args),
     Run(run::Args),
+    Plan(plan::Args),
     Review(review::Args),
     Approve(approve::Args),
+    Pick(pick::Args),
     Merge(merge::Merge),
     Archive(merge::Archive),
     Push(push::Args),
@@ -169,6 +173,8 @@ impl Command {
         match self {
             Self::Add(args) => args.run(),
             Self::Run(args) => args.run(),
+            Self::Plan(args) => args.run(),
+            Self::Pick(args) => args.run(),
             Self::Review(args) => args.run(),
             Self::Revert(args) => args.run(),
             Self::Approve(args) => args.run(),

@@ -62,6 +62,7 @@ pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
 
 fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     match *event {
+        Event::RunEnded(job) if job.attempt_of.is_some() => Some((INTERRUPTED, job)),
         Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
         Event::RunEnded(job) if job.state().is_ready() => Some(("ready", job)),
         Event::RunEnded(job) | Event::Landing(job, _)

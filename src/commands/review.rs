@@ -51,6 +51,7 @@ impl Args {
             Extent::SinceLastLook
         };
         match ops::review(project, id, extent, ui::review::preamble)? {
+            Reviewed::Edited => ui::review::edited(id).print(),
             Reviewed::Skipped => ui::review::skipped(id).print(),
             Reviewed::Commented(comments) => ui::review::commented(id, comments).print(),
             Reviewed::Approved(approved) => ui::flags::approved(&approved).print(),

@@ -4,8 +4,8 @@ use super::add::Origin;
 use super::shared::{self, Text};
 use super::{Exit, notify};
 use crate::error::{Result, refuse};
-use crate::job::{Project, StepName, TASK_LIMIT};
-use crate::ops::{self, AttendRequest, Program, RunOutcome, RunRequest};
+use crate::job::{ATTEMPT_LIMIT, Project, StepName, TASK_LIMIT};
+use crate::ops::{self, AttendRequest, Program, RunOutcome, RunRequest, Targets, Work};
 use crate::status::{State, Status};
 use crate::{schedule, ui};
 
@@ -19,17 +19,24 @@ use crate::{schedule, ui};
 #[command(after_help = "Examples:
   git agent run fix-login -m 'Fix the redirect after login'
   git agent run --all --merge --detach
+  git agent run fix-race -F task.md --agent claude --agent codex
   git agent run fix-login --from checks
   git agent run fix-login -- npm test")]
 pub struct Args {
-    /// The jobs to run
-    #[arg(value_name = "id", required_unless_present = "all")]
+    /// The jobs to run. With -m or -F and no id, a new job is named for the task's first words
+    #[arg(value_name = "id", required_unless_present_any = ["all", "message", "file"])]
     ids: Vec<String>,
     /// Run the jobs with a task that are open, interrupted, or blocked by something that may have passed
     #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
     all: bool,
     #[command(flatten)]
     text: Text,
+    /// The agent that codes: claude, codex, gemini, opencode, or one of your own. Several make an attempt each
+    #[arg(long, value_name = "name")]
+    agent: Vec<String>,
+    /// Try the task this many times, in jobs <id>.1, <id>.2 and so on, and keep the best
+    #[arg(long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..=i64::from(ATTEMPT_LIMIT)), conflicts_with_all = ["all", "from", "interactive", "command"])]
+    attempts: Option<u32>,
     #[command(flatten)]
     origin: Origin,
     /// How many jobs may be at work at once, across all invocations
@@ -71,6 +78,13 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
+        let is_plain_run =
+            !self.all && self.from.is_none() && !self.interactive && self.command.is_empty();
+        if self.agent.len() > 1 && !is_plain_run {
+            refuse!(
+                "several agents make attempts, which don't go with --all, --from, -i or a command"
+            );
+        }
         if self.resume {
             self.attend(&project, Program::Resumed)
         } else if self.interactive {
@@ -89,17 +103,28 @@ impl Args {
         let request = AttendRequest {
             id: id.clone(),
             text: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse()?,
+            origin: self.origin.parse(self.agent.first())?,
             program,
         };
         Ok(Exit::Passed(ops::attend(project, &request)?))
     }
 
     fn run_unattended(&self, project: &Project) -> Result<Exit> {
+        let work = self.work()?;
+        let agent = if let Work::Own = work {
+            self.agent.first()
+        } else {
+            None
+        };
         let request = RunRequest {
-            jobs: shared::selection(self.all, &self.ids)?,
+            jobs: if self.all {
+                Targets::All
+            } else {
+                Targets::Named(shared::names(&self.ids)?)
+            },
+            work,
             text: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse()?,
+            origin: self.origin.parse(agent)?,
             rounds: self.rounds,
             from: self.from,
             schedule: schedule::Options {
@@ -111,23 +136,49 @@ impl Args {
             },
             detach: self.detach,
         };
-        let ran = notify::during(project, |project| ops::run(project, request))?;
-        let exit = shared::report_failures(&ran.failures, ran.outcome.job_count());
-        let RunOutcome::Ended(jobs) = &ran.outcome else {
-            ui::outcomes::not_run_here(&ran.outcome).print();
-            return Ok(exit);
-        };
-        ui::jobs::summary(jobs)?;
-        ui::outcomes::warn_if_folder_is_gone(project);
-        if !jobs.iter().all(|job| self.has_made_it(job)) {
-            return Ok(Exit::Partial);
-        }
-        Ok(exit)
+        carry_out(project, request)
     }
 
-    fn has_made_it(&self, job: &Status) -> bool {
-        let is_published = job.pushed && job.pr_url.is_some();
-        job.state.has_landed()
-            || (job.state == State::Ready && !self.merge && (is_published || !self.pr))
+    /// With more attempts than agents, the agents take turns.
+    fn work(&self) -> Result<Work> {
+        let count = match self.attempts {
+            Some(count) if (count as usize) < self.agent.len() => {
+                refuse!("--attempts {count} is fewer than the agents that are named")
+            }
+            Some(count) => count as usize,
+            None if self.agent.len() > 1 => self.agent.len(),
+            None => return Ok(Work::Own),
+        };
+        let mut agents = self.agent.iter().cycle();
+        let mut choices = Vec::new();
+        for _ in 0..count {
+            choices.push(self.origin.parse(agents.next())?.choice);
+        }
+        Ok(Work::Attempts(choices))
     }
+}
+
+pub(super) fn carry_out(project: &Project, request: RunRequest) -> Result<Exit> {
+    let options = request.schedule;
+    let ran = notify::during(project, |project| ops::run(project, request))?;
+    let exit = shared::report_failures(&ran.failures, ran.outcome.job_count());
+    let RunOutcome::Ended(jobs) = &ran.outcome else {
+        ui::outcomes::not_run_here(&ran.outcome).print();
+        return Ok(exit);
+    };
+    ui::jobs::summary(jobs)?;
+    ui::outcomes::warn_if_folder_is_gone(project);
+    if !jobs
+        .iter()
+        .all(|job| job.has_made_it() && !is_left_behind(job, options))
+    {
+        return Ok(Exit::Partial);
+    }
+    Ok(exit)
+}
+
+/// Whether a job is only ready, where it was to land or to have a pull request.
+fn is_left_behind(job: &Status, options: schedule::Options) -> bool {
+    let is_published = job.pushed && job.pr_url.is_some();
+    job.state == State::Ready && (options.merge || (options.pull_requests && !is_published))
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use crate::error::{AtPath, Report, Result, refuse};
 use crate::job::{Job, JobId, Project};
-use crate::ops::{self, Selection};
-use crate::{text, ui};
+use crate::ops::{self, Names, Selection};
+use crate::{git, text, ui};
 
 pub fn open() -> Result<Project> {
     let project = ops::open(ui::listener())?;
@@ -28,6 +28,14 @@ pub fn ids(words: &[String]) -> Result<Vec<JobId>> {
         }
     }
     Ok(ids)
+}
+
+/// With no id, one is made from the task.
+pub fn names(words: &[String]) -> Result<Names> {
+    if words.is_empty() {
+        return Ok(Names::FromTask);
+    }
+    Ok(Names::Given(ids(words)?))
 }
 
 /// For a command that takes either ids or `--all`.
@@ -75,17 +83,7 @@ impl Text {
         let content = match &self.file {
             None if self.message.is_empty() => return Ok(None),
             None => text::read(self.message.join("\n\n").as_bytes(), "the text", limit)?,
-            Some(file) if file == Path::new("-") => {
-                if std::io::stdin().is_terminal() {
-                    ui::outcomes::reading_from_terminal();
-                }
-                text::read(std::io::stdin(), "standard input", limit)?
-            }
-            Some(file) => text::read(
-                File::open(as_typed(file)).at(file)?,
-                format!("'{}'", file.display()),
-                limit,
-            )?,
+            Some(file) => read_file(file, limit)?,
         };
         if content.trim().is_empty() {
             refuse!("the text is empty");
@@ -94,10 +92,17 @@ impl Text {
     }
 }
 
-/// An alias starts at the top of the worktree, and is told where the user was.
-pub fn as_typed(path: &Path) -> PathBuf {
-    match std::env::var_os("GIT_PREFIX").map(PathBuf::from) {
-        Some(prefix) if prefix.is_dir() => prefix.join(path),
-        _ => path.to_owned(),
+/// A file that the user has named, or standard input for `-`.
+pub fn read_file(file: &Path, limit: usize) -> Result<String> {
+    if file != Path::new("-") {
+        return text::read(
+            File::open(git::as_typed(file)).at(file)?,
+            format!("'{}'", file.display()),
+            limit,
+        );
     }
+    if std::io::stdin().is_terminal() {
+        ui::outcomes::reading_from_terminal();
+    }
+    text::read(std::io::stdin(), "standard input", limit)
 }

@@ -1,7 +1,7 @@
 use super::{Exit, shared};
 use crate::config::Period;
 use crate::error::Result;
-use crate::status::{State, Status};
+use crate::status::Status;
 use crate::{ops, ui};
 
 /// Wait until jobs are neither queued nor running
@@ -29,7 +29,7 @@ impl Args {
             self.timeout.map(|timeout| timeout.0),
         )?;
         ui::jobs::waited(&waited)?;
-        let has_made_it = |job: &Status| job.state == State::Ready || job.state.has_landed();
-        Ok(Exit::done_if(waited.iter().all(has_made_it)))
+
+        Ok(Exit::done_if(waited.iter().all(Status::has_made_it)))
     }
 }

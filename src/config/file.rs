@@ -5,8 +5,8 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 use super::layer::{KEYS, Layer};
-use crate::error::{Refusal, Report, Result, refusal};
-use crate::files;
+use crate::error::{Report, Result, refusal};
+use crate::files::{self, TomlSource};
 use crate::git::{Base, Repo};
 use crate::text::{self, KIB};
 
@@ -59,10 +59,10 @@ fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
 
 /// Errors call the file `name`.
 fn parse(content: &str, name: &str) -> Result<Layer> {
-    let source = Source { content, name };
+    let source = TomlSource { content, name };
     let table = DeTable::parse(content).map_err(|error| source.explain(&error))?;
-    source.check_keys(table.get_ref(), Table::Top)?;
-    toml::from_str(content).map_err(|error| source.explain(&error))
+    check_keys(&source, table.get_ref(), Table::Top)?;
+    source.parse()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,67 +100,38 @@ impl Table {
     }
 }
 
-struct Source<'a> {
-    content: &'a str,
-    name: &'a str,
+fn check_keys(source: &TomlSource, table: &DeTable, kind: Table) -> Result<()> {
+    for (key, value) in table {
+        let name: &str = key.get_ref();
+        if kind != Table::Agents && !kind.keys().contains(&name) {
+            return Err(unknown_key(source, name, key.span().start, kind));
+        }
+        let Some(inner_kind) = kind.under(name) else {
+            continue;
+        };
+        for inner in tables_in(value.get_ref()) {
+            check_keys(source, inner, inner_kind)?;
+        }
+    }
+    Ok(())
 }
 
-impl Source<'_> {
-    /// Counts from 1.
-    fn line_number(&self, offset: usize) -> usize {
-        let before = &self.content[..self.content.floor_char_boundary(offset)];
-        before.matches('\n').count() + 1
+fn unknown_key(source: &TomlSource, key: &str, offset: usize, table: Table) -> Report {
+    let line = source.line_number(offset);
+    let problem = format!("{}, line {line}: unknown key '{key}'", source.name);
+    if Table::Top.keys().contains(&key) {
+        return refusal!(
+            "{problem} in this table";
+            "move it above the first line that starts with '['"
+        );
     }
-
-    fn explain(&self, error: &toml::de::Error) -> Report {
-        let number = self.line_number(error.span().map_or(0, |span| span.start));
-        let line = self.content.lines().nth(number - 1).unwrap_or_default();
-        let line = text::head(line.trim(), 200);
-        let problem = error.message().trim_end();
-        let message = format!("{}, line {number}: {problem}\n    {line}", self.name);
-        let lookalike = line.chars().find(|&c| is_lookalike(c));
-        let hint = lookalike.map(|c| {
-            format!(
-                "it has U+{:04X} in place of a plain space or quote",
-                c as u32
-            )
-        });
-        Refusal::report(message, hint)
-    }
-
-    fn check_keys(&self, table: &DeTable, kind: Table) -> Result<()> {
-        for (key, value) in table {
-            let name: &str = key.get_ref();
-            if kind != Table::Agents && !kind.keys().contains(&name) {
-                return Err(self.unknown_key(name, key.span().start, kind));
-            }
-            let Some(inner_kind) = kind.under(name) else {
-                continue;
-            };
-            for inner in tables_in(value.get_ref()) {
-                self.check_keys(inner, inner_kind)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn unknown_key(&self, key: &str, offset: usize, table: Table) -> Report {
-        let line = self.line_number(offset);
-        let problem = format!("{}, line {line}: unknown key '{key}'", self.name);
-        if Table::Top.keys().contains(&key) {
-            return refusal!(
-                "{problem} in this table";
-                "move it above the first line that starts with '['"
-            );
-        }
-        let distance = |valid: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), valid);
-        let nearest = table
-            .keys()
-            .into_iter()
-            .min_by_key(distance)
-            .unwrap_or_default();
-        refusal!("{problem}"; "the nearest valid key is '{nearest}'")
-    }
+    let distance = |valid: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), valid);
+    let nearest = table
+        .keys()
+        .into_iter()
+        .min_by_key(distance)
+        .unwrap_or_default();
+    refusal!("{problem}"; "the nearest valid key is '{nearest}'")
 }
 
 fn tables_in<'a, 'b>(value: &'a DeValue<'b>) -> Vec<&'a DeTable<'b>> {
@@ -172,9 +143,4 @@ fn tables_in<'a, 'b>(value: &'a DeValue<'b>) -> Vec<&'a DeTable<'b>> {
             .collect(),
         _ => Vec::new(),
     }
-}
-
-/// What a web page or a word processor puts in for a space or a quote.
-fn is_lookalike(c: char) -> bool {
-    (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c)
 }

@@ -3,6 +3,7 @@
 mod copy;
 mod lock;
 mod patterns;
+mod toml;
 
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -19,6 +20,7 @@ use walkdir::WalkDir;
 pub use self::copy::Copier;
 pub use self::lock::Lock;
 pub use self::patterns::{Patterns, exact_pattern};
+pub use self::toml::TomlSource;
 use crate::error::{AtPath, Result, WrapErr};
 use crate::text;
 

@@ -9,8 +9,9 @@ use super::{CheckWorktree, Checked, Exam};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Edit, Oid, Texts, Version};
-use crate::job::{Event, Finding, Flag, Recheck};
+use crate::job::{Event, Finding, Flag, Job, Recheck};
 use crate::stage::StageContext;
+use crate::status::OwnChange;
 use crate::text;
 
 /// How many tests, and how many lines of each, the evidence shows.
@@ -128,6 +129,52 @@ pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Cro
         _ => None,
     };
     Ok(crossed)
+}
+
+/// Whether one attempt's code passes with the other's tests in place of its own.
+pub fn passes_tests_of(
+    context: &StageContext,
+    (job, own): (&Job, &OwnChange),
+    (other, others): (&Job, &OwnChange),
+) -> Result<bool> {
+    let repo = &context.project.repo;
+    let ours = Change::new(repo, &context.settings, job, own)?;
+    let theirs = Change::new(repo, &context.settings, other, others)?;
+    let mut paths = Swap::of(&ours)?.into_job;
+    for edit in Swap::of(&theirs)?.edits {
+        let mut version = edit.new.clone();
+        if let Some(version) = &mut version
+            && !theirs.tests.has_file(&edit.path)
+        {
+            let (code, tests) = (
+                repo.text_at(&own.tip, &edit.path)?,
+                repo.blob_text(&version.oid)?,
+            );
+            version.oid = repo.write_blob(format!(
+                "{}\n{}",
+                syntax::split_inline_tests(&code).0,
+                syntax::split_inline_tests(&tests).1
+            ))?;
+        }
+        paths.retain(|(path, _)| *path != edit.path);
+        paths.push((edit.path.clone(), version));
+    }
+    let mixed = repo.internal_commit(
+        &repo.tree_with(&own.tip, &paths)?,
+        &[&own.tip],
+        "cross-check",
+    )?;
+    let seat = Seat::take(context.project, &context.settings)?;
+    let checked = CheckWorktree::lent(context, &seat).recall_or_check(
+        &Exam::of_base(&context.settings),
+        &mixed,
+        || {
+            context
+                .project
+                .emit(Event::Rechecking(&job.id, Recheck::OtherAttempt))
+        },
+    )?;
+    Ok(checked.has_passed())
 }
 
 /// Names the tests that failed, and shows what the job has made of them.

@@ -23,6 +23,16 @@ pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {
     }
 }
 
+/// Call it before the record is saved, so that a held job is never seen as ready.
+pub fn hold_if_flagged(settings: &Settings, job: &mut Job) {
+    let held = held_flags(settings, job);
+    if !held.is_empty() {
+        job.apply(Transition::Held {
+            detail: Flag::summaries(&held),
+        });
+    }
+}
+
 fn holding(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
     flags
         .iter()

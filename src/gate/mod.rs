@@ -19,9 +19,10 @@ mod worktree;
 
 pub use self::assess::{Depth, assess, flags_of, has_full_assessment, reassess};
 pub use self::blame::{BaseHealth, base_passes};
+pub use self::cross::passes_tests_of;
 pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
 pub use self::flags::{redact, unfit};
-pub use self::hold::{approve, carried_hold, held_flags, unfit_to_publish};
+pub use self::hold::{approve, carried_hold, held_flags, hold_if_flagged, unfit_to_publish};
 pub use self::leaks::leaks;
 pub use self::provision::{provision, provision_job};
 pub use self::worktree::{CheckWorktree, LANDING, close_if_idle};

@@ -94,7 +94,7 @@ fn include_and_set_up(
             Err(error) => return setup_failure(error),
         }
         // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
-        exclude(&context.worktree, included)?;
+        context.worktree.exclude(included)?;
     }
     for command in context.settings.setup.get()? {
         let completion = context.shell(Stage::Setup, command, command, context.settings.timeout)?;
@@ -160,7 +160,7 @@ fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> R
     if made.len() > PATTERN_LIMIT {
         made = by_folder(worktree, &made, own_work)?;
     }
-    exclude(worktree, &made)?;
+    worktree.exclude(&made)?;
     if !edited.is_empty() {
         context.set_aside(Stage::Setup)?;
         git!(
@@ -203,40 +203,4 @@ fn by_folder(
     }
     paths.dedup();
     Ok(paths)
-}
-
-fn exclude(worktree: &Worktree, paths: &[PathBuf]) -> Result<()> {
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let mut content = match excludes_in_force(worktree)? {
-        Some(file) => files::read(&file)?.unwrap_or_default(),
-        None => Vec::new(),
-    };
-    content.push(b'\n');
-    for path in paths {
-        content.extend(files::exact_pattern(path));
-    }
-    files::write(&worktree.own_excludes(), content)
-}
-
-/// The worktree's own file once it exists. Until then it is the user's global one, which the
-/// worktree's own must go on standing in for.
-fn excludes_in_force(worktree: &Worktree) -> Result<Option<PathBuf>> {
-    if let Some(file) = git!(
-        worktree,
-        "config",
-        "--type=path",
-        "--get",
-        "core.excludesFile"
-    )
-    .text_if_any()?
-    {
-        return Ok(Some(file.into()));
-    }
-    let config_home = match std::env::var_os("XDG_CONFIG_HOME") {
-        Some(dir) => Some(PathBuf::from(dir)),
-        None => std::env::home_dir().map(|home| home.join(".config")),
-    };
-    Ok(config_home.map(|dir| dir.join("git/ignore")))
 }

@@ -2,6 +2,7 @@
 //! worktree and one commit, and a child that works in another must not inherit those.
 
 use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::process::Env;
@@ -73,4 +74,12 @@ pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
     env.set(format!("GIT_CONFIG_KEY_{count}"), key);
     env.set(format!("GIT_CONFIG_VALUE_{count}"), value);
     env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
+}
+
+/// An alias starts at the top of the worktree, and is told where the user was.
+pub fn as_typed(path: &Path) -> PathBuf {
+    match std::env::var_os("GIT_PREFIX").map(PathBuf::from) {
+        Some(prefix) if prefix.is_dir() => prefix.join(path),
+        _ => path.to_owned(),
+    }
 }

@@ -22,7 +22,7 @@ pub(crate) use self::command::git;
 pub use self::command::{Git, nul_joined, trace_with};
 pub use self::config::{GitConfig, boolean};
 pub use self::edits::{Edit, Version};
-pub use self::environment::{HOOK_VARIABLE, add_config, environment};
+pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};
 pub use self::history::{Merge, ReflogEntry};
 pub use self::lines::{TEXT_LIMIT, Texts, telling_lines};
 pub use self::locks::clear_stale_locks;

@@ -129,6 +129,37 @@ impl Worktree {
         self.git_dir.join(OWN_EXCLUDES)
     }
 
+    /// Has git-agent, and the commands that it starts, ignore these paths here.
+    pub fn exclude(&self, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut content = match self.excludes_in_force()? {
+            Some(file) => files::read(&file)?.unwrap_or_default(),
+            None => Vec::new(),
+        };
+        content.push(b'\n');
+        for path in paths {
+            content.extend(files::exact_pattern(path));
+        }
+        files::write(&self.own_excludes(), content)
+    }
+
+    /// The worktree's own file once it exists. Until then it is the user's global one, which the
+    /// worktree's own must go on standing in for.
+    fn excludes_in_force(&self) -> Result<Option<PathBuf>> {
+        if let Some(file) =
+            git!(self, "config", "--type=path", "--get", "core.excludesFile").text_if_any()?
+        {
+            return Ok(Some(file.into()));
+        }
+        let config_home = match std::env::var_os("XDG_CONFIG_HOME") {
+            Some(dir) => Some(PathBuf::from(dir)),
+            None => std::env::home_dir().map(|home| home.join(".config")),
+        };
+        Ok(config_home.map(|dir| dir.join("git/ignore")))
+    }
+
     /// A new worktree has no index until its files are all there.
     pub fn is_checked_out(&self) -> bool {
         self.git_dir.join("index").exists()

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CheckRecord;
 use crate::git::Oid;
+use crate::openspec::Change;
 use crate::text::KIB;
 
 /// The most that a task and its follow-ups may hold together.
@@ -17,8 +18,10 @@ pub const TASK_LIMIT: usize = 256 * KIB;
 #[serde(default)]
 pub struct Brief {
     pub task: Option<String>,
-    /// Whether the OpenSpec change of the job's id is its task.
+    /// Whether an OpenSpec change is its task.
     pub openspec: bool,
+    /// Where that is. Format 1 knew only the usual place.
+    pub change: Option<Change>,
     /// The commit that took in an uncommitted OpenSpec change.
     pub proposal: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,
@@ -26,6 +29,12 @@ pub struct Brief {
     pub model: Option<String>,
     /// How many entries of its inbox are among its follow-ups by now.
     pub heard: usize,
+    /// The same for the inbox of the job that it is an attempt at.
+    pub heard_of_whole: usize,
+    /// The task of the plan that it was made from.
+    pub goal: Option<String>,
+    /// The `plan.toml` that its agent, or a person, last wrote.
+    pub plan: Option<String>,
     /// The code agent's last words.
     pub summary: Option<String>,
     pub check_results: Vec<CheckRecord>,

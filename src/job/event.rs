@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Delivery, Finding, Flag, Job, JobId, Stage, Verdict};
+use super::{Attempt, Delivery, Finding, Flag, Job, JobId, Stage, Verdict};
 use crate::agents::Cause;
 use crate::error::{Report, Result};
 
@@ -96,6 +96,10 @@ pub enum Event<'a> {
         commits: &'a [&'a str],
     },
     Adopted(&'a JobId),
+    /// A job has taken over the work of this attempt.
+    Chose(&'a JobId, &'a Attempt),
+    /// The judge of a job's attempts has given no answer, for this reason.
+    NoJudgement(&'a JobId, &'a str),
     Recovered(Unfinished<'a>, Recovery),
     /// `run --all` leaves alone a job that it would have taken.
     PassedOver(&'a JobId, Obstacle),
@@ -146,6 +150,7 @@ pub enum Unfinished<'a> {
     Removing(&'a JobId),
     Restoring(&'a JobId),
     LandingIn(&'a str),
+    AddingPlan,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -166,9 +171,11 @@ pub enum Obstacle {
 pub enum Chore<'a> {
     Fetch(&'a str),
     Provision(&'a JobId),
+    Restore(&'a JobId),
     Teardown(&'a str),
     RecoverJob(&'a JobId),
     RecoverLanding,
+    RecoverBatch,
     /// Taking in the worktree that has this git directory.
     Adopt(&'a Path),
     StartSweeper,
@@ -182,6 +189,8 @@ pub enum Chore<'a> {
     PostMerge,
     Notify,
     Note(&'a JobId),
+    /// Bringing the user's copy of an ignored OpenSpec change up to date.
+    UpdateChange(&'a JobId),
     ReadForge(&'a JobId),
     UpdatePullRequest(&'a JobId),
     CompareConfig,
@@ -195,6 +204,8 @@ pub enum Recheck {
     BaseTests,
     BaseCode,
     Base,
+    /// The tests of one attempt on the code of another.
+    OtherAttempt,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

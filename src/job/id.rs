@@ -9,12 +9,41 @@ use crate::error::{Report, Result, refuse};
 use crate::text;
 
 const LIMIT: usize = 200;
+/// How long an id that is made from a task gets, and the words that it does without.
+const MADE_UP_LIMIT: usize = 32;
+const MADE_UP_WORDS: usize = 4;
+const ARTICLES: [&str; 3] = ["a", "an", "the"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct JobId(String);
 
 impl JobId {
+    /// The first words of a task, spelled in ASCII.
+    pub fn from_task(task: &str) -> Self {
+        let title = deunicode::deunicode(&text::title(task, 400))
+            .to_ascii_lowercase()
+            .replace('\'', "");
+        let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+        let mut id = String::new();
+        for word in words
+            .filter(|word| !word.is_empty() && !ARTICLES.contains(word))
+            .take(MADE_UP_WORDS)
+        {
+            if id.is_empty() {
+                id += &word[..word.len().min(MADE_UP_LIMIT)];
+            } else if id.len() + word.len() < MADE_UP_LIMIT {
+                id += &format!("-{word}");
+            } else {
+                break;
+            }
+        }
+        if id.is_empty() {
+            id += "job";
+        }
+        Self(id)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -34,7 +34,28 @@ impl<'a> Inbox<'a> {
     }
 
     pub fn unheard(&self) -> Result<Vec<String>> {
+        Ok([self.unheard_of_whole()?, self.own_unheard()?].concat())
+    }
+
+    fn own_unheard(&self) -> Result<Vec<String>> {
         Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
+    }
+
+    /// Each attempt reads its job's inbox too, so one `tell` reaches them all.
+    fn unheard_of_whole(&self) -> Result<Vec<String>> {
+        let Some(whole) = &self.job.attempt_of else {
+            return Ok(Vec::new());
+        };
+        match self.store.dependency(whole)? {
+            Some(whole) if whole.is_undecided() => {
+                let all = Inbox::of(self.store, &whole).all()?;
+                Ok(all
+                    .into_iter()
+                    .skip(self.job.brief.heard_of_whole)
+                    .collect())
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     pub fn add(&self, _lock: &Lock, texts: Vec<String>) -> Result<()> {
@@ -56,8 +77,11 @@ impl<'a> Inbox<'a> {
 impl Job {
     /// Adds what it has been told to its task, and says whether there was anything.
     pub fn hear(&mut self, store: &Store) -> Result<bool> {
-        let unheard = Inbox::of(store, self).unheard()?;
-        self.brief.heard += unheard.len();
+        let inbox = Inbox::of(store, self);
+        let (of_whole, own) = (inbox.unheard_of_whole()?, inbox.own_unheard()?);
+        self.brief.heard_of_whole += of_whole.len();
+        self.brief.heard += own.len();
+        let unheard = [of_whole, own].concat();
         let has_news = !unheard.is_empty();
         for text in unheard {
             self.add_words(text);

@@ -21,6 +21,28 @@ pub enum Entry {
     Restoring(Job),
     /// Goes by whether the branch has moved.
     Landing(Advance),
+    /// Is rolled back, unless all of its jobs are there or someone has begun to work in one.
+    Batch(Batch),
+}
+
+/// The jobs of a plan, which are made together or not at all.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Batch {
+    pub jobs: Vec<Job>,
+    /// The job that wrote the plan, which is archived once they are all there.
+    pub planner: Option<JobId>,
+}
+
+impl Batch {
+    /// The jobs whose claims it takes, the planner last.
+    pub fn ids(&self) -> Vec<JobId> {
+        self.jobs
+            .iter()
+            .map(|job| &job.id)
+            .chain(&self.planner)
+            .cloned()
+            .collect()
+    }
 }
 
 /// The move of a branch to a commit that jobs have landed in.
@@ -41,6 +63,7 @@ pub struct Advance {
 pub enum Subject {
     Job(JobId),
     Landing,
+    Batch,
 }
 
 impl Entry {
@@ -50,6 +73,7 @@ impl Entry {
                 Subject::Job(job.id.clone())
             }
             Self::Landing(_) => Subject::Landing,
+            Self::Batch(_) => Subject::Batch,
         }
     }
 }
@@ -82,22 +106,23 @@ impl Journal<'_> {
             .into_iter()
             .map(Subject::Job)
             .collect();
-        if self.file(&Subject::Landing).exists() {
-            subjects.push(Subject::Landing);
+        for subject in [Subject::Batch, Subject::Landing] {
+            if self.file(&subject).exists() {
+                subjects.push(subject);
+            }
         }
         Ok(subjects)
     }
 
     fn file(&self, subject: &Subject) -> PathBuf {
         let pending = self.0.path("pending");
-        if let Subject::Job(id) = subject {
-            return pending.join(id.as_str());
-        }
         let of_format_1 = self.0.path("landing/intent.json");
-        if of_format_1.exists() {
-            return of_format_1;
-        }
         // No job id starts with an underscore.
-        pending.join("_landing")
+        match subject {
+            Subject::Job(id) => pending.join(id.as_str()),
+            Subject::Batch => pending.join("_batch"),
+            Subject::Landing if of_format_1.exists() => of_format_1,
+            Subject::Landing => pending.join("_landing"),
+        }
     }
 }

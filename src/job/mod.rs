@@ -1,5 +1,6 @@
 //! Jobs as they are stored: ids, records and their states, the state folder and the locks on it.
 
+mod attempt;
 mod brief;
 mod claim;
 mod event;
@@ -10,6 +11,7 @@ mod inbox;
 mod journal;
 mod names;
 mod odometer;
+mod plan;
 mod presence;
 mod project;
 mod record;
@@ -17,6 +19,7 @@ mod state;
 mod store;
 mod verdict;
 
+pub use self::attempt::{ATTEMPT_LIMIT, Attempt};
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{
@@ -25,15 +28,18 @@ pub use self::event::{
 pub use self::flag::{Approval, Assessment, Consent, Flag};
 pub use self::id::{JobId, check_name};
 pub use self::inbox::Inbox;
-pub use self::journal::{Advance, Entry, Journal, Subject};
+pub use self::journal::{Advance, Batch, Entry, Journal, Subject};
 pub(crate) use self::names::display_as_serialized;
 pub use self::names::{Reason, Stage, StepName};
 pub use self::odometer::Odometer;
+pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::presence::Presence;
 pub use self::project::{Listener, Project, SharedLock};
 pub use self::record::{
     CheckRecord, Dependency, Job, PullRequest, Pushed, RunRecord, StageRecord, Usage,
 };
-pub use self::state::{End, Inspection, JobState, Landed, Phase, Removal, Step, Transition};
+pub use self::state::{
+    End, Inspection, JobState, Landed, Phase, Purpose, Removal, Step, Transition,
+};
 pub use self::store::{RECORD, Records, Store};
 pub use self::verdict::{Delivery, Verdict};

@@ -12,6 +12,10 @@ pub enum StepName {
     Checks,
     Review,
     Verify,
+    #[value(skip)]
+    Plan,
+    #[value(skip)]
+    Judge,
 }
 
 /// The values of `GIT_AGENT_STAGE`.
@@ -23,13 +27,19 @@ pub enum Stage {
     Check,
     Review,
     Verify,
+    Plan,
+    Judge,
     Teardown,
     Command,
 }
 
 impl Stage {
     pub fn has_agent(self) -> bool {
-        matches!(self, Self::Code | Self::Review | Self::Verify)
+        self.is_the_code_agents() || matches!(self, Self::Review | Self::Verify | Self::Judge)
+    }
+
+    pub fn is_the_code_agents(self) -> bool {
+        matches!(self, Self::Code | Self::Plan)
     }
 }
 
@@ -52,6 +62,8 @@ pub enum Reason {
     Dependency,
     /// It has passed, and has a flag that a person must approve.
     Approval,
+    /// Its plan is written, and waits for a person's approval.
+    Plan,
     /// git-agent itself failed, or git or the disk did while working for it.
     Internal,
 }

@@ -39,6 +39,8 @@ pub enum SharedLock {
     Memory,
     /// Taken before any claim, so that two runs from cron don't both take an issue.
     Issues,
+    /// Taken before any claim, while the jobs of a plan are made.
+    Batch,
 }
 
 impl Project {
@@ -124,6 +126,7 @@ impl Project {
             SharedLock::Landing => "landing",
             SharedLock::Blame => "blame",
             SharedLock::Issues => "issues",
+            SharedLock::Batch => "batch",
             SharedLock::Fetch => "fetch",
             SharedLock::Registry => "registry",
             SharedLock::Ports => "ports",

@@ -1,14 +1,15 @@
 //! What is stored about a job. Whatever git or a lock can tell is left out, and derived.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
+use super::{Attempt, Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
 use crate::agents::Choice;
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo};
+use crate::openspec::Change;
 use crate::text;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,6 +43,11 @@ pub struct Job {
     /// The job that this one undoes.
     #[serde(default)]
     pub reverts: Option<Dependency>,
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+    /// The job that this one is an attempt at.
+    #[serde(default)]
+    pub attempt_of: Option<Dependency>,
     state: JobState,
 }
 
@@ -130,6 +136,8 @@ impl Job {
             pushed: None,
             pull_request: None,
             reverts: None,
+            attempts: Vec::new(),
+            attempt_of: None,
             state: JobState::default(),
         }
     }
@@ -188,7 +196,17 @@ impl Job {
 
     /// Whether an agent has ever coded in it.
     pub fn has_agents_work(&self) -> bool {
-        self.brief.had_session || self.runs.iter().any(|run| run.rounds > 0)
+        self.brief.had_session
+            || !self.attempts.is_empty()
+            || self.runs.iter().any(|run| run.rounds > 0)
+    }
+
+    /// Its OpenSpec change, or the place where one of its id would be.
+    pub fn change(&self) -> Change {
+        self.brief
+            .change
+            .clone()
+            .unwrap_or_else(|| Change::new(&self.id, Path::new("")))
     }
 
     pub fn title(&self) -> String {

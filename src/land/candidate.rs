@@ -7,8 +7,8 @@ use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
+use crate::text;
 use crate::workspace::{self, Committed, Message, Realigned, submodules};
-use crate::{openspec, text};
 
 pub struct Candidate<'a> {
     pub job: Job,
@@ -20,7 +20,7 @@ pub struct Candidate<'a> {
     /// None for a finished job that is only being archived.
     pub(super) worktree: Option<Worktree>,
     pub(super) tip: Oid,
-    /// Whether it has an OpenSpec change to archive.
+    /// Whether it has an OpenSpec change to archive in a commit.
     pub(super) archives_change: bool,
     /// Whether it changes `.ithyno.toml`, which is known once it has been cleared.
     pub(super) changes_settings: bool,
@@ -30,6 +30,7 @@ impl<'a> Candidate<'a> {
     /// Refuses a job that can't be landed as asked. It changes nothing.
     pub fn new(project: &Project, claim: &'a Claim, options: &Options) -> Result<Self> {
         let newest = project.store.require_any(&claim.id)?;
+        require_landable(&newest)?;
         let (job, worktree, tip) = match newest.state().landed() {
             // A job that was merged and cleaned up can still be archived.
             Some(landed) if options.archive && newest.is_finished() => {
@@ -72,7 +73,7 @@ impl<'a> Candidate<'a> {
         settings.worktree_dir.require_trust()?;
         if options.archive && candidate.has_openspec_change(&project.repo)? {
             candidate.require_archivable(options)?;
-            candidate.archives_change = true;
+            candidate.archives_change = !candidate.job.change().is_ignored;
         }
         Ok(candidate)
     }
@@ -103,20 +104,20 @@ impl<'a> Candidate<'a> {
 
     fn has_openspec_change(&self, repo: &Repo) -> Result<bool> {
         if let Some(worktree) = &self.worktree {
-            return Ok(openspec::exists(worktree.root(), &self.job.id));
+            return Ok(self.job.change().exists(worktree.root()));
         }
         match repo.branch_tip(&self.target)? {
-            Some(tip) => openspec::is_in(repo, &tip, &self.job.id),
+            Some(tip) => self.job.change().is_in(repo, &tip),
             None => Ok(false),
         }
     }
 
     fn require_archivable(&self, options: &Options) -> Result<()> {
-        openspec::require_program(&self.job.id)?;
+        self.job.change().require_program()?;
         if let Some(worktree) = &self.worktree
             && !options.allow_incomplete
         {
-            openspec::require_done(worktree.root(), &self.job.id)?;
+            self.job.change().require_done(worktree.root())?;
         }
         Ok(())
     }
@@ -252,4 +253,18 @@ fn target_of(repo: &Repo, job: &Job, options: &Options) -> Result<String> {
         );
     }
     Ok(target.to_owned())
+}
+
+fn require_landable(job: &Job) -> Result<()> {
+    let id = &job.id;
+    if let Some(whole) = &job.attempt_of {
+        refuse!("job '{id}' is an attempt, which lands only as its job"; "git agent pick {id} && git agent merge {}", whole.id);
+    }
+    if job.is_plan() {
+        refuse!("job '{id}' is a plan, which has no work to land"; "'git agent approve {id}' creates its jobs");
+    }
+    if job.is_undecided() {
+        refuse!("job '{id}' has yet to take the work of one of its attempts"; "'git agent run {id}' goes on with them, and 'git agent pick {id}.<n>' chooses one");
+    }
+    Ok(())
 }

@@ -81,7 +81,9 @@ impl Suspects {
         ahead: &[&JobId],
     ) -> Result<Option<Verdict>> {
         let mut others = self.0.clone();
-        others.retain(|other| other.id != candidate.job.id && !ahead.contains(&&other.id));
+        others.retain(|other| {
+            other.family() != candidate.job.family() && !ahead.contains(&&other.id)
+        });
         // What it shares with a job that comes after it is its own work, or its dependencies'.
         others.retain(|other| !other.after.contains(&candidate.job.as_dependency()));
         let base = candidate.base().require_tip(&project.repo)?;

@@ -7,7 +7,6 @@ use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
 use crate::git::{Git, Hooks, Merge, Oid, git};
 use crate::job::Verdict;
-use crate::openspec;
 use crate::process::Output;
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
@@ -107,15 +106,14 @@ impl Join<'_> {
     }
 
     fn archive(&self) -> Result<()> {
-        let id = &self.candidate.job.id;
+        let change = self.candidate.job.change();
         if !self.options.allow_incomplete {
-            openspec::require_done(self.context.root(), id)?;
+            change.require_done(self.context.root())?;
         }
-        openspec::archive(
+        change.commit_archive(
             &self.context.project.repo,
             &self.context.worktree,
-            id,
-            &self.made_up(&format!("archive: {id}"))?,
+            &self.made_up(&format!("archive: {}", change.id))?,
             self.options.hooks,
         )
     }

@@ -115,6 +115,12 @@ fn conclude(
 ) -> Landing {
     let recorded = record(project, &mut candidate, &verdict, options);
     project.tolerate(Chore::SaveRecord(&candidate.job.id), recorded);
+    if verdict.has_landed() && candidate.job.change().is_ignored {
+        project.tolerate(
+            Chore::UpdateChange(&candidate.job.id),
+            update_ignored_change(project, &candidate.job, options),
+        );
+    }
     Landing {
         job: candidate.job,
         verdict,
@@ -187,4 +193,15 @@ fn record(
         | Verdict::Refused(_)
         | Verdict::Interrupted => Ok(()),
     }
+}
+
+/// No commit brings the user's copy of such a change up to date.
+fn update_ignored_change(project: &Project, job: &Job, options: &Options) -> Result<()> {
+    let Some(checkout) = workspace::return_ticks(project, job)? else {
+        return Ok(());
+    };
+    if options.archive {
+        job.change().archive(&project.repo, checkout.root())?;
+    }
+    Ok(())
 }

@@ -97,7 +97,7 @@ fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
             text::listed(after)
         );
     }
-    let sections = status::brief(&status, &Work::of(project, &status)?);
+    let sections = status::brief(&status, &Work::of(project, &status)?)?;
     // As code, so that no word of an agent's or an issue's can mention people or close other issues.
     for Section { heading, body } in &sections {
         text += &format!(

@@ -10,7 +10,6 @@ use crate::git::{self, Base, Hooks, Oid, git};
 use crate::job::{
     Chore, Delivery, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict,
 };
-use crate::openspec;
 use crate::stage::StageContext;
 use crate::status::Surveyor;
 use crate::workspace::Message;
@@ -148,10 +147,9 @@ fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Resul
             &context.worktree,
             &candidate.job,
         )?;
-        openspec::archive(
+        candidate.job.change().commit_archive(
             &project.repo,
             &context.worktree,
-            &candidate.job.id,
             &message,
             Hooks::Run,
         )?;

@@ -6,7 +6,6 @@ use super::{Candidate, Options};
 use crate::error::{Report, Result, refusal};
 use crate::git::{Base, Oid, Repo};
 use crate::job::{Project, Verdict};
-use crate::openspec;
 use crate::status::Surveyor;
 use crate::workspace::Checkout;
 
@@ -49,7 +48,7 @@ impl<'a> Target<'a> {
         let repo = &self.surveyor.project.repo;
         let job = &candidate.job;
         if job.is_finished() || self.surveyor.is_in(job, &candidate.tip, &self.start)? {
-            if candidate.archives_change && openspec::is_in(repo, &self.start, &job.id)? {
+            if candidate.archives_change && job.change().is_in(repo, &self.start)? {
                 return Ok(Screened::Needs(Work::ArchiveOnly));
             }
             return Ok(Screened::Settled(Verdict::AlreadyLanded));

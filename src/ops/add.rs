@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::{Each, require_unnested};
+use super::{Each, Names, ids_of, require_unnested};
 use crate::agents::{self, Choice};
 use crate::error::Result;
 use crate::job::{Brief, Chore, Claim, Dependency, Event, Job, JobId, Project};
 use crate::workspace::{self, Blueprint};
-use crate::{gate, openspec, process, schedule};
+use crate::{gate, process, schedule};
 
 pub struct AddRequest {
-    pub ids: Vec<JobId>,
+    pub names: Names,
     pub task: Option<String>,
     pub origin: Origin,
 }
@@ -38,9 +38,9 @@ pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
 
 pub(super) fn add_all(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     require_unnested(project)?;
-    let after = schedule::link(project, &request.ids, &request.origin.after)?;
+    let claims = request.names.claim(project, request.task.as_deref())?;
+    let after = schedule::link(project, &ids_of(&claims), &request.origin.after)?;
     let blueprint = request.origin.blueprint(project, request.task, after)?;
-    let claims = workspace::claim_all(project, &request.ids)?;
     let mut drafts = Vec::new();
     for claim in &claims {
         let draft = blueprint.draft(project, &claim.id)?;
@@ -98,11 +98,17 @@ pub(super) fn warn_of_shared_requirements<'a>(
         return Ok(());
     }
     let mut changes = Vec::new();
-    for job in project.store.all_live()?.jobs {
+    for job in project
+        .store
+        .all_live()?
+        .jobs
+        .into_iter()
+        .filter(|job| job.attempt_of.is_none())
+    {
         let Some(worktree) = project.worktree_of(&job)? else {
             continue;
         };
-        let touched = openspec::touched_requirements(worktree.root(), &job.id);
+        let touched = job.change().touched_requirements(worktree.root());
         if let Some(touched) = project.tolerate(Chore::Survey(&job.id), touched) {
             changes.push((job.id, touched));
         }

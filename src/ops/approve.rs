@@ -1,5 +1,7 @@
-//! `approve`: a person's word on the flags that hold jobs.
+//! `approve`: a person's word on the flags that hold jobs, or on a plan.
 
+use super::add::Added;
+use super::plan::approve_plan;
 use super::{Each, require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::{Result, refuse};
@@ -9,24 +11,38 @@ use crate::job::{Claim, Consent, Finding, Flag, IfRunning, JobId, Project};
 use crate::stage::{self, StageContext};
 use crate::workspace;
 
-pub struct Approved {
-    pub id: JobId,
+pub enum Approved {
     /// Empty if nothing was left to approve.
-    pub flags: Vec<Flag>,
+    Flags(JobId, Vec<Flag>),
+    /// The jobs that the plan has become.
+    Plan(JobId, Vec<Added>),
 }
 
 pub fn approve(project: &Project, ids: &[JobId]) -> Result<Each<Approved>> {
     require_unnested(project)?;
     stage::require_a_person(project)?;
     require_all_live(project, ids)?;
-    let claims = workspace::claim_all(project, ids)?;
+    let mut plans = Vec::new();
+    let mut flagged = Vec::new();
+    for id in ids {
+        if project.store.require_live(id)?.is_plan() {
+            plans.push(id);
+        } else {
+            flagged.push(id.clone());
+        }
+    }
+    let claims = workspace::claim_all(project, &flagged)?;
     Cancel::on_signals()?;
-    Each::of(
-        claims
-            .iter()
-            .map(|claim| approve_one(project, claim))
-            .collect(),
-    )
+    let mut results: Vec<_> = claims
+        .iter()
+        .map(|claim| approve_one(project, claim))
+        .collect();
+    drop(claims);
+    for id in plans {
+        results
+            .push(approve_plan(project, id, None).map(|added| Approved::Plan(id.clone(), added)));
+    }
+    Each::of(results)
 }
 
 /// For a job that must still be at the commit that a person was shown.
@@ -47,8 +63,8 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     if let Some(findings) = gate::reassess(&context, &mut job, Depth::Checks)? {
         refuse!("job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings); "'git agent run {id}' hands it back to its agent");
     }
-    Ok(Approved {
-        id: id.clone(),
-        flags: gate::approve(project, &mut job, Consent::Approve)?,
-    })
+    Ok(Approved::Flags(
+        id.clone(),
+        gate::approve(project, &mut job, Consent::Approve)?,
+    ))
 }

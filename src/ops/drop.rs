@@ -1,6 +1,6 @@
 //! `drop`: discarding jobs, after saving their work.
 
-use super::{Each, after_removal, require_all_live, require_unnested};
+use super::{Each, Selection, after_removal, require_unnested, with_attempts};
 use crate::error::Result;
 use crate::job::{Chore, IfRunning, Job, JobId, Project, Removal};
 use crate::{process, workspace};
@@ -14,8 +14,12 @@ pub struct Dropped {
 
 pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
     require_unnested(project)?;
-    require_all_live(project, ids)?;
-    let results = process::in_parallel(ids.iter().collect(), |id| drop_one(project, id));
+    let all = with_attempts(project, ids)?;
+    // A job must not choose among its attempts because they have stopped.
+    if all.len() > ids.len() {
+        super::stop(project, &Selection::These(ids.to_vec()))?;
+    }
+    let results = process::in_parallel(all.iter().collect(), |id| drop_one(project, id));
     after_removal(project);
     Each::of(results)
 }

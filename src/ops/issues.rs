@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::add::{Added, add_all};
-use super::{AddRequest, Each, Origin, require_unnested};
+use super::{AddRequest, Each, Names, Origin, require_unnested};
 use crate::error::{Result, refusal};
 use crate::files;
 use crate::forge::{self, Issue};
@@ -75,7 +75,7 @@ fn add_one(project: &Project, issue: &Issue, origin: &Origin) -> Result<Added> {
         forge::quoted(body, 64 * KIB)
     );
     let request = AddRequest {
-        ids: vec![id_of(issue)?],
+        names: Names::Given(vec![id_of(issue)?]),
         task: Some(task.trim_end().to_owned()),
         origin: Origin {
             issue: Some(*number),

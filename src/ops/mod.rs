@@ -10,6 +10,8 @@ mod gc;
 mod issues;
 mod look;
 mod merge;
+mod pick;
+mod plan;
 mod push;
 mod restore;
 mod revert;
@@ -31,12 +33,15 @@ pub use self::gc::{Collected, GcRequest, gc};
 pub use self::issues::{Issues, add_issues};
 pub use self::look::{ListRequest, Morning, find, list, log_file, next, show};
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
+pub use self::pick::pick;
+pub use self::plan::add_plan;
 pub use self::push::{PushRequest, push};
 pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
 pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
 pub use self::run::{
-    AttendRequest, Program, RUNNER_COMMAND, RunOutcome, RunRequest, attend, run, serve_detached,
+    AttendRequest, Program, RUNNER_COMMAND, RunOutcome, RunRequest, Targets, Work, attend, run,
+    serve_detached,
 };
 pub use self::setup::{InitRequest, Initialised, Written, init, trust};
 pub use self::stop::{Stopped, stop};
@@ -44,7 +49,7 @@ pub use self::tell::{Place, TellRequest, Told, tell};
 pub use self::wait::wait;
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
-use crate::job::{Chore, JobId, Listener, Project};
+use crate::job::{Chore, Claim, JobId, Listener, Project};
 use crate::{gate, workspace};
 
 /// The jobs that a verb is to act on.
@@ -53,6 +58,47 @@ pub enum Selection {
     /// Each verb has its own idea of which jobs that takes.
     All,
     These(Vec<JobId>),
+}
+
+/// The ids of jobs that may be yet to be made.
+#[derive(Clone)]
+pub enum Names {
+    Given(Vec<JobId>),
+    /// One new job, named for the first words of its task.
+    FromTask,
+}
+
+impl Names {
+    fn claim(&self, project: &Project, task: Option<&str>) -> Result<Vec<Claim>> {
+        match self {
+            Self::Given(ids) => workspace::claim_all(project, ids),
+            Self::FromTask => Ok(vec![workspace::claim_free_id(
+                project,
+                &JobId::from_task(task.unwrap_or_default()),
+            )?]),
+        }
+    }
+}
+
+fn ids_of(claims: &[Claim]) -> Vec<JobId> {
+    claims.iter().map(|claim| claim.id.clone()).collect()
+}
+
+/// These live jobs, and after them the attempts that go with them.
+fn with_attempts(project: &Project, ids: &[JobId]) -> Result<Vec<JobId>> {
+    let mut all = ids.to_vec();
+    for id in ids {
+        for attempt in project
+            .store
+            .require_live(id)?
+            .open_attempts(&project.store)?
+        {
+            if !all.contains(&attempt.id) {
+                all.push(attempt.id);
+            }
+        }
+    }
+    Ok(all)
 }
 
 /// What a verb did for each of several jobs, and why it failed for the rest.

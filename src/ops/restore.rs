@@ -22,6 +22,15 @@ pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
         Chore::Provision(id),
         gate::provision_job(project, &claim, &mut job),
     );
+    if job.is_undecided() {
+        for attempt in &job.attempts {
+            if let Some(dropped) = project.store.dependency(&attempt.job)?
+                && dropped.is_finished()
+            {
+                project.tolerate(Chore::Restore(&dropped.id), restore(project, &dropped.id));
+            }
+        }
+    }
     let path = project.require_worktree(&job)?.root().to_owned();
     Ok(Restored { job, path })
 }

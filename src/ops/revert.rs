@@ -3,7 +3,7 @@
 use super::{MergeRequest, Merged, Selection, merge, require_unnested};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Merge, Oid, Repo, git};
-use crate::job::{Brief, IfRunning, Job, JobId, Project};
+use crate::job::{Brief, Job, JobId, Project};
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
 use crate::workspace::{self, Blueprint, Committed, Message};
@@ -85,14 +85,12 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         Vec::new(),
     )?;
 
-    let id = free_id(
-        project,
-        &format!(
-            "revert-{}",
-            text::head(original.id.as_str(), 180).trim_end_matches('…')
-        ),
-    )?;
-    let claim = workspace::claim(project, &id, IfRunning::Refuse)?;
+    let wanted = format!(
+        "revert-{}",
+        text::head(original.id.as_str(), 180).trim_end_matches(['…', '.'])
+    );
+    let claim = workspace::claim_free_id(project, &wanted.parse()?)?;
+    let id = claim.id.clone();
     let mut draft = blueprint.draft(project, &id)?;
     Blueprint::check(project, &draft)?;
     draft.start = landed.commit.clone();
@@ -133,15 +131,4 @@ fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
         }
     }
     repo.tree_of(&without)
-}
-
-/// `wanted`, or else that with the first number that no job or branch has.
-fn free_id(project: &Project, wanted: &str) -> Result<JobId> {
-    let mut id: JobId = wanted.parse()?;
-    let mut number = 1;
-    while project.store.newest(&id)?.is_some() || project.repo.has_branch(&id.branch())? {
-        number += 1;
-        id = format!("{wanted}-{number}").parse()?;
-    }
-    Ok(id)
 }

@@ -1,6 +1,6 @@
 //! `stop`: ending runs, and keeping their work.
 
-use super::{Selection, require_all_live, require_unnested};
+use super::{Selection, require_unnested, with_attempts};
 use crate::error::Result;
 use crate::job::{Claim, IfRunning, JobId, Presence, Project, request_stop};
 
@@ -16,10 +16,7 @@ pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
     let store = &project.store;
     let ids = match jobs {
         Selection::All => store.live_ids()?,
-        Selection::These(ids) => {
-            require_all_live(project, ids)?;
-            ids.clone()
-        }
+        Selection::These(ids) => with_attempts(project, ids)?,
     };
     let mut running = Vec::new();
     let mut queued = Vec::new();
@@ -29,7 +26,9 @@ pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
             running.push(id);
         } else if Presence::Held.is_there(store, &id)? {
             queued.push(id);
-        } else if let Selection::These(_) = jobs {
+        } else if let Selection::These(named) = jobs
+            && named.contains(&id)
+        {
             idle.push(id);
         }
     }

@@ -47,5 +47,9 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
         }
         waited.push(store.require_any(id)?);
     }
+    if let Selection::All = jobs {
+        // The job that has taken one of them over speaks for them.
+        waited.retain(|job| job.attempt_of.is_none());
+    }
     Ok(status::survey(&project.reloaded(), waited))
 }

@@ -13,7 +13,7 @@ impl Run<'_> {
         let tree = self.repo().tree_of(commit)?;
         let checks = self.context.settings.checks_digest(&self.job.brief.checks);
         let state = self.job.state();
-        let may_skip = self.plan.from > Some(StepName::Checks)
+        let may_skip = self.terms.from > Some(StepName::Checks)
             && state.checked() == Some(&tree)
             && state.checked_by().is_none_or(|earlier| earlier == checks);
         let checked = if may_skip {
@@ -64,7 +64,7 @@ impl Run<'_> {
                     .iter()
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
-        if flags.is_empty() || state.rounds() >= self.plan.rounds {
+        if flags.is_empty() || state.rounds() >= self.terms.rounds {
             return None;
         }
         let findings = flags.iter().map(prompt::query).collect();

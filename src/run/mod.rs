@@ -3,23 +3,28 @@
 
 mod catch_up;
 mod checks;
+mod choose;
 mod holdoff;
-mod judge;
 mod night;
-mod plan;
+mod planning;
 pub mod prompt;
+mod ranking;
+mod review;
 mod session;
 mod steps;
+mod terms;
 mod turns;
 
+pub use self::choose::take_over;
 pub use self::night::Night;
-pub use self::plan::{Options, Plan, begin, conclude};
+pub use self::planning::blueprint_of;
 pub use self::session::Session;
+pub use self::terms::{Options, Terms, begin, conclude};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
 use crate::job::{
-    Claim, Event, Finding, Flag, Holdup, Job, Project, Reason, RunRecord, Stage, Step, Transition,
+    Claim, Event, Finding, Holdup, Job, Project, Reason, RunRecord, Stage, Step, Transition,
 };
 use crate::process::TimedOut;
 use crate::stage::StageContext;
@@ -30,6 +35,8 @@ pub enum Pause {
     /// The job's state says how.
     Ended,
     HeldUp(Holdup),
+    /// It has taken over an attempt, whose agent is its own from now on.
+    Chose,
 }
 
 /// What a step comes to.
@@ -47,7 +54,7 @@ impl Next {
 struct Run<'a> {
     context: StageContext<'a>,
     job: &'a mut Job,
-    plan: &'a Plan,
+    terms: &'a Terms,
     night: &'a Night,
     /// Once is enough: what the base gains later is met at landing.
     has_caught_up: bool,
@@ -60,14 +67,14 @@ pub fn advance(
     project: &Project,
     claim: &Claim,
     job: &mut Job,
-    plan: &Plan,
+    terms: &Terms,
     night: &Night,
 ) -> Result<Pause> {
     let context = StageContext::of_job(project, claim, job)?;
     let mut run = Run {
         context,
         job,
-        plan,
+        terms,
         night,
         has_caught_up: false,
         last_words: None,
@@ -118,11 +125,13 @@ impl<'a> Run<'a> {
             self.context.round = self.job.state().round();
             let next = match step {
                 Step::Code => self.code()?,
+                Step::Plan => self.plan()?,
+                Step::Choose => self.choose()?,
                 Step::Commit => self.commit()?,
                 Step::CatchUp { passed } => self.catch_up_when_ready(&passed)?,
                 Step::Checks { commit } => self.checks(&commit)?,
-                Step::Review { commit } => self.judge(Stage::Review, &commit)?,
-                Step::Verify { commit } => self.judge(Stage::Verify, &commit)?,
+                Step::Review { commit } => self.review(Stage::Review, &commit)?,
+                Step::Verify { commit } => self.review(Stage::Verify, &commit)?,
             };
             match next {
                 Next::Apply(transition) => self.apply(transition)?,
@@ -134,7 +143,9 @@ impl<'a> Run<'a> {
 
     /// Whatever the user has told the job meanwhile comes first, once its agent's work is committed.
     fn next_step(&mut self) -> Result<Option<Step>> {
-        let can_hear = self.plan.rounds > 0 && self.job.state().step() != Some(&Step::Commit);
+        let can_hear = self.terms.rounds > 0
+            && !self.job.is_undecided()
+            && self.job.state().step() != Some(&Step::Commit);
         if can_hear && self.job.hear(&self.context.project.store)? {
             self.job.apply(Transition::Heard);
             self.save()?;
@@ -145,13 +156,7 @@ impl<'a> Run<'a> {
     fn apply(&mut self, transition: Transition) -> Result<()> {
         let rounds_before = self.job.state().rounds();
         self.job.apply(transition);
-        // Before the record is saved, so that a held job is never seen as ready.
-        let held = gate::held_flags(&self.context.settings, self.job);
-        if !held.is_empty() {
-            self.job.apply(Transition::Held {
-                detail: Flag::summaries(&held),
-            });
-        }
+        gate::hold_if_flagged(&self.context.settings, self.job);
         if self.job.state().rounds() > rounds_before {
             let event = Event::SentBack(&self.job.id, self.job.state().findings());
             self.context.project.emit(event);
@@ -163,7 +168,7 @@ impl<'a> Run<'a> {
         Next::Apply(Transition::SentBack {
             reason,
             findings,
-            rounds: self.plan.rounds,
+            rounds: self.terms.rounds,
         })
     }
 

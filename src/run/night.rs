@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use super::holdoff::Gatekeeper;
 use crate::error::Result;
 use crate::gate::BaseHealth;
-use crate::job::{Curfew, Holdup, Store};
+use crate::job::{Curfew, Dependency, Holdup, Store};
 
 pub struct Night {
     pub(super) began: Timestamp,
     budget_usd: Option<f64>,
     until: Option<Timestamp>,
-    spent_usd: Mutex<f64>,
+    /// By each job, with its attempts.
+    spent_usd: Mutex<HashMap<Dependency, f64>>,
     /// For the name of each agent whose login was refused, its words.
     logged_out: Mutex<HashMap<String, String>>,
     pub(super) base_health: BaseHealth,
@@ -39,14 +40,20 @@ impl Night {
     /// Why no agent's stage may start any more, if none may.
     pub fn curfew(&self) -> Option<Curfew> {
         match (self.budget_usd, self.until) {
-            (Some(budget), _) if *lock(&self.spent_usd) >= budget => Some(Curfew::Budget(budget)),
+            (Some(budget), _) if lock(&self.spent_usd).values().sum::<f64>() >= budget => {
+                Some(Curfew::Budget(budget))
+            }
             (_, Some(until)) if Timestamp::now() >= until => Some(Curfew::Until(until)),
             _ => None,
         }
     }
 
-    pub(super) fn spend(&self, usd: f64) {
-        *lock(&self.spent_usd) += usd;
+    pub(super) fn spend(&self, family: Dependency, usd: f64) {
+        *lock(&self.spent_usd).entry(family).or_default() += usd;
+    }
+
+    pub(super) fn spent_on(&self, family: &Dependency) -> f64 {
+        lock(&self.spent_usd).get(family).copied().unwrap_or(0.0)
     }
 
     pub(super) fn log_out(&self, agent: &str, message: String) {

@@ -5,13 +5,15 @@ use std::io::Read;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::gate::{self, Exam};
-use crate::git::git;
+use crate::git::{Oid, git};
 use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
+use crate::memory;
 use crate::stage::{OUTBOX, StageContext};
 use crate::status::{OwnChange, Surveyor};
 use crate::text::{self, KIB};
-use crate::{memory, openspec};
 
+/// What the judge knows attempts by.
+pub(super) const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const COMMITS_LIMIT: usize = 16 * KIB;
 const NEIGHBOUR_LIMIT: usize = 12;
@@ -22,18 +24,35 @@ pub(super) fn write(
     context: &StageContext,
     job: &Job,
     stage: Stage,
-    change: Option<&OwnChange>,
+    changes: &[OwnChange],
 ) -> Result<String> {
     let template = match stage {
         Stage::Review => include_str!("prompts/review.md"),
         Stage::Verify => include_str!("prompts/verify.md"),
+        Stage::Plan => include_str!("prompts/plan.md"),
+        Stage::Judge => include_str!("prompts/judge.md"),
         _ => include_str!("prompts/code.md"),
     };
     let template = template.replace("{verdict}\n", include_str!("prompts/verdict.md"));
-    let change = match change {
-        Some(change) => diff(context, change)?,
-        None => String::new(),
-    };
+    let mut change = String::new();
+    for (letter, one) in LETTERS.chars().zip(changes) {
+        change += &if stage == Stage::Judge {
+            // Trees have no author and no message.
+            let [from, to] = [
+                context.project.repo.tree_of(&one.ground)?,
+                context.project.repo.tree_of(&one.tip)?,
+            ];
+            section(
+                &format!("Attempt {letter}"),
+                &diff(context, &from, &to, DIFF_LIMIT / changes.len())?,
+            )
+        } else {
+            section(
+                "The change",
+                &diff(context, &one.ground, &one.tip, DIFF_LIMIT)?,
+            )
+        };
+    }
     let handoff = job.brief.handoff.as_deref().unwrap_or_default();
     let blanks = [
         ("id", job.id.to_string()),
@@ -55,6 +74,13 @@ pub(super) fn write(
         ("neighbours", neighbours(context.project, job)?),
         ("memory", memory_index(context.project)?),
         ("change", change),
+        (
+            "plan",
+            section(
+                "The plan so far",
+                &text::indented(job.brief.plan.as_deref().unwrap_or_default()),
+            ),
+        ),
     ];
     Ok(fill(&template, &blanks))
 }
@@ -90,9 +116,10 @@ pub fn task(job: &Job) -> String {
     if job.brief.openspec {
         task += &format!(
             "Implement the OpenSpec change in {}/. Read proposal.md, then design.md and specs/ if \
-             they are there. Work through tasks.md, and tick each task (`- [x]`) when it is done. \
+             they are there. Work through {}, and tick each task (`- [x]`) when it is done. \
              Do not archive the change.\n\n",
-            openspec::folder(&job.id).display()
+            job.change().folder().display(),
+            job.change().tasks_pattern()
         );
     }
     task += job.brief.task.as_deref().unwrap_or_default();
@@ -100,6 +127,15 @@ pub fn task(job: &Job) -> String {
         task += "None was written down. Go by the commit messages.";
     }
     let mut sections = section("The task", &task);
+    if let Some(goal) = &job.brief.goal {
+        sections += &section(
+            "The goal that it is part of",
+            &format!(
+                "Other jobs do the rest of this, so do only your own task.\n\n{}",
+                text::indented(goal)
+            ),
+        );
+    }
     for follow_up in &job.brief.follow_ups {
         if let Some(question) = &follow_up.question {
             sections += &section("A question that was asked", question);
@@ -122,6 +158,10 @@ fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
         (Stage::Code, []) => "No checks are set up, so test your work yourself.".to_owned(),
         (Stage::Code, _) => {
             format!("These checks must pass, so run them before you finish: {commands}.")
+        }
+        (Stage::Plan, []) => "The project has no checks of its own.".to_owned(),
+        (Stage::Plan, _) => {
+            format!("Each job must pass these in any case, so do not repeat them: {commands}.")
         }
         (_, []) => "No checks are set up, so nothing has tested it yet.".to_owned(),
         (_, _) => format!("These checks have passed: {commands}."),
@@ -234,6 +274,7 @@ fn neighbours(project: &Project, job: &Job) -> Result<String> {
             && count < NEIGHBOUR_LIMIT
             && Presence::Running.is_there(&project.store, &id)?
             && let Ok(Some(other)) = project.store.live(&id)
+            && other.family() != job.family()
         {
             list += &format!("- `{id}`: {}\n", other.title());
             count += 1;
@@ -267,8 +308,7 @@ fn memory_index(project: &Project) -> Result<String> {
     Ok(section("What other jobs have learned", &index))
 }
 
-fn diff(context: &StageContext, change: &OwnChange) -> Result<String> {
-    let (fork, commit) = (&change.ground, &change.tip);
+fn diff(context: &StageContext, fork: &Oid, commit: &Oid, limit: usize) -> Result<String> {
     let mut stream = git!(
         context.worktree,
         "diff-tree",
@@ -279,10 +319,7 @@ fn diff(context: &StageContext, change: &OwnChange) -> Result<String> {
     .args([fork, commit])
     .stream()?;
     let mut patch = Vec::new();
-    stream
-        .by_ref()
-        .take(DIFF_LIMIT as u64)
-        .read_to_end(&mut patch)?;
+    stream.by_ref().take(limit as u64).read_to_end(&mut patch)?;
     let left_out = std::io::copy(&mut stream, &mut std::io::sink())?;
     let remark = if left_out > 0 {
         "It is too long to give in full here, so run that command for the rest."
@@ -290,6 +327,7 @@ fn diff(context: &StageContext, change: &OwnChange) -> Result<String> {
         "Here it is."
     };
     let patch = gate::redact(&String::from_utf8_lossy(&patch)).replace('\n', "\n    ");
-    let body = format!("The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}");
-    Ok(section("The change", &body))
+    Ok(format!(
+        "The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}"
+    ))
 }

@@ -12,8 +12,8 @@ use crate::git::{Hooks, Oid};
 use crate::job::{Inspection, Reason, Stage, Transition};
 
 use crate::status::{self, OwnChange, Surveyor};
+use crate::text;
 use crate::workspace::{self, Committed, Message, Stashes, Unstashed};
-use crate::{openspec, text};
 
 impl Run<'_> {
     pub(super) fn code(&mut self) -> Result<Next> {
@@ -28,10 +28,10 @@ impl Run<'_> {
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
-        let plan = self.plan;
+        let terms = self.terms;
         let stashes = Stashes::note(&self.context, self.job)?;
         workspace::note_unhooked(&self.context, self.job)?;
-        let turn = self.turn(Stage::Code, plan.roles.require_code()?, None);
+        let turn = self.turn(Stage::Code, terms.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
         if let Some(stashes) = stashes
             && let Unstashed::Entangled(subject) = stashes.restore(&self.context, self.job)?
@@ -152,16 +152,16 @@ impl Run<'_> {
             return Ok(false);
         }
         let repo = self.repo();
-        let tasks = openspec::tasks_file(&self.job.id);
+        let change = self.job.change();
         for edit in repo.edits(&own.ground, &own.tip)? {
             let is_as_proposed = match &self.job.brief.proposal {
                 Some(proposal) if repo.has_object(proposal)? => {
-                    edit.path.starts_with(openspec::folder(&self.job.id))
+                    edit.path.starts_with(change.folder())
                         && repo.object_at(proposal, &edit.path)? == edit.new.map(|new| new.oid)
                 }
                 _ => false,
             };
-            if edit.path != tasks && !is_as_proposed {
+            if !change.is_task_list(&edit.path)? && !is_as_proposed {
                 return Ok(false);
             }
         }

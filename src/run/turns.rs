@@ -9,6 +9,7 @@ use crate::agents::{Agent, Cause, Choice, Outcome, Request, Unavailable};
 use crate::cancel::Interrupted;
 use crate::config::OnLimit;
 use crate::error::Result;
+use crate::git::Oid;
 use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
 use crate::status::OwnChange;
 
@@ -22,17 +23,35 @@ pub(super) enum TurnEnd {
 }
 
 impl Run<'_> {
-    /// Has `own` do the stage, or the first of the fallbacks while it can't. `change` is what a review
-    /// or a verify agent is to judge.
+    /// A turn in which an agent reads, answers in the outbox, and has its edits undone. Review, verify,
+    /// planning and judging are all this. The worktree holds `commit`.
+    pub(super) fn consult(
+        &mut self,
+        stage: Stage,
+        agent: &Agent,
+        commit: &Oid,
+        changes: &[OwnChange],
+    ) -> Result<TurnEnd> {
+        let mut end = self.inspect(stage, commit, |run| run.turn(stage, agent, changes))?;
+        if let TurnEnd::Answered(outbox) = &mut end
+            && let Some(question) = outbox.question.take()
+        {
+            return Ok(TurnEnd::CutShort(Next::block(Reason::Question, question)));
+        }
+        Ok(end)
+    }
+
+    /// Has `own` do the stage, or the first of the fallbacks while it can't. `changes` are what it
+    /// is to judge.
     pub(super) fn turn(
         &mut self,
         stage: Stage,
         own: &Agent,
-        change: Option<&OwnChange>,
+        changes: &[OwnChange],
     ) -> Result<TurnEnd> {
-        let roles = &self.plan.roles;
+        let roles = &self.terms.roles;
         let mut agents = vec![own];
-        if stage != Stage::Code || roles.choice == Choice::default() {
+        if !stage.is_the_code_agents() || roles.choice == Choice::default() {
             agents.extend(
                 roles
                     .fallback
@@ -77,7 +96,7 @@ impl Run<'_> {
                 let turn = self.resume_or_start(
                     stage,
                     agent,
-                    change,
+                    changes,
                     trial.as_ref().map(|_| &gatekeeper),
                 )?;
                 match turn.outcome {
@@ -190,15 +209,15 @@ impl Run<'_> {
         &mut self,
         stage: Stage,
         agent: &Agent,
-        change: Option<&OwnChange>,
+        changes: &[OwnChange],
         on_trial: Option<&Gatekeeper>,
     ) -> Result<Turn> {
         if let Some(session) = Session::last(&self.context.records, stage)?
             && session.is_cut_off
             && session.agent == choice_of(agent)
-            && session.commit.as_ref() == change.map(|change| &change.tip)
+            && session.commit.as_ref() == changes.first().map(|change| &change.tip)
         {
-            let turn = self.take_turn(stage, agent, change, Some(session), on_trial)?;
+            let turn = self.take_turn(stage, agent, changes, Some(session), on_trial)?;
             // A client that has lost the conversation fails before it asks its model anything.
             if turn.transcript.was_answered || !matches!(turn.outcome, Outcome::Failed(_)) {
                 return Ok(turn);
@@ -206,26 +225,31 @@ impl Run<'_> {
             self.context
                 .note("the conversation cannot be resumed, so a new one begins")?;
         }
-        self.take_turn(stage, agent, change, None, on_trial)
+        self.take_turn(stage, agent, changes, None, on_trial)
     }
 
     fn take_turn(
         &mut self,
         stage: Stage,
         agent: &Agent,
-        change: Option<&OwnChange>,
+        changes: &[OwnChange],
         earlier: Option<Session>,
         on_trial: Option<&Gatekeeper>,
     ) -> Result<Turn> {
         let project = self.context.project;
         let records = self.context.records.clone();
-        let mut prompt = prompt::write(&self.context, self.job, stage, change)?;
+        let mut prompt = prompt::write(&self.context, self.job, stage, changes)?;
         if earlier.is_some() {
             prompt.insert_str(0, include_str!("prompts/resume.md"));
         }
         let counted = earlier
             .as_ref()
             .map_or(Usage::default(), |session| session.counted);
+        // OpenSpec's own command looks for the change only where the client starts.
+        let openspec = self.job.change();
+        let can_apply = stage == Stage::Code
+            && self.job.brief.openspec
+            && openspec.package.as_os_str().is_empty();
         let invocation = agent.unattended(Request {
             prompt,
             checkout: project.repo.home(),
@@ -234,7 +258,7 @@ impl Run<'_> {
             budget_usd: self
                 .budget_left()
                 .map(|left| left + counted.cost_usd.unwrap_or(0.0)),
-            change: (stage == Stage::Code && self.job.brief.openspec).then_some(&self.job.id),
+            change: can_apply.then_some(&openspec.id),
             resume: earlier.as_ref().map(|session| session.id.as_str()),
         })?;
         let prompts = records.join(format!("runs/{}", self.job.runs.len()));
@@ -261,7 +285,7 @@ impl Run<'_> {
                     .insert(Session {
                         id: id.to_owned(),
                         agent: choice_of(agent),
-                        commit: change.map(|change| change.tip.clone()),
+                        commit: changes.first().map(|change| change.tip.clone()),
                         counted,
                         is_cut_off: true,
                     })
@@ -293,14 +317,15 @@ impl Run<'_> {
     }
 
     fn note_turn(&mut self, stage: Stage, turn: &mut Turn, usage: Usage) {
-        self.night.spend(usage.cost_usd.unwrap_or(0.0));
+        self.night
+            .spend(self.job.family(), usage.cost_usd.unwrap_or(0.0));
         self.record().usage += usage;
         if let Some(record) = self.record().stages.last_mut()
             && turn.transcript.model.is_some()
         {
             record.model = turn.transcript.model.clone();
         }
-        if stage != Stage::Code {
+        if !stage.is_the_code_agents() {
             return;
         }
         let brief = &mut self.job.brief;
@@ -317,9 +342,9 @@ impl Run<'_> {
         self.last_words = said.or(Some(last_words)).filter(|words| !words.is_empty());
     }
 
+    /// The attempts at a job have one budget between them.
     fn budget_left(&self) -> Option<f64> {
-        let spent = self.job.runs.last()?.usage.cost_usd.unwrap_or(0.0);
-        Some(self.context.settings.budget_usd? - spent)
+        Some(self.context.settings.budget_usd? - self.night.spent_on(&self.job.family()))
     }
 
     fn over_budget(&self) -> Next {

@@ -15,14 +15,7 @@ pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dep
             cycle.insert(0, cycle[cycle.len() - 1]);
             refuse!("that would make a cycle: {}", cycle.join(" after "));
         }
-        let job = project.store.require_any(id)?;
-        if job.is_finished() && !Surveyor::new(project).job_has_landed(&job)? {
-            refuse!(
-                "job '{id}' was dropped, so nothing can come after it";
-                "'git agent restore {id}' brings it back"
-            );
-        }
-        dependencies.push(job.as_dependency());
+        dependencies.push(status::dependency_on(project, id)?);
     }
     Ok(dependencies)
 }
@@ -70,7 +63,24 @@ pub(super) enum Outlook {
     Hopeless(String),
 }
 
+/// The jobs that must have ended their runs before this one can start.
+pub(super) fn awaited(job: &Job) -> impl Iterator<Item = &Dependency> {
+    let attempts = if job.is_undecided() {
+        job.attempts.as_slice()
+    } else {
+        &[]
+    };
+    job.after
+        .iter()
+        .chain(attempts.iter().map(|attempt| &attempt.job))
+}
+
 pub(super) fn outlook(project: &Project, job: &Job) -> Result<Outlook> {
+    for other in awaited(job) {
+        if is_held(project, other)? {
+            return Ok(Outlook::Pending);
+        }
+    }
     for dependency in &job.after {
         let id = &dependency.id;
         let Some(other) = project.store.dependency(dependency)? else {

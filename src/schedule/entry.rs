@@ -13,7 +13,7 @@ use crate::job::{
     Chore, Claim, Event, Holdup, Inbox, Job, Presence, Project, Reason, Step, Transition, Wait,
 };
 use crate::land::{self, Candidate, Publication};
-use crate::run::{self, Night, Pause, Plan};
+use crate::run::{self, Night, Pause, Terms};
 use crate::status::Surveyor;
 
 pub(super) type Paths = Arc<BTreeSet<String>>;
@@ -23,7 +23,7 @@ pub struct Entry {
     held: Option<Lock>,
     pub(super) claim: Claim,
     pub(super) job: Job,
-    pub(super) plan: Plan,
+    pub(super) terms: Terms,
     pub(super) cancel: Cancel,
     /// What the user was last told that it waits for.
     pub(super) wait: Option<Wait>,
@@ -46,16 +46,16 @@ impl Entry {
         project: &Project,
         claim: Claim,
         mut job: Job,
-        plan: Plan,
+        terms: Terms,
         options: Options,
     ) -> Result<Self> {
         let held = Presence::Held.show(project, &job.id)?;
-        run::begin(project, &mut job, &plan)?;
+        run::begin(project, &mut job, &terms)?;
         let mut entry = Self {
             held: Some(held),
             claim,
             job,
-            plan,
+            terms,
             cancel: Cancel::default(),
             wait: None,
             paths: Paths::default(),
@@ -73,7 +73,7 @@ impl Entry {
     }
 
     pub(super) fn needs_coding(&self) -> bool {
-        self.job.state().step() == Some(&Step::Code)
+        self.job.state().step().is_some_and(Step::takes_a_round)
     }
 
     /// Whether the user has told it something that its agent is yet to get.
@@ -82,11 +82,15 @@ impl Entry {
             Chore::Survey(&self.job.id),
             Inbox::of(&project.store, &self.job).unheard(),
         );
-        self.plan.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
+        self.terms.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
+    }
+
+    pub(super) fn can_land(&self) -> bool {
+        self.job.state().is_ready() && self.job.attempt_of.is_none()
     }
 
     pub(super) fn is_on_last_round(&self) -> bool {
-        self.job.state().rounds() >= self.plan.rounds
+        self.job.state().rounds() >= self.terms.rounds
     }
 
     /// Takes the job as far as it can go. No failure gets out of here, a panic included: it blocks
@@ -98,7 +102,7 @@ impl Entry {
         night: &Night,
         options: Options,
     ) -> Stop {
-        let project = project.unattended(&self.cancel, self.plan.settings.timeout);
+        let project = project.unattended(&self.cancel, self.terms.settings.timeout);
         match catch_panic(|| self.try_work(&project, fetcher, night, options)) {
             Ok(stop) => stop,
             Err(error) => {
@@ -129,22 +133,24 @@ impl Entry {
             }
         }
         self.take_feedback(project)?;
-        if let Pause::HeldUp(holdup) =
-            run::advance(project, &self.claim, &mut self.job, &self.plan, night)?
-        {
-            return Ok(Stop::HeldUp(holdup));
+        loop {
+            match run::advance(project, &self.claim, &mut self.job, &self.terms, night)? {
+                Pause::Ended => break,
+                Pause::HeldUp(holdup) => return Ok(Stop::HeldUp(holdup)),
+                Pause::Chose => self.terms.take_agent_of(project, &self.job)?,
+            }
         }
-        if options.merge && self.job.state().is_ready() {
+        if options.merge && self.can_land() {
             self.look_up_paths(project)?;
         }
-        if options.pull_requests && self.job.state().is_ready() {
+        if options.pull_requests && self.can_land() {
             self.publish(project);
         }
         Ok(Stop::Ended)
     }
 
     fn take_feedback(&mut self, project: &Project) -> Result<()> {
-        if self.plan.rounds == 0 {
+        if self.terms.rounds == 0 {
             return Ok(());
         }
         let (ids, findings): (Vec<_>, Vec<_>) =

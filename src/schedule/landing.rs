@@ -31,7 +31,7 @@ fn land_batch(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Retu
     // The base's settings may have changed since the run began.
     let project = &project
         .reloaded()
-        .unattended(cancel, batch[0].plan.settings.timeout);
+        .unattended(cancel, batch[0].terms.settings.timeout);
     let mut landings = match catch_panic(|| Ok(try_to_land(project, &batch))) {
         Ok(landings) => landings,
         Err(panic) => {
@@ -65,7 +65,7 @@ fn try_to_land(project: &Project, batch: &[Entry]) -> Vec<Landing> {
         };
         match Candidate::new(project, &entry.claim, &into) {
             Ok(mut candidate) => {
-                candidate.rounds = entry.plan.rounds;
+                candidate.rounds = entry.terms.rounds;
                 candidates.push(candidate);
             }
             Err(error) => landings.push(Landing {

@@ -160,7 +160,7 @@ impl Scheduler<'_, '_> {
                 self.queue.put_held_up(entry);
             }
             Stop::TooEarly => self.queue.put_first(entry),
-            Stop::Ended if self.options.merge && entry.job.state().is_ready() => {
+            Stop::Ended if self.options.merge && entry.can_land() => {
                 self.project.emit(Event::RunEnded(&entry.job));
                 self.queue.put_ready(entry);
             }

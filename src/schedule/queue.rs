@@ -146,7 +146,8 @@ impl Queue {
         for mut entry in std::mem::take(&mut self.waiting) {
             let wait = self.obstacle(project, night, &entry, &unfinished)?;
             if wait.is_none() && !slots_are_full {
-                if let Some(slot) = take_slot(project, slots.unwrap_or(entry.plan.settings.jobs))? {
+                if let Some(slot) = take_slot(project, slots.unwrap_or(entry.terms.settings.jobs))?
+                {
                     entry.wait = None;
                     self.at_work
                         .insert(entry.job.id.clone(), Away::of(&entry, &entry.cancel));
@@ -189,7 +190,7 @@ impl Queue {
         // Where jobs are to land, a dependency is unfinished until it has. So a dependant starts
         // from a base that has it, and never from work that is then sent back.
         let mut pending = Vec::new();
-        for dependency in &entry.job.after {
+        for dependency in dependencies::awaited(&entry.job) {
             let is_pending = match unfinished.get(&dependency.id) {
                 Some(&serial) => serial == dependency.serial,
                 None => dependencies::is_held(project, dependency)?,

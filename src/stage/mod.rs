@@ -239,7 +239,7 @@ pub fn require_a_person(project: &Project) -> Result<()> {
     let is_here =
         std::env::var_os("GIT_AGENT_ROOT").is_some_and(|root| root == project.repo.home());
     if is_here && std::env::var_os("GIT_AGENT_STAGE").is_some() {
-        refuse!("flags cannot be approved from inside a job's session"; "do it in a shell of your own");
+        refuse!("nothing can be approved from inside a job's session"; "do it in a shell of your own");
     }
     Ok(())
 }

@@ -5,12 +5,13 @@ use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
-use crate::job::{Chore, Finding, Project};
+use crate::job::{Chore, Finding, PLAN_LIMIT, Project};
 use crate::memory::{self, Kind, NOTE_LIMIT};
 use crate::text::{self, KIB};
 
@@ -28,8 +29,31 @@ pub struct OutboxContents {
     pub summary: Option<String>,
     /// By this a custom agent says that its service is down.
     pub unavailable: Option<String>,
-    /// The error says why there is none.
-    pub judgement: Result<Judgement>,
+    /// For these two, the error says why there is none.
+    pub plan: Result<String>,
+    verdict: Result<String>,
+}
+
+/// What the judge of attempts writes in `verdict.json`.
+#[derive(Deserialize)]
+pub struct Preference {
+    pub best: String,
+    pub summary: Option<String>,
+}
+
+impl OutboxContents {
+    pub fn judgement(self) -> Result<Judgement> {
+        Ok(judgement_of(self.parse_verdict()?))
+    }
+
+    pub fn preference(self) -> Result<Preference> {
+        self.parse_verdict()
+    }
+
+    fn parse_verdict<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_str(&self.verdict?)
+            .map_err(|why| refusal!("verdict.json is malformed: {why}"))
+    }
 }
 
 /// What `verdict.json` says.
@@ -60,6 +84,9 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
         context.project.tolerate(chore(), filed);
     }
     let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
+    let require = |name: &str, limit| {
+        read(&outbox.join(name), limit)?.ok_or_else(|| refusal!("it wrote no {name}"))
+    };
     let question = match read_file("question.md") {
         Ok(question) => question,
         // A question that can't be read is still a question.
@@ -86,7 +113,8 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
             Ok(words) => words,
             Err(error) => Some(error.to_string()),
         },
-        judgement: read_file("verdict.json").and_then(parse_judgement),
+        plan: require("plan.toml", PLAN_LIMIT),
+        verdict: require("verdict.json", FILE_LIMIT),
     };
     files::remove(&outbox)?;
     Ok(contents)
@@ -160,12 +188,7 @@ struct WrittenFinding {
 }
 
 /// JSON can spell the control characters that reading the file dropped, so they are dropped again.
-fn parse_judgement(content: Option<String>) -> Result<Judgement> {
-    let Some(content) = content else {
-        refuse!("it wrote no verdict.json")
-    };
-    let written: WrittenJudgement = serde_json::from_str(&content)
-        .map_err(|why| refusal!("verdict.json is malformed: {why}"))?;
+fn judgement_of(written: WrittenJudgement) -> Judgement {
     let mut findings = Vec::new();
     for finding in written.findings.unwrap_or_default() {
         findings.push(Finding {
@@ -178,11 +201,11 @@ fn parse_judgement(content: Option<String>) -> Result<Judgement> {
         });
     }
     let summary = written.summary.as_deref().map(text::printable);
-    Ok(Judgement {
+    Judgement {
         passed: written.verdict == WrittenVerdict::Pass,
         summary: summary.filter(|summary| !summary.trim().is_empty()),
         findings,
-    })
+    }
 }
 
 /// Models write `"12"` and `"12-14"` too, which is no reason to lose a verdict.

@@ -5,7 +5,7 @@ use super::{Status, Surveyor};
 use crate::error::Result;
 use crate::git::{Commit, FileStat, Oid};
 use crate::job::{Consent, Finding, Flag, Job, Project, Reason};
-use crate::{openspec, text};
+use crate::text;
 
 const FILE_LIMIT: usize = 10;
 const COMMIT_LIMIT: usize = 6;
@@ -68,7 +68,7 @@ impl Work {
     }
 }
 
-pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
+pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
     let job = &status.job;
     let mut sections = Vec::new();
     let mut add = |heading, body: String| {
@@ -81,7 +81,9 @@ pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
     };
     let detail = status.detail.clone().unwrap_or_default();
     let summary = job.brief.summary.clone().unwrap_or_default();
-    if status.reason != Some(Reason::Approval) {
+    if let Some(plan) = job.plan()? {
+        add("Plan", super::plan::tree(&plan));
+    } else if status.reason != Some(Reason::Approval) {
         add(detail_heading(status), detail.clone());
     }
     add("Flags", flags(status));
@@ -93,6 +95,7 @@ pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
     if !detail.ends_with(&summary) {
         add("Summary", summary);
     }
+    add("Attempts", attempts(job));
     add("Checks", checks(status));
     add("Review", review(status));
     add("Changes", changes(job, work));
@@ -101,7 +104,7 @@ pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
     if job.brief.openspec {
         add(
             "OpenSpec change",
-            openspec::folder(&job.id).display().to_string(),
+            job.change().folder().display().to_string(),
         );
     }
     add("Task", job.brief.task.clone().unwrap_or_default());
@@ -116,8 +119,43 @@ pub fn brief(status: &Status, work: &Work) -> Vec<Section> {
             follow_up.text.clone(),
         );
     }
+    add(
+        "Part of",
+        job.brief
+            .goal
+            .as_deref()
+            .map(|goal| text::title(goal, 200))
+            .unwrap_or_default(),
+    );
     add("Handoff", job.brief.handoff.clone().unwrap_or_default());
-    sections
+    Ok(sections)
+}
+
+fn attempts(job: &Job) -> String {
+    let mut lines = Vec::new();
+    for attempt in &job.attempts {
+        let mut line = attempt.job.id.to_string();
+        if let Some(agent) = &attempt.choice.agent {
+            line += &format!(" by {agent}");
+        }
+        let outcome = if attempt.chosen {
+            Some("chosen")
+        } else {
+            attempt.outcome.as_deref()
+        };
+        line += &format!(" ({})", outcome.unwrap_or("not done"));
+        if let Some(why) = &attempt.why {
+            line += &format!(": {why}");
+        }
+        lines.push(line);
+    }
+    if lines.len() > 1 && job.state().landed().is_none() && !job.is_finished() {
+        lines.push(format!(
+            "To choose for yourself: git agent pick {}.<n>",
+            job.id
+        ));
+    }
+    lines.join("\n")
 }
 
 pub fn detail_heading(status: &Status) -> &'static str {

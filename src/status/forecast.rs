@@ -131,6 +131,10 @@ fn overlapping(statuses: &[Status]) -> Vec<Pair> {
     }
     let mut pairs = Vec::new();
     for (one, other) in positions {
+        // Only one attempt at a job will ever land.
+        if statuses[one].job.family() == statuses[other].job.family() {
+            continue;
+        }
         if let Some(commits) = statuses[one].tip.clone().zip(statuses[other].tip.clone()) {
             pairs.push(Pair {
                 one,

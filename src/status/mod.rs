@@ -2,8 +2,10 @@
 
 mod brief;
 mod cache;
+mod dependencies;
 mod facts;
 mod forecast;
+mod plan;
 
 mod landed;
 mod order;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::brief::{Section, Work, brief, detail_heading, span};
+pub use self::dependencies::{dependency_on, dropped_dependencies};
 pub use self::facts::{Facts, Surveyor, bridge};
 pub use self::landed::{note_landed, standing_revert};
 pub use self::order::{landing_order, with_dependencies_first};
@@ -25,7 +28,7 @@ use crate::git::Oid;
 use crate::job::{
     Chore, Event, Flag, Job, JobId, Phase, Presence, Project, Reason, Removal, Step, StepName,
 };
-use crate::openspec::{self, Tasks};
+use crate::openspec::Tasks;
 use crate::process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -203,6 +206,16 @@ impl Status {
         self.state == State::Ready || self.reason == Some(Reason::Approval)
     }
 
+    /// Whether a run has done all that it can for the job.
+    pub fn has_made_it(&self) -> bool {
+        self.state == State::Ready || self.state.has_landed() || self.reason == Some(Reason::Plan)
+    }
+
+    /// An attempt never does, but for its job's taking it over.
+    pub fn can_land(&self) -> bool {
+        self.state == State::Ready && self.job.attempt_of.is_none()
+    }
+
     /// Sets the state, and the fields that go with some states only.
     fn set_state(&mut self, state: State) {
         let stored = self.job.state();
@@ -234,6 +247,8 @@ impl Status {
     fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
         let project = surveyor.project;
         self.has_news = self.job.hear(&project.store)?;
+        let attempts = self.job.open_attempts(&project.store)?;
+        self.job.note_attempts(&attempts);
         self.title = self.job.brief.task.as_ref().map(|_| self.job.title());
         let job = &self.job;
         if let Some(worktree) = project.worktree_of(job)? {
@@ -329,7 +344,7 @@ impl Status {
         }
         if let Some(worktree) = project.worktree_of(&self.job)? {
             self.dirty = Some(worktree.is_dirty(&project.repo)?);
-            let tasks = openspec::tasks(worktree.root(), &self.id);
+            let tasks = self.job.change().tasks(worktree.root());
             self.tasks = project.tolerate(Chore::Survey(&self.id), tasks).flatten();
         }
         if let Some(tip) = self.tip.clone() {
@@ -383,21 +398,4 @@ fn checks_are_the_same(project: &Project, job: &Job) -> bool {
             .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == digest),
         _ => true,
     }
-}
-
-/// The jobs of `after` that were dropped without landing.
-pub fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
-    let mut dropped = Vec::new();
-    for dependency in &job.after {
-        if let Some(other) = surveyor.project.store.dependency(dependency)?
-            && other
-                .state()
-                .end()
-                .is_some_and(|end| end.how == Removal::Dropped)
-            && !surveyor.job_has_landed(&other)?
-        {
-            dropped.push(other.id);
-        }
-    }
-    Ok(dropped)
 }

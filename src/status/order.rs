@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{State, Status};
+use super::Status;
 use crate::job::{Job, JobId};
 
 /// How many choices the search tries before it settles for the best so far.
@@ -18,9 +18,8 @@ pub struct LandingOrder<'a> {
 }
 
 pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
-    let (mut ready, others): (Vec<_>, Vec<_>) = statuses
-        .iter()
-        .partition(|status| status.state == State::Ready);
+    let (mut ready, others): (Vec<_>, Vec<_>) =
+        statuses.iter().partition(|status| status.can_land());
     // With the least entangled first, the search's first answer is already a good one.
     ready.sort_by_key(|status| (status.conflicts.len(), status.job.created));
     let ready = with_dependencies_first(ready, |status| &status.job);

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::git::{self, Merge, Oid, Repo, git};
 use crate::job::{Dependency, Job};
 
+#[derive(Clone)]
 pub struct OwnChange {
     pub tip: Oid,
     /// Holds the files that the job built on. With several commits for a footing, it merges them.

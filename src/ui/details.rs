@@ -18,7 +18,7 @@ pub fn page(project: &Project, status: &Status) -> Result<Page> {
         notes => page.line(format!(" ({notes})")),
     }
     write_fields(&mut page, project, status)?;
-    for Section { heading, body } in status::brief(status, &Work::of(project, status)?) {
+    for Section { heading, body } in status::brief(status, &Work::of(project, status)?)? {
         page.heading(heading);
         page.line(indented(&body));
     }

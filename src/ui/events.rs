@@ -102,7 +102,8 @@ pub fn describe(event: &Event) -> Option<Message> {
             Recheck::Clean => "checking its commit alone, in a clean worktree",
             Recheck::BaseTests => "trying the base's tests on its code",
             Recheck::BaseCode => "trying its tests on the base's code",
-            Recheck::Base => "trying the base by itself",
+            Recheck::OtherAttempt => "trying the tests of one attempt on the code of another",
+Recheck::Base => "trying the base by itself",
         })
         .about(id),
         Event::Leak(leak) => flags::leak(leak),
@@ -147,7 +148,9 @@ Event::IdReused(job) => Message::warning(format!("the job '{}' has landed and is
 Event::Delivered(job, delivery) => landing::delivered(job, delivery),
 Event::IssueEdited { number, by } => Message::warning(format!("skipping issue {number}: {by} has edited it since it was labelled")).with_hint(format!("read it, and label it again or take it with: git agent add --issue {number}")),
 Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
-        Event::Adopted(id) => Message::progress(format!(
+        Event::Chose(id, attempt) => Message::progress(format!("chose {}: {}", attempt.job.id, attempt.why.as_deref().unwrap_or_default())).about(id),
+Event::NoJudgement(id, why) => Message::warning(format!("choosing without the judge: {}", text::title(why, 200))).about(id),
+Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
             id.branch()
         )),
@@ -221,6 +224,7 @@ fn run_ended(job: &Job) -> Message {
 fn recovered(what: &Unfinished, recovery: Recovery) -> Message {
     let what = match what {
         Unfinished::Adding(id) => format!("adding '{id}'"),
+        Unfinished::AddingPlan => "adding the jobs of a plan".to_owned(),
         Unfinished::Removing(id) => format!("removing '{id}'"),
         Unfinished::Restoring(id) => format!("restoring '{id}'"),
         Unfinished::LandingIn(branch) => format!("landing in '{branch}'"),
@@ -248,9 +252,13 @@ fn passed_over(id: &JobId, obstacle: Obstacle) -> Message {
 fn failed(chore: &Chore, error: &Report) -> Message {
     let consequence = match chore {
         Chore::Fetch(name) => format!("cannot fetch {name}, so going by what was fetched before"),
+        Chore::Restore(id) => format!("{id}: it is not restored with its job"),
         Chore::Provision(id) => format!("{id}: it is not set up"),
         Chore::Teardown(worktree) => format!("{}: going on without teardown", named(worktree)),
         Chore::RecoverJob(id) => format!("a command was cut off in '{id}', and tidying up failed"),
+        Chore::RecoverBatch => {
+            "a plan was cut off while its jobs were added, and tidying up failed".to_owned()
+        }
         Chore::RecoverLanding => "a landing was cut off, and tidying up failed".to_owned(),
         Chore::Adopt(git_dir) => format!("cannot tell whether '{}' is a job's", git_dir.display()),
         Chore::StartSweeper => "removed files will be deleted later".to_owned(),
@@ -262,6 +270,9 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::PostMerge => "the post-merge hook did not finish".to_owned(),
         Chore::CompareConfig => "the repository's config has changed meanwhile".to_owned(),
         Chore::Notify => "notify did not go through".to_owned(),
+        Chore::UpdateChange(id) => {
+            format!("{id}: it has landed, and your copy of its OpenSpec change is not up to date")
+        }
         Chore::Note(id) => format!("{id}: its commit has no note"),
         Chore::ReadForge(id) => format!("{id}: going on without what its pull request says"),
         Chore::UpdatePullRequest(id) => format!("{id}: its pull request keeps its old text"),

@@ -53,7 +53,14 @@ pub(super) fn held(id: &JobId, holder: &JobId, flags: &[Flag]) -> Message {
 }
 
 pub fn approved(approved: &Approved) -> Message {
-    let Approved { id, flags } = approved;
+    let (id, flags) = match approved {
+        Approved::Flags(id, flags) => (id, flags),
+        Approved::Plan(id, added) => {
+            let jobs = text::listed(added.iter().map(|added| &added.job.id));
+            return Message::result(format!("Approved the plan {id}, and added {jobs}."))
+                .with_hint("'git agent run --all' starts them");
+        }
+    };
     if flags.is_empty() {
         return Message::result(format!("{id} has no flags to approve."));
     }

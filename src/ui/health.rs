@@ -3,7 +3,7 @@
 use super::{Message, hint, print};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::JobId;
+use crate::job::{JobId, Subject};
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
 
@@ -22,7 +22,12 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
                 .print(),
         }
     }
-    if diagnosis.lost_landing {
+    if diagnosis.lost_steps.contains(&Subject::Batch) {
+        print(
+            "adding a plan was cut off, and the note of it is damaged. Only some of its jobs may be there. 'doctor --fix' drops the note",
+        )?;
+    }
+    if diagnosis.lost_steps.contains(&Subject::Landing) {
         print(
             "a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' may show some of its files in your checkout. \
  'doctor --fix' drops the note",
@@ -38,7 +43,8 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .any(|(_, _, mended)| mended.is_none())
     {
         hint("'git agent doctor --fix' mends these, and loses no work");
-    } else if diagnosis.faults.is_empty() && diagnosis.is_healthy && !diagnosis.lost_landing {
+    } else if diagnosis.faults.is_empty() && diagnosis.is_healthy && diagnosis.lost_steps.is_empty()
+    {
         Message::result("No problems found.").print();
     }
     Ok(())

@@ -14,6 +14,7 @@ use crate::text;
 pub fn style(status: &Status) -> Style {
     match status.state {
         State::Ready => GREEN,
+        State::Blocked if status.reason == Some(Reason::Plan) => GREEN,
         State::Blocked => RED,
         State::Interrupted => YELLOW,
         State::Running | State::Queued => CYAN,
@@ -72,6 +73,7 @@ pub(super) fn notes(status: &Status) -> String {
         ),
         (is_live && status.pushed, "pushed"),
         (status.reverted, "reverted"),
+        (status.job.attempt_of.is_some(), "attempt"),
     ];
     let mut notes = Vec::new();
     for (applies, note) in candidates {
@@ -181,7 +183,12 @@ fn next_step(statuses: &[Status]) -> String {
         return "'git agent next' says what to do with each".to_owned();
     };
     let id = &status.id;
-    if status.state == State::Ready {
+    if status.reason == Some(Reason::Plan) {
+        return format!(
+            "read it with 'git agent show {id}', and create its jobs with 'git agent approve {id}'"
+        );
+    }
+    if status.can_land() {
         let mut verb = landing_verb(status).to_owned();
         if let Some(branch) = &status.job.bound_for {
             verb = format!("merge --into {}", text::quoted(branch));
@@ -205,13 +212,16 @@ pub(super) fn way_forward(status: &Status) -> String {
     if status.path.is_none() {
         return format!("git agent restore {id}");
     }
+    if status.job.attempt_of.is_some() && status.has_passed() {
+        return format!("git agent pick {id}");
+    }
     if let Some(dropped) = status.dropped_dependencies.first() {
         return format!("git agent restore {dropped}");
     }
     match status.reason {
         Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
         Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
-        Some(Reason::Approval) => format!("git agent approve {id}"),
+        Some(Reason::Approval | Reason::Plan) => format!("git agent approve {id}"),
         Some(Reason::Dependency | Reason::Login) => "git agent run --all".to_owned(),
         _ if status.job.brief.has_task() => format!("git agent run {id}"),
         _ => format!("git agent run {id} --from checks"),

@@ -5,7 +5,9 @@ use serde::Serialize;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
-use crate::job::{CheckRecord, Consent, Finding, Flag, FollowUp, Project, RunRecord};
+use crate::job::{
+    Attempt, CheckRecord, Consent, Finding, Flag, FollowUp, PlannedJob, Project, RunRecord,
+};
 use crate::memory::Note;
 use crate::status::{Status, Work};
 
@@ -45,6 +47,10 @@ struct Shown<'a> {
     /// The flags that its agent was asked to mend or explain.
     queried_flags: Vec<FlagName>,
     approvals: Vec<ShownApproval>,
+    attempts: &'a [Attempt],
+    /// Its jobs, while it waits for approval.
+    plan: Option<Vec<PlannedJob>>,
+    goal: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -94,6 +100,9 @@ pub fn shown(project: &Project, status: &Status) -> Result<String> {
         review: job.brief.review.as_deref(),
         records: project.store.dir_of(job).to_string_lossy().into_owned(),
         runs: &job.runs,
+        attempts: &job.attempts,
+        plan: job.plan()?.map(|plan| plan.jobs),
+        goal: job.brief.goal.as_deref(),
         own_checks: &job.brief.checks,
         queried_flags: names(job.state().queried()),
         approvals: job

@@ -56,7 +56,14 @@ impl<'a> Agenda<'a> {
         };
         agenda.add_ready(&morning.jobs);
         for status in &morning.jobs {
+            // Its job speaks for it.
+            if morning.jobs.iter().any(|whole| {
+                whole.job.is_undecided() && status.job.attempt_of == Some(whole.job.as_dependency())
+            }) {
+                continue;
+            }
             let (list, command) = match status.state {
+                State::Ready if !status.can_land() => (&mut agenda.open, jobs::way_forward(status)),
                 State::Ready | State::Dropped => continue,
                 State::Blocked => (&mut agenda.blocked, jobs::way_forward(status)),
                 State::Interrupted => (&mut agenda.interrupted, jobs::way_forward(status)),

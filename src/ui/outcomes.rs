@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Message, ask, count, hint, size, suggest};
+use super::{Answer, Message, ask, count, hint, jobs, size, suggest};
 use crate::config::{FILE, Sensitive};
-use crate::job::Project;
+use crate::job::{JobId, Project};
 use crate::ops::{
     Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Told, Written,
 };
+use crate::status::Status;
 use crate::text;
 
 pub fn dropped(dropped: &Dropped) -> Message {
@@ -162,4 +163,12 @@ pub fn no_log() {
 
 pub fn reading_from_terminal() {
     Message::progress("(reading from standard input; end with Ctrl-D)").print();
+}
+
+pub fn picked(attempt: &JobId, job: &Status) -> Message {
+    Message::result(format!(
+        "{} now has the work of {attempt}, and is {}.",
+        job.id,
+        jobs::state(job)
+    ))
 }

@@ -18,7 +18,7 @@ pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     if !notes.is_empty() {
         text += &format!(" ({notes})");
     }
-    for Section { heading, body } in status::brief(status, &Work::of(project, status)?) {
+    for Section { heading, body } in status::brief(status, &Work::of(project, status)?)? {
         text += &format!("\n\n{heading}\n{}", indented(&body));
     }
     text += &match preamble.extent {
@@ -44,4 +44,10 @@ pub fn commented(id: &JobId, comments: usize) -> Message {
 
 pub fn nothing_to_review() -> Message {
     Message::progress("No job is ready or held. 'git agent next' shows what needs you.")
+}
+
+pub fn edited(id: &JobId) -> Message {
+    Message::result(format!(
+        "Saved your edits to the plan. 'git agent approve {id}' creates its jobs."
+    ))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, refuse};
 use crate::git::{self, Change, Oid, Repo, Worktree, git};
 use crate::job::Job;
-use crate::{files, openspec, text};
+use crate::{files, text};
 
 /// The files of a git directory that name a branch which is being rebased or bisected.
 const BORROWED_BRANCH: [&str; 3] = [
@@ -131,7 +131,7 @@ impl<'a> Checkout<'a> {
         let Some(proposal) = &job.brief.proposal else {
             return Ok(Vec::new());
         };
-        let folder = openspec::folder(&job.id);
+        let folder = job.change().folder();
         let taken = self.repo.entries(proposal, Some(&folder))?;
         let mut spare = Vec::new();
         for change in self

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::message::Message;
-use super::{ports, registry};
+use super::{ports, proposal, registry};
 use crate::error::{Result, WrapErr, refuse};
-use crate::files::{self, Copier};
-use crate::git::{Base, Hooks, Oid, Worktree, git};
+use crate::files;
+use crate::git::{Base, Oid, Worktree, git};
 use crate::job::{Brief, Claim, Dependency, Entry, Job, JobId, Project, Recovery};
-use crate::openspec;
 
 /// What new jobs are made from.
 pub struct Blueprint {
@@ -64,7 +62,8 @@ impl Blueprint {
             self.start.clone(),
         );
         job.brief = self.brief.clone();
-        job.brief.openspec = self.has_proposal(project, id)?;
+        job.brief.change = proposal::find(project, id, &self.start)?;
+        job.brief.openspec = job.brief.change.is_some();
         job.after = self.after.clone();
         Ok(job)
     }
@@ -84,12 +83,6 @@ impl Blueprint {
         }
         Ok(())
     }
-
-    /// Whether an OpenSpec change of this id is there to be the task, committed or not.
-    fn has_proposal(&self, project: &Project, id: &JobId) -> Result<bool> {
-        Ok(proposal_source(project, id)?.is_some()
-            || openspec::is_in(&project.repo, &self.start, id)?)
-    }
 }
 
 /// Makes a job from its [`Blueprint::draft`].
@@ -107,17 +100,22 @@ pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     Ok(job)
 }
 
+/// An attempt begins with the work that its job has already.
+fn first_commit(job: &Job) -> &Oid {
+    job.tip.as_ref().unwrap_or(&job.start)
+}
+
 fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     job.port = ports::assign(project, job.id.as_str(), None)?;
     let worktree = registry::add_worktree(
         project,
         &project.folder_of(job),
         Some(&job.id.branch()),
-        &job.start,
+        first_commit(job),
     )?;
     job.git_dir_name = files::name(worktree.git_dir()).to_owned();
-    registry::check_out_files(project, &worktree, &job.start, claim.lock())?;
-    take_in_proposal(project, job, &worktree)?;
+    registry::check_out_files(project, &worktree, first_commit(job), claim.lock())?;
+    proposal::take_in(project, job, &worktree)?;
     project.store.save(job)
 }
 
@@ -136,77 +134,22 @@ pub(super) fn keep_or_roll_back(project: &Project, job: &Job) -> Result<Recovery
     Ok(Recovery::Undone)
 }
 
-fn is_in_use(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
+pub(super) fn is_in_use(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
     if !worktree.is_checked_out() {
         return Ok(false);
     }
-    if project.repo.head(worktree.git_dir())?.as_ref() != Some(&job.start) {
+    if project.repo.head(worktree.git_dir())?.as_ref() != Some(first_commit(job)) {
         return Ok(true);
     }
     let status = git!(worktree, "status", "--porcelain", "--ignored", "-unormal").bytes()?;
     Ok(!status.is_empty())
 }
 
-fn roll_back(project: &Project, job: &Job) -> Result<()> {
+pub(super) fn roll_back(project: &Project, job: &Job) -> Result<()> {
     let folder = project.folder_of(job);
     registry::discard_worktree(project, &folder)?;
     registry::delete_branch(project, &job.id.branch())?;
     files::remove(&project.store.live_dir(&job.id))?;
     files::remove_parent_if_empty(&folder);
-    Ok(())
-}
-
-/// Takes in the user's later edits to an uncommitted OpenSpec change, if no work on it has begun.
-pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
-    if job.brief.proposal.is_none() || job.brief.proposal != job.last_commit(&project.repo)? {
-        return Ok(());
-    }
-    let worktree = project.require_on_branch(job)?;
-    if !worktree.is_dirty(&project.repo)? {
-        take_in_proposal(project, job, &worktree)?;
-    }
-    Ok(())
-}
-
-/// The user's checkout that holds an OpenSpec change of this id.
-fn proposal_source(project: &Project, id: &JobId) -> Result<Option<Worktree>> {
-    let has_it = |worktree: &Worktree| openspec::exists(worktree.root(), id);
-    if let Some(here) = project.repo.current_worktree()
-        && has_it(&here)
-        && project.job_here()?.is_none()
-    {
-        return Ok(Some(here));
-    }
-    Ok(project.repo.main_worktree().filter(has_it))
-}
-
-/// Commits the user's copy of the job's OpenSpec change, where that differs from the base's.
-fn take_in_proposal(project: &Project, job: &mut Job, worktree: &Worktree) -> Result<()> {
-    let Some(source) = proposal_source(project, &job.id)? else {
-        return Ok(());
-    };
-    let folder = openspec::folder(&job.id);
-    let is_uncommitted = source
-        .changes()?
-        .iter()
-        .any(|change| change.path.starts_with(&folder));
-    if !is_uncommitted && openspec::exists(worktree.root(), &job.id) {
-        return Ok(());
-    }
-    files::remove(&worktree.root().join(&folder))?;
-    Copier::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))?;
-    git!(worktree, "add", "--all", "--sparse", "--", &folder).run()?;
-    if worktree.is_dirty(&project.repo)? {
-        let message = Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(
-            &project.repo,
-            worktree,
-            job,
-        )?;
-        git!(worktree, "commit", "--quiet", "-m", message)
-            .hooks(Hooks::Skip)
-            .run()?;
-        job.start = job.require_last_commit(&project.repo)?;
-        job.brief.proposal = Some(job.start.clone());
-    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::{advance, create, remove, restore};
+use super::{advance, batch, create, remove, restore};
 use crate::error::Result;
 use crate::files::Lock;
 use crate::git;
@@ -38,12 +38,19 @@ pub fn lock_landing(project: &Project) -> Result<Lock> {
     Ok(lock)
 }
 
+pub fn lock_batch(project: &Project) -> Result<Lock> {
+    let lock = project.lock(SharedLock::Batch)?;
+    carry_on(project, &Subject::Batch, &lock)?;
+    Ok(lock)
+}
+
 /// Sees to every entry that no live command is at work on.
 pub fn recover_all(project: &Project) -> Result<()> {
     for subject in project.store.journal().subjects()? {
         let chore = match &subject {
             Subject::Job(id) => Chore::RecoverJob(id),
             Subject::Landing => Chore::RecoverLanding,
+            Subject::Batch => Chore::RecoverBatch,
         };
         project.tolerate(chore, recover_if_abandoned(project, &subject));
     }
@@ -58,13 +65,22 @@ fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
                 carry_on(project, subject, claim.lock())?;
             }
         }
-        Subject::Landing => {
-            if let Some(lock) = project.try_lock(SharedLock::Landing)? {
+        Subject::Landing | Subject::Batch => {
+            if let Some(lock) = project.try_lock(shared_lock_of(subject))? {
                 carry_on(project, subject, &lock)?;
             }
         }
     }
     Ok(())
+}
+
+/// For a subject that is no one job.
+pub fn shared_lock_of(subject: &Subject) -> SharedLock {
+    if *subject == Subject::Batch {
+        SharedLock::Batch
+    } else {
+        SharedLock::Landing
+    }
 }
 
 /// `lock` is the subject's own.
@@ -90,6 +106,10 @@ fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
             restore::finish(project, lock, job.clone())?;
             (Unfinished::Restoring(&job.id), Recovery::Finished)
         }
+        Entry::Batch(batch) => (
+            Unfinished::AddingPlan,
+            batch::settle(project, batch, &claim_all(project, &batch.ids())?)?,
+        ),
         Entry::Landing(advance) => (
             Unfinished::LandingIn(&advance.branch),
             advance::settle(project, advance)?,
@@ -108,6 +128,7 @@ fn files_that_git_locks(project: &Project, entry: &Entry) -> Result<Vec<PathBuf>
             common.join("packed-refs"),
             common.join("config"),
         ]),
+        Entry::Batch(_) => Ok(Vec::new()),
         Entry::Landing(advance) => {
             let mut files = vec![common.join(git::heads(&advance.branch))];
             if let Some(checkout) = project.repo.worktree_on(&advance.branch)? {

@@ -197,3 +197,17 @@ fn recovery_leaves_the_users_own_index_lock() {
     s.sh("echo mine >> a.txt");
     s.sh("GIT_EDITOR=editor git commit -qa");
 }
+
+#[test]
+fn a_killed_approval_makes_all_of_a_plans_jobs_or_none() {
+    let prepare = r#"printf '[[job]]\nid = "p"\ntask = "t"\n[[job]]\nid = "q"\ntask = "t"\nafter = ["p"]' > $T/plan
+        git config agent.planner.command "cp $T/plan .agent-outbox/plan.toml"
+        git agent plan goal -m goal --agent planner"#;
+    at_every_point(prepare, "approve goal", |s, _| {
+        let found = format!("{}, {}", s.state("goal"), s.sh("ls .worktrees | xargs"));
+        assert!(
+            ["blocked: plan, goal one", "archived, one p q"].contains(&found.as_str()),
+            "{found}"
+        );
+    });
+}

@@ -180,3 +180,12 @@ fn no_escape_sequence_of_an_agents_reaches_the_terminal() {
     has(&said, "abc");
     assert!(!said.contains(['\x1b', '\u{9b}']));
 }
+
+#[test]
+fn attempts_have_one_budget_and_one_cost() {
+    let s = with_client(&format!("echo x >> work\n{DONE}"));
+    s.sh("git -c agent.budgetUsd=2 agent run one -m task --attempts 3 -j 1");
+    let job = s.job("one");
+    assert_eq!(job["attempts"][2]["outcome"], "budget");
+    assert_eq!(job["cost_usd"], 3.0);
+}

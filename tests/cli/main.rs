@@ -2,6 +2,7 @@
 //! beyond git and a shell is `#[ignore]`d with the reason, and `.ci/run` runs those too.
 
 mod adding;
+mod attempts;
 mod behind_our_back;
 mod blame;
 mod clean_checks;
@@ -32,6 +33,7 @@ mod model;
 mod morning;
 mod outages;
 mod ownership;
+mod plans;
 mod power_cuts;
 mod prompts;
 mod proposals;

@@ -37,20 +37,44 @@ fn each_prompt_is_as_its_example() {
     s.sh("git agent run limit");
     s.sh("touch $T/go");
 
-    let port = s.job("limit")["port"].to_string();
     for (name, file) in [
         ("code", "code.3"),
         ("review", "review.3"),
         ("verify", "verify.3"),
     ] {
-        let prompt = s.sh(&format!("sed -E -e \"s|$T/repo|/project|g\" -e 's/from {port} up/from 10000 up/' -e 's/\\b[0-9a-f]{{8}}([0-9a-f]{{32}})?\\b/<id>/g' -e 's/ +$//' $T/prompt.limit.{file}")) + "\n";
-        let example =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/prompts/{name}.md"));
-        if std::env::var_os("GIT_AGENT_UPDATE").is_some() {
-            std::fs::write(&example, &prompt).unwrap();
-        }
-        assert_eq!(prompt, std::fs::read_to_string(example).unwrap(), "{name}");
+        assert_as_example(&s, name, file);
     }
+}
+
+#[test]
+fn so_are_those_of_a_planner_and_a_judge() {
+    let s = Sandbox::new();
+    s.sh("git config agent.check 'test -f a.txt'");
+    s.agent(
+        "code",
+        "echo '[[jobs]]' > $GIT_AGENT_OUTBOX/plan.toml; echo ${GIT_AGENT_ID#*.} > limit.txt",
+    );
+    s.agent(
+        "review",
+        r#"echo '{"verdict": "pass", "best": "A"}' > $GIT_AGENT_OUTBOX/verdict.json"#,
+    );
+    s.expect(1, "git agent plan limit -m 'Slow down sign-in attempts'");
+    assert_as_example(&s, "plan", "plan.2");
+    s.sh("git agent drop limit");
+    s.sh("git agent run limit -m 'Slow down sign-in attempts' --attempts 2");
+    assert_as_example(&s, "judge", "judge.1");
+}
+
+fn assert_as_example(s: &Sandbox, name: &str, file: &str) {
+    let port = s.job("limit")["port"].to_string();
+    let prompt = s.sh(&format!("sed -E -e \"s|$T/repo|/project|g\" -e 's/from {port} up/from 10000 up/' -e 's/\\b[0-9a-f]{{8}}([0-9a-f]{{32}})?\\b/<id>/g' -e 's/ +$//' $T/prompt.limit.{file}")) + "\n";
+
+    let example =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/prompts/{name}.md"));
+    if std::env::var_os("GIT_AGENT_UPDATE").is_some() {
+        std::fs::write(&example, &prompt).unwrap();
+    }
+    assert_eq!(prompt, std::fs::read_to_string(example).unwrap(), "{name}");
 }
 
 #[test]

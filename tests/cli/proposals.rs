@@ -93,3 +93,58 @@ fn edits_between_add_and_run_are_taken_in() {
     assert_eq!(s.job("dark")["tasks"]["total"], 3);
     s.sh("git agent merge dark");
 }
+
+#[test]
+fn a_change_in_a_package_is_found_from_there_with_its_schemas_task_lists() {
+    let s = Sandbox::new();
+    let change = "pkg/openspec/changes/dark";
+    s.write(
+        "pkg/openspec/config.yaml",
+        "\u{feff}schema: \"mine\" # ours\r\n",
+    );
+    s.write(
+        "pkg/openspec/schemas/mine/schema.yaml",
+        "apply:\n  tracks: todo/*.md\n",
+    );
+    s.write("pkg/src/main", "");
+    s.commit("true");
+    s.write(&format!("{change}/todo/a.md"), "- [ ] one\n");
+    s.write(&format!("{change}/todo/b.md"), "- [ ] two\n");
+    s.write(&format!("{change}/tasks.md"), "- [ ] not counted\n");
+    s.agent(
+        "code",
+        &format!("touch work; sed -i 's/\\[ /[x/' {change}/todo/a.md"),
+    );
+    s.sh("git config alias.go '!git agent run'");
+    s.sh("cd pkg/src; git go dark --attempts 2");
+    has(
+        &s.read("../prompt.dark.1.code.1"),
+        "pkg/openspec/changes/dark/",
+    );
+    assert_eq!(s.job("dark")["tasks"], json!({"done": 1, "total": 2}));
+    assert_eq!(
+        s.job("dark")["flags"][0]["files"],
+        json!([format!("{change}/todo/b.md")])
+    );
+    s.sh("git agent merge dark");
+    assert_eq!(s.sh("git status --short"), "");
+}
+
+#[test]
+fn an_ignored_change_stays_out_of_commits_and_gets_its_ticks_back() {
+    for how in ["", "--attempts 2"] {
+        let s = with_proposal();
+        // Not committed, so a job's worktree doesn't have this rule.
+        s.sh("echo openspec/ >> .gitignore");
+        s.agent(
+            "code",
+            "touch work; sed -i '1s/\\[ /[x/' openspec/changes/dark/tasks.md",
+        );
+        s.sh(&format!("git agent run dark {how}"));
+        assert_eq!(s.job("dark")["tasks"], json!({"done": 1, "total": 2}));
+        assert_eq!(s.flags("dark"), "unfinished");
+        s.sh("git agent merge dark");
+        assert_eq!(s.files_in("main"), ".gitignore a.txt b.txt sub/s.txt work");
+        has(&s.read("openspec/changes/dark/tasks.md"), "- [x] one\r\n");
+    }
+}

@@ -56,3 +56,27 @@ git agent init --slash-commands
 model '[{"text": "Done."}]'
 claude -p '/ithy-opsx:dispatch some-change' < /dev/null
 grep -q 'git agent run --detach some-change' ~/requests
+
+# A package of a monorepo, with a schema that names its own task list, which git ignores or not.
+for package in tracked ignored; do
+	mkdir "$package"
+	cd "$package"
+	openspec init --tools none .
+	openspec schema fork spec-driven ours
+	sed -i 's/tasks\.md/todo.md/' openspec/schemas/ours/schema.yaml
+	echo 'schema: ours' > openspec/config.yaml
+	[ $package = tracked ] || echo openspec/ > .gitignore
+	git add .
+	git commit -qm "Add $package"
+	propose "in-$package" ADDED
+	mv "openspec/changes/in-$package/"{tasks,todo}.md
+	shell_agent "cd $package; ${tick/tasks.md/todo.md}"
+	git agent run "in-$package"
+	[ "$(field "in-$package" tasks)" = "{'done': 2, 'total': 2}" ]
+	git agent archive "in-$package"
+	grep -F '[x]' openspec/changes/archive/*-"in-$package/todo.md"
+	ls "openspec/specs/in-$package/spec.md"
+	cd ..
+done
+[ -z "$(git ls-files ignored/openspec)" ]
+[ -n "$(git ls-files tracked/openspec/specs/in-tracked)" ]

@@ -28,7 +28,7 @@ const PLACE_LIMIT: usize = 8;
 /// Tests and their harnesses, in gitignore syntax. A line each for folders, Python, JavaScript,
 /// Rust and Go, Java, Ruby and PHP, and shell.
 const TESTS: &str = "
-    test/ tests/ spec/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ /e2e/ !openspec/**
+    test/ tests/ spec/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ /e2e/ !**/openspec/**
     test_*.py *_test.py tests.py conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py
     *.test.* *.spec.* *.snap test.[jt]s test.[cm]js test-*.js *-test.js *_test.[jt]s jest.config.* jest.setup.*
     vitest.config.* vitest.setup.* vitest.workspace.* setupTests.* .mocharc* karma.conf.* playwright.config.*
@@ -119,13 +119,20 @@ impl<'a> Change<'a> {
     }
 
     fn unfinished(&self) -> Result<Option<Flag>> {
+        let change = self.job.change();
+        let lists = if change.is_ignored {
+            change.task_lists(&self.repo.home().join(&self.job.folder))?
+        } else {
+            change.task_lists_in(self.repo, &self.own.tip)?
+        };
         let mut evidence = Evidence::default();
-        let file = openspec::tasks_file(&self.job.id);
-        let content = self.repo.text_at(&self.own.tip, &file)?;
-        for (number, task) in openspec::unticked(&content) {
-            evidence.at_line(&file, number, task);
+        let mut total = 0;
+        for (file, content) in &lists {
+            for (number, task) in openspec::unticked(content) {
+                evidence.at_line(file, number, task);
+            }
+            total += openspec::count_tasks(content).total;
         }
-        let total = openspec::count_tasks(&content).total;
         let summary = format!(
             "it leaves {} of {total} tasks unticked",
             evidence.places.len()

@@ -30,6 +30,11 @@ fn transition(word: &str) -> Transition {
     };
     match word {
         "told" => Transition::Told,
+        "plan" => Transition::Purposed(Purpose::Plan),
+        "planned" => blocked(Reason::Plan),
+        "attempts" => Transition::Purposed(Purpose::Choose),
+        "took-held" => Transition::TookOver(Box::new(after("READY held"))),
+        "took-failed" => Transition::TookOver(Box::new(after("run failed failed"))),
         "set-up" => Transition::SetUp,
         "run" => run(None),
         "run-from-code" => run(Some(StepName::Code)),
@@ -142,6 +147,15 @@ const PHASES: &[(&str, &str)] = &[
     ("READY held told released",                   "open"),
     ("run held",                                   "code after 1 rounds"),
     ("READY panicked released",                    "blocked: internal, at catch-up"),
+    // A plan is never coded, and neither is a job until it has taken over an attempt.
+    ("plan run-from-review",                       "plan after 1 rounds"),
+    ("plan run failed",                            "plan after 2 rounds"),
+    ("plan run planned told run coded",            "plan after 1 rounds"),
+    ("READY attempts run-from-code",               "judge after 0 rounds"),
+    ("attempts run no-change told run",            "judge after 0 rounds"),
+    ("attempts run took-held",                     "ready on a"),
+    ("attempts run took-held told run",            "code after 1 rounds"),
+    ("attempts run took-failed",                   "blocked: checks, at code"),
     // Landing sends it back in the same way.
     ("READY conflict",                             "code after 2 rounds"),
     ("READY merge-failed",                         "blocked: checks, at code"),

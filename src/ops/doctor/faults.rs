@@ -108,11 +108,6 @@ pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Optio
     Ok(None)
 }
 
-/// Whether the journal has an entry for a landing that can't be read.
-pub(super) fn has_damaged_landing(project: &Project) -> bool {
-    project.store.journal().read(&Subject::Landing).is_err()
-}
-
 /// Git refuses to switch in the middle of a rebase, or over a change.
 fn switch_back(project: &Project, job: &Job, worktree: &Worktree) -> Result<()> {
     let repo = &project.repo;

@@ -8,7 +8,7 @@ pub use self::faults::Fault;
 use super::require_unnested;
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{JobId, Project, SharedLock, Subject};
+use crate::job::{JobId, Project, Subject};
 use crate::workspace;
 
 pub struct DoctorRequest {
@@ -21,8 +21,8 @@ pub type Mended = Result<Option<Base>>;
 pub struct Diagnosis {
     /// Each fault, and how mending it went if that was asked for.
     pub faults: Vec<(JobId, Fault, Option<Mended>)>,
-    /// A landing was cut off, and the journal no longer says which.
-    pub lost_landing: bool,
+    /// A landing or a batch was cut off, and the journal no longer says which.
+    pub lost_steps: Vec<Subject>,
     /// An error means that no job could be started at all.
     pub cautions: Result<Vec<Caution>>,
     /// Whether no problem remains.
@@ -33,10 +33,13 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     if request.fix {
         require_unnested(project)?;
     }
-    let lost_landing = faults::has_damaged_landing(project);
-    if lost_landing && request.fix {
-        let _lock = project.lock(SharedLock::Landing)?;
-        project.store.journal().clear(&Subject::Landing)?;
+    let mut lost_steps = vec![Subject::Landing, Subject::Batch];
+    lost_steps.retain(|subject| project.store.journal().read(subject).is_err());
+    if request.fix {
+        for subject in &lost_steps {
+            let _lock = project.lock(workspace::shared_lock_of(subject))?;
+            project.store.journal().clear(subject)?;
+        }
     }
     let mut faults = Vec::new();
     if request.fix {
@@ -65,12 +68,12 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     let faults_remain = if request.fix {
         !faults::find(project)?.is_empty()
     } else {
-        lost_landing || !faults.is_empty()
+        !lost_steps.is_empty() || !faults.is_empty()
     };
     Ok(Diagnosis {
         is_healthy: cautions.is_ok() && !faults_remain,
         faults,
-        lost_landing,
+        lost_steps,
         cautions,
     })
 }

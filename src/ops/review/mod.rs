@@ -1,19 +1,20 @@
 //! `review`: deciding on a job in git's editor, and commenting on its lines.
 
+mod editor;
+mod plan;
 mod sheet;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use self::sheet::{Comment, Decision, Sheet};
 use super::{Approved, Dropped, MergeRequest, Merged, Selection, approve, require_unnested, tell};
-use crate::error::{self, Refusal, Result, refuse};
-use crate::git::{Oid, git};
-use crate::job::{Inbox, Job, JobId, Project};
+use crate::error::{Result, refuse};
+use crate::git::Oid;
+use crate::job::{Inbox, Job, JobId, Project, Reason};
 use crate::status::{self, Status};
-use crate::text::MIB;
-use crate::{files, land, process, stage};
+use crate::{files, land, stage};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -31,6 +32,8 @@ pub enum Reviewed {
     Skipped,
     /// So many comments have gone to the job.
     Commented(usize),
+    /// The job's plan has been edited, and still waits.
+    Edited,
     Approved(Approved),
     Merged(Merged),
     Dropped(Dropped),
@@ -43,13 +46,14 @@ struct Look {
     tip: Oid,
 }
 
-/// The jobs that are ready or held, in landing order.
+/// The jobs that are ready, held or planned, in landing order.
 pub fn to_review(project: &Project) -> Result<Vec<JobId>> {
     let statuses = status::survey(project, project.readable(project.store.all_live()?));
     let order = status::landing_order(&statuses);
-    let held = statuses
-        .iter()
-        .filter(|status| status.has_passed() && status.reason.is_some());
+    let held = statuses.iter().filter(|status| {
+        matches!(status.reason, Some(Reason::Approval | Reason::Plan))
+            && status.job.attempt_of.is_none()
+    });
     let all = order
         .now
         .into_iter()
@@ -71,42 +75,15 @@ pub fn review(
     require_unnested(project)?;
     stage::require_a_person(project)?;
     let job = project.store.require_live(id)?;
-    // Outside the job's folder, which moves if the job is dropped meanwhile.
-    let file = project
-        .store
-        .path(format!("reviews/{id}.{}/REVIEW", job.serial));
-    let given = file.with_extension("json");
-    // What was typed and could not be taken is offered again.
-    let sheet = match serde_json::from_slice(&files::read(&given)?.unwrap_or_default()) {
-        Ok(sheet) if file.exists() => sheet,
-        _ => {
-            let sheet = new_sheet(project, &job, extent, word)?;
-            files::write(&file, sheet.text())?;
-            files::write(&given, serde_json::to_vec(&sheet)?)?;
-            sheet
-        }
-    };
-
-    let taken = edit(project, &file).and_then(|edited| take(project, &job, &sheet, &edited));
-    let has_own_words =
-        taken.is_err() && files::read(&file)?.is_some_and(|now| now != sheet.text().as_bytes());
-    if let (Err(error), true) = (&taken, has_own_words) {
-        let hint = error::hint_of(error)
-            .map(|hint| format!("{hint}\n"))
-            .unwrap_or_default();
-        return Err(Refusal::report(
-            format!("{error:#}"),
-            Some(format!(
-                "{hint}your text is kept in {}, and 'git agent review {id}' opens it again",
-                file.display()
-            )),
-        ));
+    if job.is_plan() {
+        return plan::review(project, &job);
     }
-    files::remove(&file)?;
-    files::remove(&given)?;
-    files::remove_parent_if_empty(&file);
-
-    let (decision, comments) = taken?;
+    let (sheet, (decision, comments)) = editor::fill_in(
+        project,
+        &job,
+        || new_sheet(project, &job, extent, word),
+        |sheet, edited| take(project, &job, sheet, edited),
+    )?;
     if comments == 0 && decision == Decision::Skip {
         return Ok(Reviewed::Skipped);
     }
@@ -160,25 +137,6 @@ fn new_sheet(
             },
         )?,
     )
-}
-
-fn edit(project: &Project, file: &Path) -> Result<String> {
-    let editor = git!(project.repo, "var", "GIT_EDITOR").output()?;
-    if !editor.succeeded() {
-        refuse!("git has no editor to open"; "set one: git config --global core.editor <program>");
-    }
-    let editor = String::from_utf8_lossy(&editor.stdout).trim().to_owned();
-    let code = process::foreground(&duct::cmd!(
-        "sh",
-        "-c",
-        format!("{editor} \"$@\""),
-        &editor,
-        file
-    ))?;
-    if code != 0 {
-        refuse!("the editor exited with {code}, so nothing is decided");
-    }
-    Ok(files::read_text(file, "the review", 16 * MIB)?.unwrap_or_default())
 }
 
 /// Hands the comments to the job, all or none, and returns their number with the decision.

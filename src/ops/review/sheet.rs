@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::editor::Form;
 use crate::error::{Result, refuse};
 use crate::git::{FileStat, Oid, Repo, Texts, git};
 use crate::text::{self, KIB};
@@ -47,6 +48,29 @@ pub(super) struct Sheet {
     pub tip: Oid,
     /// Each line, with the place in the job's files that a comment below it is about.
     lines: Vec<(String, Option<Spot>)>,
+}
+
+impl Decision {
+    pub fn parse(line: &str) -> Option<Self> {
+        match line.trim().to_lowercase().as_str() {
+            "skip" => Some(Self::Skip),
+            "approve" => Some(Self::Approve),
+            "merge" => Some(Self::Merge),
+            "drop" => Some(Self::Drop),
+            _ => None,
+        }
+    }
+}
+
+impl Form for Sheet {
+    const FILE: &str = "REVIEW";
+
+    fn text(&self) -> String {
+        self.lines
+            .iter()
+            .map(|(line, _)| format!("{line}\n"))
+            .collect()
+    }
 }
 
 impl Sheet {
@@ -133,21 +157,11 @@ impl Sheet {
         ));
     }
 
-    pub fn text(&self) -> String {
-        self.lines
-            .iter()
-            .map(|(line, _)| format!("{line}\n"))
-            .collect()
-    }
-
     /// An empty file decides nothing, as in `git rebase -i`.
     pub fn read(&self, edited: &str) -> Result<(Decision, Vec<Comment>)> {
         let (first, rest) = edited.split_once('\n').unwrap_or((edited, ""));
-        let decision = match first.trim().to_lowercase().as_str() {
-            "skip" => Decision::Skip,
-            "approve" => Decision::Approve,
-            "merge" => Decision::Merge,
-            "drop" => Decision::Drop,
+        let decision = match Decision::parse(first) {
+            Some(decision) => decision,
             _ if edited.trim().is_empty() => Decision::Skip,
             _ => refuse!(
                 "line 1 must be skip, approve, merge or drop, and it is '{}'",

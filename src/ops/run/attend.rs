@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use super::draft::{self, Draft, Instructions};
 use crate::agents::{Agent, Choice, Roles};
 use crate::error::{Result, refusal};
-use crate::job::{Event, Job, JobId, Presence, Project, Stage};
+use crate::job::{Event, IfRunning, Job, JobId, Presence, Project, Stage};
 use crate::ops::{Origin, require_unnested};
 use crate::run::{Session, prompt};
 use crate::text::KIB;
-use crate::{files, gate, stage};
+use crate::{files, gate, stage, workspace};
 
 /// Linux takes no argument longer than 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
@@ -105,8 +105,8 @@ fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {
         from: None,
         needs_task: matches!(request.program, Program::Agent),
     };
-    let ids = std::slice::from_ref(&request.id);
-    Ok(draft::draft(project, ids, &instructions)?.remove(0))
+    let claim = workspace::claim(project, &request.id, IfRunning::Refuse)?;
+    Ok(draft::draft(project, vec![claim], &instructions)?.remove(0))
 }
 
 /// It lets go of the claim, so that the person's session holds up no other command.

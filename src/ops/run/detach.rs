@@ -13,7 +13,7 @@ use super::draft::Draft;
 use super::{Orders, hold, work_through};
 use crate::error::{self, AtPath, Refusal, Result, refuse};
 use crate::job::Project;
-use crate::run::Plan;
+use crate::run::Terms;
 use crate::schedule::Entry;
 use crate::status::Status;
 use crate::text::MIB;
@@ -87,14 +87,14 @@ fn take_over(project: &Project, orders: &Orders) -> Result<Vec<Entry>> {
     let mut planned = Vec::new();
     for claim in workspace::claim_all(project, &orders.ids)? {
         let job = project.store.require_live(&claim.id)?;
-        let plan = Plan::new(project, &job, &orders.run)?;
+        let terms = Terms::new(project, &job, &orders.run)?;
         planned.push((
             Draft {
                 claim,
                 job,
                 is_new: false,
             },
-            plan,
+            terms,
         ));
     }
     hold(project, planned, orders.schedule)

@@ -2,11 +2,11 @@
 
 use crate::error::{Report, Result, refusal, refuse};
 use crate::job::{Claim, Dependency, Event, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
-use crate::ops::Origin;
+use crate::ops::{Origin, ids_of};
+use crate::schedule;
 use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
 use crate::workspace::{self, Blueprint};
-use crate::{openspec, schedule};
 
 /// What the user has said about the jobs.
 pub(super) struct Instructions<'a> {
@@ -24,17 +24,17 @@ pub(super) struct Draft {
     pub is_new: bool,
 }
 
-/// Claims the jobs and works out what each would be. It changes nothing.
+/// Works out what each job would be. It changes nothing.
 pub(super) fn draft(
     project: &Project,
-    ids: &[JobId],
+    claims: Vec<Claim>,
     instructions: &Instructions,
 ) -> Result<Vec<Draft>> {
     let origin = instructions.origin;
-    let after = schedule::link(project, ids, &origin.after)?;
+    let after = schedule::link(project, &ids_of(&claims), &origin.after)?;
     let mut blueprint = None;
     let mut drafts = Vec::new();
-    for claim in workspace::claim_all(project, ids)? {
+    for claim in claims {
         if let Some(mut job) = project.store.live(&claim.id)? {
             instruct(project, &mut job, instructions, &after)?;
             drafts.push(Draft {
@@ -104,7 +104,7 @@ fn instruct(
             job.brief.checks.push(check.clone());
         }
     }
-    job.brief.openspec |= openspec::exists(worktree.root(), &job.id);
+    job.brief.openspec |= job.change().exists(worktree.root());
     for dependency in after {
         job.after.retain(|old| old.id != dependency.id);
         job.after.push(dependency.clone());

@@ -1,5 +1,6 @@
 //! `run`: having agents work on jobs until they pass.
 
+mod attempts;
 mod attend;
 mod detach;
 mod draft;
@@ -9,23 +10,25 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use self::attempts::Company;
 pub use self::attend::{AttendRequest, Program, attend};
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, Instructions};
 use super::add::warn_of_shared_requirements;
-use super::{Each, Origin, Selection, after_removal, require_unnested};
+use super::{Each, Names, Origin, after_removal, require_unnested};
+use crate::agents::Choice;
 use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
-use crate::job::{Event, Job, JobId, Phase, Project, StepName};
-use crate::run::{self, Plan};
+use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
+use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
 use crate::stage::guard;
 use crate::status::{self, Status, Surveyor};
 use crate::{forge, gate, process, workspace};
 
 pub struct RunRequest {
-    /// All are the jobs that need nobody's decision to go on.
-    pub jobs: Selection,
+    pub jobs: Targets,
+    pub work: Work,
     /// The task of a new job, or a follow-up or an answer for one that has a task.
     pub text: Option<String>,
     pub origin: Origin,
@@ -33,6 +36,21 @@ pub struct RunRequest {
     pub from: Option<StepName>,
     pub schedule: schedule::Options,
     pub detach: bool,
+}
+
+pub enum Targets {
+    /// The jobs that need nobody's decision to go on.
+    All,
+    Named(Names),
+}
+
+/// What the jobs are to do.
+pub enum Work {
+    /// Whatever they are for, which for a new one is to code.
+    Own,
+    Plan,
+    /// An attempt for each of these agents.
+    Attempts(Vec<Choice>),
 }
 
 pub struct Ran {
@@ -71,7 +89,8 @@ impl RunRequest {
     /// To run one job that exists as it is, in the background.
     pub fn detached(id: JobId, text: Option<String>) -> Self {
         Self {
-            jobs: Selection::These(vec![id]),
+            jobs: Targets::Named(Names::Given(vec![id])),
+            work: Work::Own,
             text,
             origin: Origin::default(),
             rounds: None,
@@ -87,11 +106,8 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     if request.schedule.pull_requests {
         forge::require_program()?;
     }
-    let ids = match &request.jobs {
-        Selection::All => select::all(project, request.schedule)?,
-        Selection::These(ids) => ids.clone(),
-    };
-    if ids.is_empty() {
+    let drafts = draft_all(project, &request)?;
+    if drafts.is_empty() {
         return Ok(Ran {
             outcome: RunOutcome::NothingToRun,
             failures: Vec::new(),
@@ -102,29 +118,31 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         rounds: request.rounds,
         from: request.from,
     };
-    let instructions = Instructions {
-        text: request.text,
-        origin: &request.origin,
-        from: request.from,
-        needs_task: true,
-    };
     let mut planned = Vec::new();
-    for draft in draft::draft(project, &ids, &instructions)? {
-        let plan = Plan::new(project, &draft.job, &options)?;
+    for draft in drafts {
+        let terms = Terms::new(project, &draft.job, &options)?;
         require_runnable(project, &draft, &options)?;
-        planned.push((draft, plan));
+        planned.push((draft, terms));
     }
     project.repo.require_identity()?;
     forewarn(project, &planned, request.schedule)?;
 
     let Each {
-        done: planned,
+        done: mut planned,
         failures,
-    } = Each::of(process::in_parallel(planned, |(draft, plan)| {
-        let project = project.unattended(project.cancel(), plan.settings.timeout);
-        Ok((draft.save(&project)?, plan))
+    } = Each::of(process::in_parallel(planned, |(draft, terms)| {
+        let project = project.unattended(project.cancel(), terms.settings.timeout);
+        Ok((draft.save(&project)?, terms))
     }))?;
     warn_of_shared_requirements(project, planned.iter().map(|(draft, _)| &draft.job))?;
+    let mut new_attempts = Vec::new();
+    for (draft, _) in &planned {
+        new_attempts.extend(attempts::create_missing(project, draft)?);
+    }
+    for attempt in new_attempts {
+        let terms = Terms::new(project, &attempt.job, &options)?;
+        planned.push((attempt, terms));
+    }
     let outcome = if planned.is_empty() {
         RunOutcome::Ended(Vec::new())
     } else if request.detach {
@@ -144,6 +162,56 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         RunOutcome::Ended(work_through(project, entries, request.schedule)?)
     };
     Ok(Ran { outcome, failures })
+}
+
+/// Claims the jobs that the run is to have, and tells them what the request says.
+fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
+    let mut names = match &request.jobs {
+        Targets::All => Names::Given(select::all(project, request.schedule)?),
+        Targets::Named(names) => names.clone(),
+    };
+    let mut company = Company::default();
+    if let Names::Given(ids) = &mut names {
+        company = Company::of(project, ids, request.text.is_some())?;
+        // `--all` has had its own look at each attempt.
+        if let Targets::All = request.jobs {
+            company.attempts.clear();
+        }
+        ids.extend(company.attempts.iter().chain(&company.choosers).cloned());
+    }
+    let claims = names.claim(project, request.text.as_deref())?;
+    let (choosers, claims): (Vec<_>, Vec<_>) = claims
+        .into_iter()
+        .partition(|claim| company.choosers.contains(&claim.id));
+    let instructions = Instructions {
+        text: request.text.clone(),
+        origin: &request.origin,
+        from: request.from,
+        needs_task: true,
+    };
+    let mut drafts = draft::draft(project, claims, &instructions)?;
+    for draft in drafts
+        .iter_mut()
+        .filter(|draft| !company.attempts.contains(&draft.job.id))
+    {
+        match &request.work {
+            Work::Own => {}
+            Work::Plan if draft.is_new => draft.job.apply(Transition::Purposed(Purpose::Plan)),
+            Work::Plan if draft.job.is_plan() => {}
+            Work::Plan => {
+                refuse!("job '{}' already exists, and is not a plan", draft.job.id; "choose another id")
+            }
+            Work::Attempts(choices) => attempts::assign(project, draft, choices)?,
+        }
+    }
+    for claim in choosers {
+        drafts.push(Draft {
+            job: project.store.require_live(&claim.id)?,
+            claim,
+            is_new: false,
+        });
+    }
+    Ok(drafts)
 }
 
 /// Refuses a job that a run would do no good.
@@ -171,18 +239,18 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
 /// Says once what the run will go without.
 fn forewarn(
     project: &Project,
-    planned: &[(Draft, Plan)],
+    planned: &[(Draft, Terms)],
     schedule: schedule::Options,
 ) -> Result<()> {
     let mut unguarded = None;
     let mut lacks_checks = false;
     let mut bases = HashSet::new();
     let mut leaks = Vec::new();
-    for (Draft { job, .. }, plan) in planned {
-        unguarded = unguarded.or(guard::absence(&plan.settings)?);
-        lacks_checks |= plan.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
+    for (Draft { job, .. }, terms) in planned {
+        unguarded = unguarded.or(guard::absence(&terms.settings)?);
+        lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
         if bases.insert((&job.base, &job.brief.checks)) {
-            leaks.extend(gate::leaks(project, &plan.settings, job)?);
+            leaks.extend(gate::leaks(project, &terms.settings, job)?);
         }
     }
     leaks.sort();
@@ -202,13 +270,19 @@ fn forewarn(
 /// From here on the jobs are `queued`, and a signal stops them.
 fn hold(
     project: &Project,
-    planned: Vec<(Draft, Plan)>,
+    planned: Vec<(Draft, Terms)>,
     schedule: schedule::Options,
 ) -> Result<Vec<Entry>> {
     Cancel::on_signals()?;
     let mut entries = Vec::new();
-    for (draft, plan) in planned {
-        entries.push(Entry::new(project, draft.claim, draft.job, plan, schedule)?);
+    for (draft, terms) in planned {
+        entries.push(Entry::new(
+            project,
+            draft.claim,
+            draft.job,
+            terms,
+            schedule,
+        )?);
     }
     Ok(entries)
 }
@@ -219,7 +293,7 @@ fn work_through(
     schedule: schedule::Options,
 ) -> Result<Vec<Status>> {
     let done = workspace::watching_config(project, || schedule::run(project, entries, schedule))?;
-    if schedule.merge {
+    if schedule.merge || done.iter().any(|job| !job.attempts.is_empty()) {
         after_removal(project);
     }
     let mut jobs: Vec<Job> = Vec::new();
@@ -232,6 +306,8 @@ fn work_through(
                 .unwrap_or(job),
         );
     }
+    // The job that has taken one of them over speaks for them.
+    jobs.retain(|job| job.attempt_of.is_none() || !job.is_finished());
     jobs.sort_by_key(|job| job.created);
     Ok(status::survey_quickly(project, jobs))
 }

@@ -41,7 +41,7 @@ pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<J
 
 /// A job whose pull request is up to date is left alone until that has something to say.
 fn needs_publishing(project: &Project, status: &Status) -> bool {
-    status.state == State::Ready
+    status.can_land()
         && (!status.pushed
             || status.pr_url.is_none()
             || !land::feedback(project, &status.job).is_empty())
@@ -64,7 +64,7 @@ fn can_go_on(status: &Status, options: schedule::Options) -> bool {
             );
             (has_task && needs_no_decision) || status.job.state().waits_for_base()
         }
-        State::Ready => options.merge,
+        State::Ready => options.merge && status.can_land(),
         _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! What a run will do, settled before it changes anything, and the record of it.
+//! The terms of a run, which are settled before it changes anything, and the record of it.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::agents::{Choice, Roles};
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::gate;
-use crate::job::{Job, Phase, Project, RunRecord, Step, StepName, Transition, Usage};
+use crate::job::{Job, Phase, Project, RunRecord, StepName, Transition, Usage};
 
 /// What flags have said about each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Options {
     pub from: Option<StepName>,
 }
 
-pub struct Plan {
+pub struct Terms {
     pub roles: Roles,
     pub settings: Arc<Settings>,
     /// How many code stages the run may have. With no task or no code agent, that is none.
@@ -27,7 +27,7 @@ pub struct Plan {
     pub(super) from: Option<StepName>,
 }
 
-impl Plan {
+impl Terms {
     /// Refuses whatever would stop the run later on: no agent, no trust, no guard.
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
@@ -45,7 +45,7 @@ impl Plan {
         )?;
         settings.notify.require_trust()?;
         gate::require_usable(&settings)?;
-        if job.state().first_step(options.from) == Step::Code {
+        if job.state().first_step(options.from).takes_a_round() {
             require_task(job)?;
             roles.require_code()?;
         }
@@ -62,6 +62,12 @@ impl Plan {
             from: options.from,
         })
     }
+
+    /// For a job that has taken over an attempt in the middle of its run.
+    pub fn take_agent_of(&mut self, project: &Project, job: &Job) -> Result<()> {
+        self.roles = Roles::new(&self.settings, project.repo.home(), job.choice())?;
+        Ok(())
+    }
 }
 
 fn require_task(job: &Job) -> Result<()> {
@@ -77,23 +83,23 @@ fn require_task(job: &Job) -> Result<()> {
 }
 
 /// Records the run. From here on the job is `interrupted` unless a runner holds it.
-pub fn begin(project: &Project, job: &mut Job, plan: &Plan) -> Result<()> {
+pub fn begin(project: &Project, job: &mut Job, terms: &Terms) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
         last.outcome.get_or_insert_with(|| "interrupted".to_owned());
     }
     job.runs.push(RunRecord {
         started: Timestamp::now(),
         ended: None,
-        agent: plan.roles.code.as_ref().map(|agent| agent.name.clone()),
+        agent: terms.roles.code.as_ref().map(|agent| agent.name.clone()),
         rounds: 0,
         outcome: None,
         usage: Usage::default(),
-        chosen: plan.roles.choice.clone(),
+        chosen: terms.roles.choice.clone(),
         stages: Vec::new(),
     });
     job.apply(Transition::RunBegan {
-        from: plan.from,
-        rounds: plan.rounds,
+        from: terms.from,
+        rounds: terms.rounds,
     });
     project.store.save(job)
 }

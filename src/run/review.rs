@@ -12,9 +12,9 @@ const EARLIER_LIMIT: usize = 20;
 
 impl Run<'_> {
     /// Review and verify are this one step, with two prompts.
-    pub(super) fn judge(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
+    pub(super) fn review(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
         let tree = self.repo().tree_of(commit)?;
-        let roles = &self.plan.roles;
+        let roles = &self.terms.roles;
         let is_review = stage == Stage::Review;
         let agent = if is_review {
             &roles.review
@@ -22,9 +22,9 @@ impl Run<'_> {
             &roles.verify
         };
         // A job that was ready, and has only had to meet new checks, needs no second review.
-        let is_unchanged = self.plan.from.is_none() && self.job.state().rounds() == 0;
+        let is_unchanged = self.terms.from.is_none() && self.job.state().rounds() == 0;
         let may_skip = is_review
-            && (is_unchanged || self.plan.from == Some(StepName::Verify))
+            && (is_unchanged || self.terms.from == Some(StepName::Verify))
             && self.job.state().reviewed() == Some(&tree);
         let (Some(agent), false) = (agent, may_skip) else {
             return Ok(Next::Apply(Transition::StepPassed { tree }));
@@ -35,15 +35,12 @@ impl Run<'_> {
         }
 
         let change = self.own_change(commit)?;
-        let outbox =
-            match self.inspect(stage, commit, |run| run.turn(stage, agent, Some(&change)))? {
-                TurnEnd::Answered(outbox) => outbox,
-                TurnEnd::CutShort(next) => return Ok(next),
-            };
-        if let Some(question) = outbox.question {
-            return Ok(Next::block(Reason::Question, question));
-        }
-        let judgement = match outbox.judgement {
+        let outbox = match self.consult(stage, agent, commit, &[change])? {
+            TurnEnd::Answered(outbox) => outbox,
+            TurnEnd::CutShort(next) => return Ok(next),
+        };
+
+        let judgement = match outbox.judgement() {
             Ok(judgement) => judgement,
             Err(why) => {
                 let detail = format!("the {stage} agent gave no verdict: {why}");

@@ -9,20 +9,28 @@
 //!   any ──▶ Blocked ── run ──▶ its step    └──────────────────────────────────────────┘
 //!
 //!   Ready ── held ──▶ Blocked: approval ── released ──▶ Ready
+//!
+//!   A plan:           Open ── run ──▶ Plan ──▶ Blocked: plan
+//!   With attempts:    Open ── run ──▶ Choose ── took over ──▶ the state of that attempt
 //! ```
 //!
 //! Whether a runner is at work, and whether the worktree still holds what passed, are not stored:
 //! `status` derives those from locks and from git.
 
+mod queries;
+mod transition;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::transition::Transition;
 use super::{Approval, Assessment, Finding, Flag, Reason, Stage, StepName};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct JobState {
+    purpose: Purpose,
     phase: Phase,
     /// How many code stages the latest run has begun.
     rounds: u32,
@@ -65,11 +73,25 @@ pub enum Phase {
     },
 }
 
+/// What a job's runs are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Code,
+    /// An agent divides its task into other jobs.
+    Plan,
+    /// Its attempts code, and it takes over the work of the best.
+    Choose,
+}
+
 /// What a run does next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Code,
+    Plan,
+    Choose,
     Commit,
     /// The commit step of a job that was ready. If it ends on the same tree, the job still is.
     CatchUp {
@@ -135,100 +157,17 @@ pub enum Removal {
     CleanedUp,
 }
 
-/// What can happen to a job. `rounds` is always how many code stages the run at hand allows: none
-/// outside a run, or without a task or an agent.
-#[derive(Clone, Debug)]
-pub enum Transition {
-    /// The user gave it a task, an answer or a follow-up.
-    Told,
-    /// The user did that while a run has the job.
-    Heard,
-    /// Its pull request has had these comments or failures.
-    ForgeFound(Vec<Finding>),
-    /// The checks have failed on this tree, and some of them fail on the base too.
-    BaseFailsToo {
-        tree: Oid,
-    },
-    /// The base has had no part in how the checks went.
-    BaseCleared,
-    /// Provisioning succeeded outside a run.
-    SetUp,
-    RunBegan {
-        from: Option<StepName>,
-        rounds: u32,
-    },
-    /// The run has got its slot, and the worktree is its to change.
-    Resumed,
-    /// Catching up before the code stage left this for the agent too.
-    AlsoFound(Finding),
-    Coded,
-    Committed {
-        commit: Oid,
-        tree: Oid,
-    },
-    /// The worktree no longer holds the commit that was being judged.
-    Edited,
-    InspectionBegan(Inspection),
-    InspectionEnded,
-    /// At least one check ran on this tree, and all passed.
-    ChecksPassed {
-        tree: Oid,
-        checks: String,
-    },
-    Assessed(Assessment),
-    /// These flags are about to go back to the agent.
-    Queried(Vec<Flag>),
-    /// It has flags that wait for a person, which `detail` sums up.
-    Held {
-        detail: String,
-    },
-    Approved(Approval),
-    /// No flag holds it any more.
-    Released,
-    /// The checks have changed since it became ready, or nothing has assessed it.
-    Outdated,
-    /// The checks have failed outside a run.
-    ChecksFailed,
-    ReviewPassed {
-        tree: Oid,
-    },
-    /// The step of checks, review or verify has nothing against this tree.
-    StepPassed {
-        tree: Oid,
-    },
-    /// git-agent's own commit has replaced a tree, and the checks have passed on the new one.
-    Amended {
-        from: Oid,
-        to: Oid,
-    },
-    SentBack {
-        reason: Reason,
-        findings: Vec<Finding>,
-        rounds: u32,
-    },
-    Blocked {
-        reason: Reason,
-        detail: String,
-    },
-    /// A run let go of the worktree before the job was ready.
-    Left {
-        files: Oid,
-    },
-    Landed(Landed),
-    Reverted(Landed),
-    /// Its branch has its reverted work again, as work that is yet to land.
-    Reapplied,
-    Archived,
-    Removed(End),
-    Restored,
-}
-
 impl JobState {
     /// A transition that means nothing in the job's phase changes nothing.
     pub fn after(mut self, transition: Transition) -> Self {
         use Phase::{Blocked, Open, Ready, Underway};
 
         match (self.phase.clone(), transition) {
+            (_, Transition::Purposed(purpose)) => {
+                self.purpose = purpose;
+                self.phase = Open;
+            }
+            (_, Transition::TookOver(attempt)) => return self.take_over(*attempt),
             // Whatever was vouched for or under way was for the old task.
             (_, Transition::Told) => {
                 self.phase = Open;
@@ -239,7 +178,7 @@ impl JobState {
             (_, Transition::Heard) => {
                 self.rounds = self.rounds.max(1);
                 self.reviewed = None;
-                self.go_to(Step::Code);
+                self.go_to(self.own_step());
             }
             (_, Transition::ForgeFound(findings)) => {
                 self.findings.extend(findings);
@@ -342,6 +281,9 @@ impl JobState {
 
     /// The step that a run would begin with, given its `--from`.
     pub fn first_step(&self, from: Option<StepName>) -> Step {
+        if self.purpose != Purpose::Code {
+            return self.own_step();
+        }
         match (from, &self.phase) {
             (Some(StepName::Code), _) | (None, Phase::Open) => Step::Code,
             // The later steps judge a commit, so that comes first.
@@ -354,11 +296,34 @@ impl JobState {
         }
     }
 
+    /// The step in which the job's task is done.
+    fn own_step(&self) -> Step {
+        match self.purpose {
+            Purpose::Code => Step::Code,
+            Purpose::Plan => Step::Plan,
+            Purpose::Choose => Step::Choose,
+        }
+    }
+
+    /// All that was found about the attempt's commit holds for the job. A person's approval was of the attempt.
+    fn take_over(self, attempt: Self) -> Self {
+        let mut taken = Self {
+            approvals: self.approvals,
+            inspection: None,
+            end: None,
+            ..attempt
+        };
+        if let Some(tree) = taken.passed().cloned() {
+            taken.become_ready(tree);
+        }
+        taken
+    }
+
     fn begin_run(&mut self, from: Option<StepName>, allowed: u32) {
         let step = self.first_step(from);
         let goes_on = from.is_none() && matches!(self.phase, Phase::Underway(_));
         self.rounds = if goes_on { self.rounds.min(allowed) } else { 0 };
-        if step == Step::Code {
+        if step.takes_a_round() {
             self.rounds = self.rounds.max(1);
         }
         self.go_to(step);
@@ -393,7 +358,7 @@ impl JobState {
         self.findings = findings;
         if self.rounds < allowed {
             self.rounds += 1;
-            self.go_to(Step::Code);
+            self.go_to(self.own_step());
             return;
         }
         // A conflict at landing is in no worktree yet. The next run meets it as it is by then.
@@ -403,7 +368,7 @@ impl JobState {
             if (reason == Reason::Conflict && is_from_landing) || self.is_bases_failure(reason) {
                 Step::Commit
             } else {
-                Step::Code
+                self.own_step()
             };
         self.phase = Phase::Blocked(Block {
             reason,
@@ -413,8 +378,11 @@ impl JobState {
     }
 
     fn block(&mut self, reason: Reason, detail: String) {
+        if reason == Reason::Plan {
+            self.findings.clear();
+        }
         let resume = match reason {
-            Reason::NoChange => Step::Code,
+            Reason::NoChange => self.own_step(),
             _ if self.is_bases_failure(reason) => Step::Commit,
             _ => self.first_step(None),
         };
@@ -426,129 +394,22 @@ impl JobState {
     }
 }
 
-impl JobState {
-    pub fn phase(&self) -> &Phase {
-        &self.phase
-    }
-
-    pub fn is_ready(&self) -> bool {
-        matches!(self.phase, Phase::Ready { .. })
-    }
-
-    /// The step of a run that is under way, or was interrupted.
-    pub fn step(&self) -> Option<&Step> {
-        match &self.phase {
-            Phase::Underway(step) => Some(step),
-            _ => None,
-        }
-    }
-
-    pub fn blocked(&self) -> Option<&Block> {
-        match &self.phase {
-            Phase::Blocked(block) => Some(block),
-            _ => None,
-        }
-    }
-
-    pub fn rounds(&self) -> u32 {
-        self.rounds
-    }
-
-    /// The round as people are told it. Steps before a run's first code stage are part of round 1.
-    pub fn round(&self) -> u32 {
-        self.rounds.max(1)
-    }
-
-    pub fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    pub fn checked(&self) -> Option<&Oid> {
-        self.checked.as_ref()
-    }
-
-    pub fn checked_by(&self) -> Option<&str> {
-        self.checked_by.as_deref()
-    }
-
-    /// The tree that has passed every stage, in a job that is ready or only waits for approval.
-    pub fn passed(&self) -> Option<&Oid> {
-        match &self.phase {
-            Phase::Ready { tree }
-            | Phase::Blocked(Block {
-                reason: Reason::Approval,
-                resume: Step::CatchUp { passed: tree },
-                ..
-            }) => Some(tree),
-            _ => None,
-        }
-    }
-
-    pub fn failed_with_base(&self) -> Option<&Oid> {
-        self.failed_with_base.as_ref()
-    }
-
-    /// Whether it is blocked by checks that the base fails too.
-    pub fn waits_for_base(&self) -> bool {
-        self.blocked()
-            .is_some_and(|block| self.is_bases_failure(block.reason))
-    }
-
-    pub fn assessment(&self) -> Option<&Assessment> {
-        self.assessment.as_ref()
-    }
-
-    pub fn queried(&self) -> &[Flag] {
-        &self.queried
-    }
-
-    pub fn approvals(&self) -> &[Approval] {
-        &self.approvals
-    }
-
-    pub fn reviewed(&self) -> Option<&Oid> {
-        self.reviewed.as_ref()
-    }
-
-    pub fn inspection(&self) -> Option<&Inspection> {
-        self.inspection.as_ref()
-    }
-
-    pub fn left(&self) -> Option<&Oid> {
-        self.left.as_ref()
-    }
-
-    pub fn landed(&self) -> Option<&Landed> {
-        self.landed.as_ref()
-    }
-
-    /// Oldest first.
-    pub fn landings(&self) -> impl DoubleEndedIterator<Item = &Landed> {
-        self.landed_before.iter().chain(&self.landed)
-    }
-
-    pub fn reverted_by(&self) -> Option<&Landed> {
-        self.reverted_by.as_ref()
-    }
-
-    pub fn is_archived(&self) -> bool {
-        self.archived
-    }
-
-    pub fn end(&self) -> Option<&End> {
-        self.end.as_ref()
-    }
-}
-
 impl Step {
     pub fn name(&self) -> StepName {
         match self {
             Self::Code => StepName::Code,
+            Self::Plan => StepName::Plan,
+            Self::Choose => StepName::Judge,
             Self::Commit | Self::CatchUp { .. } => StepName::Commit,
             Self::Checks { .. } => StepName::Checks,
             Self::Review { .. } => StepName::Review,
             Self::Verify { .. } => StepName::Verify,
         }
+    }
+
+    /// Whether it is the code agent's.
+    pub fn takes_a_round(&self) -> bool {
+        matches!(self, Self::Code | Self::Plan)
     }
 
     /// The commit that this step judges, if it judges one.
@@ -557,7 +418,7 @@ impl Step {
             Self::Checks { commit } | Self::Review { commit } | Self::Verify { commit } => {
                 Some(commit)
             }
-            Self::Code | Self::Commit | Self::CatchUp { .. } => None,
+            Self::Code | Self::Plan | Self::Choose | Self::Commit | Self::CatchUp { .. } => None,
         }
     }
 }

@@ -1,0 +1,52 @@
+use super::add::Origin;
+use super::shared::{self, Text};
+use super::{Exit, run};
+use crate::error::Result;
+use crate::job::TASK_LIMIT;
+use crate::ops::{RunRequest, Targets, Work};
+use crate::schedule;
+
+/// Have an agent divide a goal into jobs
+///
+/// It reads the project and writes a plan, and the job is then 'blocked: plan'. 'show' draws the plan,
+/// 'review' opens it for editing, 'run <id> -m' has it revised, and 'approve' creates its jobs. Nothing
+/// in a plan runs before that.
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("goal").args(["message", "file"]).required(true),
+    after_help = "Examples:
+  git agent plan timeouts -m 'Let every command take a timeout'
+  git agent approve timeouts && git agent run --all --merge"
+)]
+pub struct Args {
+    /// A name for the plan. Without one, the goal's first words are taken
+    #[arg(value_name = "id")]
+    id: Option<String>,
+    #[command(flatten)]
+    text: Text,
+    /// The agent that plans. By default, the one that codes
+    #[arg(long, value_name = "name")]
+    agent: Option<String>,
+    #[command(flatten)]
+    origin: Origin,
+    /// Go on in the background, also after the terminal has closed
+    #[arg(short, long)]
+    detach: bool,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        let request = RunRequest {
+            jobs: Targets::Named(shared::names(self.id.as_slice())?),
+            work: Work::Plan,
+            text: self.text.read(TASK_LIMIT)?,
+            origin: self.origin.parse(self.agent.as_ref())?,
+            rounds: None,
+            from: None,
+            schedule: schedule::Options::default(),
+            detach: self.detach,
+        };
+        run::carry_out(&project, request)
+    }
+}

@@ -1,0 +1,133 @@
+//! Attempts: ordinary jobs that each try the task of one job, which takes over the work of the best.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Brief, Dependency, Job, Purpose, Store, Transition};
+use crate::agents::Choice;
+use crate::error::Result;
+
+pub const ATTEMPT_LIMIT: u32 = 20;
+
+/// What a job keeps of one of its attempts, which outlasts that one's own record.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Attempt {
+    #[serde(flatten)]
+    pub job: Dependency,
+    #[serde(flatten)]
+    pub choice: Choice,
+    /// As a run's. None until it has ended one.
+    pub outcome: Option<String>,
+    pub chosen: bool,
+    /// Why it was chosen, or why not.
+    pub why: Option<String>,
+}
+
+impl Attempt {
+    pub fn new(job: Dependency, choice: Choice) -> Self {
+        Self {
+            job,
+            choice,
+            outcome: None,
+            chosen: false,
+            why: None,
+        }
+    }
+}
+
+impl Job {
+    /// Whether it has attempts, and has yet to take over one.
+    pub fn is_undecided(&self) -> bool {
+        self.state().purpose() == Purpose::Choose
+    }
+
+    /// The job that it is an attempt at, or else itself.
+    pub fn family(&self) -> Dependency {
+        self.attempt_of.clone().unwrap_or(self.as_dependency())
+    }
+
+    /// The attempts that go wherever the job goes, until it is decided.
+    pub fn open_attempts(&self, store: &Store) -> Result<Vec<Job>> {
+        let mut open = Vec::new();
+        if self.is_undecided() {
+            for attempt in &self.attempts {
+                open.extend(
+                    store
+                        .dependency(&attempt.job)?
+                        .filter(|job| !job.is_finished()),
+                );
+            }
+        }
+        Ok(open)
+    }
+
+    /// Brings what it keeps of its open attempts up to date.
+    pub fn note_attempts(&mut self, open: &[Job]) {
+        for attempt in &mut self.attempts {
+            if let Some(job) = open.iter().find(|job| job.as_dependency() == attempt.job)
+                && let Some(run) = job.runs.last()
+            {
+                attempt.outcome = run.outcome.clone();
+                attempt.choice.agent = run.agent.clone();
+            }
+        }
+    }
+
+    /// Marks one attempt as chosen. What the open ones have cost becomes the job's, once.
+    pub fn choose_attempt(&mut self, chosen: &Dependency, open: &[Job]) {
+        self.note_attempts(open);
+        if !self.attempts.iter().any(|attempt| attempt.chosen)
+            && let Some(own) = self.runs.last_mut()
+        {
+            for run in open.iter().flat_map(|attempt| &attempt.runs) {
+                own.usage += run.usage;
+            }
+        }
+        for attempt in &mut self.attempts {
+            attempt.chosen = attempt.job == *chosen;
+        }
+    }
+
+    /// Makes a draft an attempt at `whole`, with all that `whole` has been told and built on.
+    pub fn become_attempt_at(&mut self, whole: &Job, choice: Choice) {
+        self.attempt_of = Some(whole.as_dependency());
+        self.start = whole.start.clone();
+        self.taken = whole.taken.clone();
+        self.after = whole.after.clone();
+        self.brief = Brief {
+            agent: choice.agent,
+            model: choice.model,
+            heard: 0,
+            heard_of_whole: whole.brief.heard,
+            ..whole.brief.clone()
+        };
+    }
+
+    /// Takes the record of an attempt whose commits the job's branch now has.
+    pub fn take_over(&mut self, attempt: &Job) {
+        let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
+        self.brief.heard = own.heard.max(attempt.brief.heard_of_whole);
+        self.brief.had_session |= own.had_session;
+        self.brief.checks = own.checks;
+        self.start = attempt.start.clone();
+        self.taken = attempt.taken.clone();
+        self.tip = attempt.tip.clone();
+        self.apply(Transition::TookOver(Box::new(attempt.state().clone())));
+        if let (Some(run), Some(theirs)) = (self.runs.last_mut(), attempt.runs.last()) {
+            run.agent = theirs.agent.clone();
+            run.chosen = theirs.chosen.clone();
+            run.rounds = theirs.rounds;
+            run.stages.extend(theirs.stages.iter().cloned());
+        }
+        for follow_up in own.follow_ups {
+            if !attempt
+                .brief
+                .follow_ups
+                .iter()
+                .any(|theirs| theirs.text == follow_up.text)
+            {
+                self.brief.follow_ups.push(follow_up);
+                self.apply(Transition::Told);
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A plan: several jobs in one TOML file, and what each comes after.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{Job, JobId, Purpose, Reason, TASK_LIMIT};
+use crate::error::{Report, Result, refuse};
+use crate::files::TomlSource;
+use crate::text::{self, KIB, MIB};
+
+/// The most that a plan's file may hold.
+pub const PLAN_LIMIT: usize = 4 * MIB;
+const JOB_LIMIT: usize = 500;
+
+/// It has no cycle, and no id twice. Whether its ids are free is for the project to say.
+pub struct Plan {
+    name: String,
+    content: String,
+    /// As they are written, except that each follows those that it comes after.
+    pub jobs: Vec<PlannedJob>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlannedJob {
+    pub id: Spanned<JobId>,
+    pub task: Spanned<String>,
+    #[serde(default)]
+    pub after: Vec<Spanned<JobId>>,
+    #[serde(default)]
+    pub check: Vec<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    job: Vec<PlannedJob>,
+}
+
+impl Plan {
+    /// Errors call it `name`.
+    pub fn parse(content: &str, name: &str) -> Result<Self> {
+        let file: File = TomlSource { content, name }.parse()?;
+        let mut plan = Self {
+            name: name.to_owned(),
+            content: content.to_owned(),
+            jobs: Vec::new(),
+        };
+        if file.job.is_empty() {
+            refuse!("{name} has no jobs"; "begin each with the line [[job]], and give it an id and a task");
+        }
+        if let Some(extra) = file.job.get(JOB_LIMIT) {
+            return Err(plan.error_at(
+                &extra.id,
+                format!("a plan may have at most {JOB_LIMIT} jobs"),
+            ));
+        }
+        let mut ids = HashSet::new();
+        for job in &file.job {
+            if !ids.insert(job.id.get_ref().folded()) {
+                return Err(plan.error_at(
+                    &job.id,
+                    format!("the id '{}' is taken by an earlier job of the plan", job.id),
+                ));
+            }
+            plan.check_texts(job)?;
+        }
+        let mut unplaced: HashMap<_, _> =
+            file.job.iter().map(|job| (job.id.get_ref(), job)).collect();
+        for job in &file.job {
+            plan.place(job.id.get_ref(), &mut unplaced, &mut Vec::new())?;
+        }
+        Ok(plan)
+    }
+
+    /// Its ids, in one line.
+    pub fn outline(&self) -> String {
+        format!(
+            "{}: {}",
+            text::count(self.jobs.len(), "job"),
+            text::listed(self.jobs.iter().map(|job| &job.id))
+        )
+    }
+
+    /// An error that names the line of one of its values.
+    pub fn error_at<T>(&self, value: &Spanned<T>, problem: impl Display) -> Report {
+        let source = TomlSource {
+            content: &self.content,
+            name: &self.name,
+        };
+        source.error_at(value.span().start, problem)
+    }
+
+    fn check_texts(&self, job: &PlannedJob) -> Result<()> {
+        let task = job.task.get_ref();
+        if task.trim().is_empty() || task.contains('\0') {
+            return Err(self.error_at(&job.task, "the task is empty, or is not text"));
+        }
+        if task.len() > TASK_LIMIT {
+            return Err(self.error_at(
+                &job.task,
+                format!(
+                    "the task is larger than the limit of {} KiB",
+                    TASK_LIMIT / KIB
+                ),
+            ));
+        }
+        for check in &job.check {
+            // What a person approves must be all that will run.
+            if check.get_ref().trim().is_empty()
+                || text::printable(check.get_ref()) != *check.get_ref()
+            {
+                return Err(self.error_at(
+                    check,
+                    "the check is empty, or has a character that cannot be shown",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a job, after those that it needs. Each of `waiting` needs the next, and the last needs this one.
+    fn place<'a>(
+        &mut self,
+        id: &'a JobId,
+        unplaced: &mut HashMap<&JobId, &'a PlannedJob>,
+        waiting: &mut Vec<&'a str>,
+    ) -> Result<()> {
+        let Some(job) = unplaced.remove(id) else {
+            return Ok(());
+        };
+        waiting.push(id.as_str());
+        for other in &job.after {
+            if let Some(start) = waiting
+                .iter()
+                .position(|id| *id == other.get_ref().as_str())
+            {
+                let cycle = text::head(&waiting[start..].join(" after "), KIB);
+                return Err(
+                    self.error_at(other, format!("that makes a cycle: {cycle} after {other}"))
+                );
+            }
+            self.place(other.get_ref(), unplaced, waiting)?;
+        }
+        waiting.pop();
+        self.jobs.push(job.clone());
+        Ok(())
+    }
+}
+
+impl Job {
+    pub fn is_plan(&self) -> bool {
+        self.state().purpose() == Purpose::Plan
+    }
+
+    /// The plan that waits for approval, if one does.
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        match (&self.brief.plan, self.state().blocked()) {
+            (Some(content), Some(block)) if block.reason == Reason::Plan => {
+                Plan::parse(content, "plan.toml").map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+}

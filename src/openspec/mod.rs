@@ -1,0 +1,241 @@
+//! OpenSpec changes as tasks: `openspec/changes/<id>/`. Archiving is left to the real program.
+
+mod schema;
+mod tasks;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::tasks::{Tasks, count_tasks, same_but_for_ticks, unticked};
+use crate::error::{Result, refuse};
+use crate::files::{self, Patterns};
+use crate::git::{self, Hooks, Oid, Repo, Worktree, git};
+use crate::job::JobId;
+use crate::process::Helper;
+use crate::text::{self, MIB};
+
+/// The place of a change in a project. Its paths start at the top of a worktree, which methods call `root`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    pub id: JobId,
+    /// The folder that holds `openspec/`. It is empty but in a monorepo.
+    pub package: PathBuf,
+    /// Matches the task lists, from the change's own folder.
+    tasks: String,
+    /// Whether git ignores it. It is then in no commit, and each job has a copy.
+    pub is_ignored: bool,
+}
+
+fn read(path: &Path) -> Result<Option<String>> {
+    files::read_text(path, path.display(), MIB)
+}
+
+impl Change {
+    pub fn new(id: &JobId, package: &Path) -> Self {
+        Self {
+            id: id.clone(),
+            package: package.to_owned(),
+            tasks: "tasks.md".to_owned(),
+            is_ignored: false,
+        }
+    }
+
+    /// Takes the name of its task lists from its schema.
+    pub fn read_schema(&mut self, root: &Path) -> Result<()> {
+        if let Some(pattern) = schema::tasks_pattern(
+            &root.join(self.openspec_folder()),
+            &root.join(self.folder()),
+        )? {
+            self.tasks = pattern;
+        }
+        Ok(())
+    }
+
+    pub fn openspec_folder(&self) -> PathBuf {
+        self.package.join("openspec")
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.openspec_folder()
+            .join("changes")
+            .join(self.id.as_str())
+    }
+
+    pub fn tasks_pattern(&self) -> &str {
+        &self.tasks
+    }
+
+    pub fn exists(&self, root: &Path) -> bool {
+        self.id.as_str() != "archive" && root.join(self.folder()).is_dir()
+    }
+
+    pub fn is_in(&self, repo: &Repo, commit: &Oid) -> Result<bool> {
+        Ok(self.id.as_str() != "archive" && repo.has_path(commit, &self.folder())?)
+    }
+
+    pub fn is_task_list(&self, path: &Path) -> Result<bool> {
+        let Ok(inside) = path.strip_prefix(self.folder()) else {
+            return Ok(false);
+        };
+        Ok(Patterns::new("the change's schema", [format!("/{}", self.tasks)])?.has_file(inside))
+    }
+
+    /// The change's files on disk.
+    fn files(&self, root: &Path) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        if self.exists(root) {
+            for entry in walkdir::WalkDir::new(root.join(self.folder())).sort_by_file_name() {
+                let entry = entry?;
+                if !entry.file_type().is_dir() {
+                    paths.push(entry.path().strip_prefix(root)?.to_owned());
+                }
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Each with its content.
+    pub fn task_lists(&self, root: &Path) -> Result<Vec<(PathBuf, String)>> {
+        let mut lists = Vec::new();
+        for path in self.files(root)? {
+            if self.is_task_list(&path)?
+                && let Some(content) = read(&root.join(&path))?
+            {
+                lists.push((path, content));
+            }
+        }
+        Ok(lists)
+    }
+
+    /// The same as a commit has them.
+    pub fn task_lists_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<(PathBuf, String)>> {
+        let mut lists = Vec::new();
+        if self.is_in(repo, commit)? {
+            for entry in repo.entries(commit, Some(&self.folder()))? {
+                if entry.is_file() && self.is_task_list(&entry.path)? {
+                    lists.push((entry.path, repo.blob_text(&entry.oid)?));
+                }
+            }
+        }
+        Ok(lists)
+    }
+
+    /// None if it has no task list.
+    pub fn tasks(&self, root: &Path) -> Result<Option<Tasks>> {
+        let lists: Vec<_> = self
+            .task_lists(root)?
+            .into_iter()
+            .map(|(_, content)| content)
+            .collect();
+        if lists.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(count_tasks(&lists.join("\n"))))
+    }
+
+    /// The requirements that it modifies or removes, each as `<capability>: <name>`. When two changes
+    /// share one, both archive, and the later silently wins.
+    pub fn touched_requirements(&self, root: &Path) -> Result<BTreeSet<String>> {
+        let mut touched = BTreeSet::new();
+        for path in self.files(root)? {
+            if let Ok(spec) = path.strip_prefix(self.folder().join("specs"))
+                && spec.ends_with("spec.md")
+                && let Some(capability) = spec.parent()
+            {
+                for name in changed_requirements(&read(&root.join(&path))?.unwrap_or_default()) {
+                    touched.insert(format!(
+                        "{}: {name}",
+                        self.package.join(capability).display()
+                    ));
+                }
+            }
+        }
+        Ok(touched)
+    }
+
+    pub fn require_program(&self) -> Result<()> {
+        if which::which("openspec").is_err() {
+            refuse!(
+                "'{}' is an OpenSpec change, and 'openspec' is not on PATH", self.id;
+                "npm install -g @fission-ai/openspec"
+            );
+        }
+        Ok(())
+    }
+
+    /// `openspec archive --yes` waives unticked tasks, so they are refused here.
+    pub fn require_done(&self, root: &Path) -> Result<()> {
+        if let Some(Tasks { done, total }) = self.tasks(root)?
+            && done < total
+        {
+            refuse!(
+                "'{}' has {} of {total} tasks unticked", self.id, total - done;
+                "finish them, or pass --allow-incomplete"
+            );
+        }
+        Ok(())
+    }
+
+    /// Merges it into the specs, and files it.
+    pub fn archive(&self, repo: &Repo, root: &Path) -> Result<()> {
+        let id = &self.id;
+        let package: PathBuf = root.join(&self.package).components().collect();
+        let mut env = git::environment();
+        env.set("OPENSPEC_TELEMETRY", "0");
+        env.set("PWD", &package);
+        let mut openspec = Helper::new("openspec", &package, env);
+        openspec.args = ["archive", id.as_str(), "--yes", "--json"]
+            .map(Into::into)
+            .into();
+        let output = openspec.run(&repo.oversight)?;
+
+        // Some versions exit 0 after a failure, so the folder has the last word.
+        if !output.succeeded() || self.exists(root) {
+            let report: serde_json::Value =
+                serde_json::from_slice(&output.stdout).unwrap_or_default();
+            let said = match report["status"][0]["message"].as_str() {
+                Some(message) => message.to_owned(),
+                None => output.said(),
+            };
+            refuse!(
+                "openspec could not archive '{id}': {}", text::tail(&said, 2000);
+                "'openspec validate {id}' says more"
+            );
+        }
+        Ok(())
+    }
+
+    /// The same, in a commit of its own. After a failure, the caller resets the worktree.
+    pub fn commit_archive(
+        &self,
+        repo: &Repo,
+        worktree: &Worktree,
+        message: &str,
+        hooks: Hooks,
+    ) -> Result<()> {
+        self.archive(repo, worktree.root())?;
+        git!(worktree, "add", "--all", "--sparse")
+            .paths([&self.openspec_folder()])
+            .run()?;
+        git!(worktree, "commit", "--quiet", "-m", message)
+            .hooks(hooks)
+            .run()
+    }
+}
+
+fn changed_requirements(spec: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut section = String::new();
+    for line in spec.lines() {
+        if let Some(heading) = line.strip_prefix("## ") {
+            section = heading.trim().to_uppercase();
+        } else if let Some(name) = line.strip_prefix("### Requirement:")
+            && (section.starts_with("MODIFIED") || section.starts_with("REMOVED"))
+        {
+            names.push(name.trim());
+        }
+    }
+    names
+}

@@ -1,0 +1,70 @@
+//! `pick`: choosing one of a job's attempts by hand.
+
+use super::{after_removal, require_unnested, with_attempts};
+use crate::error::{Result, refuse};
+use crate::job::{Job, JobId, Project, Purpose, Transition};
+use crate::stage::StageContext;
+use crate::status::{self, Status, Surveyor};
+use crate::{run, workspace};
+
+/// Returns the job whose attempt it is, as it now stands.
+pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
+    require_unnested(project)?;
+    let attempt = project.store.require_any(id)?;
+    let Some(whole) = &attempt.attempt_of else {
+        refuse!("job '{id}' is not an attempt"; "'git agent show {id}' lists its attempts, if it has any");
+    };
+    let mut ids = with_attempts(project, std::slice::from_ref(&whole.id))?;
+    if !attempt.is_finished() && !ids.contains(id) {
+        ids.push(id.clone());
+    }
+    let claims = workspace::claim_all(project, &ids)?;
+    let mut job = project.store.require_live(&whole.id)?;
+    require_pickable(project, &job, &attempt)?;
+
+    for other in &mut job.attempts {
+        if other.job == attempt.as_dependency() {
+            other.why = Some("you picked it".to_owned());
+        } else if other.chosen {
+            other.why = Some("you picked another in its place".to_owned());
+        }
+    }
+    job.choose_attempt(
+        &attempt.as_dependency(),
+        &job.open_attempts(&project.store)?,
+    );
+    // If this is killed halfway, a run finishes it.
+    job.apply(Transition::Purposed(Purpose::Choose));
+    project.store.save(&job)?;
+    run::take_over(
+        &StageContext::of_job(project, &claims[0], &job)?,
+        &mut job,
+        &claims[1..],
+    )?;
+    after_removal(project);
+    status::of(project, job)
+}
+
+fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
+    let (id, repo) = (&job.id, &project.repo);
+    if !job
+        .attempts
+        .iter()
+        .any(|own| own.job == attempt.as_dependency())
+    {
+        refuse!("'{}' is not one of the attempts that job '{id}' has now", attempt.id; "'git agent show {id}' lists them");
+    }
+    if attempt.is_finished() && repo.find_ref(&attempt.saved_ref())?.is_none() {
+        refuse!("the saved work of '{}' has expired", attempt.id);
+    }
+    if job.state().landed().is_some() || Surveyor::new(project).job_has_landed(job)? {
+        refuse!("job '{id}' has landed, so its work cannot be exchanged"; "'git agent revert {id}' undoes it");
+    }
+    if project.remote_branch_of(job)?.is_some() {
+        refuse!("job '{id}' is pushed, and exchanging its work would take a forced push");
+    }
+    if project.require_on_branch(job)?.is_dirty(repo)? {
+        refuse!("job '{id}' has uncommitted changes"; "commit them there, and they are saved with its old work");
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! `add --plan`, and `approve` for a plan: making all of its jobs, or none.
+
+use super::add::{Added, warn_of_shared_requirements};
+use super::{Origin, after_removal, require_unnested};
+use crate::error::{Result, refuse};
+use crate::job::{Batch, Chore, Claim, Inbox, Job, JobId, Plan, Project};
+use crate::workspace::{self, Blueprint};
+use crate::{gate, process, run, schedule};
+
+pub fn add_plan(project: &Project, plan: &Plan, origin: &Origin) -> Result<Vec<Added>> {
+    require_unnested(project)?;
+    let ids = ids_in(plan);
+    let blueprint =
+        origin.blueprint(project, None, schedule::link(project, &ids, &origin.after)?)?;
+    let lock = workspace::lock_batch(project)?;
+    let claims = claim(project, plan, &blueprint, &ids)?;
+    let batch = Batch {
+        jobs: workspace::draft_plan(project, plan, &blueprint)?,
+        planner: None,
+    };
+    workspace::watching_config(project, || {
+        workspace::create_batch(project, &batch, &claims)?;
+        drop(lock);
+        provision(project, &claims)
+    })
+}
+
+/// `shown` is the plan that a person has just read, if that is known.
+pub(super) fn approve_plan(
+    project: &Project,
+    id: &JobId,
+    shown: Option<&str>,
+) -> Result<Vec<Added>> {
+    let lock = workspace::lock_batch(project)?;
+    let read = project.store.require_live(id)?;
+    let plan = require_plan(project, &read)?;
+    let blueprint = run::blueprint_of(project, &read)?;
+    let mut ids = ids_in(&plan);
+    ids.push(id.clone());
+    let claims = claim(project, &plan, &blueprint, &ids)?;
+
+    let planner = project.store.require_live(id)?;
+    require_plan(project, &planner)?;
+    if planner.brief.plan.as_deref() != shown.or(read.brief.plan.as_deref())
+        || planner.brief.plan != read.brief.plan
+    {
+        refuse!("the plan of job '{id}' has changed meanwhile"; "read it again: git agent show {id}");
+    }
+    let batch = Batch {
+        jobs: workspace::draft_plan(project, &plan, &blueprint)?,
+        planner: Some(id.clone()),
+    };
+    workspace::watching_config(project, || {
+        workspace::create_batch(project, &batch, &claims)?;
+        drop(lock);
+        after_removal(project);
+        provision(project, &claims[..batch.jobs.len()])
+    })
+}
+
+pub(super) fn require_plan(project: &Project, planner: &Job) -> Result<Plan> {
+    let id = &planner.id;
+    match planner.plan()? {
+        Some(plan) if Inbox::of(&project.store, planner).unheard()?.is_empty() => Ok(plan),
+        _ => {
+            refuse!("job '{id}' has no finished plan"; "'git agent run {id}' has its agent write one")
+        }
+    }
+}
+
+fn ids_in(plan: &Plan) -> Vec<JobId> {
+    plan.jobs
+        .iter()
+        .map(|job| job.id.get_ref().clone())
+        .collect()
+}
+
+fn claim(
+    project: &Project,
+    plan: &Plan,
+    blueprint: &Blueprint,
+    ids: &[JobId],
+) -> Result<Vec<Claim>> {
+    // An id that is taken gets its line named, and is not waited for.
+    workspace::draft_plan(project, plan, blueprint)?;
+    workspace::claim_all(project, ids)
+}
+
+/// A job that comes after another is set up when it starts, which keeps a large plan quick and small.
+fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
+    let results = process::in_parallel(claims.iter().collect(), |claim| {
+        let mut job = project.store.require_live(&claim.id)?;
+        if job.after.is_empty() {
+            project.tolerate(
+                Chore::Provision(&claim.id),
+                gate::provision_job(project, claim, &mut job),
+            );
+        }
+        let path = project.require_worktree(&job)?.root().to_owned();
+        Ok(Added { job, path })
+    });
+    let added = results.into_iter().collect::<Result<Vec<_>>>()?;
+    warn_of_shared_requirements(project, added.iter().map(|added| &added.job))?;
+    Ok(added)
+}

@@ -1,0 +1,79 @@
+//! A file in git's editor. What was typed in it and could not be taken is offered again.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{self, Refusal, Result, refuse};
+use crate::git::git;
+use crate::job::{Job, Project};
+use crate::text::MIB;
+use crate::{files, process};
+
+/// What a person is given to edit.
+pub(super) trait Form: Serialize + DeserializeOwned {
+    const FILE: &str;
+    fn text(&self) -> String;
+}
+
+/// Opens the job's kept form, or else a new one, and returns it with what `take` has made of the edited text.
+pub(super) fn fill_in<F: Form, T>(
+    project: &Project,
+    job: &Job,
+    new: impl FnOnce() -> Result<F>,
+    take: impl FnOnce(&F, &str) -> Result<T>,
+) -> Result<(F, T)> {
+    // Outside the job's folder, which moves if the job is dropped meanwhile.
+    let file = project
+        .store
+        .path(format!("reviews/{}.{}/{}", job.id, job.serial, F::FILE));
+    let given = file.with_extension("json");
+    let form = match serde_json::from_slice(&files::read(&given)?.unwrap_or_default()) {
+        Ok(form) if file.exists() => form,
+        _ => {
+            let form = new()?;
+            files::write(&file, form.text())?;
+            files::write(&given, serde_json::to_vec(&form)?)?;
+            form
+        }
+    };
+    let taken = edit(project, &file).and_then(|edited| take(&form, &edited));
+    if let Err(error) = &taken
+        && files::read(&file)?.is_some_and(|now| now != form.text().as_bytes())
+    {
+        let mut hints = Vec::from_iter(error::hint_of(error).map(String::from));
+        hints.push(format!(
+            "your text is kept in {}, and 'git agent review {}' opens it again",
+            file.display(),
+            job.id
+        ));
+        return Err(Refusal::report(
+            format!("{error:#}"),
+            Some(hints.join("\n")),
+        ));
+    }
+    files::remove(&file)?;
+    files::remove(&given)?;
+    files::remove_parent_if_empty(&file);
+    Ok((form, taken?))
+}
+
+fn edit(project: &Project, file: &Path) -> Result<String> {
+    let editor = git!(project.repo, "var", "GIT_EDITOR").output()?;
+    if !editor.succeeded() {
+        refuse!("git has no editor to open"; "set one: git config --global core.editor <program>");
+    }
+    let editor = String::from_utf8_lossy(&editor.stdout).trim().to_owned();
+    let code = process::foreground(&duct::cmd!(
+        "sh",
+        "-c",
+        format!("{editor} \"$@\""),
+        &editor,
+        file
+    ))?;
+    if code != 0 {
+        refuse!("the editor exited with {code}, so nothing is decided");
+    }
+    Ok(files::read_text(file, "the review", 16 * MIB)?.unwrap_or_default())
+}

@@ -1,0 +1,79 @@
+//! Reviewing a plan, which is editing it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Reviewed;
+use super::editor::{self, Form};
+use super::sheet::Decision;
+use crate::error::{Result, refuse};
+use crate::job::{IfRunning, Job, Plan, Project, Reason, Transition};
+use crate::ops::plan::{approve_plan, require_plan};
+use crate::ops::{self, Approved};
+use crate::{run, workspace};
+
+const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits to the plan are kept in any case.";
+
+/// The plan as it was opened.
+#[derive(Serialize, Deserialize)]
+struct Opened(String);
+
+impl Form for Opened {
+    const FILE: &str = "plan.toml";
+
+    fn text(&self) -> String {
+        format!("skip\n{HELP}\n\n{}\n", self.0)
+    }
+}
+
+pub(super) fn review(project: &Project, job: &Job) -> Result<Reviewed> {
+    let id = &job.id;
+    require_plan(project, job)?;
+    let new = || Ok(Opened(job.brief.plan.clone().unwrap_or_default()));
+    let (opened, (decision, content)) = editor::fill_in(project, job, new, |opened, edited| {
+        take(project, job, opened, edited)
+    })?;
+    Ok(match decision {
+        Decision::Skip if content == opened.0 => Reviewed::Skipped,
+        Decision::Skip => Reviewed::Edited,
+        Decision::Drop => {
+            Reviewed::Dropped(ops::drop(project, std::slice::from_ref(id))?.done.remove(0))
+        }
+        Decision::Approve | Decision::Merge => Reviewed::Approved(Approved::Plan(
+            id.clone(),
+            approve_plan(project, id, Some(&content))?,
+        )),
+    })
+}
+
+/// Saves the edited plan, and returns it with the decision. An empty file changes nothing.
+fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(Decision, String)> {
+    let first = edited.lines().next().unwrap_or_default();
+    // The line end stays, so that errors count lines as the editor does.
+    let (decision, rest) = match Decision::parse(first) {
+        Some(Decision::Merge) => {
+            refuse!("a plan has nothing to merge, so line 1 must be skip, approve or drop")
+        }
+        Some(decision) => (decision, &edited[first.len()..]),
+        None => (Decision::Skip, edited),
+    };
+    let content = rest.replacen(HELP, "", 1).trim().to_owned();
+    if content.is_empty() && decision == Decision::Approve {
+        refuse!("there is no plan left to approve");
+    }
+    if content.is_empty() || content == opened.0 {
+        return Ok((decision, opened.0.clone()));
+    }
+    let plan = Plan::parse(rest, "plan.toml")?;
+    workspace::draft_plan(project, &plan, &run::blueprint_of(project, job)?)?;
+
+    let _claim = workspace::claim(project, &job.id, IfRunning::Refuse)?;
+    let mut job = project.store.require_live(&job.id)?;
+    require_plan(project, &job)?;
+    job.brief.plan = Some(content.clone());
+    job.apply(Transition::Blocked {
+        reason: Reason::Plan,
+        detail: plan.outline(),
+    });
+    project.store.save(&job)?;
+    Ok((decision, content))
+}

@@ -1,0 +1,152 @@
+//! A job's attempts in a run: giving it some, and taking it and them as one.
+
+use super::draft::Draft;
+use crate::agents::{Choice, Roles};
+use crate::error::{Result, refuse};
+use crate::job::{
+    ATTEMPT_LIMIT, Attempt, Brief, Dependency, IfRunning, JobId, Phase, Presence, Project, Purpose,
+    Transition,
+};
+use crate::workspace::{self, Blueprint};
+
+/// The jobs that a run takes along with those that it was asked for.
+#[derive(Default)]
+pub(super) struct Company {
+    /// They are told whatever their jobs are.
+    pub attempts: Vec<JobId>,
+    /// The jobs of attempts that were asked for, which only wait to choose.
+    pub choosers: Vec<JobId>,
+}
+
+impl Company {
+    /// Attempts that have passed are left as they are, unless there is news for them.
+    pub fn of(project: &Project, ids: &[JobId], has_text: bool) -> Result<Self> {
+        let store = &project.store;
+        let mut company = Self::default();
+        for id in ids {
+            let Some(job) = store.live(id)? else { continue };
+            for mut attempt in job.open_attempts(store)? {
+                if !ids.contains(&attempt.id)
+                    && (has_text || attempt.hear(store)? || attempt.state().passed().is_none())
+                {
+                    company.attempts.push(attempt.id);
+                }
+            }
+            if let Some(whole) = &job.attempt_of
+                && let Some(whole) = store.dependency(whole)?
+                && whole.is_undecided()
+                && !whole.is_finished()
+                && !ids.contains(&whole.id)
+                && !company.choosers.contains(&whole.id)
+                && !Presence::Held.is_there(store, &whole.id)?
+            {
+                company.choosers.push(whole.id);
+            }
+        }
+        Ok(company)
+    }
+}
+
+/// Gives a draft one more attempt for each choice. A job whose attempts were cut off goes on with those instead.
+pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -> Result<()> {
+    require_attemptable(project, draft)?;
+    let job = &mut draft.job;
+    let open = job.open_attempts(&project.store)?;
+    if open
+        .iter()
+        .any(|attempt| matches!(attempt.state().phase(), Phase::Underway(_)))
+    {
+        return Ok(());
+    }
+    if open.len() + choices.len() > ATTEMPT_LIMIT as usize {
+        refuse!(
+            "job '{}' would have more than the limit of {ATTEMPT_LIMIT} attempts",
+            job.id
+        );
+    }
+    job.attempts.retain(|old| {
+        open.iter()
+            .any(|attempt| attempt.as_dependency() == old.job)
+    });
+    let mut number = 0;
+    for choice in choices {
+        let choice = choice.clone().or(job.choice());
+        Roles::new(
+            &*project.settings(&job.base)?,
+            project.repo.home(),
+            choice.clone(),
+        )?
+        .require_code()?;
+        let id = loop {
+            number += 1;
+            let id = format!("{}.{number}", job.id).parse()?;
+            if workspace::claim_if_free(project, &id)?.is_some() {
+                break id;
+            }
+        };
+        job.attempts
+            .push(Attempt::new(Dependency { id, serial: 1 }, choice));
+    }
+    // The job's own run needs an agent too, which will be the winner's.
+    job.brief.agent = job
+        .attempts
+        .first()
+        .and_then(|first| first.choice.agent.clone());
+    job.apply(Transition::Purposed(Purpose::Choose));
+    Ok(())
+}
+
+fn require_attemptable(project: &Project, draft: &Draft) -> Result<()> {
+    let (job, id) = (&draft.job, &draft.job.id);
+    if job.is_plan() || job.attempt_of.is_some() {
+        refuse!("job '{id}' is a plan or an attempt, and cannot have attempts");
+    }
+    if !job.brief.has_task() {
+        refuse!("job '{id}' has no task to attempt"; "give it one with -m");
+    }
+    if draft.is_new {
+        return Ok(());
+    }
+    if job.state().landed().is_some() || project.remote_branch_of(job)?.is_some() {
+        refuse!("job '{id}' has landed or is pushed, so it cannot have attempts"; "give the task to a new job");
+    }
+    if project.require_on_branch(job)?.is_dirty(&project.repo)? {
+        refuse!("job '{id}' has uncommitted changes, which its attempts would lack"; "commit them there first");
+    }
+    Ok(())
+}
+
+/// Makes the attempts that a saved job lists and that aren't there yet, as after a kill too.
+pub(super) fn create_missing(project: &Project, whole: &Draft) -> Result<Vec<Draft>> {
+    let whole = &whole.job;
+    let mut created = Vec::new();
+    if !whole.is_undecided() {
+        return Ok(created);
+    }
+    for attempt in whole
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.outcome.is_none())
+    {
+        if project.store.dependency(&attempt.job)?.is_some() {
+            continue;
+        }
+        let claim = workspace::claim(project, &attempt.job.id, IfRunning::Refuse)?;
+        let mut job = Blueprint::new(project, whole.base.clone(), Brief::default(), Vec::new())?
+            .draft(project, &claim.id)?;
+        Blueprint::check(project, &job)?;
+        job.become_attempt_at(whole, attempt.choice.clone());
+        job.tip = whole
+            .last_commit(&project.repo)?
+            .filter(|tip| *tip != job.start);
+        created.push(
+            Draft {
+                claim,
+                job,
+                is_new: true,
+            }
+            .save(project)?,
+        );
+    }
+    Ok(created)
+}

@@ -1,0 +1,88 @@
+//! The step in which a job takes over the best of its attempts, once they have all ended.
+
+use super::{Next, Pause, Run};
+use crate::error::Result;
+use crate::job::{Claim, Event, Job, Phase, Purpose, Reason, Stage, Transition};
+use crate::stage::StageContext;
+use crate::{gate, text, workspace};
+
+impl Run<'_> {
+    pub(super) fn choose(&mut self) -> Result<Next> {
+        let project = self.context.project;
+        let ids: Vec<_> = self
+            .job
+            .open_attempts(&project.store)?
+            .into_iter()
+            .map(|attempt| attempt.id)
+            .collect();
+        let claims = workspace::claim_all(project, &ids)?;
+        self.context.undo_edits(Stage::Judge, &self.tip()?)?;
+        // A runner may have been killed after it had chosen.
+        if !self.job.attempts.iter().any(|attempt| attempt.chosen) {
+            let attempts = self.job.open_attempts(&project.store)?;
+            if attempts
+                .iter()
+                .any(|attempt| matches!(attempt.state().phase(), Phase::Open | Phase::Underway(_)))
+            {
+                return Ok(Next::Pause(Pause::Ended));
+            }
+            let Some(best) = self.rank(&attempts)? else {
+                return Ok(self.without_a_winner(&attempts));
+            };
+            self.job.choose_attempt(&best, &attempts);
+            self.save()?;
+        }
+        take_over(&self.context, self.job, &claims)?;
+        if *self.job.state().phase() == Phase::Open {
+            self.apply(Transition::Heard)?;
+        }
+        Ok(Next::Pause(Pause::Chose))
+    }
+
+    /// The job is blocked as its first attempt is, and they all stay.
+    fn without_a_winner(&mut self, attempts: &[Job]) -> Next {
+        if attempts.is_empty() {
+            self.job.apply(Transition::Purposed(Purpose::Code));
+            return Next::block(
+                Reason::NoChange,
+                "all of its attempts were dropped".to_owned(),
+            );
+        }
+        let mut reason = None;
+        let mut detail = "none of its attempts has passed".to_owned();
+        for attempt in attempts {
+            match attempt.state().blocked() {
+                Some(block) if block.reason != Reason::Approval => {
+                    reason = reason.or(Some(block.reason));
+                    detail += &format!(
+                        "\n{} ({}): {}",
+                        attempt.id,
+                        block.reason,
+                        text::title(&block.detail, 300)
+                    );
+                }
+                _ => detail += &format!("\n{}: it was edited after it had passed", attempt.id),
+            }
+        }
+        Next::block(reason.unwrap_or(Reason::Checks), detail)
+    }
+}
+
+/// Gives the job the work of its chosen attempt, with the flags and the hold that go with that.
+/// `claims` are for the attempts that are still there.
+pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Result<()> {
+    let project = context.project;
+    workspace::take_over(context, job, claims)?;
+    let tip = job.require_last_commit(&project.repo)?;
+    let assessment = gate::flags_of(project, &context.settings, job, &tip)?;
+    job.apply(Transition::Assessed(assessment));
+    gate::hold_if_flagged(&context.settings, job);
+    project.store.save(job)?;
+    for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
+        project.emit(Event::Chose(&job.id, attempt));
+    }
+    if let Some(finding) = gate::provision(context)? {
+        project.emit(Event::SetupFailed(&job.id, &finding.message));
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The step in which an agent divides a goal into jobs.
+
+use super::catch_up::CaughtUp;
+use super::turns::TurnEnd;
+use super::{Next, Run};
+use crate::error::{self, Refusal, Result};
+use crate::gate;
+use crate::job::{Brief, Finding, Job, Plan, Project, Reason, Stage};
+use crate::workspace::{self, Blueprint};
+
+impl Run<'_> {
+    pub(super) fn plan(&mut self) -> Result<Next> {
+        match self.catch_up()? {
+            CaughtUp::AsFarAsPossible => {}
+            CaughtUp::Obstructed(reason, finding) => {
+                return Ok(Next::block(reason, finding.message));
+            }
+            CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
+        }
+        if let Some(finding) = gate::provision(&self.context)? {
+            return Ok(Next::block(Reason::Setup, finding.message));
+        }
+        let agent = self.terms.roles.require_code()?;
+        let written = match self.consult(Stage::Plan, agent, &self.tip()?, &[])? {
+            TurnEnd::Answered(outbox) => outbox.plan,
+            TurnEnd::CutShort(next) => return Ok(next),
+        };
+        if let Ok(content) = &written {
+            self.job.brief.plan = Some(content.clone());
+        }
+        match written.and_then(|content| self.try_plan(&content)) {
+            Ok(plan) => Ok(Next::block(Reason::Plan, plan.outline())),
+            Err(error) if error.is::<Refusal>() => {
+                let message = format!("{error:#}\n{}", error::hint_of(&error).unwrap_or_default());
+                Ok(self.send_back(
+                    Reason::Agent,
+                    vec![Finding::new("the plan", message.trim_end())],
+                ))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Refuses a plan that could not be approved just now.
+    fn try_plan(&self, content: &str) -> Result<Plan> {
+        let project = self.context.project;
+        let plan = Plan::parse(content, "plan.toml")?;
+        workspace::draft_plan(project, &plan, &blueprint_of(project, self.job)?)?;
+        Ok(plan)
+    }
+}
+
+/// What the jobs of a plan get from the job that wrote it.
+pub fn blueprint_of(project: &Project, planner: &Job) -> Result<Blueprint> {
+    let mut goal = Vec::from_iter(planner.brief.task.clone());
+    if planner.brief.openspec {
+        goal.push(format!(
+            "Implement the OpenSpec change in {}/.",
+            planner.change().folder().display()
+        ));
+    }
+    for follow_up in &planner.brief.follow_ups {
+        goal.extend(follow_up.question.clone());
+        goal.push(follow_up.text.clone());
+    }
+    let brief = Brief {
+        goal: Some(goal.join("\n\n")),
+        checks: planner.brief.checks.clone(),
+        ..Brief::default()
+    };
+    Blueprint::new(project, planner.base.clone(), brief, planner.after.clone())
+}

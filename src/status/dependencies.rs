@@ -1,0 +1,40 @@
+//! The jobs that another can come after.
+
+use super::Surveyor;
+use crate::error::{Result, refuse};
+use crate::job::{Dependency, Job, JobId, Project, Removal};
+
+/// Refuses a job that will never land.
+pub fn dependency_on(project: &Project, id: &JobId) -> Result<Dependency> {
+    let job = project.store.require_any(id)?;
+    if job.is_plan() {
+        refuse!("job '{id}' is a plan, so nothing can come after it"; "name one of the plan's jobs");
+    }
+    if let Some(whole) = &job.attempt_of {
+        refuse!("job '{id}' is an attempt, so nothing can come after it"; "name its job, '{}'", whole.id);
+    }
+    if job.is_finished() && !Surveyor::new(project).job_has_landed(&job)? {
+        refuse!(
+            "job '{id}' was dropped, so nothing can come after it";
+            "'git agent restore {id}' brings it back"
+        );
+    }
+    Ok(job.as_dependency())
+}
+
+/// The jobs of `after` that were dropped without landing.
+pub fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
+    let mut dropped = Vec::new();
+    for dependency in &job.after {
+        if let Some(other) = surveyor.project.store.dependency(dependency)?
+            && other
+                .state()
+                .end()
+                .is_some_and(|end| end.how == Removal::Dropped)
+            && !surveyor.job_has_landed(&other)?
+        {
+            dropped.push(other.id);
+        }
+    }
+    Ok(dropped)
+}

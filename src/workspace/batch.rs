@@ -1,0 +1,121 @@
+//! Making the jobs of a plan: all of them, or none.
+
+use std::collections::HashMap;
+
+use super::create::{self, Blueprint};
+use super::remove;
+use crate::error::Result;
+use crate::job::{Batch, Claim, Entry, Job, Plan, Project, Recovery, Removal, Transition};
+use crate::{process, status};
+
+/// The records that a plan's jobs would start with. It refuses an id that is taken or unknown.
+pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Result<Vec<Job>> {
+    let mut drafts = Vec::new();
+    let mut drafted = HashMap::new();
+    for planned in &plan.jobs {
+        let mut job = blueprint.draft(project, planned.id.get_ref())?;
+        Blueprint::check(project, &job).map_err(|error| plan.error_at(&planned.id, error))?;
+        job.brief.task = Some(planned.task.get_ref().trim().to_owned());
+        job.brief
+            .checks
+            .extend(planned.check.iter().map(|check| check.get_ref().clone()));
+        for id in &planned.after {
+            let dependency = match drafted.get(id.get_ref()).cloned() {
+                Some(dependency) => dependency,
+                None => status::dependency_on(project, id.get_ref())
+                    .map_err(|error| plan.error_at(id, error))?,
+            };
+            if !job.after.contains(&dependency) {
+                job.after.push(dependency);
+            }
+        }
+        drafted.insert(job.id.clone(), job.as_dependency());
+        drafts.push(job);
+    }
+    Ok(drafts)
+}
+
+/// The caller has the batch lock, and `claims` for [`Batch::ids`].
+pub fn create_batch(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
+    let entry = Entry::Batch(batch.clone());
+    project.store.journal().write(&entry)?;
+    let created = create_missing(project, batch, claims);
+    match created {
+        Ok(()) => archive_planner(project, batch, claims)?,
+        Err(_) => roll_back(project, &made_so_far(project, batch)?)?,
+    }
+    project.store.journal().clear(&entry.subject())?;
+    created
+}
+
+/// After a kill.
+pub(super) fn settle(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<Recovery> {
+    let made = made_so_far(project, batch)?;
+    if made.len() < batch.jobs.len() && !is_any_in_use(project, &made)? {
+        roll_back(project, &made)?;
+        return Ok(Recovery::Undone);
+    }
+    create_missing(project, batch, claims)?;
+    archive_planner(project, batch, claims)?;
+    Ok(Recovery::Finished)
+}
+
+fn made_so_far(project: &Project, batch: &Batch) -> Result<Vec<Job>> {
+    let mut made = Vec::new();
+    for draft in &batch.jobs {
+        if let Some(job) = project.store.dependency(&draft.as_dependency())?
+            && job.created == draft.created
+        {
+            made.push(job);
+        }
+    }
+    Ok(made)
+}
+
+fn is_any_in_use(project: &Project, made: &[Job]) -> Result<bool> {
+    for job in made {
+        let is_untouched = match project.worktree_of(job)? {
+            Some(worktree) => job.runs.is_empty() && !create::is_in_use(project, job, &worktree)?,
+            None => false,
+        };
+        if !is_untouched {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn create_missing(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
+    let created =
+        process::in_parallel(batch.jobs.iter().zip(claims).collect(), |(draft, claim)| {
+            if project.store.dependency(&draft.as_dependency())?.is_none() {
+                // Rolling back a job takes its folder and its branch, which must not be somebody's.
+                Blueprint::check(project, draft)?;
+                create::create(project, claim, draft.clone())?;
+            }
+            Ok(())
+        });
+    created.into_iter().collect()
+}
+
+/// Each job goes under a journal entry of its own, so a kill leaves none of them half removed.
+fn roll_back(project: &Project, made: &[Job]) -> Result<()> {
+    for job in made.iter().rev() {
+        let entry = Entry::Creating(job.clone());
+        project.store.journal().write(&entry)?;
+        create::roll_back(project, job)?;
+        project.store.journal().clear(&entry.subject())?;
+    }
+    Ok(())
+}
+
+fn archive_planner(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
+    if let (Some(id), Some(claim)) = (&batch.planner, claims.last())
+        && let Some(mut planner) = project.store.live(id)?
+    {
+        planner.apply(Transition::Archived);
+        project.store.save(&planner)?;
+        remove::remove(project, claim, Removal::CleanedUp)?;
+    }
+    Ok(())
+}

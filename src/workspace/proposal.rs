@@ -1,0 +1,170 @@
+//! An OpenSpec change on its way from the user's checkout into a job, and its ticks on the way back.
+
+use std::path::PathBuf;
+
+use super::message::Message;
+use crate::error::{Result, refuse};
+use crate::files::{self, Copier};
+use crate::git::{self, Hooks, Oid, Worktree, git};
+use crate::job::{Job, JobId, Project};
+use crate::openspec::{self, Change};
+
+/// The change of this id that is nearest above where the user stands, in their checkout or in `start`.
+pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<Change>> {
+    for package in typed_in(project)?.ancestors() {
+        let mut change = Change::new(id, package);
+        if let Some(source) = source_of(project, &change)? {
+            let ignored =
+                git!(source, "check-ignore", "--quiet", "--", change.folder()).text_if_any()?;
+            change.is_ignored = ignored.is_some() && !change.is_in(&project.repo, start)?;
+            return Ok(Some(change));
+        }
+        if change.is_in(&project.repo, start)? {
+            return Ok(Some(change));
+        }
+    }
+    Ok(None)
+}
+
+/// The folder that the command was typed in, from the top of its worktree.
+fn typed_in(project: &Project) -> Result<PathBuf> {
+    let folder = std::env::current_dir()?.join(git::as_typed("".as_ref()));
+    match project
+        .repo
+        .location
+        .here
+        .as_deref()
+        .map(|top| folder.strip_prefix(top))
+    {
+        Some(Ok(inside)) => Ok(inside.components().collect()),
+        _ => Ok(PathBuf::new()),
+    }
+}
+
+/// The user's checkout that holds the change.
+fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
+    let has_it = |worktree: &Worktree| change.exists(worktree.root());
+    if let Some(here) = project.repo.current_worktree()
+        && has_it(&here)
+        && project.job_here()?.is_none()
+    {
+        return Ok(Some(here));
+    }
+    Ok(project.repo.main_worktree().filter(has_it))
+}
+
+/// Takes in the user's later edits to a change that they have not committed, if no work on it has begun.
+pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
+    let is_as_proposed = if job.change().is_ignored {
+        job.runs.is_empty()
+    } else {
+        job.brief.proposal.is_some() && job.brief.proposal == job.last_commit(&project.repo)?
+    };
+    if !is_as_proposed
+        || job.attempt_of.is_some()
+        || job.last_commit(&project.repo)?.as_ref() != Some(&job.start)
+    {
+        return Ok(());
+    }
+    let worktree = project.require_on_branch(job)?;
+    if !worktree.is_dirty(&project.repo)? {
+        take_in(project, job, &worktree)?;
+    }
+    Ok(())
+}
+
+/// Gives a job's worktree the change as the user has it.
+pub(super) fn take_in(project: &Project, job: &mut Job, worktree: &Worktree) -> Result<()> {
+    if !job.brief.openspec {
+        return Ok(());
+    }
+    let mut change = job.change();
+    let source = source_of(project, &change)?;
+    match &source {
+        Some(source) if change.is_ignored => copy_ignored(&change, source, worktree)?,
+        // An attempt starts from its job's branch, which has the change already.
+        Some(source) if job.attempt_of.is_none() => {
+            commit_if_different(project, job, source, worktree)?
+        }
+        _ => {}
+    }
+    change.read_schema(source.as_ref().unwrap_or(worktree).root())?;
+    job.brief.change = Some(change);
+    Ok(())
+}
+
+/// The specs and the schemas come too, where git doesn't bring them.
+fn copy_ignored(change: &Change, source: &Worktree, worktree: &Worktree) -> Result<()> {
+    let mut folder = change.openspec_folder();
+    if worktree.root().join(&folder).exists() {
+        folder = change.folder();
+    }
+    worktree.exclude(std::slice::from_ref(&folder))?;
+    replace(source, worktree, folder)
+}
+
+fn replace(source: &Worktree, worktree: &Worktree, folder: PathBuf) -> Result<()> {
+    files::remove(&worktree.root().join(&folder))?;
+    Copier::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))
+}
+
+fn commit_if_different(
+    project: &Project,
+    job: &mut Job,
+    source: &Worktree,
+    worktree: &Worktree,
+) -> Result<()> {
+    let folder = job.change().folder();
+    let is_uncommitted = source
+        .changes()?
+        .iter()
+        .any(|change| change.path.starts_with(&folder));
+    if !is_uncommitted && job.change().exists(worktree.root()) {
+        return Ok(());
+    }
+    replace(source, worktree, folder.clone())?;
+    git!(worktree, "add", "--all", "--sparse")
+        .paths([&folder])
+        .run()?;
+    if worktree.is_dirty(&project.repo)? {
+        let message = Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(
+            &project.repo,
+            worktree,
+            job,
+        )?;
+        git!(worktree, "commit", "--quiet", "-m", message)
+            .hooks(Hooks::Skip)
+            .run()?;
+        job.start = job.require_last_commit(&project.repo)?;
+        job.brief.proposal = Some(job.start.clone());
+    }
+    Ok(())
+}
+
+/// Ticks in the user's copy of an ignored change what the job has ticked, and returns the checkout that has it.
+pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
+    let change = job.change();
+    let (Some(source), Some(worktree)) = (source_of(project, &change)?, project.worktree_of(job)?)
+    else {
+        return source_of(project, &change);
+    };
+    let ticked = change.task_lists(worktree.root())?;
+    for (path, theirs) in change.task_lists(source.root())? {
+        let Some((_, ours)) = ticked.iter().find(|(other, _)| *other == path) else {
+            continue;
+        };
+        if !openspec::same_but_for_ticks(ours, &theirs) {
+            refuse!(
+                "its {} differs from yours in more than ticks",
+                path.display()
+            );
+        }
+        if openspec::count_tasks(ours).done > openspec::count_tasks(&theirs).done {
+            files::write(
+                &source.root().join(&path),
+                std::fs::read(worktree.root().join(&path))?,
+            )?;
+        }
+    }
+    Ok(Some(source))
+}
