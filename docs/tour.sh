@@ -5,7 +5,9 @@
 # Set GIT_AGENT_BIN to the folder of a git-agent that is already built, to skip the build.
 set -eu
 docs=$(cd "$(dirname "$0")" && pwd)
-if [ -z "${GIT_AGENT_BIN-}" ]; then
+if [ -z "${GIT_AGENT_BIN-}" ] && [ -x "$docs/../bin/git-agent" ]; then
+	GIT_AGENT_BIN=$docs/../bin
+elif [ -z "${GIT_AGENT_BIN-}" ]; then
 	cargo build --locked --manifest-path "$docs/../Cargo.toml"
 	GIT_AGENT_BIN=${CARGO_TARGET_DIR:-$docs/../target}/debug
 fi

@@ -13,6 +13,7 @@ mod gate;
 mod git;
 mod job;
 mod land;
+mod mcp;
 mod memory;
 mod openspec;
 mod ops;

@@ -36,6 +36,14 @@ pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<Strin
         .replace('\r', "\n"))
 }
 
+/// What someone has written, without the blank lines around it.
+pub fn words(content: &str) -> Result<String> {
+    if content.trim().is_empty() {
+        refuse!("the text is empty");
+    }
+    Ok(content.trim_matches('\n').trim_end().to_owned())
+}
+
 /// Drops escape sequences and control characters, so that the text can't drive a terminal.
 pub fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::error::{Result, refuse};
 use crate::job::{JobId, Presence, Project};
-use crate::ops::{self, Extent, MergeRequest, Reviewed, RunRequest, Selection, TellRequest};
+use crate::ops::{self, Extent, MergeRequest, Names, Reviewed, RunRequest, Selection, TellRequest};
 use crate::ui::{self, Message};
 use crate::{land, schedule};
 
@@ -58,7 +58,7 @@ impl Action {
                 )?;
                 Ok(vec![ui::outcomes::told(id.as_str(), &told)])
             }
-            Self::RunAll(limits) => run_all(project, id, limits),
+            Self::RunAll(limits) => run_all(project, limits),
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
             Self::Review => Ok(
                 match ops::review(project, id, Extent::SinceLastLook, ui::review::preamble)? {
@@ -94,14 +94,17 @@ impl Action {
 }
 
 fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<Message>> {
-    let ran = ops::run(project, RunRequest::detached(id.clone(), text))?;
+    let ran = ops::run(
+        project,
+        RunRequest::detached(Names::Given(vec![id.clone()]), text),
+    )?;
     Ok(vec![ui::outcomes::not_run_here(&ran.outcome)])
 }
 
-fn run_all(project: &Project, id: &JobId, limits: &str) -> Result<Vec<Message>> {
+fn run_all(project: &Project, limits: &str) -> Result<Vec<Message>> {
     let mut request = RunRequest {
         jobs: ops::Targets::All,
-        ..RunRequest::detached(id.clone(), None)
+        ..RunRequest::detached(Names::Given(Vec::new()), None)
     };
     for word in limits.split_whitespace() {
         match (schedule::parse_budget(word), schedule::parse_until(word)) {
@@ -133,9 +136,8 @@ fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<V
 
 /// The board has asked once already, so it doesn't ask about cleanup.
 fn conclude(project: &Project, merged: ops::Merged) -> Vec<Message> {
-    let ops::Merged { landings, cleanups } = merged;
-    ops::clean_up(project, &[cleanups.agreed, cleanups.to_ask_about].concat());
-    landings
+    merged
+        .clean_up_unasked(project)
         .iter()
         .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
         .collect()

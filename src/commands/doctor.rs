@@ -10,16 +10,26 @@ use crate::ui;
 /// 1 if a problem remains.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  git agent doctor --fix")]
+  git agent doctor --fix
+  git agent doctor --checks")]
 pub struct Args {
     /// Mend the problems. No file in a worktree is overwritten
     #[arg(long)]
     fix: bool,
+    /// Set the base up in a clean worktree and run its checks twice. One that fails, is flaky or edits files is a problem
+    #[arg(long)]
+    checks: bool,
 }
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        let diagnosis = ops::doctor(&shared::open()?, &DoctorRequest { fix: self.fix })?;
+        let project = shared::open()?;
+        let mut diagnosis = ops::doctor(&project, &DoctorRequest { fix: self.fix })?;
+        if self.checks {
+            let readiness = ops::try_checks(&project)?;
+            ui::readiness::print(&project, &readiness)?;
+            diagnosis.is_healthy &= readiness.is_ready();
+        }
         ui::health::diagnosis(&diagnosis)?;
         Ok(Exit::done_if(diagnosis.is_healthy))
     }

@@ -5,8 +5,10 @@ use crate::ui;
 
 /// Write a .ithyno.toml for this project
 ///
-/// It knows Cargo, npm, pnpm, yarn, uv, Go and make, and writes their setup and checks. What it writes
-/// is trusted. It never overwrites a file.
+/// It writes the setup and the checks for Cargo, npm, pnpm, yarn, bun, Deno, uv, Poetry, pip, Go, Maven,
+/// Gradle, CMake, Bundler, Composer and .NET. It prefers the project's own scripts, and a 'test' target of
+/// just or make. 'git agent doctor --checks' tries them. What it writes is trusted, and it never
+/// overwrites a file.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent init

@@ -34,7 +34,7 @@ impl Args {
             },
         )?;
         if self.json {
-            ui::json::list(&jobs)?;
+            ui::print_raw(ui::json::listing(&jobs)?.as_bytes())?;
         } else {
             ui::jobs::list(&project, &jobs)?;
         }

@@ -13,6 +13,7 @@ mod init;
 mod install;
 mod list;
 mod logs;
+mod mcp;
 mod memory;
 mod merge;
 mod next;
@@ -35,7 +36,7 @@ mod wait;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::Sensitive;
 use crate::error::Result;
@@ -54,9 +55,9 @@ use crate::{ops, ui};
     version,
     max_term_width = 100,
     after_help = "Examples:
-  git agent run fix-login -m 'Fix the redirect after login'
-  git agent next
-  git agent merge fix-login"
+  git agent init
+  git agent run -m 'Fix the redirect after login'
+  git agent review"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -100,6 +101,7 @@ enum Command {
     Doctor(doctor::Args),
     Gc(gc::Args),
     Install(install::Args),
+    Mcp(mcp::Args),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -136,7 +138,13 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     if let Some(exit) = hidden::execute(&args)? {
         return Ok(exit);
     }
-    let cli = match Cli::try_parse_from(args) {
+    let mut parser = Cli::command();
+    let template = ui::manual::grouped_help(&parser);
+    parser = parser.help_template(template);
+    let cli = match parser
+        .try_get_matches_from(args)
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => cli,
         Err(usage) => {
             usage.print()?;
@@ -199,6 +207,7 @@ impl Command {
             Self::Trust(args) => args.run(),
             Self::Doctor(args) => args.run(),
             Self::Gc(args) => args.run(),
+            Self::Mcp(args) => args.run(),
             Self::Install(args) => args.run(Cli::command()),
         }
     }

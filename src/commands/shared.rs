@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use super::Exit;
-use crate::error::{AtPath, Report, Result, refuse};
+use crate::error::{AtPath, Report, Result};
 use crate::job::{Job, JobId, Project};
 use crate::ops::{self, Names, Selection};
 use crate::{git, text, ui};
@@ -85,10 +85,7 @@ impl Text {
             None => text::read(self.message.join("\n\n").as_bytes(), "the text", limit)?,
             Some(file) => read_file(file, limit)?,
         };
-        if content.trim().is_empty() {
-            refuse!("the text is empty");
-        }
-        Ok(Some(content.trim_matches('\n').trim_end().to_owned()))
+        text::words(&content).map(Some)
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use self::file::FILE;
 use self::layer::Layer;
 pub use self::layer::RoleNames;
-pub use self::starter::starter;
+pub use self::starter::Starter;
 use self::trust::Picker;
 pub use self::trust::{Gated, Sensitive};
 pub use self::values::{Check, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period};

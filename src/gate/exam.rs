@@ -121,6 +121,7 @@ impl<'a> Exam<'a> {
                 passed,
                 flaky: passed && has_failed,
                 seconds: tried.seconds,
+                edited: tried.edited.clone(),
             });
             if !tried.edited.is_empty() {
                 edits.push(CheckEdits {

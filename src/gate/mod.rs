@@ -14,6 +14,7 @@ mod include;
 mod inventory;
 mod leaks;
 mod provision;
+mod readiness;
 mod strays;
 mod worktree;
 
@@ -25,6 +26,7 @@ pub use self::flags::{redact, unfit};
 pub use self::hold::{approve, carried_hold, held_flags, hold_if_flagged, unfit_to_publish};
 pub use self::leaks::leaks;
 pub use self::provision::{provision, provision_job};
+pub use self::readiness::{Readiness, TriedCheck};
 pub use self::worktree::{CheckWorktree, LANDING, close_if_idle};
 
 use self::worktree::Seat;

@@ -77,6 +77,13 @@ impl Project {
         project
     }
 
+    /// The same project, for one call that can be called off.
+    pub fn cancelled_by(&self, cancel: &Cancel) -> Self {
+        let mut project = self.clone();
+        project.repo.oversight.cancel = cancel.clone();
+        project
+    }
+
     /// The same project, with its events going to another listener.
     pub fn heard_by(&self, listener: Listener) -> Self {
         Self {

@@ -94,6 +94,9 @@ pub struct CheckRecord {
     /// It failed, and then passed on the same commit.
     pub flaky: bool,
     pub seconds: f64,
+    /// The tracked files that it rewrote. The flag `check-edits` is what keeps them.
+    #[serde(skip)]
+    pub edited: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use crate::error::{Result, refuse};
 use crate::gate::flakes::{Flake, flakes};
 use crate::job::{Chore, Job, JobId, Project};
 use crate::memory::{self, Kind, Note};
-use crate::process;
 use crate::status::{self, Status, Work};
+use crate::{process, workspace};
 
 pub struct ListRequest {
     pub finished_too: bool,
@@ -59,6 +59,8 @@ pub struct Morning {
     pub jobs: Vec<Status>,
     pub findings: Vec<Note>,
     pub flakes: Vec<Flake>,
+    /// The size of the trash, if it is large.
+    pub saved_bytes: Option<u64>,
     /// The size of the change of each job that has passed.
     pub sizes: HashMap<JobId, String>,
 }
@@ -81,6 +83,7 @@ pub fn next(project: &Project) -> Result<Morning> {
         jobs,
         findings,
         flakes: flakes(project)?,
+        saved_bytes: workspace::size_if_large(project)?,
     })
 }
 

@@ -25,6 +25,17 @@ pub struct Merged {
     pub cleanups: Cleanups,
 }
 
+impl Merged {
+    /// For a caller with nobody to ask, to whom `ask` means yes.
+    pub fn clean_up_unasked(self, project: &Project) -> Vec<Landing> {
+        clean_up(
+            project,
+            &[self.cleanups.agreed, self.cleanups.to_ask_about].concat(),
+        );
+        self.landings
+    }
+}
+
 /// The landed jobs whose worktrees may go.
 #[derive(Default)]
 pub struct Cleanups {

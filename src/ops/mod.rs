@@ -27,7 +27,7 @@ use std::path::{Path, PathBuf};
 pub use self::add::{AddRequest, Origin, add};
 pub use self::approve::{Approved, approve};
 pub use self::diff::{Scope, diff};
-pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor};
+pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor, try_checks};
 pub use self::drop::{Dropped, drop};
 pub use self::gc::{Collected, GcRequest, gc};
 pub use self::issues::{Issues, add_issues};
@@ -49,8 +49,8 @@ pub use self::tell::{Place, TellRequest, Told, tell};
 pub use self::wait::wait;
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
-use crate::job::{Chore, Claim, JobId, Listener, Project};
-use crate::{gate, workspace};
+use crate::job::{Chore, Claim, JobId, Listener, Presence, Project};
+use crate::{gate, stage, workspace};
 
 /// The jobs that a verb is to act on.
 #[derive(Clone)]
@@ -165,6 +165,18 @@ pub fn is_nested(location: &Location) -> bool {
     let in_this_project = variable("GIT_AGENT_ROOT").is_none_or(|root| root == location.home());
     let in_hook = variable(git::HOOK_VARIABLE).is_some_and(|common| common == location.common);
     (in_stage && in_this_project) || in_hook
+}
+
+/// Whether an agent that works for this project may have started this process. Some clients hand their
+/// servers no environment, so where it runs counts too.
+pub fn is_in_a_stage(project: &Project) -> Result<bool> {
+    if is_nested(&project.repo.location) || stage::require_a_person(project).is_err() {
+        return Ok(true);
+    }
+    match project.job_here()? {
+        Some(job) => Presence::Held.is_there(&project.store, &job.id),
+        None => Ok(false),
+    }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

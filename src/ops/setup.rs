@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::require_unnested;
-use crate::config::{self, FILE, Sensitive};
+use crate::config::{self, FILE, Sensitive, Starter};
 use crate::error::{Result, refuse};
 use crate::git::Base;
 use crate::job::{Project, SharedLock};
@@ -37,6 +37,8 @@ pub struct Initialised {
     /// The settings file comes first.
     pub files: Vec<(String, Written)>,
     pub has_agent: bool,
+    /// What a new settings file has.
+    pub starter: Option<Starter>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +63,8 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
         );
     };
     let agent = agents::first_installed();
-    let settings = write_new(root, FILE, &config::starter(root, agent)?)?;
+    let starter = Starter::of(root)?;
+    let settings = write_new(root, FILE, &starter.render(agent.unwrap_or("claude")))?;
     if settings == Written::New {
         let base = Base::checked_out(repo, repo.common())?;
         let _registry = project.lock(SharedLock::Registry)?;
@@ -78,14 +81,24 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     Ok(Initialised {
         files,
         has_agent: agent.is_some(),
+        starter: (settings == Written::New).then_some(starter),
     })
 }
 
+/// With no terminal, git-agent would clean up without asking, so the client asks.
 fn slash_command(purpose: &str, command: &str) -> String {
+    let (option, afterwards) = if command.starts_with("run") {
+        ("", "")
+    } else {
+        (
+            " --no-cleanup",
+            "\nIf it has landed, ask the user whether to remove the job's worktree and branch.\nOnly if they agree, run `git agent merge <id> --cleanup`.\n",
+        )
+    };
     format!(
         "---\ndescription: {purpose}\nargument-hint: <id>\nallowed-tools: Bash(git agent:*)\n---\n\n\
-         Run `git agent {command} $ARGUMENTS` and report what it prints.\n\
-         If it fails, pass on its error and hint. Do not do its work by hand.\n"
+         Run `git agent {command} $ARGUMENTS{option}` and report what it prints.\n\
+         If it fails, pass on its error and hint. Do not do its work by hand.\n{afterwards}"
     )
 }
 

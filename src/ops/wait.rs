@@ -32,6 +32,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
     let is_late = || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
     for id in &ids {
         while Presence::Held.is_there(store, id)? && !is_late() {
+            project.cancel().check()?;
             std::thread::sleep(TICK);
         }
     }
@@ -43,6 +44,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
             && Claim::try_take(store, id)?.is_none()
             && !is_late()
         {
+            project.cancel().check()?;
             std::thread::sleep(TICK);
         }
         waited.push(store.require_any(id)?);

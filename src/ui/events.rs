@@ -185,7 +185,8 @@ Event::Adopted(id) => Message::progress(format!(
 }
 
 fn stage_and_round(worktree: &str, stage: Stage, round: u32) -> String {
-    let is_part_of_a_round = stage.has_agent() || (stage == Stage::Check && worktree != LANDING);
+    let is_part_of_a_round =
+        stage.has_agent() || (stage == Stage::Check && worktree.parse::<JobId>().is_ok());
     if is_part_of_a_round {
         format!("{stage}, round {round}")
     } else {

@@ -1,11 +1,13 @@
 //! Words for what `doctor` finds.
 
-use super::{Message, hint, print};
+use super::{Message, hint, print, size};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{JobId, Subject};
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
+
+pub(super) const LETTING_GO: &str = "'git agent gc --now' deletes it all, and the setting 'disposable' names what is not worth saving";
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     for (id, fault, mended) in &diagnosis.faults {
@@ -123,7 +125,8 @@ fn warning(caution: &Caution) -> Message {
         Caution::NoChecks => Message::warning(
             "there are no checks, so no job can be verified; 'git agent init' sets some up",
         ),
-        Caution::StrayBranch(branch) => Message::warning(format!(
+        Caution::MuchSavedWork(bytes) => Message::warning(format!("the saved work of finished jobs takes {}", size(*bytes))).with_hint(LETTING_GO),
+Caution::StrayBranch(branch) => Message::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
         Caution::MadeBare => Message::warning("core.bare is set, so git does not work in your checkout; a hook that runs 'git init' in a job's worktree does that")

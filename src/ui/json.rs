@@ -75,8 +75,8 @@ pub fn print(content: &impl Serialize) -> Result<()> {
     super::print_raw(text(content)?.as_bytes())
 }
 
-pub fn list(jobs: &[Status]) -> Result<()> {
-    print(&Listing { jobs })
+pub fn listing(jobs: &[Status]) -> Result<String> {
+    text(&Listing { jobs })
 }
 
 pub fn show(project: &Project, status: &Status) -> Result<()> {

@@ -175,7 +175,7 @@ fn hand_back(job: &Job) -> String {
 }
 
 /// The first line of each finding, and the last few.
-fn evidence(findings: &[Finding]) -> String {
+pub(super) fn evidence(findings: &[Finding]) -> String {
     let mut shown = Vec::new();
     for finding in findings {
         let whole = finding.to_string();

@@ -9,6 +9,37 @@ use crate::error::Result;
 /// The sections of git-agent(1) that are about no one command.
 const OVERVIEW: &str = include_str!("overview.roff");
 
+/// The commands as `git agent -h` lists them. The first three are all that most days take.
+const GROUPS: [(&str, &str); 7] = [
+    ("Start here", "init run review"),
+    ("Queue work", "add plan"),
+    ("Steer a run", "tell wait stop"),
+    ("Look", "next list show diff logs board path root"),
+    ("Decide", "approve pick merge archive push drop"),
+    ("Undo", "restore revert"),
+    ("Set up and tidy", "trust doctor gc memory mcp install"),
+];
+
+/// The template for the program's own help, since clap cannot group commands.
+pub fn grouped_help(root: &Command) -> String {
+    let heading = root.get_styles().get_header();
+    let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
+    for (group, names) in GROUPS {
+        template += &format!("\n{heading}{group}:{heading:#}\n");
+        for command in names
+            .split(' ')
+            .filter_map(|name| root.find_subcommand(name))
+        {
+            template += &format!(
+                "  {:<9}{}\n",
+                command.get_name(),
+                command.get_about().unwrap_or_default()
+            );
+        }
+    }
+    template + &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}")
+}
+
 /// Each page's file name and content.
 pub fn pages(root: Command) -> Result<Vec<(String, Vec<u8>)>> {
     let mut root = root.disable_help_subcommand(true);

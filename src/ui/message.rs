@@ -89,6 +89,24 @@ impl Message {
         }
     }
 
+    pub fn is_trouble(&self) -> bool {
+        !matches!(self.kind, Kind::Result | Kind::Progress)
+    }
+
+    /// All of it, with its hint.
+    pub fn plain(&self) -> String {
+        let hint = self
+            .hint
+            .as_ref()
+            .map(|hint| format!("\n{}", text::prefixed("hint: ", hint)));
+        text::printable(&format!(
+            "{}{}{}",
+            self.label(),
+            self.text,
+            hint.unwrap_or_default()
+        ))
+    }
+
     pub fn first_line(&self) -> String {
         format!("{}{}", self.label(), text::title(&self.text, 500))
     }

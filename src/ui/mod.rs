@@ -15,6 +15,7 @@ pub mod morning;
 pub mod notes;
 pub mod outcomes;
 mod page;
+pub mod readiness;
 pub mod review;
 mod table;
 

@@ -27,6 +27,7 @@ pub struct Agenda<'a> {
     landed: Vec<Item<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
+    saved_bytes: Option<u64>,
     #[serde(skip)]
     sizes: HashMap<JobId, String>,
     /// Lands all of `order`.
@@ -51,6 +52,7 @@ impl<'a> Agenda<'a> {
     pub fn new(morning: &'a Morning) -> Self {
         let mut agenda = Self {
             flaky: &morning.flakes,
+            saved_bytes: morning.saved_bytes,
             sizes: morning.sizes.clone(),
             ..Self::default()
         };
@@ -158,6 +160,10 @@ impl<'a> Agenda<'a> {
         }
         if page.is_empty() {
             page.line("Nothing needs you. Start a job with: git agent run <id> -m '<task>'");
+        }
+        if let Some(bytes) = self.saved_bytes {
+            page.heading(&format!("Saved work takes {}", super::size(bytes)));
+            page.line(format!("  {}", super::health::LETTING_GO));
         }
         page
     }

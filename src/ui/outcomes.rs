@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Message, ask, count, hint, jobs, size, suggest};
-use crate::config::{FILE, Sensitive};
+use crate::config::{FILE, Sensitive, Starter};
 use crate::job::{JobId, Project};
 use crate::ops::{
     Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Told, Written,
@@ -115,8 +115,10 @@ pub fn initialised(outcome: &Initialised) {
             Written::New => Message::result(format!("Wrote {name}")).print(),
             Written::Kept => Message::result(format!("Kept {name}, which already exists")).print(),
         }
-        if name == FILE && *written == Written::New {
-            suggest(&format!("read {FILE}, and commit it for your team"));
+        if name == FILE
+            && let Some(starter) = &outcome.starter
+        {
+            describe_starter(starter);
         }
     }
     if !outcome.has_agent {
@@ -125,6 +127,29 @@ pub fn initialised(outcome: &Initialised) {
         Message::warning(warning).print();
     }
     suggest("start a job: git agent run <id> -m '<task>'");
+}
+
+fn describe_starter(starter: &Starter) {
+    for command in &starter.setup {
+        Message::result(format!("    setup: {command}")).print();
+    }
+    for command in starter.checks() {
+        Message::result(format!("    check: {command}")).print();
+    }
+    let advice = format!("add a [[check]] to {FILE}, and try it with 'git agent doctor --checks'");
+    if !starter.has_checks() {
+        Message::warning("found no check for this project, so nothing will test the agents' work")
+            .with_hint(advice)
+            .print();
+    } else if starter.tests.is_empty() {
+        Message::warning("found no check that runs tests")
+            .with_hint(advice)
+            .print();
+    } else {
+        suggest(&format!(
+            "those are guesses: try them with 'git agent doctor --checks', and commit {FILE}"
+        ));
+    }
 }
 
 pub fn trusted(trusted: &Sensitive) {

@@ -57,6 +57,7 @@ pub use self::stash::{Stashes, Unstashed};
 pub use self::sweep::{SWEEP_COMMAND, start_sweeper, sweep, sweep_if_due};
 pub use self::takeover::take_over;
 pub use self::teardown::{discard_cargo_target, teardown};
+pub use self::trash::size_if_large;
 
 /// The file by which the gate knows that a worktree is provisioned. Whatever takes away a
 /// worktree's included files or caches deletes it.

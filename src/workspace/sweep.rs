@@ -110,7 +110,8 @@ fn slim(project: &Project, trash: &Trash) -> Result<()> {
         files::remove(&provisioned_mark(&trash.git_dir()))?;
         trash::throw_away(project, &cache)?;
     }
-    prune_saved_files(project, &saved, trash)
+    prune_saved_files(project, &saved, trash)?;
+    files::write(&trash.size_note(), files::size(&trash.dir).to_string())
 }
 
 fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()> {

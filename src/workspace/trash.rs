@@ -12,6 +12,7 @@ use crate::files::{self, Copier, Lock};
 use crate::git::Oid;
 use crate::job::{Job, Project};
 
+const LARGE: u64 = 1 << 30;
 const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
 
 pub(super) struct Trash {
@@ -46,6 +47,11 @@ impl Trash {
     /// Lists the [`Pruned`] files. It is written before the first of them goes.
     pub fn manifest(&self) -> PathBuf {
         self.dir.join("pruned.json")
+    }
+
+    /// Holds its size in bytes, from when the sweeper is done with it.
+    pub fn size_note(&self) -> PathBuf {
+        self.dir.join("size")
     }
 
     /// Keeps the sweeper and `restore` from working on it at once.
@@ -135,4 +141,15 @@ fn delete(garbage: &Path) -> Result<()> {
         files::remove(&elsewhere)?;
     }
     files::remove(garbage)
+}
+
+/// The disk space that the trash takes, if that is enough to tell the user of.
+pub fn size_if_large(project: &Project) -> Result<Option<u64>> {
+    let mut total = 0;
+    for dir in files::children(&project.store.path("trash"))? {
+        let trash = Trash { dir };
+        let noted = files::read_line(&trash.size_note())?.and_then(|size| size.parse().ok());
+        total += noted.unwrap_or_else(|| files::size(&trash.dir));
+    }
+    Ok((total >= LARGE).then_some(total))
 }

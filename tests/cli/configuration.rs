@@ -1,4 +1,4 @@
-use crate::harness::{Sandbox, has, lacks};
+use crate::harness::Sandbox;
 
 #[test]
 fn a_flag_beats_git_config_which_beats_the_file() {
@@ -119,42 +119,4 @@ fn a_job_cannot_change_its_own_checks() {
          git agent run one",
     );
     assert_eq!(s.state("one"), "blocked: checks");
-}
-
-#[test]
-fn init_writes_trusted_settings_for_each_kind_of_project() {
-    let node = r#"echo '{"scripts": {"test": "x", "lint": "y"}}' > package.json"#;
-    for (files, expected) in [
-        ("touch Cargo.toml", "cargo test --workspace"),
-        (&format!("{node}; touch package-lock.json"), "npm ci"),
-        (&format!("{node}; touch pnpm-lock.yaml"), "pnpm run lint"),
-        (&format!("{node}; touch yarn.lock"), "yarn test"),
-        ("touch uv.lock; mkdir tests", "uv run pytest"),
-        ("touch go.mod", "go test ./..."),
-        ("echo 'check:' > Makefile", "make check"),
-        (":", "# [[check]]"),
-    ] {
-        let s = Sandbox::new();
-        s.sh(files);
-        s.says(0, "git agent init", "git agent run");
-        has(&s.read(".ithyno.toml"), expected);
-        lacks(&s.expect(0, "git agent doctor").err, "trust");
-    }
-}
-
-#[test]
-fn init_never_overwrites_or_trusts_what_was_there() {
-    let s = Sandbox::new();
-    s.sh("echo 'setup = [\"x\"]' > .ithyno.toml");
-    s.says(0, "git agent init --slash-commands", "Kept .ithyno.toml");
-    assert_eq!(s.read(".ithyno.toml"), "setup = [\"x\"]\n");
-    s.says(128, "git agent add one", "not trusted");
-    assert_eq!(
-        s.sh("ls .claude/commands/ithy-opsx"),
-        "archive.md\ndispatch.md\nmerge.md"
-    );
-    has(
-        &s.read(".claude/commands/ithy-opsx/dispatch.md"),
-        "git agent run --detach $ARGUMENTS",
-    );
 }

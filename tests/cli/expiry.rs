@@ -40,3 +40,18 @@ fn saved_work_expires_by_itself() {
          test -z \"$(git for-each-ref refs/git-agent)\"",
     );
 }
+
+#[test]
+fn saved_work_that_has_grown_large_is_told_of() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    s.sh("git agent drop one");
+    s.until("test -f .git/git-agent/trash/one.1/size");
+    s.sh("git agent next | not grep Saved");
+    // A file of that size would fill a small disk.
+    s.sh("echo 3221225472 > .git/git-agent/trash/one.1/size");
+    s.says(0, "git agent next", "Saved work takes 3.00 GiB");
+    s.says(0, "git agent doctor", "git agent gc --now");
+    s.sh("git agent gc --now");
+    s.sh("git agent next | not grep Saved");
+}

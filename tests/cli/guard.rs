@@ -153,3 +153,27 @@ fn a_worktree_folder_that_holds_much_else_stays_writable() {
     s.sh("git config agent.worktreeDir ..");
     s.sh("git agent run one -m task");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn work_is_committed_past_a_hook_that_stashes() {
+    let s = Sandbox::new();
+    s.allow("bwrap");
+    s.sh("git config agent.guard on");
+    s.sh("echo mine >> b.txt; git stash -q");
+    s.hook(
+        "pre-commit",
+        "set -e; git stash store -m backup $(git stash create); git stash drop -q; touch $T/linted",
+    );
+    s.coded(
+        "one",
+        "echo job >> a.txt; not git commit -qam 'All the same'",
+    );
+    has(
+        &s.read("../prompt.one.code.1"),
+        "Leave the committing to that",
+    );
+    assert_eq!(s.state("one"), "ready");
+    assert!(s.exists("../linted"));
+    assert_eq!(s.sh("git stash list | wc -l"), "1");
+}

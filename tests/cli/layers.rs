@@ -6,7 +6,7 @@ use std::path::Path;
 /// From the top. A module may use those of its own layer and below.
 const LAYERS: [&[&str]; 10] = [
     &["commands"],
-    &["board"],
+    &["board", "mcp"],
     &["ui"],
     &["ops"],
     &["schedule"],

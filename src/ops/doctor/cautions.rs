@@ -9,13 +9,15 @@ use crate::files;
 use crate::git::Base;
 use crate::job::{Brief, JobId, Project};
 use crate::stage::guard;
-use crate::workspace::Blueprint;
+use crate::workspace::{self, Blueprint};
 
 pub enum Caution {
     /// What a command would be refused for.
     Refused(Report),
     Unguarded(&'static str),
     NoChecks,
+    /// In bytes.
+    MuchSavedWork(u64),
     StrayBranch(String),
     MadeBare,
     HooksInAJob(String),
@@ -34,6 +36,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     }
     found.extend(stray_branches(project)?);
+    found.extend(workspace::size_if_large(project)?.map(Caution::MuchSavedWork));
     let repo = &project.repo;
     if repo.location.bare && repo.common().ends_with(".git") && repo.common().join("index").exists()
     {

@@ -5,8 +5,10 @@ mod faults;
 
 pub use self::cautions::Caution;
 pub use self::faults::Fault;
-use super::require_unnested;
+use super::{after_removal, require_unnested};
+use crate::cancel::Cancel;
 use crate::error::Result;
+use crate::gate::Readiness;
 use crate::git::Base;
 use crate::job::{JobId, Project, Subject};
 use crate::workspace;
@@ -76,4 +78,14 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
         lost_steps,
         cautions,
     })
+}
+
+/// `doctor --checks`, for the base that a new job would have.
+pub fn try_checks(project: &Project) -> Result<Readiness> {
+    require_unnested(project)?;
+    Cancel::on_signals()?;
+    let readiness =
+        workspace::watching_config(project, || Readiness::of(project, &project.base(None)?));
+    after_removal(project);
+    readiness
 }

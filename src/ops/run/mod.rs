@@ -86,10 +86,10 @@ struct Orders {
 }
 
 impl RunRequest {
-    /// To run one job that exists as it is, in the background.
-    pub fn detached(id: JobId, text: Option<String>) -> Self {
+    /// To run jobs as they are, in the background.
+    pub fn detached(names: Names, text: Option<String>) -> Self {
         Self {
-            jobs: Targets::Named(Names::Given(vec![id])),
+            jobs: Targets::Named(names),
             work: Work::Own,
             text,
             origin: Origin::default(),

@@ -1,0 +1,33 @@
+use super::{Exit, shared};
+use crate::error::Result;
+use crate::mcp::{self, Access};
+use crate::ops;
+
+/// Let an agent hand out jobs, through the Model Context Protocol
+///
+/// It serves the tools list, show, next, diff, logs, add, run, tell, wait and stop on standard input and
+/// output. Runs are detached. Nothing approves, forces, pushes or trusts. Started inside a job's stage,
+/// it only reads.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claude mcp add git-agent -- git agent mcp")]
+pub struct Args {
+    /// Add the tools merge and drop
+    #[arg(long)]
+    allow_landing: bool,
+}
+
+impl Args {
+    pub fn run(&self) -> Result<Exit> {
+        let project = shared::open()?;
+        let access = if ops::is_in_a_stage(&project)? {
+            Access::Read
+        } else if self.allow_landing {
+            Access::Land
+        } else {
+            Access::Run
+        };
+        mcp::serve(&project, access)?;
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,276 @@
+//! What `init` knows about each toolchain.
+
+use Sign::{File, Says};
+
+/// Something in the top folder of a project.
+pub(super) enum Sign {
+    /// A file or a folder. A `*` may stand for the start of its name.
+    File(&'static str),
+    /// A file that has these words.
+    Says(&'static str, &'static str),
+}
+
+/// Words that apply if any of the signs is there, or if none is given.
+pub(super) struct When(pub &'static [Sign], pub &'static str);
+
+/// Where a project names its own commands: a JSON file, the key in that, and the words that run one.
+pub(super) struct Scripts(pub &'static str, pub &'static str, pub &'static str);
+
+pub(super) struct Toolchain {
+    /// Of the toolchains of one language, a project has the first whose signs it shows.
+    pub language: &'static str,
+    pub signs: &'static [Sign],
+    /// The first that applies.
+    pub setup: &'static [When],
+    /// What goes before a command, for it to find what `setup` has installed.
+    pub prefix: &'static str,
+    pub scripts: Option<Scripts>,
+    pub lint: Option<&'static str>,
+    /// The first that applies, for a project with no script of its own for its tests.
+    pub test: &'static [When],
+    /// All that apply.
+    pub warm: &'static [When],
+}
+
+const NONE: Toolchain = Toolchain {
+    language: "",
+    signs: &[],
+    setup: &[],
+    prefix: "",
+    scripts: None,
+    lint: None,
+    test: &[],
+    warm: &[],
+};
+
+/// Output such as `dist/` is left out, since a stale copy of it could pass for the source.
+const JAVASCRIPT: Toolchain = Toolchain {
+    language: "JavaScript",
+    warm: &[
+        When(&[Says(".gitignore", ".next")], ".next/"),
+        When(&[Says(".gitignore", ".turbo")], ".turbo/"),
+        When(&[Says(".gitignore", "tsbuildinfo")], "*.tsbuildinfo"),
+        When(&[Says(".gitignore", "coverage")], "/coverage/"),
+        When(&[Says(".gitignore", ".nyc_output")], ".nyc_output/"),
+    ],
+    ..NONE
+};
+
+const PYTHON: Toolchain = Toolchain {
+    language: "Python",
+    test: &[
+        When(
+            &[
+                File("pytest.ini"),
+                File("conftest.py"),
+                Says("pyproject.toml", "pytest"),
+                Says("requirements.txt", "pytest"),
+            ],
+            "pytest",
+        ),
+        When(&[File("manage.py")], "python manage.py test"),
+        When(
+            &[
+                File("tests"),
+                File("test"),
+                Says("setup.cfg", "pytest"),
+                Says("tox.ini", "pytest"),
+            ],
+            "pytest",
+        ),
+    ],
+    warm: &[
+        When(&[Says(".gitignore", ".coverage")], ".coverage"),
+        When(&[Says(".gitignore", ".hypothesis")], ".hypothesis/"),
+    ],
+    ..NONE
+};
+
+pub(super) const PIP_PREFIX: &str = ". .venv/bin/activate && ";
+
+pub(super) const TOOLCHAINS: &[Toolchain] = &[
+    Toolchain {
+        language: "Rust",
+        signs: &[File("Cargo.toml")],
+        test: &[When(&[], "cargo test --workspace")],
+        ..NONE
+    },
+    Toolchain {
+        signs: &[
+            File("bun.lock"),
+            File("bun.lockb"),
+            Says("package.json", "\"bun@"),
+        ],
+        setup: &[When(&[], "bun install --frozen-lockfile")],
+        scripts: Some(Scripts("package.json", "scripts", "bun run")),
+        test: &[When(
+            &[File("test"), File("tests"), File("*.test.ts")],
+            "bun test",
+        )],
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("pnpm-lock.yaml"), Says("package.json", "\"pnpm@")],
+        setup: &[
+            When(&[File("pnpm-lock.yaml")], "pnpm install --frozen-lockfile"),
+            When(&[], "pnpm install --no-lockfile"),
+        ],
+        scripts: Some(Scripts("package.json", "scripts", "pnpm run")),
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("yarn.lock"), Says("package.json", "\"yarn@")],
+        setup: &[
+            When(&[File(".yarnrc.yml")], "yarn install --immutable"),
+            When(&[], "yarn install --frozen-lockfile"),
+        ],
+        scripts: Some(Scripts("package.json", "scripts", "yarn")),
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("package-lock.json"), File("npm-shrinkwrap.json")],
+        setup: &[When(&[], "npm ci")],
+        scripts: Some(Scripts("package.json", "scripts", "npm run")),
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("deno.json"), File("deno.jsonc"), File("deno.lock")],
+        setup: &[When(&[], "deno install")],
+        scripts: Some(Scripts("deno.json", "tasks", "deno task")),
+        test: &[
+            When(&[Says("deno.jsonc", "\"test\": \"")], "deno task test"),
+            When(&[], "deno test --allow-all"),
+        ],
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("package.json")],
+        setup: &[When(&[], "npm install --no-package-lock")],
+        scripts: Some(Scripts("package.json", "scripts", "npm run")),
+        ..JAVASCRIPT
+    },
+    Toolchain {
+        signs: &[File("uv.lock"), Says("pyproject.toml", "[tool.uv")],
+        setup: &[When(&[], "uv sync")],
+        prefix: "uv run ",
+        ..PYTHON
+    },
+    Toolchain {
+        signs: &[File("poetry.lock"), Says("pyproject.toml", "[tool.poetry")],
+        // Elsewhere, its virtualenv would outlast the worktree.
+        setup: &[When(
+            &[],
+            "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
+        )],
+        prefix: "poetry run ",
+        ..PYTHON
+    },
+    Toolchain {
+        signs: &[
+            File("pyproject.toml"),
+            File("setup.py"),
+            File("requirements.txt"),
+        ],
+        setup: &[When(&[], "python3 -m venv .venv")],
+        prefix: PIP_PREFIX,
+        ..PYTHON
+    },
+    Toolchain {
+        language: "Go",
+        signs: &[File("go.mod")],
+        setup: &[When(&[], "go mod download")],
+        lint: Some("go vet ./..."),
+        test: &[When(&[], "go test ./...")],
+        ..NONE
+    },
+    Toolchain {
+        language: "Java",
+        signs: &[File("pom.xml")],
+        test: &[
+            When(&[File("mvnw")], "./mvnw --batch-mode test"),
+            When(&[], "mvn --batch-mode test"),
+        ],
+        warm: &[When(&[], "target/")],
+        ..NONE
+    },
+    Toolchain {
+        language: "Java",
+        signs: &[
+            File("build.gradle"),
+            File("build.gradle.kts"),
+            File("settings.gradle"),
+            File("settings.gradle.kts"),
+        ],
+        test: &[
+            When(&[File("gradlew")], "./gradlew check"),
+            When(&[], "gradle check"),
+        ],
+        warm: &[
+            When(&[], "build/"),
+            When(&[], ".gradle/"),
+            When(&[Says(".gitignore", ".kotlin")], ".kotlin/"),
+        ],
+        ..NONE
+    },
+    Toolchain {
+        language: "C",
+        signs: &[File("CMakeLists.txt")],
+        setup: &[When(&[], "cmake -B _build && echo '*' > _build/.gitignore")],
+        test: &[When(
+            &[],
+            "cmake --build _build && ctest --test-dir _build --output-on-failure --no-tests=error",
+        )],
+        warm: &[When(&[], "/_build/")],
+        ..NONE
+    },
+    Toolchain {
+        language: "Ruby",
+        signs: &[File("Gemfile")],
+        setup: &[When(&[], "bundle install")],
+        prefix: "bundle exec ",
+        test: &[
+            When(&[File(".rspec"), File("spec")], "rspec"),
+            When(&[File("bin/rails")], "rails test"),
+            When(
+                &[Says("Rakefile", "TestTask"), Says("Rakefile", ":test")],
+                "rake test",
+            ),
+        ],
+        ..NONE
+    },
+    Toolchain {
+        language: "PHP",
+        signs: &[File("composer.json")],
+        setup: &[When(&[], "composer install --no-interaction")],
+        scripts: Some(Scripts("composer.json", "scripts", "composer run-script")),
+        test: &[When(
+            &[
+                File("phpunit.xml"),
+                File("phpunit.xml.dist"),
+                File("phpunit.dist.xml"),
+            ],
+            "vendor/bin/phpunit",
+        )],
+        warm: &[When(&[], ".phpunit*.cache")],
+        ..NONE
+    },
+    Toolchain {
+        language: ".NET",
+        signs: &[
+            File("*.sln"),
+            File("*.slnx"),
+            File("*.csproj"),
+            File("*.fsproj"),
+        ],
+        setup: &[When(&[], "dotnet restore")],
+        test: &[When(&[], "dotnet test")],
+        warm: &[When(&[], "bin/"), When(&[], "obj/")],
+        ..NONE
+    },
+];
+
+/// Each task runner's command, with the names of its file.
+pub(super) const RUNNERS: [(&str, &[&str]); 2] = [
+    ("just", &["justfile", "Justfile", ".justfile"]),
+    ("make", &["GNUmakefile", "Makefile", "makefile"]),
+];

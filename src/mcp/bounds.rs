@@ -1,0 +1,55 @@
+//! Keeping a result to a size that a model can read. Each cut is marked.
+
+use std::io::Read;
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::text::{self, KIB};
+
+pub(super) const LIMIT: usize = 48 * KIB;
+
+pub(super) fn start_of(words: &str) -> String {
+    if words.len() <= LIMIT {
+        return words.to_owned();
+    }
+    format!(
+        "{}\n[The rest is cut, at 48 KiB.]",
+        text::head(words, LIMIT)
+    )
+}
+
+pub(super) fn start_of_stream(mut stream: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    stream
+        .by_ref()
+        .take(2 * LIMIT as u64)
+        .read_to_end(&mut bytes)?;
+    std::io::copy(&mut stream, &mut std::io::sink())?;
+    Ok(start_of(&text::printable_bytes(&bytes)))
+}
+
+/// It stays JSON: its strings and lists are shortened until it fits, and it gains `"truncated": true`.
+pub(super) fn of_json(json: &str) -> Result<String> {
+    let mut value: Value = serde_json::from_str(json)?;
+    let mut length = LIMIT;
+    while value.to_string().len() > LIMIT && length > 0 {
+        length = length * 3 / 4;
+        shorten(&mut value, length);
+        value["truncated"] = true.into();
+    }
+    Ok(value.to_string())
+}
+
+fn shorten(value: &mut Value, length: usize) {
+    match value {
+        // No id is longer.
+        Value::String(words) => *words = text::head(words, length.max(256)),
+        Value::Array(items) => {
+            items.truncate(length);
+            items.iter_mut().for_each(|item| shorten(item, length));
+        }
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, length)),
+        _ => {}
+    }
+}

@@ -1,0 +1,200 @@
+//! A Model Context Protocol server on standard input and output, for an agent that hands out jobs. It
+//! calls the verbs that the commands call. Each message is one line of JSON-RPC.
+
+mod bounds;
+mod tools;
+mod verbs;
+
+use std::collections::HashMap;
+use std::io::{BufRead, Read};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+
+use serde_json::{Value, json};
+
+pub use self::tools::Access;
+use self::tools::Call;
+use crate::cancel::{Cancel, TICK};
+use crate::error::Result;
+use crate::job::Project;
+use crate::text::MIB;
+use crate::ui;
+
+/// Newest first.
+const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const MESSAGE_LIMIT: usize = 2 * MIB;
+
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
+
+const INSTRUCTIONS: &str = "Each job is one change, which an agent makes in a git worktree and branch of its own. \
+    Start one with 'run', then 'wait' for it, and read it with 'show' and 'diff'. That agent knows nothing but \
+    its task. Only a person can approve a job that is blocked for approval.";
+
+/// A tool's call, with its request's id and the means to call it off.
+struct Request {
+    id: Value,
+    call: Call,
+    cancel: Cancel,
+}
+
+struct Server {
+    access: Access,
+    queue: Sender<Request>,
+    /// By their requests' ids.
+    cancels: HashMap<String, Cancel>,
+}
+
+/// Returns when the input has ended and every call is answered, or at a signal.
+pub fn serve(project: &Project, access: Access) -> Result<()> {
+    Cancel::on_signals()?;
+    let (queue, requests) = mpsc::channel();
+    let server = Server {
+        access,
+        queue,
+        cancels: HashMap::new(),
+    };
+    // On a thread of its own, since no signal ends a read.
+    std::thread::spawn(move || server.listen());
+    work_through(project, &requests);
+    Ok(())
+}
+
+/// Calls take effect in the order in which they came, and none has to wait for a `wait`.
+fn work_through(project: &Project, requests: &Receiver<Request>) {
+    std::thread::scope(|scope| {
+        while !project.cancel().is_requested() {
+            match requests.recv_timeout(TICK) {
+                Ok(request) if request.call.only_waits() => {
+                    drop(scope.spawn(|| answer(project, request)))
+                }
+                Ok(request) => answer(project, request),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    });
+}
+
+/// A request that was called off gets no answer.
+fn answer(project: &Project, Request { id, call, cancel }: Request) {
+    if cancel.is_requested() {
+        return;
+    }
+    let result = call.perform(project, &cancel);
+    if !cancel.is_requested() {
+        reply(&id, result);
+    }
+}
+
+impl Server {
+    fn listen(mut self) -> Result<()> {
+        let mut input = std::io::stdin().lock();
+        loop {
+            let mut line = Vec::new();
+            if input
+                .by_ref()
+                .take(MESSAGE_LIMIT as u64)
+                .read_until(b'\n', &mut line)?
+                == 0
+            {
+                return Ok(());
+            }
+            if line.len() == MESSAGE_LIMIT && !line.ends_with(b"\n") {
+                input.skip_until(b'\n')?;
+                reject(
+                    &Value::Null,
+                    INVALID_REQUEST,
+                    "the message is larger than the limit of 2 MiB",
+                );
+            } else if !line.trim_ascii().is_empty() {
+                match serde_json::from_slice(&line) {
+                    Ok(message) => self.take(&message),
+                    Err(error) => reject(&Value::Null, PARSE_ERROR, &error.to_string()),
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, message: &Value) {
+        let id = message.get("id");
+        let usable_id = id.filter(|id| id.is_string() || id.is_number());
+        let params = &message["params"];
+        match (message["method"].as_str(), id) {
+            _ if message["jsonrpc"] != "2.0" || id != usable_id => reject(
+                usable_id.unwrap_or(&Value::Null),
+                INVALID_REQUEST,
+                "that is not one JSON-RPC 2.0 message",
+            ),
+            (Some("notifications/cancelled"), None) => {
+                if let Some(cancel) = self.cancels.remove(&params["requestId"].to_string()) {
+                    cancel.request();
+                }
+            }
+            (Some(_), None) => {}
+            (Some(method), Some(id)) => self.serve_request(id, method, params),
+            (None, _) if message.get("result").or(message.get("error")).is_some() => {}
+            (None, _) => reject(
+                id.unwrap_or(&Value::Null),
+                INVALID_REQUEST,
+                "it names no method",
+            ),
+        }
+    }
+
+    fn serve_request(&mut self, id: &Value, method: &str, params: &Value) {
+        match method {
+            "initialize" => {
+                let version = VERSIONS
+                    .into_iter()
+                    .find(|known| params["protocolVersion"] == *known);
+                let server = json!({"name": "git-agent", "version": env!("CARGO_PKG_VERSION")});
+                reply(
+                    id,
+                    json!({
+                        "protocolVersion": version.unwrap_or(VERSIONS[0]),
+                        "capabilities": {"tools": {}},
+                        "serverInfo": server,
+                        "instructions": INSTRUCTIONS,
+                    }),
+                );
+            }
+            "ping" => reply(id, json!({})),
+            "tools/list" => reply(id, json!({"tools": tools::list(self.access)})),
+            "tools/call" => match Call::parse(params, self.access) {
+                Ok(call) => {
+                    let cancel = Cancel::default();
+                    self.cancels.insert(id.to_string(), cancel.clone());
+                    // Nobody takes it once the server is ending.
+                    let _ = self.queue.send(Request {
+                        id: id.clone(),
+                        call,
+                        cancel,
+                    });
+                }
+                Err(error) => reject(id, INVALID_PARAMS, &error.to_string()),
+            },
+            _ => reject(
+                id,
+                METHOD_NOT_FOUND,
+                &format!("there is no method '{method}'"),
+            ),
+        }
+    }
+}
+
+fn reply(id: &Value, result: Value) {
+    send(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
+}
+
+fn reject(id: &Value, code: i32, message: &str) {
+    send(
+        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": bounds::start_of(message)}}),
+    );
+}
+
+/// If the client has gone, its input ends too.
+fn send(message: &Value) {
+    let _ = ui::print_raw(format!("{message}\n").as_bytes());
+}

@@ -1,0 +1,236 @@
+//! The tools, and what each takes. None approves, forces, pushes or trusts.
+
+use std::sync::{Arc, mpsc};
+
+use serde_json::{Map, Value, json};
+
+use super::bounds;
+use super::verbs::{self, Arguments};
+use crate::cancel::Cancel;
+use crate::error::{Result, catch_panic, refuse};
+use crate::job::{Event, Project};
+use crate::ui::{self, Message};
+use crate::{ops, text};
+
+/// Each allows those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Access {
+    Read,
+    Run,
+    Land,
+}
+
+struct Tool {
+    name: &'static str,
+    needs: Access,
+    required: &'static [&'static str],
+    optional: &'static [&'static str],
+    about: &'static str,
+    call: fn(&Project, &Arguments) -> Result<String>,
+}
+
+const NEW_JOB: &[&str] = &["id", "task", "after", "agent", "model"];
+
+static TOOLS: [Tool; 12] = [
+    Tool {
+        name: "list",
+        needs: Access::Read,
+        required: &[],
+        optional: &[],
+        call: verbs::list,
+        about: "List the jobs, with their states and conflicts.",
+    },
+    Tool {
+        name: "show",
+        needs: Access::Read,
+        required: &["id"],
+        optional: &[],
+        call: verbs::show,
+        about: "One job: its task, state, checks, flags, files, and what its agent said or asks.",
+    },
+    Tool {
+        name: "next",
+        needs: Access::Read,
+        required: &[],
+        optional: &[],
+        call: verbs::next,
+        about: "What is ready to land, in order, and what is blocked.",
+    },
+    Tool {
+        name: "diff",
+        needs: Access::Read,
+        required: &["id"],
+        optional: &[],
+        call: verbs::diff,
+        about: "A job's whole change.",
+    },
+    Tool {
+        name: "logs",
+        needs: Access::Read,
+        required: &["id"],
+        optional: &[],
+        call: verbs::logs,
+        about: "The end of what a job's agents and checks printed.",
+    },
+    Tool {
+        name: "add",
+        needs: Access::Run,
+        required: &[],
+        optional: NEW_JOB,
+        call: verbs::add,
+        about: "Create a job, and start nothing.",
+    },
+    Tool {
+        name: "run",
+        needs: Access::Run,
+        required: &[],
+        optional: NEW_JOB,
+        call: verbs::run,
+        about: "Start a job in the background, and create it if it is new. For a job that has a task, 'task' is a follow-up or an answer.",
+    },
+    Tool {
+        name: "tell",
+        needs: Access::Run,
+        required: &["id", "task"],
+        optional: &[],
+        call: verbs::tell,
+        about: "Give a job a follow-up or an answer, also while it runs. It starts nothing.",
+    },
+    Tool {
+        name: "wait",
+        needs: Access::Run,
+        required: &[],
+        optional: &["id", "timeout"],
+        call: verbs::wait,
+        about: "Wait for a job, or else for all. If one is still queued or running afterwards, call it again.",
+    },
+    Tool {
+        name: "stop",
+        needs: Access::Run,
+        required: &["id"],
+        optional: &[],
+        call: verbs::stop,
+        about: "End a job's run, and keep its work.",
+    },
+    Tool {
+        name: "merge",
+        needs: Access::Land,
+        required: &["id"],
+        optional: &[],
+        call: verbs::merge,
+        about: "Land a job in its base, if the merged result passes the checks.",
+    },
+    Tool {
+        name: "drop",
+        needs: Access::Land,
+        required: &["id"],
+        optional: &[],
+        call: verbs::drop,
+        about: "Discard a job, after saving its work.",
+    },
+];
+
+fn schema_of(argument: &str) -> Value {
+    let words = |about: &str| json!({"type": "string", "description": about});
+    match argument {
+        "id" => words("The job's name. A new job without one is named for its task."),
+        "task" => words("What to do, in full."),
+        "agent" => words("The agent that codes, such as claude or codex."),
+        "model" => words("The model for that agent."),
+        "after" => {
+            json!({"type": "array", "items": {"type": "string"}, "description": "The jobs whose work it builds on."})
+        }
+        _ => words("Such as 90s or 10m. The default is 50s."),
+    }
+}
+
+pub(super) fn list(access: Access) -> Vec<Value> {
+    let mut listed = Vec::new();
+    for tool in TOOLS.iter().filter(|tool| tool.needs <= access) {
+        let properties: Map<_, _> = tool
+            .arguments()
+            .map(|name| (name.to_owned(), schema_of(name)))
+            .collect();
+        listed.push(json!({
+ "name": tool.name,
+ "description": tool.about,
+ "inputSchema": {"type": "object", "properties": properties, "required": tool.required, "additionalProperties": false},
+ "annotations": {"readOnlyHint": tool.needs == Access::Read},
+ }));
+    }
+    listed
+}
+
+impl Tool {
+    fn arguments(&self) -> impl Iterator<Item = &'static str> {
+        self.required.iter().chain(self.optional).copied()
+    }
+}
+
+pub(super) struct Call {
+    tool: &'static Tool,
+    arguments: Arguments,
+}
+
+impl Call {
+    pub fn parse(params: &Value, access: Access) -> Result<Self> {
+        let name = &params["name"];
+        let Some(tool) = TOOLS
+            .iter()
+            .find(|tool| name == tool.name && tool.needs <= access)
+        else {
+            refuse!("there is no tool {name} here");
+        };
+        let given: Option<Map<_, _>> = serde_json::from_value(params["arguments"].clone())?;
+        let given = given.unwrap_or_default();
+        if let Some(unknown) = given
+            .keys()
+            .find(|key| !tool.arguments().any(|known| known == *key))
+        {
+            refuse!("{name} has no argument '{unknown}'");
+        }
+        if let Some(missing) = tool
+            .required
+            .iter()
+            .find(|key| given.get(**key).is_none_or(Value::is_null))
+        {
+            refuse!("{name} needs the argument '{missing}'");
+        }
+        Ok(Self {
+            tool,
+            arguments: serde_json::from_value(given.into())?,
+        })
+    }
+
+    pub fn only_waits(&self) -> bool {
+        self.tool.name == "wait"
+    }
+
+    /// The result as the protocol has it. Warnings follow in a text of their own.
+    pub fn perform(&self, project: &Project, cancel: &Cancel) -> Value {
+        let (sender, warnings) = mpsc::channel();
+        let project = project.heard_by(Arc::new(move |event: Event| {
+            if let Some(message) = ui::describe(&event).filter(Message::is_trouble) {
+                let _ = sender.send(message.plain());
+            }
+        }));
+        let outcome = catch_panic(|| {
+            (self.tool.call)(
+                &ops::reopen(&project.cancelled_by(cancel))?,
+                &self.arguments,
+            )
+        });
+        let is_error = outcome.is_err();
+        let mut texts =
+            vec![outcome.unwrap_or_else(|error| bounds::start_of(&Message::error(&error).plain()))];
+        let warnings: Vec<_> = warnings.try_iter().collect();
+        if !warnings.is_empty() {
+            texts.push(text::head(&warnings.join("\n"), bounds::LIMIT / 8));
+        }
+        let content: Vec<_> = texts
+            .iter()
+            .map(|text| json!({"type": "text", "text": text}))
+            .collect();
+        json!({"content": content, "isError": is_error})
+    }
+}

@@ -1,0 +1,218 @@
+//! What each tool does with its arguments, which is to call one verb and word the outcome.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::bounds;
+use crate::agents::Choice;
+use crate::config::Period;
+use crate::error::{Result, refusal, refuse};
+use crate::job::{JobId, Project, TASK_LIMIT};
+use crate::ops::{
+    self, AddRequest, ListRequest, MergeRequest, Names, Origin, RunRequest, Scope, Selection,
+    TellRequest,
+};
+use crate::ui::morning::Agenda;
+use crate::ui::{self, Message};
+use crate::{files, land, text};
+
+/// Some clients give a call only a minute.
+const DEFAULT_WAIT: Duration = Duration::from_secs(50);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Arguments {
+    id: Option<JobId>,
+    task: Option<String>,
+    after: Vec<JobId>,
+    agent: Option<String>,
+    model: Option<String>,
+    timeout: Option<Timeout>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a length of time, such as \"90s\"")]
+enum Timeout {
+    Seconds(u32),
+    Written(Period),
+}
+
+impl Arguments {
+    fn id(&self) -> Result<&JobId> {
+        self.id.as_ref().ok_or_else(|| refusal!("no job is named"))
+    }
+
+    fn selection(&self) -> Selection {
+        match &self.id {
+            Some(id) => Selection::These(vec![id.clone()]),
+            None => Selection::All,
+        }
+    }
+
+    fn names(&self) -> Result<Names> {
+        match (&self.id, &self.task) {
+            (Some(id), _) => Ok(Names::Given(vec![id.clone()])),
+            (None, Some(_)) => Ok(Names::FromTask),
+            (None, None) => refuse!("give an id, a task or both"),
+        }
+    }
+
+    fn task(&self) -> Result<Option<String>> {
+        let Some(task) = &self.task else {
+            return Ok(None);
+        };
+        text::words(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?).map(Some)
+    }
+
+    fn origin(&self) -> Origin {
+        let choice = Choice {
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+        };
+        Origin {
+            after: self.after.clone(),
+            choice,
+            ..Origin::default()
+        }
+    }
+}
+
+pub(super) fn list(project: &Project, _: &Arguments) -> Result<String> {
+    let jobs = ops::list(
+        project,
+        &ListRequest {
+            finished_too: false,
+            quick: false,
+        },
+    )?;
+    bounds::of_json(&ui::json::listing(&jobs)?)
+}
+
+pub(super) fn show(project: &Project, arguments: &Arguments) -> Result<String> {
+    let status = ops::show(project, ops::find(project, Some(arguments.id()?))?)?;
+    bounds::of_json(&ui::json::shown(project, &status)?)
+}
+
+pub(super) fn next(project: &Project, _: &Arguments) -> Result<String> {
+    bounds::of_json(&ui::json::text(&Agenda::new(&ops::next(project)?))?)
+}
+
+pub(super) fn diff(project: &Project, arguments: &Arguments) -> Result<String> {
+    let job = ops::find(project, Some(arguments.id()?))?;
+    let git = ops::diff(project, &job, Scope::WithDependencies)?;
+    bounds::start_of_stream(
+        git.args(["--no-color", "--no-ext-diff", "--patch-with-stat"])
+            .stream()?,
+    )
+}
+
+pub(super) fn logs(project: &Project, arguments: &Arguments) -> Result<String> {
+    let job = ops::find(project, Some(arguments.id()?))?;
+    let Some(mut log) = files::optional(File::open(ops::log_file(project, Some(&job))))? else {
+        return Ok("Nothing has run there yet.".to_owned());
+    };
+    let start = log
+        .metadata()?
+        .len()
+        .saturating_sub(bounds::LIMIT as u64 - 16);
+    log.seek(SeekFrom::Start(start))?;
+    let mark = if start > 0 {
+        "[The start is cut.]\n"
+    } else {
+        ""
+    };
+    Ok(mark.to_owned() + &bounds::start_of_stream(log)?)
+}
+
+pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
+    let request = AddRequest {
+        names: arguments.names()?,
+        task: arguments.task()?,
+        origin: arguments.origin(),
+    };
+    let added = ops::add(project, request)?.done.remove(0);
+    Ok(format!(
+        "Added {}, in {}",
+        added.job.id,
+        added.path.display()
+    ))
+}
+
+pub(super) fn run(project: &Project, arguments: &Arguments) -> Result<String> {
+    let request = RunRequest {
+        origin: arguments.origin(),
+        ..RunRequest::detached(arguments.names()?, arguments.task()?)
+    };
+    Ok(ui::outcomes::not_run_here(&ops::run(project, request)?.outcome).first_line())
+}
+
+pub(super) fn tell(project: &Project, arguments: &Arguments) -> Result<String> {
+    let id = arguments.id()?;
+    let request = TellRequest {
+        id: id.clone(),
+        text: arguments.task()?.unwrap_or_default(),
+        at: None,
+    };
+    Ok(ui::outcomes::told(id.as_str(), &ops::tell(project, request)?).plain())
+}
+
+pub(super) fn wait(project: &Project, arguments: &Arguments) -> Result<String> {
+    let timeout = match arguments.timeout {
+        Some(Timeout::Seconds(seconds)) => Duration::from_secs(seconds.into()),
+        Some(Timeout::Written(period)) => period.0,
+        None => DEFAULT_WAIT,
+    };
+    bounds::of_json(&ui::json::listing(&ops::wait(
+        project,
+        &arguments.selection(),
+        Some(timeout),
+    )?)?)
+}
+
+pub(super) fn stop(project: &Project, arguments: &Arguments) -> Result<String> {
+    Ok(lines(ui::outcomes::stopped(&ops::stop(
+        project,
+        &arguments.selection(),
+    )?)))
+}
+
+pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> {
+    let request = MergeRequest {
+        jobs: arguments.selection(),
+        options: land::Options::default(),
+        cleanup: None,
+    };
+    let landings = ops::merge(project, &request)?.clean_up_unasked(project);
+    let said = lines(
+        landings
+            .iter()
+            .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict)),
+    );
+    if !landings.iter().all(|landing| landing.verdict.has_landed()) {
+        refuse!("{}", said.trim_start_matches("error: "));
+    }
+    Ok(said)
+}
+
+pub(super) fn drop(project: &Project, arguments: &Arguments) -> Result<String> {
+    let dropped = ops::drop(project, std::slice::from_ref(arguments.id()?))?;
+    let failures = dropped.failures.iter().map(Message::error);
+    Ok(lines(
+        dropped
+            .done
+            .iter()
+            .map(ui::outcomes::dropped)
+            .chain(failures),
+    ))
+}
+
+fn lines(messages: impl IntoIterator<Item = Message>) -> String {
+    messages
+        .into_iter()
+        .map(|message| message.plain())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
