@@ -70,7 +70,7 @@ for package in tracked ignored; do
 	git commit -qm "Add $package"
 	propose "in-$package" ADDED
 	mv "openspec/changes/in-$package/"{tasks,todo}.md
-	shell_agent "cd $package; ${tick/tasks.md/todo.md}"
+	shell_agent "cd $package; touch work; sed -i 's/- . /- [x/' openspec/changes/in-$package/todo.md"
 	git agent run "in-$package"
 	[ "$(field "in-$package" tasks)" = "{'done': 2, 'total': 2}" ]
 	git agent archive "in-$package"
