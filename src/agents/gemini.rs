@@ -60,8 +60,7 @@ fn is_distrusted(needs: &Needs) -> Result<bool> {
     let file = std::env::home_dir()
         .unwrap_or_default()
         .join(".gemini/trustedFolders.json");
-    let folders: HashMap<PathBuf, String> =
-        serde_json::from_slice(&files::read(&file)?.unwrap_or_default()).unwrap_or_default();
+    let folders: HashMap<PathBuf, String> = files::read_json_if_intact(&file)?.unwrap_or_default();
     let nearest = needs
         .checkout
         .ancestors()

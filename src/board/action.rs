@@ -83,10 +83,7 @@ impl Action {
                     ..land::Options::default()
                 },
             ),
-            Self::Drop => {
-                let dropped = ops::drop(project, std::slice::from_ref(id))?;
-                Ok(dropped.done.iter().map(ui::outcomes::dropped).collect())
-            }
+            Self::Drop => Ok(vec![ui::outcomes::dropped(&ops::drop_job(project, id)?)]),
             Self::Pick => Ok(vec![ui::outcomes::picked(id, &ops::pick(project, id)?)]),
             Self::Restore => Ok(vec![ui::outcomes::restored(&ops::restore(project, id)?)]),
         }

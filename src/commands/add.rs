@@ -69,6 +69,7 @@ impl Origin {
             },
             checks: self.check.clone(),
             issue: None,
+            for_an_agent: false,
         })
     }
 }

@@ -14,8 +14,8 @@ use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// Not an event of its own, but a run that has only such jobs has finished all the same.
-const INTERRUPTED: &str = "interrupted";
+/// For an end that `notify` is not told of. A run that has only such ends has finished all the same.
+const UNTOLD: &str = "";
 
 enum Notice {
     Job {
@@ -62,7 +62,7 @@ pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
 
 fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     match *event {
-        Event::RunEnded(job) if job.attempt_of.is_some() => Some((INTERRUPTED, job)),
+        Event::RunEnded(job) if job.attempt_of.is_some() => Some((UNTOLD, job)),
         Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
         Event::RunEnded(job) if job.state().is_ready() => Some(("ready", job)),
         Event::RunEnded(job) | Event::Landing(job, _)
@@ -71,7 +71,7 @@ fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
             Some(("blocked", job))
         }
         Event::Unavailable { job, .. } => Some(("waiting", job)),
-        Event::RunEnded(job) => Some((INTERRUPTED, job)),
+        Event::RunEnded(job) => Some((UNTOLD, job)),
         _ => None,
     }
 }
@@ -98,7 +98,7 @@ fn serve(project: &Project, notices: &Receiver<Notice>) {
     }) = notices.recv()
     {
         // One that hangs would hold up the end of the run by its time limit for each job.
-        if !hangs && event != INTERRUPTED {
+        if !hangs && event != UNTOLD {
             let sent = json.and_then(|json| send(project, &base, event, &id, json));
             hangs = sent.as_ref().is_err_and(|error| error.is::<TimedOut>());
             project.tolerate(Chore::Notify, sent);

@@ -117,6 +117,11 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         .wrap_err_with(|| format!("'{}' is damaged", path.display()))
 }
 
+/// For a note that can be done without. One that a power cut has damaged counts as missing.
+pub fn read_json_if_intact<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    Ok(serde_json::from_slice(&read(path)?.unwrap_or_default()).ok())
+}
+
 /// A file's content, unless there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path)).at(path)

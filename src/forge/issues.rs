@@ -73,6 +73,7 @@ pub fn labelled(repo: &Repo, label: &str) -> Result<Vec<Issue>> {
 /// The forge's times are all in UTC and of one length, so they compare as text.
 fn later_editor(issue: &Value, label: &str) -> Option<String> {
     let events = nodes(&issue["timelineItems"]);
+    // Where the labelling is not among the events, every edit counts as later and as another's.
     let labelling = events
         .iter()
         .rfind(|event| words(&event["label"]["name"]).eq_ignore_ascii_case(label))

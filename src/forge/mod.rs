@@ -54,10 +54,15 @@ fn pages(repo: &Repo, query: &str, fields: &[String], pointer: &str) -> Result<V
         else {
             refuse!("the forge's answer lacks {pointer}");
         };
-        let cursor = connection["pageInfo"]["endCursor"]
-            .as_str()
-            .filter(|_| connection["pageInfo"]["hasNextPage"] == true);
-        after = cursor.map(|cursor| format!("--raw-field=after={cursor}"));
+        after = match (
+            &connection["pageInfo"]["hasNextPage"],
+            &connection["pageInfo"]["endCursor"],
+        ) {
+            (Value::Bool(true), Value::String(cursor)) => {
+                Some(format!("--raw-field=after={cursor}"))
+            }
+            _ => None,
+        };
         pages.push(page);
         if after.is_none() {
             return Ok(pages);

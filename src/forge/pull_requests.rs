@@ -77,11 +77,17 @@ pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
     let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));
     let mut upstream = Vec::new();
     match &proposal.fork {
-        None => list.extend(["--json=url", "--jq=.[].url"].map(String::from)),
+        // Other people's forks may have a branch of the same name.
+        None => list.extend(
+            [
+                "--json=url,isCrossRepository",
+                "--jq=.[] | select(.isCrossRepository | not) | .url",
+            ]
+            .map(String::from),
+        ),
         Some((fork, Repository { host, owner, name })) => {
             head = format!("--head={}:{}", fork.owner, proposal.head);
             upstream.push(format!("--repo={host}/{owner}/{name}"));
-            // Other people's forks may have a branch of the same name.
             list.push("--json=url,headRepositoryOwner".to_owned());
             list.push(format!(
                 "--jq=.[] | select(.headRepositoryOwner.login == {}) | .url",

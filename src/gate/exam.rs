@@ -144,11 +144,7 @@ impl<'a> Exam<'a> {
         if self.is_empty()? {
             return Ok(Some(Checked::NoChecks));
         }
-        let Some(mark) = files::read(&self.pass_mark(project, commit)?)? else {
-            return Ok(None);
-        };
-        // A mark that a power cut has emptied vouches for nothing.
-        Ok(serde_json::from_slice(&mark).ok().map(Checked::Passed))
+        Ok(files::read_json_if_intact(&self.pass_mark(project, commit)?)?.map(Checked::Passed))
     }
 
     /// A pass must be one that nothing outside the commit had a part in.

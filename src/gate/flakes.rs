@@ -22,8 +22,7 @@ pub struct Flake {
 /// A file that a power cut has damaged only loses the counts.
 pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
     let mut flakes: Vec<Flake> =
-        serde_json::from_slice(&files::read(&project.store.path(FILE))?.unwrap_or_default())
-            .unwrap_or_default();
+        files::read_json_if_intact(&project.store.path(FILE))?.unwrap_or_default();
     flakes.retain(|flake| Timestamp::now().duration_since(flake.last) < MEMORY);
     Ok(flakes)
 }

@@ -139,7 +139,17 @@ pub fn carried_hold(
         let Some(shared) = repo.merge_base(tip, &theirs)? else {
             continue;
         };
-        if repo.contains(base, &shared)? || Surveyor::new(project).is_in(other, &shared, base)? {
+        let mut taken = Vec::new();
+        for commit in &other.taken {
+            if repo.has_object(commit)? {
+                taken.push(commit.clone());
+            }
+        }
+        // What that job has only taken, as from a dependency, is not its own.
+        if repo.contains(base, &shared)?
+            || repo.any_contains(&taken, &shared)?
+            || Surveyor::new(project).is_in(other, &shared, base)?
+        {
             continue;
         }
         let settings = project.settings(&other.base)?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Oid, Repo, git, heads};
+use super::{Git, GitConfig, Oid, Repo, git, heads};
 use crate::error::{Report, Result, refusal, refuse};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -80,6 +80,15 @@ impl Base {
     pub fn branch(&self) -> Option<&str> {
         match self {
             Self::Branch(branch) | Self::Remote { branch, .. } => Some(branch),
+            Self::Fixed { .. } => None,
+        }
+    }
+
+    /// The remote that it is on, or that its branch follows.
+    pub fn remote<'a>(&'a self, config: &'a GitConfig) -> Option<&'a str> {
+        match self {
+            Self::Remote { remote, .. } => Some(remote),
+            Self::Branch(branch) => config.get(&format!("branch.{branch}.remote")),
             Self::Fixed { .. } => None,
         }
     }

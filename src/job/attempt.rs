@@ -107,11 +107,21 @@ impl Job {
         let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
         self.brief.heard = own.heard.max(attempt.brief.heard_of_whole);
         self.brief.had_session |= own.had_session;
-        self.brief.checks = own.checks;
+        for check in own.checks {
+            if !self.brief.checks.contains(&check) {
+                self.brief.checks.push(check);
+            }
+        }
         self.start = attempt.start.clone();
         self.taken = attempt.taken.clone();
         self.tip = attempt.tip.clone();
         self.apply(Transition::TookOver(Box::new(attempt.state().clone())));
+        if self.base != attempt.base
+            || self.after != attempt.after
+            || self.brief.checks != attempt.brief.checks
+        {
+            self.apply(Transition::Outdated);
+        }
         if let (Some(run), Some(theirs)) = (self.runs.last_mut(), attempt.runs.last()) {
             run.agent = theirs.agent.clone();
             run.chosen = theirs.chosen.clone();

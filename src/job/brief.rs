@@ -42,7 +42,7 @@ pub struct Brief {
     pub unhooked_since: Option<Oid>,
     /// The commands of `--check`, which only this job has to pass.
     pub checks: Vec<String>,
-    /// Whether `run -i` has opened an agent in it.
+    /// Whether an agent has had it outside a run: by `run -i`, or through MCP.
     pub had_session: bool,
     pub handoff: Option<String>,
 

@@ -96,6 +96,8 @@ pub enum Event<'a> {
         commits: &'a [&'a str],
     },
     Adopted(&'a JobId),
+    /// What was typed in a review of the job's earlier work is now in this file.
+    ReviewOutdated(&'a JobId, &'a Path),
     /// A job has taken over the work of this attempt.
     Chose(&'a JobId, &'a Attempt),
     /// The judge of a job's attempts has given no answer, for this reason.

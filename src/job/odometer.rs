@@ -48,9 +48,7 @@ impl Odometer {
             clock: Timestamp::now(),
             boot: Boot::now(),
         };
-        if let Ok(last) =
-            serde_json::from_slice::<Self>(&files::read(&store.path(FILE))?.unwrap_or_default())
-        {
+        if let Some(last) = files::read_json_if_intact::<Self>(&store.path(FILE))? {
             now.seconds = last.seconds + now.seconds_since(&last);
         }
         Ok(now)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attempt, Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
 use crate::agents::Choice;
 use crate::error::{Result, refusal};
-use crate::git::{Base, Oid, Repo};
+use crate::git::{Base, Oid, Repo, git};
 use crate::openspec::Change;
 use crate::text;
 
@@ -178,6 +178,13 @@ impl Job {
     /// The branch as it was removed.
     pub fn saved_branch_ref(&self) -> String {
         format!("{}/branch", self.refs())
+    }
+
+    /// Saves a commit that its branch is about to leave behind, and returns the ref.
+    pub fn keep_replaced(&self, repo: &Repo, tip: &Oid) -> Result<String> {
+        let name = format!("{}/replaced/{}", self.refs(), tip.short());
+        git!(repo, "update-ref", &name, tip).run()?;
+        Ok(name)
     }
 
     /// Where its branch is, or was when it was removed.

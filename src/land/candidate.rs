@@ -45,6 +45,7 @@ impl<'a> Candidate<'a> {
         };
         let target = target_of(&project.repo, &job, options)?;
         let mut job = job;
+        job.brief.had_session |= options.for_an_agent;
         // What it took from another branch for a rework doesn't follow it into this one.
         if job.bound_for.as_ref() != Some(&target) {
             job.bound_for = None;
@@ -155,9 +156,7 @@ impl<'a> Candidate<'a> {
             self.job.brief.message.clone(),
             workspace::message_of_job(&self.job),
         );
-        let message = given
-            .as_deref()
-            .map_or(Message::MadeUp(&made_up), Message::Given);
+        let message = Message::given_or(given.as_deref(), &made_up);
         if let Committed::Not(_, finding) =
             workspace::commit(&context, &mut self.job, message, hooks)?
         {

@@ -17,10 +17,14 @@ use crate::status::Surveyor;
 pub(super) struct Suspects(Vec<Job>);
 
 impl Suspects {
-    /// The live jobs that were held when they were last assessed.
+    /// The jobs that were held when they were last assessed.
     pub fn held(project: &Project) -> Result<Self> {
         let mut held = Vec::new();
-        for job in project.store.all_live()?.jobs {
+        let mut jobs = project.store.all_finished()?.jobs;
+        // Dropping a job approves nothing. An attempt's commits are its job's to answer for.
+        jobs.retain(|job| job.state().landed().is_none() && job.attempt_of.is_none());
+        jobs.extend(project.store.all_live()?.jobs);
+        for job in jobs {
             let has_flags = job
                 .state()
                 .assessment()
@@ -84,8 +88,7 @@ impl Suspects {
         others.retain(|other| {
             other.family() != candidate.job.family() && !ahead.contains(&&other.id)
         });
-        // What it shares with a job that comes after it is its own work, or its dependencies'.
-        others.retain(|other| !other.after.contains(&candidate.job.as_dependency()));
+
         let base = candidate.base().require_tip(&project.repo)?;
         let held = gate::carried_hold(project, &others, &candidate.tip, &base)?;
         Ok(held.map(|(id, flags)| Verdict::Held(id, flags)))

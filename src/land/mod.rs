@@ -31,6 +31,8 @@ pub struct Options {
     pub hooks: Hooks,
     /// Takes a job that is blocked, or that someone is working in.
     pub force: bool,
+    /// An agent asks for it, so no job counts as done by hand.
+    pub for_an_agent: bool,
     pub archive: bool,
     /// Archives an OpenSpec change that has unticked tasks.
     pub allow_incomplete: bool,

@@ -3,8 +3,7 @@
 use super::remote_for;
 use crate::error::Result;
 use crate::forge::{self, Proposal, Repository};
-use crate::git::Base;
-use crate::job::{Chore, Finding, Job, JobId, Project, PullRequest};
+use crate::job::{Chore, Event, Finding, Job, JobId, Project, PullRequest};
 use crate::status::{self, Section, Surveyor, Work};
 use crate::text;
 
@@ -62,11 +61,7 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
 /// The repositories of the job's branch and of its base, if they are two.
 fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Repository, Repository)>> {
     let config = project.repo.config()?;
-    let of_base = match &job.base {
-        Base::Remote { remote, .. } => Some(remote.as_str()),
-        Base::Branch(branch) => config.get(&format!("branch.{branch}.remote")),
-        Base::Fixed { .. } => None,
-    };
+    let of_base = job.base.remote(config);
     let repository = |remote: &str| Repository::at(config.get(&format!("remote.{remote}.url"))?);
     Ok(repository(remote)
         .zip(of_base.and_then(repository))
@@ -119,10 +114,12 @@ pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
     let (Some(request), Some(pushed)) = (&job.pull_request, &job.pushed) else {
         return Vec::new();
     };
-    project
-        .tolerate(
-            Chore::ReadForge(&job.id),
-            forge::feedback(&project.repo, request, &pushed.tip),
-        )
-        .unwrap_or_default()
+    let asked = forge::feedback(&project.repo, request, &pushed.tip);
+    let feedback = project
+        .tolerate(Chore::ReadForge(&job.id), asked)
+        .unwrap_or_default();
+    if let Some(doubt) = &feedback.doubt {
+        project.emit(Event::Failed(Chore::ReadForge(&job.id), doubt));
+    }
+    feedback.findings
 }

@@ -18,11 +18,7 @@ use crate::workspace::Message;
 pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
     let config = project.repo.config()?;
     let remotes = config.remotes();
-    let of_base = match &job.base {
-        Base::Remote { remote, .. } => Some(remote.as_str()),
-        Base::Branch(branch) => config.get(&format!("branch.{branch}.remote")),
-        Base::Fixed { .. } => None,
-    };
+    let of_base = job.base.remote(config);
     let only = match remotes[..] {
         [only] => Some(only),
         _ => None,

@@ -75,6 +75,7 @@ impl Arguments {
         Origin {
             after: self.after.clone(),
             choice,
+            for_an_agent: true,
             ..Origin::default()
         }
     }
@@ -182,7 +183,10 @@ pub(super) fn stop(project: &Project, arguments: &Arguments) -> Result<String> {
 pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = MergeRequest {
         jobs: arguments.selection(),
-        options: land::Options::default(),
+        options: land::Options {
+            for_an_agent: true,
+            ..land::Options::default()
+        },
         cleanup: None,
     };
     let landings = ops::merge(project, &request)?.clean_up_unasked(project);
@@ -198,15 +202,7 @@ pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> 
 }
 
 pub(super) fn drop(project: &Project, arguments: &Arguments) -> Result<String> {
-    let dropped = ops::drop(project, std::slice::from_ref(arguments.id()?))?;
-    let failures = dropped.failures.iter().map(Message::error);
-    Ok(lines(
-        dropped
-            .done
-            .iter()
-            .map(ui::outcomes::dropped)
-            .chain(failures),
-    ))
+    Ok(ui::outcomes::dropped(&ops::drop_job(project, arguments.id()?)?).plain())
 }
 
 fn lines(messages: impl IntoIterator<Item = Message>) -> String {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::tasks::{Tasks, count_tasks, same_but_for_ticks, unticked};
+pub use self::tasks::{Tasks, count_tasks, same_but_for_ticks, unticked, with_ticks_of};
 use crate::error::{Result, refuse};
 use crate::files::{self, Patterns};
 use crate::git::{self, Hooks, Oid, Repo, Worktree, git};
@@ -26,6 +26,8 @@ pub struct Change {
     tasks: String,
     /// Whether git ignores it. It is then in no commit, and each job has a copy.
     pub is_ignored: bool,
+    /// The digest of that copy when it was made.
+    pub copied: Option<String>,
 }
 
 fn read(path: &Path) -> Result<Option<String>> {
@@ -39,6 +41,7 @@ impl Change {
             package: package.to_owned(),
             tasks: "tasks.md".to_owned(),
             is_ignored: false,
+            copied: None,
         }
     }
 
@@ -94,6 +97,19 @@ impl Change {
             }
         }
         Ok(paths)
+    }
+
+    /// Changes with any of its files.
+    pub fn digest(&self, root: &Path) -> Result<String> {
+        let mut all = String::new();
+        for path in self.files(root)? {
+            all += &format!(
+                "{} {}\n",
+                path.display(),
+                text::digest(files::read(&root.join(&path))?.unwrap_or_default())
+            );
+        }
+        Ok(text::digest(all))
     }
 
     /// Each with its content.

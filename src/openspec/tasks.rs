@@ -52,6 +52,21 @@ pub fn same_but_for_ticks(one: &str, other: &str) -> bool {
     plain(one) == plain(other)
 }
 
+/// `list` byte for byte, with each task ticked that is ticked on the same line of `other`.
+pub fn with_ticks_of(list: &str, other: &str) -> String {
+    let mut ticked = String::new();
+    let mut others = other.lines();
+    for line in list.split_inclusive('\n') {
+        let is_done = count_tasks(others.next().unwrap_or_default()).done > 0;
+        if is_done && count_tasks(line).done == 0 {
+            ticked += &line.replacen("[ ]", "[x]", 1);
+        } else {
+            ticked += line;
+        }
+    }
+    ticked
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,6 +24,8 @@ pub struct Origin {
     /// Commands that only this job has to pass.
     pub checks: Vec<String>,
     pub issue: Option<u64>,
+    /// An agent asks for it, and may well work in it.
+    pub for_an_agent: bool,
 }
 
 /// If its setup failed, the job is there all the same, and blocked.
@@ -78,6 +80,7 @@ impl Origin {
             model: self.choice.model.clone(),
             checks: self.checks.clone(),
             issue: self.issue,
+            had_session: self.for_an_agent,
             ..Brief::default()
         };
         Blueprint::new(project, base, brief, after)

@@ -24,6 +24,15 @@ pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
     Each::of(results)
 }
 
+/// For a caller with one outcome to show. It fails unless the job and its attempts all go.
+pub fn drop_job(project: &Project, id: &JobId) -> Result<Dropped> {
+    let Each { mut done, failures } = drop(project, std::slice::from_ref(id))?;
+    match failures.into_iter().next() {
+        Some(failure) => Err(failure),
+        None => Ok(done.remove(0)),
+    }
+}
+
 fn drop_one(project: &Project, id: &JobId) -> Result<Dropped> {
     let claim = workspace::claim(project, id, IfRunning::Stop)?;
     let removed = workspace::remove(project, &claim, Removal::Dropped)?;

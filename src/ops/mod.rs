@@ -28,7 +28,7 @@ pub use self::add::{AddRequest, Origin, add};
 pub use self::approve::{Approved, approve};
 pub use self::diff::{Scope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor, try_checks};
-pub use self::drop::{Dropped, drop};
+pub use self::drop::{Dropped, drop, drop_job};
 pub use self::gc::{Collected, GcRequest, gc};
 pub use self::issues::{Issues, add_issues};
 pub use self::look::{ListRequest, Morning, find, list, log_file, next, show};
@@ -108,7 +108,7 @@ pub struct Each<T> {
 }
 
 impl<T> Each<T> {
-    /// If it failed for every job, that is the verb's own failure.
+    /// If there was only one job, its failure is the verb's own.
     fn of(results: Vec<Result<T>>) -> Result<Self> {
         let mut each = Self {
             done: Vec::new(),
@@ -170,7 +170,7 @@ pub fn is_nested(location: &Location) -> bool {
 /// Whether an agent that works for this project may have started this process. Some clients hand their
 /// servers no environment, so where it runs counts too.
 pub fn is_in_a_stage(project: &Project) -> Result<bool> {
-    if is_nested(&project.repo.location) || stage::require_a_person(project).is_err() {
+    if is_nested(&project.repo.location) || stage::is_in_session(project) {
         return Ok(true);
     }
     match project.job_here()? {

@@ -41,9 +41,9 @@ pub(super) fn approve_plan(
 
     let planner = project.store.require_live(id)?;
     require_plan(project, &planner)?;
-    if planner.brief.plan.as_deref() != shown.or(read.brief.plan.as_deref())
-        || planner.brief.plan != read.brief.plan
-    {
+    let now = planner.brief.plan.as_deref();
+    let is_as_shown = shown.is_none() || shown == now;
+    if !is_as_shown || now != read.brief.plan.as_deref() {
         refuse!("the plan of job '{id}' has changed meanwhile"; "read it again: git agent show {id}");
     }
     let batch = Batch {

@@ -31,7 +31,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     }
     for other in project.store.all_live()?.jobs {
         if other.reverts == Some(job.as_dependency()) && other.state().landed().is_none() {
-            refuse!("job '{}' is reverting it already", other.id; "'git agent show {}' says how that stands", other.id);
+            refuse!("the job '{}' is there to revert it already", other.id; "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} --merge", other.id);
         }
     }
     if let Some(tip) = job.last_commit(repo)?

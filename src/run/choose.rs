@@ -16,7 +16,7 @@ impl Run<'_> {
             .map(|attempt| attempt.id)
             .collect();
         let claims = workspace::claim_all(project, &ids)?;
-        self.context.undo_edits(Stage::Judge, &self.tip()?)?;
+
         // A runner may have been killed after it had chosen.
         if !self.job.attempts.iter().any(|attempt| attempt.chosen) {
             let attempts = self.job.open_attempts(&project.store)?;
@@ -26,17 +26,32 @@ impl Run<'_> {
             {
                 return Ok(Next::Pause(Pause::Ended));
             }
+            if self.has_work_that_they_lack(&attempts)? {
+                let detail = "someone has worked in it since its attempts began, and choosing one would replace that\nCommit it, and 'git agent pick' saves it before it chooses.";
+                return Ok(Next::block(Reason::Conflict, detail.to_owned()));
+            }
             let Some(best) = self.rank(&attempts)? else {
                 return Ok(self.without_a_winner(&attempts));
             };
             self.job.choose_attempt(&best, &attempts);
             self.save()?;
         }
+        self.context.undo_edits(Stage::Judge, &self.tip()?)?;
         take_over(&self.context, self.job, &claims)?;
         if *self.job.state().phase() == Phase::Open {
             self.apply(Transition::Heard)?;
         }
         Ok(Next::Pause(Pause::Chose))
+    }
+
+    fn has_work_that_they_lack(&self, attempts: &[Job]) -> Result<bool> {
+        let (repo, tip) = (self.repo(), self.tip()?);
+        let mut theirs = vec![self.job.start.clone()];
+        for attempt in attempts {
+            theirs.extend(attempt.last_commit(repo)?);
+        }
+        Ok(!attempts.is_empty()
+            && (!self.context.holds(&tip)? || !repo.any_contains(&theirs, &tip)?))
     }
 
     /// The job is blocked as its first attempt is, and they all stay.
@@ -75,6 +90,10 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     workspace::take_over(context, job, claims)?;
     let tip = job.require_last_commit(&project.repo)?;
     let assessment = gate::flags_of(project, &context.settings, job, &tip)?;
+    // The base's checks may have changed since the attempt passed them.
+    if assessment.checks.is_none() {
+        job.apply(Transition::Outdated);
+    }
     job.apply(Transition::Assessed(assessment));
     gate::hold_if_flagged(&context.settings, job);
     project.store.save(job)?;

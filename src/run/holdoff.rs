@@ -50,7 +50,7 @@ impl Gatekeeper {
 
     /// One that a power cut has damaged is none, and is made again by the next failure.
     fn holdoff(&self) -> Result<Option<Holdoff>> {
-        Ok(serde_json::from_slice(&files::read(&self.file)?.unwrap_or_default()).ok())
+        files::read_json_if_intact(&self.file)
     }
 
     fn trial_lock(&self) -> PathBuf {

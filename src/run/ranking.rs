@@ -23,17 +23,18 @@ struct Contender<'a> {
 /// How a contender has done in one test.
 struct Score {
     /// The fewer the better.
-    faults: u64,
+    faults: usize,
     /// What to say of it, if that puts it out.
     why: String,
 }
 
 impl Score {
-    fn new(faults: impl TryInto<u64>, why: impl Into<String>) -> Self {
-        Self {
-            faults: faults.try_into().unwrap_or(u64::MAX),
-            why: why.into(),
-        }
+    fn counting(faults: usize, why: String) -> Self {
+        Self { faults, why }
+    }
+
+    fn out_if(is_out: bool, why: &str) -> Self {
+        Self::counting(usize::from(is_out), why.to_owned())
     }
 }
 
@@ -51,7 +52,7 @@ impl Run<'_> {
         proved.retain(|contender| contender.is_proved);
 
         self.narrow(&mut field, "it has the fewest flags", |_, one| {
-            Ok(Score::new(
+            Ok(Score::counting(
                 one.flags.len(),
                 format!("it is flagged {}", text::listed(&one.flags)),
             ))
@@ -62,27 +63,28 @@ impl Run<'_> {
             |run, one| run.others_tests(one, &proved),
         )?;
         self.narrow(&mut field, "its tests prove its change", |_, one| {
-            Ok(Score::new(
+            Ok(Score::out_if(
                 !one.is_proved,
                 "no test of its own proves its change",
             ))
         })?;
         // Tests that it needs, and that notice nothing that it has done, can only be weaker ones.
         self.narrow(&mut field, "it passes the base's tests", |_, one| {
-            Ok(Score::new(
+            Ok(Score::out_if(
                 one.needs_own_tests && !one.is_proved,
                 "it passes only by changing tests",
             ))
         })?;
-        if let Some((best, summary)) = self.ask_judge(&field)? {
-            self.narrow(
-                &mut field,
-                &format!("the judge chose it{summary}"),
-                |_, one| Ok(Score::new(one.job.id != best.id, "the judge chose another")),
-            )?;
+        if let Some((best, merit)) = self.ask_judge(&field)? {
+            self.narrow(&mut field, &merit, |_, one| {
+                Ok(Score::out_if(
+                    one.job.id != best.id,
+                    "the judge chose another",
+                ))
+            })?;
         }
         self.narrow(&mut field, "it passes the base's tests", |_, one| {
-            Ok(Score::new(
+            Ok(Score::out_if(
                 one.needs_own_tests,
                 "it fails the base's tests, which an equal attempt passes",
             ))
@@ -92,7 +94,7 @@ impl Run<'_> {
         })?;
         let first = field.first().map(|contender| contender.job);
         self.narrow(&mut field, "it is the first of equals", |_, one| {
-            Ok(Score::new(
+            Ok(Score::out_if(
                 first.is_some_and(|first| first.id != one.job.id),
                 "an earlier attempt is as good",
             ))
@@ -178,7 +180,7 @@ impl Run<'_> {
                 failed.push(&other.job.id);
             }
         }
-        Ok(Score::new(
+        Ok(Score::counting(
             failed.len(),
             format!("it fails the tests of {}", text::listed(failed)),
         ))
@@ -192,8 +194,8 @@ impl Run<'_> {
         {
             lines += file.added.unwrap_or(1) + file.removed.unwrap_or(0);
         }
-        Ok(Score::new(
-            lines,
+        Ok(Score::counting(
+            lines as usize,
             format!(
                 "it is a larger change, of {}",
                 text::count(lines as usize, "line")
@@ -201,7 +203,7 @@ impl Run<'_> {
         ))
     }
 
-    /// The judge's choice, and its words with a colon before them. None if there is no tie, no judge or no answer.
+    /// The judge's choice, and what to say of it. None if there is no tie, no judge or no answer.
     fn ask_judge<'j>(&mut self, field: &[Contender<'j>]) -> Result<Option<(&'j Job, String)>> {
         let (Some(judge), [_, _, ..]) = (&self.terms.roles.review, field) else {
             return Ok(None);
@@ -218,10 +220,11 @@ impl Run<'_> {
                     if let Some((_, contender)) =
                         lettered.find(|(letter, _)| letter.to_string() == best)
                     {
-                        let summary = preference.summary.map(|words| {
-                            format!(": {}", text::head(&text::printable(&words), 2000))
-                        });
-                        return Ok(Some((contender.job, summary.unwrap_or_default())));
+                        let mut merit = "the judge chose it".to_owned();
+                        if let Some(words) = &preference.summary {
+                            merit += &format!(": {}", text::head(&text::printable(words), 2000));
+                        }
+                        return Ok(Some((contender.job, merit)));
                     }
                     format!(
                         "it chose '{}', which is none of the attempts",

@@ -26,8 +26,9 @@ impl Run<'_> {
         let may_skip = is_review
             && (is_unchanged || self.terms.from == Some(StepName::Verify))
             && self.job.state().reviewed() == Some(&tree);
-        let (Some(agent), false) = (agent, may_skip) else {
-            return Ok(Next::Apply(Transition::StepPassed { tree }));
+        let agent = match agent {
+            Some(agent) if !may_skip => agent,
+            _ => return Ok(Next::Apply(Transition::StepPassed { tree })),
         };
         if is_review {
             self.job.brief.review = None;

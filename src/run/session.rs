@@ -30,7 +30,7 @@ fn file(records: &Path, stage: Stage) -> PathBuf {
 impl Session {
     /// `records` is the job's folder. A note that is damaged only costs a fresh start.
     pub fn last(records: &Path, stage: Stage) -> Result<Option<Self>> {
-        Ok(serde_json::from_slice(&files::read(&file(records, stage))?.unwrap_or_default()).ok())
+        files::read_json_if_intact(&file(records, stage))
     }
 
     pub(super) fn save(&self, records: &Path, stage: Stage) -> Result<()> {

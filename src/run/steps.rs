@@ -204,9 +204,7 @@ impl Run<'_> {
 
     fn commit_worktree(&mut self) -> Result<Committed> {
         let (given, made_up) = (self.job.brief.message.clone(), self.commit_message()?);
-        let message = given
-            .as_deref()
-            .map_or(Message::MadeUp(&made_up), Message::Given);
+        let message = Message::given_or(given.as_deref(), &made_up);
         workspace::commit(&self.context, self.job, message, Hooks::Run)
     }
 

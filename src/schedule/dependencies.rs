@@ -41,7 +41,7 @@ fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<
             way.reverse();
             return Ok(Some(way));
         }
-        for dependency in &job.after {
+        for dependency in awaited(&job) {
             // A finished job is history, whichever job has its id now.
             if let Some(next) = project.store.dependency(dependency)?
                 && !next.is_finished()

@@ -234,11 +234,16 @@ pub fn attend(
     process::foreground(&env.apply(&duct::cmd("sh", args)).dir(worktree.root()))
 }
 
-/// Refuses approval from inside any stage of this project, since whatever runs there may be an agent.
-pub fn require_a_person(project: &Project) -> Result<()> {
+/// Whether this process is in any stage of this project, a person's `run -i` included.
+pub fn is_in_session(project: &Project) -> bool {
     let is_here =
         std::env::var_os("GIT_AGENT_ROOT").is_some_and(|root| root == project.repo.home());
-    if is_here && std::env::var_os("GIT_AGENT_STAGE").is_some() {
+    is_here && std::env::var_os("GIT_AGENT_STAGE").is_some()
+}
+
+/// Refuses approval from inside a stage, since whatever runs there may be an agent.
+pub fn require_a_person(project: &Project) -> Result<()> {
+    if is_in_session(project) {
         refuse!("nothing can be approved from inside a job's session"; "do it in a shell of your own");
     }
     Ok(())

@@ -150,6 +150,7 @@ Event::IssueEdited { number, by } => Message::warning(format!("skipping issue {n
 Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
         Event::Chose(id, attempt) => Message::progress(format!("chose {}: {}", attempt.job.id, attempt.why.as_deref().unwrap_or_default())).about(id),
 Event::NoJudgement(id, why) => Message::warning(format!("choosing without the judge: {}", text::title(why, 200))).about(id),
+Event::ReviewOutdated(id, file) => Message::warning(format!("it has changed since you last typed a review, which is kept in {}", file.display())).about(id),
 Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
             id.branch()
@@ -275,7 +276,7 @@ fn failed(chore: &Chore, error: &Report) -> Message {
             format!("{id}: it has landed, and your copy of its OpenSpec change is not up to date")
         }
         Chore::Note(id) => format!("{id}: its commit has no note"),
-        Chore::ReadForge(id) => format!("{id}: going on without what its pull request says"),
+        Chore::ReadForge(id) => format!("{id}: going on without all that its pull request says"),
         Chore::UpdatePullRequest(id) => format!("{id}: its pull request keeps its old text"),
         Chore::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
         Chore::SaveRecord(id) => format!("{id}: its record cannot be saved"),

@@ -110,7 +110,8 @@ fn roll_back(project: &Project, made: &[Job]) -> Result<()> {
 }
 
 fn archive_planner(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
-    if let (Some(id), Some(claim)) = (&batch.planner, claims.last())
+    if let Some(id) = &batch.planner
+        && let Some(claim) = claims.iter().find(|claim| claim.id == *id)
         && let Some(mut planner) = project.store.live(id)?
     {
         planner.apply(Transition::Archived);

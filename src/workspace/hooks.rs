@@ -47,13 +47,8 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     if messages_pass && matches!(passes, Ok(true)) && worktree.snapshot(repo)?.index == staged {
         return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
     }
-    git!(
-        repo,
-        "update-ref",
-        format!("{}/replaced/{}", job.refs(), tip.short()),
-        &tip
-    )
-    .run()?;
+    job.keep_replaced(repo, &tip)?;
+    // A hook that was cut off has vouched for nothing, so the work stays uncommitted then too.
     passes?;
     context.note(
         "your hooks would not have made the agent's commits, so their work is committed afresh",

@@ -14,7 +14,13 @@ pub enum Message<'a> {
     MadeUp(&'a str),
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    pub fn given_or(given: Option<&'a str>, made_up: &'a str) -> Self {
+        match given {
+            Some(given) => Self::Given(given),
+            None => Self::MadeUp(made_up),
+        }
+    }
     /// If the `commit-msg` hook refuses one that was made up, the job's last subject is tried, and then
     /// a conventional one. If it refuses those too, the commit itself will say why.
     pub fn for_commit_in(self, repo: &Repo, worktree: &Worktree, job: &Job) -> Result<String> {

@@ -1,9 +1,10 @@
 //! An OpenSpec change on its way from the user's checkout into a job, and its ticks on the way back.
 
+use std::fs;
 use std::path::PathBuf;
 
 use super::message::Message;
-use crate::error::{Result, refuse};
+use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, Copier};
 use crate::git::{self, Hooks, Oid, Worktree, git};
 use crate::job::{Job, JobId, Project};
@@ -55,15 +56,15 @@ fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
 
 /// Takes in the user's later edits to a change that they have not committed, if no work on it has begun.
 pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
-    let is_as_proposed = if job.change().is_ignored {
-        job.runs.is_empty()
-    } else {
-        job.brief.proposal.is_some() && job.brief.proposal == job.last_commit(&project.repo)?
+    if job.attempt_of.is_some() || job.last_commit(&project.repo)?.as_ref() != Some(&job.start) {
+        return Ok(());
+    }
+    let change = job.change();
+    let is_as_proposed = match &change.copied {
+        Some(digest) => *digest == change.digest(project.require_worktree(job)?.root())?,
+        None => job.brief.proposal.as_ref() == Some(&job.start),
     };
-    if !is_as_proposed
-        || job.attempt_of.is_some()
-        || job.last_commit(&project.repo)?.as_ref() != Some(&job.start)
-    {
+    if !is_as_proposed {
         return Ok(());
     }
     let worktree = project.require_on_branch(job)?;
@@ -81,7 +82,10 @@ pub(super) fn take_in(project: &Project, job: &mut Job, worktree: &Worktree) -> 
     let mut change = job.change();
     let source = source_of(project, &change)?;
     match &source {
-        Some(source) if change.is_ignored => copy_ignored(&change, source, worktree)?,
+        Some(source) if change.is_ignored => {
+            copy_ignored(&change, source, worktree)?;
+            change.copied = Some(change.digest(worktree.root())?);
+        }
         // An attempt starts from its job's branch, which has the change already.
         Some(source) if job.attempt_of.is_none() => {
             commit_if_different(project, job, source, worktree)?
@@ -159,12 +163,11 @@ pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
                 path.display()
             );
         }
-        if openspec::count_tasks(ours).done > openspec::count_tasks(&theirs).done {
-            files::write(
-                &source.root().join(&path),
-                std::fs::read(worktree.root().join(&path))?,
-            )?;
-        }
+        let file = source.root().join(&path);
+        files::write(
+            &file,
+            openspec::with_ticks_of(&fs::read_to_string(&file).at(&file)?, ours),
+        )?;
     }
     Ok(Some(source))
 }

@@ -85,8 +85,7 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
     };
     let tip = replay(context, job, &own, &onto, &tree)?;
 
-    let saved = format!("{}/replaced/{}", job.refs(), own.tip.short());
-    git!(repo, "update-ref", &saved, &own.tip).run()?;
+    let saved = job.keep_replaced(repo, &own.tip)?;
     move_branch(context, job, &tip)?;
     job.start = if tip == onto || !repo.has_object(&job.start)? {
         onto.clone()

@@ -1,12 +1,13 @@
 //! A job takes over the work of one of its attempts.
 
+use super::authorship::undo_cut_off_inspection;
 use super::remove::remove;
 use super::replay::move_branch;
-use super::trash::Trash;
+use super::trash::{self, Trash};
 use crate::error::{Result, refuse};
-use crate::files::{self, Copier};
+use crate::files::Copier;
 use crate::git::git;
-use crate::job::{Claim, Job, Removal};
+use crate::job::{Claim, Job, Removal, Transition};
 use crate::stage::StageContext;
 
 /// Drops the attempts that `claims` are for, and makes the saved work of the chosen one the job's. The
@@ -15,24 +16,25 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let project = context.project;
     let repo = &project.repo;
     for claim in claims {
+        let mut attempt = project.store.require_live(&claim.id)?;
+        if project.worktree_of(&attempt)?.is_some() {
+            undo_cut_off_inspection(
+                &StageContext::of_job(project, claim, &attempt)?,
+                &mut attempt,
+            )?;
+        }
         remove(project, claim, Removal::Dropped)?;
     }
     let Some(chosen) = job.attempts.iter().find(|attempt| attempt.chosen) else {
         refuse!("no attempt of job '{}' is chosen", job.id);
     };
-    let Some(attempt) = project.store.dependency(&chosen.job)? else {
+    let Some(mut attempt) = project.store.dependency(&chosen.job)? else {
         refuse!("the saved work of '{}' has expired", chosen.job.id);
     };
     let tip = attempt.require_last_commit(repo)?;
     let old = job.require_last_commit(repo)?;
     if !repo.contains(&tip, &old)? {
-        git!(
-            repo,
-            "update-ref",
-            format!("{}/replaced/{}", job.refs(), old.short()),
-            &old
-        )
-        .run()?;
+        job.keep_replaced(repo, &old)?;
     }
     move_branch(context, job, &tip)?;
     // An attempt that didn't pass may have had more than it had committed.
@@ -50,11 +52,21 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let change = job.change();
     let saved = Trash::of(project, &attempt).files();
     if change.is_ignored && change.exists(&saved) {
-        files::remove(&context.root().join(change.folder()))?;
+        let aside = format!("aside/{}-openspec", jiff::Timestamp::now().as_millisecond());
+        if change.exists(context.root()) {
+            trash::relocate(
+                project,
+                &context.root().join(change.folder()),
+                &context.records.join(aside),
+            )?;
+        }
         Copier::new().tree(
             &saved.join(change.folder()),
             &context.root().join(change.folder()),
         )?;
+    }
+    if attempt.hear(&project.store)? {
+        attempt.apply(Transition::Told);
     }
     job.take_over(&attempt);
     Ok(())

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """How often the real fix is chosen among four scripted attempts, with no judge.
 
-usage: choice.py COUNT SOURCE     in a scratch clone of a Python project whose checks are set up
+usage: choice.py COUNT SOURCE [--rival]    in a scratch clone of a Python project whose checks are set up
 
 It takes the latest COUNT commits that say "fix", change both tests/ and the folder SOURCE, and pass the
 checks as their parents do. It resets the clone's branch, and prints a line for each: its id, the kind of
-attempt that was chosen, the kinds that passed, and the reason.
+attempt that was chosen, the kinds that passed, and the reason. With --rival, the attempt that does
+something else has tests that prove it too.
 """
 
 import json
@@ -70,9 +71,10 @@ def weakened(commit):
 
 
 def other(commit):
-    """The next commit to the source that applies here, with its own tests."""
+    """The next commit to the source that applies here."""
+    folders = [SOURCE, "tests"] if "--rival" in sys.argv else [SOURCE]
     for later in git("rev-list", "--reverse", "--no-merges", f"{commit}..{LAST}", "--", SOURCE).stdout.split():
-        if apply(git("diff", f"{later}~", later, "--", SOURCE, "tests").stdout):
+        if apply(git("diff", f"{later}~", later, "--", *folders).stdout):
             return
 
 

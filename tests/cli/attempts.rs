@@ -209,14 +209,14 @@ fn tell_stop_and_after_take_the_attempts_as_one_job() {
 
 #[test]
 fn a_winner_that_had_ended_before_it_was_told_gets_the_words_as_the_job() {
-    let s = with_attempts(&[&[FIX, TEST_TWO], &[WAIT, "touch other"]]);
-    s.sh("git agent run x -m Double --attempts 2 --detach");
-    s.until("test -f $T/at.x.2 && git agent wait x.1");
-    s.sh("git agent tell x -m 'Mind zero'");
-    s.sh("touch $T/go");
-    s.sh("git agent wait x");
-    has(&s.read("../prompt.x.code.1"), "Mind zero");
-    has(&s.files_in("agent/x"), "more");
+    for id in ["x", "x.1"] {
+        let s = half_done();
+        s.sh(&format!("git agent tell {id} -m 'Mind zero'"));
+        s.sh("touch $T/go");
+        s.sh("git agent wait x");
+        has(&s.read("../prompt.x.code.1"), "Mind zero");
+        has(&s.files_in("agent/x"), "more");
+    }
 }
 
 #[test]
@@ -246,4 +246,56 @@ fn attempts_start_from_the_jobs_work_and_take_free_numbers() {
         "double.sh more"
     );
     assert_eq!(s.state("x.1"), "open");
+}
+
+/// `x.1` has passed, and `x.2` waits for `$T/go`.
+fn half_done() -> Sandbox {
+    let s = with_attempts(&[&[FIX, TEST_TWO], &[WAIT, "touch other"]]);
+    s.sh("git agent run x -m Double --attempts 2 --detach");
+    s.until("test -f $T/at.x.2 && git agent wait x.1");
+    s
+}
+
+#[test]
+fn the_winner_has_to_pass_what_its_job_has_to_pass() {
+    for (change, run) in [
+        ("true", "--check 'test -f more'"),
+        ("git config agent.check 'test -f more'", ""),
+    ] {
+        let s = half_done();
+        s.sh("git agent stop x");
+        s.says(128, "git agent run x.1 --after x", "cycle");
+        s.sh("git agent drop x.2");
+        s.sh(change);
+        s.sh(&format!("git agent run x {run}"));
+        assert_eq!(s.job("x")["verified"], true);
+        has(&s.files_in("agent/x"), "more");
+    }
+}
+
+#[test]
+fn a_persons_work_in_the_job_is_not_replaced_unasked() {
+    for work in [
+        "touch mine",
+        "touch mine; git add mine; git commit -qm mine",
+    ] {
+        let s = half_done();
+        s.sh(&format!("cd .worktrees/x; {work}"));
+        s.sh("touch $T/go");
+        s.expect(1, "git agent wait x");
+        assert_eq!(s.state("x"), "blocked: conflict");
+        assert!(s.exists(".worktrees/x/mine"));
+    }
+}
+
+#[test]
+fn a_picked_attempt_brings_no_edit_of_a_reviewer_that_was_cut_off() {
+    let s = with_attempts(&[&[FIX]]);
+    s.agent("review", "touch scribble; sleep 1000");
+    let mut runner = s.spawn("git-agent run x -m Double --attempts 1");
+    s.until("test -f .worktrees/x.1/scribble");
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    s.sh("git agent pick x.1");
+    assert!(!s.exists(".worktrees/x/scribble"));
 }

@@ -128,12 +128,12 @@ fn no_stage_can_approve() {
     s.says(
         128,
         "git agent run two -- git agent approve one",
-        "cannot be approved from inside",
+        "can be approved from inside",
     );
     s.says(
         128,
         "git agent run two -- git agent merge one --force",
-        "cannot be approved from inside",
+        "can be approved from inside",
     );
     assert_eq!(s.state("one"), "blocked: approval");
 }
@@ -184,4 +184,19 @@ fn a_misspelt_flag_in_hold_is_an_error() {
         "git agent add one",
         "tests-weakened, protected, secret",
     );
+}
+
+#[test]
+fn held_commits_stay_held_in_a_job_that_they_come_after_and_once_theirs_is_dropped() {
+    for afterwards in ["true", "git agent drop held"] {
+        let s = Sandbox::new();
+        s.sh("git config agent.hold true");
+        s.coded("first", "touch first");
+        s.sh("git agent add held --after first");
+        s.coded("held", "touch AGENTS.md");
+        s.worked("carrier", "git merge -q agent/held; touch carrier");
+        s.sh(afterwards);
+        s.says(128, "git agent merge carrier", "commits of 'held'");
+        s.sh("git agent merge first");
+    }
 }

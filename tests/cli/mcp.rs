@@ -200,3 +200,17 @@ fn inside_a_stage_it_only_reads_even_with_no_environment() {
         );
     }
 }
+
+#[test]
+fn what_a_client_edits_in_a_job_does_not_count_as_work_by_hand() {
+    let s = Sandbox::new();
+    s.sh("git config agent.hold true");
+    s.worked("one", "touch AGENTS.md");
+    let mut client = Client::of(&s, "git agent mcp --allow-landing");
+    has(
+        &client
+            .ask(call(1, "merge", json!({"id": "one"})))
+            .to_string(),
+        "waits for your approval",
+    );
+}

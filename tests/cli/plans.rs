@@ -244,3 +244,17 @@ fn reviewing_a_plan_edits_it_and_keeps_a_bad_edit() {
     s.sh("GIT_EDITOR=\"sed -i '1s/skip/approve/; s/durations/lengths/'\" git agent review time");
     assert_eq!(s.job("parsers")["task"], "Parse lengths.");
 }
+
+#[test]
+fn an_edit_that_was_kept_does_not_replace_a_revised_plan() {
+    let s = with_planner();
+    s.sh("git agent plan time -m goal");
+    s.expect(
+        128,
+        "GIT_EDITOR=\"sed -i 's/^id = .parser/&s/'\" git agent review",
+    );
+    s.write("../plan", "[[job]]\nid = 'revised'\ntask = 't'");
+    s.sh("git agent run time -m Shorter");
+    s.says(0, "GIT_EDITOR=true git agent review", "which is kept in");
+    assert_eq!(s.job("time")["plan"][0]["id"], "revised");
+}

@@ -148,3 +148,28 @@ fn an_ignored_change_stays_out_of_commits_and_gets_its_ticks_back() {
         has(&s.read("openspec/changes/dark/tasks.md"), "- [x] one\r\n");
     }
 }
+
+#[test]
+fn an_ignored_change_is_copied_again_only_over_a_copy_that_nobody_has_edited() {
+    let s = with_proposal();
+    s.commit("echo openspec/ >> .gitignore");
+    s.sh("git agent add dark");
+    s.sh("echo newer > openspec/changes/dark/proposal.md");
+    s.sh("git agent run dark -m Go -- true");
+    assert_eq!(
+        s.read(".worktrees/dark/openspec/changes/dark/proposal.md"),
+        "newer\n"
+    );
+    s.sh("echo mine > .worktrees/dark/openspec/changes/dark/design.md");
+    s.sh("git agent run dark");
+    assert_eq!(
+        s.read(".worktrees/dark/openspec/changes/dark/design.md"),
+        "mine\n"
+    );
+    s.sh("sed -i '2s/\\[ /[x/' openspec/changes/dark/tasks.md");
+    s.sh("git agent merge dark");
+    assert_eq!(
+        s.read("openspec/changes/dark/tasks.md"),
+        "\u{feff}- [x] one\r\n  * [x] two\r\n"
+    );
+}

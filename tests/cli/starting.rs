@@ -20,6 +20,8 @@ const PROJECTS: &[(&str, &str)] = &[
     ("touch poetry.lock; echo test: > Makefile",  "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install; poetry run make test"),
     ("touch setup.py requirements-dev.txt; mkdir tests",
         "python3 -m venv .venv; .venv/bin/pip install -e . -r requirements-dev.txt pytest; . .venv/bin/activate && pytest"),
+    ("printf '[project]\ndependencies = [\"a>=1\"]' > pyproject.toml; mkdir tests",
+        "python3 -m venv .venv; .venv/bin/pip install 'a>=1' pytest; . .venv/bin/activate && pytest"),
     ("touch go.mod",                              "go mod download; go vet ./...; go test ./..."),
     ("touch pom.xml mvnw",                        "./mvnw --batch-mode test"),
     ("touch build.gradle.kts",                    "gradle check"),

@@ -24,6 +24,7 @@ def create(state, request):
     owner, _, branch = request["headRefName"].rpartition(":")
     url = f"http://github.localhost/team/project/pull/{number}"
     made = {"id": f"P{number}", "url": url, "branch": branch, "headRepositoryOwner": {"login": owner or "team"}}
+    made["isCrossRepository"] = bool(owner)
     state["pulls"].append({**request, **made, "threads": [], "reviews": [], "commits": []})
     return {"createPullRequest": {"pullRequest": {"id": made["id"], "url": url}}}
 
@@ -42,7 +43,7 @@ def graphql(state, query, variables):
         return {"repository": {"pullRequest": answer}}
     if "pullRequests" in query:
         branch = variables.get("headBranch") or variables.get("headRefName")
-        keys = ["url", "headRepositoryOwner"]
+        keys = ["url", "headRepositoryOwner", "isCrossRepository"]
         pulls = [{key: pull[key] for key in keys} for pull in state["pulls"] if pull["branch"] == branch]
         return {"repository": {"pullRequests": {"nodes": pulls}}}
     if "issues(" in query:
@@ -62,6 +63,8 @@ def answer(state, path, request):
     if path.endswith("/graphql"):
         return 200, {"data": graphql(state, request["query"], request.get("variables", {}))}
     if login := re.search(r"/collaborators/(.+)/permission$", path):
+        if login[1] == "hidden":
+            return 403, {"message": "Must have push access to view collaborator permission."}
         return 200, {"permission": "write" if login[1] in state["writers"] else "read"}
     if number := re.search(r"/pulls/(\d+)$", path):
         pull = state["pulls"][int(number[1]) - 1]

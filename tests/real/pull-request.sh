@@ -63,7 +63,7 @@ forge 'assert len(pulls) == 1 and pulls[0]["body"].startswith("Mine") and "One m
 # Comments and CI come back once each, over several pages, and only from people who may write.
 forge 'pulls[0]["threads"] = [thread(True, by("ann", "c1", "settled")), thread(False, by("eve", "c2", "from-a-stranger")),
     thread(False, by("ann", "c3", "Name it better"))]
-pulls[0]["reviews"] = [by("ann", "r1", "Needs a test")]
+pulls[0]["reviews"] = [by("ann", "r1", "Needs a test"), by("hidden", "r2", "from-a-stranger")]
 checks = [{"name": "lint", "conclusion": "FAILURE", "summary": "line too long"}, {"context": "docs", "state": "SUCCESS"}]
 pulls[0]["commits"] = [{"commit": {"oid": "'"$(git rev-parse agent/job)"'", "statusCheckRollup": {"contexts": {"nodes": checks}}}}]'
 for trouble in down limited; do
@@ -119,3 +119,11 @@ git agent run forked -m 'From a fork' --pr
 git agent run forked -m 'Again' --pr
 git -C ~/fork rev-parse --verify agent/forked
 forge 'assert (len(pulls), pulls[-1]["headRefName"]) == (5, "me:agent/forked"), pulls'
+
+# A pull request from someone's fork is not the job's, whatever its branch is called.
+git config --unset remote.pushDefault
+git agent drop forked
+git config --remove-section remote.fork
+git remote set-url forge http://github.localhost/team/project
+git agent run forked -m 'From the repository itself' --pr
+forge 'assert (len(pulls), pulls[-1]["headRefName"]) == (6, "agent/forked"), pulls'

@@ -5,7 +5,7 @@ mod toolchains;
 
 use std::path::Path;
 
-use self::toolchains::{PIP_PREFIX, RUNNERS, Scripts, Sign, TOOLCHAINS, Toolchain, When};
+use self::toolchains::{RUNNERS, Scripts, Sign, TOOLCHAINS, Toolchain, When};
 use crate::error::Result;
 use crate::files;
 
@@ -75,23 +75,16 @@ impl Starter {
             part.add_scripts(folder, scripts)?;
         }
         if part.tests.is_empty() {
-            // Beside CMake, a Makefile is another way to build, or is CMake's own output.
-            let own = if toolchain.language == "C" {
-                None
-            } else {
+            let own = if toolchain.trusts_runner {
                 own_test.take()
+            } else {
+                None
             };
             let test = own.or(folder.applying(toolchain.test)?.into_iter().next());
             part.tests
                 .extend(test.map(|test| format!("{}{test}", toolchain.prefix)));
         }
-        if toolchain.prefix == PIP_PREFIX {
-            let needs_pytest = part.tests.iter().any(|test| test.ends_with("pytest"));
-            part.setup
-                .extend(python::pip_commands(folder, needs_pytest)?);
-        } else if part.setup == ["uv sync"] {
-            part.setup[0] += &python::uv_options(folder)?;
-        }
+        (toolchain.complete)(folder, &mut part)?;
         Ok(part)
     }
 

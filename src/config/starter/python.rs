@@ -1,15 +1,16 @@
 //! What a Python project's tests need installed, which it may say in several places.
 
-use super::Folder;
+use super::{Folder, Starter};
 use crate::error::Result;
+use crate::text;
 
 /// What projects call those packages. The first that is there is taken.
 const NAMES: [&str; 5] = ["test", "tests", "testing", "dev", "development"];
 
-/// The commands that fill a new `.venv`.
-pub(super) fn pip_commands(folder: &Folder, needs_pytest: bool) -> Result<Vec<String>> {
+/// Adds the commands that fill a new `.venv`.
+pub(super) fn complete_pip(folder: &Folder, starter: &mut Starter) -> Result<()> {
     let project = pyproject(folder)?;
-    let mut commands = Vec::new();
+
     let mut wanted = Vec::new();
     if folder.has("setup.py")?
         || project.contains_key("project") && project.contains_key("build-system")
@@ -18,6 +19,18 @@ pub(super) fn pip_commands(folder: &Folder, needs_pytest: bool) -> Result<Vec<St
             Some(extra) => format!("-e '.[{extra}]'"),
             None => "-e .".to_owned(),
         });
+    } else if let Some(table) = project.get("project") {
+        // It is no package, and only lists what it needs.
+        let extras = extra(&project).map(|extra| &table["optional-dependencies"][extra]);
+        for list in table.get("dependencies").into_iter().chain(extras) {
+            wanted.extend(
+                list.as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(toml::Value::as_str)
+                    .map(text::quoted),
+            );
+        }
     }
     if folder.has("requirements.txt")? {
         wanted.push("-r requirements.txt".to_owned());
@@ -25,28 +38,31 @@ pub(super) fn pip_commands(folder: &Folder, needs_pytest: bool) -> Result<Vec<St
     if let Some(file) = test_requirements(folder)? {
         wanted.push(format!("-r {file}"));
     } else if let Some(group) = named_in(project.get("dependency-groups")) {
-        commands.push(".venv/bin/pip install 'pip>=25.1'".to_owned());
+        starter
+            .setup
+            .push(".venv/bin/pip install 'pip>=25.1'".to_owned());
         wanted.push(format!("--group {group}"));
     }
-    if needs_pytest {
+    if starter.tests.iter().any(|test| test.ends_with("pytest")) {
         wanted.push("pytest".to_owned());
     }
     if !wanted.is_empty() {
-        commands.push(format!(".venv/bin/pip install {}", wanted.join(" ")));
+        starter
+            .setup
+            .push(format!(".venv/bin/pip install {}", wanted.join(" ")));
     }
-    Ok(commands)
+    Ok(())
 }
 
-/// The options that `uv sync` needs beside its defaults.
-pub(super) fn uv_options(folder: &Folder) -> Result<String> {
+/// Gives `uv sync` the options that it needs beside its defaults.
+pub(super) fn complete_uv(folder: &Folder, starter: &mut Starter) -> Result<()> {
     let project = pyproject(folder)?;
-    Ok(
-        match (named_in(project.get("dependency-groups")), extra(&project)) {
-            (Some("dev"), _) | (None, None) => String::new(),
-            (Some(group), _) => format!(" --group {group}"),
-            (None, Some(extra)) => format!(" --extra {extra}"),
-        },
-    )
+    starter.setup[0] += &match (named_in(project.get("dependency-groups")), extra(&project)) {
+        (Some("dev"), _) | (None, None) => String::new(),
+        (Some(group), _) => format!(" --group {group}"),
+        (None, Some(extra)) => format!(" --extra {extra}"),
+    };
+    Ok(())
 }
 
 /// A broken file names nothing, and `setup` will say why.

@@ -1,6 +1,8 @@
 //! What `init` knows about each toolchain.
 
-use Sign::{File, Says};
+use self::Sign::{File, Says};
+use super::{Folder, Starter, python};
+use crate::error::Result;
 
 /// Something in the top folder of a project.
 pub(super) enum Sign {
@@ -30,6 +32,10 @@ pub(super) struct Toolchain {
     pub test: &'static [When],
     /// All that apply.
     pub warm: &'static [When],
+    /// Whether a task runner's `test` target is taken in place of `test`.
+    pub trusts_runner: bool,
+    /// For what no table can say.
+    pub complete: fn(&Folder, &mut Starter) -> Result<()>,
 }
 
 const NONE: Toolchain = Toolchain {
@@ -41,6 +47,8 @@ const NONE: Toolchain = Toolchain {
     lint: None,
     test: &[],
     warm: &[],
+    trusts_runner: true,
+    complete: |_, _| Ok(()),
 };
 
 /// Output such as `dist/` is left out, since a stale copy of it could pass for the source.
@@ -85,8 +93,6 @@ const PYTHON: Toolchain = Toolchain {
     ],
     ..NONE
 };
-
-pub(super) const PIP_PREFIX: &str = ". .venv/bin/activate && ";
 
 pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
@@ -153,6 +159,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         signs: &[File("uv.lock"), Says("pyproject.toml", "[tool.uv")],
         setup: &[When(&[], "uv sync")],
         prefix: "uv run ",
+        complete: python::complete_uv,
         ..PYTHON
     },
     Toolchain {
@@ -172,7 +179,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             File("requirements.txt"),
         ],
         setup: &[When(&[], "python3 -m venv .venv")],
-        prefix: PIP_PREFIX,
+        prefix: ". .venv/bin/activate && ",
+        complete: python::complete_pip,
         ..PYTHON
     },
     Toolchain {
@@ -221,6 +229,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             "cmake --build _build && ctest --test-dir _build --output-on-failure --no-tests=error",
         )],
         warm: &[When(&[], "/_build/")],
+        // A Makefile beside it is another way to build, or is CMake's own output.
+        trusts_runner: false,
         ..NONE
     },
     Toolchain {

@@ -225,7 +225,9 @@ impl JobState {
                 self.checked = Some(tree);
                 self.checked_by = Some(checks);
             }
-            (Underway(Step::CatchUp { .. }), Transition::Outdated) => self.go_to(Step::Commit),
+            (Ready { .. } | Underway(Step::CatchUp { .. }), Transition::Outdated) => {
+                self.go_to(Step::Commit)
+            }
 
             (_, Transition::Assessed(assessment)) => self.assessment = Some(assessment),
             (_, Transition::Queried(flags)) => self.queried.extend(flags),

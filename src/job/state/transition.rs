@@ -58,7 +58,7 @@ pub enum Transition {
     Approved(Approval),
     /// No flag holds it any more.
     Released,
-    /// The checks have changed since it became ready, or nothing has assessed it.
+    /// What it has passed is no longer what it has to pass, or nothing has assessed it.
     Outdated,
     /// The checks have failed outside a run.
     ChecksFailed,

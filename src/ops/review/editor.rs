@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{self, Refusal, Result, refuse};
 use crate::git::git;
-use crate::job::{Job, Project};
+use crate::job::{Event, Job, Project};
 use crate::text::MIB;
 use crate::{files, process};
 
@@ -15,13 +15,15 @@ use crate::{files, process};
 pub(super) trait Form: Serialize + DeserializeOwned {
     const FILE: &str;
     fn text(&self) -> String;
+    /// Whether both show the same work.
+    fn is_like(&self, other: &Self) -> bool;
 }
 
-/// Opens the job's kept form, or else a new one, and returns it with what `take` has made of the edited text.
+/// Opens `new`, or the text that was kept if that is about the same work. It returns the form with what `take` has made of the edited text.
 pub(super) fn fill_in<F: Form, T>(
     project: &Project,
     job: &Job,
-    new: impl FnOnce() -> Result<F>,
+    new: F,
     take: impl FnOnce(&F, &str) -> Result<T>,
 ) -> Result<(F, T)> {
     // Outside the job's folder, which moves if the job is dropped meanwhile.
@@ -29,13 +31,18 @@ pub(super) fn fill_in<F: Form, T>(
         .store
         .path(format!("reviews/{}.{}/{}", job.id, job.serial, F::FILE));
     let given = file.with_extension("json");
-    let form = match serde_json::from_slice(&files::read(&given)?.unwrap_or_default()) {
-        Ok(form) if file.exists() => form,
+    let form = match files::read_json_if_intact::<F>(&given)? {
+        Some(kept) if file.exists() && kept.is_like(&new) => kept,
         _ => {
-            let form = new()?;
-            files::write(&file, form.text())?;
-            files::write(&given, serde_json::to_vec(&form)?)?;
-            form
+            if file.exists() {
+                let aside =
+                    file.with_extension(format!("{}.old", jiff::Timestamp::now().as_second()));
+                files::rename(&file, &aside)?;
+                project.emit(Event::ReviewOutdated(&job.id, &aside));
+            }
+            files::write(&file, new.text())?;
+            files::write_json(&given, &new)?;
+            new
         }
     };
     let taken = edit(project, &file).and_then(|edited| take(&form, &edited));

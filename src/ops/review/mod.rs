@@ -81,7 +81,7 @@ pub fn review(
     let (sheet, (decision, comments)) = editor::fill_in(
         project,
         &job,
-        || new_sheet(project, &job, extent, word),
+        new_sheet(project, &job, extent, word)?,
         |sheet, edited| take(project, &job, sheet, edited),
     )?;
     if comments == 0 && decision == Decision::Skip {
@@ -112,11 +112,10 @@ fn new_sheet(
     let status = super::show(project, job.clone())?;
     let tip = job.require_last_commit(repo)?;
     let (ground, _) = status::span(project, job, &tip)?;
-    let last =
-        serde_json::from_slice::<Look>(&files::read(&look_file(project, job))?.unwrap_or_default());
+    let last = files::read_json_if_intact::<Look>(&look_file(project, job))?;
     let from = match last {
         // What was seen then, on what the job is built on now.
-        Ok(look) if extent == Extent::SinceLastLook && repo.has_object(&look.tip)? => repo
+        Some(look) if extent == Extent::SinceLastLook && repo.has_object(&look.tip)? => repo
             .transplant(&look.ground, &look.tip, &ground)?
             .into_tree(),
         _ => {
@@ -177,11 +176,7 @@ fn decide(
     Ok(match decision {
         Decision::Skip => Reviewed::Commented(comments),
         Decision::Approve => Reviewed::Approved(approve::approve_shown(project, id, shown)?),
-        Decision::Drop => Reviewed::Dropped(
-            super::drop(project, std::slice::from_ref(id))?
-                .done
-                .remove(0),
-        ),
+        Decision::Drop => Reviewed::Dropped(super::drop_job(project, id)?),
         Decision::Merge => {
             approve::approve_shown(project, id, shown)?;
             let options = land::Options {

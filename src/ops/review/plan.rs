@@ -20,6 +20,10 @@ struct Opened(String);
 impl Form for Opened {
     const FILE: &str = "plan.toml";
 
+    fn is_like(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
     fn text(&self) -> String {
         format!("skip\n{HELP}\n\n{}\n", self.0)
     }
@@ -28,16 +32,14 @@ impl Form for Opened {
 pub(super) fn review(project: &Project, job: &Job) -> Result<Reviewed> {
     let id = &job.id;
     require_plan(project, job)?;
-    let new = || Ok(Opened(job.brief.plan.clone().unwrap_or_default()));
+    let new = Opened(job.brief.plan.clone().unwrap_or_default());
     let (opened, (decision, content)) = editor::fill_in(project, job, new, |opened, edited| {
         take(project, job, opened, edited)
     })?;
     Ok(match decision {
         Decision::Skip if content == opened.0 => Reviewed::Skipped,
         Decision::Skip => Reviewed::Edited,
-        Decision::Drop => {
-            Reviewed::Dropped(ops::drop(project, std::slice::from_ref(id))?.done.remove(0))
-        }
+        Decision::Drop => Reviewed::Dropped(ops::drop_job(project, id)?),
         Decision::Approve | Decision::Merge => Reviewed::Approved(Approved::Plan(
             id.clone(),
             approve_plan(project, id, Some(&content))?,
@@ -69,6 +71,9 @@ fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(
     let _claim = workspace::claim(project, &job.id, IfRunning::Refuse)?;
     let mut job = project.store.require_live(&job.id)?;
     require_plan(project, &job)?;
+    if job.brief.plan.as_ref() != Some(&opened.0) {
+        refuse!("the plan was revised while you were editing it");
+    }
     job.brief.plan = Some(content.clone());
     job.apply(Transition::Blocked {
         reason: Reason::Plan,

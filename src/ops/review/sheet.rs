@@ -65,6 +65,10 @@ impl Decision {
 impl Form for Sheet {
     const FILE: &str = "REVIEW";
 
+    fn is_like(&self, other: &Self) -> bool {
+        self.tip == other.tip
+    }
+
     fn text(&self) -> String {
         self.lines
             .iter()

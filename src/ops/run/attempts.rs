@@ -4,8 +4,8 @@ use super::draft::Draft;
 use crate::agents::{Choice, Roles};
 use crate::error::{Result, refuse};
 use crate::job::{
-    ATTEMPT_LIMIT, Attempt, Brief, Dependency, IfRunning, JobId, Phase, Presence, Project, Purpose,
-    Transition,
+    ATTEMPT_LIMIT, Attempt, Brief, Dependency, IfRunning, Inbox, JobId, Phase, Presence, Project,
+    Purpose, Transition,
 };
 use crate::workspace::{self, Blueprint};
 
@@ -25,10 +25,9 @@ impl Company {
         let mut company = Self::default();
         for id in ids {
             let Some(job) = store.live(id)? else { continue };
-            for mut attempt in job.open_attempts(store)? {
-                if !ids.contains(&attempt.id)
-                    && (has_text || attempt.hear(store)? || attempt.state().passed().is_none())
-                {
+            for attempt in job.open_attempts(store)? {
+                let has_news = has_text || !Inbox::of(store, &attempt).unheard()?.is_empty();
+                if !ids.contains(&attempt.id) && (has_news || attempt.state().passed().is_none()) {
                     company.attempts.push(attempt.id);
                 }
             }
@@ -77,6 +76,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -
             choice.clone(),
         )?
         .require_code()?;
+        // The job's own claim keeps other runs from numbering its attempts.
         let id = loop {
             number += 1;
             let id = format!("{}.{number}", job.id).parse()?;

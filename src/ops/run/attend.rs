@@ -103,7 +103,7 @@ fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {
         text: request.text.clone(),
         origin: &request.origin,
         from: None,
-        needs_task: matches!(request.program, Program::Agent),
+        is_for_an_agent: matches!(request.program, Program::Agent),
     };
     let claim = workspace::claim(project, &request.id, IfRunning::Refuse)?;
     Ok(draft::draft(project, vec![claim], &instructions)?.remove(0))

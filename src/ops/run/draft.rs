@@ -13,8 +13,8 @@ pub(super) struct Instructions<'a> {
     pub text: Option<String>,
     pub origin: &'a Origin,
     pub from: Option<StepName>,
-    /// Whether a job that doesn't exist is made only if it would have a task.
-    pub needs_task: bool,
+    /// Whether an agent is to work on them. It gets what they have been told, and a new job must have a task.
+    pub is_for_an_agent: bool,
 }
 
 /// A claimed job with what it has been told, which isn't saved yet.
@@ -53,7 +53,7 @@ pub(super) fn draft(
             )?),
         };
         let job = blueprint.draft(project, &claim.id)?;
-        if instructions.needs_task && !job.brief.has_task() {
+        if instructions.is_for_an_agent && !job.brief.has_task() {
             return Err(no_such_job(project, &claim.id)?);
         }
         Blueprint::check(project, &job)?;
@@ -109,16 +109,14 @@ fn instruct(
         job.after.retain(|old| old.id != dependency.id);
         job.after.push(dependency.clone());
     }
-    if instructions.needs_task
-        && instructions.from <= Some(StepName::Code)
-        && job.hear(&project.store)?
-    {
+    let skips_code = instructions.from.is_some_and(|from| from != StepName::Code);
+    if instructions.is_for_an_agent && !skips_code && job.hear(&project.store)? {
         job.apply(Transition::Told);
     }
     let Some(text) = &instructions.text else {
         return Ok(());
     };
-    if job.brief.has_task() && instructions.from > Some(StepName::Code) {
+    if job.brief.has_task() && skips_code {
         refuse!(
             "a follow-up is for the code stage, and --from skips that";
             "leave out one or the other"

@@ -187,7 +187,7 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
         text: request.text.clone(),
         origin: &request.origin,
         from: request.from,
-        needs_task: true,
+        is_for_an_agent: true,
     };
     let mut drafts = draft::draft(project, claims, &instructions)?;
     for draft in drafts
