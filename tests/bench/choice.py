@@ -34,8 +34,13 @@ def apply(patch):
     return git("apply", "--index", "--recount", "-", stdin=patch).returncode == 0
 
 
+def within_limit(*command):
+    """Some of the bugs are endless loops."""
+    return subprocess.run(["timeout", "20", *command], capture_output=True, text=True, check=False)
+
+
 def passes():
-    return subprocess.run(git("config", "agent.check").stdout, shell=True, capture_output=True, check=False).returncode == 0
+    return within_limit("sh", "-c", git("config", "agent.check").stdout).returncode == 0
 
 
 def real(commit):
@@ -61,7 +66,7 @@ def weakened(commit):
     """The commit's tests without its fix, and with every test that then fails skipped."""
     for hunk in hunks(commit, "tests"):
         apply(hunk)
-    report = subprocess.run([sys.executable, "-m", "pytest", "-q", "-rf"], capture_output=True, text=True, check=False)
+    report = within_limit(sys.executable, "-m", "pytest", "-q", "-rf")
     for path, name in set(re.findall(r"(?m)^FAILED (\S+?)::(?:\w+::)*(\w+)", report.stdout)):
         with open(path) as file:
             text = file.read()
@@ -99,6 +104,7 @@ COUNT, SOURCE = int(sys.argv[1]), sys.argv[2]
 LAST = git("rev-parse", "HEAD").stdout.strip()
 os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 git("config", "agent.review", "none")
+git("config", "agent.timeout", "20s")
 kinds = [real, part, weakened, other]
 done = 0
 for commit in git("rev-list", "--no-merges", "-i", "--grep=fix", LAST, "--", SOURCE).stdout.split():

@@ -12,7 +12,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 15] = [
+const BENCHMARKS: [Benchmark; 16] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -26,6 +26,7 @@ const BENCHMARKS: [Benchmark; 15] = [
     ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),
+    ("queue", scale::queue),
     ("finished", scale::finished),
     ("history", scale::history),
 ];

@@ -97,3 +97,27 @@ pub fn runner(lab: &Lab) {
         10 * ticks.trim().parse::<u32>().unwrap()
     );
 }
+
+/// Every job adds a file of its own, and there is one check.
+pub fn queue(lab: &Lab) {
+    lab.repository("repo", 25);
+    lab.sh("", r#"git config --global agent.own.command "sh -c 'touch \$GIT_AGENT_ID'"; git config --global agent.code own; git config --global agent.check true"#);
+    for count in [50, 500] {
+        let clone = format!("git clone -q . $T/r{count}");
+        let run = format!("cd $T/r{count}; git agent run $(seq -f j%g {count}) -m task");
+        let merge = format!("cd $T/r{count}; git agent merge --all");
+        for (name, before, timed) in [("run", clone.as_str(), &run), ("merge", ":", &merge)] {
+            lab.compare(
+                &format!("{name} of {count} jobs"),
+                1,
+                &[Way {
+                    name,
+                    repo: "repo",
+                    before,
+                    timed,
+                    after: "",
+                }],
+            );
+        }
+    }
+}
