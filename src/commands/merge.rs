@@ -144,8 +144,11 @@ impl Landing {
 fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
     let preview = ops::preview_merge(project, request)?;
     ui::landing::preview(&preview, &request.options)?;
-    let mut verdicts = preview.jobs.iter().filter_map(|job| job.verdict.as_ref());
-    Ok(Exit::done_if(verdicts.all(Verdict::has_landed)))
+    let would_land = |job: &land::Rehearsed| match &job.passage {
+        land::Passage::Open => true,
+        land::Passage::Barred(verdict) => verdict.has_landed(),
+    };
+    Ok(Exit::done_if(preview.jobs.iter().all(would_land)))
 }
 
 /// Says how the landing went, and cleans up.

@@ -30,6 +30,7 @@ impl Check {
             fix: false,
         }
     }
+
     pub fn name(&self) -> String {
         text::title(self.name.as_ref().unwrap_or(&self.run), 60)
     }

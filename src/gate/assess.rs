@@ -21,6 +21,13 @@ pub enum Depth {
     GitOnly,
 }
 
+#[must_use]
+pub enum Reassessed {
+    Done,
+    /// Its flags stay unknown.
+    ChecksFailed(Vec<Finding>),
+}
+
 /// For a commit that has just passed, with these edits by the checks.
 pub fn assess(
     context: &StageContext,
@@ -96,12 +103,8 @@ fn digest(settings: &Settings, job: &Job) -> String {
 }
 
 /// Assesses the job's last commit outside a run. The checks run only if what they would tell could
-/// hold the job, and their findings are returned if they fail.
-pub fn reassess(
-    context: &StageContext,
-    job: &mut Job,
-    depth: Depth,
-) -> Result<Option<Vec<Finding>>> {
+/// hold the job.
+pub fn reassess(context: &StageContext, job: &mut Job, depth: Depth) -> Result<Reassessed> {
     let settings = &context.settings;
     let commit = job.require_last_commit(&context.project.repo)?;
     let mut assessment = flags_of(context.project, settings, job, &commit)?;
@@ -113,12 +116,15 @@ pub fn reassess(
             Depth::Checks => match check_alone(context, job, &commit)? {
                 Checked::NoChecks => {}
                 Checked::Passed(edits) => assessment = assess(context, job, &commit, &edits)?,
-                failed => return Ok(failed.into_findings()),
+                Checked::Failed(findings) => return Ok(Reassessed::ChecksFailed(findings)),
+                Checked::SetupFailed(finding) => {
+                    return Ok(Reassessed::ChecksFailed(vec![finding]));
+                }
             },
         }
     }
     job.apply(Transition::Assessed(assessment));
-    Ok(None)
+    Ok(Reassessed::Done)
 }
 
 fn check_alone(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {

@@ -43,6 +43,14 @@ impl Checked {
         matches!(self, Self::Passed(_))
     }
 
+    pub fn findings(&self) -> &[Finding] {
+        match self {
+            Self::NoChecks | Self::Passed(_) => &[],
+            Self::Failed(findings) => findings,
+            Self::SetupFailed(finding) => std::slice::from_ref(finding),
+        }
+    }
+
     /// What is wrong, if anything is.
     pub fn into_findings(self) -> Option<Vec<Finding>> {
         match self {
@@ -129,7 +137,9 @@ impl<'a> Exam<'a> {
                     files: tried.edited,
                 });
             }
-            findings.extend(tried.completion.into_failure());
+            if let Completion::Failed(finding) = tried.completion {
+                findings.push(finding);
+            }
         }
         let checked = if findings.is_empty() {
             Checked::Passed(edits)

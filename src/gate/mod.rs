@@ -18,7 +18,7 @@ mod readiness;
 mod strays;
 mod worktree;
 
-pub use self::assess::{Depth, assess, flags_of, has_full_assessment, reassess};
+pub use self::assess::{Depth, Reassessed, assess, flags_of, has_full_assessment, reassess};
 pub use self::blame::{BaseHealth, base_passes};
 pub use self::cross::passes_tests_of;
 pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
@@ -34,7 +34,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Event, Finding, Job, Recheck};
-use crate::stage::{StageContext, guard};
+use crate::stage::{Completion, StageContext, guard};
 use crate::text;
 
 /// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
@@ -49,7 +49,7 @@ pub fn require_usable(settings: &Settings) -> Result<()> {
 /// Checks `commit` in the job's own worktree, which holds it now and holds it again afterwards.
 /// If anything else there could have helped, a pass is confirmed in a check worktree.
 pub fn check_job(context: &StageContext, job: &mut Job, commit: &Oid) -> Result<Checked> {
-    if let Some(finding) = provision(context)? {
+    if let Completion::Failed(finding) = provision(context)? {
         return Ok(Checked::SetupFailed(finding));
     }
     let exam = Exam::of_jobs(&context.settings, [&*job]);

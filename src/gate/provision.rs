@@ -10,7 +10,7 @@ use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
 use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
-use crate::stage::{StageContext, virtualenv};
+use crate::stage::{Completion, StageContext, virtualenv};
 use crate::text;
 use crate::workspace::provisioned_mark;
 use crate::workspace::submodules::{self, Which};
@@ -25,8 +25,8 @@ const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     let before = job.state().clone();
     match provision(&StageContext::of_job(project, claim, job)?)? {
-        None => job.apply(Transition::SetUp),
-        Some(finding) => {
+        Completion::Succeeded => job.apply(Transition::SetUp),
+        Completion::Failed(finding) => {
             project.emit(Event::SetupFailed(&job.id, &finding.message));
             job.apply(Transition::Blocked {
                 reason: Reason::Setup,
@@ -40,8 +40,8 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
     Ok(())
 }
 
-/// Does whatever the worktree hasn't had yet, or needs again. Returns what failed, if anything did.
-pub fn provision(context: &StageContext) -> Result<Option<Finding>> {
+/// Does whatever the worktree hasn't had yet, or needs again.
+pub fn provision(context: &StageContext) -> Result<Completion> {
     if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
         return setup_failure(error);
     }
@@ -49,7 +49,7 @@ pub fn provision(context: &StageContext) -> Result<Option<Finding>> {
     let mark = provisioned_mark(context.worktree.git_dir());
     let fingerprint = fingerprint(context)?;
     let includes = match files::read_line(&mark)? {
-        Some(done) if done == fingerprint => return Ok(None),
+        Some(done) if done == fingerprint => return Ok(Completion::Succeeded),
         Some(_) => None,
         None => match Includes::of(context) {
             Ok(includes) => includes,
@@ -67,19 +67,22 @@ pub fn provision(context: &StageContext) -> Result<Option<Finding>> {
         let completion = include_and_set_up(context, includes, &mut included);
         keep_out_of_commits(context, &own_work)?;
         stocktaking.end(context, &included)?;
-        if let Some(finding) = completion? {
-            return Ok(Some(finding));
+        if let Completion::Failed(finding) = completion? {
+            return Ok(Completion::Failed(finding));
         }
     }
     files::write(&mark, fingerprint)?;
-    Ok(None)
+    Ok(Completion::Succeeded)
 }
 
-fn setup_failure(error: Report) -> Result<Option<Finding>> {
+fn setup_failure(error: Report) -> Result<Completion> {
     if error.is::<Interrupted>() {
         return Err(error);
     }
-    Ok(Some(Finding::new("setup", format!("{error:#}"))))
+    Ok(Completion::Failed(Finding::new(
+        "setup",
+        format!("{error:#}"),
+    )))
 }
 
 /// `included` gets the topmost paths that are copied.
@@ -87,7 +90,7 @@ fn include_and_set_up(
     context: &StageContext,
     includes: Option<Includes>,
     included: &mut Vec<PathBuf>,
-) -> Result<Option<Finding>> {
+) -> Result<Completion> {
     if let Some(includes) = includes {
         match includes.copy_to(context) {
             Ok(copied) => *included = copied,
@@ -98,14 +101,14 @@ fn include_and_set_up(
     }
     for command in context.settings.setup.get()? {
         let completion = context.shell(Stage::Setup, command, command, context.settings.timeout)?;
-        if let Some(mut finding) = completion.into_failure() {
+        if let Completion::Failed(mut finding) = completion {
             if virtualenv::of_checkout(&context.project.repo)?.is_some() {
                 finding.message += NO_VIRTUALENV;
             }
-            return Ok(Some(finding));
+            return Ok(Completion::Failed(finding));
         }
     }
-    Ok(None)
+    Ok(Completion::Succeeded)
 }
 
 /// Whether `setup` has run in the worktree, with other commands or inputs than it has now.

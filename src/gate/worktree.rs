@@ -13,7 +13,7 @@ use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Oid, Worktree, git};
 use crate::job::{CheckRecord, Project, SharedLock, Stage};
-use crate::stage::StageContext;
+use crate::stage::{Completion, StageContext};
 use crate::workspace::submodules::{self, Which};
 use crate::workspace::{self, ports, registry};
 
@@ -153,7 +153,7 @@ impl<'a> CheckWorktree<'a> {
         make_fresh(context, commit)?;
         // The checks are to see the commit, and not what `post-checkout` made of it.
         context.undo_edits(Stage::Check, commit)?;
-        if let Some(finding) = provision(context)? {
+        if let Completion::Failed(finding) = provision(context)? {
             return Ok((Checked::SetupFailed(finding), Vec::new()));
         }
         let (checked, records) = exam.run(context, commit)?;

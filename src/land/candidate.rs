@@ -1,6 +1,6 @@
 //! A job that has been asked to land, and found fit to try.
 
-use super::Options;
+use super::{Options, Passage};
 use crate::error::{Result, refuse};
 use crate::gate::{self, Exam};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
@@ -170,10 +170,10 @@ impl<'a> Candidate<'a> {
         submodules::share(project, &context.worktree, &self.job.refs())
     }
 
-    /// Leaves out of its branch what it no longer comes after. Returns a verdict if that can't be done.
-    pub(super) fn realign(&mut self, project: &Project) -> Result<Option<Verdict>> {
+    /// Leaves out of its branch what it no longer comes after.
+    pub(super) fn realign(&mut self, project: &Project) -> Result<Passage> {
         if self.worktree.is_none() {
-            return Ok(None);
+            return Ok(Passage::Open);
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         let own = workspace::take_stock(&context, &mut self.job)?;
@@ -182,15 +182,15 @@ impl<'a> Candidate<'a> {
         if !own.is_plain()
             && let Some(dropped) = status::dropped_dependencies(&surveyor, &self.job)?.pop()
         {
-            return Ok(Some(Verdict::Waits(dropped)));
+            return Ok(Passage::Barred(Verdict::Waits(dropped)));
         }
         let realigned = workspace::realign(&context, &mut self.job, own)?;
         project.store.save(&self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         Ok(match realigned {
-            Realigned::Yes => None,
-            Realigned::Conflict { paths, .. } => Some(Verdict::Conflict(paths)),
-            Realigned::Pushed(why) => Some(Verdict::Refused(why)),
+            Realigned::Yes => Passage::Open,
+            Realigned::Conflict { paths, .. } => Passage::Barred(Verdict::Conflict(paths)),
+            Realigned::Pushed(why) => Passage::Barred(Verdict::Refused(why)),
         })
     }
 

@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Candidate, Options};
+use super::{Candidate, Options, Passage};
 use crate::cancel::Interrupted;
 use crate::config;
 use crate::error::{Result, refusal};
-use crate::gate::{self, Depth};
+use crate::gate::{self, Depth, Reassessed};
 use crate::job::{Consent, Event, Flag, Job, JobId, Project, Transition, Verdict};
 use crate::stage::{self, StageContext};
 use crate::status::Surveyor;
@@ -83,36 +83,37 @@ impl Suspects {
         project: &Project,
         candidate: &Candidate,
         ahead: &[&JobId],
-    ) -> Result<Option<Verdict>> {
+    ) -> Result<Passage> {
         let mut others = self.0.clone();
         others.retain(|other| {
             other.family() != candidate.job.family() && !ahead.contains(&&other.id)
         });
 
         let base = candidate.base().require_tip(&project.repo)?;
-        let held = gate::carried_hold(project, &others, &candidate.tip, &base)?;
-        Ok(held.map(|(id, flags)| Verdict::Held(id, flags)))
+        match gate::carried_hold(project, &others, &candidate.tip, &base)? {
+            Some((id, flags)) => Ok(Passage::Barred(Verdict::Held(id, flags))),
+            None => Ok(Passage::Open),
+        }
     }
 }
 
 impl Candidate<'_> {
-    /// Returns a verdict only if the job may not leave.
     pub(super) fn clear(
         &mut self,
         project: &Project,
         options: &Options,
         suspects: &Suspects,
         ahead: &[&JobId],
-    ) -> Option<Verdict> {
+    ) -> Passage {
         let cleared = match self.commit_leftovers(project, options.hooks) {
             Ok(()) => self.try_to_clear(project, options, suspects, ahead),
             Err(error) if error.is::<Interrupted>() => Err(error),
-            Err(error) => return Some(Verdict::Rejected(error)),
+            Err(error) => return Passage::Barred(Verdict::Rejected(error)),
         };
         match cleared {
-            Ok(verdict) => verdict,
-            Err(error) if error.is::<Interrupted>() => Some(Verdict::Interrupted),
-            Err(error) => Some(Verdict::Refused(error)),
+            Ok(passage) => passage,
+            Err(error) if error.is::<Interrupted>() => Passage::Barred(Verdict::Interrupted),
+            Err(error) => Passage::Barred(Verdict::Refused(error)),
         }
     }
 
@@ -122,12 +123,12 @@ impl Candidate<'_> {
         options: &Options,
         suspects: &Suspects,
         ahead: &[&JobId],
-    ) -> Result<Option<Verdict>> {
+    ) -> Result<Passage> {
         if self.worktree.is_none() || self.is_in_target(project)? {
-            return Ok(None);
+            return Ok(Passage::Open);
         }
-        if let Some(verdict) = self.realign(project)? {
-            return Ok(Some(verdict));
+        if let Passage::Barred(verdict) = self.realign(project)? {
+            return Ok(Passage::Barred(verdict));
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         let own = Surveyor::new(project).own_change(&self.job, &self.tip)?;
@@ -137,7 +138,7 @@ impl Candidate<'_> {
         if !options.force
             && let Some((_, finding)) = gate::unfit(&context, &self.job, &own)?
         {
-            return Ok(Some(Verdict::Rejected(
+            return Ok(Passage::Barred(Verdict::Rejected(
                 refusal!("{}", finding.message; "'git agent run {}' hands it back to its agent", self.job.id),
             )));
         }
@@ -147,15 +148,13 @@ impl Candidate<'_> {
         } else {
             Depth::Checks
         };
-        let failed = if options.force {
+        if options.force {
             let assessment = gate::flags_of(project, &context.settings, &self.job, &self.tip)?;
             self.job.apply(Transition::Assessed(assessment));
-            None
-        } else {
+        } else if let Reassessed::ChecksFailed(findings) =
             gate::reassess(&context, &mut self.job, depth)?
-        };
-        if let Some(findings) = failed {
-            return Ok(Some(Verdict::Failed(findings)));
+        {
+            return Ok(Passage::Barred(Verdict::Failed(findings)));
         }
         let held = self.held_flags(project, &self.job)?;
         if held.is_empty() {
@@ -168,7 +167,7 @@ impl Candidate<'_> {
                 detail: Flag::summaries(&held),
             });
             project.store.save(&self.job)?;
-            return Ok(Some(Verdict::Held(self.job.id.clone(), held)));
+            return Ok(Passage::Barred(Verdict::Held(self.job.id.clone(), held)));
         }
         project.store.save(&self.job)?;
         // A run has told of them already.

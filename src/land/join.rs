@@ -2,7 +2,7 @@
 //! drivers, hooks and signing all apply as they would for the user.
 
 use super::screen::Work;
-use super::{Candidate, Options};
+use super::{Candidate, Options, Passage};
 use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
 use crate::git::{Git, Hooks, Merge, Oid, git};
@@ -38,7 +38,7 @@ impl Join<'_> {
         // A job ahead of it may have brought all its commits along.
         if work == Work::Merge
             && !repo.contains(self.onto, &self.candidate.tip)?
-            && let Some(verdict) = self.merge()?
+            && let Passage::Barred(verdict) = self.merge()?
         {
             return Ok(Joined::Not(verdict));
         }
@@ -54,8 +54,7 @@ impl Join<'_> {
             .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))
     }
 
-    /// Returns a verdict only if there is no commit to show for it.
-    fn merge(&self) -> Result<Option<Verdict>> {
+    fn merge(&self) -> Result<Passage> {
         let worktree = &self.context.worktree;
         let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
             .arg(self.commit_to_merge()?)
@@ -74,12 +73,12 @@ impl Join<'_> {
         if !merged.succeeded() {
             let unmerged = worktree.unmerged_paths()?;
             if unmerged.is_empty() {
-                return Ok(Some(rejection(&merged)));
+                return Ok(Passage::Barred(rejection(&merged)));
             }
             let paths = unmerged
                 .iter()
                 .map(|path| path.to_string_lossy().into_owned());
-            return Ok(Some(Verdict::Conflict(paths.collect())));
+            return Ok(Passage::Barred(Verdict::Conflict(paths.collect())));
         }
         if self.options.squash {
             let message = self.message(&self.squash_message()?)?;
@@ -92,10 +91,10 @@ impl Join<'_> {
                 message
             ))?;
             if !committed.succeeded() {
-                return Ok(Some(rejection(&committed)));
+                return Ok(Passage::Barred(rejection(&committed)));
             }
         }
-        Ok(None)
+        Ok(Passage::Open)
     }
 
     fn run(&self, command: Git) -> Result<Output> {

@@ -42,7 +42,14 @@ pub struct Options {
     pub only_commit: Option<Oid>,
 }
 
-/// A job as an attempt to land it has left it.
+/// Whether a job gets past one of the steps on its way to the base.
+#[must_use]
+pub enum Passage {
+    Open,
+    Barred(Verdict),
+}
+
+/// A job, and what became of its landing.
 pub struct Landing {
     pub job: Job,
     pub verdict: Verdict,
@@ -80,7 +87,7 @@ fn next_batch<'a>(
     let mut batch: Vec<Candidate> = Vec::new();
     for mut candidate in candidates.extract_if(.., |candidate| candidate.target == target) {
         let ahead: Vec<_> = batch.iter().map(|other| &other.job.id).collect();
-        if let Some(verdict) = candidate.clear(project, options, &suspects, &ahead) {
+        if let Passage::Barred(verdict) = candidate.clear(project, options, &suspects, &ahead) {
             landings.push(conclude(project, candidate, verdict, options));
             continue;
         }

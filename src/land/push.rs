@@ -1,10 +1,9 @@
 //! For a protected base: checking a job and pushing its branch alone, for a pull request.
 
 use super::clear::Suspects;
-use super::{Candidate, Options, pull_request};
+use super::{Candidate, Options, Passage, pull_request};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
-
 use crate::gate::{self, Checked, Exam};
 use crate::git::{self, Base, Hooks, Oid, git};
 use crate::job::{
@@ -50,6 +49,7 @@ pub enum Publication {
     /// The same with nobody watching. A credential can't be taken back, and CI runs with the forge's own.
     Unattended,
 }
+
 pub fn push(
     project: &Project,
     candidate: &mut Candidate,
@@ -59,11 +59,11 @@ pub fn push(
     let repo = &project.repo;
     let suspects = Suspects::held(project)?.with_dependencies_of(project, &candidate.job)?;
     match candidate.clear(project, options, &suspects, &[]) {
-        None => {}
-        Some(Verdict::Rejected(error) | Verdict::Refused(error)) => return Err(error),
-        Some(Verdict::Interrupted) => return Err(Interrupted.into()),
-        Some(Verdict::Failed(findings)) => return fail(project, candidate, findings),
-        Some(verdict) => return Ok(Delivery::Withheld(verdict)),
+        Passage::Open => {}
+        Passage::Barred(Verdict::Rejected(error) | Verdict::Refused(error)) => return Err(error),
+        Passage::Barred(Verdict::Interrupted) => return Err(Interrupted.into()),
+        Passage::Barred(Verdict::Failed(findings)) => return fail(project, candidate, findings),
+        Passage::Barred(verdict) => return Ok(Delivery::Withheld(verdict)),
     }
     if publication == Publication::Unattended
         && let Some((holder, flags)) = suspects.unfit_to_publish(project, candidate)?

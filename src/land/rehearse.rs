@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::clear::Suspects;
 use super::screen::{Screened, Target, Work};
-use super::{Candidate, Options, in_order};
+use super::{Candidate, Options, Passage, in_order};
 use crate::error::Result;
 use crate::git::{Base, Merge, Oid};
 use crate::job::{Event, JobId, Project, Transition, Verdict};
@@ -15,8 +15,8 @@ pub struct Rehearsed {
     pub target: String,
     /// The base whose settings would rule its landing.
     pub base: Base,
-    /// None if the job would go on to the checks.
-    pub verdict: Option<Verdict>,
+    /// How far it would get without the checks.
+    pub passage: Passage,
 }
 
 pub fn rehearse(
@@ -41,7 +41,7 @@ pub fn rehearse(
             id: candidate.job.id.clone(),
             target: candidate.target.clone(),
             base: candidate.base(),
-            verdict: rehearsal.try_next(candidate)?,
+            passage: rehearsal.try_next(candidate)?,
         });
     }
     Ok(plan)
@@ -68,7 +68,7 @@ struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    fn hold(&self, candidate: &Candidate) -> Result<Option<Verdict>> {
+    fn hold(&self, candidate: &Candidate) -> Result<Passage> {
         let project = self.project;
         let mut job = candidate.job.clone();
         let assessment = gate::flags_of(
@@ -81,26 +81,27 @@ impl<'a> Rehearsal<'a> {
         job.apply(Transition::Assessed(assessment));
         let held = candidate.held_flags(project, &job)?;
         if !held.is_empty() && !self.options.force {
-            return Ok(Some(Verdict::Held(job.id, held)));
+            return Ok(Passage::Barred(Verdict::Held(job.id, held)));
         }
         let ahead: Vec<_> = self.merged.iter().map(|other| &other.job.id).collect();
         self.suspects.carried_by(project, candidate, &ahead)
     }
-    fn try_next(&mut self, candidate: &'a Candidate) -> Result<Option<Verdict>> {
+
+    fn try_next(&mut self, candidate: &'a Candidate) -> Result<Passage> {
         let repo = &self.project.repo;
         let target = Target::of(self.project, candidate)?;
         let work = match target.screen(candidate, self.options)? {
-            Screened::Settled(verdict) => return Ok(Some(verdict)),
+            Screened::Settled(verdict) => return Ok(Passage::Barred(verdict)),
             Screened::Needs(work) => work,
         };
         if let Some(id) = candidate.missing_dependency(&target.surveyor, &self.merged)? {
-            return Ok(Some(Verdict::Waits(id)));
+            return Ok(Passage::Barred(Verdict::Waits(id)));
         }
         if work == Work::ArchiveOnly {
-            return Ok(None);
+            return Ok(Passage::Open);
         }
-        if let Some(verdict) = self.hold(candidate)? {
-            return Ok(Some(verdict));
+        if let Passage::Barred(verdict) = self.hold(candidate)? {
+            return Ok(Passage::Barred(verdict));
         }
         let own = target.surveyor.own_change(&candidate.job, &candidate.tip)?;
         let tip = &own.linked_tip(repo)?;
@@ -113,11 +114,11 @@ impl<'a> Rehearsal<'a> {
             foundations.push(own.ground);
         }
         match repo.merge(&status::bridge(repo, head, tip, &foundations)?, tip)? {
-            Merge::Conflict { paths, .. } => Ok(Some(Verdict::Conflict(paths))),
+            Merge::Conflict { paths, .. } => Ok(Passage::Barred(Verdict::Conflict(paths))),
             Merge::Clean { tree } => {
                 *head = repo.internal_commit(&tree, &[head, tip], "rehearsal")?;
                 self.merged.push(candidate);
-                Ok(None)
+                Ok(Passage::Open)
             }
         }
     }

@@ -8,7 +8,7 @@ use crate::config::Cleanup;
 use crate::error::Result;
 use crate::gate::Exam;
 use crate::job::{Chore, Claim, IfRunning, JobId, Project};
-use crate::land::{self, Candidate, Landing, Rehearsed};
+use crate::land::{self, Candidate, Landing, Passage, Rehearsed};
 use crate::{process, status, workspace};
 
 pub struct MergeRequest {
@@ -86,13 +86,17 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
     let claims = claim(project, &request.jobs)?;
     let candidates = candidates(project, &claims, &request.options)?;
     let jobs = land::rehearse(project, candidates, &request.options)?;
+    let unbarred: Vec<_> = jobs
+        .iter()
+        .filter(|job| matches!(job.passage, Passage::Open))
+        .collect();
     let mut checks = None;
-    if let Some(first) = jobs.iter().find(|job| job.verdict.is_none())
+    if let Some(first) = unbarred.first()
         && !request.options.skip_checks
     {
         let settings = project.settings(&first.base)?;
         let mut going = Vec::new();
-        for job in jobs.iter().filter(|job| job.verdict.is_none()) {
+        for job in &unbarred {
             going.push(project.store.require_any(&job.id)?);
         }
         checks = Some(

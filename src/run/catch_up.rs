@@ -1,6 +1,8 @@
 //! Merging into a job what it should be built on: the base, its own branch on the remote, and the
 //! jobs that it comes after.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use std::path::PathBuf;
 
 use super::Run;
@@ -41,7 +43,7 @@ impl Run<'_> {
             return Ok(CaughtUp::AsFarAsPossible);
         }
         if !workspace::take_stock(&self.context, self.job)?.is_plain()
-            && let Some(stopped) = self.realign()?
+            && let Break(stopped) = self.realign()?
         {
             return Ok(stopped);
         }
@@ -51,7 +53,7 @@ impl Run<'_> {
 
         if let Some(remote) = self.context.project.remote_branch_of(self.job)?
             && let Some(commit) = remote.tip(self.repo())?
-            && let Some(stopped) = self.merge_in(
+            && let Break(stopped) = self.merge_in(
                 &Source {
                     name: remote.to_string(),
                     commit,
@@ -62,7 +64,7 @@ impl Run<'_> {
             return Ok(stopped);
         }
         for source in Surveyor::new(self.context.project).sources(self.job)? {
-            if let Some(stopped) = self.merge_in(&source, Whose::Taken)? {
+            if let Break(stopped) = self.merge_in(&source, Whose::Taken)? {
                 return Ok(stopped);
             }
         }
@@ -70,25 +72,24 @@ impl Run<'_> {
         Ok(CaughtUp::AsFarAsPossible)
     }
 
-    /// Returns how catching up ends, if it ends here.
-    fn realign(&mut self) -> Result<Option<CaughtUp>> {
+    fn realign(&mut self) -> Result<ControlFlow<CaughtUp>> {
         if let Committed::Not(..) = self.commit_work_in_progress()? {
-            return Ok(Some(CaughtUp::AsFarAsPossible));
+            return Ok(Break(CaughtUp::AsFarAsPossible));
         }
         let own = workspace::take_stock(&self.context, self.job)?;
         let (own, onto) = match workspace::realign(&self.context, self.job, own)? {
-            Realigned::Yes => return Ok(None),
+            Realigned::Yes => return Ok(Continue(())),
             Realigned::Conflict { own, onto, .. } => (own, onto),
             Realigned::Pushed(why) => {
                 let advice = error::hint_of(&why).unwrap_or_default();
-                return Ok(Some(CaughtUp::Impossible(format!("{why}\n{advice}"))));
+                return Ok(Break(CaughtUp::Impossible(format!("{why}\n{advice}"))));
             }
         };
         let bridge = workspace::bridge_to(&self.context, self.job, &own, &onto)?;
         let name = self.job.base.to_string();
         let conflicted = self.begin_merge(&bridge, &bridge)?;
         match self.conclude_merge(&name, conflicted)? {
-            Committed::Not(reason, finding) => Ok(Some(CaughtUp::Obstructed(reason, finding))),
+            Committed::Not(reason, finding) => Ok(Break(CaughtUp::Obstructed(reason, finding))),
             // `rerere` or a merge driver knew the answer.
             Committed::All => self.realign(),
         }
@@ -104,14 +105,13 @@ impl Run<'_> {
         )
     }
 
-    /// Returns how catching up ends, if it ends here.
-    fn merge_in(&mut self, source: &Source, whose: Whose) -> Result<Option<CaughtUp>> {
+    fn merge_in(&mut self, source: &Source, whose: Whose) -> Result<ControlFlow<CaughtUp>> {
         let repo = self.repo();
         if repo.contains(&self.tip()?, &source.commit)? {
-            return Ok(None);
+            return Ok(Continue(()));
         }
         if let Committed::Not(..) = self.commit_work_in_progress()? {
-            return Ok(Some(CaughtUp::AsFarAsPossible));
+            return Ok(Break(CaughtUp::AsFarAsPossible));
         }
         let tip = self.tip()?;
         if whose == Whose::Taken {
@@ -124,12 +124,12 @@ impl Run<'_> {
         let bridge = status::bridge(repo, &source.commit, &tip, &foundations)?;
         let conflicted = self.begin_merge(&source.commit, &bridge)?;
         if let Committed::Not(reason, finding) = self.conclude_merge(&source.name, conflicted)? {
-            return Ok(Some(CaughtUp::Obstructed(reason, finding)));
+            return Ok(Break(CaughtUp::Obstructed(reason, finding)));
         }
         if tip == self.job.start && whose == Whose::Taken {
             self.job.start = self.tip()?;
         }
-        Ok(None)
+        Ok(Continue(()))
     }
 
     /// What the commits say that the merge in hand brings to these paths.

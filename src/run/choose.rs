@@ -3,7 +3,7 @@
 use super::{Next, Pause, Run};
 use crate::error::Result;
 use crate::job::{Claim, Event, Job, Phase, Purpose, Reason, Stage, Transition};
-use crate::stage::StageContext;
+use crate::stage::{Completion, StageContext};
 use crate::{gate, text, workspace};
 
 impl Run<'_> {
@@ -100,7 +100,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::Chose(&job.id, attempt));
     }
-    if let Some(finding) = gate::provision(context)? {
+    if let Completion::Failed(finding) = gate::provision(context)? {
         project.emit(Event::SetupFailed(&job.id, &finding.message));
     }
     Ok(())

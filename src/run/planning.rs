@@ -6,6 +6,7 @@ use super::{Next, Run};
 use crate::error::{self, Refusal, Result};
 use crate::gate;
 use crate::job::{Brief, Finding, Job, Plan, Project, Reason, Stage};
+use crate::stage::Completion;
 use crate::workspace::{self, Blueprint};
 
 impl Run<'_> {
@@ -17,7 +18,7 @@ impl Run<'_> {
             }
             CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
         }
-        if let Some(finding) = gate::provision(&self.context)? {
+        if let Completion::Failed(finding) = gate::provision(&self.context)? {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let agent = self.terms.roles.require_code()?;

@@ -1,6 +1,7 @@
 //! The steps that make a commit and check it.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::catch_up::CaughtUp;
 use super::turns::TurnEnd;
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::gate;
 use crate::git::{Hooks, Oid};
 use crate::job::{Inspection, Reason, Stage, Transition};
-
+use crate::stage::Completion;
 use crate::status::{self, OwnChange, Surveyor};
 use crate::text;
 use crate::workspace::{self, Committed, Message, Stashes, Unstashed};
@@ -24,7 +25,7 @@ impl Run<'_> {
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
-            && let Some(finding) = gate::provision(&self.context)?
+            && let Completion::Failed(finding) = gate::provision(&self.context)?
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
@@ -58,7 +59,7 @@ impl Run<'_> {
     }
 
     pub(super) fn commit(&mut self) -> Result<Next> {
-        if let Some(next) = self.commit_and_catch_up()? {
+        if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }
         self.offer_tip()
@@ -73,7 +74,7 @@ impl Run<'_> {
         if has_landed {
             let tip = self.tip()?;
             status::note_landed(repo, self.job, &tip)?;
-        } else if let Some(next) = self.commit_and_catch_up()? {
+        } else if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }
         let commit = self.tip()?;
@@ -95,18 +96,17 @@ impl Run<'_> {
         Ok(Next::Apply(Transition::Committed { commit, tree }))
     }
 
-    /// Returns the way back to the agent, if something is in the way.
-    fn commit_and_catch_up(&mut self) -> Result<Option<Next>> {
+    fn commit_and_catch_up(&mut self) -> Result<ControlFlow<Next>> {
         if let Committed::Not(reason, finding) = self.commit_worktree()? {
-            return Ok(Some(self.send_back(reason, vec![finding])));
+            return Ok(Break(self.send_back(reason, vec![finding])));
         }
         self.job.brief.message = None;
         match self.catch_up()? {
             CaughtUp::Obstructed(reason, finding) => {
-                Ok(Some(self.send_back(reason, vec![finding])))
+                Ok(Break(self.send_back(reason, vec![finding])))
             }
-            CaughtUp::Impossible(why) => Ok(Some(Next::block(Reason::Conflict, why))),
-            CaughtUp::AsFarAsPossible => Ok(None),
+            CaughtUp::Impossible(why) => Ok(Break(Next::block(Reason::Conflict, why))),
+            CaughtUp::AsFarAsPossible => Ok(Continue(())),
         }
     }
 
@@ -179,8 +179,11 @@ impl Run<'_> {
             .filter(|check| check.fix)
             .map(Check::name)
             .collect();
+        if fixers.is_empty() {
+            return Ok(Committed::All);
+        }
         // If setup fails, the checks' own step says so.
-        if fixers.is_empty() || gate::provision(&self.context)?.is_some() {
+        if let Completion::Failed(_) = gate::provision(&self.context)? {
             return Ok(Committed::All);
         }
         gate::run_fixers(&self.context)?;

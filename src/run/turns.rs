@@ -11,9 +11,8 @@ use crate::config::OnLimit;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
-use crate::status::OwnChange;
-
 use crate::stage::{News, OutboxContents, Turn};
+use crate::status::OwnChange;
 use crate::{files, memory, text};
 
 pub(super) enum TurnEnd {

@@ -56,15 +56,6 @@ pub enum Completion {
     Failed(Finding),
 }
 
-impl Completion {
-    pub fn into_failure(self) -> Option<Finding> {
-        match self {
-            Self::Succeeded => None,
-            Self::Failed(finding) => Some(finding),
-        }
-    }
-}
-
 /// A command for a stage to run.
 struct Launch<'a> {
     stage: Stage,

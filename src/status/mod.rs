@@ -5,11 +5,10 @@ mod cache;
 mod dependencies;
 mod facts;
 mod forecast;
-mod plan;
-
 mod landed;
 mod order;
 mod own;
+mod plan;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

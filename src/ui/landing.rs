@@ -5,9 +5,8 @@ use crate::cancel::Interrupted;
 use crate::error::Result;
 use crate::gate::LANDING;
 use crate::git::Oid;
-use crate::job::Delivery;
-use crate::job::{Finding, Job, JobId, Verdict};
-use crate::land::{Options, Rehearsed};
+use crate::job::{Delivery, Finding, Job, JobId, Verdict};
+use crate::land::{Options, Passage, Rehearsed};
 use crate::ops::Preview;
 use crate::text;
 
@@ -119,19 +118,21 @@ fn foreseen(job: &Rehearsed, options: &Options) -> String {
     } else {
         ""
     };
-    match &job.verdict {
-        None => format!("Would {verb} {id} into {target}{filing}"),
-        Some(Verdict::Conflict(paths)) => {
+    let Passage::Barred(verdict) = &job.passage else {
+        return format!("Would {verb} {id} into {target}{filing}");
+    };
+    match verdict {
+        Verdict::Conflict(paths) => {
             format!("Would skip {id}: it conflicts in {}", text::listed(paths))
         }
-        Some(Verdict::Waits(other)) => {
+        Verdict::Waits(other) => {
             format!("Would skip {id}: it comes after '{other}', which has not landed")
         }
-        Some(Verdict::Held(holder, _)) => {
+        Verdict::Held(holder, _) => {
             format!("Would skip {id}: it needs 'git agent approve {holder}'")
         }
-        Some(Verdict::Refused(why)) => format!("Would skip {id}: {why:#}"),
-        Some(_) => format!("Would find {id} already in {target}{filing}"),
+        Verdict::Refused(why) => format!("Would skip {id}: {why:#}"),
+        _ => format!("Would find {id} already in {target}{filing}"),
     }
 }
 

@@ -2,7 +2,6 @@
 //! are shown afterwards what a turn has committed.
 
 use crate::error::Result;
-
 use crate::git::{Oid, git};
 use crate::job::Job;
 use crate::stage::StageContext;

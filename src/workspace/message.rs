@@ -21,6 +21,7 @@ impl<'a> Message<'a> {
             None => Self::MadeUp(made_up),
         }
     }
+
     /// If the `commit-msg` hook refuses one that was made up, the job's last subject is tried, and then
     /// a conventional one. If it refuses those too, the commit itself will say why.
     pub fn for_commit_in(self, repo: &Repo, worktree: &Worktree, job: &Job) -> Result<String> {

@@ -1,7 +1,6 @@
 //! All worktrees share one stash, so an agent's `git stash pop` may well get the user's.
 
 use crate::error::Result;
-
 use crate::git::{Merge, Oid, ReflogEntry, Repo, Version, git};
 use crate::job::{Event, Job, Stage};
 use crate::stage::StageContext;

@@ -1,19 +1,20 @@
 //! The merge queue. All jobs are merged in a row and checked once. If that fails, bisection finds
 //! the first culprit, the jobs before it are good, and the jobs after it are tried again without it.
 
+mod bisect;
+
 use std::collections::HashMap;
 
+use self::bisect::Bisected;
 use super::join::{Join, Joined};
 use super::screen::{Screened, Target, Work};
 use super::{Candidate, Options, note};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
-use crate::gate::{self, CheckWorktree, Exam, LANDING};
-use crate::git::Oid;
-use crate::job::{
-    Advance, Chore, Event, Finding, Job, JobId, Landed, Project, Transition, Verdict,
-};
+use crate::gate::{CheckWorktree, Exam};
+use crate::git::{Base, Oid};
+use crate::job::{Advance, Chore, Event, Job, JobId, Landed, Project, Transition, Verdict};
 use crate::workspace::{self, Moved};
 
 /// A candidate that has passed screening.
@@ -30,10 +31,10 @@ struct Link<'a> {
     commit: Oid,
 }
 
-/// The first link of a chain that fails the checks.
-struct Culprit {
-    position: usize,
-    findings: Vec<Finding>,
+enum Tried {
+    Settled(Vec<Verdict>),
+    /// The branch or its checks have changed meanwhile.
+    Overtaken,
 }
 
 /// Lands a batch in its one branch, and starts over whenever someone else moves that meanwhile.
@@ -49,24 +50,23 @@ pub(super) fn land_batch(
     };
     let mut project = project.clone();
     loop {
-        if let Some(verdicts) = try_to_land(&project, lock, first, batch, options)? {
+        if let Tried::Settled(verdicts) = try_to_land(&project, lock, first, batch, options)? {
             return Ok(verdicts);
         }
         project = project.reloaded();
     }
 }
 
-/// None if the branch or its checks have changed meanwhile.
 fn try_to_land(
     project: &Project,
     lock: &Lock,
     first: &Candidate,
     batch: &[Candidate],
     options: &Options,
-) -> Result<Option<Vec<Verdict>>> {
+) -> Result<Tried> {
     let settings = project.settings(&first.base())?;
     let mut worktree = CheckWorktree::for_landing(project, lock, first.base())?;
-    let mut attempt = Attempt {
+    let mut queue = Queue {
         project,
         options,
         first,
@@ -76,29 +76,28 @@ fn try_to_land(
         good: Vec::new(),
         verdicts: HashMap::new(),
     };
-    let entrants = attempt.screen(batch)?;
-    attempt.find_good(entrants)?;
+    let entrants = queue.screen(batch)?;
+    queue.find_good(entrants)?;
     // A job that was stopped may be among the good ones, or be what another conflicted with.
     project.cancel().check()?;
-    if !options.skip_checks
-        && project
-            .reloaded()
-            .settings(&first.base())?
-            .checks_digest(&[])
-            != settings.checks_digest(&[])
-    {
+    if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
         project.emit(Event::ChecksChanged(&first.target));
-        return Ok(None);
+        return Ok(Tried::Overtaken);
     }
-    if attempt.deliver(lock)? == Moved::BySomeoneElse {
+    if queue.deliver(lock)? == Moved::BySomeoneElse {
         project.emit(Event::BaseMoved(&first.target));
-        return Ok(None);
+        return Ok(Tried::Overtaken);
     }
-    Ok(Some(attempt.into_verdicts(batch)))
+    Ok(Tried::Settled(queue.into_verdicts(batch)))
+}
+
+fn checks_have_changed(project: &Project, base: &Base, before: &Settings) -> Result<bool> {
+    let now = project.reloaded().settings(base)?;
+    Ok(now.checks_digest(&[]) != before.checks_digest(&[]))
 }
 
 /// One try at landing a batch, on the branch as it was when the try began.
-struct Attempt<'a, 'w> {
+struct Queue<'a, 'w> {
     project: &'a Project,
     options: &'a Options,
     /// Any candidate of the batch tells its branch and its settings.
@@ -111,7 +110,7 @@ struct Attempt<'a, 'w> {
     verdicts: HashMap<JobId, Verdict>,
 }
 
-impl<'a> Attempt<'a, '_> {
+impl<'a> Queue<'a, '_> {
     fn settle(&mut self, candidate: &Candidate, verdict: Verdict) {
         self.verdicts.insert(candidate.job.id.clone(), verdict);
     }
@@ -132,14 +131,14 @@ impl<'a> Attempt<'a, '_> {
         let mut base_is_known_to_pass = false;
         loop {
             let mut chain = self.chain(&pending)?;
-            let Some(culprit) = self.bisect(&chain)? else {
+            let Bisected::Culprit { position, findings } = self.bisect(&chain)? else {
                 self.good.append(&mut chain);
                 return Ok(());
             };
-            let nothing_has_passed = culprit.position == 0 && self.good.is_empty();
+            let nothing_has_passed = position == 0 && self.good.is_empty();
             if nothing_has_passed && !base_is_known_to_pass {
                 if !self.settings.checks.get()?.is_empty()
-                    && let Some(findings) = self.check_base()?
+                    && let Some(findings) = self.check_base()?.into_findings()
                 {
                     for entrant in pending {
                         self.settle(entrant.candidate, Verdict::BaseBroken(findings.clone()));
@@ -148,9 +147,9 @@ impl<'a> Attempt<'a, '_> {
                 }
                 base_is_known_to_pass = true;
             }
-            let guilty = chain[culprit.position].entrant.candidate;
-            self.settle(guilty, Verdict::Failed(culprit.findings));
-            self.good.extend(chain.drain(..culprit.position));
+            let guilty = chain[position].entrant.candidate;
+            self.settle(guilty, Verdict::Failed(findings));
+            self.good.extend(chain.drain(..position));
             // A job that conflicted after the culprit may only have conflicted with it.
             let from_culprit = pending
                 .into_iter()
@@ -210,115 +209,9 @@ impl<'a> Attempt<'a, '_> {
         }
     }
 
-    /// None if the whole chain passes.
-    fn bisect(&mut self, chain: &[Link]) -> Result<Option<Culprit>> {
-        // The first `passing` links pass together, and the first `failing` don't.
-        let mut passing = 0;
-        while passing < chain.len() {
-            let Some(mut findings) = self.check(chain)? else {
-                break;
-            };
-            let mut failing = chain.len();
-            while failing - passing > 1 {
-                let middle = passing.midpoint(failing);
-                match self.check(&chain[..middle])? {
-                    None => passing = middle,
-                    Some(found) => {
-                        failing = middle;
-                        findings = found;
-                    }
-                }
-            }
-            // A flake can mislead any step, but only the last one blames a job.
-            if let Some(findings) = self.confirm(&chain[..failing], findings)? {
-                return Ok(Some(Culprit {
-                    position: passing,
-                    findings,
-                }));
-            }
-            passing = failing;
-        }
-        Ok(None)
-    }
-
-    /// Gives a failure its retries. None if it turns out to be a flake.
-    fn confirm(&mut self, links: &[Link], findings: Vec<Finding>) -> Result<Option<Vec<Finding>>> {
-        if self.settings.retries == 0 || findings.iter().any(|finding| finding.timed_out) {
-            return Ok(Some(findings));
-        }
-        let exam = self.exam(links).with_retries(self.settings.retries - 1);
-        let commit = self.head_after(links).clone();
-        let (checked, records) = self.worktree.check(&exam, &commit)?;
-        let mut again = checked.into_findings();
-        for record in records {
-            if record.passed
-                && findings
-                    .iter()
-                    .any(|finding| finding.is_of_check(&record.name))
-            {
-                gate::flakes::note(self.project, LANDING, &record.name)?;
-            }
-        }
-        // A check that passed the first time has now had its first failure, and no retry.
-        if again.as_ref().is_some_and(|again| {
-            again
-                .iter()
-                .all(|new| findings.iter().all(|old| old.source != new.source))
-        }) {
-            again = self
-                .worktree
-                .check(&self.exam(links), &commit)?
-                .0
-                .into_findings();
-        }
-        Ok(again)
-    }
-
     fn exam(&self, links: &[Link]) -> Exam<'a> {
-        Exam::of_jobs(
-            self.settings,
-            self.good
-                .iter()
-                .chain(links)
-                .map(|link| &link.entrant.candidate.job),
-        )
-    }
-
-    /// What is wrong with the base by itself just now, if anything is.
-    fn check_base(&mut self) -> Result<Option<Vec<Finding>>> {
-        self.project.emit(Event::CheckingMerge {
-            branch: &self.first.target,
-            jobs: &[],
-        });
-        let (checked, _) = self
-            .worktree
-            .check(&Exam::of_base(self.settings), &self.target.start)?;
-        Ok(checked.into_findings())
-    }
-
-    /// What is wrong with the good jobs and `links` together, if anything is.
-    fn check(&mut self, links: &[Link]) -> Result<Option<Vec<Finding>>> {
-        if self.options.skip_checks {
-            return Ok(None);
-        }
-        let commit = self.head_after(links).clone();
-        let exam = self.exam(links).with_retries(0);
-        let announce = || {
-            let ids: Vec<_> = self
-                .good
-                .iter()
-                .chain(links)
-                .map(|link| &link.entrant.candidate.job.id)
-                .collect();
-            self.project.emit(Event::CheckingMerge {
-                branch: &self.first.target,
-                jobs: &ids,
-            });
-        };
-        Ok(self
-            .worktree
-            .recall_or_check(&exam, &commit, announce)?
-            .into_findings())
+        let jobs = self.good.iter().chain(links);
+        Exam::of_jobs(self.settings, jobs.map(|link| &link.entrant.candidate.job))
     }
 
     /// Moves the base to the last good link, and gives the good jobs their verdicts.
