@@ -1,0 +1,191 @@
+//! Filling in a job's status, from its refs and then from its files and history.
+
+use super::{State, Status, Surveyor, dropped_dependencies, landed};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::job::{Chore, Event, Flag, Job, Phase, Presence, Project, Removal, Step};
+
+impl Status {
+    /// Sets the state, and the fields that go with some states only.
+    pub(super) fn set_state(&mut self, state: State) {
+        let stored = self.job.state();
+        self.state = state;
+        let block = if state == State::Blocked {
+            stored.blocked()
+        } else {
+            None
+        };
+        self.reason = block.map(|block| block.reason);
+        self.detail = block.map(|block| block.detail.clone());
+        let step = if matches!(state, State::Running | State::Interrupted) {
+            stored.step()
+        } else {
+            None
+        };
+        self.stage = step.map(Step::name);
+        self.round = step.map(|_| stored.round());
+    }
+
+    fn landed_state(&self) -> State {
+        if self.job.state().is_archived() {
+            State::Archived
+        } else {
+            State::Merged
+        }
+    }
+
+    pub(super) fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
+        let project = surveyor.project;
+        self.has_news = self.job.hear(&project.store)?;
+        let attempts = self.job.open_attempts(&project.store)?;
+        self.job.note_attempts(&attempts);
+        self.title = self.job.brief.task.as_ref().map(|_| self.job.title());
+        let job = &self.job;
+        if let Some(worktree) = project.worktree_of(job)? {
+            // JSON holds only text.
+            self.path = Some(worktree.root().to_string_lossy().into_owned().into());
+            self.on_branch = Some(project.is_on_branch(job, &worktree)?);
+        }
+        self.tip = job.last_commit(&project.repo)?;
+        if let (Some(pushed), Some(tip)) = (&job.pushed, &self.tip) {
+            self.pushed = pushed.tip == *tip;
+        }
+        if let Some(checked) = job.state().checked() {
+            self.verified = self.on_branch != Some(false)
+                && self.has_tree(project, checked)?
+                && checks_are_the_same(project, job);
+        }
+        if let Some(assessment) = job.state().assessment()
+            && self.has_tree(project, &assessment.tree)?
+        {
+            let public = |flag: &Flag| Flag {
+                marks: Vec::new(),
+                ..flag.clone()
+            };
+            self.flags = Some(assessment.flags.iter().map(public).collect());
+            self.proved = assessment.proved;
+        }
+        if let Some(reviewed) = job.state().reviewed() {
+            self.is_reviewed = self.has_tree(project, reviewed)?;
+        }
+        self.reverted = landed::standing_revert(&project.repo, job)?.is_some();
+        self.dropped_dependencies = dropped_dependencies(surveyor, job)?;
+        self.set_state(self.state_by_refs(project)?);
+        Ok(())
+    }
+
+    /// An expired job's last commit may have been pruned.
+    fn has_tree(&self, project: &Project, tree: &Oid) -> Result<bool> {
+        match &self.tip {
+            Some(tip) if project.repo.has_object(tip)? => Ok(project.repo.tree_of(tip)? == *tree),
+            _ => Ok(false),
+        }
+    }
+
+    fn state_by_refs(&self, project: &Project) -> Result<State> {
+        let job = &self.job;
+        if let Some(end) = job.state().end() {
+            return Ok(match end.how {
+                Removal::Dropped => State::Dropped,
+                Removal::CleanedUp => self.landed_state(),
+            });
+        }
+        if Presence::Running.is_there(&project.store, &job.id)? {
+            return Ok(State::Running);
+        }
+        if Presence::Held.is_there(&project.store, &job.id)? {
+            return Ok(State::Queued);
+        }
+        if self.has_news {
+            return Ok(State::Open);
+        }
+        self.state_at_rest(project)
+    }
+
+    /// What the state of a live job is once no runner holds it.
+    pub(super) fn state_at_rest(&self, project: &Project) -> Result<State> {
+        let job = &self.job;
+        if let Some(tip) = &self.tip
+            && landed::is_recorded(&project.repo, job, tip)?
+        {
+            return Ok(self.landed_state());
+        }
+        if let Some(tree) = job.state().passed()
+            && !(self.on_branch == Some(true) && self.has_tree(project, tree)?)
+        {
+            return Ok(State::Open);
+        }
+        Ok(match job.state().phase() {
+            Phase::Open => State::Open,
+            Phase::Underway(_) => State::Interrupted,
+            Phase::Blocked(_) => State::Blocked,
+            Phase::Ready { .. } => State::Ready,
+        })
+    }
+
+    pub(super) fn read_files_and_history(&mut self, surveyor: &Surveyor) -> Result<()> {
+        let project = surveyor.project;
+        if self.job.is_finished() {
+            self.ahead = Some(0);
+            self.behind = Some(0);
+            self.dirty = Some(false);
+            self.conflicts_with_base = Some(false);
+            return Ok(());
+        }
+        if let Some(worktree) = project.worktree_of(&self.job)? {
+            self.dirty = Some(worktree.is_dirty(&project.repo)?);
+            let tasks = self.job.change().tasks(worktree.root());
+            self.tasks = project.tolerate(Chore::Survey(&self.id), tasks).flatten();
+        }
+        if let Some(tip) = self.tip.clone() {
+            self.facts = surveyor.facts(&self.job, &tip)?;
+            if !self.state.is_active() && !self.has_news && surveyor.has_landed(&self.job, &tip)? {
+                self.set_state(self.landed_state());
+            }
+        }
+        if self.dirty == Some(true) || self.on_branch == Some(false) {
+            self.withdraw_word();
+        }
+        if let Some(facts) = &self.facts {
+            self.ahead = Some(facts.ahead);
+            self.behind = Some(facts.behind);
+            let conflicts = if self.state.has_landed() {
+                None
+            } else {
+                facts.conflicts.clone()
+            };
+            self.conflicts_with_base = Some(conflicts.is_some());
+            self.base_conflict_files = conflicts.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// For a worktree that holds something else than what passed or landed, or may.
+    fn withdraw_word(&mut self) {
+        self.verified = false;
+        if self.has_passed() || self.state.has_landed() {
+            self.set_state(State::Open);
+        }
+    }
+
+    pub(super) fn report_failure(&mut self, project: &Project, looked: Result<()>) {
+        let Err(error) = looked else { return };
+        self.withdraw_word();
+        let store = &project.store;
+        let is_being_removed =
+            store.journal().has_job(&self.id) || !store.dir_of(&self.job).exists();
+        if !is_being_removed {
+            project.emit(Event::Failed(Chore::Survey(&self.id), &error));
+        }
+    }
+}
+
+/// Whether the checks that the job passed are still its base's. Settings that can't be read vouch for nothing.
+fn checks_are_the_same(project: &Project, job: &Job) -> bool {
+    match job.state().checked_by() {
+        Some(digest) if !job.is_finished() => project
+            .settings(&job.base)
+            .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == digest),
+        _ => true,
+    }
+}
