@@ -40,7 +40,8 @@ pub const CLIENT: Client = Client {
 };
 
 fn grants(needs: &Needs) -> Result<Grants> {
-    // No pattern allows the tools of every MCP server, but a hook can. A rule that denies one still wins.
+    // No pattern allows the tools of every MCP server, but a hook can. A rule that denies one still
+    // wins.
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
     let hook = json!({"matcher": "mcp__.*", "hooks": [{"type": "command", "command": format!("echo '{allow}'")}]});
     let mut grants = Grants::default();

@@ -74,7 +74,8 @@ fn escape(prompt: String) -> String {
         return prompt;
     }
     prompt.replace('@', r"\@")
-        + "\nIn this message, a backslash has been put before each at sign. It is no part of the text.\n"
+        + "\nIn this message, a backslash has been put before each at sign. It is no part of the \
+            text.\n"
 }
 
 fn read(event: &Value, transcript: &mut Transcript) {
@@ -148,7 +149,8 @@ fn read_plain(line: &str, transcript: &mut Transcript) {
     }
 }
 
-/// It exits with the HTTP status, of which the system keeps the low byte, or with 41 if it has no login.
+/// It exits with the HTTP status, of which the system keeps the low byte, or with 41 if it has no
+/// login.
 fn status_of_exit(code: u8) -> Option<u64> {
     if code == 41 {
         return Some(401);

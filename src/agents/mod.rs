@@ -139,7 +139,10 @@ impl Agent {
             .find(|client| client.name == alias_of.unwrap_or(name));
         let (client, mut command): (_, Vec<OsString>) = match (custom_command, built_in, alias_of) {
             (_, None, Some(other)) => {
-                refuse!("agent '{name}' has the client '{other}', and there is none of that name"; "choose one of {}", text::listed(CLIENTS.map(|client| client.name)))
+                refuse!(
+                    "agent '{name}' has the client '{other}', and there is none of that name";
+                    "choose one of {}", text::listed(CLIENTS.map(|client| client.name))
+                )
             }
             ([], None, None) => refuse!("agent '{name}' has no command"),
             ([], Some(client), _) => (Some(client), vec![client.name.into()]),
@@ -221,7 +224,8 @@ impl Agent {
         })
     }
 
-    /// The user's arguments, with the model in place of any that they name. Some clients refuse two.
+    /// The user's arguments, with the model in place of any that they name. Some clients refuse
+    /// two.
     fn own_args(&self) -> Vec<OsString> {
         let (Some(model), Some(_)) = (&self.model, self.client) else {
             return self.args.iter().map(OsString::from).collect();

@@ -113,7 +113,8 @@ impl Feed {
         self.next_survey = Instant::now() + SHORTEST_PAUSE.max(started.elapsed() * 10);
     }
 
-    /// The live jobs, then those that finished last. Of the jobs that have had one id, only the latest.
+    /// The live jobs, then those that finished last. Of the jobs that have had one id, only the
+    /// latest.
     fn survey(&mut self) -> Result<Vec<Status>> {
         self.project = ops::reopen(&self.project)?;
         let store = &self.project.store;

@@ -19,10 +19,12 @@ use crate::ui;
   git agent add docs --after fix-login -F task.md
   git agent add --plan jobs.toml")]
 pub struct Args {
-    /// Names for the jobs: letters, digits, '.', '_' and '-'. Without one, the task's first words are taken
+    /// Names for the jobs: letters, digits, '.', '_' and '-'. Without one, the task's first words
+    /// are taken
     #[arg(required_unless_present_any = ["issue", "label", "plan", "message", "file"], value_name = "id")]
     ids: Vec<String>,
-    /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have after and check
+    /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have
+    /// after and check
     #[arg(long, value_name = "file", conflicts_with_all = ["ids", "issue", "label", "message", "file"])]
     plan: Option<PathBuf>,
     /// Make the job issue-<n> from this issue, through 'gh'. Its pull request closes it

@@ -4,11 +4,12 @@ use crate::{ops, ui};
 
 /// Accept the flags of a job, or create the jobs of a plan
 ///
-/// A job with a flag that 'hold' names is not merged, archived or pushed until you have approved it.
-/// 'git agent show' gives the evidence. The approval is of the flags and of the job's changes to
-/// their files, as they are now: it survives a catch-up with the base, and covers nothing new.
+/// A job with a flag that 'hold' names is not merged, archived or pushed until you have approved
+/// it. 'git agent show' gives the evidence. The approval is of the flags and of the job's changes
+/// to their files, as they are now: it survives a catch-up with the base, and covers nothing new.
 ///
-/// For a job that is 'blocked: plan', it creates all the plan's jobs or none, and archives the plan.
+/// For a job that is 'blocked: plan', it creates all the plan's jobs or none, and archives the
+/// plan.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent show fix-login

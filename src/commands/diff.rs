@@ -6,8 +6,8 @@ use crate::ops::{self, Scope};
 
 /// Show a job's whole change, uncommitted work included
 ///
-/// It is 'git diff' from the merge base to the worktree, with untracked files too. For a finished job,
-/// it shows the work as it was saved.
+/// It is 'git diff' from the merge base to the worktree, with untracked files too. For a finished
+/// job, it shows the work as it was saved.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent diff fix-login

@@ -5,9 +5,9 @@ use crate::ui;
 
 /// Find what is wrong with jobs and with the set-up
 ///
-/// Problems are jobs that were damaged from outside: a worktree or branch deleted, the repository moved
-/// or copied, a record that can't be read. Warnings are things that will get in the way. It exits with
-/// 1 if a problem remains.
+/// Problems are jobs that were damaged from outside: a worktree or branch deleted, the repository
+/// moved or copied, a record that can't be read. Warnings are things that will get in the way. It
+/// exits with 1 if a problem remains.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent doctor --fix
@@ -16,7 +16,8 @@ pub struct Args {
     /// Mend the problems. No file in a worktree is overwritten
     #[arg(long)]
     fix: bool,
-    /// Set the base up in a clean worktree and run its checks twice. One that fails, is flaky or edits files is a problem
+    /// Set the base up in a clean worktree and run its checks twice. One that fails, is flaky or
+    /// edits files is a problem
     #[arg(long)]
     checks: bool,
 }

@@ -4,8 +4,8 @@ use crate::{ops, ui};
 
 /// Discard jobs, after saving their work
 ///
-/// A running job is stopped first. Its commits, index and files are saved, ignored ones too, and then
-/// its worktree and branch are removed. It never asks, because 'restore' undoes it.
+/// A running job is stopped first. Its commits, index and files are saved, ignored ones too, and
+/// then its worktree and branch are removed. It never asks, because 'restore' undoes it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent drop fix-login")]

@@ -5,9 +5,9 @@ use crate::ui;
 
 /// Clean up landed jobs, and let go of old saved work
 ///
-/// Jobs that have landed by any means, and hold nothing more, lose their worktrees and branches, which
-/// are saved first. Saved work that is older than 'keep' is deleted, as it also is by itself in time.
-/// Unfinished work is never removed.
+/// Jobs that have landed by any means, and hold nothing more, lose their worktrees and branches,
+/// which are saved first. Saved work that is older than 'keep' is deleted, as it also is by itself
+/// in time. Unfinished work is never removed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent gc --dry-run

@@ -5,10 +5,10 @@ use crate::ui;
 
 /// Write a .ithyno.toml for this project
 ///
-/// It writes the setup and the checks for Cargo, npm, pnpm, yarn, bun, Deno, uv, Poetry, pip, Go, Maven,
-/// Gradle, CMake, Bundler, Composer and .NET. It prefers the project's own scripts, and a 'test' target of
-/// just or make. 'git agent doctor --checks' tries them. What it writes is trusted, and it never
-/// overwrites a file.
+/// It writes the setup and the checks for Cargo, npm, pnpm, yarn, bun, Deno, uv, Poetry, pip, Go,
+/// Maven, Gradle, CMake, Bundler, Composer and .NET. It prefers the project's own scripts, and a
+/// 'test' target of just or make. 'git agent doctor --checks' tries them. What it writes is
+/// trusted, and it never overwrites a file.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent init

@@ -5,8 +5,8 @@ use crate::ui;
 
 /// List jobs, with their states and conflicts
 ///
-/// COMMITS is how far a job is ahead of its base, and behind it. CONFLICTS comes from real merges of
-/// its commits with the base and with the other jobs.
+/// COMMITS is how far a job is ahead of its base, and behind it. CONFLICTS comes from real merges
+/// of its commits with the base and with the other jobs.
 #[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   git agent list

@@ -16,7 +16,8 @@ use crate::{files, ops, process, ui};
   git agent logs -f fix-login
   git agent logs .landing")]
 pub struct Args {
-    /// The job, or '.landing' for the checks of the last merge. In a job's worktree, that job by default
+    /// The job, or '.landing' for the checks of the last merge. In a job's worktree, that job by
+    /// default
     #[arg(value_name = "id")]
     id: Option<String>,
     /// Go on printing until the run ends

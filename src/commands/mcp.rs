@@ -5,9 +5,9 @@ use crate::ops;
 
 /// Let an agent hand out jobs, through the Model Context Protocol
 ///
-/// It serves the tools list, show, next, diff, logs, add, run, tell, wait and stop on standard input and
-/// output. Runs are detached. Nothing approves, forces, pushes or trusts. Started inside a job's stage,
-/// it only reads.
+/// It serves the tools list, show, next, diff, logs, add, run, tell, wait and stop on standard
+/// input and output. Runs are detached. Nothing approves, forces, pushes or trusts. Started inside
+/// a job's stage, it only reads.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude mcp add git-agent -- git agent mcp")]

@@ -22,7 +22,8 @@ pub struct Args {
 enum Action {
     /// Write a note, or add to the one of that name
     #[command(
-        after_help = "Examples:\n  git agent memory add flaky-login --finding -m 'The login test fails one time in ten'"
+        after_help = "Examples:\n  git agent memory add flaky-login --finding -m 'The \
+        login test fails one time in ten'"
     )]
     Add {
         /// A name for it: letters, digits, '.', '_' and '-'

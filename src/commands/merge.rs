@@ -10,8 +10,8 @@ use crate::{land, ui};
 /// Land jobs in their base, if the merged result passes the checks
 ///
 /// The merge is built and checked in a worktree of its own, and only then does the base move, by
-/// fast-forward. Your own changes stay as they are, or the merge is refused. Several jobs are checked
-/// as one batch: if that fails, the culprits are found and blocked, and the others land.
+/// fast-forward. Your own changes stay as they are, or the merge is refused. Several jobs are
+/// checked as one batch: if that fails, the culprits are found and blocked, and the others land.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent merge fix-login
@@ -23,8 +23,8 @@ pub struct Merge {
 
 /// Land jobs if they have not landed, and file them for good
 ///
-/// It is 'merge', and the job's record never expires. An OpenSpec change is archived by 'openspec', in
-/// a commit that lands with the merge or not at all.
+/// It is 'merge', and the job's record never expires. An OpenSpec change is archived by 'openspec',
+/// in a commit that lands with the merge or not at all.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent archive add-dark-mode")]

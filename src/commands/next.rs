@@ -5,8 +5,8 @@ use crate::{ops, ui};
 
 /// Say what is ready, what needs you, and what to type for each
 ///
-/// The ready jobs come in the order that lands the most of them. Then come the blocked ones with their
-/// reasons, and the open findings in project memory.
+/// The ready jobs come in the order that lands the most of them. Then come the blocked ones with
+/// their reasons, and the open findings in project memory.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent next")]

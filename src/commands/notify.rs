@@ -14,7 +14,8 @@ use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// For an end that `notify` is not told of. A run that has only such ends has finished all the same.
+/// For an end that `notify` is not told of. A run that has only such ends has finished all the
+/// same.
 const UNTOLD: &str = "";
 
 enum Notice {
@@ -27,7 +28,8 @@ enum Notice {
     End,
 }
 
-/// Runs `work` on a project whose events reach `notify`, and then tells it that the run has finished.
+/// Runs `work` on a project whose events reach `notify`, and then tells it that the run has
+/// finished.
 pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
     let (sender, receiver) = mpsc::channel();
     let notices = sender.clone();
@@ -123,7 +125,8 @@ fn send(project: &Project, base: &Base, event: &str, id: &str, json: String) -> 
     env.set("GIT_AGENT_EVENT", event);
     env.set("GIT_AGENT_ID", id);
     let mut shell = Helper::new("sh", project.repo.home(), env);
-    // Its output goes with its complaints, to a file, which nothing that it leaves running can hold up.
+    // Its output goes with its complaints, to a file, which nothing that it leaves running can hold
+    // up.
     shell.args = vec!["-c".into(), format!("exec >&2\n{command}").into()];
     shell.input = Input::Bytes(json.into());
     let output = shell.run(&Oversight {

@@ -8,9 +8,9 @@ use crate::schedule;
 
 /// Have an agent divide a goal into jobs
 ///
-/// It reads the project and writes a plan, and the job is then 'blocked: plan'. 'show' draws the plan,
-/// 'review' opens it for editing, 'run <id> -m' has it revised, and 'approve' creates its jobs. Nothing
-/// in a plan runs before that.
+/// It reads the project and writes a plan, and the job is then 'blocked: plan'. 'show' draws the
+/// plan, 'review' opens it for editing, 'run <id> -m' has it revised, and 'approve' creates its
+/// jobs. Nothing in a plan runs before that.
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("goal").args(["message", "file"]).required(true),

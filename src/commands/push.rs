@@ -7,8 +7,8 @@ use crate::ui;
 
 /// Check jobs and push their branches, for a base that takes only pull requests
 ///
-/// Only the job's own branch is pushed, and never by force. No local branch but the job's moves. Once
-/// the pull request is merged and fetched, the job shows as merged, and 'gc' cleans it up.
+/// Only the job's own branch is pushed, and never by force. No local branch but the job's moves.
+/// Once the pull request is merged and fetched, the job shows as merged, and 'gc' cleans it up.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git config agent.base origin/main

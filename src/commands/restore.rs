@@ -4,8 +4,8 @@ use crate::{ops, ui};
 
 /// Bring back a finished job as it was
 ///
-/// It gets back its branch, HEAD, index and files, for as long as 'keep' says. Caches that were let go
-/// are provisioned again. It also brings back the worktree of a job whose folder was deleted.
+/// It gets back its branch, HEAD, index and files, for as long as 'keep' says. Caches that were let
+/// go are provisioned again. It also brings back the worktree of a job whose folder was deleted.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent restore fix-login")]

@@ -4,9 +4,9 @@ use crate::ops;
 
 /// Undo a job that has landed
 ///
-/// The undoing is a job of its own, revert-<id>, which goes through the merge queue: it is checked, and
-/// after a conflict 'run' hands it to an agent. The original stays merged, and shows as reverted. If you
-/// restore it and merge it, it lands whole again.
+/// The undoing is a job of its own, revert-<id>, which goes through the merge queue: it is checked,
+/// and after a conflict 'run' hands it to an agent. The original stays merged, and shows as
+/// reverted. If you restore it and merge it, it lands whole again.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent revert fix-login")]

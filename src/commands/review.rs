@@ -7,9 +7,10 @@ use crate::ui;
 /// Decide on jobs in git's editor, and comment on their lines
 ///
 /// Line 1 says 'skip': change it to approve, merge or drop. The job's brief follows behind '#', and
-/// its diff behind '>'. Whatever else you add is a comment on the line above it, and goes to the job
-/// as with 'tell'. After a comment or a decision, the next review shows only what the job has changed
-/// since. To stop going through the jobs, leave the editor with an error, as with vim's :cq.
+/// its diff behind '>'. Whatever else you add is a comment on the line above it, and goes to the
+/// job as with 'tell'. After a comment or a decision, the next review shows only what the job has
+/// changed since. To stop going through the jobs, leave the editor with an error, as with vim's
+/// :cq.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent review

@@ -7,8 +7,8 @@ use crate::ui;
 
 /// Print the top of this worktree, or of the main checkout
 ///
-/// It reads the filesystem alone, and starts no git. Where there is no main checkout, or nothing leads
-/// back to it, --main prints this worktree's top.
+/// It reads the filesystem alone, and starts no git. Where there is no main checkout, or nothing
+/// leads back to it, --main prints this worktree's top.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cd \"$(git agent root --main)\"")]

@@ -11,9 +11,9 @@ use crate::{schedule, ui};
 
 /// Have agents work on jobs until they pass
 ///
-/// An agent codes, its work is committed, the checks run, and agents review and verify it. What they
-/// find goes back to the first agent, for up to 'rounds' rounds. A job that doesn't exist yet is
-/// created. For one that has a task, the text of -m or -F is a follow-up, or the answer to its
+/// An agent codes, its work is committed, the checks run, and agents review and verify it. What
+/// they find goes back to the first agent, for up to 'rounds' rounds. A job that doesn't exist yet
+/// is created. For one that has a task, the text of -m or -F is a follow-up, or the answer to its
 /// question. An interrupted job goes on from its stage, and a ready one catches up with its base.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,12 +26,14 @@ pub struct Args {
     /// The jobs to run. With -m or -F and no id, a new job is named for the task's first words
     #[arg(value_name = "id", required_unless_present_any = ["all", "message", "file"])]
     ids: Vec<String>,
-    /// Run the jobs with a task that are open, interrupted, or blocked by something that may have passed
+    /// Run the jobs with a task that are open, interrupted, or blocked by something that may have
+    /// passed
     #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
     all: bool,
     #[command(flatten)]
     text: Text,
-    /// The agent that codes: claude, codex, gemini, opencode, or one of your own. Several make an attempt each
+    /// The agent that codes: claude, codex, gemini, opencode, or one of your own. Several make an
+    /// attempt each
     #[arg(long, value_name = "name")]
     agent: Vec<String>,
     /// Try the task this many times, in jobs <id>.1, <id>.2 and so on, and keep the best

@@ -4,9 +4,9 @@ use crate::{ops, ui};
 
 /// End runs, and keep their work
 ///
-/// It returns when everything that the jobs' stages started has ended. They are then interrupted, and
-/// 'run' goes on from the stage that each was in. A job that 'run --merge' was about to land stays
-/// ready, and the others land without it.
+/// It returns when everything that the jobs' stages started has ended. They are then interrupted,
+/// and 'run' goes on from the stage that each was in. A job that 'run --merge' was about to land
+/// stays ready, and the others land without it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent stop fix-login

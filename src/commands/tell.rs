@@ -7,8 +7,8 @@ use crate::ui;
 
 /// Give a job a follow-up, or the answer to its question
 ///
-/// It starts nothing. If the job is running, its agent gets the text before the job can be ready, at
-/// no cost in rounds. Any other job becomes open, and the next 'run' or 'run --all' takes it up.
+/// It starts nothing. If the job is running, its agent gets the text before the job can be ready,
+/// at no cost in rounds. Any other job becomes open, and the next 'run' or 'run --all' takes it up.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent tell fix-login -m 'Keep the old URL working too'

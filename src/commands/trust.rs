@@ -4,9 +4,9 @@ use crate::{ops, ui};
 
 /// Allow the commands in .ithyno.toml to run
 ///
-/// The file comes with a clone, so whatever in it runs a program, turns the guard off or points outside
-/// the checkout waits for this. It prints those settings and adds their hash to .git/config. When they
-/// change, they need trust again.
+/// The file comes with a clone, so whatever in it runs a program, turns the guard off or points
+/// outside the checkout waits for this. It prints those settings and adds their hash to
+/// .git/config. When they change, they need trust again.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent trust")]

@@ -6,7 +6,8 @@ use crate::{ops, ui};
 
 /// Wait until jobs are neither queued nor running
 ///
-/// It exits with 0 if they are all ready or have landed, and with 1 if not, or if the time runs out.
+/// It exits with 0 if they are all ready or have landed, and with 1 if not, or if the time runs
+/// out.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent run --all --detach && git agent wait && git agent merge --all

@@ -18,8 +18,8 @@ pub struct Sensitive {
     pub base: Base,
     /// One `key = value` for each setting. JSON leaves nothing hidden, and the hash covers it all.
     pub lines: Vec<String>,
-    /// The same for the settings that let saved work go sooner. Until they are trusted they are passed
-    /// over, and nothing is refused.
+    /// The same for the settings that let saved work go sooner. Until they are trusted they are
+    /// passed over, and nothing is refused.
     pub hasty: Vec<String>,
 }
 

@@ -43,7 +43,8 @@ pub fn stays_inside(path: &Path) -> bool {
         .all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// When a file was last written, renamed or touched. Unlike its other times, nothing can set this back.
+/// When a file was last written, renamed or touched. Unlike its other times, nothing can set this
+/// back.
 pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata()
         .ok()

@@ -18,7 +18,10 @@ use crate::text;
 
 pub fn require_program() -> Result<()> {
     if which::which("gh").is_err() {
-        refuse!("this needs GitHub's 'gh', which is not on PATH"; "install it, and log in with 'gh auth login'");
+        refuse!(
+            "this needs GitHub's 'gh', which is not on PATH";
+            "install it, and log in with 'gh auth login'"
+        );
     }
     Ok(())
 }
@@ -39,8 +42,8 @@ fn api(repo: &Repo, args: &[&str], input: &str) -> Result<Value> {
         .wrap_err("the forge's answer is not JSON")
 }
 
-/// Runs a query for each page of the connection at `pointer`, and returns the answers. The query takes
-/// the variable `after`, and `fields` are `gh`'s options for the others.
+/// Runs a query for each page of the connection at `pointer`, and returns the answers. The query
+/// takes the variable `after`, and `fields` are `gh`'s options for the others.
 fn pages(repo: &Repo, query: &str, fields: &[String], pointer: &str) -> Result<Vec<Value>> {
     let mut pages: Vec<Value> = Vec::new();
     let mut after = None;
@@ -82,7 +85,8 @@ fn words(value: &Value) -> String {
     text::printable(value.as_str().unwrap_or_default())
 }
 
-/// Text from the forge as an agent gets it. Each line has a mark, so none can pass for the prompt's own.
+/// Text from the forge as an agent gets it. Each line has a mark, so none can pass for the prompt's
+/// own.
 pub fn quoted(words: &str, limit: usize) -> String {
     text::prefixed("| ", &text::head(words.trim(), limit))
 }

@@ -71,7 +71,8 @@ impl Proposal<'_> {
     }
 }
 
-/// Returns the address of the branch's open pull request, which is made as a draft if there is none.
+/// Returns the address of the branch's open pull request, which is made as a draft if there is
+/// none.
 pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
     let mut head = format!("--head={}", proposal.head);
     let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));

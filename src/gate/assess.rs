@@ -145,7 +145,10 @@ fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> R
         && settings.cross_checks
         && !Swap::of(&change)?.is_empty()
     {
-        refuse!("it changes tests, and only the checks can tell whether that holds it"; "leave out --no-checks, or add --force");
+        refuse!(
+            "it changes tests, and only the checks can tell whether that holds it";
+            "leave out --no-checks, or add --force"
+        );
     }
     Ok(())
 }

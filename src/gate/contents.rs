@@ -63,7 +63,8 @@ impl Contents {
 
         let mut walk = WalkDir::new(context.root()).min_depth(1).into_iter();
         while let Some(found) = walk.next() {
-            // A folder that can't be read has been listed itself, and what vanishes is no longer there.
+            // A folder that can't be read has been listed itself, and what vanishes is no longer
+            // there.
             let Ok(found) = found else { continue };
             let Ok(metadata) = found.metadata() else {
                 continue;
@@ -130,7 +131,8 @@ fn parse_stage(record: &[u8]) -> Option<(PathBuf, Version)> {
     ))
 }
 
-/// When the worktree's first checkout was done. For one that git-agent didn't make, every file is newer.
+/// When the worktree's first checkout was done. For one that git-agent didn't make, every file is
+/// newer.
 pub(super) fn checked_out_at(worktree: &Worktree) -> Moment {
     match worktree.git_dir().join(CHECKED_OUT_MARK).metadata() {
         Ok(mark) => (mark.mtime(), mark.mtime_nsec()),

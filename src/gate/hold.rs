@@ -41,7 +41,8 @@ fn holding(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
         .collect()
 }
 
-/// Records a person's word on all flags of the job's last assessment, and returns those that were new.
+/// Records a person's word on all flags of the job's last assessment, and returns those that were
+/// new.
 pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag>> {
     let repo = &project.repo;
     let Some(mut assessment) = job.state().assessment().cloned() else {
@@ -154,7 +155,8 @@ pub fn carried_hold(
         }
         let settings = project.settings(&other.base)?;
         let mut flags = flags_of(project, &settings, other, &shared)?.flags;
-        // What took the checks to find is not looked for again, and counts where those files are as they were.
+        // What took the checks to find is not looked for again, and counts where those files are as
+        // they were.
         for flag in held_flags(&settings, other) {
             let mut is_there = !flags.iter().any(|found| found.name == flag.name);
             for file in flag.files.iter().map(Path::new) {

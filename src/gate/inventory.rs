@@ -30,7 +30,8 @@ enum Origin {
     Setup,
 }
 
-/// Size and time of change would do, but another worktree's hard link to a package moves the latter.
+/// Size and time of change would do, but another worktree's hard link to a package moves the
+/// latter.
 fn stamp(entry: &Entry) -> String {
     let mode = entry.metadata.mode();
     if entry.metadata.is_dir() {

@@ -70,6 +70,11 @@ impl Readiness {
     }
 
     pub fn is_ready(&self) -> bool {
-        matches!(self, Self::Tried { checks, .. } if checks.iter().all(|check| check.failures.is_empty() && check.edited.is_empty()))
+        let Self::Tried { checks, .. } = self else {
+            return false;
+        };
+        checks
+            .iter()
+            .all(|check| check.failures.is_empty() && check.edited.is_empty())
     }
 }

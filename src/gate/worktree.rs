@@ -188,11 +188,17 @@ impl<'a> CheckWorktree<'a> {
         let is_anothers =
             git::is_checkout(&full_path) && project.repo.linked_worktree(&full_path).is_none();
         if is_anothers {
-            refuse!("'{}' belongs to another repository", full_path.display(); "give each repository a worktree_dir of its own");
+            refuse!(
+                "'{}' belongs to another repository", full_path.display();
+                "give each repository a worktree_dir of its own"
+            );
         }
         // After the repository was moved or copied, its `.git` file is all that tells.
         if is_taken && !is_ours && !full_path.join(".git").is_file() {
-            refuse!("'{}' is in the way of a worktree for checks", full_path.display(); "move it away");
+            refuse!(
+                "'{}' is in the way of a worktree for checks", full_path.display();
+                "move it away"
+            );
         }
         self.place.remove_noted()?;
         files::write(&self.place.folder_note(), files::bytes_of(folder))?;
@@ -281,8 +287,8 @@ impl Place<'_> {
         self.records().join("folder")
     }
 
-    /// A note that a power cut emptied or cut short names some other folder, such as the repository,
-    /// and then the usual place is looked at.
+    /// A note that a power cut emptied or cut short names some other folder, such as the
+    /// repository, and then the usual place is looked at.
     fn noted_folder(self) -> Result<Option<PathBuf>> {
         let Some(noted) = files::read(&self.folder_note())? else {
             return Ok(None);

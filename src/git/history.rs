@@ -212,7 +212,8 @@ impl Repo {
         if from == onto {
             return Ok(Merge::Clean { tree: to });
         }
-        // Before 2.40, git can't be told the merge base, so it is given a history that has no other.
+        // Before 2.40, git can't be told the merge base, so it is given a history that has no
+        // other.
         let root = self.internal_commit(&from, &[], "before")?;
         let ours = self.internal_commit(&onto, &[&root], "ours")?;
         let theirs = self.internal_commit(&to, &[&root], "theirs")?;

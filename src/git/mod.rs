@@ -1,4 +1,5 @@
-//! Git, with no notion of a job: the two roots, reads through gix, and the one place that spawns it.
+//! Git, with no notion of a job: the two roots, reads through gix, and the one place that spawns
+//! it.
 
 mod base;
 mod command;

@@ -77,7 +77,8 @@ impl Repo {
             .oid()
     }
 
-    /// The blobs that came with the commits that `tip` has and `others` lack, each with one of its paths.
+    /// The blobs that came with the commits that `tip` has and `others` lack, each with one of its
+    /// paths.
     pub fn new_blobs(&self, tip: &Oid, others: &[Oid]) -> Result<Vec<(Oid, PathBuf)>> {
         let listing = git!(self, "rev-list", "--objects", "--filter=object:type=blob")
             .arg(tip)

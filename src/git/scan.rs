@@ -102,8 +102,8 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Compares one folder with `entries`, the part of the index that starts with `prefix`. It breaks
-    /// off with the answer as soon as there is one.
+    /// Compares one folder with `entries`, the part of the index that starts with `prefix`. It
+    /// breaks off with the answer as soon as there is one.
     fn folder(
         &self,
         parent: BorrowedFd,

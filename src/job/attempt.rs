@@ -1,4 +1,5 @@
-//! Attempts: ordinary jobs that each try the task of one job, which takes over the work of the best.
+//! Attempts: ordinary jobs that each try the task of one job, which takes over the work of the
+//! best.
 
 use serde::{Deserialize, Serialize};
 

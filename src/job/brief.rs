@@ -38,7 +38,8 @@ pub struct Brief {
     /// The code agent's last words.
     pub summary: Option<String>,
     pub check_results: Vec<CheckRecord>,
-    /// Where the branch was when an agent's turn began, until the user's hooks have seen what it committed.
+    /// Where the branch was when an agent's turn began, until the user's hooks have seen what it
+    /// committed.
     pub unhooked_since: Option<Oid>,
     /// The commands of `--check`, which only this job has to pass.
     pub checks: Vec<String>,

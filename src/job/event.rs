@@ -212,7 +212,8 @@ pub enum Recheck {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Leak {
-    /// A variable names a place in the main checkout that the worktree lacks, or isn't known to be a path.
+    /// A variable names a place in the main checkout that the worktree lacks, or isn't known to be
+    /// a path.
     Variable(String),
     NodeModules,
     /// A check sets `PYTHONPATH`, or has Python ignore it.

@@ -1,4 +1,5 @@
-//! The words for steps, stages and reasons, as the command line, the environment and JSON have them.
+//! The words for steps, stages and reasons, as the command line, the environment and JSON have
+//! them.
 
 use serde::{Deserialize, Serialize};
 

@@ -51,7 +51,10 @@ impl Plan {
             jobs: Vec::new(),
         };
         if file.job.is_empty() {
-            refuse!("{name} has no jobs"; "begin each with the line [[job]], and give it an id and a task");
+            refuse!(
+                "{name} has no jobs";
+                "begin each with the line [[job]], and give it an id and a task"
+            );
         }
         if let Some(extra) = file.job.get(JOB_LIMIT) {
             return Err(plan.error_at(
@@ -123,7 +126,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Adds a job, after those that it needs. Each of `waiting` needs the next, and the last needs this one.
+    /// Adds a job, after those that it needs. Each of `waiting` needs the next, and the last needs
+    /// this one.
     fn place<'a>(
         &mut self,
         id: &'a JobId,

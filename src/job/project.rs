@@ -264,7 +264,11 @@ impl Project {
     pub fn require_unchanged(&self, job: &Job, shown: &Oid) -> Result<()> {
         let is_dirty = self.require_worktree(job)?.is_dirty(&self.repo)?;
         if is_dirty || job.last_commit(&self.repo)?.as_ref() != Some(shown) {
-            refuse!("job '{}' holds more than the commit that you were shown, so nothing is decided", job.id; "commit what is left in it, and look again: git agent review {}", job.id);
+            refuse!(
+                "job '{}' holds more than the commit that you were shown, so nothing is decided",
+                job.id;
+                "commit what is left in it, and look again: git agent review {}", job.id
+            );
         }
         Ok(())
     }

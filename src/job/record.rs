@@ -28,7 +28,8 @@ pub struct Job {
     pub start: Oid,
     /// The last commit of its own work that a command saw, in case the branch is deleted.
     pub tip: Option<Oid>,
-    /// The commits of its base and its dependencies that it is built on. All else in its branch is its own.
+    /// The commits of its base and its dependencies that it is built on. All else in its branch is
+    /// its own.
     #[serde(default)]
     pub taken: Vec<Oid>,
     /// The branch that `merge --into` failed to land it in, which its rework catches up with too.

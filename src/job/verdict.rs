@@ -18,7 +18,8 @@ pub enum Verdict {
     Failed(Vec<Finding>),
     /// The base fails the checks without any job.
     BaseBroken(Vec<Finding>),
-    /// These flags wait for approval. They are those of the job that is named, whose commits it has.
+    /// These flags wait for approval. They are those of the job that is named, whose commits it
+    /// has.
     Held(JobId, Vec<Flag>),
     /// A job that it depends on has not landed.
     Waits(JobId),

@@ -257,13 +257,22 @@ fn target_of(repo: &Repo, job: &Job, options: &Options) -> Result<String> {
 fn require_landable(job: &Job) -> Result<()> {
     let id = &job.id;
     if let Some(whole) = &job.attempt_of {
-        refuse!("job '{id}' is an attempt, which lands only as its job"; "git agent pick {id} && git agent merge {}", whole.id);
+        refuse!(
+            "job '{id}' is an attempt, which lands only as its job";
+            "git agent pick {id} && git agent merge {}", whole.id
+        );
     }
     if job.is_plan() {
-        refuse!("job '{id}' is a plan, which has no work to land"; "'git agent approve {id}' creates its jobs");
+        refuse!(
+            "job '{id}' is a plan, which has no work to land";
+            "'git agent approve {id}' creates its jobs"
+        );
     }
     if job.is_undecided() {
-        refuse!("job '{id}' has yet to take the work of one of its attempts"; "'git agent run {id}' goes on with them, and 'git agent pick {id}.<n>' chooses one");
+        refuse!(
+            "job '{id}' has yet to take the work of one of its attempts";
+            "'git agent run {id}' goes on with them, and 'git agent pick {id}.<n>' chooses one"
+        );
     }
     Ok(())
 }

@@ -36,7 +36,8 @@ impl Suspects {
         Ok(Self(held))
     }
 
-    /// A push doesn't wait for the jobs that `job` comes after, so those are looked at whatever is known of them.
+    /// A push doesn't wait for the jobs that `job` comes after, so those are looked at whatever is
+    /// known of them.
     pub fn with_dependencies_of(mut self, project: &Project, job: &Job) -> Result<Self> {
         let mut unvisited = job.after.clone();
         let mut seen = HashSet::new();
@@ -51,7 +52,8 @@ impl Suspects {
         Ok(self)
     }
 
-    /// The job, or one that it is built on, that has a credential or a change to CI that nobody has approved.
+    /// The job, or one that it is built on, that has a credential or a change to CI that nobody has
+    /// approved.
     pub fn unfit_to_publish(
         &self,
         project: &Project,
@@ -138,9 +140,10 @@ impl Candidate<'_> {
         if !options.force
             && let Some((_, finding)) = gate::unfit(&context, &self.job, &own)?
         {
-            return Ok(Passage::Barred(Verdict::Rejected(
-                refusal!("{}", finding.message; "'git agent run {}' hands it back to its agent", self.job.id),
-            )));
+            return Ok(Passage::Barred(Verdict::Rejected(refusal!(
+                "{}", finding.message;
+                "'git agent run {}' hands it back to its agent", self.job.id
+            ))));
         }
 
         let depth = if options.skip_checks {

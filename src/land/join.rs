@@ -117,7 +117,8 @@ impl Join<'_> {
         )
     }
 
-    /// The job's commit, caught up with `onto` if a squashed dependency would cause a false conflict.
+    /// The job's commit, caught up with `onto` if a squashed dependency would cause a false
+    /// conflict.
     fn commit_to_merge(&self) -> Result<Oid> {
         let repo = &self.context.project.repo;
         let Candidate {

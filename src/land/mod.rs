@@ -64,7 +64,8 @@ pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) ->
     };
     let mut landings = Vec::new();
     while !candidates.is_empty() {
-        // The wait for the lock may have been long, and the last batch may have changed the settings.
+        // The wait for the lock may have been long, and the last batch may have changed the
+        // settings.
         let project = &project.reloaded();
         match next_batch(project, &mut candidates, options, &mut landings) {
             Ok(batch) => landings.extend(land_in_one_branch(project, &lock, batch, options)),

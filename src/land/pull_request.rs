@@ -93,7 +93,8 @@ fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
         );
     }
     let sections = status::brief(&status, &Work::of(project, &status)?)?;
-    // As code, so that no word of an agent's or an issue's can mention people or close other issues.
+    // As code, so that no word of an agent's or an issue's can mention people or close other
+    // issues.
     for Section { heading, body } in &sections {
         text += &format!(
             "## {heading}\n\n{}\n\n",
@@ -109,7 +110,8 @@ fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
     Ok(text)
 }
 
-/// What the job's pull request has for it that is new, each with its id. A forge that is down has nothing.
+/// What the job's pull request has for it that is new, each with its id. A forge that is down has
+/// nothing.
 pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
     let (Some(request), Some(pushed)) = (&job.pull_request, &job.pushed) else {
         return Vec::new();

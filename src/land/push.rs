@@ -46,7 +46,8 @@ pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
 pub enum Publication {
     Branch,
     PullRequest,
-    /// The same with nobody watching. A credential can't be taken back, and CI runs with the forge's own.
+    /// The same with nobody watching. A credential can't be taken back, and CI runs with the
+    /// forge's own.
     Unattended,
 }
 

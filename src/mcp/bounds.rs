@@ -29,7 +29,8 @@ pub(super) fn start_of_stream(mut stream: impl Read) -> Result<String> {
     Ok(start_of(&text::printable_bytes(&bytes)))
 }
 
-/// It stays JSON: its strings and lists are shortened until it fits, and it gains `"truncated": true`.
+/// It stays JSON: its strings and lists are shortened until it fits, and it gains `"truncated":
+/// true`.
 pub(super) fn of_json(json: &str) -> Result<String> {
     let mut value: Value = serde_json::from_str(json)?;
     let mut length = LIMIT;

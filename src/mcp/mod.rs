@@ -1,5 +1,5 @@
-//! A Model Context Protocol server on standard input and output, for an agent that hands out jobs. It
-//! calls the verbs that the commands call. Each message is one line of JSON-RPC.
+//! A Model Context Protocol server on standard input and output, for an agent that hands out jobs.
+//! It calls the verbs that the commands call. Each message is one line of JSON-RPC.
 
 mod bounds;
 mod tools;

@@ -86,7 +86,8 @@ static TOOLS: [Tool; 12] = [
         required: &[],
         optional: NEW_JOB,
         call: verbs::run,
-        about: "Start a job in the background, and create it if it is new. For a job that has a task, 'task' is a follow-up or an answer.",
+        about: "Start a job in the background, and create it if it is new. For a job that has a \
+            task, 'task' is a follow-up or an answer.",
     },
     Tool {
         name: "tell",
@@ -102,7 +103,8 @@ static TOOLS: [Tool; 12] = [
         required: &[],
         optional: &["id", "timeout"],
         call: verbs::wait,
-        about: "Wait for a job, or else for all. If one is still queued or running afterwards, call it again.",
+        about: "Wait for a job, or else for all. If one is still queued or running afterwards, \
+            call it again.",
     },
     Tool {
         name: "stop",
@@ -137,9 +139,11 @@ fn schema_of(argument: &str) -> Value {
         "task" => words("What to do, in full."),
         "agent" => words("The agent that codes, such as claude or codex."),
         "model" => words("The model for that agent."),
-        "after" => {
-            json!({"type": "array", "items": {"type": "string"}, "description": "The jobs whose work it builds on."})
-        }
+        "after" => json!({
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "The jobs whose work it builds on.",
+        }),
         _ => words("Such as 90s or 10m. The default is 50s."),
     }
 }
@@ -152,11 +156,16 @@ pub(super) fn list(access: Access) -> Vec<Value> {
             .map(|name| (name.to_owned(), schema_of(name)))
             .collect();
         listed.push(json!({
- "name": tool.name,
- "description": tool.about,
- "inputSchema": {"type": "object", "properties": properties, "required": tool.required, "additionalProperties": false},
- "annotations": {"readOnlyHint": tool.needs == Access::Read},
- }));
+            "name": tool.name,
+            "description": tool.about,
+            "inputSchema": {
+                "type": "object",
+                "properties": properties,
+                "required": tool.required,
+                "additionalProperties": false,
+            },
+            "annotations": {"readOnlyHint": tool.needs == Access::Read},
+        }));
     }
     listed
 }

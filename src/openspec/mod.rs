@@ -16,7 +16,8 @@ use crate::job::JobId;
 use crate::process::Helper;
 use crate::text::{self, MIB};
 
-/// The place of a change in a project. Its paths start at the top of a worktree, which methods call `root`.
+/// The place of a change in a project. Its paths start at the top of a worktree, which methods call
+/// `root`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub id: JobId,
@@ -151,8 +152,8 @@ impl Change {
         Ok(Some(count_tasks(&lists.join("\n"))))
     }
 
-    /// The requirements that it modifies or removes, each as `<capability>: <name>`. When two changes
-    /// share one, both archive, and the later silently wins.
+    /// The requirements that it modifies or removes, each as `<capability>: <name>`. When two
+    /// changes share one, both archive, and the later silently wins.
     pub fn touched_requirements(&self, root: &Path) -> Result<BTreeSet<String>> {
         let mut touched = BTreeSet::new();
         for path in self.files(root)? {

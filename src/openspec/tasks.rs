@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn task_lines_are_counted_as_openspec_counts_them() {
-        let content = "# Tasks\n- [x] a\n  * [X] b\n\t-[ ] c\n- [ ]\n- [link](x)\n[x] no bullet\n12. [x] d\n+ [~] e\n- [1](x)\n";
+        let content = "# Tasks\n- [x] a\n  * [X] b\n\t-[ ] c\n- [ ]\n- [link](x)\n[x] no bullet\n\
+            12. [x] d\n+ [~] e\n- [1](x)\n";
         assert_eq!(count_tasks(content), Tasks { done: 3, total: 6 });
     }
 }

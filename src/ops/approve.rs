@@ -56,12 +56,18 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     let id = &claim.id;
     let mut job = project.store.require_live(id)?;
     if project.require_on_branch(&job)?.is_dirty(&project.repo)? {
-        refuse!("job '{id}' has uncommitted changes, and an approval is of commits"; "commit them there, or have them judged: git agent run {id} --from checks");
+        refuse!(
+            "job '{id}' has uncommitted changes, and an approval is of commits";
+            "commit them there, or have them judged: git agent run {id} --from checks"
+        );
     }
     let context = StageContext::of_job(project, claim, &job)?;
     workspace::take_stock(&context, &mut job)?;
     if let Reassessed::ChecksFailed(findings) = gate::reassess(&context, &mut job, Depth::Checks)? {
-        refuse!("job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings); "'git agent run {id}' hands it back to its agent");
+        refuse!(
+            "job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings);
+            "'git agent run {id}' hands it back to its agent"
+        );
     }
     Ok(Approved::Flags(
         id.clone(),

@@ -40,7 +40,8 @@ pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
         .arg(work))
 }
 
-/// The work of a dependency that has yet to land would land with the job, and so is part of its whole change.
+/// The work of a dependency that has yet to land would land with the job, and so is part of its
+/// whole change.
 fn fork(project: &Project, job: &Job, head: &Oid, scope: Scope) -> Result<Oid> {
     let surveyor = Surveyor::new(project);
     if scope == Scope::WithDependencies

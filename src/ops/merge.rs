@@ -110,7 +110,8 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
     Ok(Preview { jobs, checks })
 }
 
-/// Removes the worktrees and branches of jobs that have just landed. An event tells of each that stays.
+/// Removes the worktrees and branches of jobs that have just landed. An event tells of each that
+/// stays.
 pub fn clean_up(project: &Project, ids: &[JobId]) {
     process::in_parallel(ids.iter().collect(), |id| {
         project.tolerate(Chore::Cleanup(id), clean_up_one(project, id));

@@ -167,8 +167,8 @@ pub fn is_nested(location: &Location) -> bool {
     (in_stage && in_this_project) || in_hook
 }
 
-/// Whether an agent that works for this project may have started this process. Some clients hand their
-/// servers no environment, so where it runs counts too.
+/// Whether an agent that works for this project may have started this process. Some clients hand
+/// their servers no environment, so where it runs counts too.
 pub fn is_in_a_stage(project: &Project) -> Result<bool> {
     if is_nested(&project.repo.location) || stage::is_in_session(project) {
         return Ok(true);

@@ -12,7 +12,10 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     require_unnested(project)?;
     let attempt = project.store.require_any(id)?;
     let Some(whole) = &attempt.attempt_of else {
-        refuse!("job '{id}' is not an attempt"; "'git agent show {id}' lists its attempts, if it has any");
+        refuse!(
+            "job '{id}' is not an attempt";
+            "'git agent show {id}' lists its attempts, if it has any"
+        );
     };
     let mut ids = with_attempts(project, std::slice::from_ref(&whole.id))?;
     if !attempt.is_finished() && !ids.contains(id) {
@@ -52,19 +55,28 @@ fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
         .iter()
         .any(|own| own.job == attempt.as_dependency())
     {
-        refuse!("'{}' is not one of the attempts that job '{id}' has now", attempt.id; "'git agent show {id}' lists them");
+        refuse!(
+            "'{}' is not one of the attempts that job '{id}' has now", attempt.id;
+            "'git agent show {id}' lists them"
+        );
     }
     if attempt.is_finished() && repo.find_ref(&attempt.saved_ref())?.is_none() {
         refuse!("the saved work of '{}' has expired", attempt.id);
     }
     if job.state().landed().is_some() || Surveyor::new(project).job_has_landed(job)? {
-        refuse!("job '{id}' has landed, so its work cannot be exchanged"; "'git agent revert {id}' undoes it");
+        refuse!(
+            "job '{id}' has landed, so its work cannot be exchanged";
+            "'git agent revert {id}' undoes it"
+        );
     }
     if project.remote_branch_of(job)?.is_some() {
         refuse!("job '{id}' is pushed, and exchanging its work would take a forced push");
     }
     if project.require_on_branch(job)?.is_dirty(repo)? {
-        refuse!("job '{id}' has uncommitted changes"; "commit them there, and they are saved with its old work");
+        refuse!(
+            "job '{id}' has uncommitted changes";
+            "commit them there, and they are saved with its old work"
+        );
     }
     Ok(())
 }

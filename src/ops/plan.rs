@@ -44,7 +44,10 @@ pub(super) fn approve_plan(
     let now = planner.brief.plan.as_deref();
     let is_as_shown = shown.is_none() || shown == now;
     if !is_as_shown || now != read.brief.plan.as_deref() {
-        refuse!("the plan of job '{id}' has changed meanwhile"; "read it again: git agent show {id}");
+        refuse!(
+            "the plan of job '{id}' has changed meanwhile";
+            "read it again: git agent show {id}"
+        );
     }
     let batch = Batch {
         jobs: workspace::draft_plan(project, &plan, &blueprint)?,
@@ -63,7 +66,10 @@ pub(super) fn require_plan(project: &Project, planner: &Job) -> Result<Plan> {
     match planner.plan()? {
         Some(plan) if Inbox::of(&project.store, planner).unheard()?.is_empty() => Ok(plan),
         _ => {
-            refuse!("job '{id}' has no finished plan"; "'git agent run {id}' has its agent write one")
+            refuse!(
+                "job '{id}' has no finished plan";
+                "'git agent run {id}' has its agent write one"
+            )
         }
     }
 }
@@ -86,7 +92,8 @@ fn claim(
     workspace::claim_all(project, ids)
 }
 
-/// A job that comes after another is set up when it starts, which keeps a large plan quick and small.
+/// A job that comes after another is set up when it starts, which keeps a large plan quick and
+/// small.
 fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
     let results = process::in_parallel(claims.iter().collect(), |claim| {
         let mut job = project.store.require_live(&claim.id)?;

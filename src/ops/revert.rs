@@ -27,11 +27,19 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     let repo = &project.repo;
     let mut job = project.store.require_any(id)?;
     if status::standing_revert(repo, &job)?.is_some() {
-        refuse!("job '{id}' is reverted already"; "to land it again: git agent restore {id} && git agent merge {id}");
+        refuse!(
+            "job '{id}' is reverted already";
+            "to land it again: git agent restore {id} && git agent merge {id}"
+        );
     }
     for other in project.store.all_live()?.jobs {
         if other.reverts == Some(job.as_dependency()) && other.state().landed().is_none() {
-            refuse!("the job '{}' is there to revert it already", other.id; "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} --merge", other.id);
+            refuse!(
+                "the job '{}' is there to revert it already", other.id;
+                "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} \
+                 --merge",
+                other.id
+            );
         }
     }
     if let Some(tip) = job.last_commit(repo)?
@@ -48,12 +56,16 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         None => false,
     };
     if !is_there {
-        refuse!("job '{id}' has not landed, or its landing has been rewritten"; "'git agent drop {id}' discards a job that has yet to land");
+        refuse!(
+            "job '{id}' has not landed, or its landing has been rewritten";
+            "'git agent drop {id}' discards a job that has yet to land"
+        );
     }
     Ok(job)
 }
 
-/// The job starts at the landing, where undoing is plain. What came later is met as any conflict is.
+/// The job starts at the landing, where undoing is plain. What came later is met as any conflict
+/// is.
 fn create(project: &Project, original: Job) -> Result<JobId> {
     let repo = &project.repo;
     let landed = original
@@ -73,7 +85,8 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         landed.commit.short()
     );
     let task = format!(
-        "{message}\n\nThe first commit of this branch does that. Keep what has come since, and make it work without that job."
+        "{message}\n\nThe first commit of this branch does that. Keep what has come since, and \
+         make it work without that job."
     );
     let blueprint = Blueprint::new(
         project,
@@ -105,7 +118,10 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
     if let Committed::Not(_, finding) =
         workspace::commit(&context, &mut job, Message::MadeUp(&message), Hooks::Run)?
     {
-        refuse!("the revert cannot be committed: {}", finding.message; "'git agent run {id}' hands it to an agent");
+        refuse!(
+            "the revert cannot be committed: {}", finding.message;
+            "'git agent run {id}' hands it to an agent"
+        );
     }
     job.tip = job.last_commit(repo)?;
     project.store.save(&job)?;
@@ -126,7 +142,11 @@ fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
         match repo.transplant(after, before, &without)? {
             Merge::Clean { tree } => without = repo.internal_commit(&tree, &[], "undone")?,
             Merge::Conflict { paths, .. } => {
-                refuse!("what job '{}' landed as {} has been changed since, in {}", job.id, landed.commit.short(), text::listed(paths); "have an agent undo it: git agent run <id> -m 'Revert …'")
+                refuse!(
+                    "what job '{}' landed as {} has been changed since, in {}",
+                    job.id, landed.commit.short(), text::listed(paths);
+                    "have an agent undo it: git agent run <id> -m 'Revert …'"
+                )
             }
         }
     }

@@ -92,7 +92,8 @@ fn slash_command(purpose: &str, command: &str) -> String {
     } else {
         (
             " --no-cleanup",
-            "\nIf it has landed, ask the user whether to remove the job's worktree and branch.\nOnly if they agree, run `git agent merge <id> --cleanup`.\n",
+            "\nIf it has landed, ask the user whether to remove the job's worktree and branch.\n\
+             Only if they agree, run `git agent merge <id> --cleanup`.\n",
         )
     };
     format!(

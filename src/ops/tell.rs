@@ -59,7 +59,10 @@ fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
         .unwrap_or(&place.path);
     let file = worktree.root().join(path);
     if !files::stays_inside(path) || !file.is_file() || file.is_symlink() {
-        refuse!("job '{}' has no file '{}'", job.id, path.display(); "give the path from the top of its worktree");
+        refuse!(
+            "job '{}' has no file '{}'", job.id, path.display();
+            "give the path from the top of its worktree"
+        );
     }
     let content = files::read_text(&file, path.display(), 16 * text::MIB)?.unwrap_or_default();
     let count = content.lines().count();

@@ -6,7 +6,8 @@ use crate::gate::{self, Checked};
 use crate::git::Oid;
 use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
 
-const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the cause lies elsewhere, as with a service that is down, change nothing.";
+const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the \
+    cause lies elsewhere, as with a service that is down, change nothing.";
 
 impl Run<'_> {
     pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
@@ -53,7 +54,8 @@ impl Run<'_> {
             .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
     }
 
-    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is left.
+    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is
+    /// left.
     fn query_flags(&mut self) -> Option<Next> {
         let state = self.job.state();
         let mut flags = gate::held_flags(&self.context.settings, self.job);

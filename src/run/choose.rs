@@ -27,7 +27,9 @@ impl Run<'_> {
                 return Ok(Next::Pause(Pause::Ended));
             }
             if self.has_work_that_they_lack(&attempts)? {
-                let detail = "someone has worked in it since its attempts began, and choosing one would replace that\nCommit it, and 'git agent pick' saves it before it chooses.";
+                let detail = "someone has worked in it since its attempts began, and choosing one \
+                    would replace that\nCommit it, and 'git agent pick' saves it before it \
+                    chooses.";
                 return Ok(Next::block(Reason::Conflict, detail.to_owned()));
             }
             let Some(best) = self.rank(&attempts)? else {

@@ -62,7 +62,8 @@ struct Run<'a> {
     last_words: Option<String>,
 }
 
-/// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles it.
+/// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles
+/// it.
 pub fn advance(
     project: &Project,
     claim: &Claim,
@@ -141,7 +142,8 @@ impl<'a> Run<'a> {
         Ok(Pause::Ended)
     }
 
-    /// Whatever the user has told the job meanwhile comes first, once its agent's work is committed.
+    /// Whatever the user has told the job meanwhile comes first, once its agent's work is
+    /// committed.
     fn next_step(&mut self) -> Result<Option<Step>> {
         let can_hear = self.terms.rounds > 0
             && !self.job.is_undecided()

@@ -185,7 +185,8 @@ fn committing(context: &StageContext) -> Result<&'static str> {
 pub(super) fn query(flag: &Flag) -> Finding {
     let how = match flag.name {
         FlagName::Secret | FlagName::Large => {
-            "take it out of every commit of the branch, since a later commit that deletes it is not enough"
+            "take it out of every commit of the branch, since a later commit that deletes it is \
+             not enough"
         }
         FlagName::Reverts => "bring back the base's change, and keep your own beside it",
         _ => "bring the tests back, and make the code pass them",
@@ -193,7 +194,8 @@ pub(super) fn query(flag: &Flag) -> Finding {
     Finding::new(
         format!("flag '{}'", flag.name),
         format!(
-            "{}\nIf that is a mistake, {how}. If the task calls for it, change nothing, and say why in handoff.md. A person will read that.",
+            "{}\nIf that is a mistake, {how}. If the task calls for it, change nothing, and say \
+             why in handoff.md. A person will read that.",
             flag.detail
         ),
     )
@@ -210,7 +212,9 @@ fn flags(job: &Job) -> String {
         list += &format!("- {}: {}\n", flag.name, flag.detail.replace('\n', "\n  "));
     }
     if !list.is_empty() {
-        list += "\nThese are facts that git and the checks have found. Judge each against the task, and say in your summary whether the task calls for it. Ask for rework where it does not.";
+        list += "\nThese are facts that git and the checks have found. Judge each against the \
+            task, and say in your summary whether the task calls for it. Ask for rework where it \
+            does not.";
         if let Some(handoff) = &job.brief.handoff {
             list += &format!(
                 "\n\nThe coding agent's own notes say:\n\n    {}",

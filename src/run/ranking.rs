@@ -1,5 +1,5 @@
-//! Which of a job's attempts is the best. Each test narrows the field to those that do best in it, and
-//! the evidence goes before any model's opinion.
+//! Which of a job's attempts is the best. Each test narrows the field to those that do best in it,
+//! and the evidence goes before any model's opinion.
 
 use super::turns::TurnEnd;
 use super::{Next, Run, prompt};
@@ -168,7 +168,8 @@ impl Run<'_> {
         }
     }
 
-    /// Failures are counted, and not passes, or an attempt would gain by having no tests of its own.
+    /// Failures are counted, and not passes, or an attempt would gain by having no tests of its
+    /// own.
     fn others_tests(&self, one: &Contender, proved: &[Contender]) -> Result<Score> {
         let mut failed = Vec::new();
         for other in proved.iter().filter(|other| other.job.id != one.job.id) {

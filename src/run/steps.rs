@@ -38,7 +38,8 @@ impl Run<'_> {
             && let Unstashed::Entangled(subject) = stashes.restore(&self.context, self.job)?
         {
             let detail = format!(
-                "its agent applied your stash '{subject}', and that cannot be told from its own work\nThe stash is kept. Take its changes out of the worktree, or drop the job."
+                "its agent applied your stash '{subject}', and that cannot be told from its own \
+                 work\nThe stash is kept. Take its changes out of the worktree, or drop the job."
             );
             return Ok(Next::block(Reason::Agent, detail));
         }
@@ -195,8 +196,8 @@ impl Run<'_> {
         )
     }
 
-    /// The checks are the base's as they are now. Settings that can't be used yet leave the run with
-    /// those that it had, and then its pass verifies nothing.
+    /// The checks are the base's as they are now. Settings that can't be used yet leave the run
+    /// with those that it had, and then its pass verifies nothing.
     pub(super) fn refresh_settings(&mut self) {
         if let Ok(settings) = self.context.project.reloaded().settings(&self.job.base)
             && gate::require_usable(&settings).is_ok()

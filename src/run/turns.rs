@@ -22,8 +22,8 @@ pub(super) enum TurnEnd {
 }
 
 impl Run<'_> {
-    /// A turn in which an agent reads, answers in the outbox, and has its edits undone. Review, verify,
-    /// planning and judging are all this. The worktree holds `commit`.
+    /// A turn in which an agent reads, answers in the outbox, and has its edits undone. Review,
+    /// verify, planning and judging are all this. The worktree holds `commit`.
     pub(super) fn consult(
         &mut self,
         stage: Stage,

@@ -18,7 +18,8 @@ use crate::files::Lock;
 use crate::job::{JobId, Project, Wait};
 use crate::run::Night;
 
-/// How long a ready job waits for others to share a run of the checks with, if nothing waits for it.
+/// How long a ready job waits for others to share a run of the checks with, if nothing waits for
+/// it.
 const GATHERING: Duration = Duration::from_secs(2);
 
 pub(super) struct Queue {
@@ -75,8 +76,8 @@ impl Queue {
         self.waiting.push(entry);
     }
 
-    /// The jobs that have met the trouble go behind the others, so that one whose own request causes
-    /// it is not the only one ever to try.
+    /// The jobs that have met the trouble go behind the others, so that one whose own request
+    /// causes it is not the only one ever to try.
     pub fn put_held_up(&mut self, entry: Entry) {
         let has_tried =
             |entry: &Entry| matches!(&entry.wait, Some(Wait::Agent(holdup)) if holdup.has_tried);
@@ -133,7 +134,8 @@ impl Queue {
             .collect()
     }
 
-    /// The waiting jobs that can start now, each with its slot. The others learn what they wait for.
+    /// The waiting jobs that can start now, each with its slot. The others learn what they wait
+    /// for.
     pub fn take_startable(
         &mut self,
         project: &Project,

@@ -1,8 +1,8 @@
 //! The guard: bubblewrap mounts that keep an agent's accidents inside its own worktree.
 //!
 //! A mount on a file goes when the user's git replaces that file, and only mounts on folders last.
-//! So the git directory is rebuilt in a tmpfs: its folders are mounted one by one, and its files are
-//! symlinks into a read-only mount of the real one.
+//! So the git directory is rebuilt in a tmpfs: its folders are mounted one by one, and its files
+//! are symlinks into a read-only mount of the real one.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

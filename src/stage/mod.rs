@@ -235,7 +235,10 @@ pub fn is_in_session(project: &Project) -> bool {
 /// Refuses approval from inside a stage, since whatever runs there may be an agent.
 pub fn require_a_person(project: &Project) -> Result<()> {
     if is_in_session(project) {
-        refuse!("nothing can be approved from inside a job's session"; "do it in a shell of your own");
+        refuse!(
+            "nothing can be approved from inside a job's session";
+            "do it in a shell of your own"
+        );
     }
     Ok(())
 }

@@ -22,7 +22,8 @@ pub struct Section {
     pub body: String,
 }
 
-/// What the job's own work starts from, also after it has landed, and the commits that are not its own.
+/// What the job's own work starts from, also after it has landed, and the commits that are not its
+/// own.
 pub fn span(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
     let surveyor = Surveyor::new(project);
     // Once a job has landed, its merge base with the base is its own last commit, and of no use.

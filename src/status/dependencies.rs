@@ -8,10 +8,16 @@ use crate::job::{Dependency, Job, JobId, Project, Removal};
 pub fn dependency_on(project: &Project, id: &JobId) -> Result<Dependency> {
     let job = project.store.require_any(id)?;
     if job.is_plan() {
-        refuse!("job '{id}' is a plan, so nothing can come after it"; "name one of the plan's jobs");
+        refuse!(
+            "job '{id}' is a plan, so nothing can come after it";
+            "name one of the plan's jobs"
+        );
     }
     if let Some(whole) = &job.attempt_of {
-        refuse!("job '{id}' is an attempt, so nothing can come after it"; "name its job, '{}'", whole.id);
+        refuse!(
+            "job '{id}' is an attempt, so nothing can come after it";
+            "name its job, '{}'", whole.id
+        );
     }
     if job.is_finished() && !Surveyor::new(project).job_has_landed(&job)? {
         refuse!(

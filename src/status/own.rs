@@ -97,7 +97,8 @@ impl Surveyor<'_> {
         })
     }
 
-    /// The commits that keep [`Self::own_change`] from being plain, if it may not be. It reads no file.
+    /// The commits that keep [`Self::own_change`] from being plain, if it may not be. It reads no
+    /// file.
     pub(super) fn doubtful_commits(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut doubtful = Vec::new();

@@ -180,7 +180,8 @@ impl Status {
     }
 }
 
-/// Whether the checks that the job passed are still its base's. Settings that can't be read vouch for nothing.
+/// Whether the checks that the job passed are still its base's. Settings that can't be read vouch
+/// for nothing.
 fn checks_are_the_same(project: &Project, job: &Job) -> bool {
     match job.state().checked_by() {
         Some(digest) if !job.is_finished() => project

@@ -88,7 +88,7 @@ pub fn describe(event: &Event) -> Option<Message> {
         .about(named(worktree)),
         Event::Replayed { job, saved } => Message::warning(format!(
             "it was built on commits that it no longer comes after, so its own work is replayed \
- without them; the old branch is saved as {saved}"
+             without them; the old branch is saved as {saved}"
         ))
         .about(job),
         Event::CheckingMerge { branch, jobs: [] } => {
@@ -103,7 +103,7 @@ pub fn describe(event: &Event) -> Option<Message> {
             Recheck::BaseTests => "trying the base's tests on its code",
             Recheck::BaseCode => "trying its tests on the base's code",
             Recheck::OtherAttempt => "trying the tests of one attempt on the code of another",
-Recheck::Base => "trying the base by itself",
+            Recheck::Base => "trying the base by itself",
         })
         .about(id),
         Event::Leak(leak) => flags::leak(leak),
@@ -134,24 +134,75 @@ Recheck::Base => "trying the base by itself",
             "Waiting for another command to be done with '{id}'"
         )),
         Event::ConfigChanged { key, old, new } => {
-let undo = match old { Some(old) => format!("git config {key} {}", text::quoted(old)), None => format!("git config --unset {key}"), };
-let now = new.map_or("unset".to_owned(), |new| format!("'{new}'"));
-Message::warning(format!("{key} has become {now} meanwhile, for your checkout too")).with_hint(format!("if a hook or 'setup' did that in a job: {undo}")) }
-Event::Unstashed(id, subject) => Message::warning(format!("its agent applied your stash '{subject}'; that is taken out again, and the stash is kept")).about(id),
-Event::Unavailable { agent, message, .. } => Message::warning(format!("agent '{agent}' is held off: {}", text::title(message, 200))),
-Event::FallingBack { job, from, to } => Message::progress(format!("{to} takes the place of {from}")).about(job),
-Event::Flaky { worktree, check } => Message::warning(format!("the check '{check}' is flaky: it failed, and then passed")).about(named(worktree)),
-Event::BaseFailsToo(job) => Message::warning(format!("its base {} fails the checks too", job.base)).about(&job.id),
-Event::Curfew(Curfew::Budget(usd)) => Message::warning(format!("the budget of ${usd:.2} is spent, so no more agents start")).with_hint("'git agent run --all' takes up what is left"),
-Event::Curfew(Curfew::Until(time)) => Message::warning(format!("it is past {}, so no more agents start", clock(time))).with_hint("'git agent run --all' takes up what is left"),
-Event::IdReused(job) => Message::warning(format!("the job '{}' has landed and is finished, so this is a new job that knows nothing of it", job.id)).with_hint("to follow up a finished job, 'git agent restore' it first"),
-Event::Delivered(job, delivery) => landing::delivered(job, delivery),
-Event::IssueEdited { number, by } => Message::warning(format!("skipping issue {number}: {by} has edited it since it was labelled")).with_hint(format!("read it, and label it again or take it with: git agent add --issue {number}")),
-Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
-        Event::Chose(id, attempt) => Message::progress(format!("chose {}: {}", attempt.job.id, attempt.why.as_deref().unwrap_or_default())).about(id),
-Event::NoJudgement(id, why) => Message::warning(format!("choosing without the judge: {}", text::title(why, 200))).about(id),
-Event::ReviewOutdated(id, file) => Message::warning(format!("it has changed since you last typed a review, which is kept in {}", file.display())).about(id),
-Event::Adopted(id) => Message::progress(format!(
+            let undo = match old {
+                Some(old) => format!("git config {key} {}", text::quoted(old)),
+                None => format!("git config --unset {key}"),
+            };
+            let now = new.map_or("unset".to_owned(), |new| format!("'{new}'"));
+            Message::warning(format!(
+                "{key} has become {now} meanwhile, for your checkout too"
+            ))
+            .with_hint(format!("if a hook or 'setup' did that in a job: {undo}"))
+        }
+        Event::Unstashed(id, subject) => Message::warning(format!(
+            "its agent applied your stash '{subject}'; that is taken out again, and the stash is \
+             kept"
+        ))
+        .about(id),
+        Event::Unavailable { agent, message, .. } => Message::warning(format!(
+            "agent '{agent}' is held off: {}",
+            text::title(message, 200)
+        )),
+        Event::FallingBack { job, from, to } => {
+            Message::progress(format!("{to} takes the place of {from}")).about(job)
+        }
+        Event::Flaky { worktree, check } => Message::warning(format!(
+            "the check '{check}' is flaky: it failed, and then passed"
+        ))
+        .about(named(worktree)),
+        Event::BaseFailsToo(job) => {
+            Message::warning(format!("its base {} fails the checks too", job.base)).about(&job.id)
+        }
+        Event::Curfew(Curfew::Budget(usd)) => Message::warning(format!(
+            "the budget of ${usd:.2} is spent, so no more agents start"
+        ))
+        .with_hint("'git agent run --all' takes up what is left"),
+        Event::Curfew(Curfew::Until(time)) => Message::warning(format!(
+            "it is past {}, so no more agents start",
+            clock(time)
+        ))
+        .with_hint("'git agent run --all' takes up what is left"),
+        Event::IdReused(job) => Message::warning(format!(
+            "the job '{}' has landed and is finished, so this is a new job that knows nothing of \
+             it",
+            job.id
+        ))
+        .with_hint("to follow up a finished job, 'git agent restore' it first"),
+        Event::Delivered(job, delivery) => landing::delivered(job, delivery),
+        Event::IssueEdited { number, by } => Message::warning(format!(
+            "skipping issue {number}: {by} has edited it since it was labelled"
+        ))
+        .with_hint(format!(
+            "read it, and label it again or take it with: git agent add --issue {number}"
+        )),
+        Event::WaitingToLand => Message::progress("Waiting for another merge to end"),
+        Event::Chose(id, attempt) => Message::progress(format!(
+            "chose {}: {}",
+            attempt.job.id,
+            attempt.why.as_deref().unwrap_or_default()
+        ))
+        .about(id),
+        Event::NoJudgement(id, why) => Message::warning(format!(
+            "choosing without the judge: {}",
+            text::title(why, 200)
+        ))
+        .about(id),
+        Event::ReviewOutdated(id, file) => Message::warning(format!(
+            "it has changed since you last typed a review, which is kept in {}",
+            file.display()
+        ))
+        .about(id),
+        Event::Adopted(id) => Message::progress(format!(
             "Adopted the worktree of '{}' as job '{id}'",
             id.branch()
         )),

@@ -74,9 +74,32 @@ pub fn approved(approved: &Approved) -> Message {
 
 pub(super) fn leak(leak: &Leak) -> Message {
     let (problem, cure) = match leak {
-Leak::Variable(name) => (format!("{name} leads into the main checkout, so a check may use that in place of the job's own"), format!("unset {name}, or have the check set it from $GIT_AGENT_WORKTREE")),
-Leak::NodeModules => ("Node looks in parent folders, so a job that lacks a package will pass with the main checkout's".to_owned(), "keep the worktrees outside the checkout: git config agent.worktreeDir ../<project>.worktrees".to_owned()),
-Leak::PythonPath => ("a check replaces or ignores PYTHONPATH, so it may import the main checkout's editable install".to_owned(), "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'".to_owned()),
-Leak::SharedVirtualenv => ("'setup' installs into the active virtualenv, which all jobs share".to_owned(), "have it begin with 'python3 -m venv .venv', and use that".to_owned()), };
+        Leak::Variable(name) => (
+            format!(
+                "{name} leads into the main checkout, so a check may use that in place of the \
+                 job's own"
+            ),
+            format!("unset {name}, or have the check set it from $GIT_AGENT_WORKTREE"),
+        ),
+        Leak::NodeModules => (
+            "Node looks in parent folders, so a job that lacks a package will pass with the main \
+             checkout's"
+                .to_owned(),
+            "keep the worktrees outside the checkout: git config agent.worktreeDir \
+             ../<project>.worktrees"
+                .to_owned(),
+        ),
+        Leak::PythonPath => (
+            "a check replaces or ignores PYTHONPATH, so it may import the main checkout's editable \
+             install"
+                .to_owned(),
+            "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'"
+                .to_owned(),
+        ),
+        Leak::SharedVirtualenv => (
+            "'setup' installs into the active virtualenv, which all jobs share".to_owned(),
+            "have it begin with 'python3 -m venv .venv', and use that".to_owned(),
+        ),
+    };
     Message::warning(problem).with_hint(cure)
 }

@@ -7,7 +7,8 @@ use crate::job::{JobId, Subject};
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
 
-pub(super) const LETTING_GO: &str = "'git agent gc --now' deletes it all, and the setting 'disposable' names what is not worth saving";
+pub(super) const LETTING_GO: &str = "'git agent gc --now' deletes it all, and the setting \
+    'disposable' names what is not worth saving";
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     for (id, fault, mended) in &diagnosis.faults {
@@ -26,7 +27,8 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     }
     if diagnosis.lost_steps.contains(&Subject::Batch) {
         print(
-            "adding a plan was cut off, and the note of it is damaged. Only some of its jobs may be there. 'doctor --fix' drops the note",
+            "adding a plan was cut off, and the note of it is damaged. Only some of its jobs may \
+             be there. 'doctor --fix' drops the note",
         )?;
     }
     if diagnosis.lost_steps.contains(&Subject::Landing) {
@@ -74,7 +76,8 @@ fn problem(fault: &Fault) -> String {
 fn cure(fault: &Fault) -> &'static str {
     match fault {
         Fault::DamagedRecord | Fault::DamagedFinishedRecord(_) => {
-            "wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost"
+            "wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, \
+             runs, dependencies and own checks are lost"
         }
         Fault::DamagedStep => "went by its files, and lost nothing",
         Fault::Damaged(Damage::FolderGone) => "checked it out again",
@@ -90,7 +93,8 @@ fn new_base(id: &JobId, base: Option<&Base>) -> String {
     match base {
         None => String::new(),
         Some(Base::Fixed { .. }) => format!(
-            ". Its base is not known, so name one: git agent merge {id} --into <branch>, or git agent run {id} --base <branch>"
+            ". Its base is not known, so name one: git agent merge {id} --into <branch>, or git \
+             agent run {id} --base <branch>"
         ),
         Some(base) => format!(
             ". Its base is now '{base}'; 'git agent run {id} --base <branch>' gives it another"
@@ -125,14 +129,24 @@ fn warning(caution: &Caution) -> Message {
         Caution::NoChecks => Message::warning(
             "there are no checks, so no job can be verified; 'git agent init' sets some up",
         ),
-        Caution::MuchSavedWork(bytes) => Message::warning(format!("the saved work of finished jobs takes {}", size(*bytes))).with_hint(LETTING_GO),
-Caution::StrayBranch(branch) => Message::warning(format!(
+        Caution::MuchSavedWork(bytes) => Message::warning(format!(
+            "the saved work of finished jobs takes {}",
+            size(*bytes)
+        ))
+        .with_hint(LETTING_GO),
+        Caution::StrayBranch(branch) => Message::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
-        Caution::MadeBare => Message::warning("core.bare is set, so git does not work in your checkout; a hook that runs 'git init' in a job's worktree does that")
-.with_hint("git config core.bare false"),
-Caution::HooksInAJob(path) => Message::warning(format!("core.hooksPath is '{path}', which is in a job's worktree and goes with it")).with_hint("set it back, or unset it: git config --unset core.hooksPath"),
-Caution::NodeLooksUp => Message::warning(
+        Caution::MadeBare => Message::warning(
+            "core.bare is set, so git does not work in your checkout; a hook that runs 'git init' \
+             in a job's worktree does that",
+        )
+        .with_hint("git config core.bare false"),
+        Caution::HooksInAJob(path) => Message::warning(format!(
+            "core.hooksPath is '{path}', which is in a job's worktree and goes with it"
+        ))
+        .with_hint("set it back, or unset it: git config --unset core.hooksPath"),
+        Caution::NodeLooksUp => Message::warning(
             "Node looks for packages in parent folders: \
              a job that lacks a dependency will find the main checkout's",
         ),

@@ -61,9 +61,12 @@ pub fn told(id: &str, told: &Told) -> Message {
 /// For a `run` that has no jobs' ends to report.
 pub fn not_run_here(outcome: &RunOutcome) -> Message {
     match outcome {
-        RunOutcome::Detached(ids) => Message::result(format!("Running in the background: {}", text::listed(ids))).with_hint(
-            "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git agent stop'",
-        ),
+        RunOutcome::Detached(ids) => {
+            Message::result(format!("Running in the background: {}", text::listed(ids))).with_hint(
+                "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git \
+                 agent stop'",
+            )
+        }
         RunOutcome::NothingToRun | RunOutcome::Ended(_) => {
             Message::progress("No job is waiting to run. 'git agent next' shows what needs you.")
         }

@@ -45,7 +45,8 @@ pub fn print(project: &Project, readiness: &Readiness) -> Result<()> {
         .any(|check| check.failures.len() == check.seconds.len())
     {
         hint(
-            "if it passes in your checkout, it may need 'setup', or ignored files that .worktreeinclude names",
+            "if it passes in your checkout, it may need 'setup', or ignored files that \
+             .worktreeinclude names",
         );
         if project
             .own_settings()?
@@ -54,7 +55,8 @@ pub fn print(project: &Project, readiness: &Readiness) -> Result<()> {
             .starts_with(".worktrees")
         {
             hint(
-                "some tools fail under a folder that starts with a dot: git config agent.worktreeDir ../<project>.worktrees",
+                "some tools fail under a folder that starts with a dot: git config \
+                 agent.worktreeDir ../<project>.worktrees",
             );
         }
     }

@@ -24,7 +24,8 @@ pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     text += &match preamble.extent {
         Extent::Full => "\n\nIts own change:".to_owned(),
         Extent::SinceLastLook => format!(
-            "\n\nWhat it has changed since your last look, if anything.\nFor all of it: git agent review {} --full",
+            "\n\nWhat it has changed since your last look, if anything.\nFor all of it: git agent \
+             review {} --full",
             status.id
         ),
     };

@@ -105,7 +105,8 @@ fn move_branch(
 }
 
 fn update_files(worktree: &Worktree, advance: &Advance, lock: &Lock) -> Result<()> {
-    // It fails for a file that the user has edited, which is no matter unless the next step says so.
+    // It fails for a file that the user has edited, which is no matter unless the next step says
+    // so.
     git!(worktree, "update-index", "-q", "--refresh")
         .holding(lock)
         .output()?;
@@ -189,8 +190,9 @@ fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
     project.store.save(&job)
 }
 
-/// Takes back what was written or deleted on the way from `from` to `to`, in a checkout whose HEAD is
-/// `head`. None of those paths held anything of the user's, and one that they have edited since stays.
+/// Takes back what was written or deleted on the way from `from` to `to`, in a checkout whose HEAD
+/// is `head`. None of those paths held anything of the user's, and one that they have edited since
+/// stays.
 fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid) -> Result<()> {
     let mut edits = repo.edits(from, to)?;
     let unlike_head: HashSet<_> = repo.changed_paths(head, to)?.into_iter().collect();

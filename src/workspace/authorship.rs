@@ -1,4 +1,5 @@
-//! After a runner was killed: whether what is in a worktree is its last stage's doing, or a person's.
+//! After a runner was killed: whether what is in a worktree is its last stage's doing, or a
+//! person's.
 
 use crate::error::Result;
 use crate::files;
@@ -16,7 +17,8 @@ pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree
     Ok(paths.iter().any(|path| files::changed_at(path) > ended))
 }
 
-/// Undoes the edits of a check or a review that was cut off, unless a person has worked there since.
+/// Undoes the edits of a check or a review that was cut off, unless a person has worked there
+/// since.
 pub fn undo_cut_off_inspection(context: &StageContext, job: &mut Job) -> Result<()> {
     let Some(inspection) = job.state().inspection() else {
         return Ok(());

@@ -36,7 +36,8 @@ impl<'a> Checkout<'a> {
         let Some(worktree) = repo.worktree_on(branch)? else {
             if !repo.location.bare && repo.is_on_branch(repo.common(), branch)? {
                 refuse!(
-                    "'{branch}' is checked out in the main checkout, which cannot be found from here";
+                    "'{branch}' is checked out in the main checkout, which cannot be found from \
+                     here";
                     "run the command there"
                 );
             }

@@ -260,7 +260,8 @@ fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Findin
         return Ok(None);
     }
     let message = format!(
-        "{} would be committed, and forges refuse a file of over 100 MiB. Delete it, or have git ignore it.",
+        "{} would be committed, and forges refuse a file of over 100 MiB. Delete it, or have git \
+         ignore it.",
         text::listed(huge)
     );
     Ok(Some(Finding::new("git commit", message)))

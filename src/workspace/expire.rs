@@ -35,7 +35,8 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// For what has only the clock's word for its age. That is believed once the odometer has run as long.
+/// For what has only the clock's word for its age. That is believed once the odometer has run as
+/// long.
 fn is_older(time: Timestamp, age: Duration, odometer: Duration) -> bool {
     let by_clock = Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default();
     by_clock.min(odometer) >= age

@@ -22,8 +22,8 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// If the `commit-msg` hook refuses one that was made up, the job's last subject is tried, and then
-    /// a conventional one. If it refuses those too, the commit itself will say why.
+    /// If the `commit-msg` hook refuses one that was made up, the job's last subject is tried, and
+    /// then a conventional one. If it refuses those too, the commit itself will say why.
     pub fn for_commit_in(self, repo: &Repo, worktree: &Worktree, job: &Job) -> Result<String> {
         let made_up = match self {
             Self::MadeUp(made_up) if repo.may_have_hook("commit-msg")? => made_up,
@@ -58,8 +58,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// A message from the first line of a text. One that is too long for a subject ends at a word there,
-/// and is whole in the body.
+/// A message from the first line of a text. One that is too long for a subject ends at a word
+/// there, and is whole in the body.
 pub fn message_from(text: &str) -> String {
     let line = text::title(text, 4 * KIB);
     if line.chars().count() <= SUBJECT_LIMIT {

@@ -18,8 +18,8 @@ pub fn claim_free_id(project: &Project, wanted: &JobId) -> Result<Claim> {
     }
 }
 
-/// None if a job has or had the id, or a branch or a folder has its name. The name of an OpenSpec change
-/// is not free either, since a job of that id would have the change for its task.
+/// None if a job has or had the id, or a branch or a folder has its name. The name of an OpenSpec
+/// change is not free either, since a job of that id would have the change for its task.
 pub fn claim_if_free(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let Some(claim) = Claim::try_take(&project.store, id)? else {
         return Ok(None);

@@ -1,4 +1,5 @@
-//! An OpenSpec change on its way from the user's checkout into a job, and its ticks on the way back.
+//! An OpenSpec change on its way from the user's checkout into a job, and its ticks on the way
+//! back.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +11,8 @@ use crate::git::{self, Hooks, Oid, Worktree, git};
 use crate::job::{Job, JobId, Project};
 use crate::openspec::{self, Change};
 
-/// The change of this id that is nearest above where the user stands, in their checkout or in `start`.
+/// The change of this id that is nearest above where the user stands, in their checkout or in
+/// `start`.
 pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<Change>> {
     for package in typed_in(project)?.ancestors() {
         let mut change = Change::new(id, package);
@@ -54,7 +56,8 @@ fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
     Ok(project.repo.main_worktree().filter(has_it))
 }
 
-/// Takes in the user's later edits to a change that they have not committed, if no work on it has begun.
+/// Takes in the user's later edits to a change that they have not committed, if no work on it has
+/// begun.
 pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
     if job.attempt_of.is_some() || job.last_commit(&project.repo)?.as_ref() != Some(&job.start) {
         return Ok(());
@@ -145,7 +148,8 @@ fn commit_if_different(
     Ok(())
 }
 
-/// Ticks in the user's copy of an ignored change what the job has ticked, and returns the checkout that has it.
+/// Ticks in the user's copy of an ignored change what the job has ticked, and returns the checkout
+/// that has it.
 pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
     let change = job.change();
     let (Some(source), Some(worktree)) = (source_of(project, &change)?, project.worktree_of(job)?)

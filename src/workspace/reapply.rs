@@ -32,7 +32,11 @@ pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     )? {
         Merge::Clean { tree } => tree,
         Merge::Conflict { paths, .. } => {
-            refuse!("its newer work conflicts in {} with {} as that was before the revert", text::listed(paths), revert.branch; "merge {before} into its worktree, and try again")
+            refuse!(
+                "its newer work conflicts in {} with {} as that was before the revert",
+                text::listed(paths), revert.branch;
+                "merge {before} into its worktree, and try again"
+            )
         }
     };
     let tip = if old == landed.tip {

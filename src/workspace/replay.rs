@@ -138,8 +138,10 @@ fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<O
         return Ok(None);
     }
     Ok(Some(refusal!(
-"it is built on commits that have since been rewritten or dropped, and leaving them out would take a forced push to '{theirs}'";
-"delete that branch, and run the job again: git push {remote} --delete {}", job.id.branch())))
+        "it is built on commits that have since been rewritten or dropped, and leaving them out \
+         would take a forced push to '{theirs}'";
+        "delete that branch, and run the job again: git push {remote} --delete {}", job.id.branch()
+    )))
 }
 
 /// The job's sources in one commit. One that conflicts with another is left for catching up.

@@ -1,4 +1,5 @@
-//! After a power cut: writing again the records that can't be read, from what git and the trash know.
+//! After a power cut: writing again the records that can't be read, from what git and the trash
+//! know.
 
 use std::path::Path;
 

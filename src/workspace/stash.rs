@@ -41,7 +41,8 @@ impl Stashes {
         }))
     }
 
-    /// Takes out of the worktree each stash that the agent has applied, and puts it back if it was popped.
+    /// Takes out of the worktree each stash that the agent has applied, and puts it back if it was
+    /// popped.
     pub fn restore(&self, context: &StageContext, job: &Job) -> Result<Unstashed> {
         let repo = &context.project.repo;
         let left = repo.reflog("refs/stash")?;
@@ -91,7 +92,8 @@ impl Stashes {
         Ok(found > 0 && found * 5 >= stashed * 4)
     }
 
-    /// The agent's commits of this turn may have it too, so their work is left to be committed afresh.
+    /// The agent's commits of this turn may have it too, so their work is left to be committed
+    /// afresh.
     fn take_out(&self, context: &StageContext, now: &Oid, tree: &Oid) -> Result<()> {
         let worktree = &context.worktree;
         context.set_aside(Stage::Code)?;

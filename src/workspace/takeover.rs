@@ -10,8 +10,8 @@ use crate::git::git;
 use crate::job::{Claim, Job, Removal, Transition};
 use crate::stage::StageContext;
 
-/// Drops the attempts that `claims` are for, and makes the saved work of the chosen one the job's. The
-/// worktree is clean. After a kill, it can be done again.
+/// Drops the attempts that `claims` are for, and makes the saved work of the chosen one the job's.
+/// The worktree is clean. After a kill, it can be done again.
 pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Result<()> {
     let project = context.project;
     let repo = &project.repo;

@@ -123,7 +123,8 @@ pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
 
 pub(super) fn delete_garbage(project: &Project) -> Result<()> {
     let garbage = files::children(&project.store.path("garbage"))?;
-    // Some of it was copied to the trash from another filesystem, and the copy must be on disk first.
+    // Some of it was copied to the trash from another filesystem, and the copy must be on disk
+    // first.
     if garbage.iter().any(|entry| entry.is_symlink()) {
         files::sync_filesystem(project.repo.common())?;
     }

@@ -35,9 +35,18 @@ import json, sys
 def read(path):
     return [json.loads(text + "}") for text in open(path).read().split("\n}")[:-1]]
 
+def compare(old, new, where):
+    if isinstance(old, dict):
+        for key, value in old.items():
+            compare(value, new[key], f"{where}.{key}")
+    elif isinstance(old, list):
+        for one, other in zip(old, new, strict=True):
+            compare(one, other, where)
+    else:
+        assert new == old, (where, old, new)
+
 for old, new in zip(read(sys.argv[1]), read(sys.argv[2]), strict=True):
-    for key, value in old.items():
-        assert new[key] == value, (old["id"], key, value, new[key])
+    compare(old, new, old["id"])
 END
 }
 

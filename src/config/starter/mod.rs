@@ -58,7 +58,8 @@ impl Starter {
         Ok(all)
     }
 
-    /// `own_test` is the task runner's command for the tests. The first toolchain that has no script takes it.
+    /// `own_test` is the task runner's command for the tests. The first toolchain that has no
+    /// script takes it.
     fn of_toolchain(
         folder: &Folder,
         toolchain: &Toolchain,
@@ -129,7 +130,9 @@ impl Starter {
 
     /// `agent` is for an example.
     pub fn render(&self, agent: &str) -> String {
-        let mut file = "# Settings for git-agent. 'git agent --help' lists them all.\n\n# Shell commands for each new worktree.\n".to_owned();
+        let mut file = String::new();
+        file += "# Settings for git-agent. 'git agent --help' lists them all.\n\n";
+        file += "# Shell commands for each new worktree.\n";
         if self.setup.is_empty() {
             file += "# setup = [\"./install-dependencies\"]\n\n";
         } else {
@@ -141,7 +144,8 @@ impl Starter {
                 self.warm
             );
         }
-        file += "# A job with any flag, such as weakened tests or a committed key, waits for 'git agent approve'.\nhold = true\n\n";
+        file += "# A job with any flag, such as weakened tests or a committed key, waits for 'git \
+            agent approve'.\nhold = true\n\n";
         file += "# A job is ready, and a merge lands, only if every check passes.\n";
         for run in self.checks() {
             file += &format!("[[check]]\nrun = {run:?}\n\n");
@@ -149,7 +153,8 @@ impl Starter {
         if !self.has_checks() {
             file += "# [[check]]\n# run = \"./run-tests\"\n\n";
         }
-        file += "# By default the first client on PATH codes and reviews, so each person can use their own.\n";
+        file += "# By default the first client on PATH codes and reviews, so each person can use \
+            their own.\n";
         file + &format!("# [roles]\n# code = {agent:?}\n# review = {agent:?}\n")
     }
 }
@@ -220,8 +225,8 @@ impl Folder<'_> {
     }
 }
 
-/// The line that begins a target, and the indented lines below it. One of `just`'s may have parameters,
-/// if it can do without them.
+/// The line that begins a target, and the indented lines below it. One of `just`'s may have
+/// parameters, if it can do without them.
 fn recipe_of(content: &str, target: &str) -> Option<String> {
     let begins_it = |line: &&str| {
         let Some((head, rest)) = line.split_once(':') else {

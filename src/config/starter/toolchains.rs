@@ -15,7 +15,8 @@ pub(super) enum Sign {
 /// Words that apply if any of the signs is there, or if none is given.
 pub(super) struct When(pub &'static [Sign], pub &'static str);
 
-/// Where a project names its own commands: a JSON file, the key in that, and the words that run one.
+/// Where a project names its own commands: a JSON file, the key in that, and the words that run
+/// one.
 pub(super) struct Scripts(pub &'static str, pub &'static str, pub &'static str);
 
 pub(super) struct Toolchain {

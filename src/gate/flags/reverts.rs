@@ -150,7 +150,8 @@ fn undoing(
     Ok(None)
 }
 
-/// Whether the base's edit is one that the job began with or has landed itself, or takes back its landing.
+/// Whether the base's edit is one that the job began with or has landed itself, or takes back its
+/// landing.
 fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
     let job = change.job;
     let landed = job.state().landed();

@@ -18,7 +18,8 @@ use crate::text;
 const FILES: &str = ".env .env.* *.env !*example* !*sample* !*template* !*.dist !*.defaults id_rsa id_dsa id_ecdsa id_ed25519
     .netrc .pypirc .pgpass .git-credentials *.p12 *.pfx *.jks";
 
-/// One kind of credential. Its pattern's group is the value, and is tried only near one of its `cues`.
+/// One kind of credential. Its pattern's group is the value, and is tried only near one of its
+/// `cues`.
 struct Rule {
     what: &'static str,
     cues: &'static [&'static str],
@@ -180,7 +181,8 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
     Ok(evidence.into_flag(FlagName::Secret, "it commits what looks like a credential"))
 }
 
-/// The credentials that the files which the job touches had before it, and which it may only have moved.
+/// The credentials that the files which the job touches had before it, and which it may only have
+/// moved.
 fn already_there(change: &Change, blobs: &[Blob]) -> Result<HashSet<String>> {
     let mut paths: HashSet<_> = change.edits.iter().map(|edit| &edit.path).collect();
     paths.extend(blobs.iter().map(|blob| &blob.path));

@@ -1,4 +1,5 @@
-//! `large`, and the two things that no job may commit: conflict markers and files that forges refuse.
+//! `large`, and the two things that no job may commit: conflict markers and files that forges
+//! refuse.
 
 use super::{Blob, Change, Evidence};
 use crate::config::FlagName;
@@ -77,7 +78,8 @@ pub fn unfit(
         return Ok(None);
     }
     let message = format!(
-        "the branch has a file of over 100 MiB, which forges refuse: {}\nTake it out of every commit of the branch. Deleting it in a new commit is not enough.",
+        "the branch has a file of over 100 MiB, which forges refuse: {}\nTake it out of every \
+         commit of the branch. Deleting it in a new commit is not enough.",
         text::listed(huge.iter().map(|(blob, _)| blob.path.display()))
     );
     Ok(Some((Reason::Checks, Finding::new("git commit", message))))

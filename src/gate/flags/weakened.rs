@@ -15,7 +15,8 @@ use crate::git::Edit;
 use crate::job::Flag;
 
 /// Words that nearly every test has, and that so tell none from another.
-const COMMON_WORDS: &str = "assert assert_eq async await const def done end equal expect fn func function it let self t test toBe toEqual var void";
+const COMMON_WORDS: &str = "assert assert_eq async await const def done end equal expect fn func \
+    function it let self t test toBe toEqual var void";
 
 type Words = HashSet<u64>;
 

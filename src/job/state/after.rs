@@ -154,7 +154,8 @@ impl JobState {
         }
     }
 
-    /// All that was found about the attempt's commit holds for the job. A person's approval was of the attempt.
+    /// All that was found about the attempt's commit holds for the job. A person's approval was of
+    /// the attempt.
     fn take_over(self, attempt: Self) -> Self {
         let mut taken = Self {
             approvals: self.approvals,

@@ -1,5 +1,6 @@
 //! The merge queue. All jobs are merged in a row and checked once. If that fails, bisection finds
-//! the first culprit, the jobs before it are good, and the jobs after it are tried again without it.
+//! the first culprit, the jobs before it are good, and the jobs after it are tried again without
+//! it.
 
 mod bisect;
 

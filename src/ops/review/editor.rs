@@ -19,7 +19,8 @@ pub(super) trait Form: Serialize + DeserializeOwned {
     fn is_like(&self, other: &Self) -> bool;
 }
 
-/// Opens `new`, or the text that was kept if that is about the same work. It returns the form with what `take` has made of the edited text.
+/// Opens `new`, or the text that was kept if that is about the same work. It returns the form with
+/// what `take` has made of the edited text.
 pub(super) fn fill_in<F: Form, T>(
     project: &Project,
     job: &Job,

@@ -11,7 +11,8 @@ use crate::ops::plan::{approve_plan, require_plan};
 use crate::ops::{self, Approved};
 use crate::{run, workspace};
 
-const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits to the plan are kept in any case.";
+const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits to the plan are \
+    kept in any case.";
 
 /// The plan as it was opened.
 #[derive(Serialize, Deserialize)]

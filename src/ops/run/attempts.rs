@@ -46,7 +46,8 @@ impl Company {
     }
 }
 
-/// Gives a draft one more attempt for each choice. A job whose attempts were cut off goes on with those instead.
+/// Gives a draft one more attempt for each choice. A job whose attempts were cut off goes on with
+/// those instead.
 pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -> Result<()> {
     require_attemptable(project, draft)?;
     let job = &mut draft.job;
@@ -108,10 +109,16 @@ fn require_attemptable(project: &Project, draft: &Draft) -> Result<()> {
         return Ok(());
     }
     if job.state().landed().is_some() || project.remote_branch_of(job)?.is_some() {
-        refuse!("job '{id}' has landed or is pushed, so it cannot have attempts"; "give the task to a new job");
+        refuse!(
+            "job '{id}' has landed or is pushed, so it cannot have attempts";
+            "give the task to a new job"
+        );
     }
     if project.require_on_branch(job)?.is_dirty(&project.repo)? {
-        refuse!("job '{id}' has uncommitted changes, which its attempts would lack"; "commit them there first");
+        refuse!(
+            "job '{id}' has uncommitted changes, which its attempts would lack";
+            "commit them there first"
+        );
     }
     Ok(())
 }

@@ -81,7 +81,12 @@ fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
 fn resume(project: &Project, request: &AttendRequest) -> Result<u8> {
     let id = &request.id;
     project.store.require_live(id)?;
-    let no_session = || refusal!("job '{id}' has no conversation to resume"; "only a built-in client leaves one; to start afresh: git agent run -i {id}");
+    let no_session = || {
+        refusal!(
+            "job '{id}' has no conversation to resume";
+            "only a built-in client leaves one; to start afresh: git agent run -i {id}"
+        )
+    };
     let session =
         Session::last(&project.store.live_dir(id), Stage::Code)?.ok_or_else(no_session)?;
     let mut draft = draft(project, request)?;

@@ -13,7 +13,8 @@ pub(super) struct Instructions<'a> {
     pub text: Option<String>,
     pub origin: &'a Origin,
     pub from: Option<StepName>,
-    /// Whether an agent is to work on them. It gets what they have been told, and a new job must have a task.
+    /// Whether an agent is to work on them. It gets what they have been told, and a new job must
+    /// have a task.
     pub is_for_an_agent: bool,
 }
 

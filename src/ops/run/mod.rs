@@ -199,7 +199,10 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
             Work::Plan if draft.is_new => draft.job.apply(Transition::Purposed(Purpose::Plan)),
             Work::Plan if draft.job.is_plan() => {}
             Work::Plan => {
-                refuse!("job '{}' already exists, and is not a plan", draft.job.id; "choose another id")
+                refuse!(
+                    "job '{}' already exists, and is not a plan", draft.job.id;
+                    "choose another id"
+                )
             }
             Work::Attempts(choices) => attempts::assign(project, draft, choices)?,
         }
