@@ -3,9 +3,8 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
-use ratatui::text::Line;
-use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table};
-use unicode_width::UnicodeWidthStr;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
 
 use super::{Board, Mode, Pane, Prompt};
 
@@ -28,8 +27,7 @@ const HEADINGS: [&str; 8] = [
     "TASK",
 ];
 
-/// The last column takes what room the others leave.
-const WIDEST_COLUMN: usize = 20;
+const CURSOR: &str = "> ";
 
 pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
     let rows = (board.jobs.len().max(1) as u16 + 1).min(frame.area().height / 2);
@@ -97,22 +95,22 @@ fn draw_jobs(frame: &mut Frame, board: &mut Board, area: Rect) {
         frame.render_widget(advice, area);
         return;
     }
-    let mut widths = HEADINGS.map(str::len);
-    let mut rows = Vec::new();
+    let mut listing = ui::Table::new(&HEADINGS);
     for status in &board.jobs {
-        let cells = cells(status);
-        for (width, (_, words)) in widths.iter_mut().zip(&cells) {
-            *width = words.width().clamp(*width, WIDEST_COLUMN);
-        }
-        rows.push(Row::new(
-            cells.map(|(style, words)| Cell::from(words).style(tinted(style))),
-        ));
+        listing.styled_row(cells(status));
     }
-    let mut columns = widths.map(|width| Constraint::Length(width as u16));
-    columns[HEADINGS.len() - 1] = Constraint::Fill(1);
-    let table = Table::new(rows, columns)
-        .header(Row::new(HEADINGS).bold())
-        .highlight_symbol("> ")
+    let room = usize::from(area.width).saturating_sub(CURSOR.len());
+    let mut rows = Vec::new();
+    for line in listing.lines(Some(room)) {
+        let spans = line
+            .into_iter()
+            .map(|(style, words)| Span::styled(words, tinted(style)));
+        rows.push(Row::new([Line::from_iter(spans)]));
+    }
+    let headings = rows.remove(0).bold();
+    let table = Table::new(rows, [Constraint::Fill(1)])
+        .header(headings)
+        .highlight_symbol(CURSOR)
         .row_highlight_style(Style::new().bold());
     frame.render_stateful_widget(table, area, &mut board.table);
 }
@@ -126,9 +124,11 @@ fn draw_pane(frame: &mut Frame, board: &mut Board, area: Rect) {
         Pane::Diff => "diff",
         Pane::Details => "details",
     };
+    let position = board.table.selected().unwrap_or(0) + 1;
     let block = Block::new()
         .borders(Borders::TOP)
-        .title(format!("─ {}: {name} ", status.id));
+        .title(format!("─ {}: {name} ", status.id))
+        .title(Line::from(format!(" {position} of {} ─", board.jobs.len())).right_aligned());
     let mut content = board.content.clone();
     if let Some(detail) = &status.detail
         && board.pane == Pane::Log

@@ -103,15 +103,8 @@ pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Cro
         } else {
             change.settings.retries
         };
-        worktree.recall_or_check(
-            &Exam::of_base(change.settings).with_retries(retries),
-            &mixed,
-            || {
-                context
-                    .project
-                    .emit(Event::Rechecking(&change.job.id, what))
-            },
-        )
+        let exam = Exam::of_base(change.settings).with_retries(retries);
+        recheck(context, &mut worktree, &exam, &mixed, change.job, what)
     };
     let (ground, tip) = (&change.own.ground, &change.own.tip);
 
@@ -165,16 +158,35 @@ pub fn passes_tests_of(
         "cross-check",
     )?;
     let seat = Seat::take(context.project, &context.settings)?;
-    let checked = CheckWorktree::lent(context, &seat).recall_or_check(
-        &Exam::of_base(&context.settings),
+    let mut worktree = CheckWorktree::lent(context, &seat);
+    let exam = Exam::of_base(&context.settings);
+    let checked = recheck(
+        context,
+        &mut worktree,
+        &exam,
         &mixed,
-        || {
-            context
-                .project
-                .emit(Event::Rechecking(&job.id, Recheck::OtherAttempt))
-        },
+        job,
+        Recheck::OtherAttempt,
     )?;
     Ok(checked.has_passed())
+}
+
+/// Checks a mixed tree. The log says so, or a failure there would pass for the job's own.
+fn recheck(
+    context: &StageContext,
+    worktree: &mut CheckWorktree,
+    exam: &Exam,
+    mixed: &Oid,
+    job: &Job,
+    what: Recheck,
+) -> Result<Checked> {
+    context.note(&format!("cross-check: {what}"))?;
+    let announce = || context.project.emit(Event::Rechecking(&job.id, what));
+    let checked = worktree.recall_or_check(exam, mixed, announce)?;
+    if !checked.has_passed() {
+        context.note("that was a cross-check, which fails no job")?;
+    }
+    Ok(checked)
 }
 
 /// Names the tests that failed, and shows what the job has made of them.

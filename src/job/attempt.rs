@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Dependency, Job, Purpose, Store, Transition};
+use super::brief::FollowUp;
+use super::{Brief, Dependency, Inbox, Job, Project, Purpose, Store, Transition};
 use crate::agents::Choice;
 use crate::error::Result;
 
@@ -103,10 +104,42 @@ impl Job {
         };
     }
 
-    /// Takes the record of an attempt whose commits the job's branch now has.
-    pub fn take_over(&mut self, attempt: &Job) {
+    /// Takes the record of an attempt whose commits the job's branch now has. Whatever either was
+    /// told, and that attempt's agent never got, is news for the job's next run.
+    pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
+        let lock = Inbox::lock(project, &self.id)?;
+        let missed = self.words_missed_by(&project.store, attempt)?;
+        self.take_record(attempt);
+        self.brief.heard = Inbox::of(&project.store, self).all()?.len();
+        if !missed.is_empty() {
+            Inbox::of(&project.store, self).add(&lock, missed)?;
+        }
+        Ok(())
+    }
+
+    fn words_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
+        let mut missed = Vec::new();
+        for FollowUp { text, .. } in &self.brief.follow_ups {
+            if !attempt
+                .brief
+                .follow_ups
+                .iter()
+                .any(|theirs| theirs.text == *text)
+            {
+                missed.push(text.clone());
+            }
+        }
+        for text in Inbox::of(store, attempt).unheard()? {
+            if !missed.contains(&text) {
+                missed.push(text);
+            }
+        }
+        Ok(missed)
+    }
+
+    fn take_record(&mut self, attempt: &Job) {
         let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
-        self.brief.heard = own.heard.max(attempt.brief.heard_of_whole);
+
         self.brief.had_session |= own.had_session;
         for check in own.checks {
             if !self.brief.checks.contains(&check) {
@@ -128,17 +161,6 @@ impl Job {
             run.chosen = theirs.chosen.clone();
             run.rounds = theirs.rounds;
             run.stages.extend(theirs.stages.iter().cloned());
-        }
-        for follow_up in own.follow_ups {
-            if !attempt
-                .brief
-                .follow_ups
-                .iter()
-                .any(|theirs| theirs.text == follow_up.text)
-            {
-                self.brief.follow_ups.push(follow_up);
-                self.apply(Transition::Told);
-            }
         }
     }
 }

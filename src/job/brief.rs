@@ -96,6 +96,16 @@ impl Brief {
     }
 }
 
+impl FollowUp {
+    /// The file of a comment on a line, which begins with `At <path>:<line>:`.
+    pub fn commented_file(&self) -> Option<&str> {
+        let first_line = self.text.lines().next()?;
+        let place = first_line.strip_prefix("At ")?.strip_suffix(':')?;
+        let (path, line) = place.rsplit_once(':')?;
+        line.parse::<usize>().ok().map(|_| path)
+    }
+}
+
 impl Finding {
     /// One after the other, each on lines of its own.
     pub fn join(findings: &[Self]) -> String {

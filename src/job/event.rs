@@ -42,6 +42,11 @@ pub enum Event<'a> {
         job: &'a JobId,
         saved: &'a str,
     },
+    /// An attempt's work has taken the place of what the job's branch held.
+    Replaced {
+        job: &'a JobId,
+        saved: &'a str,
+    },
     Flagged(&'a JobId, &'a [Flag]),
     /// The checks run once more for a job, in a check worktree.
     Rechecking(&'a JobId, Recheck),
@@ -208,6 +213,19 @@ pub enum Recheck {
     Base,
     /// The tests of one attempt on the code of another.
     OtherAttempt,
+}
+
+/// The job's log has the same words as the progress does.
+impl std::fmt::Display for Recheck {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Clean => "checking its commit alone, in a clean worktree",
+            Self::BaseTests => "trying the base's tests on its code",
+            Self::BaseCode => "trying its tests on the base's code",
+            Self::Base => "trying the base by itself",
+            Self::OtherAttempt => "trying the tests of one attempt on the code of another",
+        })
+    }
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -29,7 +29,7 @@ impl<'a> Inbox<'a> {
         self.store.dir_of(self.job).join("inbox.json")
     }
 
-    fn all(&self) -> Result<Vec<String>> {
+    pub(super) fn all(&self) -> Result<Vec<String>> {
         Ok(files::read_json(&self.file())?.unwrap_or_default())
     }
 

@@ -86,9 +86,14 @@ impl<'a> Candidate<'a> {
             && block.reason != Reason::Approval
             && !Surveyor::new(project).has_landed(&self.job, &self.tip)?
         {
+            let otherwise = if self.tip == self.job.start {
+                format!("finish with it by 'git agent drop {id}'")
+            } else {
+                "take it as it is with --force".to_owned()
+            };
             refuse!(
                 "job '{id}' is blocked ({}): {}", block.reason, text::title(&block.detail, 200);
-                "hand it back with 'git agent run {id}', or take it as it is with --force"
+                "hand it back with 'git agent run {id}', or {otherwise}"
             );
         }
         Ok(())

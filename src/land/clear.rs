@@ -174,7 +174,10 @@ impl Candidate<'_> {
         }
         project.store.save(&self.job)?;
         // A run has told of them already.
+        // A plain revert takes out whatever tests the job had brought.
+        let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();
         if self.rounds == 0
+            && !is_plain_revert
             && let Some(assessment) = self.job.state().assessment()
         {
             project.emit(Event::Flagged(&self.job.id, &assessment.flags));

@@ -232,7 +232,10 @@ impl Run<'_> {
         }
         match job.brief.follow_ups.last() {
             Some(follow_up) if follow_up.question.is_none() => {
-                Ok(workspace::message_from(&follow_up.text))
+                Ok(match follow_up.commented_file() {
+                    Some(path) => workspace::message_from(&format!("Address a comment on {path}")),
+                    None => workspace::message_from(&follow_up.text),
+                })
             }
             _ => Ok(workspace::message_of_job(job)),
         }

@@ -213,8 +213,8 @@ fn checks(status: &Status) -> String {
         lines.push("That was another commit, or other checks.".to_owned());
     }
     match status.proved {
-        Some(true) => lines.push("Proved: its tests fail on the base's code.".to_owned()),
-        Some(false) => lines.push("Not proved: its tests pass on the base's code too.".to_owned()),
+        Some(true) => lines.push("Proved: its tests fail without its code.".to_owned()),
+        Some(false) => lines.push("Not proved: its tests pass without its code too.".to_owned()),
         None => {}
     }
     lines.join("\n")

@@ -9,8 +9,7 @@ use crate::agents::Cause;
 use crate::error::Report;
 use crate::gate::LANDING;
 use crate::job::{
-    Chore, Curfew, Event, Job, JobId, Listener, Obstacle, Phase, Recheck, Recovery, Stage,
-    Unfinished, Wait,
+    Chore, Curfew, Event, Job, JobId, Listener, Obstacle, Phase, Recovery, Stage, Unfinished, Wait,
 };
 use crate::text;
 
@@ -91,6 +90,10 @@ pub fn describe(event: &Event) -> Option<Message> {
              without them; the old branch is saved as {saved}"
         ))
         .about(job),
+        Event::Replaced { job, saved } => Message::warning(format!(
+            "its earlier commits are off its branch, and saved as {saved}"
+        ))
+        .about(job),
         Event::CheckingMerge { branch, jobs: [] } => {
             Message::progress(format!("Checking {branch} by itself"))
         }
@@ -98,14 +101,7 @@ pub fn describe(event: &Event) -> Option<Message> {
             Message::progress(format!("Checking {branch} with {}", text::listed(jobs)))
         }
         Event::Flagged(id, raised) => flags::raised(id, raised)?,
-        Event::Rechecking(id, what) => Message::progress(match what {
-            Recheck::Clean => "checking its commit alone, in a clean worktree",
-            Recheck::BaseTests => "trying the base's tests on its code",
-            Recheck::BaseCode => "trying its tests on the base's code",
-            Recheck::OtherAttempt => "trying the tests of one attempt on the code of another",
-            Recheck::Base => "trying the base by itself",
-        })
-        .about(id),
+        Event::Rechecking(id, what) => Message::progress(what.to_string()).about(id),
         Event::Leak(leak) => flags::leak(leak),
         Event::Publishing {
             job,

@@ -20,11 +20,12 @@ pub fn names(status: &Status) -> String {
 
 /// What it comes to, and the first line of its evidence.
 pub(super) fn in_short(flag: &Flag) -> String {
-    flag.to_string()
-        .lines()
-        .take(2)
-        .collect::<Vec<_>>()
-        .join("\n")
+    let whole = flag.to_string();
+    let lines: Vec<_> = whole.lines().collect();
+    match lines[..] {
+        [claim, evidence, _, ..] => format!("{claim}\n{evidence} …"),
+        _ => whole,
+    }
 }
 
 pub(super) fn raised(id: &JobId, flags: &[Flag]) -> Option<Message> {
@@ -73,33 +74,31 @@ pub fn approved(approved: &Approved) -> Message {
 }
 
 pub(super) fn leak(leak: &Leak) -> Message {
-    let (problem, cure) = match leak {
-        Leak::Variable(name) => (
-            format!(
-                "{name} leads into the main checkout, so a check may use that in place of the \
-                 job's own"
-            ),
-            format!("unset {name}, or have the check set it from $GIT_AGENT_WORKTREE"),
-        ),
-        Leak::NodeModules => (
+    match leak {
+        Leak::Variable(name) => Message::warning(format!(
+            "{name} leads into the main checkout, so a check may use that in place of the job's own"
+        ))
+        .with_hint(format!(
+            "unset {name}, or have the check set it from $GIT_AGENT_WORKTREE"
+        )),
+        Leak::NodeModules => Message::warning(
             "Node looks in parent folders, so a job that lacks a package will pass with the main \
-             checkout's"
-                .to_owned(),
-            "keep the worktrees outside the checkout: git config agent.worktreeDir \
-             ../<project>.worktrees"
-                .to_owned(),
+             checkout's",
+        )
+        .with_hint(
+            "keep the worktrees outside the checkout: \
+             git config agent.worktreeDir ../<project>.worktrees",
         ),
-        Leak::PythonPath => (
+        Leak::PythonPath => Message::warning(
             "a check replaces or ignores PYTHONPATH, so it may import the main checkout's editable \
-             install"
-                .to_owned(),
-            "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'"
-                .to_owned(),
+             install",
+        )
+        .with_hint(
+            "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'",
         ),
-        Leak::SharedVirtualenv => (
-            "'setup' installs into the active virtualenv, which all jobs share".to_owned(),
-            "have it begin with 'python3 -m venv .venv', and use that".to_owned(),
-        ),
-    };
-    Message::warning(problem).with_hint(cure)
+        Leak::SharedVirtualenv => {
+            Message::warning("'setup' installs into the active virtualenv, which all jobs share")
+                .with_hint("have it begin with 'python3 -m venv .venv', and use that")
+        }
+    }
 }

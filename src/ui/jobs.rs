@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::{CYAN, DIM, GREEN, Message, PLAIN, RED, Table, YELLOW, flags, is_quiet, suggest};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Project, Reason};
+use crate::job::{Project, Reason, StepName};
 use crate::status::{State, Status};
 use crate::text;
 
@@ -32,6 +32,8 @@ pub fn state(status: &Status) -> String {
 
 pub fn stage(status: &Status) -> String {
     match (status.stage, status.round) {
+        // Until its attempts have ended, there is nothing to judge.
+        (Some(StepName::Judge), _) if status.state == State::Interrupted => "attempts".to_owned(),
         (Some(stage), Some(round)) => format!("{stage}, round {round}"),
         _ => String::new(),
     }

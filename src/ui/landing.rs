@@ -60,12 +60,16 @@ fn merged(job: &Job, commit: &Oid) -> String {
     } else {
         "Merged"
     };
-    format!(
+    let mut words = format!(
         "{verb} {} into {} as {}",
         job.id,
         landed_in(job),
         commit.short()
-    )
+    );
+    if let Some(original) = &job.reverts {
+        words += &format!(", which undoes {}", original.id);
+    }
+    words
 }
 
 fn already_landed(job: &Job) -> Message {

@@ -30,7 +30,7 @@ pub use self::events::{describe, listener};
 pub use self::message::Message;
 use self::page::Page;
 pub use self::page::pager;
-use self::table::Table;
+pub use self::table::Table;
 use crate::error::{Report, Result};
 use crate::files;
 use crate::git::GitConfig;

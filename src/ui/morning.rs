@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::{CYAN, PLAIN, Page, YELLOW, clock, count, flags, indented, jobs};
 use crate::gate::flakes::Flake;
-use crate::job::JobId;
+use crate::job::{JobId, Reason};
 use crate::memory::Note;
 use crate::ops::Morning;
 use crate::status::{self, State, Status};
 use crate::text;
+
+/// This many jobs can be taken in at a glance.
+const FEW: usize = 5;
 
 #[derive(Default, Serialize)]
 pub struct Agenda<'a> {
@@ -123,13 +126,29 @@ impl<'a> Agenda<'a> {
     pub fn page(&self) -> Page {
         let mut page = Page::new();
         if let Some(command) = &self.command {
-            page.heading("Ready to land, in this order");
+            page.heading(&counted("Ready to land, in this order", &self.ready));
             for item in &self.ready {
                 self.describe(&mut page, item.status);
             }
-            write_command(&mut page, command);
+            let is_all = self.later.is_empty()
+                && self.pushed.is_empty()
+                && self
+                    .ready
+                    .iter()
+                    .all(|item| jobs::landing_verb(item.status) == "merge");
+            let command = if is_all && self.ready.len() > FEW {
+                "git agent merge --all"
+            } else {
+                command
+            };
+            page.put(CYAN, &format!("  {command}")).line("");
         }
-        self.write_section(&mut page, "Ready, but cannot land yet", &self.later);
+        let later = if self.ready.is_empty() {
+            "Ready, but cannot land yet"
+        } else {
+            "Ready, but to be taken up once those have landed"
+        };
+        self.write_section(&mut page, later, &self.later);
         self.write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
         self.write_section(&mut page, "Blocked", &self.blocked);
         self.write_section(&mut page, "Interrupted", &self.interrupted);
@@ -170,7 +189,7 @@ impl<'a> Agenda<'a> {
 
     fn write_section(&self, page: &mut Page, heading: &str, items: &[Item]) {
         if !items.is_empty() {
-            page.heading(heading);
+            page.heading(&counted(heading, items));
         }
         for Item { status, command } in items {
             self.describe(page, status);
@@ -181,6 +200,9 @@ impl<'a> Agenda<'a> {
                 )));
             }
             write_command(page, command);
+            if let Some(other) = other_way(status) {
+                write_command(page, &other);
+            }
         }
     }
 
@@ -217,6 +239,29 @@ impl<'a> Agenda<'a> {
         for line in status.conflict_lines().iter().chain(&status.pr_url) {
             page.line(indented(line));
         }
+    }
+}
+
+fn counted(heading: &str, items: &[Item]) -> String {
+    if items.len() > FEW {
+        format!("{heading} ({})", items.len())
+    } else {
+        heading.to_owned()
+    }
+}
+
+/// What a person may want in place of a job's usual command.
+fn other_way(status: &Status) -> Option<String> {
+    let id = &status.id;
+    match status.reason {
+        Some(Reason::Approval | Reason::Plan) => {
+            Some(format!("or read it first: git agent review {id}"))
+        }
+        Some(Reason::NoChange) => Some(format!("or if that is all: git agent drop {id}")),
+        None if status.reverted => Some(format!(
+            "or, as it is reverted, land it again: git agent merge {id}"
+        )),
+        _ => None,
     }
 }
 

@@ -194,9 +194,15 @@ pub fn reading_from_terminal() {
 }
 
 pub fn picked(attempt: &JobId, job: &Status) -> Message {
-    Message::result(format!(
-        "{} now has the work of {attempt}, and is {}.",
-        job.id,
+    let id = &job.id;
+    let message = Message::result(format!(
+        "{id} now has the work of {attempt}, and is {}.",
         jobs::state(job)
+    ));
+    if !job.has_news {
+        return message;
+    }
+    message.with_hint(format!(
+        "that work was done without your follow-up, which 'git agent run {id}' takes up"
     ))
 }

@@ -30,7 +30,7 @@ impl Table {
         self.styled_row(cells.into_iter().map(|cell| (PLAIN, cell)));
     }
 
-    pub(super) fn styled_row(&mut self, cells: impl IntoIterator<Item = (Style, String)>) {
+    pub fn styled_row(&mut self, cells: impl IntoIterator<Item = (Style, String)>) {
         let one_line = |cell: String| text::printable(&cell).replace(['\n', '\t'], " ");
         self.rows.push(
             cells
@@ -40,7 +40,6 @@ impl Table {
         );
     }
 
-    /// A column with nothing in it is left out.
     pub fn page(&self) -> Page {
         let mut page = Page::new();
         self.write(&mut page);
@@ -48,24 +47,38 @@ impl Table {
     }
 
     pub fn write(&self, page: &mut Page) {
+        for line in self.lines(terminal_width()) {
+            for (style, words) in line {
+                page.put(style, &words);
+            }
+            page.line("");
+        }
+    }
+
+    /// The headings and then each row, in pieces that together fit `room`.
+    pub fn lines(&self, room: Option<usize>) -> Vec<Vec<(Style, String)>> {
         let mut columns = self.columns();
-        if let Some(room) = terminal_width() {
+        if let Some(room) = room {
             squeeze(&mut columns, room);
         }
+        let mut lines = Vec::new();
         for row in &self.rows {
+            let mut line = Vec::new();
             // Spaces are held back until something follows them, so that no line ends in any.
             let mut spaces = 0;
             for column in &columns {
                 let (style, cell) = &row[column.position];
                 let cell = fit(cell, column.width);
+                let padding = column.width.saturating_sub(cell.width()) + GAP;
                 if !cell.is_empty() {
-                    page.put(PLAIN, &" ".repeat(spaces)).put(*style, &cell);
+                    line.extend([(PLAIN, " ".repeat(spaces)), (*style, cell)]);
                     spaces = 0;
                 }
-                spaces += column.width.saturating_sub(cell.width()) + GAP;
+                spaces += padding;
             }
-            page.line("");
+            lines.push(line);
         }
+        lines
     }
 
     /// A column with nothing under its heading is left out.
@@ -99,9 +112,10 @@ fn squeeze(columns: &mut [Column], room: usize) {
         .sum::<usize>()
         > room + GAP
     {
-        // The first column is what a person types, so it is the last to be cut.
+        // The first column is what a person types, and the second says how that stands, so those are
+        // the last to be cut.
         let wide = columns.iter_mut().filter(|column| column.width > NARROWEST);
-        let Some(widest) = wide.max_by_key(|column| (column.position > 0, column.width)) else {
+        let Some(widest) = wide.max_by_key(|column| (column.position.min(2), column.width)) else {
             return;
         };
         widest.width -= 1;

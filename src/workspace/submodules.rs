@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, WrapErr};
-use crate::files;
 use crate::git::{self, Git, Submodule, Worktree, git};
 use crate::job::{Project, SharedLock};
+use crate::{files, text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Which {
@@ -43,8 +43,9 @@ fn update_from(
         if copied == Copied::No {
             update_from_remote(project, worktree, &submodule).wrap_err_with(|| {
                 format!(
-                    "cannot check out the submodule '{}'",
-                    submodule.path.display()
+                    "cannot check out the submodule '{}' (to do without it: git config {} none)",
+                    submodule.path.display(),
+                    text::quoted(&format!("submodule.{}.update", submodule.name))
                 )
             })?;
         }

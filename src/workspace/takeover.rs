@@ -7,7 +7,7 @@ use super::trash::{self, Trash};
 use crate::error::{Result, refuse};
 use crate::files::Copier;
 use crate::git::git;
-use crate::job::{Claim, Job, Removal, Transition};
+use crate::job::{Claim, Event, Job, Removal};
 use crate::stage::StageContext;
 
 /// Drops the attempts that `claims` are for, and makes the saved work of the chosen one the job's.
@@ -28,13 +28,17 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let Some(chosen) = job.attempts.iter().find(|attempt| attempt.chosen) else {
         refuse!("no attempt of job '{}' is chosen", job.id);
     };
-    let Some(mut attempt) = project.store.dependency(&chosen.job)? else {
+    let Some(attempt) = project.store.dependency(&chosen.job)? else {
         refuse!("the saved work of '{}' has expired", chosen.job.id);
     };
     let tip = attempt.require_last_commit(repo)?;
     let old = job.require_last_commit(repo)?;
     if !repo.contains(&tip, &old)? {
-        job.keep_replaced(repo, &old)?;
+        let saved = job.keep_replaced(repo, &old)?;
+        project.emit(Event::Replaced {
+            job: &job.id,
+            saved: &saved,
+        });
     }
     move_branch(context, job, &tip)?;
     // An attempt that didn't pass may have had more than it had committed.
@@ -65,9 +69,5 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
             &context.root().join(change.folder()),
         )?;
     }
-    if attempt.hear(&project.store)? {
-        attempt.apply(Transition::Told);
-    }
-    job.take_over(&attempt);
-    Ok(())
+    job.take_over(project, &attempt)
 }

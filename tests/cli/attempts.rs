@@ -299,3 +299,20 @@ fn a_picked_attempt_brings_no_edit_of_a_reviewer_that_was_cut_off() {
     s.sh("git agent pick x.1");
     assert!(!s.exists(".worktrees/x/scribble"));
 }
+
+#[test]
+fn a_follow_up_that_the_picked_attempt_never_got_is_news_again() {
+    for follow_up in ["git agent run x -m Banana", "git agent tell x -m Banana"] {
+        let s = with_attempts(&[&[FIX], &[PART, "echo long > long"]]);
+        s.sh("git agent run x -m Double --attempts 2");
+        s.sh(follow_up);
+        let picked = s.expect(0, "git agent pick x.2");
+        has(&picked.err, "without your follow-up");
+        has(&picked.err, "saved as refs/git-agent/x/1/replaced/");
+        has(&s.sh("git agent next"), "git agent run x");
+        lacks(&s.sh("git agent next"), "--from checks");
+        s.sh("git agent run --all --merge");
+        has(&s.files_in("main"), "more");
+        assert_eq!(s.sh("git agent show x | grep -c ^Follow-up"), "1");
+    }
+}

@@ -323,3 +323,20 @@ fn next_never_sends_a_pushed_job_round_its_pull_request() {
     s.coded("one", "echo both > b.txt");
     lacks(&s.sh("git agent next"), "merge");
 }
+
+#[test]
+fn next_counts_many_jobs_and_offers_more_than_one_way_out() {
+    let s = Sandbox::new();
+    s.agent(
+        "code",
+        "case $GIT_AGENT_ID in held) touch AGENTS.md ;; j*) touch $GIT_AGENT_ID ;; esac",
+    );
+    s.sh("git config agent.hold true");
+    s.expect(1, "git agent run j1 j2 j3 j4 j5 j6 held idle -m task");
+    let next = s.sh("git agent next");
+    has(&next, "Ready to land, in this order (6)\n");
+    has(&next, "\n  git agent merge --all\n");
+    has(&next, "or read it first: git agent review held");
+    has(&next, "or if that is all: git agent drop idle");
+    s.says(128, "git agent merge idle", "git agent drop idle");
+}

@@ -278,3 +278,18 @@ fn an_included_secret_stays_out_of_commits_whatever_happens_to_gitignore() {
     s.sh("git agent run one -m task");
     assert_eq!(s.sh("git diff --name-only main agent/one"), ".gitignore");
 }
+
+#[test]
+fn a_submodule_that_cannot_be_had_says_how_to_do_without_it() {
+    let s = Sandbox::new();
+    s.sh("git clone -q . $T/library");
+    s.commit("git submodule -q add $T/library lib");
+    s.sh("git submodule -q deinit lib");
+    s.sh("rm -rf $T/library .git/modules");
+    s.simple_agent();
+    let way_out = "git config submodule.lib.update none";
+    s.says(1, "git agent run one -m task", way_out);
+    s.sh(way_out);
+    s.sh("git agent run one --merge");
+    assert!(s.exists("one.txt"));
+}

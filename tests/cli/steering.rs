@@ -171,3 +171,16 @@ fn a_notify_that_fails_or_hangs_harms_nothing() {
     );
     s.sh("not kill -0 $(cat $T/pids)");
 }
+
+#[test]
+fn the_commit_for_a_comment_on_a_line_is_named_for_its_file() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.sh("git agent run one -m task");
+    s.sh("git agent tell one --at a.txt:10 -m 'Use a word'");
+    s.sh("git agent run one");
+    assert_eq!(
+        s.sh("git log -1 --format=%s agent/one"),
+        "Address a comment on a.txt"
+    );
+}

@@ -222,3 +222,17 @@ fn a_job_is_reviewed_in_vim_from_the_board() {
     t.keys("c w drop Escape Z Z");
     t.shows("Dropped one");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_crowded_board_keeps_ids_and_states_whole_and_counts_its_jobs() {
+    let s = Sandbox::new();
+    s.sh("git agent add $(seq -f handle-the-edge-case-%02g 14) -m 'Handle the edge case in it'");
+    let t = Terminal::new(s, "git agent board");
+    let screen = t.shows("1 of 14");
+    has(
+        &screen,
+        "> handle-the-edge-case-01  open   Handle the edge case in it",
+    );
+    lacks(&screen, "COST");
+}

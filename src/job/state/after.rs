@@ -179,7 +179,7 @@ impl JobState {
         self.go_to(step);
     }
 
-    fn is_bases_failure(&self, reason: Reason) -> bool {
+    pub(super) fn is_bases_failure(&self, reason: Reason) -> bool {
         reason == Reason::Checks && self.failed_with_base.is_some()
     }
 
