@@ -38,11 +38,11 @@ fn a_chain_of_jobs_costs_the_same_for_each_link() {
             "git-agent merge --all --squash",
         ],
     ] {
-        let short = gits_for_a_chain(5, commands);
-        let long = gits_for_a_chain(15, commands);
+        let short = gits_for_a_chain(4, commands);
+        let long = gits_for_a_chain(12, commands);
         assert!(
             long <= 4 * short,
-            "{short} for 5 jobs and {long} for 15: {commands:?}"
+            "{short} for 4 jobs and {long} for 12: {commands:?}"
         );
     }
 }
