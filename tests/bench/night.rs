@@ -223,6 +223,9 @@ fn assert_states_match_base(lab: &Lab) -> usize {
             "{id} is hopeless, and has landed"
         );
         landed += usize::from(is_in_base);
+        if is_sound(number) && !is_in_base {
+            println!("{}", lab.sh("repo", &format!("git-agent show {id}")));
+        }
     }
     landed
 }
