@@ -117,7 +117,7 @@ impl<'a> Exam<'a> {
                 {
                     // What the failed run has left must not be what makes the next one pass.
                     strays::remove_made_since(context, tried.began)?;
-                    tried = Trial::of(context, &check, commit)?;
+                    tried = Trial::of(context, &check, commit)?.or_if_it_said_more(tried);
                 }
             }
             let passed = matches!(tried.completion, Completion::Succeeded);
@@ -212,6 +212,18 @@ impl Trial {
             seconds,
             edited,
         })
+    }
+
+    /// Of two failures, one may be a flake that hides the real one. That tends to say less.
+    fn or_if_it_said_more(self, earlier: Self) -> Self {
+        match (&self.completion, &earlier.completion) {
+            (Completion::Failed(now), Completion::Failed(then))
+                if !now.timed_out && then.message.len() > now.message.len() =>
+            {
+                earlier
+            }
+            _ => self,
+        }
     }
 }
 

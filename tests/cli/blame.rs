@@ -102,3 +102,17 @@ fn a_base_that_passed_before_its_service_went_down_is_not_taken_to_pass() {
     s.sh("git agent merge one\ntouch $T/down");
     s.says(1, "git agent merge two", "no job is to blame");
 }
+
+#[test]
+fn a_flake_in_either_try_does_not_hide_the_real_failure_from_the_agent() {
+    for flaky_try in [1, 2] {
+        let s = Sandbox::new();
+        s.simple_agent();
+        s.check(&format!(
+            "test $(wc -l < $T/checks) != {flaky_try} || exit 1
+             test ! -e one.txt || {{ echo 'the real cause'; exit 1; }}"
+        ));
+        s.expect(1, "git agent run one -m task --rounds 2");
+        has(&s.read("../prompt.one.code.2"), "the real cause");
+    }
+}
