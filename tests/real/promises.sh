@@ -25,12 +25,14 @@ codex) read='["exec_command", {"cmd": "cat '$note'"}]' ;;
 gemini) read='["read_file", {"file_path": "'$note'"}]' ;;
 opencode) read='["read", {"filePath": "'$note'"}]' ;;
 esac
+# The command is silent for longer than the limit, which has to leave a busy machine time to start the client.
+case $client in opencode) idle=50 ;; gemini) idle=35 ;; *) idle=20 ;; esac
 model '[
 	{"tool": '"$read"'},
-	{"sh": "node serve.js && touch ~/.cache/entry && sleep 16 && touch worked"},
+	{"sh": "node serve.js && touch ~/.cache/entry && sleep '$((idle + 2))' && touch worked"},
 	{"text": "Done."}
 ]'
-git -c agent.idleTimeout=14s agent run all -m 'Document each @param today' || { git agent logs all; false; }
+git -c agent.idleTimeout=${idle}s agent run all -m 'Document each @param today' || { git agent logs all; false; }
 has all worked
 grep -q 'zebra crossing' ~/requests
 grep -qE 'Document each \\*@param today' ~/requests
