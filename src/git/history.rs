@@ -1,6 +1,6 @@
 //! How commits relate, and the merges and commits that need no worktree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
@@ -154,6 +154,12 @@ impl Repo {
         entries.reverse();
         entries.truncate(REFLOG_LIMIT);
         Ok(entries)
+    }
+
+    /// The same for HEAD in the linked worktree that has this git directory.
+    pub fn head_reflog(&self, git_dir: &Path) -> Result<Vec<ReflogEntry>> {
+        let name = git_dir.file_name().unwrap_or_default();
+        self.reflog(&format!("worktrees/{}/HEAD", name.display()))
     }
 
     /// The paths that differ between two trees. A rename counts under both of its names.

@@ -17,6 +17,26 @@ pub struct Commit {
     pub message: String,
 }
 
+pub struct MergeCommit {
+    pub id: Oid,
+    /// What was merged in.
+    pub second_parent: Oid,
+    pub subject: String,
+}
+
+impl MergeCommit {
+    /// Its id and its parents on one line, and its subject on the next.
+    fn parse(record: &[u8]) -> Option<Self> {
+        let (ids, subject) = record.split_once_str("\n")?;
+        let mut ids = ids.fields().filter_map(Oid::parse);
+        Some(Self {
+            id: ids.next()?,
+            second_parent: ids.nth(1)?,
+            subject: subject.to_str_lossy().into_owned(),
+        })
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct FileStat {
     pub path: String,
@@ -63,6 +83,19 @@ impl Repo {
             }
         }
         Ok(commits)
+    }
+
+    /// The merges among `commits`, which must not be empty.
+    pub fn merge_commits(&self, commits: &[Oid]) -> Result<Vec<MergeCommit>> {
+        let input: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
+        let records = git!(self, "log", "-z", "--no-walk", "--merges", "--stdin")
+            .args(["--no-show-signature", "--format=%H %P%n%s"])
+            .input(input)
+            .records()?;
+        Ok(records
+            .iter()
+            .filter_map(|record| MergeCommit::parse(record))
+            .collect())
     }
 
     pub fn file_stats(&self, from: &Oid, to: &Oid) -> Result<Vec<FileStat>> {

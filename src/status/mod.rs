@@ -10,6 +10,7 @@ mod order;
 mod own;
 mod plan;
 mod reading;
+mod taken;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 
 use super::Surveyor;
-use super::landed::{is_recorded, own_commits};
+use super::landed::is_recorded;
 use crate::error::Result;
-use crate::git::{self, Merge, Oid, Repo, git};
+use crate::git::{Merge, Oid, Repo, git};
 use crate::job::{Dependency, Job};
 
 #[derive(Clone)]
@@ -133,7 +133,7 @@ impl Surveyor<'_> {
     }
 
     /// The base, and the branch that the job is bound for.
-    fn branches(&self, job: &Job) -> Result<Vec<Source>> {
+    pub(super) fn branches(&self, job: &Job) -> Result<Vec<Source>> {
         let repo = &self.project.repo;
         let mut branches = Vec::new();
         if let Some(commit) = job.base.tip(repo)? {
@@ -222,48 +222,6 @@ impl Surveyor<'_> {
             commits.extend(self.pushed_part_in(job, tip, &base)?);
         }
         Ok(commits)
-    }
-
-    /// Adds to the record what the branch has taken since it was last looked at, by whatever means.
-    /// A reflog shows what a source once had.
-    pub fn note_taken(&self, job: &mut Job, tip: &Oid) -> Result<()> {
-        let repo = &self.project.repo;
-        let mut reflogs = Vec::from_iter(job.base.reference());
-        let mut tips: Vec<_> = self
-            .branches(job)?
-            .into_iter()
-            .map(|branch| branch.commit)
-            .collect();
-        let unlanded = repo.commits(tip, &tips)?;
-        for dependency in &job.after {
-            if let Some(other) = self.project.store.dependency(dependency)? {
-                if !other.is_finished() {
-                    reflogs.push(git::heads(&other.id.branch()));
-                }
-                if let Some(commit) = other.last_commit(repo)?
-                    && repo.has_object(&commit)?
-                {
-                    tips.push(commit);
-                }
-            }
-        }
-
-        let mut found = Vec::new();
-        for commit in &tips {
-            found.extend(repo.merge_base(tip, commit)?);
-        }
-        for name in reflogs {
-            let once = repo.reflog(&name)?.into_iter().map(|entry| entry.commit);
-            found.extend(once.filter(|commit| unlanded.contains(commit)));
-        }
-
-        let own = own_commits(repo, job)?;
-        for commit in found {
-            if !own.contains(&commit) && !job.taken.contains(&commit) {
-                job.taken.push(commit);
-            }
-        }
-        Ok(())
     }
 }
 

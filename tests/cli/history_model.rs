@@ -78,13 +78,17 @@ impl Model {
             .take_while(|subject| subject.starts_with('u'))
             .count();
         let script = match self.random.u8(..9) {
-0 if own > 0 => format!("git rm -q $(git show --format= --name-only); {write}; git commit -q --amend -m {piece}"),
-1 | 2 if subjects.lines().count() > 1 => "git reset -q --hard HEAD~".to_owned(),
-3 if own > 1 => "git rebase -q --onto HEAD~2 HEAD~".to_owned(),
-4 => return self.act("git switch -q other || git switch -q main"),
-5 => format!("{write}; git stash -q"),
-6 => "git reflog expire --expire=now --expire-unreachable=now main; git gc -q --prune=now".to_owned(),
-_ => format!("{write}; git commit -qm {piece}"), };
+            0 if own > 0 => {
+                let remove = "git rm -q $(git show --format= --name-only)";
+                format!("{remove}; {write}; git commit -q --amend -m {piece}")
+            }
+            1 | 2 if subjects.lines().count() > 1 => "git reset -q --hard HEAD~".to_owned(),
+            3 if own > 1 => "git rebase -q --onto HEAD~2 HEAD~".to_owned(),
+            4 => return self.act("git switch -q other || git switch -q main"),
+            5 => format!("{write}; git stash -q"),
+            6 => "git reflog expire --expire=now main; git gc -q --prune=now".to_owned(),
+            _ => format!("{write}; git commit -qm {piece}"),
+        };
         self.act(&format!("git switch -q main; {script}"));
         let now = self.pieces("git ls-tree --name-only main");
         self.removed.extend(

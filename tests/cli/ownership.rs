@@ -64,16 +64,39 @@ fn replayed_commits_keep_their_messages_and_authors() {
 
 #[test]
 fn what_was_taken_by_hand_counts_as_taken() {
-    for take in ["merge -q --no-edit", "rebase -q"] {
-        let s = Sandbox::new();
-        s.worked("one", "touch one");
-        s.commit("touch secret");
-        s.sh(&format!("git -C .worktrees/one {take} main"));
-        s.sh("git reset -q --hard HEAD~");
-        s.sh("git agent merge one");
-        assert_never_had(&s, "main", "secret");
-        assert!(s.exists("one"));
+    let work = "touch one; git add one; git commit -qm one";
+    let ways = [
+        (format!("{work}; git merge -q --no-edit main"), "--all"),
+        (format!("{work}; git merge -q -m sync main"), "main"),
+        (format!("{work}; git rebase -q main"), "main"),
+        (format!("git merge -q main; {work}"), "main"),
+        (format!("git reset -q --hard main; {work}"), "main"),
+    ];
+    for (take, expirable) in ways {
+        for purge in [":", &format!("git reflog expire --expire=now {expirable}")] {
+            let s = Sandbox::new();
+            s.sh("git agent add one");
+            s.commit("touch secret");
+            s.sh(&format!("cd .worktrees/one; {take}"));
+            s.sh(&format!("git reset -q --hard HEAD~; {purge}"));
+            s.sh("git agent merge one");
+            assert_never_had(&s, "main", "secret");
+            assert!(s.exists("one"), "{take}");
+        }
     }
+}
+
+#[test]
+fn another_branch_that_was_merged_by_hand_is_the_jobs_own() {
+    let s = Sandbox::new();
+    s.worked("one", "touch one");
+    s.sh("git switch -qc mainly");
+    s.commit("touch borrowed");
+    s.sh("git switch -q main");
+    s.sh("git -C .worktrees/one merge -q --no-edit mainly");
+    s.sh("git branch -qD mainly");
+    s.sh("git agent merge one");
+    assert!(s.exists("one") && s.exists("borrowed"));
 }
 
 #[test]

@@ -1,0 +1,101 @@
+//! Which commits of a job's branch came from its base and its dependencies.
+//!
+//! A person or an agent can merge them in by hand, and the source can lose them before git-agent
+//! next looks. Then only git's traces tell whose they were.
+
+use super::Surveyor;
+use super::landed::own_commits;
+use crate::error::Result;
+use crate::git::{Base, Oid};
+use crate::job::Job;
+
+impl Surveyor<'_> {
+    /// Adds to the record what the branch has taken since it was last looked at, by whatever means.
+    pub fn note_taken(&self, job: &mut Job, tip: &Oid) -> Result<()> {
+        let repo = &self.project.repo;
+        let mut sources = vec![job.base.clone()];
+        let mut tips: Vec<_> = self
+            .branches(job)?
+            .into_iter()
+            .map(|branch| branch.commit)
+            .collect();
+        let unlanded = repo.commits(tip, &tips)?;
+        for dependency in &job.after {
+            if let Some(other) = self.project.store.dependency(dependency)? {
+                if !other.is_finished() {
+                    sources.push(Base::Branch(other.id.branch()));
+                }
+                if let Some(commit) = other.last_commit(repo)?
+                    && repo.has_object(&commit)?
+                {
+                    tips.push(commit);
+                }
+            }
+        }
+
+        let mut found = Vec::new();
+        for commit in &tips {
+            found.extend(repo.merge_base(tip, commit)?);
+        }
+        let own = own_commits(repo, job)?;
+        if unlanded.iter().any(|commit| !own.contains(commit)) {
+            let once = self.former_tips(job, &sources, &unlanded)?;
+            found.extend(once.into_iter().filter(|commit| unlanded.contains(commit)));
+        }
+
+        for commit in found {
+            if !own.contains(&commit) && !job.taken.contains(&commit) {
+                job.taken.push(commit);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the sources have been. People expire reflogs to purge a secret, so there are three
+    /// witnesses: a source's own reflog, the reflog of the job's worktree, and the job's merges.
+    fn former_tips(&self, job: &Job, sources: &[Base], unlanded: &[Oid]) -> Result<Vec<Oid>> {
+        let repo = &self.project.repo;
+        let moves = repo.head_reflog(&self.project.git_dir_of(job))?;
+        let merges = repo.merge_commits(unlanded)?;
+        let mut tips = Vec::new();
+        for source in sources {
+            let Some(reference) = source.reference() else {
+                continue;
+            };
+            let reflog = repo.reflog(&reference)?;
+            tips.extend(reflog.into_iter().map(|entry| entry.commit));
+
+            let moved_there = [
+                format!("merge {source}: Fast-forward"),
+                format!("rebase (start): checkout {source}"),
+                format!("reset: moving to {source}"),
+            ];
+            for entry in &moves {
+                if moved_there.contains(&entry.message) {
+                    tips.push(entry.commit.clone());
+                }
+            }
+
+            let action = format!("merge {source}: ");
+            let subject = merge_subject(source, job);
+            for merge in &merges {
+                let is_logged = moves
+                    .iter()
+                    .any(|entry| entry.commit == merge.id && entry.message.starts_with(&action));
+                if is_logged || merge.subject == subject {
+                    tips.push(merge.second_parent.clone());
+                }
+            }
+        }
+        Ok(tips)
+    }
+}
+
+/// What git calls a merge of `source` into the job, unless it is given a message.
+fn merge_subject(source: &Base, job: &Job) -> String {
+    let kind = match source {
+        Base::Remote { .. } => "remote-tracking branch",
+        Base::Branch(_) | Base::Fixed { .. } => "branch",
+    };
+    format!("Merge {kind} '{source}' into {}", job.id.branch())
+}
