@@ -89,6 +89,16 @@ pub fn in_color(stream: &impl IsTerminal) -> bool {
 }
 
 /// The style to use on a stream: this one, or none.
+/// None if the output is not for a terminal.
+fn terminal_width() -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    let chosen = std::env::var("COLUMNS").unwrap_or_default();
+    match chosen.parse().unwrap_or(usize::from(size.ws_col)) {
+        0 => None,
+        width => Some(width),
+    }
+}
+
 fn style_for(stream: &impl IsTerminal, style: Style) -> Style {
     if in_color(stream) { style } else { PLAIN }
 }

@@ -174,7 +174,7 @@ impl<'a> Agenda<'a> {
             page.heading("Open findings");
         }
         for OpenFinding { note, command } in &self.findings {
-            page.line(format!("  {}: {}", note.name, note.title));
+            page.wrap(PLAIN, &format!("  {}: {}", note.name, note.title));
             write_command(&mut page, command);
         }
         if page.is_empty() {
@@ -224,20 +224,20 @@ impl<'a> Agenda<'a> {
             );
         }
         match &status.title {
-            Some(title) => page.line(format!(": {title}")),
+            Some(title) => page.wrap(PLAIN, &format!(": {title}")),
             None => page.line(""),
         }
 
         if let Some(size) = self.sizes.get(&status.id) {
-            page.line(indented(&evidence(status, size)));
+            page.wrap(PLAIN, &indented(&evidence(status, size)));
         } else if let Some(detail) = &status.detail {
-            page.line(indented(&abridged(detail, &status.id)));
+            page.wrap(PLAIN, &indented(&abridged(detail, &status.id)));
         }
         for flag in status.flags.iter().flatten() {
-            page.put(YELLOW, &indented(&flags::in_short(flag))).line("");
+            page.wrap(YELLOW, &indented(&flags::in_short(flag)));
         }
         for line in status.conflict_lines().iter().chain(&status.pr_url) {
-            page.line(indented(line));
+            page.wrap(PLAIN, &indented(line));
         }
     }
 }

@@ -3,11 +3,15 @@
 use std::io::IsTerminal;
 
 use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, PLAIN, in_color, paint};
+use super::{BOLD, PLAIN, in_color, paint, terminal_width};
 use crate::error::Result;
 use crate::git::{Repo, git};
 use crate::{process, text};
+
+/// What a wrapped line goes on with.
+const HANGING_INDENT: &str = "      ";
 
 pub struct Page {
     text: String,
@@ -33,6 +37,23 @@ impl Page {
 
     pub(super) fn line(&mut self, words: impl AsRef<str>) {
         self.put(PLAIN, words.as_ref()).text.push('\n');
+    }
+
+    /// Ends the line with these words. Those that a terminal has no room for go on below. It is not
+    /// for commands, which people copy.
+    pub(super) fn wrap(&mut self, style: Style, words: &str) {
+        for line in text::printable(words).lines() {
+            let begun = self.text.rsplit('\n').next().unwrap_or_default();
+            let taken = " ".repeat(text::printable(begun).width());
+            let room = textwrap::Options::new(terminal_width().unwrap_or(usize::MAX))
+                .initial_indent(&taken)
+                .subsequent_indent(HANGING_INDENT)
+                .word_splitter(textwrap::WordSplitter::NoHyphenation)
+                .break_words(false);
+            let wrapped = textwrap::fill(line, room);
+            self.put(style, wrapped.strip_prefix(&taken).unwrap_or_default())
+                .line("");
+        }
     }
 
     pub(super) fn heading(&mut self, words: &str) {

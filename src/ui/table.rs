@@ -3,7 +3,7 @@
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{BOLD, PLAIN, Page};
+use super::{BOLD, PLAIN, Page, terminal_width};
 use crate::text;
 
 const GAP: usize = 2;
@@ -119,15 +119,6 @@ fn squeeze(columns: &mut [Column], room: usize) {
             return;
         };
         widest.width -= 1;
-    }
-}
-
-fn terminal_width() -> Option<usize> {
-    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
-    let chosen = std::env::var("COLUMNS").unwrap_or_default();
-    match chosen.parse().unwrap_or(usize::from(size.ws_col)) {
-        0 => None,
-        width => Some(width),
     }
 }
 

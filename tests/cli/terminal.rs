@@ -236,3 +236,26 @@ fn a_crowded_board_keeps_ids_and_states_whole_and_counts_its_jobs() {
     );
     lacks(&screen, "COST");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn next_wraps_between_words_on_a_terminal_and_not_in_a_pipe() {
+    let s = Sandbox::new();
+    let question = "Shall sessions that were opened before the change keep their old lifetime, \
+                    or should everybody sign in again?";
+    s.agent(
+        "code",
+        &format!("echo '{question}' > $GIT_AGENT_OUTBOX/question.md"),
+    );
+    s.expect(
+        1,
+        "git agent run shorter-sessions -m 'Let a session end after half an hour without a request'",
+    );
+    has(&s.sh("git agent next"), question);
+
+    let terminal = Terminal::new(s, "sh");
+    terminal.enter("git agent next");
+    let screen = terminal.shows("again");
+    has(&screen, "after half an hour\n      without a request\n");
+    has(&screen, "old lifetime,\n      or should everybody");
+}
