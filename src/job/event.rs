@@ -101,6 +101,8 @@ pub enum Event<'a> {
         commits: &'a [&'a str],
     },
     Adopted(&'a JobId),
+    /// These jobs come after one that is being reverted, and have landed.
+    BuiltOn(&'a JobId, &'a [JobId]),
     /// What was typed in a review of the job's earlier work is now in this file.
     ReviewOutdated(&'a JobId, &'a Path),
     /// A job has taken over the work of this attempt.

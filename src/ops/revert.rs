@@ -3,7 +3,7 @@
 use super::{MergeRequest, Merged, Selection, merge, require_unnested};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Merge, Oid, Repo, git};
-use crate::job::{Brief, Job, JobId, Project};
+use crate::job::{Brief, Event, Job, JobId, Project};
 use crate::stage::StageContext;
 use crate::status::{self, Surveyor};
 use crate::workspace::{self, Blueprint, Committed, Message};
@@ -12,7 +12,12 @@ use crate::{land, text};
 pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
     require_unnested(project)?;
     project.repo.require_identity()?;
-    let reverting = create(project, landed_job(project, id)?)?;
+    let original = landed_job(project, id)?;
+    let dependants = landed_dependants(project, &original)?;
+    if !dependants.is_empty() {
+        project.emit(Event::BuiltOn(id, &dependants));
+    }
+    let reverting = create(project, original)?;
     merge(
         project,
         &MergeRequest {
@@ -62,6 +67,20 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         );
     }
     Ok(job)
+}
+
+fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
+    let store = &project.store;
+    let mut dependants = Vec::new();
+    for other in [store.all_finished()?.jobs, store.all_live()?.jobs].concat() {
+        if other.after.contains(&job.as_dependency())
+            && other.state().landed().is_some()
+            && status::standing_revert(&project.repo, &other)?.is_none()
+        {
+            dependants.push(other.id);
+        }
+    }
+    Ok(dependants)
 }
 
 /// The job starts at the landing, where undoing is plain. What came later is met as any conflict

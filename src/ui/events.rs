@@ -204,6 +204,11 @@ pub fn describe(event: &Event) -> Option<Message> {
         )),
         Event::Recovered(ref what, recovery) => recovered(what, recovery),
         Event::PassedOver(id, obstacle) => passed_over(id, obstacle),
+        Event::BuiltOn(id, dependants) => Message::warning(format!(
+            "this leaves in the base what was built on '{id}': {}",
+            text::listed(dependants)
+        ))
+        .with_hint("'git agent revert <id>' undoes each of those"),
         Event::SharedRequirement {
             one,
             other,

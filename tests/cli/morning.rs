@@ -235,6 +235,17 @@ fn a_revert_takes_all_of_a_jobs_landings_and_a_follow_up_brings_them_back() {
 }
 
 #[test]
+fn a_revert_names_the_dependants_that_are_still_in_the_base() {
+    let s = with_a_job();
+    s.agent("code", "touch $GIT_AGENT_ID");
+    s.sh("git agent run stays undone unlanded --after one -m task");
+    s.sh("git agent merge one stays undone");
+    s.sh("git agent revert undone");
+    s.says(0, "git agent revert one", "built on 'one': stays\n");
+    assert!(s.exists("stays") && !s.exists("words"));
+}
+
+#[test]
 fn a_revert_is_checked_and_its_conflict_goes_to_an_agent() {
     let s = with_a_job();
     s.says(128, "git agent revert one", "has not landed");
