@@ -69,6 +69,7 @@ pub(super) fn write(
             "handoff",
             section("Notes from the last agent on this job", handoff),
         ),
+        ("summary", summary_so_far(job)),
         ("findings", findings(context, job)),
         ("commits", commits(context.project, job, stage)?),
         ("earlier", earlier_findings(job)),
@@ -223,6 +224,19 @@ fn flags(job: &Job) -> String {
         }
     }
     section("Flags", &list)
+}
+
+fn summary_so_far(job: &Job) -> String {
+    let Some(summary) = &job.brief.summary else {
+        return String::new();
+    };
+    section(
+        "The summary so far",
+        &format!(
+            "Your summary or last message replaces this, so keep in it what still holds.\n\n{}",
+            text::indented(summary)
+        ),
+    )
 }
 
 fn findings(context: &StageContext, job: &Job) -> String {

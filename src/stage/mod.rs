@@ -122,7 +122,12 @@ impl<'a> StageContext<'a> {
             Ending::Exited(code) => format!("exited with {code}"),
             Ending::TimedOut | Ending::Silent => format!("did not end within {timeout}"),
         };
-        let message = format!("`{command}` {how}\n{}", log.last_words());
+        // A check with no name of its own goes by its command, which is then not said twice.
+        let subject = match stage {
+            Stage::Check if name == command => "it".to_owned(),
+            _ => format!("`{command}`"),
+        };
+        let message = format!("{subject} {how}\n{}", log.last_words());
         log.heading(&format!("{stage} {how}"));
         let source = match stage {
             Stage::Check => format!("check '{name}'"),

@@ -14,6 +14,7 @@ const CODE: &str = "case $GIT_AGENT_ID$GIT_AGENT_ROUND in
     other1) touch other; until test -f $T/go; do sleep 0.05; done ;;
     limit1) echo 'echo 3' > limit.sh; echo 'Be kind' > AGENTS.md
         printf 'Add the limiter\\n\\nA sliding window would need Redis.\\n' > $GIT_AGENT_OUTBOX/message.txt
+        echo 'Sign-in is limited for each account.' > $GIT_AGENT_OUTBOX/summary.md
         echo 'The limit is in limit.sh.' > $GIT_AGENT_OUTBOX/handoff.md ;;
     limit2) echo 'exit 1' >> limit.sh ;;
     limit3) echo 'echo 5' > limit.sh ;;
