@@ -79,8 +79,11 @@ impl Helper {
 
     /// The program alone, with nobody watching over it.
     pub fn expression(&self) -> duct::Expression {
+        // Without a full path, Rust starts it by `fork`, which takes longer as this process grows.
+        let program = which::which_in(self.program, self.env.get("PATH"), &self.dir);
+        let program = program.unwrap_or(self.program.into());
         self.env
-            .apply(&duct::cmd(self.program, &self.args))
+            .apply(&duct::cmd(program, &self.args))
             .dir(&self.dir)
     }
 
