@@ -64,9 +64,10 @@ impl Repo {
         if one == other {
             return Ok(Some(one.clone()));
         }
-        let Some(gix) = self.gix() else {
+        let Some(mut gix) = self.gix() else {
             return git!(self, "merge-base", one, other).oid_if_any();
         };
+        self.commit_cache.serve(&mut gix);
         let base = gix.merge_base(one.for_gix(), other.for_gix())?;
         Ok(base.map(|base| base.detach().into()))
     }

@@ -3,6 +3,7 @@
 
 mod base;
 mod command;
+mod commit_cache;
 mod config;
 mod edits;
 mod environment;

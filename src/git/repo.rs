@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use super::commit_cache::CommitCache;
 use super::{Git, GitConfig, Location, Oid, Worktree, git, heads, roots};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files;
@@ -17,6 +18,7 @@ pub struct Repo {
     /// Applies to every git that runs for this repository, or for a worktree that it hands out.
     pub oversight: Oversight,
     gix: Arc<OnceLock<Option<gix::ThreadSafeRepository>>>,
+    pub(super) commit_cache: CommitCache,
     config: Arc<OnceLock<GitConfig>>,
 }
 
@@ -33,6 +35,7 @@ impl Repo {
             location,
             oversight: Oversight::default(),
             gix: Arc::default(),
+            commit_cache: CommitCache::new(),
             config: Arc::default(),
         })
     }

@@ -1,0 +1,42 @@
+//! The commits that walks of the history have read. Landing many jobs walks the same ones for each
+//! job, and they are loose files by then. Gix's own cache lasts for only one walk here.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gix::ObjectId;
+use gix::object::Kind;
+use gix::odb::pack::cache::Object;
+use gix::odb::pack::cache::object::MemoryCappedHashmap;
+
+use crate::text::MIB;
+
+const SIZE: usize = 4 * MIB;
+
+#[derive(Clone)]
+pub(super) struct CommitCache(Arc<Mutex<MemoryCappedHashmap>>);
+
+impl CommitCache {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(MemoryCappedHashmap::new(SIZE))))
+    }
+
+    pub fn serve(&self, gix: &mut gix::Repository) {
+        let cache = self.clone();
+        gix.objects
+            .set_object_cache(move || Box::new(cache.clone()));
+    }
+
+    fn lock(&self) -> MutexGuard<'_, MemoryCappedHashmap> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Object for CommitCache {
+    fn put(&mut self, id: ObjectId, kind: Kind, data: &[u8]) {
+        self.lock().put(id, kind, data);
+    }
+
+    fn get(&mut self, id: &ObjectId, out: &mut Vec<u8>) -> Option<Kind> {
+        self.lock().get(id, out)
+    }
+}
