@@ -89,7 +89,9 @@ pub fn pager(repo: &Repo) -> Result<Option<duct::Expression>> {
         return Ok(None);
     }
     let command = git!(repo, "var", "GIT_PAGER").text()?;
-    let is_missing = command == "less" && which::which("less").is_err();
+    // Git's own default, or Debian's, need not be installed.
+    let is_missing =
+        matches!(command.as_str(), "less" | "pager") && which::which(&command).is_err();
     if command.is_empty() || command == "cat" || is_missing {
         return Ok(None);
     }
