@@ -88,7 +88,6 @@ pub fn in_color(stream: &impl IsTerminal) -> bool {
     }
 }
 
-/// The style to use on a stream: this one, or none.
 /// None if the output is not for a terminal.
 fn terminal_width() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
@@ -99,6 +98,7 @@ fn terminal_width() -> Option<usize> {
     }
 }
 
+/// The style to use on a stream: this one, or none.
 fn style_for(stream: &impl IsTerminal, style: Style) -> Style {
     if in_color(stream) { style } else { PLAIN }
 }
