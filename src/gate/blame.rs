@@ -2,7 +2,7 @@
 //! commit, so no remembered pass answers that, and an answer is shared only briefly.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::worktree::Seat;
@@ -10,6 +10,7 @@ use super::{CheckWorktree, Checked, Exam};
 use crate::error::Result;
 use crate::git::{Base, Oid};
 use crate::job::{Event, Finding, Job, Project, Recheck, SharedLock};
+use crate::process::lock;
 use crate::stage::StageContext;
 
 const LIFETIME: Duration = Duration::from_secs(30);
@@ -47,7 +48,7 @@ impl BaseHealth {
         // Jobs that fail together wait for one answer.
         let _turn = project.lock(SharedLock::Blame)?;
         let key = (commit, exam.digest());
-        let answers = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let answers = || lock(&self.0);
         if answers()
             .get(&key)
             .is_none_or(|answer| answer.at.elapsed() > LIFETIME)

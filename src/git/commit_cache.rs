@@ -1,13 +1,14 @@
 //! The commits that walks of the history have read. Landing many jobs walks the same ones for each
 //! job, and they are loose files by then. Gix's own cache lasts for only one walk here.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use gix::ObjectId;
 use gix::object::Kind;
 use gix::odb::pack::cache::Object;
 use gix::odb::pack::cache::object::MemoryCappedHashmap;
 
+use crate::process::lock;
 use crate::text::MIB;
 
 const SIZE: usize = 4 * MIB;
@@ -25,18 +26,14 @@ impl CommitCache {
         gix.objects
             .set_object_cache(move || Box::new(cache.clone()));
     }
-
-    fn lock(&self) -> MutexGuard<'_, MemoryCappedHashmap> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Object for CommitCache {
     fn put(&mut self, id: ObjectId, kind: Kind, data: &[u8]) {
-        self.lock().put(id, kind, data);
+        lock(&self.0).put(id, kind, data);
     }
 
     fn get(&mut self, id: &ObjectId, out: &mut Vec<u8>) -> Option<Kind> {
-        self.lock().get(id, out)
+        lock(&self.0).get(id, out)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Chore, Event, Job, JobId, Records, Store};
 use crate::cancel::Cancel;
@@ -10,6 +10,7 @@ use crate::config::{Period, Settings};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Base, Oid, Repo, Worktree};
+use crate::process::lock;
 use crate::process::{Attendance, Oversight};
 use crate::text;
 
@@ -143,7 +144,7 @@ impl Project {
     }
 
     pub fn settings(&self, base: &Base) -> Result<Arc<Settings>> {
-        let mut known = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.settings);
         if !known.contains_key(base) {
             known.insert(base.clone(), Arc::new(Settings::load(&self.repo, base)?));
         }

@@ -10,7 +10,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use signal_hook::consts::SIGINT;
@@ -113,7 +113,7 @@ pub fn in_parallel<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync
     if threads <= 1 {
         return items.into_iter().map(work).collect();
     }
-    let queue = std::sync::Mutex::new(items.into_iter().enumerate());
+    let queue = Mutex::new(items.into_iter().enumerate());
     let take_next = || {
         queue
             .lock()
@@ -135,6 +135,11 @@ pub fn in_parallel<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync
     let mut results: Vec<_> = receiver.try_iter().collect();
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A worker that panics blocks only its own job, so the others go on using what it had locked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn cores() -> usize {

@@ -1,7 +1,7 @@
 //! What the jobs of one invocation share: its budget and its end, and what it has learned.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 
@@ -9,6 +9,7 @@ use super::holdoff::Gatekeeper;
 use crate::error::Result;
 use crate::gate::BaseHealth;
 use crate::job::{Curfew, Dependency, Holdup, Store};
+use crate::process::lock;
 
 pub struct Night {
     pub(super) began: Timestamp,
@@ -19,10 +20,6 @@ pub struct Night {
     /// For the name of each agent whose login was refused, its words.
     logged_out: Mutex<HashMap<String, String>>,
     pub(super) base_health: BaseHealth,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Night {

@@ -1,12 +1,13 @@
 //! Bringing a job's remote branches up to date as it gets its slot.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Chore, Event, Job, Project, SharedLock};
+use crate::process::lock;
 
 /// How long a fetch is good for. Jobs that start together share one.
 const AFTER_SUCCESS: Duration = Duration::from_secs(5);
@@ -51,6 +52,6 @@ impl Fetcher {
     }
 
     fn due(&self) -> MutexGuard<'_, HashMap<Base, Instant>> {
-        self.due.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.due)
     }
 }

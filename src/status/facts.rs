@@ -2,7 +2,7 @@
 //! so it is kept by their ids.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::landed;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::job::{Dependency, Job, Project};
+use crate::process::lock;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Facts {
@@ -32,10 +33,6 @@ pub struct Surveyor<'a> {
     facts: Mutex<Option<Cache<Arc<Facts>>>>,
     /// For a dependency and a commit, the dependency's work that the commit has.
     pub(super) landed_work: Mutex<HashMap<(Dependency, Oid), Vec<Oid>>>,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Surveyor<'a> {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::Surveyor;
-use super::facts::lock;
 use crate::error::Result;
 use crate::git::{self, Oid, Repo, git};
 use crate::job::{Dependency, Job, Landed, Transition};
+use crate::process::lock;
 
 /// How many of the base's commits to the job's files are looked at, oldest first.
 const SEARCH_LIMIT: usize = 20;

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::process::lock;
 use crate::text;
 
 static LINES: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static BY_WORKTREE: LazyLock<Mutex<HashMap<String, ProgressBar>>> = LazyLock::new(Mutex::default);
 
 fn by_worktree() -> MutexGuard<'static, HashMap<String, ProgressBar>> {
-    BY_WORKTREE.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&BY_WORKTREE)
 }
 
 pub(super) fn is_on() -> bool {
