@@ -13,30 +13,39 @@ use crate::error::{AtPath, Result};
 pub struct Lock(File);
 
 impl Lock {
-    /// Waits for sole use of `path`: a folder, or a file that is made if need be.
+    /// Waits for sole use of the file at `path`, which is made if need be.
     pub fn wait(path: &Path, cancel: &Cancel) -> Result<Self> {
-        if let Some(lock) = Self::try_take(path)? {
-            return Ok(lock);
-        }
-        // The kernel's wait can't be called off, so another thread does it. If this one gives up
-        // meanwhile, that thread has nobody to hand the lock to, and drops it.
-        let (sender, receiver) = mpsc::channel();
-        let path = path.to_owned();
-        std::thread::spawn(move || sender.send(Self::wait_for_ever(&path)));
         loop {
-            match receiver.recv_timeout(TICK) {
-                Err(RecvTimeoutError::Timeout) => cancel.check()?,
-                taken => return taken?,
+            let lock = Self::wait_on(open(path)?, path, cancel)?;
+            if !is_deleted(&lock.0).at(path)? {
+                return Ok(lock);
             }
         }
     }
 
-    fn wait_for_ever(path: &Path) -> Result<Self> {
+    /// Waits for sole use of a folder. None if it isn't there, or its last holder took it away.
+    pub fn wait_for_folder(path: &Path, cancel: &Cancel) -> Result<Option<Self>> {
+        while let Some(folder) = super::optional(File::open(path)).at(path)? {
+            let lock = Self::wait_on(folder, path, cancel)?;
+            if is_still_at(&lock.0, path).at(path)? {
+                return Ok(Some(lock));
+            }
+        }
+        Ok(None)
+    }
+
+    fn wait_on(file: File, path: &Path, cancel: &Cancel) -> Result<Self> {
+        if file.try_lock().is_ok() {
+            return Ok(Self(file));
+        }
+        // The kernel's wait can't be called off, so another thread does it. If this one gives up
+        // meanwhile, that thread has nobody to hand the lock to, and drops it.
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(file.lock().map(|()| Self(file))));
         loop {
-            let file = open(path)?;
-            file.lock().at(path)?;
-            if !is_deleted(&file).at(path)? {
-                return Ok(Self(file));
+            match receiver.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => cancel.check()?,
+                taken => return taken?.at(path),
             }
         }
     }
@@ -103,10 +112,14 @@ fn is_deleted(file: &File) -> io::Result<bool> {
     Ok(file.metadata()?.nlink() == 0)
 }
 
+/// A lock goes along with a folder that is moved, and says nothing of the next one at `path`.
+fn is_still_at(folder: &File, path: &Path) -> io::Result<bool> {
+    let held = folder.metadata()?;
+    let there = super::optional(path.metadata())?;
+    Ok(there.is_some_and(|there| (there.dev(), there.ino()) == (held.dev(), held.ino())))
+}
+
 fn open(path: &Path) -> Result<File> {
-    if path.is_dir() {
-        return File::open(path).at(path);
-    }
     super::make_parent(path)?;
     File::options()
         .read(true)
@@ -115,4 +128,31 @@ fn open(path: &Path) -> Result<File> {
         .truncate(false)
         .open(path)
         .at(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_is_not_there_is_not_made() {
+        let top = tempfile::tempdir().unwrap();
+        let folder = top.path().join("folder");
+        let lock = Lock::wait_for_folder(&folder, &Cancel::default()).unwrap();
+        assert!(lock.is_none());
+        assert!(!folder.exists());
+    }
+
+    #[test]
+    fn a_folder_that_was_moved_is_told_from_the_next_one_in_its_place() {
+        let top = tempfile::tempdir().unwrap();
+        let folder = top.path().join("folder");
+        std::fs::create_dir(&folder).unwrap();
+        let held = File::open(&folder).unwrap();
+        assert!(is_still_at(&held, &folder).unwrap());
+        std::fs::rename(&folder, top.path().join("moved")).unwrap();
+        assert!(!is_still_at(&held, &folder).unwrap());
+        std::fs::create_dir(&folder).unwrap();
+        assert!(!is_still_at(&held, &folder).unwrap());
+    }
 }

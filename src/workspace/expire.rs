@@ -97,7 +97,10 @@ fn may_be_coming_back(
 }
 
 fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<Dependency>) -> Result<()> {
-    trash::throw_away(project, &Trash::of(project, job).dir)?;
+    let trash = Trash::of(project, job);
+    // A sweeper that was still at it would make the folder again, with its notes.
+    let _lock = trash.lock(project)?;
+    trash::throw_away(project, &trash.dir)?;
     let dir = project.store.dir_of(job);
     if !keeps_record(job, needed) {
         trash::throw_away(project, &dir)?;

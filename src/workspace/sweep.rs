@@ -96,10 +96,12 @@ fn slim(project: &Project, trash: &Trash) -> Result<()> {
     if is_slim {
         return Ok(());
     }
+    let Some(_lock) = trash.lock(project)? else {
+        return Ok(());
+    };
     let Some(job) = trash.job(project)? else {
         return Ok(());
     };
-    let _lock = Lock::wait(&trash.dir, project.cancel())?;
     let Some(saved) = project.repo.find_ref(&job.saved_ref())? else {
         return Ok(());
     };

@@ -54,10 +54,9 @@ impl Trash {
         self.dir.join("size")
     }
 
-    /// Keeps the sweeper and `restore` from working on it at once.
-    pub fn lock(&self, project: &Project) -> Result<Lock> {
-        fs::create_dir_all(&self.dir).at(&self.dir)?;
-        Lock::wait(&self.dir, project.cancel())
+    /// Keeps the sweeper, `restore` and expiry from working on it at once. None if it is gone.
+    pub fn lock(&self, project: &Project) -> Result<Option<Lock>> {
+        Lock::wait_for_folder(&self.dir, project.cancel())
     }
 
     /// The finished job whose folder this is.

@@ -27,6 +27,48 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
     assert_eq!([s.state("filed"), s.state("live")], ["archived", "open"]);
 }
 
+/// Drops a job, and holds its sweeper halfway through the trash folder until `$T/go` exists.
+fn drop_with_a_slow_sweeper(s: &Sandbox) {
+    s.script(
+        "wrap/git",
+        "if test $1 = ls-tree && grep -q __sweep /proc/$PPID/cmdline; then
+             touch $T/sweeping
+             until test -e $T/go || test ! -d $T; do sleep 0.05; done
+         fi
+         exec $T/bin/git \"$@\"",
+    );
+    s.sh("PATH=$T/wrap:$PATH git-agent drop one");
+    s.until("test -e $T/sweeping");
+}
+
+#[test]
+fn a_sweeper_at_work_brings_back_nothing_that_gc_has_expired() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    drop_with_a_slow_sweeper(&s);
+    let mut gc = s.spawn("git agent gc --now");
+    s.until("test -z \"$(git for-each-ref refs/git-agent)\"");
+    s.sh("touch $T/go");
+    assert!(gc.wait().unwrap().success());
+    s.sweep();
+    assert_eq!(s.sh("ls -A .git/git-agent/trash"), "");
+}
+
+#[test]
+fn a_restore_beside_a_sweeper_at_work_is_whole_and_leaves_no_trash() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > one");
+    let work = s.fingerprint(".worktrees/one");
+    drop_with_a_slow_sweeper(&s);
+    let mut restore = s.spawn("git agent restore one");
+    s.until("test -e .git/git-agent/claims/one");
+    s.sh("touch $T/go");
+    assert!(restore.wait().unwrap().success());
+    s.sweep();
+    assert_eq!(s.fingerprint(".worktrees/one"), work);
+    assert_eq!(s.sh("ls -A .git/git-agent/trash"), "");
+}
+
 #[test]
 fn saved_work_expires_by_itself() {
     let s = Sandbox::new();
