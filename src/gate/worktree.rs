@@ -121,7 +121,6 @@ impl<'a> CheckWorktree<'a> {
                 "--detach",
                 commit
             )
-            .config("core.hooksPath", "/dev/null")
             .holding(self.lock)
             .run()?;
             git!(context.worktree, "clean", "-qffd")

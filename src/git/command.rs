@@ -6,8 +6,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::Oid;
 use super::environment::{HOOK_VARIABLE, add_config, environment};
+use super::hooks::turn_hooks_off;
+use super::{Oid, Repo};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
 use crate::process::{self, Attendance, Helper, Input, Output, Oversight};
@@ -47,6 +48,8 @@ pub(crate) use git;
 pub struct Git {
     helper: Helper,
     oversight: Oversight,
+    /// The repository whose hooks are turned off for this command.
+    without_hooks: Option<Repo>,
 }
 
 impl Git {
@@ -55,6 +58,7 @@ impl Git {
         Self {
             helper: Helper::new("git", dir, environment()),
             oversight: Oversight::default(),
+            without_hooks: None,
         }
     }
 
@@ -130,13 +134,33 @@ impl Git {
         self
     }
 
-    /// Runs git, whatever its exit code.
-    pub fn output(mut self) -> Result<Output> {
+    pub(super) fn without_hooks(mut self, repo: &Repo) -> Self {
+        self.without_hooks = Some(repo.clone());
+        self
+    }
+
+    /// Lets hooks run in a linked worktree, where they are off by default.
+    pub fn allow_hooks(mut self) -> Self {
+        self.without_hooks = None;
+        self
+    }
+
+    /// The program with its final arguments and environment, ready to be started.
+    pub fn into_helper(mut self) -> Result<Helper> {
         self.trace();
-        if self.is_self_contained() {
-            self.oversight.attendance = Attendance::Attended;
+        if let Some(repo) = &self.without_hooks {
+            turn_hooks_off(&mut self.helper.env, repo.config()?);
         }
-        self.helper.run(&self.oversight)
+        Ok(self.helper)
+    }
+
+    /// Runs git, whatever its exit code.
+    pub fn output(self) -> Result<Output> {
+        let mut oversight = self.oversight.clone();
+        if self.is_self_contained() {
+            oversight.attendance = Attendance::Attended;
+        }
+        self.into_helper()?.run(&oversight)
     }
 
     /// Runs git, and fails with its own words if it does.
@@ -210,9 +234,9 @@ impl Git {
     /// The output as it comes, for what may be too large to hold. If git fails, so does the last
     /// read.
     pub fn stream(self) -> Result<impl Read> {
-        self.trace();
-        let command = self.helper.expression().stderr_null();
-        let command = match self.helper.input {
+        let helper = self.into_helper()?;
+        let command = helper.expression().stderr_null();
+        let command = match helper.input {
             Input::Bytes(bytes) => command.stdin_bytes(bytes),
             Input::Nothing | Input::File(_) => command.stdin_null(),
         };
@@ -221,8 +245,7 @@ impl Git {
 
     /// Runs git on the user's terminal, with its own pager and colours.
     pub fn show(self) -> Result<u8> {
-        self.trace();
-        process::foreground(&self.helper.expression())
+        process::foreground(&self.into_helper()?.expression())
     }
 
     fn is_self_contained(&self) -> bool {

@@ -49,9 +49,15 @@ impl GitConfig {
     }
 
     pub fn remotes(&self) -> Vec<&str> {
+        self.subsections("remote", "url")
+    }
+
+    /// Each `name` for which `<section>.<name>.<key>` is set.
+    pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
+        let (prefix, suffix) = (format!("{section}."), format!(".{key}"));
         let mut names: Vec<_> = self
             .entries()
-            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"))
+            .filter_map(|(key, _)| key.strip_prefix(&prefix)?.strip_suffix(&suffix))
             .collect();
         names.dedup();
         names

@@ -8,6 +8,7 @@ mod config;
 mod edits;
 mod environment;
 mod history;
+mod hooks;
 mod lines;
 mod locks;
 mod log;
@@ -26,6 +27,7 @@ pub use self::config::{GitConfig, boolean};
 pub use self::edits::{Edit, Version};
 pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};
 pub use self::history::{Merge, ReflogEntry};
+pub use self::hooks::Hooks;
 pub use self::lines::{TEXT_LIMIT, Texts, telling_lines};
 pub use self::locks::clear_stale_locks;
 pub use self::log::{Commit, FileStat};
@@ -38,18 +40,4 @@ pub use self::worktree::{Change, LIST_IGNORED, OWN_EXCLUDES, Submodule, Worktree
 /// A branch's full ref, which no tag can shadow.
 pub fn heads(branch: &str) -> String {
     format!("refs/heads/{branch}")
-}
-
-/// Whether the user's `pre-commit`, `pre-merge-commit` and `commit-msg` hooks judge a commit.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Hooks {
-    #[default]
-    Run,
-    Skip,
-}
-
-impl Git {
-    pub fn hooks(self, hooks: Hooks) -> Self {
-        self.arg_if(hooks == Hooks::Skip, "--no-verify")
-    }
 }

@@ -117,13 +117,6 @@ impl Repo {
         Ok(())
     }
 
-    /// False only where it is sure, so that a git process can be spared.
-    pub fn may_have_hook(&self, name: &str) -> Result<bool> {
-        let mut keys = self.config()?.entries().map(|(key, _)| key);
-        let is_configured = keys.any(|key| key == "core.hookspath" || key.starts_with("hook."));
-        Ok(is_configured || self.common().join("hooks").join(name).exists())
-    }
-
     /// What a full ref points at, unless there is no such ref.
     pub fn find_ref(&self, name: &str) -> Result<Option<Oid>> {
         let Some(gix) = self.gix() else {
@@ -200,7 +193,7 @@ impl Repo {
     }
 
     fn worktree(&self, root: &Path, git_dir: &Path) -> Worktree {
-        Worktree::new(root, git_dir, self.common(), &self.oversight)
+        Worktree::new(self, root, git_dir, self.common())
     }
 
     pub fn main_worktree(&self) -> Option<Worktree> {

@@ -10,7 +10,6 @@ use super::scan::{self, Scanned};
 use super::{Git, Oid, Repo, git, roots};
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::process::Oversight;
 
 /// The name of [`Worktree::own_excludes`] in the git directory.
 pub const OWN_EXCLUDES: &str = "git-agent-exclude";
@@ -25,12 +24,13 @@ pub const LIST_IGNORED: [&str; 6] = [
     "--directory",
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Worktree {
+    /// For a submodule, this is the superproject.
+    repo: Repo,
     root: PathBuf,
     git_dir: PathBuf,
     common: PathBuf,
-    oversight: Oversight,
 }
 
 /// One line of `git status`.
@@ -70,12 +70,12 @@ impl Change {
 }
 
 impl Worktree {
-    pub(super) fn new(root: &Path, git_dir: &Path, common: &Path, oversight: &Oversight) -> Self {
+    pub(super) fn new(repo: &Repo, root: &Path, git_dir: &Path, common: &Path) -> Self {
         Self {
+            repo: repo.clone(),
             root: root.into(),
             git_dir: git_dir.into(),
             common: common.into(),
-            oversight: oversight.clone(),
         }
     }
 
@@ -97,12 +97,8 @@ impl Worktree {
     pub fn nested(&self, path: &Path) -> Option<Self> {
         let root = self.root.join(path);
         let git_dir = roots::git_dir_at(&root.join(".git"))?;
-        Some(Self::new(
-            &root,
-            &git_dir,
-            &roots::common_of(&git_dir),
-            &self.oversight,
-        ))
+        let common = roots::common_of(&git_dir);
+        Some(Self::new(&self.repo, &root, &git_dir, &common))
     }
 
     pub fn root(&self) -> &Path {
@@ -113,8 +109,17 @@ impl Worktree {
         &self.git_dir
     }
 
+    /// Hooks run only in the main checkout, unless [`Git::allow_hooks`] is called.
     pub fn git(&self) -> Git {
-        let git = Git::pinned(&self.common, &self.git_dir, &self.root, &self.oversight);
+        let mut git = Git::pinned(
+            &self.common,
+            &self.git_dir,
+            &self.root,
+            &self.repo.oversight,
+        );
+        if self.git_dir != self.repo.common() {
+            git = git.without_hooks(&self.repo);
+        }
         let excludes = self.own_excludes();
         if excludes.exists() {
             git.config("core.excludesFile", excludes)
@@ -240,6 +245,7 @@ impl Worktree {
             "--",
             file
         )
+        .allow_hooks()
         .output()?
         .succeeded())
     }

@@ -100,6 +100,7 @@ impl Join<'_> {
     fn run(&self, command: Git) -> Result<Output> {
         command
             .hooks(self.options.hooks)
+            .allow_hooks()
             .holding(self.context.lock)
             .output()
     }

@@ -205,7 +205,7 @@ fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
             url,
         );
     }
-    let output = push.output()?;
+    let output = push.allow_hooks().output()?;
     if String::from_utf8_lossy(&output.stdout).contains("\t[rejected]") {
         return Err(explain_rejection(context.project, job, remote)?);
     }

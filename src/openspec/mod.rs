@@ -238,6 +238,7 @@ impl Change {
             .run()?;
         git!(worktree, "commit", "--quiet", "-m", message)
             .hooks(hooks)
+            .allow_hooks()
             .run()
     }
 }

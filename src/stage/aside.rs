@@ -59,8 +59,7 @@ impl StageContext<'_> {
             return Ok(());
         }
         let aside = self.set_aside(stage)?;
-        let checkout = git!(self.worktree, "checkout", "--quiet", "--force")
-            .config("core.hooksPath", "/dev/null");
+        let checkout = git!(self.worktree, "checkout", "--quiet", "--force");
         let checkout = match &self.branch {
             Some(branch) => checkout.args(["--no-track", "-B", branch]),
             None => checkout.arg("--detach"),

@@ -91,7 +91,7 @@ fn move_branch(
         checkout.remove(paths)?;
     }
     let moved = update_files(worktree, advance, lock)
-        .and_then(|()| update_ref(worktree.git(), advance, lock));
+        .and_then(|()| update_ref(worktree.git().allow_hooks(), advance, lock));
     if !repo.is_on_branch(worktree.git_dir(), &advance.branch)? {
         if let (Some(from), Some(head)) = (&advance.from, repo.head(worktree.git_dir())?) {
             roll_back(repo, worktree, &head, from, &advance.to)?;
@@ -139,6 +139,7 @@ fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> 
             "--",
             "0"
         )
+        .allow_hooks()
         .holding(lock)
         .output()?;
     }

@@ -102,6 +102,7 @@ fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Opt
     )
     .args(["-m", message])
     .hooks(hooks)
+    .allow_hooks()
     .holding(context.lock)
     .output()?;
     match output.code {

@@ -40,6 +40,7 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     let messages_pass = messages_pass(context, &since, &tip)?;
     git!(worktree, "reset", "--quiet", "--soft", &since).run()?;
     let passes = git!(worktree, "hook", "run", "--ignore-missing", "pre-commit")
+        .allow_hooks()
         .holding(context.lock)
         .output()
         .map(|output| output.succeeded());

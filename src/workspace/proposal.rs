@@ -141,6 +141,7 @@ fn commit_if_different(
         )?;
         git!(worktree, "commit", "--quiet", "-m", message)
             .hooks(Hooks::Skip)
+            .allow_hooks()
             .run()?;
         job.start = job.require_last_commit(&project.repo)?;
         job.brief.proposal = Some(job.start.clone());

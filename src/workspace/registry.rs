@@ -123,6 +123,7 @@ fn fire_post_checkout(worktree: &Worktree, head: &Oid, lock: &Lock) -> Result<()
     .arg(head.null())
     .arg(head)
     .arg("1")
+    .allow_hooks()
     .holding(lock)
     .output()?;
     if !output.succeeded() {

@@ -253,7 +253,6 @@ pub(super) fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result
     )
     .args(["-C", &job.id.branch()])
     .arg(to)
-    .config("core.hooksPath", "/dev/null")
     .holding(context.lock)
     .run()?;
     submodules::update(context.project, &context.worktree, submodules::Which::All)
