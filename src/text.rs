@@ -179,6 +179,24 @@ pub fn prefixed(prefix: &str, words: &str) -> String {
     lines.join("\n")
 }
 
+/// Takes the password out of a URL. In a web address the user name goes too, since a token may
+/// stand in its place.
+pub fn without_url_credentials(text: &str) -> String {
+    let Some((before, rest)) = text.split_once("://") else {
+        return text.to_owned();
+    };
+    let authority = rest.split(['/', ' ']).next().unwrap_or_default();
+    let Some((login, _)) = authority.rsplit_once('@') else {
+        return text.to_owned();
+    };
+    let from_host = &rest[login.len() + 1..];
+    if before.ends_with("http") || before.ends_with("https") {
+        return format!("{before}://{from_host}");
+    }
+    let user = login.split(':').next().unwrap_or_default();
+    format!("{before}://{user}@{from_host}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -51,6 +51,13 @@ pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
         .map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
+/// When a file's content was last written. Unlike [`changed_at`], a copy of the file keeps it.
+pub fn modified_at(path: &Path) -> Option<(i64, i64)> {
+    path.symlink_metadata()
+        .ok()
+        .map(|metadata| (metadata.mtime(), metadata.mtime_nsec()))
+}
+
 /// Sets a file's times to now, by the filesystem's own clock.
 pub fn touch(file: impl std::os::fd::AsFd) -> io::Result<()> {
     let now = rustix::fs::Timespec {

@@ -174,7 +174,9 @@ impl<'a> CheckWorktree<'a> {
             }
             _ => self.make(&folder, commit)?,
         };
-        self.context_for(worktree)
+        let context = self.context_for(worktree)?;
+        context.private_git().recover()?;
+        Ok(context)
     }
 
     /// `folder` starts at the main checkout, like a job's.

@@ -24,7 +24,9 @@ const SELF_CONTAINED: &[&str] = &[
     "merge-base",
     "rev-list",
     "rev-parse",
+    "show-index",
     "symbolic-ref",
+    "unpack-objects",
     "var",
     "version",
 ];
@@ -121,6 +123,11 @@ impl Git {
         self
     }
 
+    pub fn input_file(mut self, file: std::io::Result<std::fs::File>) -> Self {
+        self.helper.input = Input::File(file);
+        self
+    }
+
     /// Names paths on standard input, where there is no limit on their number and no globbing.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")
@@ -129,9 +136,8 @@ impl Git {
     }
 
     /// Keeps `lock` held for as long as this git runs, even if git-agent is killed.
-    pub fn holding(mut self, lock: &Lock) -> Self {
-        self.helper.input = Input::File(lock.as_stdin());
-        self
+    pub fn holding(self, lock: &Lock) -> Self {
+        self.input_file(lock.as_stdin())
     }
 
     pub(super) fn without_hooks(mut self, repo: &Repo) -> Self {
@@ -275,4 +281,9 @@ pub fn nul_joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
         joined.push(0);
     }
     joined
+}
+
+/// Input for a command that reads an object id a line.
+pub fn lines_of(oids: &[Oid]) -> String {
+    oids.iter().map(|oid| format!("{oid}\n")).collect()
 }

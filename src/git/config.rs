@@ -1,36 +1,117 @@
 //! Git's configuration as git itself resolves it: every scope, includes and `git -c`.
 
+use std::path::PathBuf;
+
 use super::Git;
 use crate::error::Result;
+use crate::{files, text};
 
 #[derive(Default)]
-pub struct GitConfig(Vec<(String, String)>);
+pub struct GitConfig(Vec<ConfigEntry>);
+
+pub struct ConfigEntry {
+    pub scope: Scope,
+    /// The file that sets it, unless the command line does.
+    pub file: Option<PathBuf>,
+    /// In lower case, but for the name of a subsection.
+    pub key: String,
+    pub value: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    System,
+    Global,
+    /// The repository's own config, or a worktree's.
+    Repository,
+    Command,
+}
+
+impl ConfigEntry {
+    fn parse([scope, origin, setting]: &[Vec<u8>; 3]) -> Self {
+        let setting = String::from_utf8_lossy(setting);
+        // A key with no value is git's way to write `true`.
+        let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
+        Self {
+            scope: match scope.as_slice() {
+                b"global" => Scope::Global,
+                b"local" | b"worktree" => Scope::Repository,
+                b"command" => Scope::Command,
+                _ => Scope::System,
+            },
+            file: origin.strip_prefix(b"file:").map(files::path_of),
+            key: key.to_owned(),
+            value: value.to_owned(),
+        }
+    }
+
+    pub fn holds_credential(&self) -> bool {
+        is_secret_key(&self.key)
+            || text::without_url_credentials(&self.key) != self.key
+            || text::without_url_credentials(&self.value) != self.value
+    }
+}
+
+/// Whether the value of a config key is itself a credential.
+pub fn is_secret_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["extraheader", "token", "password", ".smtppass", ".pass"]
+        .iter()
+        .any(|ending| key.ends_with(ending))
+}
+
+/// A config file with these entries, less any credential. What they include is among them already.
+pub fn config_without_credentials<'a>(entries: impl Iterator<Item = &'a ConfigEntry>) -> String {
+    let mut content = String::new();
+    for ConfigEntry { key, value, .. } in entries {
+        let section = key.split('.').next().unwrap_or_default();
+        if !is_secret_key(key) && !["credential", "include", "includeif"].contains(&section) {
+            content += &config_setting(
+                &text::without_url_credentials(key),
+                &text::without_url_credentials(value),
+            );
+        }
+    }
+    content
+}
+
+/// One setting, in the syntax of a config file.
+pub fn config_setting(key: &str, value: &str) -> String {
+    let escape = |words: &str| {
+        words
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+    };
+    let (section, rest) = key.split_once('.').unwrap_or((key, ""));
+    let value = escape(value);
+    match rest.rsplit_once('.') {
+        Some((subsection, name)) => {
+            format!(
+                "[{section} \"{}\"]\n\t{name} = \"{value}\"\n",
+                escape(subsection)
+            )
+        }
+        None => format!("[{section}]\n\t{rest} = \"{value}\"\n"),
+    }
+}
 
 impl GitConfig {
     pub fn read(git: Git) -> Result<Self> {
-        Self::list(git.arg("config"))
+        let records = git
+            .args(["config", "--list", "-z", "--show-scope", "--show-origin"])
+            .records()?;
+        let (entries, _) = records.as_chunks();
+        Ok(Self(entries.iter().map(ConfigEntry::parse).collect()))
     }
 
-    /// What one file's content says by itself.
-    pub fn parse(git: Git, content: Vec<u8>) -> Result<Self> {
-        Self::list(git.args(["config", "--file", "-"]).input(content))
-    }
-
-    fn list(git: Git) -> Result<Self> {
-        let mut entries = Vec::new();
-        for record in git.args(["--list", "-z"]).records()? {
-            let record = String::from_utf8_lossy(&record);
-            // A key with no value is git's way to write `true`.
-            let (key, value) = record.split_once('\n').unwrap_or((&record, "true"));
-            entries.push((key.to_owned(), value.to_owned()));
-        }
-        Ok(Self(entries))
+    pub fn iter(&self) -> impl Iterator<Item = &ConfigEntry> {
+        self.0.iter()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.as_str()))
+        self.iter()
+            .map(|entry| (entry.key.as_str(), entry.value.as_str()))
     }
 
     pub fn all(&self, key: &str) -> Vec<&str> {

@@ -248,7 +248,7 @@ impl Repo {
     }
 
     /// The same, with the author and the message of `original`.
-    pub fn copy_commit(&self, original: &Oid, tree: &Oid, parent: &Oid) -> Result<Oid> {
+    pub fn copy_commit(&self, original: &Oid, tree: &Oid, parents: &[&Oid]) -> Result<Oid> {
         let facts = git!(self, "log", "-1", "--no-show-signature", "--date=raw")
             .arg("--format=%an%n%ae%n%ad%n%B")
             .args([original])
@@ -257,7 +257,7 @@ impl Repo {
         let mut parts = facts.splitn(4, '\n');
         let mut next = || parts.next().unwrap_or_default();
         let (name, email, date, message) = (next(), next(), next(), next());
-        self.commit_tree(tree, &[parent], message)
+        self.commit_tree(tree, parents, message)
             .arg_if(self.config()?.is_true("commit.gpgSign"), "-S")
             .env("GIT_AUTHOR_NAME", name)
             .env("GIT_AUTHOR_EMAIL", email)

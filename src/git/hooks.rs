@@ -3,8 +3,11 @@
 //! A hook runs at the top of its worktree, where it may call a script that an agent has edited. So
 //! hooks are off for git-agent's own commands in a linked worktree, unless the caller allows them.
 
+use std::path::PathBuf;
+
 use super::{Git, GitConfig, Repo, add_config};
 use crate::error::Result;
+use crate::files;
 use crate::process::Env;
 
 /// Whether the user's `pre-commit`, `pre-merge-commit` and `commit-msg` hooks judge a commit.
@@ -25,6 +28,13 @@ impl Repo {
     /// False only where it is sure, so that a git process can be spared.
     pub fn may_have_hook(&self, name: &str) -> Result<bool> {
         Ok(self.has_configured_hooks()? || self.common().join("hooks").join(name).exists())
+    }
+
+    /// What is in the repository's hooks folder, without git's samples.
+    pub fn hook_files(&self) -> Result<Vec<PathBuf>> {
+        let mut hooks = files::children(&self.common().join("hooks"))?;
+        hooks.retain(|hook| hook.extension().is_none_or(|ending| ending != "sample"));
+        Ok(hooks)
     }
 
     fn has_configured_hooks(&self) -> Result<bool> {

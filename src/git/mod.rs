@@ -22,11 +22,13 @@ mod worktree;
 
 pub use self::base::Base;
 pub(crate) use self::command::git;
-pub use self::command::{Git, nul_joined, trace_with};
-pub use self::config::{GitConfig, boolean};
+pub use self::command::{Git, lines_of, nul_joined, trace_with};
+pub use self::config::{
+    ConfigEntry, GitConfig, Scope, boolean, config_setting, config_without_credentials,
+};
 pub use self::edits::{Edit, Version};
 pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};
-pub use self::history::{Merge, ReflogEntry};
+pub use self::history::Merge;
 pub use self::hooks::Hooks;
 pub use self::lines::{TEXT_LIMIT, Texts, telling_lines};
 pub use self::locks::clear_stale_locks;
@@ -34,7 +36,7 @@ pub use self::log::{Commit, FileStat};
 pub use self::objects::TreeEntry;
 pub use self::oid::Oid;
 pub use self::repo::Repo;
-pub use self::roots::{Location, is_checkout, pointer};
+pub use self::roots::{Location, is_checkout, pointer, private_git_dir};
 pub use self::worktree::{Change, LIST_IGNORED, OWN_EXCLUDES, Submodule, Worktree};
 
 /// A branch's full ref, which no tag can shadow.

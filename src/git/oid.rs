@@ -24,6 +24,13 @@ impl Oid {
         Some(Self(String::from_utf8_lossy(hex).into_owned()))
     }
 
+    /// Everything in a text that looks like an object id, but for the null id.
+    pub fn all_in(text: &[u8]) -> impl Iterator<Item = Self> {
+        text.split(|byte| !byte.is_ascii_hexdigit())
+            .filter_map(Self::parse)
+            .filter(|oid| !oid.is_null())
+    }
+
     pub fn short(&self) -> &str {
         &self.0[..8]
     }

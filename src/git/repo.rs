@@ -65,6 +65,11 @@ impl Repo {
         Git::pinned(self.common(), git_dir, git_dir, &self.oversight)
     }
 
+    /// For commands on the refs of one worktree, whose folder need not exist.
+    pub fn git_without_hooks(&self, git_dir: &Path) -> Git {
+        self.git_in(git_dir).without_hooks(self)
+    }
+
     /// None where gix can't read the repository, and git has to.
     pub(super) fn gix(&self) -> Option<gix::Repository> {
         if self.location.reftable {

@@ -52,6 +52,9 @@ impl Location {
     /// Under the common directory: names the main checkout where no pointer leads back to it.
     pub const MAIN_NOTE: &str = "git-agent/checkout";
 
+    /// Under the common directory: holds the private git directory of each running stage.
+    pub const STAGES: &str = "git-agent/stages";
+
     /// Finds the repository as git would: by `GIT_DIR`, else from the current folder upwards.
     pub fn current() -> Result<Self> {
         let cwd = std::env::current_dir().wrap_err("cannot read the current folder")?;
@@ -185,7 +188,27 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
     } else {
         pointer(dot_git, "gitdir:")?.canonicalize()
     };
-    dir.ok().filter(|dir| is_git_dir(dir))
+    let dir = dir.ok()?;
+    Some(real_git_dir(&dir).unwrap_or(dir)).filter(|dir| is_git_dir(dir))
+}
+
+/// Where a linked worktree's `.git` file points while a stage runs there. It is called `.git`, so
+/// that a hook which runs `git init` on it doesn't make it bare.
+pub fn private_git_dir(real: &Path) -> PathBuf {
+    let common = real.ancestors().nth(2).unwrap_or(real);
+    let name = real.file_name().unwrap_or_default();
+    common.join(Location::STAGES).join(name).join(".git")
+}
+
+/// The reverse of [`private_git_dir`]. git-agent itself always works on the real one.
+fn real_git_dir(private: &Path) -> Option<PathBuf> {
+    let folder = private.parent()?;
+    let stages = folder.parent()?;
+    if !private.ends_with(".git") || !stages.ends_with(Location::STAGES) {
+        return None;
+    }
+    let common = stages.ancestors().nth(2)?;
+    Some(common.join("worktrees").join(folder.file_name()?))
 }
 
 fn is_git_dir(dir: &Path) -> bool {

@@ -135,12 +135,8 @@ impl Worktree {
                 continue;
             }
             let content = fs::read(entry.path()).at(entry.path())?;
-            for word in content.split(|byte| !byte.is_ascii_hexdigit()) {
-                if let Some(oid) = Oid::parse(word)
-                    && !oid.is_null()
-                {
-                    lines += &format!("{oid}\n");
-                }
+            for oid in Oid::all_in(&content) {
+                lines += &format!("{oid}\n");
             }
         }
         Ok(lines)

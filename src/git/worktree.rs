@@ -87,8 +87,13 @@ impl Worktree {
             &git_dir.join("gitdir"),
             [files::bytes_of(&dot_git), b"\n"].concat(),
         )?;
+        Self::point_at(root, git_dir)
+    }
+
+    /// Writes the `.git` file by which git finds the git directory from the folder `root`.
+    pub fn point_at(root: &Path, git_dir: &Path) -> Result<()> {
         files::write(
-            &dot_git,
+            &root.join(".git"),
             [b"gitdir: ", files::bytes_of(git_dir), b"\n"].concat(),
         )
     }

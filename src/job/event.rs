@@ -86,14 +86,17 @@ pub enum Event<'a> {
     BaseFailsToo(&'a Job),
     /// A run starts no more agents.
     Curfew(Curfew),
-    /// A setting of the repository's own has changed while jobs were at work.
-    ConfigChanged {
-        key: &'a str,
-        old: Option<&'a str>,
-        new: Option<&'a str>,
+    /// A stage has left a stash, which is saved under this ref.
+    StashSaved {
+        worktree: &'a str,
+        reference: &'a str,
     },
-    /// An agent has applied one of the user's stashes, which has this subject.
-    Unstashed(&'a JobId, &'a str),
+    /// A stage's last commits could not be read from its private git directory, which is kept.
+    PrivateGitDamaged {
+        worktree: &'a str,
+        error: &'a Report,
+        kept: &'a Path,
+    },
     /// A push takes along these commits, which are not the job's and which the remote lacks.
     Publishing {
         job: &'a JobId,
@@ -202,7 +205,6 @@ pub enum Chore<'a> {
     UpdateChange(&'a JobId),
     ReadForge(&'a JobId),
     UpdatePullRequest(&'a JobId),
-    CompareConfig,
     SaveRecord(&'a JobId),
 }
 

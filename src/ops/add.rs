@@ -35,10 +35,6 @@ pub struct Added {
 }
 
 pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
-    workspace::watching_config(project, || add_all(project, request))
-}
-
-pub(super) fn add_all(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     require_unnested(project)?;
     let claims = request.names.claim(project, request.task.as_deref())?;
     let after = schedule::link(project, &ids_of(&claims), &request.origin.after)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::add::{Added, add_all};
+use super::add::{Added, add};
 use super::{AddRequest, Each, Names, Origin, require_unnested};
 use crate::error::{Result, refusal};
 use crate::files;
@@ -84,7 +84,7 @@ fn add_one(project: &Project, issue: &Issue, origin: &Origin) -> Result<Added> {
             ..origin.clone()
         },
     };
-    let added = add_all(project, request)?.done.remove(0);
+    let added = add(project, request)?.done.remove(0);
     files::write(&taken_mark(project, issue), "")?;
     Ok(added)
 }

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::is_nested;
 use crate::error::{Result, refuse};
 use crate::gate::flakes::{Flake, flakes};
 use crate::job::{Chore, Job, JobId, Project};
 use crate::memory::{self, Kind, Note};
+use crate::stage::PrivateGit;
 use crate::status::{self, Status, Work};
 use crate::{process, workspace};
 
@@ -31,16 +33,22 @@ pub fn list(project: &Project, request: &ListRequest) -> Result<Vec<Status>> {
 
 /// The job that was named, or else the one whose worktree this is.
 pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
-    if let Some(id) = id {
-        return project.store.require_any(id);
-    }
-    match project.job_here()? {
-        Some(job) => Ok(job),
-        None => refuse!(
+    let job = match id {
+        Some(id) => Some(project.store.require_any(id)?),
+        None => project.job_here()?,
+    };
+    let Some(job) = job else {
+        refuse!(
             "no job was named, and this is not a job's worktree";
             "'git agent list' shows the jobs"
-        ),
+        );
+    };
+    if !job.is_finished() && !is_nested(&project.repo.location) {
+        // A running agent may have committed since its runner last looked. If its git is halfway
+        // through a change, the job is shown as it was a moment ago.
+        let _ = PrivateGit::of_job(project, &job).follow();
     }
+    Ok(job)
 }
 
 /// The job's status, with its conflicts with the other live jobs.

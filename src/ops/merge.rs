@@ -60,9 +60,7 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
         });
     }
     Cancel::on_signals()?;
-    let landings = workspace::watching_config(project, || {
-        Ok(land::land(project, candidates, &request.options))
-    })?;
+    let landings = land::land(project, candidates, &request.options);
 
     let mut cleanups = Cleanups::default();
     for Landing { job, verdict } in &landings {

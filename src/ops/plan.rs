@@ -18,11 +18,9 @@ pub fn add_plan(project: &Project, plan: &Plan, origin: &Origin) -> Result<Vec<A
         jobs: workspace::draft_plan(project, plan, &blueprint)?,
         planner: None,
     };
-    workspace::watching_config(project, || {
-        workspace::create_batch(project, &batch, &claims)?;
-        drop(lock);
-        provision(project, &claims)
-    })
+    workspace::create_batch(project, &batch, &claims)?;
+    drop(lock);
+    provision(project, &claims)
 }
 
 /// `shown` is the plan that a person has just read, if that is known.
@@ -53,12 +51,10 @@ pub(super) fn approve_plan(
         jobs: workspace::draft_plan(project, &plan, &blueprint)?,
         planner: Some(id.clone()),
     };
-    workspace::watching_config(project, || {
-        workspace::create_batch(project, &batch, &claims)?;
-        drop(lock);
-        after_removal(project);
-        provision(project, &claims[..batch.jobs.len()])
-    })
+    workspace::create_batch(project, &batch, &claims)?;
+    drop(lock);
+    after_removal(project);
+    provision(project, &claims[..batch.jobs.len()])
 }
 
 pub(super) fn require_plan(project: &Project, planner: &Job) -> Result<Plan> {

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, PipeReader, Read};
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
@@ -33,6 +34,8 @@ pub enum Ending {
     TimedOut,
     /// The command was silent for longer than its watcher allows.
     Silent,
+    /// The caller's monitor has ended it.
+    Halted,
 }
 
 pub trait Watcher {
@@ -60,10 +63,17 @@ pub struct Supervised<'a> {
 }
 
 impl Supervised<'_> {
-    pub fn run(self, watcher: &mut impl Watcher) -> Result<Ending> {
+    /// `monitor` is called once a [`TICK`] with the process that all others descend from, and can
+    /// end the command.
+    pub fn run(
+        self,
+        watcher: &mut impl Watcher,
+        mut monitor: impl FnMut(u32) -> ControlFlow<()>,
+    ) -> Result<Ending> {
         let (child, mut pipes) = self.start()?;
         let mut stopwatch = Stopwatch::start();
         let mut last_heard = Duration::ZERO;
+        let mut last_monitored = Duration::ZERO;
         let mut cut_short = None;
 
         while !pipes.is_empty() {
@@ -77,6 +87,12 @@ impl Supervised<'_> {
                 let elapsed = stopwatch.read();
                 watcher.tick(elapsed);
                 cut_short = self.reason_to_end(elapsed, elapsed - last_heard, watcher);
+                if cut_short.is_none() && elapsed - last_monitored >= TICK {
+                    last_monitored = elapsed;
+                    if monitor(child.pids()[0]).is_break() {
+                        cut_short = Some(Ending::Halted);
+                    }
+                }
                 if cut_short.is_some() {
                     super::terminate(&child);
                 }

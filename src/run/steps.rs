@@ -14,7 +14,7 @@ use crate::job::{Inspection, Reason, Stage, Transition};
 use crate::stage::Completion;
 use crate::status::{self, OwnChange, Surveyor};
 use crate::text;
-use crate::workspace::{self, Committed, Message, Stashes, Unstashed};
+use crate::workspace::{self, Committed, Message};
 
 impl Run<'_> {
     pub(super) fn code(&mut self) -> Result<Next> {
@@ -30,19 +30,9 @@ impl Run<'_> {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let terms = self.terms;
-        let stashes = Stashes::note(&self.context, self.job)?;
         workspace::note_unhooked(&self.context, self.job)?;
         let turn = self.turn(Stage::Code, terms.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
-        if let Some(stashes) = stashes
-            && let Unstashed::Entangled(subject) = stashes.restore(&self.context, self.job)?
-        {
-            let detail = format!(
-                "its agent applied your stash '{subject}', and that cannot be told from its own \
-                 work\nThe stash is kept. Take its changes out of the worktree, or drop the job."
-            );
-            return Ok(Next::block(Reason::Agent, detail));
-        }
         let outbox = match turn? {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),

@@ -121,7 +121,7 @@ impl Listener<'_> {
             );
         }
         match (ending, stated) {
-            (Ending::Cancelled, _) => Outcome::Stopped,
+            (Ending::Cancelled | Ending::Halted, _) => Outcome::Stopped,
             (Ending::Exited(code @ 1..), Some(Outcome::Done) | None) => {
                 failed(format!("it exited with {code}"))
             }

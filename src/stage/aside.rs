@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::StageContext;
+use super::private_git::aside_name;
 use crate::error::Result;
 use crate::files::{self, Copier};
 use crate::git::{Change, Oid, git};
@@ -27,7 +28,7 @@ impl StageContext<'_> {
         let message = format!("Edits made during {stage} in {}", self.id);
         let commit = repo.internal_commit(&files, &Vec::from_iter(&parents), &message)?;
 
-        let name = format!("aside/{}-{stage}", jiff::Timestamp::now().as_millisecond());
+        let name = aside_name(stage);
         let reference = format!("{}/{name}", self.refs);
         git!(repo, "update-ref", &reference, &commit).run()?;
         self.note(&format!(

@@ -114,6 +114,7 @@ impl Guard {
             }
         }
         guard.mount("--bind", context.worktree.git_dir());
+        guard.mount("--bind", &context.private_git().git_dir());
         guard.mount("--bind", context.root());
         guard.add("--chdir", &[context.root()]);
         guard.add("--", &[]);

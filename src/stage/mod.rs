@@ -6,10 +6,13 @@ mod environment;
 pub mod guard;
 mod log;
 mod outbox;
+mod private_git;
 pub mod redirect;
+mod signing;
 pub mod virtualenv;
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +22,8 @@ pub use self::environment::name_of;
 use self::guard::Guard;
 use self::log::Log;
 pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
+pub use self::private_git::PrivateGit;
+pub use self::signing::sign_pending;
 use crate::cancel::Interrupted;
 use crate::config::{Period, Settings};
 use crate::error::{Result, refuse};
@@ -89,6 +94,17 @@ impl<'a> StageContext<'a> {
         self.worktree.root()
     }
 
+    pub fn private_git(&self) -> PrivateGit<'a> {
+        PrivateGit {
+            project: self.project,
+            real: self.worktree.git_dir().to_owned(),
+            branch: self.branch.clone(),
+            refs: self.refs.clone(),
+            records: self.records.clone(),
+            subject: self.subject.clone(),
+        }
+    }
+
     /// Adds a line of git-agent's own to the log.
     pub fn note(&self, line: &str) -> Result<()> {
         Log::open(self)?.heading(line);
@@ -120,7 +136,9 @@ impl<'a> StageContext<'a> {
             Ending::Exited(0) => return Ok(Completion::Succeeded),
             Ending::Cancelled => return Err(Interrupted.into()),
             Ending::Exited(code) => format!("exited with {code}"),
-            Ending::TimedOut | Ending::Silent => format!("did not end within {timeout}"),
+            Ending::TimedOut | Ending::Silent | Ending::Halted => {
+                format!("did not end within {timeout}")
+            }
         };
         // A check with no name of its own goes by its command, which is then not said twice.
         let subject = match stage {
@@ -152,6 +170,8 @@ impl<'a> StageContext<'a> {
         for (name, value) in launch.env {
             env.set(name, value);
         }
+        let private = self.private_git();
+        private.create(&self.worktree)?;
         let mut argv = Vec::new();
         let mut guard = None;
         // Setup and teardown are the user's own commands, and may well need the main checkout.
@@ -180,10 +200,20 @@ impl<'a> StageContext<'a> {
             timeout: launch.timeout.0,
             cancel: self.project.cancel(),
         };
-        let ending = command.run(watcher);
+        let mut followed = private.last_change();
+        let ending = command.run(watcher, |_| {
+            let latest = private.last_change();
+            if latest != followed {
+                followed = latest;
+                // The stage's git may be halfway through a change. The copy at its end counts.
+                let _ = private.follow();
+            }
+            ControlFlow::Continue(())
+        });
         self.project.emit(Event::Ended {
             worktree: &self.subject,
         });
+        private.close(Some(self.root()))?;
         ending
     }
 }

@@ -129,22 +129,26 @@ pub fn describe(event: &Event) -> Option<Message> {
         Event::WaitingForJob(id) => Message::progress(format!(
             "Waiting for another command to be done with '{id}'"
         )),
-        Event::ConfigChanged { key, old, new } => {
-            let undo = match old {
-                Some(old) => format!("git config {key} {}", text::quoted(old)),
-                None => format!("git config --unset {key}"),
-            };
-            let now = new.map_or("unset".to_owned(), |new| format!("'{new}'"));
-            Message::warning(format!(
-                "{key} has become {now} meanwhile, for your checkout too"
-            ))
-            .with_hint(format!("if a hook or 'setup' did that in a job: {undo}"))
-        }
-        Event::Unstashed(id, subject) => Message::warning(format!(
-            "its agent applied your stash '{subject}'; that is taken out again, and the stash is \
-             kept"
+        Event::StashSaved {
+            worktree,
+            reference,
+        } => Message::warning(format!(
+            "a stage left a stash, which is saved as {reference}"
         ))
-        .about(id),
+        .about(named(worktree))
+        .with_hint(format!("git stash show -p {reference}")),
+        Event::PrivateGitDamaged {
+            worktree,
+            error,
+            kept,
+        } => Message::warning(format!(
+            "a stage damaged its git directory, so its last commits cannot be read: {error:#}"
+        ))
+        .about(named(worktree))
+        .with_hint(format!(
+            "its files are still in the worktree, and the git directory is kept in {}",
+            text::quoted_path(kept)
+        )),
         Event::Unavailable { agent, message, .. } => Message::warning(format!(
             "agent '{agent}' is held off: {}",
             text::title(message, 200)
@@ -322,7 +326,6 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::ReadRecord => return Message::caution(error),
         Chore::Survey(id) => format!("{id}: not all of it can be read"),
         Chore::PostMerge => "the post-merge hook did not finish".to_owned(),
-        Chore::CompareConfig => "the repository's config has changed meanwhile".to_owned(),
         Chore::Notify => "notify did not go through".to_owned(),
         Chore::UpdateChange(id) => {
             format!("{id}: it has landed, and your copy of its OpenSpec change is not up to date")

@@ -10,11 +10,14 @@ use crate::stage::StageContext;
 /// Whether a file or HEAD has changed since the job's last stage ended.
 pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
     let ended = files::changed_at(&Claim::file(&project.store, &job.id));
-    let mut paths = vec![worktree.git_dir().join("logs/HEAD")];
-    for change in worktree.changes()? {
-        paths.push(worktree.root().join(change.path));
+    if files::modified_at(&worktree.git_dir().join("logs/HEAD")) > ended {
+        return Ok(true);
     }
-    Ok(paths.iter().any(|path| files::changed_at(path) > ended))
+    let changes = worktree.changes()?;
+    let mut paths = changes
+        .iter()
+        .map(|change| worktree.root().join(&change.path));
+    Ok(paths.any(|path| files::changed_at(&path) > ended))
 }
 
 /// Undoes the edits of a check or a review that was cut off, unless a person has worked there

@@ -10,7 +10,7 @@ use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, Change, Hooks, Oid, Worktree, git};
 use crate::job::{Finding, Job, Reason};
-use crate::stage::StageContext;
+use crate::stage::{self, StageContext};
 use crate::status::Surveyor;
 use crate::text::{self, MIB};
 
@@ -46,6 +46,7 @@ pub fn commit(
         );
         return Ok(Committed::Not(Reason::Agent, Finding::new("git", advice)));
     }
+    stage::sign_pending(repo, worktree)?;
     let tip = job.require_last_commit(repo)?;
     let agent_has_committed = tip != *job.tip.as_ref().unwrap_or(&job.start);
     if agent_has_committed {
@@ -159,7 +160,7 @@ fn unresolved_conflicts(
     job: &Job,
     status: &[Change],
 ) -> Result<Option<Finding>> {
-    let merge_began = files::changed_at(&context.worktree.git_dir().join("MERGE_HEAD"));
+    let merge_began = files::modified_at(&context.worktree.git_dir().join("MERGE_HEAD"));
     let unmerged: BTreeSet<_> = status
         .iter()
         .filter(|change| change.is_unmerged())

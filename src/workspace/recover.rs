@@ -5,23 +5,24 @@ use std::path::PathBuf;
 
 use super::{advance, batch, create, remove, restore};
 use crate::error::Result;
-use crate::files::Lock;
-use crate::git;
+use crate::files::{self, Lock};
+use crate::git::{self, Location};
 use crate::job::{
     Chore, Claim, Entry, Event, IfRunning, JobId, Project, Recovery, SharedLock, Subject,
     Unfinished,
 };
+use crate::stage::PrivateGit;
 
 pub fn claim(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Claim> {
     let claim = Claim::take(project, id, if_running)?;
-    carry_on(project, &Subject::Job(id.clone()), claim.lock())?;
+    recover_job(project, &claim)?;
     Ok(claim)
 }
 
 pub fn claim_all(project: &Project, ids: &[JobId]) -> Result<Vec<Claim>> {
     let claims = Claim::take_all(project, ids)?;
     for claim in &claims {
-        carry_on(project, &Subject::Job(claim.id.clone()), claim.lock())?;
+        recover_job(project, claim)?;
     }
     Ok(claims)
 }
@@ -54,7 +55,40 @@ pub fn recover_all(project: &Project) -> Result<()> {
         };
         project.tolerate(chore, recover_if_abandoned(project, &subject));
     }
+    for id in jobs_with_private_git(project)? {
+        let recovered = recover_if_abandoned(project, &Subject::Job(id.clone()));
+        project.tolerate(Chore::RecoverJob(&id), recovered);
+    }
     Ok(())
+}
+
+/// The jobs that are in a stage now, or were when their runner was killed.
+fn jobs_with_private_git(project: &Project) -> Result<Vec<JobId>> {
+    let mut ids = Vec::new();
+    for folder in files::children(&project.repo.common().join(Location::STAGES))? {
+        // The folder has the name of the worktree's git directory. That is no id for a check
+        // worktree, which is recovered when it is next used.
+        let Ok(id) = files::name(&folder).parse::<JobId>() else {
+            continue;
+        };
+        if project.store.live_dir(&id).exists() {
+            ids.push(id);
+        } else {
+            let mut jobs = project.store.all_live()?.jobs.into_iter();
+            let owner = jobs.find(|job| job.git_dir_name == id.as_str());
+            ids.extend(owner.map(|job| job.id));
+        }
+    }
+    Ok(ids)
+}
+
+fn recover_job(project: &Project, claim: &Claim) -> Result<()> {
+    carry_on(project, &Subject::Job(claim.id.clone()), claim.lock())?;
+    // A record that can't be read is for `doctor` to mend first.
+    match project.store.live(&claim.id) {
+        Ok(Some(job)) => PrivateGit::of_job(project, &job).recover(),
+        Ok(None) | Err(_) => Ok(()),
+    }
 }
 
 /// A git that the killed command started may hold the lock for a moment longer.
@@ -62,7 +96,7 @@ fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
     match subject {
         Subject::Job(id) => {
             if let Some(claim) = Claim::try_take(&project.store, id)? {
-                carry_on(project, subject, claim.lock())?;
+                recover_job(project, &claim)?;
             }
         }
         Subject::Landing | Subject::Batch => {

@@ -146,6 +146,9 @@ pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
         if !is_git_dir_for(&git_dir, folder) {
             continue;
         }
+        if let Some(private) = git::private_git_dir(&git_dir).parent() {
+            trash::throw_away(project, private)?;
+        }
         let removed = git!(repo, "worktree", "remove", "--force")
             .arg_if(git_dir.join("locked").exists(), "--force")
             .arg(as_typed(repo, folder))

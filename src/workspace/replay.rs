@@ -202,7 +202,7 @@ fn replay(
         return Ok(tip);
     }
     if let [(only, _)] = &commits[..] {
-        return repo.copy_commit(only, tree, onto);
+        return repo.copy_commit(only, tree, &[onto]);
     }
     commit(
         context,
@@ -237,7 +237,7 @@ fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option
             return Ok(None);
         };
         if tree != repo.tree_of(&tip)? {
-            tip = repo.copy_commit(commit, &tree, &tip)?;
+            tip = repo.copy_commit(commit, &tree, &[&tip])?;
         }
     }
     Ok(Some(tip))

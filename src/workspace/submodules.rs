@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, WrapErr};
 use crate::git::{self, Git, Submodule, Worktree, git};
 use crate::job::{Project, SharedLock};
-use crate::{files, text};
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Which {
@@ -158,10 +158,7 @@ pub(super) fn relink(worktree: &Worktree) -> Result<()> {
             && git_dir.is_dir()
             && current.canonicalize().ok() != git_dir.canonicalize().ok()
         {
-            files::write(
-                &dot_git,
-                [b"gitdir: ", files::bytes_of(&git_dir), b"\n"].concat(),
-            )?;
+            Worktree::point_at(&root, &git_dir)?;
             git!(worktree, "config", "--file", git_dir.join("config"))
                 .arg("core.worktree")
                 .arg(&root)

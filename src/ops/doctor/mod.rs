@@ -84,8 +84,7 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
 pub fn try_checks(project: &Project) -> Result<Readiness> {
     require_unnested(project)?;
     Cancel::on_signals()?;
-    let readiness =
-        workspace::watching_config(project, || Readiness::of(project, &project.base(None)?));
+    let readiness = Readiness::of(project, &project.base(None)?);
     after_removal(project);
     readiness
 }

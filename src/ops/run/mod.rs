@@ -24,7 +24,7 @@ use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
 use crate::stage::guard;
 use crate::status::{self, Status, Surveyor};
-use crate::{forge, gate, process, workspace};
+use crate::{forge, gate, process};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -295,7 +295,7 @@ fn work_through(
     entries: Vec<Entry>,
     schedule: schedule::Options,
 ) -> Result<Vec<Status>> {
-    let done = workspace::watching_config(project, || schedule::run(project, entries, schedule))?;
+    let done = schedule::run(project, entries, schedule)?;
     if schedule.merge || done.iter().any(|job| !job.attempts.is_empty()) {
         after_removal(project);
     }

@@ -1,0 +1,54 @@
+//! The config of a stage's private git directory: the repository's own, without its credentials.
+
+use super::PrivateGit;
+use super::create::write;
+use crate::error::Result;
+use crate::git::{self, ConfigEntry, GitConfig, Scope, Worktree};
+
+/// Keys, or their starts, that describe the real git directory or would lead back to it.
+const NOT_COPIED: [&str; 9] = [
+    "core.bare",
+    "core.repositoryformatversion",
+    "core.worktree",
+    "extensions.preciousobjects",
+    "extensions.refstorage",
+    "extensions.relativeworktrees",
+    "extensions.submodulepathconfig",
+    "extensions.worktreeconfig",
+    "lfs.storage",
+];
+
+/// An empty `pushInsteadOf` matches every URL. Git then fails with "protocol '...' is not
+/// supported", which tells the agent why.
+const NO_PUSH: &str = "url.only git-agent may push://.pushInsteadOf";
+
+impl PrivateGit<'_> {
+    pub(super) fn copy_config(&self, worktree: &Worktree) -> Result<GitConfig> {
+        let config = GitConfig::read(worktree.git().allow_hooks())?;
+        let is_copied = |entry: &&ConfigEntry| {
+            entry.scope == Scope::Repository
+                && !NOT_COPIED.contains(&entry.key.as_str())
+                && !entry.key.ends_with(".pushurl")
+        };
+        let mut content = git::config_without_credentials(config.iter().filter(is_copied));
+        for (key, value) in [
+            ("core.repositoryformatversion", "1"),
+            ("core.bare", "false"),
+            ("core.logAllRefUpdates", "true"),
+            // This daemon, and maintenance in the background, would be cut off with the stage.
+            ("core.fsmonitor", "false"),
+            ("gc.auto", "0"),
+            ("maintenance.auto", "false"),
+            ("lfs.storage", "lfs"),
+            // git-agent signs the commits once they are back.
+            ("commit.gpgSign", "false"),
+            ("tag.gpgSign", "false"),
+            ("tag.forceSignAnnotated", "false"),
+            (NO_PUSH, ""),
+        ] {
+            content += &git::config_setting(key, value);
+        }
+        write(&self.git_dir().join("config"), content)?;
+        Ok(config)
+    }
+}

@@ -1,0 +1,200 @@
+//! Copying a stage's branch, HEAD, index and unfinished operation back to the real repository.
+//!
+//! It runs while the stage is still at work, and again after a kill, so every step can be repeated.
+
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+
+use super::{PrivateGit, aside_name, state_files};
+use crate::error::{Result, refuse};
+use crate::files::{self, Copier};
+use crate::git::{self, Git, Oid};
+
+const REFLOG_MESSAGE: &str = "git agent: work of a stage";
+
+#[derive(PartialEq)]
+enum Head {
+    OnBranch(String),
+    Detached(Oid),
+}
+
+impl PrivateGit<'_> {
+    pub(super) fn copy_back(&self) -> Result<()> {
+        // Refs and files are read before objects, so the import has all that they refer to.
+        let incoming = self.folder().join("incoming");
+        let changed = self.copy_changed_files(&incoming)?;
+        let tip = self.moved_tip()?;
+        let head = self.moved_head()?;
+        self.import_objects()?;
+        self.import_lfs_objects()?;
+
+        let mut commits = Vec::from_iter(&tip);
+        if let Some(Head::Detached(commit)) = &head {
+            commits.push(commit);
+        }
+        let index = Some(incoming.join("index")).filter(|index| index.exists());
+        if index.is_some() || !commits.is_empty() {
+            self.require_complete(&commits, index.as_deref())?;
+        }
+
+        if let (Some(branch), Some(tip)) = (&self.branch, &tip) {
+            self.move_branch(branch, tip)?;
+        }
+        // The user may have deleted the worktree. The branch is all that is left then.
+        if !self.real.exists() {
+            return Ok(());
+        }
+        if let Some(head) = &head {
+            self.move_head(head)?;
+        }
+        self.install_files(&incoming, &changed)
+    }
+
+    /// Copies to `incoming` the state files that differ from the real ones. Returns their names,
+    /// with the names of those that the stage has deleted.
+    fn copy_changed_files(&self, incoming: &Path) -> Result<Vec<PathBuf>> {
+        files::remove(incoming)?;
+        let git_dir = self.git_dir();
+        if !git_dir.join("HEAD").is_file() {
+            refuse!("its HEAD is gone");
+        }
+        let mut changed = Vec::new();
+        for name in state_files(&git_dir)? {
+            let (private, real) = (git_dir.join(&name), self.real.join(&name));
+            let is_same = if private.is_symlink() {
+                // Git makes no such link, and it could lead to any file.
+                true
+            } else if private.is_file() {
+                files::read(&private)? == files::read(&real)?
+            } else {
+                // A worktree always keeps its index and its reflog.
+                let is_permanent = name == Path::new("index") || name.starts_with("logs");
+                is_permanent || !(private.exists() || real.exists())
+            };
+            let is_stored_otherwise =
+                self.project.repo.location.reftable && name.starts_with("logs");
+            // A new split index can be read only beside its shared part.
+            let is_shared_index = files::name(&name).starts_with("sharedindex.");
+            if (!is_same && !is_stored_otherwise) || is_shared_index {
+                Copier::new().tree(&private, &incoming.join(&name))?;
+                changed.push(name);
+            }
+        }
+        Ok(changed)
+    }
+
+    fn install_files(&self, incoming: &Path, names: &[PathBuf]) -> Result<()> {
+        for name in names {
+            let (new, real) = (incoming.join(name), self.real.join(name));
+            if !new.is_file() {
+                files::remove(&real)?;
+            }
+            if new.exists() {
+                files::rename(&new, &real)?;
+            }
+        }
+        // `rerere` would otherwise take a later state of the files for this merge's resolution.
+        if names.iter().any(|name| name == Path::new("MERGE_HEAD")) {
+            files::remove(&self.real.join("MERGE_RR"))?;
+        }
+        Ok(())
+    }
+
+    /// What a ref of the private repository points at.
+    pub(super) fn private_ref(&self, name: &str) -> Result<Option<Oid>> {
+        let git_dir = self.git_dir();
+        if let Some(loose) = files::read(&git_dir.join(name))? {
+            return Ok(Oid::parse(loose));
+        }
+        let packed = files::read(&git_dir.join("packed-refs"))?.unwrap_or_default();
+        let Some(end) = packed.find(format!(" {name}\n")) else {
+            return Ok(None);
+        };
+        let line_start = packed[..end].rfind_byte(b'\n').map_or(0, |at| at + 1);
+        Ok(Oid::parse(&packed[line_start..end]))
+    }
+
+    pub(super) fn private_tip(&self) -> Result<Option<Oid>> {
+        match &self.branch {
+            Some(branch) => self.private_ref(&git::heads(branch)),
+            None => Ok(None),
+        }
+    }
+
+    /// Where the stage has moved its branch since it was last copied back.
+    fn moved_tip(&self) -> Result<Option<Oid>> {
+        let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
+        Ok(self
+            .private_tip()?
+            .filter(|tip| Some(tip) != agreed.as_ref()))
+    }
+
+    /// Where HEAD has to go, if it is not there. No other branch comes back, so a HEAD that is on
+    /// one comes back detached.
+    fn moved_head(&self) -> Result<Option<Head>> {
+        let repo = &self.project.repo;
+        let line = files::read_line(&self.git_dir().join("HEAD"))?.unwrap_or_default();
+        let real_branch = repo.head_branch(&self.real)?;
+        let private = match line.strip_prefix("ref: refs/heads/") {
+            Some(branch) if Some(branch) == real_branch.as_deref() => return Ok(None),
+            Some(branch) if Some(branch) == self.branch.as_deref() => {
+                return Ok(Some(Head::OnBranch(branch.to_owned())));
+            }
+            Some(other) => self.private_ref(&git::heads(other))?,
+            None => Oid::parse(&line),
+        };
+        if real_branch.is_none() && private == repo.head(&self.real)? {
+            return Ok(None);
+        }
+        Ok(private.map(Head::Detached))
+    }
+
+    fn move_branch(&self, branch: &str, tip: &Oid) -> Result<()> {
+        let repo = &self.project.repo;
+        git::clear_stale_locks(&[
+            repo.common().join(git::heads(branch)),
+            self.real.join("HEAD"),
+        ])?;
+        let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
+        // Someone has moved the real branch from outside the worktree meanwhile.
+        if let Some(theirs) = repo.branch_tip(branch)?
+            && Some(&theirs) != agreed.as_ref()
+            && !repo.contains(tip, &theirs)?
+        {
+            let reference = format!("{}/{}", self.refs, aside_name("displaced"));
+            self.update_ref().arg(&reference).arg(&theirs).run()?;
+        }
+        self.update_ref().arg(git::heads(branch)).arg(tip).run()?;
+        files::write(&self.agreed_note(), tip.to_string())
+    }
+
+    fn move_head(&self, head: &Head) -> Result<()> {
+        git::clear_stale_locks(&[self.real.join("HEAD")])?;
+        match head {
+            Head::OnBranch(branch) => self
+                .real_git()
+                .args(["symbolic-ref", "HEAD", &git::heads(branch)])
+                .run(),
+            Head::Detached(commit) => self
+                .update_ref()
+                .args(["--no-deref", "HEAD"])
+                .arg(commit)
+                .run(),
+        }
+    }
+
+    fn update_ref(&self) -> Git {
+        self.real_git().args(["update-ref", "-m", REFLOG_MESSAGE])
+    }
+
+    /// Through the worktree's git directory if that is still there, so that its reflog is written.
+    pub(super) fn real_git(&self) -> Git {
+        let repo = &self.project.repo;
+        if self.real.join("HEAD").exists() {
+            repo.git_without_hooks(&self.real)
+        } else {
+            repo.git_without_hooks(repo.common())
+        }
+    }
+}

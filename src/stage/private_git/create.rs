@@ -1,0 +1,138 @@
+//! Making a stage's private git directory.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use gix::bstr::ByteSlice;
+
+use super::{PrivateGit, state_files};
+use crate::error::{AtPath, Result};
+use crate::files::{self, Copier};
+use crate::git::{self, GitConfig, Worktree, git};
+
+/// The user's stash, other jobs' saved work, and the refs that belong to one worktree.
+const WITHHELD_REFS: [&str; 5] = [
+    "refs/stash",
+    "refs/git-agent/",
+    "refs/bisect/",
+    "refs/rewritten/",
+    "refs/worktree/",
+];
+
+/// Files of the shared git directory that affect what git does in a worktree.
+const SHARED_FILES: [&str; 4] = ["shallow", "info/attributes", "info/exclude", "info/grafts"];
+
+impl PrivateGit<'_> {
+    /// Makes the private repository, and points the worktree at it. Returns the config that applies
+    /// in the worktree.
+    pub fn create(&self, worktree: &Worktree) -> Result<GitConfig> {
+        self.close(Some(worktree.root()))?;
+        let repo = &self.project.repo;
+        let git_dir = self.git_dir();
+        for folder in ["objects/info", "refs/heads", "refs/tags"] {
+            fs::create_dir_all(git_dir.join(folder)).at(&git_dir)?;
+        }
+        let objects = repo.common().join("objects");
+        write(
+            &git_dir.join("objects/info/alternates"),
+            [files::bytes_of(&objects), b"\n"].concat(),
+        )?;
+        let (refs, config) = rayon::join(
+            || self.copy_refs(),
+            || {
+                self.copy_files()?;
+                self.copy_hooks()?;
+                self.copy_config(worktree)
+            },
+        );
+        refs?;
+        let config = config?;
+
+        let start = repo.head(&self.real)?;
+        let start = start.map(|start| start.to_string()).unwrap_or_default();
+        let head = match repo.head_branch(&self.real)? {
+            Some(branch) => format!("ref: {}", git::heads(&branch)),
+            None => start.clone(),
+        };
+        write(&git_dir.join("HEAD"), head + "\n")?;
+        if let Some(tip) = self.private_tip()? {
+            write(&self.agreed_note(), tip.to_string())?;
+        }
+        files::write(&self.start_note(), start)?;
+        Worktree::point_at(worktree.root(), &git_dir)?;
+        Ok(config)
+    }
+
+    /// The private repository always keeps its refs in files, whatever the real one does.
+    fn copy_refs(&self) -> Result<()> {
+        let listing = git!(
+            self.project.repo,
+            "for-each-ref",
+            "--format=%(objectname) %(refname) %(symref)"
+        )
+        .bytes()?;
+        let mut packed = b"# pack-refs with: sorted \n".to_vec();
+        for line in listing.lines() {
+            let Some((entry, target)) = line.rsplit_once_str(" ") else {
+                continue;
+            };
+            let Some((_, name)) = entry.split_once_str(" ") else {
+                continue;
+            };
+            if WITHHELD_REFS
+                .iter()
+                .any(|prefix| name.starts_with_str(prefix))
+            {
+                continue;
+            }
+            if target.is_empty() {
+                packed.extend_from_slice(entry);
+                packed.push(b'\n');
+            } else {
+                let file = self.git_dir().join(files::path_of(name));
+                files::write(&file, [b"ref: ", target, b"\n"].concat())?;
+            }
+        }
+        write(&self.git_dir().join("packed-refs"), packed)
+    }
+
+    fn copy_files(&self) -> Result<()> {
+        let git_dir = self.git_dir();
+        let copier = Copier::new();
+        for name in SHARED_FILES {
+            if let Some(content) = files::read(&self.project.repo.common().join(name))? {
+                files::write(&git_dir.join(name), content)?;
+            }
+        }
+        let mut names = state_files(&self.real)?;
+        names.push("info/sparse-checkout".into());
+        for name in names {
+            copier.tree(&self.real.join(&name), &git_dir.join(&name))?;
+        }
+        // The repositories of a worktree's submodules are its own already.
+        let modules = self.real.join("modules");
+        fs::create_dir_all(&modules).at(&modules)?;
+        symlink(&modules, git_dir.join("modules")).at(&git_dir)
+    }
+
+    fn copy_hooks(&self) -> Result<()> {
+        let hooks = self.git_dir().join("hooks");
+        fs::create_dir(&hooks).at(&hooks)?;
+        for hook in self.project.repo.hook_files()? {
+            let copy = hooks.join(hook.file_name().unwrap_or_default());
+            if !hook.is_symlink() {
+                Copier::new().tree(&hook, &copy)?;
+            } else if let Ok(target) = hook.canonicalize() {
+                // A relative link would lead somewhere else from here.
+                symlink(target, &copy).at(&copy)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Nobody reads these files before the start note is written, so they need no atomic write.
+pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(path, content).at(path)
+}
