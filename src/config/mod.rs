@@ -20,7 +20,7 @@ pub use self::trust::{Gated, Sensitive};
 pub use self::values::{Check, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
-use crate::text;
+use crate::{files, text};
 
 const LOCK_FILES: &[&str] = &[
     "*.lock",
@@ -49,6 +49,9 @@ pub struct Settings {
     pub budget_usd: Option<f64>,
     pub cleanup: Cleanup,
     pub guard: Gated<GuardMode>,
+    pub writable: Gated<Vec<String>>,
+    pub readable: Gated<Vec<String>>,
+    pub pass_env: Gated<Vec<String>>,
     pub keep: Period,
     pub disposable: Vec<String>,
     pub setup: Gated<Vec<String>>,
@@ -91,8 +94,8 @@ impl Settings {
         let agents = agents(&own, &team, &picker);
         let worktree_dir = picker.pick(
             "worktree_dir",
-            own.worktree_dir.map(expand_home),
-            team.worktree_dir.map(expand_home),
+            own.worktree_dir.as_deref().map(files::expand_home),
+            team.worktree_dir.as_deref().map(files::expand_home),
             ".worktrees".into(),
         );
         if worktree_dir
@@ -123,6 +126,9 @@ impl Settings {
             budget_usd: own.budget_usd.or(team.budget_usd).map(|budget| budget.0),
             cleanup: own.cleanup.or(team.cleanup).unwrap_or(Cleanup::Ask),
             guard: picker.pick("guard", own.guard, team.guard, GuardMode::Auto),
+            writable: picker.pick("writable", own.writable, team.writable, Vec::new()),
+            readable: picker.pick("readable", own.readable, team.readable, Vec::new()),
+            pass_env: picker.pick("pass_env", own.pass_env, team.pass_env, Vec::new()),
             keep: own.keep.or(team.keep).unwrap_or(DEFAULT_KEEP),
             disposable: own.disposable.or(team.disposable).unwrap_or_default(),
             setup: picker.pick("setup", own.setup, team.setup, Vec::new()),
@@ -183,13 +189,6 @@ fn agents(own: &Layer, team: &Layer, picker: &Picker) -> BTreeMap<String, AgentS
         );
     }
     agents
-}
-
-fn expand_home(dir: String) -> PathBuf {
-    match (dir.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => dir.into(),
-    }
 }
 
 /// What needs trust in one copy of the file, whether or not that is the copy in force.

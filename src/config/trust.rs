@@ -65,6 +65,9 @@ impl Sensitive {
         if let Some(notify) = &file.notify {
             found.add("notify", notify.as_str().into());
         }
+        found.add_list("writable", &file.writable);
+        found.add_list("readable", &file.readable);
+        found.add_list("pass_env", &file.pass_env);
         found
     }
 

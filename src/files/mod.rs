@@ -1,6 +1,7 @@
 //! The filesystem operations that the rest builds on: atomic writes, whole trees, locks.
 
 mod copy;
+mod home;
 mod lock;
 mod patterns;
 mod toml;
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 pub use self::copy::Copier;
+pub use self::home::{expand_home, home, in_home};
 pub use self::lock::Lock;
 pub use self::patterns::{Patterns, exact_pattern};
 pub use self::toml::TomlSource;
@@ -95,7 +97,17 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(())
 }
 
-/// The same, and a power cut too leaves all or nothing.
+/// The same, unless the file exists.
+pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    match written_beside(path, content.as_ref())?.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
+            Err(failed.error).at(path)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The same as [`write`], and a power cut too leaves all or nothing.
 pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let file = written_beside(path, content.as_ref())?;
     file.as_file().sync_all().at(path)?;
