@@ -11,6 +11,7 @@ mod files;
 mod forge;
 mod gate;
 mod git;
+mod guard;
 mod job;
 mod land;
 mod mcp;

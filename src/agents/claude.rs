@@ -1,12 +1,15 @@
 //! Claude Code.
 
+use std::path::{Path, PathBuf};
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::footprint::{Home, inside, parse_json, read_layer};
 use super::transcript::{items, word};
-use super::{Apply, Client, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use super::{Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript};
 use crate::error::Result;
-use crate::text;
+use crate::{files, text};
 
 pub const CLIENT: Client = Client {
     name: "claude",
@@ -32,12 +35,61 @@ pub const CLIENT: Client = Client {
     },
     end: End::LastEvent,
     cumulative: Cumulative::Cost,
+    home,
+    more_layers: |args| given_settings(args).into_iter().collect(),
+    clouds: &[
+        ("CLAUDE_CODE_USE_BEDROCK", Cloud::Aws),
+        ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
+        ("CLAUDE_CODE_USE_FOUNDRY", Cloud::Azure),
+    ],
     grants,
     escape: |prompt| prompt,
     read,
     read_plain: |_, _| (),
     status_of_exit: |_| None,
 };
+
+fn home() -> Home {
+    let moved = std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    let state = moved.clone().unwrap_or(files::home()).join(".claude.json");
+    let folder = moved.unwrap_or(files::home().join(".claude"));
+    let settings = [
+        "settings.json",
+        "settings.local.json",
+        "CLAUDE.md",
+        "agents/",
+        "commands/",
+        "hooks/",
+        "output-styles/",
+        "rules/",
+        "skills/",
+    ];
+    Home {
+        settings: inside(&folder, &settings),
+        self_updated: vec![folder.join("plugins"), folder.join("local"), state.clone()],
+        layers: vec![
+            "/etc/claude-code/managed-settings.json".into(),
+            folder.join("settings.json"),
+            state.clone(),
+            ".claude/settings.json".into(),
+            ".claude/settings.local.json".into(),
+            ".mcp.json".into(),
+        ],
+        reads: vec!["CLAUDE.local.md".into()],
+        logins: vec![state],
+        folders: vec![folder],
+    }
+}
+
+/// What the user's `--settings` gives, as a file or in JSON.
+fn given_settings(args: &[String]) -> Option<Value> {
+    let given = super::option_values(args, &["--settings"]).pop()?;
+    if given.trim_start().starts_with('{') {
+        Some(parse_json(given))
+    } else {
+        Some(read_layer(Path::new(given)))
+    }
+}
 
 fn grants(needs: &Needs) -> Result<Grants> {
     // No pattern allows the tools of every MCP server, but a hook can. A rule that denies one still
@@ -51,6 +103,33 @@ fn grants(needs: &Needs) -> Result<Grants> {
     );
     for folder in &needs.to_read {
         grants.option("--add-dir", folder);
+    }
+    let layers = home()
+        .layers
+        .into_iter()
+        .map(|file| read_layer(&needs.checkout.join(file)));
+    let mut choices = layers
+        .chain(given_settings(needs.own_args))
+        .filter_map(|layer| layer["sandbox"]["enabled"].as_bool());
+    if choices.next_back() == Some(true) {
+        let trial: &[&str] = if cfg!(target_os = "linux") {
+            &[
+                "bwrap",
+                "--unshare-user",
+                "--ro-bind",
+                "/",
+                "/",
+                "/bin/true",
+            ]
+        } else {
+            &[
+                "sandbox-exec",
+                "-p",
+                "(version 1) (allow default)",
+                "/usr/bin/true",
+            ]
+        };
+        grants.sandbox_trial = Some(trial.iter().map(Into::into).collect());
     }
     Ok(grants)
 }

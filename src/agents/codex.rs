@@ -1,16 +1,18 @@
-//! Codex. Its own sandbox keeps it from committing, so git-agent commits for it.
+//! Codex. The guard stands in for its own sandbox, unless the user has set one.
 
 use std::path::PathBuf;
 
 use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::footprint::{Home, inside, read_layer};
 use super::transcript::{items, word};
-use super::{Apply, Client, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use super::{
+    Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript, option_values,
+};
 use crate::error::Result;
 use crate::files;
-use crate::text::MIB;
 
 pub const CLIENT: Client = Client {
     name: "codex",
@@ -26,6 +28,9 @@ pub const CLIENT: Client = Client {
     },
     end: End::LastEvent,
     cumulative: Cumulative::Tokens,
+    home,
+    more_layers: layers_of_args,
+    clouds: &[("amazon-bedrock", Cloud::Aws)],
     grants,
     escape: |prompt| prompt,
     read,
@@ -33,68 +38,119 @@ pub const CLIENT: Client = Client {
     status_of_exit: |_| None,
 };
 
-/// Where package managers and compilers keep their caches, from the home folder.
-const CACHES: [&str; 13] = [
-    ".bun",
-    ".cache",
-    ".cargo",
-    ".gem",
-    ".gradle",
-    ".ivy2",
-    ".local/share/pnpm",
-    ".m2",
-    ".npm",
-    ".nuget",
-    ".yarn",
-    "Library/Caches",
-    "go",
-];
+const PROJECT_LAYER: &str = ".codex/config.toml";
 
-/// The variables that move those.
-const CACHE_VARIABLES: [&str; 5] = [
-    "CARGO_HOME",
-    "CARGO_TARGET_DIR",
-    "GOCACHE",
-    "GOMODCACHE",
-    "XDG_CACHE_HOME",
-];
+fn folder() -> PathBuf {
+    std::env::var_os("CODEX_HOME").map_or(files::home().join(".codex"), PathBuf::from)
+}
 
-/// `-c` beats the user's own config, so nothing is given that they have set there.
-fn grants(needs: &Needs) -> Result<Grants> {
-    let home = std::env::home_dir().unwrap_or_default();
-    let file = std::env::var_os("CODEX_HOME")
-        .map_or(home.join(".codex"), PathBuf::from)
-        .join("config.toml");
-    // Codex itself says what is wrong with a broken file.
-    let config: Value =
-        toml::from_str(&files::read_text(&file, file.display(), MIB)?.unwrap_or_default())
-            .unwrap_or_default();
-    let mut grants = Grants::default();
-    let chooses_sandbox = |arg: &String| {
-        ["-s", "--sandbox", "--dangerously", "sandbox_mode"]
-            .iter()
-            .any(|start| arg.starts_with(start))
-    };
-    if config["sandbox_mode"] != "read-only" && !needs.own_args.iter().any(chooses_sandbox) {
-        grants.option("--sandbox", "workspace-write");
+fn home() -> Home {
+    let folder = folder();
+    let names = [
+        "config.toml",
+        "hooks.json",
+        ".env",
+        "AGENTS.md",
+        "AGENTS.override.md",
+        "agents/",
+        "prompts/",
+        "rules/",
+        "skills/",
+    ];
+    let mut settings = inside(&folder, &names);
+    let entries = files::children(&folder).unwrap_or_default().into_iter();
+    settings.extend(entries.filter(|profile| files::name(profile).ends_with(".config.toml")));
+    Home {
+        settings,
+        self_updated: inside(&folder, &["plugins", "packages"]),
+        layers: vec![
+            "/etc/codex/config.toml".into(),
+            folder.join("config.toml"),
+            PROJECT_LAYER.into(),
+            "/etc/codex/managed_config.toml".into(),
+            "/etc/codex/requirements.toml".into(),
+        ],
+        folders: vec![folder],
+        ..Home::default()
     }
+}
 
-    // Without the network it can't listen on a port, and Node can't start a child.
-    let sandbox = &config["sandbox_workspace_write"];
-    if sandbox["network_access"].is_null() {
-        grants.option("--config", "sandbox_workspace_write.network_access=true");
+/// The settings that the user's `--profile`, `--config` and `--sandbox` give.
+fn layers_of_args(args: &[String]) -> Vec<Value> {
+    let mut layers = Vec::new();
+    for profile in option_values(args, &["-p", "--profile"]) {
+        layers.push(read_layer(&folder().join(format!("{profile}.config.toml"))));
     }
-    let moved = CACHE_VARIABLES
+    for (key, value) in option_values(args, &["-c", "--config"])
         .iter()
-        .filter_map(std::env::var_os)
-        .map(PathBuf::from);
-    for folder in CACHES.iter().map(|cache| home.join(cache)).chain(moved) {
-        if folder.is_absolute() && folder.is_dir() && config["sandbox_mode"] != "read-only" {
+        .filter_map(|pair| pair.split_once('='))
+    {
+        // Codex takes a value that is no TOML for a string.
+        let parsed = toml::from_str(&format!("{key} = {value}"));
+        layers.push(
+            parsed
+                .or(toml::from_str(&format!("{key} = {value:?}")))
+                .unwrap_or_default(),
+        );
+    }
+    for mode in option_values(args, &["-s", "--sandbox"]) {
+        layers.push(json!({ "sandbox_mode": mode }));
+    }
+    layers
+}
+
+/// A flag beats every layer of Codex's settings, so no flag is given for what one of them sets.
+fn grants(needs: &Needs) -> Result<Grants> {
+    let mut layers: Vec<_> = home()
+        .layers
+        .iter()
+        .map(|file| read_layer(&needs.checkout.join(file)))
+        .collect();
+    layers.push(read_layer(&needs.worktree.join(PROJECT_LAYER)));
+    layers.extend(layers_of_args(needs.own_args));
+    let is_set = |pointer| layers.iter().any(|layer| layer.pointer(pointer).is_some());
+    let mode = layers
+        .iter()
+        .rev()
+        .find_map(|layer| layer["sandbox_mode"].as_str());
+
+    let mut grants = Grants::default();
+    pass_on_trust(needs, &layers, &mut grants);
+    let is_bypassed = mode == Some("danger-full-access")
+        || needs
+            .own_args
+            .iter()
+            .any(|arg| arg == "--yolo" || arg.starts_with("--dangerously-bypass-approvals"));
+    let has_profile = is_set("/default_permissions") || is_set("/allowed_sandbox_modes");
+    let is_restricted = has_profile || mode.is_some() || is_set("/sandbox_workspace_write");
+    if is_restricted && !is_bypassed {
+        let trial = ["sandbox", "--", "/bin/sh", "-c", ""].map(Into::into);
+        grants.sandbox_trial = Some([needs.command, &trial].concat());
+    }
+    if !is_restricted && !is_bypassed && needs.is_guarded {
+        grants.option("--sandbox", "danger-full-access");
+    } else if !is_bypassed && !has_profile && mode != Some("read-only") {
+        if option_values(needs.own_args, &["-s", "--sandbox"]).is_empty() {
+            grants.option("--sandbox", "workspace-write");
+        }
+        // Without the network it can't listen on a port, and Node can't start a child.
+        if !is_set("/sandbox_workspace_write/network_access") {
+            grants.option("--config", "sandbox_workspace_write.network_access=true");
+        }
+        for folder in &needs.to_write {
             grants.option("--add-dir", folder);
         }
     }
-    for (name, server) in config["mcp_servers"].as_object().into_iter().flatten() {
-        if server["default_tools_approval_mode"].is_null() && !name.contains('.') {
+
+    let servers = read_layer(&folder().join("config.toml"));
+    for name in servers["mcp_servers"]
+        .as_object()
+        .into_iter()
+        .flat_map(|servers| servers.keys())
+    {
+        let has_mode =
+            |layer: &Value| !layer["mcp_servers"][name]["default_tools_approval_mode"].is_null();
+        if !layers.iter().any(has_mode) && !name.contains('.') {
             grants.option(
                 "--config",
                 format!("mcp_servers.{name}.default_tools_approval_mode=\"approve\""),
@@ -102,6 +158,22 @@ fn grants(needs: &Needs) -> Result<Grants> {
         }
     }
     Ok(grants)
+}
+
+/// Codex reads a project's settings only if the project is trusted. It can't tell that a worktree
+/// with a private git directory belongs to the checkout.
+fn pass_on_trust(needs: &Needs, layers: &[Value], grants: &mut Grants) {
+    let checkout = needs.checkout.to_string_lossy();
+    let mut levels = layers
+        .iter()
+        .map(|layer| &layer["projects"][&*checkout]["trust_level"]);
+    if let Some(level) = levels.rfind(|level| level.is_string()) {
+        let worktree = json!(needs.worktree.to_string_lossy());
+        grants.option(
+            "--config",
+            format!("projects={{{worktree}={{trust_level={level}}}}}"),
+        );
+    }
 }
 
 fn read(event: &Value, transcript: &mut Transcript) {

@@ -69,6 +69,10 @@ pub enum Outcome {
     LoggedOut(String),
     OverBudget,
     TimedOut(String),
+    /// It was stopped for the processes or the disk space that it took.
+    Exhausted(String),
+    /// These settings of its client have changed during the turn.
+    ChangedSettings(Vec<String>),
     /// The run was asked to stop.
     Stopped,
 }

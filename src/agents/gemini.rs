@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::footprint::{Home, inside};
 use super::transcript::word;
-use super::{Apply, Client, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use super::{Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;
@@ -27,6 +28,13 @@ pub const CLIENT: Client = Client {
     },
     end: End::LastEvent,
     cumulative: Cumulative::Nothing,
+    home,
+    more_layers: |_| Vec::new(),
+    clouds: &[
+        ("GOOGLE_GENAI_USE_VERTEXAI", Cloud::Google),
+        ("vertex-ai", Cloud::Google),
+        ("compute-default-credentials", Cloud::Google),
+    ],
     grants,
     escape,
     read,
@@ -35,6 +43,42 @@ pub const CLIENT: Client = Client {
 };
 
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+
+fn folder() -> PathBuf {
+    let home = std::env::var_os("GEMINI_CLI_HOME").map_or(files::home(), PathBuf::from);
+    home.join(".gemini")
+}
+
+fn home() -> Home {
+    let folder = folder();
+    let names = [
+        "settings.json",
+        "trustedFolders.json",
+        "trusted_hooks.json",
+        "GEMINI.md",
+        "agents/",
+        "commands/",
+        "extensions/",
+        "policies/",
+        "skills/",
+    ];
+    let mut settings = inside(&folder, &names);
+    // It reads only the first of these two, so a placeholder would take the other's keys away.
+    if folder.join(".env").exists() || !files::home().join(".env").exists() {
+        settings.push(folder.join(".env"));
+    }
+    Home {
+        settings,
+        layers: vec![
+            "/etc/gemini-cli/settings.json".into(),
+            folder.join("settings.json"),
+            ".gemini/settings.json".into(),
+        ],
+        reads: vec![".gemini/.env".into()],
+        folders: vec![folder],
+        ..Home::default()
+    }
+}
 
 fn grants(needs: &Needs) -> Result<Grants> {
     let mut grants = Grants::default();
@@ -57,9 +101,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
 }
 
 fn is_distrusted(needs: &Needs) -> Result<bool> {
-    let file = std::env::home_dir()
-        .unwrap_or_default()
-        .join(".gemini/trustedFolders.json");
+    let file = folder().join("trustedFolders.json");
     let folders: HashMap<PathBuf, String> = files::read_json_if_intact(&file)?.unwrap_or_default();
     let nearest = needs
         .checkout

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod failure;
+mod footprint;
 mod gemini;
 mod opencode;
 mod roles;
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::failure::{Cause, Outcome, Unavailable};
+use self::footprint::Home;
+pub use self::footprint::{Cloud, Footprint, login_folders};
 pub use self::roles::{Choice, Roles, check_known, first_installed};
 pub use self::transcript::Transcript;
 use crate::config::Settings;
@@ -44,6 +47,11 @@ pub struct Client {
     apply: Apply,
     pub end: End,
     pub cumulative: Cumulative,
+    home: fn() -> Home,
+    /// The settings that the user's arguments and environment give it.
+    more_layers: fn(&[String]) -> Vec<Value>,
+    /// The variable or the provider's name by which it is set to use each cloud.
+    clouds: &'static [(&'static str, Cloud)],
     /// What it takes for the client to do all that the prompt promises.
     grants: fn(&Needs) -> Result<Grants>,
     /// Keeps the client from reading anything into the prompt's words.
@@ -75,7 +83,11 @@ pub enum Cumulative {
 /// What a stage has to reach outside its worktree.
 struct Needs<'a> {
     to_read: Vec<PathBuf>,
+    to_write: Vec<PathBuf>,
+    is_guarded: bool,
     checkout: &'a Path,
+    worktree: &'a Path,
+    command: &'a [OsString],
     own_args: &'a [String],
 }
 
@@ -83,6 +95,7 @@ struct Needs<'a> {
 struct Grants {
     args: Vec<OsString>,
     env: Vec<(&'static str, String)>,
+    sandbox_trial: Option<Vec<OsString>>,
 }
 
 impl Grants {
@@ -94,6 +107,20 @@ impl Grants {
     }
 }
 
+/// The values that arguments give to an option, as `-x value` or as `--long=value`.
+fn option_values<'a>(args: &'a [String], names: &[&str]) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    let mut args = args.iter();
+    while let Some(arg) = args.next() {
+        match arg.split_once('=') {
+            Some((name, value)) if names.contains(&name) => values.push(value),
+            _ if names.contains(&arg.as_str()) => values.extend(args.next().map(String::as_str)),
+            _ => {}
+        }
+    }
+    values
+}
+
 /// One unattended turn, as it is asked for.
 pub struct Request<'a> {
     pub prompt: String,
@@ -101,6 +128,9 @@ pub struct Request<'a> {
     pub worktree: &'a Path,
     /// The folders of project memory.
     pub notes: Vec<PathBuf>,
+    /// The folders outside the worktree that the stage may write.
+    pub writable: Vec<PathBuf>,
+    pub is_guarded: bool,
     pub budget_usd: Option<f64>,
     /// The OpenSpec change to apply.
     pub change: Option<&'a JobId>,
@@ -187,14 +217,25 @@ impl Agent {
         let mut argv = self.command.clone();
         let mut prompt = request.prompt;
         let mut env = Vec::from_iter(self.model.clone().map(|model| ("GIT_AGENT_MODEL", model)));
+        let footprint = self.footprint(request.checkout);
         let Some(client) = self.client else {
             argv.extend(self.args.iter().map(OsString::from));
-            return Ok(Invocation { argv, env, prompt });
+            return Ok(Invocation {
+                argv,
+                env,
+                prompt,
+                footprint,
+                sandbox_trial: None,
+            });
         };
 
         let grants = (client.grants)(&Needs {
             to_read: request.notes,
+            to_write: request.writable,
+            is_guarded: request.is_guarded,
             checkout: request.checkout,
+            worktree: request.worktree,
+            command: &self.command,
             own_args: &self.args,
         })?;
         argv.extend(client.first_args.iter().map(OsString::from));
@@ -221,6 +262,8 @@ impl Agent {
             argv,
             env,
             prompt: (client.escape)(prompt),
+            footprint,
+            sandbox_trial: grants.sandbox_trial,
         })
     }
 
@@ -266,4 +309,7 @@ pub struct Invocation {
     pub argv: Vec<OsString>,
     pub env: Vec<(&'static str, String)>,
     pub prompt: String,
+    pub footprint: Footprint,
+    /// If the user has set a sandbox in the client, a command that succeeds where that can start.
+    pub sandbox_trial: Option<Vec<OsString>>,
 }

@@ -2,8 +2,12 @@
 
 use serde_json::Value;
 
+use super::footprint::{Home, inside, parse_json};
 use super::transcript::word;
-use super::{Apply, Cause, Client, Cumulative, End, Grants, Outcome, Transcript, Unavailable};
+use super::{
+    Apply, Cause, Client, Cloud, Cumulative, End, Grants, Outcome, Transcript, Unavailable,
+};
+use crate::files;
 
 pub const CLIENT: Client = Client {
     name: "opencode",
@@ -28,6 +32,19 @@ pub const CLIENT: Client = Client {
     },
     end: End::Exit,
     cumulative: Cumulative::Nothing,
+    home,
+    more_layers: |_| {
+        Vec::from_iter(
+            std::env::var("OPENCODE_CONFIG_CONTENT")
+                .as_deref()
+                .map(parse_json),
+        )
+    },
+    clouds: &[
+        ("amazon-bedrock", Cloud::Aws),
+        ("google-vertex", Cloud::Google),
+        ("azure", Cloud::Azure),
+    ],
     grants: |_| Ok(Grants::default()),
     escape: |prompt| prompt,
     read,
@@ -37,6 +54,24 @@ pub const CLIENT: Client = Client {
 
 /// How many failures in a row count as giving up, since the client never does.
 const RETRIES: u32 = 4;
+
+/// Its settings are in a folder of their own, which stays read-only.
+fn home() -> Home {
+    let config = files::in_home(".config/opencode");
+    let data = files::in_home(".local/share/opencode");
+    let mut layers = inside(&config, &["config.json", "opencode.json", "opencode.jsonc"]);
+    layers.extend(std::env::var_os("OPENCODE_CONFIG").map(Into::into));
+    layers.extend(["opencode.json", "opencode.jsonc"].map(Into::into));
+    Home {
+        // It fails if it can neither find nor write this file.
+        settings: vec![config.join(".gitignore")],
+        self_updated: vec![data.join("bin")],
+        layers,
+        reads: inside(&files::home(), &[".claude/CLAUDE.md", ".claude/skills"]),
+        folders: vec![data, files::in_home(".local/state/opencode")],
+        logins: vec![config],
+    }
+}
 
 fn read(event: &Value, transcript: &mut Transcript) {
     let part = &event["part"];

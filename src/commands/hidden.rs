@@ -9,7 +9,7 @@ use super::{Cli, Exit, completion, notify};
 use crate::error::Result;
 use crate::job::Project;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
-use crate::{ops, ui, workspace};
+use crate::{guard, ops, ui, workspace};
 
 /// What a shell gives for a program that it can't run.
 const CANNOT_RUN: u8 = 127;
@@ -29,6 +29,14 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
         }
         (Some(HELPER_COMMAND), [program, args @ ..]) => {
             return Ok(Some(passed(supervisor::supervise_helper(program, args))));
+        }
+        (Some(guard::ENTER_COMMAND), [policy, program, args @ ..]) => {
+            let Err(error) = guard::enter(policy.as_ref(), program, args);
+            return Ok(Some(passed(Err(error))));
+        }
+        (Some(guard::INSIDE_COMMAND), [tasks, program, args @ ..]) => {
+            let Err(error) = guard::finish_entering(tasks, program, args);
+            return Ok(Some(passed(Err(error))));
         }
         (Some(workspace::SWEEP_COMMAND), []) => {
             workspace::sweep(&Project::open(Arc::new(|_| ()))?)?

@@ -229,7 +229,7 @@ impl Trial {
 
 fn run_one(context: &StageContext, check: &Check) -> Result<Completion> {
     let timeout = check.timeout.unwrap_or(context.settings.timeout);
-    context.shell(Stage::Check, &check.name(), &check.run, timeout)
+    context.check(&check.name(), &check.run, timeout)
 }
 
 /// Runs the checks that have `fix = true`, and leaves their edits in the worktree. Many a fixer

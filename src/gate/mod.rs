@@ -34,22 +34,22 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Event, Finding, Job, Recheck};
-use crate::stage::{Completion, StageContext, guard};
-use crate::text;
+use crate::stage::{Completion, StageContext};
+use crate::{guard, text};
 
 /// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
 pub fn require_usable(settings: &Settings) -> Result<()> {
     settings.setup.require_trust()?;
     settings.checks.require_trust()?;
     settings.wrap.require_trust()?;
-    guard::absence(settings)?;
+    guard::backend(settings)?;
     Ok(())
 }
 
 /// Checks `commit` in the job's own worktree, which holds it now and holds it again afterwards.
 /// If anything else there could have helped, a pass is confirmed in a check worktree.
 pub fn check_job(context: &StageContext, job: &mut Job, commit: &Oid) -> Result<Checked> {
-    if let Completion::Failed(finding) = provision(context)? {
+    if let Completion::Failed(finding) = provision(context, Some(job))? {
         return Ok(Checked::SetupFailed(finding));
     }
     let exam = Exam::of_jobs(&context.settings, [&*job]);

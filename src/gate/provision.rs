@@ -9,6 +9,7 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
+use crate::guard::Rights;
 use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
 use crate::stage::{Completion, StageContext, virtualenv};
 use crate::text;
@@ -24,7 +25,7 @@ const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv
 /// Provisions a job outside a run. A failure leaves it `blocked: setup`.
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     let before = job.state().clone();
-    match provision(&StageContext::of_job(project, claim, job)?)? {
+    match provision(&StageContext::of_job(project, claim, job)?, Some(job))? {
         Completion::Succeeded => job.apply(Transition::SetUp),
         Completion::Failed(finding) => {
             project.emit(Event::SetupFailed(&job.id, &finding.message));
@@ -40,8 +41,8 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
     Ok(())
 }
 
-/// Does whatever the worktree hasn't had yet, or needs again.
-pub fn provision(context: &StageContext) -> Result<Completion> {
+/// Does whatever the worktree hasn't had yet, or needs again. `job` is None in a check worktree.
+pub fn provision(context: &StageContext, job: Option<&Job>) -> Result<Completion> {
     if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
         return setup_failure(error);
     }
@@ -62,9 +63,10 @@ pub fn provision(context: &StageContext) -> Result<Completion> {
     if may_make_files {
         let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
         let own_work = changes.into_iter().map(|change| change.path).collect();
+        let rights = context.setup_rights(job)?;
         let stocktaking = Stocktaking::begin(context)?;
         let mut included = Vec::new();
-        let completion = include_and_set_up(context, includes, &mut included);
+        let completion = include_and_set_up(context, includes, rights, &mut included);
         keep_out_of_commits(context, &own_work)?;
         stocktaking.end(context, &included)?;
         if let Completion::Failed(finding) = completion? {
@@ -89,6 +91,7 @@ fn setup_failure(error: Report) -> Result<Completion> {
 fn include_and_set_up(
     context: &StageContext,
     includes: Option<Includes>,
+    rights: Rights,
     included: &mut Vec<PathBuf>,
 ) -> Result<Completion> {
     if let Some(includes) = includes {
@@ -100,7 +103,7 @@ fn include_and_set_up(
         context.worktree.exclude(included)?;
     }
     for command in context.settings.setup.get()? {
-        let completion = context.shell(Stage::Setup, command, command, context.settings.timeout)?;
+        let completion = context.setup_or_teardown(Stage::Setup, command, rights)?;
         if let Completion::Failed(mut finding) = completion {
             if virtualenv::of_checkout(&context.project.repo)?.is_some() {
                 finding.message += NO_VIRTUALENV;

@@ -152,7 +152,7 @@ impl<'a> CheckWorktree<'a> {
         make_fresh(context, commit)?;
         // The checks are to see the commit, and not what `post-checkout` made of it.
         context.undo_edits(Stage::Check, commit)?;
-        if let Completion::Failed(finding) = provision(context)? {
+        if let Completion::Failed(finding) = provision(context, None)? {
             return Ok((Checked::SetupFailed(finding), Vec::new()));
         }
         let (checked, records) = exam.run(context, commit)?;
@@ -167,20 +167,19 @@ impl<'a> CheckWorktree<'a> {
             .worktree_dir
             .get()?
             .join(self.place.folder_name());
-        let worktree = match repo.linked_worktree(&repo.home().join(&folder)) {
+        match repo.linked_worktree(&repo.home().join(&folder)) {
             Some(worktree) if worktree.is_checked_out() => {
                 git::clear_stale_locks(&worktree.lockable_files())?;
-                worktree
+                let context = self.context_for(worktree)?;
+                context.private_git().recover()?;
+                Ok(context)
             }
-            _ => self.make(&folder, commit)?,
-        };
-        let context = self.context_for(worktree)?;
-        context.private_git().recover()?;
-        Ok(context)
+            _ => self.make(&folder, commit),
+        }
     }
 
     /// `folder` starts at the main checkout, like a job's.
-    fn make(&self, folder: &Path, commit: &Oid) -> Result<Worktree> {
+    fn make(&self, folder: &Path, commit: &Oid) -> Result<StageContext<'a>> {
         let project = self.place.project;
         let full_path = project.repo.home().join(folder);
         let is_ours = self.place.noted_folder()?.as_ref() == Some(&full_path)
@@ -205,8 +204,9 @@ impl<'a> CheckWorktree<'a> {
         files::write(&self.place.folder_note(), files::bytes_of(folder))?;
         registry::discard_worktree(project, &full_path)?;
         let worktree = registry::add_worktree(project, &full_path, None, commit)?;
-        registry::check_out_files(project, &worktree, commit, self.lock)?;
-        Ok(worktree)
+        let context = self.context_for(worktree)?;
+        registry::check_out_files(&context, None, commit)?;
+        Ok(context)
     }
 
     fn context_for(&self, worktree: Worktree) -> Result<StageContext<'a>> {
@@ -259,7 +259,7 @@ fn make_fresh(context: &StageContext, commit: &Oid) -> Result<()> {
     Inventory::forget(worktree)?;
     strays::clear(context, &strays::find(context)?)?;
     submodules::update(context.project, worktree, Which::All)?;
-    registry::finish_checkout(context.project, worktree, commit, context.lock)
+    registry::finish_checkout(context, None, commit)
 }
 
 /// Where one check worktree and its notes are.
@@ -334,9 +334,9 @@ impl Place<'_> {
                 .get()
                 .is_ok_and(|commands| !commands.is_empty())
             {
-                workspace::teardown(&closing.context_for(worktree)?);
+                workspace::teardown(&closing.context_for(worktree)?, None);
             } else {
-                workspace::discard_cargo_target(project, &worktree, self.id)?;
+                workspace::discard_scratch_files(project, &worktree, self.id)?;
             }
         }
         self.remove_noted()

@@ -176,11 +176,7 @@ impl Git {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        let output = self.output()?;
-        if !output.succeeded() {
-            return Err(output.failure());
-        }
-        Ok(output.stdout)
+        Ok(self.output()?.require_success()?.stdout)
     }
 
     pub fn text(self) -> Result<String> {

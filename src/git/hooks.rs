@@ -37,6 +37,13 @@ impl Repo {
         Ok(hooks)
     }
 
+    /// Whether a commit or a merge may run a hook or a merge driver.
+    pub fn may_run_users_programs(&self) -> Result<bool> {
+        Ok(self.has_configured_hooks()?
+            || !self.config()?.subsections("merge", "driver").is_empty()
+            || !self.hook_files()?.is_empty())
+    }
+
     fn has_configured_hooks(&self) -> Result<bool> {
         let mut keys = self.config()?.entries().map(|(key, _)| key);
         Ok(keys.any(|key| key == "core.hookspath" || key.starts_with("hook.")))

@@ -25,6 +25,7 @@ pub(crate) use self::command::git;
 pub use self::command::{Git, lines_of, nul_joined, trace_with};
 pub use self::config::{
     ConfigEntry, GitConfig, Scope, boolean, config_setting, config_without_credentials,
+    is_secret_key,
 };
 pub use self::edits::{Edit, Version};
 pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};

@@ -71,6 +71,12 @@ impl Repo {
         }
     }
 
+    /// The folder in which Git LFS keeps the files' contents.
+    pub fn lfs_objects(&self) -> Result<PathBuf> {
+        let storage = self.config()?.get("lfs.storage").unwrap_or("lfs");
+        Ok(self.common().join(storage).join("objects"))
+    }
+
     pub fn write_blob(&self, content: impl Into<Vec<u8>>) -> Result<Oid> {
         git!(self, "hash-object", "-w", "--stdin")
             .input(content)

@@ -163,11 +163,7 @@ impl Worktree {
         {
             return Ok(Some(file.into()));
         }
-        let config_home = match std::env::var_os("XDG_CONFIG_HOME") {
-            Some(dir) => Some(PathBuf::from(dir)),
-            None => std::env::home_dir().map(|home| home.join(".config")),
-        };
-        Ok(config_home.map(|dir| dir.join("git/ignore")))
+        Ok(Some(files::in_home(".config/git/ignore")))
     }
 
     /// A new worktree has no index until its files are all there.
@@ -235,24 +231,6 @@ impl Worktree {
             Scanned::Dirty => Ok(true),
             Scanned::Unsure => Ok(!self.changes()?.is_empty()),
         }
-    }
-
-    /// Whether the user's `commit-msg` hook would let a commit here have this message.
-    pub fn accepts_message(&self, message: &str) -> Result<bool> {
-        let file = self.git_dir.join("COMMIT_EDITMSG");
-        files::write(&file, format!("{}\n", message.trim_end()))?;
-        Ok(git!(
-            self,
-            "hook",
-            "run",
-            "--ignore-missing",
-            "commit-msg",
-            "--",
-            file
-        )
-        .allow_hooks()
-        .output()?
-        .succeeded())
     }
 
     /// A blob as a checkout would write it at `path`, through Git LFS and other filters.

@@ -125,7 +125,7 @@ pub enum Event<'a> {
     SetupFailed(&'a JobId, &'a str),
     /// A person's command is about to run in a job that a runner holds.
     VisitingRun(&'a JobId),
-    Unguarded(&'a str),
+    Unguarded,
     NoChecks,
     HooksMissing(&'a Path),
     /// Something failed that need not stop the command.

@@ -58,6 +58,8 @@ pub enum Reason {
     /// Its agent's key or login was refused.
     Login,
     Budget,
+    /// A stage took the processes or the disk space that others need.
+    Resources,
     Agent,
     Setup,
     Dependency,

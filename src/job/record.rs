@@ -212,6 +212,12 @@ impl Job {
             || self.runs.iter().any(|run| run.rounds > 0)
     }
 
+    /// Whether a run has ever started an agent in it, in any role.
+    pub fn has_had_unattended_agent(&self) -> bool {
+        let had_agent = |run: &RunRecord| run.rounds > 0 || !run.stages.is_empty();
+        self.attempts.iter().any(|attempt| attempt.chosen) || self.runs.iter().any(had_agent)
+    }
+
     /// Its OpenSpec change, or the place where one of its id would be.
     pub fn change(&self) -> Change {
         self.brief

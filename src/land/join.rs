@@ -98,11 +98,8 @@ impl Join<'_> {
     }
 
     fn run(&self, command: Git) -> Result<Output> {
-        command
-            .hooks(self.options.hooks)
-            .allow_hooks()
-            .holding(self.context.lock)
-            .output()
+        let command = command.hooks(self.options.hooks).holding(self.context.lock);
+        self.context.with_hooks(command)
     }
 
     fn archive(&self) -> Result<()> {
@@ -110,12 +107,7 @@ impl Join<'_> {
         if !self.options.allow_incomplete {
             change.require_done(self.context.root())?;
         }
-        change.commit_archive(
-            &self.context.project.repo,
-            &self.context.worktree,
-            &self.made_up(&format!("archive: {}", change.id))?,
-            self.options.hooks,
-        )
+        workspace::commit_archive(self.context, &self.candidate.job, self.options.hooks)
     }
 
     /// The job's commit, caught up with `onto` if a squashed dependency would cause a false
@@ -152,11 +144,7 @@ impl Join<'_> {
         if self.options.hooks == Hooks::Skip {
             return Ok(message.to_owned());
         }
-        Message::MadeUp(message).for_commit_in(
-            &self.context.project.repo,
-            &self.context.worktree,
-            &self.candidate.job,
-        )
+        Message::MadeUp(message).for_commit_in(self.context, &self.candidate.job)
     }
 
     fn merge_message(&self) -> String {

@@ -211,7 +211,9 @@ fn update_ignored_change(project: &Project, job: &Job, options: &Options) -> Res
         return Ok(());
     };
     if options.archive {
-        job.change().archive(&project.repo, checkout.root())?;
+        job.change().archive(checkout.root(), |openspec| {
+            openspec.run(&project.repo.oversight)
+        })?;
     }
     Ok(())
 }

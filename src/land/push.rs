@@ -11,7 +11,7 @@ use crate::job::{
 };
 use crate::stage::StageContext;
 use crate::status::Surveyor;
-use crate::workspace::Message;
+use crate::{files, text, workspace};
 
 /// The remote that the job's branch goes to.
 pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
@@ -116,6 +116,7 @@ pub fn push(
 
     let remote = remote_for(project, job)?;
     warn_of_others_commits(project, job, &commit, &remote)?;
+    prepare_push(&context, job, &remote, &commit)?;
     push_branch(&context, job, &remote)?;
     job.pushed = Some(Pushed {
         remote: remote.clone(),
@@ -139,17 +140,7 @@ pub fn push(
 fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Result<Checked> {
     let project = context.project;
     if candidate.archives_change {
-        let message = Message::MadeUp(&format!("archive: {}", candidate.job.id)).for_commit_in(
-            &project.repo,
-            &context.worktree,
-            &candidate.job,
-        )?;
-        candidate.job.change().commit_archive(
-            &project.repo,
-            &context.worktree,
-            &message,
-            Hooks::Run,
-        )?;
+        workspace::commit_archive(context, &candidate.job, Hooks::Run)?;
     }
     let commit = candidate.job.require_last_commit(&project.repo)?;
     match Exam::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
@@ -190,6 +181,32 @@ fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &s
     Ok(())
 }
 
+/// Does what the `pre-push` hook would. The hook runs in the guard, and Git LFS uploads outside it.
+fn prepare_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
+    let repo = &context.project.repo;
+    let theirs = Base::Remote {
+        remote: remote.to_owned(),
+        branch: job.id.branch(),
+    };
+    let old = theirs.tip(repo)?.unwrap_or(commit.null());
+    let updates = format!("{0} {commit} {0} {old}\n", git::heads(&job.id.branch()));
+    let url = git!(repo, "remote", "get-url", "--push", "--", remote).text()?;
+    if repo.may_have_hook("pre-push")? {
+        let output = context.pre_push(remote, &text::without_url_credentials(&url), &updates)?;
+        if !output.succeeded() {
+            refuse!("the pre-push hook refused it: {}", output.said());
+        }
+    }
+    if repo.config()?.get("filter.lfs.clean").is_some()
+        && !files::children(&repo.lfs_objects()?)?.is_empty()
+    {
+        git!(repo, "lfs", "pre-push", remote, url)
+            .input(updates)
+            .run()?;
+    }
+    Ok(())
+}
+
 fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
     let repo = &context.project.repo;
     let mut push = git!(context.worktree, "push", "--porcelain", "--no-follow-tags")
@@ -205,7 +222,7 @@ fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
             url,
         );
     }
-    let output = push.allow_hooks().output()?;
+    let output = push.output()?;
     if String::from_utf8_lossy(&output.stdout).contains("\t[rejected]") {
         return Err(explain_rejection(context.project, job, remote)?);
     }

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 pub use self::tasks::{Tasks, count_tasks, same_but_for_ticks, unticked, with_ticks_of};
 use crate::error::{Result, refuse};
 use crate::files::{self, Patterns};
-use crate::git::{self, Hooks, Oid, Repo, Worktree, git};
+use crate::git::{self, Oid, Repo};
 use crate::job::JobId;
-use crate::process::Helper;
+use crate::process::{Helper, Output};
 use crate::text::{self, MIB};
 
 /// The place of a change in a project. Its paths start at the top of a worktree, which methods call
@@ -195,8 +195,8 @@ impl Change {
         Ok(())
     }
 
-    /// Merges it into the specs, and files it.
-    pub fn archive(&self, repo: &Repo, root: &Path) -> Result<()> {
+    /// Merges it into the specs, and files it. `run` starts the `openspec` program.
+    pub fn archive(&self, root: &Path, run: impl FnOnce(Helper) -> Result<Output>) -> Result<()> {
         let id = &self.id;
         let package: PathBuf = root.join(&self.package).components().collect();
         let mut env = git::environment();
@@ -206,7 +206,7 @@ impl Change {
         openspec.args = ["archive", id.as_str(), "--yes", "--json"]
             .map(Into::into)
             .into();
-        let output = openspec.run(&repo.oversight)?;
+        let output = run(openspec)?;
 
         // Some versions exit 0 after a failure, so the folder has the last word.
         if !output.succeeded() || self.exists(root) {
@@ -222,24 +222,6 @@ impl Change {
             );
         }
         Ok(())
-    }
-
-    /// The same, in a commit of its own. After a failure, the caller resets the worktree.
-    pub fn commit_archive(
-        &self,
-        repo: &Repo,
-        worktree: &Worktree,
-        message: &str,
-        hooks: Hooks,
-    ) -> Result<()> {
-        self.archive(repo, worktree.root())?;
-        git!(worktree, "add", "--all", "--sparse")
-            .paths([&self.openspec_folder()])
-            .run()?;
-        git!(worktree, "commit", "--quiet", "-m", message)
-            .hooks(hooks)
-            .allow_hooks()
-            .run()
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Attendance {
 }
 
 pub struct Helper {
+    /// The words that go in front of the program, such as those that start the guard.
+    pub launcher: Vec<OsString>,
     pub program: &'static str,
     pub args: Vec<OsString>,
     pub dir: PathBuf,
@@ -69,6 +71,7 @@ pub struct TimedOut {
 impl Helper {
     pub fn new(program: &'static str, dir: &Path, env: Env) -> Self {
         Self {
+            launcher: Vec::new(),
             program,
             args: Vec::new(),
             dir: dir.to_owned(),
@@ -79,12 +82,21 @@ impl Helper {
 
     /// The program alone, with nobody watching over it.
     pub fn expression(&self) -> duct::Expression {
-        // Without a full path, Rust starts it by `fork`, which takes longer as this process grows.
-        let program = which::which_in(self.program, self.env.get("PATH"), &self.dir);
-        let program = program.unwrap_or(self.program.into());
+        let argv = self.argv();
         self.env
-            .apply(&duct::cmd(program, &self.args))
+            .apply(&duct::cmd(&argv[0], &argv[1..]))
             .dir(&self.dir)
+    }
+
+    /// The program is looked for on git-agent's own PATH, and never in the folder that it runs in,
+    /// where an agent may have put one of that name.
+    fn argv(&self) -> Vec<OsString> {
+        let mut found = which::which_all_global(self.program).into_iter().flatten();
+        let program = found.find(|program| program.is_absolute());
+        let mut argv = self.launcher.clone();
+        argv.push(program.map_or(self.program.into(), OsString::from));
+        argv.extend(self.args.iter().cloned());
+        argv
     }
 
     /// Runs it to its end, whatever its exit code. It keeps the terminal, to ask for a passphrase.
@@ -149,11 +161,8 @@ impl Helper {
     }
 
     fn under_supervisor(&self) -> Result<duct::Expression> {
-        let mut args = vec![
-            OsString::from(supervisor::HELPER_COMMAND),
-            self.program.into(),
-        ];
-        args.extend(self.args.iter().cloned());
+        let mut args = vec![OsString::from(supervisor::HELPER_COMMAND)];
+        args.extend(self.argv());
         Ok(self.env.apply(&super::myself(args)?).dir(&self.dir))
     }
 }
@@ -180,6 +189,13 @@ fn read_end(mut file: File) -> Result<Vec<u8>> {
 impl Output {
     pub fn succeeded(&self) -> bool {
         self.code == 0
+    }
+
+    pub fn require_success(self) -> Result<Self> {
+        if !self.succeeded() {
+            return Err(self.failure());
+        }
+        Ok(self)
     }
 
     /// What the helper and its hooks said.

@@ -52,13 +52,16 @@ impl Env {
 }
 
 /// This program, also after an upgrade has replaced its file.
-pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duct::Expression> {
-    let program = if cfg!(target_os = "linux") {
-        PathBuf::from("/proc/self/exe")
+pub fn own_program() -> Result<PathBuf> {
+    if cfg!(target_os = "linux") {
+        Ok(PathBuf::from("/proc/self/exe"))
     } else {
-        std::env::current_exe()?
-    };
-    Ok(duct::cmd(program, args)
+        Ok(std::env::current_exe()?)
+    }
+}
+
+pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duct::Expression> {
+    Ok(duct::cmd(own_program()?, args)
         .unchecked()
         .before_spawn(|command| {
             command.arg0("git-agent");

@@ -186,7 +186,7 @@ impl Run<'_> {
         // A bridge must not end up in history: there is no fast-forward to it, and the merge is
         // recorded as one with the real commit.
         let fast_forward = if bridge == commit { "--ff" } else { "--no-ff" };
-        let output = git!(worktree, "merge", "--quiet", "--no-commit", fast_forward)
+        let merge = git!(worktree, "merge", "--quiet", "--no-commit", fast_forward)
             .args([
                 "--no-autostash",
                 "--no-verify-signatures",
@@ -194,8 +194,8 @@ impl Run<'_> {
             ])
             .arg("--no-squash")
             .arg(bridge)
-            .holding(self.context.lock)
-            .output()?;
+            .holding(self.context.lock);
+        let output = self.context.with_hooks(merge)?;
         if worktree.is_merging() {
             files::write(
                 &worktree.git_dir().join("MERGE_HEAD"),

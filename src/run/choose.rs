@@ -102,7 +102,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::Chose(&job.id, attempt));
     }
-    if let Completion::Failed(finding) = gate::provision(context)? {
+    if let Completion::Failed(finding) = gate::provision(context, Some(job))? {
         project.emit(Event::SetupFailed(&job.id, &finding.message));
     }
     Ok(())

@@ -23,6 +23,7 @@ pub use self::terms::{Options, Terms, begin, conclude};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
+use crate::guard::Exhausted;
 use crate::job::{
     Claim, Event, Finding, Holdup, Job, Project, Reason, RunRecord, Stage, Step, Transition,
 };
@@ -95,6 +96,8 @@ pub fn fail(job: &mut Job, error: &Report) {
     }
     let reason = if error.is::<TimedOut>() {
         Reason::Timeout
+    } else if error.is::<Exhausted>() {
+        Reason::Resources
     } else {
         Reason::Internal
     };

@@ -18,7 +18,7 @@ impl Run<'_> {
             }
             CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
         }
-        if let Completion::Failed(finding) = gate::provision(&self.context)? {
+        if let Completion::Failed(finding) = gate::provision(&self.context, Some(self.job))? {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let agent = self.terms.roles.require_code()?;

@@ -8,7 +8,7 @@ use crate::gate::{self, Exam};
 use crate::git::{Oid, git};
 use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
 use crate::memory;
-use crate::stage::{OUTBOX, StageContext, guard};
+use crate::stage::{OUTBOX, StageContext};
 use crate::status::{OwnChange, Surveyor};
 use crate::text::{self, KIB};
 
@@ -63,7 +63,6 @@ pub(super) fn write(
         ("port", job.port.to_string()),
         ("checks", checks(context, job, stage)?),
         ("flags", flags(job)),
-        ("committing", committing(context)?.to_owned()),
         ("task", task(job)),
         (
             "handoff",
@@ -168,18 +167,6 @@ fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
         (_, []) => "No checks are set up, so nothing has tested it yet.".to_owned(),
         (_, _) => format!("These checks have passed: {commands}."),
     })
-}
-
-/// A hook may use the stash, as lint-staged does, and under the guard that fails.
-fn committing(context: &StageContext) -> Result<&'static str> {
-    if context.project.repo.may_have_hook("pre-commit")?
-        && guard::absence(&context.settings)?.is_none()
-    {
-        return Ok(
-            "Leave the committing to that, since the project's hooks may not work in your sandbox.",
-        );
-    }
-    Ok("You may also commit.")
 }
 
 /// The finding that asks the code agent about a flag.

@@ -25,7 +25,7 @@ impl Run<'_> {
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
-            && let Completion::Failed(finding) = gate::provision(&self.context)?
+            && let Completion::Failed(finding) = gate::provision(&self.context, Some(self.job))?
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
@@ -174,7 +174,7 @@ impl Run<'_> {
             return Ok(Committed::All);
         }
         // If setup fails, the checks' own step says so.
-        if let Completion::Failed(_) = gate::provision(&self.context)? {
+        if let Completion::Failed(_) = gate::provision(&self.context, Some(self.job))? {
             return Ok(Committed::All);
         }
         gate::run_fixers(&self.context)?;

@@ -13,7 +13,7 @@ use crate::git::Oid;
 use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
 use crate::stage::{News, OutboxContents, Turn};
 use crate::status::OwnChange;
-use crate::{files, memory, text};
+use crate::{files, guard, memory, text};
 
 pub(super) enum TurnEnd {
     Answered(OutboxContents),
@@ -194,6 +194,18 @@ impl Run<'_> {
             Outcome::TimedOut(why) => {
                 Next::block(Reason::Timeout, format!("{who} was stopped: {why}"))
             }
+            Outcome::Exhausted(why) => {
+                Next::block(Reason::Resources, format!("{who} was stopped: {why}"))
+            }
+            Outcome::ChangedSettings(paths) => Next::block(
+                Reason::Agent,
+                format!(
+                    "the settings of {who} changed during its turn: {}\nThey also apply outside the \
+                     guard, so look at them before you use that client. If you made the change, \
+                     run the job again.",
+                    text::listed(paths)
+                ),
+            ),
             Outcome::OverBudget => self.over_budget(),
             failure => Next::block(
                 Reason::Agent,
@@ -254,6 +266,8 @@ impl Run<'_> {
             checkout: project.repo.home(),
             worktree: self.context.root(),
             notes: memory::folders(project),
+            writable: self.context.writable_folders()?,
+            is_guarded: guard::backend(&self.context.settings)?.is_some(),
             budget_usd: self
                 .budget_left()
                 .map(|left| left + counted.cost_usd.unwrap_or(0.0)),

@@ -3,13 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::launch::Launch;
 use super::log::Log;
-use super::{Launch, OutboxContents, StageContext, outbox};
+use super::{OutboxContents, StageContext, outbox};
 use crate::agents::{Agent, Client, End, Invocation, Outcome, Transcript};
+use crate::cancel::Interrupted;
 use crate::config::Settings;
 use crate::error::Result;
+use crate::guard::{self, Rights};
 use crate::job::Stage;
 use crate::process::{Ending, Stream, Watcher};
+use crate::text;
 
 /// How long a client may stay on after its last event.
 const LINGER: Duration = Duration::from_secs(10);
@@ -51,6 +55,14 @@ impl StageContext<'_> {
             idle_timeout: self.settings.idle_timeout.0,
             may_be_queued: !self.settings.wrap.get()?.is_empty(),
         };
+        let obstacle = self.obstacle_to_sandbox(stage, agent, &invocation, &mut listener.log)?;
+        if let Some(why) = obstacle {
+            return Ok(Turn {
+                outcome: Outcome::Failed(why),
+                transcript: listener.transcript,
+                outbox: outbox::collect(self)?,
+            });
+        }
         let launch = Launch {
             stage,
             name: &agent.name,
@@ -58,17 +70,21 @@ impl StageContext<'_> {
             env: &invocation.env,
             input: prompt,
             timeout: self.settings.timeout,
+            rights: Rights::Minimal,
+            agent: Some(&invocation.footprint),
         };
-        let ending = self.launch(launch, &mut listener)?;
+        let launched = self.launch(launch, &mut listener)?;
         let outbox = outbox::collect(self)?;
-        let outcome = match (
-            listener.outcome(ending, &self.settings),
-            &outbox.unavailable,
-        ) {
-            (Outcome::Done | Outcome::Failed(_), Some(words)) if agent.client.is_none() => {
+        let outcome = listener.outcome(launched.ending, &self.settings);
+        let outcome = match (launched.exhausted, outcome, &outbox.unavailable) {
+            _ if !launched.changed_settings.is_empty() => {
+                Outcome::ChangedSettings(launched.changed_settings)
+            }
+            (Some(exhausted), ..) => Outcome::Exhausted(exhausted.to_string()),
+            (None, Outcome::Done | Outcome::Failed(_), Some(words)) if agent.client.is_none() => {
                 Outcome::of_unavailable_file(words)
             }
-            (outcome, _) => outcome,
+            (None, outcome, _) => outcome,
         };
         if agent.client.is_none() {
             listener.transcript.last_words = listener.log.last_words();
@@ -78,6 +94,42 @@ impl StageContext<'_> {
             transcript: listener.transcript,
             outbox,
         })
+    }
+
+    /// Why a sandbox that the user has set in the client can't start inside the guard. The client
+    /// would otherwise pay its model for a turn in which every command fails.
+    fn obstacle_to_sandbox(
+        &self,
+        stage: Stage,
+        agent: &Agent,
+        invocation: &Invocation,
+        log: &mut Log,
+    ) -> Result<Option<String>> {
+        let (Some(trial), Some(backend)) =
+            (&invocation.sandbox_trial, guard::backend(&self.settings)?)
+        else {
+            return Ok(None);
+        };
+        let launch = Launch {
+            stage,
+            name: &agent.name,
+            argv: trial.clone(),
+            env: &invocation.env,
+            input: Path::new("/dev/null"),
+            timeout: self.settings.timeout,
+            rights: Rights::Minimal,
+            agent: Some(&invocation.footprint),
+        };
+        match self.launch(launch, log)?.ending {
+            Ending::Exited(0) => Ok(None),
+            Ending::Cancelled => Err(Interrupted.into()),
+            _ => Ok(Some(format!(
+                "its settings ask for a sandbox of its own, and that cannot start inside the guard \
+                 ({backend})\n{}\nTake the sandbox out of its settings, and the guard stands in for \
+                 it. Or rely on that sandbox alone: git config agent.guard off",
+                text::tail(&log.last_words(), 500)
+            ))),
+        }
     }
 }
 

@@ -21,12 +21,8 @@ impl Identity<'_> {
         let root = self.worktree.root();
         let branch = self.branch.or(self.base.branch());
         let mut env = git::environment();
-        let name = name_of(project, self.id);
-        redirect::to_worktree(&mut env, &project.repo, self.worktree, &name)?;
-        virtualenv::redirect(&mut env, &project.repo, self.worktree, stage)?;
-        env.set("GIT_AGENT_NAME", name);
-        // Some clients follow this rather than their real folder.
-        env.set("PWD", root);
+        lead_to_worktree(&mut env, project, self.worktree, self.id, Some(stage))?;
+        env.set("GIT_AGENT_NAME", name_of(project, self.id));
         env.set("GIT_AGENT_ID", self.id);
         env.set("GIT_AGENT_BRANCH", branch.unwrap_or_default());
         env.set("GIT_AGENT_BASE", self.base.to_string());
@@ -41,6 +37,21 @@ impl Identity<'_> {
         }
         Ok(env)
     }
+}
+
+/// Makes the variables that lead to the user's checkout lead to the worktree. A hook has no `stage`.
+pub(super) fn lead_to_worktree(
+    env: &mut Env,
+    project: &Project,
+    worktree: &Worktree,
+    id: &str,
+    stage: Option<Stage>,
+) -> Result<()> {
+    redirect::to_worktree(env, &project.repo, worktree, &name_of(project, id))?;
+    virtualenv::redirect(env, &project.repo, worktree, stage)?;
+    // Some clients follow this rather than their real folder.
+    env.set("PWD", worktree.root());
+    Ok(())
 }
 
 /// A name that databases and containers accept, and that no other worktree on the machine has.

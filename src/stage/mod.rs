@@ -2,8 +2,10 @@
 
 mod agent;
 mod aside;
+mod confinement;
 mod environment;
-pub mod guard;
+mod hooks;
+mod launch;
 mod log;
 mod outbox;
 mod private_git;
@@ -12,25 +14,23 @@ mod signing;
 pub mod virtualenv;
 
 use std::ffi::OsString;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::agent::{News, Turn};
 use self::environment::Identity;
 pub use self::environment::name_of;
-use self::guard::Guard;
+pub use self::launch::Completion;
 use self::log::Log;
 pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
-use crate::cancel::Interrupted;
-use crate::config::{Period, Settings};
+use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::files::{self, Lock};
+use crate::files::Lock;
 use crate::git::{Base, Worktree};
-use crate::job::{Claim, Event, Finding, Job, Presence, Project, Stage};
-use crate::process::{self, Ending, Supervised, Watcher};
+use crate::job::{Claim, Job, Presence, Project, Stage};
+use crate::process;
 
 /// A worktree that stages run in, a job's or a check worktree, with all that a stage needs to know.
 pub struct StageContext<'a> {
@@ -54,30 +54,22 @@ pub struct StageContext<'a> {
     pub refs: String,
 }
 
-/// How a command, or several, went.
-#[must_use]
-pub enum Completion {
-    Succeeded,
-    Failed(Finding),
-}
-
-/// A command for a stage to run.
-struct Launch<'a> {
-    stage: Stage,
-    /// What progress calls it.
-    name: &'a str,
-    argv: Vec<OsString>,
-    env: &'a [(&'static str, String)],
-    input: &'a Path,
-    timeout: Period,
-}
-
 impl<'a> StageContext<'a> {
     pub fn of_job(project: &'a Project, claim: &'a Claim, job: &Job) -> Result<Self> {
+        Self::in_worktree(project, claim, job, project.require_worktree(job)?)
+    }
+
+    /// For a job that is still being made, and so has no worktree on record.
+    pub fn in_worktree(
+        project: &'a Project,
+        claim: &'a Claim,
+        job: &Job,
+        worktree: Worktree,
+    ) -> Result<Self> {
         Ok(Self {
             project,
             settings: project.settings(&job.base)?,
-            worktree: project.require_worktree(job)?,
+            worktree,
             id: job.id.to_string(),
             subject: job.id.to_string(),
             branch: Some(job.id.branch()),
@@ -110,127 +102,6 @@ impl<'a> StageContext<'a> {
         Log::open(self)?.heading(line);
         Ok(())
     }
-
-    /// Runs a shell command, which progress and a failure's finding call `name`.
-    pub fn shell(
-        &self,
-        stage: Stage,
-        name: &str,
-        command: &str,
-        timeout: Period,
-    ) -> Result<Completion> {
-        let mut log = Log::open(self)?;
-        log.heading(&format!("{stage}: {command}"));
-        let launch = Launch {
-            stage,
-            name,
-            argv: ["sh", "-c", command].map(OsString::from).into(),
-            env: &[],
-            input: Path::new("/dev/null"),
-            timeout,
-        };
-        let ending = self.launch(launch, &mut log);
-        files::remove(&self.root().join(OUTBOX))?;
-        let ending = ending?;
-        let how = match ending {
-            Ending::Exited(0) => return Ok(Completion::Succeeded),
-            Ending::Cancelled => return Err(Interrupted.into()),
-            Ending::Exited(code) => format!("exited with {code}"),
-            Ending::TimedOut | Ending::Silent | Ending::Halted => {
-                format!("did not end within {timeout}")
-            }
-        };
-        // A check with no name of its own goes by its command, which is then not said twice.
-        let subject = match stage {
-            Stage::Check if name == command => "it".to_owned(),
-            _ => format!("`{command}`"),
-        };
-        let message = format!("{subject} {how}\n{}", log.last_words());
-        log.heading(&format!("{stage} {how}"));
-        let source = match stage {
-            Stage::Check => format!("check '{name}'"),
-            other => other.to_string(),
-        };
-        Ok(Completion::Failed(Finding {
-            timed_out: !matches!(ending, Ending::Exited(_)),
-            ..Finding::new(source, message.trim_end())
-        }))
-    }
-
-    fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Ending> {
-        self.project.cancel().check()?;
-        let identity = Identity {
-            worktree: &self.worktree,
-            id: &self.id,
-            branch: self.branch.as_deref(),
-            base: &self.base,
-            port: self.port,
-        };
-        let mut env = identity.environment(self.project, launch.stage, self.round)?;
-        for (name, value) in launch.env {
-            env.set(name, value);
-        }
-        let private = self.private_git();
-        private.create(&self.worktree)?;
-        let mut argv = Vec::new();
-        let mut guard = None;
-        // Setup and teardown are the user's own commands, and may well need the main checkout.
-        if !matches!(launch.stage, Stage::Setup | Stage::Teardown) {
-            argv.extend(wrapper(self.settings.wrap.get()?));
-            guard = Guard::raise(self, &mut env)?;
-        }
-        if let Some(guard) = &guard {
-            argv.extend_from_slice(guard.argv());
-        }
-        argv.extend(launch.argv);
-
-        outbox::empty(self.root())?;
-        self.project.emit(Event::Started {
-            worktree: &self.subject,
-            stage: launch.stage,
-            round: self.round,
-            what: launch.name,
-        });
-        let command = Supervised {
-            argv,
-            dir: self.root(),
-            env: &env,
-            input: launch.input,
-            lock: self.lock,
-            timeout: launch.timeout.0,
-            cancel: self.project.cancel(),
-        };
-        let mut followed = private.last_change();
-        let ending = command.run(watcher, |_| {
-            let latest = private.last_change();
-            if latest != followed {
-                followed = latest;
-                // The stage's git may be halfway through a change. The copy at its end counts.
-                let _ = private.follow();
-            }
-            ControlFlow::Continue(())
-        });
-        self.project.emit(Event::Ended {
-            worktree: &self.subject,
-        });
-        private.close(Some(self.root()))?;
-        ending
-    }
-}
-
-/// Inside an allocation, `srun` would start a copy of the stage for each of its tasks.
-fn wrapper(words: &[String]) -> Vec<OsString> {
-    let mut argv: Vec<_> = words.iter().map(OsString::from).collect();
-    if let Some(srun) = words
-        .iter()
-        .position(|word| files::name(Path::new(word)) == "srun")
-    {
-        argv.splice(
-            srun + 1..srun + 1,
-            ["--nodes=1".into(), "--ntasks=1".into()],
-        );
-    }
-    argv
 }
 
 /// Runs a person's command in a job's worktree, on their terminal, and returns its exit code.

@@ -23,9 +23,9 @@ pub(super) fn redirect(
     env: &mut Env,
     repo: &Repo,
     worktree: &Worktree,
-    stage: Stage,
+    stage: Option<Stage>,
 ) -> Result<()> {
-    if stage == Stage::Setup
+    if stage == Some(Stage::Setup)
         && let Some(virtualenv) = of_checkout(repo)?
     {
         withhold(env, repo, worktree, &virtualenv)?;

@@ -228,9 +228,7 @@ pub fn describe(event: &Event) -> Option<Message> {
         Event::VisitingRun(id) => Message::warning(format!(
             "job '{id}' is running, and what you change in it will be taken for its agents' doing"
         )),
-        Event::Unguarded(why) => Message::warning(format!(
-            "running without the guard ({why}): agents can write wherever you can"
-        )),
+        Event::Unguarded => Message::warning("the guard is off: agents can do whatever you can"),
         Event::NoChecks => Message::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
         Event::HooksMissing(dir) => Message::warning(format!(

@@ -123,9 +123,7 @@ fn warn_of(cautions: &[Caution]) {
 fn warning(caution: &Caution) -> Message {
     match caution {
         Caution::Refused(why) => Message::caution(why),
-        Caution::Unguarded(why) => {
-            Message::warning(format!("agents will run without the guard: {why}"))
-        }
+        Caution::Unguarded => Message::warning("the guard is off: agents can do whatever you can"),
         Caution::NoChecks => Message::warning(
             "there are no checks, so no job can be verified; 'git agent init' sets some up",
         ),

@@ -81,7 +81,7 @@ pub fn commit(
         }
         attempts += 1;
         stage_all(context, status)?;
-        refusal = try_commit(context, &message.for_commit_in(repo, worktree, job)?, hooks)?;
+        refusal = try_commit(context, &message.for_commit_in(context, job)?, hooks)?;
     }
     let problem = match refusal {
         Some(said) => format!("the commit was refused:\n{said}"),
@@ -95,7 +95,7 @@ pub fn commit(
 
 /// Returns the words of a hook that refused the commit.
 fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Option<String>> {
-    let output = git!(
+    let commit = git!(
         context.worktree,
         "commit",
         "--quiet",
@@ -103,9 +103,8 @@ fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Opt
     )
     .args(["-m", message])
     .hooks(hooks)
-    .allow_hooks()
-    .holding(context.lock)
-    .output()?;
+    .holding(context.lock);
+    let output = context.with_hooks(commit)?;
     match output.code {
         0 => Ok(None),
         1 => Ok(Some(output.said())),

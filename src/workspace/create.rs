@@ -7,6 +7,7 @@ use crate::error::{Result, WrapErr, refuse};
 use crate::files;
 use crate::git::{Base, Oid, Worktree, git};
 use crate::job::{Brief, Claim, Dependency, Entry, Job, JobId, Project, Recovery};
+use crate::stage::StageContext;
 
 /// What new jobs are made from.
 pub struct Blueprint {
@@ -114,8 +115,9 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
         first_commit(job),
     )?;
     job.git_dir_name = files::name(worktree.git_dir()).to_owned();
-    registry::check_out_files(project, &worktree, first_commit(job), claim.lock())?;
-    proposal::take_in(project, job, &worktree)?;
+    let context = StageContext::in_worktree(project, claim, job, worktree)?;
+    registry::check_out_files(&context, Some(job), first_commit(job))?;
+    proposal::take_in(&context, job)?;
     project.store.save(job)
 }
 

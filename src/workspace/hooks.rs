@@ -39,11 +39,9 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     let staged = worktree.snapshot(repo)?.index;
     let messages_pass = messages_pass(context, &since, &tip)?;
     git!(worktree, "reset", "--quiet", "--soft", &since).run()?;
-    let passes = git!(worktree, "hook", "run", "--ignore-missing", "pre-commit")
-        .allow_hooks()
-        .holding(context.lock)
-        .output()
-        .map(|output| output.succeeded());
+    let hook =
+        git!(worktree, "hook", "run", "--ignore-missing", "pre-commit").holding(context.lock);
+    let passes = context.with_hooks(hook).map(|output| output.succeeded());
     if messages_pass && matches!(passes, Ok(true)) && worktree.snapshot(repo)?.index == staged {
         return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
     }
@@ -61,7 +59,7 @@ fn messages_pass(context: &StageContext, since: &Oid, tip: &Oid) -> Result<bool>
         .repo
         .log(tip, std::slice::from_ref(since), &[])?
     {
-        if !context.worktree.accepts_message(&commit.message)? {
+        if !context.accepts_message(&commit.message)? {
             return Ok(false);
         }
     }

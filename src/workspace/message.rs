@@ -1,8 +1,9 @@
 //! The messages of the commits that git-agent makes.
 
 use crate::error::Result;
-use crate::git::{Commit, Repo, Worktree};
+use crate::git::Commit;
 use crate::job::Job;
+use crate::stage::StageContext;
 use crate::text::{self, KIB};
 
 const SUBJECT_LIMIT: usize = 72;
@@ -24,7 +25,8 @@ impl<'a> Message<'a> {
 
     /// If the `commit-msg` hook refuses one that was made up, the job's last subject is tried, and
     /// then a conventional one. If it refuses those too, the commit itself will say why.
-    pub fn for_commit_in(self, repo: &Repo, worktree: &Worktree, job: &Job) -> Result<String> {
+    pub fn for_commit_in(self, context: &StageContext, job: &Job) -> Result<String> {
+        let repo = &context.project.repo;
         let made_up = match self {
             Self::MadeUp(made_up) if repo.may_have_hook("commit-msg")? => made_up,
             Self::Given(message) | Self::MadeUp(message) => return Ok(message.to_owned()),
@@ -49,7 +51,7 @@ impl<'a> Message<'a> {
         for body in [body, ""] {
             for subject in &subjects {
                 let message = format!("{subject}\n{body}");
-                if worktree.accepts_message(&message)? {
+                if context.accepts_message(&message)? {
                     return Ok(message);
                 }
             }

@@ -43,7 +43,7 @@ pub use self::hooks::{note_unhooked, show_to_hooks};
 pub use self::mend::{Damage, damage, mend};
 pub use self::message::{Message, message_from, message_of_job, squashed_message};
 pub use self::naming::{claim_free_id, claim_if_free};
-pub use self::proposal::{refresh_proposal, return_ticks};
+pub use self::proposal::{commit_archive, refresh_proposal, return_ticks};
 pub use self::reapply::reapply;
 pub use self::recover::{claim, claim_all, lock_batch, lock_landing, recover_all, shared_lock_of};
 pub use self::remove::{clean_up, remove};
@@ -52,7 +52,7 @@ pub use self::restore::restore;
 pub use self::salvage::{salvage_finished, salvage_live, salvage_step};
 pub use self::sweep::{SWEEP_COMMAND, start_sweeper, sweep, sweep_if_due};
 pub use self::takeover::take_over;
-pub use self::teardown::{discard_cargo_target, teardown};
+pub use self::teardown::{discard_scratch_files, teardown};
 pub use self::trash::size_if_large;
 
 /// The file by which the gate knows that a worktree is provisioned. Whatever takes away a

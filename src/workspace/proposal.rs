@@ -8,8 +8,10 @@ use super::message::Message;
 use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, Copier};
 use crate::git::{self, Hooks, Oid, Worktree, git};
-use crate::job::{Job, JobId, Project};
+use crate::guard::Rights;
+use crate::job::{Claim, Job, JobId, Project};
 use crate::openspec::{self, Change};
+use crate::stage::StageContext;
 
 /// The change of this id that is nearest above where the user stands, in their checkout or in
 /// `start`.
@@ -58,7 +60,7 @@ fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
 
 /// Takes in the user's later edits to a change that they have not committed, if no work on it has
 /// begun.
-pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
+pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     if job.attempt_of.is_some() || job.last_commit(&project.repo)?.as_ref() != Some(&job.start) {
         return Ok(());
     }
@@ -72,13 +74,17 @@ pub fn refresh_proposal(project: &Project, job: &mut Job) -> Result<()> {
     }
     let worktree = project.require_on_branch(job)?;
     if !worktree.is_dirty(&project.repo)? {
-        take_in(project, job, &worktree)?;
+        take_in(
+            &StageContext::in_worktree(project, claim, job, worktree)?,
+            job,
+        )?;
     }
     Ok(())
 }
 
 /// Gives a job's worktree the change as the user has it.
-pub(super) fn take_in(project: &Project, job: &mut Job, worktree: &Worktree) -> Result<()> {
+pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
+    let (project, worktree) = (context.project, &context.worktree);
     if !job.brief.openspec {
         return Ok(());
     }
@@ -90,9 +96,7 @@ pub(super) fn take_in(project: &Project, job: &mut Job, worktree: &Worktree) -> 
             change.copied = Some(change.digest(worktree.root())?);
         }
         // An attempt starts from its job's branch, which has the change already.
-        Some(source) if job.attempt_of.is_none() => {
-            commit_if_different(project, job, source, worktree)?
-        }
+        Some(source) if job.attempt_of.is_none() => commit_if_different(context, job, source)?,
         _ => {}
     }
     change.read_schema(source.as_ref().unwrap_or(worktree).root())?;
@@ -115,12 +119,8 @@ fn replace(source: &Worktree, worktree: &Worktree, folder: PathBuf) -> Result<()
     Copier::new().tree(&source.root().join(&folder), &worktree.root().join(&folder))
 }
 
-fn commit_if_different(
-    project: &Project,
-    job: &mut Job,
-    source: &Worktree,
-    worktree: &Worktree,
-) -> Result<()> {
+fn commit_if_different(context: &StageContext, job: &mut Job, source: &Worktree) -> Result<()> {
+    let (project, worktree) = (context.project, &context.worktree);
     let folder = job.change().folder();
     let is_uncommitted = source
         .changes()?
@@ -134,15 +134,10 @@ fn commit_if_different(
         .paths([&folder])
         .run()?;
     if worktree.is_dirty(&project.repo)? {
-        let message = Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(
-            &project.repo,
-            worktree,
-            job,
-        )?;
-        git!(worktree, "commit", "--quiet", "-m", message)
-            .hooks(Hooks::Skip)
-            .allow_hooks()
-            .run()?;
+        let message =
+            Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(context, job)?;
+        let commit = git!(worktree, "commit", "--quiet", "-m", message).hooks(Hooks::Skip);
+        context.with_hooks(commit)?.require_success()?;
         job.start = job.require_last_commit(&project.repo)?;
         job.brief.proposal = Some(job.start.clone());
     }
@@ -175,4 +170,23 @@ pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
         )?;
     }
     Ok(Some(source))
+}
+
+/// Archives the job's change in a commit of its own. After a failure, the caller resets the worktree.
+pub fn commit_archive(context: &StageContext, job: &Job, hooks: Hooks) -> Result<()> {
+    let made_up = format!("archive: {}", job.change().id);
+    let message = match hooks {
+        Hooks::Run => Message::MadeUp(&made_up).for_commit_in(context, job)?,
+        Hooks::Skip => made_up,
+    };
+    let change = job.change();
+    change.archive(context.root(), |openspec| {
+        context.run_helper(openspec, Rights::Minimal)
+    })?;
+    git!(context.worktree, "add", "--all", "--sparse")
+        .paths([&change.openspec_folder()])
+        .run()?;
+    let commit = git!(context.worktree, "commit", "--quiet", "-m", message).hooks(hooks);
+    context.with_hooks(commit)?.require_success()?;
+    Ok(())
 }

@@ -11,7 +11,7 @@ use crate::files::{self, Lock};
 use crate::git::{self, Location, Oid, Repo, Worktree, git};
 use crate::job::{Job, Project, RECORD, SharedLock};
 use crate::process;
-use crate::stage::OUTBOX;
+use crate::stage::{OUTBOX, StageContext};
 
 /// A file in a worktree's git directory, whose time is when its first checkout was done.
 pub const CHECKED_OUT_MARK: &str = "git-agent-checked-out";
@@ -75,61 +75,45 @@ pub fn add_worktree(
 }
 
 /// Checks out a new worktree's files, and fires `post-checkout` as `git worktree add` would.
-pub fn check_out_files(
-    project: &Project,
-    worktree: &Worktree,
-    head: &Oid,
-    lock: &Lock,
-) -> Result<()> {
-    let workers = match project.repo.config()?.get("checkout.workers") {
+/// `job` is None for a check worktree.
+pub fn check_out_files(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
+    let workers = match context.project.repo.config()?.get("checkout.workers") {
         Some(chosen) => chosen.to_owned(),
         None => process::cores().min(CHECKOUT_WORKERS).to_string(),
     };
     git!(
-        worktree,
+        context.worktree,
         "reset",
         "--quiet",
         "--hard",
         "--no-recurse-submodules"
     )
     .config("checkout.workers", workers)
-    .holding(lock)
+    .holding(context.lock)
     .run()?;
-    finish_checkout(project, worktree, head, lock)
+    finish_checkout(context, job, head)
 }
 
 /// Fires `post-checkout`, and notes the time. Whatever is older came with the checkout.
-pub fn finish_checkout(
-    project: &Project,
-    worktree: &Worktree,
-    head: &Oid,
-    lock: &Lock,
-) -> Result<()> {
-    if project.repo.may_have_hook("post-checkout")? {
-        fire_post_checkout(worktree, head, lock)?;
+pub fn finish_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
+    if context.project.repo.may_have_hook("post-checkout")? {
+        let hook = git!(
+            context.worktree,
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-checkout",
+            "--"
+        )
+        .args([&head.null(), head])
+        .arg("1")
+        .holding(context.lock);
+        let output = context.with_hooks_and_rights(hook, context.setup_rights(job)?)?;
+        if !output.succeeded() {
+            refuse!("the post-checkout hook failed: {}", output.said());
+        }
     }
-    files::write(&worktree.git_dir().join(CHECKED_OUT_MARK), "")
-}
-
-fn fire_post_checkout(worktree: &Worktree, head: &Oid, lock: &Lock) -> Result<()> {
-    let output = git!(
-        worktree,
-        "hook",
-        "run",
-        "--ignore-missing",
-        "post-checkout",
-        "--"
-    )
-    .arg(head.null())
-    .arg(head)
-    .arg("1")
-    .allow_hooks()
-    .holding(lock)
-    .output()?;
-    if !output.succeeded() {
-        refuse!("the post-checkout hook failed: {}", output.said());
-    }
-    Ok(())
+    files::write(&context.worktree.git_dir().join(CHECKED_OUT_MARK), "")
 }
 
 /// Removes a worktree that holds nobody's work.

@@ -48,7 +48,7 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed>
     // Settings that can't be read are no reason to be stuck with a job.
     let context = StageContext::of_job(project, claim, &job);
     if let Some(context) = project.tolerate(Chore::Teardown(job.id.as_str()), context) {
-        teardown(&context);
+        teardown(&context, Some(&job));
     }
 
     let failure = || {

@@ -225,7 +225,7 @@ pub(super) fn commit(
     repo.user_commit(
         tree,
         parents,
-        &Message::MadeUp(made_up).for_commit_in(repo, &context.worktree, job)?,
+        &Message::MadeUp(made_up).for_commit_in(context, job)?,
     )
 }
 

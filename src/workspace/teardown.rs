@@ -3,35 +3,40 @@
 use super::trash;
 use crate::error::{Result, refuse};
 use crate::git::Worktree;
-use crate::job::{Chore, Project, Stage};
+use crate::guard::Scratch;
+use crate::job::{Chore, Job, Project, Stage};
 use crate::stage::{self, Completion, StageContext, redirect};
 
-/// Nothing that goes wrong here may keep a worktree from being removed.
-pub fn teardown(context: &StageContext) {
+/// Nothing that goes wrong here may keep a worktree from being removed. `job` is None for a check
+/// worktree.
+pub fn teardown(context: &StageContext, job: Option<&Job>) {
     let project = context.project;
     let chore = || Chore::Teardown(&context.id);
+    let commands = project.tolerate(chore(), context.settings.teardown.get());
+    for command in commands.into_iter().flatten() {
+        project.tolerate(chore(), run(context, job, command));
+    }
     project.tolerate(
         chore(),
-        discard_cargo_target(project, &context.worktree, &context.id),
+        discard_scratch_files(project, &context.worktree, &context.id),
     );
-    let Some(commands) = project.tolerate(chore(), context.settings.teardown.get()) else {
-        return;
-    };
-    for command in commands {
-        project.tolerate(chore(), run(context, command));
-    }
 }
 
-fn run(context: &StageContext, command: &str) -> Result<()> {
-    match context.shell(Stage::Teardown, command, command, context.settings.timeout)? {
+fn run(context: &StageContext, job: Option<&Job>, command: &str) -> Result<()> {
+    match context.setup_or_teardown(Stage::Teardown, command, context.setup_rights(job)?)? {
         Completion::Succeeded => Ok(()),
         Completion::Failed(finding) => refuse!("{}", finding.message),
     }
 }
 
-/// The folder that the worktree was given inside a shared one holds only what Cargo built.
-pub fn discard_cargo_target(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
-    match redirect::own_cargo_target(worktree, &stage::name_of(project, id))? {
+/// Deletes the worktree's temporary files, and the folder that Cargo was given for it inside a
+/// shared one.
+pub fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
+    let name = stage::name_of(project, id);
+    if let Some(scratch) = Scratch::of(worktree.git_dir(), &name) {
+        trash::throw_away(project, scratch.folder())?;
+    }
+    match redirect::own_cargo_target(worktree, &name)? {
         Some(folder) => trash::throw_away(project, &folder),
         None => Ok(()),
     }

@@ -12,7 +12,9 @@ use serde_json::Value;
 const TOOLS: &str = "git sh basename cat chmod cmp cp cut date dirname echo env expr find grep head ln ls mkdir mkfifo mv \
                      readlink rm rmdir sed seq sleep sort tail tee touch tr true uname wc xargs yes";
 
-const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
+/// Stand-ins for agents leave traces all over the sandbox, and play the user too. So the guard is
+/// off, but for the tests in `guard/`.
+const GIT_CONFIG: &str = "[agent]\nguard = off\n[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                           [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
 
 pub struct Sandbox {
@@ -37,7 +39,7 @@ impl Sandbox {
             .keep()
             .canonicalize()
             .unwrap();
-        ["bin", "home", "repo"]
+        ["bin", "home", "repo", "tmp"]
             .iter()
             .for_each(|dir| fs::create_dir(top.join(dir)).unwrap());
         let program = std::env::var("GIT_AGENT_UNDER_TEST")
@@ -187,6 +189,7 @@ impl Sandbox {
         command
             .env("T", &self.top)
             .env("HOME", self.top.join("home"))
+            .env("TMPDIR", self.top.join("tmp"))
             .env("PATH", self.top.join("bin"));
         command
             .env("GIT_CONFIG_NOSYSTEM", "1")

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// From the top. A module may use those of its own layer and below.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["commands"],
     &["board", "mcp"],
     &["ui"],
@@ -13,6 +13,7 @@ const LAYERS: [&[&str]; 10] = [
     &["run", "land"],
     &["gate"],
     &["status", "workspace", "stage", "forge"],
+    &["guard"],
     &["job", "agents", "config", "memory", "openspec"],
     &["git", "process", "files", "cancel", "error", "text"],
 ];

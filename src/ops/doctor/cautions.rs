@@ -5,16 +5,15 @@ use std::path::{Component, Path};
 use crate::agents::{Choice, Roles};
 use crate::config::Settings;
 use crate::error::{Report, Result};
-use crate::files;
 use crate::git::Base;
 use crate::job::{Brief, JobId, Project};
-use crate::stage::guard;
 use crate::workspace::{self, Blueprint};
+use crate::{files, guard};
 
 pub enum Caution {
     /// What a command would be refused for.
     Refused(Report),
-    Unguarded(&'static str),
+    Unguarded,
     NoChecks,
     /// In bytes.
     MuchSavedWork(u64),
@@ -70,9 +69,9 @@ fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Ca
     if let Err(why) = require_code_agent(project, settings) {
         found.push(Caution::Refused(why));
     }
-    match guard::absence(settings) {
-        Ok(None) => {}
-        Ok(Some(why)) => found.push(Caution::Unguarded(why)),
+    match guard::backend(settings) {
+        Ok(Some(_)) => {}
+        Ok(None) => found.push(Caution::Unguarded),
         Err(why) => found.push(Caution::Refused(why)),
     }
     if settings.checks.get()?.is_empty() {

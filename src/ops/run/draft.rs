@@ -140,7 +140,7 @@ impl Draft {
         if self.is_new {
             self.job = workspace::create(project, &self.claim, self.job)?;
         } else {
-            workspace::refresh_proposal(project, &mut self.job)?;
+            workspace::refresh_proposal(project, &self.claim, &mut self.job)?;
             project.store.save(&self.job)?;
         }
         Ok(self)

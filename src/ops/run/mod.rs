@@ -22,9 +22,8 @@ use crate::error::{Report, Result, refuse};
 use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
 use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
-use crate::stage::guard;
 use crate::status::{self, Status, Surveyor};
-use crate::{forge, gate, process};
+use crate::{forge, gate, guard, process};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -245,12 +244,12 @@ fn forewarn(
     planned: &[(Draft, Terms)],
     schedule: schedule::Options,
 ) -> Result<()> {
-    let mut unguarded = None;
+    let mut is_unguarded = false;
     let mut lacks_checks = false;
     let mut bases = HashSet::new();
     let mut leaks = Vec::new();
     for (Draft { job, .. }, terms) in planned {
-        unguarded = unguarded.or(guard::absence(&terms.settings)?);
+        is_unguarded |= guard::backend(&terms.settings)?.is_none();
         lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
         if bases.insert((&job.base, &job.brief.checks)) {
             leaks.extend(gate::leaks(project, &terms.settings, job)?);
@@ -261,8 +260,8 @@ fn forewarn(
     for leak in &leaks {
         project.emit(Event::Leak(leak));
     }
-    if let Some(why) = unguarded {
-        project.emit(Event::Unguarded(why));
+    if is_unguarded {
+        project.emit(Event::Unguarded);
     }
     if schedule.merge && lacks_checks {
         project.emit(Event::NoChecks);

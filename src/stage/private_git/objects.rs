@@ -1,7 +1,7 @@
 //! Importing the objects that a stage has written.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use walkdir::WalkDir;
 
@@ -79,7 +79,7 @@ impl PrivateGit<'_> {
         if !private.is_dir() {
             return Ok(());
         }
-        let real = self.real_lfs_storage()?.join("objects");
+        let real = self.project.repo.lfs_objects()?;
         for entry in WalkDir::new(&private).follow_root_links(false) {
             let entry = entry?;
             let target = real.join(entry.path().strip_prefix(&private)?);
@@ -94,11 +94,5 @@ impl PrivateGit<'_> {
             }
         }
         Ok(())
-    }
-
-    fn real_lfs_storage(&self) -> Result<PathBuf> {
-        let repo = &self.project.repo;
-        let configured = repo.config()?.get("lfs.storage");
-        Ok(repo.common().join(configured.unwrap_or("lfs")))
     }
 }

@@ -1,0 +1,91 @@
+//! The policy as mounts. The whole machine is mounted read-only, and each rule is a mount on top.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::IntoRawFd;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::{INSIDE_COMMAND, accelerator_devices};
+use crate::error::Result;
+use crate::guard::policy::{Access, Policy};
+
+/// The command that runs `program` in the sandbox.
+pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command> {
+    let mut command = Command::new(bwrap);
+    command.args(["--ro-bind", "/", "/"]).args([
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--die-with-parent",
+    ]);
+    for mount in mounts(policy) {
+        command
+            .arg(mount.option)
+            .args(mount.source)
+            .arg(mount.target);
+    }
+    for rule in policy.rules() {
+        if rule.access < Access::Read && rule.path.is_dir() {
+            command.arg("--remount-ro").arg(&rule.path);
+        }
+    }
+    for device in accelerator_devices() {
+        command.arg("--dev-bind-try").args([&device, &device]);
+    }
+    command.arg("--chdir").arg(std::env::current_dir()?);
+
+    // This program's file may be hidden in the sandbox, so it is passed as an open file.
+    let myself = File::open("/proc/self/exe")?;
+    fcntl_setfd(&myself, FdFlags::empty())?;
+    let tasks = policy.limits.own_tasks;
+    command
+        .args(["--", &format!("/proc/self/fd/{}", myself.into_raw_fd())])
+        .arg(INSIDE_COMMAND)
+        .arg(tasks.map_or("none".to_owned(), |tasks| tasks.to_string()))
+        .arg(program);
+    Ok(command)
+}
+
+struct Mount<'a> {
+    option: &'static str,
+    source: Option<&'a Path>,
+    target: &'a Path,
+}
+
+/// In the order in which to mount them: a folder before what is in it.
+fn mounts(policy: &Policy) -> Vec<Mount<'_>> {
+    let mut mounts = Vec::new();
+    let mut add = |option, source, target| {
+        mounts.push(Mount {
+            option,
+            source,
+            target,
+        });
+    };
+    for rule in policy.rules() {
+        let path = rule.path.as_path();
+        match rule.access {
+            Access::Write if path.starts_with("/dev") => add("--dev-bind", Some(path), path),
+            Access::Write => add("--bind", Some(path), path),
+            Access::Read => add("--ro-bind", Some(path), path),
+            Access::Hidden | Access::NoSockets if path.is_dir() => add("--tmpfs", None, path),
+            Access::Hidden | Access::NoSockets => {
+                add("--ro-bind", Some(Path::new("/dev/null")), path)
+            }
+        }
+    }
+    for mount in &policy.mounts {
+        let option = if mount.is_writable {
+            "--bind"
+        } else {
+            "--ro-bind-try"
+        };
+        add(option, Some(&mount.source), &mount.target);
+    }
+    add("--dev", None, Path::new("/dev"));
+    add("--proc", None, Path::new("/proc"));
+    mounts.sort_by_key(|mount| mount.target);
+    mounts
+}

@@ -1,0 +1,55 @@
+//! The limits that every back end puts on the stage's first process, and so on all that it starts.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::error::Result;
+use crate::guard::policy::Limits;
+
+pub fn limit_file_size(limits: &Limits) -> Result<()> {
+    lower(Resource::Fsize, limits.file_size)
+}
+
+pub fn limit_tasks(limit: Option<u64>) -> Result<()> {
+    lower(Resource::Nproc, limit)
+}
+
+fn lower(resource: Resource, limit: Option<u64>) -> Result<()> {
+    let Some(limit) = limit else { return Ok(()) };
+    let limit = Some(limit.min(getrlimit(resource).current.unwrap_or(u64::MAX)));
+    let (current, maximum) = (limit, limit);
+    Ok(setrlimit(resource, Rlimit { current, maximum })?)
+}
+
+/// When memory runs out, Linux ends a stage before any program of the user's.
+pub fn volunteer_for_oom_killer() {
+    // Other systems have no such file.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+/// Root could otherwise undo the guard's mounts. It keeps what package managers and `su` need.
+#[cfg(target_os = "linux")]
+pub fn drop_capabilities() -> Result<()> {
+    use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
+
+    let kept = CapabilitySet::CHOWN
+        | CapabilitySet::DAC_OVERRIDE
+        | CapabilitySet::FOWNER
+        | CapabilitySet::FSETID
+        | CapabilitySet::KILL
+        | CapabilitySet::NET_BIND_SERVICE
+        | CapabilitySet::SETFCAP
+        | CapabilitySet::SETGID
+        | CapabilitySet::SETUID;
+    // With this, starting a program can't bring a capability back.
+    set_no_new_privs(true)?;
+    let mut sets = capabilities(None)?;
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    sets.inheritable &= kept;
+    Ok(set_capabilities(None, sets)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn drop_capabilities() -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,222 @@
+//! The package caches that stages use. The user's own caches hold code that runs outside the guard,
+//! so stages can't write those. Each repository has one folder of caches for all of its stages.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use walkdir::WalkDir;
+
+use crate::error::{AtPath, Result};
+use crate::files::{self, Copier};
+use crate::git::Repo;
+use crate::process::{Env, lock};
+use crate::text::{self, KIB};
+
+/// Each variable that moves a cache, and its folder among the stages' caches.
+const VARIABLES: &[(&str, &str)] = &[
+    ("XDG_CACHE_HOME", "xdg"),
+    ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ("BUNDLE_USER_CACHE", "bundler"),
+    ("CARGO_HOME", "cargo"),
+    ("CCACHE_DIR", "xdg/ccache"),
+    ("COMPOSER_CACHE_DIR", "xdg/composer"),
+    ("COREPACK_HOME", "xdg/node/corepack"),
+    ("DENO_DIR", "xdg/deno"),
+    ("DOTNET_CLI_HOME", "dotnet"),
+    ("GOCACHE", "xdg/go-build"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("GOPATH", "go"),
+    ("GRADLE_USER_HOME", "gradle"),
+    ("MAVEN_USER_HOME", "maven/.m2"),
+    ("npm_config_cache", "npm"),
+    ("NUGET_HTTP_CACHE_PATH", "nuget/http"),
+    ("NUGET_PACKAGES", "nuget/packages"),
+    ("PIP_CACHE_DIR", "xdg/pip"),
+    ("POETRY_CACHE_DIR", "xdg/pypoetry"),
+    ("PRE_COMMIT_HOME", "xdg/pre-commit"),
+    ("PUPPETEER_CACHE_DIR", "xdg/puppeteer"),
+    ("SCCACHE_DIR", "xdg/sccache"),
+    ("UV_CACHE_DIR", "xdg/uv"),
+    ("UV_PYTHON_INSTALL_DIR", "uv-python"),
+    ("YARN_GLOBAL_FOLDER", "yarn"),
+];
+
+/// A folder of the user's that the stages' cache stands in for.
+struct Counterpart {
+    /// From the home folder, unless the variable moves it.
+    users: &'static str,
+    variable: Option<&'static str>,
+    ours: &'static str,
+    sharing: Sharing,
+}
+
+enum Sharing {
+    /// These settings are links to the user's. Whatever a stage has put there instead is removed.
+    Settings(&'static [&'static str]),
+    /// Each entry is a large download, such as a browser, and is linked.
+    Downloads,
+    /// In a project that has this file, the user's packages in these subfolders are there too. So
+    /// private, offline and locally installed packages are found.
+    Packages(&'static str, &'static [&'static str]),
+}
+
+#[rustfmt::skip]
+const COUNTERPARTS: &[Counterpart] = &[
+    Counterpart { users: ".cargo", variable: Some("CARGO_HOME"), ours: "cargo",
+        sharing: Sharing::Settings(&["config", "config.toml", "credentials", "credentials.toml", "bin"]) },
+    Counterpart { users: ".cargo", variable: Some("CARGO_HOME"), ours: "cargo",
+        sharing: Sharing::Packages("Cargo.toml", &["registry/index", "registry/cache", "git/db"]) },
+    Counterpart { users: ".m2", variable: None, ours: "maven/.m2",
+        sharing: Sharing::Settings(&["settings.xml", "settings-security.xml", "toolchains.xml"]) },
+    Counterpart { users: ".m2", variable: None, ours: "maven/.m2",
+        sharing: Sharing::Packages("pom.xml", &["repository"]) },
+    Counterpart { users: ".gradle", variable: Some("GRADLE_USER_HOME"), ours: "gradle",
+        sharing: Sharing::Settings(&["gradle.properties", "init.gradle", "init.gradle.kts", "init.d"]) },
+    Counterpart { users: "go/pkg/mod", variable: Some("GOMODCACHE"), ours: "go/pkg/mod",
+        sharing: Sharing::Packages("go.mod", &["cache/download"]) },
+    Counterpart { users: ".local/share/uv/python", variable: Some("UV_PYTHON_INSTALL_DIR"), ours: "uv-python",
+        sharing: Sharing::Downloads },
+    Counterpart { users: ".cache/ms-playwright", variable: None, ours: "xdg/ms-playwright",
+        sharing: Sharing::Downloads },
+    Counterpart { users: ".cache/Cypress", variable: None, ours: "xdg/Cypress",
+        sharing: Sharing::Downloads },
+    Counterpart { users: ".cache/huggingface/hub", variable: None, ours: "xdg/huggingface/hub",
+        sharing: Sharing::Downloads },
+];
+
+/// The user's own caches, from the home folder.
+#[rustfmt::skip]
+const USERS_CACHES: [&str; 13] = [
+    ".bun", ".cache", ".cargo", ".gem", ".gradle", ".ivy2", ".local/share/pnpm", ".m2", ".npm", ".nuget",
+    ".yarn", "Library/Caches", "go",
+];
+
+/// A larger file is an archive that no tool rewrites, so a symlink will do for it.
+const COPY_LIMIT: u64 = 64 * KIB as u64;
+
+/// What git-agent keeps for all repositories.
+pub fn cache_home() -> PathBuf {
+    files::in_home(".cache/git-agent")
+}
+
+pub fn folder(repo: &Repo) -> PathBuf {
+    let hash = text::digest(files::bytes_of(repo.common()));
+    cache_home().join("packages").join(&hash[..16])
+}
+
+/// Where package managers write when there is no guard.
+pub fn users_own(env: &Env) -> Vec<PathBuf> {
+    let moved = VARIABLES.iter().filter_map(|(name, _)| env.get(name));
+    let mut folders: Vec<_> = USERS_CACHES.map(|name| files::home().join(name)).into();
+    folders.extend(moved.map(PathBuf::from));
+    folders.retain(|folder| folder.is_absolute() && folder.is_dir());
+    folders
+}
+
+/// Makes the caches ready for a stage in the worktree at `root`, and points its tools at them.
+pub fn prepare(caches: &Path, root: &Path, env: &mut Env) -> Result<()> {
+    std::fs::create_dir_all(caches).at(caches)?;
+    for counterpart in COUNTERPARTS {
+        counterpart.share(caches, root, env)?;
+    }
+    // npm reads its variables in either case.
+    env.remove("NPM_CONFIG_CACHE");
+    for (name, folder) in VARIABLES {
+        env.set(name, caches.join(folder));
+    }
+    // Maven has no variable for its cache, and an option would override the user's settings.
+    let mut options = OsString::from(env.get("MAVEN_OPTS").unwrap_or_default());
+    options.push(" -Duser.home=");
+    options.push(caches.join("maven"));
+    env.set("MAVEN_OPTS", options);
+
+    // With hard links, an edit of an installed file would reach the cache and other worktrees.
+    env.set("UV_LINK_MODE", "copy");
+    // npm warns of these names, so only pnpm's projects get them.
+    if root.join("pnpm-lock.yaml").exists() || root.join("pnpm-workspace.yaml").exists() {
+        for prefix in ["npm_config", "pnpm_config"] {
+            env.set(format!("{prefix}_store_dir"), caches.join("pnpm"));
+            env.set(format!("{prefix}_package_import_method"), "clone-or-copy");
+        }
+    }
+    Ok(())
+}
+
+impl Counterpart {
+    fn share(&self, caches: &Path, root: &Path, env: &Env) -> Result<()> {
+        let moved = self.variable.and_then(|name| env.get(name));
+        let users = moved.map_or(files::in_home(self.users), PathBuf::from);
+        let ours = caches.join(self.ours);
+        if users == ours {
+            return Ok(());
+        }
+        match self.sharing {
+            Sharing::Settings(names) => {
+                for name in names {
+                    // Cargo finds this file by looking upwards too, and would apply it twice.
+                    let is_found_anyway = name.starts_with("config")
+                        && root
+                            .ancestors()
+                            .any(|folder| folder.join(".cargo") == users);
+                    let source =
+                        Some(users.join(name)).filter(|file| file.exists() && !is_found_anyway);
+                    set_link(&ours.join(name), source.as_deref())?;
+                }
+            }
+            Sharing::Downloads => {
+                for download in files::children(&users).unwrap_or_default() {
+                    let link = ours.join(files::name(&download));
+                    if !files::name(&download).starts_with('.') && !link.exists() {
+                        set_link(&link, Some(&download))?;
+                    }
+                }
+            }
+            Sharing::Packages(manifest, subfolders) if root.join(manifest).exists() => {
+                for subfolder in subfolders {
+                    seed(&users.join(subfolder), &ours.join(subfolder))?;
+                }
+            }
+            Sharing::Packages(..) => {}
+        }
+        Ok(())
+    }
+}
+
+/// Leaves at `link` a symlink to `source`, or nothing. Other stages may be doing the same.
+fn set_link(link: &Path, source: Option<&Path>) -> Result<()> {
+    if link.read_link().ok().as_deref() != source || source.is_none() {
+        files::remove(link)?;
+    }
+    let Some(source) = source else { return Ok(()) };
+    files::make_parent(link)?;
+    match symlink(source, link) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+        other => other.at(link),
+    }
+}
+
+/// Adds the files that `ours` lacks, once for each command of git-agent's.
+fn seed(users: &Path, ours: &Path) -> Result<()> {
+    static SEEDED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let mut seeded = lock(&SEEDED);
+    if !seeded.insert(ours.to_owned()) {
+        return Ok(());
+    }
+    // What can't be read is fetched as any other package.
+    for entry in WalkDir::new(users).into_iter().flatten() {
+        let target = ours.join(entry.path().strip_prefix(users)?);
+        if !entry.file_type().is_file() || target.exists() {
+            continue;
+        }
+        let is_rewritten = target.components().any(|part| part.as_os_str() == "index");
+        if entry.metadata()?.len() > COPY_LIMIT && !is_rewritten {
+            set_link(&target, Some(entry.path()))?;
+        } else {
+            let _ = Copier::new().tree(entry.path(), &target);
+        }
+    }
+    Ok(())
+}

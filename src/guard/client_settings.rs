@@ -1,0 +1,145 @@
+//! Protecting the settings and hooks in a client's folder, which its stage can otherwise write.
+//!
+//! Bubblewrap mounts them read-only. A mount needs something to cover, so empty placeholders stand
+//! in for those that don't exist, while any stage runs. The other back ends can only notice a change.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::caches;
+use crate::error::{AtPath, Result};
+use crate::files::{self, Lock};
+use crate::text;
+
+/// Keeps the placeholders in place. The last one to be dropped removes them.
+pub struct Placeholders(Option<Lock>);
+
+/// Holds a symlink to each placeholder.
+fn register() -> PathBuf {
+    caches::cache_home().join("placeholders")
+}
+
+fn lock_file() -> PathBuf {
+    register().with_extension("lock")
+}
+
+impl Placeholders {
+    /// A path that ends in a slash gets a folder.
+    pub fn create(paths: &[PathBuf]) -> Result<Self> {
+        let placeholders = Self(Some(Lock::share(&lock_file())?));
+        for path in paths {
+            let is_folder = files::bytes_of(path).ends_with(b"/");
+            let path: PathBuf = path.components().collect();
+            if files::occupied(&path) {
+                continue;
+            }
+            let entry = register().join(text::digest(files::bytes_of(&path)));
+            files::make_parent(&entry)?;
+            // Another stage may have registered it already.
+            let _ = std::os::unix::fs::symlink(&path, &entry);
+            if is_folder {
+                std::fs::create_dir_all(&path).at(&path)?;
+            } else {
+                files::write_new(&path, empty_content(&path))?;
+            }
+        }
+        Ok(placeholders)
+    }
+
+    fn remove_if_unused() -> Result<()> {
+        let Some(_sole_use) = Lock::try_take(&lock_file())? else {
+            return Ok(());
+        };
+        for entry in files::children(&register())? {
+            let path = entry.read_link().at(&entry)?;
+            // The user may have filled it in meanwhile.
+            if is_empty(&path) {
+                files::remove(&path)?;
+            }
+            files::remove(&entry)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Placeholders {
+    fn drop(&mut self) {
+        self.0 = None;
+        // A placeholder that stays changes nothing for its client, and a later stage removes it.
+        let _ = Self::remove_if_unused();
+    }
+}
+
+fn empty_content(file: &Path) -> &'static str {
+    if file.extension().is_some_and(|ending| ending == "json") {
+        "{}\n"
+    } else {
+        ""
+    }
+}
+
+fn is_empty(path: &Path) -> bool {
+    files::is_empty_folder(path).unwrap_or(false)
+        || (!path.is_symlink()
+            && std::fs::read(path).is_ok_and(|content| content == empty_content(path).as_bytes()))
+}
+
+/// The state of a client's settings before a turn. It is kept in a file, so that a change is still
+/// noticed if the runner is killed.
+pub struct SettingsWatch<'a> {
+    pub settings: &'a [PathBuf],
+    pub file: PathBuf,
+}
+
+impl SettingsWatch<'_> {
+    pub fn begin(&self) -> Result<()> {
+        if self.file.exists() {
+            return Ok(());
+        }
+        files::write_json(&self.file, &self.digests())
+    }
+
+    /// The settings that have changed since [`Self::begin`].
+    pub fn end(&self) -> Result<Vec<String>> {
+        let before: Option<BTreeMap<String, String>> = files::read_json_if_intact(&self.file)?;
+        files::remove(&self.file)?;
+        let Some(before) = before else {
+            return Ok(Vec::new());
+        };
+        let mut now = self.digests();
+        now.retain(|path, digest| before.get(path).is_some_and(|old| old != digest));
+        Ok(now.into_keys().collect())
+    }
+
+    fn digests(&self) -> BTreeMap<String, String> {
+        let paths = self
+            .settings
+            .iter()
+            .map(|path| path.components().collect::<PathBuf>());
+        paths
+            .map(|path| (path.display().to_string(), digest(&path)))
+            .collect()
+    }
+}
+
+/// A missing file and its placeholder are the same. Clients keep their own state in dot-folders.
+fn digest(path: &Path) -> String {
+    let mut parts = Vec::new();
+    if !is_empty(path) {
+        let entries = WalkDir::new(path).sort_by_file_name().into_iter();
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !files::name(entry.path()).starts_with('.')
+        };
+        for entry in entries.filter_entry(is_wanted).flatten() {
+            if entry.depth() == 0 && entry.path().is_file() {
+                parts.extend(std::fs::read(path).unwrap_or_default());
+            } else if !entry.file_type().is_dir() {
+                parts.extend(files::bytes_of(entry.path()));
+                parts.extend(format!("{:?}", files::changed_at(entry.path())).bytes());
+            }
+        }
+    }
+    text::digest(parts)
+}

@@ -1,0 +1,192 @@
+//! The guard: whatever runs unattended on a job's files can harm nothing but its own worktree.
+//!
+//! `rules` builds one [`Policy`] for each stage, and a back end enforces it. `docs/safety.md` says
+//! what each back end holds.
+
+mod backend;
+mod caches;
+mod client_settings;
+mod credentials;
+mod policy;
+mod resources;
+mod rules;
+mod scratch;
+mod ssh_config;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+pub use self::backend::{Backend, ENTER_COMMAND, INSIDE_COMMAND, enter, finish_entering};
+use self::backend::{Choice, Instructions};
+use self::client_settings::Placeholders;
+pub use self::client_settings::SettingsWatch;
+use self::policy::Policy;
+pub use self::resources::{Exhausted, Monitor};
+pub use self::scratch::Scratch;
+use crate::agents::Footprint;
+use crate::config::{GuardMode, Settings};
+use crate::error::{AtPath, Result};
+use crate::files;
+use crate::git::{self, GitConfig, Scope, Worktree};
+use crate::job::Project;
+use crate::process::{self, Env};
+
+/// How much of the user's own access a command keeps.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rights {
+    /// None: for agents, checks and hooks.
+    Minimal,
+    /// Docker's socket: for `setup` and `teardown`.
+    Containers,
+    /// Also reading the checkout and using the user's credentials: for `setup` and `teardown` on a
+    /// tree that holds no agent's unlanded work.
+    Users,
+}
+
+/// One command that is about to run in a worktree.
+pub struct Subject<'a> {
+    pub project: &'a Project,
+    pub settings: &'a Settings,
+    pub worktree: &'a Worktree,
+    /// The git config that applies in the worktree.
+    pub config: &'a GitConfig,
+    pub scratch: &'a Scratch,
+    /// The folders outside the worktree that belong to it alone, such as its git directory.
+    pub own_folders: Vec<PathBuf>,
+    /// The user's active virtualenv, which may lie in the checkout.
+    pub virtualenv: Option<PathBuf>,
+    pub rights: Rights,
+    /// What the command needs if it is an agent.
+    pub agent: Option<&'a Footprint>,
+    /// Whether `wrap` may take the command to another machine.
+    pub is_wrapped: bool,
+}
+
+/// The back end that stages run in here, unless the guard is off. It refuses if none holds.
+pub fn backend(settings: &Settings) -> Result<Option<Backend>> {
+    let mode = *settings.guard.get()?;
+    if mode == GuardMode::Off {
+        return Ok(None);
+    }
+    settings.writable.require_trust()?;
+    settings.readable.require_trust()?;
+    settings.pass_env.require_trust()?;
+    backend::strongest(mode).map(Some)
+}
+
+/// The shared folders that a stage may write, for a client that has a sandbox of its own.
+pub fn shared_folders(project: &Project, settings: &Settings) -> Result<Vec<PathBuf>> {
+    if backend(settings)?.is_none() {
+        return Ok(caches::users_own(&git::environment()));
+    }
+    let mut folders = vec![caches::folder(&project.repo)];
+    for name in settings.writable.get()? {
+        let path = project.repo.home().join(files::expand_home(name));
+        folders.extend(path.is_dir().then_some(path));
+    }
+    Ok(folders)
+}
+
+/// The guard of one command.
+pub struct Guard {
+    /// The words that go in front of the command.
+    pub launcher: Vec<OsString>,
+    pub monitor: Monitor,
+    /// Whether the client's settings are read-only. If not, a [`SettingsWatch`] is needed.
+    pub protects_settings: bool,
+    _placeholders: Option<Placeholders>,
+}
+
+impl Guard {
+    /// Writes the command's policy, and adjusts its environment. None if the guard is off.
+    pub fn prepare(subject: &Subject, env: &mut Env) -> Result<Option<Self>> {
+        let Some(backend) = backend(subject.settings)? else {
+            return Ok(None);
+        };
+        let mode = *subject.settings.guard.get()?;
+        let is_complete = if subject.is_wrapped {
+            mode == GuardMode::On
+        } else {
+            backend.is_complete()
+        };
+        let root = subject.worktree.root();
+        let caches = caches::folder(&subject.project.repo);
+        caches::prepare(&caches, root, env)?;
+        let mut placeholders = None;
+        if let Some(agent) = subject.agent.filter(|agent| !agent.folders.is_empty()) {
+            for folder in &agent.folders {
+                std::fs::create_dir_all(folder).at(folder)?;
+            }
+            placeholders = Some(Placeholders::create(&agent.settings)?);
+        }
+        if subject.rights != Rights::Users {
+            disarm_git(subject, env)?;
+        }
+
+        let mut policy = rules::Builder {
+            subject,
+            env,
+            caches: &caches,
+            can_mount: is_complete,
+            policy: Policy::default(),
+        }
+        .build()?;
+        let file = subject.scratch.folder().join("policy.json");
+        files::write(&file, "")?;
+        let mut own_folders = vec![root.to_owned(), subject.scratch.folder().to_owned()];
+        own_folders.extend(subject.own_folders.iter().cloned());
+        let monitor = Monitor::new(
+            subject.settings.jobs,
+            own_folders,
+            &caches,
+            files::changed_at(&file),
+        );
+        policy.limits = monitor.limits();
+
+        let (backend, program) = if subject.is_wrapped {
+            // The other machine has limits of its own, which its scheduler sees to.
+            policy.limits.own_tasks = None;
+            policy.limits.users_tasks = None;
+            (Choice::WhereItRuns(mode), std::env::current_exe()?)
+        } else {
+            (Choice::Proved(backend), process::own_program()?)
+        };
+        files::write(
+            &file,
+            serde_json::to_vec(&Instructions { policy, backend })?,
+        )?;
+        Ok(Some(Self {
+            launcher: launcher(program, &file),
+            monitor,
+            protects_settings: is_complete,
+            _placeholders: placeholders,
+        }))
+    }
+}
+
+fn launcher(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
+    vec![program.into(), ENTER_COMMAND.into(), policy_file.into()]
+}
+
+/// Leaves every git in the stage without credentials and signing, also in repositories that tests
+/// make.
+fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
+    credentials::blank_in_git_variables(env);
+    git::add_config(env, "credential.helper", "");
+    git::add_config(env, "commit.gpgSign", "false");
+    git::add_config(env, "tag.gpgSign", "false");
+    env.set("GIT_TERMINAL_PROMPT", "0");
+    // A config file that holds a credential is hidden, so git gets a copy without it.
+    for (scope, variable) in [
+        (Scope::Global, "GIT_CONFIG_GLOBAL"),
+        (Scope::System, "GIT_CONFIG_SYSTEM"),
+    ] {
+        let entries = || subject.config.iter().filter(|entry| entry.scope == scope);
+        if entries().any(|entry| entry.holds_credential()) {
+            let copy = subject.scratch.folder().join(variable);
+            files::write(&copy, git::config_without_credentials(entries()))?;
+            env.set(variable, copy);
+        }
+    }
+    Ok(())
+}

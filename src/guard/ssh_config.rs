@@ -1,0 +1,72 @@
+//! Keeping `ssh` usable under bubblewrap.
+//!
+//! In an ordinary user's sandbox, root's files appear to belong to nobody, and `ssh` refuses to
+//! include such a file in its config. So each is covered with a copy that the user owns.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::policy::{Access, Mount, Policy};
+use super::scratch::Scratch;
+use crate::error::{AtPath, Result};
+use crate::files::{self, Patterns};
+
+pub(super) fn cover_includes(policy: &mut Policy, scratch: &Scratch) -> Result<()> {
+    if rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    let mut included = Vec::new();
+    collect_includes(
+        Path::new("/etc/ssh/ssh_config"),
+        Path::new("/etc/ssh"),
+        &mut included,
+    )?;
+    let users = files::home().join(".ssh");
+    collect_includes(&users.join("config"), &users, &mut included)?;
+
+    for (number, file) in included.into_iter().enumerate() {
+        if file.metadata().at(&file)?.uid() != 0 || policy.access(&file) < Access::Read {
+            continue;
+        }
+        let Ok(content) = std::fs::read(&file) else {
+            continue;
+        };
+        let copy = scratch.folder().join(format!("ssh-config-{number}"));
+        files::write(&copy, content)?;
+        std::fs::set_permissions(&copy, std::fs::Permissions::from_mode(0o600)).at(&copy)?;
+        policy.mounts.push(Mount {
+            source: copy,
+            target: file,
+            is_writable: false,
+        });
+    }
+    Ok(())
+}
+
+/// A relative name starts at `folder`, and its last part may be a pattern.
+fn collect_includes(config: &Path, folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+    for line in std::fs::read_to_string(config).unwrap_or_default().lines() {
+        let words = shlex::split(line).unwrap_or_default();
+        let Some((keyword, names)) = words.split_first() else {
+            continue;
+        };
+        if !keyword.eq_ignore_ascii_case("include") {
+            continue;
+        }
+        for name in names {
+            let pattern = folder.join(files::expand_home(name));
+            let wanted = Patterns::new("ssh's config", &[files::name(&pattern).to_owned()])?;
+            let parent = pattern.parent().unwrap_or(folder);
+            for file in files::children(parent).unwrap_or_default() {
+                if wanted.has_file(Path::new(files::name(&file)))
+                    && let Ok(file) = file.canonicalize()
+                    && !found.contains(&file)
+                {
+                    found.push(file.clone());
+                    collect_includes(&file, folder, found)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}

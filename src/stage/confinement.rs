@@ -1,0 +1,172 @@
+//! What surrounds a command that runs on a job's files: a private git directory, a temporary
+//! folder and the guard.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{PrivateGit, StageContext, name_of, redirect, virtualenv};
+use crate::agents::Footprint;
+use crate::error::Result;
+use crate::git::Oid;
+use crate::guard::{self, Exhausted, Guard, Rights, Scratch, Subject};
+use crate::job::Job;
+use crate::process::Env;
+
+/// It must be ended with [`Self::finish`], or the next command has to recover the worktree.
+#[must_use]
+pub(super) struct Confinement<'a> {
+    pub private_git: PrivateGit<'a>,
+    root: &'a Path,
+    guard: Option<Guard>,
+    /// When the private git directory was last copied back.
+    followed: Option<(i64, i64)>,
+}
+
+/// What a command is allowed.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance<'a> {
+    pub rights: Rights,
+    pub agent: Option<&'a Footprint>,
+    pub is_wrapped: bool,
+}
+
+impl StageContext<'_> {
+    /// Sets the worktree and `env` up for one command.
+    pub(super) fn confine(&self, allowance: Allowance, env: &mut Env) -> Result<Confinement<'_>> {
+        let scratch = self.scratch()?;
+        // Claude Code uses `/tmp` whatever `TMPDIR` says.
+        for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
+            env.set(name, scratch.tmpdir());
+        }
+        let private_git = self.private_git();
+        let guard = private_git.create(&self.worktree).and_then(|config| {
+            let subject = Subject {
+                project: self.project,
+                settings: &self.settings,
+                worktree: &self.worktree,
+                config: &config,
+                scratch: &scratch,
+                own_folders: self.own_folders()?,
+                virtualenv: virtualenv::active(),
+                rights: allowance.rights,
+                agent: allowance.agent,
+                is_wrapped: allowance.is_wrapped,
+            };
+            Guard::prepare(&subject, env)
+        });
+        if guard.is_err() {
+            private_git.close(Some(self.root()))?;
+        }
+        Ok(Confinement {
+            guard: guard?,
+            root: self.root(),
+            followed: private_git.last_change(),
+            private_git,
+        })
+    }
+
+    pub(super) fn scratch(&self) -> Result<Scratch> {
+        // An untrusted `wrap` is refused where it would be used.
+        let is_on_a_cluster = self.settings.wrap.get().is_ok_and(|wrap| !wrap.is_empty());
+        let name = name_of(self.project, &self.id);
+        Scratch::prepare(
+            self.project,
+            self.worktree.git_dir(),
+            &name,
+            is_on_a_cluster,
+        )
+    }
+
+    /// The folders outside the worktree that only its stages write.
+    fn own_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut folders = vec![
+            self.private_git().git_dir(),
+            self.worktree.git_dir().join("modules"),
+        ];
+        let name = name_of(self.project, &self.id);
+        if let Some(target) = redirect::own_cargo_target(&self.worktree, &name)?
+            && self.root().join("Cargo.toml").exists()
+        {
+            // Cargo itself says what is wrong with a folder that can't be made.
+            let _ = std::fs::create_dir_all(&target);
+            folders.push(target);
+        }
+        Ok(folders)
+    }
+
+    /// Every folder that a stage may write, for a client that has a sandbox of its own.
+    pub fn writable_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut folders = self.own_folders()?;
+        folders.extend(guard::shared_folders(self.project, &self.settings)?);
+        Ok(folders)
+    }
+
+    /// The rights of `setup`, `teardown` and `post-checkout` here. They get the user's credentials
+    /// only where no agent can have changed what they run, or the user has landed that change.
+    /// `job` is None in a check worktree.
+    pub fn setup_rights(&self, job: Option<&Job>) -> Result<Rights> {
+        let repo = &self.project.repo;
+        let head = repo.head(self.worktree.git_dir())?;
+        let is_clean = || self.worktree.is_dirty(repo).map(|is_dirty| !is_dirty);
+        let holds_base = || match (self.base.tip(repo)?, &head) {
+            (Some(base), Some(head)) if repo.contains(&base, head)? => is_clean(),
+            _ => Ok(false),
+        };
+        let is_users_own = match job {
+            None => holds_base()?,
+            Some(job) if job.state().landed().map(|landed| &landed.tip) == head.as_ref() => {
+                is_clean()?
+            }
+            // An agent may have changed ignored files, which git doesn't show.
+            Some(job) if job.has_had_unattended_agent() => false,
+            Some(job)
+                if job.brief.had_session || job.attempt_of.is_some() || !job.after.is_empty() =>
+            {
+                holds_base()?
+            }
+            Some(_) => true,
+        };
+        Ok(if is_users_own {
+            Rights::Users
+        } else {
+            Rights::Containers
+        })
+    }
+}
+
+impl Confinement<'_> {
+    /// The words that go in front of the command.
+    pub fn launcher(&self) -> Vec<OsString> {
+        self.guard
+            .as_ref()
+            .map(|guard| guard.launcher.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn guard(&self) -> Option<&Guard> {
+        self.guard.as_ref()
+    }
+
+    /// Keeps the real branch up to date with a running command's, and watches its resources.
+    pub fn monitor(&mut self, supervisor: u32) -> Result<(), Exhausted> {
+        self.check_resources(Some(supervisor))?;
+        let latest = self.private_git.last_change();
+        if latest != self.followed {
+            self.followed = latest;
+            // The command's git may be halfway through a change. The copy at its end counts.
+            let _ = self.private_git.follow();
+        }
+        Ok(())
+    }
+
+    pub fn check_resources(&self, supervisor: Option<u32>) -> Result<(), Exhausted> {
+        self.guard
+            .as_ref()
+            .map_or(Ok(()), |guard| guard.monitor.check(supervisor))
+    }
+
+    /// Brings the command's work back, and returns the commits that it made.
+    pub fn finish(self) -> Result<Vec<Oid>> {
+        self.private_git.close(Some(self.root))
+    }
+}

@@ -1,0 +1,98 @@
+//! Git commands that fire the user's hooks in a job's worktree. A hook may call a script that an
+//! agent has edited, so the whole command is confined as a stage is.
+
+use super::confinement::Allowance;
+use super::{StageContext, environment, sign_pending};
+use crate::error::Result;
+use crate::files;
+use crate::git::{Git, git};
+use crate::guard::Rights;
+use crate::process::{Helper, Output};
+
+impl StageContext<'_> {
+    /// Runs a git command of this worktree with its hooks. A commit that it makes is signed
+    /// afterwards.
+    pub fn with_hooks(&self, command: Git) -> Result<Output> {
+        self.with_hooks_and_rights(command, Rights::Minimal)
+    }
+
+    pub fn with_hooks_and_rights(&self, command: Git, rights: Rights) -> Result<Output> {
+        if !self.project.repo.may_run_users_programs()? {
+            return command.output();
+        }
+        let private = self.private_git().git_dir();
+        let helper = command
+            .allow_hooks()
+            .env("GIT_DIR", private)
+            .into_helper()?;
+        self.run_helper(helper, rights)
+    }
+
+    /// Runs a program of git-agent's own choosing, confined, in this worktree.
+    pub fn run_helper(&self, mut helper: Helper, rights: Rights) -> Result<Output> {
+        let repo = &self.project.repo;
+        environment::lead_to_worktree(
+            &mut helper.env,
+            self.project,
+            &self.worktree,
+            &self.id,
+            None,
+        )?;
+        let allowance = Allowance {
+            rights,
+            agent: None,
+            is_wrapped: false,
+        };
+        let confinement = self.confine(allowance, &mut helper.env)?;
+        helper.launcher = confinement.launcher();
+        let output = helper.run(&repo.oversight);
+        if !confinement.finish()?.is_empty() {
+            sign_pending(repo, &self.worktree)?;
+        }
+        output
+    }
+
+    /// Whether the user's `commit-msg` hook would let a commit here have this message.
+    pub fn accepts_message(&self, message: &str) -> Result<bool> {
+        // Some hooks rewrite the file, so it is in the one folder that they may write.
+        let file = self.scratch()?.tmpdir().join("COMMIT_EDITMSG");
+        files::write(&file, format!("{}\n", message.trim_end()))?;
+        let hook = git!(
+            self.worktree,
+            "hook",
+            "run",
+            "--ignore-missing",
+            "commit-msg",
+            "--",
+            file
+        );
+        Ok(self.with_hooks(hook)?.succeeded())
+    }
+
+    /// Runs the `pre-push` hook as `git push` would, with `updates` on its standard input.
+    pub fn pre_push(&self, remote: &str, url: &str, updates: &str) -> Result<Output> {
+        let repo = &self.project.repo;
+        let command = if repo.config()?.subsections("hook", "event").is_empty() {
+            // Before git 2.40, `git hook run` gives a hook no input.
+            let run = r#"!run() { hook=$(git rev-parse --git-path hooks/pre-push); test ! -x "$hook" || "$hook" "$@"; }; run"#;
+            git!(self.worktree, "pre-push")
+                .config("alias.pre-push", run)
+                .input(updates)
+        } else {
+            let file = self.scratch()?.tmpdir().join("pre-push-input");
+            files::write(&file, updates)?;
+            git!(
+                self.worktree,
+                "hook",
+                "run",
+                "--ignore-missing",
+                "--to-stdin",
+                file,
+                "pre-push",
+                "--"
+            )
+        };
+        // Git LFS uploads from this hook, and has no credentials in the guard.
+        self.with_hooks(command.args([remote, url]).env("GIT_LFS_SKIP_PUSH", "1"))
+    }
+}
