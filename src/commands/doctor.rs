@@ -7,7 +7,7 @@ use crate::ui;
 ///
 /// Problems are jobs that were damaged from outside: a worktree or branch deleted, the repository
 /// moved or copied, a record that can't be read. Warnings are things that will get in the way. It
-/// exits with 1 if a problem remains.
+/// says which guard is in use, and exits with 1 if a problem remains.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent doctor --fix
@@ -17,7 +17,8 @@ pub struct Args {
     #[arg(long)]
     fix: bool,
     /// Set the base up in a clean worktree and run its checks twice. One that fails, is flaky or
-    /// edits files is a problem
+    /// edits files is a problem. What fails in the guard is run again without it, to name the
+    /// setting that would allow it
     #[arg(long)]
     checks: bool,
 }
@@ -27,8 +28,8 @@ impl Args {
         let project = shared::open()?;
         let mut diagnosis = ops::doctor(&project, &DoctorRequest { fix: self.fix })?;
         if self.checks {
-            let readiness = ops::try_checks(&project)?;
-            ui::readiness::print(&project, &readiness)?;
+            let (readiness, verdict) = ops::try_checks(&project)?;
+            ui::readiness::print(&project, &readiness, verdict.as_ref())?;
             diagnosis.is_healthy &= readiness.is_ready();
         }
         ui::health::diagnosis(&diagnosis)?;

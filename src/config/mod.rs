@@ -6,6 +6,7 @@ mod layer;
 mod starter;
 mod trust;
 mod values;
+mod widening;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -18,6 +19,7 @@ pub use self::starter::Starter;
 use self::trust::Picker;
 pub use self::trust::{Gated, Sensitive};
 pub use self::values::{Check, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period};
+pub use self::widening::Widening;
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};

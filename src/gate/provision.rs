@@ -9,7 +9,7 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
-use crate::guard::Rights;
+use crate::guard::{self, Rights};
 use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
 use crate::stage::{Completion, StageContext, virtualenv};
 use crate::text;
@@ -108,10 +108,29 @@ fn include_and_set_up(
             if virtualenv::of_checkout(&context.project.repo)?.is_some() {
                 finding.message += NO_VIRTUALENV;
             }
+            if context.settings.is_guarded() {
+                finding.message += &what_the_guard_withheld(context, rights)?;
+            }
             return Ok(Completion::Failed(finding));
         }
     }
     Ok(Completion::Succeeded)
+}
+
+fn what_the_guard_withheld(context: &StageContext, rights: Rights) -> Result<String> {
+    if rights == Rights::Users {
+        return Ok(format!(
+            "\nIf it works in your checkout, {}.",
+            guard::MAY_BE_THE_CAUSE
+        ));
+    }
+    let withheld = guard::withheld(context.project, &context.settings)?;
+    let names: Vec<_> = withheld.iter().map(ToString::to_string).collect();
+    Ok(format!(
+        "\nThis tree holds an agent's work, so the guard kept these from setup: {}. The setting \
+         'readable' allows a path, and 'pass_env' a variable. Agents then get it too.",
+        names.join(", ")
+    ))
 }
 
 /// Whether `setup` has run in the worktree, with other commands or inputs than it has now.

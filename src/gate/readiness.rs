@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::guard_trial::{GuardTrial, GuardVerdict};
 use super::worktree::Seat;
 use super::{CheckWorktree, Checked, Exam, strays};
 use crate::error::Result;
@@ -28,13 +29,19 @@ pub struct TriedCheck {
     pub edited: Vec<String>,
 }
 
+impl TriedCheck {
+    pub fn always_fails(&self) -> bool {
+        self.failures.len() == self.seconds.len()
+    }
+}
+
 impl Readiness {
     /// Runs the checks twice on the base, in a clean worktree.
     pub fn of(project: &Project, base: &Base) -> Result<Self> {
         let settings = project.settings(base)?;
         super::require_usable(&settings)?;
         let exam = Exam::of_base(&settings).with_retries(0);
-        if exam.is_empty()? {
+        if exam.is_empty()? && settings.setup.get()?.is_empty() {
             return Ok(Self::NoChecks);
         }
         let commit = base.require_tip(&project.repo)?;
@@ -65,8 +72,36 @@ impl Readiness {
                 }
             }
         }
+        if checks.is_empty() {
+            return Ok(Self::NoChecks);
+        }
         let leftovers = strays::find(worktree.holding(&commit)?)?.extra;
         Ok(Self::Tried { checks, leftovers })
+    }
+
+    /// If something fails every time in the guard, finds out whether the guard is why.
+    pub fn blame_guard(&self, project: &Project, base: &Base) -> Result<Option<GuardVerdict>> {
+        let failures: Vec<_> = match self {
+            Self::NoChecks => Vec::new(),
+            Self::SetupFailed(finding) => vec![finding.clone()],
+            Self::Tried { checks, .. } => {
+                let failing = checks.iter().filter(|check| check.always_fails());
+                failing.flat_map(|check| check.failures.clone()).collect()
+            }
+        };
+        let settings = project.settings(base)?;
+        if failures.is_empty() || !settings.is_guarded() {
+            return Ok(None);
+        }
+        let trial = GuardTrial {
+            project,
+            seat: &Seat::take(project, &settings)?,
+            base,
+            settings: &settings,
+            failures: &failures,
+            is_of_setup: matches!(self, Self::SetupFailed(_)),
+        };
+        trial.run().map(Some)
     }
 
     pub fn is_ready(&self) -> bool {

@@ -12,6 +12,7 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Oid, Worktree, git};
+use crate::guard::Rights;
 use crate::job::{CheckRecord, Project, SharedLock, Stage};
 use crate::stage::{Completion, StageContext};
 use crate::workspace::submodules::{self, Which};
@@ -100,6 +101,18 @@ impl<'a> CheckWorktree<'a> {
         }
     }
 
+    pub(super) fn with_settings(self, settings: Settings) -> Self {
+        let settings = Arc::new(settings);
+        Self { settings, ..self }
+    }
+
+    /// Has the next check provision the worktree afresh.
+    pub(super) fn forget_setup(&mut self, commit: &Oid) -> Result<()> {
+        files::remove(&workspace::provisioned_mark(
+            self.holding(commit)?.worktree.git_dir(),
+        ))
+    }
+
     /// The worktree, with `commit` in it and nothing that git would list.
     pub fn holding(&mut self, commit: &Oid) -> Result<&StageContext<'a>> {
         let context = match self.context.take() {
@@ -147,17 +160,28 @@ impl<'a> CheckWorktree<'a> {
     /// Runs the checks, whatever is known of the commit.
     pub fn check(&mut self, exam: &Exam, commit: &Oid) -> Result<(Checked, Vec<CheckRecord>)> {
         let project = self.place.project;
+        if needs_setup_on_base(self.freshly_holding(commit)?)? {
+            let base = self.base.require_tip(&project.repo)?;
+            // If this fails, the commit may be what mends it.
+            let _ = provision(self.freshly_holding(&base)?, None)?;
+            self.freshly_holding(commit)?;
+        }
         let context = self.holding(commit)?;
-        submodules::update(project, &context.worktree, Which::All)?;
-        make_fresh(context, commit)?;
-        // The checks are to see the commit, and not what `post-checkout` made of it.
-        context.undo_edits(Stage::Check, commit)?;
         if let Completion::Failed(finding) = provision(context, None)? {
             return Ok((Checked::SetupFailed(finding), Vec::new()));
         }
         let (checked, records) = exam.run(context, commit)?;
         exam.remember(project, commit, &checked)?;
         Ok((checked, records))
+    }
+
+    fn freshly_holding(&mut self, commit: &Oid) -> Result<&StageContext<'a>> {
+        let context = self.holding(commit)?;
+        submodules::update(context.project, &context.worktree, Which::All)?;
+        make_fresh(context, commit)?;
+        // The checks are to see the commit, and not what `post-checkout` made of it.
+        context.undo_edits(Stage::Check, commit)?;
+        Ok(context)
     }
 
     fn open(&self, commit: &Oid) -> Result<StageContext<'a>> {
@@ -238,6 +262,15 @@ impl<'a> CheckWorktree<'a> {
         }
         Ok(context)
     }
+}
+
+/// Whether `setup` is due, and would run without the user's credentials on the commit in hand. On
+/// the base it has them, and can install private dependencies.
+fn needs_setup_on_base(context: &StageContext) -> Result<bool> {
+    Ok(context.settings.is_guarded()
+        && !context.settings.setup.get()?.is_empty()
+        && !workspace::provisioned_mark(context.worktree.git_dir()).exists()
+        && context.setup_rights(None)? != Rights::Users)
 }
 
 /// Leaves the commit, caches, and what provisioning made if that is all as a new one would make it.

@@ -47,6 +47,7 @@ impl ConfigEntry {
 
     pub fn holds_credential(&self) -> bool {
         is_secret_key(&self.key)
+            || (self.key.starts_with("credential.") && self.value.contains("password="))
             || text::without_url_credentials(&self.key) != self.key
             || text::without_url_credentials(&self.value) != self.value
     }

@@ -332,6 +332,12 @@ pub fn blank_in_git_variables(env: &mut Env) {
     }
 }
 
+/// Whether a credential helper of git's reads its login from one of [`files`]. Such a helper works
+/// only if the user has made that file readable, so it need not be turned off.
+pub fn is_helper_with_hidden_login(helper: &str) -> bool {
+    helper.split(' ').next() == Some("store") || helper.ends_with(" auth git-credential")
+}
+
 /// Whether an agent needs this variable to reach its model.
 pub fn is_for_a_model(name: &str, clouds: &[Cloud]) -> bool {
     let mut logins = CLOUDS.iter().filter(|login| clouds.contains(&login.cloud));

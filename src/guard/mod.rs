@@ -7,6 +7,7 @@ mod backend;
 mod caches;
 mod client_settings;
 mod credentials;
+mod explain;
 mod policy;
 mod resources;
 mod rules;
@@ -20,6 +21,7 @@ pub use self::backend::{Backend, ENTER_COMMAND, INSIDE_COMMAND, enter, finish_en
 use self::backend::{Choice, Instructions};
 use self::client_settings::Placeholders;
 pub use self::client_settings::SettingsWatch;
+pub use self::explain::{suspects, withheld};
 use self::policy::Policy;
 pub use self::resources::{Exhausted, Monitor};
 pub use self::scratch::Scratch;
@@ -30,6 +32,10 @@ use crate::files;
 use crate::git::{self, GitConfig, Scope, Worktree};
 use crate::job::Project;
 use crate::process::{self, Env};
+
+/// What the user is told when something fails on the base, which no job can have caused.
+pub const MAY_BE_THE_CAUSE: &str = "the guard may be the cause: 'git agent doctor --checks' tries \
+    without it, and names the setting that is needed";
 
 /// How much of the user's own access a command keeps.
 #[derive(Clone, Copy, PartialEq)]
@@ -173,6 +179,11 @@ fn launcher(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
 fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
     credentials::blank_in_git_variables(env);
     git::add_config(env, "credential.helper", "");
+    for (key, helper) in subject.config.entries() {
+        if key.starts_with("credential.") && credentials::is_helper_with_hidden_login(helper) {
+            git::add_config(env, key, helper);
+        }
+    }
     git::add_config(env, "commit.gpgSign", "false");
     git::add_config(env, "tag.gpgSign", "false");
     env.set("GIT_TERMINAL_PROMPT", "0");

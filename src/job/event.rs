@@ -83,7 +83,14 @@ pub enum Event<'a> {
         worktree: &'a str,
         check: &'a str,
     },
-    BaseFailsToo(&'a Job),
+    BaseFailsToo {
+        job: &'a Job,
+        is_guarded: bool,
+    },
+    /// `doctor --checks` runs what has failed in the guard without it.
+    TryingWithoutGuard,
+    /// That has passed, and it looks for the settings that would allow it.
+    TryingGuardSettings,
     /// A run starts no more agents.
     Curfew(Curfew),
     /// A stage has left a stash, which is saved under this ref.

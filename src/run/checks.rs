@@ -4,6 +4,7 @@ use super::{Next, Run, prompt};
 use crate::error::Result;
 use crate::gate::{self, Checked};
 use crate::git::Oid;
+use crate::guard;
 use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
 
 const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the \
@@ -87,13 +88,21 @@ impl Run<'_> {
         let is_unchanged =
             self.job.state().failed_with_base() == Some(&tree) && self.job.state().rounds() > 0;
         self.job.apply(Transition::BaseFailsToo { tree });
-        self.context.project.emit(Event::BaseFailsToo(self.job));
+        let is_guarded = self.context.settings.is_guarded();
+        self.context.project.emit(Event::BaseFailsToo {
+            job: self.job,
+            is_guarded,
+        });
         for finding in &mut findings {
             if shared.iter().any(|name| finding.is_of_check(name)) {
                 finding.source += &format!(", which fails on {} too", self.job.base);
             }
         }
         findings.push(Finding::new("the base", BASE_FAILS));
+        if is_guarded {
+            let advice = format!("{}. Only the user can do that.", guard::MAY_BE_THE_CAUSE);
+            findings.push(Finding::new("the base", advice));
+        }
         if is_unchanged {
             return Ok(Next::block(Reason::Checks, Finding::join(&findings)));
         }

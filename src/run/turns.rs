@@ -13,7 +13,7 @@ use crate::git::Oid;
 use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
 use crate::stage::{News, OutboxContents, Turn};
 use crate::status::OwnChange;
-use crate::{files, guard, memory, text};
+use crate::{files, memory, text};
 
 pub(super) enum TurnEnd {
     Answered(OutboxContents),
@@ -267,7 +267,7 @@ impl Run<'_> {
             worktree: self.context.root(),
             notes: memory::folders(project),
             writable: self.context.writable_folders()?,
-            is_guarded: guard::backend(&self.context.settings)?.is_some(),
+            is_guarded: self.context.settings.is_guarded(),
             budget_usd: self
                 .budget_left()
                 .map(|left| left + counted.cost_usd.unwrap_or(0.0)),

@@ -11,7 +11,7 @@ use crate::gate::LANDING;
 use crate::job::{
     Chore, Curfew, Event, Job, JobId, Listener, Obstacle, Phase, Recovery, Stage, Unfinished, Wait,
 };
-use crate::text;
+use crate::{guard, text};
 
 /// Off a terminal, a long copy gets a line for every so many files.
 const COPY_STEP: u64 = 10_000;
@@ -160,8 +160,20 @@ pub fn describe(event: &Event) -> Option<Message> {
             "the check '{check}' is flaky: it failed, and then passed"
         ))
         .about(named(worktree)),
-        Event::BaseFailsToo(job) => {
-            Message::warning(format!("its base {} fails the checks too", job.base)).about(&job.id)
+        Event::BaseFailsToo { job, is_guarded } => {
+            let warning = Message::warning(format!("its base {} fails the checks too", job.base))
+                .about(&job.id);
+            if is_guarded {
+                warning.with_hint(guard::MAY_BE_THE_CAUSE)
+            } else {
+                warning
+            }
+        }
+        Event::TryingWithoutGuard => {
+            Message::progress("That fails in the guard; trying without it")
+        }
+        Event::TryingGuardSettings => {
+            Message::progress("That passes; looking for the setting that it needs")
         }
         Event::Curfew(Curfew::Budget(usd)) => Message::warning(format!(
             "the budget of ${usd:.2} is spent, so no more agents start"

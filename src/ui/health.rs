@@ -37,6 +37,16 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
  'doctor --fix' drops the note",
         )?;
     }
+    match &diagnosis.guard {
+        Some(guard) if guard.is_complete() => {
+            Message::result(format!("The guard is {guard}.")).print()
+        }
+        Some(guard) => Message::result(format!(
+            "The guard is {guard}. It holds less than bubblewrap on Linux does: see docs/safety.md."
+        ))
+        .print(),
+        None => {}
+    }
     match &diagnosis.cautions {
         Ok(cautions) => warn_of(cautions),
         Err(error) => Message::error(error).print(),

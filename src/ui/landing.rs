@@ -8,7 +8,7 @@ use crate::git::Oid;
 use crate::job::{Delivery, Finding, Job, JobId, Verdict};
 use crate::land::{Options, Passage, Rehearsed};
 use crate::ops::Preview;
-use crate::text;
+use crate::{guard, text};
 
 /// How many of a finding's last lines are shown.
 const EVIDENCE_LINES: usize = 12;
@@ -83,7 +83,9 @@ fn already_landed(job: &Job) -> Message {
 fn base_broken(findings: &[Finding]) -> Message {
     let problem = "the base fails its checks by itself, so no job is to blame";
     Message::failure(format!("{problem}\n{}", evidence(findings))).with_hint(format!(
-        "fix the base first, or pass --no-checks; 'git agent logs {LANDING}' has the whole output"
+        "fix the base first, or pass --no-checks; 'git agent logs {LANDING}' has the whole output\n\
+         if they pass in your checkout, {}",
+        guard::MAY_BE_THE_CAUSE
     ))
 }
 

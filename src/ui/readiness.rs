@@ -2,13 +2,48 @@
 
 use super::landing::evidence;
 use super::{Message, Table, hint};
-use crate::config::FILE;
+use crate::config::{FILE, Widening};
 use crate::error::Result;
-use crate::gate::{Readiness, TriedCheck};
+use crate::gate::{GuardVerdict, Readiness, TriedCheck};
 use crate::job::Project;
 use crate::text;
 
-pub fn print(project: &Project, readiness: &Readiness) -> Result<()> {
+pub fn print(
+    project: &Project,
+    readiness: &Readiness,
+    verdict: Option<&GuardVerdict>,
+) -> Result<()> {
+    let is_guards_doing =
+        verdict.is_some_and(|verdict| !matches!(verdict, GuardVerdict::NotTheCause));
+    print_results(project, readiness, is_guards_doing)?;
+    if let Some(verdict) = verdict {
+        about_guard(verdict).print();
+    }
+    Ok(())
+}
+
+fn about_guard(verdict: &GuardVerdict) -> Message {
+    match verdict {
+        GuardVerdict::NotTheCause => Message::result("It fails without the guard too."),
+        GuardVerdict::Needs(needed) if needed.is_empty() => Message::warning(
+            "it passes in the guard now that it has run once without: it had something to download or create",
+        ),
+        GuardVerdict::Needs(needed) => {
+            let command = |widening: &Widening| {
+                format!("git config --add {} {}", widening.key(), text::quoted(&widening.to_string()))
+            };
+            let commands: Vec<_> = needed.iter().map(command).collect();
+            Message::failure("the guard is the cause. It passes with this, which agents then get too:")
+                .with_hint(commands.join("\n"))
+        }
+        GuardVerdict::NoSettingHelps => Message::failure(
+            "the guard is the cause, and no value of 'writable', 'readable' or 'pass_env' was found that helps",
+        )
+        .with_hint("to let agents do whatever you can: git config agent.guard off"),
+    }
+}
+
+fn print_results(project: &Project, readiness: &Readiness, is_guards_doing: bool) -> Result<()> {
     let (checks, leftovers) = match readiness {
         Readiness::NoChecks => {
             Message::failure("there are no checks to try")
@@ -40,10 +75,7 @@ pub fn print(project: &Project, readiness: &Readiness) -> Result<()> {
     for failure in checks.iter().filter_map(|check| check.failures.first()) {
         Message::failure(evidence(std::slice::from_ref(failure)).trim_start()).print();
     }
-    if checks
-        .iter()
-        .any(|check| check.failures.len() == check.seconds.len())
-    {
+    if checks.iter().any(TriedCheck::always_fails) && !is_guards_doing {
         hint(
             "if it passes in your checkout, it may need 'setup', or ignored files that \
              .worktreeinclude names",
@@ -72,7 +104,7 @@ pub fn print(project: &Project, readiness: &Readiness) -> Result<()> {
 }
 
 fn result(check: &TriedCheck) -> String {
-    if check.failures.len() == check.seconds.len() {
+    if check.always_fails() {
         "fails".to_owned()
     } else if !check.failures.is_empty() {
         "is flaky".to_owned()

@@ -8,8 +8,9 @@ pub use self::faults::Fault;
 use super::{after_removal, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::gate::Readiness;
+use crate::gate::{GuardVerdict, Readiness};
 use crate::git::Base;
+use crate::guard::{self, Backend};
 use crate::job::{JobId, Project, Subject};
 use crate::workspace;
 
@@ -27,6 +28,8 @@ pub struct Diagnosis {
     pub lost_steps: Vec<Subject>,
     /// An error means that no job could be started at all.
     pub cautions: Result<Vec<Caution>>,
+    /// The guard that stages would run in. A caution says why, if there is none.
+    pub guard: Option<Backend>,
     /// Whether no problem remains.
     pub is_healthy: bool,
 }
@@ -77,14 +80,22 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
         faults,
         lost_steps,
         cautions,
+        guard: project
+            .own_settings()
+            .and_then(|settings| guard::backend(&settings))
+            .unwrap_or(None),
     })
 }
 
 /// `doctor --checks`, for the base that a new job would have.
-pub fn try_checks(project: &Project) -> Result<Readiness> {
+pub fn try_checks(project: &Project) -> Result<(Readiness, Option<GuardVerdict>)> {
     require_unnested(project)?;
     Cancel::on_signals()?;
-    let readiness = Readiness::of(project, &project.base(None)?);
+    let base = project.base(None)?;
+    let tried = Readiness::of(project, &base).and_then(|readiness| {
+        let verdict = readiness.blame_guard(project, &base)?;
+        Ok((readiness, verdict))
+    });
     after_removal(project);
-    readiness
+    tried
 }

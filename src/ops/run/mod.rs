@@ -23,7 +23,7 @@ use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transitio
 use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
 use crate::status::{self, Status, Surveyor};
-use crate::{forge, gate, guard, process};
+use crate::{forge, gate, process};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -249,7 +249,7 @@ fn forewarn(
     let mut bases = HashSet::new();
     let mut leaks = Vec::new();
     for (Draft { job, .. }, terms) in planned {
-        is_unguarded |= guard::backend(&terms.settings)?.is_none();
+        is_unguarded |= !terms.settings.is_guarded();
         lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
         if bases.insert((&job.base, &job.brief.checks)) {
             leaks.extend(gate::leaks(project, &terms.settings, job)?);

@@ -1,0 +1,134 @@
+//! What the guard keeps from a command, each as the setting that would allow it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{caches, credentials};
+use crate::config::{Settings, Widening};
+use crate::error::Result;
+use crate::job::Project;
+use crate::{agents, files, git};
+
+/// The folders of a home folder that hold one folder for each tool.
+const SHARED_BY_TOOLS: [&str; 7] = [
+    ".local/share",
+    ".local/state",
+    ".local",
+    ".cache",
+    ".config",
+    "Library/Application Support",
+    "Library/Caches",
+];
+
+/// How much of the home folder is searched for what a command has written.
+const SEARCH_DEPTH: usize = 5;
+const SEARCH_LIMIT: usize = 200_000;
+
+/// The checkout, and the credentials that the user has and has not allowed yet.
+pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<Widening>> {
+    let env = git::environment();
+    let repo = &project.repo;
+    let mut paths = Vec::from_iter(repo.location.main.as_deref().map(Path::to_owned));
+    paths.extend(credentials::files(&env, repo.config()?, &[]));
+    let allowed = [settings.readable.get()?, settings.writable.get()?];
+    let allowed: Vec<_> = allowed
+        .into_iter()
+        .flatten()
+        .map(|name| repo.home().join(files::expand_home(name)))
+        .collect();
+    paths.retain(|path| !allowed.contains(path));
+
+    let mut variables = credentials::variables(&env);
+    let passed = settings.pass_env.get()?;
+    variables.retain(|name| !passed.contains(name));
+    let paths = paths.into_iter().map(Widening::Readable);
+    Ok(paths
+        .chain(variables.into_iter().map(Widening::PassEnv))
+        .collect())
+}
+
+/// Every setting that might let a command pass in the guard. It has failed there with `output`, and
+/// has been run without the guard since the time `since`.
+pub fn suspects(
+    project: &Project,
+    settings: &Settings,
+    output: &str,
+    since: Option<(i64, i64)>,
+) -> Result<Vec<Widening>> {
+    let mut written = BTreeSet::new();
+    let is_changed = |path: &Path| files::changed_at(path) >= since;
+    for path in paths_in(output) {
+        // A new file changes its folder, and the whole folder then has to be writable.
+        let folder = if path.is_dir() {
+            Some(path.as_path())
+        } else {
+            path.parent()
+        };
+        if let Some(folder) = folder.filter(|folder| is_changed(folder)) {
+            written.insert(folder.to_owned());
+        } else if is_changed(&path) {
+            written.insert(path);
+        }
+    }
+    let home = files::home();
+    let ours = [
+        project.repo.home().to_owned(),
+        project.repo.common().to_owned(),
+        caches::cache_home(),
+    ];
+    let is_ours = |path: &Path| {
+        ours.iter()
+            .any(|folder| *folder != home && path.starts_with(folder))
+    };
+    let entries = WalkDir::new(&home)
+        .min_depth(1)
+        .max_depth(SEARCH_DEPTH)
+        .into_iter();
+    for entry in entries
+        .filter_entry(|entry| !is_ours(entry.path()))
+        .flatten()
+        .take(SEARCH_LIMIT)
+    {
+        if is_changed(entry.path()) {
+            written.extend(folder_of_tool(&home, entry.path()));
+        }
+    }
+    written.retain(|path| !is_ours(path) && !home.starts_with(path));
+
+    let env = git::environment();
+    written.extend(
+        credentials::container_sockets(&env)
+            .into_iter()
+            .filter(|socket| socket.exists()),
+    );
+    let mut suspects: Vec<_> = written.into_iter().map(Widening::Writable).collect();
+    suspects.extend(withheld(project, settings)?);
+    suspects.extend(
+        agents::login_folders()
+            .into_iter()
+            .filter(|path| path.exists())
+            .map(Widening::Readable),
+    );
+    Ok(suspects)
+}
+
+/// The absolute paths that a command's output names.
+fn paths_in(output: &str) -> impl Iterator<Item = PathBuf> {
+    let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));
+    words
+        .filter(|word| word.starts_with('/'))
+        .map(PathBuf::from)
+}
+
+/// The folder or file in the home folder that `path` belongs to, such as `~/.config/tool`.
+fn folder_of_tool(home: &Path, path: &Path) -> Option<PathBuf> {
+    let shared = SHARED_BY_TOOLS
+        .iter()
+        .map(|name| home.join(name))
+        .find(|folder| path.starts_with(folder));
+    let parent = shared.unwrap_or(home.to_owned());
+    let name = path.strip_prefix(&parent).ok()?.components().next()?;
+    Some(parent.join(name))
+}
