@@ -9,7 +9,7 @@ use super::{Cli, Exit, completion, notify};
 use crate::error::Result;
 use crate::job::Project;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
-use crate::{guard, ops, ui, workspace};
+use crate::{git, guard, ops, stage, ui, workspace};
 
 /// What a shell gives for a program that it can't run.
 const CANNOT_RUN: u8 = 127;
@@ -37,6 +37,10 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
         (Some(guard::INSIDE_COMMAND), [tasks, program, args @ ..]) => {
             let Err(error) = guard::finish_entering(tasks, program, args);
             return Ok(Some(passed(Err(error))));
+        }
+        (Some(git::FILTER_COMMAND), [script, path @ ..]) => {
+            let project = Project::open(Arc::new(|_| ()))?;
+            return Ok(Some(passed(stage::run_filter(&project, script, path))));
         }
         (Some(workspace::SWEEP_COMMAND), []) => {
             workspace::sweep(&Project::open(Arc::new(|_| ()))?)?

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::environment::{HOOK_VARIABLE, add_config, environment};
-use super::hooks::turn_hooks_off;
+use super::hooks::{guard_filters, turn_hooks_off};
 use super::{Oid, Repo};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
@@ -155,7 +155,10 @@ impl Git {
     pub fn into_helper(mut self) -> Result<Helper> {
         self.trace();
         if let Some(repo) = &self.without_hooks {
+            // Git looks for Git LFS and other helpers from the worktree.
+            self.helper.env.drop_relative_path_entries()?;
             turn_hooks_off(&mut self.helper.env, repo.config()?);
+            guard_filters(&mut self.helper.env, repo.config()?)?;
         }
         Ok(self.helper)
     }

@@ -1,14 +1,15 @@
-//! The user's hooks: whether there are any, and turning them off.
+//! The user's programs that git runs: hooks, merge drivers and filters.
 //!
-//! A hook runs at the top of its worktree, where it may call a script that an agent has edited. So
-//! hooks are off for git-agent's own commands in a linked worktree, unless the caller allows them.
+//! They run at the top of a worktree, where they may call a script that an agent has edited. So for
+//! git-agent's own commands in a linked worktree, hooks are off and filters go through the guard,
+//! unless the caller allows them.
 
 use std::path::PathBuf;
 
 use super::{Git, GitConfig, Repo, add_config};
 use crate::error::Result;
-use crate::files;
 use crate::process::Env;
+use crate::{files, text};
 
 /// Whether the user's `pre-commit`, `pre-merge-commit` and `commit-msg` hooks judge a commit.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -48,6 +49,37 @@ impl Repo {
         let mut keys = self.config()?.entries().map(|(key, _)| key);
         Ok(keys.any(|key| key == "core.hookspath" || key.starts_with("hook.")))
     }
+}
+
+/// The hidden command that runs a filter in the guard.
+pub const FILTER_COMMAND: &str = "__filter";
+
+/// Git LFS is left alone. It runs nothing of the worktree's, and downloads with the user's
+/// credentials.
+pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
+    for (key, command) in config.entries() {
+        let Some((name, kind)) = key
+            .strip_prefix("filter.")
+            .and_then(|key| key.rsplit_once('.'))
+        else {
+            continue;
+        };
+        let (script, argument) = match kind {
+            _ if name == "lfs" || command.is_empty() => continue,
+            // Git replaces `%f` with the quoted path, which can't be done inside other quotes.
+            "clean" | "smudge" => (command.replace("%f", "\"$1\""), "%f"),
+            "process" => (command.to_owned(), ""),
+            _ => continue,
+        };
+        let program = text::quoted_path(&std::env::current_exe()?);
+        let script = shlex::try_quote(&script)?;
+        add_config(
+            env,
+            key,
+            format!("{program} {FILTER_COMMAND} {script} {argument}"),
+        );
+    }
+    Ok(())
 }
 
 /// This also reaches the gits that git starts in submodules.

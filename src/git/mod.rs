@@ -30,7 +30,7 @@ pub use self::config::{
 pub use self::edits::{Edit, Version};
 pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};
 pub use self::history::Merge;
-pub use self::hooks::Hooks;
+pub use self::hooks::{FILTER_COMMAND, Hooks};
 pub use self::lines::{TEXT_LIMIT, Texts, telling_lines};
 pub use self::locks::clear_stale_locks;
 pub use self::log::{Commit, FileStat};

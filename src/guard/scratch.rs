@@ -38,6 +38,10 @@ impl Scratch {
             files::remove(&link)?;
             symlink(&folder, &link).at(&link)?;
         }
+        Self::in_folder(folder)
+    }
+
+    pub fn in_folder(folder: PathBuf) -> Result<Self> {
         let scratch = Self(folder);
         for folder in [scratch.tmpdir(), scratch.private_tmp()] {
             std::fs::create_dir_all(&folder).at(&folder)?;

@@ -46,6 +46,15 @@ impl Env {
             .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
+    /// An entry such as `.` in PATH would find programs in whichever folder a child runs in.
+    pub fn drop_relative_path_entries(&mut self) -> Result<()> {
+        if let Some(path) = self.get("PATH") {
+            let absolute = std::env::split_paths(path).filter(|entry| entry.is_absolute());
+            self.set("PATH", std::env::join_paths(absolute)?);
+        }
+        Ok(())
+    }
+
     pub fn apply(&self, command: &duct::Expression) -> duct::Expression {
         command.full_env(&self.0)
     }
