@@ -1,5 +1,5 @@
 //! Each worktree has repositories of its own for its submodules. They are cloned from the main
-//! checkout's where that has them, which needs no network and shares the objects by hard link.
+//! checkout's where that has them, which needs no network.
 
 use std::path::{Path, PathBuf};
 
@@ -92,10 +92,12 @@ fn fetch_from(
 
 fn clone_from(worktree: &Worktree, submodule: &Submodule, source: &Path) -> Result<Copied> {
     let name = &submodule.name;
+    // From a plain path git would hard-link the objects, and a stage could then write the checkout's.
+    let url = format!("file://{}", source.to_string_lossy().replace('%', "%25"));
     let cloned = allow_local(update_command(worktree))
         .arg("--")
         .arg(&submodule.path)
-        .config(&format!("submodule.{name}.url"), source)
+        .config(&format!("submodule.{name}.url"), url)
         .config(&format!("submodule.{name}.active"), "true")
         .output()?;
     let origin = git!(
