@@ -99,6 +99,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
         language: "Rust",
         signs: &[File("Cargo.toml")],
+        // Only `setup` has the credentials for a private dependency.
+        setup: &[When(&[Says("Cargo.lock", "git+")], "cargo fetch --locked")],
         test: &[When(&[], "cargo test --workspace")],
         ..NONE
     },
