@@ -1,4 +1,5 @@
-//! The ways in which a check could still reach the main checkout, which a run warns of.
+//! The ways in which a check could still reach the main checkout, which a run without the guard
+//! warns of.
 
 use super::Exam;
 use crate::config::Settings;
@@ -12,6 +13,10 @@ pub fn leaks(project: &Project, settings: &Settings, job: &Job) -> Result<Vec<Le
     let checks = Exam::of_jobs(settings, [job]).checks()?;
     let mut leaks = Vec::new();
     if checks.is_empty() {
+        return Ok(leaks);
+    }
+    // The guard hides the checkout.
+    if settings.is_guarded() {
         return Ok(leaks);
     }
     let variables = redirect::leaking_variables(repo, &job.base.require_tip(repo)?)?;

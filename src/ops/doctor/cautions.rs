@@ -53,7 +53,11 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         && main.join(dir).starts_with(&**main)
         && !dir.components().any(|part| part == Component::ParentDir)
     {
-        found.extend(of_nesting(main, &dir.to_string_lossy())?);
+        found.extend(of_nesting(
+            main,
+            &dir.to_string_lossy(),
+            settings.is_guarded(),
+        )?);
     }
     Ok(found)
 }
@@ -98,7 +102,7 @@ fn stray_branches(project: &Project) -> Result<Vec<Caution>> {
 }
 
 /// The tools that trip over worktrees in the folder `dir` of the main checkout.
-fn of_nesting(main: &Path, dir: &str) -> Result<Vec<Caution>> {
+fn of_nesting(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> {
     let read = |name: &str| files::read_line(&main.join(name)).map(Option::unwrap_or_default);
     let package = read("package.json")?;
     let mut jest_config = String::new();
@@ -108,7 +112,7 @@ fn of_nesting(main: &Path, dir: &str) -> Result<Vec<Caution>> {
     let uses_jest = !jest_config.is_empty() || package.contains("jest");
 
     let mut found = Vec::new();
-    if !package.is_empty() {
+    if !package.is_empty() && !is_guarded {
         found.push(Caution::NodeLooksUp);
     }
     if uses_jest && !jest_config.contains(dir) && !package.contains(dir) {
