@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use walkdir::WalkDir;
 
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, Copier};
 use crate::git::Repo;
 use crate::process::{Env, lock};
@@ -107,6 +107,23 @@ pub fn folder(repo: &Repo) -> PathBuf {
     cache_home().join("packages").join(&hash[..16])
 }
 
+/// A symlink to the repository, beside its caches.
+fn owner_link(caches: &Path) -> PathBuf {
+    caches.with_extension("repository")
+}
+
+/// Deletes the caches of repositories that have been deleted or moved.
+pub fn delete_orphaned_caches() -> Result<()> {
+    for caches in files::children(&cache_home().join("packages"))? {
+        let link = owner_link(&caches);
+        if caches != link && link.is_symlink() && !link.exists() {
+            files::remove(&caches)?;
+            files::remove(&link)?;
+        }
+    }
+    Ok(())
+}
+
 /// Where package managers write when there is no guard.
 pub fn users_own(env: &Env) -> Vec<PathBuf> {
     let moved = VARIABLES.iter().filter_map(|(name, _)| env.get(name));
@@ -117,8 +134,15 @@ pub fn users_own(env: &Env) -> Vec<PathBuf> {
 }
 
 /// Makes the caches ready for a stage in the worktree at `root`, and points its tools at them.
-pub fn prepare(caches: &Path, root: &Path, env: &mut Env) -> Result<()> {
-    std::fs::create_dir_all(caches).at(caches)?;
+pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
+    let caches = &folder(repo);
+    if let Err(error) = std::fs::create_dir_all(caches) {
+        refuse!(
+            "cannot make '{}' for the stages' package caches: {error}", caches.display();
+            "set XDG_CACHE_HOME to a folder that you can write"
+        );
+    }
+    set_link(&owner_link(caches), Some(repo.common()))?;
     for counterpart in COUNTERPARTS {
         counterpart.share(caches, root, env)?;
     }

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::backend::{Backend, ENTER_COMMAND, INSIDE_COMMAND, enter, finish_entering};
 use self::backend::{Choice, Instructions};
+pub use self::caches::delete_orphaned_caches;
 use self::client_settings::Placeholders;
 pub use self::client_settings::SettingsWatch;
 pub use self::explain::{suspects, withheld};
@@ -117,7 +118,7 @@ impl Guard {
         };
         let root = subject.worktree.root();
         let caches = caches::folder(&subject.project.repo);
-        caches::prepare(&caches, root, env)?;
+        caches::prepare(&subject.project.repo, root, env)?;
         let mut placeholders = None;
         if let Some(agent) = subject.agent.filter(|agent| !agent.folders.is_empty()) {
             for folder in &agent.folders {

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
 use crate::job::{Job, Odometer, Project};
-use crate::process;
+use crate::{guard, process};
 
 /// The hidden command that makes this program the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
@@ -78,6 +78,7 @@ fn expire_if_due(project: &Project) -> Result<()> {
     Odometer::read(&project.store)?.save(&project.store)?;
     expire::expire(project, &expire::expired(project, keep)?)?;
     expire::expire_check_edits(project, keep)?;
+    guard::delete_orphaned_caches()?;
     for mark in files::children(&project.store.path("cache/passed"))? {
         if age(&mark).is_some_and(|age| age > PASS_MEMORY) {
             files::remove(&mark)?;
