@@ -65,7 +65,7 @@ impl Repo {
         Git::pinned(self.common(), git_dir, git_dir, &self.oversight)
     }
 
-    /// For commands on the refs of one worktree, whose folder need not exist.
+    /// For commands on a worktree that has no folder, or one that git doesn't know of.
     pub fn git_without_hooks(&self, git_dir: &Path) -> Git {
         self.git_in(git_dir).without_hooks(self)
     }

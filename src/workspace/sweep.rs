@@ -210,7 +210,7 @@ fn ignored_paths(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<Path
 fn in_trash(project: &Project, trash: &Trash, index: &Path) -> Git {
     let git = project
         .repo
-        .git()
+        .git_without_hooks(project.repo.common())
         .index(index)
         .at(&trash.files())
         .env("GIT_WORK_TREE", trash.files())
