@@ -87,6 +87,7 @@ fn nothing_in_the_file_runs_before_it_is_trusted() {
 fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
     let s = Sandbox::new();
     s.simple_agent();
+    s.sh("git config --global --unset agent.guard");
     for line in [
         "worktree_dir = \"../out\"",
         "worktree_dir = \".git/hooks\"",

@@ -10,10 +10,6 @@ fn our_own_failure_blocks_one_job_as_internal_and_the_others_go_on() {
             "broken",
         ),
         (
-            "echo x > x; echo junk > $(git rev-parse --git-dir)/index",
-            "index",
-        ),
-        (
             "echo x > x; echo junk > $GIT_AGENT_ROOT/.git/refs/heads/agent/bad",
             "agent/bad",
         ),

@@ -25,7 +25,7 @@ fn assert_restorable(s: &Sandbox) {
 
 #[test]
 fn any_one_file_of_ours_may_be_empty_or_cut_short() {
-    let list = "find .git/git-agent -type f -size +0 -not -path '*/trash/*/*/*' | sort\nls .git/worktrees/live/git-agent-*";
+    let list = "find .git/git-agent -type f -size +0 -not -path '*/trash/*/*/*' | sort\nfind .git/worktrees/live -type f -name 'git-agent-*' | sort";
     let first = with_saved_work();
     first.sh("git agent drop dropped");
     first.sweep();

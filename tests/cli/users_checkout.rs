@@ -82,62 +82,32 @@ fn a_dry_run_names_the_checks_of_the_branch_that_it_would_land_in() {
 }
 
 #[test]
-fn the_users_stash_stays_theirs() {
-    for edit in [
-        "git stash pop",
-        "git stash apply\ngit add -A\ngit commit -qm all",
-        "git stash pop\nsed -i 1d b.txt",
-    ] {
-        let s = Sandbox::new();
-        s.sh("echo private >> b.txt\necho private > notes\ngit stash -qu");
-        let stash = s.sh("git stash list");
-        has(
-            &s.coded("one", &format!("touch one\n{edit}")).err,
-            "applied your stash",
-        );
-        s.sh("git agent merge one");
-        assert!(s.exists("one"));
-        assert_eq!(s.sh("git log --oneline -G private main"), "");
-        assert_eq!(s.sh("git stash list"), stash);
-    }
-}
-
-#[test]
-fn a_stash_that_is_mixed_up_with_the_work_blocks_the_job() {
+fn an_agent_finds_no_stash_of_the_users_and_its_own_lines_are_never_taken_for_one() {
     let s = Sandbox::new();
-    s.sh("echo private >> b.txt\ngit stash -q");
-    s.coded("one", "git stash pop\necho mine >> b.txt");
-    assert_eq!(s.state("one"), "blocked: agent");
-    has(&s.sh("git stash show -p"), "private");
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
-fn under_the_guard_an_agent_finds_no_stash() {
-    let s = Sandbox::new();
-    s.allow("bwrap");
-    s.sh("git config agent.guard on");
-    s.sh("echo private >> b.txt\ngit stash -q");
+    s.sh("echo same >> b.txt\necho private > notes\ngit stash -qu");
+    let stash = s.sh("git stash list");
     s.coded(
         "one",
-        "touch one\nnot git stash pop\nnot grep private b.txt",
+        "not git stash pop\ngit stash clear\necho same >> b.txt",
     );
-    assert_eq!(s.state("one"), "ready");
+    s.sh("git agent merge one");
+    assert_eq!(
+        s.sh("tail -1 b.txt; git stash list"),
+        format!("same\n{stash}")
+    );
+    assert!(!s.exists("notes"));
 }
 
 #[test]
-fn a_change_to_the_shared_config_is_reported_with_its_cure() {
+fn setup_and_hooks_cannot_change_the_shared_config() {
     let s = Sandbox::new();
     s.sh("git config agent.setup 'git config core.hooksPath $PWD/hooks'");
-    s.says(0, "git agent add one", "git config --unset core.hookspath");
-    s.says(0, "git agent doctor", "core.hooksPath");
-    s.sh("git config --unset core.hooksPath\ngit config --unset agent.setup");
     s.hook("pre-commit", "mkdir $T/scratch; cd $T/scratch; git init -q");
-    has(
-        &s.coded("two", "touch two").err,
-        "git config core.bare false",
-    );
-    s.says(0, "git agent doctor", "core.bare is set");
+    let config = s.read(".git/config");
+    s.coded("one", "touch one");
+    assert_eq!(s.state("one"), "ready");
+    assert!(s.exists("../scratch"));
+    assert_eq!(s.read(".git/config"), config);
 }
 
 #[test]
