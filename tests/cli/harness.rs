@@ -32,9 +32,13 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn empty() -> Self {
+        Self::empty_in(&std::env::temp_dir())
+    }
+
+    pub fn empty_in(parent: &Path) -> Self {
         let top = tempfile::Builder::new()
             .prefix("git-agent-test")
-            .tempdir()
+            .tempdir_in(parent)
             .unwrap()
             .keep()
             .canonicalize()
