@@ -4,8 +4,8 @@ use crate::{ops, ui};
 
 /// Allow the commands in .ithyno.toml to run
 ///
-/// The file comes with a clone, so whatever in it runs a program, turns the guard off or points
-/// outside the checkout waits for this. It prints those settings and adds their hash to
+/// The file comes with a clone, so whatever in it runs a program, widens the guard, turns it off or
+/// points outside the checkout waits for this. It prints those settings and adds their hash to
 /// .git/config. When they change, they need trust again.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -81,7 +81,7 @@ fn a_script_that_an_agent_has_edited_is_guarded_whoever_calls_it() {
             has(&ran, caller);
         }
         assert_eq!(
-            s.sh("cat local.db ~/.bashrc 2> /dev/null; sort -u $T/out/seen"),
+            s.sh("touch local.db ~/.bashrc; sort -u local.db ~/.bashrc $T/out/seen"),
             ""
         );
     }
