@@ -49,10 +49,20 @@ pub const CLIENT: Client = Client {
     status_of_exit: |_| None,
 };
 
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+
+fn moved_folder() -> Option<PathBuf> {
+    std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from)
+}
+
+/// Holds the account, and the user's MCP servers and choices for each project.
+fn state_file() -> PathBuf {
+    moved_folder().unwrap_or(files::home()).join(".claude.json")
+}
+
 fn home() -> Home {
-    let moved = std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-    let state = moved.clone().unwrap_or(files::home()).join(".claude.json");
-    let folder = moved.unwrap_or(files::home().join(".claude"));
+    let state = state_file();
+    let folder = moved_folder().unwrap_or(files::home().join(".claude"));
     let settings = [
         "settings.json",
         "settings.local.json",
@@ -72,7 +82,7 @@ fn home() -> Home {
             folder.join("settings.json"),
             state.clone(),
             ".claude/settings.json".into(),
-            ".claude/settings.local.json".into(),
+            LOCAL_SETTINGS.into(),
             ".mcp.json".into(),
         ],
         reads: vec!["CLAUDE.local.md".into()],
@@ -104,6 +114,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
     for folder in &needs.to_read {
         grants.option("--add-dir", folder);
     }
+    pass_on_project_settings(needs, &mut grants)?;
     let layers = home()
         .layers
         .into_iter()
@@ -132,6 +143,29 @@ fn grants(needs: &Needs) -> Result<Grants> {
         grants.sandbox_trial = Some(trial.iter().map(Into::into).collect());
     }
     Ok(grants)
+}
+
+/// Claude Code keeps a user's own settings for a project with its main checkout. It can't tell that
+/// a worktree with a private git directory belongs to that checkout.
+fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
+    grants.borrowed_settings = Some(LOCAL_SETTINGS);
+    let state = read_layer(&state_file());
+    let project = &state["projects"][&*needs.checkout.to_string_lossy()];
+    if let Some(servers) = project["mcpServers"].as_object()
+        && !servers.is_empty()
+    {
+        let file = needs.scratch.join("claude-mcp.json");
+        files::write_json(&file, &json!({ "mcpServers": servers }))?;
+        grants.option("--mcp-config", file);
+    }
+    for list in ["disabledMcpServers", "disabledMcpjsonServers"] {
+        for server in items(&project[list]) {
+            // This is how the client names a server's tools.
+            let name = word(server).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            grants.option("--disallowedTools", format!("mcp__{name}"));
+        }
+    }
+    Ok(())
 }
 
 fn read(event: &Value, transcript: &mut Transcript) {

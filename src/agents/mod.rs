@@ -87,6 +87,7 @@ struct Needs<'a> {
     is_guarded: bool,
     checkout: &'a Path,
     worktree: &'a Path,
+    scratch: &'a Path,
     command: &'a [OsString],
     own_args: &'a [String],
 }
@@ -96,6 +97,7 @@ struct Grants {
     args: Vec<OsString>,
     env: Vec<(&'static str, String)>,
     sandbox_trial: Option<Vec<OsString>>,
+    borrowed_settings: Option<&'static str>,
 }
 
 impl Grants {
@@ -126,6 +128,8 @@ pub struct Request<'a> {
     pub prompt: String,
     pub checkout: &'a Path,
     pub worktree: &'a Path,
+    /// A folder that only this job's stages can read, for what must not be on a command line.
+    pub scratch: &'a Path,
     /// The folders of project memory.
     pub notes: Vec<PathBuf>,
     /// The folders outside the worktree that the stage may write.
@@ -226,6 +230,7 @@ impl Agent {
                 prompt,
                 footprint,
                 sandbox_trial: None,
+                borrowed_settings: None,
             });
         };
 
@@ -235,6 +240,7 @@ impl Agent {
             is_guarded: request.is_guarded,
             checkout: request.checkout,
             worktree: request.worktree,
+            scratch: request.scratch,
             command: &self.command,
             own_args: &self.args,
         })?;
@@ -264,6 +270,7 @@ impl Agent {
             prompt: (client.escape)(prompt),
             footprint,
             sandbox_trial: grants.sandbox_trial,
+            borrowed_settings: grants.borrowed_settings,
         })
     }
 
@@ -312,4 +319,6 @@ pub struct Invocation {
     pub footprint: Footprint,
     /// If the user has set a sandbox in the client, a command that succeeds where that can start.
     pub sandbox_trial: Option<Vec<OsString>>,
+    /// An untracked file of the checkout that the client has to find at the same path in the worktree.
+    pub borrowed_settings: Option<&'static str>,
 }

@@ -265,6 +265,7 @@ impl Run<'_> {
             prompt,
             checkout: project.repo.home(),
             worktree: self.context.root(),
+            scratch: self.context.scratch()?.folder(),
             notes: memory::folders(project),
             writable: self.context.writable_folders()?,
             is_guarded: self.context.settings.is_guarded(),

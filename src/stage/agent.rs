@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::borrowed_settings::BorrowedSettings;
 use super::launch::Launch;
 use super::log::Log;
 use super::{OutboxContents, StageContext, outbox};
@@ -63,6 +64,10 @@ impl StageContext<'_> {
                 outbox: outbox::collect(self)?,
             });
         }
+        let borrowed = match invocation.borrowed_settings {
+            Some(path) => BorrowedSettings::link(self, Path::new(path))?,
+            None => None,
+        };
         let launch = Launch {
             stage,
             name: &agent.name,
@@ -74,6 +79,7 @@ impl StageContext<'_> {
             agent: Some(&invocation.footprint),
         };
         let launched = self.launch(launch, &mut listener)?;
+        drop(borrowed);
         let outbox = outbox::collect(self)?;
         let outcome = listener.outcome(launched.ending, &self.settings);
         let outcome = match (launched.exhausted, outcome, &outbox.unavailable) {

@@ -65,7 +65,7 @@ impl StageContext<'_> {
         })
     }
 
-    pub(super) fn scratch(&self) -> Result<Scratch> {
+    pub fn scratch(&self) -> Result<Scratch> {
         // An untrusted `wrap` is refused where it would be used.
         let is_on_a_cluster = self.settings.wrap.get().is_ok_and(|wrap| !wrap.is_empty());
         let name = name_of(self.project, &self.id);

@@ -2,6 +2,7 @@
 
 mod agent;
 mod aside;
+mod borrowed_settings;
 mod confinement;
 mod environment;
 mod filter;
