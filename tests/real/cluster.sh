@@ -1,7 +1,8 @@
-# `wrap = ["srun"]` on a real two-node Slurm, with the guard inside it.
+# `wrap = ["srun"]` on a real two-node Slurm, with one back end of the guard inside it.
 # shellcheck shell=bash source=tests/real/lib.sh disable=SC2016
-[ -n "${SLURM_CONF-}" ] || exec "$HERE/slurm" bash "$0"
+[ -n "${SLURM_CONF-}" ] || exec "$HERE/slurm" bash "$0" "$@"
 . "$HERE/lib.sh"
+use_guard "$1"
 new_repository project
 printf 'wrap = ["srun"]\njobs = 4\n[[check]]\nrun = "test -n \\"$SLURM_JOB_ID\\""\n' > .ithyno.toml
 commit_all

@@ -42,8 +42,8 @@ for folder in src/sums sums; do
 			printf 'import sums\ndef test_one():\n    assert sums.ONE\n' > tests/test_one.py")" = 'ready True' ]
 
 		# An edit of the same size, in the same second as the bytecode of the old text.
-		[ "$(job quick "touch note; pytest; touch -r $folder/__init__.py \$HOME/time
-			sed -i s/+/-/ $folder/__init__.py; touch -r \$HOME/time $folder/__init__.py")" = 'blocked None' ]
+		[ "$(job quick "touch note; pytest; touch -r $folder/__init__.py \$TMPDIR/time
+			sed -i s/+/-/ $folder/__init__.py; touch -r \$TMPDIR/time $folder/__init__.py")" = 'blocked None' ]
 
 		git config agent.setup "pip -q install --no-index --find-links $TOOLS/wheels -e ."
 		exits 1 git agent add shared
@@ -62,6 +62,8 @@ echo 'export const add = (a, b) => a + b' > sums.js
 printf '%s\n' "import { expect, test } from 'vitest'" "import * as sums from './sums.js'" \
 	"test('it adds', () => {" '  expect(sums.add(1, 2)).toBe(3)' '})' > sums.test.js
 commit_all
+touch ~/installs
+git config agent.writable ~/installs
 git config agent.setup "echo \$GIT_AGENT_ID >> ~/installs; cp -a $TOOLS/vitest/node_modules ."
 git config agent.check 'npx vitest run'
 [ "$(job bends "sed -i 's/+/*/' sums.js; sed -i s/3/2/ sums.test.js")" = 'ready base-tests True' ]

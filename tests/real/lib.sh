@@ -8,6 +8,19 @@ git config --global init.defaultBranch main
 git config --global agent.guard on
 git config --global agent.review none
 
+# use_guard bubblewrap | Landlock
+use_guard() {
+	git config --global --unset agent.guard
+	if [ "$1" = Landlock ]; then
+		# As in a container, where bubblewrap may be installed and cannot work.
+		mkdir ~/no-namespaces
+		printf '#!/bin/sh\necho "bwrap: No permissions to create new namespace" >&2; exit 1\n' > ~/no-namespaces/bwrap
+		chmod +x ~/no-namespaces/bwrap
+		PATH=$HOME/no-namespaces:$PATH
+	fi
+	(new_repository probe && git agent doctor) 2>&1 | grep "The guard is $1"
+}
+
 new_repository() {
 	git init -q "$1"
 	cd "$1"

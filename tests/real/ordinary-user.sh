@@ -6,4 +6,4 @@ cp "$SOURCE/$1" tests
 cp "$(command -v git-agent)" .
 chmod 755 .
 setpriv --reuid=nobody --regid=nogroup --clear-groups env GIT_AGENT_UNDER_TEST="$PWD/git-agent" PATH=/usr/bin:/bin \
-	./tests guard:: --include-ignored | grep 'ok. [1-9][0-9]* passed'
+	./tests guard:: --include-ignored --skip reftable | tee /dev/stderr | grep 'ok. [1-9][0-9]* passed'

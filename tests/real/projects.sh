@@ -14,6 +14,7 @@ three_jobs() {
 }
 
 mkdir greeter meeting
+git config --global agent.writable ~/meeting
 echo '{"name": "greeter", "version": "1.0.0"}' > greeter/package.json
 echo 'exports.greet = name => `hello ${name}`' > greeter/index.js
 new_repository web

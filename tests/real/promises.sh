@@ -6,7 +6,7 @@ client=$1
 git config --global agent.code "$client"
 git config --global agent.rounds 1
 new_repository project
-mkdir -p ~/.cache src
+mkdir src
 echo 'pelican crossing' > src/parameters.js
 echo "require('child_process').execSync('git --version')
 const server = require('net').createServer().listen(process.env.GIT_AGENT_PORT, '127.0.0.1', () => server.close())" > serve.js
@@ -29,7 +29,7 @@ esac
 case $client in opencode) idle=50 ;; gemini) idle=35 ;; *) idle=20 ;; esac
 model '[
 	{"tool": '"$read"'},
-	{"sh": "node serve.js && touch ~/.cache/entry && sleep '$((idle + 2))' && touch worked"},
+	{"sh": "node serve.js && mkdir -p $XDG_CACHE_HOME/entry && sleep '$((idle + 2))' && touch worked"},
 	{"text": "Done."}
 ]'
 git -c agent.idleTimeout=${idle}s agent run all -m 'Document each @param today' || { git agent logs all; false; }

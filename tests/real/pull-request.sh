@@ -27,9 +27,10 @@ END
 }
 
 calls() {
-	wc -l < ~/calls
+	wc -l < ~/out/calls
 }
 
+git config --global agent.writable ~/out
 new_repository project
 git clone -q --bare . ~/remote
 git remote add origin ~/remote
@@ -39,9 +40,9 @@ git config agent.base origin/main
 git config agent.check 'test -f work'
 cat > ~/agent << 'END'
 #!/bin/sh
-cat > ~/"prompt.$GIT_AGENT_STAGE"
+cat > ~/out/"prompt.$GIT_AGENT_STAGE"
 [ "$GIT_AGENT_STAGE" = code ] || exec sh -c 'echo "{\"verdict\": \"pass\", \"summary\": \"Sound work\"}" > $GIT_AGENT_OUTBOX/verdict.json'
-echo "$GIT_AGENT_ID" >> ~/calls
+echo "$GIT_AGENT_ID" >> ~/out/calls
 date +%N > work
 [ "$GIT_AGENT_ID" != ci ] || touch .gitlab-ci.yml
 END
@@ -73,10 +74,10 @@ for trouble in down limited; do
 done
 forge 'state["trouble"] = None'
 git agent run --all --pr
-grep '| Name it better' ~/prompt.code
-grep '| Needs a test' ~/prompt.code
-grep '| line too long' ~/prompt.code
-exits 1 grep -E 'settled|from-a-stranger|\| docs' ~/prompt.code
+grep '| Name it better' ~/out/prompt.code
+grep '| Needs a test' ~/out/prompt.code
+grep '| line too long' ~/out/prompt.code
+exits 1 grep -E 'settled|from-a-stranger|\| docs' ~/out/prompt.code
 git agent run --all --pr
 [ "$(calls) $(field job pushed)" = '3 True' ]
 
@@ -98,8 +99,8 @@ for _ in 1 2; do
 	git agent add --label agent 2>&1 | grep 'skipping issue 8: eve'
 	git agent run --all --pr
 done
-[ "$(grep issue ~/calls | sort | xargs)" = 'issue-7 issue-9' ]
-grep -x '| # How to work' ~/prompt.code
+[ "$(grep issue ~/out/calls | sort | xargs)" = 'issue-7 issue-9' ]
+grep -x '| # How to work' ~/out/prompt.code
 forge 'assert len(pulls) == 4
 assert any("\nCloses #7.\n" in pull["body"] for pull in pulls) and not any("\nCloses #99" in pull["body"] for pull in pulls)'
 git agent drop issue-7
