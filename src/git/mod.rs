@@ -1,6 +1,7 @@
 //! Git, with no notion of a job: the two roots, reads through gix, and the one place that spawns
 //! it.
 
+mod all_refs;
 mod base;
 mod command;
 mod commit_cache;
@@ -20,6 +21,7 @@ mod scan;
 mod snapshot;
 mod worktree;
 
+pub use self::all_refs::RefTarget;
 pub use self::base::Base;
 pub(crate) use self::command::git;
 pub use self::command::{Git, lines_of, nul_joined, trace_with};

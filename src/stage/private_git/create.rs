@@ -9,7 +9,7 @@ use gix::bstr::ByteSlice;
 use super::{PrivateGit, state_files};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
-use crate::git::{self, GitConfig, Worktree, git};
+use crate::git::{self, GitConfig, RefTarget, Worktree};
 
 /// The user's stash, other jobs' saved work, and the refs that belong to one worktree.
 const WITHHELD_REFS: [&str; 5] = [
@@ -66,32 +66,20 @@ impl PrivateGit<'_> {
 
     /// The private repository always keeps its refs in files, whatever the real one does.
     fn copy_refs(&self) -> Result<()> {
-        let listing = git!(
-            self.project.repo,
-            "for-each-ref",
-            "--format=%(objectname) %(refname) %(symref)"
-        )
-        .bytes()?;
         let mut packed = b"# pack-refs with: sorted \n".to_vec();
-        for line in listing.lines() {
-            let Some((entry, target)) = line.rsplit_once_str(" ") else {
-                continue;
-            };
-            let Some((_, name)) = entry.split_once_str(" ") else {
-                continue;
-            };
+        for (name, target) in self.project.repo.all_refs()? {
             if WITHHELD_REFS
                 .iter()
                 .any(|prefix| name.starts_with_str(prefix))
             {
                 continue;
             }
-            if target.is_empty() {
-                packed.extend_from_slice(entry);
-                packed.push(b'\n');
-            } else {
-                let file = self.git_dir().join(files::path_of(name));
-                files::write(&file, [b"ref: ", target, b"\n"].concat())?;
+            match target {
+                RefTarget::Object(id) => packed.extend([&id[..], b" ", &name, b"\n"].concat()),
+                RefTarget::Symbolic(other) => {
+                    let file = self.git_dir().join(files::path_of(&name));
+                    files::write(&file, [b"ref: ", &other[..], b"\n"].concat())?;
+                }
             }
         }
         write(&self.git_dir().join("packed-refs"), packed)

@@ -22,7 +22,8 @@ fn all_of_git_works_and_only_the_jobs_branch_comes_back() {
     for s in each_backend() {
         s.worked("other", "touch other");
         s.sh("git branch spare; git tag v1; echo mine >> b.txt; git stash -q; git gc -q");
-        s.sh("git agent add one");
+        s.sh("git agent add one; git branch -f spare agent/other
+              git symbolic-ref refs/remotes/origin/HEAD refs/heads/main");
         let before = shared_state(&s);
         s.runs(
             "one",
@@ -31,7 +32,8 @@ fn all_of_git_works_and_only_the_jobs_branch_comes_back() {
              touch two; git add two; git commit -qm Typo; git commit -q --amend -m Two
              git rebase -q --force-rebase main
              test -z \"$(git stash list)\"; echo more >> a.txt; git stash -q; git stash pop -q
-             git commit -qam Three; git describe --tags; git log agent/other
+             git commit -qam Three; git describe --tags; git cat-file -e spare:other
+             test $(git symbolic-ref refs/remotes/origin/HEAD) = refs/heads/main
              git tag -f v1; git tag -am Release v2; git branch -qD spare; git branch new
              git update-ref refs/heads/agent/other HEAD; git update-ref refs/heads/main HEAD
              git config core.hooksPath /nowhere; git config user.name Agent
