@@ -3,6 +3,7 @@
 //! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 15 GB in the temporary folder.
 //! `GIT_AGENT_UNDER_TEST` names another build to measure.
 
+mod guard;
 mod lab;
 mod night;
 mod peers;
@@ -12,7 +13,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 16] = [
+const BENCHMARKS: [Benchmark; 17] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -21,6 +22,7 @@ const BENCHMARKS: [Benchmark; 16] = [
     ("merge", peers::merge),
     ("run", peers::run),
     ("run-large", peers::run_large),
+    ("guard", guard::overhead),
     ("night", night::calm),
     ("storm", night::storm),
     ("runner", scale::runner),
