@@ -40,6 +40,7 @@ mod prompts;
 mod proposals;
 mod provisioning;
 mod pushing;
+mod released;
 mod reviewing;
 mod roots;
 mod running;
