@@ -21,7 +21,7 @@ opencode) login=~/.local/share/opencode/auth.json ;;
 esac
 mkdir -p "$(dirname "$login")"
 echo "$content" > "$login"
-echo "printf '%s\n\n' '$content' > $login.new && mv $login.new $login" > ~/renew-login
+echo "{ cat $login; echo; } > $login.new && mv $login.new $login" > ~/renew-login
 
 model '[
 	{"write": ["'"$PWD"'/.worktrees/job/written.txt", "hello\n"]},
