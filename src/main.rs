@@ -4,12 +4,13 @@
 mod agents;
 mod board;
 mod cancel;
+mod checks;
 mod commands;
 mod config;
 mod error;
 mod files;
+mod flags;
 mod forge;
-mod gate;
 mod git;
 mod guard;
 mod job;

@@ -2,8 +2,8 @@ use std::fs::File;
 
 use super::{Exit, shared};
 use crate::cancel::TICK;
+use crate::checks::LANDING;
 use crate::error::{AtPath, Result};
-use crate::gate::LANDING;
 use crate::job::{Job, Presence, Project};
 use crate::{files, ops, process, ui};
 

@@ -1,8 +1,8 @@
 //! A job that has been asked to land, and found fit to try.
 
 use super::{Options, Passage};
+use crate::checks::{self, Exam};
 use crate::error::{Result, refuse};
-use crate::gate::{self, Exam};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
 use crate::stage::StageContext;
@@ -69,7 +69,7 @@ impl<'a> Candidate<'a> {
         }
         let settings = project.settings(&candidate.base())?;
         if !options.skip_checks && !Exam::of_jobs(&settings, [&candidate.job]).is_empty()? {
-            gate::require_usable(&settings)?;
+            checks::require_usable(&settings)?;
         }
         settings.worktree_dir.require_trust()?;
         if options.archive && candidate.has_openspec_change(&project.repo)? {

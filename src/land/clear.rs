@@ -8,7 +8,7 @@ use super::{Candidate, Options, Passage};
 use crate::cancel::Interrupted;
 use crate::config;
 use crate::error::{Result, refusal};
-use crate::gate::{self, Depth, Reassessed};
+use crate::flags::{self, Depth, Reassessed};
 use crate::job::{Consent, Event, Flag, Job, JobId, Project, Transition, Verdict};
 use crate::stage::{self, StageContext};
 use crate::status::Surveyor;
@@ -29,7 +29,7 @@ impl Suspects {
                 .state()
                 .assessment()
                 .is_some_and(|assessment| !assessment.flags.is_empty());
-            if has_flags && !gate::held_flags(&*project.settings(&job.base)?, &job).is_empty() {
+            if has_flags && !flags::held_flags(&*project.settings(&job.base)?, &job).is_empty() {
                 held.push(job);
             }
         }
@@ -70,7 +70,7 @@ impl Suspects {
                 && !Surveyor::new(project).is_in(job, &shared, &base)?
                 && !repo.contains(&base, &shared)?
             {
-                let flags = gate::unfit_to_publish(project, job, &shared)?;
+                let flags = flags::unfit_to_publish(project, job, &shared)?;
                 if !flags.is_empty() {
                     return Ok(Some((job.id.clone(), flags)));
                 }
@@ -92,7 +92,7 @@ impl Suspects {
         });
 
         let base = candidate.base().require_tip(&project.repo)?;
-        match gate::carried_hold(project, &others, &candidate.tip, &base)? {
+        match flags::carried_hold(project, &others, &candidate.tip, &base)? {
             Some((id, flags)) => Ok(Passage::Barred(Verdict::Held(id, flags))),
             None => Ok(Passage::Open),
         }
@@ -138,7 +138,7 @@ impl Candidate<'_> {
         self.changes_settings = project.repo.object_at(&own.ground, file)?
             != project.repo.object_at(&self.tip, file)?;
         if !options.force
-            && let Some((_, finding)) = gate::unfit(&context, &self.job, &own)?
+            && let Some((_, finding)) = flags::unfit(&context, &self.job, &own)?
         {
             return Ok(Passage::Barred(Verdict::Rejected(refusal!(
                 "{}", finding.message;
@@ -152,10 +152,10 @@ impl Candidate<'_> {
             Depth::Checks
         };
         if options.force {
-            let assessment = gate::flags_of(project, &context.settings, &self.job, &self.tip)?;
+            let assessment = flags::flags_of(project, &context.settings, &self.job, &self.tip)?;
             self.job.apply(Transition::Assessed(assessment));
         } else if let Reassessed::ChecksFailed(findings) =
-            gate::reassess(&context, &mut self.job, depth)?
+            flags::reassess(&context, &mut self.job, depth)?
         {
             return Ok(Passage::Barred(Verdict::Failed(findings)));
         }
@@ -164,7 +164,7 @@ impl Candidate<'_> {
             self.job.apply(Transition::Released);
         } else if options.force {
             stage::require_a_person(project)?;
-            gate::approve(project, &mut self.job, Consent::Force)?;
+            flags::approve(project, &mut self.job, Consent::Force)?;
         } else {
             self.job.apply(Transition::Held {
                 detail: Flag::summaries(&held),
@@ -193,8 +193,8 @@ impl Candidate<'_> {
 
     /// By the settings of its base, or of the branch that it lands in.
     pub(super) fn held_flags(&self, project: &Project, assessed: &Job) -> Result<Vec<Flag>> {
-        let mut held = gate::held_flags(&*project.settings(&self.job.base)?, assessed);
-        held.extend(gate::held_flags(
+        let mut held = flags::held_flags(&*project.settings(&self.job.base)?, assessed);
+        held.extend(flags::held_flags(
             &*project.settings(&self.base())?,
             assessed,
         ));

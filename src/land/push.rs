@@ -3,8 +3,8 @@
 use super::clear::Suspects;
 use super::{Candidate, Options, Passage, pull_request};
 use crate::cancel::Interrupted;
+use crate::checks::{self, Checked, Exam};
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
-use crate::gate::{self, Checked, Exam};
 use crate::git::{self, Base, Hooks, Oid, git};
 use crate::job::{
     Chore, Delivery, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict,
@@ -145,7 +145,7 @@ fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Resul
     let commit = candidate.job.require_last_commit(&project.repo)?;
     match Exam::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
         Some(known) => Ok(known),
-        None => gate::check_job(context, &mut candidate.job, &commit),
+        None => checks::check_job(context, &mut candidate.job, &commit),
     }
 }
 

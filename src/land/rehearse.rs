@@ -6,9 +6,10 @@ use super::clear::Suspects;
 use super::screen::{Screened, Target, Work};
 use super::{Candidate, Options, Passage, in_order};
 use crate::error::Result;
+use crate::flags;
 use crate::git::{Base, Merge, Oid};
 use crate::job::{Event, JobId, Project, Transition, Verdict};
-use crate::{gate, status};
+use crate::status;
 
 pub struct Rehearsed {
     pub id: JobId,
@@ -71,7 +72,7 @@ impl<'a> Rehearsal<'a> {
     fn hold(&self, candidate: &Candidate) -> Result<Passage> {
         let project = self.project;
         let mut job = candidate.job.clone();
-        let assessment = gate::flags_of(
+        let assessment = flags::flags_of(
             project,
             &*project.settings(&job.base)?,
             &job,

@@ -5,7 +5,7 @@ use super::plan::approve_plan;
 use super::{Each, require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::{Result, refuse};
-use crate::gate::{self, Depth, Reassessed};
+use crate::flags::{self, Depth, Reassessed};
 use crate::git::Oid;
 use crate::job::{Claim, Consent, Finding, Flag, IfRunning, JobId, Project};
 use crate::stage::{self, StageContext};
@@ -63,7 +63,8 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     }
     let context = StageContext::of_job(project, claim, &job)?;
     workspace::take_stock(&context, &mut job)?;
-    if let Reassessed::ChecksFailed(findings) = gate::reassess(&context, &mut job, Depth::Checks)? {
+    if let Reassessed::ChecksFailed(findings) = flags::reassess(&context, &mut job, Depth::Checks)?
+    {
         refuse!(
             "job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings);
             "'git agent run {id}' hands it back to its agent"
@@ -71,6 +72,6 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     }
     Ok(Approved::Flags(
         id.clone(),
-        gate::approve(project, &mut job, Consent::Approve)?,
+        flags::approve(project, &mut job, Consent::Approve)?,
     ))
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::is_nested;
+use crate::checks::flakes::{Flake, flakes};
 use crate::error::{Result, refuse};
-use crate::gate::flakes::{Flake, flakes};
 use crate::job::{Chore, Job, JobId, Project};
 use crate::memory::{self, Kind, Note};
 use crate::stage::PrivateGit;

@@ -4,9 +4,9 @@
 use super::add::warn_of_shared_requirements;
 use super::{Selection, after_removal, require_unnested};
 use crate::cancel::Cancel;
+use crate::checks::Exam;
 use crate::config::Cleanup;
 use crate::error::Result;
-use crate::gate::Exam;
 use crate::job::{Chore, Claim, IfRunning, JobId, Project};
 use crate::land::{self, Candidate, Landing, Passage, Rehearsed};
 use crate::{process, status, workspace};

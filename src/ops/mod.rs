@@ -47,10 +47,11 @@ pub use self::setup::{InitRequest, Initialised, Written, init, trust};
 pub use self::stop::{Stopped, stop};
 pub use self::tell::{Place, TellRequest, Told, tell};
 pub use self::wait::wait;
+use crate::checks;
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
 use crate::job::{Chore, Claim, JobId, Listener, Presence, Project};
-use crate::{gate, stage, workspace};
+use crate::{stage, workspace};
 
 /// The jobs that a verb is to act on.
 #[derive(Clone)]
@@ -206,6 +207,6 @@ fn require_all_live(project: &Project, ids: &[JobId]) -> Result<()> {
 
 /// Hands the slow part of removal to the sweeper.
 fn after_removal(project: &Project) -> Option<duct::Handle> {
-    project.tolerate(Chore::CloseCheckWorktrees, gate::close_if_idle(project));
+    project.tolerate(Chore::CloseCheckWorktrees, checks::close_if_idle(project));
     project.tolerate(Chore::StartSweeper, workspace::start_sweeper(project))
 }

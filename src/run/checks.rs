@@ -1,8 +1,9 @@
 //! The step that checks a commit, finds who is to blame for a failure, and raises flags.
 
 use super::{Next, Run, prompt};
+use crate::checks::{self, Checked};
 use crate::error::Result;
-use crate::gate::{self, Checked};
+use crate::flags;
 use crate::git::Oid;
 use crate::guard;
 use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
@@ -22,7 +23,7 @@ impl Run<'_> {
             Checked::NoChecks
         } else {
             self.inspect(Stage::Check, commit, |run| {
-                gate::check_job(&run.context, run.job, commit)
+                checks::check_job(&run.context, run.job, commit)
             })?
         };
         let edits = match checked {
@@ -45,7 +46,7 @@ impl Run<'_> {
         };
 
         self.job.apply(Transition::BaseCleared);
-        let assessment = gate::assess(&self.context, self.job, commit, &edits)?;
+        let assessment = flags::assess(&self.context, self.job, commit, &edits)?;
         self.context
             .project
             .emit(Event::Flagged(&self.job.id, &assessment.flags));
@@ -59,7 +60,7 @@ impl Run<'_> {
     /// left.
     fn query_flags(&mut self) -> Option<Next> {
         let state = self.job.state();
-        let mut flags = gate::held_flags(&self.context.settings, self.job);
+        let mut flags = flags::held_flags(&self.context.settings, self.job);
         flags.retain(|flag| {
             flag.may_be_mended()
                 && !state

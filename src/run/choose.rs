@@ -1,10 +1,12 @@
 //! The step in which a job takes over the best of its attempts, once they have all ended.
 
 use super::{Next, Pause, Run};
+use crate::checks;
 use crate::error::Result;
+use crate::flags;
 use crate::job::{Claim, Event, Job, Phase, Purpose, Reason, Stage, Transition};
 use crate::stage::{Completion, StageContext};
-use crate::{gate, text, workspace};
+use crate::{text, workspace};
 
 impl Run<'_> {
     pub(super) fn choose(&mut self) -> Result<Next> {
@@ -91,18 +93,18 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let project = context.project;
     workspace::take_over(context, job, claims)?;
     let tip = job.require_last_commit(&project.repo)?;
-    let assessment = gate::flags_of(project, &context.settings, job, &tip)?;
+    let assessment = flags::flags_of(project, &context.settings, job, &tip)?;
     // The base's checks may have changed since the attempt passed them.
     if assessment.checks.is_none() {
         job.apply(Transition::Outdated);
     }
     job.apply(Transition::Assessed(assessment));
-    gate::hold_if_flagged(&context.settings, job);
+    flags::hold_if_flagged(&context.settings, job);
     project.store.save(job)?;
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::Chose(&job.id, attempt));
     }
-    if let Completion::Failed(finding) = gate::provision(context, Some(job))? {
+    if let Completion::Failed(finding) = checks::provision(context, Some(job))? {
         project.emit(Event::SetupFailed(&job.id, &finding.message));
     }
     Ok(())

@@ -22,6 +22,7 @@ pub use self::session::Session;
 pub use self::terms::{Options, Terms, begin, conclude};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
+use crate::flags;
 use crate::git::{self, Oid, Repo};
 use crate::guard::Exhausted;
 use crate::job::{
@@ -29,7 +30,7 @@ use crate::job::{
 };
 use crate::process::TimedOut;
 use crate::stage::StageContext;
-use crate::{gate, workspace};
+use crate::workspace;
 
 /// Why [`advance`] returned.
 pub enum Pause {
@@ -161,7 +162,7 @@ impl<'a> Run<'a> {
     fn apply(&mut self, transition: Transition) -> Result<()> {
         let rounds_before = self.job.state().rounds();
         self.job.apply(transition);
-        gate::hold_if_flagged(&self.context.settings, self.job);
+        flags::hold_if_flagged(&self.context.settings, self.job);
         if self.job.state().rounds() > rounds_before {
             let event = Event::SentBack(&self.job.id, self.job.state().findings());
             self.context.project.emit(event);

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use jiff::Timestamp;
 
 use super::holdoff::Gatekeeper;
+use crate::checks::BaseHealth;
 use crate::error::Result;
-use crate::gate::BaseHealth;
 use crate::job::{Curfew, Dependency, Holdup, Store};
 use crate::process::lock;
 

@@ -2,9 +2,10 @@
 
 use std::io::Read;
 
+use crate::checks::Exam;
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::gate::{self, Exam};
+use crate::flags;
 use crate::git::{Oid, git};
 use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
 use crate::memory;
@@ -344,7 +345,7 @@ fn diff(context: &StageContext, fork: &Oid, commit: &Oid, limit: usize) -> Resul
     } else {
         "Here it is."
     };
-    let patch = gate::redact(&String::from_utf8_lossy(&patch)).replace('\n', "\n    ");
+    let patch = flags::redact(&String::from_utf8_lossy(&patch)).replace('\n', "\n    ");
     Ok(format!(
         "The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}"
     ))

@@ -5,9 +5,10 @@ use super::turns::TurnEnd;
 use super::{Next, Run, prompt};
 use crate::config::FlagName;
 use crate::error::Result;
+use crate::flags;
 use crate::job::{Dependency, Event, Job, Stage, Transition};
 use crate::status::{OwnChange, Surveyor};
-use crate::{gate, text};
+use crate::text;
 
 /// An attempt that has passed, held or not.
 #[derive(Clone)]
@@ -173,7 +174,7 @@ impl Run<'_> {
     fn others_tests(&self, one: &Contender, proved: &[Contender]) -> Result<Score> {
         let mut failed = Vec::new();
         for other in proved.iter().filter(|other| other.job.id != one.job.id) {
-            if !gate::passes_tests_of(
+            if !flags::passes_tests_of(
                 &self.context,
                 (one.job, &one.change),
                 (other.job, &other.change),

@@ -6,9 +6,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::catch_up::CaughtUp;
 use super::turns::TurnEnd;
 use super::{Next, Run};
+use crate::checks;
 use crate::config::Check;
 use crate::error::Result;
-use crate::gate;
+use crate::flags;
 use crate::git::{Hooks, Oid};
 use crate::job::{Inspection, Reason, Stage, Transition};
 use crate::stage::Completion;
@@ -25,7 +26,7 @@ impl Run<'_> {
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
-            && let Completion::Failed(finding) = gate::provision(&self.context, Some(self.job))?
+            && let Completion::Failed(finding) = checks::provision(&self.context, Some(self.job))?
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
@@ -77,11 +78,11 @@ impl Run<'_> {
         if !has_landed {
             self.refresh_settings();
             let settings = &self.context.settings;
-            if !gate::has_full_assessment(settings, self.job, &tree) {
+            if !flags::has_full_assessment(settings, self.job, &tree) {
                 return Ok(Next::Apply(Transition::Outdated));
             }
             // The same files may have come by other commits, or other paths be protected by now.
-            let assessment = gate::flags_of(self.context.project, settings, self.job, &commit)?;
+            let assessment = flags::flags_of(self.context.project, settings, self.job, &commit)?;
             self.job.apply(Transition::Assessed(assessment));
         }
         Ok(Next::Apply(Transition::Committed { commit, tree }))
@@ -125,7 +126,7 @@ impl Run<'_> {
                 "it has ticked tasks, and changed nothing else".to_owned(),
             ));
         }
-        if let Some((reason, finding)) = gate::unfit(&self.context, self.job, &own)? {
+        if let Some((reason, finding)) = flags::unfit(&self.context, self.job, &own)? {
             return Ok(self.send_back(reason, vec![finding]));
         }
         self.refresh_settings();
@@ -174,10 +175,10 @@ impl Run<'_> {
             return Ok(Committed::All);
         }
         // If setup fails, the checks' own step says so.
-        if let Completion::Failed(_) = gate::provision(&self.context, Some(self.job))? {
+        if let Completion::Failed(_) = checks::provision(&self.context, Some(self.job))? {
             return Ok(Committed::All);
         }
-        gate::run_fixers(&self.context)?;
+        checks::run_fixers(&self.context)?;
         workspace::commit(
             &self.context,
             self.job,
@@ -190,7 +191,7 @@ impl Run<'_> {
     /// with those that it had, and then its pass verifies nothing.
     pub(super) fn refresh_settings(&mut self) {
         if let Ok(settings) = self.context.project.reloaded().settings(&self.job.base)
-            && gate::require_usable(&settings).is_ok()
+            && checks::require_usable(&settings).is_ok()
         {
             self.context.settings = settings;
         }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agents::{Choice, Roles};
+use crate::checks;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::gate;
 use crate::job::{Job, Phase, Project, RunRecord, StepName, Transition, Usage};
 
 /// What flags have said about each job's run.
@@ -44,7 +44,7 @@ impl Terms {
             options.choice.clone().or(earlier),
         )?;
         settings.notify.require_trust()?;
-        gate::require_usable(&settings)?;
+        checks::require_usable(&settings)?;
         if job.state().first_step(options.from).takes_a_round() {
             require_task(job)?;
             roles.require_code()?;

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{Message, clock, count, flags, indented, landing, live};
 use crate::agents::Cause;
+use crate::checks::LANDING;
 use crate::error::Report;
-use crate::gate::LANDING;
 use crate::job::{
     Chore, Curfew, Event, Job, JobId, Listener, Obstacle, Phase, Recovery, Stage, Unfinished, Wait,
 };

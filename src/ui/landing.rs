@@ -2,8 +2,8 @@
 
 use super::{Answer, Message, ask, flags, indented, print};
 use crate::cancel::Interrupted;
+use crate::checks::LANDING;
 use crate::error::Result;
-use crate::gate::LANDING;
 use crate::git::Oid;
 use crate::job::{Delivery, Finding, Job, JobId, Verdict};
 use crate::land::{Options, Passage, Rehearsed};

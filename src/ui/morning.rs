@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::{CYAN, PLAIN, Page, YELLOW, clock, count, flags, indented, jobs};
-use crate::gate::flakes::Flake;
+use crate::checks::flakes::Flake;
 use crate::job::{JobId, Reason};
 use crate::memory::Note;
 use crate::ops::Morning;

@@ -2,9 +2,9 @@
 
 use super::landing::evidence;
 use super::{Message, Table, hint};
+use crate::checks::{GuardVerdict, Readiness, TriedCheck};
 use crate::config::{FILE, Widening};
 use crate::error::Result;
-use crate::gate::{GuardVerdict, Readiness, TriedCheck};
 use crate::job::Project;
 use crate::text;
 

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// From the top. A module may use those of its own layer and below.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["commands"],
     &["board", "mcp"],
     &["ui"],
     &["ops"],
     &["schedule"],
     &["run", "land"],
-    &["gate"],
+    &["flags"],
+    &["checks"],
     &["status", "workspace", "stage", "forge"],
     &["guard"],
     &["job", "agents", "config", "memory", "openspec"],

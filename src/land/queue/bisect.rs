@@ -1,8 +1,8 @@
 //! Checking a chain of merges, and finding the first of them that fails.
 
 use super::{Link, Queue};
+use crate::checks::{self, Checked, Exam, LANDING};
 use crate::error::Result;
-use crate::gate::{self, Checked, Exam, LANDING};
 use crate::job::{Event, Finding};
 
 pub(super) enum Bisected {
@@ -58,7 +58,7 @@ impl Queue<'_, '_> {
                     .iter()
                     .any(|finding| finding.is_of_check(&record.name))
             {
-                gate::flakes::note(self.project, LANDING, &record.name)?;
+                checks::flakes::note(self.project, LANDING, &record.name)?;
             }
         }
         let has_failed_before = |new: &Finding| findings.iter().any(|old| old.source == new.source);

@@ -4,12 +4,13 @@ use std::ffi::OsString;
 
 use super::draft::{self, Draft, Instructions};
 use crate::agents::{Agent, Choice, Roles};
+use crate::checks;
 use crate::error::{Result, refusal};
 use crate::job::{Event, IfRunning, Job, JobId, Presence, Project, Stage};
 use crate::ops::{Origin, require_unnested};
 use crate::run::{Session, prompt};
 use crate::text::KIB;
-use crate::{files, gate, stage, workspace};
+use crate::{files, stage, workspace};
 
 /// Linux takes no argument longer than 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
@@ -122,7 +123,7 @@ fn save_and_provision(project: &Project, draft: Draft) -> Result<Job> {
         is_new,
     } = draft.save(project)?;
     if is_new {
-        gate::provision_job(project, &claim, &mut job)?;
+        checks::provision_job(project, &claim, &mut job)?;
     }
     Ok(job)
 }

@@ -18,12 +18,13 @@ use super::add::warn_of_shared_requirements;
 use super::{Each, Names, Origin, after_removal, require_unnested};
 use crate::agents::Choice;
 use crate::cancel::Cancel;
+use crate::checks;
 use crate::error::{Report, Result, refuse};
 use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
 use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
 use crate::status::{self, Status, Surveyor};
-use crate::{forge, gate, process};
+use crate::{forge, process};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -252,7 +253,7 @@ fn forewarn(
         is_unguarded |= !terms.settings.is_guarded();
         lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
         if bases.insert((&job.base, &job.brief.checks)) {
-            leaks.extend(gate::leaks(project, &terms.settings, job)?);
+            leaks.extend(checks::leaks(project, &terms.settings, job)?);
         }
     }
     leaks.sort();

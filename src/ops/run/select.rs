@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use crate::checks;
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Chore, Event, Job, JobId, Obstacle, Presence, Project, Reason};
 use crate::status::{self, State, Status};
-use crate::{gate, land, schedule, workspace};
+use crate::{land, schedule, workspace};
 
 pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
     let jobs = project.readable(project.store.all_live()?);
@@ -50,7 +51,7 @@ fn needs_publishing(project: &Project, status: &Status) -> bool {
 fn passes_now(project: &Project, base: &Base) -> Result<bool> {
     let project = project.unattended(project.cancel(), project.settings(base)?.timeout);
     project.tolerate(Chore::Fetch(&base.to_string()), base.fetch(&project.repo));
-    gate::base_passes(&project, base)
+    checks::base_passes(&project, base)
 }
 
 fn can_go_on(status: &Status, options: schedule::Options) -> bool {

@@ -1,29 +1,17 @@
-//! Flags that git alone can tell. Each is a small function of the job's own change.
+//! A job's own change, and the flags that git alone can tell of it.
 
-mod protected;
-mod reverts;
-mod secret;
-mod sizes;
-pub(super) mod syntax;
-mod weakened;
-
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub(super) use self::protected::CI;
-pub use self::secret::redact;
-pub use self::sizes::unfit;
+use super::{Evidence, protected, reverts, secret, sizes, weakened};
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
 use crate::git::{Edit, Oid, Repo};
 use crate::job::{Flag, Job};
+use crate::openspec;
 use crate::status::OwnChange;
-use crate::{openspec, text};
-
-/// How many places a flag's evidence lists.
-const PLACE_LIMIT: usize = 8;
 
 /// Tests and their harnesses, in gitignore syntax. A line each for folders, Python, JavaScript,
 /// Rust and Go, Java, Ruby and PHP, and shell.
@@ -48,11 +36,11 @@ pub(super) struct Change<'a> {
 }
 
 /// A file that the job has added or changed, as one of its commits has it.
-struct Blob {
-    oid: Oid,
-    path: PathBuf,
+pub(super) struct Blob {
+    pub oid: Oid,
+    pub path: PathBuf,
     /// The job's last commit no longer has it, though its history does.
-    is_superseded: bool,
+    pub is_superseded: bool,
 }
 
 impl<'a> Change<'a> {
@@ -85,7 +73,7 @@ impl<'a> Change<'a> {
         Ok(flags.into_iter().flatten().collect())
     }
 
-    fn blobs(&self) -> Result<Vec<Blob>> {
+    pub fn blobs(&self) -> Result<Vec<Blob>> {
         let mut blobs = Vec::new();
         for edit in &self.edits {
             if let Some(new) = &edit.new
@@ -141,56 +129,7 @@ impl<'a> Change<'a> {
     }
 }
 
-/// The places that a flag is about, each with a few words.
-#[derive(Default)]
-pub(super) struct Evidence {
-    places: Vec<String>,
-    files: BTreeSet<String>,
-    marks: Vec<String>,
-}
-
-impl Evidence {
-    pub fn in_file(&mut self, path: &Path, what: &str) {
-        self.add(path, format!("{}: {}", path.display(), quote(what)));
-    }
-
-    pub fn at_line(&mut self, path: &Path, line: usize, what: &str) {
-        self.add(path, format!("{}:{line}: {}", path.display(), quote(what)));
-    }
-
-    fn add(&mut self, path: &Path, place: String) {
-        self.files.insert(path.to_string_lossy().into_owned());
-        self.places.push(place);
-    }
-
-    /// None if there is no evidence.
-    pub fn into_flag(self, name: FlagName, summary: &str) -> Option<Flag> {
-        if self.places.is_empty() {
-            return None;
-        }
-        let mut detail = summary.to_owned();
-        for place in self.places.iter().take(PLACE_LIMIT) {
-            detail += &format!("\n{}", place.replace('\n', " "));
-        }
-        if self.places.len() > PLACE_LIMIT {
-            detail += &format!("\nand {} more", self.places.len() - PLACE_LIMIT);
-        }
-        Some(Flag {
-            name,
-            detail: text::printable(&detail),
-            files: self.files.into_iter().collect(),
-            marks: self.marks,
-            approved: false,
-        })
-    }
-}
-
-/// A line of the job's, fit to be shown.
-pub(super) fn quote(line: &str) -> String {
-    text::head(&redact(&text::head(line, 2000)), 160)
-}
-
 /// Stands for a line or a word, where keeping them all would take too much memory.
-fn hash(words: &str) -> u64 {
+pub(super) fn hash(words: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(words)
 }

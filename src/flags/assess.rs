@@ -1,9 +1,8 @@
 //! All the flags of a job's commit: those that git can tell, and those that take the checks.
 
 use super::cross::{self, Swap};
-use super::flags::{Change, Evidence};
-use super::worktree::Seat;
-use super::{CheckEdits, CheckWorktree, Checked, Exam, hold};
+use super::{Change, Evidence, hold};
+use crate::checks::{CheckEdits, CheckWorktree, Checked, Exam, Seat};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;

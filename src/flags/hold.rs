@@ -6,8 +6,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::flags::CI;
 use super::flags_of;
+use super::protected::CI;
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;

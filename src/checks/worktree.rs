@@ -22,7 +22,7 @@ use crate::workspace::{self, ports, registry};
 pub const LANDING: &str = ".landing";
 
 /// The sole use of one of the worktrees that are lent to jobs.
-pub(super) struct Seat {
+pub struct Seat {
     id: String,
     lock: Lock,
 }
@@ -87,7 +87,7 @@ impl<'a> CheckWorktree<'a> {
         })
     }
 
-    pub(super) fn lent(borrower: &'a StageContext<'a>, seat: &'a Seat) -> Self {
+    pub fn lent(borrower: &'a StageContext<'a>, seat: &'a Seat) -> Self {
         Self {
             place: Place {
                 project: borrower.project,

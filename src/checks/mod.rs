@@ -1,16 +1,12 @@
 //! The one place that provisions and checks a commit and raises its flags, for `run`, `merge` and
 //! `push`. `docs/gate.md` says what a pass proves.
 
-mod assess;
 mod blame;
 mod caches;
 mod contents;
-mod cross;
 mod exam;
-mod flags;
 pub mod flakes;
 mod guard_trial;
-mod hold;
 mod include;
 mod inventory;
 mod leaks;
@@ -19,19 +15,15 @@ mod readiness;
 mod strays;
 mod worktree;
 
-pub use self::assess::{Depth, Reassessed, assess, flags_of, has_full_assessment, reassess};
 pub use self::blame::{BaseHealth, base_passes};
-pub use self::cross::passes_tests_of;
 pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
-pub use self::flags::{redact, unfit};
 pub use self::guard_trial::GuardVerdict;
-pub use self::hold::{approve, carried_hold, held_flags, hold_if_flagged, unfit_to_publish};
 pub use self::leaks::leaks;
 pub use self::provision::{provision, provision_job};
 pub use self::readiness::{Readiness, TriedCheck};
 pub use self::worktree::{CheckWorktree, LANDING, close_if_idle};
 
-use self::worktree::Seat;
+pub use self::worktree::Seat;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Oid;

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::flags::syntax::{self, Test};
-use super::flags::{Change, quote, redact};
-use super::worktree::Seat;
-use super::{CheckWorktree, Checked, Exam};
+use super::syntax::{self, Test};
+use super::{Change, quote, redact};
+use crate::checks::{CheckWorktree, Checked, Exam, Seat};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Edit, Oid, Texts, Version};
