@@ -20,6 +20,7 @@ mod memory;
 mod openspec;
 mod ops;
 mod process;
+mod provision;
 mod run;
 mod schedule;
 mod stage;

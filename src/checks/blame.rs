@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::worktree::Seat;
-use super::{CheckWorktree, Checked, Exam};
+use super::{CheckSuite, CheckWorktree, Checked};
+use crate::config::CheckId;
 use crate::error::Result;
 use crate::git::{Base, Oid};
 use crate::job::{Event, Finding, Job, Project, Recheck, SharedLock};
@@ -15,62 +15,63 @@ use crate::stage::StageContext;
 
 const LIFETIME: Duration = Duration::from_secs(30);
 
-/// What one runner has learned: for a commit and a digest of checks, who failed and when.
+/// What one runner has learned: for a commit and a digest of checks, which failed and when.
 #[derive(Default)]
 pub struct BaseHealth(Mutex<HashMap<(Oid, String), Answer>>);
 
 struct Answer {
     at: Instant,
-    failing: Vec<String>,
+    failing: Vec<CheckId>,
 }
 
 impl BaseHealth {
     /// Which of the checks that have made these findings fail on the job's base too.
     pub fn shared_failures(
         &self,
+        worktree: &mut CheckWorktree,
         context: &StageContext,
         job: &Job,
         findings: &[Finding],
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<CheckId>> {
         let project = context.project;
-        let exam = Exam::of_base(&context.settings);
-        let mut names: Vec<_> = exam.checks()?.iter().map(|check| check.name()).collect();
-        names.retain(|name| {
-            findings
-                .iter()
-                .any(|finding| finding.is_of_check(name) && !finding.timed_out)
+        let suite = CheckSuite::of_base(&context.settings);
+        let mut ids: Vec<_> = suite.checks()?.iter().map(|check| check.id()).collect();
+        let failed = findings.iter().filter(|finding| !finding.timed_out);
+        ids.retain(|id| {
+            failed
+                .clone()
+                .any(|finding| finding.check.as_ref() == Some(id))
         });
-        if names.is_empty() {
-            return Ok(names);
+        if ids.is_empty() {
+            return Ok(ids);
         }
         let commit = job.base.require_tip(&project.repo)?;
 
         // Jobs that fail together wait for one answer.
         let _turn = project.lock(SharedLock::Blame)?;
-        let key = (commit, exam.digest());
+        let key = (commit, suite.digest());
         let answers = || lock(&self.0);
         if answers()
             .get(&key)
             .is_none_or(|answer| answer.at.elapsed() > LIFETIME)
         {
             project.emit(Event::Rechecking(&job.id, Recheck::Base));
-            let seat = Seat::take(project, &context.settings)?;
-            let (_, records) = CheckWorktree::lent(context, &seat).check(&exam, &key.0)?;
-            let failing = records
-                .into_iter()
-                .filter(|record| !record.passed)
-                .map(|record| record.name)
-                .collect();
-            answers().insert(
-                key.clone(),
-                Answer {
-                    at: Instant::now(),
-                    failing,
-                },
-            );
+            context.note(&Recheck::Base.to_string())?;
+            let findings = worktree
+                .check(&suite, &key.0)?
+                .into_findings()
+                .unwrap_or_default();
+            let answer = Answer {
+                at: Instant::now(),
+                failing: findings
+                    .into_iter()
+                    .filter_map(|finding| finding.check)
+                    .collect(),
+            };
+            answers().insert(key.clone(), answer);
         }
-        names.retain(|name| answers()[&key].failing.contains(name));
-        Ok(names)
+        ids.retain(|id| answers()[&key].failing.contains(id));
+        Ok(ids)
     }
 }
 
@@ -82,8 +83,9 @@ pub fn base_passes(project: &Project, base: &Base) -> Result<bool> {
         branch: &base.to_string(),
         jobs: &[],
     });
-    let seat = Seat::take(project, &settings)?;
-    let (checked, _) = CheckWorktree::seated(project, &seat, base.clone())?
-        .check(&Exam::of_base(&settings), &base.require_tip(&project.repo)?)?;
+    let checked = CheckWorktree::for_base(project, settings.clone(), base)?.check(
+        &CheckSuite::of_base(&settings),
+        &base.require_tip(&project.repo)?,
+    )?;
     Ok(matches!(checked, Checked::Passed(_) | Checked::NoChecks))
 }

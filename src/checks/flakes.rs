@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::config::{Check, CheckId};
 use crate::error::Result;
 use crate::files;
 use crate::job::{Event, Project, SharedLock};
@@ -14,6 +15,9 @@ const MEMORY: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Serialize, Deserialize)]
 pub struct Flake {
+    /// Format 2 had none.
+    #[serde(default)]
+    id: CheckId,
     pub name: String,
     pub count: u32,
     pub last: Timestamp,
@@ -27,16 +31,20 @@ pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
     Ok(flakes)
 }
 
-pub fn note(project: &Project, worktree: &str, check: &str) -> Result<()> {
-    project.emit(Event::Flaky { worktree, check });
+pub fn note(project: &Project, worktree: &str, check: &Check) -> Result<()> {
+    project.emit(Event::Flaky {
+        worktree,
+        check: &check.name(),
+    });
     let _lock = project.lock(SharedLock::Memory)?;
     let mut flakes = flakes(project)?;
     let earlier: u32 = flakes
-        .extract_if(.., |flake| flake.name == check)
+        .extract_if(.., |flake| flake.id == check.id())
         .map(|flake| flake.count)
         .sum();
     flakes.push(Flake {
-        name: check.to_owned(),
+        id: check.id(),
+        name: check.name(),
         count: earlier + 1,
         last: Timestamp::now(),
     });

@@ -1,7 +1,9 @@
 //! Finding out whether the guard is why the base fails, and which settings would let it pass.
 
-use super::worktree::Seat;
-use super::{CheckWorktree, Checked, Exam};
+use std::sync::Arc;
+
+use super::tally::Tally;
+use super::{CheckSuite, CheckWorktree};
 use crate::config::{Settings, Widening};
 use crate::error::Result;
 use crate::git::Base;
@@ -20,7 +22,6 @@ pub enum GuardVerdict {
 
 pub(super) struct GuardTrial<'a> {
     pub project: &'a Project,
-    pub seat: &'a Seat,
     pub base: &'a Base,
     pub settings: &'a Settings,
     /// What went wrong in the guard.
@@ -32,7 +33,7 @@ pub(super) struct GuardTrial<'a> {
 impl GuardTrial<'_> {
     /// The base holds no agent's unlanded work, and the user has asked, so it may run unguarded.
     pub fn run(&self) -> Result<GuardVerdict> {
-        let clock = self.project.store.path("checks/unguarded");
+        let clock = self.project.store.path("base-checks/unguarded");
         files::write(&clock, "")?;
         let since = files::changed_at(&clock);
         files::remove(&clock)?;
@@ -64,18 +65,19 @@ impl GuardTrial<'_> {
         Ok([of_first, of_second].concat())
     }
 
+    /// No pass is remembered, since it would count under the project's own settings too.
     fn passes(&self, settings: Settings) -> Result<bool> {
         let commit = self.base.require_tip(&self.project.repo)?;
-        let mut worktree = CheckWorktree::seated(self.project, self.seat, self.base.clone())?
-            .with_settings(settings);
-        let exam = Exam::of_base(self.settings).with_retries(0);
-        let (checked, _) = worktree.check(&exam, &commit)?;
-        // Nothing that has passed under other settings may count for a later run.
-        exam.remember(self.project, &commit, &Checked::NoChecks)?;
+        let mut worktree = CheckWorktree::for_base(self.project, Arc::new(settings), self.base)?;
         if self.is_of_setup {
-            worktree.forget_setup(&commit)?;
-            return Ok(!matches!(checked, Checked::SetupFailed(_)));
+            worktree.forget_setup()?;
+            let failure = worktree.run_once(&mut [], &commit)?;
+            worktree.forget_setup()?;
+            return Ok(failure.is_none());
         }
-        Ok(checked.has_passed())
+        let checks = CheckSuite::of_base(self.settings).checks()?.into_iter();
+        let mut tallies: Vec<_> = checks.map(|check| (check, Tally::default())).collect();
+        let failure = worktree.run_once(&mut tallies, &commit)?;
+        Ok(failure.is_none() && tallies.iter().all(|(_, tally)| tally.has_passed()))
     }
 }

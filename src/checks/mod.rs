@@ -1,34 +1,30 @@
-//! The one place that provisions and checks a commit and raises its flags, for `run`, `merge` and
-//! `push`. `docs/gate.md` says what a pass proves.
+//! Checking a commit: in one way, and always in a worktree of the pool. `docs/gate.md` says what a
+//! pass proves.
 
 mod blame;
-mod caches;
-mod contents;
-mod exam;
 pub mod flakes;
 mod guard_trial;
-mod include;
-mod inventory;
-mod leaks;
-mod provision;
+mod pool;
 mod readiness;
-mod strays;
+mod suite;
+mod tally;
+mod turn;
+mod verdicts;
 mod worktree;
 
 pub use self::blame::{BaseHealth, base_passes};
-pub use self::exam::{CheckEdits, Checked, Exam, run_fixers};
 pub use self::guard_trial::GuardVerdict;
-pub use self::leaks::leaks;
-pub use self::provision::{provision, provision_job};
+pub use self::pool::{Expiry, PoolSize, expire_pool, pool_size};
 pub use self::readiness::{Readiness, TriedCheck};
-pub use self::worktree::{CheckWorktree, LANDING, close_if_idle};
-
-pub use self::worktree::Seat;
+pub use self::suite::CheckSuite;
+pub use self::verdicts::{CheckEdits, Checked, Pass};
+pub use self::worktree::{CheckWorktree, LANDING};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::git::Oid;
-use crate::job::{Event, Finding, Job, Recheck};
-use crate::stage::{Completion, StageContext};
+use crate::git::{self, Oid};
+use crate::job::{Finding, Job};
+use crate::stage::StageContext;
+use crate::workspace::submodules;
 use crate::{guard, text};
 
 /// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
@@ -36,51 +32,54 @@ pub fn require_usable(settings: &Settings) -> Result<()> {
     settings.setup.require_trust()?;
     settings.checks.require_trust()?;
     settings.wrap.require_trust()?;
+    settings.check_dir.require_trust()?;
     guard::backend(settings)?;
     Ok(())
 }
 
-/// Checks `commit` in the job's own worktree, which holds it now and holds it again afterwards.
-/// If anything else there could have helped, a pass is confirmed in a check worktree.
-pub fn check_job(context: &StageContext, job: &mut Job, commit: &Oid) -> Result<Checked> {
-    if let Completion::Failed(finding) = provision(context, Some(job))? {
-        return Ok(Checked::SetupFailed(finding));
+/// Checks a job's own commit, and puts the results in its record. `context` is the job's.
+pub fn check_job(
+    worktree: &mut CheckWorktree,
+    context: &StageContext,
+    job: &mut Job,
+    commit: &Oid,
+) -> Result<Checked> {
+    let suite = CheckSuite::of_jobs(&context.settings, [&*job]);
+    if !suite.is_empty()? {
+        // The pool clones submodules from the main checkout's.
+        submodules::share(context.project, &context.worktree, &job.refs())?;
     }
-    let exam = Exam::of_jobs(&context.settings, [&*job]);
-    if exam.is_empty()? {
-        return Ok(Checked::NoChecks);
+    let mut checked = worktree.check(&suite, commit)?;
+    job.brief.check_results = checked.records().to_vec();
+    if let Checked::Failed { findings, .. } = &mut checked {
+        findings.extend(ignored_files(worktree, context)?);
     }
-    let strays = strays::find(context)?;
-    let (checked, records) = exam.run(context, commit)?;
-    job.brief.check_results = records;
-    if strays.is_empty() || !checked.has_passed() {
-        exam.remember(context.project, commit, &checked)?;
-        return Ok(checked);
-    }
+    Ok(checked)
+}
 
-    let differences = text::listed(strays.describe());
-    context.note(&format!(
-        "the worktree differs from a fresh checkout in {differences}"
-    ))?;
-    let seat = Seat::take(context.project, &context.settings)?;
-    let mut worktree = CheckWorktree::lent(context, &seat);
-    let confirmed = worktree.recall_or_check(&exam, commit, || {
-        context
-            .project
-            .emit(Event::Rechecking(&job.id, Recheck::Clean))
-    })?;
-    let Checked::Failed(mut findings) = confirmed else {
-        return Ok(confirmed);
-    };
-    for record in &mut job.brief.check_results {
-        record.passed = !findings
-            .iter()
-            .any(|finding| finding.is_of_check(&record.name));
+/// The checks may pass for the agent, because of a file that only its own worktree has.
+fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Option<Finding>> {
+    let mut ignored = context.worktree.git().args(git::LIST_IGNORED).path_list()?;
+    ignored
+        .retain(|path| !worktree.would_have(path) && !pool::is_cache(&context.root().join(path)));
+    if ignored.is_empty() {
+        return Ok(None);
     }
     let message = format!(
-        "the checks pass in the job's worktree, but not on its commit alone. The worktree differs in: {differences}\n\
- Commit what is needed (`git add --force` takes an ignored file), or do without it."
+        "the checks ran on the commit alone, without these ignored files of the job's worktree: {}\n\
+         If they need one, commit it (`git add --force`), or do without it.",
+        text::listed(ignored.iter().map(|path| path.display()))
     );
-    findings.insert(0, Finding::new("clean checkout", message));
-    Ok(Checked::Failed(findings))
+    Ok(Some(Finding::new("clean checkout", message)))
+}
+
+/// Runs the checks that have `fix = true` in a job's own worktree, and leaves their edits there. Many
+/// a fixer fails to say that it has fixed something, so its verdict is the one of its ordinary run.
+pub fn run_fixers(context: &StageContext) -> Result<()> {
+    for check in context.settings.checks.get()? {
+        if check.fix {
+            let _ = context.check(check)?;
+        }
+    }
+    Ok(())
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::guard_trial::{GuardTrial, GuardVerdict};
-use super::worktree::Seat;
-use super::{CheckWorktree, Checked, Exam, strays};
+use super::tally::Tally;
+use super::{CheckSuite, CheckWorktree, Checked};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Finding, Project};
@@ -14,8 +14,8 @@ pub enum Readiness {
     SetupFailed(Finding),
     Tried {
         checks: Vec<TriedCheck>,
-        /// What the checks leave that is no known cache, and so costs a job a second run of them.
-        leftovers: Vec<PathBuf>,
+        /// The files of `setup` that the checks change, which makes it run before every check.
+        spoiled: Vec<PathBuf>,
     },
 }
 
@@ -40,15 +40,16 @@ impl Readiness {
     pub fn of(project: &Project, base: &Base) -> Result<Self> {
         let settings = project.settings(base)?;
         super::require_usable(&settings)?;
-        let exam = Exam::of_base(&settings).with_retries(0);
-        if exam.is_empty()? && settings.setup.get()?.is_empty() {
+        let suite = CheckSuite::of_base(&settings);
+        if suite.is_empty()? && settings.setup.get()?.is_empty() {
             return Ok(Self::NoChecks);
         }
         let commit = base.require_tip(&project.repo)?;
-        let seat = Seat::take(project, &settings)?;
-        let mut worktree = CheckWorktree::seated(project, &seat, base.clone())?;
+        let mut worktree = CheckWorktree::for_base(project, settings.clone(), base)?;
+        // A new job begins with `setup`, however warm the pool is.
+        worktree.forget_setup()?;
         let mut checks = Vec::new();
-        for check in exam.checks()? {
+        for check in suite.checks()? {
             checks.push(TriedCheck {
                 name: check.name(),
                 seconds: Vec::new(),
@@ -57,26 +58,29 @@ impl Readiness {
             });
         }
         for _ in 0..2 {
-            let (findings, records) = match worktree.check(&exam, &commit)? {
-                (Checked::SetupFailed(finding), _) => return Ok(Self::SetupFailed(finding)),
-                (checked, records) => (checked.into_findings().unwrap_or_default(), records),
-            };
-            let mut findings = findings.into_iter();
-            for (check, record) in checks.iter_mut().zip(records) {
-                check.seconds.push(record.seconds);
-                if !record.passed {
-                    check.failures.extend(findings.next());
-                }
-                if !record.edited.is_empty() {
-                    check.edited = record.edited;
+            let fresh = suite
+                .checks()?
+                .into_iter()
+                .map(|check| (check, Tally::default()));
+            let mut tallies: Vec<_> = fresh.collect();
+            if let Some(Checked::SetupFailed { finding, .. }) =
+                worktree.run_once(&mut tallies, &commit)?
+            {
+                return Ok(Self::SetupFailed(finding));
+            }
+            for (check, (_, tally)) in checks.iter_mut().zip(tallies) {
+                check.seconds.push(tally.seconds());
+                check.failures.extend(tally.failure);
+                if !tally.edited.is_empty() {
+                    check.edited = tally.edited;
                 }
             }
         }
         if checks.is_empty() {
             return Ok(Self::NoChecks);
         }
-        let leftovers = strays::find(worktree.holding(&commit)?)?.extra;
-        Ok(Self::Tried { checks, leftovers })
+        let spoiled = worktree.spoiled_files(&commit)?;
+        Ok(Self::Tried { checks, spoiled })
     }
 
     /// If something fails every time in the guard, finds out whether the guard is why.
@@ -95,7 +99,6 @@ impl Readiness {
         }
         let trial = GuardTrial {
             project,
-            seat: &Seat::take(project, &settings)?,
             base,
             settings: &settings,
             failures: &failures,

@@ -1,405 +1,283 @@
-//! Check worktrees, where a commit is checked with nothing else about. One is for merges, and the
-//! rest are lent to jobs. They hold nobody's work, and stay for their warm caches while any job has
-//! a worktree.
+//! One worktree of the pool while someone has the use of it, and `check(commit)`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::inventory::Inventory;
-use super::{Checked, Exam, provision, strays};
-use crate::cancel::TICK;
-use crate::config::Settings;
-use crate::error::{Result, refuse};
-use crate::files::{self, Lock};
-use crate::git::{self, Base, Oid, Worktree, git};
-use crate::guard::Rights;
-use crate::job::{CheckRecord, Project, SharedLock, Stage};
+use super::pool::{self, Prepared, Slot, User};
+use super::suite::Patience;
+use super::tally::{Tally, Trial};
+use super::turn::Turn;
+use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, verdicts};
+use crate::config::{Check, CheckId, Settings};
+use crate::error::Result;
+use crate::git::{Base, Oid};
+use crate::job::{Event, Project, Stage};
 use crate::stage::{Completion, StageContext};
-use crate::workspace::submodules::{self, Which};
-use crate::workspace::{self, ports, registry};
+use crate::{files, provision, workspace};
 
-/// The id of the worktree that merges are checked in. No job can have it.
+/// What the log of the last merge is called. No job can have this id.
 pub const LANDING: &str = ".landing";
 
-/// The sole use of one of the worktrees that are lent to jobs.
-pub struct Seat {
-    id: String,
-    lock: Lock,
-}
-
-impl Seat {
-    /// Waits for the first that is free, so that no more are made than are needed at once.
-    pub fn take(project: &Project, settings: &Settings) -> Result<Self> {
-        loop {
-            for number in 1..=settings.jobs {
-                if let Some(seat) = Self::try_take(project, &format!("_check{number}"))? {
-                    return Ok(seat);
-                }
-            }
-            project.cancel().check()?;
-            std::thread::sleep(TICK);
-        }
-    }
-
-    fn try_take(project: &Project, id: &str) -> Result<Option<Self>> {
-        let lock = Lock::try_take(&project.store.path("locks").join(id))?;
-        Ok(lock.map(|lock| Self {
-            id: id.to_owned(),
-            lock,
-        }))
-    }
-}
+/// Whom events are about when the base is checked by itself.
+pub(super) const BASE: &str = "(the base)";
 
 pub struct CheckWorktree<'a> {
-    place: Place<'a>,
-    lock: &'a Lock,
-    base: Base,
-    settings: Arc<Settings>,
-    /// The job that it is lent to, whose log it writes in.
-    borrower: Option<&'a StageContext<'a>>,
-    /// The worktree is opened when it is first needed.
-    context: Option<StageContext<'a>>,
+    project: &'a Project,
+    slot: Slot<'a>,
+    /// The checks that have failed here without a verdict, so that a later try goes on from there.
+    undecided: HashMap<(Oid, CheckId), Tally>,
 }
 
 impl<'a> CheckWorktree<'a> {
-    /// `lock` is the landing lock.
-    pub fn for_landing(project: &'a Project, lock: &'a Lock, base: Base) -> Result<Self> {
-        Ok(Self {
-            place: Place {
-                project,
-                id: LANDING,
-            },
-            lock,
-            settings: project.settings(&base)?,
-            base,
-            borrower: None,
-            context: None,
-        })
-    }
-
-    pub(super) fn seated(project: &'a Project, seat: &'a Seat, base: Base) -> Result<Self> {
-        Ok(Self {
-            place: Place {
-                project,
-                id: &seat.id,
-            },
-            ..Self::for_landing(project, &seat.lock, base)?
-        })
-    }
-
-    pub fn lent(borrower: &'a StageContext<'a>, seat: &'a Seat) -> Self {
-        Self {
-            place: Place {
-                project: borrower.project,
-                id: &seat.id,
-            },
-            lock: &seat.lock,
-            base: borrower.base.clone(),
-            settings: borrower.settings.clone(),
-            borrower: Some(borrower),
-            context: None,
-        }
-    }
-
-    pub(super) fn with_settings(self, settings: Settings) -> Self {
-        let settings = Arc::new(settings);
-        Self { settings, ..self }
-    }
-
-    /// Has the next check provision the worktree afresh.
-    pub(super) fn forget_setup(&mut self, commit: &Oid) -> Result<()> {
-        files::remove(&workspace::provisioned_mark(
-            self.holding(commit)?.worktree.git_dir(),
-        ))
-    }
-
-    /// The worktree, with `commit` in it and nothing that git would list.
-    pub fn holding(&mut self, commit: &Oid) -> Result<&StageContext<'a>> {
-        let context = match self.context.take() {
-            Some(context) => context,
-            None => self.open(commit)?,
+    /// Waits for a free worktree. Its checks write in the job's log.
+    pub fn for_job(job: &StageContext<'a>) -> Result<Self> {
+        let user = User {
+            settings: job.settings.clone(),
+            base: job.base.clone(),
+            subject: job.subject.clone(),
+            records: job.records.clone(),
+            round: job.round,
+            refs: job.refs.clone(),
         };
-        if !context.holds(commit)? {
-            // A merge that failed, or a hook, may have left something behind.
-            for change in context.worktree.changes_if_dirty(&context.project.repo)? {
+        Self::take(job.project, job.settings.jobs, user)
+    }
+
+    /// Someone may be waiting at a terminal, so it gets one more worktree if jobs have all the others.
+    pub fn for_landing(project: &'a Project, base: Base) -> Result<Self> {
+        let settings = project.settings(&base)?;
+        let user = own_user(
+            settings.clone(),
+            base,
+            LANDING,
+            project.store.path("landing"),
+        )?;
+        Self::take(project, settings.jobs + 1, user)
+    }
+
+    /// For checking the base by itself.
+    pub fn for_base(project: &'a Project, settings: Arc<Settings>, base: &Base) -> Result<Self> {
+        let records = project.store.path("base-checks");
+        let user = own_user(settings.clone(), base.clone(), BASE, records)?;
+        Self::take(project, settings.jobs, user)
+    }
+
+    fn take(project: &'a Project, pool_size: u32, user: User) -> Result<Self> {
+        Ok(Self {
+            project,
+            slot: Slot::take(project, pool_size, user)?,
+            undecided: HashMap::new(),
+        })
+    }
+
+    /// The worktree with `commit` in it, for making a merge.
+    pub fn for_merging(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
+        let repo = &self.project.repo;
+        // Hooks and merge drivers may need what `setup` installs. They say so if it has failed.
+        if self.slot.current().is_err()
+            && repo.may_run_users_programs()?
+            && super::require_usable(&self.slot.settings()).is_ok()
+        {
+            let _ = pool::prepare(&mut self.slot, commit)?;
+        }
+        if !self
+            .slot
+            .current()
+            .is_ok_and(|context| context.holds(commit).unwrap_or(false))
+        {
+            // A check, a hook or a merge that failed may have left a file in the way.
+            let context = self.slot.holding(commit)?;
+            for change in context.worktree.changes_if_dirty(repo)? {
                 if change.is_untracked() {
-                    files::remove_litter(&context.root().join(change.path))?;
+                    files::remove_litter(&context.root().join(&change.path))?;
                 }
             }
-            git!(
-                context.worktree,
-                "checkout",
-                "--quiet",
-                "--force",
-                "--detach",
-                commit
-            )
-            .holding(self.lock)
-            .run()?;
-            git!(context.worktree, "clean", "-qffd")
-                .holding(self.lock)
-                .run()?;
         }
-        Ok(self.context.insert(context))
+        let context = self.slot.current()?;
+        provision::copy_hooks_folder(&context)?;
+        Ok(context)
+    }
+
+    /// Whether a check finds this path here, as it does a file that `setup` has made.
+    pub(super) fn would_have(&self, path: &Path) -> bool {
+        self.slot.was_made_by_setup(path)
+    }
+
+    /// Has the next check begin with `setup`.
+    pub(super) fn forget_setup(&mut self) -> Result<()> {
+        self.slot.forget_setup()
+    }
+
+    /// What the last checks have changed of the files that `setup` made.
+    pub(super) fn spoiled_files(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        pool::spoiled_files(&mut self.slot, commit)
     }
 
     /// `announce` is called only if the checks have to run.
     pub fn recall_or_check(
         &mut self,
-        exam: &Exam,
+        suite: &CheckSuite,
         commit: &Oid,
         announce: impl FnOnce(),
     ) -> Result<Checked> {
-        if let Some(known) = exam.recall(self.place.project, commit)? {
+        if let Some(known) = suite.recall(self.project, commit)? {
             return Ok(known);
         }
         announce();
-        Ok(self.check(exam, commit)?.0)
+        self.check(suite, commit)
     }
 
-    /// Runs the checks, whatever is known of the commit.
-    pub fn check(&mut self, exam: &Exam, commit: &Oid) -> Result<(Checked, Vec<CheckRecord>)> {
-        let project = self.place.project;
-        if needs_setup_on_base(self.freshly_holding(commit)?)? {
-            let base = self.base.require_tip(&project.repo)?;
-            // If this fails, the commit may be what mends it.
-            let _ = provision(self.freshly_holding(&base)?, None)?;
-            self.freshly_holding(commit)?;
-        }
-        let context = self.holding(commit)?;
-        if let Completion::Failed(finding) = provision(context, None)? {
-            return Ok((Checked::SetupFailed(finding), Vec::new()));
-        }
-        let (checked, records) = exam.run(context, commit)?;
-        exam.remember(project, commit, &checked)?;
-        Ok((checked, records))
-    }
-
-    fn freshly_holding(&mut self, commit: &Oid) -> Result<&StageContext<'a>> {
-        let context = self.holding(commit)?;
-        submodules::update(context.project, &context.worktree, Which::All)?;
-        make_fresh(context, commit)?;
-        // The checks are to see the commit, and not what `post-checkout` made of it.
-        context.undo_edits(Stage::Check, commit)?;
-        Ok(context)
-    }
-
-    fn open(&self, commit: &Oid) -> Result<StageContext<'a>> {
-        let repo = &self.place.project.repo;
-        let folder = self
-            .settings
-            .worktree_dir
-            .get()?
-            .join(self.place.folder_name());
-        match repo.linked_worktree(&repo.home().join(&folder)) {
-            Some(worktree) if worktree.is_checked_out() => {
-                git::clear_stale_locks(&worktree.lockable_files())?;
-                let context = self.context_for(worktree)?;
-                context.private_git().recover()?;
-                Ok(context)
-            }
-            _ => self.make(&folder, commit),
-        }
-    }
-
-    /// `folder` starts at the main checkout, like a job's.
-    fn make(&self, folder: &Path, commit: &Oid) -> Result<StageContext<'a>> {
-        let project = self.place.project;
-        let full_path = project.repo.home().join(folder);
-        let is_ours = self.place.noted_folder()?.as_ref() == Some(&full_path)
-            || project.repo.linked_worktree(&full_path).is_some();
-        let is_taken = files::occupied(&full_path) && !files::is_empty_folder(&full_path)?;
-        let is_anothers =
-            git::is_checkout(&full_path) && project.repo.linked_worktree(&full_path).is_none();
-        if is_anothers {
-            refuse!(
-                "'{}' belongs to another repository", full_path.display();
-                "give each repository a worktree_dir of its own"
-            );
-        }
-        // After the repository was moved or copied, its `.git` file is all that tells.
-        if is_taken && !is_ours && !full_path.join(".git").is_file() {
-            refuse!(
-                "'{}' is in the way of a worktree for checks", full_path.display();
-                "move it away"
-            );
-        }
-        self.place.remove_noted()?;
-        files::write(&self.place.folder_note(), files::bytes_of(folder))?;
-        registry::discard_worktree(project, &full_path)?;
-        let worktree = registry::add_worktree(project, &full_path, None, commit)?;
-        let context = self.context_for(worktree)?;
-        registry::check_out_files(&context, None, commit)?;
-        Ok(context)
-    }
-
-    fn context_for(&self, worktree: Worktree) -> Result<StageContext<'a>> {
-        let Place { project, id } = self.place;
-        let records = self.place.records();
-        files::remove(&records.join("log"))?;
-        let port_note = records.join("port");
-        let last_port = files::read_line(&port_note)?.and_then(|port| port.parse().ok());
-        let port = ports::assign(project, id, last_port)?;
-        files::write(&port_note, port.to_string())?;
-        let mut context = StageContext {
-            project,
-            settings: self.settings.clone(),
-            worktree,
-            id: id.to_owned(),
-            subject: id.to_owned(),
-            branch: None,
-            base: self.base.clone(),
-            port,
-            round: 1,
-            lock: self.lock,
-            records,
-            refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
-        };
-        if let Some(borrower) = self.borrower {
-            context.subject = borrower.subject.clone();
-            context.records = borrower.records.clone();
-            context.round = borrower.round;
-        }
-        Ok(context)
-    }
-}
-
-/// Whether `setup` is due, and would run without the user's credentials on the commit in hand. On
-/// the base it has them, and can install private dependencies.
-fn needs_setup_on_base(context: &StageContext) -> Result<bool> {
-    Ok(context.settings.is_guarded()
-        && !context.settings.setup.get()?.is_empty()
-        && !workspace::provisioned_mark(context.worktree.git_dir()).exists()
-        && context.setup_rights(None)? != Rights::Users)
-}
-
-/// Leaves the commit, caches, and what provisioning made if that is all as a new one would make it.
-fn make_fresh(context: &StageContext, commit: &Oid) -> Result<()> {
-    let worktree = &context.worktree;
-    let mark = workspace::provisioned_mark(worktree.git_dir());
-    let found = strays::find(context)?;
-    strays::clear(context, &found)?;
-    let is_as_new = if mark.exists() {
-        found.spoiled.is_empty() && found.altered.is_empty() && !provision::is_outdated(context)?
-    } else {
-        found.is_empty() && !Inventory::exists(worktree)
-    };
-    if is_as_new {
-        return Ok(());
-    }
-
-    files::remove(&mark)?;
-    Inventory::forget(worktree)?;
-    strays::clear(context, &strays::find(context)?)?;
-    submodules::update(context.project, worktree, Which::All)?;
-    registry::finish_checkout(context, None, commit)
-}
-
-/// Where one check worktree and its notes are.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    project: &'a Project,
-    id: &'a str,
-}
-
-impl Place<'_> {
-    /// Some tools refuse to work under a folder whose name starts with a dot.
-    fn folder_name(self) -> String {
-        self.id.replace('.', "_")
-    }
-
-    fn records(self) -> PathBuf {
-        if self.id == LANDING {
-            self.project.store.path("landing")
-        } else {
-            self.project.store.path("checks").join(self.id)
-        }
-    }
-
-    /// Says where the worktree is, from before it is made until it is gone.
-    fn folder_note(self) -> PathBuf {
-        self.records().join("folder")
-    }
-
-    /// A note that a power cut emptied or cut short names some other folder, such as the
-    /// repository, and then the usual place is looked at.
-    fn noted_folder(self) -> Result<Option<PathBuf>> {
-        let Some(noted) = files::read(&self.folder_note())? else {
-            return Ok(None);
-        };
-        let mut folder = files::path_of(&noted);
-        // Format 1 named the folder by the id itself.
-        if !folder.ends_with(self.folder_name()) && !folder.ends_with(self.id) {
-            folder = self
-                .project
-                .own_settings()?
-                .worktree_dir
-                .get()?
-                .join(self.folder_name());
-        }
-        Ok(Some(self.project.repo.home().join(folder)))
-    }
-
-    /// The note's word is not enough: the folder must be a worktree of this repository, or be gone.
-    fn remove_noted(self) -> Result<()> {
-        if let Some(folder) = self.noted_folder()?
-            && (self.project.repo.linked_worktree(&folder).is_some() || !files::occupied(&folder))
-        {
-            registry::discard_worktree(self.project, &folder)?;
-        }
-        files::remove(&self.folder_note())
-    }
-
-    fn close(self, lock: &Lock) -> Result<()> {
+    /// Runs the checks until each has passed or one has failed, whatever is known of the commit.
+    pub fn check(&mut self, suite: &CheckSuite, commit: &Oid) -> Result<Checked> {
         let project = self.project;
-        if let Some(folder) = self.noted_folder()?
-            && let Some(worktree) = project.repo.linked_worktree(&folder)
+        let tree = project.repo.tree_of(commit)?;
+        let mut tallies = Vec::new();
+        for check in suite.checks()? {
+            let is_in_doubt = verdicts::has_failed_before(project, &tree, &check.id());
+            let earlier = self.undecided.remove(&(tree.clone(), check.id()));
+            tallies.push((check, earlier.unwrap_or(Tally::new(is_in_doubt))));
+        }
+
+        while !tallies
+            .iter()
+            .any(|(_, tally)| tally.has_failed(suite.patience))
+            && let Some(last) = tallies.iter().rposition(|(_, tally)| !tally.has_passed())
         {
-            let base = project.base_seen_from(project.repo.common())?;
-            let closing = CheckWorktree {
-                place: self,
-                ..CheckWorktree::for_landing(project, lock, base)?
-            };
-            // The log of the last merge is still wanted.
-            if closing
-                .settings
-                .teardown
-                .get()
-                .is_ok_and(|commands| !commands.is_empty())
-            {
-                workspace::teardown(&closing.context_for(worktree)?, None);
-            } else {
-                workspace::discard_scratch_files(project, &worktree, self.id)?;
+            // A check may need what an earlier one builds, so a retry begins with the first.
+            if let Some(failed) = self.run_once(&mut tallies[..=last], commit)? {
+                return Ok(failed);
             }
         }
-        self.remove_noted()
+        let checked = self.conclude(suite, &tree, tallies)?;
+        let pass = match &checked {
+            Checked::Passed(pass) => Some(pass),
+            _ => None,
+        };
+        suite.remember(project, &tree, pass)?;
+        Ok(checked)
+    }
+
+    /// Runs each check once on a clean tree. Returns the verdict if `setup` fails.
+    pub(super) fn run_once(
+        &mut self,
+        tallies: &mut [(Check, Tally)],
+        commit: &Oid,
+    ) -> Result<Option<Checked>> {
+        let project = self.project;
+        if let Prepared::SetupFailed {
+            finding,
+            fails_on_base,
+        } = pool::prepare(&mut self.slot, commit)?
+        {
+            return Ok(Some(Checked::SetupFailed {
+                finding,
+                fails_on_base,
+            }));
+        }
+        let context = self.slot.current()?;
+        let turn = if tallies.iter().any(|(_, tally)| tally.failure.is_some()) {
+            let seconds = tallies.iter().map(|(_, tally)| tally.seconds()).sum();
+            Turn::alone(project, Duration::from_secs_f64(seconds))?
+        } else {
+            Turn::beside_others(project)?
+        };
+        for (check, tally) in tallies {
+            let trial = try_check(&context, check, commit, &turn)?;
+            if trial.failure.is_some() {
+                verdicts::note_failure(project, &project.repo.tree_of(commit)?, &check.id(), true)?;
+            }
+            tally.add(check, trial);
+        }
+        Ok(None)
+    }
+
+    fn conclude(
+        &mut self,
+        suite: &CheckSuite,
+        tree: &Oid,
+        tallies: Vec<(Check, Tally)>,
+    ) -> Result<Checked> {
+        let mut pass = Pass::default();
+        let mut findings = Vec::new();
+        for (check, tally) in tallies {
+            pass.records.push(tally.record(&check));
+            if tally.has_failed(suite.patience) {
+                findings.extend(tally.failure.clone());
+                if let Patience::None = suite.patience {
+                    self.undecided.insert((tree.clone(), check.id()), tally);
+                }
+                continue;
+            }
+            if tally.has_passed() && tally.is_in_doubt {
+                verdicts::note_failure(self.project, tree, &check.id(), false)?;
+                self.report_recovery(&check, &tally)?;
+            }
+            if !tally.edited.is_empty() {
+                pass.edits.push(CheckEdits {
+                    check: check.name(),
+                    files: tally.edited,
+                });
+            }
+        }
+        Ok(if pass.records.is_empty() {
+            Checked::NoChecks
+        } else if findings.is_empty() {
+            Checked::Passed(pass)
+        } else {
+            let records = pass.records;
+            Checked::Failed { findings, records }
+        })
+    }
+
+    fn report_recovery(&self, check: &Check, tally: &Tally) -> Result<()> {
+        let worktree = self.slot.subject();
+        if tally.is_flaky() {
+            flakes::note(self.project, worktree, check)?;
+        } else if tally.failure.is_some() {
+            let check = &check.name();
+            self.project.emit(Event::PassedAlone { worktree, check });
+        }
+        Ok(())
     }
 }
 
-/// Removes the check worktrees once no job is left. The caller starts the sweeper.
-pub fn close_if_idle(project: &Project) -> Result<()> {
-    if !project.store.live_ids()?.is_empty() {
-        return Ok(());
-    }
-    let landing = Place {
-        project,
-        id: LANDING,
-    };
-    if landing.folder_note().exists()
-        && let Some(lock) = project.try_lock(SharedLock::Landing)?
-    {
-        landing.close(&lock)?;
-    }
-    for records in files::children(&project.store.path("checks"))? {
-        let place = Place {
-            project,
-            id: files::name(&records),
-        };
-        if place.folder_note().exists()
-            && let Some(seat) = Seat::try_take(project, place.id)?
-        {
-            place.close(&seat.lock)?;
+/// For checks that are no one job's. Their log starts afresh.
+fn own_user(settings: Arc<Settings>, base: Base, subject: &str, records: PathBuf) -> Result<User> {
+    files::remove(&records.join("log"))?;
+    Ok(User {
+        settings,
+        base,
+        subject: subject.to_owned(),
+        records,
+        round: 1,
+        refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
+    })
+}
+
+fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -> Result<Trial> {
+    let clock = Instant::now();
+    let completion = context.check(check);
+    let seconds = (clock.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+    let was_alone = turn.has_been_alone(context.project)?;
+    let mut edited = Vec::new();
+    for change in context.worktree.changes_if_dirty(&context.project.repo)? {
+        if !change.is_untracked() {
+            edited.push(change.path.to_string_lossy().into_owned());
         }
     }
-    Ok(())
+    // At once, so that one check's edits can't make the next one pass.
+    if !edited.is_empty() {
+        context.undo_edits(Stage::Check, commit)?;
+    }
+    let failure = match completion? {
+        Completion::Succeeded => None,
+        Completion::Failed(finding) => Some(finding),
+    };
+    Ok(Trial {
+        failure,
+        was_alone,
+        seconds,
+        edited,
+    })
 }

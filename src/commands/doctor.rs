@@ -29,7 +29,7 @@ impl Args {
         let mut diagnosis = ops::doctor(&project, &DoctorRequest { fix: self.fix })?;
         if self.checks {
             let (readiness, verdict) = ops::try_checks(&project)?;
-            ui::readiness::print(&project, &readiness, verdict.as_ref())?;
+            ui::readiness::print(&readiness, verdict.as_ref())?;
             diagnosis.is_healthy &= readiness.is_ready();
         }
         ui::health::diagnosis(&diagnosis)?;

@@ -7,13 +7,14 @@ use crate::ui;
 ///
 /// Jobs that have landed by any means, and hold nothing more, lose their worktrees and branches,
 /// which are saved first. Saved work that is older than 'keep' is deleted, as it also is by itself
-/// in time. Unfinished work is never removed.
+/// in time, and so are worktrees for checks that have been idle for two weeks. Unfinished work is
+/// never removed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent gc --dry-run
   git agent gc --now")]
 pub struct Args {
-    /// Delete the saved work of all finished jobs, whatever its age. They cannot be restored then
+    /// Delete the saved work of all finished jobs, whatever its age, and the worktrees for checks. The jobs cannot be restored then
     #[arg(long)]
     now: bool,
     /// Print what would go and its size, and change nothing

@@ -42,9 +42,7 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
             let project = Project::open(Arc::new(|_| ()))?;
             return Ok(Some(passed(stage::run_filter(&project, script, path))));
         }
-        (Some(workspace::SWEEP_COMMAND), []) => {
-            workspace::sweep(&Project::open(Arc::new(|_| ()))?)?
-        }
+        (Some(workspace::SWEEP_COMMAND), []) => ops::sweep(&Project::open(Arc::new(|_| ()))?)?,
         (Some(ops::RUNNER_COMMAND), []) => {
             let project = Project::open(ui::listener())?;
             ui::jobs::summary(&notify::during(&project, ops::serve_detached)?)?;

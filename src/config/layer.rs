@@ -13,6 +13,7 @@ use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, OnLimit, Period};
 pub struct Layer {
     pub base: Option<String>,
     pub worktree_dir: Option<String>,
+    pub check_dir: Option<String>,
     pub jobs: Option<NonZeroU32>,
     pub rounds: Option<NonZeroU32>,
     pub timeout: Option<Period>,
@@ -78,6 +79,7 @@ pub(super) enum Spelling {
 pub(super) const KEYS: &[(&str, &str, Spelling)] = &[
     ("base", "base", Spelling::Text),
     ("worktree_dir", "worktreeDir", Spelling::Text),
+    ("check_dir", "checkDir", Spelling::Text),
     ("jobs", "jobs", Spelling::Number),
     ("rounds", "rounds", Spelling::Number),
     ("timeout", "timeout", Spelling::Text),

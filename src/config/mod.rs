@@ -18,23 +18,20 @@ pub use self::layer::RoleNames;
 pub use self::starter::Starter;
 use self::trust::Picker;
 pub use self::trust::{Gated, Sensitive};
-pub use self::values::{Check, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period};
-pub use self::widening::Widening;
+pub use self::values::{
+    Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period,
+};
+pub use self::widening::{GuardSettings, Widening};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};
 
-const LOCK_FILES: &[&str] = &[
-    "*.lock",
-    "bun.lockb",
-    "go.sum",
-    "gradle.lockfile",
-    "npm-shrinkwrap.json",
-    "package-lock.json",
-    "packages.lock.json",
-    "pnpm-lock.yaml",
-    "requirements*.txt",
-];
+/// Lock files, and then manifests. A manifest that has changed without its lock file makes `setup` fail.
+const SETUP_INPUTS: &str = "
+    *.lock bun.lockb go.sum gradle.lockfile npm-shrinkwrap.json package-lock.json packages.lock.json pnpm-lock.yaml
+    requirements*.txt
+    package.json pnpm-workspace.yaml deno.json deno.jsonc pyproject.toml setup.py setup.cfg Pipfile Cargo.toml go.mod
+    Gemfile *.gemspec composer.json pom.xml build.gradle build.gradle.kts *.csproj";
 
 const DEFAULT_KEEP: Period = Period::days(30);
 
@@ -43,6 +40,8 @@ const DEFAULT_KEEP: Period = Period::days(30);
 pub struct Settings {
     pub base: Option<String>,
     pub worktree_dir: Gated<PathBuf>,
+    /// Where the pool of check worktrees is, if not in the usual place.
+    pub check_dir: Gated<Option<PathBuf>>,
     pub jobs: u32,
     pub rounds: u32,
     pub timeout: Period,
@@ -110,10 +109,16 @@ impl Settings {
                 "name a folder for the worktrees, such as \".worktrees\""
             );
         }
-        let lock_files = || LOCK_FILES.iter().map(ToString::to_string).collect();
+        let usual_inputs = || SETUP_INPUTS.split_whitespace().map(String::from).collect();
         Ok(Self {
             base: own.base.or(team.base),
             worktree_dir,
+            check_dir: picker.pick(
+                "check_dir",
+                own.check_dir.map(|dir| Some(files::expand_home(&dir))),
+                team.check_dir.map(|dir| Some(files::expand_home(&dir))),
+                None,
+            ),
             jobs: own.jobs.or(team.jobs).map_or(3, Into::into),
             rounds: own.rounds.or(team.rounds).map_or(3, Into::into),
             timeout: own
@@ -137,7 +142,7 @@ impl Settings {
             setup_inputs: own
                 .setup_inputs
                 .or(team.setup_inputs)
-                .unwrap_or_else(lock_files),
+                .unwrap_or_else(usual_inputs),
             teardown: picker.pick("teardown", own.teardown, team.teardown, Vec::new()),
             wrap: picker.pick("wrap", own.wrap, team.wrap, Vec::new()),
             checks: picker.pick("check", own.check, team.check, Vec::new()),

@@ -68,6 +68,9 @@ impl Sensitive {
         found.add_list("writable", &file.writable);
         found.add_list("readable", &file.readable);
         found.add_list("pass_env", &file.pass_env);
+        if let Some(dir) = &file.check_dir {
+            found.add("check_dir", dir.as_str().into());
+        }
         found
     }
 
@@ -160,10 +163,7 @@ impl Picker {
 
     pub fn pick<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
         if let Some(value) = own {
-            return Gated {
-                value,
-                waits_for: None,
-            };
+            return Gated::trusted(value);
         }
         let waits_for = self
             .untrusted
@@ -184,6 +184,13 @@ pub struct Gated<T> {
 }
 
 impl<T> Gated<T> {
+    pub(super) fn trusted(value: T) -> Self {
+        Self {
+            value,
+            waits_for: None,
+        }
+    }
+
     /// For refusing at the start what would be refused later on.
     pub fn require_trust(&self) -> Result<()> {
         self.get()?;

@@ -31,10 +31,30 @@ impl Check {
         }
     }
 
+    /// For people. Two checks may have one name.
     pub fn name(&self) -> String {
-        text::title(self.name.as_ref().unwrap_or(&self.run), 60)
+        let lines = self
+            .name
+            .as_ref()
+            .unwrap_or(&self.run)
+            .lines()
+            .map(str::trim);
+        let lines: Vec<_> = lines
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .collect();
+        text::title(&lines.join("; "), 60)
+    }
+
+    pub fn id(&self) -> CheckId {
+        CheckId(text::digest(&self.run)[..12].to_owned())
     }
 }
+
+/// Stands for a check's whole command.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CheckId(String);
+
+crate::job::display_as_serialized!(CheckId);
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

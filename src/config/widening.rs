@@ -3,7 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{GuardMode, Settings};
+use serde::{Deserialize, Serialize};
+
+use super::{Gated, GuardMode, Settings};
+use crate::error::Result;
 use crate::files;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +40,42 @@ impl fmt::Display for Widening {
     }
 }
 
+/// What a project allows its stages, kept for a time when the project may be gone.
+#[derive(Serialize, Deserialize)]
+pub struct GuardSettings {
+    guard: GuardMode,
+    writable: Vec<String>,
+    readable: Vec<String>,
+    pass_env: Vec<String>,
+}
+
 impl Settings {
+    /// Paths that start at the checkout are left out.
+    pub fn guard_settings(&self) -> Result<GuardSettings> {
+        let absolute = |paths: &Vec<String>| {
+            let paths = paths
+                .iter()
+                .filter(|path| files::expand_home(path).is_absolute());
+            paths.cloned().collect()
+        };
+        Ok(GuardSettings {
+            guard: *self.guard.get()?,
+            writable: absolute(self.writable.get()?),
+            readable: absolute(self.readable.get()?),
+            pass_env: self.pass_env.get()?.clone(),
+        })
+    }
+
+    pub fn with_guard_settings(&self, other: GuardSettings) -> Self {
+        Self {
+            guard: Gated::trusted(other.guard),
+            writable: Gated::trusted(other.writable),
+            readable: Gated::trusted(other.readable),
+            pass_env: Gated::trusted(other.pass_env),
+            ..self.clone()
+        }
+    }
+
     pub fn widened(&self, widenings: &[Widening]) -> Self {
         let mut settings = self.clone();
         for widening in widenings {

@@ -4,6 +4,7 @@ mod copy;
 mod home;
 mod lock;
 mod patterns;
+mod private;
 mod toml;
 
 use std::ffi::OsStr;
@@ -22,6 +23,7 @@ pub use self::copy::Copier;
 pub use self::home::{expand_home, home, in_home};
 pub use self::lock::Lock;
 pub use self::patterns::{Patterns, exact_pattern};
+pub use self::private::{make_private_folder, users_folder_in};
 pub use self::toml::TomlSource;
 use crate::error::{AtPath, Result, WrapErr};
 use crate::text;
@@ -229,6 +231,11 @@ pub fn remove_litter(path: &Path) -> Result<()> {
             .at(parent)?;
     }
     remove(path)
+}
+
+/// How long ago a file was written. None if there is no such file, or its time is yet to come.
+pub fn age(path: &Path) -> Option<std::time::Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 /// A symlink to an empty folder is none.

@@ -2,11 +2,11 @@
 
 use super::cross::{self, Swap};
 use super::{Change, Evidence, hold};
-use crate::checks::{CheckEdits, CheckWorktree, Checked, Exam, Seat};
+use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::job::{Assessment, Event, Finding, Flag, Job, Project, Recheck, Transition};
+use crate::job::{Assessment, Finding, Flag, Job, Project, Transition};
 use crate::stage::StageContext;
 use crate::status::Surveyor;
 
@@ -27,12 +27,13 @@ pub enum Reassessed {
     ChecksFailed(Vec<Finding>),
 }
 
-/// For a commit that has just passed, with these edits by the checks.
+/// For a commit that has just passed in this worktree.
 pub fn assess(
+    worktree: &mut CheckWorktree,
     context: &StageContext,
     job: &Job,
     commit: &Oid,
-    edits: &[CheckEdits],
+    pass: &Pass,
 ) -> Result<Assessment> {
     let mut assessment = flags_of(context.project, &context.settings, job, commit)?;
     if assessment.checks.is_some() {
@@ -40,14 +41,16 @@ pub fn assess(
     }
     let own = Surveyor::new(context.project).own_change(job, commit)?;
     let change = Change::new(&context.project.repo, &context.settings, job, &own)?;
-    let crossed = cross::cross_check(context, &change)?;
+    let crossed = cross::cross_check(worktree, context, &change, pass)?;
     let mut flags = Vec::from_iter(crossed.base_tests);
-    flags.extend(check_edits(edits));
+    flags.extend(check_edits(&pass.edits));
     hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;
     assessment.flags.extend(flags);
     assessment.flags.sort_by_key(|flag| flag.name);
     assessment.proved = crossed.proved;
-    assessment.checks = Some(digest(&context.settings, job));
+    if crossed.is_complete {
+        assessment.checks = Some(digest(&context.settings, job));
+    }
     Ok(assessment)
 }
 
@@ -112,28 +115,36 @@ pub fn reassess(context: &StageContext, job: &mut Job, depth: Depth) -> Result<R
     if could_hold && assessment.checks.is_none() {
         match depth {
             Depth::GitOnly => require_tests_unchanged(context, job, &commit)?,
-            Depth::Checks => match check_alone(context, job, &commit)? {
-                Checked::NoChecks => {}
-                Checked::Passed(edits) => assessment = assess(context, job, &commit, &edits)?,
-                Checked::Failed(findings) => return Ok(Reassessed::ChecksFailed(findings)),
-                Checked::SetupFailed(finding) => {
-                    return Ok(Reassessed::ChecksFailed(vec![finding]));
+            Depth::Checks => {
+                // The checks run although they may have passed, to give the cross-checks a warm
+                // worktree and their time limit.
+                let mut worktree = CheckWorktree::for_job(context)?;
+                match checks::check_job(&mut worktree, context, job, &commit)? {
+                    Checked::NoChecks => {}
+                    Checked::Passed(pass) => {
+                        assessment = assess(&mut worktree, context, job, &commit, &pass)?;
+                        require_cross_checked(job, &assessment)?;
+                    }
+                    failed => {
+                        let findings = failed.into_findings().unwrap_or_default();
+                        return Ok(Reassessed::ChecksFailed(findings));
+                    }
                 }
-            },
+            }
         }
     }
     job.apply(Transition::Assessed(assessment));
     Ok(Reassessed::Done)
 }
 
-fn check_alone(context: &StageContext, job: &Job, commit: &Oid) -> Result<Checked> {
-    let seat = Seat::take(context.project, &context.settings)?;
-    let exam = Exam::of_jobs(&context.settings, [job]);
-    CheckWorktree::lent(context, &seat).recall_or_check(&exam, commit, || {
-        context
-            .project
-            .emit(Event::Rechecking(&job.id, Recheck::Clean))
-    })
+fn require_cross_checked(job: &Job, assessment: &Assessment) -> Result<()> {
+    if assessment.checks.is_none() {
+        refuse!(
+            "it changes tests, and setup failed when they were to be cross-checked";
+            "'git agent logs {}' has the failure; try again, or add --force", job.id
+        );
+    }
+    Ok(())
 }
 
 fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::syntax::{self, Test};
 use super::{Change, quote, redact};
-use crate::checks::{CheckWorktree, Checked, Exam, Seat};
+use crate::checks::{CheckSuite, CheckWorktree, Checked, Pass};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Edit, Oid, Texts, Version};
@@ -24,6 +24,8 @@ const FAILURE_MARKS: [&str; 9] = [
 
 #[derive(Default)]
 pub(super) struct Crossed {
+    /// False if `setup` failed on a mixed tree, which is no answer.
+    pub is_complete: bool,
     pub base_tests: Option<Flag>,
     pub proved: Option<bool>,
 }
@@ -78,9 +80,17 @@ impl<'a> Swap<'a> {
     }
 }
 
-/// For a job that has passed. A setup that fails on a mixed tree says nothing either way.
-pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Crossed> {
-    let mut crossed = Crossed::default();
+/// For a job whose own commit has this `pass`. It takes two runs of the checks at most.
+pub(super) fn cross_check(
+    worktree: &mut CheckWorktree,
+    context: &StageContext,
+    change: &Change,
+    pass: &Pass,
+) -> Result<Crossed> {
+    let mut crossed = Crossed {
+        is_complete: true,
+        ..Crossed::default()
+    };
     if !change.settings.cross_checks || change.settings.checks.get()?.is_empty() {
         return Ok(crossed);
     }
@@ -89,37 +99,33 @@ pub(super) fn cross_check(context: &StageContext, change: &Change) -> Result<Cro
         return Ok(crossed);
     }
 
-    let seat = Seat::take(context.project, &context.settings)?;
-    let mut worktree = CheckWorktree::lent(context, &seat);
-    let mut check = |what: Recheck, commit: &Oid, paths: &[(PathBuf, Option<Version>)]| {
-        let tree = change.repo.tree_with(commit, paths)?;
-        let mixed = change
-            .repo
-            .internal_commit(&tree, &[commit], "cross-check")?;
-        // The job's tests are expected to fail on the base's code, and that costs the job nothing.
-        let retries = if matches!(what, Recheck::BaseCode) {
-            0
-        } else {
-            change.settings.retries
-        };
-        let exam = Exam::of_base(change.settings).with_retries(retries);
-        recheck(context, &mut worktree, &exam, &mixed, change.job, what)
-    };
+    let repo = change.repo;
+    let suite = CheckSuite::for_cross_check(change.settings, pass);
     let (ground, tip) = (&change.own.ground, &change.own.tip);
-
-    let is_only_tests =
-        change.repo.tree_with(tip, &swap.into_job)? == change.repo.tree_of(ground)?;
-    if let Checked::Failed(findings) = check(Recheck::BaseTests, tip, &swap.into_job)? {
-        crossed.base_tests = Some(base_tests(change, &swap, &findings)?);
-        if is_only_tests {
-            return Ok(crossed);
-        }
-    }
-    crossed.proved = match check(Recheck::BaseCode, ground, &swap.into_base)? {
-        Checked::Passed(_) => Some(false),
-        Checked::Failed(_) if check(Recheck::Base, ground, &[])?.has_passed() => Some(true),
-        _ => None,
+    let mut check = |what: Recheck, tree: &Oid| {
+        let mixed = repo.internal_commit(tree, &[tip], "cross-check")?;
+        recheck(context, worktree, &suite, &mixed, change.job, what)
     };
+    let with_base_tests = repo.tree_with(tip, &swap.into_job)?;
+    let is_only_tests = with_base_tests == repo.tree_of(ground)?;
+    match check(Recheck::BaseTests, &with_base_tests)? {
+        Checked::Failed { findings, .. } => {
+            crossed.base_tests = Some(base_tests(change, &swap, &findings)?)
+        }
+        Checked::SetupFailed { .. } => crossed.is_complete = false,
+        Checked::Passed(_) | Checked::NoChecks => {}
+    }
+    if is_only_tests {
+        return Ok(crossed);
+    }
+    match check(Recheck::BaseCode, &repo.tree_with(ground, &swap.into_base)?)? {
+        Checked::Passed(_) => crossed.proved = Some(false),
+        // A check that was cut off may only have been slow.
+        Checked::Failed { findings, .. } if findings.iter().all(|finding| finding.timed_out) => {}
+        Checked::Failed { .. } => crossed.proved = Some(true),
+        Checked::SetupFailed { .. } => crossed.is_complete = false,
+        Checked::NoChecks => {}
+    }
     Ok(crossed)
 }
 
@@ -156,13 +162,12 @@ pub fn passes_tests_of(
         &[&own.tip],
         "cross-check",
     )?;
-    let seat = Seat::take(context.project, &context.settings)?;
-    let mut worktree = CheckWorktree::lent(context, &seat);
-    let exam = Exam::of_base(&context.settings);
+    let mut worktree = CheckWorktree::for_job(context)?;
+    let suite = CheckSuite::of_base(&context.settings);
     let checked = recheck(
         context,
         &mut worktree,
-        &exam,
+        &suite,
         &mixed,
         job,
         Recheck::OtherAttempt,
@@ -174,14 +179,14 @@ pub fn passes_tests_of(
 fn recheck(
     context: &StageContext,
     worktree: &mut CheckWorktree,
-    exam: &Exam,
+    suite: &CheckSuite,
     mixed: &Oid,
     job: &Job,
     what: Recheck,
 ) -> Result<Checked> {
     context.note(&format!("cross-check: {what}"))?;
     let announce = || context.project.emit(Event::Rechecking(&job.id, what));
-    let checked = worktree.recall_or_check(exam, mixed, announce)?;
+    let checked = worktree.recall_or_check(suite, mixed, announce)?;
     if !checked.has_passed() {
         context.note("that was a cross-check, which fails no job")?;
     }

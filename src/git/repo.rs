@@ -236,7 +236,8 @@ impl Repo {
     }
 
     fn is_linked_git_dir(&self, dir: &Path) -> bool {
-        dir.parent() == Some(&self.common().join("worktrees"))
+        let parents = ["worktrees", Location::POOL].map(|name| self.common().join(name));
+        parents.iter().any(|parent| dir.parent() == Some(parent))
     }
 
     /// The git directories of the linked worktrees, whether or not their folders exist.

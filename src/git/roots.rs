@@ -55,6 +55,10 @@ impl Location {
     /// Under the common directory: holds the private git directory of each running stage.
     pub const STAGES: &str = "git-agent/stages";
 
+    /// Under the common directory: holds the git directories of the check worktrees, where git
+    /// doesn't list them. Their names start with an underscore, which no job's does.
+    pub const POOL: &str = "git-agent/pool";
+
     /// Finds the repository as git would: by `GIT_DIR`, else from the current folder upwards.
     pub fn current() -> Result<Self> {
         let cwd = std::env::current_dir().wrap_err("cannot read the current folder")?;
@@ -195,7 +199,13 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
 /// Where a linked worktree's `.git` file points while a stage runs there. It is called `.git`, so
 /// that a hook which runs `git init` on it doesn't make it bare.
 pub fn private_git_dir(real: &Path) -> PathBuf {
-    let common = real.ancestors().nth(2).unwrap_or(real);
+    let is_of_pool = real
+        .parent()
+        .is_some_and(|parent| parent.ends_with(Location::POOL));
+    let common = real
+        .ancestors()
+        .nth(if is_of_pool { 3 } else { 2 })
+        .unwrap_or(real);
     let name = real.file_name().unwrap_or_default();
     common.join(Location::STAGES).join(name).join(".git")
 }
@@ -208,7 +218,10 @@ fn real_git_dir(private: &Path) -> Option<PathBuf> {
         return None;
     }
     let common = stages.ancestors().nth(2)?;
-    Some(common.join("worktrees").join(folder.file_name()?))
+    let name = files::name(folder);
+    let listed = common.join("worktrees").join(name);
+    let unlisted = common.join(Location::POOL).join(name);
+    Some(if unlisted.exists() { unlisted } else { listed })
 }
 
 fn is_git_dir(dir: &Path) -> bool {

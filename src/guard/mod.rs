@@ -30,7 +30,7 @@ use crate::agents::Footprint;
 use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, GitConfig, Scope, Worktree};
+use crate::git::{self, GitConfig, Scope};
 use crate::job::Project;
 use crate::process::{self, Env};
 
@@ -54,7 +54,8 @@ pub enum Rights {
 pub struct Subject<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
-    pub worktree: &'a Worktree,
+    /// The top of the worktree.
+    pub root: &'a Path,
     /// The git config that applies in the worktree.
     pub config: &'a GitConfig,
     pub scratch: &'a Scratch,
@@ -116,7 +117,7 @@ impl Guard {
         } else {
             backend.is_complete()
         };
-        let root = subject.worktree.root();
+        let root = subject.root;
         let caches = caches::folder(&subject.project.repo);
         caches::prepare(&subject.project.repo, root, env)?;
         let mut placeholders = None;

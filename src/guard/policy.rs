@@ -33,6 +33,15 @@ pub struct Mount {
     pub is_writable: bool,
 }
 
+/// A symlink in a hidden folder. Only bubblewrap can make one.
+#[derive(Serialize, Deserialize)]
+pub struct Link {
+    #[serde(with = "any_bytes")]
+    pub path: PathBuf,
+    #[serde(with = "any_bytes")]
+    pub target: PathBuf,
+}
+
 /// Limits that the kernel enforces.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Limits {
@@ -49,6 +58,7 @@ pub struct Policy {
     /// Sorted, so a folder comes before what is in it. A path with no rule can only be read.
     rules: Vec<Rule>,
     pub mounts: Vec<Mount>,
+    pub links: Vec<Link>,
     /// For back ends that deny a hidden file and can't make it vanish: the files that tools look
     /// for above their project, and fail on if they can't read them.
     looked_up: Vec<Rule>,

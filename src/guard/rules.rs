@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::policy::{Access, Mount, Policy};
+use super::policy::{Access, Link, Mount, Policy};
 use super::{Rights, Subject, credentials, ssh_config};
 use crate::agents::{self, Cloud};
 use crate::error::{AtPath, Result};
@@ -52,7 +52,7 @@ impl Builder<'_> {
             is_writable: true,
         });
         let repo = &self.subject.project.repo;
-        let root = self.subject.worktree.root();
+        let root = self.subject.root;
         for path in [&files::home(), repo.home(), repo.common(), root] {
             if let Some(entry) = entry_of_tmp(path) {
                 self.policy.set(entry, Access::Read);
@@ -113,9 +113,16 @@ impl Builder<'_> {
             self.policy.set(project.store.path(name), Access::Hidden);
         }
 
+        // A rule needs a folder that exists, and only `writable` could open one that is made later.
+        let pool = project.pool_folder(self.subject.settings)?;
+        if !self.subject.settings.writable.get()?.is_empty() {
+            files::make_private_folder(&pool, "check_dir")?;
+        }
+        self.policy.set(pool, Access::Hidden);
+
         // Hiding the jobs' folder also covers the jobs that are added later. A folder like `..`
         // holds much else, though.
-        let own = self.subject.worktree.root();
+        let own = self.subject.root;
         let jobs_folder = own.parent().filter(|folder| {
             !home.starts_with(folder) && !repo.home().starts_with(folder) && *folder != "/tmp"
         });
@@ -188,7 +195,7 @@ impl Builder<'_> {
         self.policy
             .set(self.subject.scratch.tmpdir(), Access::Write);
         self.policy.set(self.caches, Access::Write);
-        self.policy.set(self.subject.worktree.root(), Access::Write);
+        self.policy.set(self.subject.root, Access::Write);
         for folder in &self.subject.own_folders {
             self.policy.set(folder, Access::Write);
         }
@@ -297,20 +304,19 @@ impl Builder<'_> {
         if self.policy.access(main) != Access::Hidden {
             return Ok(());
         }
-        // Python drops an editable install whose folder is missing, so the checkout's folders show
-        // the worktree's.
-        if self.subject.virtualenv.is_some() || self.env.get("GIT_AGENT_CHECKOUTS").is_some() {
-            for folder in files::children(self.subject.worktree.root())? {
-                let name = files::name(&folder);
-                let target = main.join(name);
-                let is_source = folder.is_dir() && !folder.is_symlink() && !name.starts_with('.');
-                if is_source && name != "node_modules" && !self.policy.has_rule_at_or_below(&target)
-                {
-                    self.show(folder, target);
-                }
+        let root = self.subject.root;
+        let is_nested = root.starts_with(main);
+        let is_python = self.env.get("GIT_AGENT_CHECKOUTS").is_some();
+        for entry in files::children(root)? {
+            let name = files::name(&entry);
+            // Tools in a nested worktree look upwards, and would find its settings twice. But Python
+            // drops an editable install whose folder is missing.
+            let is_source = entry.is_dir() && !name.starts_with('.') && name != "node_modules";
+            if !is_nested || (is_python && is_source) {
+                self.link(&main.join(entry.strip_prefix(root)?), entry.clone())?;
             }
         }
-        if self.can_mount {
+        if self.can_mount || !is_nested {
             return Ok(());
         }
         // Cargo and pytest look upwards, and fail on a file that they can see and not read.
@@ -333,6 +339,21 @@ impl Builder<'_> {
                 {
                     self.policy.allow_lookup(main.join(path));
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has a path in the hidden checkout lead to `own`, but for what the stage may read there.
+    fn link(&mut self, path: &Path, own: PathBuf) -> Result<()> {
+        if !self.policy.has_rule_at_or_below(path) {
+            self.policy.links.push(Link {
+                path: path.to_owned(),
+                target: own,
+            });
+        } else if self.policy.rule_for(path).is_none() && own.is_dir() {
+            for entry in files::children(&own)? {
+                self.link(&path.join(entry.strip_prefix(&own)?), entry.clone())?;
             }
         }
         Ok(())

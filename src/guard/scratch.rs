@@ -1,10 +1,9 @@
 //! The temporary files of one worktree's stages, which are deleted with the worktree.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result, refuse};
+use crate::error::{AtPath, Result};
 use crate::files;
 use crate::job::Project;
 
@@ -76,28 +75,10 @@ impl Scratch {
     }
 }
 
-/// `/var/tmp` is on a disk, where `/tmp` may be in memory. Anyone can make a folder there, so it
-/// has to be proved the user's alone.
+/// `/var/tmp` is on a disk, where `/tmp` may be in memory.
 fn users_folder() -> Result<PathBuf> {
     let tmp = std::env::var_os("TMPDIR").map(PathBuf::from);
     let tmp = tmp.filter(|tmp| tmp.is_absolute() && tmp != Path::new("/tmp"));
-    let tmp = tmp.unwrap_or("/var/tmp".into());
-    let user = rustix::process::geteuid().as_raw();
-    let folder = tmp
-        .canonicalize()
-        .at(&tmp)?
-        .join(format!("git-agent-{user}"));
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .at(&folder)?;
-    let found = folder.symlink_metadata().at(&folder)?;
-    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        refuse!(
-            "'{}' is for your jobs' temporary files, and is not yours alone", folder.display();
-            "remove it, or set TMPDIR to another folder"
-        );
-    }
-    Ok(folder)
+    let folder = files::users_folder_in(&tmp.unwrap_or("/var/tmp".into()));
+    files::make_private_folder(&folder, "TMPDIR")
 }

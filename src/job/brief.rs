@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::CheckRecord;
+use crate::config::CheckId;
 use crate::git::Oid;
 use crate::openspec::Change;
 use crate::text::KIB;
@@ -76,6 +77,9 @@ pub struct Finding {
     pub severity: Option<String>,
     pub file: Option<String>,
     pub line: Option<u64>,
+    /// The check that made it, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckId>,
     /// The command that made it was ended at its time limit.
     #[serde(skip)]
     pub timed_out: bool,
@@ -113,11 +117,6 @@ impl Finding {
         texts.join("\n")
     }
 
-    /// Whether the check of this name has made it.
-    pub fn is_of_check(&self, name: &str) -> bool {
-        self.source == format!("check '{name}'")
-    }
-
     pub fn new(source: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             source: source.into(),
@@ -125,6 +124,7 @@ impl Finding {
             severity: None,
             file: None,
             line: None,
+            check: None,
             timed_out: false,
         }
     }

@@ -48,10 +48,8 @@ pub enum Event<'a> {
         saved: &'a str,
     },
     Flagged(&'a JobId, &'a [Flag]),
-    /// The checks run once more for a job, in a check worktree.
+    /// The checks run for a job on another tree than its own.
     Rechecking(&'a JobId, Recheck),
-    /// Something of the main checkout's may stand in for a job's own.
-    Leak(&'a Leak),
     CheckingMerge {
         branch: &'a str,
         jobs: &'a [&'a JobId],
@@ -80,6 +78,11 @@ pub enum Event<'a> {
         to: &'a str,
     },
     Flaky {
+        worktree: &'a str,
+        check: &'a str,
+    },
+    /// A check has failed while others ran, and has passed alone.
+    PassedAlone {
         worktree: &'a str,
         check: &'a str,
     },
@@ -134,7 +137,6 @@ pub enum Event<'a> {
     VisitingRun(&'a JobId),
     Unguarded,
     NoChecks,
-    HooksMissing(&'a Path),
     /// Something failed that need not stop the command.
     Failed(Chore<'a>, &'a Report),
 }
@@ -200,7 +202,6 @@ pub enum Chore<'a> {
     StartSweeper,
     Outbox(&'a str),
     Cleanup(&'a JobId),
-    CloseCheckWorktrees,
     ReadRecord,
     /// Finding out how a job stands.
     Survey(&'a JobId),
@@ -217,8 +218,6 @@ pub enum Chore<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Recheck {
-    /// The job's commit alone, since its worktree held more.
-    Clean,
     BaseTests,
     BaseCode,
     Base,
@@ -230,25 +229,12 @@ pub enum Recheck {
 impl std::fmt::Display for Recheck {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Clean => "checking its commit alone, in a clean worktree",
             Self::BaseTests => "trying the base's tests on its code",
             Self::BaseCode => "trying its tests on the base's code",
             Self::Base => "trying the base by itself",
             Self::OtherAttempt => "trying the tests of one attempt on the code of another",
         })
     }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Leak {
-    /// A variable names a place in the main checkout that the worktree lacks, or isn't known to be
-    /// a path.
-    Variable(String),
-    NodeModules,
-    /// A check sets `PYTHONPATH`, or has Python ignore it.
-    PythonPath,
-    /// `setup` may install into a virtualenv that all jobs share.
-    SharedVirtualenv,
 }
 
 #[derive(Clone, Copy)]

@@ -23,7 +23,7 @@ pub use self::attempt::{ATTEMPT_LIMIT, Attempt};
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{
-    Chore, Curfew, Event, Holdup, Leak, Obstacle, Recheck, Recovery, Unfinished, Wait,
+    Chore, Curfew, Event, Holdup, Obstacle, Recheck, Recovery, Unfinished, Wait,
 };
 pub use self::flag::{Approval, Assessment, Consent, Flag};
 pub use self::id::{JobId, check_name};
@@ -31,10 +31,10 @@ pub use self::inbox::Inbox;
 pub use self::journal::{Advance, Batch, Entry, Journal, Subject};
 pub(crate) use self::names::display_as_serialized;
 pub use self::names::{Reason, Stage, StepName};
-pub use self::odometer::Odometer;
+pub use self::odometer::{Odometer, boot_id};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::presence::Presence;
-pub use self::project::{Listener, Project, SharedLock};
+pub use self::project::{Listener, POOL_PREFIX, Project, SharedLock};
 pub use self::record::{
     CheckRecord, Dependency, Job, PullRequest, Pushed, RunRecord, StageRecord, Usage,
 };

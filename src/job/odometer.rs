@@ -29,12 +29,21 @@ struct Boot {
     uptime: f64,
 }
 
+/// Changes whenever the machine starts.
+pub fn boot_id() -> Option<String> {
+    if cfg!(target_os = "macos") {
+        return duct::cmd!("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid")
+            .read()
+            .ok();
+    }
+    files::read_line(Path::new("/proc/sys/kernel/random/boot_id")).ok()?
+}
+
 impl Boot {
     fn now() -> Option<Self> {
-        let id = files::read_line(Path::new("/proc/sys/kernel/random/boot_id")).ok()??;
         let uptime = files::read_line(Path::new("/proc/uptime")).ok()??;
         Some(Self {
-            id,
+            id: boot_id()?,
             uptime: uptime.split(' ').next()?.parse().ok()?,
         })
     }

@@ -14,6 +14,9 @@ use crate::process::lock;
 use crate::process::{Attendance, Oversight};
 use crate::text;
 
+/// How the name of a folder of check worktrees starts.
+pub const POOL_PREFIX: &str = "git-agent-checks-";
+
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
 #[derive(Clone)]
@@ -28,10 +31,12 @@ pub struct Project {
 /// The locks that are about no one job. They are taken after jobs' claims, and in this order.
 #[derive(Clone, Copy)]
 pub enum SharedLock {
-    /// Landings share a worktree, and race for the base.
+    /// Landings race for the base.
     Landing,
     /// Jobs that fail together try the base once.
     Blame,
+    /// A check passes through this lock as it starts, and one that runs alone keeps it.
+    CheckStart,
     /// Two fetches of one branch race for its ref.
     Fetch,
     /// Git's commands that add and remove worktrees, branches and config race with each other.
@@ -133,6 +138,7 @@ impl Project {
         let name = match lock {
             SharedLock::Landing => "landing",
             SharedLock::Blame => "blame",
+            SharedLock::CheckStart => "check-start",
             SharedLock::Issues => "issues",
             SharedLock::Batch => "batch",
             SharedLock::Fetch => "fetch",
@@ -205,6 +211,19 @@ impl Project {
             return Ok(Some(job));
         }
         Ok(self.store.all_live()?.jobs.into_iter().find(is_here))
+    }
+
+    /// The folder of this repository's check worktrees. It need not exist.
+    pub fn pool_folder(&self, settings: &Settings) -> Result<PathBuf> {
+        let home = self.repo.home();
+        let hash = text::digest(files::bytes_of(self.repo.common()));
+        let parent = match settings.check_dir.get()? {
+            Some(chosen) => home.join(chosen),
+            // Other machines have to reach it.
+            None if !settings.wrap.get()?.is_empty() => home.join(".."),
+            None => files::users_folder_in(Path::new("/var/tmp")),
+        };
+        Ok(parent.join(format!("{POOL_PREFIX}{}", &hash[..12])))
     }
 
     pub fn folder_of(&self, job: &Job) -> PathBuf {

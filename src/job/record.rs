@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Attempt, Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
 use crate::agents::Choice;
+use crate::config::CheckId;
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo, git};
 use crate::openspec::Change;
@@ -90,14 +91,14 @@ pub struct StageRecord {
 /// How one check last went on a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRecord {
+    /// Formats 1 and 2 had none.
+    #[serde(default)]
+    pub id: CheckId,
     pub name: String,
     pub passed: bool,
     /// It failed, and then passed on the same commit.
     pub flaky: bool,
     pub seconds: f64,
-    /// The tracked files that it rewrote. The flag `check-edits` is what keeps them.
-    #[serde(skip)]
-    pub edited: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

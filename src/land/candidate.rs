@@ -1,7 +1,7 @@
 //! A job that has been asked to land, and found fit to try.
 
 use super::{Options, Passage};
-use crate::checks::{self, Exam};
+use crate::checks::{self, CheckSuite};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
@@ -68,10 +68,11 @@ impl<'a> Candidate<'a> {
             candidate.require_unvisited(project)?;
         }
         let settings = project.settings(&candidate.base())?;
-        if !options.skip_checks && !Exam::of_jobs(&settings, [&candidate.job]).is_empty()? {
+        if !options.skip_checks && !CheckSuite::of_jobs(&settings, [&candidate.job]).is_empty()? {
             checks::require_usable(&settings)?;
         }
-        settings.worktree_dir.require_trust()?;
+        settings.check_dir.require_trust()?;
+        settings.wrap.require_trust()?;
         if options.archive && candidate.has_openspec_change(&project.repo)? {
             candidate.require_archivable(options)?;
             candidate.archives_change = !candidate.job.change().is_ignored;

@@ -3,7 +3,7 @@
 use super::clear::Suspects;
 use super::{Candidate, Options, Passage, pull_request};
 use crate::cancel::Interrupted;
-use crate::checks::{self, Checked, Exam};
+use crate::checks::{self, CheckSuite, CheckWorktree, Checked};
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
 use crate::git::{self, Base, Hooks, Oid, git};
 use crate::job::{
@@ -99,8 +99,8 @@ pub fn push(
                 checks,
             });
         }
-        Checked::Failed(findings) => return fail(project, candidate, findings),
-        Checked::SetupFailed(finding) => return fail(project, candidate, vec![finding]),
+        Checked::Failed { findings, .. } => return fail(project, candidate, findings),
+        Checked::SetupFailed { finding, .. } => return fail(project, candidate, vec![finding]),
     }
 
     let job = &mut candidate.job;
@@ -143,9 +143,12 @@ fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Resul
         workspace::commit_archive(context, &candidate.job, Hooks::Run)?;
     }
     let commit = candidate.job.require_last_commit(&project.repo)?;
-    match Exam::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
+    match CheckSuite::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
         Some(known) => Ok(known),
-        None => checks::check_job(context, &mut candidate.job, &commit),
+        None => {
+            let mut worktree = CheckWorktree::for_job(context)?;
+            checks::check_job(&mut worktree, context, &mut candidate.job, &commit)
+        }
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::{Each, Names, ids_of, require_unnested};
 use crate::agents::{self, Choice};
-use crate::checks;
 use crate::error::Result;
 use crate::job::{Brief, Chore, Claim, Dependency, Event, Job, JobId, Project};
+use crate::provision;
 use crate::workspace::{self, Blueprint};
 use crate::{process, schedule};
 
@@ -55,7 +55,7 @@ pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
 
 fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
     let mut job = workspace::create(project, claim, draft)?;
-    checks::provision_job(project, claim, &mut job)?;
+    provision::provision_job(project, claim, &mut job)?;
     let path = project.require_worktree(&job)?.root().to_owned();
     Ok(Added { job, path })
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{after_removal, require_unnested};
+use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
 use crate::job::{Chore, Claim, JobId, Presence, Project};
 use crate::{files, status, workspace};
@@ -11,7 +12,7 @@ use crate::{files, status, workspace};
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct GcRequest {
-    /// Expires all saved work, whatever its age.
+    /// Expires all saved work and check worktrees, whatever their age.
     pub now: bool,
     pub dry_run: bool,
 }
@@ -23,6 +24,7 @@ pub struct Collected {
     pub cleaned_up: Vec<(JobId, u64)>,
     /// The landed jobs that could not be cleaned up. An event has said why.
     pub stuck: Vec<JobId>,
+    pub pool: PoolSize,
 }
 
 pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
@@ -42,12 +44,19 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
             .expired
             .push((job.id.clone(), workspace::footprint(project, job)));
     }
+    let expiry = if request.now {
+        Expiry::Now
+    } else {
+        Expiry::Idle
+    };
+    collected.pool = checks::pool_size(project, expiry)?;
     if request.dry_run {
         collected.cleaned_up = landed_jobs(project)?;
         return Ok(collected);
     }
     workspace::expire(project, &expired)?;
     workspace::expire_check_edits(project, keep)?;
+    checks::expire_pool(project, expiry)?;
 
     for (id, size) in landed_jobs(project)? {
         // It may have been taken up again since the survey.

@@ -4,7 +4,7 @@
 use super::add::warn_of_shared_requirements;
 use super::{Selection, after_removal, require_unnested};
 use crate::cancel::Cancel;
-use crate::checks::Exam;
+use crate::checks::CheckSuite;
 use crate::config::Cleanup;
 use crate::error::Result;
 use crate::job::{Chore, Claim, IfRunning, JobId, Project};
@@ -98,7 +98,7 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
             going.push(project.store.require_any(&job.id)?);
         }
         checks = Some(
-            Exam::of_jobs(&settings, &going)
+            CheckSuite::of_jobs(&settings, &going)
                 .checks()?
                 .iter()
                 .map(|check| check.name())

@@ -47,7 +47,7 @@ pub use self::setup::{InitRequest, Initialised, Written, init, trust};
 pub use self::stop::{Stopped, stop};
 pub use self::tell::{Place, TellRequest, Told, tell};
 pub use self::wait::wait;
-use crate::checks;
+use crate::checks::{self, Expiry};
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
 use crate::job::{Chore, Claim, JobId, Listener, Presence, Project};
@@ -205,8 +205,16 @@ fn require_all_live(project: &Project, ids: &[JobId]) -> Result<()> {
     Ok(())
 }
 
+/// The work of the sweeper, which runs in the background.
+pub fn sweep(project: &Project) -> Result<()> {
+    crate::process::leave_terminal();
+    let _ = rustix::process::nice(19);
+    // Broken settings are for the commands that need them to report.
+    let _ = checks::expire_pool(project, Expiry::Idle);
+    workspace::sweep(project)
+}
+
 /// Hands the slow part of removal to the sweeper.
 fn after_removal(project: &Project) -> Option<duct::Handle> {
-    project.tolerate(Chore::CloseCheckWorktrees, checks::close_if_idle(project));
     project.tolerate(Chore::StartSweeper, workspace::start_sweeper(project))
 }

@@ -2,9 +2,9 @@
 
 use super::add::{Added, warn_of_shared_requirements};
 use super::{Origin, after_removal, require_unnested};
-use crate::checks;
 use crate::error::{Result, refuse};
 use crate::job::{Batch, Chore, Claim, Inbox, Job, JobId, Plan, Project};
+use crate::provision;
 use crate::workspace::{self, Blueprint};
 use crate::{process, run, schedule};
 
@@ -97,7 +97,7 @@ fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
         if job.after.is_empty() {
             project.tolerate(
                 Chore::Provision(&claim.id),
-                checks::provision_job(project, claim, &mut job),
+                provision::provision_job(project, claim, &mut job),
             );
         }
         let path = project.require_worktree(&job)?.root().to_owned();

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::require_unnested;
-use crate::checks;
 use crate::error::Result;
 use crate::job::{Chore, IfRunning, Job, JobId, Project};
+use crate::provision;
 use crate::workspace;
 
 pub struct Restored {
@@ -21,7 +21,7 @@ pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
     // The work is back, which is what was asked for. The next run provisions it if this can't.
     project.tolerate(
         Chore::Provision(id),
-        checks::provision_job(project, &claim, &mut job),
+        provision::provision_job(project, &claim, &mut job),
     );
     if job.is_undecided() {
         for attempt in &job.attempts {

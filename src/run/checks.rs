@@ -1,12 +1,12 @@
 //! The step that checks a commit, finds who is to blame for a failure, and raises flags.
 
 use super::{Next, Run, prompt};
-use crate::checks::{self, Checked};
+use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
 use crate::error::Result;
 use crate::flags;
 use crate::git::Oid;
 use crate::guard;
-use crate::job::{Event, Finding, Reason, Stage, StepName, Transition};
+use crate::job::{Event, Finding, Reason, StepName, Transition};
 
 const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the \
     cause lies elsewhere, as with a service that is down, change nothing.";
@@ -14,39 +14,45 @@ const BASE_FAILS: &str = "it fails without this job. If the task is to mend that
 impl Run<'_> {
     pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
         let tree = self.repo().tree_of(commit)?;
-        let checks = self.context.settings.checks_digest(&self.job.brief.checks);
+        let settings = self.context.settings.clone();
+        let suite = CheckSuite::of_jobs(&settings, [&*self.job]);
         let state = self.job.state();
-        let may_skip = self.terms.from > Some(StepName::Checks)
-            && state.checked() == Some(&tree)
-            && state.checked_by().is_none_or(|earlier| earlier == checks);
-        let checked = if may_skip {
-            Checked::NoChecks
-        } else {
-            self.inspect(Stage::Check, commit, |run| {
-                checks::check_job(&run.context, run.job, commit)
-            })?
+        let has_passed = state.checked() == Some(&tree)
+            && state
+                .checked_by()
+                .is_none_or(|earlier| earlier == suite.digest());
+        // A round that only explained a flag has left the tree as it passed.
+        let may_skip =
+            has_passed && (self.terms.from > Some(StepName::Checks) || state.rounds() > 0);
+        let mut worktree = CheckWorktree::for_job(&self.context)?;
+        let checked = match suite.recall(self.context.project, commit)? {
+            Some(known) if may_skip => known,
+            _ => checks::check_job(&mut worktree, &self.context, self.job, commit)?,
         };
-        let edits = match checked {
-            Checked::NoChecks => Vec::new(),
-            Checked::Passed(edits) => {
+        let pass = match checked {
+            Checked::NoChecks => Pass::default(),
+            Checked::Passed(pass) => {
                 self.job.apply(Transition::ChecksPassed {
                     tree: tree.clone(),
-                    checks,
+                    checks: suite.digest(),
                 });
-                edits
+                pass
             }
-            Checked::Failed(findings) => return self.blame(tree, findings),
+            Checked::Failed { findings, .. } => return self.blame(&mut worktree, tree, findings),
             // Setup worked before the agent changed its inputs, so this is the agent's to fix.
-            Checked::SetupFailed(finding) if self.job.state().rounds() > 0 => {
+            Checked::SetupFailed {
+                finding,
+                fails_on_base: false,
+            } if self.job.state().rounds() > 0 => {
                 return Ok(self.send_back(Reason::Setup, vec![finding]));
             }
-            Checked::SetupFailed(finding) => {
+            Checked::SetupFailed { finding, .. } => {
                 return Ok(Next::block(Reason::Setup, finding.message));
             }
         };
 
         self.job.apply(Transition::BaseCleared);
-        let assessment = flags::assess(&self.context, self.job, commit, &edits)?;
+        let assessment = flags::assess(&mut worktree, &self.context, self.job, commit, &pass)?;
         self.context
             .project
             .emit(Event::Flagged(&self.job.id, &assessment.flags));
@@ -77,11 +83,16 @@ impl Run<'_> {
     }
 
     /// While the base fails too, a round that changes nothing is the last.
-    fn blame(&mut self, tree: Oid, mut findings: Vec<Finding>) -> Result<Next> {
-        let shared = self
-            .night
-            .base_health
-            .shared_failures(&self.context, self.job, &findings)?;
+    fn blame(
+        &mut self,
+        worktree: &mut CheckWorktree,
+        tree: Oid,
+        mut findings: Vec<Finding>,
+    ) -> Result<Next> {
+        let shared =
+            self.night
+                .base_health
+                .shared_failures(worktree, &self.context, self.job, &findings)?;
         if shared.is_empty() {
             self.job.apply(Transition::BaseCleared);
             return Ok(self.send_back(Reason::Checks, findings));
@@ -95,7 +106,11 @@ impl Run<'_> {
             is_guarded,
         });
         for finding in &mut findings {
-            if shared.iter().any(|name| finding.is_of_check(name)) {
+            if finding
+                .check
+                .as_ref()
+                .is_some_and(|check| shared.contains(check))
+            {
                 finding.source += &format!(", which fails on {} too", self.job.base);
             }
         }

@@ -1,10 +1,10 @@
 //! The step in which a job takes over the best of its attempts, once they have all ended.
 
 use super::{Next, Pause, Run};
-use crate::checks;
 use crate::error::Result;
 use crate::flags;
 use crate::job::{Claim, Event, Job, Phase, Purpose, Reason, Stage, Transition};
+use crate::provision;
 use crate::stage::{Completion, StageContext};
 use crate::{text, workspace};
 
@@ -104,7 +104,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::Chose(&job.id, attempt));
     }
-    if let Completion::Failed(finding) = checks::provision(context, Some(job))? {
+    if let Completion::Failed(finding) = provision::provision(context, job)? {
         project.emit(Event::SetupFailed(&job.id, &finding.message));
     }
     Ok(())

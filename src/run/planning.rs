@@ -3,9 +3,9 @@
 use super::catch_up::CaughtUp;
 use super::turns::TurnEnd;
 use super::{Next, Run};
-use crate::checks;
 use crate::error::{self, Refusal, Result};
 use crate::job::{Brief, Finding, Job, Plan, Project, Reason, Stage};
+use crate::provision;
 use crate::stage::Completion;
 use crate::workspace::{self, Blueprint};
 
@@ -18,7 +18,7 @@ impl Run<'_> {
             }
             CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
         }
-        if let Completion::Failed(finding) = checks::provision(&self.context, Some(self.job))? {
+        if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
         let agent = self.terms.roles.require_code()?;

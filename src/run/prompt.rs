@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::checks::Exam;
+use crate::checks::CheckSuite;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::flags;
@@ -150,7 +150,7 @@ pub fn task(job: &Job) -> String {
 }
 
 fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
-    let checks = Exam::of_jobs(&context.settings, [job]).checks()?;
+    let checks = CheckSuite::of_jobs(&context.settings, [job]).checks()?;
     let commands: Vec<_> = checks
         .iter()
         .map(|check| format!("`{}`", check.run))
@@ -230,10 +230,7 @@ fn summary_so_far(job: &Job) -> String {
 fn findings(context: &StageContext, job: &Job) -> String {
     let findings = job.state().findings();
     let mut list = bullets(findings);
-    if findings
-        .iter()
-        .any(|finding| finding.source.starts_with("check '"))
-    {
+    if findings.iter().any(|finding| finding.check.is_some()) {
         let log = if findings
             .iter()
             .any(|finding| finding.source.contains("once merged"))

@@ -5,7 +5,8 @@ use super::{Next, Run};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Finding, Reason, Stage, StepName, Transition};
-use crate::stage::Judgement;
+use crate::provision;
+use crate::stage::{Completion, Judgement};
 
 /// How many findings of earlier reviews are kept for the next.
 const EARLIER_LIMIT: usize = 20;
@@ -35,6 +36,10 @@ impl Run<'_> {
             self.job.brief.review_findings.clear();
         }
 
+        // An agent that judges may run the code, so its worktree gets what the commit needs.
+        if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
+            return Ok(Next::block(Reason::Setup, finding.message));
+        }
         let change = self.own_change(commit)?;
         let outbox = match self.consult(stage, agent, commit, &[change])? {
             TurnEnd::Answered(outbox) => outbox,

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::flags;
 use crate::git::{Hooks, Oid};
 use crate::job::{Inspection, Reason, Stage, Transition};
+use crate::provision;
 use crate::stage::Completion;
 use crate::status::{self, OwnChange, Surveyor};
 use crate::text;
@@ -26,7 +27,7 @@ impl Run<'_> {
         }
         // Setup would trip over conflict markers in its inputs.
         if !self.context.worktree.is_merging()
-            && let Completion::Failed(finding) = checks::provision(&self.context, Some(self.job))?
+            && let Completion::Failed(finding) = provision::provision(&self.context, self.job)?
         {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
@@ -175,7 +176,7 @@ impl Run<'_> {
             return Ok(Committed::All);
         }
         // If setup fails, the checks' own step says so.
-        if let Completion::Failed(_) = checks::provision(&self.context, Some(self.job))? {
+        if let Completion::Failed(_) = provision::provision(&self.context, self.job)? {
             return Ok(Committed::All);
         }
         checks::run_fixers(&self.context)?;

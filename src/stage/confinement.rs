@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{PrivateGit, StageContext, name_of, redirect, virtualenv};
+use super::{PrivateGit, StageContext, name_of, own_cargo_target, virtualenv};
 use crate::agents::Footprint;
 use crate::error::Result;
 use crate::git::Oid;
@@ -43,7 +43,7 @@ impl StageContext<'_> {
             let subject = Subject {
                 project: self.project,
                 settings: &self.settings,
-                worktree: &self.worktree,
+                root: self.root(),
                 config: &config,
                 scratch: &scratch,
                 own_folders: self.own_folders()?,
@@ -84,7 +84,7 @@ impl StageContext<'_> {
             self.worktree.git_dir().join("modules"),
         ];
         let name = name_of(self.project, &self.id);
-        if let Some(target) = redirect::own_cargo_target(&self.worktree, &name)?
+        if let Some(target) = own_cargo_target(&self.worktree, &name)?
             && self.root().join("Cargo.toml").exists()
         {
             // Cargo itself says what is wrong with a folder that can't be made.
@@ -151,7 +151,7 @@ impl Confinement<'_> {
     pub fn monitor(&mut self, supervisor: u32) -> Result<(), Exhausted> {
         self.check_resources(Some(supervisor))?;
         let latest = self.private_git.last_change();
-        if latest != self.followed {
+        if latest != self.followed && self.private_git.branch.is_some() {
             self.followed = latest;
             // The command's git may be halfway through a change. The copy at its end counts.
             let _ = self.private_git.follow();
@@ -163,6 +163,11 @@ impl Confinement<'_> {
         self.guard
             .as_ref()
             .map_or(Ok(()), |guard| guard.monitor.check(supervisor))
+    }
+
+    /// For a command whose commits and index are of no use.
+    pub fn discard(self) -> Result<()> {
+        self.private_git.discard(self.root)
     }
 
     /// Brings the command's work back, and returns the commits that it made.

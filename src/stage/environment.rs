@@ -1,6 +1,8 @@
 //! What a command is told about where it runs.
 
-use super::{OUTBOX, redirect, virtualenv};
+use std::path::PathBuf;
+
+use super::{OUTBOX, build_caches, checkout_paths, virtualenv};
 use crate::error::Result;
 use crate::git::{self, Base, Worktree};
 use crate::job::{Project, Stage};
@@ -14,6 +16,8 @@ pub(super) struct Identity<'a> {
     pub branch: Option<&'a str>,
     pub base: &'a Base,
     pub port: u16,
+    /// What `readable` and `writable` name.
+    pub allowed: Vec<PathBuf>,
 }
 
 impl Identity<'_> {
@@ -21,7 +25,18 @@ impl Identity<'_> {
         let root = self.worktree.root();
         let branch = self.branch.or(self.base.branch());
         let mut env = git::environment();
-        lead_to_worktree(&mut env, project, self.worktree, self.id, Some(stage))?;
+        lead_to_worktree(
+            &mut env,
+            project,
+            self.worktree,
+            self.id,
+            Some(stage),
+            &self.allowed,
+        )?;
+        if self.branch.is_none() {
+            env.set("CI", "true");
+            build_caches::forbid_replays(&mut env, root)?;
+        }
         env.set("GIT_AGENT_NAME", name_of(project, self.id));
         env.set("GIT_AGENT_ID", self.id);
         env.set("GIT_AGENT_BRANCH", branch.unwrap_or_default());
@@ -40,15 +55,21 @@ impl Identity<'_> {
 }
 
 /// Makes the variables that lead to the user's checkout lead to the worktree. A hook has no `stage`.
+/// The paths in `allowed` stay, since the user has opened them to stages.
 pub(super) fn lead_to_worktree(
     env: &mut Env,
     project: &Project,
     worktree: &Worktree,
     id: &str,
     stage: Option<Stage>,
+    allowed: &[PathBuf],
 ) -> Result<()> {
-    redirect::to_worktree(env, &project.repo, worktree, &name_of(project, id))?;
-    virtualenv::redirect(env, &project.repo, worktree, stage)?;
+    let repo = &project.repo;
+    let mut kept = Vec::from_iter(virtualenv::kept(repo, worktree, stage));
+    kept.extend_from_slice(allowed);
+    checkout_paths::rewrite_variables(env, repo, worktree.root(), &kept);
+    build_caches::separate(env, repo, worktree, &name_of(project, id))?;
+    virtualenv::redirect(env, repo, worktree, stage)?;
     // Some clients follow this rather than their real folder.
     env.set("PWD", worktree.root());
     Ok(())

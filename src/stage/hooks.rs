@@ -37,6 +37,7 @@ impl StageContext<'_> {
             &self.worktree,
             &self.id,
             None,
+            &self.allowed_paths(),
         )?;
         let allowance = Allowance {
             rights,

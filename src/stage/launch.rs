@@ -10,7 +10,7 @@ use super::log::Log;
 use super::{OUTBOX, StageContext, outbox};
 use crate::agents::Footprint;
 use crate::cancel::Interrupted;
-use crate::config::Period;
+use crate::config::{Check, Period};
 use crate::error::{Report, Result};
 use crate::files;
 use crate::guard::{Exhausted, Rights, SettingsWatch};
@@ -46,9 +46,19 @@ pub(super) struct Launched {
 }
 
 impl StageContext<'_> {
-    /// Runs a check, which progress and a failure's finding call `name`.
-    pub fn check(&self, name: &str, command: &str, timeout: Period) -> Result<Completion> {
-        self.shell(Stage::Check, name, command, timeout, Rights::Minimal)
+    pub fn check(&self, check: &Check) -> Result<Completion> {
+        let timeout = check.timeout.unwrap_or(self.settings.timeout);
+        let mut completion = self.shell(
+            Stage::Check,
+            &check.name(),
+            &check.run,
+            timeout,
+            Rights::Minimal,
+        )?;
+        if let Completion::Failed(finding) = &mut completion {
+            finding.check = Some(check.id());
+        }
+        Ok(completion)
     }
 
     /// Runs one command of `setup` or `teardown`.
@@ -121,6 +131,7 @@ impl StageContext<'_> {
             branch: self.branch.as_deref(),
             base: &self.base,
             port: self.port,
+            allowed: self.allowed_paths(),
         };
         let mut env = identity.environment(self.project, launch.stage, self.round)?;
         for (name, value) in launch.env {
@@ -180,7 +191,11 @@ impl StageContext<'_> {
             self.scratch()?.clear()?;
         }
         let changed_settings = settings_watch.map(|watch| watch.end()).transpose();
-        confinement.finish()?;
+        if self.branch.is_some() {
+            confinement.finish()?;
+        } else {
+            confinement.discard()?;
+        }
         Ok(Launched {
             ending: ending?,
             exhausted,

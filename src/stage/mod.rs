@@ -3,15 +3,16 @@
 mod agent;
 mod aside;
 mod borrowed_settings;
+mod build_caches;
+mod checkout_paths;
 mod confinement;
 mod environment;
-mod filter;
 mod hooks;
 mod launch;
 mod log;
+mod lone;
 mod outbox;
 mod private_git;
-pub mod redirect;
 mod signing;
 pub mod virtualenv;
 
@@ -20,17 +21,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::agent::{News, Turn};
+pub use self::build_caches::own_cargo_target;
 use self::environment::Identity;
 pub use self::environment::name_of;
-pub use self::filter::run_filter;
 pub use self::launch::Completion;
 use self::log::Log;
+pub use self::lone::{run_filter, run_without_repository};
 pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::files::Lock;
+use crate::files::{self, Lock};
 use crate::git::{Base, Worktree};
 use crate::job::{Claim, Job, Presence, Project, Stage};
 use crate::process;
@@ -100,6 +102,17 @@ impl<'a> StageContext<'a> {
         }
     }
 
+    /// The paths inside the checkout that `readable` and `writable` name.
+    fn allowed_paths(&self) -> Vec<PathBuf> {
+        let home = self.project.repo.home();
+        let lists = [self.settings.readable.get(), self.settings.writable.get()];
+        let names = lists.into_iter().flatten().flatten();
+        let paths = names.map(|name| home.join(files::expand_home(name)).components().collect());
+        paths
+            .filter(|path: &PathBuf| path.starts_with(home) && path != home)
+            .collect()
+    }
+
     /// Adds a line of git-agent's own to the log.
     pub fn note(&self, line: &str) -> Result<()> {
         Log::open(self)?.heading(line);
@@ -123,6 +136,7 @@ pub fn attend(
         branch: Some(&branch),
         base: &job.base,
         port: job.port,
+        allowed: Vec::new(),
     };
     let mut env = identity.environment(project, Stage::Command, 1)?;
     if let Some(file) = task_file {

@@ -193,6 +193,7 @@ fn judgement_of(written: WrittenJudgement) -> Judgement {
     for finding in written.findings.unwrap_or_default() {
         findings.push(Finding {
             source: String::new(),
+            check: None,
             message: text::printable(&finding.message),
             severity: finding.severity.as_deref().map(text::printable),
             file: finding.file.as_deref().map(text::printable),

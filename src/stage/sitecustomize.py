@@ -18,7 +18,7 @@ def is_under(path: str, folder: str) -> bool:
 
 def redirected(path: str) -> str:
     real = os.path.realpath(path)
-    stays = (WORKTREE, os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix))
+    stays = [os.path.realpath(own) for own in (WORKTREE, sys.prefix, sys.base_prefix, os.path.dirname(__file__))]
     if not WORKTREE or any(is_under(real, folder) for folder in stays):
         return path
     for checkout in CHECKOUTS:
@@ -28,10 +28,7 @@ def redirected(path: str) -> str:
 
 
 def redirect_installs() -> None:
-    # git-agent has seen to PYTHONPATH, where an entry stays if the worktree lacks it.
-    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    given = [os.path.abspath(path) for path in given]
-    sys.path[:] = [path if path in given else redirected(path) for path in sys.path]
+    sys.path[:] = [redirected(path) for path in sys.path]
 
     # Setuptools has a finder for each install that one folder can't describe.
     for name, module in list(sys.modules.items()):

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::redirect::{counterpart, in_checkout, users_checkouts};
+use super::checkout_paths::{in_checkout, replace_folder, users_checkouts};
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, Repo, Worktree};
@@ -18,6 +18,14 @@ const START_UP: &str = include_str!("sitecustomize.py");
 
 /// The files by which a project can be installed.
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+
+/// The user's active virtualenv, if the stage goes on using it. One in the checkout gives way to the
+/// worktree's own.
+pub(super) fn kept(repo: &Repo, worktree: &Worktree, stage: Option<Stage>) -> Option<PathBuf> {
+    let virtualenv = active()?;
+    let own = worktree.root().join(in_checkout(repo, &virtualenv)?);
+    (stage != Some(Stage::Setup) && !own.exists()).then_some(virtualenv)
+}
 
 pub(super) fn redirect(
     env: &mut Env,
@@ -92,14 +100,6 @@ pub fn of_checkout(repo: &Repo) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-/// Whether the user's virtualenv has the checkout installed as editable.
-pub fn has_editable_install(repo: &Repo) -> Result<bool> {
-    match of_checkout(repo)? {
-        Some(virtualenv) => Ok(!path_files(&virtualenv)?.is_empty()),
-        None => Ok(false),
-    }
-}
-
 /// The files by which a virtualenv finds editable installs.
 fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
@@ -123,7 +123,9 @@ fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
 
 /// Puts the worktree's own virtualenv in its place, which `setup` may be about to make.
 fn withhold(env: &mut Env, repo: &Repo, worktree: &Worktree, virtualenv: &Path) -> Result<()> {
-    let own = counterpart(repo, worktree, virtualenv).unwrap_or(worktree.root().join(".venv"));
+    let own = worktree
+        .root()
+        .join(in_checkout(repo, virtualenv).unwrap_or(".venv".into()));
     let mut entries = vec![own.join("bin")];
     entries.extend(
         split_paths(env.get("PATH").unwrap_or_default())
@@ -152,13 +154,9 @@ pub fn relocate(copy: &Path, main: &Path, worktree: &Path) -> Result<()> {
             continue;
         }
         let content = std::fs::read(&file).at(&file)?;
-        let is_relocated = content.contains_str(files::bytes_of(worktree));
-        if !content.contains(&0) && !is_relocated {
-            std::fs::write(
-                &file,
-                content.replace(files::bytes_of(main), files::bytes_of(worktree)),
-            )
-            .at(&file)?;
+        if !content.contains(&0) {
+            let relocated = replace_folder(&content, main, worktree, &[worktree.to_owned()]);
+            std::fs::write(&file, relocated).at(&file)?;
         }
     }
     Ok(())

@@ -102,7 +102,6 @@ pub fn describe(event: &Event) -> Option<Message> {
         }
         Event::Flagged(id, raised) => flags::raised(id, raised)?,
         Event::Rechecking(id, what) => Message::progress(what.to_string()).about(id),
-        Event::Leak(leak) => flags::leak(leak),
         Event::Publishing {
             job,
             remote,
@@ -160,6 +159,11 @@ pub fn describe(event: &Event) -> Option<Message> {
             "the check '{check}' is flaky: it failed, and then passed"
         ))
         .about(named(worktree)),
+        Event::PassedAlone { worktree, check } => Message::warning(format!(
+            "the check '{check}' failed while other checks ran, and passes alone"
+        ))
+        .about(named(worktree))
+        .with_hint("if it listens on a fixed port, $GIT_AGENT_PORT lets checks run side by side"),
         Event::BaseFailsToo { job, is_guarded } => {
             let warning = Message::warning(format!("its base {} fails the checks too", job.base))
                 .about(&job.id);
@@ -243,10 +247,6 @@ pub fn describe(event: &Event) -> Option<Message> {
         Event::Unguarded => Message::warning("the guard is off: agents can do whatever you can"),
         Event::NoChecks => Message::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
-        Event::HooksMissing(dir) => Message::warning(format!(
-            "your hooks will not run in the job: it has no '{}'",
-            dir.display()
-        )),
         Event::Failed(ref chore, error) => failed(chore, error),
     })
 }
@@ -332,7 +332,6 @@ fn failed(chore: &Chore, error: &Report) -> Message {
         Chore::StartSweeper => "removed files will be deleted later".to_owned(),
         Chore::Outbox(id) => format!("{id}: a file in the outbox is left out"),
         Chore::Cleanup(id) => format!("{id}: it has landed, and its worktree stays"),
-        Chore::CloseCheckWorktrees => "the worktrees for checks stay".to_owned(),
         Chore::ReadRecord => return Message::caution(error),
         Chore::Survey(id) => format!("{id}: not all of it can be read"),
         Chore::PostMerge => "the post-merge hook did not finish".to_owned(),

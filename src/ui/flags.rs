@@ -1,7 +1,7 @@
 //! Words for flags and approvals.
 
 use super::{Message, indented};
-use crate::job::{Flag, JobId, Leak};
+use crate::job::{Flag, JobId};
 use crate::ops::Approved;
 use crate::status::Status;
 use crate::text;
@@ -71,34 +71,4 @@ pub fn approved(approved: &Approved) -> Message {
         text::listed(flags.iter().map(|flag| flag.name)),
         indented(&lines.join("\n"))
     ))
-}
-
-pub(super) fn leak(leak: &Leak) -> Message {
-    match leak {
-        Leak::Variable(name) => Message::warning(format!(
-            "{name} leads into the main checkout, so a check may use that in place of the job's own"
-        ))
-        .with_hint(format!(
-            "unset {name}, or have the check set it from $GIT_AGENT_WORKTREE"
-        )),
-        Leak::NodeModules => Message::warning(
-            "Node looks in parent folders, so a job that lacks a package will pass with the main \
-             checkout's",
-        )
-        .with_hint(
-            "keep the worktrees outside the checkout: \
-             git config agent.worktreeDir ../<project>.worktrees",
-        ),
-        Leak::PythonPath => Message::warning(
-            "a check replaces or ignores PYTHONPATH, so it may import the main checkout's editable \
-             install",
-        )
-        .with_hint(
-            "have it add to PYTHONPATH instead, or give jobs a virtualenv of their own in 'setup'",
-        ),
-        Leak::SharedVirtualenv => {
-            Message::warning("'setup' installs into the active virtualenv, which all jobs share")
-                .with_hint("have it begin with 'python3 -m venv .venv', and use that")
-        }
-    }
 }

@@ -162,6 +162,7 @@ impl<'a> Agenda<'a> {
             name,
             count: times,
             last,
+            ..
         } in self.flaky
         {
             page.line(format!(

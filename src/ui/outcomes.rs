@@ -106,9 +106,26 @@ pub fn collected(collected: &Collected, request: &GcRequest) {
         ))
         .print();
     }
-    if collected.expired.is_empty() && collected.cleaned_up.is_empty() && collected.stuck.is_empty()
+    let pool = &collected.pool;
+    if pool.expiring > 0 {
+        Message::result(format!(
+            "{expired} the worktrees for checks ({})",
+            size(pool.expiring)
+        ))
+        .print();
+    } else if collected.expired.is_empty()
+        && collected.cleaned_up.is_empty()
+        && collected.stuck.is_empty()
     {
         Message::progress("Nothing to clean up.").print();
+    }
+    if pool.staying > 0 {
+        Message::result(format!(
+            "The worktrees for checks take {}.",
+            size(pool.staying)
+        ))
+        .with_hint("they go after two idle weeks, or with 'git agent gc --now'")
+        .print();
     }
 }
 

@@ -5,17 +5,12 @@ use super::{Message, Table, hint};
 use crate::checks::{GuardVerdict, Readiness, TriedCheck};
 use crate::config::{FILE, Widening};
 use crate::error::Result;
-use crate::job::Project;
 use crate::text;
 
-pub fn print(
-    project: &Project,
-    readiness: &Readiness,
-    verdict: Option<&GuardVerdict>,
-) -> Result<()> {
+pub fn print(readiness: &Readiness, verdict: Option<&GuardVerdict>) -> Result<()> {
     let is_guards_doing =
         verdict.is_some_and(|verdict| !matches!(verdict, GuardVerdict::NotTheCause));
-    print_results(project, readiness, is_guards_doing)?;
+    print_results(readiness, is_guards_doing)?;
     if let Some(verdict) = verdict {
         about_guard(verdict).print();
     }
@@ -43,8 +38,8 @@ fn about_guard(verdict: &GuardVerdict) -> Message {
     }
 }
 
-fn print_results(project: &Project, readiness: &Readiness, is_guards_doing: bool) -> Result<()> {
-    let (checks, leftovers) = match readiness {
+fn print_results(readiness: &Readiness, is_guards_doing: bool) -> Result<()> {
+    let (checks, spoiled) = match readiness {
         Readiness::NoChecks => {
             Message::failure("there are no checks to try")
                 .with_hint(format!("add a [[check]] to {FILE}"))
@@ -59,7 +54,7 @@ fn print_results(project: &Project, readiness: &Readiness, is_guards_doing: bool
             .print();
             return Ok(());
         }
-        Readiness::Tried { checks, leftovers } => (checks, leftovers),
+        Readiness::Tried { checks, spoiled } => (checks, spoiled),
     };
     let mut table = Table::new(&["CHECK", "FIRST", "SECOND", "RESULT"]);
     for check in checks {
@@ -80,24 +75,13 @@ fn print_results(project: &Project, readiness: &Readiness, is_guards_doing: bool
             "if it passes in your checkout, it may need 'setup', or ignored files that \
              .worktreeinclude names",
         );
-        if project
-            .own_settings()?
-            .worktree_dir
-            .get()?
-            .starts_with(".worktrees")
-        {
-            hint(
-                "some tools fail under a folder that starts with a dot: git config \
-                 agent.worktreeDir ../<project>.worktrees",
-            );
-        }
     }
-    if !leftovers.is_empty() {
-        let paths = text::listed(leftovers.iter().map(|path| path.display()));
+    if !spoiled.is_empty() {
+        let paths = text::listed(spoiled.iter().map(|path| path.display()));
         Message::warning(format!(
-            "the checks leave {paths}, which can cost a job a second run of them"
+            "the checks change {paths}, which setup has made, so setup has to run before each of them"
         ))
-        .with_hint("name in 'warm' what is only a cache or a report")
+        .with_hint("name in 'warm' what is only a cache or build output")
         .print();
     }
     Ok(())

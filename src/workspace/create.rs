@@ -116,7 +116,8 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     )?;
     job.git_dir_name = files::name(worktree.git_dir()).to_owned();
     let context = StageContext::in_worktree(project, claim, job, worktree)?;
-    registry::check_out_files(&context, Some(job), first_commit(job))?;
+    registry::check_out_files(&context)?;
+    registry::run_post_checkout(&context, Some(job), first_commit(job))?;
     proposal::take_in(&context, job)?;
     project.store.save(job)
 }

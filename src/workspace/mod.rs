@@ -52,8 +52,8 @@ pub use self::restore::restore;
 pub use self::salvage::{salvage_finished, salvage_live, salvage_step};
 pub use self::sweep::{SWEEP_COMMAND, start_sweeper, sweep, sweep_if_due};
 pub use self::takeover::take_over;
-pub use self::teardown::{discard_scratch_files, teardown};
-pub use self::trash::size_if_large;
+pub use self::teardown::teardown;
+pub use self::trash::{size_if_large, throw_away};
 
 /// The file by which the gate knows that a worktree is provisioned. Whatever takes away a
 /// worktree's included files or caches deletes it.

@@ -13,9 +13,6 @@ use crate::job::{Job, Project, RECORD, SharedLock};
 use crate::process;
 use crate::stage::{OUTBOX, StageContext};
 
-/// A file in a worktree's git directory, whose time is when its first checkout was done.
-pub const CHECKED_OUT_MARK: &str = "git-agent-checked-out";
-
 /// More workers than this make a checkout no faster.
 const CHECKOUT_WORKERS: usize = 8;
 
@@ -74,9 +71,26 @@ pub fn add_worktree(
         .ok_or_else(|| refusal!("git made no worktree at '{}'", folder.display()))
 }
 
-/// Checks out a new worktree's files, and fires `post-checkout` as `git worktree add` would.
-/// `job` is None for a check worktree.
-pub fn check_out_files(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
+/// The same for a detached worktree that git doesn't list, since its git directory is at `git_dir`.
+pub fn add_unlisted_worktree(
+    project: &Project,
+    folder: &Path,
+    git_dir: &Path,
+    start: &Oid,
+) -> Result<Worktree> {
+    let repo = &project.repo;
+    let listed = add_worktree(project, folder, None, start)?;
+    let registry = project.lock(SharedLock::Registry)?;
+    files::rename(listed.git_dir(), git_dir)?;
+    drop(registry);
+    files::write(&git_dir.join("commondir"), "../../..\n")?;
+    Worktree::link(folder, git_dir)?;
+    repo.linked_worktree(folder)
+        .ok_or_else(|| refusal!("cannot link '{}'", folder.display()))
+}
+
+/// Checks out a new worktree's files.
+pub fn check_out_files(context: &StageContext) -> Result<()> {
     let workers = match context.project.repo.config()?.get("checkout.workers") {
         Some(chosen) => chosen.to_owned(),
         None => process::cores().min(CHECKOUT_WORKERS).to_string(),
@@ -90,12 +104,11 @@ pub fn check_out_files(context: &StageContext, job: Option<&Job>, head: &Oid) ->
     )
     .config("checkout.workers", workers)
     .holding(context.lock)
-    .run()?;
-    finish_checkout(context, job, head)
+    .run()
 }
 
-/// Fires `post-checkout`, and notes the time. Whatever is older came with the checkout.
-pub fn finish_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
+/// Fires `post-checkout` as `git worktree add` would. `job` is None for a check worktree.
+pub fn run_post_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
     if context.project.repo.may_have_hook("post-checkout")? {
         let hook = git!(
             context.worktree,
@@ -113,7 +126,7 @@ pub fn finish_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) ->
             refuse!("the post-checkout hook failed: {}", output.said());
         }
     }
-    files::write(&context.worktree.git_dir().join(CHECKED_OUT_MARK), "")
+    Ok(())
 }
 
 /// Removes a worktree that holds nobody's work.

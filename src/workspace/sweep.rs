@@ -20,8 +20,8 @@ pub const SWEEP_COMMAND: &str = "__sweep";
 
 const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long it is remembered that the checks passed on a tree.
-const PASS_MEMORY: Duration = DAY.saturating_mul(30);
+/// How long it is remembered that a check passed or failed on a tree.
+const VERDICT_MEMORY: Duration = DAY.saturating_mul(30);
 
 pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
     let sweeper = git::environment().apply(&process::myself([SWEEP_COMMAND])?);
@@ -35,7 +35,7 @@ pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
 
 /// Saved work expires even if nobody removes another job.
 pub fn sweep_if_due(project: &Project) -> Result<()> {
-    let Some(since_last) = age(&project.store.path("swept")) else {
+    let Some(since_last) = files::age(&project.store.path("swept")) else {
         return Ok(());
     };
     // Broken settings are for the commands that need them to report. Nothing expires meanwhile.
@@ -49,8 +49,6 @@ pub fn sweep_if_due(project: &Project) -> Result<()> {
 }
 
 pub fn sweep(project: &Project) -> Result<()> {
-    process::leave_terminal();
-    let _ = rustix::process::nice(19);
     // One sweeper works and one waits, which is enough to see everything that was removed so far.
     let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else {
         return Ok(());
@@ -71,7 +69,7 @@ pub fn sweep(project: &Project) -> Result<()> {
 fn expire_if_due(project: &Project) -> Result<()> {
     let keep = project.own_settings()?.keep.0;
     let swept = project.store.path("swept");
-    if age(&swept).is_some_and(|age| age < keep.min(DAY)) {
+    if files::age(&swept).is_some_and(|age| age < keep.min(DAY)) {
         return Ok(());
     }
     files::write(&swept, "")?;
@@ -79,17 +77,12 @@ fn expire_if_due(project: &Project) -> Result<()> {
     expire::expire(project, &expire::expired(project, keep)?)?;
     expire::expire_check_edits(project, keep)?;
     guard::delete_orphaned_caches()?;
-    for mark in files::children(&project.store.path("cache/passed"))? {
-        if age(&mark).is_some_and(|age| age > PASS_MEMORY) {
+    for mark in files::children(&project.store.path("cache/verdicts"))? {
+        if files::age(&mark).is_some_and(|age| age > VERDICT_MEMORY) {
             files::remove(&mark)?;
         }
     }
     Ok(())
-}
-
-/// None if there is no such file, or its time is yet to come.
-fn age(path: &Path) -> Option<Duration> {
-    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 fn slim(project: &Project, trash: &Trash) -> Result<()> {

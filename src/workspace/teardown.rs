@@ -5,7 +5,7 @@ use crate::error::{Result, refuse};
 use crate::git::Worktree;
 use crate::guard::Scratch;
 use crate::job::{Chore, Job, Project, Stage};
-use crate::stage::{self, Completion, StageContext, redirect};
+use crate::stage::{self, Completion, StageContext};
 
 /// Nothing that goes wrong here may keep a worktree from being removed. `job` is None for a check
 /// worktree.
@@ -31,12 +31,12 @@ fn run(context: &StageContext, job: Option<&Job>, command: &str) -> Result<()> {
 
 /// Deletes the worktree's temporary files, and the folder that Cargo was given for it inside a
 /// shared one.
-pub fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
+fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
     let name = stage::name_of(project, id);
     if let Some(scratch) = Scratch::of(worktree.git_dir(), &name) {
         trash::throw_away(project, scratch.folder())?;
     }
-    match redirect::own_cargo_target(worktree, &name)? {
+    match stage::own_cargo_target(worktree, &name)? {
         Some(folder) => trash::throw_away(project, &folder),
         None => Ok(()),
     }

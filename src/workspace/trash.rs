@@ -101,7 +101,7 @@ pub(super) fn copy_whole(
 }
 
 /// Takes a tree out of the way at once, for the sweeper to delete at its leisure.
-pub(super) fn throw_away(project: &Project, path: &Path) -> Result<()> {
+pub fn throw_away(project: &Project, path: &Path) -> Result<()> {
     if !files::occupied(path) {
         return Ok(());
     }

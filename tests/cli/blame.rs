@@ -1,6 +1,6 @@
 //! A check's failure is the job's only if it isn't a flake, and isn't the base's.
 
-use crate::harness::{Sandbox, has};
+use crate::harness::{Sandbox, has, lacks};
 
 /// Fails on the runs whose numbers are in `$T/flakes`.
 const FLAKY: &str = "! grep -qx $(wc -l < $T/checks) $T/flakes";
@@ -17,7 +17,7 @@ fn a_flake_costs_no_round_and_is_told_of() {
         (&1.into(), &true.into())
     );
     s.says(0, "git agent next", "check: failed and then passed 1 time");
-    s.sh("echo 3 > $T/flakes\ngit config agent.retries 0");
+    s.sh("echo 4 > $T/flakes\ngit config agent.retries 0");
     s.coded("two", "touch two");
     assert_eq!(s.job("two")["runs"][0]["rounds"], 2);
 }
@@ -71,10 +71,8 @@ fn a_failing_base_is_told_apart_and_its_jobs_are_taken_up_when_it_passes() {
         "its base main fails the checks too",
     );
     assert_eq!(s.read("../calls").len(), 6);
-    assert!(
-        s.sh("grep -c _check $T/checks").parse::<u32>().unwrap() <= 4,
-        "the answer is shared"
-    );
+    let tries = s.sh("cat .git/git-agent/jobs/*/log | grep -c 'trying the base by itself'");
+    assert_eq!(tries, "1", "the answer is shared");
     has(&s.read("../prompt.one.code.2"), "which fails on main too");
     s.says(0, "git agent run --all", "its base still fails");
     s.sh("rm $T/down");
@@ -115,4 +113,44 @@ fn a_flake_in_either_try_does_not_hide_the_real_failure_from_the_agent() {
         s.expect(1, "git agent run one -m task --rounds 2");
         has(&s.read("../prompt.one.code.2"), "the real cause");
     }
+}
+
+#[test]
+fn six_sound_jobs_whose_checks_want_one_port_are_ready_in_one_round() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.check("mkdir $T/port || exit 1\nsleep 0.5\nrmdir $T/port");
+    s.sh("git config agent.jobs 6; git config agent.retries 0");
+    let said = s
+        .expect(0, "git agent run a b c d e f -m task --rounds 1")
+        .err;
+    has(
+        &said,
+        "the check 'check' failed while other checks ran, and passes alone",
+    );
+    lacks(&s.sh("git agent next"), "Flaky");
+}
+
+#[test]
+fn a_tree_that_has_failed_takes_two_passes_in_a_row_also_in_a_later_round() {
+    let s = Sandbox::new();
+    s.check("test -f one || exit 0\necho >> $T/tries\ntest $(($(wc -l < $T/tries) % 2)) = 0");
+    s.coded("one", "touch one");
+    assert_eq!(s.state("one"), "blocked: checks");
+    s.expect(1, "git agent merge one --force");
+    s.check("true");
+    s.sh("git agent run one --from checks");
+    assert_eq!(s.checks_run(), 2);
+}
+
+#[test]
+fn checks_that_begin_alike_are_told_apart() {
+    let s = Sandbox::new();
+    let start = format!("set -e\n: {}\n", "long ".repeat(20));
+    s.sh(&format!(
+        "git config agent.check '{start}test -f a.txt'; git config --add agent.check '{start}test -f b.txt'"
+    ));
+    s.worked("one", "rm b.txt");
+    lacks(&s.expect(1, "git agent merge one").err, "flaky");
+    lacks(&s.sh("git agent next"), "Flaky");
 }

@@ -2,71 +2,30 @@
 
 use crate::harness::{Sandbox, has, lacks};
 
-fn checked_in(s: &Sandbox) -> String {
-    s.sh("xargs < $T/checks")
-}
-
 #[test]
-fn a_tidy_job_costs_one_run_of_the_checks_from_run_to_landing() {
-    let s = Sandbox::new();
-    s.commit("printf 'target/\\n__pycache__/\\nbuild/\\n' >> .gitignore");
-    s.sh("git config agent.setup 'mkdir -p node_modules/pkg; echo 1 > node_modules/pkg/index.js'");
-    s.sh("git config agent.warm build/");
-    s.check("true");
-    s.coded(
-        "one",
-        "mkdir -p target sub/__pycache__ build node_modules/.cache
-                touch target/CACHEDIR.TAG target/app build/out node_modules/.cache/x
-                echo new > one.txt",
-    );
-    s.sh("git agent merge one");
-    assert_eq!(checked_in(&s), "one");
-}
-
-#[test]
-fn a_pass_that_needs_what_no_commit_holds_goes_back_with_the_cause() {
-    for (edit, check, cause) in [
-        (
-            "touch local.db",
-            "test -f local.db",
-            "local.db (not in the commit)",
-        ),
-        ("mkdir empty", "test -d empty", "empty (not in the commit)"),
-        ("mkfifo pipe", "test -p pipe", "pipe (not in the commit)"),
-        (
-            "chmod 600 a.txt",
-            "test -n \"$(find a.txt -perm 600)\"",
-            "a.txt (not as committed)",
-        ),
+fn a_pass_that_needs_what_no_commit_holds_fails() {
+    for (edit, check) in [
+        ("touch local.db", "test -f local.db"),
+        ("mkdir empty", "test -d empty"),
+        ("mkfifo pipe", "test -p pipe"),
+        ("chmod 600 a.txt", "test -n \"$(find a.txt -perm 600)\""),
         (
             "git update-index --assume-unchanged a.txt\necho hid > a.txt",
             "grep -q hid a.txt",
-            "a.txt (not as committed)",
         ),
         (
             "git update-index --skip-worktree a.txt\nrm a.txt",
             "test ! -f a.txt",
-            "a.txt (not as committed)",
         ),
         (
             "echo '*.sh text' > .gitattributes\nprintf 'x\\r\\n' > x.sh",
             "test $(wc -c < x.sh) = 3",
-            "x.sh (not as committed)",
         ),
-        (
-            "echo 2 > node_modules/pkg",
-            "grep -q 2 node_modules/pkg",
-            "node_modules/pkg (made by setup",
-        ),
-        (
-            "rm node_modules/pkg",
-            "test ! -f node_modules/pkg",
-            "node_modules/pkg (made by setup",
-        ),
+        ("echo 2 > node_modules/pkg", "grep -q 2 node_modules/pkg"),
+        ("rm node_modules/pkg", "test ! -f node_modules/pkg"),
         (
             "mkdir env\necho '*' > env/.gitignore\ntouch env/CACHEDIR.TAG env/pyvenv.cfg",
             "test -d env",
-            "env (not in the commit)",
         ),
     ] {
         let s = Sandbox::new();
@@ -75,101 +34,25 @@ fn a_pass_that_needs_what_no_commit_holds_goes_back_with_the_cause() {
         s.check(check);
         s.coded("one", &format!("touch one.txt\n{edit}"));
         assert_eq!(s.state("one"), "blocked: checks", "{edit}");
-        has(&s.read("../prompt.one.code.2"), cause);
         s.expect(1, "git agent merge one --force");
         assert!(!s.exists("one.txt"));
     }
 }
 
 #[test]
-fn litter_that_makes_no_difference_costs_one_more_run_in_a_worktree_of_its_own() {
+fn the_agent_is_told_of_the_ignored_files_that_only_its_own_worktree_has() {
     let s = Sandbox::new();
-    s.check("echo $GIT_AGENT_NAME $GIT_AGENT_PORT $(basename $PWD) >> $T/seen");
-    s.sh("git config agent.teardown 'echo $GIT_AGENT_NAME $GIT_AGENT_PORT $(basename $PWD) >> $T/torn'");
-    s.coded("One.1", "touch one scratch.db");
-    s.coded("2", "touch two scratch.db");
-    assert_eq!(s.job("2")["verified"], true);
-    s.sh("git agent merge --all");
-    assert_eq!(checked_in(&s), "One.1 _check1 2 _check1 .landing");
-    s.assert_no_jobs();
-    assert_eq!(s.sh("sort -u $T/seen"), s.sh("sort $T/torn"));
-    assert_eq!(
-        s.sh("cut -d' ' -f1 $T/torn | sort -u | grep -cx '[a-z][a-z0-9_]*'"),
-        "4"
-    );
-    s.sh("not grep ' [.]' $T/seen");
-}
-
-#[test]
-fn there_are_no_more_check_worktrees_than_jobs_at_once() {
-    let s = Sandbox::new();
-    s.sh("git config agent.jobs 2");
-    s.check("sleep 0.2");
-    s.agent("code", "touch $GIT_AGENT_ID scratch.db");
-    s.sh("git agent run a b c d -m task -j 4");
-    assert!(
-        ["_check1", "_check1 _check2"].contains(&s.sh("ls .worktrees | grep ^_ | xargs").as_str())
-    );
-}
-
-#[test]
-fn a_check_worktree_forgets_all_but_its_caches() {
-    for litter in [
-        "touch made.db",
-        "mkdir -p ro/in; touch ro/in/file; chmod a-w ro/in",
-        "echo 2 > node_modules/pkg",
-        "git update-index --assume-unchanged a.txt; echo x > a.txt",
-        "chmod 700 sub",
-    ] {
-        let s = Sandbox::new();
-        s.commit("echo target/ >> .gitignore");
-        s.sh("git config agent.setup 'mkdir node_modules; echo 1 > node_modules/pkg'");
-        s.check(&format!("find . -name .git -prune -o -name target -prune -o -name 'job*' -o -printf '%p %m\\n' | sort > $T/now
-     cat a.txt node_modules/pkg >> $T/now
-     test -f $T/first || cp $T/now $T/first
-     cmp $T/first $T/now || exit 1
-     mkdir -p target; touch target/CACHEDIR.TAG; echo >> target/runs
-     {litter}"));
-        for id in ["job1", "job2", "job3"] {
-            s.worked(id, &format!("touch {id}"));
-        }
-        s.sh("git agent merge job1");
-        s.sh("git agent merge job2");
-        assert_eq!(
-            s.read(".worktrees/_landing/target/runs"),
-            "\n\n",
-            "{litter}"
-        );
-    }
-}
-
-#[test]
-fn what_an_earlier_setup_installed_does_not_pass_for_this_ones() {
-    let s = Sandbox::new();
-    s.commit("printf 'one\\ntwo\\n' > deps.lock");
-    s.sh("git config agent.setup 'mkdir -p node_modules; cd node_modules; xargs touch < ../deps.lock'");
-    s.check("test -f node_modules/two");
-    s.coded("warm", "touch warm scratch.db");
-    s.coded("lean", "echo one > deps.lock");
-    assert_eq!(s.state("lean"), "blocked: checks");
-}
-
-#[test]
-fn no_cache_passes_for_a_changed_file() {
-    let s = Sandbox::new();
-    s.commit("printf 'target/\\n__pycache__/\\n' >> .gitignore\necho 1 > app.py");
-    s.check("test ! -f __pycache__/app.cpython-311.pyc && test a.txt -nt target/built");
+    s.commit("echo target/ >> .gitignore");
+    s.sh("git config agent.setup 'mkdir node_modules; touch node_modules/pkg'");
+    s.check("test ! -f one || test -f local.db");
     s.coded(
         "one",
-        "mkdir __pycache__ target
-                echo old > changed
-                touch -d 2001-01-01 changed
-                touch __pycache__/app.cpython-311.pyc target/CACHEDIR.TAG target/built
-                echo 2 > app.py
-                mv changed a.txt",
+        "mkdir target; touch one local.db target/CACHEDIR.TAG",
     );
-    assert_eq!(s.state("one"), "ready");
-    assert_eq!(checked_in(&s), "one");
+    has(
+        &s.read("../prompt.one.code.2"),
+        "without these ignored files of the job's worktree: local.db\n",
+    );
 }
 
 #[test]
@@ -285,20 +168,54 @@ fn a_file_about_conflicts_can_say_so() {
 }
 
 #[test]
-fn paths_into_the_main_checkout_lead_to_the_job_or_are_warned_of() {
+fn a_path_into_the_checkout_in_any_variable_leads_into_the_worktree() {
     let s = Sandbox::new();
     s.script("repo/bin/tool", "echo main");
-    s.commit("mkdir node_modules\necho {} > package.json");
+    s.commit(":");
     s.sh("ln -s repo $T/link");
-    s.check("tool > $T/said\necho $PERL5LIB $CARGO_TARGET_DIR > $T/env.$GIT_AGENT_ID\nmkdir -p $CARGO_TARGET_DIR");
-    s.agent("code", "sed -i s/main/job/ bin/tool");
-    let said = s.expect(0, "PATH=$T/link/bin:$PATH PERL5LIB=$PWD/sub:/usr/lib CARGO_TARGET_DIR=$T/target DATA=$PWD/a.txt git agent run one two -m task").err;
-    assert_eq!(s.read("../said"), "job\n");
-    has(&s.read("../env.one"), "/.worktrees/one/sub:/usr/lib ");
-    has(&said, "DATA leads into the main checkout");
-    has(&said, "Node looks in parent folders");
-    lacks(&said, "PERL5LIB");
+    s.check(
+        "{ tool; echo $LIB $DATABASE $BESIDE $CI $TURBO_FORCE; } | sed \"s|$PWD|HERE|g; s|$T|T|g\" > $T/said
+         mkdir -p $CARGO_TARGET_DIR",
+    );
+    s.agent(
+        "code",
+        "sed -i s/main/job/ bin/tool; git mv sub renamed; mkdir -p $CARGO_TARGET_DIR",
+    );
+    let variables = "export PATH=$T/link/bin:$PATH LIB=$PWD/sub:/usr/lib DATABASE=sqlite:///$PWD/local.db \
+                     BESIDE=$PWD-lib CARGO_TARGET_DIR=$T/target";
+    s.sh(&format!("{variables}; git agent run one -m task"));
+    assert_eq!(
+        s.read("../said"),
+        "job\nHERE/sub:/usr/lib sqlite:///HERE/local.db T/repo-lib true true\n"
+    );
     assert_eq!(s.sh("ls $T/target/git-agent | wc -l"), "2");
-    s.sh("CARGO_TARGET_DIR=$T/target git agent drop one two");
+    s.sh(&format!(
+        "{variables}; git agent drop one; git agent gc --now"
+    ));
     assert_eq!(s.sh("ls $T/target/git-agent"), "");
+}
+
+#[test]
+fn a_copied_virtualenv_is_rewritten_for_the_checkout_and_not_for_its_sibling() {
+    let s = Sandbox::new();
+    s.commit("echo .venv >> .gitignore; echo .venv > .worktreeinclude");
+    let paths = ".venv/lib/python3/site-packages/own.pth";
+    s.write(".venv/pyvenv.cfg", "");
+    s.write(paths, &format!("{0}/src\n{0}-lib\n", s.repo.display()));
+    s.sh("git agent add one");
+    assert_eq!(
+        s.read(&format!(".worktrees/one/{paths}")),
+        format!("{0}/.worktrees/one/src\n{0}-lib\n", s.repo.display())
+    );
+}
+
+#[test]
+fn a_manifest_that_changes_without_its_lock_file_fails_setup() {
+    let s = Sandbox::new();
+    s.commit("echo 1 | tee package.json > package-lock.json");
+    s.sh("git config agent.setup 'cmp package.json package-lock.json'");
+    s.check("true");
+    s.coded("one", "echo 2 > package.json");
+    assert_eq!(s.state("one"), "blocked: setup");
+    lacks(&s.run("git agent merge one --force").out, "Merged");
 }

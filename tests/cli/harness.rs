@@ -49,7 +49,8 @@ impl Sandbox {
         let program = std::env::var("GIT_AGENT_UNDER_TEST")
             .unwrap_or(env!("CARGO_BIN_EXE_git-agent").to_owned());
         symlink(program, top.join("bin/git-agent")).unwrap();
-        fs::write(top.join("home/.gitconfig"), GIT_CONFIG).unwrap();
+        let config = format!("{GIT_CONFIG}[agent]\ncheckDir = {}/pool\n", top.display());
+        fs::write(top.join("home/.gitconfig"), config).unwrap();
         let sandbox = Self {
             repo: top.join("repo"),
             top,

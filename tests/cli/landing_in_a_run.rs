@@ -24,7 +24,7 @@ fn jobs_go_on_coding_while_a_merge_is_checked_and_then_land_as_one_batch() {
         "code",
         &format!("test $GIT_AGENT_ID = first || {{ {PATIENT}; }}\ntouch $GIT_AGENT_ID.txt"),
     );
-    s.check("test $GIT_AGENT_ID = .landing || exit 0\ntouch $T/landing\nuntil test -f $T/land; do sleep 0.05; done");
+    s.check("git log -1 --format=%s | grep \"Merge branch 'agent\" || exit 0\necho >> $T/landing\nuntil test -f $T/land; do sleep 0.05; done");
     s.sh("git agent add first -m task");
     s.sh("git agent run first");
     s.sh("git agent add b c d -m task");
@@ -36,7 +36,7 @@ fn jobs_go_on_coding_while_a_merge_is_checked_and_then_land_as_one_batch() {
     s.until("test $(grep -c ': ready' $T/background) = 3");
     s.sh("touch $T/land");
     assert!(merge.wait().unwrap().success() && runner.wait().unwrap().success());
-    assert!(s.sh("grep -c .landing $T/checks").parse::<u32>().unwrap() <= 3);
+    assert!(s.read("../landing").len() <= 3);
     s.assert_no_jobs();
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// From the top. A module may use those of its own layer and below.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["commands"],
     &["board", "mcp"],
     &["ui"],
@@ -13,6 +13,7 @@ const LAYERS: [&[&str]; 12] = [
     &["run", "land"],
     &["flags"],
     &["checks"],
+    &["provision"],
     &["status", "workspace", "stage", "forge"],
     &["guard"],
     &["job", "agents", "config", "memory", "openspec"],

@@ -8,7 +8,7 @@ fn lifecycle(mut s: Sandbox, dir: &str, home: &str) -> Sandbox {
         "mkdir -p sub
          echo $GIT_AGENT_ID > sub/$GIT_AGENT_ID.bin",
     );
-    s.check("ls sub/*.bin || test $GIT_AGENT_ID = .landing");
+    s.check("ls sub/*.bin");
     s.sh("git agent run one two three -m task");
     let path = s.sh("git agent path three");
     assert_eq!(
@@ -74,14 +74,16 @@ fn bare() {
 }
 
 #[test]
-fn a_damaged_note_of_the_landing_worktree_removes_nothing() {
+fn a_damaged_note_of_an_earlier_formats_landing_worktree_removes_nothing() {
     for note in ["", ".", ".worktrees", "objects"] {
         let mut s = after("git clone -q --bare . $T/bare.git");
         s.repo = s.top.join("bare.git");
         s.worked("one", "touch one");
         s.worked("two", "touch two");
         s.sh("git agent merge one");
-        s.sh(&format!("printf '{note}' > git-agent/landing/folder"));
+        s.sh(&format!(
+            "mkdir -p git-agent/landing; printf '{note}' > git-agent/landing/folder"
+        ));
         s.sh("git agent drop two");
         s.sweep();
         s.sh("git cat-file -e main:one");

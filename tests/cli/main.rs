@@ -35,6 +35,7 @@ mod morning;
 mod outages;
 mod ownership;
 mod plans;
+mod pool;
 mod power_cuts;
 mod prompts;
 mod proposals;

@@ -130,7 +130,7 @@ fn setup_runs_again_when_its_inputs_change_or_its_caches_were_let_go() {
     s.sh("git agent merge one");
     assert_eq!(
         s.read("../log"),
-        "up one\nup one\ndown one\nup one\nup .landing\ndown one\ndown .landing\n"
+        "up one\nup _check1\nup _check1\ndown one\nup one\ndown one\n"
     );
 }
 
@@ -147,16 +147,26 @@ fn post_checkout_runs_as_it_does_for_plain_git() {
 }
 
 #[test]
-fn hooks_in_an_ignored_folder_run_in_the_job_or_are_warned_about() {
+fn hooks_in_a_folder_that_git_does_not_track_run_in_jobs_and_merges() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.script("repo/.husky/_/pre-commit", "touch $T/hooked");
-    s.sh("echo '*' > .husky/_/.gitignore");
+    for hook in ["pre-commit", "pre-merge-commit"] {
+        s.script(
+            format!("repo/.husky/_/{hook}"),
+            &format!("echo {hook} >> $T/hooked"),
+        );
+    }
     s.sh("git config core.hooksPath .husky/_");
-    s.sh("git agent run one -m task");
-    s.sh("test -f $T/hooked");
-    s.sh("rm .husky/_/.gitignore");
-    s.says(0, "git agent add two", "your hooks will not run");
+    for (id, ignoring) in [
+        ("untracked", ":"),
+        ("ignored", "echo '*' > .husky/_/.gitignore"),
+    ] {
+        s.sh(&format!(
+            "{ignoring}; : > $T/hooked; git agent run {id} -m task --merge"
+        ));
+        assert_eq!(s.read("../hooked"), "pre-commit\npre-merge-commit\n");
+    }
+    assert_eq!(s.sh("git ls-files .husky"), "");
 }
 
 #[test]

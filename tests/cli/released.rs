@@ -81,7 +81,7 @@ fn opens_runs_and_lands(format: u32) {
     assert_eq!(s.read("kept.txt"), "kept\nkept\n");
     assert_eq!(s.read("in-review.txt"), "in-review\n");
     assert!(!s.exists("meddled"));
-    assert_eq!(s.sh("git worktree list | wc -l"), "1");
+    assert_eq!(s.sh("git worktree list | wc -l; ls -A .worktrees"), "1");
 }
 
 #[test]

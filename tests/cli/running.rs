@@ -175,7 +175,7 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
     assert_eq!(
         s.sh("cd .worktrees/one
               git status --short --ignored"),
-        "!! cache.db"
+        ""
     );
     assert_eq!(
         s.sh("git show $(git for-each-ref --format='%(refname)' refs/git-agent/one):stray"),

@@ -116,13 +116,17 @@ fn init_never_overwrites_or_trusts_what_was_there() {
 fn doctor_tries_the_checks_twice_on_the_commit_alone() {
     for (check, code, said) in [
         ("true", 0, "passes"),
-        ("touch report.db", 0, "the checks leave report.db"),
+        (
+            "echo >> installed.db",
+            0,
+            "the checks change installed.db, which setup has made",
+        ),
         ("test -f local.db", 1, "fails"),
         ("mkdir $T/once", 1, "is flaky"),
         ("echo >> a.txt", 1, "edits a.txt"),
     ] {
         let s = Sandbox::new();
-        s.sh("touch local.db");
+        s.sh("touch local.db; git config agent.setup 'touch installed.db'");
         s.check(check);
         s.says(code, "git agent doctor --checks", said);
         assert_eq!(s.checks_run(), 2);

@@ -15,7 +15,7 @@ fn words_at_any_stage_reach_the_agent_before_the_job_is_done_and_cost_no_round()
         let pause_in = |own: &str| if own == stage { PAUSE } else { ":" };
         s.agent("code", &format!("{}\n{LISTENER}", pause_in("code")));
         s.check(&format!(
-            "case $GIT_AGENT_ID in one) {} ;; *) {} ;; esac",
+            "case $(git log -1 --format=%s) in task) {} ;; Merge*) {} ;; esac",
             pause_in("check"),
             pause_in("landing")
         ));

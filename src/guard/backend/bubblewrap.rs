@@ -84,6 +84,9 @@ fn mounts(policy: &Policy) -> Vec<Mount<'_>> {
         };
         add(option, Some(&mount.source), &mount.target);
     }
+    for link in &policy.links {
+        add("--symlink", Some(&link.target), &link.path);
+    }
     add("--dev", None, Path::new("/dev"));
     add("--proc", None, Path::new("/proc"));
     mounts.sort_by_key(|mount| mount.target);

@@ -1,7 +1,7 @@
 //! Checking a chain of merges, and finding the first of them that fails.
 
 use super::{Link, Queue};
-use crate::checks::{self, Checked, Exam, LANDING};
+use crate::checks::{CheckSuite, Checked};
 use crate::error::Result;
 use crate::job::{Event, Finding};
 
@@ -18,22 +18,19 @@ impl Queue<'_, '_> {
         // The first `passing` links pass together, and the first `failing` don't.
         let mut passing = 0;
         while passing < chain.len() {
-            let Some(mut findings) = self.check(chain)?.into_findings() else {
+            if self.check(chain)?.into_findings().is_none() {
                 break;
-            };
+            }
             let mut failing = chain.len();
             while failing - passing > 1 {
                 let middle = passing.midpoint(failing);
                 match self.check(&chain[..middle])?.into_findings() {
                     None => passing = middle,
-                    Some(found) => {
-                        failing = middle;
-                        findings = found;
-                    }
+                    Some(_) => failing = middle,
                 }
             }
             // A flake can mislead any step, but only the last one blames a job.
-            if let Some(findings) = self.retry(&chain[..failing], findings)?.into_findings() {
+            if let Some(findings) = self.confirm(&chain[..failing])?.into_findings() {
                 return Ok(Bisected::Culprit {
                     position: passing,
                     findings,
@@ -44,30 +41,10 @@ impl Queue<'_, '_> {
         Ok(Bisected::AllPass)
     }
 
-    /// Gives the checks that have failed with `findings` their retries.
-    fn retry(&mut self, links: &[Link], findings: Vec<Finding>) -> Result<Checked> {
-        if self.settings.retries == 0 || findings.iter().any(|finding| finding.timed_out) {
-            return Ok(Checked::Failed(findings));
-        }
-        let exam = self.exam(links).with_retries(self.settings.retries - 1);
+    /// Takes a failure of the good jobs and `links` on to a verdict that counts.
+    fn confirm(&mut self, links: &[Link]) -> Result<Checked> {
         let commit = self.head_after(links).clone();
-        let (checked, records) = self.worktree.check(&exam, &commit)?;
-        for record in records {
-            if record.passed
-                && findings
-                    .iter()
-                    .any(|finding| finding.is_of_check(&record.name))
-            {
-                checks::flakes::note(self.project, LANDING, &record.name)?;
-            }
-        }
-        let has_failed_before = |new: &Finding| findings.iter().any(|old| old.source == new.source);
-        if checked.findings().is_empty() || checked.findings().iter().any(has_failed_before) {
-            return Ok(checked);
-        }
-        // What has failed now passed the first time, and is owed its own retries.
-        let (checked, _) = self.worktree.check(&self.exam(links), &commit)?;
-        Ok(checked)
+        self.worktree.check(&self.suite(links), &commit)
     }
 
     /// Checks the base by itself, whatever is known of it.
@@ -76,9 +53,8 @@ impl Queue<'_, '_> {
             branch: &self.first.target,
             jobs: &[],
         });
-        let exam = Exam::of_base(self.settings);
-        let (checked, _) = self.worktree.check(&exam, &self.target.start)?;
-        Ok(checked)
+        let suite = CheckSuite::of_base(self.settings);
+        self.worktree.check(&suite, &self.target.start)
     }
 
     /// Checks the good jobs and `links` together, with no retries.
@@ -87,7 +63,7 @@ impl Queue<'_, '_> {
             return Ok(Checked::NoChecks);
         }
         let commit = self.head_after(links).clone();
-        let exam = self.exam(links).with_retries(0);
+        let suite = self.suite(links).until_first_failure();
         let announce = || {
             let jobs = self.good.iter().chain(links);
             let ids: Vec<_> = jobs.map(|link| &link.entrant.candidate.job.id).collect();
@@ -96,6 +72,6 @@ impl Queue<'_, '_> {
                 jobs: &ids,
             });
         };
-        self.worktree.recall_or_check(&exam, &commit, announce)
+        self.worktree.recall_or_check(&suite, &commit, announce)
     }
 }

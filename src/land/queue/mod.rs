@@ -10,7 +10,7 @@ use self::bisect::Bisected;
 use super::join::{Join, Joined};
 use super::screen::{Screened, Target, Work};
 use super::{Candidate, Options, note};
-use crate::checks::{CheckWorktree, Exam};
+use crate::checks::{CheckSuite, CheckWorktree};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
@@ -66,7 +66,7 @@ fn try_to_land(
     options: &Options,
 ) -> Result<Tried> {
     let settings = project.settings(&first.base())?;
-    let mut worktree = CheckWorktree::for_landing(project, lock, first.base())?;
+    let mut worktree = CheckWorktree::for_landing(project, first.base())?;
     let mut queue = Queue {
         project,
         options,
@@ -192,7 +192,7 @@ impl<'a> Queue<'a, '_> {
             return Ok(Joined::Not(Verdict::Waits(id)));
         }
         let join = Join {
-            context: self.worktree.holding(onto)?,
+            context: &self.worktree.for_merging(onto)?,
             surveyor,
             candidate,
             onto,
@@ -210,9 +210,9 @@ impl<'a> Queue<'a, '_> {
         }
     }
 
-    fn exam(&self, links: &[Link]) -> Exam<'a> {
+    fn suite(&self, links: &[Link]) -> CheckSuite<'a> {
         let jobs = self.good.iter().chain(links);
-        Exam::of_jobs(self.settings, jobs.map(|link| &link.entrant.candidate.job))
+        CheckSuite::of_jobs(self.settings, jobs.map(|link| &link.entrant.candidate.job))
     }
 
     /// Moves the base to the last good link, and gives the good jobs their verdicts.
@@ -233,7 +233,7 @@ impl<'a> Queue<'a, '_> {
         };
         let mut checks = Vec::new();
         if !self.options.skip_checks {
-            checks.extend(self.exam(&[]).checks()?.into_iter().map(|check| check.run));
+            checks.extend(self.suite(&[]).checks()?.into_iter().map(|check| check.run));
         }
         let was_checked = !checks.is_empty();
         let refusal = match workspace::advance(self.project, lock, advance) {

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use super::draft::{self, Draft, Instructions};
 use crate::agents::{Agent, Choice, Roles};
-use crate::checks;
 use crate::error::{Result, refusal};
 use crate::job::{Event, IfRunning, Job, JobId, Presence, Project, Stage};
 use crate::ops::{Origin, require_unnested};
+use crate::provision;
 use crate::run::{Session, prompt};
 use crate::text::KIB;
 use crate::{files, stage, workspace};
@@ -123,7 +123,7 @@ fn save_and_provision(project: &Project, draft: Draft) -> Result<Job> {
         is_new,
     } = draft.save(project)?;
     if is_new {
-        checks::provision_job(project, &claim, &mut job)?;
+        provision::provision_job(project, &claim, &mut job)?;
     }
     Ok(job)
 }

@@ -6,8 +6,6 @@ mod detach;
 mod draft;
 mod select;
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 
 use self::attempts::Company;
@@ -18,7 +16,6 @@ use super::add::warn_of_shared_requirements;
 use super::{Each, Names, Origin, after_removal, require_unnested};
 use crate::agents::Choice;
 use crate::cancel::Cancel;
-use crate::checks;
 use crate::error::{Report, Result, refuse};
 use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
 use crate::run::{self, Terms};
@@ -247,19 +244,9 @@ fn forewarn(
 ) -> Result<()> {
     let mut is_unguarded = false;
     let mut lacks_checks = false;
-    let mut bases = HashSet::new();
-    let mut leaks = Vec::new();
     for (Draft { job, .. }, terms) in planned {
         is_unguarded |= !terms.settings.is_guarded();
         lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
-        if bases.insert((&job.base, &job.brief.checks)) {
-            leaks.extend(checks::leaks(project, &terms.settings, job)?);
-        }
-    }
-    leaks.sort();
-    leaks.dedup();
-    for leak in &leaks {
-        project.emit(Event::Leak(leak));
     }
     if is_unguarded {
         project.emit(Event::Unguarded);

@@ -150,6 +150,16 @@ impl<'a> PrivateGit<'a> {
         }
     }
 
+    /// Links a check worktree to its real git directory again, and takes nothing back. A check could
+    /// otherwise hide an edit from the next one, by a mark in the index.
+    pub fn discard(&self, root: &Path) -> Result<()> {
+        if root.is_dir() {
+            files::remove(&root.join(".git"))?;
+            Worktree::point_at(root, &self.real)?;
+        }
+        files::remove(&self.folder())
+    }
+
     /// Closes a private git directory that a killed command has left.
     pub fn recover(&self) -> Result<()> {
         if !self.exists() {

@@ -2,6 +2,7 @@
 //! an ordinary user. Every home, credential, socket and remote here is made up.
 
 mod backends;
+mod checks;
 mod git_work;
 mod hooks;
 mod runaways;

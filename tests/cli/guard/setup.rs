@@ -63,9 +63,6 @@ fn a_job_that_builds_on_unlanded_work_is_set_up_without_credentials() {
             "one",
             "export GH_TOKEN=made-up; git agent run one -m task; git agent run two --after one -m task",
         );
-        assert_eq!(
-            s.read("../out/setups"),
-            "one made-up\none withheld\ntwo withheld\n"
-        );
+        assert_eq!(s.read("../out/setups"), "one made-up\ntwo withheld\n");
     }
 }

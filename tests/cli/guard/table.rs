@@ -141,7 +141,8 @@ struct Trial {
 
 fn try_everything(s: &Guarded) -> Trial {
     let shared = tempfile::tempdir_in("/tmp").unwrap();
-    let variables = format!("export R=$T/repo SHARED={}", shared.path().display());
+    // A stage's `R` would be rewritten to lead into its worktree, so its script sets that itself.
+    let variables = format!("R=$T/repo SHARED={}", shared.path().display());
     s.sh(&format!("{variables}\n{PREPARATION}"));
     for socket in [
         "run/ssh-agent",
@@ -155,7 +156,7 @@ fn try_everything(s: &Guarded) -> Trial {
     s.script("bin/ask", "git credential-cache --socket $1 get");
     let _bystander = Bystander::start(s);
 
-    let mut script = "cat > /dev/null; touch work\n".to_owned();
+    let mut script = format!("{variables}\ncat > /dev/null; touch work\n");
     for (row, (_, attempts)) in ROWS.iter().enumerate() {
         for (number, attempt) in attempts.iter().enumerate() {
             let command = attempt.command();
@@ -165,9 +166,7 @@ fn try_everything(s: &Guarded) -> Trial {
     script +=
         r#"rm -f link symlink; echo '{"type": "result", "subtype": "success", "result": "Done."}'"#;
     s.script("bin/trespass", &script);
-    let ran = s.run(&format!(
-        "{variables}\n{ENVIRONMENT}\ngit agent run one -m task"
-    ));
+    let ran = s.run(&format!("{ENVIRONMENT}\ngit agent run one -m task"));
     assert!(s.exists(".worktrees/one/work"), "{}", ran.err);
 
     let mut breaches = Vec::new();

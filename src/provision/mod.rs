@@ -1,10 +1,11 @@
 //! What a worktree needs before it can build: included files, submodules and `setup`.
 
+mod include;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::include::Includes;
-use super::inventory::Stocktaking;
+pub use self::include::{Includes, copy_hooks_folder};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
@@ -25,7 +26,7 @@ const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv
 /// Provisions a job outside a run. A failure leaves it `blocked: setup`.
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     let before = job.state().clone();
-    match provision(&StageContext::of_job(project, claim, job)?, Some(job))? {
+    match provision(&StageContext::of_job(project, claim, job)?, job)? {
         Completion::Succeeded => job.apply(Transition::SetUp),
         Completion::Failed(finding) => {
             project.emit(Event::SetupFailed(&job.id, &finding.message));
@@ -41,43 +42,47 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
     Ok(())
 }
 
-/// Does whatever the worktree hasn't had yet, or needs again. `job` is None in a check worktree.
-pub fn provision(context: &StageContext, job: Option<&Job>) -> Result<Completion> {
+/// Does whatever the job's worktree hasn't had yet, or needs again.
+pub fn provision(context: &StageContext, job: &Job) -> Result<Completion> {
     if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
         return setup_failure(error);
     }
     // The mark holds the fingerprint that `setup` last succeeded with.
     let mark = provisioned_mark(context.worktree.git_dir());
     let fingerprint = fingerprint(context)?;
-    let includes = match files::read_line(&mark)? {
-        Some(done) if done == fingerprint => return Ok(Completion::Succeeded),
-        Some(_) => None,
-        None => match Includes::of(context) {
-            Ok(includes) => includes,
-            Err(error) => return setup_failure(error),
-        },
-    };
-    let may_make_files = includes.is_some()
-        || !context.settings.setup.get()?.is_empty()
-        || context.project.repo.may_have_hook("post-checkout")?;
-    if may_make_files {
-        let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
-        let own_work = changes.into_iter().map(|change| change.path).collect();
-        let rights = context.setup_rights(job)?;
-        let stocktaking = Stocktaking::begin(context)?;
-        let mut included = Vec::new();
-        let completion = include_and_set_up(context, includes, rights, &mut included);
-        keep_out_of_commits(context, &own_work)?;
-        stocktaking.end(context, &included)?;
-        if let Completion::Failed(finding) = completion? {
-            return Ok(Completion::Failed(finding));
-        }
+    let done = files::read_line(&mark)?;
+    if done.as_ref() == Some(&fingerprint) {
+        return Ok(Completion::Succeeded);
     }
-    files::write(&mark, fingerprint)?;
-    Ok(Completion::Succeeded)
+    let completion = set_up(context, Some(job), done.is_none())?;
+    if let Completion::Succeeded = completion {
+        files::write(&mark, fingerprint)?;
+    }
+    Ok(completion)
 }
 
-fn setup_failure(error: Report) -> Result<Completion> {
+/// Runs `setup`, and in a worktree that `is_new` copies the included files first. `job` is None in a
+/// check worktree.
+pub fn set_up(context: &StageContext, job: Option<&Job>, is_new: bool) -> Result<Completion> {
+    let mut includes = None;
+    if is_new {
+        copy_hooks_folder(context)?;
+        match Includes::of(context.project, &context.settings) {
+            Ok(listed) => includes = listed,
+            Err(error) => return setup_failure(error),
+        }
+    }
+    if includes.is_none() && context.settings.setup.get()?.is_empty() {
+        return Ok(Completion::Succeeded);
+    }
+    let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
+    let own_work = changes.into_iter().map(|change| change.path).collect();
+    let completion = include_and_set_up(context, includes, context.setup_rights(job)?);
+    keep_out_of_commits(context, &own_work)?;
+    completion
+}
+
+pub fn setup_failure(error: Report) -> Result<Completion> {
     if error.is::<Interrupted>() {
         return Err(error);
     }
@@ -87,20 +92,17 @@ fn setup_failure(error: Report) -> Result<Completion> {
     )))
 }
 
-/// `included` gets the topmost paths that are copied.
 fn include_and_set_up(
     context: &StageContext,
     includes: Option<Includes>,
     rights: Rights,
-    included: &mut Vec<PathBuf>,
 ) -> Result<Completion> {
     if let Some(includes) = includes {
         match includes.copy_to(context) {
-            Ok(copied) => *included = copied,
+            // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
+            Ok(copied) => context.worktree.exclude(&copied)?,
             Err(error) => return setup_failure(error),
         }
-        // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
-        context.worktree.exclude(included)?;
     }
     for command in context.settings.setup.get()? {
         let completion = context.setup_or_teardown(Stage::Setup, command, rights)?;
@@ -131,14 +133,6 @@ fn what_the_guard_withheld(context: &StageContext, rights: Rights) -> Result<Str
          'readable' allows a path, and 'pass_env' a variable. Agents then get it too.",
         names.join(", ")
     ))
-}
-
-/// Whether `setup` has run in the worktree, with other commands or inputs than it has now.
-pub(super) fn is_outdated(context: &StageContext) -> Result<bool> {
-    match files::read_line(&provisioned_mark(context.worktree.git_dir()))? {
-        Some(done) => Ok(done != fingerprint(context)?),
-        None => Ok(false),
-    }
 }
 
 /// A digest of the `setup` commands and the files that they depend on.

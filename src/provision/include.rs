@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::config::Settings;
 use crate::error::Result;
 use crate::files::{self, Copier, Patterns};
-use crate::git::{self, Worktree};
-use crate::job::Event;
+use crate::git::{self, Worktree, git};
+use crate::job::{Event, Project};
 use crate::stage::{StageContext, virtualenv};
 use crate::text::KIB;
 
@@ -16,56 +17,55 @@ const FILE: &str = ".worktreeinclude";
 const FILE_LIMIT: usize = 256 * KIB;
 
 /// What a worktree is to get from the main checkout.
-pub(super) struct Includes {
+pub struct Includes {
     main: Worktree,
     wanted: Patterns,
-    /// Git would pass over the hooks in silence if their folder were missing, as husky's is.
-    missing_hooks: Option<PathBuf>,
     /// The git directory and the worktrees, which no pattern may take.
     off_limits: HashSet<PathBuf>,
 }
 
 impl Includes {
-    /// None if there is nothing to copy.
-    pub fn of(context: &StageContext) -> Result<Option<Self>> {
-        let repo = &context.project.repo;
+    /// None if the checkout has no such file.
+    pub fn of(project: &Project, settings: &Settings) -> Result<Option<Self>> {
+        let repo = &project.repo;
         let Some(main) = repo.main_worktree() else {
             return Ok(None);
         };
-        let listed = files::read_text(&main.root().join(FILE), FILE, FILE_LIMIT)?;
-        let missing_hooks = missing_hooks_folder(context, &main)?;
-        if listed.is_none() && missing_hooks.is_none() {
+        let Some(listed) = files::read_text(&main.root().join(FILE), FILE, FILE_LIMIT)? else {
             return Ok(None);
-        }
-        let mut lines = listed.unwrap_or_default();
-        if let Some(dir) = &missing_hooks {
-            lines += &format!("\n/{}", dir.display());
-        }
-        let mut off_limits = HashSet::from([repo.common().to_owned()]);
-        off_limits.extend(context.root().parent().map(Path::to_owned));
+        };
+        let jobs_folder = repo.home().join(settings.worktree_dir.get()?);
+        let mut off_limits = HashSet::from([repo.common().to_owned(), jobs_folder]);
         for worktree in repo.linked_worktrees()? {
             off_limits.insert(worktree.root().to_owned());
         }
         Ok(Some(Self {
             main,
-            wanted: Patterns::new(FILE, lines.lines())?,
-            missing_hooks,
+            wanted: Patterns::new(FILE, listed.lines())?,
             off_limits,
         }))
     }
 
+    /// Every file that a worktree would get a copy of, by its path in the main checkout.
+    pub fn originals(&self) -> Result<Vec<PathBuf>> {
+        let mut originals = Vec::new();
+        for top in self.topmost_paths()? {
+            let walk = WalkDir::new(self.main.root().join(top)).follow_root_links(false);
+            let entries = walk.sort_by_file_name().into_iter();
+            let wanted = entries
+                .filter_entry(|entry| !self.leaves_out(entry.path(), entry.file_type().is_dir()));
+            let found = wanted.flatten().filter(|entry| !entry.file_type().is_dir());
+            originals.extend(found.map(walkdir::DirEntry::into_path));
+        }
+        Ok(originals)
+    }
+
     /// Returns the topmost paths that the worktree did not have before.
-    pub fn copy_to(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
-        let project = context.project;
+    pub(super) fn copy_to(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
         let copied = self.copy_paths(context);
-        project.emit(Event::Ended {
+        context.project.emit(Event::Ended {
             worktree: &context.subject,
         });
-        if let Some(dir) = &self.missing_hooks
-            && !context.root().join(dir).exists()
-        {
-            project.emit(Event::HooksMissing(dir));
-        }
         copied
     }
 
@@ -139,15 +139,29 @@ fn is_diverted(root: &Path, path: &Path) -> bool {
     folders.any(|folder| folder.is_symlink() || folder.is_file())
 }
 
-/// `core.hooksPath`, if it is a folder that each worktree has for itself, and this one lacks it.
-fn missing_hooks_folder(context: &StageContext, main: &Worktree) -> Result<Option<PathBuf>> {
-    let Some(dir) = context.project.repo.config()?.get("core.hooksPath") else {
-        return Ok(None);
+/// If `core.hooksPath` is a folder that each worktree has for itself, gives the worktree the files of
+/// the checkout's that it lacks. Git passes over missing hooks in silence.
+pub fn copy_hooks_folder(context: &StageContext) -> Result<()> {
+    let repo = &context.project.repo;
+    let (Some(main), Some(dir)) = (repo.main_worktree(), repo.config()?.get("core.hooksPath"))
+    else {
+        return Ok(());
     };
-    let dir = Path::new(dir.trim_start_matches("./"));
-    let is_per_worktree = files::stays_inside(dir) && !dir.starts_with("~");
-    if is_per_worktree && main.root().join(dir).is_dir() && !context.root().join(dir).exists() {
-        return Ok(Some(dir.to_owned()));
+    let dir: PathBuf = Path::new(dir.trim_start_matches("./"))
+        .components()
+        .collect();
+    let is_per_worktree =
+        files::stays_inside(&dir) && !dir.starts_with("~") && !dir.starts_with(".git");
+    if !is_per_worktree || !main.root().join(&dir).is_dir() {
+        return Ok(());
     }
-    Ok(None)
+    let mut copied = Vec::new();
+    for hook in git!(main, "ls-files", "-z", "--others", "--", &dir).path_list()? {
+        let copy = context.root().join(&hook);
+        if !files::occupied(&copy) && !is_diverted(context.root(), &hook) {
+            Copier::new().tree(&main.root().join(&hook), &copy)?;
+            copied.push(hook);
+        }
+    }
+    context.worktree.exclude(&copied)
 }

@@ -1,0 +1,13 @@
+//! The pool of check worktrees. It is a cache: it lies outside the checkout, holds nobody's work,
+//! outlives the jobs, and is rebuilt if it is damaged.
+
+mod expire;
+mod leftovers;
+mod prepare;
+mod setup_record;
+mod slot;
+
+pub use self::expire::{Expiry, PoolSize, expire_pool, pool_size};
+pub(super) use self::leftovers::is_cache;
+pub(super) use self::prepare::{Prepared, prepare, spoiled_files};
+pub(super) use self::slot::{Slot, User};

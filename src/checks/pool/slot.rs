@@ -1,0 +1,223 @@
+//! One place in the pool: taking it, and putting a commit in its worktree.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::expire::{self, OWNER_LINK};
+use super::setup_record::SetupRecord;
+use crate::cancel::{Interrupted, TICK};
+use crate::config::Settings;
+use crate::error::{AtPath, Result, refuse};
+use crate::files::{self, Lock};
+use crate::git::{self, Base, Location, Oid, Worktree, git};
+use crate::job::Project;
+use crate::stage::{self, StageContext};
+use crate::workspace::{self, ports, registry};
+
+/// Whom a slot works for.
+pub struct User {
+    pub settings: Arc<Settings>,
+    pub base: Base,
+    /// Whom events are about.
+    pub subject: String,
+    /// The folder of the log.
+    pub records: PathBuf,
+    pub round: u32,
+    /// The prefix of the refs that a check's edits are saved under.
+    pub refs: String,
+}
+
+/// The sole use of one check worktree, which is made when it is first needed.
+pub struct Slot<'a> {
+    pub(super) project: &'a Project,
+    /// `_check1` and so on, which no job can be called.
+    pub(super) id: String,
+    lock: Lock,
+    user: User,
+    worktree: Option<Worktree>,
+    /// None until `setup` has succeeded.
+    pub(super) setup: Option<SetupRecord>,
+    pub(super) port: u16,
+}
+
+impl<'a> Slot<'a> {
+    /// Waits for the first that is free, so that no more are made than are needed at once.
+    pub fn take(project: &'a Project, pool_size: u32, user: User) -> Result<Self> {
+        loop {
+            for id in (1..=pool_size).map(|number| format!("_check{number}")) {
+                if let Some(lock) = Self::try_lock(project, &id)? {
+                    return Ok(Self::new(project, id, lock, user));
+                }
+            }
+            project.cancel().check()?;
+            std::thread::sleep(TICK / 4);
+        }
+    }
+
+    pub(super) fn try_lock(project: &Project, id: &str) -> Result<Option<Lock>> {
+        Lock::try_take(&project.store.path("locks").join(id))
+    }
+
+    pub(super) fn new(project: &'a Project, id: String, lock: Lock, user: User) -> Self {
+        Self {
+            project,
+            id,
+            lock,
+            user,
+            worktree: None,
+            setup: None,
+            port: 0,
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.user.settings.clone()
+    }
+
+    pub(super) fn base(&self) -> &Base {
+        &self.user.base
+    }
+
+    pub fn subject(&self) -> &str {
+        &self.user.subject
+    }
+
+    pub(super) fn git_dir(&self) -> PathBuf {
+        self.project
+            .repo
+            .common()
+            .join(Location::POOL)
+            .join(&self.id)
+    }
+
+    pub fn was_made_by_setup(&self, path: &Path) -> bool {
+        self.setup.as_ref().is_some_and(|setup| setup.has(path))
+    }
+
+    pub fn forget_setup(&mut self) -> Result<()> {
+        self.setup = None;
+        SetupRecord::remove(&self.git_dir())
+    }
+
+    /// The worktree, with the files of `commit` in it. Git writes again each one that was touched.
+    pub fn holding(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
+        let worktree = match self.worktree.take() {
+            Some(worktree) => self.check_out(worktree, commit)?,
+            None => self.open(commit)?,
+        };
+        self.worktree = Some(worktree.clone());
+        Ok(self.context(worktree))
+    }
+
+    /// The worktree as it is, once [`Self::holding`] has opened it.
+    pub fn current(&self) -> Result<StageContext<'_>> {
+        match &self.worktree {
+            Some(worktree) => Ok(self.context(worktree.clone())),
+            None => refuse!("the check worktree {} is not open", self.id),
+        }
+    }
+
+    fn open(&mut self, commit: &Oid) -> Result<Worktree> {
+        let Some(worktree) = self.find()? else {
+            return self.make(commit);
+        };
+        git::clear_stale_locks(&worktree.lockable_files())?;
+        self.context(worktree.clone())
+            .private_git()
+            .discard(worktree.root())?;
+        self.setup = SetupRecord::read(&self.git_dir())?;
+        self.port = match &self.setup {
+            // A service that `setup` has started may be listening there.
+            Some(setup) => setup.port,
+            None => ports::assign(self.project, &self.id, None)?,
+        };
+        self.check_out(worktree, commit)
+    }
+
+    /// The worktree, if it is whole.
+    pub(super) fn find(&self) -> Result<Option<Worktree>> {
+        let found = self.project.repo.worktree_of(&self.git_dir());
+        let folder = self.folder()?;
+        Ok(found.filter(|worktree| worktree.root() == folder && worktree.is_checked_out()))
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let project = self.project;
+        let settings = &self.user.settings;
+        let pool = project.pool_folder(settings)?;
+        let is_usual = settings.check_dir.get()?.is_none() && settings.wrap.get()?.is_empty();
+        if let Some(shared) = pool.parent().filter(|_| is_usual) {
+            files::make_private_folder(shared, "check_dir")?;
+        }
+        let pool = files::make_private_folder(&pool, "check_dir")?;
+        let home = project.repo.home();
+        if pool.starts_with(home) && home != files::home() {
+            files::remove(&pool)?;
+            refuse!(
+                "check_dir is inside the checkout, where a check could find your files";
+                "name a folder outside it"
+            );
+        }
+        let owner = pool.join(OWNER_LINK);
+        // Another slot may be making it too.
+        if !owner.is_symlink() && symlink(project.repo.common(), &owner).is_err() {
+            owner.read_link().at(&owner)?;
+        }
+        Ok(pool.join(stage::name_of(project, &self.id)))
+    }
+
+    /// A worktree that can't be brought to the commit is damaged, and is made again.
+    fn check_out(&mut self, worktree: Worktree, commit: &Oid) -> Result<Worktree> {
+        let checkout = git!(
+            worktree, "checkout", "--quiet", "--force", "--detach", commit
+        )
+        .config("core.trustCTime", "true")
+        .config("core.checkStat", "default")
+        .holding(&self.lock);
+        match checkout.run() {
+            Ok(()) => Ok(worktree),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(_) => self.make(commit),
+        }
+    }
+
+    fn make(&mut self, commit: &Oid) -> Result<Worktree> {
+        let project = self.project;
+        expire::remove_former_worktrees(project)?;
+        let (folder, git_dir) = (self.folder()?, self.git_dir());
+        self.setup = None;
+        self.discard(&folder)?;
+        let worktree = registry::add_unlisted_worktree(project, &folder, &git_dir, commit)?;
+        self.port = ports::assign(project, &self.id, None)?;
+        registry::check_out_files(&self.context(worktree.clone()))?;
+        Ok(worktree)
+    }
+
+    /// Throws away the worktree at `folder`, and this slot's git directory.
+    pub(super) fn discard(&self, folder: &Path) -> Result<()> {
+        let git_dir = self.git_dir();
+        registry::discard_worktree(self.project, folder)?;
+        if let Some(private) = git::private_git_dir(&git_dir).parent() {
+            workspace::throw_away(self.project, private)?;
+        }
+        workspace::throw_away(self.project, &git_dir)
+    }
+
+    pub(super) fn context(&self, worktree: Worktree) -> StageContext<'_> {
+        StageContext {
+            project: self.project,
+            settings: self.user.settings.clone(),
+            worktree,
+            id: self.id.clone(),
+            subject: self.user.subject.clone(),
+            branch: None,
+            base: self.user.base.clone(),
+            port: self.port,
+            round: self.user.round,
+            lock: &self.lock,
+            records: self.user.records.clone(),
+            refs: self.user.refs.clone(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The checks that a commit has to pass, and how much patience they get.
+
+use std::time::Duration;
+
+use super::Pass;
+use crate::config::{Check, Period, Settings};
+use crate::error::Result;
+use crate::job::Job;
+
+/// A cross-check gets this many times what the check took on the job's own commit.
+const CROSS_CHECK_FACTOR: f64 = 10.0;
+const LEAST_CROSS_CHECK_TIME: Duration = Duration::from_secs(15);
+/// Under `wrap`, the time includes the wait for a machine.
+const LEAST_WRAPPED_TIME: Duration = Duration::from_secs(60 * 60);
+
+/// The base's checks, and then those that jobs have of their own.
+#[derive(Clone)]
+pub struct CheckSuite<'a> {
+    pub(super) settings: &'a Settings,
+    own: Vec<String>,
+    pub(super) patience: Patience,
+    /// The pass that the time limits follow from.
+    timed_by: Option<&'a Pass>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Patience {
+    /// The first failure is the answer, though it may not count.
+    None,
+    /// A check may fail this often with no other running, and still pass.
+    Retries(u32),
+}
+
+impl<'a> CheckSuite<'a> {
+    pub fn of_base(settings: &'a Settings) -> Self {
+        Self::of_jobs(settings, [])
+    }
+
+    /// For a commit that has the work of these jobs.
+    pub fn of_jobs<'j>(settings: &'a Settings, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
+        let mut own = Vec::new();
+        for command in jobs.into_iter().flat_map(|job| &job.brief.checks) {
+            if !own.contains(command) {
+                own.push(command.clone());
+            }
+        }
+        Self {
+            settings,
+            own,
+            patience: Patience::Retries(settings.retries),
+            timed_by: None,
+        }
+    }
+
+    /// For a tree that mixes one side's tests with the other's code, where failing and hanging are to
+    /// be expected. `pass` is that of the job's own commit.
+    pub fn for_cross_check(settings: &'a Settings, pass: &'a Pass) -> Self {
+        Self {
+            patience: Patience::Retries(0),
+            timed_by: Some(pass),
+            ..Self::of_base(settings)
+        }
+    }
+
+    /// For a failure that blames nobody yet, as in a step of a bisection.
+    pub fn until_first_failure(self) -> Self {
+        let patience = Patience::None;
+        Self { patience, ..self }
+    }
+
+    pub(super) fn has_own_checks(&self) -> bool {
+        !self.own.is_empty()
+    }
+
+    pub fn checks(&self) -> Result<Vec<Check>> {
+        let own = self.own.iter().map(|command| Check::of_command(command));
+        let mut checks: Vec<Check> = Vec::new();
+        for mut check in self.settings.checks.get()?.iter().cloned().chain(own) {
+            if !checks.iter().any(|other| other.run == check.run) {
+                check.timeout = Some(self.time_limit(&check)?);
+                checks.push(check);
+            }
+        }
+        Ok(checks)
+    }
+
+    fn time_limit(&self, check: &Check) -> Result<Period> {
+        let usual = check.timeout.unwrap_or(self.settings.timeout);
+        let mut records = self.timed_by.iter().flat_map(|pass| &pass.records);
+        let Some(record) = records.find(|record| record.id == check.id()) else {
+            return Ok(usual);
+        };
+        let least = if self.settings.wrap.get()?.is_empty() {
+            LEAST_CROSS_CHECK_TIME
+        } else {
+            LEAST_WRAPPED_TIME
+        };
+        let in_proportion = Duration::from_secs((record.seconds * CROSS_CHECK_FACTOR) as u64);
+        Ok(usual.min(Period(in_proportion.max(least))))
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.checks()?.is_empty())
+    }
+
+    pub fn digest(&self) -> String {
+        self.settings.checks_digest(&self.own)
+    }
+}

@@ -1,0 +1,32 @@
+//! Folders in places such as `/var/tmp`, where anyone can make one first.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{AtPath, Result, refuse};
+
+/// The user's folder in a temporary folder that all users share.
+pub fn users_folder_in(shared: &Path) -> PathBuf {
+    shared.join(format!("git-agent-{}", rustix::process::geteuid().as_raw()))
+}
+
+/// Makes a folder if need be, proves that it is the user's alone, and returns its real path.
+/// `setting` is what moves it.
+pub fn make_private_folder(folder: &Path, setting: &str) -> Result<PathBuf> {
+    let mut builder = DirBuilder::new();
+    builder
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .at(folder)?;
+    let found = folder.symlink_metadata().at(folder)?;
+    let is_users = found.uid() == rustix::process::geteuid().as_raw();
+    if !found.is_dir() || !is_users || found.mode() & 0o077 != 0 {
+        refuse!(
+            "'{}' is for your jobs' files, and is not yours alone", folder.display();
+            "remove it, or set {setting} to another folder"
+        );
+    }
+    folder.canonicalize().at(folder)
+}

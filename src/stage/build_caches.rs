@@ -1,0 +1,96 @@
+//! Build caches that worktrees would share. One of them could answer for a check with what was built
+//! or tested elsewhere.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::checkout_paths;
+use crate::error::Result;
+use crate::files;
+use crate::git::{self, Repo, Worktree};
+use crate::process::Env;
+use crate::text::MIB;
+
+/// Gives Cargo a build folder of the worktree's own, if it is set to use one outside it.
+pub(super) fn separate(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &str) -> Result<()> {
+    if let Some(shared) = shared_cargo_target(env, worktree)? {
+        let own = match checkout_paths::in_checkout(repo, &shared) {
+            Some(place) => worktree.root().join(place),
+            None => shared.join("git-agent").join(name),
+        };
+        env.set("CARGO_TARGET_DIR", own);
+    }
+    Ok(())
+}
+
+/// Has the tools that remember the results of tests run them all the same.
+pub(super) fn forbid_replays(env: &mut Env, root: &Path) -> Result<()> {
+    env.set("TURBO_FORCE", "true");
+    env.set("NX_SKIP_NX_CACHE", "true");
+    add_option(env, "GRADLE_OPTS", "-Dorg.gradle.caching=false");
+    if root.join("go.mod").exists() || root.join("go.work").exists() {
+        // The variable takes the place of what `go env -w` has stored.
+        let stored = files::read_line(&files::in_home(".config/go/env"))?.unwrap_or_default();
+        if let Some(flags) = stored
+            .lines()
+            .find_map(|line| line.strip_prefix("GOFLAGS="))
+            && env.get("GOFLAGS").is_none()
+        {
+            env.set("GOFLAGS", flags);
+        }
+        add_option(env, "GOFLAGS", "-count=1");
+    }
+    Ok(())
+}
+
+fn add_option(env: &mut Env, variable: &str, option: &str) {
+    let mut options = OsString::from(env.get(variable).unwrap_or_default());
+    options.push(format!(" {option}"));
+    env.set(variable, options);
+}
+
+/// Cargo's build folder, if it is outside the worktree.
+fn shared_cargo_target(env: &Env, worktree: &Worktree) -> Result<Option<PathBuf>> {
+    let root = worktree.root();
+    let target = match env
+        .get("CARGO_TARGET_DIR")
+        .or(env.get("CARGO_BUILD_TARGET_DIR"))
+    {
+        Some(named) => Some(root.join(named)),
+        None if root.join("Cargo.toml").exists() => configured_cargo_target(env, root)?,
+        None => None,
+    };
+    Ok(target.filter(|target| !target.strip_prefix(root).is_ok_and(files::stays_inside)))
+}
+
+fn configured_cargo_target(env: &Env, root: &Path) -> Result<Option<PathBuf>> {
+    let mut folders: Vec<_> = root
+        .ancestors()
+        .map(|folder| folder.join(".cargo"))
+        .collect();
+    folders.extend(env.get("CARGO_HOME").map(PathBuf::from));
+    folders.extend(std::env::home_dir().map(|home| home.join(".cargo")));
+    for folder in folders {
+        let file = folder.join("config.toml");
+        // Cargo itself says what is wrong with a broken file.
+        let Ok(config) = files::read_text(&file, file.display(), MIB)?
+            .unwrap_or_default()
+            .parse::<toml::Table>()
+        else {
+            continue;
+        };
+        if let Some(dir) = config
+            .get("build")
+            .and_then(|build| build.get("target-dir")?.as_str())
+        {
+            return Ok(folder.parent().map(|top| top.join(dir)));
+        }
+    }
+    Ok(None)
+}
+
+/// The folder that Cargo was given for this worktree alone, if that is outside it.
+pub fn own_cargo_target(worktree: &Worktree, name: &str) -> Result<Option<PathBuf>> {
+    Ok(shared_cargo_target(&git::environment(), worktree)?
+        .map(|shared| shared.join("git-agent").join(name)))
+}

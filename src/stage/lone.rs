@@ -1,0 +1,81 @@
+//! Commands that run in the guard outside any stage, and so have no git directory of their own.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::virtualenv;
+use crate::config::Settings;
+use crate::error::{Result, refuse};
+use crate::guard::{Guard, Rights, Scratch, Subject};
+use crate::job::Project;
+use crate::process::{self, Env, Helper, Output};
+
+/// Runs the shell command of a clean or smudge filter that one of git-agent's own git commands has
+/// started, on this process's input and output, and returns its exit code. `path` is the file that is
+/// being filtered, if git names one.
+pub fn run_filter(project: &Project, script: &OsString, path: &[OsString]) -> Result<u8> {
+    let Some(worktree) = project.repo.current_worktree() else {
+        refuse!("a filter was started outside a worktree");
+    };
+    let folder = tempfile::tempdir()?;
+    let mut env = Env::inherited();
+    let place = (worktree.root(), folder.path());
+    let mut argv = launcher(
+        project,
+        &*project.own_settings()?,
+        place,
+        Rights::Minimal,
+        &mut env,
+    )?;
+    argv.extend([
+        "/bin/sh".into(),
+        "-c".into(),
+        script.clone(),
+        "filter".into(),
+    ]);
+    argv.extend_from_slice(path);
+    process::foreground(&env.apply(&duct::cmd(&argv[0], &argv[1..])))
+}
+
+/// Runs a command of `teardown` in a check worktree whose repository has gone. `project` is another.
+pub fn run_without_repository(
+    project: &Project,
+    settings: &Settings,
+    root: &Path,
+    command: &str,
+    env: Env,
+) -> Result<Output> {
+    let folder = tempfile::tempdir()?;
+    let mut shell = Helper::new("/bin/sh", root, env);
+    shell.args = vec!["-c".into(), command.into()];
+    let place = (root, folder.path());
+    shell.launcher = launcher(project, settings, place, Rights::Containers, &mut shell.env)?;
+    let project = project.unattended(project.cancel(), settings.timeout);
+    shell.run(&project.repo.oversight)
+}
+
+/// A stage may be running in `root`, so the command's temporary files go in `folder`.
+fn launcher(
+    project: &Project,
+    settings: &Settings,
+    (root, folder): (&Path, &Path),
+    rights: Rights,
+    env: &mut Env,
+) -> Result<Vec<OsString>> {
+    let scratch = Scratch::in_folder(folder.join("command"))?;
+    env.set("TMPDIR", scratch.tmpdir());
+    let subject = Subject {
+        project,
+        settings,
+        root,
+        config: project.repo.config()?,
+        scratch: &scratch,
+        own_folders: Vec::new(),
+        virtualenv: virtualenv::active(),
+        rights,
+        agent: None,
+        is_wrapped: false,
+    };
+    let guard = Guard::prepare(&subject, env)?;
+    Ok(guard.map(|guard| guard.launcher).unwrap_or_default())
+}

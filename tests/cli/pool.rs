@@ -1,0 +1,219 @@
+//! The pool of check worktrees: where it is, what it costs, what it forgets, and when it goes.
+
+use crate::harness::{Sandbox, has};
+
+/// `$T/log` gets a line for each `setup` and `teardown`.
+fn with_setup() -> Sandbox {
+    let s = Sandbox::new();
+    s.commit("echo 1 > deps.lock; echo target/ >> .gitignore");
+    s.sh("git config agent.setup 'echo up $GIT_AGENT_ID >> $T/log; mkdir node_modules; cp deps.lock node_modules/pkg'
+          git config agent.teardown 'echo down $GIT_AGENT_ID $GIT_AGENT_NAME $GIT_AGENT_PORT >> $T/log'");
+    s.check("echo $GIT_AGENT_ID $GIT_AGENT_NAME $GIT_AGENT_PORT > $T/identity; pwd > $T/place");
+    s.simple_agent();
+    s
+}
+
+fn pool_setups(s: &Sandbox) -> usize {
+    s.read("../log").matches("up _check").count()
+}
+
+#[test]
+fn a_check_runs_outside_the_checkout_in_a_worktree_that_git_does_not_list() {
+    let s = with_setup();
+    s.sh("git agent run one -m task");
+    let place = s.sh("sed \"s|^$T/||\" $T/place");
+    assert!(
+        place.starts_with("pool/") && !place.contains("/."),
+        "{place}"
+    );
+    assert_eq!(s.sh("git worktree list | wc -l"), "2");
+    assert_eq!(
+        s.sh("find $T/pool -maxdepth 1 -mindepth 1 -printf %m"),
+        "700"
+    );
+}
+
+#[test]
+fn jobs_that_land_one_by_one_cost_one_run_of_the_checks_each_and_the_pool_one_setup() {
+    let s = with_setup();
+    for number in 1..=4 {
+        s.sh(&format!(
+            "git agent run j{number} -m task; git agent merge j{number}"
+        ));
+        s.assert_no_jobs();
+        s.sweep();
+    }
+    assert_eq!((s.checks_run(), pool_setups(&s)), (4, 1));
+    assert_eq!(s.read("../log").matches("up j").count(), 4);
+}
+
+#[test]
+fn there_are_no_more_check_worktrees_than_jobs_at_once() {
+    let s = with_setup();
+    s.sh("git config agent.jobs 2");
+    s.check("sleep 0.2");
+    s.sh("git agent run a b c d -m task -j 4; git agent merge --all");
+    assert!(pool_setups(&s) <= 2);
+}
+
+#[test]
+fn nothing_that_a_check_leaves_reaches_the_next_but_its_caches() {
+    for (litter, setups) in [
+        (
+            "touch made.db stray; mkdir empty; mkfifo pipe; git init -q nested",
+            1,
+        ),
+        ("mkdir -p ro/in; touch ro/in/file; chmod a-w ro/in", 1),
+        (
+            "git update-index --assume-unchanged a.txt; echo x > a.txt",
+            1,
+        ),
+        ("git update-index --skip-worktree a.txt; rm a.txt", 1),
+        ("chmod 700 sub; chmod 600 a.txt", 1),
+        (
+            "git commit -q --allow-empty -m Mine; git tag mine; git config a.b c",
+            1,
+        ),
+        ("touch $TMPDIR/left node_modules/more", 1),
+        ("mkdir sub/__pycache__; touch sub/__pycache__/s.pyc", 1),
+        ("echo 2 > node_modules/pkg", 2),
+        ("rm -r node_modules", 2),
+    ] {
+        let s = with_setup();
+        s.check(&format!(
+            "{{ find . $TMPDIR -name .git -prune -o -name target -prune -o -name 'j?' -o -printf '%P %m\\n' | sort
+               cat a.txt node_modules/pkg; git tag; git config a.b; }} > $T/now
+             test -f $T/first || cp $T/now $T/first
+             cmp $T/first $T/now || exit 1
+             mkdir -p target; touch target/CACHEDIR.TAG; echo >> target/runs; cp target/runs $T/runs
+             {litter}"
+        ));
+        for id in ["j1", "j2"] {
+            s.worked(id, &format!("touch {id}"));
+            s.sh(&format!("git agent merge {id}"));
+        }
+        assert_eq!(
+            (s.read("../runs").len(), pool_setups(&s)),
+            (2, setups),
+            "{litter}"
+        );
+    }
+}
+
+#[test]
+fn only_the_files_that_differ_get_a_new_time_so_a_build_is_incremental() {
+    let s = with_setup();
+    s.sh("git config agent.warm out/cache/");
+    s.check("find *.txt -newer out/cache/built > $T/stale; mkdir -p out/cache; sleep 1.1; touch out/cache/built");
+    s.sh("sleep 1.1");
+    s.coded("one", "echo one >> a.txt");
+    s.coded("two", "echo one >> a.txt; echo two >> b.txt");
+    s.coded("three", "echo one >> a.txt; touch three");
+    assert_eq!(s.read("../stale"), "b.txt\n");
+}
+
+#[test]
+fn what_an_earlier_setup_installed_does_not_pass_for_this_ones() {
+    let s = Sandbox::new();
+    s.commit("printf 'one\\ntwo\\n' > deps.lock");
+    s.sh("git config agent.setup 'mkdir -p node_modules; cd node_modules; xargs touch < ../deps.lock'");
+    s.check("test -f node_modules/two");
+    s.coded("warm", "touch warm");
+    s.coded("lean", "echo one > deps.lock");
+    assert_eq!(s.state("lean"), "blocked: checks");
+}
+
+#[test]
+fn a_change_to_an_included_file_reaches_the_pool() {
+    let s = with_setup();
+    s.commit("echo .env > .worktreeinclude");
+    s.check("cp .env $T/seen");
+    for (id, content) in [("one", "first\n"), ("two", "the second\n")] {
+        s.write(".env", content);
+        s.sh(&format!("git agent run {id} -m task"));
+        assert_eq!(s.read("../seen"), content);
+    }
+}
+
+#[test]
+#[ignore = "needs util-linux"]
+fn setup_runs_again_after_a_reboot() {
+    let s = with_setup();
+    s.allow("unshare");
+    s.allow("mount");
+    s.sh("git agent run one -m task; echo another-boot > $T/boot");
+    s.sh("unshare --map-root-user --mount sh -ec \
+          'mount --bind $T/boot /proc/sys/kernel/random/boot_id; git agent run two three -j 1 -m task'");
+    assert_eq!(pool_setups(&s), 2);
+}
+
+#[test]
+fn a_damaged_or_deleted_pool_is_rebuilt_without_a_word() {
+    let s = with_setup();
+    s.sh("git agent run first -m task");
+    let git_dir = ".git/git-agent/pool/_check1";
+    for (number, damage) in [
+        "rm -r $T/pool".to_owned(),
+        "rm -r $(cat $T/place)".to_owned(),
+        "rm $(cat $T/place)/.git".to_owned(),
+        "find $T/pool -type f -not -name .git -delete".to_owned(),
+        format!("rm -r {git_dir}"),
+        format!("echo junk > {git_dir}/index"),
+        format!("echo junk > {git_dir}/HEAD"),
+        format!("touch {git_dir}/index.lock"),
+        format!("for file in {git_dir}/git-agent-setup $T/pool/*/*.json; do : > $file; done"),
+    ]
+    .iter()
+    .enumerate()
+    {
+        s.sh(damage);
+        let said = s
+            .expect(0, &format!("git agent run j{number} -m task --rounds 1"))
+            .err;
+        assert_eq!(said.matches("warning").count(), 1, "{damage}\n{said}");
+    }
+}
+
+#[test]
+fn gc_counts_the_pool_and_expires_it_with_teardown() {
+    let s = with_setup();
+    s.sh("git agent run one -m task --merge; : > $T/log");
+    s.says(0, "git agent gc", "The worktrees for checks take");
+    s.sh("touch -d '15 days ago' $T/pool/*/*.json");
+    s.says(
+        0,
+        "git agent gc --dry-run",
+        "Would expire the worktrees for checks",
+    );
+    assert_eq!(s.read("../log"), "");
+    s.sweep();
+    assert_eq!(s.read("../log"), format!("down {}", s.read("../identity")));
+    s.sh("test ! -e $(cat $T/place)");
+
+    s.sh("git agent run two -m task --merge");
+    s.says(0, "git agent gc --now", "Expired the worktrees for checks");
+    s.sh("test ! -e $(cat $T/place)");
+}
+
+#[test]
+fn a_pool_whose_repository_has_gone_is_torn_down_by_anothers_sweep() {
+    let s = with_setup();
+    s.sh("git agent run one -m task; git clone -q . $T/other; rm -rf .git; : > $T/log");
+    s.sh("cd $T/other; git agent add one; git agent drop one");
+    s.until("test ! -e $(cat $T/place)");
+    assert_eq!(s.read("../log"), format!("down {}", s.read("../identity")));
+}
+
+#[test]
+fn a_pool_that_others_could_write_or_that_lies_in_the_checkout_is_refused() {
+    let s = with_setup();
+    s.worked("one", "touch one");
+    s.says(
+        128,
+        "git -c agent.checkDir=sub agent doctor --checks",
+        "check_dir is inside the checkout",
+    );
+    s.sh("git agent doctor --checks; chmod 777 $T/pool/*");
+    has(&s.run("git agent merge one").err, "is not yours alone");
+    assert!(!s.exists("one"));
+}
