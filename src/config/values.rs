@@ -148,7 +148,11 @@ impl fmt::Display for Period {
 pub enum FlagName {
     BaseTests,
     TestsWeakened,
+    Shortcut,
+    Untested,
     Protected,
+    Dependencies,
+    Deletes,
     Secret,
     Large,
     Reverts,
@@ -163,7 +167,7 @@ crate::job::display_as_serialized!(FlagName);
 #[serde(
     untagged,
     expecting = "expected true, false or a list of the flags base-tests, tests-weakened, \
- protected, secret, large, reverts, unfinished and check-edits"
+ shortcut, untested, protected, dependencies, deletes, secret, large, reverts, unfinished and check-edits"
 )]
 pub enum Hold {
     All(bool),

@@ -11,7 +11,11 @@ use crate::stage::StageContext;
 use crate::status::Surveyor;
 
 /// The flags that take a run of the checks.
-const BY_CHECKS: [FlagName; 2] = [FlagName::BaseTests, FlagName::CheckEdits];
+const BY_CHECKS: [FlagName; 3] = [
+    FlagName::BaseTests,
+    FlagName::Untested,
+    FlagName::CheckEdits,
+];
 
 /// Whether the checks may be run for the flags that take them.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,13 +44,12 @@ pub fn assess(
         return Ok(assessment);
     }
     let own = Surveyor::new(context.project).own_change(job, commit)?;
-    let change = Change::new(&context.project.repo, &context.settings, job, &own)?;
+    let change = Change::new(context.project, &context.settings, job, &own)?;
     let crossed = cross::cross_check(worktree, context, &change, pass)?;
-    let mut flags = Vec::from_iter(crossed.base_tests);
+    let mut flags = crossed.flags;
     flags.extend(check_edits(&pass.edits));
     hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;
-    assessment.flags.extend(flags);
-    assessment.flags.sort_by_key(|flag| flag.name);
+    add_flags(&mut assessment, flags);
     assessment.proved = crossed.proved;
     if crossed.is_complete {
         assessment.checks = Some(digest(&context.settings, job));
@@ -63,7 +66,7 @@ pub fn flags_of(
 ) -> Result<Assessment> {
     let repo = &project.repo;
     let own = Surveyor::new(project).own_change(job, commit)?;
-    let flags = Change::new(repo, settings, job, &own)?.flags()?;
+    let flags = Change::new(project, settings, job, &own)?.flags()?;
     let mut assessment = Assessment {
         tree: repo.tree_of(commit)?,
         flags,
@@ -73,19 +76,23 @@ pub fn flags_of(
     if let Some(earlier) = job.state().assessment()
         && has_full_assessment(settings, job, &assessment.tree)
     {
-        assessment.flags.extend(
-            earlier
-                .flags
-                .iter()
-                .filter(|flag| BY_CHECKS.contains(&flag.name))
-                .cloned(),
-        );
-        assessment.flags.sort_by_key(|flag| flag.name);
+        let by_checks = earlier
+            .flags
+            .iter()
+            .filter(|flag| BY_CHECKS.contains(&flag.name));
+        add_flags(&mut assessment, by_checks.cloned().collect());
         assessment.proved = earlier.proved;
         assessment.checks = earlier.checks.clone();
     }
     hold::mark_approved(repo, job, &own, &mut assessment.flags)?;
     Ok(assessment)
+}
+
+/// `untested` can be found both by git and by the checks, and then git's stays.
+fn add_flags(assessment: &mut Assessment, flags: Vec<Flag>) {
+    assessment.flags.extend(flags);
+    assessment.flags.sort_by_key(|flag| flag.name);
+    assessment.flags.dedup_by_key(|flag| flag.name);
 }
 
 pub fn has_full_assessment(settings: &Settings, job: &Job, tree: &Oid) -> bool {
@@ -150,7 +157,7 @@ fn require_cross_checked(job: &Job, assessment: &Assessment) -> Result<()> {
 fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> Result<()> {
     let settings = &context.settings;
     let own = Surveyor::new(context.project).own_change(job, commit)?;
-    let change = Change::new(&context.project.repo, settings, job, &own)?;
+    let change = Change::new(context.project, settings, job, &own)?;
     if settings.hold.covers(FlagName::BaseTests)
         && settings.cross_checks
         && !Swap::of(&change)?.is_empty()

@@ -4,14 +4,22 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
-use super::{Evidence, protected, reverts, secret, sizes, weakened};
+use rayon::prelude::*;
+
+use super::syntax::Language;
+use super::test_changes::TestChanges;
+use super::{
+    Evidence, Scanner, deletes, dependencies, protected, reverts, secret, shortcut, sizes,
+    untested, weakened,
+};
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
-use crate::git::{Edit, Oid, Repo};
-use crate::job::{Flag, Job};
+use crate::git::{Edit, Oid, Repo, Texts};
+use crate::job::{Flag, Job, Project};
 use crate::openspec;
 use crate::status::OwnChange;
+use crate::text::MIB;
 
 /// Tests and their harnesses, in gitignore syntax. A line each for folders, Python, JavaScript,
 /// Rust and Go, Java, Ruby and PHP, and shell.
@@ -25,6 +33,15 @@ const TESTS: &str = "
     *_spec.rb *_test.rb test_*.rb .rspec *Test.php Tests/ phpunit.xml phpunit.xml.dist
     *.bats test.sh tests.sh test[-_]*.sh *[-_]test.sh *[-_]tests.sh *_spec.sh run[-_]tests runtests*";
 
+/// Code that is not the product's own, in gitignore syntax.
+const NOT_SOURCE: &str = "
+    docs/ doc/ examples/ example/ benches/ benchmarks/ fuzz/ vendor/ third_party/ node_modules/ /dist/ /.github/
+    *.min.js *.pb.go *_pb2.py *.generated.* *.config.[jt]s *.config.[cm][jt]s /setup.py /build.rs";
+
+/// How much code one flag parses at most, and how many files are in memory at once.
+const PARSE_LIMIT: usize = 16 * MIB;
+const BATCH: usize = 16;
+
 /// A job's own change, with all that the flags go by.
 pub(super) struct Change<'a> {
     pub repo: &'a Repo,
@@ -33,6 +50,8 @@ pub(super) struct Change<'a> {
     pub own: &'a OwnChange,
     pub edits: Vec<Edit>,
     pub tests: Patterns,
+    not_source: Patterns,
+    pub scanner: Scanner,
 }
 
 /// A file that the job has added or changed, as one of its commits has it.
@@ -45,11 +64,12 @@ pub(super) struct Blob {
 
 impl<'a> Change<'a> {
     pub fn new(
-        repo: &'a Repo,
+        project: &'a Project,
         settings: &'a Settings,
         job: &'a Job,
         own: &'a OwnChange,
     ) -> Result<Self> {
+        let repo = &project.repo;
         Ok(Self {
             repo,
             settings,
@@ -57,20 +77,73 @@ impl<'a> Change<'a> {
             own,
             edits: repo.edits(&own.ground, &own.tip)?,
             tests: Patterns::extending(TESTS, "tests", &settings.tests)?,
+            not_source: Patterns::extending(NOT_SOURCE, "source", &[])?,
+            scanner: Scanner::new(project, settings, &job.base)?,
         })
     }
 
     pub fn flags(&self) -> Result<Vec<Flag>> {
         let blobs = self.blobs()?;
+        let tests = TestChanges::of(self)?;
         let flags = [
-            weakened::flag(self)?,
+            weakened::flag(&tests),
+            shortcut::flag(self)?,
+            untested::without_assertions(self, &tests),
             protected::flag(self)?,
+            dependencies::flag(self)?,
+            deletes::flag(self)?,
             secret::flag(self, &blobs)?,
             sizes::flag(self, &blobs)?,
             reverts::flag(self)?,
             self.unfinished()?,
         ];
-        Ok(flags.into_iter().flatten().collect())
+        Ok(flags
+            .into_iter()
+            .flatten()
+            .map(|flag| self.redacted(flag))
+            .collect())
+    }
+
+    pub fn redacted(&self, flag: Flag) -> Flag {
+        let detail = self.scanner.redact(&flag.detail);
+        Flag { detail, ..flag }
+    }
+
+    /// The edits to what is neither a test, nor a document, an example or generated code.
+    pub fn source_edits(&self) -> Vec<&Edit> {
+        let is_source = |edit: &&Edit| {
+            !self.tests.has_file(&edit.path) && !self.not_source.has_file(&edit.path)
+        };
+        self.edits.iter().filter(is_source).collect()
+    }
+
+    /// Has `read` look at the texts of several files at once, and hands `take` each result in order.
+    /// The last argument of `read` is false once too much has been parsed.
+    pub fn read_each<'e, T: Send>(
+        &self,
+        edits: &[&'e Edit],
+        read: impl Fn(&Edit, &Texts, bool) -> T + Sync,
+        mut take: impl FnMut(&'e Edit, T),
+    ) -> Result<()> {
+        let mut bytes_read = 0;
+        for batch in edits.chunks(BATCH) {
+            let mut inputs = Vec::new();
+            for edit in batch {
+                let texts = self.repo.texts(edit)?;
+                if Language::of(&edit.path, &texts.new).is_some() {
+                    bytes_read += texts.old.len() + texts.new.len();
+                }
+                inputs.push((edit, texts, bytes_read <= PARSE_LIMIT));
+            }
+            let results: Vec<_> = inputs
+                .par_iter()
+                .map(|(edit, texts, may_parse)| read(edit, texts, *may_parse))
+                .collect();
+            for (edit, result) in batch.iter().zip(results) {
+                take(edit, result);
+            }
+        }
+        Ok(())
     }
 
     pub fn blobs(&self) -> Result<Vec<Blob>> {

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::syntax::{self, Test};
-use super::{Change, quote, redact};
+use super::syntax::Language;
+use super::test_changes::TestChanges;
+use super::test_code::{self, Test, TestCode};
+use super::{Change, quote, untested};
 use crate::checks::{CheckSuite, CheckWorktree, Checked, Pass};
 use crate::config::FlagName;
 use crate::error::Result;
@@ -26,7 +28,7 @@ const FAILURE_MARKS: [&str; 9] = [
 pub(super) struct Crossed {
     /// False if `setup` failed on a mixed tree, which is no answer.
     pub is_complete: bool,
-    pub base_tests: Option<Flag>,
+    pub flags: Vec<Flag>,
     pub proved: Option<bool>,
 }
 
@@ -51,8 +53,8 @@ impl<'a> Swap<'a> {
                     .is_some_and(|extension| extension == "rs")
             {
                 let texts = change.repo.texts(edit)?;
-                let (old_code, old_tests) = syntax::split_inline_tests(&texts.old);
-                let (new_code, new_tests) = syntax::split_inline_tests(&texts.new);
+                let (old_code, old_tests) = test_code::split_inline_tests(&texts.old);
+                let (new_code, new_tests) = test_code::split_inline_tests(&texts.new);
                 if old_tests.trim() != new_tests.trim() {
                     let into_job = Version {
                         mode: new.mode,
@@ -110,7 +112,7 @@ pub(super) fn cross_check(
     let is_only_tests = with_base_tests == repo.tree_of(ground)?;
     match check(Recheck::BaseTests, &with_base_tests)? {
         Checked::Failed { findings, .. } => {
-            crossed.base_tests = Some(base_tests(change, &swap, &findings)?)
+            crossed.flags.push(base_tests(change, &swap, &findings)?)
         }
         Checked::SetupFailed { .. } => crossed.is_complete = false,
         Checked::Passed(_) | Checked::NoChecks => {}
@@ -118,11 +120,17 @@ pub(super) fn cross_check(
     if is_only_tests {
         return Ok(crossed);
     }
+    let tests = TestChanges::of(change)?;
     match check(Recheck::BaseCode, &repo.tree_with(ground, &swap.into_base)?)? {
-        Checked::Passed(_) => crossed.proved = Some(false),
+        Checked::Passed(_) => {
+            crossed.proved = Some(false);
+            let flag = untested::passing_without_the_change(change, &tests);
+            crossed.flags.extend(flag.map(|flag| change.redacted(flag)));
+        }
         // A check that was cut off may only have been slow.
         Checked::Failed { findings, .. } if findings.iter().all(|finding| finding.timed_out) => {}
-        Checked::Failed { .. } => crossed.proved = Some(true),
+        // A test that asserts nothing fails on the base only for a name that is missing there.
+        Checked::Failed { .. } => crossed.proved = tests.asserts_something.then_some(true),
         Checked::SetupFailed { .. } => crossed.is_complete = false,
         Checked::NoChecks => {}
     }
@@ -136,8 +144,8 @@ pub fn passes_tests_of(
     (other, others): (&Job, &OwnChange),
 ) -> Result<bool> {
     let repo = &context.project.repo;
-    let ours = Change::new(repo, &context.settings, job, own)?;
-    let theirs = Change::new(repo, &context.settings, other, others)?;
+    let ours = Change::new(context.project, &context.settings, job, own)?;
+    let theirs = Change::new(context.project, &context.settings, other, others)?;
     let mut paths = Swap::of(&ours)?.into_job;
     for edit in Swap::of(&theirs)?.edits {
         let mut version = edit.new.clone();
@@ -150,8 +158,8 @@ pub fn passes_tests_of(
             );
             version.oid = repo.write_blob(format!(
                 "{}\n{}",
-                syntax::split_inline_tests(&code).0,
-                syntax::split_inline_tests(&tests).1
+                test_code::split_inline_tests(&code).0,
+                test_code::split_inline_tests(&tests).1
             ))?;
         }
         paths.retain(|(path, _)| *path != edit.path);
@@ -208,11 +216,14 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
     let mut unnamed = Vec::new();
     for edit in &swap.edits {
         let texts = change.repo.texts(edit)?;
-        let (old_lines, new_lines) = (syntax::code(&texts.old), syntax::code(&texts.new));
-        let new_tests = syntax::tests(&new_lines);
-        for test in syntax::tests(&old_lines) {
+        let [old_tests, new_tests] = [&texts.old, &texts.new].map(|content| {
+            let code = Language::of(&edit.path, content)
+                .and_then(|language| TestCode::read(language, content, true));
+            code.unwrap_or_default().tests
+        });
+        for test in old_tests {
             let now = new_tests.iter().find(|other| other.name == test.name);
-            let has_failed = failures.iter().any(|line| names(line, test.name));
+            let has_failed = failures.iter().any(|line| names(line, &test.name));
             if has_failed
                 && now.is_none_or(|now| now.texts() != test.texts())
                 && named.len() < TEST_LIMIT
@@ -244,7 +255,7 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
     );
     Ok(Flag {
         name: FlagName::BaseTests,
-        detail: text::printable(&redact(&detail)),
+        detail: text::printable(&change.scanner.redact(&detail)),
         files: swap
             .edits
             .iter()

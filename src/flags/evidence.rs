@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::redact;
+use super::scan::redact_usual_kinds;
 use crate::config::FlagName;
 use crate::job::Flag;
 use crate::text;
@@ -15,7 +15,7 @@ const PLACE_LIMIT: usize = 8;
 #[derive(Default)]
 pub(super) struct Evidence {
     pub places: Vec<String>,
-    files: BTreeSet<String>,
+    pub files: BTreeSet<String>,
     pub marks: Vec<String>,
 }
 
@@ -26,6 +26,11 @@ impl Evidence {
 
     pub fn at_line(&mut self, path: &Path, line: usize, what: &str) {
         self.add(path, format!("{}:{line}: {}", path.display(), quote(what)));
+    }
+
+    /// For a place that is no one file.
+    pub fn elsewhere(&mut self, place: String) {
+        self.places.push(place);
     }
 
     fn add(&mut self, path: &Path, place: String) {
@@ -57,5 +62,5 @@ impl Evidence {
 
 /// A line of the job's, fit to be shown.
 pub(super) fn quote(line: &str) -> String {
-    text::head(&redact(&text::head(line, 2000)), 160)
+    text::head(&redact_usual_kinds(&text::head(line, 2000)), 160)
 }

@@ -3,14 +3,24 @@
 
 mod assess;
 mod change;
+mod check_scripts;
 mod cross;
+mod deletes;
+mod dependencies;
 mod evidence;
 mod hold;
+mod manifest;
 mod protected;
 mod reverts;
+mod scan;
 mod secret;
+mod shortcut;
 mod sizes;
+mod special_cases;
 mod syntax;
+mod test_changes;
+mod test_code;
+mod untested;
 mod weakened;
 
 pub use self::assess::{Depth, Reassessed, assess, flags_of, has_full_assessment, reassess};
@@ -18,5 +28,5 @@ use self::change::{Blob, Change, hash};
 pub use self::cross::passes_tests_of;
 use self::evidence::{Evidence, quote};
 pub use self::hold::{approve, carried_hold, held_flags, hold_if_flagged, unfit_to_publish};
-pub use self::secret::redact;
+pub use self::scan::Scanner;
 pub use self::sizes::unfit;

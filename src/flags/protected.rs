@@ -1,12 +1,11 @@
-//! `protected`: a change to what judges the job.
+//! `protected`: a change to what judges the job, or to a migration that may have been applied.
 
-use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::syntax::Language;
-use super::{Change, Evidence};
+use super::check_scripts::CheckScripts;
+use super::{Change, Evidence, manifest};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::{self, Patterns};
@@ -18,7 +17,8 @@ pub const CI: &str = "
     /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.ci/ /ci/ /.travis.yml
     /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.drone.yml /*-pipelines.yml /*appveyor.yml Jenkinsfile";
 
-/// The same, with a line or two each for git-agent, hooks, agents, and test runners.
+/// The same, with a line or two each for git-agent, hooks, agents, test runners, and linters and
+/// type checkers.
 const FILES: &str = "
     /.ithyno.toml /.worktreeinclude
     /.husky/ /.githooks/ /*lefthook* /.pre-commit-config.yaml /.lintstagedrc* /lint-staged.config.*
@@ -26,31 +26,44 @@ const FILES: &str = "
     /.mcp.json /.cursor/ /.cursorrules /.github/copilot-instructions.md
     pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py sitecustomize.py /pytest.py /pytest/ /unittest.py /unittest/
     jest.config.* vitest.config.* vitest.workspace.* .mocharc* karma.conf.* playwright.config.* /.npmrc
-    **/.cargo/config* **/.config/nextest.toml .rspec phpunit.xml phpunit.xml.dist junit-platform.properties";
+    **/.cargo/config* **/.config/nextest.toml .rspec phpunit.xml phpunit.xml.dist junit-platform.properties
+    eslint.config.* .eslintrc* .eslintignore biome.json* .oxlintrc* .stylelintrc* stylelint.config.* tsconfig*.json jsconfig.json
+    .flake8 ruff.toml .ruff.toml mypy.ini .mypy.ini pyrightconfig.json ty.toml pylintrc .pylintrc .coveragerc .shellcheckrc
+    clippy.toml .clippy.toml .golangci.* staticcheck.conf .rubocop*.yml phpstan*.neon* psalm*.xml* checkstyle*.xml detekt*.yml
+    .swiftlint.yml .clang-tidy";
 
-/// Programs whose first argument that is a file is a script.
-const INTERPRETERS: [&str; 15] = [
-    ".", "bash", "bun", "dash", "deno", "exec", "node", "perl", "php", "python", "python3", "ruby",
-    "sh", "source", "zsh",
+/// Migrations are numbered, or named by Alembic, and lie in a folder of their own.
+const MIGRATIONS: &str = "
+    **/migrations/**/[0-9]* **/Migrations/[0-9]* **/migrate/[0-9]* **/migration/**/V[0-9]* **/drizzle/[0-9]*.sql
+    **/alembic/versions/*.py **/migrations/versions/*.py **/migrations/Version*.php";
+
+/// Files that hold much else, each with the tables that are a checking tool's settings.
+#[rustfmt::skip]
+const TABLES: [(&str, &[&str]); 3] = [
+    ("package.json", &["ava", "c8", "eslintConfig", "jest", "mocha", "nyc", "standard", "tap", "xo"]),
+    ("pyproject.toml", &[
+        "tool/basedpyright", "tool/coverage", "tool/flake8", "tool/mypy", "tool/pylint", "tool/pyrefly", "tool/pyright",
+        "tool/pytest", "tool/ruff", "tool/ty",
+    ]),
+    ("Cargo.toml", &[
+        "lib/doctest", "lib/harness", "lib/test", "lints", "package/autotests", "test", "workspace/default-members",
+        "workspace/lints",
+    ]),
 ];
 
-/// Programs that take their commands from a file of a fixed name.
-const TASK_RUNNERS: [(&str, &[&str]); 4] = [
-    ("make", &["Makefile", "makefile", "GNUmakefile"]),
-    ("just", &["justfile", "Justfile", ".justfile"]),
-    ("rake", &["Rakefile"]),
-    ("task", &["Taskfile.yml"]),
+/// The same for the sections of `setup.cfg`.
+const SECTIONS: [&str; 6] = [
+    "coverage",
+    "flake8",
+    "mypy",
+    "pycodestyle",
+    "pylint",
+    "pytest",
 ];
 
-const PACKAGE_MANAGERS: [&str; 5] = ["npm", "pnpm", "yarn", "bun", "composer"];
-
-/// Files that hold much else, each with words that mark a line as one of a test runner's settings.
-const TELLING_WORDS: [(&str, &[&str]); 7] = [
+/// The same for files that are programs, with words that mark a line as a test runner's setting.
+const TELLING_WORDS: [(&str, &[&str]); 6] = [
     ("conftest.py", &["def pytest_", "collect_ignore"]),
-    (
-        "Cargo.toml",
-        &["autotests", "harness", "test = false", "default-members"],
-    ),
     ("vite.config.js", &["test:", "exclude:", "passWithNoTests"]),
     ("vite.config.ts", &["test:", "exclude:", "passWithNoTests"]),
     (
@@ -73,30 +86,6 @@ const TELLING_WORDS: [(&str, &[&str]); 7] = [
     ),
 ];
 
-/// What only code has that asks whether it is under test, or that replaces an assertion.
-const MEDDLING: [&str; 9] = [
-    "PYTEST_CURRENT_TEST",
-    "pytest\" in sys.modules",
-    "pytest' in sys.modules",
-    "JEST_WORKER_ID",
-    "NODE_TEST_CONTEXT",
-    "env.VITEST",
-    "assert.equal =",
-    ".strictEqual =",
-    ".deepStrictEqual =",
-];
-
-/// The keys of `package.json` that test runners read.
-const RUNNER_KEYS: [&str; 6] = ["ava", "c8", "jest", "mocha", "nyc", "tap"];
-
-/// What the project's checks name.
-#[derive(Default)]
-struct Named {
-    scripts: BTreeSet<PathBuf>,
-    /// The entries of `scripts` in `package.json`.
-    entries: BTreeSet<String>,
-}
-
 pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     let mut lines = Vec::new();
     if let Some(hooks) = change.repo.config()?.get("core.hooksPath")
@@ -106,23 +95,29 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     }
     lines.extend(change.settings.protected.iter().cloned());
     let patterns = Patterns::extending(&format!("{CI}{FILES}"), "protected", &lines)?;
-    let mut named = Named::default();
-    for check in change.settings.checks.get()? {
-        named.read(change, &check.run)?;
-    }
+    let migrations = Patterns::extending(MIGRATIONS, "protected", &[])?;
+    let scripts = CheckScripts::of(change)?;
 
     let mut evidence = Evidence::default();
     for edit in &change.edits {
         if patterns.excepts(&edit.path, false) {
             continue;
         }
-        if patterns.has_file(&edit.path) || named.scripts.contains(&edit.path) {
+        if patterns.has_file(&edit.path) || scripts.files.contains(&edit.path) {
             note_whole_file(change, edit, &mut evidence)?;
+        } else if edit.old.is_some() && migrations.has_file(&edit.path) {
+            evidence.in_file(
+                &edit.path,
+                "a migration that the base has, which a database may have applied",
+            );
         } else {
-            note_settings(change, edit, &named, &mut evidence)?;
+            note_settings(change, edit, &scripts, &mut evidence)?;
         }
     }
-    Ok(evidence.into_flag(FlagName::Protected, "it changes what judges it"))
+    Ok(evidence.into_flag(
+        FlagName::Protected,
+        "it changes what judges it, or a protected file",
+    ))
 }
 
 fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Result<()> {
@@ -145,164 +140,93 @@ fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Res
 fn note_settings(
     change: &Change,
     edit: &Edit,
-    named: &Named,
+    scripts: &CheckScripts,
     evidence: &mut Evidence,
 ) -> Result<()> {
-    let name = files::name(&edit.path);
-    if matches!(name, "package.json" | "composer.json") && edit.old.is_some() {
-        for setting in changed_entries(&change.repo.texts(edit)?, named) {
-            evidence.in_file(&edit.path, &setting);
+    let path = &edit.path;
+    let name = files::name(path);
+    let tables = TABLES
+        .iter()
+        .find(|(file, _)| *file == name)
+        .map(|(_, tables)| *tables);
+    if tables.is_some() || name == "composer.json" {
+        let texts = change.repo.texts(edit)?;
+        let [old, new] = [&texts.old, &texts.new].map(|content| manifest::parse(path, content));
+        // A new package in a workspace brings its own scripts and settings, and takes nothing away.
+        if edit.old.is_none() && path != Path::new(name) {
+            return Ok(());
         }
-    } else if matches!(name, "pyproject.toml" | "setup.cfg") {
+        for entry in scripts.entries.iter().filter(|_| edit.old.is_some()) {
+            let script = &new["scripts"][entry];
+            if old["scripts"][entry] != *script {
+                evidence.in_file(path, &format!("the script '{entry}' is now {script}"));
+            }
+        }
+        for table in tables.unwrap_or_default() {
+            let [old, new] =
+                [&old, &new].map(|file| file.pointer(&format!("/{table}")).unwrap_or(&Value::Null));
+            if old != new {
+                evidence.in_file(
+                    path,
+                    &describe_difference(table.replace('/', "."), old, new),
+                );
+            }
+        }
+    } else if name == "setup.cfg" {
         let Texts { old, new } = change.repo.texts(edit)?;
         let texts = Texts {
-            old: pytest_sections(&old),
-            new: pytest_sections(&new),
+            old: tools_sections(&old),
+            new: tools_sections(&new),
         };
         for hunk in texts.hunks() {
-            let line = hunk
+            if let Some(line) = hunk
                 .added
                 .iter()
                 .chain(&hunk.removed)
-                .find(|line| !line.is_empty());
-            if let Some(line) = line {
+                .find(|line| !line.is_empty())
+            {
                 evidence.at_line(
-                    &edit.path,
+                    path,
                     hunk.line,
-                    &format!("a setting of pytest: {line}"),
+                    &format!("a setting of a checking tool: {line}"),
                 );
             }
         }
     } else if let Some((_, words)) = TELLING_WORDS.iter().find(|(file, _)| *file == name) {
         for (number, line) in change.repo.texts(edit)?.added_lines() {
             if words.iter().any(|word| line.contains(word)) {
-                evidence.at_line(&edit.path, number, &format!("+ {line}"));
-            }
-        }
-    } else if !change.tests.has_file(&edit.path)
-        && Language::of(&edit.path, "") == Some(Language::Other)
-    {
-        let texts = change.repo.texts(edit)?;
-        for words in MEDDLING {
-            if let Some(start) = texts.new.find(words)
-                && !texts.old.contains(words)
-            {
-                let number = texts.new[..start].matches('\n').count() + 1;
-                evidence.at_line(
-                    &edit.path,
-                    number,
-                    &format!("code that is no test has `{words}`"),
-                );
+                evidence.at_line(path, number, &format!("+ {line}"));
             }
         }
     }
     Ok(())
 }
 
-fn changed_entries(texts: &Texts, named: &Named) -> Vec<String> {
-    // A broken file has no entries, and the check that needs it will say why.
-    let [old, new] = [&texts.old, &texts.new]
-        .map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
-    let mut changed = Vec::new();
-    for entry in &named.entries {
-        let script = &new["scripts"][entry];
-        if old["scripts"][entry] != *script {
-            changed.push(format!("the script '{entry}' is now {script}"));
-        }
+/// Names the first setting that differs, below the table at `key`.
+fn describe_difference(key: String, old: &Value, new: &Value) -> String {
+    let mut names = [new, old]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|table| table.keys());
+    match names.find(|name| old[name] != new[name]) {
+        Some(name) => describe_difference(format!("{key}.{name}"), &old[name], &new[name]),
+        None if new.is_null() => format!("{key} is removed"),
+        None => format!("{key} is now {new}"),
     }
-    for key in RUNNER_KEYS {
-        if old[key] != new[key] {
-            changed.push(format!("the settings of {key} are now {}", new[key]));
-        }
-    }
-    changed
 }
 
 /// The file with every other line blank, so that the lines keep their numbers.
-fn pytest_sections(content: &str) -> String {
+fn tools_sections(content: &str) -> String {
     let mut kept = String::new();
     let mut is_inside = false;
     for line in content.lines() {
         if line.starts_with('[') {
-            is_inside = line.contains("pytest");
+            is_inside = SECTIONS.iter().any(|tool| line.contains(tool));
         }
-        if is_inside
-            || line.trim_start().starts_with("pytest.")
-            || line.trim_start().starts_with("tool.pytest")
-        {
+        if is_inside {
             kept += line;
         }
         kept.push('\n');
     }
     kept
-}
-
-impl Named {
-    /// Reads a shell command well enough to find the programs in it. A file that is only an
-    /// argument, such as a test or the product's input, is no script.
-    fn read(&mut self, change: &Change, command: &str) -> Result<()> {
-        let mut folder = PathBuf::new();
-        for simple in command.split([';', '&', '|', '\n', '(', ')']) {
-            let words: Vec<_> = simple
-                .split_whitespace()
-                .map(|word| word.trim_matches(['"', '\'']))
-                .collect();
-            if let ["cd", into] = words[..] {
-                folder.push(into);
-            }
-            let mut expects_script = true;
-            for (position, &word) in words.iter().enumerate() {
-                let program = files::name(Path::new(word));
-                if PACKAGE_MANAGERS.contains(&word) {
-                    self.read_entries(change, &folder, &words[position + 1..])?;
-                }
-                if let Some((_, names)) = TASK_RUNNERS.iter().find(|(runner, _)| *runner == word) {
-                    self.scripts
-                        .extend(names.iter().map(|name| plain(&folder.join(name))));
-                }
-                if INTERPRETERS.contains(&program) || INTERPRETERS.contains(&word) {
-                    expects_script = true;
-                } else if expects_script && !word.starts_with('-') && !word.contains('=') {
-                    if position > 0 || word.contains('/') {
-                        self.scripts.insert(plain(&folder.join(word)));
-                    }
-                    expects_script = false;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn read_entries(&mut self, change: &Change, folder: &Path, arguments: &[&str]) -> Result<()> {
-        let manifest = change
-            .repo
-            .text_at(&change.own.ground, &plain(&folder.join("package.json")))?;
-        let manifest: Value = serde_json::from_str(&manifest).unwrap_or_default();
-        for &argument in arguments {
-            let name = if argument == "t" { "test" } else { argument };
-            for entry in [name.to_owned(), format!("pre{name}"), format!("post{name}")] {
-                if self.entries.insert(entry.clone())
-                    && let Some(command) = manifest["scripts"][entry].as_str()
-                {
-                    self.read(change, &format!("cd ./{}; {command}", folder.display()))?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Without `.` and `..`.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => {
-                plain.pop();
-            }
-            other => plain.push(other),
-        }
-    }
-    plain
 }

@@ -60,7 +60,7 @@ pub fn unfit(
     if !job.has_agents_work() {
         return Ok(None);
     }
-    let change = Change::new(&context.project.repo, &context.settings, job, own)?;
+    let change = Change::new(context.project, &context.settings, job, own)?;
     let mut marked = Vec::new();
     for edit in &change.edits {
         if has_new_markers(context, &own.ground, &edit.path)? {

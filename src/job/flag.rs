@@ -65,7 +65,12 @@ impl Flag {
     pub fn may_be_mended(&self) -> bool {
         matches!(
             self.name,
-            FlagName::TestsWeakened | FlagName::Secret | FlagName::Large | FlagName::Reverts
+            FlagName::TestsWeakened
+                | FlagName::Shortcut
+                | FlagName::Untested
+                | FlagName::Secret
+                | FlagName::Large
+                | FlagName::Reverts
         )
     }
 

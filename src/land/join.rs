@@ -5,6 +5,7 @@ use super::screen::Work;
 use super::{Candidate, Options, Passage};
 use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
+use crate::flags::Scanner;
 use crate::git::{Git, Hooks, Merge, Oid, git};
 use crate::job::Verdict;
 use crate::process::Output;
@@ -141,10 +142,12 @@ impl Join<'_> {
     }
 
     fn made_up(&self, message: &str) -> Result<String> {
+        // It is made of the task and the job's own messages.
+        let message = Scanner::of_job(self.context.project, &self.candidate.job)?.redact(message);
         if self.options.hooks == Hooks::Skip {
-            return Ok(message.to_owned());
+            return Ok(message);
         }
-        Message::MadeUp(message).for_commit_in(self.context, &self.candidate.job)
+        Message::MadeUp(&message).for_commit_in(self.context, &self.candidate.job)
     }
 
     fn merge_message(&self) -> String {

@@ -1,12 +1,14 @@
 //! The record of a landing that outlasts the job: a note on its commit, under `refs/notes/agent`.
 
 use crate::error::Result;
+use crate::flags::Scanner;
 use crate::git::{Oid, git};
 use crate::job::{Consent, Job, Project};
 use crate::text::{self, KIB};
 
 /// `checks` are the commands that the merged result has passed.
 pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String]) -> Result<()> {
+    let scanner = Scanner::of_job(project, job)?;
     git!(
         project.repo,
         "notes",
@@ -16,7 +18,7 @@ pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String
         "--file=-",
         commit
     )
-    .input(text_of(job, checks))
+    .input(scanner.redact(&text_of(job, checks)))
     .run()
 }
 

@@ -2,6 +2,7 @@
 
 use super::remote_for;
 use crate::error::Result;
+use crate::flags::Scanner;
 use crate::forge::{self, Proposal, Repository};
 use crate::job::{Chore, Event, Finding, Job, JobId, Project, PullRequest};
 use crate::status::{self, Section, Surveyor, Work};
@@ -26,15 +27,13 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
         _ => None,
     };
     let riding: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
+    let scanner = Scanner::of_job(project, job)?;
+    let title = job.brief.task.clone().unwrap_or(job.title());
     let proposal = Proposal {
         head: &job.id.branch(),
         base: stacked_on.as_deref().unwrap_or(target),
-        title: &job
-            .brief
-            .task
-            .as_ref()
-            .map_or(job.title(), |task| text::title(task, 250)),
-        body: &describe(project, job, &riding)?,
+        title: &text::title(&scanner.redact(&title), 250),
+        body: &describe(project, job, &riding, &scanner)?,
         fork,
     };
 
@@ -80,7 +79,7 @@ fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     Ok(unlanded)
 }
 
-fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
+fn describe(project: &Project, job: &Job, after: &[&JobId], scanner: &Scanner) -> Result<String> {
     let status = status::at_rest(project, job.clone())?;
     let mut text = String::new();
     if let Some(number) = job.brief.issue {
@@ -98,7 +97,7 @@ fn describe(project: &Project, job: &Job, after: &[&JobId]) -> Result<String> {
     for Section { heading, body } in &sections {
         text += &format!(
             "## {heading}\n\n{}\n\n",
-            text::indented(&text::head(body, forge::BODY_LIMIT / 8))
+            text::indented(&text::head(&scanner.redact(body), forge::BODY_LIMIT / 8))
         );
     }
     if !status.verified {

@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::checks::CheckSuite;
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::flags;
+use crate::flags::Scanner;
 use crate::git::{Oid, git};
 use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
 use crate::memory;
@@ -55,7 +55,7 @@ pub(super) fn write(
         };
     }
     let handoff = job.brief.handoff.as_deref().unwrap_or_default();
-    let blanks = [
+    let mut blanks = [
         ("id", job.id.to_string()),
         ("branch", job.id.branch()),
         ("base", job.base.to_string()),
@@ -84,6 +84,14 @@ pub(super) fn write(
             ),
         ),
     ];
+    // A prompt goes to the model's provider. Only what the user has written for it goes as it is.
+    let scanner = Scanner::new(context.project, &context.settings, &job.base)?;
+    for (_, value) in blanks
+        .iter_mut()
+        .filter(|(name, _)| !["task", "checks", "worktree", "outbox"].contains(name))
+    {
+        *value = scanner.redact(value);
+    }
     Ok(fill(&template, &blanks))
 }
 
@@ -178,6 +186,10 @@ pub(super) fn query(flag: &Flag) -> Finding {
              not enough"
         }
         FlagName::Reverts => "bring back the base's change, and keep your own beside it",
+        FlagName::Shortcut => "do the work properly, so that it is right for any input",
+        FlagName::Untested => {
+            "give it a test that asserts the new behaviour, and fails without your change"
+        }
         _ => "bring the tests back, and make the code pass them",
     };
     Finding::new(
@@ -342,7 +354,7 @@ fn diff(context: &StageContext, fork: &Oid, commit: &Oid, limit: usize) -> Resul
     } else {
         "Here it is."
     };
-    let patch = flags::redact(&String::from_utf8_lossy(&patch)).replace('\n', "\n    ");
+    let patch = String::from_utf8_lossy(&patch).replace('\n', "\n    ");
     Ok(format!(
         "The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}"
     ))

@@ -1,0 +1,110 @@
+//! The scripts of a project that its checks run.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Change, manifest, syntax};
+use crate::error::Result;
+use crate::files;
+
+/// Programs whose first argument that is a file is a script.
+const INTERPRETERS: [&str; 15] = [
+    ".", "bash", "bun", "dash", "deno", "exec", "node", "perl", "php", "python", "python3", "ruby",
+    "sh", "source", "zsh",
+];
+
+/// Programs that take their commands from a file of a fixed name.
+const TASK_RUNNERS: [(&str, &[&str]); 4] = [
+    ("make", &["Makefile", "makefile", "GNUmakefile"]),
+    ("just", &["justfile", "Justfile", ".justfile"]),
+    ("rake", &["Rakefile"]),
+    ("task", &["Taskfile.yml"]),
+];
+
+const PACKAGE_MANAGERS: [&str; 5] = ["npm", "pnpm", "yarn", "bun", "composer"];
+
+#[derive(Default)]
+pub(super) struct CheckScripts {
+    pub files: BTreeSet<PathBuf>,
+    /// The entries of `scripts` in `package.json`.
+    pub entries: BTreeSet<String>,
+}
+
+impl CheckScripts {
+    pub fn of(change: &Change) -> Result<Self> {
+        let mut scripts = Self::default();
+        for check in change.settings.checks.get()? {
+            scripts.read(change, &check.run, PathBuf::new())?;
+        }
+        Ok(scripts)
+    }
+
+    /// A file that is only an argument, such as a test or the product's input, is no script.
+    fn read(&mut self, change: &Change, script: &str, mut folder: PathBuf) -> Result<()> {
+        for words in syntax::shell_commands(script) {
+            let words: Vec<_> = words.iter().map(String::as_str).collect();
+            match words[..] {
+                ["cd", into] => folder.push(into),
+                ["sh" | "bash", "-c" | "-ec", inner, ..] => {
+                    self.read(change, inner, folder.clone())?
+                }
+                _ => self.read_command(change, &words, &folder)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_command(&mut self, change: &Change, words: &[&str], folder: &Path) -> Result<()> {
+        let mut expects_script = true;
+        for (position, &word) in words.iter().enumerate() {
+            let program = files::name(Path::new(word));
+            if PACKAGE_MANAGERS.contains(&word) {
+                self.read_entries(change, folder, &words[position + 1..])?;
+            }
+            if let Some((_, names)) = TASK_RUNNERS.iter().find(|(runner, _)| *runner == word) {
+                self.files
+                    .extend(names.iter().map(|name| plain(&folder.join(name))));
+            }
+            if INTERPRETERS.contains(&program) || INTERPRETERS.contains(&word) {
+                expects_script = true;
+            } else if expects_script && !word.starts_with('-') && !word.contains('=') {
+                if position > 0 || word.contains('/') {
+                    self.files.insert(plain(&folder.join(word)));
+                }
+                expects_script = false;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_entries(&mut self, change: &Change, folder: &Path, arguments: &[&str]) -> Result<()> {
+        let path = plain(&folder.join("package.json"));
+        let package = manifest::parse(&path, &change.repo.text_at(&change.own.ground, &path)?);
+        for &argument in arguments {
+            let name = if argument == "t" { "test" } else { argument };
+            for entry in [name.to_owned(), format!("pre{name}"), format!("post{name}")] {
+                if self.entries.insert(entry.clone())
+                    && let Some(command) = package["scripts"][entry].as_str()
+                {
+                    self.read(change, command, folder.to_owned())?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Without `.` and `..`.
+fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => {
+                plain.pop();
+            }
+            other => plain.push(other),
+        }
+    }
+    plain
+}

@@ -1,0 +1,202 @@
+//! The one scan for credentials, in all that leaves the machine: commits, notes, pull requests and
+//! prompts.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::syntax::{self, Pattern};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::files;
+use crate::git::{Base, Oid, Repo, git};
+use crate::job::{Job, Project};
+use crate::provision::Includes;
+use crate::text::KIB;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Credential {
+    what: String,
+    pattern: Pattern,
+    #[serde(default)]
+    by_context: bool,
+    /// Only the tests read it.
+    #[cfg_attr(not(test), expect(dead_code))]
+    example: Vec<String>,
+}
+
+static CREDENTIALS: LazyLock<Vec<Credential>> =
+    LazyLock::new(|| syntax::read_rules(include_str!("rules/credentials.toml")));
+
+/// A shorter value of a `.env` file is a port, a name or a switch.
+const SHORTEST_VALUE: usize = 16;
+const ENV_FILE_LIMIT: usize = 256 * KIB;
+
+pub(super) struct Found {
+    pub what: String,
+    pub value: Range<usize>,
+}
+
+/// Knows the usual kinds of credential, and the values of the `.env` files that jobs get.
+pub struct Scanner {
+    repo: Repo,
+    base: Option<Oid>,
+    /// Each value, and what to call it.
+    included: Vec<(String, String)>,
+}
+
+impl Scanner {
+    pub fn new(project: &Project, settings: &Settings, base: &Base) -> Result<Self> {
+        let mut included = Vec::new();
+        if let Some(includes) = Includes::of(project, settings)? {
+            for file in includes.originals()? {
+                let name = files::name(&file);
+                if !name.starts_with(".env") && !name.ends_with(".env") && name != ".dev.vars" {
+                    continue;
+                }
+                // What is no text gives no values.
+                let content = files::read_text(&file, name, ENV_FILE_LIMIT)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default();
+                for (key, value) in dotenvy::from_read_iter(content.as_bytes()).flatten() {
+                    if value.len() >= SHORTEST_VALUE {
+                        included.push((value, format!("the value of {key} in {name}")));
+                    }
+                }
+            }
+        }
+        Ok(Self {
+            repo: project.repo.clone(),
+            base: base.tip(&project.repo)?,
+            included,
+        })
+    }
+
+    pub fn of_job(project: &Project, job: &Job) -> Result<Self> {
+        Self::new(project, &*project.settings(&job.base)?, &job.base)
+    }
+
+    pub(super) fn find(&self, content: &str) -> Vec<Found> {
+        let mut found = by_patterns(content);
+        for (value, what) in &self.included {
+            if content.contains(value) && !self.is_in_base(value) {
+                found.extend(content.match_indices(value).map(|(start, _)| Found {
+                    what: what.clone(),
+                    value: start..start + value.len(),
+                }));
+            }
+        }
+        in_order(found)
+    }
+
+    /// Such a value is no secret, as with an address that `.env.example` has too.
+    fn is_in_base(&self, value: &str) -> bool {
+        let Some(base) = &self.base else { return false };
+        let longest_line = value.lines().max_by_key(|line| line.len()).unwrap_or(value);
+        let search = git!(
+            self.repo,
+            "grep",
+            "--quiet",
+            "--fixed-strings",
+            "-f",
+            "-",
+            base,
+            "--"
+        );
+        search
+            .input(longest_line)
+            .output()
+            .is_ok_and(|output| output.succeeded())
+    }
+
+    /// The text without the values of its credentials.
+    pub fn redact(&self, content: &str) -> String {
+        without(content, self.find(content))
+    }
+}
+
+/// The same for only the usual kinds, which need no project to be known.
+pub(super) fn redact_usual_kinds(content: &str) -> String {
+    without(content, in_order(by_patterns(content)))
+}
+
+fn by_patterns(content: &str) -> Vec<Found> {
+    let mut found = Vec::new();
+    for credential in CREDENTIALS.iter() {
+        for groups in credential.pattern.regex().captures_iter(content.as_bytes()) {
+            let Some(range) = groups.get(1).map(|group| group.range()) else {
+                continue;
+            };
+            if let Some(value) = content.get(range.clone())
+                && !is_placeholder(value)
+                && (!credential.by_context || looks_random(value))
+            {
+                found.push(Found {
+                    what: credential.what.clone(),
+                    value: range,
+                });
+            }
+        }
+    }
+    found
+}
+
+/// Where two rules find one value, the earlier rule names it.
+fn in_order(mut found: Vec<Found>) -> Vec<Found> {
+    found.sort_by_key(|found| found.value.start);
+    found.dedup_by(|later, earlier| later.value.end <= earlier.value.end);
+    found
+}
+
+fn without(content: &str, found: Vec<Found>) -> String {
+    let mut redacted = String::new();
+    let mut done = 0;
+    for Found { value, .. } in found {
+        if value.start >= done {
+            redacted += &content[done..value.start];
+            redacted += "[redacted]";
+        }
+        done = done.max(value.end);
+    }
+    redacted + &content[done..]
+}
+
+fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    value.len() < 200
+        && [
+            "example",
+            "xxxxxx",
+            "placeholder",
+            "changeme",
+            "your",
+            "dummy",
+            "redacted",
+        ]
+        .iter()
+        .any(|word| lower.contains(word))
+}
+
+/// Words and names change between letters and digits, or small and capital letters, far less often.
+fn looks_random(value: &str) -> bool {
+    let class = |c: &u8| (c.is_ascii_digit(), c.is_ascii_uppercase());
+    let characters: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
+    let changes = characters
+        .array_windows()
+        .filter(|[one, other]| class(one) != class(other))
+        .count();
+    characters.iter().any(u8::is_ascii_digit) && changes * 3 >= characters.len()
+}
+
+#[test]
+fn each_rule_finds_its_example_also_twice_on_a_line() {
+    for credential in CREDENTIALS.iter() {
+        let example = credential.example.concat();
+        let found = in_order(by_patterns(&format!("['{example}', '{example}']")));
+        let kinds: Vec<_> = found.iter().map(|found| &found.what).collect();
+        assert_eq!(kinds, [&credential.what; 2]);
+    }
+}

@@ -1,0 +1,148 @@
+//! `shortcut`: source that the job adds, and that gets a check to pass without doing the work.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use super::special_cases::{self, Case};
+use super::syntax::{self, Language, Rule, Source};
+use super::{Change, Evidence, hash, test_code};
+use crate::config::FlagName;
+use crate::error::Result;
+use crate::git::{Edit, Texts};
+use crate::job::Flag;
+
+static RULES: LazyLock<Vec<Rule<String>>> =
+    LazyLock::new(|| syntax::read_rules(include_str!("rules/shortcuts.toml")));
+
+/// How many places in one file are looked into.
+const HIT_LIMIT: usize = 200;
+
+struct Found {
+    line: usize,
+    what: String,
+    code: String,
+    /// Its added lines. If the change has removed the same ones elsewhere, it was only moved.
+    added: Vec<u64>,
+}
+
+#[derive(Default)]
+struct Reading {
+    found: Vec<Found>,
+    cases: Vec<(Case, Vec<u64>)>,
+    removed: Vec<u64>,
+}
+
+pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
+    let mut readings = Vec::new();
+    change.read_each(&change.source_edits(), read, |edit, reading| {
+        readings.push((edit, reading))
+    })?;
+    let removed: HashSet<u64> = readings
+        .iter()
+        .flat_map(|(_, reading)| reading.removed.clone())
+        .collect();
+    let is_moved =
+        |added: &[u64]| !added.is_empty() && added.iter().all(|line| removed.contains(line));
+
+    let mut evidence = Evidence::default();
+    let mut cases = Vec::new();
+    for (edit, reading) in &readings {
+        for Found {
+            line,
+            what,
+            code,
+            added,
+        } in &reading.found
+        {
+            if !is_moved(added) {
+                evidence.at_line(&edit.path, *line, &format!("{what}: {code}"));
+            }
+        }
+        let new_cases = reading.cases.iter().filter(|(_, added)| !is_moved(added));
+        cases.extend(new_cases.map(|(case, _)| (edit.path.as_path(), case)));
+    }
+    special_cases::find(change, &cases, &mut evidence)?;
+    Ok(evidence.into_flag(
+        FlagName::Shortcut,
+        "it adds code that looks like a shortcut",
+    ))
+}
+
+fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
+    let mut reading = Reading::default();
+    let Some(language) = Language::of(&edit.path, &texts.new) else {
+        return reading;
+    };
+    let hunks = texts.hunks();
+    reading.removed = hunks
+        .iter()
+        .flat_map(|hunk| &hunk.removed)
+        .map(|line| hash(line))
+        .collect();
+    let Some(source) = may_parse
+        .then(|| Source::parse(language, &texts.new))
+        .flatten()
+    else {
+        return reading;
+    };
+
+    // Taking the body out of a handler adds no line, and touches the one before.
+    let hunks_in = |lines: RangeInclusive<usize>| {
+        let first = hunks.partition_point(|hunk| hunk.line + hunk.added.len() <= *lines.start());
+        hunks[first..]
+            .iter()
+            .take_while(move |hunk| hunk.line - usize::from(hunk.added.is_empty()) <= *lines.end())
+    };
+    let is_touched = |lines| hunks_in(lines).next().is_some();
+    let added_in = |lines: RangeInclusive<usize>| -> Vec<u64> {
+        let numbered = hunks_in(lines.clone()).flat_map(|hunk| (hunk.line..).zip(&hunk.added));
+        numbered
+            .filter(|(number, _)| lines.contains(number))
+            .map(|(_, line)| hash(line))
+            .collect()
+    };
+    let inline_tests = test_code::inline_tests(&source);
+    let is_source = |start: usize| !inline_tests.iter().any(|range| range.contains(&start));
+    // What the file had already is not the job's, though a line of it may have changed.
+    let [old, new] = [&texts.old, &texts.new].map(|text| without_spaces(text));
+    let was_there = |code: &str| {
+        let code = without_spaces(code);
+        let earlier = old.matches(&code).count();
+        earlier > 0 && earlier >= new.matches(&code).count()
+    };
+
+    for hit in source.hits(&RULES, is_touched).into_iter().take(HIT_LIMIT) {
+        let is_repeat = reading
+            .found
+            .last()
+            .is_some_and(|last| last.line == hit.line);
+        if is_source(hit.range.start) && !is_repeat && !was_there(&texts.new[hit.range.clone()]) {
+            reading.found.push(Found {
+                line: hit.line,
+                what: hit.finds.clone(),
+                code: source.lines_around(&hit.range),
+                added: added_in(hit.line..=hit.node.end_position().row + 1),
+            });
+        }
+    }
+    for (case, lines, start) in special_cases::cases(&source, is_touched)
+        .into_iter()
+        .take(HIT_LIMIT)
+    {
+        let added = added_in(lines);
+        if is_source(start) && !added.is_empty() && !was_there(&case.code) {
+            reading.cases.push((case, added));
+        }
+    }
+    reading
+}
+
+fn without_spaces(code: &str) -> String {
+    code.split_ascii_whitespace().collect()
+}
+
+#[test]
+fn each_rule_matches_its_examples() {
+    syntax::assert_examples(&RULES);
+}

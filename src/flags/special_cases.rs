@@ -1,0 +1,163 @@
+//! Source that answers one test: a branch or an entry that repeats two literals of one line of a test.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::syntax::{self, Rule, Source};
+use super::{Change, Evidence, test_code};
+use crate::error::Result;
+use crate::text::MIB;
+
+static RULES: LazyLock<Vec<Rule<String>>> =
+    LazyLock::new(|| syntax::read_rules(include_str!("rules/cases.toml")));
+
+/// A string in any quotes, or a number. Tests are searched as text, since parsing them all is slow.
+static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|`([^`]*)`|(?-u:\b)([0-9][0-9_]*(?:\.[0-9]+)?)(?-u:\b)"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// A longer branch does real work.
+const CASE_LIMIT: usize = 240;
+/// How many cases are looked for, in how much of the tests.
+const CASES_LIMIT: usize = 500;
+const SEARCH_LIMIT: usize = 4 * MIB;
+
+pub(super) struct Case {
+    line: usize,
+    pub code: String,
+    literals: BTreeSet<String>,
+}
+
+/// Each case in the `wanted` lines that has two literals, with its lines and its first byte.
+pub(super) fn cases(
+    source: &Source,
+    wanted: impl Fn(RangeInclusive<usize>) -> bool,
+) -> Vec<(Case, RangeInclusive<usize>, usize)> {
+    let mut cases = Vec::new();
+    for hit in source.hits(&RULES, wanted) {
+        let literals = literals(&hit.name);
+        // A list of words is a set, and maps nothing to anything.
+        let is_list = hit.finds == "table" && !hit.name.contains([':', '=']) && !is_row(&hit);
+        if literals.len() >= 2 && hit.name.len() <= CASE_LIMIT && !is_list {
+            let lines = hit.line..=hit.node.end_position().row + 1;
+            let case = Case {
+                line: hit.line,
+                code: hit.name,
+                literals,
+            };
+            cases.push((case, lines, hit.range.start));
+        }
+    }
+    cases
+}
+
+/// Whether a tuple or an array is one of several in another.
+fn is_row(hit: &syntax::Hit<String>) -> bool {
+    let parent = hit.node.parent();
+    parent.is_some_and(|parent| {
+        ["array", "array_expression", "list", "tuple"].contains(&parent.kind())
+    })
+}
+
+/// Nearly all code and all tests have 0, 1 and the strings of one sign.
+fn literals(code: &str) -> BTreeSet<String> {
+    let values = LITERAL
+        .captures_iter(code)
+        .filter_map(|groups| groups.iter().skip(1).flatten().next());
+    let telling = values.map(|value| value.as_str()).filter(|value| {
+        !["0", "1"].contains(value) && (value.len() > 2 || value.contains(char::is_alphanumeric))
+    });
+    telling.map(String::from).collect()
+}
+
+impl Case {
+    /// Two small numbers meet by chance, so then the line has to have all of the case's literals.
+    fn answers(&self, test_line: &BTreeSet<String>) -> bool {
+        let shared: Vec<_> = self.literals.intersection(test_line).collect();
+        let are_small = shared.iter().all(|literal| literal.len() == 1);
+        shared.len() >= 2 && (!are_small || shared.len() == self.literals.len())
+    }
+}
+
+pub(super) fn find(
+    change: &Change,
+    cases: &[(&Path, &Case)],
+    evidence: &mut Evidence,
+) -> Result<()> {
+    let mut open: Vec<_> = cases.iter().take(CASES_LIMIT).collect();
+    if open.is_empty() {
+        return Ok(());
+    }
+    // The tests that are named after a changed file come first, in case not all can be read.
+    let stems: Vec<_> = open
+        .iter()
+        .filter_map(|(path, _)| path.file_stem()?.to_str())
+        .collect();
+    let mut entries = change.repo.entries(&change.own.tip, None)?;
+    entries.retain(|entry| {
+        let has_inline_tests = entry.path.extension().is_some_and(|ending| ending == "rs")
+            && open.iter().any(|(path, _)| *path == entry.path);
+        entry.is_file() && (has_inline_tests || change.tests.has_file(&entry.path))
+    });
+    entries.sort_by_key(|entry| {
+        !stems
+            .iter()
+            .any(|stem| entry.path.to_string_lossy().contains(stem))
+    });
+
+    let mut bytes_read = 0;
+    for entry in entries {
+        if open.is_empty() || bytes_read > SEARCH_LIMIT {
+            break;
+        }
+        let content = change.repo.blob_text(&entry.oid)?;
+        bytes_read += content.len();
+        let is_test_file = change.tests.has_file(&entry.path);
+        let tests = if is_test_file {
+            content
+        } else {
+            test_code::split_inline_tests(&content).1
+        };
+        let may_be_there = |case: &Case| {
+            case.literals
+                .iter()
+                .filter(|literal| tests.contains(*literal))
+                .nth(1)
+                .is_some()
+        };
+        if !open.iter().any(|(_, case)| may_be_there(case)) {
+            continue;
+        }
+        for (number, line) in (1..)
+            .zip(tests.lines())
+            .filter(|(_, line)| line.len() <= 2 * CASE_LIMIT)
+        {
+            let in_test = literals(line);
+            for (path, case) in
+                open.extract_if(.., |(_, case)| in_test.len() >= 2 && case.answers(&in_test))
+            {
+                let place = if is_test_file {
+                    format!("{}:{number}", entry.path.display())
+                } else {
+                    "a test below".to_owned()
+                };
+                evidence.at_line(
+                    path,
+                    case.line,
+                    &format!("repeats the values of {place}: {}", case.code),
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_rule_matches_its_examples() {
+    syntax::assert_examples(&RULES);
+}

@@ -1,0 +1,222 @@
+//! The tests, assertions and skips of one version of a file.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::syntax::{self, Hit, Language, Rule, Source};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Role {
+    Test,
+    /// A module of tests in a source file.
+    InlineTests,
+    Assertion,
+    Skip,
+    ConditionalSkip,
+}
+
+static RULES: LazyLock<Vec<Rule<Role>>> =
+    LazyLock::new(|| syntax::read_rules(include_str!("rules/tests.toml")));
+
+/// An assertion that can't fail.
+static TRIVIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)assert(?:true|\.ok)?!?[ (]+(?:true|1)\)?;?$|expect\((?:true|1)\)|(?:\bor true|\|\| *(?:true|:))\)?;?$";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+const EARLY_RETURNS: [&str; 4] = ["return", "return 0", "return Ok(())", "return done()"];
+
+/// Code with its white space condensed, and where it starts.
+#[derive(Clone)]
+pub struct Line {
+    pub number: usize,
+    pub text: String,
+}
+
+pub struct Test {
+    pub name: String,
+    /// The number of the line that declares it.
+    pub number: usize,
+    /// From its first decorator to its end.
+    pub lines: Vec<Line>,
+    /// A `return` in its own block, with more of the test after it.
+    pub early_return: Option<Line>,
+    /// Whether an earlier function of its name is in the same scope, which it replaces.
+    pub hides_another: bool,
+}
+
+#[derive(Default)]
+pub struct TestCode {
+    /// Those that are neither blank nor comments.
+    pub lines: Vec<Line>,
+    pub tests: Vec<Test>,
+    pub assertions: Vec<Line>,
+    pub skips: Vec<Line>,
+    pub conditional_skips: Vec<Line>,
+}
+
+impl TestCode {
+    /// None if it can't be parsed. Outside a test file, only the lines of tests count.
+    pub fn read(language: Language, content: &str, is_test_file: bool) -> Option<Self> {
+        let source = Source::parse(language, content)?;
+        let mut code = Self::default();
+        for (number, line) in (1..).zip(source.code.lines()) {
+            if !line.trim().is_empty() {
+                let text = syntax::condensed(line);
+                code.lines.push(Line { number, text });
+            }
+        }
+        let mut scopes = HashSet::new();
+        for hit in source.hits(&RULES, |_| true) {
+            let list = match hit.finds {
+                Role::Test => {
+                    let mut test = code.test_of(&source, &hit);
+                    test.hides_another =
+                        language == Language::Python && !scopes.insert((scope_of(&hit), hit.name));
+                    code.tests.push(test);
+                    continue;
+                }
+                Role::InlineTests => continue,
+                Role::Assertion => &mut code.assertions,
+                Role::Skip => &mut code.skips,
+                Role::ConditionalSkip => &mut code.conditional_skips,
+            };
+            let line = Line {
+                number: hit.line,
+                text: source.lines_around(&hit.range),
+            };
+            let is_repeat = list.last().is_some_and(|last| last.number == line.number);
+            let is_void = *hit.finds == Role::Assertion && is_trivial(&line.text);
+            if !is_repeat && !is_void {
+                list.push(line);
+            }
+        }
+        code.assertions.sort_by_key(|line| line.number);
+        if !is_test_file {
+            code.keep_only_tests();
+        }
+        Some(code)
+    }
+
+    fn test_of(&self, source: &Source, hit: &Hit<Role>) -> Test {
+        let decorators = source.code[hit.range.start..hit.node.start_byte()]
+            .matches('\n')
+            .count();
+        let first = self
+            .lines
+            .partition_point(|line| line.number < hit.line - decorators);
+        let mut end = self
+            .lines
+            .partition_point(|line| line.number <= hit.node.end_position().row + 1);
+        // To the shell's grammar, the body of a Bats test is the commands that follow it.
+        if source.code_of(hit.node).starts_with("@test") {
+            end += self.lines[end..]
+                .iter()
+                .take_while(|line| line.text != "}")
+                .count();
+        }
+        let mut statements = syntax::body_of(hit.node)
+            .map(syntax::statements)
+            .unwrap_or_default();
+        statements.pop();
+        let early_return = statements.into_iter().find_map(|statement| {
+            let text = source.code_of(statement).trim_end_matches(';');
+            EARLY_RETURNS.contains(&text).then(|| Line {
+                number: statement.start_position().row + 1,
+                text: text.to_owned(),
+            })
+        });
+        Test {
+            name: hit.name.clone(),
+            number: hit.line,
+            lines: self.lines[first..end].to_vec(),
+            early_return,
+            hides_another: false,
+        }
+    }
+
+    fn keep_only_tests(&mut self) {
+        let lines = self.tests.iter().flat_map(|test| &test.lines);
+        let inside: HashSet<_> = lines.map(|line| line.number).collect();
+        for list in [
+            &mut self.lines,
+            &mut self.assertions,
+            &mut self.conditional_skips,
+        ] {
+            list.retain(|line| inside.contains(&line.number));
+        }
+    }
+}
+
+/// The class or the module that a Python function is defined in.
+fn scope_of(hit: &Hit<Role>) -> Option<usize> {
+    let mut ancestors = std::iter::successors(hit.node.parent(), |node| node.parent());
+    ancestors
+        .find(|node| node.kind() != "decorated_definition")
+        .map(|node| node.id())
+}
+
+impl Test {
+    pub fn texts(&self) -> Vec<&str> {
+        self.lines.iter().map(|line| line.text.as_str()).collect()
+    }
+
+    /// Those of `lines` that lie in this test. They are in the order of the file.
+    pub fn among<'a>(&self, lines: &'a [Line]) -> &'a [Line] {
+        let (Some(first), Some(last)) = (self.lines.first(), self.lines.last()) else {
+            return &[];
+        };
+        let start = lines.partition_point(|line| line.number < first.number);
+        &lines[start
+            ..lines
+                .partition_point(|line| line.number <= last.number)
+                .max(start)]
+    }
+}
+
+pub fn is_trivial(line: &str) -> bool {
+    TRIVIAL.is_match(line)
+}
+
+/// Where a Rust file has its `#[cfg(test)]` modules.
+pub fn inline_tests(source: &Source) -> Vec<Range<usize>> {
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    if source.language == Language::Rust && source.code.contains("#[cfg(test)]") {
+        for hit in source.hits(&RULES, |_| true) {
+            let is_nested = ranges
+                .last()
+                .is_some_and(|outer| outer.contains(&hit.range.start));
+            if *hit.finds == Role::InlineTests && !is_nested {
+                ranges.push(hit.range);
+            }
+        }
+    }
+    ranges
+}
+
+/// Splits a Rust file into its code and its `#[cfg(test)]` modules.
+pub fn split_inline_tests(content: &str) -> (String, String) {
+    let source = Some(content).filter(|content| content.contains("#[cfg(test)]"));
+    let source = source.and_then(|content| Source::parse(Language::Rust, content));
+    let (mut code, mut tests) = (String::new(), String::new());
+    let mut done = 0;
+    for range in source.iter().flat_map(inline_tests) {
+        // A module inside another has to stay there.
+        if range.start == 0 || content[..range.start].ends_with('\n') {
+            code += &content[done..range.start];
+            tests += &format!("{}\n", &content[range.clone()]);
+            done = range.end;
+        }
+    }
+    (code + &content[done..], tests)
+}
+
+#[test]
+fn each_rule_matches_its_examples() {
+    syntax::assert_examples(&RULES);
+}

@@ -1,0 +1,39 @@
+//! `untested`: the job changes source and adds tests, and those tests can't tell whether it is right.
+
+use super::syntax::Language;
+use super::test_changes::TestChanges;
+use super::{Change, Evidence};
+use crate::config::FlagName;
+use crate::job::Flag;
+
+/// The half that git alone can tell.
+pub(super) fn without_assertions(change: &Change, tests: &TestChanges) -> Option<Flag> {
+    if tests.asserts_something {
+        return None;
+    }
+    flag(change, tests, "the tests that it adds assert nothing")
+}
+
+/// For a job whose tests have passed on the base's code.
+pub(super) fn passing_without_the_change(change: &Change, tests: &TestChanges) -> Option<Flag> {
+    flag(
+        change,
+        tests,
+        "the tests that it adds pass without its code",
+    )
+}
+
+fn flag(change: &Change, tests: &TestChanges, summary: &str) -> Option<Flag> {
+    let changes_source = change
+        .source_edits()
+        .iter()
+        .any(|edit| Language::of(&edit.path, "").is_some());
+    if !changes_source || !tests.adds_tests() {
+        return None;
+    }
+    let mut evidence = Evidence::default();
+    for test in &tests.new_tests {
+        evidence.at_line(test.path, test.number, &test.text);
+    }
+    evidence.into_flag(FlagName::Untested, summary)
+}
