@@ -146,7 +146,7 @@ impl Settings {
             teardown: picker.pick("teardown", own.teardown, team.teardown, Vec::new()),
             wrap: picker.pick("wrap", own.wrap, team.wrap, Vec::new()),
             checks: picker.pick("check", own.check, team.check, Vec::new()),
-            hold: own.hold.or(team.hold).unwrap_or(Hold::All(false)),
+            hold: own.hold.or(team.hold).unwrap_or(Hold::All(true)),
             tests: own.tests.or(team.tests).unwrap_or_default(),
             protected: own.protected.or(team.protected).unwrap_or_default(),
             warm: own.warm.or(team.warm).unwrap_or_default(),

@@ -144,8 +144,6 @@ impl Starter {
                 self.warm
             );
         }
-        file += "# A job with any flag, such as weakened tests or a committed key, waits for 'git \
-            agent approve'.\nhold = true\n\n";
         file += "# A job is ready, and a merge lands, only if every check passes.\n";
         for run in self.checks() {
             file += &format!("[[check]]\nrun = {run:?}\n\n");
