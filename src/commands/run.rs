@@ -5,7 +5,9 @@ use super::shared::{self, Text};
 use super::{Exit, notify};
 use crate::error::{Result, refuse};
 use crate::job::{ATTEMPT_LIMIT, Project, StepName, TASK_LIMIT};
-use crate::ops::{self, AttendRequest, Program, RunOutcome, RunRequest, Targets, Work};
+use crate::ops::{
+    self, AttendRequest, InitRequest, Program, RunOutcome, RunRequest, Targets, Work,
+};
 use crate::status::{State, Status};
 use crate::{schedule, ui};
 
@@ -138,6 +140,15 @@ impl Args {
             },
             detach: self.detach,
         };
+        if ui::can_ask()
+            && let Some(starter) = ops::checks_to_offer(project)?
+            && ui::outcomes::ask_to_use_checks(&starter)
+        {
+            let slash_commands = false;
+            ops::init(project, &InitRequest { slash_commands })?;
+            ui::outcomes::wrote_settings();
+            return carry_out(&project.reloaded(), request);
+        }
         carry_out(project, request)
     }
 

@@ -43,7 +43,7 @@ pub use self::run::{
     AttendRequest, Program, RUNNER_COMMAND, RunOutcome, RunRequest, Targets, Work, attend, run,
     serve_detached,
 };
-pub use self::setup::{InitRequest, Initialised, Written, init, trust};
+pub use self::setup::{InitRequest, Initialised, Written, checks_to_offer, init, trust};
 pub use self::stop::{Stopped, stop};
 pub use self::tell::{Place, TellRequest, Told, tell};
 pub use self::wait::wait;

@@ -85,6 +85,27 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     })
 }
 
+/// What `init` would find, if that has checks and the base has none.
+pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<Starter>> {
+    let location = &project.repo.location;
+    let Some(root) = location.main.as_deref().or(location.here.as_deref()) else {
+        return Ok(None);
+    };
+    if !project.settings(base)?.checks.get()?.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Starter::of(root)?).filter(Starter::has_checks))
+}
+
+/// The same, if `init` would also write them, since there is no file yet.
+pub fn checks_to_offer(project: &Project) -> Result<Option<Starter>> {
+    if files::occupied(&project.repo.home().join(FILE)) || super::is_nested(&project.repo.location)
+    {
+        return Ok(None);
+    }
+    missed_checks(project, &project.base(None)?)
+}
+
 /// With no terminal, git-agent would clean up without asking, so the client asks.
 fn slash_command(purpose: &str, command: &str) -> String {
     let (option, afterwards) = if command.starts_with("run") {

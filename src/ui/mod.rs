@@ -167,9 +167,13 @@ enum Answer {
     No,
 }
 
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
 /// Without a terminal to ask on, the answer is the default.
 fn ask(question: &str, default: Answer) -> Answer {
-    if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+    if !can_ask() {
         return default;
     }
     let choices = match default {

@@ -186,6 +186,25 @@ pub fn trusted(trusted: &Sensitive) {
     .print();
 }
 
+pub fn ask_to_use_checks(starter: &Starter) -> bool {
+    let setup = starter
+        .setup
+        .iter()
+        .map(|command| format!("\n    setup: {command}"));
+    let checks = starter
+        .checks()
+        .map(|command| format!("\n    check: {command}"));
+    let commands: String = setup.chain(checks).collect();
+    let question = format!(
+        "No checks are set up, and the project seems to have these:{commands}\nWrite them to {FILE}, and use them?"
+    );
+    ask(&question, Answer::Yes) == Answer::Yes
+}
+
+pub fn wrote_settings() {
+    Message::result(format!("Wrote {FILE}")).print();
+}
+
 pub fn ask_for_trust(untrusted: &Sensitive) -> bool {
     ask(&format!("{untrusted}\nTrust them?"), Answer::No) == Answer::Yes
 }

@@ -259,3 +259,17 @@ fn next_wraps_between_words_on_a_terminal_and_not_in_a_pipe() {
     has(&screen, "after half an hour\n      without a request\n");
     has(&screen, "old lifetime,\n      or should everybody");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn run_offers_the_checks_that_init_would_find() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.script("bin/make", "touch $T/tested");
+    s.commit("printf 'test:\\n\\ttrue\\n' > Makefile");
+    let t = Terminal::new(s, "git agent run one -m task --merge; echo ended; sh");
+    has(&t.shows(r"and use them\? \[Y/n\]"), "check: make test");
+    t.keys("Enter");
+    t.shows("ended");
+    assert!(t.0.exists("../tested") && t.0.exists("one.txt"));
+}

@@ -6,6 +6,8 @@ mod detach;
 mod draft;
 mod select;
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use self::attempts::Company;
@@ -13,7 +15,7 @@ pub use self::attend::{AttendRequest, Program, attend};
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, Instructions};
 use super::add::warn_of_shared_requirements;
-use super::{Each, Names, Origin, after_removal, require_unnested};
+use super::{Each, Names, Origin, after_removal, require_unnested, setup};
 use crate::agents::Choice;
 use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
@@ -21,7 +23,7 @@ use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transitio
 use crate::run::{self, Terms};
 use crate::schedule::{self, Entry};
 use crate::status::{self, Status, Surveyor};
-use crate::{forge, process};
+use crate::{config, forge, process, text};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -122,6 +124,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         planned.push((draft, terms));
     }
     project.repo.require_identity()?;
+    if request.schedule.merge || request.schedule.pull_requests {
+        require_no_missed_checks(project, &planned)?;
+    }
     forewarn(project, &planned, request.schedule)?;
 
     let Each {
@@ -232,6 +237,29 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
             "job '{}' has landed", job.id;
             "give it more to do with -m, or clean it up with 'git agent gc'"
         );
+    }
+    Ok(())
+}
+
+/// Unattended work must not leave its job untested, in a project that plainly has tests.
+fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Result<()> {
+    let mut bases = HashSet::new();
+    for (Draft { job, .. }, _) in planned {
+        if job.brief.checks.is_empty()
+            && bases.insert(&job.base)
+            && let Some(starter) = setup::missed_checks(project, &job.base)?
+        {
+            let commands = text::listed(starter.checks().map(|check| format!("'{check}'")));
+            let cure = if project.repo.home().join(config::FILE).exists() {
+                format!("add a [[check]] to {} on '{}'", config::FILE, job.base)
+            } else {
+                "'git agent init' makes that a check".to_owned()
+            };
+            refuse!(
+                "no checks are set up, so nothing would test the work, though the project has {commands}";
+                "{cure}\nto do without checks: git config agent.check true"
+            );
+        }
     }
     Ok(())
 }
