@@ -29,7 +29,12 @@ impl Suspects {
                 .state()
                 .assessment()
                 .is_some_and(|assessment| !assessment.flags.is_empty());
-            if has_flags && !flags::held_flags(&*project.settings(&job.base)?, &job).is_empty() {
+            // Settings that can't be read matter only to a job that has this one's commits.
+            let may_be_held = || {
+                let settings = project.settings(&job.base).ok();
+                settings.is_none_or(|settings| !flags::held_flags(&settings, &job).is_empty())
+            };
+            if has_flags && may_be_held() {
                 held.push(job);
             }
         }
