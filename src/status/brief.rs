@@ -94,7 +94,7 @@ pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
     }
     add("Conflicts", status.conflict_lines().join("\n"));
     if !detail.ends_with(&summary) {
-        add("Summary", summary);
+        add("Summary, in its agent's own words", summary);
     }
     add("Attempts", attempts(job));
     add("Checks", checks(status));
@@ -213,8 +213,8 @@ fn checks(status: &Status) -> String {
         lines.push("That was another commit, or other checks.".to_owned());
     }
     match status.proved {
-        Some(true) => lines.push("Proved: its tests fail without its code.".to_owned()),
-        Some(false) => lines.push("Not proved: its tests pass without its code too.".to_owned()),
+        Some(true) => lines.push("Its tests need its code: they fail without it.".to_owned()),
+        Some(false) => lines.push("Its tests pass without its code too.".to_owned()),
         None => {}
     }
     lines.join("\n")

@@ -276,7 +276,11 @@ fn evidence(status: &Status, size: &str) -> String {
     let candidates = [
         (true, size),
         (status.verified, "checks pass"),
-        (status.proved == Some(true), "proved"),
+        (status.proved == Some(true), "its tests need its code"),
+        (
+            status.proved == Some(false),
+            "its tests pass without its code",
+        ),
         (status.is_reviewed, "reviewed"),
         (!brief.review_findings.is_empty(), &findings),
     ];
