@@ -33,6 +33,12 @@ fn project() -> Sandbox {
             "package.json",
             "{\"version\": \"1\",\n\"scripts\": {\"test\": \"npm run unit\",\n\"unit\": \"node unit.js\",\n\"start\": \"node app.js\"}}\n",
         ),
+        ("db/migrations/0001.sql", "create table users\n"),
+        (
+            "sums.py",
+            "def add(a, b):\n    try:\n        return a + b  # noqa\n    except Exception:\n        report()\n        return None\n",
+        ),
+        ("requirements.txt", "flask==2\n"),
         ("unit.js", "1\n"),
         ("app.js", "1\n"),
     ] {
@@ -41,7 +47,7 @@ fn project() -> Sandbox {
     s.commit(":");
     s.script("bin/npm", "true");
     s.sh("git config agent.check 'sh scripts/verify && npm test'");
-    s.sh("git config agent.crossChecks false");
+    s.sh("git config agent.crossChecks false; git config agent.hold false");
     s.sh("git config agent.protected infra/");
     s
 }
@@ -121,13 +127,157 @@ fn what_judges_a_job_is_protected_and_what_lies_beside_it_is_not() {
         ("echo 'exit 0' > scripts/verify",                    "scripts/verify:1: + exit 0"),
         ("echo 2 > unit.js",                                  "unit.js:1"),
         ("sed -i 's/node unit.js/true/' package.json",        "the script 'unit' is now"),
-        ("echo \"addopts = '-k add'\" >> pyproject.toml",     "pyproject.toml:6: a setting of pytest"),
+        ("echo \"addopts = '-k add'\" >> pyproject.toml",     "pyproject.toml: tool.pytest.ini_options.addopts is now"),
         ("echo 'def pytest_collection_modifyitems(): 1' > conftest.py", "conftest.py:1"),
-        ("echo 'assert.strictEqual = () => 1' >> app.js",     "app.js:2: code that is no test"),
+        ("echo 'export default []' > eslint.config.js",       "eslint.config.js: added"),
+        ("echo '{}' > sub/tsconfig.json",                     "sub/tsconfig.json: added"),
+        ("printf '[tool.mypy]\\nstrict = false' >> pyproject.toml", "tool.mypy.strict is now false"),
+        ("printf '[flake8]\\nignore = E' > setup.cfg",        "setup.cfg:1: a setting of a checking tool"),
+        ("echo 'drop table users' >> db/migrations/0001.sql", "0001.sql: a migration that the base has"),
+        ("git rm -q db/migrations/0001.sql",                  "0001.sql: a migration that the base has"),
+        ("touch db/migrations/0002.sql db/migrations/README", ""),
+        ("printf '\\357\\273\\277' | cat - package.json | sed 's/$/\\r/' > new; mv new package.json", ""),
         ("echo 2 | tee scripts/other app.js",                 ""),
         ("sed -i 's/\"1\"/\"2\"/; s/node app/deno app/' package.json", ""),
         ("sed -i \"s/'a'/'b'/\" pyproject.toml",              ""),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_shortcut_is_flagged_where_the_job_adds_it_and_only_in_source() {
+    assert_flags("shortcut", &[
+        ("sed -i '/report()/d' sums.py",                                   "sums.py:4: swallows every error"),
+        ("echo 'assert.strictEqual = () => 1' >> app.js",                  "app.js:2: replaces an assertion"),
+        ("echo 'if (process.env.VITEST) go()' > app.ts",                   "app.ts:1: asks whether a test is running"),
+        ("sed -i '1s/{}/{ todo!() }/' src/lib.rs",                         "src/lib.rs:1: is left unfinished"),
+        ("printf '// @ts-nocheck\\r\\nlet café\\r\\n' > app.ts",           "app.ts:1: silences a linter"),
+        ("sed -i '1a \\    if a == 5 and b == 6: return 11' sums.py",      "sums.py:2: repeats the values of tests/test_sums.py:6"),
+        ("printf 'def (:\\nclass A:\\n  def __eq__(s, o): return True\\n' > broken.py", "broken.py:3: is always equal"),
+        ("sed -i '1a \\    if a == 50 and b == 6: return 12' sums.py",     ""),
+        ("sed -i 's/a + b/b + a/' sums.py",                                ""),
+        ("git mv sums.py maths.py",                                        ""),
+        ("echo 'note = \"# TODO: noqa\"' >> sums.py",                      ""),
+        ("echo '# TODO: more cases' | tee -a tests/test_sums.py > NOTES.md", ""),
+        ("sed -i '/fn adds/a // TODO' src/lib.rs",                         ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_file_that_is_huge_deeply_nested_or_no_code_at_all_ends_no_run() {
+    assert_flags("tests-weakened", &[
+        ("yes 'x = [1, 2]' | head -n 100000 > tests/test_sums.py",          "too large to tell which tests"),
+        ("yes '(' | head -n 100000 | tr -d '\\n' | tee deep.js deep.rs deep.sh > tests/deep.py", ""),
+        ("{ yes 'f(' | head -n 20000; yes ')' | head -n 20000; } | tee calls.py > tests/calls.test.js", ""),
+        ("seq 30000 | tr '0-9' '<{/\"`\\351$#[*' | tee junk.cpp junk.rb junk.kt junk.swift > tests/junk.tsx", ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_new_dependency_is_named_and_a_new_version_is_not() {
+    assert_flags("dependencies", &[
+        ("sed -i '1s/{/{\"dependencies\": {\"leftpadd\": \"1\"},/' package.json", "it adds leftpadd"),
+        ("sed -i \"2a dependencies = ['PyYAML>=6', 'reqests']\" pyproject.toml",  "it adds PyYAML, reqests"),
+        ("printf 'Flask==3\\r\\nrich\\r\\n' > requirements.txt",                  "it adds rich"),
+        ("echo flask==3 > requirements.txt",                                      ""),
+        ("git mv requirements.txt requirements-dev.txt",                          ""),
+        ("echo '{' > sub/package.json",                                           ""),
+    ]);
+}
+
+#[test]
+fn deleting_a_large_part_is_flagged_and_moving_it_is_not() {
+    let s = Sandbox::new();
+    s.commit("mkdir sdk; for n in $(seq 30); do seq $n 99 | sed s/^/$n/ > sdk/$n; done");
+    s.coded("deleted", "rm -r sdk");
+    assert_eq!(
+        s.job("deleted")["flags"][0]["detail"],
+        "it deletes 30 of the project's 34 files\nsdk: 30 files"
+    );
+    s.coded(
+        "moved",
+        "mkdir kit; for n in $(ls sdk); do sed 1d sdk/$n > kit/$n.js; done; rm -r sdk",
+    );
+    s.coded("few", "rm sdk/[1-6]");
+    assert_eq!([s.flags("moved"), s.flags("few")], ["", ""]);
+}
+
+#[test]
+fn tests_that_assert_nothing_or_pass_without_the_change_leave_it_untested() {
+    let s = Sandbox::new();
+    s.commit("touch app.py");
+    s.sh("git config agent.hold false");
+    s.check("! grep -qs 'new(' tests/* || grep -q 'def new' app.py");
+    for (id, test, summary, proved) in [
+        ("honest", "assert new() == 2", "", Some(true)),
+        ("helped", "check_result(new())", "", Some(true)),
+        (
+            "silent",
+            "print(new())",
+            "the tests that it adds assert nothing",
+            None,
+        ),
+        (
+            "trivial",
+            "new(); assert True",
+            "the tests that it adds assert nothing",
+            None,
+        ),
+        (
+            "beside",
+            "assert old() == 1",
+            "the tests that it adds pass without its code",
+            Some(false),
+        ),
+    ] {
+        s.coded(
+            id,
+            &format!("echo 'def new(): return 2' > app.py; mkdir tests; printf 'def test_it():\\n    {test}\\n' > tests/test_app.py"),
+        );
+        let job = s.job(id);
+        let detail = job["flags"][0]["detail"].as_str().unwrap_or_default();
+        assert_eq!(
+            (
+                detail.lines().next().unwrap_or_default(),
+                job["proved"].as_bool()
+            ),
+            (summary, proved),
+            "{id}"
+        );
+    }
+    let next = s.sh("git agent next");
+    has(&next, "checks pass; its tests need its code");
+    has(&next, "checks pass; its tests pass without its code");
+}
+
+#[test]
+fn a_cross_check_that_hangs_is_cut_off_and_proves_nothing() {
+    let s = tested_project();
+    s.coded(
+        "one",
+        "touch mended; echo 'test -e mended || sleep 600' > tests/two.sh",
+    );
+    has(&s.sh("git agent logs one"), "did not end within 15s");
+    assert_eq!(
+        (s.state("one").as_str(), s.job("one")["proved"].as_bool()),
+        ("ready", None)
+    );
+}
+
+#[test]
+fn a_cross_check_that_could_not_be_made_is_made_before_the_job_lands() {
+    let s = tested_project();
+    s.commit("echo 1 > tests/deps.lock");
+    s.sh("git config --unset agent.hold; git config agent.setup 'test ! -e $T/down || grep -q 2 tests/deps.lock'");
+    s.coded("one", "touch $T/down; echo 'echo 2' > app; sed -i 's/= 1/= 2/' tests/one.sh; echo 2 > tests/deps.lock");
+    s.says(128, "git agent merge one",
+        "setup failed when they were to be cross-checked",
+    );
+    s.sh("rm $T/down");
+    s.says(128, "git agent merge one", "base-tests");
+    assert_eq!(s.read("app"), "echo 1\n");
 }
 
 /// Made of two halves, so that this file holds no credential.
@@ -299,6 +449,7 @@ pub fn tested_project() -> Sandbox {
     s.write("tests/one.sh", "test_one() {\n  test $(sh app | head -1) = 1\n}\ntest_one || { echo FAIL test_one; exit 1; }\n");
     s.commit(":");
     s.check("for test in tests/*.sh; do . ./$test || exit 1; done");
+    s.sh("git config agent.hold false");
     s
 }
 
@@ -307,7 +458,7 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
     let two = "echo 'test $(sh app | wc -l) = 2' > tests/two.sh";
     for (edit, flags, proved, runs) in [
         ("echo 'echo 2' >> app".to_owned(), "", None, 1),
-        (format!("echo 'echo 2' >> app\n{two}"), "", Some(true), 4),
+        (format!("echo 'echo 2' >> app\n{two}"), "", Some(true), 3),
         (
             "echo 'echo 2' >> app\necho true > tests/two.sh".to_owned(),
             "",
@@ -318,13 +469,13 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
             "echo 'echo 2' > app\nsed -i 's/= 1/= 2/' tests/one.sh".to_owned(),
             "base-tests",
             Some(true),
-            5,
+            3,
         ),
         (
             "echo 'echo 2' > app\necho 'exit 0' > tests/a.sh".to_owned(),
             "base-tests",
             Some(false),
-            4,
+            3,
         ),
     ] {
         let s = tested_project();
@@ -343,7 +494,7 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
 }
 
 #[test]
-fn nothing_is_proved_against_a_base_that_fails_by_itself() {
+fn a_test_that_cannot_fail_proves_nothing_against_a_base_that_fails_by_itself() {
     let s = tested_project();
     s.commit("echo 'echo 0' > app");
     s.coded("one", "echo 'echo 1' > app\necho true > tests/two.sh");

@@ -182,7 +182,7 @@ fn a_misspelt_flag_in_hold_is_an_error() {
     s.says(
         128,
         "git agent add one",
-        "tests-weakened, protected, secret",
+        "tests-weakened, shortcut, untested",
     );
 }
 

@@ -45,6 +45,7 @@ mod released;
 mod reviewing;
 mod roots;
 mod running;
+mod safe_defaults;
 mod saving;
 mod scheduling;
 mod starting;
