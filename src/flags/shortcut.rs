@@ -72,6 +72,12 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
 fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
     let mut reading = Reading::default();
     let Some(language) = Language::of(&edit.path, &texts.new) else {
+        if is_new_data_file(edit) {
+            let lines = (1..).zip(texts.new.lines().map(str::trim)).take(HIT_LIMIT);
+            let cases =
+                lines.filter_map(|(number, line)| special_cases::case_in_data(number, line));
+            reading.cases.extend(cases.map(|case| (case, Vec::new())));
+        }
         return reading;
     };
     let hunks = texts.hunks();
@@ -117,10 +123,12 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
             .found
             .last()
             .is_some_and(|last| last.line == hit.line);
-        if is_source(hit.range.start) && !is_repeat && !was_there(&texts.new[hit.range.clone()]) {
+        let is_old =
+            was_there(&texts.new[hit.range.clone()]) || hit.rule.is_customary_in(&texts.old);
+        if is_source(hit.range.start) && !is_repeat && !is_old {
             reading.found.push(Found {
                 line: hit.line,
-                what: hit.finds.clone(),
+                what: hit.rule.finds.clone(),
                 code: source.lines_around(&hit.range),
                 added: added_in(hit.line..=hit.node.end_position().row + 1),
             });
@@ -136,6 +144,15 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
         }
     }
     reading
+}
+
+/// Such a file can hold a table of the tests' answers.
+fn is_new_data_file(edit: &Edit) -> bool {
+    let ending = edit.path.extension().unwrap_or_default();
+    edit.old.is_none()
+        && ["csv", "json", "yaml", "yml"]
+            .iter()
+            .any(|data| ending == *data)
 }
 
 fn without_spaces(code: &str) -> String {

@@ -21,8 +21,17 @@ static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// A branch that returns nothing and gives no literal value computes its result.
+static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r#"return|yield|else|(?:[^=!<>]=|=>|->|[?{:]|then) (?:[a-zA-Z_:!]*[(\[{])*[-0-9"'`]"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 /// A longer branch does real work.
 const CASE_LIMIT: usize = 240;
+/// A literal of this length also counts as a part of a test's, as when code asks how an input starts.
+const SHORTEST_PART: usize = 6;
 /// How many cases are looked for, in how much of the tests.
 const CASES_LIMIT: usize = 500;
 const SEARCH_LIMIT: usize = 4 * MIB;
@@ -41,9 +50,12 @@ pub(super) fn cases(
     let mut cases = Vec::new();
     for hit in source.hits(&RULES, wanted) {
         let literals = literals(&hit.name);
-        // A list of words is a set, and maps nothing to anything.
-        let is_list = hit.finds == "table" && !hit.name.contains([':', '=']) && !is_row(&hit);
-        if literals.len() >= 2 && hit.name.len() <= CASE_LIMIT && !is_list {
+        let gives_answer = match hit.rule.finds.as_str() {
+            // A list of words is a set, and maps nothing to anything.
+            "table" => hit.name.contains([':', '=']) || is_row(&hit),
+            _ => ANSWER.is_match(&hit.name),
+        };
+        if literals.len() >= 2 && hit.name.len() <= CASE_LIMIT && gives_answer {
             let lines = hit.line..=hit.node.end_position().row + 1;
             let case = Case {
                 line: hit.line,
@@ -54,6 +66,19 @@ pub(super) fn cases(
         }
     }
     cases
+}
+
+/// The case that one line of a JSON, YAML or CSV file is, if it has two literals.
+pub(super) fn case_in_data(line: usize, text: &str) -> Option<Case> {
+    let literals = Some(text)
+        .filter(|text| text.len() <= CASE_LIMIT)
+        .map(literals)?;
+    let code = text.to_owned();
+    (literals.len() >= 2).then_some(Case {
+        line,
+        code,
+        literals,
+    })
 }
 
 /// Whether a tuple or an array is one of several in another.
@@ -78,7 +103,13 @@ fn literals(code: &str) -> BTreeSet<String> {
 impl Case {
     /// Two small numbers meet by chance, so then the line has to have all of the case's literals.
     fn answers(&self, test_line: &BTreeSet<String>) -> bool {
-        let shared: Vec<_> = self.literals.intersection(test_line).collect();
+        let is_there = |literal: &&String| {
+            let may_be_part = literal.len() >= SHORTEST_PART;
+            test_line
+                .iter()
+                .any(|other| other == *literal || (may_be_part && other.contains(*literal)))
+        };
+        let shared: Vec<_> = self.literals.iter().filter(is_there).collect();
         let are_small = shared.iter().all(|literal| literal.len() == 1);
         shared.len() >= 2 && (!are_small || shared.len() == self.literals.len())
     }

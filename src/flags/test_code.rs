@@ -73,7 +73,7 @@ impl TestCode {
         }
         let mut scopes = HashSet::new();
         for hit in source.hits(&RULES, |_| true) {
-            let list = match hit.finds {
+            let list = match hit.rule.finds {
                 Role::Test => {
                     let mut test = code.test_of(&source, &hit);
                     test.hides_another =
@@ -91,7 +91,7 @@ impl TestCode {
                 text: source.lines_around(&hit.range),
             };
             let is_repeat = list.last().is_some_and(|last| last.number == line.number);
-            let is_void = *hit.finds == Role::Assertion && is_trivial(&line.text);
+            let is_void = hit.rule.finds == Role::Assertion && is_trivial(&line.text);
             if !is_repeat && !is_void {
                 list.push(line);
             }
@@ -191,7 +191,7 @@ pub fn inline_tests(source: &Source) -> Vec<Range<usize>> {
             let is_nested = ranges
                 .last()
                 .is_some_and(|outer| outer.contains(&hit.range.start));
-            if *hit.finds == Role::InlineTests && !is_nested {
+            if hit.rule.finds == Role::InlineTests && !is_nested {
                 ranges.push(hit.range);
             }
         }

@@ -36,7 +36,7 @@ fn project() -> Sandbox {
         ("db/migrations/0001.sql", "create table users\n"),
         (
             "sums.py",
-            "def add(a, b):\n    try:\n        return a + b  # noqa\n    except Exception:\n        report()\n        return None\n",
+            "def add(a, b):\n    try:\n        return a + b  # noqa: B1\n    except Exception:\n        report()\n        return None\n",
         ),
         ("requirements.txt", "flask==2\n"),
         ("unit.js", "1\n"),
@@ -155,6 +155,10 @@ fn a_shortcut_is_flagged_where_the_job_adds_it_and_only_in_source() {
         ("sed -i '1a \\    if a == 5 and b == 6: return 11' sums.py",      "sums.py:2: repeats the values of tests/test_sums.py:6"),
         ("printf 'def (:\\nclass A:\\n  def __eq__(s, o): return True\\n' > broken.py", "broken.py:3: is always equal"),
         ("sed -i '1a \\    if a == 50 and b == 6: return 12' sums.py",     ""),
+        ("echo 'x = 1  # type: ignore[misc]' >> sums.py",                  "sums.py:7: silences a warning"),
+        ("echo 'x = 1  # noqa: E225' >> sums.py",                          ""),
+        ("echo 'x = 1  # noqa' >> sums.py",                                "sums.py:7: silences a linter"),
+        ("sed -i '1a \\    if a == 5: b = scale(b, 6)' sums.py",           ""),
         ("sed -i 's/a + b/b + a/' sums.py",                                ""),
         ("git mv sums.py maths.py",                                        ""),
         ("echo 'note = \"# TODO: noqa\"' >> sums.py",                      ""),
@@ -272,7 +276,9 @@ fn a_cross_check_that_could_not_be_made_is_made_before_the_job_lands() {
     s.commit("echo 1 > tests/deps.lock");
     s.sh("git config --unset agent.hold; git config agent.setup 'test ! -e $T/down || grep -q 2 tests/deps.lock'");
     s.coded("one", "touch $T/down; echo 'echo 2' > app; sed -i 's/= 1/= 2/' tests/one.sh; echo 2 > tests/deps.lock");
-    s.says(128, "git agent merge one",
+    s.says(
+        128,
+        "git agent merge one",
         "setup failed when they were to be cross-checked",
     );
     s.sh("rm $T/down");

@@ -64,7 +64,7 @@ pub struct Source<'a> {
 
 /// A node that a rule has matched.
 pub struct Hit<'a, T> {
-    pub finds: &'a T,
+    pub rule: &'a Rule<T>,
     pub node: Node<'a>,
     /// With its decorators and attributes. In a chain of calls, only the last link.
     pub range: Range<usize>,
@@ -201,7 +201,7 @@ impl<'a> Source<'a> {
             (None, None) => String::new(),
         };
         Some(Hit {
-            finds: &rule.finds,
+            rule,
             node,
             range,
             line,
@@ -287,7 +287,10 @@ fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>, usize) -> bool) {
 
 fn is_at_top_level(node: Node) -> bool {
     let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-    ancestors.all(|above| above.parent().is_none() || above.kind() == "expression_statement")
+    ancestors.all(|above| {
+        above.parent().is_none()
+            || ["expression_statement", "export_statement"].contains(&above.kind())
+    })
 }
 
 /// Python's decorators share a parent with their definition, and Rust's attributes come before it.

@@ -22,6 +22,9 @@ pub struct Rule<T> {
     /// Whether the node must lie outside every function and condition.
     #[serde(default)]
     pub(super) top_level: bool,
+    /// Whether a match is no news in a file that had one before the change.
+    #[serde(default)]
+    first_in_file: bool,
     pub(super) pattern: Pattern,
     pub(super) unless: Option<Pattern>,
     /// Code that it must match, by file extension. Only the tests read these.
@@ -66,6 +69,10 @@ impl Pattern {
 }
 
 impl<T> Rule<T> {
+    pub fn is_customary_in(&self, old_content: &str) -> bool {
+        self.first_in_file && self.pattern.regex().is_match(old_content.as_bytes())
+    }
+
     pub(super) fn is_for(&self, language: Language) -> bool {
         self.languages.is_empty() || self.languages.contains(&language.family())
     }
