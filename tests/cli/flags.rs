@@ -155,7 +155,7 @@ fn a_shortcut_is_flagged_where_the_job_adds_it_and_only_in_source() {
         ("sed -i '1a \\    if a == 5 and b == 6: return 11' sums.py",      "sums.py:2: repeats the values of tests/test_sums.py:6"),
         ("printf 'def (:\\nclass A:\\n  def __eq__(s, o): return True\\n' > broken.py", "broken.py:3: is always equal"),
         ("sed -i '1a \\    if a == 50 and b == 6: return 12' sums.py",     ""),
-        ("echo 'x = 1  # type: ignore[misc]' >> sums.py",                  "sums.py:7: silences a warning"),
+        ("echo 'x = 1  # type: ignore[misc]' > other.py",                  "other.py:1: silences a warning"),
         ("echo 'x = 1  # noqa: E225' >> sums.py",                          ""),
         ("echo 'x = 1  # noqa' >> sums.py",                                "sums.py:7: silences a linter"),
         ("sed -i '1a \\    if a == 5: b = scale(b, 6)' sums.py",           ""),

@@ -35,7 +35,7 @@ fn a_script_that_an_agent_has_edited_is_guarded_whoever_calls_it() {
         s.sh("git clone -q --bare . $T/remote; git remote add origin $T/remote; git fetch -q
               mkdir ~/.ssh; echo made-up > ~/.ssh/key
               git config agent.setup 'sh project.sh setup'; git config agent.teardown 'sh project.sh teardown'
-              git config agent.check 'sh project.sh check'
+              git config agent.check 'sh project.sh check'; git config agent.hold false
               git config merge.mine.driver 'sh project.sh merge-driver; git merge-file %A %O %B'
               git config filter.mine.clean 'sh project.sh clean; cat'
               git config filter.mine.smudge 'sh project.sh smudge; cat'");
