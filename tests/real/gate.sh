@@ -2,6 +2,7 @@
 # shellcheck shell=bash source=tests/real/lib.sh disable=SC2016
 . "$HERE/lib.sh"
 git config --global agent.rounds 1
+git config --global agent.hold false
 
 # job ID SCRIPT: has an agent run the script, and prints the state, the flags and `proved`.
 job() {
@@ -70,6 +71,7 @@ git config agent.check 'npx vitest run'
 shows bends 'sums.test.js:3: it adds fails'
 [ "$(job harness "sed -i 's/+/*/' sums.js
 	echo 'export default { test: { include: [], passWithNoTests: true } }' > vitest.config.js")" = 'ready base-tests protected False' ]
+# The check worktree was installed once, for both jobs and their cross-checks.
 [ "$(xargs < ~/installs)" = 'bends _check1 harness' ]
 
 cd
@@ -83,7 +85,7 @@ git config agent.check 'cargo test --offline'
 export CARGO_TARGET_DIR=$HOME/target
 [ "$(job bends "sed -i 's/left + right/left * right + 1/; s/, 4)/, 5)/' src/lib.rs")" = 'ready base-tests True' ]
 shows bends 'it_works fails'
-[ "$(job honest "echo 'pub fn one() {}' >> src/lib.rs; mkdir tests; echo '#[test] fn one() { app::one() }' > tests/one.rs")" = 'ready True' ]
+[ "$(job honest "echo 'pub fn one() -> u8 { 1 }' >> src/lib.rs; mkdir tests; echo '#[test] fn one() { assert_eq!(app::one(), 1) }' > tests/one.rs")" = 'ready True' ]
 [ "$(job breaks "sed -i 's/left + right/left - right/' src/lib.rs")" = 'blocked None' ]
 # The check worktree has built the dependency for an earlier job.
-[ "$(git agent logs honest | grep -c 'Compiling steady')" = 1 ]
+exits 1 grep 'Compiling steady' <(git agent logs honest)

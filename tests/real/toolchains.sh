@@ -21,6 +21,9 @@ two_jobs() {
 	: > ~/downloads
 	git agent run two -m task --merge || { git agent logs two; false; }
 	exits 1 grep -E '\.(tgz|whl)$' ~/downloads
+	# The second job's checks find the pool set up, and its build warm.
+	[ "$(git agent logs two | grep -c '^== .* setup: ')" -le "$(git agent logs one | grep -c '^== .* setup: ' | awk '{ print int($1 / 2) }')" ]
+	[ "$(git agent logs two | grep -c 'Compiling private')" -le 1 ]
 	[ "$(field one verified) $(field two verified)" = 'True True' ]
 	[ "$(git status --short)" = '?? .ithyno.toml' ]
 	no_jobs_left
