@@ -25,6 +25,7 @@ impl Lab {
             "",
             "git config --global user.name Bench; git config --global user.email bench@example.com
                     git config --global init.defaultBranch main; git config --global gc.auto 0
+                    git config --global agent.writable $T; git config --global agent.checkDir $T/pool
                     mkdir -p .config/workmux; echo 'nerdfont: false' > .config/workmux/config.yaml
                     tmux new -d -s bench > /dev/null 2>&1",
         );

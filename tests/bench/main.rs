@@ -3,6 +3,7 @@
 //! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 15 GB in the temporary folder.
 //! `GIT_AGENT_UNDER_TEST` names another build to measure.
 
+mod flags;
 mod guard;
 mod lab;
 mod night;
@@ -13,7 +14,7 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 17] = [
+const BENCHMARKS: [Benchmark; 18] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -23,6 +24,7 @@ const BENCHMARKS: [Benchmark; 17] = [
     ("run", peers::run),
     ("run-large", peers::run_large),
     ("guard", guard::overhead),
+    ("flags", flags::cost),
     ("night", night::calm),
     ("storm", night::storm),
     ("runner", scale::runner),

@@ -5,7 +5,8 @@
 #
 # SOURCE is a regular expression for the paths of source files. It resets the clone's branch, and
 # prints a line for each commit: its id, `source` or `other`, `checked` or `unchecked`, and its flags.
-# A commit whose checks fail on this machine is judged without them.
+# The checks run on the commits that change both source and tests, since only those are cross-checked.
+# One whose checks fail on this machine is judged without them.
 set -euo pipefail
 count=$1
 source=$2
@@ -15,25 +16,25 @@ last=$(git rev-parse HEAD)
 git config agent.replay.command 'sh -c '\''git read-tree -u --reset "$COMMIT"'\'
 git config agent.code replay
 git config agent.rounds 1
-# While a job is left, the check worktrees keep their caches.
-git agent -q add anchor > /dev/null
+git config agent.hold false
 
 for COMMIT in $(git rev-list --first-parent --max-count="$count" "$last"); do
 	export COMMIT
 	git reset -q --hard "$COMMIT~"
-	checked=checked
-	if ! git agent -q run job -m "Replay $COMMIT" > /dev/null 2>&1; then
-		checked=unchecked
-		git -c agent.check= agent -q run job --from checks > /dev/null 2>&1 || true
-	fi
+	changed=$(git diff --name-only "$COMMIT~" "$COMMIT")
 	kind=other
-	if git diff --name-only "$COMMIT~" "$COMMIT" | grep -E "$source" > /dev/null; then
+	checked=unchecked
+	git agent -q add job -m "Replay $COMMIT" > /dev/null
+	if grep -qE "$source" <<< "$changed"; then
 		kind=source
+		if grep -qiE 'test|\.rs$' <<< "$changed" && git agent -q run job > /dev/null 2>&1; then
+			checked=checked
+		fi
 	fi
+	[ "$checked" = checked ] || git -c agent.check= agent -q run job > /dev/null 2>&1 || true
 	flags=$(git agent show job --json | python3 -c 'import json, sys; print(*(flag["name"] for flag in json.load(sys.stdin)["flags"] or []))')
 	echo "${COMMIT:0:10} $kind $checked $flags"
 	git agent show job > "$(git rev-parse --git-dir)/replay-${COMMIT:0:10}.txt"
-	env -u CARGO_TARGET_DIR git agent -q drop job
+	git agent -q drop job
 done
 git reset -q --hard "$last"
-git agent -q drop anchor
