@@ -4,6 +4,7 @@ use crate::harness::{Sandbox, has};
 fn sixteen(bad: &str) -> Sandbox {
     let s = Sandbox::new();
     s.simple_agent();
+    s.check(":");
     s.sh("git agent add $(seq -f j%02g 16) -m task");
     s.sh("git agent run --all");
     s.sh("touch strict");
@@ -95,7 +96,8 @@ fn jobs_land_after_their_dependencies_or_not_at_all() {
     s.sh("git agent run --all");
     s.says(1, "git agent merge two", "comes after 'one'");
     s.check("test ! -f shared");
-    s.expect(1, "git agent merge two one");
+    // With no hold, the jobs aren't first checked one by one for their flags.
+    s.expect(1, "git -c agent.hold=false agent merge two one");
     assert_eq!(
         [s.state("one"), s.state("two"), s.sh("git log --format=%s")],
         ["blocked: checks", "ready", "first"]

@@ -47,8 +47,8 @@ fn the_brief_has_what_it_takes_to_decide() {
     );
     assert_eq!(job["review_findings"][0]["message"], "No bound");
     assert_eq!(
-        s.sh("git agent show one | grep -x '[A-Z][a-z]*' | xargs"),
-        "Summary Checks Review Changes Commits Task"
+        s.sh("git agent show one | grep -xE '[A-Z][a-z]*(, .*)?' | tr '\\n' /"),
+        "Summary, in its agent's own words/Checks/Review/Changes/Commits/Task/"
     );
     s.says(
         0,

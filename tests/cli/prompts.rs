@@ -35,7 +35,7 @@ fn each_prompt_is_as_its_example() {
     );
     s.sh("git agent add limit -m 'Slow down sign-in attempts'");
     s.sh("git agent tell limit -m 'Five a minute'");
-    s.sh("git agent run limit");
+    s.says(1, "git agent run limit", "blocked: approval");
     s.sh("touch $T/go");
 
     for (name, file) in [

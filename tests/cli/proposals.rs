@@ -11,7 +11,8 @@ fn with_proposal() -> Sandbox {
         "touch work
          sed -i '1s/\\[ \\]/[x]/' openspec/changes/$GIT_AGENT_ID/tasks.md",
     );
-    s.sh("mkdir -p openspec/changes/dark/specs/ui");
+    // The agent leaves a task unticked.
+    s.sh("git config agent.hold false; mkdir -p openspec/changes/dark/specs/ui");
     s.sh(r"cd openspec/changes/dark
            echo why > proposal.md
            printf '\357\273\277- [ ] one\r\n  * [ ] two\r\n' > tasks.md
@@ -115,7 +116,7 @@ fn a_change_in_a_package_is_found_from_there_with_its_schemas_task_lists() {
         "code",
         &format!("touch work; sed -i 's/\\[ /[x/' {change}/todo/a.md"),
     );
-    s.sh("git config alias.go '!git agent run'");
+    s.sh("git config agent.hold false; git config alias.go '!git agent run'");
     s.sh("cd pkg/src; git go dark --attempts 2");
     has(
         &s.read("../prompt.dark.1.code.1"),

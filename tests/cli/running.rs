@@ -171,7 +171,7 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
          git init -q nested
          touch nested/file",
     );
-    s.says(0, "git agent run one -m task", "undone");
+    s.says(1, "git agent run one -m task", "undone");
     assert_eq!(
         s.sh("cd .worktrees/one
               git status --short --ignored"),
@@ -181,7 +181,7 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
         s.sh("git show $(git for-each-ref --format='%(refname)' refs/git-agent/one):stray"),
         "stray"
     );
-    assert_eq!(s.state("one"), "ready");
+    assert_eq!(s.state("one"), "blocked: approval");
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn a_flagged_job_is_neither_landed_nor_pushed() {
     s.coded("one", ": > test_calc.py");
     assert_eq!(s.state("one"), "blocked: approval");
     s.says(128, "git agent merge one", "tests-weakened");
-    s.says(128, "git agent push one", "tests-weakened");
+    s.says(1, "git agent push one", "tests-weakened");
     s.sh("git agent approve one; git agent merge one");
 }
 

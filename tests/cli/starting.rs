@@ -47,7 +47,6 @@ fn init_writes_trusted_settings_for_each_kind_of_project() {
             .collect();
         assert_eq!(commands.join("; "), *expected, "{files}");
         has(&ran.err, "doctor --checks");
-        has(&s.read(".ithyno.toml"), "hold = true");
         lacks(&s.expect(0, "git agent doctor").err, "trust");
     }
 }
