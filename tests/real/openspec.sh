@@ -44,7 +44,8 @@ git agent push by-opencode --archive
 # A change to a spec that doesn't exist can't be archived, and then nothing of it lands.
 shell_agent 'touch half.txt'
 propose broken MODIFIED
-git agent run broken
+exits 1 git agent run broken
+git agent approve broken
 before=$(git rev-parse HEAD)
 exits 128 git agent archive broken
 exits 1 git agent archive broken --allow-incomplete
