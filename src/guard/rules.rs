@@ -75,7 +75,7 @@ impl Builder<'_> {
         entries.dedup();
         for entry in entries {
             if self.policy.rule_for(&entry).is_none() {
-                self.show(entry.clone(), entry);
+                self.show(entry);
             }
         }
     }
@@ -84,10 +84,11 @@ impl Builder<'_> {
         std::env::split_paths(self.env.get("PATH").unwrap_or_default())
     }
 
-    fn show(&mut self, source: PathBuf, target: PathBuf) {
+    /// Mounts a path read-only at its own place, so that a private `/tmp` has it too.
+    fn show(&mut self, path: PathBuf) {
         self.policy.mounts.push(Mount {
-            source,
-            target,
+            source: path.clone(),
+            target: path,
             is_writable: false,
         });
     }
@@ -171,7 +172,7 @@ impl Builder<'_> {
         if rights == Rights::Users {
             // The agent's socket is in `/tmp` as a rule, which may be private.
             if let Some(socket) = credentials::socket_in(self.env, "SSH_AUTH_SOCK") {
-                self.show(socket.clone(), socket);
+                self.show(socket);
             }
             return;
         }
@@ -272,7 +273,7 @@ impl Builder<'_> {
                 && path.starts_with("/tmp")
                 && !self.policy.has_rule_at_or_below(&path)
             {
-                self.show(path.clone(), path);
+                self.show(path);
             }
         }
         for name in settings.writable.get()? {
@@ -374,7 +375,7 @@ impl Builder<'_> {
             // A variable that names a socket is of no use without it.
             if let Some(socket) = credentials::socket_in(self.env, name) {
                 self.policy.widen(&socket, Access::Read);
-                self.show(socket.clone(), socket);
+                self.show(socket);
             }
         }
         self.policy.withheld = withheld;
