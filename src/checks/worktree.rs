@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::git::{Base, Oid};
 use crate::job::{Event, Project, Stage};
 use crate::stage::{Completion, StageContext};
-use crate::{files, provision, workspace};
+use crate::{files, provision};
 
 /// What the log of the last merge is called. No job can have this id.
 pub const LANDING: &str = ".landing";
@@ -245,14 +245,7 @@ impl<'a> CheckWorktree<'a> {
 /// For checks that are no one job's. Their log starts afresh.
 fn own_user(settings: Arc<Settings>, base: Base, subject: &str, records: PathBuf) -> Result<User> {
     files::remove(&records.join("log"))?;
-    Ok(User {
-        settings,
-        base,
-        subject: subject.to_owned(),
-        records,
-        round: 1,
-        refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
-    })
+    Ok(User::without_job(settings, base, subject, records))
 }
 
 fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -> Result<Trial> {

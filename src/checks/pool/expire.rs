@@ -147,14 +147,9 @@ pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
 
 fn own_user(project: &Project) -> Result<User> {
     let base = project.base_seen_from(project.repo.common())?;
-    Ok(User {
-        settings: project.settings(&base)?,
-        subject: BASE.to_owned(),
-        base,
-        records: project.store.path("base-checks"),
-        round: 1,
-        refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
-    })
+    let settings = project.settings(&base)?;
+    let records = project.store.path("base-checks");
+    Ok(User::without_job(settings, base, BASE, records))
 }
 
 fn remove_orphaned_pools(project: &Project) -> Result<()> {

@@ -28,6 +28,25 @@ pub struct User {
     pub refs: String,
 }
 
+impl User {
+    /// For work that is no one job's.
+    pub fn without_job(
+        settings: Arc<Settings>,
+        base: Base,
+        subject: &str,
+        records: PathBuf,
+    ) -> Self {
+        Self {
+            settings,
+            base,
+            subject: subject.to_owned(),
+            records,
+            round: 1,
+            refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
+        }
+    }
+}
+
 /// The sole use of one check worktree, which is made when it is first needed.
 pub struct Slot<'a> {
     pub(super) project: &'a Project,
