@@ -36,15 +36,25 @@ fn a_check_runs_outside_the_checkout_in_a_worktree_that_git_does_not_list() {
 #[test]
 fn jobs_that_land_one_by_one_cost_one_run_of_the_checks_each_and_the_pool_one_setup() {
     let s = with_setup();
-    for number in 1..=4 {
+    for number in 1..=10 {
         s.sh(&format!(
             "git agent run j{number} -m task; git agent merge j{number}"
         ));
         s.assert_no_jobs();
         s.sweep();
     }
-    assert_eq!((s.checks_run(), pool_setups(&s)), (4, 1));
-    assert_eq!(s.read("../log").matches("up j").count(), 4);
+    assert_eq!((s.checks_run(), pool_setups(&s)), (10, 1));
+    assert_eq!(s.read("../log").matches("up j").count(), 10);
+}
+
+#[test]
+fn a_job_that_changes_tests_costs_three_runs_of_the_checks_up_to_its_landing() {
+    let s = Sandbox::new();
+    s.commit("mkdir tests; echo 'test -f a.txt' > tests/old.sh");
+    s.check("for test in tests/*.sh; do sh $test || exit 1; done");
+    s.coded("one", "touch new; echo 'test -f new' > tests/new.sh");
+    s.sh("git agent merge one");
+    assert_eq!(s.checks_run(), 3);
 }
 
 #[test]
