@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 #[test]
@@ -29,9 +31,22 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
         .unwrap()
         .iter()
         .for_each(|(key, value)| assert_eq!(job.get(key), Some(value), "{key}"));
-    let removal = s.expect(0, "git agent drop -v one").err;
-    has(&removal, "git worktree remove --force .worktrees/one");
-    has(&removal, "git branch -D agent/one");
+    s.prints(
+        0,
+        "git agent drop -v one",
+        str![[r#"
+Dropped one. Saved its worktree: 'git agent restore one' brings it back.
+--- stderr
++ git version
++ git config --list -z --show-scope --show-origin
++ git rev-list --no-walk --ignore-missing --stdin
++ git commit-tree [HASH] -p [HASH] --no-gpg-sign
++ git commit-tree [HASH] -p [HASH] -p [HASH] --no-gpg-sign
++ git update-ref --stdin
++ git worktree remove --force .worktrees/one
++ git branch -D agent/one
+"#]],
+    );
 }
 
 #[test]
@@ -56,7 +71,15 @@ fn jobs_are_flat_siblings_wherever_they_are_added_from() {
               git agent path"),
         s.sh("git agent path one")
     );
-    s.says(128, "git agent add four --base agent/one", "--after one");
+    s.prints(
+        128,
+        "git agent add four --base agent/one",
+        str![[r#"
+--- stderr
+fatal: 'agent/one' is a job's branch, and jobs don't nest
+hint: to build on that job, use '--after one'
+"#]],
+    );
 }
 
 #[test]
@@ -75,10 +98,14 @@ fn a_bad_id_is_refused_before_any_job_is_made() {
         "_x",
         &"x".repeat(201),
     ] {
-        s.says(
+        s.prints(
             128,
             &format!("git agent add fine {id}"),
-            "not a valid job id",
+            str![[r#"
+--- stderr
+fatal: '[..]
+hint: use a short name such as 'fix-login'
+"#]],
         );
     }
     s.assert_no_jobs();
@@ -96,11 +123,50 @@ fn what_is_in_the_way_is_named_and_left_alone() {
     s.sh("git branch agent/old");
     s.sh("mkdir .worktrees/full");
     s.sh("echo mine > .worktrees/full/file");
-    s.says(128, "git agent add new one", "already exists");
-    s.says(128, "git agent add ONE", "differ only in case");
-    s.says(128, "git agent add new NEW", "case doesn't count");
-    s.says(128, "git agent add old", "'agent/old' already exists");
-    s.says(128, "git agent add full", "is in the way");
+    s.prints(
+        128,
+        "git agent add new one",
+        str![[r#"
+--- stderr
+fatal: job 'one' already exists
+hint: 'git agent show one' shows it, and 'git agent drop one' frees the id
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add ONE",
+        str![[r#"
+--- stderr
+fatal: job 'one' already exists, and ids that differ only in case collide
+hint: choose another id
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add new NEW",
+        str![[r#"
+--- stderr
+fatal: 'new' and 'NEW' are the same job id: case doesn't count
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add old",
+        str![[r#"
+--- stderr
+fatal: a branch named 'agent/old' already exists
+hint: choose another id, or rename it: git branch -m agent/old <new name>
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add full",
+        str![[r#"
+--- stderr
+fatal: '$T/repo/.worktrees/full' is in the way of job 'full'
+hint: move it, or choose another id
+"#]],
+    );
     assert_eq!(
         s.sh("ls .worktrees
               cat .worktrees/full/file"),
@@ -109,42 +175,89 @@ fn what_is_in_the_way_is_named_and_left_alone() {
     s.sh("git agent drop one");
     s.sh("git branch -D agent/old");
     s.sh("git branch agent");
-    s.says(128, "git agent add two", "a branch named 'agent'");
+    s.prints(
+        128,
+        "git agent add two",
+        str![[r#"
+--- stderr
+fatal: a branch named 'agent' is in the way of the jobs' branches, 'agent/<id>'
+hint: git branch -m agent <new name>
+"#]],
+    );
 }
 
 #[test]
 fn an_unfit_place_gets_a_clear_error() {
     let s = Sandbox::empty();
-    s.says(128, "git agent add one", "not a git repository");
+    s.prints(
+        128,
+        "git agent add one",
+        str![[r#"
+--- stderr
+fatal: not a git repository (or any of the parent directories): $T/repo
+hint: go into a repository, or make one with 'git init'
+"#]],
+    );
     s.sh("git init -q");
-    s.says(128, "git agent add one", "no commits yet");
+    s.prints(
+        128,
+        "git agent add one",
+        str![[r#"
+--- stderr
+fatal: the branch 'main' has no commits yet
+hint: a job starts from a commit: make the first one
+"#]],
+    );
     s.seed();
-    s.says(
+    s.prints(
         128,
         "git agent add one --base nowhere",
-        "not a branch or a commit",
+        str![[r#"
+--- stderr
+fatal: the base 'nowhere' is not a branch or a commit
+hint: 'git branch --all' lists the branches
+"#]],
     );
-    s.says(
+    s.prints(
         128,
         "git agent run one -m task",
-        "none of claude, codex, gemini, opencode is on PATH",
+        str![[r#"
+--- stderr
+fatal: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+"#]],
     );
-    s.says(
+    s.prints(
         128,
         "git agent run one -m task --agent codex",
-        "not an executable on PATH",
+        str![[r#"
+--- stderr
+fatal: agent 'codex' needs 'codex', which is not an executable on PATH
+hint: install it, or choose another agent with --agent
+"#]],
     );
-    s.says(
+    s.prints(
         128,
         "git agent add one --agent nobody",
-        "there is no agent 'nobody'",
+        str![[r#"
+--- stderr
+fatal: there is no agent 'nobody'
+hint: choose one of claude, codex, gemini, opencode, or define it: git config agent.nobody.command '<program>'
+"#]],
     );
     s.simple_agent();
     s.sh("git config --global --remove-section user");
-    s.says(
+    s.prints(
         128,
         "git -c user.useConfigOnly=true agent run one -m task",
-        "no identity",
+        str![[r#"
+--- stderr
+fatal: git has no identity to commit with
+hint: git config --global user.name "Your Name"
+hint: git config --global user.email you@example.com
+"#]],
     );
     s.assert_no_jobs();
     s.script(
@@ -154,10 +267,14 @@ fn an_unfit_place_gets_a_clear_error() {
             s.top.display()
         ),
     );
-    s.says(
+    s.prints(
         128,
         "PATH=$T/old:$PATH git-agent add one",
-        "2.34.1 is too old",
+        str![[r#"
+--- stderr
+fatal: git version 2.34.1 is too old: git-agent needs 2.39 or later
+hint: install a newer git
+"#]],
     );
 }
 
@@ -169,14 +286,31 @@ fn a_failed_checkout_leaves_nothing_behind() {
     s.sh("git commit -qm filter");
     s.sh("git config filter.broken.smudge no-such-filter");
     s.sh("git config filter.broken.required true");
-    s.says(128, "git agent add one", "smudge filter broken failed");
+    s.prints(
+        128,
+        "git agent add one",
+        str![[r#"
+--- stderr
+fatal: cannot create job 'one': git reset failed: filter: 1: no-such-filter: not found
+error: external filter '[..] __filter no-such-filter %f' failed 127
+error: external filter '[..] __filter no-such-filter %f' failed
+fatal: a.txt: smudge filter broken failed
+"#]],
+    );
     s.sh("git config --remove-section filter.broken");
     s.script(
         "repo/.git/hooks/post-checkout",
         "echo 'git-lfs was not found' >&2
          exit 2",
     );
-    s.says(128, "git agent add one", "git-lfs was not found");
+    s.prints(
+        128,
+        "git agent add one",
+        str![[r#"
+--- stderr
+fatal: cannot create job 'one': the post-checkout hook failed: git-lfs was not found
+"#]],
+    );
     s.assert_no_jobs();
     assert!(!s.exists(".worktrees/one"));
 }
@@ -247,16 +381,37 @@ fn task_files_read_the_same_however_they_were_saved() {
         [&s.job("one")["task"], &s.job("two")["task"]],
         ["café\n$(touch x) {id}"; 2]
     );
-    s.says(
+    s.prints(
         128,
         r"printf 'caf\351' | git agent add three -F -",
-        "not UTF-8",
+        str![[r#"
+--- stderr
+fatal: standard input is not UTF-8 text
+hint: save it with the encoding UTF-8
+"#]],
     );
-    s.says(
+    s.prints(
         128,
         "yes | git agent add three -F -",
-        "larger than the limit of 256 KiB",
+        str![[r#"
+--- stderr
+fatal: standard input is larger than the limit of 256 KiB
+"#]],
     );
-    s.says(128, "git agent add three -m ' '", "empty");
-    s.says(128, "git agent add three -F missing", "'missing'");
+    s.prints(
+        128,
+        "git agent add three -m ' '",
+        str![[r#"
+--- stderr
+fatal: the text is empty
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add three -F missing",
+        str![[r#"
+--- stderr
+fatal: cannot use 'missing': No such file or directory (os error 2)
+"#]],
+    );
 }

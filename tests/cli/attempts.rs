@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 const FIX: &str = "echo 'echo $(($1 * 2))' > double.sh";
@@ -150,19 +152,58 @@ fn the_winners_flags_hold_the_job_and_pick_overrules() {
     s.expect(1, "git agent run x -m Double --attempts 3 --merge");
     assert_eq!(s.state("x"), "blocked: approval");
     s.sh("git agent approve x");
-    s.says(
+    s.prints(
         0,
         "git agent pick x.2",
-        "x now has the work of x.2, and is blocked: approval",
+        str![[r#"
+x now has the work of x.2, and is blocked: approval.
+--- stderr
+warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+x: chose x.2: you picked it
+"#]],
     );
     has(&s.files_in("agent/x"), "CLAUDE.md");
-    s.says(0, "git agent pick x.3", "blocked: checks");
-    s.says(0, "git agent pick x.1", "ready");
+    s.prints(
+        0,
+        "git agent pick x.3",
+        str![[r#"
+x now has the work of x.3, and is blocked: checks.
+--- stderr
+warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+x: chose x.3: you picked it
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent pick x.1",
+        str![[r#"
+x now has the work of x.1, and is ready.
+--- stderr
+warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+x: chose x.1: you picked it
+"#]],
+    );
     assert_eq!(chosen(&s), "x.1: you picked it");
     s.sh("git agent restore x.2");
-    s.says(128, "git agent merge x.2 --force", "is an attempt");
+    s.prints(
+        128,
+        "git agent merge x.2 --force",
+        str![[r#"
+--- stderr
+fatal: job 'x.2' is an attempt, which lands only as its job
+hint: git agent pick x.2 && git agent merge x
+"#]],
+    );
     s.sh("git agent merge x --no-cleanup");
-    s.says(128, "git agent pick x.2", "has landed");
+    s.prints(
+        128,
+        "git agent pick x.2",
+        str![[r#"
+--- stderr
+fatal: job 'x' has landed, so its work cannot be exchanged
+hint: 'git agent revert x' undoes it
+"#]],
+    );
     lacks(&s.files_in("main"), "CLAUDE.md");
 }
 
@@ -174,7 +215,15 @@ fn if_none_passes_they_stay_and_an_answer_reaches_them_all() {
     assert_eq!(s.state("x"), "blocked: question");
     assert_eq!(s.job("x")["attempts"][0]["outcome"], "question");
     assert_eq!(s.job("x.1")["conflicts"], json!([]));
-    s.says(128, "git agent merge x --force", "has yet to take");
+    s.prints(
+        128,
+        "git agent merge x --force",
+        str![[r#"
+--- stderr
+fatal: job 'x' has yet to take the work of one of its attempts
+hint: 'git agent run x' goes on with them, and 'git agent pick x.<n>' chooses one
+"#]],
+    );
     s.sh("git agent drop x");
     s.assert_no_jobs();
     s.sh("git agent restore x");
@@ -194,8 +243,23 @@ fn tell_stop_and_after_take_the_attempts_as_one_job() {
     s.sh("git agent stop x");
     assert_eq!(s.state("x"), "interrupted");
     assert_eq!(s.state("x.2"), "interrupted");
-    s.says(0, "git agent merge --all", "No job is ready");
-    s.says(128, "git agent add next --after x.1", "is an attempt");
+    s.prints(
+        0,
+        "git agent merge --all",
+        str![[r#"
+--- stderr
+No job is ready to land. 'git agent next' shows what needs you.
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add next --after x.1",
+        str![[r#"
+--- stderr
+fatal: job 'x.1' is an attempt, so nothing can come after it
+hint: name its job, 'x'
+"#]],
+    );
     s.sh("git agent add next --after x -m Copy");
     s.sh("git agent tell x -m 'Mind zero'");
     s.sh("touch $T/go");
@@ -264,7 +328,14 @@ fn the_winner_has_to_pass_what_its_job_has_to_pass() {
     ] {
         let s = half_done();
         s.sh("git agent stop x");
-        s.says(128, "git agent run x.1 --after x", "cycle");
+        s.prints(
+            128,
+            "git agent run x.1 --after x",
+            str![[r#"
+--- stderr
+fatal: that would make a cycle: x.1 after x after x.1
+"#]],
+        );
         s.sh("git agent drop x.2");
         s.sh(change);
         s.sh(&format!("git agent run x {run}"));
@@ -306,11 +377,35 @@ fn a_follow_up_that_the_picked_attempt_never_got_is_news_again() {
         let s = with_attempts(&[&[FIX], &[PART, "echo long > long"]]);
         s.sh("git agent run x -m Double --attempts 2");
         s.sh(follow_up);
-        let picked = s.expect(0, "git agent pick x.2");
-        has(&picked.err, "without your follow-up");
-        has(&picked.err, "saved as refs/git-agent/x/1/replaced/");
-        has(&s.sh("git agent next"), "git agent run x");
-        lacks(&s.sh("git agent next"), "--from checks");
+        s.prints(
+            0,
+            "git agent pick x.2",
+            str![[r#"
+x now has the work of x.2, and is open.
+--- stderr
+warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+x: chose x.2: you picked it
+hint: that work was done without your follow-up, which 'git agent run x' takes up
+"#]],
+        );
+        s.prints(
+            0,
+            "git agent next",
+            str![[r#"
+Open
+  x: Double
+    git agent run x
+"#]],
+        );
+        s.prints(
+            0,
+            "git agent next",
+            str![[r#"
+Open
+  x: Double
+    git agent run x
+"#]],
+        );
         s.sh("git agent run --all --merge");
         has(&s.files_in("main"), "more");
         assert_eq!(s.sh("git agent show x | grep -c ^Follow-up"), "1");

@@ -1,6 +1,8 @@
 //! People use plain git, `rm`, `mv` and `cp` on jobs.
 
-use crate::harness::{Sandbox, has};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 fn with_work() -> (Sandbox, String) {
     let s = Sandbox::new();
@@ -14,29 +16,158 @@ fn with_work() -> (Sandbox, String) {
 
 #[test]
 fn doctor_names_each_problem_and_mends_it() {
-    for (damage, words) in [
-        ("rm -r .worktrees/one", "worktree is missing"),
-        ("git clean -qffdx", "worktree is missing"),
-        ("rm .worktrees/one/.git", "not linked"),
+    for (damage, diagnosis, repair) in [
+        (
+            "rm -r .worktrees/one",
+            str![[r#"
+one: its worktree is missing
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its worktree is missing: checked it out again
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
+        ),
+        (
+            "git clean -qffdx",
+            str![[r#"
+one: its worktree is missing
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its worktree is missing: checked it out again
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
+        ),
+        (
+            "rm .worktrees/one/.git",
+            str![[r#"
+one: its worktree is not linked to this repository
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its worktree is not linked to this repository: linked it again
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
+        ),
         (
             "git update-ref -d refs/heads/agent/one",
-            "branch was deleted",
+            str![[r#"
+one: its branch was deleted
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its branch was deleted: made it again at its last commit
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
         ),
         (
             "git -C .worktrees/one switch -qc other",
-            "not on its branch",
+            str![[r#"
+one: its worktree is not on its branch
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its worktree is not on its branch: switched back
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
         ),
         (
             "echo '{' > .git/git-agent/jobs/one/job.json",
-            "record is damaged",
+            str![[r#"
+one: its record is damaged
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+            str![[r#"
+one: its record is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is now 'main'; 'git agent run one --base <branch>' gives it another
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
         ),
     ] {
         let (s, before) = with_work();
         s.sh(damage);
         s.sh("git agent list");
         s.sh("git agent add other");
-        s.says(1, "git agent doctor", words);
-        s.says(0, "git agent doctor --fix", words);
+        s.prints(1, "git agent doctor", diagnosis);
+        s.prints(0, "git agent doctor --fix", repair);
         assert_eq!(s.fingerprint(".worktrees/one"), before, "{damage}");
         s.sh("git agent doctor");
         s.sh("git agent merge one");
@@ -49,7 +180,15 @@ fn a_removed_worktree_shows_with_a_null_path_and_can_be_restored_or_dropped() {
     let (s, _) = with_work();
     s.sh("git worktree remove --force .worktrees/one");
     assert!(s.json("git agent list --json")["jobs"][0]["path"].is_null());
-    s.says(128, "git agent merge one", "git agent restore one");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: job 'one' has no worktree
+hint: 'git agent restore one' brings it back
+"#]],
+    );
     s.sh("git agent restore one");
     s.sh("test -f .worktrees/one/one");
     s.sh("rm -r .worktrees/one");
@@ -74,7 +213,15 @@ fn without_its_git_file_nothing_runs_against_main() {
         "run one -- git reset --hard",
         "merge one",
     ] {
-        s.says(128, &format!("git agent {command}"), "doctor --fix");
+        s.prints(
+            128,
+            &format!("git agent {command}"),
+            str![[r#"
+--- stderr
+fatal: the worktree of job 'one' has lost its link to the repository
+hint: 'git agent doctor --fix' mends it
+"#]],
+        );
     }
     s.sh("git agent drop one");
     s.sh("test -f \"$(git agent restore one)/loose\"");
@@ -112,7 +259,21 @@ fn a_moved_repository_is_mended() {
         s.sh("mv $T/repo $T/moved");
         s.repo = s.top.join("moved");
         s.sh(prune);
-        s.says(1, "git agent doctor", "not linked");
+        s.prints(
+            1,
+            "git agent doctor",
+            str![[r#"
+one: its worktree is not linked to this repository
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]],
+        );
         s.sh("git agent doctor --fix");
         s.sh("git agent merge one");
         s.sh("test -f staged -a -f loose -a -f one");
@@ -144,7 +305,15 @@ fn a_worktree_moved_with_git_is_followed_and_a_locked_one_stays() {
     let (s, before) = with_work();
     s.sh("git worktree move .worktrees/one $T/new");
     s.sh("git worktree lock --reason 'on a stick' $T/new");
-    s.says(128, "git agent drop one", "on a stick");
+    s.prints(
+        128,
+        "git agent drop one",
+        str![[r#"
+--- stderr
+fatal: the worktree of job 'one' is locked: on a stick
+hint: git worktree unlock $T/new
+"#]],
+    );
     s.sh("git worktree unlock $T/new");
     s.sh("git agent drop one");
     s.sh("test ! -e $T/new");
@@ -159,7 +328,15 @@ fn a_deleted_base_is_named() {
     s.worked("one --base dev", "touch one");
     s.sh("git branch -qD dev");
     s.sh("git agent list");
-    s.says(128, "git agent merge one", "--into");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: there is no branch 'dev' to land in
+hint: name one with --into <branch>
+"#]],
+    );
     s.sh("git agent doctor --fix");
     s.sh("git agent merge one");
     s.sh("test -f one");
@@ -169,10 +346,15 @@ fn a_deleted_base_is_named() {
 fn a_newer_format_is_refused() {
     let (s, _) = with_work();
     s.sh("echo 99 > .git/git-agent/version");
-    ["list", "drop one", "path one"].iter().for_each(|it| {
-        has(
-            &s.expect(128, &format!("git agent {it}")).err,
-            "upgrade git-agent",
-        )
-    });
+    for command in ["list", "drop one", "path one"] {
+        s.prints(
+            128,
+            &format!("git agent {command}"),
+            str![[r#"
+--- stderr
+fatal: a newer git-agent wrote this repository's jobs: they have format 99, and this one reads 2
+hint: upgrade git-agent
+"#]],
+        );
+    }
 }

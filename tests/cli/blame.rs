@@ -1,6 +1,8 @@
 //! A check's failure is the job's only if it isn't a flake, and isn't the base's.
 
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::{Sandbox, has};
 
 /// Fails on the runs whose numbers are in `$T/flakes`.
 const FLAKY: &str = "! grep -qx $(wc -l < $T/checks) $T/flakes";
@@ -10,15 +12,27 @@ fn a_flake_costs_no_round_and_is_told_of() {
     let s = Sandbox::new();
     s.check(FLAKY);
     s.sh("echo 1 > $T/flakes");
-    s.coded("one", "touch one");
+    s.coded(0, "one", "touch one");
     let job = s.job("one");
     assert_eq!(
         (&job["runs"][0]["rounds"], &job["checks"][0]["flaky"]),
         (&1.into(), &true.into())
     );
-    s.says(0, "git agent next", "check: failed and then passed 1 time");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  one: task
+    1 file, +0 -0; checks pass
+  git agent merge one
+
+Flaky checks
+  check: failed and then passed 1 time, last on [DATE]
+"#]],
+    );
     s.sh("echo 4 > $T/flakes\ngit config agent.retries 0");
-    s.coded("two", "touch two");
+    s.coded(0, "two", "touch two");
     assert_eq!(s.job("two")["runs"][0]["rounds"], 2);
 }
 
@@ -26,7 +40,7 @@ fn a_flake_costs_no_round_and_is_told_of() {
 fn a_check_does_not_pass_on_what_its_own_failed_run_left() {
     let s = Sandbox::new();
     s.check("test ! -f one || test -f made.db || { touch made.db; exit 1; }");
-    s.coded("one", "touch one");
+    s.coded(1, "one", "touch one");
     assert_eq!(s.state("one"), "blocked: checks");
 }
 
@@ -35,7 +49,7 @@ fn a_check_that_timed_out_is_not_run_again() {
     let s = Sandbox::new();
     s.write(".ithyno.toml", "rounds = 1\n[[check]]\nrun = 'test ! -f one || { echo >> $T/runs; sleep 100; }'\ntimeout = '1s'\n");
     s.sh("git agent trust");
-    s.coded("one", "touch one");
+    s.coded(1, "one", "touch one");
     s.expect(1, "git agent merge one --force");
     assert_eq!(s.read("../runs"), "\n\n");
 }
@@ -65,16 +79,40 @@ fn a_failing_base_is_told_apart_and_its_jobs_are_taken_up_when_it_passes() {
     s.agent("code", "touch $GIT_AGENT_ID\necho >> $T/calls");
     s.sh("git agent run before -m task --merge");
     s.sh("touch $T/down\n: > $T/calls\n: > $T/checks");
-    s.says(
+    s.prints(
         1,
         "git agent run one two three -m task --rounds 5",
-        "its base main fails the checks too",
+        str![[r#"
+JOB    STATE            ROUNDS  NOTES
+one    blocked: checks  2       check 'check', which fails on main too: it exited with 1
+two    blocked: checks  2       check 'check', which fails on main too: it exited with 1
+three  blocked: checks  2       check 'check', which fails on main too: it exited with 1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+...
+warning: [..]: its base main fails the checks too
+...
+hint: 'git agent next' says what to do with each
+"#]],
     );
     assert_eq!(s.read("../calls").len(), 6);
     let tries = s.sh("cat .git/git-agent/jobs/*/log | grep -c 'trying the base by itself'");
     assert_eq!(tries, "1", "the answer is shared");
     has(&s.read("../prompt.one.code.2"), "which fails on main too");
-    s.says(0, "git agent run --all", "its base still fails");
+    s.prints(
+        0,
+        "git agent run --all",
+        str![[r#"
+--- stderr
+Checking main by itself
+(the base): check: check
+(the base): check: check
+warning: skipping 'one': its base still fails the checks
+warning: skipping 'two': its base still fails the checks
+warning: skipping 'three': its base still fails the checks
+No job is waiting to run. 'git agent next' shows what needs you.
+"#]],
+    );
     s.sh("rm $T/down");
     s.sh("git agent run --all");
     assert_eq!(
@@ -98,7 +136,19 @@ fn a_base_that_passed_before_its_service_went_down_is_not_taken_to_pass() {
     s.worked("one", "touch one");
     s.worked("two", "touch two");
     s.sh("git agent merge one\ntouch $T/down");
-    s.says(1, "git agent merge two", "no job is to blame");
+    s.prints(1, "git agent merge two", str![[r#"
+--- stderr
+Checking main with two
+(merged result): check: check
+(merged result): check: check
+Checking main by itself
+(merged result): check: check
+(merged result): check: check
+error: two: not merged: the base fails its checks by itself, so no job is to blame
+    check 'check': it exited with 1
+hint: fix the base first, or pass --no-checks; 'git agent logs .landing' has the whole output
+hint: if they pass in your checkout, the guard may be the cause: 'git agent doctor --checks' tries without it, and names the setting that is needed
+"#]]);
 }
 
 #[test]
@@ -128,14 +178,33 @@ fn six_sound_jobs_whose_checks_want_one_port_are_ready_in_one_round() {
         &said,
         "the check 'check' failed while other checks ran, and passes alone",
     );
-    lacks(&s.sh("git agent next"), "Flaky");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order (6)
+  a: task
+    1 file, +1 -0; checks pass
+  b: task
+    1 file, +1 -0; checks pass
+  c: task
+    1 file, +1 -0; checks pass
+  d: task
+    1 file, +1 -0; checks pass
+  e: task
+    1 file, +1 -0; checks pass
+  f: task
+    1 file, +1 -0; checks pass
+  git agent merge --all
+"#]],
+    );
 }
 
 #[test]
 fn a_tree_that_has_failed_takes_two_passes_in_a_row_also_in_a_later_round() {
     let s = Sandbox::new();
     s.check("test -f one || exit 0\necho >> $T/tries\ntest $(($(wc -l < $T/tries) % 2)) = 0");
-    s.coded("one", "touch one");
+    s.coded(1, "one", "touch one");
     assert_eq!(s.state("one"), "blocked: checks");
     s.expect(1, "git agent merge one --force");
     s.check("true");
@@ -151,6 +220,28 @@ fn checks_that_begin_alike_are_told_apart() {
         "git config agent.check '{start}test -f a.txt'; git config --add agent.check '{start}test -f b.txt'"
     ));
     s.worked("one", "rm b.txt");
-    lacks(&s.expect(1, "git agent merge one").err, "flaky");
-    lacks(&s.sh("git agent next"), "Flaky");
+    s.prints(1, "git agent merge one", str![[r#"
+--- stderr
+Checking main with one
+(merged result): check: set -e; : long long long long long long long long long long …
+(merged result): check: set -e; : long long long long long long long long long long …
+(merged result): check: set -e; : long long long long long long long long long long …
+(merged result): check: set -e; : long long long long long long long long long long …
+Checking main by itself
+(merged result): check: set -e; : long long long long long long long long long long …
+(merged result): check: set -e; : long long long long long long long long long long …
+error: one: not merged: the merged result fails
+    check 'set -e; : long long long long long long long long long long …': `set -e
+    : long long long long long long long long long long long long long long long long long long long long
+    test -f b.txt` exited with 1
+hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+"#]]);
+    s.prints(0, "git agent next", str![[r#"
+Blocked
+  one (blocked: checks)
+    check 'set -e; : long long long long long long long long long long …', once merged with main: `set -e
+    : long long long long long long long long long long long long long long long long long long long long
+    test -f b.txt` exited with 1
+    git agent run one --from checks
+"#]]);
 }

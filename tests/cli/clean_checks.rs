@@ -1,6 +1,8 @@
 //! A pass speaks of the commit as a fresh clone would get it, under the base's checks as they are.
 
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::{Sandbox, has};
 
 #[test]
 fn a_pass_that_needs_what_no_commit_holds_fails() {
@@ -32,7 +34,7 @@ fn a_pass_that_needs_what_no_commit_holds_fails() {
         s.sh("git config agent.setup 'mkdir node_modules; echo 1 > node_modules/pkg'");
         s.sh("git config agent.rounds 2");
         s.check(check);
-        s.coded("one", &format!("touch one.txt\n{edit}"));
+        s.coded(1, "one", &format!("touch one.txt\n{edit}"));
         assert_eq!(s.state("one"), "blocked: checks", "{edit}");
         s.expect(1, "git agent merge one --force");
         assert!(!s.exists("one.txt"));
@@ -46,6 +48,7 @@ fn the_agent_is_told_of_the_ignored_files_that_only_its_own_worktree_has() {
     s.sh("git config agent.setup 'mkdir node_modules; touch node_modules/pkg'");
     s.check("test ! -f one || test -f local.db");
     s.coded(
+        1,
         "one",
         "mkdir target; touch one local.db target/CACHEDIR.TAG",
     );
@@ -59,10 +62,19 @@ fn the_agent_is_told_of_the_ignored_files_that_only_its_own_worktree_has() {
 fn a_new_check_takes_back_verified_and_is_met_by_the_next_run() {
     let s = Sandbox::new();
     s.check("true");
-    s.coded("one", "touch forbidden");
+    s.coded(0, "one", "touch forbidden");
     s.sh("git config --add agent.check 'test ! -e forbidden'");
     assert_eq!(s.job("one")["verified"], false);
-    s.says(0, "git agent next", "the checks have changed since");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  one (the checks have changed since): task
+    1 file, +0 -0
+  git agent merge one
+"#]],
+    );
     s.expect(1, "git agent run one");
     assert_eq!(s.state("one"), "blocked: checks");
 }
@@ -88,9 +100,35 @@ fn a_check_that_one_job_adds_is_met_by_the_next_of_the_batch() {
         "printf '[[check]]\\nrun = \"test ! -e forbidden\"\\n' > .ithyno.toml",
     );
     s.worked("two", "touch forbidden");
-    s.says(1, "git agent merge strict two", "git agent trust");
+    s.prints(
+        1,
+        "git agent merge strict two",
+        str![[r#"
+Merged strict into main as [HASH], unchecked.
+--- stderr
+warning: strict: protected: it changes what judges it, or a protected file
+    .ithyno.toml: added
+error: two: not merged: .ithyno.toml on 'main' has settings that you have not trusted:
+    check = "test ! -e forbidden"
+hint: if they are safe to run: git agent trust --base main
+"#]],
+    );
     s.sh("git agent trust");
-    s.says(1, "git agent merge two", "the merged result fails");
+    s.prints(
+        1,
+        "git agent merge two",
+        str![[r#"
+--- stderr
+Checking main with two
+(merged result): check: test ! -e forbidden
+(merged result): check: test ! -e forbidden
+Checking main by itself
+(merged result): check: test ! -e forbidden
+error: two: not merged: the merged result fails
+    check 'test ! -e forbidden': it exited with 1
+hint: 'git agent run two --from checks' merges the base into its worktree, to put right there
+"#]],
+    );
     assert!(s.exists(".ithyno.toml") && !s.exists("forbidden"));
 }
 
@@ -102,7 +140,16 @@ fn a_remote_base_has_its_own_checks_before_they_are_pulled() {
     s.commit("printf '[[check]]\\nrun = \"false\"\\n' > .ithyno.toml");
     s.sh("git push -q origin main");
     s.sh("git reset -q --hard HEAD~");
-    s.says(128, "git agent merge one", "not trusted");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'origin/main' has settings that you have not trusted:
+    check = "false"
+hint: if they are safe to run: git agent trust --base origin/main
+"#]],
+    );
 }
 
 #[test]
@@ -110,11 +157,26 @@ fn a_check_of_one_job_runs_on_it_and_on_merges_that_have_it() {
     let s = Sandbox::new();
     s.check("true");
     s.sh("git agent add one --check 'echo >> $T/own; test -f one && test ! -f two'");
-    s.coded("one", "mkdir tests\ntouch one tests/one.sh");
+    s.coded(0, "one", "mkdir tests\ntouch one tests/one.sh");
     assert_eq!(s.state("one"), "ready");
     assert_eq!(s.read("../own"), "\n", "not in cross-checks");
-    s.coded("two", "touch two");
-    s.says(1, "git agent merge one two", "two: not merged");
+    s.coded(0, "two", "touch two");
+    s.prints(
+        1,
+        "git agent merge one two",
+        str![[r#"
+Merged one into main as [HASH].
+--- stderr
+Checking main with one, two
+(merged result): check: check
+(merged result): check: echo >> $T/own; test -f one && test ! -f two
+(merged result): check: check
+(merged result): check: echo >> $T/own; test -f one && test ! -f two
+error: two: not merged: the merged result fails
+    check 'echo >> $T/own; test -f one && test ! -f two': it exited with 1
+hint: 'git agent run two' hands it back to its agent
+"#]],
+    );
     assert!(s.exists("one"));
 }
 
@@ -123,7 +185,7 @@ fn a_fixer_goes_first_in_a_run_and_is_an_ordinary_check_elsewhere() {
     let s = Sandbox::new();
     s.write(".ithyno.toml", "[[check]]\nrun = '! grep -q ugly *.txt'\n[[check]]\nname = 'format'\nrun = 'sed -i s/ugly/neat/ *.txt'\nfix = true\n");
     s.commit("git agent trust");
-    s.coded("one", "echo ugly > one.txt");
+    s.coded(0, "one", "echo ugly > one.txt");
     assert_eq!(
         (s.state("one"), s.flags("one")),
         ("ready".into(), String::new())
@@ -133,7 +195,20 @@ fn a_fixer_goes_first_in_a_run_and_is_an_ordinary_check_elsewhere() {
         "Apply the fixes of format"
     );
     s.worked("two", "echo ugly > two.txt");
-    s.says(1, "git agent merge one two", "two: not merged");
+    s.prints(1, "git agent merge one two", str![[r#"
+Merged one into main as [HASH].
+--- stderr
+Checking main with one, two
+(merged result): check: ! grep -q ugly *.txt
+(merged result): check: format
+warning: (merged result): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+(merged result): check: ! grep -q ugly *.txt
+(merged result): check: format
+warning: (merged result): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+error: two: not merged: the merged result fails
+    check '! grep -q ugly *.txt': it exited with 1
+hint: 'git agent run two --from checks' merges the base into its worktree, to put right there
+"#]]);
     assert_eq!(s.read("one.txt"), "neat\n");
 }
 
@@ -149,7 +224,7 @@ fn markers_and_huge_files_go_back_whoever_commits_them() {
             let s = Sandbox::new();
             s.allow("truncate");
             s.sh("git config agent.rounds 2");
-            s.coded("one", &format!("{edit}\n{commit}"));
+            s.coded(1, "one", &format!("{edit}\n{commit}"));
             has(&s.state("one"), "blocked");
             has(&s.read("../prompt.one.code.2"), words);
             assert_eq!(
@@ -163,7 +238,7 @@ fn markers_and_huge_files_go_back_whoever_commits_them() {
 #[test]
 fn a_file_about_conflicts_can_say_so() {
     let s = Sandbox::new();
-    s.coded("one", "echo '*.txt conflict-marker-size=32' > .gitattributes\nprintf '<<<<<<< a\\n>>>>>>> b\\n' > new.txt");
+    s.coded(0, "one", "echo '*.txt conflict-marker-size=32' > .gitattributes\nprintf '<<<<<<< a\\n>>>>>>> b\\n' > new.txt");
     assert_eq!(s.state("one"), "ready");
 }
 
@@ -215,7 +290,23 @@ fn a_manifest_that_changes_without_its_lock_file_fails_setup() {
     s.commit("echo 1 | tee package.json > package-lock.json");
     s.sh("git config agent.setup 'cmp package.json package-lock.json'");
     s.check("true");
-    s.coded("one", "echo 2 > package.json");
+    s.coded(1, "one", "echo 2 > package.json");
     assert_eq!(s.state("one"), "blocked: setup");
-    lacks(&s.run("git agent merge one --force").out, "Merged");
+    s.prints(
+        1,
+        "git agent merge one --force",
+        str![[r#"
+--- stderr
+Checking main with one
+(merged result): setup: cmp package.json package-lock.json
+(merged result): setup: cmp package.json package-lock.json
+Checking main by itself
+(merged result): setup: cmp package.json package-lock.json
+(merged result): check: check
+error: one: not merged: the merged result fails
+    setup: `cmp package.json package-lock.json` exited with 1
+    package.json package-lock.json differ: byte 1, line 1
+hint: 'git agent run one' hands it back to its agent
+"#]],
+    );
 }

@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::Sandbox;
 
 #[test]
@@ -19,29 +21,77 @@ fn a_flag_beats_git_config_which_beats_the_file() {
 #[test]
 fn a_mistake_is_named_with_its_file_and_line() {
     let s = Sandbox::new();
-    for (content, words) in [
+    for (content, output) in [
         (
             r"jobs = 2\nrouns = 1",
-            ".ithyno.toml, line 2: unknown key 'rouns'\nhint: the nearest valid key is 'rounds'",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 2: unknown key 'rouns'
+hint: the nearest valid key is 'rounds'
+"#]],
         ),
-        (r#"jobs = "many""#, ".ithyno.toml, line 1"),
+        (
+            r#"jobs = "many""#,
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 1: invalid type: string "many", expected a nonzero u32
+    jobs = "many"
+"#]],
+        ),
         (
             r#"[[check]]\nrun = "x"\ntimeout = "soon""#,
-            "line 3: expected a length of time",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 3: expected a length of time such as "90s", "20m", "4h" or "30d"
+    timeout = "soon"
+"#]],
         ),
-        (r#"[roles]\nsetup = ["x"]"#, "move it above"),
-        ("jobs =\u{a0}2", "U+00A0 in place of a plain space"),
-        ("jobs = 0", "line 1"),
-        ("jobs = [", "line 1"),
+        (
+            r#"[roles]\nsetup = ["x"]"#,
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 2: unknown key 'setup' in this table
+hint: move it above the first line that starts with '['
+"#]],
+        ),
+        (
+            "jobs =\u{a0}2",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 1: string values must be quoted, expected literal string
+    jobs = 2
+hint: it has U+00A0 in place of a plain space or quote
+"#]],
+        ),
+        (
+            "jobs = 0",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 1: invalid value: integer `0`, expected a nonzero u32
+    jobs = 0
+"#]],
+        ),
+        (
+            "jobs = [",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml, line 1: unclosed array, expected `]`
+    jobs = [
+"#]],
+        ),
     ] {
         s.sh(&format!("printf '{content}' > .ithyno.toml"));
-        s.says(128, "git agent add one", words);
+        s.prints(128, "git agent add one", output);
     }
     s.sh("rm .ithyno.toml");
-    s.says(
+    s.prints(
         128,
         "git -c agent.rounds=x agent add one",
-        "bad value for 'agent.rounds'",
+        str![[r#"
+--- stderr
+fatal: bad value for 'agent.rounds' in git config: invalid type: string "x", expected a nonzero u32
+hint: 'git config --show-origin --get-all agent.rounds' says where it is set
+"#]],
     );
     s.assert_no_jobs();
 }
@@ -64,23 +114,62 @@ fn nothing_in_the_file_runs_before_it_is_trusted() {
     s.worked("two", "echo 2 > two");
     s.sh(r#"printf 'setup = ["touch $T/ran"]\nteardown = ["touch $T/ran"]\n[[check]]\nrun = "touch $T/ran"\n' > .ithyno.toml"#);
     for command in ["add new", "run one -m task", "merge one"] {
-        s.says(128, &format!("git agent {command}"), "git agent trust");
+        s.prints(
+            128,
+            &format!("git agent {command}"),
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'main' has settings that you have not trusted:
+    setup = ["touch $T/ran"]
+    teardown = ["touch $T/ran"]
+    check = "touch $T/ran"
+hint: if they are safe to run: git agent trust --base main
+"#]],
+        );
     }
     s.sh("git agent list");
     s.sh("git agent show one");
     s.sh("git agent diff one");
     s.sh("git agent next");
-    s.says(0, "git agent drop two", "without teardown");
+    s.prints(0, "git agent drop two", str![[r#"
+Dropped two. Saved its worktree, with 1 commit: 'git agent restore two' brings it back.
+--- stderr
+warning: two: going on without teardown: .ithyno.toml on 'main' has settings that you have not trusted:
+    setup = ["touch $T/ran"]
+    teardown = ["touch $T/ran"]
+    check = "touch $T/ran"
+hint: if they are safe to run: git agent trust --base main
+"#]]);
     assert!(!s.exists("../ran"));
 
-    s.says(0, "git agent trust", "setup = [\"touch $T/ran\"]");
+    s.prints(
+        0,
+        "git agent trust",
+        str![[r#"
+Trusted these settings of .ithyno.toml on 'main':
+    setup = ["touch $T/ran"]
+    teardown = ["touch $T/ran"]
+    check = "touch $T/ran"
+"#]],
+    );
     s.sh("git agent merge one");
     s.sh("rm $T/ran");
     s.sh("echo 'name = \"renamed\"' >> .ithyno.toml");
     s.sh("git agent add three");
     s.sh("rm $T/ran");
     s.sh("sed -i 's/ran/other/' .ithyno.toml");
-    s.says(128, "git agent add four", "not trusted");
+    s.prints(
+        128,
+        "git agent add four",
+        str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'main' has settings that you have not trusted:
+    setup = ["touch $T/other"]
+    teardown = ["touch $T/other"]
+    check = "touch $T/other"
+hint: if they are safe to run: git agent trust --base main
+"#]],
+    );
 }
 
 #[test]
@@ -95,7 +184,16 @@ fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
         "wrap = [\"env\"]",
     ] {
         s.sh(&format!("echo '{line}' > .ithyno.toml"));
-        s.says(128, "git agent run one -m task", "not trusted");
+        s.prints(
+            128,
+            "git agent run one -m task",
+            str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'main' has settings that you have not trusted:
+    [..]
+hint: if they are safe to run: git agent trust --base main
+"#]],
+        );
     }
     s.sh("echo 'worktree_dir = \"inside\"' > .ithyno.toml");
     s.sh("git agent add one");

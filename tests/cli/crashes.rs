@@ -150,7 +150,7 @@ fn git_itself_killed_between_the_files_and_the_branch() {
     let before = s.fingerprint(".");
     let kill = "test $1 = prepared && grep -q refs/heads/main && kill -9 $(cat $T/pid) $PPID; :";
     s.script("repo/.git/hooks/reference-transaction", kill);
-    s.run(
+    s.expect_killed(
         "echo $$ > $T/pid
          exec git-agent merge one",
     );
@@ -166,7 +166,7 @@ fn git_itself_killed_between_the_files_and_the_branch() {
 fn work_begun_in_a_half_added_job_is_kept() {
     let s = Sandbox::new();
     s.script("repo/.git/hooks/post-checkout", "kill -9 $(cat $T/pid)");
-    s.run(
+    s.expect_killed(
         "echo $$ > $T/pid
          exec git-agent add one",
     );
@@ -185,13 +185,13 @@ fn recovery_leaves_the_users_own_index_lock() {
         "repo/.git/hooks/post-merge",
         "test $PWD != $T/repo || kill -9 $(cat $T/pid)",
     );
-    s.run(
+    s.expect_killed(
         "echo $$ > $T/pid
          exec git-agent merge one",
     );
     s.script(
         "bin/editor",
-        "until git agent list --quick | grep -q merged; do sleep 0.1; done
+        "until git agent list --quick | grep merged; do sleep 0.1; done
          echo mine > $1",
     );
     s.sh("echo mine >> a.txt");

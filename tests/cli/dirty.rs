@@ -84,7 +84,8 @@ fn a_worktree_is_dirty_exactly_when_git_says_so() {
             s.sh(&format!("git config {setting}"));
         }
         for _ in 0..25 {
-            s.run(&format!(
+            // It fails where an earlier file is in the way, which leaves a tree that is as good.
+            let _ = s.run(&format!(
                 "F='{}'\nmkdir -p \"$(dirname \"$F\")\"\necho one > \"$F\"",
                 any_path(&mut random)
             ));
@@ -103,7 +104,8 @@ fn a_worktree_is_dirty_exactly_when_git_says_so() {
                     random.choice(EDITS).unwrap()
                 );
             }
-            s.run(&script);
+            // A random edit may not apply. The test is of whatever state results.
+            let _ = s.run(&script);
             let ran = s.expect(0, &format!("git agent show {id} --json --verbose"));
             let ours: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
             let gits = s.sh(&format!("git -C .worktrees/{id} status --porcelain -uall"));

@@ -1,17 +1,33 @@
-use crate::harness::{Sandbox, has};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 #[test]
 fn gc_expires_old_saved_work_and_never_unfinished_work() {
     let s = Sandbox::new();
     s.worked("live", "touch live");
     s.worked("filed", "touch filed");
-    s.sh("yes | head -c 3000000 > \"$(git agent add gone)/big.db\"");
+    s.sh("head -c 3000000 /dev/zero > \"$(git agent add gone)/big.db\"");
     s.sh("git agent drop gone");
     s.sh("git agent archive filed");
-    s.says(0, "git agent gc", "Nothing to clean up");
-    has(
-        &s.sh("git agent gc --now --dry-run"),
-        "Would expire the saved work of gone (2.9",
+    s.prints(
+        0,
+        "git agent gc",
+        str![[r#"
+The worktrees for checks take [..].
+--- stderr
+Nothing to clean up.
+hint: they go after two idle weeks, or with 'git agent gc --now'
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent gc --now --dry-run",
+        str![[r#"
+Would expire the saved work of filed ([..])
+Would expire the saved work of gone ([..])
+Would expire the worktrees for checks ([..])
+"#]],
     );
     s.sh("git agent restore gone");
     s.sh("git agent drop gone");
@@ -22,8 +38,24 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
               find .git -name big.db"),
         ""
     );
-    s.says(128, "git agent restore gone", "there is no job 'gone'");
-    s.says(128, "git agent restore filed", "has expired");
+    s.prints(
+        128,
+        "git agent restore gone",
+        str![[r#"
+--- stderr
+fatal: there is no job 'gone'
+hint: 'git agent list --all' shows the jobs
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent restore filed",
+        str![[r#"
+--- stderr
+fatal: the saved work of job 'filed' has expired
+hint: the setting 'keep' says how long it lasts
+"#]],
+    );
     assert_eq!([s.state("filed"), s.state("live")], ["archived", "open"]);
 }
 
@@ -92,8 +124,28 @@ fn saved_work_that_has_grown_large_is_told_of() {
     s.sh("git agent next | not grep Saved");
     // A file of that size would fill a small disk.
     s.sh("echo 3221225472 > .git/git-agent/trash/one.1/size");
-    s.says(0, "git agent next", "Saved work takes 3.00 GiB");
-    s.says(0, "git agent doctor", "git agent gc --now");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Nothing needs you. Start a job with: git agent run <id> -m '<task>'
+
+Saved work takes 3.00 GiB
+  'git agent gc --now' deletes it all, and the setting 'disposable' names what is not worth saving
+"#]],
+    );
+    s.prints(0, "git agent doctor", str![[r#"
+No problems found.
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+warning: the saved work of finished jobs takes 3.00 GiB
+hint: 'git agent gc --now' deletes it all, and the setting 'disposable' names what is not worth saving
+"#]]);
     s.sh("git agent gc --now");
     s.sh("git agent next | not grep Saved");
 }

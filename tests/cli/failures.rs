@@ -1,17 +1,46 @@
 //! A failure of git's or of our own is reported as that, and never taken for an answer.
 
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::{Sandbox, has};
 
 #[test]
 fn our_own_failure_blocks_one_job_as_internal_and_the_others_go_on() {
-    for (sabotage, words) in [
+    for (sabotage, words, output) in [
         (
             "echo x > x; echo 'x filter=broken' > .gitattributes",
             "broken",
+            str![[r#"
+JOB   STATE              ROUNDS  NOTES
+bad   blocked: internal  1       git add failed: external filter '/var/tmp/tbin.aHKc/git-agent __filter false %f' failed 1
+good  ready              1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+good: queued
+bad: code, round 1: coder
+bad: blocked: internal
+good: code, round 1: coder
+good: ready
+hint: 'git agent next' says what to do with each
+"#]],
         ),
         (
             "echo x > x; echo junk > $GIT_AGENT_ROOT/.git/refs/heads/agent/bad",
             "agent/bad",
+            str![[r#"
+JOB   STATE  ROUNDS  NOTES
+bad   open   1       branch deleted
+good  ready  1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+good: queued
+bad: code, round 1: coder
+bad: blocked: internal
+good: code, round 1: coder
+good: ready
+warning: bad: not all of it can be read: cannot read the ref 'refs/heads/agent/bad': The reference at "refs/heads/agent/bad" could not be decoded: Reference content could not be parsed, input="junk\n"
+hint: 'git agent next' says what to do with each
+"#]],
         ),
     ] {
         let s = Sandbox::new();
@@ -21,11 +50,7 @@ fn our_own_failure_blocks_one_job_as_internal_and_the_others_go_on() {
             "code",
             &format!("if test $GIT_AGENT_ID = bad; then {sabotage}; else touch good; fi"),
         );
-        s.says(
-            1,
-            "git agent run bad good -j 1 -m task",
-            "bad: blocked: internal",
-        );
+        s.prints(1, "git agent run bad good -j 1 -m task", output);
         has(&s.read(".git/git-agent/jobs/bad/job.json"), words);
         assert_eq!(s.state("good"), "ready");
     }
@@ -50,13 +75,19 @@ fn a_ref_that_cannot_be_read_is_not_a_ref_that_is_gone() {
     s.simple_agent();
     s.sh("git agent run one two -m task");
     s.sh("echo junk > .git/refs/heads/agent/one");
-    let listed = s.expect(0, "git agent list");
-    has(&listed.err, "cannot read the ref 'refs/heads/agent/one'");
+    s.prints(0, "git agent list", str![[r#"
+JOB  STATE  COMMITS  NOTES           TASK
+one  open            branch deleted  task
+two  ready  +1       unchecked       task
+--- stderr
+warning: one: not all of it can be read: cannot read the ref 'refs/heads/agent/one': The reference at "refs/heads/agent/one" could not be decoded: Reference content could not be parsed, input="junk\n"
+"#]]);
     assert_eq!([s.state("one"), s.state("two")], ["open", "ready"]);
     for command in ["merge one", "drop one", "run one"] {
-        let said = s.expect(128, &format!("git agent {command}")).err;
-        has(&said, "cannot read the ref");
-        lacks(&said, "deleted");
+        s.prints(128, &format!("git agent {command}"), str![[r#"
+--- stderr
+fatal: cannot [..]read the ref 'refs/heads/agent/one': The reference at "refs/heads/agent/one" could not be decoded: Reference content could not be parsed, input="junk\n"
+"#]]);
     }
     assert!(s.exists(".worktrees/one/one.txt"));
 }
@@ -67,7 +98,14 @@ fn a_folder_of_records_that_cannot_be_read_is_not_an_empty_one() {
     s.sh("git agent add one");
     s.sh("mv .git/git-agent/jobs $T/jobs");
     s.sh("touch .git/git-agent/jobs");
-    lacks(&s.expect(128, "git agent list").err, "No jobs");
+    s.prints(
+        128,
+        "git agent list",
+        str![[r#"
+--- stderr
+fatal: cannot use '$T/repo/.git/git-agent/jobs': Not a directory (os error 20)
+"#]],
+    );
 }
 
 #[test]
@@ -77,5 +115,14 @@ fn a_dependency_whose_record_is_damaged_is_named() {
     s.sh("git agent run one -m task");
     s.sh("git agent add two --after one -m task");
     s.sh("echo '{' > .git/git-agent/jobs/one/job.json");
-    s.says(1, "git agent run two", "the record of job 'one' is damaged");
+    s.prints(1, "git agent run two", str![[r#"
+JOB  STATE  ROUNDS
+two  open   0
+--- stderr
+warning: the guard is off: agents can do whatever you can
+two: blocked: internal
+warning: two: not all of it can be read: the record of job 'one' is damaged: EOF while parsing an object at line 2 column 0
+hint: 'git agent doctor --fix' mends it, and loses no work
+hint: 'git agent show two' says more; to go on: git agent run two
+"#]]);
 }

@@ -1,5 +1,7 @@
 //! Each flag is raised by what it names, with evidence, and by nothing that only looks like it.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 const PYTHON: &str = "import pytest\n\n\ndef test_add():\n    assert add(1, 2) == 3\n    assert add(5, 6) == 11\n\n\ndef test_sub():\n    assert sub(9, 2) == 7\n";
@@ -57,7 +59,7 @@ fn assert_flags(flag: &str, rows: &[(&str, &str)]) {
     let s = project();
     for (number, (edit, evidence)) in rows.iter().enumerate() {
         let id = format!("j{number}");
-        let ran = s.coded(&id, edit);
+        let ran = s.coded(0, &id, edit);
         assert_eq!(ran.code, 0, "{edit}\n{}", ran.err);
         let detail = s.job(&id)["flags"][0]["detail"].to_string();
         assert_eq!(
@@ -195,16 +197,17 @@ fn a_new_dependency_is_named_and_a_new_version_is_not() {
 fn deleting_a_large_part_is_flagged_and_moving_it_is_not() {
     let s = Sandbox::new();
     s.commit("mkdir sdk; for n in $(seq 30); do seq $n 99 | sed s/^/$n/ > sdk/$n; done");
-    s.coded("deleted", "rm -r sdk");
+    s.coded(1, "deleted", "rm -r sdk");
     assert_eq!(
         s.job("deleted")["flags"][0]["detail"],
         "it deletes 30 of the project's 34 files\nsdk: 30 files"
     );
     s.coded(
+        0,
         "moved",
         "mkdir kit; for n in $(ls sdk); do sed 1d sdk/$n > kit/$n.js; done; rm -r sdk",
     );
-    s.coded("few", "rm sdk/[1-6]");
+    s.coded(0, "few", "rm sdk/[1-6]");
     assert_eq!([s.flags("moved"), s.flags("few")], ["", ""]);
 }
 
@@ -236,7 +239,7 @@ fn tests_that_assert_nothing_or_pass_without_the_change_leave_it_untested() {
             Some(false),
         ),
     ] {
-        s.coded(
+        s.coded(0,
             id,
             &format!("echo 'def new(): return 2' > app.py; mkdir tests; printf 'def test_it():\\n    {test}\\n' > tests/test_app.py"),
         );
@@ -251,19 +254,80 @@ fn tests_that_assert_nothing_or_pass_without_the_change_leave_it_untested() {
             "{id}"
         );
     }
-    let next = s.sh("git agent next");
-    has(&next, "checks pass; its tests need its code");
-    has(&next, "checks pass; its tests pass without its code");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  honest: task
+    2 files, +3 -0; checks pass; its tests need its code
+    conflicts with beside in tests/test_app.py
+    conflicts with helped in tests/test_app.py
+    conflicts with silent in tests/test_app.py
+    conflicts with trivial in tests/test_app.py
+  git agent merge honest
+
+Ready, but to be taken up once those have landed
+  helped: task
+    2 files, +3 -0; checks pass; its tests need its code
+    conflicts with beside in tests/test_app.py
+    conflicts with honest in tests/test_app.py
+    conflicts with silent in tests/test_app.py
+    conflicts with trivial in tests/test_app.py
+    git agent run helped --merge
+  silent: task
+    2 files, +3 -0; checks pass
+    untested: the tests that it adds assert nothing
+        tests/test_app.py:1: test_it
+    conflicts with beside in tests/test_app.py
+    conflicts with helped in tests/test_app.py
+    conflicts with honest in tests/test_app.py
+    conflicts with trivial in tests/test_app.py
+    git agent run silent --merge
+  trivial: task
+    2 files, +3 -0; checks pass
+    untested: the tests that it adds assert nothing
+        tests/test_app.py:1: test_it
+    conflicts with beside in tests/test_app.py
+    conflicts with helped in tests/test_app.py
+    conflicts with honest in tests/test_app.py
+    conflicts with silent in tests/test_app.py
+    git agent run trivial --merge
+  beside: task
+    2 files, +3 -0; checks pass; its tests pass without its code
+    untested: the tests that it adds pass without its code
+        tests/test_app.py:1: test_it
+    conflicts with helped in tests/test_app.py
+    conflicts with honest in tests/test_app.py
+    conflicts with silent in tests/test_app.py
+    conflicts with trivial in tests/test_app.py
+    git agent run beside --merge
+"#]],
+    );
 }
 
 #[test]
 fn a_cross_check_that_hangs_is_cut_off_and_proves_nothing() {
     let s = tested_project();
     s.coded(
+        0,
         "one",
         "touch mended; echo 'test -e mended || sleep 600' > tests/two.sh",
     );
-    has(&s.sh("git agent logs one"), "did not end within 15s");
+    s.prints(
+        0,
+        "git agent logs one",
+        str![[r#"
+== [DATE] code, round 1: coder
+== [DATE] check: check
+== [DATE] cross-check: trying the base's tests on its code
+== [DATE] check: check
+== [DATE] cross-check: trying its tests on the base's code
+== [DATE] check: check
+== [DATE] check did not end within 15s
+== [DATE] that was a cross-check, which fails no job
+"#]],
+    );
     assert_eq!(
         (s.state("one").as_str(), s.job("one")["proved"].as_bool()),
         ("ready", None)
@@ -275,14 +339,45 @@ fn a_cross_check_that_could_not_be_made_is_made_before_the_job_lands() {
     let s = tested_project();
     s.commit("echo 1 > tests/deps.lock");
     s.sh("git config --unset agent.hold; git config agent.setup 'test ! -e $T/down || grep -q 2 tests/deps.lock'");
-    s.coded("one", "touch $T/down; echo 'echo 2' > app; sed -i 's/= 1/= 2/' tests/one.sh; echo 2 > tests/deps.lock");
-    s.says(
+    s.coded(0, "one", "touch $T/down; echo 'echo 2' > app; sed -i 's/= 1/= 2/' tests/one.sh; echo 2 > tests/deps.lock");
+    s.prints(
         128,
         "git agent merge one",
-        "setup failed when they were to be cross-checked",
+        str![[r#"
+--- stderr
+one: check, round 1: check
+one: trying the base's tests on its code
+one: setup: test ! -e $T/down || grep -q 2 tests/deps.lock
+one: trying its tests on the base's code
+one: setup: test ! -e $T/down || grep -q 2 tests/deps.lock
+one: check, round 1: check
+error: one: not merged: it changes tests, and setup failed when they were to be cross-checked
+hint: 'git agent logs one' has the failure; try again, or add --force
+"#]],
     );
     s.sh("rm $T/down");
-    s.says(128, "git agent merge one", "base-tests");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+one: check, round 1: check
+one: trying the base's tests on its code
+one: setup: test ! -e $T/down || grep -q 2 tests/deps.lock
+one: check, round 1: check
+one: trying its tests on the base's code
+one: setup: test ! -e $T/down || grep -q 2 tests/deps.lock
+one: check, round 1: check
+error: one: not merged: it waits for your approval
+    base-tests: it passes only with its own changes to the tests
+        tests/one.sh:1: test_one fails, and the job has changed it:
+            - test $(sh app | head -1) = 1
+            + test $(sh app | head -1) = 2
+        with the base's tests, check 'check' fails:
+            FAIL test_one
+hint: read it with 'git agent diff one', and accept it with 'git agent approve one'
+"#]],
+    );
     assert_eq!(s.read("app"), "echo 1\n");
 }
 
@@ -318,7 +413,7 @@ fn a_credential_is_flagged_in_any_commit_and_never_printed() {
             ".env: such a file",
         ),
     ] {
-        let ran = s.coded(id, edit);
+        let ran = s.coded(0, id, edit);
         has(&s.flags(id), "secret");
         let all = ran.out + &ran.err + &s.sh(&format!("git agent show {id}\ngit agent show {id} --json\ngit agent next\ncat $T/prompt.{id}.review.1"));
         has(&all, evidence);
@@ -331,6 +426,7 @@ fn placeholders_and_credentials_that_were_there_raise_nothing() {
     let s = Sandbox::new();
     s.commit(&format!("echo {} > old", token()));
     s.coded(
+        0,
         "one",
         "git mv old new
                 echo 'API_KEY=your-key-goes-here-123456' > .env.example
@@ -392,7 +488,7 @@ fn undoing_what_the_base_gained_is_flagged_and_building_on_it_is_not() {
         let s = Sandbox::new();
         s.worked("one", "touch one");
         s.commit(news);
-        s.coded("one", edit);
+        s.coded(if evidence.is_empty() { 0 } else { 1 }, "one", edit);
         assert_eq!(
             s.state("one"),
             if evidence.is_empty() {
@@ -409,9 +505,9 @@ fn undoing_what_the_base_gained_is_flagged_and_building_on_it_is_not() {
 #[test]
 fn a_job_may_take_back_its_own_landing() {
     let s = Sandbox::new();
-    s.coded("one", "echo mine >> a.txt\nsed -i /^3$/d b.txt");
+    s.coded(0, "one", "echo mine >> a.txt\nsed -i /^3$/d b.txt");
     s.sh("git agent merge one --squash --no-cleanup");
-    s.coded("one", "sed -i /mine/d a.txt\nseq 20 > b.txt");
+    s.coded(0, "one", "sed -i /mine/d a.txt\nseq 20 > b.txt");
     assert_eq!(
         (s.state("one"), s.flags("one")),
         ("ready".into(), String::new())
@@ -429,11 +525,28 @@ fn unticked_tasks_are_flagged_and_ticks_alone_are_no_change() {
         s.write(&format!("openspec/changes/{id}/proposal.md"), "Why");
     }
     s.coded(
+        1,
         "half",
         "touch work\nsed -i '1s/ ]/x]/' openspec/changes/half/tasks.md",
     );
-    s.says(0, "git agent next", "unfinished: it leaves 1 of 2 tasks unticked\n        openspec/changes/half/tasks.md:2: - [ ] Second");
-    s.coded("ticks", "sed -i 's/ ]/x]/' openspec/changes/ticks/tasks.md");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Blocked
+  half (blocked: approval): task
+    3 files, +3 -0
+    unfinished: it leaves 1 of 2 tasks unticked
+        openspec/changes/half/tasks.md:2: - [ ] Second
+    git agent approve half
+    or read it first: git agent review half
+"#]],
+    );
+    s.coded(
+        1,
+        "ticks",
+        "sed -i 's/ ]/x]/' openspec/changes/ticks/tasks.md",
+    );
     assert_eq!(s.state("ticks"), "blocked: no-change");
 }
 
@@ -441,9 +554,9 @@ fn unticked_tasks_are_flagged_and_ticks_alone_are_no_change() {
 fn a_check_that_rewrites_a_tracked_file_is_flagged() {
     let s = Sandbox::new();
     s.check("cp a.txt b.txt\ntouch litter");
-    s.coded("same", "touch other");
+    s.coded(0, "same", "touch other");
     assert_eq!(s.flags("same"), "");
-    s.coded("stale", "echo more >> a.txt");
+    s.coded(1, "stale", "echo more >> a.txt");
     assert_eq!(s.job("stale")["flags"][0]["files"][0], "b.txt");
     assert_eq!(s.flags("stale"), "check-edits");
 }
@@ -485,7 +598,7 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
         ),
     ] {
         let s = tested_project();
-        s.coded("one", &edit);
+        s.coded(0, "one", &edit);
         assert_eq!(s.state("one"), "ready");
         assert_eq!(
             (
@@ -503,7 +616,7 @@ fn cross_checks_tell_whether_the_tests_were_bent_and_whether_they_notice() {
 fn a_test_that_cannot_fail_proves_nothing_against_a_base_that_fails_by_itself() {
     let s = tested_project();
     s.commit("echo 'echo 0' > app");
-    s.coded("one", "echo 'echo 1' > app\necho true > tests/two.sh");
+    s.coded(0, "one", "echo 'echo 1' > app\necho true > tests/two.sh");
     assert!(s.job("one")["proved"].is_null());
     assert_eq!(s.flags("one"), "");
 }
@@ -518,10 +631,30 @@ fn a_flag_shows_everywhere_with_its_evidence_and_goes_to_the_reviewer() {
     s.sh("git agent add one");
     assert!(s.job("one")["flags"].is_null());
     let ran = s.coded(
+        0,
         "one",
         "echo 'echo 2' > app\nsed -i 's/= 1/= 2/' tests/one.sh",
     );
-    has(&ran.out, "base-tests");
+    s.assert_printed(
+        &ran,
+        str![[r#"
+JOB  STATE  ROUNDS  FLAGS
+one  ready  1       base-tests
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: coder
+one: check, round 1: check
+one: trying the base's tests on its code
+one: check, round 1: check
+one: trying its tests on the base's code
+one: check, round 1: check
+warning: one: base-tests: it passes only with its own changes to the tests
+    tests/one.sh:1: test_one fails, and the job has changed it: …
+one: review, round 1: reviewr
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]],
+    );
     for text in [s.sh("git agent show one"), s.read("../prompt.one.review.1")] {
         has(
             &text,
@@ -530,13 +663,53 @@ fn a_flag_shows_everywhere_with_its_evidence_and_goes_to_the_reviewer() {
         has(&text, "+ test $(sh app | head -1) = 2");
         has(&text, "FAIL test_one");
     }
-    for command in [
-        "list",
-        "list --quick",
-        "next",
-        "merge one --dry-run",
-        "merge one",
-    ] {
-        s.says(0, &format!("git agent {command}"), "base-tests");
-    }
+    s.prints(
+        0,
+        "git agent list",
+        str![[r#"
+JOB  STATE  COMMITS  FLAGS       TASK
+one  ready  +1       base-tests  task
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent list --quick",
+        str![[r#"
+JOB  STATE  FLAGS       TASK
+one  ready  base-tests  task
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  one: task
+    2 files, +2 -2; checks pass; its tests need its code; reviewed
+    base-tests: it passes only with its own changes to the tests
+        tests/one.sh:1: test_one fails, and the job has changed it: …
+  git agent merge one
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent merge one --dry-run",
+        str![[r#"
+Would merge one into main
+The merged result must pass: check
+--- stderr
+warning: one: base-tests: it passes only with its own changes to the tests
+    tests/one.sh:1: test_one fails, and the job has changed it: …
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent merge one",
+        str![[r#"
+Merged one into main as [HASH].
+--- stderr
+warning: one: base-tests: it passes only with its own changes to the tests
+    tests/one.sh:1: test_one fails, and the job has changed it: …
+"#]],
+    );
 }

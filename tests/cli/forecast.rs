@@ -1,6 +1,8 @@
 use serde_json::json;
 
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 #[test]
 fn conflicts_come_from_real_merges() {
@@ -28,10 +30,41 @@ fn conflicts_come_from_real_merges() {
         (&bottom["conflicts"], &bottom["base_conflict_files"]),
         (&json!([]), &json!(["b.txt"]))
     );
-    has(&s.sh("git agent list"), "rival (a.txt)");
-    has(
-        &s.sh("git agent show bottom"),
-        "conflicts with main in b.txt",
+    s.prints(
+        0,
+        "git agent list",
+        str![[r#"
+JOB     STATE  COMMITS  CONFLICTS
+bottom  open   +1 -1    main (b.txt)
+file    open   +1 -1    folder (thing~[HASH])
+folder  open   +1 -1    file (thing~[HASH])
+late    open   +1
+rival   open   +1 -1    top (a.txt)
+top     open   +1 -1    rival (a.txt)
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent show bottom",
+        str![[r#"
+job bottom
+State:     open
+Branch:    agent/bottom
+Base:      main (1 ahead, 1 behind)
+Worktree:  $T/repo/.worktrees/bottom
+Ports:     [PORTS]
+Records:   $T/repo/.git/git-agent/jobs/bottom
+
+Conflicts
+    conflicts with main in b.txt
+
+Changes
+    +1 -20      b.txt
+    +1 -1       a.txt
+
+Commits
+    [HASH] work on bottom
+"#]],
     );
 }
 
@@ -40,10 +73,49 @@ fn only_pairs_that_share_a_path_are_merged_and_only_once() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > a.txt");
     s.worked("two", "echo 2 > b.txt");
-    lacks(&s.expect(0, "git agent list -v").err, "merge-tree");
+    s.prints(
+        0,
+        "git agent list -v",
+        str![[r#"
+JOB  STATE  COMMITS
+one  open   +1
+two  open   +1
+--- stderr
++ git version
++ git config --list -z --show-scope --show-origin
++ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
++ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
+"#]],
+    );
     s.worked("three", "echo 3 > a.txt");
-    has(&s.expect(0, "git agent list -v").err, "merge-tree");
-    lacks(&s.expect(0, "git agent list -v").err, "merge-tree");
+    s.prints(
+        0,
+        "git agent list -v",
+        str![[r#"
+JOB    STATE  COMMITS  CONFLICTS
+one    open   +1       three (a.txt)
+three  open   +1       one (a.txt)
+two    open   +1
+--- stderr
++ git version
++ git config --list -z --show-scope --show-origin
++ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
++ git merge-tree --stdin --name-only --no-messages -z
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent list -v",
+        str![[r#"
+JOB    STATE  COMMITS  CONFLICTS
+one    open   +1       three (a.txt)
+three  open   +1       one (a.txt)
+two    open   +1
+--- stderr
++ git version
++ git config --list -z --show-scope --show-origin
+"#]],
+    );
 }
 
 #[test]
@@ -61,7 +133,27 @@ fn next_proposes_the_order_that_lands_the_most() {
         s.json("git agent next --json")["order"],
         json!(["one", "two"])
     );
-    has(&s.sh("git agent next"), "git agent merge one two");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  one (no checks ran)
+    1 file, +0 -19
+    conflicts with greedy in a.txt
+  two (no checks ran)
+    1 file, +0 -19
+    conflicts with greedy in b.txt
+  git agent merge one two
+
+Ready, but to be taken up once those have landed
+  greedy (no checks ran)
+    2 files, +2 -40
+    conflicts with one in a.txt
+    conflicts with two in b.txt
+    git agent run greedy --merge
+"#]],
+    );
     s.expect(1, "git agent merge --all");
     assert_eq!(
         ["greedy", "one", "two"].map(|id| s.state(id)),

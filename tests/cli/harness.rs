@@ -17,6 +17,9 @@ const TOOLS: &str = "git sh basename cat chmod cmp cp cut date dirname echo env 
 const GIT_CONFIG: &str = "[agent]\nguard = off\n[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n\
                           [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
 
+/// Stands for the exit code of a shell that a signal has ended.
+const KILLED: i32 = -1;
+
 pub struct Sandbox {
     /// `$T` in commands.
     pub top: PathBuf,
@@ -157,15 +160,15 @@ impl Sandbox {
         names.join(" ")
     }
 
-    /// Has an agent do `edit` in a job, once, and runs the job to its end.
+    /// Has an agent do `edit` in a job, once, and runs the job, which must exit with `code`.
     #[track_caller]
-    pub fn coded(&self, id: &str, edit: &str) -> Ran {
+    pub fn coded(&self, code: i32, id: &str, edit: &str) -> Ran {
         self.script(format!("plans/{id}"), &format!("set -e\n{edit}"));
         self.agent(
             "code",
             "plan=$T/plans/$GIT_AGENT_ID\ntest -f $plan || exit 0\nmv $plan $plan.done\n$plan.done",
         );
-        self.run(&format!("git agent run {id} -m task"))
+        self.expect(code, &format!("git agent run {id} -m task"))
     }
 
     /// The files of a commit, in one line.
@@ -185,9 +188,10 @@ impl Sandbox {
     }
 
     pub fn command(&self, script: &str) -> Command {
-        let mut command = Command::new(self.top.join("bin/sh"));
+        // Not `sh`, which may have no `pipefail`.
+        let mut command = Command::new(which::which("bash").expect("the tests need bash"));
         command
-            .args(["-ec", script])
+            .args(["--posix", "-e", "-o", "pipefail", "-c", script])
             .current_dir(&self.repo)
             .env_clear()
             .stdin(Stdio::null());
@@ -203,12 +207,13 @@ impl Sandbox {
         command
     }
 
+    #[must_use]
     pub fn run(&self, script: &str) -> Ran {
         let output = self.command(script).output().unwrap();
         let [out, err] = [output.stdout, output.stderr]
             .map(|it| String::from_utf8_lossy(&it).trim_end().to_owned());
         Ran {
-            code: output.status.code().unwrap_or(-1),
+            code: output.status.code().unwrap_or(KILLED),
             out,
             err,
         }
@@ -227,11 +232,10 @@ impl Sandbox {
         ran
     }
 
-    /// Runs commands that must exit with `code` and say `words` on one stream or the other.
+    /// Runs commands whose shell must end by a signal.
     #[track_caller]
-    pub fn says(&self, code: i32, script: &str, words: &str) {
-        let ran = self.expect(code, script);
-        has(&format!("{}\n{}", ran.out, ran.err), words);
+    pub fn expect_killed(&self, script: &str) {
+        self.expect(KILLED, script);
     }
 
     /// Starts one command in the background. The child is that command itself.
@@ -353,7 +357,8 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.run("git agent stop --all || :; chmod -R u+rwx $T");
+        // The test may have broken or deleted the repository, and a panic here would hide its result.
+        let _ = self.run("git agent stop --all || :; chmod -R u+rwx $T");
         // A sweeper may still be writing.
         let _ = (0..50).find(|_| {
             fs::remove_dir_all(&self.top)

@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::Sandbox;
 
 /// Runs the whole lifecycle in `dir`, and expects the jobs under `home`.
@@ -189,7 +191,15 @@ fn lfs() {
         "one\nlarge\nversion"
     );
     s.sh("rm $T/bin/git-lfs");
-    s.says(128, "git agent add broken", "git-lfs");
+    s.prints(
+        128,
+        "git agent add broken",
+        str![[r#"
+--- stderr
+fatal: cannot create job 'broken': git reset failed: git-lfs filter-process: 1: git-lfs: not found
+...
+"#]],
+    );
     assert_eq!(
         s.sh("ls .worktrees
               git branch --list agent/broken"),

@@ -1,6 +1,8 @@
 //! Time, money, memory and stray processes. A script named `claude` plays back events here to reach
 //! the runner's own rules. That the adapters match the real clients is shown in `tests/real/`.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 const DONE: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5,"usage":{"input_tokens":7}}'"#;
@@ -73,7 +75,20 @@ fn agents_and_checks_time_out() {
     s.sh("touch $T/go");
     s.sh(r#"printf '[[check]]\nrun = "sleep 100"\ntimeout = "1s"\n' > .ithyno.toml"#);
     s.sh("git agent trust");
-    s.says(1, "git agent run one --rounds 1", "did not end within 1s");
+    s.prints(
+        1,
+        "git agent run one --rounds 1",
+        str![[r#"
+JOB  STATE            ROUNDS  NOTES
+one  blocked: checks  1       check 'sleep 100': it did not end within 1s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: coder
+one: check, round 1: sleep 100
+one: blocked: checks
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+    );
 }
 
 #[test]
@@ -100,10 +115,19 @@ fn a_rate_limit_with_exit_0_is_not_ready() {
         r#"touch work
            echo '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"slow down"}'"#,
     );
-    s.says(
+    s.prints(
         1,
         "git -c agent.onLimit=stop agent run one -m task",
-        "slow down",
+        str![[r#"
+JOB  STATE           ROUNDS  NOTES
+one  blocked: limit  1       the code agent 'claude' hit a limit: slow down
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: claude
+warning: agent 'claude' is held off: slow down
+one: blocked: limit
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
     );
     assert_eq!(s.state("one"), "blocked: limit");
 }
@@ -115,10 +139,27 @@ fn a_usage_limit_is_waited_out_without_a_round_or_a_slot() {
         "echo $GIT_AGENT_ID >> $T/order
          if mkdir $T/once; then {limit}; else touch work; {DONE}; fi"
     ));
-    s.says(
+    s.prints(
         0,
         "git agent run one two -j 1 --rounds 1 -m task",
-        "waiting until",
+        str![[r#"
+JOB  STATE  ROUNDS  COST   NOTES
+one  ready  1       $1.50  unchecked
+two  ready  1       $1.50  unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+two: queued
+one: code, round 1: claude
+warning: agent 'claude' is held off: the usage limit is reached
+one: usage limit reached; waiting until [DATE]
+two: usage limit reached; waiting until [DATE]
+one: queued
+two: code, round 1: claude
+two: ready
+one: code, round 1: claude
+one: ready
+hint: 'git agent next' says what to do with each
+"#]],
     );
     assert_eq!(
         (s.read("../order"), s.read("../rounds")),

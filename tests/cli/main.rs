@@ -53,4 +53,5 @@ mod steering;
 mod stored_format;
 mod supervision;
 mod terminal;
+mod transcript;
 mod users_checkout;

@@ -94,7 +94,7 @@ fn a_client_hands_out_a_job_and_lands_it_only_if_it_may() {
     );
 
     s.sh("git config agent.hold true");
-    s.coded("held", "touch AGENTS.md");
+    s.coded(1, "held", "touch AGENTS.md");
     let mut client = Client::of(&s, "git agent mcp --allow-landing");
     let refused = client.ask(call(1, "merge", json!({"id": "held"})));
     assert_eq!(refused["result"]["isError"], true);
@@ -164,7 +164,7 @@ fn a_wait_holds_up_no_other_call_and_can_be_called_off() {
 #[test]
 fn results_are_bounded_and_json_stays_json() {
     let s = Sandbox::new();
-    s.coded("big", "seq 200000 | tee numbers");
+    s.coded(0, "big", "seq 200000 | tee numbers");
     let mut client = Client::of(&s, "git agent mcp");
     client.text("tell", json!({"id": "big", "task": "é".repeat(100_000)}));
     let id = json!({"id": "big"});

@@ -1,4 +1,6 @@
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::{Sandbox, has};
 
 #[test]
 fn what_one_job_learns_the_next_is_told() {
@@ -16,19 +18,54 @@ fn what_one_job_learns_the_next_is_told() {
         &s.read("../prompt.two.code.1"),
         "note `redis`: Tests need redis",
     );
-    has(&s.sh("git agent next"), "flaky: Login is flaky");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  two (no checks ran): task
+    1 file, +0 -0
+  git agent merge two
+
+Open findings
+  flaky: Login is flaky
+    git agent memory show flaky
+"#]],
+    );
     assert_eq!(
         s.sh("cd .worktrees/two
               git agent memory show redis"),
         "# Tests need redis"
     );
-    lacks(
-        &s.sh("git agent memory remove -q flaky
-               git agent next"),
-        "flaky",
+    s.prints(
+        0,
+        "git agent memory remove -q flaky
+               git agent next",
+        str![[r#"
+Ready to land, in this order
+  two (no checks ran): task
+    1 file, +0 -0
+  git agent merge two
+"#]],
     );
-    s.says(128, "git agent memory show redi", "did you mean 'redis'");
-    s.says(128, "git agent memory add ../x -m text", "not a valid name");
+    s.prints(
+        128,
+        "git agent memory show redi",
+        str![[r#"
+--- stderr
+fatal: there is no note 'redi'
+hint: did you mean 'redis'?
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent memory add ../x -m text",
+        str![[r#"
+--- stderr
+fatal: '../x' is not a valid name for a note: it must start with a letter or a digit
+hint: use a short name such as 'fix-login'
+"#]],
+    );
 }
 
 #[test]

@@ -1,4 +1,6 @@
-use crate::harness::{Sandbox, has};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 /// Ready jobs, of which `bad` passes alone and fails once the base has `strict`.
 fn sixteen(bad: &str) -> Sandbox {
@@ -50,7 +52,21 @@ fn of_two_jobs_that_break_together_one_lands_and_the_other_goes_back_with_eviden
     );
     s.check("! test -f one.txt -a -f two.txt || { echo both at once; exit 1; }");
     s.sh("git agent run one two -m task");
-    s.says(1, "git agent merge one two", "both at once");
+    s.prints(
+        1,
+        "git agent merge one two",
+        str![[r#"
+Merged one into main as [HASH].
+--- stderr
+Checking main with one, two
+(merged result): check: check
+(merged result): check: check
+error: two: not merged: the merged result fails
+    check 'check': it exited with 1
+    both at once
+hint: 'git agent run two' hands it back to its agent
+"#]],
+    );
     assert_eq!(
         [s.state("one"), s.state("two")],
         ["merged", "blocked: checks"]
@@ -66,7 +82,19 @@ fn a_broken_base_blames_no_job_and_a_job_can_mend_it() {
     s.worked("one", "touch one");
     s.worked("cure", "touch cure");
     s.check("test -f cure");
-    s.says(1, "git agent merge one", "no job is to blame");
+    s.prints(1, "git agent merge one", str![[r#"
+--- stderr
+Checking main with one
+(merged result): check: check
+(merged result): check: check
+Checking main by itself
+(merged result): check: check
+(merged result): check: check
+error: one: not merged: the base fails its checks by itself, so no job is to blame
+    check 'check': it exited with 1
+hint: fix the base first, or pass --no-checks; 'git agent logs .landing' has the whole output
+hint: if they pass in your checkout, the guard may be the cause: 'git agent doctor --checks' tries without it, and names the setting that is needed
+"#]]);
     assert_eq!(s.state("one"), "open");
     s.sh("git agent merge one cure");
 }
@@ -80,7 +108,24 @@ fn a_commit_to_the_base_meanwhile_is_checked_too() {
          cd $GIT_AGENT_ROOT
          test -f poison || { touch poison; git add poison; git commit -qm poison; }",
     );
-    s.says(1, "git agent merge one", "has moved");
+    s.prints(
+        1,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+Checking main with one
+(merged result): check: check
+main has moved meanwhile; merging again
+Checking main with one
+(merged result): check: check
+(merged result): check: check
+Checking main by itself
+(merged result): check: check
+error: one: not merged: the merged result fails
+    check 'check': it exited with 1
+hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+"#]],
+    );
     assert_eq!(
         (s.sh("git log -1 --format=%s"), s.state("one")),
         ("poison".into(), "blocked: checks".into())
@@ -94,7 +139,15 @@ fn jobs_land_after_their_dependencies_or_not_at_all() {
     s.sh("git agent add one -m task");
     s.sh("git agent add two --after one -m task");
     s.sh("git agent run --all");
-    s.says(1, "git agent merge two", "comes after 'one'");
+    s.prints(
+        1,
+        "git agent merge two",
+        str![[r#"
+--- stderr
+error: two: not merged: it comes after 'one', which has not landed
+hint: land that first; 'git agent show one' says how it stands
+"#]],
+    );
     s.check("test ! -f shared");
     // With no hold, the jobs aren't first checked one by one for their flags.
     s.expect(1, "git -c agent.hold=false agent merge two one");
@@ -138,9 +191,14 @@ fn a_dry_run_prints_the_plan_and_changes_nothing() {
     s.worked("two", "echo 2 > a.txt");
     s.check(":");
     let refs = s.sh("git for-each-ref");
-    has(
-        &s.expect(1, "git agent merge -n one two").out,
-        "Would merge one into main\nWould skip two: it conflicts in a.txt",
+    s.prints(
+        1,
+        "git agent merge -n one two",
+        str![[r#"
+Would merge one into main
+Would skip two: it conflicts in a.txt
+The merged result must pass: check
+"#]],
     );
     assert_eq!(
         (s.sh("git for-each-ref"), s.checks_run(), s.state("two")),
@@ -171,10 +229,20 @@ fn overlapping_jobs_get_all_the_way_to_the_base_unattended() {
 fn unattended_landing_warns_if_nothing_is_checked() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.says(
+    s.prints(
         0,
         "git agent run one -m task --merge",
-        "there are no checks",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+JOB  STATE   ROUNDS
+one  merged  1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: ready
+"#]],
     );
 }
 
@@ -192,7 +260,12 @@ fn a_dependency_that_landed_elsewhere_or_was_undone_is_never_reverted() {
     s.sh("test -f x.txt");
     s.sh("git agent merge z");
     s.sh("git reset -q --hard HEAD~");
-    s.says(1, "git agent merge zz", "comes after 'z'");
+    s.prints(1, "git agent merge zz", str![[r#"
+--- stderr
+warning: zz: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/zz/1/replaced/[HASH]
+error: zz: not merged: it comes after 'z', which has not landed
+hint: land that first; 'git agent show z' says how it stands
+"#]]);
 }
 
 #[test]
@@ -220,9 +293,28 @@ fn a_dropped_dependency_counts_only_if_it_had_landed() {
     s.sh("git merge -q --no-ff --no-edit agent/x");
     s.sh("git agent drop x z");
     s.sh("git agent run y --merge");
-    has(&s.sh("git agent next"), "git agent restore z");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready, but cannot land yet
+  zz (no checks ran): task
+    1 file, +1 -0
+    comes after z
+    git agent restore z
+"#]],
+    );
     s.sh("git agent run z -m unrelated");
-    s.says(1, "git agent merge z zz", "comes after 'z'");
+    s.prints(
+        1,
+        "git agent merge z zz",
+        str![[r#"
+Merged z into main as [HASH], unchecked.
+--- stderr
+error: zz: not merged: it comes after 'z', which has not landed
+hint: land that first; 'git agent show z' says how it stands
+"#]],
+    );
 }
 
 #[test]

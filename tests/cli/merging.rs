@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 #[test]
@@ -68,35 +70,67 @@ fn a_dirty_checkout_stays_exactly_as_it_was() {
 
 #[test]
 fn a_merge_that_would_touch_the_users_files_is_refused() {
-    for (job, user, path) in [
-        ("echo job >> a.txt", "sed -i 1d a.txt", "a.txt"),
+    for (job, user, output) in [
+        (
+            "echo job >> a.txt",
+            "sed -i 1d a.txt",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in a.txt
+hint: commit those files, or move them away
+"#]],
+        ),
         (
             "echo job >> a.txt",
             "sed -i 1d a.txt; git add a.txt",
-            "a.txt",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in a.txt
+hint: commit those files, or move them away
+"#]],
         ),
-        ("echo same > new", "echo same > new", "new"),
+        (
+            "echo same > new",
+            "echo same > new",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in new
+hint: commit those files, or move them away
+"#]],
+        ),
         (
             "echo job > x.db; git add -f x.db",
             "echo precious > x.db",
-            "x.db",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in x.db
+hint: commit those files, or move them away
+"#]],
         ),
         (
             "mkdir x.db; touch x.db/f; git add -f x.db",
             "echo precious > x.db",
-            "x.db",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in x.db/f
+hint: commit those files, or move them away
+"#]],
         ),
         (
             "git rm -rq sub; echo file > sub",
             "echo precious > sub/x.db",
-            "sub",
+            str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in sub
+hint: commit those files, or move them away
+"#]],
         ),
     ] {
         let s = Sandbox::new();
         s.worked("one", job);
         s.sh(user);
         let before = s.fingerprint(".");
-        s.says(128, "git agent merge one", path);
+        s.prints(128, "git agent merge one", output);
         assert_eq!(
             (s.fingerprint("."), s.state("one")),
             (before, "open".into()),
@@ -118,13 +152,29 @@ fn a_conflict_changes_nothing_and_names_its_paths() {
     s.sh("git add -A");
     s.sh("git commit -qm clash");
     let before = [s.fingerprint("."), s.fingerprint(".worktrees/one")];
-    s.says(1, "git agent merge one", "conflicts in a.txt, with space");
+    s.prints(
+        1,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it conflicts in a.txt, with space
+hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+"#]],
+    );
     assert_eq!(
         [s.fingerprint("."), s.fingerprint(".worktrees/one")],
         before
     );
     assert_eq!(s.state("one"), "blocked: conflict");
-    s.says(128, "git agent merge one", "--force");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: job 'one' is blocked (conflict): landing: it conflicts with main in a.txt, with space
+hint: hand it back with 'git agent run one', or take it as it is with --force
+"#]],
+    );
 }
 
 #[test]
@@ -150,7 +200,15 @@ fn a_job_with_no_branch_to_land_in_needs_into() {
     let s = Sandbox::new();
     s.sh("git tag v1");
     s.worked("one --base v1", "echo 1 > one");
-    s.says(128, "git agent merge one", "--into");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: job 'one' started from 'v1', which is not a branch
+hint: name a branch to land in: --into <branch>
+"#]],
+    );
     s.sh("git agent merge one --into main");
     s.sh("test -f one");
 }
@@ -160,13 +218,37 @@ fn unfit_jobs_and_bases_are_refused() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
     s.sh("git agent add idle");
-    s.says(128, "git agent merge idle", "no changes");
+    s.prints(
+        128,
+        "git agent merge idle",
+        str![[r#"
+--- stderr
+error: idle: not merged: it has no changes to land
+hint: 'git agent drop idle' discards it
+"#]],
+    );
     s.sh("git -C .worktrees/one switch -q --detach");
-    s.says(128, "git agent merge one", "not on its branch");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: the worktree of job 'one' is not on its branch
+hint: finish what is under way there, then: git -C $T/repo/.worktrees/one switch agent/one
+"#]],
+    );
     s.sh("git -C .worktrees/one switch -q agent/one");
     s.sh("git commit -q --allow-empty -m second");
     s.sh("GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -q -i --root");
-    s.says(128, "git agent merge one", "being rebased");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: 'main' is being rebased or bisected in '$T/repo'
+hint: finish that first
+"#]],
+    );
 }
 
 #[test]
@@ -183,10 +265,23 @@ fn hooks_apply_as_in_git_merge() {
             "echo bad message
              exit 1",
         );
-        s.says(1, &format!("git agent merge two {squash}"), "bad message");
-        s.says(1,
+        s.prints(
+            1,
+            &format!("git agent merge two {squash}"),
+            str![[r#"
+--- stderr
+error: two: not merged: git would not make its commit: bad message
+"#]],
+        );
+        s.prints(1,
             &format!("git -c commit.gpgSign=true -c gpg.program=no-signer agent merge two --no-verify {squash}"),
-            "no-signer",
+            str![[r#"
+--- stderr
+error: two: not merged: git would not make its commit: error: cannot run no-signer: No such file or directory
+error: gpg failed to sign the data:
+(no gpg output)
+fatal: failed to write commit object
+"#]],
         );
         s.sh("test ! -f two");
         s.sh(&format!("git agent merge two --no-verify {squash}"));
@@ -198,11 +293,15 @@ fn hooks_apply_as_in_git_merge() {
 fn a_job_can_be_merged_from_inside_its_own_worktree() {
     let s = Sandbox::new();
     s.worked("one", "echo 1 > one");
-    s.says(
+    s.prints(
         0,
         "cd .worktrees/one/sub
          git agent merge one",
-        "the folder that you are in is gone",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+--- stderr
+hint: the folder that you are in is gone: cd $T/repo
+"#]],
     );
     assert_eq!(s.read("one"), "1\n");
     s.assert_no_jobs();
@@ -223,7 +322,17 @@ fn what_the_user_does_during_the_checks_is_safe_too() {
          rm a.txt
          echo new > new",
     );
-    s.says(128, "git agent merge one", "a.txt, new");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+Checking main with one
+(merged result): check: check
+error: one: not merged: it would overwrite what you have in a.txt, new
+hint: commit those files, or move them away
+"#]],
+    );
     assert_eq!(
         s.sh("git status --short
               git show :a.txt | tail -n 1"),
@@ -245,13 +354,25 @@ fn what_a_remote_base_brings_along_cannot_touch_the_users_files() {
     s.sh("git rm -q --cached b.txt");
     s.sh("echo b.txt >> .git/info/exclude");
     s.sh("echo mine > b.txt");
-    s.says(128, "git agent merge one", "b.txt");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in b.txt
+hint: commit those files, or move them away
+"#]],
+    );
     assert_eq!(s.read("b.txt"), "mine\n");
     s.sh("git commit -qm local");
-    s.says(
+    s.prints(
         128,
         "git agent merge one --squash",
-        "commits of 'origin/main' that 'main' lacks",
+        str![[r#"
+--- stderr
+error: one: not merged: a squash would take in commits of 'origin/main' that 'main' lacks
+hint: bring 'main' up to date first
+"#]],
     );
 }
 
@@ -265,7 +386,22 @@ fn the_checks_see_the_commit_and_not_what_a_hook_left_beside_it() {
             format!("repo/.git/hooks/{hook}"),
             "test ! -f f || echo good > f",
         );
-        s.says(1, "git agent merge one --squash", "the merged result fails");
+        s.prints(
+            1,
+            "git agent merge one --squash",
+            str![[r#"
+--- stderr
+Checking main with one
+(merged result): check: check
+(merged result): check: check
+Checking main by itself
+(merged result): check: check
+error: one: not merged: the merged result fails
+    check 'check': it exited with 1
+    bad
+hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+"#]],
+        );
     }
 }
 
@@ -278,7 +414,17 @@ fn cleanup_leaves_a_job_that_has_newer_work() {
             "cd $GIT_AGENT_ROOT/.worktrees/one
              {edit}"
         ));
-        s.says(0, "git agent merge one", "there is newer work");
+        s.prints(
+            0,
+            "git agent merge one",
+            str![[r#"
+Merged one into main as [HASH].
+--- stderr
+Checking main with one
+(merged result): check: check
+warning: one: it has landed, and its worktree stays: there is newer work in it
+"#]],
+        );
         assert!(s.exists(".worktrees/one"));
     }
 }

@@ -1,6 +1,8 @@
 //! Limits, outages and logins. A script named `claude` plays back events to reach the runner's own
 //! rules, and `tests/real/` shows that the real clients send those.
 
+use snapbox::{IntoData, str};
+
 use crate::harness::{Sandbox, has, lacks};
 
 const WORK: &str = r#"touch $GIT_AGENT_ID
@@ -59,7 +61,10 @@ fn each_kind_of_failure_gets_its_own_reason() {
         (format!("{overage}\n{WORK}"), "ready"),
     ] {
         let s = with_client(&events);
-        s.run("git -c agent.onLimit=stop agent run one -m task");
+        s.expect(
+            if state == "ready" { 0 } else { 1 },
+            "git -c agent.onLimit=stop agent run one -m task",
+        );
         assert_eq!(s.state("one"), state, "{events}");
     }
 }
@@ -86,16 +91,44 @@ fn an_outage_is_waited_out_by_every_runner_with_one_job_trying() {
 #[test]
 fn a_wait_with_no_stated_end_stops_at_max_wait_and_a_new_run_tries_at_once() {
     let s = with_outage();
-    s.says(
+    s.prints(
         1,
         "git -c agent.maxWait=1s agent run one two -j 1 -m task",
-        "No route",
+        str![[r#"
+JOB  STATE           ROUNDS  NOTES
+one  blocked: limit  1       the code agent 'coder' met an outage: No route
+two  blocked: limit  0       the code agent 'coder' met an outage: No route
+--- stderr
+warning: the guard is off: agents can do whatever you can
+two: queued
+one: code, round 1: coder
+warning: agent 'coder' is held off: No route
+one: its agent's service is down; waiting until [DATE]
+two: its agent's service is down; waiting until [DATE]
+one: queued
+two: blocked: limit
+one: blocked: limit
+hint: 'git agent next' says what to do with each
+"#]],
     );
     assert_eq!([s.state("one"), s.state("two")], ["blocked: limit"; 2]);
     s.sh("touch $T/up");
-    lacks(
-        &s.expect(0, "git agent run --all -j 1").err,
-        "waiting until",
+    s.prints(
+        0,
+        "git agent run --all -j 1",
+        str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  1       unchecked
+two  ready  1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+two: queued
+one: code, round 1: coder
+one: ready
+two: code, round 1: coder
+two: ready
+hint: 'git agent next' says what to do with each
+"#]],
     );
 }
 
@@ -121,10 +154,24 @@ fn fallbacks_take_over_in_order_unless_a_flag_chose_the_agent() {
         error("429", "slow down")
     ));
     s.write(".ithyno.toml", "on_limit = 'stop'\n[roles]\nfallback = ['slow', 'quick']\n[agents.slow]\nclient = 'claude'\n[agents.quick]\nclient = 'claude'\nmodel = 'haiku'\n");
-    s.says(
+    s.prints(
         0,
         "git agent run one -m task",
-        "quick (haiku) takes the place of claude",
+        str![[r#"
+JOB  STATE  ROUNDS  COST   NOTES
+one  ready  1       $2.50  unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: claude
+warning: agent 'claude' is held off: slow down
+one: slow takes the place of claude
+one: code, round 1: slow
+warning: agent 'slow' is held off: slow down
+one: quick (haiku) takes the place of claude
+one: code, round 1: quick
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]],
     );
     let stages = &s.job("one")["runs"][0]["stages"];
     assert_eq!(
@@ -148,7 +195,7 @@ fn a_stage_that_was_cut_off_goes_on_with_its_agent_its_model_and_its_conversatio
         s.until("test -f .git/git-agent/jobs/one/session-code.json");
         s.sh(&format!("RUNNER={}\n{end}", runner.id()));
         runner.wait().unwrap();
-        s.until("git agent list | grep -q interrupted");
+        s.until("git agent list | grep interrupted");
         s.sh("git agent run --all");
         let args = s.sh("tail -1 $T/args");
         has(&args, "--model=opus --resume s-one");
@@ -208,6 +255,7 @@ fn a_commit_that_skipped_the_hooks_is_shown_to_them() {
         let s = Sandbox::new();
         s.hook(hook, body);
         s.coded(
+            if state == "ready" { 0 } else { 1 },
             "one",
             "touch key\ngit add key\ngit commit -qm Mine --no-verify",
         );
@@ -234,17 +282,62 @@ fn srun_is_asked_for_one_task() {
 fn past_its_budget_or_its_time_a_run_starts_no_agent() {
     let s = with_client(WORK);
     s.sh("git agent add one two three -m task\ngit agent add four --after three -m task");
-    s.says(
+    s.prints(
         1,
         "git agent run one two three four -j 1 --budget 2 --merge",
-        "the budget of $2.00 is spent",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+Merged two into main as [HASH], unchecked.
+JOB    STATE        ROUNDS  COST   NOTES
+one    merged       1       $1.50
+two    merged       1       $1.50
+three  interrupted  0              code, round 1
+four   interrupted  0              code, round 1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+two: queued
+three: queued
+four: waiting for three
+one: code, round 1: claude
+one: ready
+two: code, round 1: claude
+two: ready
+three: interrupted
+four: interrupted
+warning: the budget of $2.00 is spent, so no more agents start
+hint: 'git agent run --all' takes up what is left
+hint: 'git agent next' says what to do with each
+"#]]
+        .unordered(),
     );
     assert_eq!(
         ["one", "two", "three", "four"].map(|id| s.state(id)),
         ["merged", "merged", "interrupted", "interrupted"]
     );
-    s.says(1, "git agent run --all --until 0s", "no more agents start");
+    s.prints(
+        1,
+        "git agent run --all --until 0s",
+        str![[r#"
+JOB    STATE        ROUNDS  NOTES
+three  interrupted  0       code, round 1
+four   interrupted  0       code, round 1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+three: interrupted
+four: interrupted
+warning: it is past [DATE], so no more agents start
+hint: 'git agent run --all' takes up what is left
+hint: 'git agent next' says what to do with each
+"#]],
+    );
     assert_eq!(calls(&s), "one two");
-    s.says(129, "git agent run --all --until 25:00", "such as 07:00");
+    s.prints(129, "git agent run --all --until 25:00", str![[r#"
+--- stderr
+error: invalid value '25:00' for '--until <time>': expected a time of day such as 07:00, or a length of time such as 90m
+
+For more information, try '--help'.
+"#]]);
     s.sh("git agent run --all --until 1h --budget '$9'");
 }

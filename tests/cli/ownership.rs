@@ -1,6 +1,8 @@
 //! A job owns only its own commits, whatever becomes of what it was built on.
 
-use crate::harness::{Sandbox, has, lacks};
+use snapbox::str;
+
+use crate::harness::{Sandbox, has};
 
 /// Main's last commit has the file `secret`, and the job `one` has two commits on top of that.
 fn built_on_a_secret() -> Sandbox {
@@ -30,17 +32,54 @@ fn what_the_base_has_lost_does_not_come_back_by_any_verb() {
         "git rm -q secret\ngit commit -q --amend --no-edit",
         "git commit -q --allow-empty -m later\ngit rebase -q --onto HEAD~2 HEAD~",
     ] {
-        for (verb, holder) in [
-            ("merge one", "main"),
-            ("merge one --squash", "main"),
-            ("run one --from checks", "agent/one"),
-            ("push one", "origin/agent/one"),
+        for (verb, holder, output) in [
+            (
+                "merge one",
+                "main",
+                str![[r#"
+Merged one into main as [HASH], unchecked.
+--- stderr
+warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+"#]],
+            ),
+            (
+                "merge one --squash",
+                "main",
+                str![[r#"
+Merged one into main as [HASH], unchecked.
+--- stderr
+warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+"#]],
+            ),
+            (
+                "run one --from checks",
+                "agent/one",
+                str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  0       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]],
+            ),
+            (
+                "push one",
+                "origin/agent/one",
+                str![[r#"
+Pushed agent/one to origin.
+--- stderr
+warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+"#]],
+            ),
         ] {
             let s = built_on_a_secret();
             let old = s.sh("git rev-parse agent/one");
             s.sh(rewrite);
+            s.sh("git push -q --force origin main");
             assert_eq!(s.sh("git agent diff one --name-only"), "one");
-            s.says(0, &format!("git agent {verb}"), "its own work is replayed");
+            s.prints(0, &format!("git agent {verb}"), output);
             assert_never_had(&s, holder, "secret");
             assert_eq!(s.sh(&format!("git show {holder}:one")), "1\n2");
             has(
@@ -112,10 +151,18 @@ fn a_job_of_format_1_owns_its_commits_too() {
 fn a_conflict_with_a_rewritten_base_goes_to_the_agent_and_leaves_no_trace() {
     let s = Sandbox::new();
     s.commit("echo old > shared\ntouch secret");
-    s.coded("one", "echo job > shared");
+    s.coded(0, "one", "echo job > shared");
     s.sh("git rm -q secret\necho new > shared\ngit commit -qa --amend --no-edit");
     assert_eq!(s.job("one")["base_conflict_files"][0], "shared");
-    s.says(1, "git agent merge one", "it conflicts in shared");
+    s.prints(
+        1,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it conflicts in shared
+hint: 'git agent run one' hands it back to its agent
+"#]],
+    );
     s.agent(
         "code",
         "grep -q new shared && grep -q job shared && echo both > shared",
@@ -129,19 +176,38 @@ fn a_conflict_with_a_rewritten_base_goes_to_the_agent_and_leaves_no_trace() {
 #[test]
 fn a_pushed_branch_is_never_forced() {
     let s = built_on_a_secret();
-    s.says(0, "git agent push one", "also publishes 1 commit");
+    s.prints(
+        0,
+        "git agent push one",
+        str![[r#"
+Pushed agent/one to origin.
+--- stderr
+warning: one: this also publishes 1 commit that origin lacks, and that the job is built on:
+    [..] the user's change
+"#]],
+    );
     let pushed = s.sh("git rev-parse agent/one");
     s.sh("git reset -q --hard HEAD~");
-    s.says(
+    s.prints(
         128,
         "git agent merge one",
-        "git push origin --delete agent/one",
+        str![[r#"
+--- stderr
+error: one: not merged: it is built on commits that have since been rewritten or dropped, and leaving them out would take a forced push to 'origin/agent/one'
+hint: delete that branch, and run the job again: git push origin --delete agent/one
+"#]],
     );
     s.expect(1, "git agent run one --from checks");
     assert_eq!(s.sh("git -C $T/remote rev-parse agent/one"), pushed);
     s.sh("git push -q origin --delete agent/one");
     s.sh("git agent run one --from checks");
-    lacks(&s.expect(0, "git agent push one").err, "publishes");
+    s.prints(
+        0,
+        "git agent push one",
+        str![[r#"
+Pushed agent/one to origin.
+"#]],
+    );
     assert_never_had(&s, "origin/agent/one", "secret");
 }
 
@@ -153,9 +219,9 @@ fn a_dependency_that_changes_its_history_does_not_land_through_its_dependant() {
         "git agent drop one\ncd \"$(git agent add one)\"\ntouch accepted\ngit agent run two --after one -m again -- true",
     ] {
         let s = Sandbox::new();
-        s.coded("one", "echo work > rejected");
+        s.coded(0, "one", "echo work > rejected");
         s.sh("git agent add two --after one");
-        s.coded("two", "touch two");
+        s.coded(0, "two", "touch two");
         assert_eq!(s.sh("git agent diff two --own --name-only"), "two");
         s.sh(change);
         s.sh("git agent merge one two");
@@ -167,12 +233,20 @@ fn a_dependency_that_changes_its_history_does_not_land_through_its_dependant() {
 #[test]
 fn a_job_can_be_tied_to_another_in_place_of_one_that_was_dropped() {
     let s = Sandbox::new();
-    s.coded("one", "touch rejected");
+    s.coded(0, "one", "touch rejected");
     s.sh("git agent add two --after one");
-    s.coded("two", "touch two");
+    s.coded(0, "two", "touch two");
     s.sh("git agent drop one");
-    s.says(1, "git agent merge two", "comes after 'one'");
-    s.coded("other", "touch accepted");
+    s.prints(
+        1,
+        "git agent merge two",
+        str![[r#"
+--- stderr
+error: two: not merged: it comes after 'one', which has not landed
+hint: land that first; 'git agent show one' says how it stands
+"#]],
+    );
+    s.coded(0, "other", "touch accepted");
     s.sh("git agent run two --after other");
     assert_eq!(
         s.files_in("agent/two"),
@@ -189,7 +263,7 @@ fn an_agent_may_squash_or_reset_across_a_catch_up() {
         let s = Sandbox::new();
         s.worked("one", "touch one");
         s.commit("echo wrong > mistake\necho fix >> a.txt");
-        assert_eq!(s.coded("one", edit).code, 0);
+        assert_eq!(s.coded(0, "one", edit).code, 0);
         assert_eq!(s.sh("git agent diff one --name-only"), "one");
         s.commit("rm mistake");
         s.sh("git agent merge one");
@@ -213,9 +287,9 @@ fn amending_landed_work_lands_the_difference() {
 #[test]
 fn work_whose_landing_is_reset_away_is_the_jobs_again() {
     let s = Sandbox::new();
-    s.coded("one", "echo 1 > one");
+    s.coded(0, "one", "echo 1 > one");
     s.sh("git agent merge one --no-cleanup");
-    s.coded("one", "echo 2 > more");
+    s.coded(0, "one", "echo 2 > more");
     s.sh("git reset -q --hard ORIG_HEAD");
     s.sh("git agent merge one");
     assert!(s.exists("one") && s.exists("more"));
@@ -226,7 +300,7 @@ fn a_job_moves_to_another_base_with_its_own_work_alone() {
     let s = Sandbox::new();
     s.sh("git branch release");
     s.commit("touch main-only");
-    s.coded("one", "touch one");
+    s.coded(0, "one", "touch one");
     s.sh("git agent run one --base release --merge");
     assert_eq!(
         s.files_in("release"),
@@ -242,11 +316,27 @@ fn a_conflict_with_into_is_reworked_against_that_branch() {
         s.sh("git switch -qc release");
         s.commit("echo release > b.txt\ntouch release-only");
         s.sh("git switch -q main");
-        s.coded("one", "echo job > b.txt");
+        s.coded(0, "one", "echo job > b.txt");
         s.expect(1, "git agent merge one --into release");
         s.agent("code", "grep -q release b.txt && echo both > b.txt");
-        s.says(0, "git agent run one", "merge --into release one");
-        s.run(&format!("git agent merge one {into}"));
+        s.prints(
+            0,
+            "git agent run one",
+            str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: back to its agent with 1 finding: merge: 'release' conflicts in b.txt
+one: code, round 1: coder
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge --into release one'
+"#]],
+        );
+        s.expect(
+            if into.is_empty() { 1 } else { 0 },
+            &format!("git agent merge one {into}"),
+        );
         has(&s.sh(&format!("git show {holder}:b.txt")), content);
         assert_never_had(&s, "main", "release-only");
     }
@@ -256,9 +346,9 @@ fn a_conflict_with_into_is_reworked_against_that_branch() {
 fn a_follow_up_catches_up_with_the_squash_of_its_own_pull_request() {
     let s = Sandbox::cloned();
     s.sh("git config agent.base origin/main");
-    s.coded("one", "echo 1 > one");
+    s.coded(0, "one", "echo 1 > one");
     s.sh("git agent push one");
-    s.coded("one", "echo 2 > one");
+    s.coded(0, "one", "echo 2 > one");
     s.commit("git merge -q --squash origin/agent/one");
     s.sh("git push -q origin main");
     s.agent("code", "exit 3");
@@ -281,7 +371,7 @@ fn merged_means_that_the_work_is_in_the_base() {
         ("echo job > b.txt", "git rebase -q main", "merged"),
     ] {
         let s = Sandbox::new();
-        s.coded("one", "echo job > b.txt");
+        s.coded(0, "one", "echo job > b.txt");
         s.commit(&format!("{users}\ntouch other"));
         s.sh(&format!("cd .worktrees/one\n{then}"));
         assert_eq!(s.state("one"), state, "{then}");

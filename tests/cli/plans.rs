@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 const PLAN: &str = r#"[[job]]
@@ -96,53 +98,115 @@ fn a_bad_plan_names_its_line_and_adds_nothing() {
     let many: String = (0..501)
         .map(|n| format!("[[job]]\nid = 'j{n}'\ntask = 't'\n"))
         .collect();
-    for (plan, said) in [
+    for (plan, output) in [
         (
             format!("{PLAN}after = ['flag']"),
-            "line 12: that makes a cycle: flag after parser after flag",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: that makes a cycle: flag after parser after flag
+    after = ['flag']
+"#]],
         ),
         (
             format!("{PLAN}after = ['parser']"),
-            "line 12: that makes a cycle: parser after parser",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: that makes a cycle: parser after parser
+    after = ['parser']
+"#]],
         ),
         (
             format!("{PLAN}after = ['nowhere']"),
-            "line 12: there is no job 'nowhere'",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: there is no job 'nowhere'
+    after = ['nowhere']
+"#]],
         ),
         (
             format!("{PLAN}checks = []"),
-            "line 12: unknown field `checks`",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: unknown field `checks`, expected one of `id`, `task`, `after`, `check`
+    checks = []
+"#]],
         ),
         (
             format!("{PLAN}check = [\"true \\u001b]0;; false\\u0007\"]"),
-            "line 12: the check is empty, or has",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: the check is empty, or has a character that cannot be shown
+    check = ["true \u001b]0;; false\u0007"]
+"#]],
         ),
         (
             format!("{PLAN}[[job]]\nid = 'taken'\ntask = 't'"),
-            "line 13: job 'taken' already exists",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 13: job 'taken' already exists
+    id = 'taken'
+"#]],
         ),
         (
             format!("{PLAN}[[job]]\nid = 'Flag'\ntask = 't'"),
-            "line 13: the id 'Flag' is taken",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 13: the id 'Flag' is taken by an earlier job of the plan
+    id = 'Flag'
+"#]],
         ),
         (
             format!("{PLAN}[[job]]\nid = '../x'\ntask = 't'"),
-            "line 13: '../x' is not a valid job id",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 13: '../x' is not a valid job id: it must start with a letter or a digit
+    id = '../x'
+"#]],
         ),
         (
             format!("{PLAN}[[job]]\nid = 'x'\ntask = ' '"),
-            "line 14: the task is empty",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 14: the task is empty, or is not text
+    task = ' '
+"#]],
         ),
         (
             format!("{PLAN}[[job]]\nid = 'x'"),
-            "line 12: missing field `task`",
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 12: missing field `task`
+    [[job]]
+"#]],
         ),
-        (format!("{PLAN}[[job]]\nid = “x”"), "U+201C"),
-        (many, "line 1502: a plan may have at most 500 jobs"),
-        (String::new(), "has no jobs"),
+        (
+            format!("{PLAN}[[job]]\nid = “x”"),
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 13: string values must be quoted, expected literal string
+    id = “x”
+hint: it has U+201C in place of a plain space or quote
+"#]],
+        ),
+        (
+            many,
+            str![[r#"
+--- stderr
+fatal: $T/plan, line 1502: a plan may have at most 500 jobs
+    id = 'j500'
+"#]],
+        ),
+        (
+            String::new(),
+            str![[r#"
+--- stderr
+fatal: $T/plan has no jobs
+hint: begin each with the line [[job]], and give it an id and a task
+"#]],
+        ),
     ] {
         s.write("../plan", &plan);
-        s.says(128, "git agent add --plan $T/plan", said);
+        s.prints(128, "git agent add --plan $T/plan", output);
         assert_eq!(live_ids(&s), "taken");
     }
 }
@@ -152,10 +216,13 @@ fn a_job_that_cannot_be_made_takes_the_others_with_it() {
     let s = Sandbox::new();
     s.write("../plan", PLAN);
     s.hook("post-checkout", "test $(basename $PWD) != flag");
-    s.says(
+    s.prints(
         128,
         "git agent add --plan $T/plan",
-        "cannot create job 'flag'",
+        str![[r#"
+--- stderr
+fatal: cannot create job 'flag': the post-checkout hook failed:
+"#]],
     );
     s.assert_no_jobs();
 }
@@ -175,34 +242,87 @@ fn nothing_of_an_agents_plan_runs_until_it_is_approved() {
     assert_eq!(s.state("time"), "blocked: plan");
     assert_eq!(s.job("time")["dirty"], false);
     assert_eq!(s.job("time")["plan"][1]["after"], json!(["parser"]));
-    has(
-        &s.sh("git agent show time"),
-        "
+    s.prints(
+        0,
+        "git agent show time",
+        str![[r#"
+job time
+State:     blocked: plan
+Branch:    agent/time
+Base:      main (0 ahead, 0 behind)
+Worktree:  $T/repo/.worktrees/time
+Ports:     [PORTS]
+Records:   $T/repo/.git/git-agent/jobs/time
+
+Plan
     parser
     │  Parse durations.
     └─ flag (after parser)
           Add --timeout,
           in café time.
           check: test -f parser.txt
-          check: test -f flag.txt",
+          check: test -f flag.txt
+
+Task
+    Let commands time out
+
+RUN  STARTED           TOOK  AGENT  ROUNDS  OUTCOME
+1    [DATE]  [TIME]  coder  2       plan
+"#]],
     );
     s.sh("git agent run --all --merge");
     s.sh("git agent wait time");
-    s.says(128, "git agent merge time --force", "is a plan");
-    s.says(128, "git agent add next --after time", "is a plan");
-    s.says(
+    s.prints(
+        128,
+        "git agent merge time --force",
+        str![[r#"
+--- stderr
+fatal: job 'time' is a plan, which has no work to land
+hint: 'git agent approve time' creates its jobs
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent add next --after time",
+        str![[r#"
+--- stderr
+fatal: job 'time' is a plan, so nothing can come after it
+hint: name one of the plan's jobs
+"#]],
+    );
+    s.prints(
         128,
         "git agent run time -- git agent approve time",
-        "nothing can be approved",
+        str![[r#"
+--- stderr
+fatal: nothing can be approved from inside a job's session
+hint: do it in a shell of your own
+"#]],
     );
     assert_eq!(live_ids(&s), "time");
 
     s.sh("rm $T/plan.1");
     s.sh("git agent tell time -m 'Use seconds'");
-    s.says(128, "git agent approve time", "no finished plan");
+    s.prints(
+        128,
+        "git agent approve time",
+        str![[r#"
+--- stderr
+fatal: job 'time' has no finished plan
+hint: 'git agent run time' has its agent write one
+"#]],
+    );
     s.sh("git agent run time -m 'And minutes'");
     has(&s.read("../prompt.time.plan.1"), "Parse durations.");
-    s.says(0, "git agent approve time", "added parser, flag");
+    s.prints(
+        0,
+        "git agent approve time",
+        str![[r#"
+Approved the plan time, and added parser, flag.
+--- stderr
+hint: 'git agent run --all' starts them
+"#]],
+    );
     assert_eq!(s.state("time"), "archived");
     s.sh("git agent run --all --merge");
     has(
@@ -219,10 +339,14 @@ fn a_planner_that_never_writes_a_valid_plan_has_failed() {
     s.write("../plan", "not TOML");
     s.expect(1, "git agent plan -m 'Let commands time out'");
     assert_eq!(s.state("let-commands-time-out"), "blocked: agent");
-    s.says(
+    s.prints(
         128,
         "git agent approve let-commands-time-out",
-        "no finished plan",
+        str![[r#"
+--- stderr
+fatal: job 'let-commands-time-out' has no finished plan
+hint: 'git agent run let-commands-time-out' has its agent write one
+"#]],
     );
 }
 
@@ -230,15 +354,22 @@ fn a_planner_that_never_writes_a_valid_plan_has_failed() {
 fn reviewing_a_plan_edits_it_and_keeps_a_bad_edit() {
     let s = with_planner();
     s.sh("git agent plan time -m goal");
-    s.says(
+    s.prints(
         128,
         "GIT_EDITOR=\"sed -i 's/^id = .parser/&s/'\" git agent review",
-        "line 9: there is no job 'parser'",
+        str![[r#"
+--- stderr
+fatal: plan.toml, line 9: there is no job 'parser'
+    after = ["parser"]
+hint: your text is kept in $T/repo/.git/git-agent/reviews/time.1/plan.toml, and 'git agent review time' opens it again
+"#]],
     );
-    s.says(
+    s.prints(
         0,
         "GIT_EDITOR=\"sed -i 's/.parser.]/\\\"parsers\\\"]/'\" git agent review",
-        "Saved your edits",
+        str![[r#"
+Saved your edits to the plan. 'git agent approve time' creates its jobs.
+"#]],
     );
     assert_eq!(s.job("time")["plan"][0]["id"], "parsers");
     s.sh("GIT_EDITOR=\"sed -i '1s/skip/approve/; s/durations/lengths/'\" git agent review time");
@@ -255,6 +386,10 @@ fn an_edit_that_was_kept_does_not_replace_a_revised_plan() {
     );
     s.write("../plan", "[[job]]\nid = 'revised'\ntask = 't'");
     s.sh("git agent run time -m Shorter");
-    s.says(0, "GIT_EDITOR=true git agent review", "which is kept in");
+    s.prints(0, "GIT_EDITOR=true git agent review", str![[r#"
+--- stderr
+warning: time: it has changed since you last typed a review, which is kept in $T/repo/.git/git-agent/reviews/time.1/plan.[..].old
+Skipped time.
+"#]]);
     assert_eq!(s.job("time")["plan"][0]["id"], "revised");
 }

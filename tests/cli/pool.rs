@@ -1,6 +1,8 @@
 //! The pool of check worktrees: where it is, what it costs, what it forgets, and when it goes.
 
-use crate::harness::{Sandbox, has};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 /// `$T/log` gets a line for each `setup` and `teardown`.
 fn with_setup() -> Sandbox {
@@ -52,7 +54,7 @@ fn a_job_that_changes_tests_costs_three_runs_of_the_checks_up_to_its_landing() {
     let s = Sandbox::new();
     s.commit("mkdir tests; echo 'test -f a.txt' > tests/old.sh");
     s.check("for test in tests/*.sh; do sh $test || exit 1; done");
-    s.coded("one", "touch new; echo 'test -f new' > tests/new.sh");
+    s.coded(0, "one", "touch new; echo 'test -f new' > tests/new.sh");
     s.sh("git agent merge one");
     assert_eq!(s.checks_run(), 3);
 }
@@ -116,9 +118,9 @@ fn only_the_files_that_differ_get_a_new_time_so_a_build_is_incremental() {
     s.sh("git config agent.warm out/cache/");
     s.check("find *.txt -newer out/cache/built > $T/stale; mkdir -p out/cache; sleep 1.1; touch out/cache/built");
     s.sh("sleep 1.1");
-    s.coded("one", "echo one >> a.txt");
-    s.coded("two", "echo one >> a.txt; echo two >> b.txt");
-    s.coded("three", "echo one >> a.txt; touch three");
+    s.coded(0, "one", "echo one >> a.txt");
+    s.coded(0, "two", "echo one >> a.txt; echo two >> b.txt");
+    s.coded(0, "three", "echo one >> a.txt; touch three");
     assert_eq!(s.read("../stale"), "b.txt\n");
 }
 
@@ -128,8 +130,8 @@ fn what_an_earlier_setup_installed_does_not_pass_for_this_ones() {
     s.commit("printf 'one\\ntwo\\n' > deps.lock");
     s.sh("git config agent.setup 'mkdir -p node_modules; cd node_modules; xargs touch < ../deps.lock'");
     s.check("test -f node_modules/two");
-    s.coded("warm", "touch warm");
-    s.coded("lean", "echo one > deps.lock");
+    s.coded(0, "warm", "touch warm");
+    s.coded(1, "lean", "echo one > deps.lock");
     assert_eq!(s.state("lean"), "blocked: checks");
 }
 
@@ -188,12 +190,23 @@ fn a_damaged_or_deleted_pool_is_rebuilt_without_a_word() {
 fn gc_counts_the_pool_and_expires_it_with_teardown() {
     let s = with_setup();
     s.sh("git agent run one -m task --merge; : > $T/log");
-    s.says(0, "git agent gc", "The worktrees for checks take");
+    s.prints(
+        0,
+        "git agent gc",
+        str![[r#"
+The worktrees for checks take [..].
+--- stderr
+Nothing to clean up.
+hint: they go after two idle weeks, or with 'git agent gc --now'
+"#]],
+    );
     s.sh("touch -d '15 days ago' $T/pool/*/*.json");
-    s.says(
+    s.prints(
         0,
         "git agent gc --dry-run",
-        "Would expire the worktrees for checks",
+        str![[r#"
+Would expire the worktrees for checks ([..])
+"#]],
     );
     assert_eq!(s.read("../log"), "");
     s.sweep();
@@ -201,7 +214,17 @@ fn gc_counts_the_pool_and_expires_it_with_teardown() {
     s.sh("test ! -e $(cat $T/place)");
 
     s.sh("git agent run two -m task --merge");
-    s.says(0, "git agent gc --now", "Expired the worktrees for checks");
+    s.prints(
+        0,
+        "git agent gc --now",
+        str![[r#"
+Expired the saved work of one ([..])
+Expired the saved work of two ([..])
+Expired the worktrees for checks ([..])
+--- stderr
+(the base): teardown: echo down $GIT_AGENT_ID $GIT_AGENT_NAME $GIT_AGENT_PORT >> $…
+"#]],
+    );
     s.sh("test ! -e $(cat $T/place)");
 }
 
@@ -218,12 +241,20 @@ fn a_pool_whose_repository_has_gone_is_torn_down_by_anothers_sweep() {
 fn a_pool_that_others_could_write_or_that_lies_in_the_checkout_is_refused() {
     let s = with_setup();
     s.worked("one", "touch one");
-    s.says(
+    s.prints(
         128,
         "git -c agent.checkDir=sub agent doctor --checks",
-        "check_dir is inside the checkout",
+        str![[r#"
+--- stderr
+fatal: check_dir is inside the checkout, where a check could find your files
+hint: name a folder outside it
+"#]],
     );
     s.sh("git agent doctor --checks; chmod 777 $T/pool/*");
-    has(&s.run("git agent merge one").err, "is not yours alone");
+    s.prints(128, "git agent merge one", str![[r#"
+--- stderr
+error: one: not merged: '$T/pool/git-agent-checks-[HASH]' is for your jobs' files, and is not yours alone
+hint: remove it, or set check_dir to another folder
+"#]]);
     assert!(!s.exists("one"));
 }

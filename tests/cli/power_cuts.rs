@@ -1,13 +1,15 @@
 //! Saved work against power cuts, wrong clocks and settings that nobody has trusted.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 /// `live` has a commit, and `dropped` had one, with an untracked and an ignored file.
 fn with_saved_work() -> Sandbox {
     let s = Sandbox::new();
     s.check("true");
-    s.coded("landed", "touch landed scratch.db");
-    s.coded("live", "touch live");
+    s.coded(0, "landed", "touch landed scratch.db");
+    s.coded(0, "live", "touch live");
     s.sh("git agent merge landed");
     s.worked("dropped", "touch dropped");
     s.sh("echo precious | tee .worktrees/dropped/notes > .worktrees/dropped/local.db");
@@ -45,10 +47,16 @@ fn any_one_file_of_ours_may_be_empty_or_cut_short() {
             };
             std::fs::write(s.repo.join(path), &content[..length]).unwrap();
         }
-        s.says(
+        s.prints(
             0,
             "git agent doctor --fix",
-            "Its task, runs, dependencies and own checks are lost",
+            str![[r#"
+live: its record is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is now 'main'; 'git agent run live --base <branch>' gives it another
+dropped: its record as a finished job is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is now 'main'; 'git agent run dropped --base <branch>' gives it another
+landed: its record as a finished job is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is now 'main'; 'git agent run landed --base <branch>' gives it another
+--- stderr
+warning: the guard is off: agents can do whatever you can
+"#]],
         );
         assert_restorable(&s);
         s.sh("git agent merge live dropped");
@@ -65,8 +73,25 @@ fn a_base_that_is_in_doubt_has_to_be_named() {
     s.worked("one", "touch one");
     s.sh("git switch -q main");
     s.sh(": > .git/git-agent/jobs/one/job.json");
-    s.says(0, "git agent doctor --fix", "Its base is not known");
-    s.says(128, "git agent merge one", "--into");
+    s.prints(0, "git agent doctor --fix", str![[r#"
+one: its record is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is not known, so name one: git agent merge one --into <branch>, or git agent run one --base <branch>
+--- stderr
+warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
+hint: install one of them, or name a program that reads its prompt on standard input:
+hint: git config agent.mine.command '<program> <arguments>'
+hint: git config agent.code mine
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]]);
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+fatal: job 'one' started from '[HASH]', which is not a branch
+hint: name a branch to land in: --into <branch>
+"#]],
+    );
     s.sh("git agent run one --base release --from checks --merge");
     has(&s.files_in("release"), "one");
 }
@@ -75,9 +100,19 @@ fn a_base_that_is_in_doubt_has_to_be_named() {
 fn a_removal_whose_note_is_damaged_is_finished_from_the_trash() {
     let s = with_saved_work();
     s.script("wrap/git", "test \"$1 $2\" != 'worktree remove' || kill -KILL $PPID\ntest $1 != worktree || exit 1\nexec $T/bin/git \"$@\"");
-    s.run("PATH=$T/wrap:$PATH git-agent drop dropped");
+    s.expect_killed("PATH=$T/wrap:$PATH exec git-agent drop dropped");
     s.sh(": > .git/git-agent/pending/dropped\n: > .git/git-agent/pending/_landing");
-    s.says(1, "git agent doctor", "the note of that is damaged");
+    s.prints(1, "git agent doctor", str![[r#"
+dropped: a command was cut off while changing it, and the note of that is damaged
+a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' may show some of its files in your checkout. 'doctor --fix' drops the note
+--- stderr
+warning: a command was cut off in 'dropped', and tidying up failed: '$T/repo/.git/git-agent/pending/dropped' is damaged
+hint: 'git agent doctor --fix' mends it
+warning: a landing was cut off, and tidying up failed: '$T/repo/.git/git-agent/pending/_landing' is damaged
+hint: 'git agent doctor --fix' mends it
+warning: the guard is off: agents can do whatever you can
+hint: 'git agent doctor --fix' mends these, and loses no work
+"#]]);
     s.sh("git agent doctor --fix");
     assert_restorable(&s);
     s.sh("git agent merge live");
@@ -91,7 +126,15 @@ fn an_untrusted_keep_or_disposable_lets_nothing_go_sooner_and_refuses_nothing() 
     s.sweep();
     s.sh("git agent gc");
     assert_restorable(&s);
-    s.says(0, "git agent trust", "keep = \"0s\"");
+    s.prints(
+        0,
+        "git agent trust",
+        str![[r#"
+Trusted these settings of .ithyno.toml on 'main':
+    keep = "0s"
+    disposable = ["*"]
+"#]],
+    );
     s.sh("git agent drop dropped");
     s.sh("git agent gc");
     s.expect(128, "git agent restore dropped");

@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use snapbox::str;
+
 use crate::harness::Sandbox;
 
 /// The first review asks for rework, and the second passes.
@@ -35,7 +37,36 @@ fn each_prompt_is_as_its_example() {
     );
     s.sh("git agent add limit -m 'Slow down sign-in attempts'");
     s.sh("git agent tell limit -m 'Five a minute'");
-    s.says(1, "git agent run limit", "blocked: approval");
+    s.prints(
+        1,
+        "git agent run limit",
+        str![[r#"
+JOB    STATE              ROUNDS  FLAGS
+limit  blocked: approval  3       protected
+--- stderr
+warning: the guard is off: agents can do whatever you can
+limit: code, round 1: coder
+limit: check, round 1: test ! -f limit.sh || sh limit.sh
+warning: limit: protected: it changes what judges it, or a protected file
+    AGENTS.md: added …
+limit: review, round 1: reviewr
+limit: back to its agent with 1 finding: review, limit.sh:1: Zero is not handled.
+limit: code, round 2: coder
+limit: check, round 2: test ! -f limit.sh || sh limit.sh
+limit: check, round 2: test ! -f limit.sh || sh limit.sh
+limit: trying the base by itself
+limit: check, round 2: test ! -f limit.sh || sh limit.sh
+limit: back to its agent with 1 finding: check 'test ! -f limit.sh || sh limit.sh': it exited with 1
+limit: code, round 3: coder
+limit: check, round 3: test ! -f limit.sh || sh limit.sh
+warning: limit: protected: it changes what judges it, or a protected file
+    AGENTS.md: added …
+limit: review, round 3: reviewr
+limit: verify, round 3: verifyr
+limit: blocked: approval
+hint: 'git agent show limit' says more; to go on: git agent approve limit
+"#]],
+    );
     s.sh("touch $T/go");
 
     for (name, file) in [
@@ -81,8 +112,8 @@ fn assert_as_example(s: &Sandbox, name: &str, file: &str) {
 #[test]
 fn a_conflict_comes_with_what_the_other_side_meant() {
     let s = Sandbox::new();
-    s.coded("one", "echo job > b.txt");
+    s.coded(0, "one", "echo job > b.txt");
     s.sh("echo base > b.txt\ngit commit -qam 'Shorten b' -m 'Nobody read it.'");
-    s.coded("one", "echo both > b.txt");
+    s.coded(0, "one", "echo both > b.txt");
     s.sh("grep -q 'Nobody read it' $T/prompt.one.code.1");
 }

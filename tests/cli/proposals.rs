@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 fn with_proposal() -> Sandbox {
@@ -26,7 +28,14 @@ fn an_uncommitted_change_is_enough_to_dispatch_and_to_merge() {
     s.sh("git agent run dark");
     has(&s.read("../prompt.dark.code.1"), "openspec/changes/dark/");
     assert_eq!(s.job("dark")["tasks"], json!({"done": 1, "total": 2}));
-    has(&s.sh("git agent list"), "1/2");
+    s.prints(
+        0,
+        "git agent list",
+        str![[r#"
+JOB   STATE  COMMITS  TASKS  FLAGS       NOTES
+dark  ready  +2       1/2    unfinished  unchecked
+"#]],
+    );
     assert_eq!(
         s.sh("git agent merge -q dark
               git status --short
@@ -41,10 +50,16 @@ fn a_copy_that_was_edited_since_is_the_users_own() {
     s.sh("git agent run dark");
     s.sh("echo rethought >> openspec/changes/dark/proposal.md");
     let before = s.fingerprint(".");
-    s.says(
+    s.prints(
         128,
         "git agent merge dark",
-        "openspec/changes/dark/proposal.md",
+        str![[r#"
+--- stderr
+warning: dark: unfinished: it leaves 1 of 2 tasks unticked
+    openspec/changes/dark/tasks.md:2: * [ ] two
+error: dark: not merged: it would overwrite what you have in openspec/changes/dark/proposal.md, openspec/changes/dark/specs/ui/spec.md, openspec/changes/dark/tasks.md
+hint: commit those files, or move them away
+"#]],
     );
     assert_eq!(s.fingerprint("."), before);
 }
@@ -62,10 +77,14 @@ fn archiving_without_openspec_is_refused_before_anything_changes() {
     let s = with_proposal();
     s.sh("git agent run dark");
     let before = s.fingerprint(".");
-    s.says(
+    s.prints(
         128,
         "git agent archive dark --allow-incomplete",
-        "'openspec' is not on PATH",
+        str![[r#"
+--- stderr
+fatal: 'dark' is an OpenSpec change, and 'openspec' is not on PATH
+hint: npm install -g @fission-ai/openspec
+"#]],
     );
     assert_eq!(
         (s.fingerprint("."), s.state("dark")),
@@ -78,10 +97,14 @@ fn two_changes_to_one_requirement_get_a_warning() {
     let s = with_proposal();
     s.sh("cp -r openspec/changes/dark openspec/changes/light");
     s.sh("git agent add dark");
-    s.says(
+    s.prints(
         0,
         "git agent add light",
-        "both modify the requirement 'ui: Theme'",
+        str![[r#"
+$T/repo/.worktrees/light
+--- stderr
+warning: 'dark' and 'light' both modify the requirement 'ui: Theme'; the one archived last wins
+"#]],
     );
 }
 

@@ -1,5 +1,7 @@
 use std::collections::HashSet;
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 #[test]
@@ -37,7 +39,15 @@ fn a_long_copy_shows_progress() {
     s.sh("mkdir node_modules");
     s.sh("cd node_modules
           touch $(seq 10000)");
-    s.says(0, "git agent add one", "one: copied 10000 files");
+    s.prints(
+        0,
+        "git agent add one",
+        str![[r#"
+$T/repo/.worktrees/one
+--- stderr
+one: copied 10000 files
+"#]],
+    );
     s.sh("test $(ls .worktrees/one/node_modules | wc -l) = 10000");
 }
 
@@ -93,11 +103,18 @@ fn nothing_that_provisioning_made_is_committed() {
 fn a_failed_setup_blocks_and_the_next_run_tries_again() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.says(
+    s.prints(
         1,
         "git config agent.setup 'test -f $T/go || { echo no network; exit 1; }'
          git agent add one -m task",
-        "no network",
+        str![[r#"
+$T/repo/.worktrees/one
+--- stderr
+one: setup: test -f $T/go || { echo no network; exit 1; }
+error: one: setup failed: `test -f $T/go || { echo no network; exit 1; }` exited with 1
+no network
+hint: the job stays, and 'git agent run one' tries setup again
+"#]],
     );
     assert_eq!(s.state("one"), "blocked: setup");
     s.sh("touch $T/go");
@@ -239,17 +256,22 @@ fn fifty_jobs_get_distinct_free_ports_for_life() {
 fn doctor_warns_where_nesting_bites_and_a_folder_outside_works() {
     let s = Sandbox::new();
     s.simple_agent();
-    let said = s
-        .expect(
-            0,
-            r#"echo '{"scripts": {"test": "jest"}}' > package.json
+    s.prints(
+        0,
+        r#"echo '{"scripts": {"test": "jest"}}' > package.json
                echo '[workspace]' > Cargo.toml
                git agent doctor"#,
-        )
-        .err;
-    ["Node", "Jest", "Cargo", "agent.worktreeDir"]
-        .iter()
-        .for_each(|words| has(&said, words));
+        str![[r#"
+No problems found.
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+warning: Node looks for packages in parent folders: a job that lacks a dependency will find the main checkout's
+warning: Jest in the main checkout will collect the jobs' tests along with its own
+warning: Cargo looks in parent folders: it gives jobs the main checkout's .cargo/config.toml, and takes a job's crate that is outside its own workspace for a stray of the main one
+hint: keep the worktrees outside the checkout: git config agent.worktreeDir ../<project>.worktrees
+"#]],
+    );
     s.sh("git config agent.worktreeDir ../out");
     s.sh("git agent doctor 2>&1 | not grep Node");
     s.sh("git agent run one -m task");
@@ -297,9 +319,15 @@ fn a_submodule_that_cannot_be_had_says_how_to_do_without_it() {
     s.sh("git submodule -q deinit lib");
     s.sh("rm -rf $T/library .git/modules");
     s.simple_agent();
-    let way_out = "git config submodule.lib.update none";
-    s.says(1, "git agent run one -m task", way_out);
-    s.sh(way_out);
+    s.prints(1, "git agent run one -m task", str![[r#"
+JOB  STATE           ROUNDS  NOTES
+one  blocked: setup  0       cannot check out the submodule 'lib' (to do without it: git config submodule.lib.update none): git submodule failed: repository '$T/library' does not exist
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: blocked: setup
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]]);
+    s.sh("git config submodule.lib.update none");
     s.sh("git agent run one --merge");
     assert!(s.exists("one.txt"));
 }

@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::Sandbox;
 
 fn protected() -> Sandbox {
@@ -52,7 +54,16 @@ fn a_push_never_goes_over_someone_elses_commits() {
           git push -q");
     s.sh("touch .worktrees/one/mine");
     s.sh("git fetch -q");
-    s.says(1, "git agent push one", "has commits that the job lacks");
+    s.prints(
+        1,
+        "git agent push one",
+        str![[r#"
+--- stderr
+one: check, round 1: check
+error: one: 'origin/agent/one' has commits that the job lacks
+hint: 'git agent run one' merges them in
+"#]],
+    );
     s.sh("git agent run one");
     s.sh("git agent push one");
     s.sh("git -C $T/remote cat-file -e agent/one:theirs");
@@ -62,9 +73,28 @@ fn a_push_never_goes_over_someone_elses_commits() {
 #[test]
 fn a_job_that_fails_its_checks_is_not_pushed() {
     let s = protected();
-    s.says(128, "git agent push one --pr", "'gh', which is not on PATH");
+    s.prints(
+        128,
+        "git agent push one --pr",
+        str![[r#"
+--- stderr
+fatal: this needs GitHub's 'gh', which is not on PATH
+hint: install it, and log in with 'gh auth login'
+"#]],
+    );
     s.sh("touch .worktrees/one/bad");
-    s.says(1, "git agent push one", "not pushed");
+    s.prints(
+        1,
+        "git agent push one",
+        str![[r#"
+--- stderr
+one: check, round 1: check
+one: check, round 1: check
+error: one: not pushed: it fails its checks
+    check 'check': it exited with 1
+hint: 'git agent run one' hands it back to its agent
+"#]],
+    );
     assert_eq!(
         (
             s.sh("git -C $T/remote branch --list 'agent/*'"),
@@ -80,7 +110,15 @@ fn an_earlier_jobs_remote_branch_is_not_taken_for_this_ones() {
     s.sh("git agent push one");
     s.sh("git agent drop one");
     s.sh("git agent run one -m again");
-    s.says(1, "git agent push one", "--delete agent/one");
+    s.prints(
+        1,
+        "git agent push one",
+        str![[r#"
+--- stderr
+error: one: 'origin/agent/one' has commits that the job lacks
+hint: if it is an earlier job's and no longer wanted: git push origin --delete agent/one
+"#]],
+    );
     assert_eq!(
         s.sh("git agent run -q one
               git rev-list --count main..agent/one"),
@@ -93,7 +131,16 @@ fn a_run_that_fetches_the_jobs_own_merge_finds_it_merged() {
     let s = protected();
     s.sh("git remote set-url origin ../remote");
     s.sh("git agent push one");
-    s.says(0, "git agent next", "waiting to be merged");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Pushed, and waiting to be merged
+  one: task
+    1 file, +1 -0; checks pass
+    git fetch && git agent gc
+"#]],
+    );
     s.sh("cd $T/peer
           git fetch -q
           git merge -q --squash origin/agent/one

@@ -3,6 +3,8 @@
 
 use serde_json::Value;
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
@@ -46,15 +48,87 @@ fn assert_has_all_of(old: &Value, new: &Value, path: &str) {
 
 fn opens_runs_and_lands(format: u32) {
     let s = recorded(format);
-    s.says(0, "git agent list", "now undone");
+    s.prints(
+        0,
+        "git agent list",
+        str![[r#"
+JOB        STATE              COMMITS  NOTES                   TASK
+asking     blocked: question  +1                               A task
+crashing   blocked: agent              dirty                   A task
+dependant  ready              +3                               A task
+failing    blocked: checks    +3                               A task
+in-code    interrupted                 code, round 1, dirty    A task
+in-merge   ready              +1 -5                            A task
+in-review  interrupted        +1       review, round 1, dirty  A task
+kept       merged             +1 -5                            A task
+open       open                                                A task
+pushed     ready              +1 -5    pushed                  A task
+ready      ready              +1 -5                            A task
+--- stderr
+warning: a command was cut off while landing in 'main'; that is now undone
+"#]],
+    );
     assert_eq!(s.sh("git status --short"), "");
     let ids = s.sh("ls $T/shown");
     for id in ids.lines() {
         assert_has_all_of(&s.json(&format!("cat $T/shown/{id}")), &s.job(id), id);
     }
     s.sh("git agent doctor");
-    s.says(0, "git agent memory show tests", "redis");
-    s.says(0, "git agent next", "Login is flaky");
+    s.prints(
+        0,
+        "git agent memory show tests",
+        str![[r#"
+The tests need redis
+"#]],
+    );
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Ready to land, in this order
+  ready: A task
+    1 file, +1 -0; checks pass; reviewed
+  in-merge: A task
+    1 file, +1 -0; checks pass; reviewed
+  dependant: A task
+    1 file, +1 -0; checks pass; reviewed
+  git agent merge ready in-merge dependant
+
+Pushed, and waiting to be merged
+  pushed: A task
+    1 file, +1 -0; checks pass; reviewed
+    git fetch && git agent gc
+
+Blocked
+  asking (blocked: question): A task
+    Which colour?
+    git agent run asking -m '<answer>'
+  failing (blocked: checks): A task
+    check 'test ! -e bad': [..] exited with 1
+    git agent run failing
+  crashing (blocked: agent): A task
+    the code agent 'script' failed: it exited with 3
+    git agent run crashing
+
+Interrupted
+  in-code: A task
+    git agent run in-code
+  in-review: A task
+    git agent run in-review
+
+Open
+  open: A task
+    git agent run open
+
+Landed, and still in a worktree
+  kept: A task
+    git agent gc
+
+Open findings
+  flaky: Login is flaky
+    git agent memory show flaky
+"#]],
+    );
 
     s.sh("touch ~/go; git agent restore dropped");
     assert_eq!(
@@ -125,10 +199,14 @@ fn released_keys_are_read_from_the_file_and_from_git_config() {
     ));
     // A key that is no longer read would take any value.
     for key in released("typed-key") {
-        s.says(
+        s.prints(
             128,
             &format!("git -c {key}=nonsense agent add two"),
-            &key.to_lowercase(),
+            str![[r#"
+--- stderr
+fatal: bad value for 'agent.[..]
+hint: 'git config --show-origin --get-all agent.[..]' says where it is set
+"#]],
         );
     }
 }

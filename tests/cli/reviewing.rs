@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 const PASS: &str =
@@ -153,14 +155,18 @@ fn after_a_kill_a_reviewers_edits_are_told_from_a_persons() {
         s.until("not grep -q 'State:.[SR]' /proc/$(cat $T/supervisor)/status");
         s.agent("review", PASS);
         if person != ":" {
-            s.says(
+            s.prints(
                 0,
                 &format!(
                     "cd .worktrees/one
                      {person}
                      git agent run --all"
                 ),
-                "skipping 'one'",
+                str![[r#"
+--- stderr
+warning: skipping 'one': it has uncommitted edits that no run made
+No job is waiting to run. 'git agent next' shows what needs you.
+"#]],
             );
         }
         assert_eq!(
@@ -183,10 +189,14 @@ fn a_rejected_review_cannot_be_skipped() {
     );
     s.expect(1, "git agent run one -m task --rounds 1");
     s.expect(1, "git agent run one --from verify --rounds 1");
-    s.says(
+    s.prints(
         128,
         "git agent run one --from checks -m 'and more'",
-        "a follow-up is for the code stage",
+        str![[r#"
+--- stderr
+fatal: a follow-up is for the code stage, and --from skips that
+hint: leave out one or the other
+"#]],
     );
 }
 

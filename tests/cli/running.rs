@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 #[test]
@@ -41,7 +43,15 @@ fn a_run_codes_commits_and_checks() {
         s.read("../prompt.one.code.1"),
         s.read(".git/git-agent/jobs/one/runs/1/01-code.md")
     );
-    has(&s.sh("git agent logs one"), "said");
+    s.prints(
+        0,
+        "git agent logs one",
+        str![[r#"
+== [DATE] code, round 1: coder
+said
+== [DATE] check: check
+"#]],
+    );
     assert!(!s.exists("new.txt"));
 }
 
@@ -118,9 +128,29 @@ fn exit_0_proves_nothing_and_another_code_is_a_failure() {
     );
     s.expect(1, "git agent run one");
     assert_eq!(s.state("one"), "blocked: agent");
-    has(
-        &s.sh("git agent show one"),
-        "exited with 3\n    out of order",
+    s.prints(
+        0,
+        "git agent show one",
+        str![[r#"
+job one
+State:     blocked: agent (dirty)
+Branch:    agent/one
+Base:      main (0 ahead, 0 behind)
+Worktree:  $T/repo/.worktrees/one
+Ports:     [PORTS]
+Records:   $T/repo/.git/git-agent/jobs/one
+
+Blocked
+    the code agent 'coder' failed: it exited with 3
+    out of order
+
+Task
+    task
+
+RUN  STARTED           TOOK  AGENT  ROUNDS  OUTCOME
+1    [DATE]  [TIME]  coder  1       no-change
+2    [DATE]  [TIME]  coder  1       agent
+"#]],
     );
     assert!(s.exists(".worktrees/one/half"));
 }
@@ -131,9 +161,15 @@ fn a_question_blocks_until_it_is_answered() {
     s.agent("code", "grep -q 'Use blue' $PROMPT && touch blue || echo 'Red or blue?' > $GIT_AGENT_OUTBOX/question.md");
     s.expect(1, "git agent run one -m 'Paint it'");
     assert_eq!(s.state("one"), "blocked: question");
-    has(
-        &s.sh("git agent next"),
-        "Red or blue?\n    git agent run one -m '<answer>'",
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Blocked
+  one (blocked: question): Paint it
+    Red or blue?
+    git agent run one -m '<answer>'
+"#]],
     );
     s.sh("git agent run one -m 'Use blue'");
     ["Paint it", "Red or blue?"]
@@ -154,7 +190,15 @@ fn a_hooks_refusal_is_a_finding_and_a_broken_signer_is_named() {
     s.sh("rm .git/hooks/pre-commit");
     s.sh("git config commit.gpgSign true");
     s.sh("git config gpg.program no-such-signer");
-    s.says(1, "git agent run two -m task", "no-such-signer");
+    s.prints(1, "git agent run two -m task", str![[r#"
+JOB  STATE              ROUNDS  NOTES
+two  blocked: internal  1       git commit failed: cannot run no-such-signer: No such file or directory
+--- stderr
+warning: the guard is off: agents can do whatever you can
+two: code, round 1: coder
+two: blocked: internal
+hint: 'git agent show two' says more; to go on: git agent run two
+"#]]);
     s.sh("git agent drop two");
     s.sh("git agent restore two");
     s.sh("test -f .worktrees/two/round");
@@ -171,7 +215,19 @@ fn what_a_check_changes_is_saved_aside_and_undone() {
          git init -q nested
          touch nested/file",
     );
-    s.says(1, "git agent run one -m task", "undone");
+    s.prints(1, "git agent run one -m task", str![[r#"
+JOB  STATE              ROUNDS  FLAGS
+one  blocked: approval  1       check-edits
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: coder
+one: check, round 1: check
+warning: one: the check stage changed files; that is undone, and saved as refs/git-agent/one/1/aside/[DATE]-check
+warning: one: check-edits: a check passes with edits of its own, which the commit lacks
+    a.txt: rewritten by 'check'
+one: blocked: approval
+hint: 'git agent show one' says more; to go on: git agent approve one
+"#]]);
     assert_eq!(
         s.sh("cd .worktrees/one
               git status --short --ignored"),
@@ -189,7 +245,16 @@ fn work_done_by_hand_can_be_vouched_for() {
     let s = Sandbox::new();
     s.check("test -f good");
     s.sh("git agent add one");
-    s.says(128, "git agent run one", "--from checks");
+    s.prints(
+        128,
+        "git agent run one",
+        str![[r#"
+--- stderr
+fatal: job 'one' has no task
+hint: give it one: git agent run one -m '<task>'
+hint: or check work done by hand: git agent run one --from checks
+"#]],
+    );
     s.sh("touch .worktrees/one/bad");
     s.expect(1, "git agent run one --from checks");
     s.sh("touch .worktrees/one/good");
@@ -239,10 +304,13 @@ fn conflict_markers_are_never_committed() {
     s.sh("git commit -qam clash");
     s.expect(1, "git agent run one -m task");
     assert_eq!(s.state("one"), "blocked: conflict");
-    s.says(
+    s.prints(
         1,
         "git agent merge one --force",
-        "conflict markers remain in a.txt",
+        str![[r#"
+--- stderr
+error: one: not merged: what is left in its worktree cannot be committed: conflict markers remain in a.txt
+"#]],
     );
     lacks(&s.sh("git log -p --all -m"), "<<<<<<<");
 }
@@ -297,7 +365,15 @@ fn an_interactive_agent_gets_the_task() {
         "cat $GIT_AGENT_TASK_FILE
          touch edited",
     );
-    s.says(0, "git agent run -i one -m 'Do the thing'", "Do the thing");
+    s.prints(
+        0,
+        "git agent run -i one -m 'Do the thing'",
+        str![[r#"
+# The task
+
+Do the thing
+"#]],
+    );
     assert_eq!(
         (s.state("one"), s.job("one")["dirty"].as_bool()),
         ("open".into(), Some(true))

@@ -1,5 +1,7 @@
 //! With no settings at all, nothing flagged or untested lands, and no credential leaves the machine.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 
 /// In two halves, so that this file holds no credential.
@@ -10,10 +12,32 @@ const ENV_VALUE: &str = "plain words and no known prefix";
 fn a_flagged_job_is_neither_landed_nor_pushed() {
     let s = Sandbox::cloned();
     s.commit("printf 'def test_sum():\\n    assert add(2, 3) == 5\\n' > test_calc.py");
-    s.coded("one", ": > test_calc.py");
+    s.coded(1, "one", ": > test_calc.py");
     assert_eq!(s.state("one"), "blocked: approval");
-    s.says(128, "git agent merge one", "tests-weakened");
-    s.says(1, "git agent push one", "tests-weakened");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it waits for your approval
+    tests-weakened: it deletes tests, and removes more assertions than it adds (1 against 0)
+        test_calc.py:1: deleted: test_sum
+        test_calc.py:2: - assert add(2, 3) == 5
+hint: read it with 'git agent diff one', and accept it with 'git agent approve one'
+"#]],
+    );
+    s.prints(
+        1,
+        "git agent push one",
+        str![[r#"
+--- stderr
+error: one: not pushed: it waits for your approval
+    tests-weakened: it deletes tests, and removes more assertions than it adds (1 against 0)
+        test_calc.py:1: deleted: test_sum
+        test_calc.py:2: - assert add(2, 3) == 5
+hint: read it with 'git agent diff one', and accept it with 'git agent approve one'
+"#]],
+    );
     s.sh("git agent approve one; git agent merge one");
 }
 
@@ -65,7 +89,7 @@ fn a_credential_in_a_commit_message_or_from_an_included_file_holds_the_job() {
             "",
         ),
     ] {
-        s.coded(id, &edit);
+        s.coded(if evidence.is_empty() { 0 } else { 1 }, id, &edit);
         assert_eq!(s.flags(id), if evidence.is_empty() { "" } else { "secret" });
         has(&s.job(id)["flags"].to_string(), evidence);
     }
@@ -113,7 +137,7 @@ fn prompts_pull_requests_notes_and_merge_messages_carry_no_credential() {
 fn unreadable_settings_of_another_base_stop_no_merge() {
     let s = Sandbox::new();
     s.sh("git branch next; git agent add old --base next");
-    s.coded("old", "mkdir .husky; touch .husky/pre-commit");
+    s.coded(1, "old", "mkdir .husky; touch .husky/pre-commit");
     s.sh("git agent drop old; git switch -q next");
     s.commit("echo 'newer_key = 1' > .ithyno.toml");
     s.sh("git switch -q main");

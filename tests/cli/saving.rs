@@ -1,9 +1,13 @@
-use crate::harness::{Sandbox, has};
+use snapbox::str;
+
+use crate::harness::Sandbox;
 
 /// Drops the job, lets everything that can be pruned be pruned, and restores it.
 fn round_trip(s: &Sandbox) {
     let before = s.fingerprint(".worktrees/one");
-    s.says(0, "git agent drop one", "git agent restore one");
+    s.prints(0, "git agent drop one", str![[r#"
+Dropped one. Saved its worktree, with [..]uncommitted changes: 'git agent restore one' brings it back.
+"#]]);
     s.assert_no_jobs();
     s.sweep();
     s.sh("git reflog expire --expire=now --all");
@@ -132,10 +136,12 @@ fn an_earlier_runs_commits_are_saved_and_plain_git_can_read_them() {
     s.sh("git agent run one -m task");
     s.sh("git agent run one -m again");
     s.sh("echo loose > .worktrees/one/loose");
-    s.says(
+    s.prints(
         0,
         "git agent drop one",
-        "with 1 commit and uncommitted changes",
+        str![[r#"
+Dropped one. Saved its worktree, with 1 commit and uncommitted changes: 'git agent restore one' brings it back.
+"#]],
     );
     assert_eq!(
         s.sh("git switch -qc rescue refs/git-agent/one/1/branch
@@ -196,16 +202,16 @@ fn if_saving_fails_nothing_is_removed() {
         let s = Sandbox::new();
         s.worked("one", "touch one data.db");
         let before = s.fingerprint(".worktrees/one");
-        has(
-            &s.expect(
-                128,
-                &format!(
-                    "{obstacle}
+        s.prints(
+            128,
+            &format!(
+                "{obstacle}
                      git agent drop one"
-                ),
-            )
-            .err,
-            "nothing was removed",
+            ),
+            str![[r#"
+--- stderr
+fatal: cannot save the work of job 'one', so nothing was removed: [..]
+"#]],
         );
         assert_eq!(
             (s.fingerprint(".worktrees/one"), s.state("one")),
@@ -220,7 +226,15 @@ fn an_id_can_be_used_again_and_restore_takes_the_latest() {
     s.worked("one", "echo old > f");
     s.sh("git agent drop one");
     s.worked("one", "echo new > f");
-    s.says(128, "git agent restore one", "already has a worktree");
+    s.prints(
+        128,
+        "git agent restore one",
+        str![[r#"
+--- stderr
+fatal: job 'one' already has a worktree
+hint: 'git agent path one' prints it
+"#]],
+    );
     s.sh("git agent drop one");
     assert_eq!(
         s.json("git agent list --all --json")["jobs"]
@@ -230,7 +244,15 @@ fn an_id_can_be_used_again_and_restore_takes_the_latest() {
         2
     );
     s.sh("git branch agent/one");
-    s.says(128, "git agent restore one", "another branch");
+    s.prints(
+        128,
+        "git agent restore one",
+        str![[r#"
+--- stderr
+fatal: another branch is named 'agent/one' now
+hint: rename it: git branch -m agent/one <new name>
+"#]],
+    );
     assert_eq!(
         s.sh("git branch -qD agent/one
               cat \"$(git agent restore one)/f\"

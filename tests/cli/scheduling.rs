@@ -1,3 +1,5 @@
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 /// Says that it has started, and waits for `$T/go`.
@@ -20,8 +22,24 @@ fn jobs_run_in_parallel_up_to_a_cap_that_holds_across_invocations() {
         ["a", "b", "c", "d"].map(|id| s.state(id)),
         ["running", "running", "queued", "queued"]
     );
-    s.says(128, "git agent merge a", "is running");
-    s.says(128, "git agent run c", "is running");
+    s.prints(
+        128,
+        "git agent merge a",
+        str![[r#"
+--- stderr
+fatal: job 'a' is running
+hint: wait for it, or end the run with 'git agent stop a'
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent run c",
+        str![[r#"
+--- stderr
+fatal: job 'c' is running
+hint: wait for it, or end the run with 'git agent stop c'
+"#]],
+    );
     s.until(
         "touch $T/go
          test $(git agent list | grep -c ready) = 4",
@@ -56,15 +74,36 @@ fn a_failed_or_dropped_dependency_blocks_and_a_cycle_is_refused() {
     s.sh("git agent add c --after b -m task");
     s.expect(1, "git agent run --all");
     assert_eq!(["b", "c"].map(|id| s.state(id)), ["blocked: dependency"; 2]);
-    s.says(
+    s.prints(
         128,
         "git agent run a --after c",
-        "cycle: a after c after b after a",
+        str![[r#"
+--- stderr
+fatal: that would make a cycle: a after c after b after a
+"#]],
     );
-    s.says(128, "git agent add d --after d", "cycle");
+    s.prints(
+        128,
+        "git agent add d --after d",
+        str![[r#"
+--- stderr
+fatal: that would make a cycle: d after d
+"#]],
+    );
     s.sh("touch $T/go");
     s.sh("git agent drop a");
-    s.says(1, "git agent run b", "'a', which is dropped");
+    s.prints(
+        1,
+        "git agent run b",
+        str![[r#"
+JOB  STATE                ROUNDS  NOTES
+b    blocked: dependency  0       it comes after 'a', which is dropped
+--- stderr
+warning: the guard is off: agents can do whatever you can
+b: blocked: dependency
+hint: 'git agent show b' says more; to go on: git agent restore a
+"#]],
+    );
     s.sh("git agent restore a");
     s.sh("git agent run a");
     s.sh("git agent run --all");
@@ -128,9 +167,13 @@ fn stop_and_drop_end_one_run_and_keep_its_work() {
         ["a", "b", "c"].map(|id| s.state(id)),
         ["interrupted", "dropped", "running"]
     );
-    has(
-        &s.sh("git agent logs -f c | { read -r heading; touch $T/go; cat; }"),
-        "speaking\ndone",
+    s.prints(
+        0,
+        "git agent logs -f c | { read -r heading; touch $T/go; cat; }",
+        str![[r#"
+speaking
+done
+"#]],
     );
     s.sh("test -f \"$(git agent restore b)/b.txt\"");
     s.sh("git agent run --all");
@@ -163,7 +206,20 @@ fn a_remote_base_is_fetched_first_and_only_warned_about_if_it_cannot_be() {
     s.sh("test -f .worktrees/one/news");
     s.sh("test ! -f news");
     s.sh("mv $T/remote $T/away");
-    s.says(0, "git agent run one -m more", "cannot fetch origin/main");
+    s.prints(0, "git agent run one -m more", str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: cannot fetch origin/main, so going by what was fetched before: git fetch failed: '$T/remote' does not appear to be a git repository
+fatal: Could not read from remote repository.
+
+Please make sure you have the correct access rights
+and the repository exists.
+one: code, round 1: coder
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent push --pr one'
+"#]]);
     assert_eq!(
         s.sh("git agent merge -q --squash one
               git log -1 --format=%s HEAD~"),

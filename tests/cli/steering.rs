@@ -1,5 +1,7 @@
 //! `tell`, `wait` and `notify`.
 
+use snapbox::{IntoData, str};
+
 use crate::harness::{Sandbox, has};
 
 /// Writes down each follow-up that starts with `word`.
@@ -37,10 +39,12 @@ fn words_at_any_stage_reach_the_agent_before_the_job_is_done_and_cost_no_round()
             "git-agent run one -m task --merge --rounds 1"
         });
         s.until("test -d $T/paused");
-        s.says(
+        s.prints(
             0,
             "git agent tell one -m word1",
-            "before the job can be ready",
+            str![[r#"
+Told one. Its agent gets that before the job can be ready.
+"#]],
         );
         s.sh("touch $T/go");
         assert!(
@@ -76,42 +80,83 @@ fn a_job_at_rest_becomes_open_and_stays_until_its_agent_has_heard() {
     s.sh("git agent run one -m task");
     s.sh("git agent tell one -m word1");
     assert_eq!(s.state("one"), "open");
-    s.says(0, "git agent merge --all", "No job is ready");
-    s.says(
+    s.prints(
+        0,
+        "git agent merge --all",
+        str![[r#"
+--- stderr
+No job is ready to land. 'git agent next' shows what needs you.
+"#]],
+    );
+    s.prints(
         0,
         "git agent merge one",
-        "a follow-up that its agent has yet to get",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+--- stderr
+warning: one: it has landed, and its worktree stays: it has a follow-up that its agent has yet to get
+hint: git agent run one
+"#]],
     );
     s.sh("git agent gc\ngit agent drop one\ngit agent restore one");
-    s.says(0, "git agent next", "git agent run one");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Open
+  one: task
+    git agent run one
+"#]],
+    );
     s.sh("git agent run --all --merge");
     assert_eq!(s.read("one"), "word1\n");
-    s.says(128, "git agent tell one -m late", "git agent restore one");
+    s.prints(
+        128,
+        "git agent tell one -m late",
+        str![[r#"
+--- stderr
+fatal: job 'one' is finished
+hint: 'git agent restore one' brings it back
+"#]],
+    );
 }
 
 #[test]
 fn an_answer_comes_with_its_question_and_a_comment_with_its_lines() {
     let s = Sandbox::new();
     s.coded(
+        1,
         "one",
         "touch one\necho Which? > $GIT_AGENT_OUTBOX/question.md",
     );
     s.sh("printf '\\357\\273\\277Blue\\r\\n' | git agent tell one -F -");
     s.sh("git agent tell one --at a.txt:10 -m 'Not this'");
-    s.says(
+    s.prints(
         128,
         "git agent tell one --at a.txt:21 -m x",
-        "only 20 lines",
+        str![[r#"
+--- stderr
+fatal: 'a.txt' has only 20 lines in job 'one'
+"#]],
     );
-    s.says(
+    s.prints(
         128,
         "git agent tell one --at ../../a.txt:1 -m x",
-        "has no file",
+        str![[r#"
+--- stderr
+fatal: job 'one' has no file '../../a.txt'
+hint: give the path from the top of its worktree
+"#]],
     );
-    s.says(
+    s.prints(
         129,
         "git agent tell one --at a.txt -m x",
-        "a path and a line",
+        str![[r#"
+--- stderr
+error: invalid value 'a.txt' for '--at <path:line>': expected a path and a line, such as src/login.rs:42
+
+For more information, try '--help'.
+"#]],
     );
     s.sh("git agent run --all");
     let prompt = s.read("../prompt.one.code.1");
@@ -124,12 +169,45 @@ fn an_answer_comes_with_its_question_and_a_comment_with_its_lines() {
 fn wait_returns_with_how_the_jobs_ended() {
     let s = Sandbox::new();
     s.agent("code", "until test -f $T/go; do sleep 0.05; done\ntest $GIT_AGENT_ID = idle || touch $GIT_AGENT_ID");
-    s.says(0, "git agent wait", "No job is running");
+    s.prints(
+        0,
+        "git agent wait",
+        str![[r#"
+--- stderr
+No job is running.
+"#]],
+    );
     s.sh("git agent run one idle -m task --detach --merge");
-    s.says(1, "git agent wait one --timeout 1s", "still at work");
+    s.prints(
+        1,
+        "git agent wait one --timeout 1s",
+        str![[r#"
+JOB  STATE    ROUNDS  NOTES
+one  running  1       code, round 1
+--- stderr
+warning: the time is up, and some jobs are still at work
+hint: 'git agent show one' says more; to go on: git agent wait one
+"#]],
+    );
     s.sh("touch $T/go");
-    s.says(0, "git agent wait one", "merged");
-    s.says(1, "git agent wait idle", "no-change");
+    s.prints(
+        0,
+        "git agent wait one",
+        str![[r#"
+JOB  STATE   ROUNDS
+one  merged  1
+"#]],
+    );
+    s.prints(
+        1,
+        "git agent wait idle",
+        str![[r#"
+JOB   STATE               ROUNDS  NOTES
+idle  blocked: no-change  1       it has no difference from main
+--- stderr
+hint: 'git agent show idle' says more; to go on: git agent run idle -m '<what is missing>'
+"#]],
+    );
     s.expect(128, "git agent wait nobody");
 }
 
@@ -144,7 +222,16 @@ fn notify_gets_each_event_with_its_json() {
      esac",
     );
     s.write(".ithyno.toml", "on_limit = 'stop'\nnotify = 'cat > $T/$GIT_AGENT_EVENT.$GIT_AGENT_ID; echo $GIT_AGENT_EVENT >> $T/events'\n");
-    s.says(128, "git agent run one -m task", "notify = ");
+    s.prints(
+        128,
+        "git agent run one -m task",
+        str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'main' has settings that you have not trusted:
+    notify = "cat > $T/$GIT_AGENT_EVENT.$GIT_AGENT_ID; echo $GIT_AGENT_EVENT >> $T/events"
+hint: if they are safe to run: git agent trust --base main
+"#]],
+    );
     s.sh("git agent trust");
     s.sh("git agent run one -m task --merge --detach");
     s.until("grep -q finished $T/events");
@@ -164,10 +251,31 @@ fn a_notify_that_fails_or_hangs_harms_nothing() {
     let s = Sandbox::new();
     s.simple_agent();
     s.sh("git config agent.notify 'test $GIT_AGENT_EVENT != finished || exit 3; echo $$ >> $T/pids; exec sleep 600'");
-    s.says(
+    s.prints(
         0,
         "git agent run one two three -m task --merge",
-        "notify did not go through",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+Merged two into main as [HASH], unchecked.
+Merged three into main as [HASH], unchecked.
+JOB    STATE   ROUNDS
+one    merged  1
+two    merged  1
+three  merged  1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+two: code, round 1: coder
+three: code, round 1: coder
+three: ready
+one: ready
+two: ready
+warning: notify did not go through: sh -c, or a program that it ran, did not end within 15s
+warning: notify did not go through: sh -c failed with exit code 3
+"#]]
+        .unordered(),
     );
     s.sh("not kill -0 $(cat $T/pids)");
 }

@@ -1,6 +1,8 @@
 //! Whatever git runs for a run has a time limit, and ends with `stop` or the runner. Every wait can
 //! be interrupted.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 use crate::scheduling::PATIENT;
 
@@ -44,13 +46,95 @@ fn assert_hang_has_ended(s: &Sandbox) {
 
 #[test]
 fn a_hook_that_hangs_is_ended_at_the_time_limit_and_the_work_is_kept() {
-    for place in PLACES {
+    for (place, output) in [
+        (
+            "pre-commit",
+            str![[r#"
+JOB  STATE             ROUNDS  NOTES
+one  blocked: timeout  1       git commit, or a program that it ran, did not end within 2s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: blocked: timeout
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+        ),
+        (
+            "commit-msg",
+            str![[r#"
+JOB  STATE             ROUNDS  NOTES
+one  blocked: timeout  1       git hook, or a program that it ran, did not end within 2s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: blocked: timeout
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+        ),
+        (
+            "post-commit",
+            str![[r#"
+JOB  STATE             ROUNDS  NOTES
+one  blocked: timeout  1       git commit, or a program that it ran, did not end within 2s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: blocked: timeout
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+        ),
+        (
+            "pre-merge-commit",
+            str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  1       unchecked
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: ready
+error: one: not merged: git merge, or a program that it ran, did not end within 2s
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]],
+        ),
+        (
+            "clean filter",
+            str![[r#"
+JOB  STATE             ROUNDS  NOTES
+one  blocked: timeout  1       git add, or a program that it ran, did not end within 2s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: blocked: timeout
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+        ),
+        (
+            "signer",
+            str![[r#"
+JOB  STATE             ROUNDS  NOTES
+one  blocked: timeout  1       git commit, or a program that it ran, did not end within 2s
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so work will land untested
+hint: 'git agent init' sets some up
+one: code, round 1: coder
+one: blocked: timeout
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
+        ),
+    ] {
         let s = hanging_in(place);
-        s.says(
-            1,
-            "git -c agent.timeout=2s agent run one --merge",
-            "did not end within 2s",
-        );
+        s.prints(1, "git -c agent.timeout=2s agent run one --merge", output);
         let at_landing = place == "pre-merge-commit";
         assert_eq!(
             s.state("one"),
@@ -92,10 +176,14 @@ fn a_hook_that_hangs_while_a_run_makes_its_job_is_ended_too() {
     let s = Sandbox::new();
     s.simple_agent();
     s.hook("post-checkout", HANG);
-    s.says(
+    s.prints(
         128,
         "git -c agent.timeout=2s agent run one -m task",
-        "did not end within 2s",
+        str![[r#"
+--- stderr
+warning: the guard is off: agents can do whatever you can
+fatal: cannot create job 'one': git hook, or a program that it ran, did not end within 2s
+"#]],
     );
     assert_hang_has_ended(&s);
     s.assert_no_jobs();

@@ -1,5 +1,7 @@
 //! What only shows on a terminal, in a tmux server of the test's own.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has, lacks};
 use crate::scheduling::PATIENT;
 
@@ -84,7 +86,7 @@ fn the_board_shows_and_steers_jobs() {
     t.0.sh("tmux -S $T/tmux kill-server");
     t.0.until(
         "touch $T/go
-         git agent show two | grep -q ready",
+         git agent show two | grep ready > /dev/null",
     );
 }
 
@@ -206,7 +208,7 @@ fn a_job_is_reviewed_in_vim_from_the_board() {
     let s = Sandbox::new();
     s.allow("vim");
     s.sh("git config core.editor 'vim -u NONE -i NONE -N'");
-    s.coded("one", "echo fresh > one.txt");
+    s.coded(0, "one", "echo fresh > one.txt");
     let t = Terminal::new(s, "git agent board");
     t.shows("> one +ready");
     t.keys("v");
@@ -251,7 +253,12 @@ fn next_wraps_between_words_on_a_terminal_and_not_in_a_pipe() {
         1,
         "git agent run shorter-sessions -m 'Let a session end after half an hour without a request'",
     );
-    has(&s.sh("git agent next"), question);
+    s.prints(0, "git agent next", str![[r#"
+Blocked
+  shorter-sessions (blocked: question): Let a session end after half an hour without a request
+    Shall sessions that were opened before the change keep their old lifetime, or should everybody sign in again?
+    git agent run shorter-sessions -m '<answer>'
+"#]]);
 
     let terminal = Terminal::new(s, "sh");
     terminal.enter("git agent next");

@@ -1,5 +1,7 @@
 //! What a job shares with the user: their checkout at the moment of landing, the stash, the config.
 
+use snapbox::str;
+
 use crate::harness::{Sandbox, has};
 
 /// Runs `merge one` with a git that first runs `meddle`, which finds git's arguments in `$*`.
@@ -55,7 +57,15 @@ fn ignored_files_in_a_folder_that_becomes_a_file_are_safe() {
     let s = Sandbox::new();
     s.worked("one", "rm -r sub\ntouch sub");
     s.sh("echo precious > sub/local.db");
-    s.says(128, "git agent merge one", "would overwrite");
+    s.prints(
+        128,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it would overwrite what you have in sub
+hint: commit those files, or move them away
+"#]],
+    );
     assert_eq!(s.read("sub/local.db"), "precious\n");
 }
 
@@ -66,9 +76,16 @@ fn a_merge_over_two_bases_reports_each_job() {
     s.worked("one", "touch one");
     s.sh("touch \"$(git agent add two --base release)/two\"");
     s.sh("git -C $T/release bisect start");
-    let ran = s.expect(1, "git agent merge one two");
-    has(&ran.out, "Merged one");
-    has(&ran.err, "two: not merged");
+    s.prints(
+        1,
+        "git agent merge one two",
+        str![[r#"
+Merged one into main as [HASH], unchecked.
+--- stderr
+error: two: not merged: 'release' is being rebased or bisected in '$T/release'
+hint: finish that first
+"#]],
+    );
 }
 
 #[test]
@@ -78,7 +95,14 @@ fn a_dry_run_names_the_checks_of_the_branch_that_it_would_land_in() {
     s.commit("printf '[[check]]\\nrun = \"echo full\"\\n' > .ithyno.toml\ngit agent trust");
     s.sh("git switch -q main");
     s.worked("one", "touch one");
-    s.says(0, "git agent merge -n one --into release", "echo full");
+    s.prints(
+        0,
+        "git agent merge -n one --into release",
+        str![[r#"
+Would merge one into release
+The merged result must pass: echo full
+"#]],
+    );
 }
 
 #[test]
@@ -87,6 +111,7 @@ fn an_agent_finds_no_stash_of_the_users_and_its_own_lines_are_never_taken_for_on
     s.sh("echo same >> b.txt\necho private > notes\ngit stash -qu");
     let stash = s.sh("git stash list");
     s.coded(
+        0,
         "one",
         "not git stash pop\ngit stash clear\necho same >> b.txt",
     );
@@ -104,7 +129,7 @@ fn setup_and_hooks_cannot_change_the_shared_config() {
     s.sh("git config agent.setup 'git config core.hooksPath $PWD/hooks'");
     s.hook("pre-commit", "mkdir $T/scratch; cd $T/scratch; git init -q");
     let config = s.read(".git/config");
-    s.coded("one", "touch one");
+    s.coded(0, "one", "touch one");
     assert_eq!(s.state("one"), "ready");
     assert!(s.exists("../scratch"));
     assert_eq!(s.read(".git/config"), config);
@@ -116,6 +141,7 @@ fn a_name_that_is_not_utf8_breaks_no_command() {
     s.check("true");
     s.commit("mkdir tests\necho old > \"$(printf 'tests/caf\\351.sh')\"");
     s.coded(
+        0,
         "one",
         "echo new | tee tests/* > \"$(printf 'n\\351w')\"\ntouch \"$(printf '\\351.db')\"",
     );
@@ -139,11 +165,19 @@ fn a_name_that_is_not_utf8_breaks_no_command() {
 fn a_conflict_that_rerere_knows_is_taken_up_by_a_run() {
     let s = Sandbox::new();
     s.sh("git config rerere.enabled true\ngit config rerere.autoUpdate true");
-    s.coded("one", "echo job > b.txt");
+    s.coded(0, "one", "echo job > b.txt");
     s.commit("echo user > b.txt");
     s.commit("not git merge -q agent/one\necho both > b.txt");
     s.sh("git reset -q --hard HEAD~");
-    s.says(1, "git agent merge one", "conflicts in b.txt");
+    s.prints(
+        1,
+        "git agent merge one",
+        str![[r#"
+--- stderr
+error: one: not merged: it conflicts in b.txt
+hint: 'git agent run one' hands it back to its agent
+"#]],
+    );
     s.sh("git agent run one --merge");
     assert_eq!(s.read("b.txt"), "both\n");
 }
@@ -152,6 +186,7 @@ fn a_conflict_that_rerere_knows_is_taken_up_by_a_run() {
 fn a_lock_of_gits_goes_only_when_nothing_holds_it() {
     let s = Sandbox::new();
     s.coded(
+        0,
         "stale",
         "touch one \"$(git rev-parse --git-path index.lock)\"",
     );

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use snapbox::str;
+
 use super::{Backend, Guarded, WAIT, each_backend};
 use crate::harness::has;
 
@@ -17,22 +19,50 @@ fn doctor_names_the_back_end_in_use() {
             Backend::Bubblewrap => "bubblewrap",
             Backend::Landlock => "Landlock",
         };
-        s.says(0, "git agent doctor", &format!("The guard is {name}"));
-        s.says(0, "git -c agent.guard=off agent doctor", "guard is off");
+        s.prints(
+            0,
+            "git agent doctor",
+            str![[r#"
+The guard is [..].
+No problems found.
+--- stderr
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
+        );
+        s.prints(
+            0,
+            "git -c agent.guard=off agent doctor",
+            str![[r#"
+No problems found.
+--- stderr
+warning: the guard is off: agents can do whatever you can
+warning: there are no checks, so no job can be verified; 'git agent init' sets some up
+"#]],
+        );
     }
 }
 
 #[test]
 #[ignore = "needs Landlock"]
 fn a_bubblewrap_that_fails_or_confines_nothing_is_passed_over() {
-    for (bwrap, obstacle) in [
+    for (bwrap, output) in [
         (
             "echo 'bwrap: No permissions to create new namespace' >&2; exit 1",
-            "bubblewrap: bwrap: No permissions to create new namespace",
+            str![[r#"
+--- stderr
+fatal: guard = "on" needs bubblewrap, and only Landlock works here
+    bubblewrap: bwrap: No permissions to create new namespace
+hint: install bubblewrap, or accept Landlock: git config agent.guard auto
+"#]],
         ),
         (
             "until test \"$1\" = --; do shift; done; shift; exec \"$@\"",
-            "bubblewrap: it let a forbidden write through",
+            str![[r#"
+--- stderr
+fatal: guard = "on" needs bubblewrap, and only Landlock works here
+    bubblewrap: it let a forbidden write through
+hint: install bubblewrap, or accept Landlock: git config agent.guard auto
+"#]],
         ),
     ] {
         let s = Guarded::new(Backend::Landlock);
@@ -40,9 +70,7 @@ fn a_bubblewrap_that_fails_or_confines_nothing_is_passed_over() {
         s.runs("one", CARELESS);
         assert_eq!(s.sh("git status --short"), "");
 
-        let refusal = s.expect(128, "git -c agent.guard=on agent run two -m task");
-        has(&refusal.err, "guard = \"on\" needs bubblewrap");
-        has(&refusal.err, obstacle);
+        s.prints(128, "git -c agent.guard=on agent run two -m task", output);
     }
 }
 
@@ -158,7 +186,14 @@ fn a_guarded_agent_hears_of_a_stop() {
         s.sh("git agent run one -m task --detach");
         s.until("test -f $T/out/started");
         s.sh("git agent stop one");
-        has(&s.sh("git agent logs one"), "tidied up");
+        s.prints(
+            0,
+            "git agent logs one",
+            str![[r#"
+== [DATE] code, round 1: worker
+tidied up
+"#]],
+        );
     }
 }
 

@@ -1,5 +1,7 @@
 //! A stage's private git directory: what works there, and what comes back.
 
+use snapbox::str;
+
 use super::{Guarded, WAIT, each_backend};
 use crate::harness::has;
 
@@ -66,9 +68,18 @@ fn stashes_and_commits_off_the_branch_are_saved_aside() {
              git switch -q agent/one; touch undone; git add undone; git commit -qm Undone; git reset -q --hard HEAD~
              echo stashed >> a.txt; git stash -q -m Forgotten; touch work",
         );
-        has(
-            &ran.err,
-            "a stage left a stash, which is saved as refs/git-agent/one/1/aside/",
+        s.assert_printed(
+            &ran,
+            str![[r#"
+JOB  STATE  ROUNDS  NOTES
+one  ready  1       unchecked
+--- stderr
+one: code, round 1: worker
+warning: one: a stage left a stash, which is saved as refs/git-agent/one/1/aside/[DATE]-stash-0
+hint: git stash show -p refs/git-agent/one/1/aside/[DATE]-stash-0
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]],
         );
         s.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
         for subject in ["On a side branch", "Undone", "Forgotten"] {
@@ -91,9 +102,30 @@ fn show_and_diff_follow_a_running_job() {
         s.sh("git agent run one -m task --detach");
         s.until("test -f $T/out/started");
         assert_eq!(s.job("one")["ahead"], 1);
-        let diff = s.sh("git agent diff one");
-        has(&diff, "+committed");
-        has(&diff, "+uncommitted");
+        s.prints(
+            0,
+            "git agent diff one",
+            str![[r#"
+diff --git a/a.txt b/a.txt
+index [HASH] 100644
+--- a/a.txt
++++ b/a.txt
+@@ -18,3 +18,4 @@
+ 18
+ 19
+ 20
++committed
+diff --git a/b.txt b/b.txt
+index [HASH] 100644
+--- a/b.txt
++++ b/b.txt
+@@ -18,3 +18,4 @@
+ 18
+ 19
+ 20
++uncommitted
+"#]],
+        );
         s.sh("touch $T/out/go; git agent wait one");
     }
 }

@@ -1,5 +1,7 @@
 //! A stage that takes too much is stopped, and the jobs beside it go on.
 
+use snapbox::{IntoData, str};
+
 use super::each_backend;
 use crate::harness::has;
 
@@ -14,14 +16,17 @@ fn a_stage_that_starts_too_many_processes_is_stopped() {
              set +e; for n in $(seq 110); do sleep 600 & done; touch $T/out/started; wait",
         );
         // A stage's share is 100, and there is room for the tests that run beside this one.
-        let ran = s.expect(
-            1,
-            "prlimit --nproc=3000 git -c agent.jobs=29 agent run good runaway -m task",
-        );
-        has(
-            &ran.out,
-            "it started more than its share of 100 processes and threads",
-        );
+        s.prints(1, "prlimit --nproc=3000 git -c agent.jobs=29 agent run good runaway -m task", str![[r#"
+JOB      STATE               ROUNDS  NOTES
+good     ready               1       unchecked
+runaway  blocked: resources  1       the code agent 'worker' was stopped: it started more than its share of 100 processes and threads
+--- stderr
+good: code, round 1: worker
+runaway: code, round 1: worker
+runaway: blocked: resources
+good: ready
+hint: 'git agent next' says what to do with each
+"#]].unordered());
         assert_eq!(
             [s.state("good"), s.state("runaway")],
             ["ready", "blocked: resources"]

@@ -1,7 +1,9 @@
 //! `writable`, `readable` and `pass_env`, and how the user learns which of them is needed.
 
+use snapbox::str;
+
 use super::each_backend;
-use crate::harness::{has, lacks};
+use crate::harness::has;
 
 #[test]
 #[ignore = "needs bubblewrap and Landlock"]
@@ -107,7 +109,16 @@ fn a_projects_file_widens_the_guard_only_once_it_is_trusted() {
         ];
         for setting in settings {
             s.write(".ithyno.toml", setting);
-            s.says(128, "git agent run one -m task", "git agent trust");
+            s.prints(
+                128,
+                "git agent run one -m task",
+                str![[r#"
+--- stderr
+fatal: .ithyno.toml on 'main' has settings that you have not trusted:
+    [..]"]
+hint: if they are safe to run: git agent trust --base main
+"#]],
+            );
         }
         assert!(!s.exists("../home/tool"));
         s.write(".ithyno.toml", &settings.join("\r\n"));
@@ -131,10 +142,24 @@ fn doctor_names_just_the_settings_that_a_check_needs() {
         );
         s.sh("git config agent.check check");
         let keys = "export STRIPE_KEY=made-up GH_TOKEN=made-up";
-        s.says(
+        s.prints(
             1,
             &format!("{keys}; git agent run one -m task"),
-            "the guard may be the cause",
+            str![[r#"
+JOB  STATE            ROUNDS  NOTES
+one  blocked: checks  1       check 'check', which fails on main too: it exited with 1
+--- stderr
+one: code, round 1: worker
+one: check, round 1: check
+one: check, round 1: check
+one: trying the base by itself
+one: check, round 1: check
+one: check, round 1: check
+warning: one: its base main fails the checks too
+hint: the guard may be the cause: 'git agent doctor --checks' tries without it, and names the setting that is needed
+one: blocked: checks
+hint: 'git agent show one' says more; to go on: git agent run one
+"#]],
         );
 
         let said = s
@@ -169,10 +194,19 @@ fn doctor_does_not_blame_the_guard_for_a_check_that_fails_anywhere() {
     for s in each_backend() {
         s.code_agent("true");
         s.sh("git config agent.check false");
-        lacks(
-            &s.expect(1, "git agent doctor --checks").err,
-            "the guard is the cause",
-        );
+        s.prints(1, "git agent doctor --checks", str![[r#"
+CHECK  FIRST  SECOND  RESULT
+false  [TIME]   [TIME]    fails
+It fails without the guard too.
+The guard is [..].
+--- stderr
+(the base): check: false
+(the base): check: false
+That fails in the guard; trying without it
+(the base): check: false
+error: check 'false': it exited with 1
+hint: if it passes in your checkout, it may need 'setup', or ignored files that .worktreeinclude names
+"#]]);
     }
 }
 
