@@ -1,4 +1,4 @@
-//! One job in full.
+//! The page that `git agent show` prints for one job: its state, fields, brief and runs.
 
 use jiff::SignedDuration;
 
@@ -8,6 +8,7 @@ use crate::job::{Project, RunRecord, Stage};
 use crate::status::{self, Section, Status, Work};
 use crate::text;
 
+/// Builds the page for one job. The board's details pane shows the same page.
 pub fn page(project: &Project, status: &Status) -> Result<Page> {
     let mut page = Page::new();
     page.put(YELLOW, &format!("job {}", status.id)).line("");
@@ -72,6 +73,7 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
     Ok(())
 }
 
+/// Writes a `name: value` line, unless the value is empty.
 fn field(page: &mut Page, name: &str, value: &str) {
     if !value.is_empty() {
         page.line(format!("{:<10} {value}", format!("{name}:")));
@@ -104,7 +106,8 @@ fn runs(status: &Status) -> Table {
     table
 }
 
-/// The agents that have coded, each with its model.
+/// Lists the agents that ran a code stage in this run, each with its model. If there was no code
+/// stage, it returns the agent recorded for the run.
 fn agents(run: &RunRecord) -> String {
     let mut labels = Vec::new();
     for record in run

@@ -1,4 +1,4 @@
-//! Words for what the lower layers report as they work.
+//! Turns the events that the lower layers emit into progress lines, warnings and errors.
 
 use std::sync::Arc;
 
@@ -13,10 +13,10 @@ use crate::job::{
 };
 use crate::{guard, text};
 
-/// Off a terminal, a long copy gets a line for every so many files.
+/// When there is no live display, a long copy prints one progress line per this many files.
 const COPY_STEP: u64 = 10_000;
 
-/// Prints events as they come.
+/// Returns a listener that shows each event on the live display, or else prints it as a message.
 pub fn listener() -> Listener {
     Arc::new(|event| {
         if live::is_on() && show_live(&event) {
@@ -28,7 +28,8 @@ pub fn listener() -> Listener {
     })
 }
 
-/// Puts the event on its worktree's live line, and says whether it was one for that.
+/// Shows the event on its worktree's live progress line. Returns `false` if the event is not of a
+/// kind that the live display shows.
 fn show_live(event: &Event) -> bool {
     match *event {
         Event::Started {
@@ -53,7 +54,7 @@ fn show_live(event: &Event) -> bool {
     true
 }
 
-/// None for what is not worth a line of its own.
+/// Returns the message for an event, or `None` if the event is not worth a line of output.
 pub fn describe(event: &Event) -> Option<Message> {
     Some(match *event {
         Event::Queued(id, wait) => waiting(wait).about(id),
@@ -317,6 +318,8 @@ fn passed_over(id: &JobId, obstacle: Obstacle) -> Message {
     Message::warning(format!("skipping '{id}': {why}"))
 }
 
+/// Returns the warning for an operation whose failure does not stop the command. It gives the
+/// consequence first, and then the error.
 fn failed(chore: &Chore, error: &Report) -> Message {
     let consequence = match chore {
         Chore::Fetch(name) => format!("cannot fetch {name}, so going by what was fetched before"),
@@ -348,6 +351,8 @@ fn failed(chore: &Chore, error: &Report) -> Message {
     Message::caution(error).about(consequence)
 }
 
+/// Returns the name to show for a worktree. The worktree where merges are checked has a label in
+/// place of its internal name.
 fn named(worktree: &str) -> &str {
     if worktree == LANDING {
         "(merged result)"

@@ -1,4 +1,4 @@
-//! Words for flags and approvals.
+//! Messages about a job's flags and their approval.
 
 use super::{Message, indented};
 use crate::job::{Flag, JobId};
@@ -6,7 +6,7 @@ use crate::ops::Approved;
 use crate::status::Status;
 use crate::text;
 
-/// The names of the job's flags. An approved one is in brackets.
+/// Lists the names of the job's flags, with each approved flag in parentheses.
 pub fn names(status: &Status) -> String {
     let name = |flag: &Flag| {
         if flag.approved {
@@ -18,7 +18,7 @@ pub fn names(status: &Status) -> String {
     text::listed(status.flags.iter().flatten().map(name))
 }
 
-/// What it comes to, and the first line of its evidence.
+/// Returns a flag's summary line and the first line of its evidence.
 pub(super) fn in_short(flag: &Flag) -> String {
     let whole = flag.to_string();
     let lines: Vec<_> = whole.lines().collect();
@@ -28,6 +28,7 @@ pub(super) fn in_short(flag: &Flag) -> String {
     }
 }
 
+/// Returns a warning for each unapproved flag, as one message, or `None` if there are none.
 pub(super) fn raised(id: &JobId, flags: &[Flag]) -> Option<Message> {
     let lines: Vec<_> = flags
         .iter()
@@ -40,7 +41,8 @@ pub(super) fn raised(id: &JobId, flags: &[Flag]) -> Option<Message> {
     Some(Message::warning(lines.join(&format!("\nwarning: {id}: "))).about(id))
 }
 
-/// `holder` is the job itself, or one whose commits it has.
+/// Returns the error for a job that cannot land until flags are approved. `holder` is the held
+/// job: either job `id` itself, or another job whose commits `id` contains.
 pub(super) fn held(id: &JobId, holder: &JobId, flags: &[Flag]) -> Message {
     let whose = if holder == id {
         "it waits for your approval".to_owned()

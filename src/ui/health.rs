@@ -1,4 +1,4 @@
-//! Words for what `doctor` finds.
+//! Prints the problems and warnings that `git agent doctor` finds.
 
 use super::{Message, hint, print, size};
 use crate::error::Result;
@@ -7,9 +7,11 @@ use crate::job::{JobId, Subject};
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
 
+/// Advice on how to reduce the disk space that saved work takes.
 pub(super) const LETTING_GO: &str = "'git agent gc --now' deletes it all, and the setting \
     'disposable' names what is not worth saving";
 
+/// Prints each problem and the result of repairing it, then the guard in use and the warnings.
 pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     for (id, fault, mended) in &diagnosis.faults {
         let problem = format!("{id}: {}", problem(fault));
@@ -82,7 +84,7 @@ fn problem(fault: &Fault) -> String {
     }
 }
 
-/// What `--fix` has done.
+/// Describes the repair that `--fix` made for this fault.
 fn cure(fault: &Fault) -> &'static str {
     match fault {
         Fault::DamagedRecord | Fault::DamagedFinishedRecord(_) => {
@@ -99,6 +101,8 @@ fn cure(fault: &Fault) -> &'static str {
     }
 }
 
+/// Returns a sentence about the base that a repair gave the job, or an empty string if the repair
+/// set no base.
 fn new_base(id: &JobId, base: Option<&Base>) -> String {
     match base {
         None => String::new(),

@@ -1,4 +1,5 @@
-//! Jobs in a table, and the words for their parts.
+//! The tables of jobs that `list`, `run` and `wait` print, the text of their cells, and the
+//! command to suggest for a job.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +12,7 @@ use crate::job::{Project, Reason, StepName};
 use crate::status::{State, Status};
 use crate::text;
 
+/// Returns the colour for a job's state.
 pub fn style(status: &Status) -> Style {
     match status.state {
         State::Ready => GREEN,
@@ -23,6 +25,7 @@ pub fn style(status: &Status) -> Style {
     }
 }
 
+/// Returns the job's state, with the reason if it is blocked, such as `blocked: question`.
 pub fn state(status: &Status) -> String {
     match status.reason {
         Some(reason) => format!("{}: {reason}", status.state),
@@ -30,15 +33,18 @@ pub fn state(status: &Status) -> String {
     }
 }
 
+/// Returns the job's current step and round, or an empty string if it has none.
 pub fn stage(status: &Status) -> String {
     match (status.stage, status.round) {
-        // Until its attempts have ended, there is nothing to judge.
+        // A job waits at the judge step while its attempts run, but nothing is judged until they
+        // have ended.
         (Some(StepName::Judge), _) if status.state == State::Interrupted => "attempts".to_owned(),
         (Some(stage), Some(round)) => format!("{stage}, round {round}"),
         _ => String::new(),
     }
 }
 
+/// Lists the names of whatever the job conflicts with.
 pub fn conflicts(status: &Status) -> String {
     text::listed(
         status
@@ -48,6 +54,7 @@ pub fn conflicts(status: &Status) -> String {
     )
 }
 
+/// Returns the job's OpenSpec tasks as `done/total`, or an empty string if it has none.
 pub fn tasks(status: &Status) -> String {
     match status.tasks {
         Some(tasks) => format!("{}/{}", tasks.done, tasks.total),
@@ -59,7 +66,7 @@ pub fn cost(usd: Option<f64>) -> String {
     usd.map(|usd| format!("${usd:.2}")).unwrap_or_default()
 }
 
-/// What else a person should know about a job at a glance.
+/// Returns the NOTES cell: short facts about a job that its state does not show, such as `dirty`.
 pub(super) fn notes(status: &Status) -> String {
     let stage = stage(status);
     let is_live = !status.job.is_finished();
@@ -86,6 +93,7 @@ pub(super) fn notes(status: &Status) -> String {
     notes.join(", ")
 }
 
+/// Shows the table of `git agent list`, through the pager.
 pub fn list(project: &Project, statuses: &[Status]) -> Result<()> {
     if statuses.is_empty() {
         Message::progress("No jobs. Start one with: git agent run <id> -m '<task>'").print();
@@ -139,7 +147,7 @@ fn conflicts_and_files(status: &Status) -> String {
     format!("{} ({})", conflicts(status), text::listed(files))
 }
 
-/// How a run has left its jobs, and what to type next.
+/// Prints the state in which a run left each job, and suggests the next command.
 pub fn summary(statuses: &[Status]) -> Result<()> {
     if is_quiet() || statuses.is_empty() {
         return Ok(());
@@ -170,6 +178,7 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     Ok(())
 }
 
+/// Prints the result of `git agent wait`, with a warning if it timed out.
 pub fn waited(statuses: &[Status]) -> Result<()> {
     if statuses.is_empty() {
         Message::progress("No job is running.").print();
@@ -205,7 +214,7 @@ fn next_step(statuses: &[Status]) -> String {
     )
 }
 
-/// The command that gets a blocked or interrupted job going again.
+/// Returns the command that lets a blocked or interrupted job continue.
 pub(super) fn way_forward(status: &Status) -> String {
     let id = &status.id;
     if status.state.is_active() {
@@ -230,7 +239,8 @@ pub(super) fn way_forward(status: &Status) -> String {
     }
 }
 
-/// A base on a remote is most likely one that takes only pull requests.
+/// Returns the subcommand to suggest for landing the job. A remote base most likely accepts only
+/// pull requests.
 pub(super) fn landing_verb(status: &Status) -> &'static str {
     match status.job.base {
         Base::Remote { .. } => "push --pr",

@@ -1,4 +1,4 @@
-//! What `--json` prints. Its fields are public interface.
+//! The output of `--json`. Its fields are a public interface.
 
 use serde::Serialize;
 
@@ -25,6 +25,7 @@ struct Listing<'a> {
     jobs: &'a [Status],
 }
 
+/// The JSON of `git agent show`: the job's status and its details.
 #[derive(Serialize)]
 struct Shown<'a> {
     #[serde(flatten)]
@@ -42,13 +43,13 @@ struct Shown<'a> {
     review_findings: &'a [Finding],
     summary: Option<&'a str>,
     checks: &'a [CheckRecord],
-    /// The commands of `--check`.
+    /// The commands that were given to this job with `--check`.
     own_checks: &'a [String],
-    /// The flags that its agent was asked to mend or explain.
+    /// The flags that the job's agent was asked to fix or explain.
     queried_flags: Vec<FlagName>,
     approvals: Vec<ShownApproval>,
     attempts: &'a [Attempt],
-    /// Its jobs, while it waits for approval.
+    /// For a plan that awaits approval, the jobs that it proposes.
     plan: Option<Vec<PlannedJob>>,
     goal: Option<&'a str>,
 }
@@ -64,6 +65,7 @@ fn names(flags: &[Flag]) -> Vec<FlagName> {
     flags.iter().map(|flag| flag.name).collect()
 }
 
+/// Serialises `content` as indented JSON, with a `version` field added.
 pub fn text(content: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Versioned {
         version: VERSION,
@@ -75,6 +77,7 @@ pub fn print(content: &impl Serialize) -> Result<()> {
     super::print_raw(text(content)?.as_bytes())
 }
 
+/// Returns the JSON of `git agent list`.
 pub fn listing(jobs: &[Status]) -> Result<String> {
     text(&Listing { jobs })
 }
@@ -83,6 +86,7 @@ pub fn show(project: &Project, status: &Status) -> Result<()> {
     super::print_raw(shown(project, status)?.as_bytes())
 }
 
+/// Returns the JSON of `git agent show`.
 pub fn shown(project: &Project, status: &Status) -> Result<String> {
     let job = &status.job;
     let work = Work::of(project, status)?;

@@ -1,4 +1,4 @@
-//! Words for how landing went.
+//! Messages about the outcome of `merge`, `archive` and `push`, and the output of a dry run.
 
 use super::{Answer, Message, ask, flags, indented, print};
 use crate::cancel::Interrupted;
@@ -13,11 +13,13 @@ use crate::{guard, text};
 /// How many of a finding's last lines are shown.
 const EVIDENCE_LINES: usize = 12;
 
+/// Returns the message that says that the job has landed, or why it has not.
 pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
     verdict_on("merged", job, verdict)
 }
 
-/// `deed` is what was to be done to the job.
+/// Returns the message for a verdict. The first argument is the attempted action, "merged" or
+/// "pushed", for a failure such as "fix-login: not pushed".
 fn verdict_on(deed: &str, job: &Job, verdict: &Verdict) -> Message {
     let id = &job.id;
     let why_not = match verdict {
@@ -93,12 +95,14 @@ pub fn nothing_is_ready() {
     Message::progress("No job is ready to land. 'git agent next' shows what needs you.").print();
 }
 
-/// It asks once, for them all.
+/// Asks one question about removing the worktrees and branches of all these jobs. Returns `true`
+/// if there is no terminal to ask on, and `false` if there are no jobs.
 pub fn ask_about_cleanup(ids: &[JobId]) -> bool {
     let question = format!("Remove the worktree and branch of {}?", text::listed(ids));
     !ids.is_empty() && ask(&question, Answer::Yes) == Answer::Yes
 }
 
+/// Prints what `merge --dry-run` would do with each job, and which checks would run.
 pub fn preview(preview: &Preview, options: &Options) -> Result<()> {
     if preview.jobs.is_empty() {
         nothing_is_ready();
@@ -142,6 +146,7 @@ fn foreseen(job: &Rehearsed, options: &Options) -> String {
     }
 }
 
+/// Prints the outcome of pushing a job, and the URL of its pull request if it has one.
 pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
     delivered(job, delivery).print();
     if let Ok(Delivery::Pushed {
@@ -149,7 +154,7 @@ pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
         ..
     }) = delivery
     {
-        // A closed pipe must not hide how the other jobs went.
+        // Ignore a closed pipe, so that the outcomes of the other jobs are still reported.
         let _ = print(url);
     }
 }
@@ -171,6 +176,7 @@ pub(super) fn delivered(job: &Job, delivery: &Result<Delivery>) -> Message {
     }
 }
 
+/// Returns a hint that names the command for fixing a job that failed to land or to be pushed.
 fn hand_back(job: &Job) -> String {
     let id = &job.id;
     if job.brief.has_task() {
@@ -181,7 +187,7 @@ fn hand_back(job: &Job) -> String {
     )
 }
 
-/// The first line of each finding, and the last few.
+/// Formats findings as indented text, keeping the first line and the last few lines of each.
 pub(super) fn evidence(findings: &[Finding]) -> String {
     let mut shown = Vec::new();
     for finding in findings {

@@ -1,4 +1,5 @@
-//! On a terminal: a line for each job at work, redrawn in place below the messages.
+//! The live display on a terminal: one progress line for each active worktree, redrawn in place
+//! below the ordinary messages.
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
@@ -21,7 +22,7 @@ pub(super) fn is_on() -> bool {
     std::io::stderr().is_terminal() && !super::is_quiet() && !LINES.is_hidden()
 }
 
-/// Runs `print` with the live lines out of its way.
+/// Hides the progress lines while `print` runs, so that its output appears above them.
 pub(super) fn above<T>(print: impl FnOnce() -> T) -> T {
     if by_worktree().is_empty() {
         print()
@@ -30,7 +31,7 @@ pub(super) fn above<T>(print: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Starts a worktree's line afresh, with its clock at zero.
+/// Creates or resets a worktree's progress line, with its elapsed time at zero.
 pub(super) fn start(worktree: &str, doing: &str) {
     let style = ProgressStyle::with_template("{prefix} {elapsed:>3}  {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());

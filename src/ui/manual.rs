@@ -1,15 +1,15 @@
-//! Man pages, made from the commands' own help. `git agent --help` needs them: git hands that
-//! to `man`, and never to this program.
+//! Generates the man pages and the grouped `-h` listing from the commands' clap definitions.
+//! `git agent --help` needs the man pages, because git runs `man` for it and not this program.
 
 use clap::Command;
 use clap_mangen::Man;
 
 use crate::error::Result;
 
-/// The sections of git-agent(1) that are about no one command.
+/// The sections of git-agent(1) that are not about a particular command.
 const OVERVIEW: &str = include_str!("overview.roff");
 
-/// The commands as `git agent -h` lists them. The first three are all that most days take.
+/// The groups of commands that `git agent -h` lists. The first three commands cover most daily use.
 const GROUPS: [(&str, &str); 7] = [
     ("Start here", "init run review"),
     ("Queue work", "add plan"),
@@ -20,7 +20,8 @@ const GROUPS: [(&str, &str); 7] = [
     ("Set up and tidy", "trust doctor gc memory mcp install"),
 ];
 
-/// The template for the program's own help, since clap cannot group commands.
+/// Returns the clap template for the top-level help. It lists the commands itself, because clap
+/// cannot group subcommands.
 pub fn grouped_help(root: &Command) -> String {
     let heading = root.get_styles().get_header();
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
@@ -40,7 +41,7 @@ pub fn grouped_help(root: &Command) -> String {
     template + &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}")
 }
 
-/// Each page's file name and content.
+/// Returns the file name and content of every man page.
 pub fn pages(root: Command) -> Result<Vec<(String, Vec<u8>)>> {
     let mut root = root.disable_help_subcommand(true);
     root.build();
@@ -80,7 +81,7 @@ fn page(command: &Command, closing: &str) -> Result<(String, Vec<u8>)> {
     Ok((man.get_filename(), roff))
 }
 
-/// A line of roff that shows these very characters, so that they can be pasted into a shell.
+/// Escapes a line so that roff prints it unchanged, and it can be pasted into a shell.
 fn literal_line(line: &str) -> String {
     let escaped = line
         .trim()

@@ -1,4 +1,5 @@
-//! One thing to tell the user. A command prints it, and the board shows its first line.
+//! A message for the user, with a severity and an optional hint. The command line prints it, the
+//! board shows its first line, and the MCP server returns it as plain text.
 
 use std::fmt::Display;
 
@@ -9,7 +10,8 @@ use crate::text;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// What a command has done. It goes to standard output, and all else to standard error.
+    /// What a command has done. Only this kind goes to standard output; the others go to standard
+    /// error.
     Result,
     Progress,
     Warning,
@@ -57,6 +59,7 @@ impl Message {
         Self::new(Kind::Error, text)
     }
 
+    /// Makes a warning from an error that does not stop the command.
     pub(super) fn caution(report: &Report) -> Self {
         Self::of_report(Kind::Warning, report)
     }
@@ -69,7 +72,7 @@ impl Message {
         Self::of_report(Kind::Fatal, report)
     }
 
-    /// Puts `subject` and a colon in front.
+    /// Prefixes the text with `subject` and a colon.
     pub(super) fn about(mut self, subject: impl Display) -> Self {
         self.text = format!("{subject}: {}", self.text);
         self
@@ -89,11 +92,12 @@ impl Message {
         }
     }
 
+    /// Returns whether this is a warning or an error.
     pub fn is_trouble(&self) -> bool {
         !matches!(self.kind, Kind::Result | Kind::Progress)
     }
 
-    /// All of it, with its hint.
+    /// Returns the whole message, including its label and hint, without colour.
     pub fn plain(&self) -> String {
         let hint = self
             .hint
@@ -111,12 +115,12 @@ impl Message {
         format!("{}{}", self.label(), text::title(&self.text, 500))
     }
 
-    /// `--quiet` leaves only warnings and errors.
+    /// Prints the message and its hint. With `--quiet`, only warnings and errors are printed.
     pub fn print(&self) {
         match self.kind {
             Kind::Result | Kind::Progress if is_quiet() => return,
             Kind::Result => {
-                // A closed pipe must not keep a command from doing the rest.
+                // Ignore a closed pipe, so that the command still finishes its work.
                 let _ = super::print(&self.text);
             }
             Kind::Progress => tell(PLAIN, "", &self.text),

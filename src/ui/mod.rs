@@ -1,5 +1,6 @@
 //! All wording and colour. Results go to standard output and everything else to standard error,
-//! in git's voice. Whatever is printed is made safe for a terminal on its way out.
+//! with git's prefixes (`warning:`, `error:`, `fatal:`, `hint:`). Escape sequences and control
+//! characters are removed from text before it is printed, so that it cannot drive the terminal.
 
 pub mod details;
 mod events;
@@ -62,7 +63,7 @@ fn is_quiet() -> bool {
     QUIET.load(Ordering::Relaxed)
 }
 
-/// Takes the choice of colour from git's configuration.
+/// Sets the colour mode from `color.agent` or `color.ui` in git config. Only the first call counts.
 pub fn follow(config: &GitConfig) {
     let chosen = config
         .get("color.agent")
@@ -75,6 +76,7 @@ pub fn follow(config: &GitConfig) {
     });
 }
 
+/// Returns whether output to `stream` should be coloured.
 pub fn in_color(stream: &impl IsTerminal) -> bool {
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         return false;
@@ -88,7 +90,8 @@ pub fn in_color(stream: &impl IsTerminal) -> bool {
     }
 }
 
-/// None if the output is not for a terminal.
+/// Returns the terminal's width, which `COLUMNS` overrides. Returns `None` if standard output is
+/// not a terminal, or the width is zero.
 fn terminal_width() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
     let chosen = std::env::var("COLUMNS").unwrap_or_default();
@@ -98,7 +101,7 @@ fn terminal_width() -> Option<usize> {
     }
 }
 
-/// The style to use on a stream: this one, or none.
+/// Returns `style` if output to `stream` is coloured, and the plain style otherwise.
 fn style_for(stream: &impl IsTerminal, style: Style) -> Style {
     if in_color(stream) { style } else { PLAIN }
 }
@@ -111,11 +114,13 @@ fn paint(style: Style, words: &str) -> String {
     format!("{style}{words}{style:#}")
 }
 
-/// Prints a result. If nobody is reading any more, that is an error which ends the command quietly.
+/// Prints a line to standard output. A closed pipe is an error, which `main` turns into a silent
+/// exit.
 fn print(result: impl Display) -> Result<()> {
     print_raw(text::printable(&format!("{result}\n")).as_bytes())
 }
 
+/// Writes bytes to standard output as they are, without removing control characters.
 pub fn print_raw(bytes: &[u8]) -> Result<()> {
     live::above(|| {
         let mut stdout = std::io::stdout().lock();
@@ -124,18 +129,19 @@ pub fn print_raw(bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// Byte for byte, so that `cd "$(git agent path x)"` works whatever the folder is called.
+/// Prints a path byte for byte, so that `cd "$(git agent path x)"` works for any folder name.
 pub fn print_path(path: &std::path::Path) -> Result<()> {
     print_raw(&[files::bytes_of(path), b"\n"].concat())
 }
 
-/// Writes to standard error. If that is closed, there is nobody left to tell.
+/// Writes a line to standard error. A failure is ignored, since there is nowhere to report it.
 fn tell(style: Style, label: &str, message: &str) {
     let label = paint(style_for(&std::io::stderr(), style), label);
     let line = format!("{label}{}\n", text::printable(message.trim_end()));
     let _ = live::above(|| std::io::stderr().write_all(line.as_bytes()));
 }
 
+/// Prints a command that is being run, for `--verbose`.
 pub fn trace(command: &str) {
     tell(DIM, "+ ", command);
 }
@@ -144,6 +150,7 @@ pub fn fatal(report: &Report) {
     Message::fatal(report).print();
 }
 
+/// Prints advice after `hint:`, unless `GIT_ADVICE` turns hints off.
 fn hint(advice: &str) {
     let setting = std::env::var("GIT_ADVICE").unwrap_or_default();
     if matches!(setting.as_str(), "0" | "false" | "no" | "off") {
@@ -154,7 +161,7 @@ fn hint(advice: &str) {
     }
 }
 
-/// A hint after something that went well, which `--quiet` leaves out.
+/// Prints a hint that follows a success. `--quiet` suppresses it.
 fn suggest(advice: &str) {
     if !is_quiet() {
         hint(advice);
@@ -167,11 +174,12 @@ enum Answer {
     No,
 }
 
+/// Returns whether there is a terminal on which to ask the user a question.
 pub fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-/// Without a terminal to ask on, the answer is the default.
+/// Asks a yes-or-no question. Returns `default` if there is no terminal or the reply is empty.
 fn ask(question: &str, default: Answer) -> Answer {
     if !can_ask() {
         return default;

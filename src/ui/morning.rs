@@ -1,4 +1,5 @@
-//! `next`: what is ready, what needs a person, and the command for each.
+//! The output of `git agent next`: which jobs are ready, which need the user, and the command to
+//! run for each.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,15 +13,18 @@ use crate::ops::Morning;
 use crate::status::{self, State, Status};
 use crate::text;
 
-/// This many jobs can be taken in at a glance.
+/// The most jobs that can be read at a glance. A longer section has a count in its heading, and a
+/// longer list of jobs to merge may be replaced by `--all`.
 const FEW: usize = 5;
 
+/// The jobs, grouped by what the user should do about them. It is serialised as the JSON of `next`.
 #[derive(Default, Serialize)]
 pub struct Agenda<'a> {
     /// The jobs to land now, in order.
     order: Vec<&'a JobId>,
     ready: Vec<Item<'a>>,
-    /// Ready, but in conflict with the base or with one of `order`, or behind one that is.
+    /// Jobs that are ready but cannot land yet. Each conflicts with the base or with a job in
+    /// `order`, or depends on a job that cannot land.
     later: Vec<Item<'a>>,
     pushed: Vec<Item<'a>>,
     blocked: Vec<Item<'a>>,
@@ -30,13 +34,16 @@ pub struct Agenda<'a> {
     landed: Vec<Item<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
+    /// The disk space that saved work takes, if it is large.
     saved_bytes: Option<u64>,
+    /// A summary of the size of each passing job's change.
     #[serde(skip)]
     sizes: HashMap<JobId, String>,
-    /// Lands all of `order`.
+    /// The command that lands all the jobs in `order`.
     command: Option<String>,
 }
 
+/// A job, with the command suggested for it.
 #[derive(Serialize)]
 struct Item<'a> {
     #[serde(flatten)]
@@ -61,7 +68,7 @@ impl<'a> Agenda<'a> {
         };
         agenda.add_ready(&morning.jobs);
         for status in &morning.jobs {
-            // Its job speaks for it.
+            // Leave out an attempt while its job is undecided: the job's own entry covers it.
             if morning.jobs.iter().any(|whole| {
                 whole.job.is_undecided() && status.job.attempt_of == Some(whole.job.as_dependency())
             }) {
@@ -88,6 +95,7 @@ impl<'a> Agenda<'a> {
         agenda
     }
 
+    /// Sorts the jobs that can land into `ready`, `pushed` and `later`, and builds `command`.
     fn add_ready(&mut self, statuses: &'a [Status]) {
         let order = status::landing_order(statuses);
         let mut ids_by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -251,7 +259,7 @@ fn counted(heading: &str, items: &[Item]) -> String {
     }
 }
 
-/// What a person may want in place of a job's usual command.
+/// Returns an alternative to the job's suggested command, if there is a likely one.
 fn other_way(status: &Status) -> Option<String> {
     let id = &status.id;
     match status.reason {
@@ -266,7 +274,7 @@ fn other_way(status: &Status) -> Option<String> {
     }
 }
 
-/// One line on what speaks for a job that has passed.
+/// Returns one line of evidence for a job that has passed: its size, checks and review.
 fn evidence(status: &Status, size: &str) -> String {
     let brief = &status.job.brief;
     let findings = format!(
@@ -292,7 +300,8 @@ fn evidence(status: &Status, size: &str) -> String {
     parts.join("; ")
 }
 
-/// Its first lines and its last, which is where a question or a cause tends to be.
+/// Shortens a long text to its first two and last three lines, where a question or the cause of a
+/// failure tends to be.
 fn abridged(detail: &str, id: &JobId) -> String {
     let mut lines: Vec<_> = detail.lines().map(|line| text::head(line, 300)).collect();
     if lines.len() > 6 {
@@ -305,6 +314,7 @@ fn abridged(detail: &str, id: &JobId) -> String {
     lines.join("\n")
 }
 
+/// Returns the command to suggest for an open job.
 fn way_to_start(status: &Status) -> String {
     let id = &status.id;
     let has_work = status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true);
@@ -319,6 +329,7 @@ fn way_to_start(status: &Status) -> String {
     }
 }
 
+/// Returns the command to suggest for a job that is ready but cannot land yet.
 fn way_to_catch_up(status: &Status) -> String {
     let base_is_gone = status.facts.is_none();
     if base_is_gone {

@@ -1,4 +1,4 @@
-//! Project memory, for people.
+//! The output of `git agent memory`.
 
 use super::{Message, Page, Table};
 use crate::error::Result;

@@ -1,4 +1,4 @@
-//! Words for what the simpler verbs have done.
+//! Messages and questions for the commands that are too simple to need a file of their own here.
 
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,8 @@ pub fn told(id: &str, told: &Told) -> Message {
     }
 }
 
-/// For a `run` that has no jobs' ends to report.
+/// Returns the message for a `run` that ran no job in this process: it either detached or found
+/// nothing to run.
 pub fn not_run_here(outcome: &RunOutcome) -> Message {
     match outcome {
         RunOutcome::Detached(ids) => {
@@ -73,6 +74,7 @@ pub fn not_run_here(outcome: &RunOutcome) -> Message {
     }
 }
 
+/// Prints a hint if the worktree that the command was started in no longer exists.
 pub fn warn_if_folder_is_gone(project: &Project) {
     if project
         .repo
@@ -86,6 +88,7 @@ pub fn warn_if_folder_is_gone(project: &Project) {
     }
 }
 
+/// Prints what `gc` has removed, or would remove in a dry run.
 pub fn collected(collected: &Collected, request: &GcRequest) {
     let (expired, cleaned_up) = if request.dry_run {
         ("Would expire", "Would clean up")
@@ -186,6 +189,7 @@ pub fn trusted(trusted: &Sensitive) {
     .print();
 }
 
+/// Asks whether to write the detected setup and checks to the settings file.
 pub fn ask_to_use_checks(starter: &Starter) -> bool {
     let setup = starter
         .setup

@@ -1,4 +1,4 @@
-//! Output to read, which goes through git's pager on a terminal.
+//! Builds multi-line output, and shows it through git's pager on a terminal.
 
 use std::io::IsTerminal;
 
@@ -10,9 +10,10 @@ use crate::error::Result;
 use crate::git::{Repo, git};
 use crate::{process, text};
 
-/// What a wrapped line goes on with.
+/// The indent of a wrapped line's continuation.
 const HANGING_INDENT: &str = "      ";
 
+/// A buffer of styled text for standard output.
 pub struct Page {
     text: String,
     in_color: bool,
@@ -26,6 +27,7 @@ impl Page {
         }
     }
 
+    /// Appends styled text to the current line.
     pub(super) fn put(&mut self, style: Style, words: &str) -> &mut Self {
         self.text += &paint(if self.in_color { style } else { PLAIN }, words);
         self
@@ -39,8 +41,8 @@ impl Page {
         self.put(PLAIN, words.as_ref()).text.push('\n');
     }
 
-    /// Ends the line with these words. Those that a terminal has no room for go on below. It is not
-    /// for commands, which people copy.
+    /// Appends text and ends the line, wrapping at the terminal's width. Do not use it for
+    /// commands, which users copy.
     pub(super) fn wrap(&mut self, style: Style, words: &str) {
         for line in text::printable(words).lines() {
             let begun = self.text.rsplit('\n').next().unwrap_or_default();
@@ -67,6 +69,7 @@ impl Page {
         super::print_raw(self.text.as_bytes())
     }
 
+    /// Shows the page through the pager, or prints it if there is no pager.
     pub fn show(self, repo: &Repo) -> Result<()> {
         let Some(pager) = pager(repo)? else {
             return self.print();
@@ -75,13 +78,14 @@ impl Page {
         Ok(())
     }
 
-    /// The plain text, for the board.
+    /// Returns the text without colour, for the board.
     pub fn into_plain(self) -> String {
         text::printable(&self.text)
     }
 }
 
-/// Git's pager, if the output is for a terminal and the user wants one.
+/// Returns the command for git's pager. Returns `None` if standard output is not a terminal, paging
+/// is turned off, or the default pager is not installed.
 pub fn pager(repo: &Repo) -> Result<Option<duct::Expression>> {
     let config = repo.config()?;
     let is_turned_off = config.get("pager.agent").is_some() && !config.is_true("pager.agent");
@@ -89,7 +93,7 @@ pub fn pager(repo: &Repo) -> Result<Option<duct::Expression>> {
         return Ok(None);
     }
     let command = git!(repo, "var", "GIT_PAGER").text()?;
-    // Git's own default, or Debian's, need not be installed.
+    // The default pager (`less` for git, `pager` on Debian) may not be installed.
     let is_missing =
         matches!(command.as_str(), "less" | "pager") && which::which(&command).is_err();
     if command.is_empty() || command == "cat" || is_missing {

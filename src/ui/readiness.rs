@@ -1,4 +1,4 @@
-//! Words for how the base's checks went, for `doctor --checks`.
+//! Prints the result of `doctor --checks`, which runs the checks on the base.
 
 use super::landing::evidence;
 use super::{Message, Table, hint};
@@ -7,6 +7,7 @@ use crate::config::{FILE, Widening};
 use crate::error::Result;
 use crate::text;
 
+/// Prints the result of each check and, if `verdict` is given, whether the guard caused a failure.
 pub fn print(readiness: &Readiness, verdict: Option<&GuardVerdict>) -> Result<()> {
     let is_guards_doing =
         verdict.is_some_and(|verdict| !matches!(verdict, GuardVerdict::NotTheCause));

@@ -1,4 +1,4 @@
-//! Words for `review`.
+//! The messages of `git agent review`, and the text at the top of the file that it opens.
 
 use super::{Message, count, indented, jobs};
 use crate::error::Result;
@@ -11,6 +11,7 @@ Line 1 is your decision: skip, approve, merge (which approves too) or drop.
 Or leave it at skip, and type comments below the lines that they are about.
 They go to the job's agent at its next run.";
 
+/// Returns the text above the diff in the review file: instructions, and the job's state and brief.
 pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     let status = preamble.status;
     let mut text = format!("{HELP}\n\njob {}: {}", status.id, jobs::state(status));

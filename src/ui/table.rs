@@ -1,4 +1,4 @@
-//! Columns that line up, and on a terminal fit its width.
+//! Tables with aligned columns, narrowed to fit the width of the terminal.
 
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -7,9 +7,10 @@ use super::{BOLD, PLAIN, Page, terminal_width};
 use crate::text;
 
 const GAP: usize = 2;
-/// No column is squeezed below this.
+/// The width below which no column is narrowed.
 const NARROWEST: usize = 8;
 
+/// Rows of styled cells. The first row holds the headings.
 pub struct Table {
     rows: Vec<Vec<(Style, String)>>,
 }
@@ -55,7 +56,8 @@ impl Table {
         }
     }
 
-    /// The headings and then each row, in pieces that together fit `room`.
+    /// Lays out the headings and then each row as a line of styled pieces. If `room` is given, the
+    /// columns are narrowed to fit that width.
     pub fn lines(&self, room: Option<usize>) -> Vec<Vec<(Style, String)>> {
         let mut columns = self.columns();
         if let Some(room) = room {
@@ -64,7 +66,7 @@ impl Table {
         let mut lines = Vec::new();
         for row in &self.rows {
             let mut line = Vec::new();
-            // Spaces are held back until something follows them, so that no line ends in any.
+            // Padding is written only when a cell follows it, so that no line ends in spaces.
             let mut spaces = 0;
             for column in &columns {
                 let (style, cell) = &row[column.position];
@@ -81,7 +83,7 @@ impl Table {
         lines
     }
 
-    /// A column with nothing under its heading is left out.
+    /// Returns the columns at their full widths, without those that are empty in every row.
     fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for position in 0..self.rows[0].len() {
@@ -104,7 +106,7 @@ struct Column {
     width: usize,
 }
 
-/// Narrows the widest columns until they all fit.
+/// Narrows the widest columns until the table fits in `room`, or no column can be narrowed further.
 fn squeeze(columns: &mut [Column], room: usize) {
     while columns
         .iter()
@@ -112,8 +114,8 @@ fn squeeze(columns: &mut [Column], room: usize) {
         .sum::<usize>()
         > room + GAP
     {
-        // The first column is what a person types, and the second says how that stands, so those are
-        // the last to be cut.
+        // The first column holds the name that users type, and the second holds its state, so those
+        // two are narrowed last.
         let wide = columns.iter_mut().filter(|column| column.width > NARROWEST);
         let Some(widest) = wide.max_by_key(|column| (column.position.min(2), column.width)) else {
             return;
@@ -122,6 +124,7 @@ fn squeeze(columns: &mut [Column], room: usize) {
     }
 }
 
+/// Truncates a cell to `width` terminal columns, with an ellipsis if it was cut.
 fn fit(cell: &str, width: usize) -> String {
     if cell.width() <= width {
         return cell.to_owned();
