@@ -1,3 +1,5 @@
+//! `git agent add`: creates jobs from a task, a plan file or issues.
+
 use std::path::PathBuf;
 
 use super::Exit;

@@ -1,3 +1,5 @@
+//! `git agent approve`: accepts a job's flags, or creates the jobs of a plan.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

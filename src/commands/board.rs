@@ -1,3 +1,5 @@
+//! `git agent board`: opens the live dashboard.
+
 use super::{Exit, shared};
 use crate::board;
 use crate::error::Result;

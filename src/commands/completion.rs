@@ -1,5 +1,5 @@
-//! Tab completion. Each shell's script only hands over the words typed so far, and the answer comes
-//! from the same tables that parse the command line, so the three can't drift apart.
+//! Tab completion. Each shell's script only passes on the words typed so far. The candidates come
+//! from the clap definitions that parse the command line, so bash, zsh and fish cannot drift apart.
 
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use crate::error::Result;
 use crate::job::{JobId, Project};
 use crate::memory;
 
-/// The hidden command that the scripts call.
+/// The hidden subcommand that the completion scripts call.
 pub const COMMAND: &str = "__complete";
 
-/// Each script, and where its shell looks for it under a `share` folder.
+/// Each completion script's path under a `share` folder, where its shell looks, and its content.
 pub const SCRIPTS: [(&str, &str); 4] = [
     (
         "bash-completion/completions/git-agent",
@@ -48,7 +48,8 @@ impl Candidate {
     }
 }
 
-/// A line for each way to finish the last of `words`: the candidate, a tab, and what it is.
+/// Returns one line for each completion of the last of `words`: the candidate, a tab, and its
+/// description.
 pub fn complete(mut root: Command, words: &[String]) -> String {
     root.build();
     let program = words
@@ -110,6 +111,7 @@ fn option_that_takes_a_value<'a>(command: &'a Command, word: &String) -> Option<
         .find(|arg| arg.get_action().takes_values() && spellings(arg).contains(word))
 }
 
+/// Returns an option's long and short forms, such as `--all` and `-a`.
 fn spellings(arg: &Arg) -> Vec<String> {
     let mut spellings = Vec::new();
     spellings.extend(arg.get_long().map(|long| format!("--{long}")));
@@ -118,7 +120,7 @@ fn spellings(arg: &Arg) -> Vec<String> {
 }
 
 fn values(command: &Command, arg: &Arg) -> Vec<Candidate> {
-    // A shell has nowhere to show an error, such as that this is no repository.
+    // Ignore errors, such as being outside a repository: a shell has nowhere to show them.
     let words = words_for(command, arg).unwrap_or_default();
     words
         .into_iter()
@@ -126,6 +128,7 @@ fn values(command: &Command, arg: &Arg) -> Vec<Candidate> {
         .collect()
 }
 
+/// Returns the values that `arg` can take, such as job ids or branch names.
 fn words_for(command: &Command, arg: &Arg) -> Result<Vec<String>> {
     let open = || Project::open(Arc::new(|_| ()));
     let as_words = |ids: Vec<JobId>| ids.iter().map(ToString::to_string).collect();
@@ -156,7 +159,7 @@ fn words_for(command: &Command, arg: &Arg) -> Result<Vec<String>> {
     })
 }
 
-/// The local and remote branches, less the jobs' own.
+/// Returns the local and remote branches, except those that belong to jobs.
 fn branches(project: &Project) -> Result<Vec<String>> {
     let mut branches = Vec::new();
     for prefix in ["refs/heads/", "refs/remotes/"] {

@@ -1,3 +1,5 @@
+//! `git agent diff`: runs `git diff` on a job's change.
+
 use std::ffi::OsString;
 
 use super::{Exit, shared};
@@ -30,7 +32,8 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
         let mut words = self.words.clone();
-        // Clap swallows a `--` that comes first, and what follows that is no id.
+        // Clap removes a leading `--`. Put it back, so that the path after it is not taken for a
+        // job id.
         let before_words = std::env::args_os().rev().nth(words.len());
         if before_words.is_some_and(|word| word == "--") {
             words.insert(0, "--".into());

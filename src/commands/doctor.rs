@@ -1,3 +1,5 @@
+//! `git agent doctor`: finds and repairs problems with jobs and the set-up.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::ops::{self, DoctorRequest};

@@ -1,3 +1,5 @@
+//! `git agent drop`: discards jobs after saving their work.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

@@ -1,3 +1,5 @@
+//! `git agent gc`: cleans up landed jobs, and deletes old saved work.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::ops::{self, GcRequest};

@@ -1,4 +1,5 @@
-//! What the program asks of itself. It is kept out of the help, and away from the parser's cost.
+//! Internal subcommands, which git-agent and its completion scripts run. They are matched before
+//! clap is set up, which keeps them out of the help and avoids the cost of building the parser.
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -11,10 +12,10 @@ use crate::job::Project;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
 use crate::{git, guard, ops, stage, ui, workspace};
 
-/// What a shell gives for a program that it can't run.
+/// The exit code that a shell gives for a program that it cannot run.
 const CANNOT_RUN: u8 = 127;
 
-/// None if the command line is not one of these.
+/// Runs the internal subcommand that `args` names. Returns `None` if they name none.
 pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
     let [_, command, rest @ ..] = args else {
         return Ok(None);
@@ -59,6 +60,7 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
     Ok(Some(Exit::Done))
 }
 
+/// Passes on a child's exit code. If the child could not be run, prints the error and gives 127.
 fn passed(supervised: Result<u8>) -> Exit {
     match supervised {
         Ok(code) => Exit::Passed(code),

@@ -1,3 +1,5 @@
+//! `git agent init`: writes the initial settings file.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::ops::{self, InitRequest};

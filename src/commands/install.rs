@@ -1,3 +1,5 @@
+//! `git agent install`: writes the man pages and shell completions.
+
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
@@ -50,6 +52,7 @@ impl Args {
     }
 }
 
+/// Returns the user's data folder: `XDG_DATA_HOME`, or else `~/.local/share`.
 fn users_share() -> Result<PathBuf> {
     match (std::env::var_os("XDG_DATA_HOME"), std::env::home_dir()) {
         (Some(dir), _) if !dir.is_empty() => Ok(dir.into()),
@@ -58,7 +61,8 @@ fn users_share() -> Result<PathBuf> {
     }
 }
 
-/// The folder above this program's `bin`, if the user can write there.
+/// Returns the parent of the `bin` folder that this program is in. Returns `None` if the program is
+/// not in a `bin` folder, or the user cannot write to the parent.
 fn prefix_of_this_program() -> Result<Option<PathBuf>> {
     let program = std::env::current_exe()?;
     let bin = program.parent().filter(|dir| dir.ends_with("bin"));

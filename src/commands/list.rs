@@ -1,3 +1,5 @@
+//! `git agent list`: lists the jobs.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::ops::{self, ListRequest};

@@ -1,3 +1,5 @@
+//! `git agent logs`: prints or follows a job's log.
+
 use std::fs::File;
 
 use super::{Exit, shared};
@@ -47,7 +49,7 @@ impl Args {
             return Ok(Exit::Done);
         }
         loop {
-            // Asked before reading, so that the run's last words aren't missed.
+            // Check before reading, so that output written just before the run ends is not missed.
             let waits = self.waits_for_more(&project, job.as_ref())?;
             std::io::copy(&mut log, &mut std::io::stdout())?;
             if !waits {
@@ -57,6 +59,7 @@ impl Args {
         }
     }
 
+    /// Returns whether `--follow` was given and the job is still queued or running.
     fn waits_for_more(&self, project: &Project, job: Option<&Job>) -> Result<bool> {
         match job {
             Some(job) if self.follow => Presence::Held.is_there(&project.store, &job.id),

@@ -1,3 +1,5 @@
+//! `git agent mcp`: starts the Model Context Protocol server.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::mcp::{self, Access};

@@ -1,3 +1,5 @@
+//! `git agent memory`: adds, lists, shows and removes the notes in project memory.
+
 use super::Exit;
 use super::shared::{self, Text};
 use crate::error::{Result, refuse};

@@ -1,3 +1,5 @@
+//! `git agent merge` and `git agent archive`: land jobs in their base.
+
 use super::{Exit, shared};
 use crate::config::Cleanup;
 use crate::error::{Result, refuse};
@@ -151,7 +153,8 @@ fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
     Ok(Exit::done_if(preview.jobs.iter().all(would_land)))
 }
 
-/// Says how the landing went, and cleans up.
+/// Prints each job's verdict, removes the worktrees of landed jobs as `cleanup` or the user
+/// decides, and returns the exit status.
 pub(super) fn conclude(project: &Project, merged: ops::Merged) -> Result<Exit> {
     let ops::Merged { landings, cleanups } = merged;
     if landings.is_empty() {

@@ -1,4 +1,5 @@
-//! One file a command: its arguments, its help and one function.
+//! The command line: parsing, dispatch and exit codes. Each command has a file with its arguments,
+//! its help text and the function that runs it.
 
 mod add;
 mod approve;
@@ -104,14 +105,17 @@ enum Command {
     Mcp(mcp::Args),
 }
 
+/// How a command ended, which decides the exit code.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Done,
-    /// Some job didn't make it.
+    /// Some of the work did not succeed: for example, a job is blocked or did not land.
     Partial,
+    /// The command was refused, or failed altogether.
     Refused,
+    /// The command line is invalid.
     Usage,
-    /// The exit code of a command that the user had git-agent run.
+    /// The exit code of a child program, which is passed on unchanged.
     Passed(u8),
 }
 
@@ -131,6 +135,7 @@ impl Exit {
     }
 }
 
+/// Parses the command line and runs the command.
 pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     color_eyre::config::HookBuilder::blank()
         .display_env_section(false)
@@ -163,7 +168,8 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     }
     let command = cli.command.unwrap_or(Command::List(list::Args::default()));
     let result = command.run();
-    // Commands ask for trust before they change anything, so after a yes they can start over.
+    // Commands check for trust before they change anything, so it is safe to run the command again
+    // once the user has trusted the settings.
     if let Err(error) = &result
         && let Some(untrusted) = error.downcast_ref::<Sensitive>()
     {

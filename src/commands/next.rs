@@ -1,3 +1,5 @@
+//! `git agent next`: shows what is ready and what needs the user.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::ui::morning::Agenda;

@@ -1,5 +1,5 @@
-//! The `notify` command. It is one more reader of a run's events, and is given the JSON that `show`
-//! and `next` print. It runs on a thread of its own, so no job waits for it.
+//! Runs the shell command in the `notify` setting for a run's events. The command is given the JSON
+//! that `show` or `next` prints. It runs on a separate thread, so that no job waits for it.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -14,10 +14,11 @@ use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// For an end that `notify` is not told of. A run that has only such ends has finished all the
-/// same.
+/// The event name for a job whose run ended in a way that `notify` is not called for. Such an event
+/// is still queued, so that `finished` is sent even if the run has no other events.
 const UNTOLD: &str = "";
 
+/// A message to the thread that runs `notify`.
 enum Notice {
     Job {
         event: &'static str,
@@ -25,11 +26,12 @@ enum Notice {
         base: Base,
         json: Result<String>,
     },
+    /// The run is over, and no more events follow.
     End,
 }
 
-/// Runs `work` on a project whose events reach `notify`, and then tells it that the run has
-/// finished.
+/// Runs `work` with a project whose events are also sent to the `notify` command. Afterwards it
+/// sends `finished`, if the run had any event for a job whose base sets `notify`.
 pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
     let (sender, receiver) = mpsc::channel();
     let notices = sender.clone();
@@ -38,7 +40,7 @@ pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
         if let Some((name, job)) = of_interest(&event)
             && command_of(&inner, &job.base).is_some()
         {
-            // At once, since the job may be cleaned up before its turn comes.
+            // Read the status now: the job may be cleaned up before the notification is sent.
             let status = if name == "waiting" {
                 status::of(&inner, job.clone())
             } else {
@@ -62,6 +64,8 @@ pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
     })
 }
 
+/// Returns the name that `notify` knows the event by, and its job. Returns `None` if the event is
+/// irrelevant to `notify`.
 fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     match *event {
         Event::RunEnded(job) if job.attempt_of.is_some() => Some((UNTOLD, job)),
@@ -78,7 +82,8 @@ fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     }
 }
 
-/// A run has refused settings that can't be read or aren't trusted.
+/// Returns the base's `notify` command, if it has one. Settings that are unreadable or untrusted
+/// give `None` and no error, because the run itself refuses them.
 fn command_of(project: &Project, base: &Base) -> Option<String> {
     let settings = project.settings(base).ok()?;
     settings
@@ -89,6 +94,7 @@ fn command_of(project: &Project, base: &Base) -> Option<String> {
         .cloned()
 }
 
+/// Runs `notify` for each queued event until the run is over, and then sends `finished`.
 fn serve(project: &Project, notices: &Receiver<Notice>) {
     let mut last_base = None;
     let mut hangs = false;
@@ -99,7 +105,8 @@ fn serve(project: &Project, notices: &Receiver<Notice>) {
         json,
     }) = notices.recv()
     {
-        // One that hangs would hold up the end of the run by its time limit for each job.
+        // After one timeout, skip the remaining job events. A command that hangs would otherwise
+        // delay the end of the run by the time limit for every job.
         if !hangs && event != UNTOLD {
             let sent = json.and_then(|json| send(project, &base, event, &id, json));
             hangs = sent.as_ref().is_err_and(|error| error.is::<TimedOut>());
@@ -125,8 +132,8 @@ fn send(project: &Project, base: &Base, event: &str, id: &str, json: String) -> 
     env.set("GIT_AGENT_EVENT", event);
     env.set("GIT_AGENT_ID", id);
     let mut shell = Helper::new("sh", project.repo.home(), env);
-    // Its output goes with its complaints, to a file, which nothing that it leaves running can hold
-    // up.
+    // Redirect standard output to standard error, which goes to a file. Unlike a pipe, a file
+    // cannot be kept open by a background process and make this call wait.
     shell.args = vec!["-c".into(), format!("exec >&2\n{command}").into()];
     shell.input = Input::Bytes(json.into());
     let output = shell.run(&Oversight {

@@ -1,3 +1,5 @@
+//! `git agent path`: prints the path of a job's worktree.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::git::Worktree;
@@ -16,7 +18,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        // Shell prompts call this, so it starts no git unless there may be something to settle.
+        // Shell prompts call this command, so first try without starting git. Only if that fails,
+        // open the project fully, which recovers interrupted commands and adopts worktrees.
         let worktree = match self.worktree(&Project::open(ui::listener())?) {
             Ok(worktree) => worktree,
             Err(_) => self.worktree(&shared::open()?)?,

@@ -1,3 +1,5 @@
+//! `git agent pick`: chooses one of a job's attempts.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

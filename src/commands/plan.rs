@@ -1,3 +1,5 @@
+//! `git agent plan`: has an agent divide a goal into jobs.
+
 use super::add::Origin;
 use super::shared::{self, Text};
 use super::{Exit, run};

@@ -1,3 +1,5 @@
+//! `git agent push`: checks jobs and pushes their branches.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::job::Delivery;

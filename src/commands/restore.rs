@@ -1,3 +1,5 @@
+//! `git agent restore`: brings back a finished job or a deleted worktree.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

@@ -1,3 +1,5 @@
+//! `git agent revert`: undoes a job that has landed.
+
 use super::{Exit, merge, shared};
 use crate::error::Result;
 use crate::ops;

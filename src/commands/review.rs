@@ -1,3 +1,5 @@
+//! `git agent review`: opens jobs in the editor for a decision or comments.
+
 use super::{Exit, merge, shared};
 use crate::error::Result;
 use crate::job::{JobId, Project};

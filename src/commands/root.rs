@@ -1,3 +1,5 @@
+//! `git agent root`: prints the top folder of this worktree or of the main checkout.
+
 use std::path::Path;
 
 use super::Exit;

@@ -1,3 +1,5 @@
+//! `git agent run`: runs jobs unattended, or runs an agent or a command on the terminal.
+
 use std::ffi::OsString;
 
 use super::add::Origin;
@@ -100,6 +102,7 @@ impl Args {
         }
     }
 
+    /// Runs an agent or a command on the user's terminal, in the job's worktree.
     fn attend(&self, project: &Project, program: Program) -> Result<Exit> {
         let [id] = &shared::ids(&self.ids)?[..] else {
             refuse!("name one job: a terminal can only be in one worktree");
@@ -152,7 +155,8 @@ impl Args {
         carry_out(project, request)
     }
 
-    /// With more attempts than agents, the agents take turns.
+    /// Decides between an ordinary run and several attempts. If there are more attempts than named
+    /// agents, the agents are assigned in rotation.
     fn work(&self) -> Result<Work> {
         let count = match self.attempts {
             Some(count) if (count as usize) < self.agent.len() => {
@@ -171,6 +175,7 @@ impl Args {
     }
 }
 
+/// Runs the request with notifications, prints the summary and returns the exit status.
 pub(super) fn carry_out(project: &Project, request: RunRequest) -> Result<Exit> {
     let options = request.schedule;
     let ran = notify::during(project, |project| ops::run(project, request))?;
@@ -190,7 +195,8 @@ pub(super) fn carry_out(project: &Project, request: RunRequest) -> Result<Exit> 
     Ok(exit)
 }
 
-/// Whether a job is only ready, where it was to land or to have a pull request.
+/// Returns whether a job is still only ready, although `--merge` should have landed it or `--pr`
+/// should have pushed it and opened a pull request.
 fn is_left_behind(job: &Status, options: schedule::Options) -> bool {
     let is_published = job.pushed && job.pr_url.is_some();
     job.state == State::Ready && (options.merge || (options.pull_requests && !is_published))

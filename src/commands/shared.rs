@@ -1,4 +1,4 @@
-//! What several commands have in common: opening the project, naming jobs, taking text.
+//! Code that several commands share: opening the project, parsing job ids and reading `-m` or `-F`.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -11,13 +11,14 @@ use crate::job::{Job, JobId, Project};
 use crate::ops::{self, Names, Selection};
 use crate::{git, text, ui};
 
+/// Opens the project with a listener that prints its events, and applies git's colour setting.
 pub fn open() -> Result<Project> {
     let project = ops::open(ui::listener())?;
     ui::follow(project.repo.config()?);
     Ok(project)
 }
 
-/// Parses ids, and drops repeats.
+/// Parses job ids, and removes duplicates.
 pub fn ids(words: &[String]) -> Result<Vec<JobId>> {
     let mut seen = HashSet::new();
     let mut ids = Vec::new();
@@ -30,7 +31,7 @@ pub fn ids(words: &[String]) -> Result<Vec<JobId>> {
     Ok(ids)
 }
 
-/// With no id, one is made from the task.
+/// Parses the ids of jobs that may be new. If none is given, an id will be derived from the task.
 pub fn names(words: &[String]) -> Result<Names> {
     if words.is_empty() {
         return Ok(Names::FromTask);
@@ -38,7 +39,7 @@ pub fn names(words: &[String]) -> Result<Names> {
     Ok(Names::Given(ids(words)?))
 }
 
-/// For a command that takes either ids or `--all`.
+/// Returns the jobs selected by a command that takes either ids or `--all`.
 pub fn selection(all: bool, words: &[String]) -> Result<Selection> {
     if all {
         return Ok(Selection::All);
@@ -46,7 +47,7 @@ pub fn selection(all: bool, words: &[String]) -> Result<Selection> {
     Ok(Selection::These(ids(words)?))
 }
 
-/// The job that was named, or else the one whose worktree this is.
+/// Returns the named job or, if none is named, the job whose worktree contains the current folder.
 pub fn job_or_here(project: &Project, word: Option<&str>) -> Result<Job> {
     match word {
         Some(word) => ops::find(project, Some(&word.parse()?)),
@@ -54,7 +55,8 @@ pub fn job_or_here(project: &Project, word: Option<&str>) -> Result<Job> {
     }
 }
 
-/// Prints what failed for some jobs. If it failed for them all, the command was refused.
+/// Prints the errors of the jobs that failed, and returns the exit status. If every job failed, the
+/// command counts as refused.
 pub fn report_failures(failures: &[Report], succeeded: usize) -> Exit {
     for failure in failures {
         ui::Message::error(failure).print();
@@ -79,6 +81,8 @@ pub struct Text {
 }
 
 impl Text {
+    /// Returns the text of `-m` or `-F`, or `None` if neither was given. Text that is blank or
+    /// longer than `limit` bytes is an error.
     pub fn read(&self, limit: usize) -> Result<Option<String>> {
         let content = match &self.file {
             None if self.message.is_empty() => return Ok(None),
@@ -89,7 +93,7 @@ impl Text {
     }
 }
 
-/// A file that the user has named, or standard input for `-`.
+/// Reads a file that the user has named, or standard input if the name is `-`.
 pub fn read_file(file: &Path, limit: usize) -> Result<String> {
     if file != Path::new("-") {
         return text::read(

@@ -1,3 +1,5 @@
+//! `git agent show`: prints one job in full.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

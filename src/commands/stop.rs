@@ -1,3 +1,5 @@
+//! `git agent stop`: stops running and queued jobs.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

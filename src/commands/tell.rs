@@ -1,3 +1,5 @@
+//! `git agent tell`: gives a job a follow-up or an answer.
+
 use super::Exit;
 use super::shared::{self, Text};
 use crate::error::{Result, refuse};

@@ -1,3 +1,5 @@
+//! `git agent trust`: trusts the settings in the team's file.
+
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};

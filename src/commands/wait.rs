@@ -1,3 +1,5 @@
+//! `git agent wait`: waits until jobs are no longer queued or running.
+
 use super::{Exit, shared};
 use crate::config::Period;
 use crate::error::Result;
