@@ -1,4 +1,5 @@
-//! What the board's keys do. Each is the verb that the command of that name calls.
+//! The actions behind the board's keys. Each calls the same `ops` function as the command of the
+//! same name.
 
 use std::fmt;
 
@@ -11,11 +12,11 @@ use crate::{land, schedule};
 #[derive(Clone)]
 pub enum Action {
     Run,
-    /// Gives the job an answer or a follow-up, and runs it unless it is running.
+    /// Gives the job an answer or a follow-up, and runs it unless it is already queued or running.
     Answer(String),
-    /// The same, but it starts nothing.
+    /// Gives the job an answer or a follow-up, without running it.
     Tell(String),
-    /// `run --all`, within a budget, a time, both or neither.
+    /// Does `run --all`. The string is the limits as typed: a budget, a time, both or neither.
     RunAll(String),
     Stop,
     Review,
@@ -28,7 +29,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Returns the line that says how it went.
+    /// Performs the action, and returns one line that reports its result or error.
     pub fn perform(&self, project: &Project, id: &JobId) -> String {
         match self.try_perform(project, id) {
             Ok(messages) => messages
@@ -131,7 +132,8 @@ fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<V
     ))
 }
 
-/// The board has asked once already, so it doesn't ask about cleanup.
+/// Cleans up after landing, and returns a message for each job. The user has already confirmed the
+/// action, so the board does not ask again about cleanup.
 fn conclude(project: &Project, merged: ops::Merged) -> Vec<Message> {
     merged
         .clean_up_unasked(project)

@@ -1,4 +1,5 @@
-//! Gathers what the board shows, on a thread of its own so that keys never wait for git.
+//! Loads the data that the board shows. It runs on a separate thread, so that key presses never
+//! wait for git.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -14,11 +15,14 @@ use crate::text::{self, KIB};
 use crate::ui::{self, Message};
 use crate::{files, ops};
 
+/// The most bytes of a log or a diff that the pane loads.
 const PANE_LIMIT: u64 = 256 * KIB as u64;
-/// How many finished jobs are listed, for restoring.
+/// How many finished jobs are listed, so that they can be restored.
 const FINISHED: usize = 10;
+/// The minimum time between two automatic refreshes of the job list.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// What the pane below the job list shows for the selected job.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pane {
     Log,
@@ -36,20 +40,26 @@ impl Pane {
     }
 }
 
+/// A request from the board to the feed thread.
 pub enum Request {
+    /// Keep loading this pane for this job.
     Watch(JobId, Pane),
+    /// Reload the job list now.
     Refresh,
 }
 
+/// A message to the board from the feed thread or from an action.
 pub enum Update {
     Jobs(Vec<Status>),
+    /// The content of one pane for one job.
     Pane(JobId, Pane, String),
-    /// A line from an action that is under way, or of a failure to look.
+    /// A line for the message area: an event of a running action, or an error in loading the jobs.
     Said(String),
-    /// An action's last word.
+    /// The result line of an action that has finished.
     Done(String),
 }
 
+/// The state of the thread that reloads the job list and the selected job's pane.
 pub struct Feed {
     project: Project,
     updates: Sender<Update>,
@@ -69,7 +79,7 @@ impl Feed {
         }
     }
 
-    /// Returns when the board has closed.
+    /// Refreshes the data periodically and on request, until the board closes.
     pub fn serve(mut self, requests: &Receiver<Request>) {
         loop {
             if Instant::now() >= self.next_survey {
@@ -96,7 +106,7 @@ impl Feed {
     }
 
     fn send(&self, update: Update) {
-        // If the board has closed, the next wait for a request tells.
+        // A failure means that the board has closed, which `serve` notices at its next receive.
         let _ = self.updates.send(update);
     }
 
@@ -109,12 +119,13 @@ impl Feed {
             }
             Err(error) => self.send(Update::Said(Message::error(&error).first_line())),
         }
-        // In a large project, looking takes no more than a tenth of the time.
+        // Pause for ten times as long as the refresh took, so that in a large project refreshing
+        // takes at most a tenth of the time.
         self.next_survey = Instant::now() + SHORTEST_PAUSE.max(started.elapsed() * 10);
     }
 
-    /// The live jobs, then those that finished last. Of the jobs that have had one id, only the
-    /// latest.
+    /// Returns the statuses of the live jobs, followed by the most recently finished jobs. If
+    /// several jobs have had the same id, only the latest is included.
     fn survey(&mut self) -> Result<Vec<Status>> {
         self.project = ops::reopen(&self.project)?;
         let store = &self.project.store;
@@ -167,6 +178,7 @@ impl Feed {
     }
 }
 
+/// Reads up to `PANE_LIMIT` bytes as text, without control characters and with tabs as spaces.
 fn plain(source: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(PANE_LIMIT).read_to_end(&mut bytes)?;

@@ -1,5 +1,5 @@
-//! The live dashboard. It calls the verbs that the commands call, so it can do nothing that they
-//! can't. Its runs are detached, and go on when it closes.
+//! The live dashboard of `git agent board`. It calls the same `ops` functions as the commands, so
+//! it can do nothing that they cannot. The runs that it starts are detached, and outlive it.
 
 mod action;
 mod feed;
@@ -26,16 +26,19 @@ use crate::ui;
 /// How many lines Page Up and Page Down move the pane by.
 const PAGE: usize = 10;
 
+/// Decides how the board handles a key press.
 enum Mode {
     Browsing,
-    /// An action that changes the checkout or removes a job waits for a yes.
+    /// Waiting for the user to confirm an action, such as a merge or a drop.
     Confirming(Action, JobId),
+    /// The user is typing a line of input. The string is the text so far.
     Typing(Prompt, JobId, String),
-    /// The board stays until its actions have ended, so that none is cut off.
+    /// The user has quit. The board stays open until its running actions finish, so that none is
+    /// cut off.
     Closing,
 }
 
-/// What a line that is being typed is for.
+/// The purpose of the line that the user is typing.
 #[derive(Clone, Copy, PartialEq)]
 enum Prompt {
     Answer,
@@ -49,7 +52,8 @@ struct Board {
     table: TableState,
     pane: Pane,
     content: String,
-    /// Lines from the pane's natural place: the end of a log, the top of anything else.
+    /// How many lines the pane is scrolled from its starting position: up from the end of a log, or
+    /// down from the top of anything else.
     scroll: usize,
     mode: Mode,
     message: String,
@@ -58,6 +62,7 @@ struct Board {
     updates: Sender<Update>,
 }
 
+/// Shows the board until the user quits.
 pub fn open(project: &Project) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         refuse!("the board needs a terminal"; "'git agent list' prints the same facts");
@@ -81,7 +86,7 @@ pub fn open(project: &Project) -> Result<()> {
         updates,
     };
     let ended = board.serve(ratatui::try_init()?, &board_updates);
-    // If the terminal has gone, there is nothing to restore and nobody to tell.
+    // If the terminal has closed, there is nothing to restore and nowhere to report the error.
     let _ = ratatui::try_restore();
     for action in board.actions {
         let _ = action.join();
@@ -89,13 +94,14 @@ pub fn open(project: &Project) -> Result<()> {
     ended
 }
 
-/// On a thread of its own, because reading never returns once the terminal has closed. It reads
-/// nothing while someone else holds `keyboard`.
+/// Starts a thread that reads key presses, and returns their channel. A thread is needed because a
+/// read never returns once the terminal has closed. The thread reads nothing while another thread
+/// holds the `keyboard` lock.
 fn keys(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || -> std::io::Result<()> {
         loop {
-            // The pause lets whoever waits for the keyboard take it.
+            // Sleep without the lock, so that a thread that is waiting for it can take it.
             std::thread::sleep(Duration::from_millis(1));
             let _turn = keyboard.lock();
             while event::poll(TICK)? {
@@ -111,7 +117,7 @@ fn keys(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
     receiver
 }
 
-/// Puts events on the message line.
+/// Returns a listener that shows events on the board's message line.
 fn listener(updates: Sender<Update>) -> Listener {
     Arc::new(move |event| {
         if let Some(message) = ui::describe(&event) {
@@ -121,6 +127,7 @@ fn listener(updates: Sender<Update>) -> Listener {
 }
 
 impl Board {
+    /// Runs the event loop: applies updates, redraws and handles keys, until the board closes.
     fn serve(&mut self, mut terminal: DefaultTerminal, updates: &Receiver<Update>) -> Result<()> {
         let keyboard = Arc::new(Mutex::new(()));
         let keys = keys(keyboard.clone());
@@ -150,7 +157,7 @@ impl Board {
         }
     }
 
-    /// Gives the terminal to the editor meanwhile.
+    /// Reviews the selected job. The board is suspended meanwhile, so the editor has the terminal.
     fn review(&mut self, terminal: &mut DefaultTerminal) -> Result<()> {
         let Some(id) = self.selected().map(|status| status.id.clone()) else {
             return Ok(());
@@ -182,7 +189,7 @@ impl Board {
         }
     }
 
-    /// The selection stays on its job, wherever that has moved to.
+    /// Replaces the job list, and keeps the same job selected even if its row has changed.
     fn take_jobs(&mut self, jobs: Vec<Status>) {
         let chosen = self.selected().map(|status| status.id.clone());
         self.jobs = jobs;
@@ -197,11 +204,11 @@ impl Board {
     }
 
     fn request(&self, request: Request) {
-        // The feed lives as long as the board.
+        // The feed thread lives as long as the board, so the result can be ignored.
         let _ = self.requests.send(request);
     }
 
-    /// Selects a row, and has the pane follow.
+    /// Selects a row, and asks the feed for that job's pane.
     fn select(&mut self, row: usize) {
         self.table.select(Some(row));
         self.content.clear();
@@ -239,6 +246,7 @@ impl Board {
         }
     }
 
+    /// Handles a key press when no confirmation or input line is open.
     fn browse(&mut self, code: KeyCode) {
         let (Some(row), Some(status)) = (self.table.selected(), self.selected()) else {
             return;
@@ -270,6 +278,7 @@ impl Board {
         }
     }
 
+    /// Performs an action on a new thread, which reports its result as an update.
     fn start(&mut self, action: Action, id: JobId) {
         self.message = format!("{action} {id} …");
         let project = self.project.clone();

@@ -1,4 +1,4 @@
-//! Drawing the board: the jobs, a pane for the selected one, and two lines for keys and messages.
+//! Draws the board: the job list, a pane for the selected job, a message line and a line of keys.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -64,7 +64,7 @@ pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
     frame.render_widget(Line::from(help).reversed(), keys);
 }
 
-/// The colour that the same thing has in a listing.
+/// Converts a `ui` style to a ratatui style, so that the board has the same colours as `list`.
 fn tinted(style: anstyle::Style) -> Style {
     if !ui::in_color(&std::io::stdout()) {
         return Style::new();
@@ -75,7 +75,7 @@ fn tinted(style: anstyle::Style) -> Style {
     }
 }
 
-/// One for each of [`HEADINGS`].
+/// Returns a job's cells, one for each of [`HEADINGS`].
 fn cells(status: &Status) -> [(anstyle::Style, String); 8] {
     [
         (ui::PLAIN, status.id.to_string()),
