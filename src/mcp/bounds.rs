@@ -1,4 +1,4 @@
-//! Keeping a result to a size that a model can read. Each cut is marked.
+//! Truncates tool results to a size that a model can read. A truncated result always says so.
 
 use std::io::Read;
 
@@ -9,6 +9,7 @@ use crate::text::{self, KIB};
 
 pub(super) const LIMIT: usize = 48 * KIB;
 
+/// Truncates text to `LIMIT` bytes, and adds a note if anything was cut.
 pub(super) fn start_of(words: &str) -> String {
     if words.len() <= LIMIT {
         return words.to_owned();
@@ -19,6 +20,8 @@ pub(super) fn start_of(words: &str) -> String {
     )
 }
 
+/// Returns the start of a stream as printable text, truncated to `LIMIT` bytes. The rest of the
+/// stream is read and discarded.
 pub(super) fn start_of_stream(mut stream: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     stream
@@ -29,8 +32,8 @@ pub(super) fn start_of_stream(mut stream: impl Read) -> Result<String> {
     Ok(start_of(&text::printable_bytes(&bytes)))
 }
 
-/// It stays JSON: its strings and lists are shortened until it fits, and it gains `"truncated":
-/// true`.
+/// Shortens the strings and arrays in a JSON document until it fits in `LIMIT` bytes. The result is
+/// still valid JSON, and has `"truncated": true` if it had to be shortened.
 pub(super) fn of_json(json: &str) -> Result<String> {
     let mut value: Value = serde_json::from_str(json)?;
     let mut length = LIMIT;
@@ -44,7 +47,7 @@ pub(super) fn of_json(json: &str) -> Result<String> {
 
 fn shorten(value: &mut Value, length: usize) {
     match value {
-        // No id is longer.
+        // Keep at least 256 bytes of each string, so that no id is ever cut.
         Value::String(words) => *words = text::head(words, length.max(256)),
         Value::Array(items) => {
             items.truncate(length);

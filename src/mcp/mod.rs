@@ -1,5 +1,5 @@
 //! A Model Context Protocol server on standard input and output, for an agent that hands out jobs.
-//! It calls the verbs that the commands call. Each message is one line of JSON-RPC.
+//! It calls the same `ops` functions as the commands. Each message is one line of JSON-RPC.
 
 mod bounds;
 mod tools;
@@ -19,7 +19,7 @@ use crate::job::Project;
 use crate::text::MIB;
 use crate::ui;
 
-/// Newest first.
+/// The supported protocol versions, newest first.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const MESSAGE_LIMIT: usize = 2 * MIB;
 
@@ -32,21 +32,23 @@ const INSTRUCTIONS: &str = "Each job is one change, which an agent makes in a gi
     Start one with 'run', then 'wait' for it, and read it with 'show' and 'diff'. That agent knows nothing but \
     its task. Only a person can approve a job that is blocked for approval.";
 
-/// A tool's call, with its request's id and the means to call it off.
+/// A queued tool call, with its JSON-RPC request id and the token that cancels it.
 struct Request {
     id: Value,
     call: Call,
     cancel: Cancel,
 }
 
+/// The state of the thread that reads messages. It queues tool calls, and answers other requests
+/// itself.
 struct Server {
     access: Access,
     queue: Sender<Request>,
-    /// By their requests' ids.
+    /// The cancellation token of each tool call, keyed by request id.
     cancels: HashMap<String, Cancel>,
 }
 
-/// Returns when the input has ended and every call is answered, or at a signal.
+/// Runs the server. Returns when the input has ended and every call is answered, or on a signal.
 pub fn serve(project: &Project, access: Access) -> Result<()> {
     Cancel::on_signals()?;
     let (queue, requests) = mpsc::channel();
@@ -55,13 +57,14 @@ pub fn serve(project: &Project, access: Access) -> Result<()> {
         queue,
         cancels: HashMap::new(),
     };
-    // On a thread of its own, since no signal ends a read.
+    // Read on a separate thread, because a signal does not interrupt a blocked read.
     std::thread::spawn(move || server.listen());
     work_through(project, &requests);
     Ok(())
 }
 
-/// Calls take effect in the order in which they came, and none has to wait for a `wait`.
+/// Performs the queued calls in the order in which they arrived. Each `wait` call gets its own
+/// thread, so that it does not block later calls.
 fn work_through(project: &Project, requests: &Receiver<Request>) {
     std::thread::scope(|scope| {
         while !project.cancel().is_requested() {
@@ -77,7 +80,7 @@ fn work_through(project: &Project, requests: &Receiver<Request>) {
     });
 }
 
-/// A request that was called off gets no answer.
+/// Performs a tool call and sends its result. A cancelled request gets no response.
 fn answer(project: &Project, Request { id, call, cancel }: Request) {
     if cancel.is_requested() {
         return;
@@ -117,6 +120,8 @@ impl Server {
         }
     }
 
+    /// Validates one JSON-RPC message and dispatches it. Responses from the client, and
+    /// notifications other than cancellations, are ignored.
     fn take(&mut self, message: &Value) {
         let id = message.get("id");
         let usable_id = id.filter(|id| id.is_string() || id.is_number());
@@ -166,7 +171,7 @@ impl Server {
                 Ok(call) => {
                     let cancel = Cancel::default();
                     self.cancels.insert(id.to_string(), cancel.clone());
-                    // Nobody takes it once the server is ending.
+                    // Sending fails only when the server is shutting down.
                     let _ = self.queue.send(Request {
                         id: id.clone(),
                         call,
@@ -194,7 +199,8 @@ fn reject(id: &Value, code: i32, message: &str) {
     );
 }
 
-/// If the client has gone, its input ends too.
+/// Writes one message to standard output. A failure is ignored: if the client has gone, standard
+/// input ends too, and that stops the server.
 fn send(message: &Value) {
     let _ = ui::print_raw(format!("{message}\n").as_bytes());
 }

@@ -1,4 +1,5 @@
-//! The tools, and what each takes. None approves, forces, pushes or trusts.
+//! The table of MCP tools, with their arguments, and the parsing and running of a tool call. No
+//! tool approves, forces, pushes or trusts.
 
 use std::sync::{Arc, mpsc};
 
@@ -12,7 +13,7 @@ use crate::job::{Event, Project};
 use crate::ui::{self, Message};
 use crate::{ops, text};
 
-/// Each allows those before it.
+/// Which tools a client may call. Each level includes the levels before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Access {
     Read,
@@ -29,6 +30,7 @@ struct Tool {
     call: fn(&Project, &Arguments) -> Result<String>,
 }
 
+/// The arguments of the tools that can create a job.
 const NEW_JOB: &[&str] = &["id", "task", "after", "agent", "model"];
 
 static TOOLS: [Tool; 12] = [
@@ -132,6 +134,7 @@ static TOOLS: [Tool; 12] = [
     },
 ];
 
+/// Returns the JSON Schema of an argument. The last arm is for `timeout`.
 fn schema_of(argument: &str) -> Value {
     let words = |about: &str| json!({"type": "string", "description": about});
     match argument {
@@ -148,6 +151,7 @@ fn schema_of(argument: &str) -> Value {
     }
 }
 
+/// Describes the tools that `access` allows, for the response to `tools/list`.
 pub(super) fn list(access: Access) -> Vec<Value> {
     let mut listed = Vec::new();
     for tool in TOOLS.iter().filter(|tool| tool.needs <= access) {
@@ -176,6 +180,7 @@ impl Tool {
     }
 }
 
+/// A call of a permitted tool, with validated arguments.
 pub(super) struct Call {
     tool: &'static Tool,
     arguments: Arguments,
@@ -215,7 +220,8 @@ impl Call {
         self.tool.name == "wait"
     }
 
-    /// The result as the protocol has it. Warnings follow in a text of their own.
+    /// Runs the tool, and returns its result in MCP's format. Any warnings follow in a second text
+    /// item.
     pub fn perform(&self, project: &Project, cancel: &Cancel) -> Value {
         let (sender, warnings) = mpsc::channel();
         let project = project.heard_by(Arc::new(move |event: Event| {

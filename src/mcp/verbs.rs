@@ -1,4 +1,5 @@
-//! What each tool does with its arguments, which is to call one verb and word the outcome.
+//! The handler of each tool. A handler calls `ops` with the tool's arguments, and formats the
+//! outcome as text.
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
@@ -19,9 +20,10 @@ use crate::ui::morning::Agenda;
 use crate::ui::{self, Message};
 use crate::{files, land, text};
 
-/// Some clients give a call only a minute.
+/// The default timeout of `wait`. It is under a minute, after which some clients abandon a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
 
+/// The arguments of all the tools. Each tool accepts only some of them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Arguments {
