@@ -1,4 +1,4 @@
-//! Reading the team's `.ithyno.toml`, and saying where it is wrong.
+//! Reads the team's `.ithyno.toml`, and reports errors in it with their line numbers.
 
 use std::path::Path;
 
@@ -13,7 +13,8 @@ use crate::text::{self, KIB};
 pub const FILE: &str = ".ithyno.toml";
 const FILE_LIMIT: usize = 256 * KIB;
 
-/// The file is the base's: the main checkout's copy if that has the base, else the base's commit.
+/// Reads the settings file for a base. It uses the main checkout's copy if the base is checked out
+/// there, and otherwise the copy in the base's latest commit.
 pub(super) fn of_base(repo: &Repo, base: &Base) -> Result<Layer> {
     if let Some(main) = &repo.location.main
         && main_checkout_has(repo, base)?
@@ -30,11 +31,14 @@ pub(super) fn of_base(repo: &Repo, base: &Base) -> Result<Layer> {
     parse(&content.unwrap_or_default(), &name)
 }
 
+/// Reads the settings file at `path`. A missing file gives an empty layer.
 pub(super) fn at(path: &Path) -> Result<Layer> {
     let content = files::read_text(path, FILE, FILE_LIMIT)?;
     parse(&content.unwrap_or_default(), FILE)
 }
 
+/// Returns whether the main checkout has the base checked out, with no change to the settings file
+/// left to pull.
 fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
     match base.branch() {
         Some(branch) => Ok(repo.is_on_branch(repo.common(), branch)? && !lags_behind(repo, base)?),
@@ -45,7 +49,8 @@ fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
     }
 }
 
-/// Whether a remote base has a change to the file that the main checkout has yet to pull.
+/// Returns whether a remote base has a change to the settings file that the main checkout has not
+/// pulled yet.
 fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
     if let Base::Remote { .. } = base
         && let (Some(theirs), Some(ours)) = (base.tip(repo)?, repo.head(repo.common())?)
@@ -57,7 +62,7 @@ fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
     Ok(false)
 }
 
-/// Errors call the file `name`.
+/// Parses the content of a settings file. `name` is the file's name in error messages.
 fn parse(content: &str, name: &str) -> Result<Layer> {
     let source = TomlSource { content, name };
     let table = DeTable::parse(content).map_err(|error| source.explain(&error))?;
@@ -65,12 +70,13 @@ fn parse(content: &str, name: &str) -> Result<Layer> {
     source.parse()
 }
 
+/// A kind of table in the settings file. Each kind has its own valid keys.
 #[derive(Clone, Copy, PartialEq)]
 enum Table {
     Top,
     Check,
     Roles,
-    /// Its keys are agents' names.
+    /// The `[agents]` table. Its keys are agents' names, so any key is valid.
     Agents,
     Agent,
 }
@@ -89,6 +95,7 @@ impl Table {
         }
     }
 
+    /// Returns the kind of table that is nested under `key`, or `None` if `key` holds no table.
     fn under(self, key: &str) -> Option<Self> {
         match (self, key) {
             (Self::Top, "check") => Some(Self::Check),
@@ -100,6 +107,7 @@ impl Table {
     }
 }
 
+/// Returns an error for the first unknown key in `table` or in the tables nested in it.
 fn check_keys(source: &TomlSource, table: &DeTable, kind: Table) -> Result<()> {
     for (key, value) in table {
         let name: &str = key.get_ref();

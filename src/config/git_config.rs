@@ -1,11 +1,12 @@
-//! Reading the person's own settings from the section `agent` of git config.
+//! Reads the user's own settings from the `agent` section of git config.
 
 use super::layer::{KEYS, Layer, Spelling};
 use crate::error::{Report, Result, refusal, refuse};
 use crate::git::{self, GitConfig};
 use crate::text;
 
-/// The values are put into the table that the file would have for them, and read from that.
+/// Reads the settings in git config. It builds the TOML table that `.ithyno.toml` would have for
+/// the same values, and deserialises that table.
 pub(super) fn read(config: &GitConfig) -> Result<Layer> {
     let mut table = toml::Table::new();
     for (key, _) in config.entries() {
@@ -16,7 +17,7 @@ pub(super) fn read(config: &GitConfig) -> Result<Layer> {
             return Err(bad_value(key, "a quote is not closed"));
         };
         insert(&mut table, &path, value);
-        // After each key, so that an error can name it.
+        // Validate after each key, so that an error can name the key.
         if let Err(error) = table.clone().try_into::<Layer>() {
             return Err(bad_value(key, error.message()));
         }
@@ -24,7 +25,8 @@ pub(super) fn read(config: &GitConfig) -> Result<Layer> {
     Ok(table.try_into()?)
 }
 
-/// Where the file has the setting that a key of git config stands for, if it stands for one.
+/// Returns the path in the settings file, and the value's format, for a git config key. Returns
+/// `None` if the key is not a setting.
 fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
     let Some(name) = key.strip_prefix("agent.") else {
         return Ok(None);
@@ -43,7 +45,7 @@ fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
     if let Some((agent, field @ ("client" | "model"))) = name.rsplit_once('.') {
         return Ok(Some((vec!["agents", agent, field], Spelling::Text)));
     }
-    // Another tool may use the section too, so only a likely slip is an error.
+    // Another tool may use the `agent` section too, so only a likely typo is an error.
     if let Some(meant) = text::nearest(name, KEYS.iter().map(|(_, git_name, _)| *git_name)) {
         refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?");
     }
@@ -57,7 +59,8 @@ fn bad_value(key: &str, why: &str) -> Report {
     )
 }
 
-/// None if a shell could not split the words.
+/// Converts the values of one git config key to TOML. Returns `None` if a value that must be split
+/// into shell words cannot be, as with an unclosed quote.
 fn to_toml(values: &[&str], spelling: Spelling) -> Option<toml::Value> {
     let last = *values.last()?;
     let items = values.rsplit(|value| value.is_empty()).next()?;
@@ -81,7 +84,8 @@ fn to_toml(values: &[&str], spelling: Spelling) -> Option<toml::Value> {
     })
 }
 
-/// What is no number stays text, for the setting's own type to refuse.
+/// Converts a value to a TOML number. Anything else stays a string, so that deserialising the
+/// setting reports the error.
 fn number(value: &str) -> toml::Value {
     if let Ok(whole) = value.parse::<i64>() {
         whole.into()

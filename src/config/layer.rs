@@ -1,5 +1,6 @@
-//! One source of settings, checked but not yet resolved. `.ithyno.toml` and git config both
-//! become a [`Layer`], so a value is valid in one exactly when it is valid in the other.
+//! The settings from one source, validated but not yet merged with other sources. `.ithyno.toml`
+//! and git config both become a [`Layer`], so a value is valid in one exactly when it is valid in
+//! the other.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, OnLimit, Period};
 
+/// The settings from one source. A field is `None` if that source does not set it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Layer {
@@ -44,6 +46,7 @@ pub struct Layer {
     pub agents: BTreeMap<String, AgentEntry>,
 }
 
+/// The `[roles]` table: the name of the agent for each stage, and the agents to fall back on.
 #[derive(Clone, Default, Deserialize)]
 pub struct RoleNames {
     pub code: Option<String>,
@@ -52,6 +55,7 @@ pub struct RoleNames {
     pub fallback: Option<Vec<String>>,
 }
 
+/// One `[agents.<name>]` table.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct AgentEntry {
     pub command: Option<Vec<String>>,
@@ -60,22 +64,23 @@ pub struct AgentEntry {
     pub model: Option<String>,
 }
 
-/// How git config spells a value that the file gives a type.
+/// How a setting's value is written in git config, which has only strings where TOML has types.
 #[derive(Clone, Copy)]
 pub(super) enum Spelling {
     Text,
     Number,
-    /// One value for each item. An empty value clears the items before it.
+    /// A list, with one config value for each item. An empty value clears the items before it.
     List,
-    /// One value that is split as a shell would, or one value for each word.
+    /// A list of words: either one value that is split as a shell would, or one value per word.
     Words,
+    /// A list of shell commands, each of which becomes a `[[check]]`.
     Checks,
     Boolean,
-    /// A boolean, or else names: one value for each, or several in one value.
+    /// A boolean or a list of names. One value may hold several names, between commas or spaces.
     BooleanOrNames,
 }
 
-/// Each key of the file, and its name after `agent.` in git config.
+/// Each setting's key in the file, its name after `agent.` in git config, and its format there.
 pub(super) const KEYS: &[(&str, &str, Spelling)] = &[
     ("base", "base", Spelling::Text),
     ("worktree_dir", "worktreeDir", Spelling::Text),

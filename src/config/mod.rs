@@ -1,4 +1,5 @@
-//! Settings: the person's git config over the team's `.ithyno.toml` over the defaults.
+//! Settings. The user's git config overrides the team's `.ithyno.toml`, which overrides the
+//! defaults. `docs/configuration.md` describes each setting.
 
 mod file;
 mod git_config;
@@ -26,7 +27,8 @@ use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};
 
-/// Lock files, and then manifests. A manifest that has changed without its lock file makes `setup` fail.
+/// The default for `setup_inputs`: lock files, and then manifests. Manifests are included because
+/// one that has changed without its lock file makes `setup` fail.
 const SETUP_INPUTS: &str = "
     *.lock bun.lockb go.sum gradle.lockfile npm-shrinkwrap.json package-lock.json packages.lock.json pnpm-lock.yaml
     requirements*.txt
@@ -35,12 +37,12 @@ const SETUP_INPUTS: &str = "
 
 const DEFAULT_KEEP: Period = Period::days(30);
 
-/// The settings that go with one base.
+/// The effective settings for one base. A [`Gated`] field may need trust before it can be read.
 #[derive(Clone)]
 pub struct Settings {
     pub base: Option<String>,
     pub worktree_dir: Gated<PathBuf>,
-    /// Where the pool of check worktrees is, if not in the usual place.
+    /// The folder for the pool of check worktrees, or `None` for the default.
     pub check_dir: Gated<Option<PathBuf>>,
     pub jobs: u32,
     pub rounds: u32,
@@ -70,19 +72,22 @@ pub struct Settings {
     pub notify: Gated<String>,
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentSettings>,
+    /// The settings in the team's file that need trust, whether or not they have it.
     pub sensitive: Arc<Sensitive>,
 }
 
+/// The effective settings for one named agent.
 #[derive(Clone)]
 pub struct AgentSettings {
     pub command: Gated<Vec<String>>,
     pub args: Gated<Vec<String>>,
-    /// The built-in client that it is another name for.
+    /// The built-in client that this agent is an alias of.
     pub client: Option<String>,
     pub model: Option<String>,
 }
 
 impl Settings {
+    /// Merges git config, the base's settings file and the defaults.
     pub fn load(repo: &Repo, base: &Base) -> Result<Self> {
         let own = git_config::read(repo.config()?)?;
         let mut team = file::of_base(repo, base)?;
@@ -168,8 +173,8 @@ impl Settings {
         })
     }
 
-    /// Changes whenever a pass would mean something else: with the checks, the setup that they
-    /// need, or the `more` checks that jobs have of their own. It takes no trust.
+    /// Returns a hash of the commands that a passing result depends on: `setup`, the project's
+    /// checks, and `more`, which is the jobs' own checks. It works without trust.
     pub fn checks_digest(&self, more: &[String]) -> String {
         let checks = self.checks.value.iter().map(|check| &check.run);
         let commands: Vec<_> = checks.chain(more).collect();
@@ -198,7 +203,8 @@ fn agents(own: &Layer, team: &Layer, picker: &Picker) -> BTreeMap<String, AgentS
     agents
 }
 
-/// What needs trust in one copy of the file, whether or not that is the copy in force.
+/// Returns the settings that need trust in the file at `path`, even if that is not the copy of the
+/// file that the base uses.
 pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<Sensitive> {
     Ok(Sensitive::of(&file::at(path)?, base, home))
 }

@@ -1,4 +1,5 @@
-//! The team's file comes with a clone, so what it says about running programs waits for consent.
+//! Trust for the team's settings file. The file arrives with a clone, so settings in it that run
+//! programs or loosen the guard take effect only after the user has trusted them.
 
 use std::fmt;
 use std::path::{Component, Path};
@@ -10,22 +11,25 @@ use crate::error::Result;
 use crate::git::{Base, Repo, git};
 use crate::text;
 
+/// The git config key that holds the hashes of the trusted settings.
 const KEY: &str = "agent.trusted";
 
-/// The settings of one file that need trust. As an error, it says that they don't have it yet.
+/// The settings in one file that need trust. It is also the error for settings that are not trusted
+/// yet.
 #[derive(Clone, Debug)]
 pub struct Sensitive {
     pub base: Base,
-    /// One `key = value` for each setting. JSON leaves nothing hidden, and the hash covers it all.
+    /// One `key = value` line for each setting. The value is JSON, so that no part of it is hidden
+    /// from the user, and the hash covers all of it.
     pub lines: Vec<String>,
-    /// The same for the settings that let saved work go sooner. Until they are trusted they are
-    /// passed over, and nothing is refused.
+    /// Similar lines for `keep` and `disposable`, which can make saved work be deleted sooner.
+    /// Until they are trusted these settings are ignored, and no command is refused.
     pub hasty: Vec<String>,
 }
 
 impl Sensitive {
-    /// The order and the spelling of the lines make the hash that people have trusted, so they
-    /// must never change.
+    /// Collects the settings in `file` that need trust. The order and format of the lines must
+    /// never change, because they determine the hashes that users have already trusted.
     pub(super) fn of(file: &Layer, base: &Base, home: &Path) -> Self {
         let mut found = Self {
             base: base.clone(),
@@ -90,10 +94,12 @@ impl Sensitive {
         are_trusted(repo, &self.lines)
     }
 
+    /// Returns whether the settings that delete saved work sooner are trusted.
     pub fn may_hasten(&self, repo: &Repo) -> Result<bool> {
         are_trusted(repo, &self.hasty)
     }
 
+    /// Trusts these settings, by adding their hashes to the repository's git config.
     pub fn trust(&self, repo: &Repo) -> Result<()> {
         for lines in [&self.lines, &self.hasty] {
             if !are_trusted(repo, lines)? {
@@ -103,6 +109,7 @@ impl Sensitive {
         Ok(())
     }
 
+    /// Returns whether `key` is one of the settings that are refused until they are trusted.
     fn covers(&self, key: &str) -> bool {
         self.lines
             .iter()
@@ -135,8 +142,8 @@ impl fmt::Display for Sensitive {
 
 impl std::error::Error for Sensitive {}
 
-/// Whether a folder is outside the checkout, by `..`, an absolute path or a symlink, or is in
-/// git's own folder.
+/// Returns whether `dir` may lead outside the checkout, through `..`, an absolute path or a
+/// symlink, or into a `.git` folder.
 fn leaves_checkout(home: &Path, dir: &str) -> bool {
     let is_plain = |part: Component| match part {
         Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
@@ -146,7 +153,7 @@ fn leaves_checkout(home: &Path, dir: &str) -> bool {
     !dir.components().all(is_plain) || dir.ancestors().any(|part| home.join(part).is_symlink())
 }
 
-/// Chooses between the person's value and the team's, for the settings that need trust.
+/// Resolves the settings that can need trust, choosing between the user's value and the team's.
 pub(super) struct Picker {
     untrusted: Option<Arc<Sensitive>>,
 }
@@ -161,6 +168,8 @@ impl Picker {
         })
     }
 
+    /// Returns the user's value, or else the team's, or else the default. The team's value cannot
+    /// be read from the result if it needs trust and does not have it.
     pub fn pick<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
         if let Some(value) = own {
             return Gated::trusted(value);
@@ -176,7 +185,7 @@ impl Picker {
     }
 }
 
-/// A setting that can be read only if it may take effect.
+/// A setting whose value can be read only if it is trusted or needs no trust.
 #[derive(Clone)]
 pub struct Gated<T> {
     pub(super) value: T,
@@ -191,12 +200,14 @@ impl<T> Gated<T> {
         }
     }
 
-    /// For refusing at the start what would be refused later on.
+    /// Returns an error if the setting is untrusted. A command calls this to fail at the start
+    /// instead of partway through.
     pub fn require_trust(&self) -> Result<()> {
         self.get()?;
         Ok(())
     }
 
+    /// Returns the value, or a [`Sensitive`] error if it is untrusted.
     pub fn get(&self) -> Result<&T> {
         match &self.waits_for {
             Some(sensitive) => Err(Sensitive::clone(sensitive).into()),

@@ -1,4 +1,4 @@
-//! The kinds of value that settings have. Each is checked as it is read.
+//! The types of the settings' values. Each is validated as it is deserialised.
 
 use std::fmt;
 use std::time::Duration;
@@ -10,13 +10,14 @@ use crate::text;
 
 const DAY: u64 = 24 * 60 * 60;
 
+/// A shell command that a job must pass: one `[[check]]` in the settings.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Check {
     name: Option<String>,
     pub run: String,
     #[serde(skip_serializing)]
     pub timeout: Option<Period>,
-    /// Whether a job's run commits its edits.
+    /// Whether the check may edit files, as a formatter does. A job's run commits those edits.
     #[serde(default)]
     pub fix: bool,
 }
@@ -31,7 +32,7 @@ impl Check {
         }
     }
 
-    /// For people. Two checks may have one name.
+    /// Returns a short name for display. It is not unique: two checks may have the same name.
     pub fn name(&self) -> String {
         let lines = self
             .name
@@ -50,12 +51,13 @@ impl Check {
     }
 }
 
-/// Stands for a check's whole command.
+/// Identifies a check by a hash of its whole command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CheckId(String);
 
 crate::job::display_as_serialized!(CheckId);
 
+/// What a run does when an agent hits a usage limit or an outage.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnLimit {
@@ -63,6 +65,7 @@ pub enum OnLimit {
     Stop,
 }
 
+/// Whether a job's worktree and branch are removed after it lands.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cleanup {
@@ -79,6 +82,7 @@ pub enum GuardMode {
     Off,
 }
 
+/// An amount in US dollars. Deserialising accepts only a finite amount above zero.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Dollars(pub f64);
@@ -142,7 +146,8 @@ impl fmt::Display for Period {
     }
 }
 
-/// A fact about a job's own change that a person should see.
+/// A kind of flag: a fact about a job's own change that a person should see. `docs/flags.md`
+/// describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FlagName {
@@ -162,7 +167,7 @@ pub enum FlagName {
 
 crate::job::display_as_serialized!(FlagName);
 
-/// The flags that keep a job from landing until a person approves it.
+/// The `hold` setting: which flags keep a job from landing until a person approves it.
 #[derive(Clone, Deserialize)]
 #[serde(
     untagged,
@@ -175,7 +180,8 @@ pub enum Hold {
 }
 
 impl Hold {
-    /// Landing a job that `reverts` would lose someone's change, so that one always holds.
+    /// Returns whether this flag holds a job. `reverts` always does, whatever the setting, because
+    /// landing such a job would lose someone's change.
     pub fn covers(&self, flag: FlagName) -> bool {
         flag == FlagName::Reverts
             || match self {

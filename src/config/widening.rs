@@ -1,4 +1,5 @@
-//! One more item for `writable`, `readable` or `pass_env`.
+//! Variations of the guard's settings: allowing more, turning the guard off, and saving the
+//! settings for later use.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use super::{Gated, GuardMode, Settings};
 use crate::error::Result;
 use crate::files;
 
+/// One more entry for the `writable`, `readable` or `pass_env` setting.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Widening {
     Writable(PathBuf),
@@ -17,7 +19,7 @@ pub enum Widening {
 }
 
 impl Widening {
-    /// The key in git config that takes it.
+    /// Returns the git config key that this entry is added to.
     pub fn key(&self) -> &'static str {
         match self {
             Self::Writable(_) => "agent.writable",
@@ -27,7 +29,7 @@ impl Widening {
     }
 }
 
-/// The value as the user would write it.
+/// Formats the value as the user would write it, with `~` for the home folder.
 impl fmt::Display for Widening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -40,7 +42,8 @@ impl fmt::Display for Widening {
     }
 }
 
-/// What a project allows its stages, kept for a time when the project may be gone.
+/// A copy of a project's guard settings, stored so that a check worktree can be torn down even
+/// after the project is gone.
 #[derive(Serialize, Deserialize)]
 pub struct GuardSettings {
     guard: GuardMode,
@@ -50,7 +53,7 @@ pub struct GuardSettings {
 }
 
 impl Settings {
-    /// Paths that start at the checkout are left out.
+    /// Returns a copy of the guard settings, without the paths that are relative to the checkout.
     pub fn guard_settings(&self) -> Result<GuardSettings> {
         let absolute = |paths: &Vec<String>| {
             let paths = paths
@@ -66,6 +69,7 @@ impl Settings {
         })
     }
 
+    /// Returns these settings with the guard settings replaced by `other`, which counts as trusted.
     pub fn with_guard_settings(&self, other: GuardSettings) -> Self {
         Self {
             guard: Gated::trusted(other.guard),
@@ -76,6 +80,7 @@ impl Settings {
         }
     }
 
+    /// Returns these settings with each widening added to its list.
     pub fn widened(&self, widenings: &[Widening]) -> Self {
         let mut settings = self.clone();
         for widening in widenings {
@@ -95,7 +100,7 @@ impl Settings {
         settings
     }
 
-    /// False also if that can't be told yet, for lack of trust.
+    /// Returns whether the guard is enabled. Returns `false` if the `guard` setting is untrusted.
     pub fn is_guarded(&self) -> bool {
         self.guard.get().is_ok_and(|mode| *mode != GuardMode::Off)
     }

@@ -1,4 +1,5 @@
-//! A first `.ithyno.toml`, from what a project's own files say about building and testing it.
+//! Generates the initial `.ithyno.toml` for `init`, by detecting from a project's files how it is
+//! set up, built and tested.
 
 mod python;
 mod toolchains;
@@ -9,14 +10,14 @@ use self::toolchains::{RUNNERS, Scripts, Sign, TOOLCHAINS, Toolchain, When};
 use crate::error::Result;
 use crate::files;
 
-/// The names of the scripts that make checks, beside `test`.
+/// The names of the project's scripts, other than `test`, that become checks.
 const SCRIPTS: [&str; 3] = ["lint", "typecheck", "build"];
 
-/// The settings that a project's toolchains call for.
+/// The settings that are suggested for a project's toolchains.
 #[derive(Default)]
 pub struct Starter {
     pub setup: Vec<String>,
-    /// Those that run no tests.
+    /// The checks that run no tests, such as linters and builds.
     pub lints: Vec<String>,
     pub tests: Vec<String>,
     warm: Vec<String>,
@@ -26,6 +27,7 @@ pub struct Starter {
 struct Folder<'a>(&'a Path);
 
 impl Starter {
+    /// Detects the toolchains of the project at `root`, and combines their settings.
     pub fn of(root: &Path) -> Result<Self> {
         let folder = Folder(root);
         let mut languages = Vec::new();
@@ -37,7 +39,7 @@ impl Starter {
                 parts.push(Self::of_toolchain(&folder, toolchain, &mut own_test)?);
             }
         }
-        // Beside a toolchain with checks, one without is as a rule for the docs or the tooling.
+        // If some toolchain has checks, one without any is usually only there for docs or tooling.
         if parts.iter().any(Self::has_checks) {
             parts.retain(Self::has_checks);
         }
@@ -58,8 +60,9 @@ impl Starter {
         Ok(all)
     }
 
-    /// `own_test` is the task runner's command for the tests. The first toolchain that has no
-    /// script takes it.
+    /// Returns the settings for one toolchain. `own_test` is the task runner's test command, such
+    /// as `make test`. The first toolchain that has no test script and accepts a task runner takes
+    /// that command, and leaves `None`.
     fn of_toolchain(
         folder: &Folder,
         toolchain: &Toolchain,
@@ -89,8 +92,9 @@ impl Starter {
         Ok(part)
     }
 
+    /// Adds a check for each lint, type-check, build and test script in the project's manifest.
     fn add_scripts(&mut self, folder: &Folder, Scripts(file, key, run): &Scripts) -> Result<()> {
-        // With a broken file there are no scripts to find, and `setup` will say why.
+        // A manifest that cannot be parsed counts as having no scripts. `setup` will report it.
         let manifest: serde_json::Value =
             serde_json::from_str(&folder.read(file)?).unwrap_or_default();
         let script = |name: &str| {
@@ -128,7 +132,7 @@ impl Starter {
         self.lints.iter().chain(&self.tests)
     }
 
-    /// `agent` is for an example.
+    /// Returns the content of the settings file. `agent` is named in a commented-out example.
     pub fn render(&self, agent: &str) -> String {
         let mut file = String::new();
         file += "# Settings for git-agent. 'git agent --help' lists them all.\n\n";
@@ -157,7 +161,8 @@ impl Starter {
     }
 }
 
-/// One that watches never ends, and the one that `npm init` writes only fails.
+/// Returns `false` for a script in watch mode, which never exits, and for the placeholder that
+/// `npm init` writes, which always fails.
 fn can_be_a_check(script: &str) -> bool {
     let watches = script.contains("watch")
         && !["watch=false", "watchAll=false", "no-watch", "watchman"]
@@ -167,7 +172,8 @@ fn can_be_a_check(script: &str) -> bool {
 }
 
 impl Folder<'_> {
-    /// Only a few plain words are looked for, so the encoding doesn't matter.
+    /// Returns a file's text, or an empty string if it is missing. Invalid UTF-8 is tolerated,
+    /// because only a few ASCII words are looked for.
     fn read(&self, name: &str) -> Result<String> {
         let bytes = files::read(&self.0.join(name))?.unwrap_or_default();
         Ok(String::from_utf8_lossy(&bytes)
@@ -175,6 +181,7 @@ impl Folder<'_> {
             .to_owned())
     }
 
+    /// Returns whether a file or folder exists. A leading `*` in `name` matches any prefix.
     fn has(&self, name: &str) -> Result<bool> {
         Ok(match name.strip_prefix('*') {
             Some(end) => files::children(self.0)?
@@ -197,6 +204,7 @@ impl Folder<'_> {
         Ok(false)
     }
 
+    /// Returns the value of each choice whose condition the project meets, in order.
     fn applying(&self, choices: &[When]) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for When(signs, words) in choices {
@@ -207,7 +215,8 @@ impl Folder<'_> {
         Ok(found)
     }
 
-    /// The command for the first of these targets that a justfile or a Makefile has.
+    /// Returns the `just` or `make` command for the first of `targets` that the project defines and
+    /// that can serve as a check.
     fn runner_command(&self, targets: &[&str]) -> Result<Option<String>> {
         for (runner, names) in RUNNERS {
             for name in names {
@@ -223,8 +232,8 @@ impl Folder<'_> {
     }
 }
 
-/// The line that begins a target, and the indented lines below it. One of `just`'s may have
-/// parameters, if it can do without them.
+/// Returns a target's recipe: the line that declares it, and the indented lines below. A `just`
+/// recipe with parameters counts only if they are all optional.
 fn recipe_of(content: &str, target: &str) -> Option<String> {
     let begins_it = |line: &&str| {
         let Some((head, rest)) = line.split_once(':') else {

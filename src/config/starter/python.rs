@@ -1,13 +1,14 @@
-//! What a Python project's tests need installed, which it may say in several places.
+//! Finds the packages that a Python project's tests need. A project may list them in extras,
+//! dependency groups or requirements files.
 
 use super::{Folder, Starter};
 use crate::error::Result;
 use crate::text;
 
-/// What projects call those packages. The first that is there is taken.
+/// The usual names of the extra, group or requirements file for tests. The first match is used.
 const NAMES: [&str; 5] = ["test", "tests", "testing", "dev", "development"];
 
-/// Adds the commands that fill a new `.venv`.
+/// Adds the `pip install` commands that install the dependencies into a new `.venv`.
 pub(super) fn complete_pip(folder: &Folder, starter: &mut Starter) -> Result<()> {
     let project = pyproject(folder)?;
 
@@ -20,7 +21,7 @@ pub(super) fn complete_pip(folder: &Folder, starter: &mut Starter) -> Result<()>
             None => "-e .".to_owned(),
         });
     } else if let Some(table) = project.get("project") {
-        // It is no package, and only lists what it needs.
+        // The project is not an installable package, so install only the dependencies it lists.
         let extras = extra(&project).map(|extra| &table["optional-dependencies"][extra]);
         for list in table.get("dependencies").into_iter().chain(extras) {
             wanted.extend(
@@ -54,7 +55,7 @@ pub(super) fn complete_pip(folder: &Folder, starter: &mut Starter) -> Result<()>
     Ok(())
 }
 
-/// Gives `uv sync` the options that it needs beside its defaults.
+/// Adds `--group` or `--extra` to `uv sync`, if its defaults would leave out the test dependencies.
 pub(super) fn complete_uv(folder: &Folder, starter: &mut Starter) -> Result<()> {
     let project = pyproject(folder)?;
     starter.setup[0] += &match (named_in(project.get("dependency-groups")), extra(&project)) {
@@ -65,15 +66,18 @@ pub(super) fn complete_uv(folder: &Folder, starter: &mut Starter) -> Result<()> 
     Ok(())
 }
 
-/// A broken file names nothing, and `setup` will say why.
+/// Parses `pyproject.toml`. A missing or invalid file gives an empty table; `setup` will report an
+/// invalid one.
 fn pyproject(folder: &Folder) -> Result<toml::Table> {
     Ok(folder.read("pyproject.toml")?.parse().unwrap_or_default())
 }
 
+/// Returns the name of the project's extra for tests, if it has one.
 fn extra(project: &toml::Table) -> Option<&'static str> {
     named_in(project.get("project")?.get("optional-dependencies"))
 }
 
+/// Returns the first of `NAMES` that is a key of `table`.
 fn named_in(table: Option<&toml::Value>) -> Option<&'static str> {
     let table = table?;
     NAMES.into_iter().find(|name| table.get(name).is_some())

@@ -1,41 +1,45 @@
-//! What `init` knows about each toolchain.
+//! The table of toolchains that `init` detects, with the setup and checks for each.
 
 use self::Sign::{File, Says};
 use super::{Folder, Starter, python};
 use crate::error::Result;
 
-/// Something in the top folder of a project.
+/// Something to look for in a project's top folder.
 pub(super) enum Sign {
-    /// A file or a folder. A `*` may stand for the start of its name.
+    /// A file or folder with this name exists. A leading `*` matches any prefix.
     File(&'static str),
-    /// A file that has these words.
+    /// The file with this name contains this text.
     Says(&'static str, &'static str),
 }
 
-/// Words that apply if any of the signs is there, or if none is given.
+/// A command or pattern that applies if any of the signs is found. With no signs, it always
+/// applies.
 pub(super) struct When(pub &'static [Sign], pub &'static str);
 
-/// Where a project names its own commands: a JSON file, the key in that, and the words that run
-/// one.
+/// Where a project defines its scripts: the JSON file, the key in that file, and the command that
+/// runs a script.
 pub(super) struct Scripts(pub &'static str, pub &'static str, pub &'static str);
 
+/// How to detect one toolchain, and the settings to suggest for it.
 pub(super) struct Toolchain {
-    /// Of the toolchains of one language, a project has the first whose signs it shows.
+    /// Only one toolchain is used for each language: the first in `TOOLCHAINS` that is detected.
     pub language: &'static str,
+    /// The toolchain is detected if any of these is found.
     pub signs: &'static [Sign],
-    /// The first that applies.
+    /// Candidates for the `setup` command. The first that applies is used.
     pub setup: &'static [When],
-    /// What goes before a command, for it to find what `setup` has installed.
+    /// A prefix for the test command, so that it finds what `setup` has installed.
     pub prefix: &'static str,
     pub scripts: Option<Scripts>,
     pub lint: Option<&'static str>,
-    /// The first that applies, for a project with no script of its own for its tests.
+    /// Candidates for the test command, if the project has no test script. The first that applies
+    /// is used.
     pub test: &'static [When],
-    /// All that apply.
+    /// Patterns for the `warm` setting. All that apply are used.
     pub warm: &'static [When],
-    /// Whether a task runner's `test` target is taken in place of `test`.
+    /// Whether a `test` target of `just` or `make` is preferred to the candidates in `test`.
     pub trusts_runner: bool,
-    /// For what no table can say.
+    /// Makes final adjustments to the settings, which the other fields cannot express.
     pub complete: fn(&Folder, &mut Starter) -> Result<()>,
 }
 
@@ -52,7 +56,8 @@ const NONE: Toolchain = Toolchain {
     complete: |_, _| Ok(()),
 };
 
-/// Output such as `dist/` is left out, since a stale copy of it could pass for the source.
+/// The defaults for JavaScript toolchains. `warm` leaves out build output such as `dist/`, because
+/// a stale copy of it could be used in place of the source.
 const JAVASCRIPT: Toolchain = Toolchain {
     language: "JavaScript",
     warm: &[
@@ -99,7 +104,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
         language: "Rust",
         signs: &[File("Cargo.toml")],
-        // Only `setup` has the credentials for a private dependency.
+        // Fetch git dependencies in `setup`, the only stage with credentials for private ones.
         setup: &[When(&[Says("Cargo.lock", "git+")], "cargo fetch --locked")],
         test: &[When(&[], "cargo test --workspace")],
         ..NONE
@@ -167,7 +172,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain {
         signs: &[File("poetry.lock"), Says("pyproject.toml", "[tool.poetry")],
-        // Elsewhere, its virtualenv would outlast the worktree.
+        // Keep the virtualenv in the worktree. Anywhere else, it would outlive the worktree.
         setup: &[When(
             &[],
             "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
@@ -232,7 +237,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             "cmake --build _build && ctest --test-dir _build --output-on-failure --no-tests=error",
         )],
         warm: &[When(&[], "/_build/")],
-        // A Makefile beside it is another way to build, or is CMake's own output.
+        // A Makefile in a CMake project is either another way to build, or CMake's own output.
         trusts_runner: false,
         ..NONE
     },
