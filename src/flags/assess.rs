@@ -1,4 +1,5 @@
-//! All the flags of a job's commit: those that git can tell, and those that take the checks.
+//! Computes all the flags of a job's commit: the flags that need only git, and the flags that need
+//! a run of the checks.
 
 use super::cross::{self, Swap};
 use super::{Change, Evidence, hold};
@@ -10,28 +11,30 @@ use crate::job::{Assessment, Finding, Flag, Job, Project, Transition};
 use crate::stage::StageContext;
 use crate::status::Surveyor;
 
-/// The flags that take a run of the checks.
+/// The flags that can be raised by running the checks.
 const BY_CHECKS: [FlagName; 3] = [
     FlagName::BaseTests,
     FlagName::Untested,
     FlagName::CheckEdits,
 ];
 
-/// Whether the checks may be run for the flags that take them.
+/// Whether [`reassess`] may run the checks to compute the flags that need them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     Checks,
     GitOnly,
 }
 
+/// The outcome of [`reassess`].
 #[must_use]
 pub enum Reassessed {
     Done,
-    /// Its flags stay unknown.
+    /// The commit failed its checks, so the job's flags are still unknown.
     ChecksFailed(Vec<Finding>),
 }
 
-/// For a commit that has just passed in this worktree.
+/// Computes all the flags of a commit that has just passed its checks in `worktree`. Runs the
+/// cross-checks, unless the job's last assessment already has their results.
 pub fn assess(
     worktree: &mut CheckWorktree,
     context: &StageContext,
@@ -57,7 +60,10 @@ pub fn assess(
     Ok(assessment)
 }
 
-/// What git can tell, with what the checks have told before if they were these, on this tree.
+/// Computes the flags of `commit` without running any check.
+///
+/// The flags that need the checks are copied from the job's last assessment, if that assessment was
+/// of the same tree with the same checks.
 pub fn flags_of(
     project: &Project,
     settings: &Settings,
@@ -88,20 +94,22 @@ pub fn flags_of(
     Ok(assessment)
 }
 
-/// `untested` can be found both by git and by the checks, and then git's stays.
+/// Adds `flags` to the assessment, keeping one flag of each name. Both the diff and the
+/// cross-checks can raise `untested`, in which case the flag from the diff is kept.
 fn add_flags(assessment: &mut Assessment, flags: Vec<Flag>) {
     assessment.flags.extend(flags);
     assessment.flags.sort_by_key(|flag| flag.name);
     assessment.flags.dedup_by_key(|flag| flag.name);
 }
 
+/// Whether the job's last assessment is of `tree`, and includes the results of the current checks.
 pub fn has_full_assessment(settings: &Settings, job: &Job, tree: &Oid) -> bool {
     job.state().assessment().is_some_and(|earlier| {
         earlier.tree == *tree && earlier.checks == Some(digest(settings, job))
     })
 }
 
-/// Of all the settings that cross-checks go by.
+/// Returns a string that changes whenever a setting that affects the cross-checks changes.
 fn digest(settings: &Settings, job: &Job) -> String {
     format!(
         "{} {} {}",
@@ -111,8 +119,8 @@ fn digest(settings: &Settings, job: &Job) -> String {
     )
 }
 
-/// Assesses the job's last commit outside a run. The checks run only if what they would tell could
-/// hold the job.
+/// Assesses the job's last commit outside a run, and puts the result in the job's state. The checks
+/// run only if a flag that needs them could hold the job.
 pub fn reassess(context: &StageContext, job: &mut Job, depth: Depth) -> Result<Reassessed> {
     let settings = &context.settings;
     let commit = job.require_last_commit(&context.project.repo)?;
@@ -123,8 +131,8 @@ pub fn reassess(context: &StageContext, job: &mut Job, depth: Depth) -> Result<R
         match depth {
             Depth::GitOnly => require_tests_unchanged(context, job, &commit)?,
             Depth::Checks => {
-                // The checks run although they may have passed, to give the cross-checks a warm
-                // worktree and their time limit.
+                // Run the checks even if a pass is cached. The cross-checks need a warm worktree,
+                // and take their time limits from this run.
                 let mut worktree = CheckWorktree::for_job(context)?;
                 match checks::check_job(&mut worktree, context, job, &commit)? {
                     Checked::NoChecks => {}
@@ -154,6 +162,8 @@ fn require_cross_checked(job: &Job, assessment: &Assessment) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a job that changes tests if `base-tests` could hold it, since that flag can't be
+/// computed without running the checks.
 fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> Result<()> {
     let settings = &context.settings;
     let own = Surveyor::new(context.project).own_change(job, commit)?;
@@ -170,6 +180,7 @@ fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> R
     Ok(())
 }
 
+/// Returns the `check-edits` flag if any check rewrote tracked files.
 fn check_edits(edits: &[CheckEdits]) -> Option<Flag> {
     let mut evidence = Evidence::default();
     for CheckEdits { check, files } in edits {

@@ -1,4 +1,4 @@
-//! A job's own change, and the flags that git alone can tell of it.
+//! A job's own change as the input to every flag, and the list of flags that need only git.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -21,8 +21,8 @@ use crate::openspec;
 use crate::status::OwnChange;
 use crate::text::MIB;
 
-/// Tests and their harnesses, in gitignore syntax. A line each for folders, Python, JavaScript,
-/// Rust and Go, Java, Ruby and PHP, and shell.
+/// The default paths of tests and their harnesses, in gitignore syntax. The lines cover, in order:
+/// folders, Python, JavaScript, Rust and Go, Java, Ruby and PHP, and shell.
 const TESTS: &str = "
     test/ tests/ spec/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ /e2e/ !**/openspec/**
     test_*.py *_test.py tests.py conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py
@@ -33,32 +33,36 @@ const TESTS: &str = "
     *_spec.rb *_test.rb test_*.rb .rspec *Test.php Tests/ phpunit.xml phpunit.xml.dist
     *.bats test.sh tests.sh test[-_]*.sh *[-_]test.sh *[-_]tests.sh *_spec.sh run[-_]tests runtests*";
 
-/// Code that is not the product's own, in gitignore syntax.
+/// Paths that don't count as the project's source, such as docs, examples, and vendored or
+/// generated code. In gitignore syntax.
 const NOT_SOURCE: &str = "
     docs/ doc/ examples/ example/ benches/ benchmarks/ fuzz/ vendor/ third_party/ node_modules/ /dist/ /.github/
     *.min.js *.pb.go *_pb2.py *.generated.* *.config.[jt]s *.config.[cm][jt]s /setup.py /build.rs";
 
-/// How much code one flag parses at most, and how many files are in memory at once.
+/// The most bytes of code that are parsed for one flag.
 const PARSE_LIMIT: usize = 16 * MIB;
+/// How many files are held in memory at once.
 const BATCH: usize = 16;
 
-/// A job's own change, with all that the flags go by.
+/// A job's own change, with everything that is needed to compute its flags.
 pub(super) struct Change<'a> {
     pub repo: &'a Repo,
     pub settings: &'a Settings,
     pub job: &'a Job,
     pub own: &'a OwnChange,
+    /// The files that differ between the job's upstream and its last commit.
     pub edits: Vec<Edit>,
+    /// Matches the paths of tests and their harnesses.
     pub tests: Patterns,
     not_source: Patterns,
     pub scanner: Scanner,
 }
 
-/// A file that the job has added or changed, as one of its commits has it.
+/// One version of a file that the job has added or changed, from any of the job's commits.
 pub(super) struct Blob {
     pub oid: Oid,
     pub path: PathBuf,
-    /// The job's last commit no longer has it, though its history does.
+    /// Whether this version is only in an earlier commit, and not in the job's last commit.
     pub is_superseded: bool,
 }
 
@@ -82,6 +86,7 @@ impl<'a> Change<'a> {
         })
     }
 
+    /// Computes the flags that need no run of the checks.
     pub fn flags(&self) -> Result<Vec<Flag>> {
         let blobs = self.blobs()?;
         let tests = TestChanges::of(self)?;
@@ -104,12 +109,13 @@ impl<'a> Change<'a> {
             .collect())
     }
 
+    /// Returns `flag` with any credentials in its evidence redacted.
     pub fn redacted(&self, flag: Flag) -> Flag {
         let detail = self.scanner.redact(&flag.detail);
         Flag { detail, ..flag }
     }
 
-    /// The edits to what is neither a test, nor a document, an example or generated code.
+    /// Returns the edits to source files, leaving out tests, docs, examples and generated code.
     pub fn source_edits(&self) -> Vec<&Edit> {
         let is_source = |edit: &&Edit| {
             !self.tests.has_file(&edit.path) && !self.not_source.has_file(&edit.path)
@@ -117,8 +123,11 @@ impl<'a> Change<'a> {
         self.edits.iter().filter(is_source).collect()
     }
 
-    /// Has `read` look at the texts of several files at once, and hands `take` each result in order.
-    /// The last argument of `read` is false once too much has been parsed.
+    /// Calls `read` on the old and new text of each edit, several in parallel, and passes the
+    /// results to `take` in the order of `edits`.
+    ///
+    /// The last argument of `read` says whether it may parse the file. It is false once the code
+    /// read so far exceeds [`PARSE_LIMIT`].
     pub fn read_each<'e, T: Send>(
         &self,
         edits: &[&'e Edit],
@@ -146,6 +155,8 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
+    /// Returns every file version that the job's commits add, including versions that a later
+    /// commit replaced or deleted.
     pub fn blobs(&self) -> Result<Vec<Blob>> {
         let mut blobs = Vec::new();
         for edit in &self.edits {
@@ -179,6 +190,7 @@ impl<'a> Change<'a> {
         Ok(blobs)
     }
 
+    /// Returns the `unfinished` flag if the job's OpenSpec change has unticked tasks.
     fn unfinished(&self) -> Result<Option<Flag>> {
         let change = self.job.change();
         let lists = if change.is_ignored {
@@ -202,7 +214,7 @@ impl<'a> Change<'a> {
     }
 }
 
-/// Stands for a line or a word, where keeping them all would take too much memory.
+/// Hashes a line or a word. The hash is stored in place of the text, to save memory.
 pub(super) fn hash(words: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(words)
 }

@@ -1,4 +1,4 @@
-//! The scripts of a project that its checks run.
+//! Finds the scripts that a project's checks run, so that `protected` can flag changes to them.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -7,7 +7,7 @@ use super::{Change, manifest, syntax};
 use crate::error::Result;
 use crate::files;
 
-/// Programs whose first argument that is a file is a script.
+/// Programs that run their first argument as a script, not counting options.
 const INTERPRETERS: [&str; 15] = [
     ".", "bash", "bun", "dash", "deno", "exec", "node", "perl", "php", "python", "python3", "ruby",
     "sh", "source", "zsh",
@@ -23,10 +23,11 @@ const TASK_RUNNERS: [(&str, &[&str]); 4] = [
 
 const PACKAGE_MANAGERS: [&str; 5] = ["npm", "pnpm", "yarn", "bun", "composer"];
 
+/// The script files and package scripts that the checks' commands name.
 #[derive(Default)]
 pub(super) struct CheckScripts {
     pub files: BTreeSet<PathBuf>,
-    /// The entries of `scripts` in `package.json`.
+    /// The names of the entries under `scripts` in `package.json` that the checks may run.
     pub entries: BTreeSet<String>,
 }
 
@@ -39,7 +40,8 @@ impl CheckScripts {
         Ok(scripts)
     }
 
-    /// A file that is only an argument, such as a test or the product's input, is no script.
+    /// Records the scripts that the shell code `script` runs when started in `folder`. A file that
+    /// is only passed as an argument, such as a test or an input file, is not recorded.
     fn read(&mut self, change: &Change, script: &str, mut folder: PathBuf) -> Result<()> {
         for words in syntax::shell_commands(script) {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
@@ -77,6 +79,8 @@ impl CheckScripts {
         Ok(())
     }
 
+    /// Treats each argument of a package manager as the name of a `package.json` script. Records
+    /// that script with its `pre` and `post` scripts, and whatever they run in turn.
     fn read_entries(&mut self, change: &Change, folder: &Path, arguments: &[&str]) -> Result<()> {
         let path = plain(&folder.join("package.json"));
         let package = manifest::parse(&path, &change.repo.text_at(&change.own.ground, &path)?);
@@ -94,7 +98,7 @@ impl CheckScripts {
     }
 }
 
-/// Without `.` and `..`.
+/// Removes `.` and `..` from a path, without looking at the file system.
 fn plain(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {

@@ -1,4 +1,5 @@
-//! Cross-checks: the base's tests on the job's code, and the job's tests on the base's code.
+//! Cross-checks, which run the checks on two mixed trees: the base's tests with the job's code, and
+//! the job's tests with the base's code.
 
 use std::path::PathBuf;
 
@@ -19,24 +20,30 @@ use crate::text;
 const TEST_LIMIT: usize = 4;
 const LINE_LIMIT: usize = 6;
 
-/// What test runners put beside the name of a test that failed.
+/// Strings that test runners print on the same line as the name of a failed test.
 const FAILURE_MARKS: [&str; 9] = [
     "fail", "error", "not ok", "panicked", "✖", "✗", "×", "●", ") ",
 ];
 
+/// The result of a job's cross-checks.
 #[derive(Default)]
 pub(super) struct Crossed {
-    /// False if `setup` failed on a mixed tree, which is no answer.
+    /// False if `setup` failed on a mixed tree, so that a cross-check has no result.
     pub is_complete: bool,
     pub flags: Vec<Flag>,
+    /// Whether the job's tests fail on the base's code, or `None` if that is not known.
     pub proved: Option<bool>,
 }
 
-/// The job's changes to tests, as what to put into each side's tree to give it the other's.
+/// The job's changes to tests, as the file replacements that build the two mixed trees. In a
+/// replacement, `None` deletes the file.
 #[derive(Default)]
 pub(super) struct Swap<'a> {
+    /// The edits to test files, and to Rust files whose `#[cfg(test)]` modules changed.
     edits: Vec<&'a Edit>,
+    /// The replacements that give the job's tree the base's tests.
     into_job: Vec<(PathBuf, Option<Version>)>,
+    /// The replacements that give the base's tree the job's tests.
     into_base: Vec<(PathBuf, Option<Version>)>,
 }
 
@@ -82,7 +89,8 @@ impl<'a> Swap<'a> {
     }
 }
 
-/// For a job whose own commit has this `pass`. It takes two runs of the checks at most.
+/// Runs the cross-checks, which take at most two runs of the checks. `pass` is the result of the
+/// checks on the job's own commit.
 pub(super) fn cross_check(
     worktree: &mut CheckWorktree,
     context: &StageContext,
@@ -127,9 +135,10 @@ pub(super) fn cross_check(
             let flag = untested::passing_without_the_change(change, &tests);
             crossed.flags.extend(flag.map(|flag| change.redacted(flag)));
         }
-        // A check that was cut off may only have been slow.
+        // A check that timed out may only have been slow, so it proves nothing.
         Checked::Failed { findings, .. } if findings.iter().all(|finding| finding.timed_out) => {}
-        // A test that asserts nothing fails on the base only for a name that is missing there.
+        // A test with no assertions can fail on the base's code only because it uses a name that
+        // the base doesn't define, which proves nothing.
         Checked::Failed { .. } => crossed.proved = tests.asserts_something.then_some(true),
         Checked::SetupFailed { .. } => crossed.is_complete = false,
         Checked::NoChecks => {}
@@ -137,7 +146,8 @@ pub(super) fn cross_check(
     Ok(crossed)
 }
 
-/// Whether one attempt's code passes with the other's tests in place of its own.
+/// Whether the attempt `job` passes the checks with the tests of the attempt `other` in place of
+/// its own tests.
 pub fn passes_tests_of(
     context: &StageContext,
     (job, own): (&Job, &OwnChange),
@@ -183,7 +193,8 @@ pub fn passes_tests_of(
     Ok(checked.has_passed())
 }
 
-/// Checks a mixed tree. The log says so, or a failure there would pass for the job's own.
+/// Runs the checks on a mixed tree, unless a pass is cached. Notes in the log that this is a
+/// cross-check, so that a reader doesn't mistake a failure for the job's own.
 fn recheck(
     context: &StageContext,
     worktree: &mut CheckWorktree,
@@ -201,7 +212,8 @@ fn recheck(
     Ok(checked)
 }
 
-/// Names the tests that failed, and shows what the job has made of them.
+/// Builds the `base-tests` flag. Its evidence names the base's tests that failed and shows how the
+/// job changed them. If no such test can be identified, it shows the changed test files.
 fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag> {
     let output = Finding::join(findings);
     let failures: Vec<_> = output
@@ -266,7 +278,7 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
     })
 }
 
-/// Whether the line has the name, and not just a longer one that begins or ends with it.
+/// Whether `line` contains `name` as a whole word, and not just as part of a longer name.
 fn names(line: &str, name: &str) -> bool {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
     line.match_indices(name).any(|(start, _)| {

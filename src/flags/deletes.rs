@@ -10,7 +10,8 @@ use crate::git::git;
 use crate::job::Flag;
 use crate::text;
 
-/// Fewer files are never a large part, and this many always are. Between, it takes a fifth of all.
+/// Deleting fewer than `FEW` files never raises the flag, and deleting `MANY` or more always does.
+/// In between, the job must delete at least a fifth of the project's files.
 const FEW: usize = 5;
 const MANY: usize = 100;
 
@@ -25,7 +26,8 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     {
         return Ok(None);
     }
-    // Git finds identical files at any number, and similar ones up to this limit.
+    // Renamed files don't count as deleted. Git detects exact renames among any number of files,
+    // and renames with edits only up to the limit given by `-l`.
     let deleted = git!(
         repo,
         "diff-tree",

@@ -1,4 +1,4 @@
-//! `dependencies`: the job adds a direct dependency. A new version of an old one is none.
+//! `dependencies`: the job adds a direct dependency. Changing a package's version doesn't count.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -15,6 +15,7 @@ use crate::files::Patterns;
 use crate::job::Flag;
 use crate::text;
 
+/// How to read package names from one kind of manifest. `rules/manifests.toml` describes the keys.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Manifest {
@@ -23,7 +24,7 @@ struct Manifest {
     tables: Vec<String>,
     pattern: Option<Pattern>,
     unless: Option<Pattern>,
-    /// A file's name, its content, and the one package that it names. Only the tests read it.
+    /// A file name, the file's content, and the one package that it names. Used only by the tests.
     #[cfg_attr(not(test), expect(dead_code))]
     example: [String; 3],
 }
@@ -31,7 +32,7 @@ struct Manifest {
 static MANIFESTS: LazyLock<Vec<Manifest>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/manifests.toml")));
 
-/// How a version starts that stands for a part of the project itself.
+/// Prefixes of a version that mean the dependency is part of the project itself.
 const LOCAL: [&str; 5] = ["workspace:", "file:", "link:", "./", "../"];
 
 pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
@@ -72,12 +73,14 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     ))
 }
 
-/// Python's and Rust's registries take these spellings for one name.
+/// Normalises a package name. Python's and Rust's registries treat names that differ only in case
+/// or separators as the same package.
 fn folded(name: &str) -> String {
     name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 
 impl Manifest {
+    /// Returns the names of the direct dependencies that a manifest's `content` declares.
     fn packages(&self, path: &Path, content: &str) -> BTreeSet<String> {
         let bytes = content.trim_start_matches('\u{feff}').as_bytes();
         let mut names = BTreeSet::new();
@@ -118,7 +121,8 @@ impl Manifest {
     }
 }
 
-/// A key may be an alias, and then the package is the one that is fetched.
+/// Returns the package that one entry of a dependency table refers to, or `None` if the package is
+/// local to the project. If `key` is an alias, returns the name of the package that is fetched.
 fn package_of_entry(key: &str, source: &Value) -> Option<String> {
     let version = source.as_str().unwrap_or_default();
     let is_local = LOCAL.iter().any(|start| version.starts_with(start))
@@ -138,7 +142,7 @@ fn package_of_entry(key: &str, source: &Value) -> Option<String> {
     })
 }
 
-/// As in `requests[socks] >= 2`.
+/// Returns the package name at the start of a Python requirement such as `requests[socks] >= 2`.
 fn package_of_requirement(requirement: &str) -> Option<String> {
     let mut parts = requirement
         .trim()

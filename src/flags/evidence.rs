@@ -1,4 +1,4 @@
-//! Collecting the places that a flag is about.
+//! Collects the places in a change that raised a flag, and formats them as the flag's evidence.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,11 +11,15 @@ use crate::text;
 /// How many places a flag's evidence lists.
 const PLACE_LIMIT: usize = 8;
 
-/// The places that a flag is about, each with a few words.
+/// The places that raised a flag, each with a short description.
 #[derive(Default)]
 pub(super) struct Evidence {
+    /// One line of evidence for each place.
     pub places: Vec<String>,
+    /// The files that those places are in.
     pub files: BTreeSet<String>,
+    /// Blob ids or digests that identify findings which may be only in earlier commits. An approval
+    /// covers a flag only if it has all of the flag's marks.
     pub marks: Vec<String>,
 }
 
@@ -28,7 +32,7 @@ impl Evidence {
         self.add(path, format!("{}:{line}: {}", path.display(), quote(what)));
     }
 
-    /// For a place that is no one file.
+    /// Adds a place that is not a single file, such as a folder or a commit message.
     pub fn elsewhere(&mut self, place: String) {
         self.places.push(place);
     }
@@ -38,7 +42,7 @@ impl Evidence {
         self.places.push(place);
     }
 
-    /// None if there is no evidence.
+    /// Builds the flag, or returns `None` if no place was added.
     pub fn into_flag(self, name: FlagName, summary: &str) -> Option<Flag> {
         if self.places.is_empty() {
             return None;
@@ -60,7 +64,7 @@ impl Evidence {
     }
 }
 
-/// A line of the job's, fit to be shown.
+/// Prepares a line from the job for display: redacts the usual kinds of credential, and truncates.
 pub(super) fn quote(line: &str) -> String {
     text::head(&redact_usual_kinds(&text::head(line, 2000)), 160)
 }

@@ -1,5 +1,5 @@
-//! Holding a job until a person approves its flags. The hold is on its commits and not on its
-//! state, so it is worked out afresh wherever commits are about to leave the job.
+//! Holds a job until a person approves its flags. The hold applies to the job's commits and not to
+//! its state, so it is recomputed whenever those commits are about to be landed or pushed.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::git::{Oid, Repo};
 use crate::job::{Approval, Consent, Flag, Job, JobId, Project, Transition};
 use crate::status::{OwnChange, Surveyor};
 
-/// The flags of the job's last assessment that wait for approval.
+/// Returns the flags in the job's last assessment that hold the job until they are approved.
 pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {
     match job.state().assessment() {
         Some(assessment) => holding(settings, job, &assessment.flags),
@@ -23,7 +23,8 @@ pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {
     }
 }
 
-/// Call it before the record is saved, so that a held job is never seen as ready.
+/// Puts the job on hold if any of its flags needs approval. Call this before saving the job's
+/// record, so that a held job is never seen as ready.
 pub fn hold_if_flagged(settings: &Settings, job: &mut Job) {
     let held = held_flags(settings, job);
     if !held.is_empty() {
@@ -41,8 +42,8 @@ fn holding(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
         .collect()
 }
 
-/// Records a person's word on all flags of the job's last assessment, and returns those that were
-/// new.
+/// Approves all the flags in the job's last assessment, releases the hold and saves the job.
+/// Returns the flags that were not already approved.
 pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag>> {
     let repo = &project.repo;
     let Some(mut assessment) = job.state().assessment().cloned() else {
@@ -80,7 +81,10 @@ pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag
     Ok(flags)
 }
 
-/// A flag is approved if each of its files is just what the approved change makes of today's base.
+/// Sets `approved` on each flag that one of the job's approvals still covers.
+///
+/// The approved change is reapplied to the job's current upstream. The approval covers a flag only
+/// if each of the flag's files is the same in that result as in the job's last commit.
 pub(super) fn mark_approved(
     repo: &Repo,
     job: &Job,
@@ -111,6 +115,7 @@ pub(super) fn mark_approved(
     Ok(())
 }
 
+/// Whether `approved` is the same kind of flag as `flag`, and has all of its files and marks.
 fn covers(approved: &Flag, flag: &Flag) -> bool {
     let has_all = |old: &[String], new: &[String]| {
         new.iter()
@@ -122,7 +127,8 @@ fn covers(approved: &Flag, flag: &Flag) -> bool {
         && has_all(&approved.marks, &flag.marks)
 }
 
-/// Another job whose held commits `tip` has and `base` lacks, with the flags that hold them.
+/// Looks for a job among `others` with held commits that are in `tip` but not in `base`. Returns
+/// the first such job, and the flags that hold those commits.
 pub fn carried_hold(
     project: &Project,
     others: &[Job],
@@ -146,7 +152,8 @@ pub fn carried_hold(
                 taken.push(commit.clone());
             }
         }
-        // What that job has only taken, as from a dependency, is not its own.
+        // Skip commits that are already in the base, and commits that the other job only took from
+        // an upstream, such as a dependency. Those are not its own work.
         if repo.contains(base, &shared)?
             || repo.any_contains(&taken, &shared)?
             || Surveyor::new(project).is_in(other, &shared, base)?
@@ -155,8 +162,8 @@ pub fn carried_hold(
         }
         let settings = project.settings(&other.base)?;
         let mut flags = flags_of(project, &settings, other, &shared)?.flags;
-        // What took the checks to find is not looked for again, and counts where those files are as
-        // they were.
+        // The checks are not run again here. A flag from the other job's last assessment still
+        // applies if its files are the same in the shared commit as in that job's last commit.
         for flag in held_flags(&settings, other) {
             let mut is_there = !flags.iter().any(|found| found.name == flag.name);
             for file in flag.files.iter().map(Path::new) {
@@ -174,7 +181,8 @@ pub fn carried_hold(
     Ok(None)
 }
 
-/// The flags that keep a run from pushing the job's `commit`, whatever `hold` says.
+/// Returns the flags that stop a run from pushing the job's `commit`, whatever the `hold` setting
+/// is: an unapproved `secret`, and an unapproved `protected` that includes a CI file.
 pub fn unfit_to_publish(project: &Project, job: &Job, commit: &Oid) -> Result<Vec<Flag>> {
     let ci = Patterns::extending(CI, "protected", &[])?;
     let mut flags = flags_of(project, &*project.settings(&job.base)?, job, commit)?.flags;

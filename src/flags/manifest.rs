@@ -1,10 +1,11 @@
-//! Files of settings in JSON or TOML, as values.
+//! Parses JSON and TOML configuration files into one kind of value, and looks up keys in them.
 
 use std::path::Path;
 
 use serde_json::Value;
 
-/// A broken file has no settings, and the check that needs it will say why.
+/// Parses `content` as JSON if `path` ends in `.json` or `.jsonc`, and otherwise as TOML. Returns
+/// null if the file is invalid, since any check that needs the file will report the error.
 pub fn parse(path: &Path, content: &str) -> Value {
     let content = content.trim_start_matches('\u{feff}');
     if path
@@ -17,7 +18,7 @@ pub fn parse(path: &Path, content: &str) -> Value {
     }
 }
 
-/// The values at a path such as `tool/*/dependencies`, where `*` stands for any key.
+/// Returns the values at a key path such as `tool/*/dependencies`, where `*` matches any key.
 pub fn at<'a>(top: &'a Value, path: &str) -> Vec<&'a Value> {
     let mut values = vec![top];
     for key in path.split('/') {

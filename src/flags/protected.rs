@@ -1,4 +1,5 @@
-//! `protected`: a change to what judges the job, or to a migration that may have been applied.
+//! `protected`: the job changes a file that controls how it is checked, another protected path, or
+//! a database migration that may already have been applied.
 
 use std::path::Path;
 
@@ -12,13 +13,13 @@ use crate::files::{self, Patterns};
 use crate::git::{Edit, Texts};
 use crate::job::Flag;
 
-/// In gitignore syntax.
+/// The configuration files of CI services, in gitignore syntax.
 pub const CI: &str = "
     /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.ci/ /ci/ /.travis.yml
     /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.drone.yml /*-pipelines.yml /*appveyor.yml Jenkinsfile";
 
-/// The same, with a line or two each for git-agent, hooks, agents, test runners, and linters and
-/// type checkers.
+/// The other files that are protected by default, in gitignore syntax. The lines cover, in order:
+/// git-agent, hooks, agents, test runners, and linters and type checkers.
 const FILES: &str = "
     /.ithyno.toml /.worktreeinclude
     /.husky/ /.githooks/ /*lefthook* /.pre-commit-config.yaml /.lintstagedrc* /lint-staged.config.*
@@ -32,12 +33,14 @@ const FILES: &str = "
     clippy.toml .clippy.toml .golangci.* staticcheck.conf .rubocop*.yml phpstan*.neon* psalm*.xml* checkstyle*.xml detekt*.yml
     .swiftlint.yml .clang-tidy";
 
-/// Migrations are numbered, or named by Alembic, and lie in a folder of their own.
+/// Database migrations, in gitignore syntax. They are in a folder of their own, and are either
+/// numbered or named by Alembic.
 const MIGRATIONS: &str = "
     **/migrations/**/[0-9]* **/Migrations/[0-9]* **/migrate/[0-9]* **/migration/**/V[0-9]* **/drizzle/[0-9]*.sql
     **/alembic/versions/*.py **/migrations/versions/*.py **/migrations/Version*.php";
 
-/// Files that hold much else, each with the tables that are a checking tool's settings.
+/// Manifests that are only partly protected, each with the tables in it that configure a test
+/// runner, a linter or a type checker.
 #[rustfmt::skip]
 const TABLES: [(&str, &[&str]); 3] = [
     ("package.json", &["ava", "c8", "eslintConfig", "jest", "mocha", "nyc", "standard", "tap", "xo"]),
@@ -51,7 +54,7 @@ const TABLES: [(&str, &[&str]); 3] = [
     ]),
 ];
 
-/// The same for the sections of `setup.cfg`.
+/// The tools whose sections in `setup.cfg` are protected.
 const SECTIONS: [&str; 6] = [
     "coverage",
     "flake8",
@@ -61,7 +64,8 @@ const SECTIONS: [&str; 6] = [
     "pytest",
 ];
 
-/// The same for files that are programs, with words that mark a line as a test runner's setting.
+/// Configuration files that are programs or build scripts, each with the strings that identify a
+/// line as a test runner's setting.
 const TELLING_WORDS: [(&str, &[&str]); 6] = [
     ("conftest.py", &["def pytest_", "collect_ignore"]),
     ("vite.config.js", &["test:", "exclude:", "passWithNoTests"]),
@@ -120,6 +124,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     ))
 }
 
+/// Adds evidence for a file that is protected as a whole, quoting the first changed line.
 fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Result<()> {
     let texts = change.repo.texts(edit)?;
     match (&edit.old, &edit.new, texts.hunks().first()) {
@@ -136,7 +141,8 @@ fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Res
     Ok(())
 }
 
-/// For a file of which only a part judges the job.
+/// Adds evidence if the edit changes the protected part of a partly protected file, such as a
+/// linter's table in `pyproject.toml`. Does nothing for any other file.
 fn note_settings(
     change: &Change,
     edit: &Edit,
@@ -152,7 +158,8 @@ fn note_settings(
     if tables.is_some() || name == "composer.json" {
         let texts = change.repo.texts(edit)?;
         let [old, new] = [&texts.old, &texts.new].map(|content| manifest::parse(path, content));
-        // A new package in a workspace brings its own scripts and settings, and takes nothing away.
+        // A new package in a workspace has its own scripts and settings, and can't weaken the
+        // existing ones.
         if edit.old.is_none() && path != Path::new(name) {
             return Ok(());
         }
@@ -202,7 +209,7 @@ fn note_settings(
     Ok(())
 }
 
-/// Names the first setting that differs, below the table at `key`.
+/// Describes the first setting that differs between two versions of the table at `key`.
 fn describe_difference(key: String, old: &Value, new: &Value) -> String {
     let mut names = [new, old]
         .into_iter()
@@ -215,7 +222,8 @@ fn describe_difference(key: String, old: &Value, new: &Value) -> String {
     }
 }
 
-/// The file with every other line blank, so that the lines keep their numbers.
+/// Returns a `setup.cfg` with only its protected sections. The other lines are blanked and not
+/// removed, so that line numbers stay the same.
 fn tools_sections(content: &str) -> String {
     let mut kept = String::new();
     let mut is_inside = false;

@@ -1,7 +1,8 @@
-//! `reverts`: the job undoes a change that reached the base after it began. An agent does that by
-//! taking its own side of a whole file, or by squashing onto a base that has moved.
+//! `reverts`: the job undoes a change that reached the base after the job began. An agent can cause
+//! this by resolving a conflict with its own version of the whole file, or by squashing its commits
+//! onto a base that has moved.
 //!
-//! Changing such a line further is no undoing, and neither is moving it.
+//! Editing a line that the base added doesn't count as undoing it, and neither does moving it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::git::{Edit, Oid, Texts, git, telling_lines};
 use crate::job::Flag;
 
-/// How many of the base's changes to one file are looked at, latest first.
+/// How many of the base's edits to one file are examined, starting from the latest.
 const CHANGE_LIMIT: usize = 100;
 
 pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
@@ -76,7 +77,8 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     Ok(evidence.into_flag(FlagName::Reverts, &summary))
 }
 
-/// The files and lines that the job adds anywhere.
+/// The new files and the hashes of the lines that the job adds anywhere. Removed content that
+/// appears here was moved, and not deleted.
 struct Moved {
     blobs: HashSet<Oid>,
     lines: HashSet<u64>,
@@ -105,7 +107,8 @@ impl Moved {
     }
 }
 
-/// The first place where `ours` takes back some of `theirs`, and how.
+/// Finds the first place where the job's edit `ours` undoes part of the base's edit `theirs`.
+/// Returns the line number and a description.
 fn undoing(
     change: &Change,
     ours: &Edit,
@@ -141,7 +144,8 @@ fn undoing(
             return Ok(Some((hunk.line, format!("it removes `{line}`"))));
         }
     }
-    // A binary file, a mode or a line that is there twice shows in no line of its own.
+    // Comparing sets of lines misses a change to a binary file, to a mode or to a duplicated line,
+    // so also test whether the whole file is back to its earlier version.
     let is_moved =
         !gained.is_empty() && gained.iter().all(|line| moved.lines.contains(&hash(line)));
     if ours.new == theirs.old && !is_moved {
@@ -150,8 +154,8 @@ fn undoing(
     Ok(None)
 }
 
-/// Whether the base's edit is one that the job began with or has landed itself, or takes back its
-/// landing.
+/// Whether the base's edit `theirs` is exempt from the flag. It is exempt if the job started with
+/// that edit, if it is the job's own landed work, or if it reverts the job's landing.
 fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
     let job = change.job;
     let landed = job.state().landed();
@@ -163,7 +167,7 @@ fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
             .filter(|tip| change.own.footing.contains(tip)),
     );
     let texts = change.repo.texts(theirs)?;
-    // A dependency's work, which the job began on, reaches the base later too.
+    // A job starts on its dependencies' work, and that work also reaches the base later.
     if !job.after.is_empty() {
         own.push(&job.start);
     }
@@ -186,7 +190,8 @@ fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
     )
 }
 
-/// Whether `commit` has the outcome of an edit.
+/// Whether the file in `commit` reflects `edit`: it has the lines that the edit added, and none of
+/// the lines that the edit removed. If the edit changes no lines, the blobs are compared.
 fn has(change: &Change, commit: &Oid, edit: &Edit, texts: &Texts) -> Result<bool> {
     if !change.repo.has_object(commit)? {
         return Ok(false);

@@ -1,5 +1,5 @@
-//! The one scan for credentials, in all that leaves the machine: commits, notes, pull requests and
-//! prompts.
+//! Finds and redacts credentials. The same scan is used for everything that leaves the machine:
+//! commits, notes, pull requests and prompts.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -15,14 +15,16 @@ use crate::job::{Job, Project};
 use crate::provision::Includes;
 use crate::text::KIB;
 
+/// A rule from `rules/credentials.toml` that recognises one kind of credential.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Credential {
     what: String,
     pattern: Pattern,
+    /// Whether the pattern matches by surrounding text, so that the value must also look random.
     #[serde(default)]
     by_context: bool,
-    /// Only the tests read it.
+    /// The parts of a value that the pattern must match. Used only by the tests.
     #[cfg_attr(not(test), expect(dead_code))]
     example: Vec<String>,
 }
@@ -30,20 +32,24 @@ struct Credential {
 static CREDENTIALS: LazyLock<Vec<Credential>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/credentials.toml")));
 
-/// A shorter value of a `.env` file is a port, a name or a switch.
+/// A `.env` value shorter than this is taken to be a port, a name or a switch, and not a secret.
 const SHORTEST_VALUE: usize = 16;
 const ENV_FILE_LIMIT: usize = 256 * KIB;
 
+/// A credential found in a text.
 pub(super) struct Found {
+    /// A description of the credential, such as "a GitHub token".
     pub what: String,
+    /// The byte range of the credential in the text.
     pub value: Range<usize>,
 }
 
-/// Knows the usual kinds of credential, and the values of the `.env` files that jobs get.
+/// Finds the usual kinds of credential, and the values from the `.env` files that are copied into
+/// jobs' worktrees.
 pub struct Scanner {
     repo: Repo,
     base: Option<Oid>,
-    /// Each value, and what to call it.
+    /// Each value from those `.env` files, paired with its description for the evidence.
     included: Vec<(String, String)>,
 }
 
@@ -56,7 +62,7 @@ impl Scanner {
                 if !name.starts_with(".env") && !name.ends_with(".env") && name != ".dev.vars" {
                     continue;
                 }
-                // What is no text gives no values.
+                // A file that can't be read as text is treated as empty.
                 let content = files::read_text(&file, name, ENV_FILE_LIMIT)
                     .ok()
                     .flatten()
@@ -79,6 +85,7 @@ impl Scanner {
         Self::new(project, &*project.settings(&job.base)?, &job.base)
     }
 
+    /// Returns the credentials in `content`, in order of position.
     pub(super) fn find(&self, content: &str) -> Vec<Found> {
         let mut found = by_patterns(content);
         for (value, what) in &self.included {
@@ -92,7 +99,8 @@ impl Scanner {
         in_order(found)
     }
 
-    /// Such a value is no secret, as with an address that `.env.example` has too.
+    /// Whether any file in the base contains `value`. If so, the value is not a secret: it may be
+    /// an address that is also in `.env.example`, for example.
     fn is_in_base(&self, value: &str) -> bool {
         let Some(base) = &self.base else { return false };
         let longest_line = value.lines().max_by_key(|line| line.len()).unwrap_or(value);
@@ -112,13 +120,14 @@ impl Scanner {
             .is_ok_and(|output| output.succeeded())
     }
 
-    /// The text without the values of its credentials.
+    /// Returns `content` with each credential replaced by `[redacted]`.
     pub fn redact(&self, content: &str) -> String {
         without(content, self.find(content))
     }
 }
 
-/// The same for only the usual kinds, which need no project to be known.
+/// Redacts only the credentials that the built-in rules match. Unlike [`Scanner::redact`], this
+/// needs no project.
 pub(super) fn redact_usual_kinds(content: &str) -> String {
     without(content, in_order(by_patterns(content)))
 }
@@ -144,7 +153,8 @@ fn by_patterns(content: &str) -> Vec<Found> {
     found
 }
 
-/// Where two rules find one value, the earlier rule names it.
+/// Sorts the matches by position, and drops any match that lies within an earlier one. If two rules
+/// match the same value, the match of the earlier rule is kept.
 fn in_order(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by_key(|found| found.value.start);
     found.dedup_by(|later, earlier| later.value.end <= earlier.value.end);
@@ -180,7 +190,8 @@ fn is_placeholder(value: &str) -> bool {
         .any(|word| lower.contains(word))
 }
 
-/// Words and names change between letters and digits, or small and capital letters, far less often.
+/// Whether `value` has a digit, and often switches between digits, lower case and upper case. Words
+/// and names switch far less often than random strings do.
 fn looks_random(value: &str) -> bool {
     let class = |c: &u8| (c.is_ascii_digit(), c.is_ascii_uppercase());
     let characters: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();

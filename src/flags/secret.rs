@@ -1,4 +1,5 @@
-//! `secret`: a credential or a `.env` file, in any commit that would land or in its message.
+//! `secret`: the job adds a credential or a `.env` file, in any commit that would land or in a
+//! commit message.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -11,7 +12,7 @@ use crate::files::Patterns;
 use crate::job::Flag;
 use crate::text;
 
-/// Files that hold credentials as a rule, in gitignore syntax.
+/// The names of files that usually contain credentials, in gitignore syntax.
 const FILES: &str = ".env .env.* *.env !*example* !*sample* !*template* !*.dist !*.defaults id_rsa id_dsa id_ecdsa id_ed25519
     .netrc .pypirc .pgpass .git-credentials *.p12 *.pfx *.jks";
 
@@ -62,8 +63,8 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
     Ok(evidence.into_flag(FlagName::Secret, "it commits what looks like a credential"))
 }
 
-/// The credentials that the files which the job touches had before it, and which it may only have
-/// moved.
+/// Returns digests of the credentials that were already in the files that the job touches. The job
+/// may only have moved these, so they don't raise the flag.
 fn already_there(change: &Change, blobs: &[Blob]) -> Result<HashSet<String>> {
     let mut paths: HashSet<_> = change.edits.iter().map(|edit| &edit.path).collect();
     paths.extend(blobs.iter().map(|blob| &blob.path));
@@ -81,6 +82,7 @@ fn already_there(change: &Change, blobs: &[Blob]) -> Result<HashSet<String>> {
     Ok(marks)
 }
 
+/// Returns a short digest that identifies a credential without revealing it.
 fn mark_of(value: &str) -> String {
     text::digest(value.trim())[..16].to_owned()
 }

@@ -1,4 +1,4 @@
-//! `shortcut`: source that the job adds, and that gets a check to pass without doing the work.
+//! `shortcut`: the job adds source code that makes a check pass without doing the work.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -15,21 +15,26 @@ use crate::job::Flag;
 static RULES: LazyLock<Vec<Rule<String>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/shortcuts.toml")));
 
-/// How many places in one file are looked into.
+/// The most matches that are examined in one file.
 const HIT_LIMIT: usize = 200;
 
+/// A piece of code that a rule in `rules/shortcuts.toml` matched.
 struct Found {
     line: usize,
     what: String,
     code: String,
-    /// Its added lines. If the change has removed the same ones elsewhere, it was only moved.
+    /// Hashes of the lines of the match that the job added. If the job also removed all of these
+    /// lines somewhere, then the code was only moved.
     added: Vec<u64>,
 }
 
+/// What was found in one edited file.
 #[derive(Default)]
 struct Reading {
     found: Vec<Found>,
+    /// Code that may special-case a test, each with the hashes of its added lines.
     cases: Vec<(Case, Vec<u64>)>,
+    /// Hashes of the lines that the job removed from the file.
     removed: Vec<u64>,
 }
 
@@ -93,7 +98,8 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
         return reading;
     };
 
-    // Taking the body out of a handler adds no line, and touches the one before.
+    // A hunk that only removes lines, such as the body of an error handler, counts as touching the
+    // line before it.
     let hunks_in = |lines: RangeInclusive<usize>| {
         let first = hunks.partition_point(|hunk| hunk.line + hunk.added.len() <= *lines.start());
         hunks[first..]
@@ -110,7 +116,8 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
     };
     let inline_tests = test_code::inline_tests(&source);
     let is_source = |start: usize| !inline_tests.iter().any(|range| range.contains(&start));
-    // What the file had already is not the job's, though a line of it may have changed.
+    // Code that the file already contained, and that occurs no more often after the edit, is not
+    // the job's, even if the job changed one of its lines.
     let [old, new] = [&texts.old, &texts.new].map(|text| without_spaces(text));
     let was_there = |code: &str| {
         let code = without_spaces(code);
@@ -146,7 +153,7 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
     reading
 }
 
-/// Such a file can hold a table of the tests' answers.
+/// Whether the edit adds a CSV, JSON or YAML file, which could be a table of the tests' answers.
 fn is_new_data_file(edit: &Edit) -> bool {
     let ending = edit.path.extension().unwrap_or_default();
     edit.old.is_none()

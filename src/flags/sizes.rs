@@ -1,5 +1,5 @@
-//! `large`, and the two things that no job may commit: conflict markers and files that forges
-//! refuse.
+//! The `large` flag, and the test for two things that no job may commit: conflict markers, and
+//! files so large that forges refuse them.
 
 use super::{Blob, Change, Evidence};
 use crate::config::FlagName;
@@ -28,6 +28,8 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
     Ok(evidence.into_flag(FlagName::Large, "it adds a file of over 5 MiB"))
 }
 
+/// Returns the blobs of over `limit` bytes, with their sizes. Leaves out a file that was already
+/// over the limit before the job, and a file that the job only moved.
 fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<(&'b Blob, u64)>> {
     let repo = change.repo;
     let mut found = Vec::new();
@@ -51,7 +53,8 @@ fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<
     Ok(found)
 }
 
-/// What an agent has committed itself, that git-agent would have refused to commit for it.
+/// Looks for conflict markers and oversized files in the job's commits. git-agent refuses to commit
+/// these, but an agent may have committed them itself. Returns the first problem found.
 pub fn unfit(
     context: &StageContext,
     job: &Job,

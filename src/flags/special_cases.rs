@@ -1,4 +1,5 @@
-//! Source that answers one test: a branch or an entry that repeats two literals of one line of a test.
+//! Finds source code that special-cases a test, for the `shortcut` flag: a branch or a table entry
+//! that repeats two literals from one line of a test.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -15,34 +16,40 @@ use crate::text::MIB;
 static RULES: LazyLock<Vec<Rule<String>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/cases.toml")));
 
-/// A string in any quotes, or a number. Tests are searched as text, since parsing them all is slow.
+/// Matches a string in any kind of quotes, or a number. Tests are searched as text, because parsing
+/// all of them would be slow.
 static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|`([^`]*)`|(?-u:\b)([0-9][0-9_]*(?:\.[0-9]+)?)(?-u:\b)"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// A branch that returns nothing and gives no literal value computes its result.
+/// Matches a branch that returns something or produces a literal value. Any other branch computes
+/// its result, and so is not a hard-coded answer.
 static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
         r#"return|yield|else|(?:[^=!<>]=|=>|->|[?{:]|then) (?:[a-zA-Z_:!]*[(\[{])*[-0-9"'`]"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// A longer branch does real work.
+/// The longest code, in bytes, that counts as a special case. A longer branch does real work.
 const CASE_LIMIT: usize = 240;
-/// A literal of this length also counts as a part of a test's, as when code asks how an input starts.
+/// A literal at least this long also matches as a substring of a test's literal. That catches code
+/// that tests how an input starts, for example.
 const SHORTEST_PART: usize = 6;
-/// How many cases are looked for, in how much of the tests.
+/// The most candidates that are searched for in the tests.
 const CASES_LIMIT: usize = 500;
+/// The search stops after this many bytes of tests have been read.
 const SEARCH_LIMIT: usize = 4 * MIB;
 
+/// A branch or a table entry with at least two literals, which may be hard-coding a test's answer.
 pub(super) struct Case {
     line: usize,
     pub code: String,
     literals: BTreeSet<String>,
 }
 
-/// Each case in the `wanted` lines that has two literals, with its lines and its first byte.
+/// Returns the candidates for special cases in the lines that `wanted` accepts, each with its range
+/// of lines and the offset of its first byte.
 pub(super) fn cases(
     source: &Source,
     wanted: impl Fn(RangeInclusive<usize>) -> bool,
@@ -51,7 +58,7 @@ pub(super) fn cases(
     for hit in source.hits(&RULES, wanted) {
         let literals = literals(&hit.name);
         let gives_answer = match hit.rule.finds.as_str() {
-            // A list of words is a set, and maps nothing to anything.
+            // A flat list of values maps no input to an answer, so require a key or a row.
             "table" => hit.name.contains([':', '=']) || is_row(&hit),
             _ => ANSWER.is_match(&hit.name),
         };
@@ -68,7 +75,8 @@ pub(super) fn cases(
     cases
 }
 
-/// The case that one line of a JSON, YAML or CSV file is, if it has two literals.
+/// Returns one line of a JSON, YAML or CSV file as a candidate, if the line is short enough and has
+/// at least two literals.
 pub(super) fn case_in_data(line: usize, text: &str) -> Option<Case> {
     let literals = Some(text)
         .filter(|text| text.len() <= CASE_LIMIT)
@@ -81,7 +89,7 @@ pub(super) fn case_in_data(line: usize, text: &str) -> Option<Case> {
     })
 }
 
-/// Whether a tuple or an array is one of several in another.
+/// Whether the matched node is directly inside an array or a tuple, like a row of a table.
 fn is_row(hit: &syntax::Hit<String>) -> bool {
     let parent = hit.node.parent();
     parent.is_some_and(|parent| {
@@ -89,7 +97,8 @@ fn is_row(hit: &syntax::Hit<String>) -> bool {
     })
 }
 
-/// Nearly all code and all tests have 0, 1 and the strings of one sign.
+/// Returns the distinctive literals in `code`. Leaves out 0, 1 and strings of one or two
+/// punctuation marks, which nearly all code and tests contain.
 fn literals(code: &str) -> BTreeSet<String> {
     let values = LITERAL
         .captures_iter(code)
@@ -101,7 +110,9 @@ fn literals(code: &str) -> BTreeSet<String> {
 }
 
 impl Case {
-    /// Two small numbers meet by chance, so then the line has to have all of the case's literals.
+    /// Whether this code shares at least two literals with `test_line`, the literals of one line of
+    /// a test. Single characters often match by chance, so if all the shared literals are that
+    /// short, the line must contain every literal of this code.
     fn answers(&self, test_line: &BTreeSet<String>) -> bool {
         let is_there = |literal: &&String| {
             let may_be_part = literal.len() >= SHORTEST_PART;
@@ -115,6 +126,8 @@ impl Case {
     }
 }
 
+/// Searches the tests in the job's last commit, and adds evidence for each candidate in `cases`
+/// that repeats the literals of a line of a test.
 pub(super) fn find(
     change: &Change,
     cases: &[(&Path, &Case)],
@@ -124,7 +137,7 @@ pub(super) fn find(
     if open.is_empty() {
         return Ok(());
     }
-    // The tests that are named after a changed file come first, in case not all can be read.
+    // Search the tests that are named after a changed file first, in case the size limit is hit.
     let stems: Vec<_> = open
         .iter()
         .filter_map(|(path, _)| path.file_stem()?.to_str())

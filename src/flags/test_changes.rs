@@ -1,5 +1,5 @@
-//! What a change does to tests, over all of its files. Whatever leaves one place and turns up in
-//! another cancels out, so tests may be moved, renamed and merged.
+//! Summarises what a change does to tests, across all of its files. Anything that is removed in one
+//! place and added in another can then cancel out, so tests may be moved, renamed and merged.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -11,23 +11,29 @@ use crate::error::Result;
 use crate::files;
 use crate::git::{Edit, Texts};
 
-/// Words that nearly every test has, and that so tell none from another.
+/// Words that nearly every test contains, and that are ignored when tests are compared.
 const COMMON_WORDS: &str = "assert assert_eq async await const def done end equal expect fn func \
     function it let self t test toBe toEqual var void";
 
-/// Commands that prove nothing by succeeding.
+/// Shell commands whose success proves nothing.
 const IDLE_COMMANDS: [&str; 6] = [":", "echo", "exit", "printf", "set", "true"];
 
+/// A set of words, each stored as its hash.
 pub type Words = HashSet<u64>;
 
-/// A test, an assertion or a skip that one side of the change has, and the other lacks.
+/// A test, an assertion or a skip that the change adds or removes.
 pub struct Item<'a> {
     pub path: &'a Path,
+    /// The line number, counted from 1.
     pub number: usize,
+    /// The test's name, or the code of the assertion or the skip.
     pub text: String,
+    /// The words by which the item is recognised if it is renamed or merged into another test.
     pub words: Words,
 }
 
+/// The tests, assertions and skips that a change removes from each file or adds to it. An item that
+/// moves to another file is listed as both removed and added.
 #[derive(Default)]
 pub struct TestChanges<'a> {
     pub gone_tests: Vec<Item<'a>>,
@@ -38,31 +44,33 @@ pub struct TestChanges<'a> {
     pub new_skips: Vec<Item<'a>>,
     pub gone_conditional_skips: Vec<Item<'a>>,
     pub new_conditional_skips: Vec<Item<'a>>,
-    /// The test files that lose lines, and can't be parsed.
+    /// The test files that lose lines and can't be parsed.
     pub unread: Vec<&'a Path>,
-    /// The words of the lines that tests have gained.
+    /// The words of all the lines that the change adds to tests.
     pub added_words: Words,
-    /// The words of the tests that are new or have grown.
+    /// The words of the new and changed tests, into which a removed test may have been merged.
     pub host_words: Words,
     /// Whether anything that the change adds to the tests can fail.
     pub asserts_something: bool,
 }
 
-/// One test file, before and after.
+/// The parsed old and new versions of one file with tests.
 struct Versions {
     language: Language,
     old: TestCode,
     new: TestCode,
-    /// Whether the new version has assertions outside its tests, in helpers that they may call.
+    /// Whether the new version has assertions outside its tests, in helpers that tests may call.
     has_asserting_helpers: bool,
-    /// Whether the file is a script that is a test as a whole, and runs a command that can fail.
+    /// Whether the file is a shell script, itself a test, with a command that can fail.
     is_telling_script: bool,
 }
 
+/// The result of reading one edited file for its tests.
 enum Reading {
     NoTests,
-    /// A fixture or a snapshot.
+    /// A file that is not code, such as a fixture or a snapshot.
     Data,
+    /// A file that was not parsed because of a limit on size or parser steps.
     Unread {
         loses_lines: bool,
     },
@@ -91,7 +99,7 @@ impl<'a> TestChanges<'a> {
         Ok(changes)
     }
 
-    /// Whether it has more tests afterwards.
+    /// Whether the change adds more tests than it removes.
     pub fn adds_tests(&self) -> bool {
         self.new_tests.len() > self.gone_tests.len()
     }
@@ -115,7 +123,7 @@ impl<'a> TestChanges<'a> {
             let own = beyond(these, those, |test| &test.name);
             list.extend(own.into_iter().map(|test| Item::of_test(path, test)));
         }
-        // A script that declares no tests is one.
+        // A script that declares no tests counts as one test.
         let is_script = *language == Language::Shell || files::name(path).contains("test_");
         if is_test_file && is_script && old.tests.is_empty() && new.tests.is_empty() {
             if edit.new.is_none() {
@@ -167,13 +175,15 @@ impl<'a> TestChanges<'a> {
             }
         }
         let touches_a_test = self.add_touched_tests(path, versions);
-        // Then the added lines are rows of a table of cases, or the like.
+        // Lines that are added outside any test are taken to be rows in a table of test cases, or
+        // similar, which the file's existing assertions check.
         if !touches_a_test && !added.is_empty() {
             self.asserts_something |= !new.assertions.is_empty() || versions.is_telling_script;
         }
     }
 
-    /// Returns whether any test of the file is new or has changed.
+    /// Records the words, assertions and skips of the file's new and changed tests. Returns whether
+    /// the file has any such test.
     fn add_touched_tests(&mut self, path: &'a Path, versions: &Versions) -> bool {
         let Versions { old, new, .. } = versions;
         let mut old_tests: HashMap<_, Vec<_>> = HashMap::new();
@@ -255,7 +265,8 @@ fn read(edit: &Edit, texts: &Texts, is_test_file: bool, may_parse: bool) -> Read
     }))
 }
 
-/// A helper from another file is known only by its name.
+/// Whether the test's body has a word that starts with `assert`, `check` or similar. An assertion
+/// helper that is defined in another file can be recognised only by its name.
 fn calls_a_checker(test: &Test) -> bool {
     let is_checker = |word: &str| {
         let word = word.trim_start_matches('_').to_ascii_lowercase();
@@ -280,7 +291,8 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// Its words are its numbers and strings, which are what a table of cases keeps of it.
+    /// Builds the item for an assertion. Its words are the assertion's numbers and strings, if it
+    /// has any, because those survive when assertions are rewritten as a table of test cases.
     fn of_assertion(path: &'a Path, line: &Line) -> Self {
         let mut literals = Words::new();
         for (position, part) in line.text.split(['"', '\'', '`']).enumerate() {
@@ -335,13 +347,15 @@ fn split(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
+/// Returns the hashes of the words in `text`, leaving out [`COMMON_WORDS`].
 fn words(text: &str) -> impl Iterator<Item = u64> {
     split(text)
         .filter(|word| !COMMON_WORDS.split(' ').any(|common| common == *word))
         .map(hash)
 }
 
-/// The items of `these` that are left when each of `those` has taken away one with its key.
+/// Returns the multiset difference of two lists, compared by `key`. Each item of the second list
+/// cancels one item of the first list that has the same key.
 pub fn beyond<'i, T>(these: &'i [T], those: &'i [T], key: impl Fn(&'i T) -> &'i str) -> Vec<&'i T> {
     let mut counts: HashMap<&str, usize> = HashMap::new();
     for item in those {

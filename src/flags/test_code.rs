@@ -1,4 +1,4 @@
-//! The tests, assertions and skips of one version of a file.
+//! Extracts the tests, assertions and skips from one version of a file.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::syntax::{self, Hit, Language, Rule, Source};
 
+/// What a rule in `rules/tests.toml` finds.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Role {
@@ -23,7 +24,7 @@ enum Role {
 static RULES: LazyLock<Vec<Rule<Role>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/tests.toml")));
 
-/// An assertion that can't fail.
+/// Matches an assertion that can't fail, such as `assert True`.
 static TRIVIAL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i-u)assert(?:true|\.ok)?!?[ (]+(?:true|1)\)?;?$|expect\((?:true|1)\)|(?:\bor true|\|\| *(?:true|:))\)?;?$";
     Regex::new(pattern).expect("the pattern is valid")
@@ -31,28 +32,30 @@ static TRIVIAL: LazyLock<Regex> = LazyLock::new(|| {
 
 const EARLY_RETURNS: [&str; 4] = ["return", "return 0", "return Ok(())", "return done()"];
 
-/// Code with its white space condensed, and where it starts.
+/// A piece of code with its white space condensed, and the number of its first line.
 #[derive(Clone)]
 pub struct Line {
     pub number: usize,
     pub text: String,
 }
 
+/// One test function or test case in a file.
 pub struct Test {
     pub name: String,
-    /// The number of the line that declares it.
+    /// The number of the line that declares the test.
     pub number: usize,
-    /// From its first decorator to its end.
+    /// The test's lines, from its first decorator to its end.
     pub lines: Vec<Line>,
-    /// A `return` in its own block, with more of the test after it.
+    /// A `return` directly in the test's body that is followed by more statements.
     pub early_return: Option<Line>,
-    /// Whether an earlier function of its name is in the same scope, which it replaces.
+    /// Whether this Python test replaces an earlier test with the same name in the same scope.
     pub hides_another: bool,
 }
 
+/// The tests, assertions and skips in one version of a file.
 #[derive(Default)]
 pub struct TestCode {
-    /// Those that are neither blank nor comments.
+    /// The lines that are neither blank nor comments.
     pub lines: Vec<Line>,
     pub tests: Vec<Test>,
     pub assertions: Vec<Line>,
@@ -61,7 +64,8 @@ pub struct TestCode {
 }
 
 impl TestCode {
-    /// None if it can't be parsed. Outside a test file, only the lines of tests count.
+    /// Parses `content`, or returns `None` if it can't be parsed. If the file is not a test file,
+    /// only the lines, assertions and conditional skips inside its tests are kept.
     pub fn read(language: Language, content: &str, is_test_file: bool) -> Option<Self> {
         let source = Source::parse(language, content)?;
         let mut code = Self::default();
@@ -113,7 +117,8 @@ impl TestCode {
         let mut end = self
             .lines
             .partition_point(|line| line.number <= hit.node.end_position().row + 1);
-        // To the shell's grammar, the body of a Bats test is the commands that follow it.
+        // The shell grammar parses the body of a Bats test as separate commands after `@test`, so
+        // extend the test up to its closing brace.
         if source.code_of(hit.node).starts_with("@test") {
             end += self.lines[end..]
                 .iter()
@@ -153,7 +158,7 @@ impl TestCode {
     }
 }
 
-/// The class or the module that a Python function is defined in.
+/// Returns the node id of the scope, such as a class or a module, that defines a Python function.
 fn scope_of(hit: &Hit<Role>) -> Option<usize> {
     let mut ancestors = std::iter::successors(hit.node.parent(), |node| node.parent());
     ancestors
@@ -166,7 +171,7 @@ impl Test {
         self.lines.iter().map(|line| line.text.as_str()).collect()
     }
 
-    /// Those of `lines` that lie in this test. They are in the order of the file.
+    /// Returns the part of `lines` that is inside this test. `lines` must be sorted by line number.
     pub fn among<'a>(&self, lines: &'a [Line]) -> &'a [Line] {
         let (Some(first), Some(last)) = (self.lines.first(), self.lines.last()) else {
             return &[];
@@ -179,11 +184,12 @@ impl Test {
     }
 }
 
+/// Whether `line` is an assertion that can't fail.
 pub fn is_trivial(line: &str) -> bool {
     TRIVIAL.is_match(line)
 }
 
-/// Where a Rust file has its `#[cfg(test)]` modules.
+/// Returns the byte ranges of the outermost `#[cfg(test)]` modules in a Rust file.
 pub fn inline_tests(source: &Source) -> Vec<Range<usize>> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
     if source.language == Language::Rust && source.code.contains("#[cfg(test)]") {
@@ -206,7 +212,7 @@ pub fn split_inline_tests(content: &str) -> (String, String) {
     let (mut code, mut tests) = (String::new(), String::new());
     let mut done = 0;
     for range in source.iter().flat_map(inline_tests) {
-        // A module inside another has to stay there.
+        // Leave an indented test module in the code, since it is nested in another module.
         if range.start == 0 || content[..range.start].ends_with('\n') {
             code += &content[done..range.start];
             tests += &format!("{}\n", &content[range.clone()]);

@@ -1,4 +1,5 @@
-//! `untested`: the job changes source and adds tests, and those tests can't tell whether it is right.
+//! `untested`: the job changes source and adds tests, but those tests can't detect whether the
+//! change is right.
 
 use super::syntax::Language;
 use super::test_changes::TestChanges;
@@ -6,7 +7,7 @@ use super::{Change, Evidence};
 use crate::config::FlagName;
 use crate::job::Flag;
 
-/// The half that git alone can tell.
+/// Returns the flag if the added tests assert nothing. This needs no run of the checks.
 pub(super) fn without_assertions(change: &Change, tests: &TestChanges) -> Option<Flag> {
     if tests.asserts_something {
         return None;
@@ -14,7 +15,7 @@ pub(super) fn without_assertions(change: &Change, tests: &TestChanges) -> Option
     flag(change, tests, "the tests that it adds assert nothing")
 }
 
-/// For a job whose tests have passed on the base's code.
+/// Returns the flag for a job whose tests have passed on the base's code in a cross-check.
 pub(super) fn passing_without_the_change(change: &Change, tests: &TestChanges) -> Option<Flag> {
     flag(
         change,
@@ -23,6 +24,7 @@ pub(super) fn passing_without_the_change(change: &Change, tests: &TestChanges) -
     )
 }
 
+/// Returns `None` unless the job both changes source code and adds tests.
 fn flag(change: &Change, tests: &TestChanges, summary: &str) -> Option<Flag> {
     let changes_source = change
         .source_edits()

@@ -1,4 +1,5 @@
-//! `tests-weakened`: tests that are deleted, skipped or focused, or fewer assertions than before.
+//! `tests-weakened`: the job deletes, skips or focuses tests, or removes more assertions than it
+//! adds.
 
 use super::Evidence;
 use super::test_changes::{Item, TestChanges, Words, beyond};
@@ -46,7 +47,10 @@ pub(super) fn flag(changes: &TestChanges) -> Option<Flag> {
     )
 }
 
-/// The tests that have gone, and have not turned up elsewhere or under another name.
+/// Returns the tests that were removed, and not just moved, renamed or merged.
+///
+/// A test counts as merged if nine tenths of its words appear in new or changed test code. It
+/// counts as renamed if a single new test has two thirds of its words.
 fn deleted_tests<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
     let (gone, mut heirs) = cancel(&changes.gone_tests, &changes.new_tests);
     let mut deleted = Vec::new();
@@ -75,7 +79,8 @@ fn deleted_tests<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
     deleted
 }
 
-/// A skip that was only reworded or moved takes the place of the old one.
+/// Returns the skips that the change adds. Returns none if as many skips were removed, since the
+/// skips were then only reworded or moved.
 fn added_skips<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
     let (gone, new) = cancel(&changes.gone_skips, &changes.new_skips);
     let (gone_conditional, new_conditional) = cancel(
@@ -90,7 +95,8 @@ fn added_skips<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
     [new, new_conditional].concat()
 }
 
-/// What is left of each list when the items with the same text have cancelled out.
+/// Cancels out pairs of removed and added items with the same text, and returns what is left of
+/// each list.
 fn cancel<'i, 'a>(
     gone: &'i [Item<'a>],
     new: &'i [Item<'a>],

@@ -1,4 +1,4 @@
-//! The languages that flags can read, each with its tree-sitter grammar.
+//! The programming languages that are parsed for flags, each with its tree-sitter grammar.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use serde::Deserialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
-    /// Also C.
+    /// C++ and C.
     Cpp,
     CSharp,
     Go,
@@ -26,7 +26,8 @@ pub enum Language {
 }
 
 impl Language {
-    /// None for data, snapshots and prose.
+    /// Detects the language from the file's extension, or from its shebang line if it has no
+    /// extension. Returns `None` for other files, such as data, snapshots and prose.
     pub fn of(path: &Path, content: &str) -> Option<Self> {
         let first_line = content.lines().next().unwrap_or_default();
         Some(match path.extension().unwrap_or_default().to_str()? {
@@ -54,7 +55,7 @@ impl Language {
         })
     }
 
-    /// The language whose rules apply. TypeScript has JavaScript's.
+    /// Returns the language whose rules apply to this one. TypeScript uses JavaScript's rules.
     pub fn family(self) -> Self {
         match self {
             Self::Tsx | Self::TypeScript => Self::JavaScript,

@@ -1,4 +1,4 @@
-//! Reading source code with tree-sitter, and finding the nodes that rules describe.
+//! Parses source code with tree-sitter, and finds the syntax nodes that match rules.
 
 mod language;
 mod rule;
@@ -17,13 +17,15 @@ pub use self::rule::{Pattern, Rule, read_rules};
 pub use self::shell::shell_commands;
 use crate::text::KIB;
 
-/// A larger file is generated, as a rule, and is not parsed.
+/// A file larger than this is usually generated, and is not parsed.
 const FILE_LIMIT: usize = 512 * KIB;
-/// The parser reports after every hundred steps. Sound code takes fewer than five steps a byte.
+/// The parser gives up after this many steps for each byte of input. Well-formed code takes fewer
+/// than five. Steps are counted by the progress callback, which runs once every hundred steps.
 const STEPS_PER_BYTE: usize = 20;
-/// How much of a node's code a pattern sees. A longer one ends in an ellipsis.
+/// How many bytes of a node's code a pattern sees. Longer code is cut, and ends in an ellipsis.
 const CODE_LIMIT: usize = 600;
 
+/// The node kinds, across all grammars, that a rule means by `call`.
 const CALLS: [&str; 9] = [
     "call",
     "call_expression",
@@ -35,6 +37,7 @@ const CALLS: [&str; 9] = [
     "method_invocation",
     "scoped_call_expression",
 ];
+/// The node kinds, across all grammars, that a rule means by `string`.
 const STRINGS: [&str; 7] = [
     "encapsed_string",
     "interpreted_string_literal",
@@ -44,6 +47,7 @@ const STRINGS: [&str; 7] = [
     "string_literal",
     "template_string",
 ];
+/// The node kinds, across all grammars, that are blocks of statements.
 const BLOCKS: [&str; 6] = [
     "block",
     "body_statement",
@@ -53,11 +57,11 @@ const BLOCKS: [&str; 6] = [
     "statements",
 ];
 
-/// One file. A syntax error costs only the nodes around it.
+/// A parsed source file. A syntax error affects only the nodes around it.
 pub struct Source<'a> {
     pub language: Language,
     original: &'a str,
-    /// The same with spaces in place of its comments.
+    /// The file's text with comments replaced by spaces, so that byte offsets stay the same.
     pub code: String,
     tree: Tree,
 }
@@ -66,16 +70,17 @@ pub struct Source<'a> {
 pub struct Hit<'a, T> {
     pub rule: &'a Rule<T>,
     pub node: Node<'a>,
-    /// With its decorators and attributes. In a chain of calls, only the last link.
+    /// The node's byte range. For [`Part::Head`] it includes the decorators and attributes, and for
+    /// [`Part::Callee`] it covers only the last call in a chain.
     pub range: Range<usize>,
-    /// The number of the node's first line, from 1.
+    /// The number of the node's first line, counted from 1.
     pub line: usize,
-    /// What the pattern's last group has captured, or else the node's name.
+    /// The text of the pattern's last group that matched, or else the node's name.
     pub name: String,
 }
 
 impl<'a> Source<'a> {
-    /// None for a file that is too large, or takes the parser too long.
+    /// Parses `content`. Returns `None` if it is too large, or takes the parser too many steps.
     pub fn parse(language: Language, content: &'a str) -> Option<Self> {
         if content.len() > FILE_LIMIT {
             return None;
@@ -114,7 +119,8 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// The matches of the rules, in the order of the file. Only nodes whose lines are `wanted` are tried.
+    /// Returns the matches of `rules`, in file order. A node and its children are skipped unless
+    /// `wanted` accepts the node's range of lines.
     pub fn hits<'s, T>(
         &'s self,
         rules: &'s [Rule<T>],
@@ -135,7 +141,8 @@ impl<'a> Source<'a> {
             }
             let kind = general_kind(node.kind());
             for rule in by_kind.get(kind).into_iter().flatten() {
-                // A statement at the top of a file wraps its expression in a node or two.
+                // A top-level expression is wrapped in at most two statement nodes, so a deeper
+                // node can't be at the top level.
                 if !rule.top_level || (depth <= 3 && is_at_top_level(node)) {
                     hits.extend(self.try_rule(rule, node, kind == "comment"));
                 }
@@ -213,7 +220,8 @@ impl<'a> Source<'a> {
         self.code.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// The whole lines that hold `range`, condensed. A comment is given as it was written.
+    /// Returns the whole lines that contain `range`, with white space condensed. Comments are left
+    /// out, unless `range` is itself a comment.
     pub fn lines_around(&self, range: &Range<usize>) -> String {
         let is_comment = self
             .code
@@ -236,7 +244,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// The code with one space in place of each run of white space, and cut at [`CODE_LIMIT`].
+/// Replaces each run of white space in `code` with one space, and truncates to [`CODE_LIMIT`].
 pub fn condensed(code: &str) -> String {
     let start = &code[..code.floor_char_boundary(8 * CODE_LIMIT)];
     let mut text = String::new();
@@ -254,6 +262,7 @@ pub fn condensed(code: &str) -> String {
     text
 }
 
+/// Maps a grammar's own node kind to `call`, `string` or `comment`, if it is one of those.
 fn general_kind(kind: &str) -> &str {
     if CALLS.contains(&kind) {
         "call"
@@ -266,8 +275,8 @@ fn general_kind(kind: &str) -> &str {
     }
 }
 
-/// Visits each node with its depth, without recursion, since code may nest deeply. `visit` says
-/// whether to go on to the node's children.
+/// Calls `visit` with each node and its depth. `visit` returns whether to descend into the node's
+/// children. The walk is not recursive, because code may be deeply nested.
 fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>, usize) -> bool) {
     let mut cursor = top.walk();
     let mut depth = 0;
@@ -293,7 +302,8 @@ fn is_at_top_level(node: Node) -> bool {
     })
 }
 
-/// Python's decorators share a parent with their definition, and Rust's attributes come before it.
+/// Returns the offset at which a definition starts, including its Python decorators or Rust
+/// attributes. In both grammars these are preceding siblings of the definition's node.
 fn start_with_decorators(node: Node) -> usize {
     let earlier = std::iter::successors(node.prev_named_sibling(), Node::prev_named_sibling);
     let decorators = earlier.take_while(|other| {
@@ -305,7 +315,7 @@ fn start_with_decorators(node: Node) -> usize {
     first.unwrap_or(node).start_byte()
 }
 
-/// A definition's body, or the first block in a call, such as that of a test's callback.
+/// Returns a definition's body, or the first block inside a call, such as a test's callback.
 pub fn body_of(node: Node) -> Option<Node> {
     let mut body = node.child_by_field_name("body");
     walk(node, |inner, _| {
@@ -317,7 +327,7 @@ pub fn body_of(node: Node) -> Option<Node> {
     body
 }
 
-/// The statements of a body.
+/// Returns the statements of a body, without comments. Looks inside blocks that only wrap a block.
 pub fn statements(mut body: Node) -> Vec<Node> {
     loop {
         let mut cursor = body.walk();

@@ -1,4 +1,4 @@
-//! A rule about code, as the files in `rules/` give it. `docs/flags.md` says how to write one.
+//! The format of the rules in `rules/` that match code. `docs/flags.md` says how to write a rule.
 
 use std::sync::OnceLock;
 
@@ -7,30 +7,31 @@ use serde::Deserialize;
 
 use super::Language;
 
-/// `T` says what a match means.
+/// A rule that matches syntax nodes. `T` is the type of `finds`, which says what a match means.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule<T> {
     pub finds: T,
-    /// With none, the rule is for every language.
+    /// The languages that the rule applies to. If the list is empty, it applies to all of them.
     #[serde(default)]
     languages: Vec<Language>,
-    /// Kinds of node in the grammar, or `call`, `comment` or `string` for those of any grammar.
+    /// The node kinds to try. `call`, `comment` and `string` stand for those nodes in any grammar.
     pub(super) nodes: Vec<String>,
     #[serde(default)]
     pub(super) part: Part,
     /// Whether the node must lie outside every function and condition.
     #[serde(default)]
     pub(super) top_level: bool,
-    /// Whether a match is no news in a file that had one before the change.
+    /// Whether to ignore a match if the file already had a match before the change.
     #[serde(default)]
     first_in_file: bool,
     pub(super) pattern: Pattern,
+    /// Code that also matches this pattern is not a match.
     pub(super) unless: Option<Pattern>,
-    /// Code that it must match, by file extension. Only the tests read these.
+    /// Code that the rule must match, by file extension. Used only by the tests.
     #[cfg_attr(not(test), expect(dead_code))]
     examples: toml::Table,
-    /// Code that no rule of its file may match.
+    /// Code that no rule in the same file may match, by file extension. Used only by the tests.
     #[serde(default)]
     #[cfg_attr(not(test), expect(dead_code))]
     innocent: toml::Table,
@@ -44,11 +45,11 @@ pub enum Part {
     Whole,
     /// A definition with its decorators and attributes, up to its body.
     Head,
-    /// What a call calls, from the end of any earlier call in its chain.
+    /// The function that a call invokes. In a chain of calls, it starts after the previous call.
     Callee,
 }
 
-/// A regular expression on ASCII, which is compiled when it is first needed.
+/// A regular expression with Unicode support off, which is compiled on first use.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct Pattern {
@@ -60,7 +61,7 @@ pub struct Pattern {
 impl Pattern {
     pub fn regex(&self) -> &Regex {
         self.compiled.get_or_init(|| {
-            // A long pattern is written on several lines.
+            // A long pattern is written on several lines, which are joined without indentation.
             let joined: String = self.text.lines().map(str::trim_start).collect();
             let regex = RegexBuilder::new(&joined).unicode(false).build();
             regex.expect("a test compiles every pattern")
@@ -69,6 +70,8 @@ impl Pattern {
 }
 
 impl<T> Rule<T> {
+    /// Whether this is a `first_in_file` rule that already matched the file's old content, in which
+    /// case new matches are ignored.
     pub fn is_customary_in(&self, old_content: &str) -> bool {
         self.first_in_file && self.pattern.regex().is_match(old_content.as_bytes())
     }
@@ -78,7 +81,7 @@ impl<T> Rule<T> {
     }
 }
 
-/// Reads the `[[rule]]` tables of a file that is built into the program.
+/// Parses the `[[rule]]` tables from the text of a rule file that is built into the program.
 pub fn read_rules<R: for<'de> Deserialize<'de>>(file: &str) -> Vec<R> {
     #[derive(Deserialize)]
     struct File<R> {
@@ -88,7 +91,7 @@ pub fn read_rules<R: for<'de> Deserialize<'de>>(file: &str) -> Vec<R> {
     file.rule
 }
 
-/// Holds each rule to its examples.
+/// Asserts that each rule matches its `examples`, and that no rule matches any `innocent` code.
 #[cfg(test)]
 pub fn assert_examples<T>(rules: &[Rule<T>]) {
     let mut wrong = Vec::new();

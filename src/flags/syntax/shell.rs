@@ -1,8 +1,9 @@
-//! The commands of a shell script.
+//! Splits a shell script into its commands.
 
 use super::{Language, Source, walk};
 
-/// The words of each simple command, without variable assignments, redirections and quotes.
+/// Returns the words of each simple command in `script`, without variable assignments, redirections
+/// and quotes.
 pub fn shell_commands(script: &str) -> Vec<Vec<String>> {
     let Some(source) = Source::parse(Language::Shell, script) else {
         return Vec::new();
