@@ -1,5 +1,6 @@
-//! Whether the base fails its checks by itself. A service can go down or come back under the same
-//! commit, so no remembered pass answers that, and an answer is shared only briefly.
+//! Finds out whether the base fails its checks without any job's changes. An external service can
+//! go down or recover while the commit stays the same, so cached passes are not used, and a result
+//! is shared between jobs only briefly.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -13,9 +14,10 @@ use crate::job::{Event, Finding, Job, Project, Recheck, SharedLock};
 use crate::process::lock;
 use crate::stage::StageContext;
 
+/// How long a result of checking the base is reused.
 const LIFETIME: Duration = Duration::from_secs(30);
 
-/// What one runner has learned: for a commit and a digest of checks, which failed and when.
+/// One runner's cache of which checks fail on the base, keyed by commit and digest of the checks.
 #[derive(Default)]
 pub struct BaseHealth(Mutex<HashMap<(Oid, String), Answer>>);
 
@@ -25,7 +27,8 @@ struct Answer {
 }
 
 impl BaseHealth {
-    /// Which of the checks that have made these findings fail on the job's base too.
+    /// Returns the checks that failed in `findings` and that also fail on the job's base. Checks
+    /// that timed out for the job are left out.
     pub fn shared_failures(
         &self,
         worktree: &mut CheckWorktree,
@@ -47,7 +50,7 @@ impl BaseHealth {
         }
         let commit = job.base.require_tip(&project.repo)?;
 
-        // Jobs that fail together wait for one answer.
+        // With this lock, jobs that fail at the same time share one run of the checks on the base.
         let _turn = project.lock(SharedLock::Blame)?;
         let key = (commit, suite.digest());
         let answers = || lock(&self.0);
@@ -75,7 +78,8 @@ impl BaseHealth {
     }
 }
 
-/// Runs the base's checks on it now.
+/// Runs the checks on the tip of the base, ignoring any cached pass. Returns true if they pass, or
+/// if there are none.
 pub fn base_passes(project: &Project, base: &Base) -> Result<bool> {
     let settings = project.settings(base)?;
     super::require_usable(&settings)?;

@@ -1,4 +1,4 @@
-//! The checks that have failed and then passed on one commit, for `next` to tell of.
+//! Records flaky checks, which failed and then passed on the same commit, for `next` to report.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -10,12 +10,13 @@ use crate::job::{Event, Project, SharedLock};
 
 const FILE: &str = "flaky.json";
 
-/// A check that has been steady for this long is forgotten.
+/// A check that has not been flaky for this long is dropped from the list.
 const MEMORY: SignedDuration = SignedDuration::from_hours(7 * 24);
 
+/// A flaky check, with how often it has been flaky and when it last was.
 #[derive(Serialize, Deserialize)]
 pub struct Flake {
-    /// Format 2 had none.
+    /// Missing from records of format 2.
     #[serde(default)]
     id: CheckId,
     pub name: String,
@@ -23,7 +24,8 @@ pub struct Flake {
     pub last: Timestamp,
 }
 
-/// A file that a power cut has damaged only loses the counts.
+/// Returns the checks that have been flaky in the last week. A damaged file, as after a power cut,
+/// is treated as empty, since only the counts are lost.
 pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
     let mut flakes: Vec<Flake> =
         files::read_json_if_intact(&project.store.path(FILE))?.unwrap_or_default();
@@ -31,6 +33,7 @@ pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
     Ok(flakes)
 }
 
+/// Emits an event for a flaky check, and adds one to the check's stored count.
 pub fn note(project: &Project, worktree: &str, check: &Check) -> Result<()> {
     project.emit(Event::Flaky {
         worktree,

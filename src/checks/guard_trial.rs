@@ -1,4 +1,4 @@
-//! Finding out whether the guard is why the base fails, and which settings would let it pass.
+//! Finds out whether the guard is why the base fails, and which settings would let the base pass.
 
 use std::sync::Arc;
 
@@ -10,28 +10,31 @@ use crate::git::Base;
 use crate::job::{Event, Finding, Project};
 use crate::{files, guard};
 
+/// Whether the guard causes a failure of `setup` or the checks on the base.
 pub enum GuardVerdict {
-    /// It fails without the guard too.
+    /// The base also fails without the guard.
     NotTheCause,
-    /// It passes in the guard with these settings, and needs each of them. If there are none, the
-    /// run without the guard has made what was missing.
+    /// The base passes in the guard with these settings, and needs every one of them. If the list
+    /// is empty, the run without the guard created whatever was missing.
     Needs(Vec<Widening>),
-    /// It passes only without the guard.
+    /// The base passes only without the guard.
     NoSettingHelps,
 }
 
+/// An experiment that reruns a failing base without the guard, and then with wider guard settings.
 pub(super) struct GuardTrial<'a> {
     pub project: &'a Project,
     pub base: &'a Base,
     pub settings: &'a Settings,
-    /// What went wrong in the guard.
+    /// The failures that were seen in the guard.
     pub failures: &'a [Finding],
-    /// Whether that was in `setup`, which then has to run in every trial.
+    /// Whether the failure was in `setup`, which then has to run again in every trial.
     pub is_of_setup: bool,
 }
 
 impl GuardTrial<'_> {
-    /// The base holds no agent's unlanded work, and the user has asked, so it may run unguarded.
+    /// Runs the experiment. Running without the guard is acceptable here, because the base contains
+    /// no unlanded work of an agent's and the user has asked for it.
     pub fn run(&self) -> Result<GuardVerdict> {
         let clock = self.project.store.path("base-checks/unguarded");
         files::write(&clock, "")?;
@@ -50,8 +53,8 @@ impl GuardTrial<'_> {
         Ok(GuardVerdict::Needs(self.needed_among(&suspects, &[])?))
     }
 
-    /// It passes with `suspects` and `given` together. Halving the suspects finds the few that
-    /// matter in few runs.
+    /// Returns the settings among `suspects` that the base needs in addition to `given`. The base
+    /// must be known to pass with both lists together. Bisection keeps the number of runs small.
     fn needed_among(&self, suspects: &[Widening], given: &[Widening]) -> Result<Vec<Widening>> {
         if suspects.is_empty() || self.passes(self.settings.widened(given))? {
             return Ok(Vec::new());
@@ -65,7 +68,8 @@ impl GuardTrial<'_> {
         Ok([of_first, of_second].concat())
     }
 
-    /// No pass is remembered, since it would count under the project's own settings too.
+    /// Whether the base passes one run under `settings`. A pass is not cached, because it would
+    /// then also count under the project's real settings.
     fn passes(&self, settings: Settings) -> Result<bool> {
         let commit = self.base.require_tip(&self.project.repo)?;
         let mut worktree = CheckWorktree::for_base(self.project, Arc::new(settings), self.base)?;

@@ -1,5 +1,5 @@
-//! Checking a commit: in one way, and always in a worktree of the pool. `docs/gate.md` says what a
-//! pass proves.
+//! Runs a project's checks on a commit. Every caller checks a commit in the same way, in a worktree
+//! from the pool. `docs/gate.md` says what a pass proves.
 
 mod blame;
 pub mod flakes;
@@ -27,7 +27,8 @@ use crate::stage::StageContext;
 use crate::workspace::submodules;
 use crate::{guard, text};
 
-/// Refuses settings under which nothing could be checked: for lack of trust, or of the guard.
+/// Returns an error if no check could run under these settings, because a setting is not trusted or
+/// the guard is not available.
 pub fn require_usable(settings: &Settings) -> Result<()> {
     settings.setup.require_trust()?;
     settings.checks.require_trust()?;
@@ -37,7 +38,8 @@ pub fn require_usable(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Checks a job's own commit, and puts the results in its record. `context` is the job's.
+/// Checks a job's own commit, and puts the results in the job's record. `context` is the context of
+/// the job's own worktree.
 pub fn check_job(
     worktree: &mut CheckWorktree,
     context: &StageContext,
@@ -57,7 +59,8 @@ pub fn check_job(
     Ok(checked)
 }
 
-/// The checks may pass for the agent, because of a file that only its own worktree has.
+/// Returns a finding that lists the ignored files which the job's worktree has and the check
+/// worktree lacks. Such a file can make the checks pass for the agent and fail here.
 fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Option<Finding>> {
     let mut ignored = context.worktree.git().args(git::LIST_IGNORED).path_list()?;
     ignored
@@ -73,8 +76,10 @@ fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Opt
     Ok(Some(Finding::new("clean checkout", message)))
 }
 
-/// Runs the checks that have `fix = true` in a job's own worktree, and leaves their edits there. Many
-/// a fixer fails to say that it has fixed something, so its verdict is the one of its ordinary run.
+/// Runs the checks that have `fix = true` in a job's own worktree, and leaves their edits there.
+///
+/// Many fixers exit with an error to signal that they fixed something, so failures are ignored
+/// here. A fixer's verdict comes from its later run with the other checks.
 pub fn run_fixers(context: &StageContext) -> Result<()> {
     for check in context.settings.checks.get()? {
         if check.fix {

@@ -1,4 +1,5 @@
-//! Whether a base's checks are fit to judge a night's jobs.
+//! Tries `setup` and the checks on the base, to see whether they are reliable enough to judge
+//! unattended jobs.
 
 use std::path::PathBuf;
 
@@ -9,23 +10,26 @@ use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Finding, Project};
 
+/// The result of trying `setup` and the checks on the base.
 pub enum Readiness {
     NoChecks,
     SetupFailed(Finding),
     Tried {
         checks: Vec<TriedCheck>,
-        /// The files of `setup` that the checks change, which makes it run before every check.
+        /// The files that `setup` makes and the checks change. If there are any, `setup` has to run
+        /// again before every run of the checks.
         spoiled: Vec<PathBuf>,
     },
 }
 
+/// The results of one check over the trial runs on the base.
 pub struct TriedCheck {
     pub name: String,
-    /// Of each run.
+    /// The duration of each run.
     pub seconds: Vec<f64>,
-    /// One for each run that failed.
+    /// One finding for each run that failed.
     pub failures: Vec<Finding>,
-    /// The tracked files that it rewrote.
+    /// The tracked files that the check rewrote.
     pub edited: Vec<String>,
 }
 
@@ -46,7 +50,7 @@ impl Readiness {
         }
         let commit = base.require_tip(&project.repo)?;
         let mut worktree = CheckWorktree::for_base(project, settings.clone(), base)?;
-        // A new job begins with `setup`, however warm the pool is.
+        // A new job always starts with `setup`, so run it even if this worktree is already set up.
         worktree.forget_setup()?;
         let mut checks = Vec::new();
         for check in suite.checks()? {
@@ -83,7 +87,8 @@ impl Readiness {
         Ok(Self::Tried { checks, spoiled })
     }
 
-    /// If something fails every time in the guard, finds out whether the guard is why.
+    /// Finds out whether the guard is why `setup` or a check failed every time. Returns `None` if
+    /// nothing failed every time, or if the guard is off.
     pub fn blame_guard(&self, project: &Project, base: &Base) -> Result<Option<GuardVerdict>> {
         let failures: Vec<_> = match self {
             Self::NoChecks => Vec::new(),
@@ -107,6 +112,7 @@ impl Readiness {
         trial.run().map(Some)
     }
 
+    /// Whether every check passed every time, without rewriting tracked files.
     pub fn is_ready(&self) -> bool {
         let Self::Tried { checks, .. } = self else {
             return false;

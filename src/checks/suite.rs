@@ -1,4 +1,4 @@
-//! The checks that a commit has to pass, and how much patience they get.
+//! The set of checks that a commit has to pass, with their time limits and retry policy.
 
 use std::time::Duration;
 
@@ -7,27 +7,29 @@ use crate::config::{Check, Period, Settings};
 use crate::error::Result;
 use crate::job::Job;
 
-/// A cross-check gets this many times what the check took on the job's own commit.
+/// A cross-check's time limit is this many times the check's duration on the job's own commit.
 const CROSS_CHECK_FACTOR: f64 = 10.0;
 const LEAST_CROSS_CHECK_TIME: Duration = Duration::from_secs(15);
-/// Under `wrap`, the time includes the wait for a machine.
+/// The shortest time limit of a cross-check under `wrap`, where it includes waiting for a machine.
 const LEAST_WRAPPED_TIME: Duration = Duration::from_secs(60 * 60);
 
-/// The base's checks, and then those that jobs have of their own.
+/// The checks to run on a commit: the base's checks, followed by any that jobs add with `--check`.
 #[derive(Clone)]
 pub struct CheckSuite<'a> {
     pub(super) settings: &'a Settings,
+    /// The commands of the jobs' own checks.
     own: Vec<String>,
     pub(super) patience: Patience,
-    /// The pass that the time limits follow from.
+    /// For a cross-check, the pass whose durations set the time limits.
     timed_by: Option<&'a Pass>,
 }
 
+/// How many failures it takes for a check to be treated as failed.
 #[derive(Clone, Copy)]
 pub(super) enum Patience {
-    /// The first failure is the answer, though it may not count.
+    /// Stop at the first failure, even if other checks were running and may have caused it.
     None,
-    /// A check may fail this often with no other running, and still pass.
+    /// A check may fail this many times while running alone, and still pass.
     Retries(u32),
 }
 
@@ -36,7 +38,7 @@ impl<'a> CheckSuite<'a> {
         Self::of_jobs(settings, [])
     }
 
-    /// For a commit that has the work of these jobs.
+    /// Returns the suite for a commit that contains the work of `jobs`.
     pub fn of_jobs<'j>(settings: &'a Settings, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
         let mut own = Vec::new();
         for command in jobs.into_iter().flat_map(|job| &job.brief.checks) {
@@ -52,8 +54,8 @@ impl<'a> CheckSuite<'a> {
         }
     }
 
-    /// For a tree that mixes one side's tests with the other's code, where failing and hanging are to
-    /// be expected. `pass` is that of the job's own commit.
+    /// Returns the suite for a cross-check, which has no retries and short time limits because
+    /// failures and hangs are expected on a mixed tree. `pass` is from the job's own commit.
     pub fn for_cross_check(settings: &'a Settings, pass: &'a Pass) -> Self {
         Self {
             patience: Patience::Retries(0),
@@ -62,7 +64,8 @@ impl<'a> CheckSuite<'a> {
         }
     }
 
-    /// For a failure that blames nobody yet, as in a step of a bisection.
+    /// Makes the suite stop at the first failure. Use this where a failure is not yet blamed on a
+    /// job, as in a step of a bisection.
     pub fn until_first_failure(self) -> Self {
         let patience = Patience::None;
         Self { patience, ..self }
@@ -72,6 +75,7 @@ impl<'a> CheckSuite<'a> {
         !self.own.is_empty()
     }
 
+    /// Returns the checks in order, with their time limits set and duplicate commands removed.
     pub fn checks(&self) -> Result<Vec<Check>> {
         let own = self.own.iter().map(|command| Check::of_command(command));
         let mut checks: Vec<Check> = Vec::new();

@@ -1,35 +1,41 @@
-//! The rules of blame for one check on one tree.
+//! Decides from repeated runs whether one check has passed, has failed or is flaky on one tree.
 //!
-//! A failure counts only if no other check was running, since two checks may want one port. After any
-//! failure it takes two passes in a row, so that a job's own intermittent bug needs more than luck.
+//! A failure counts only if no other check was running, since two checks may compete for a port.
+//! After any failure the check must pass twice in a row, so that an intermittent bug in the job is
+//! unlikely to pass by luck.
 
 use super::suite::Patience;
 use crate::config::{Check, Period};
 use crate::job::{CheckRecord, Finding};
 
-/// A check that has used up a longer time limit than this was hanging, whatever ran beside it. A
-/// second try would keep all other checks waiting as long.
+/// If a check with a time limit longer than this times out, the failure counts even if other checks
+/// were running. The check was hanging, and a retry would block all other checks for as long again.
 const LONGEST_RERUN: Period = Period::minutes(30);
 
-/// One run of one check.
+/// The result of one run of one check.
 pub(super) struct Trial {
     pub failure: Option<Finding>,
+    /// Whether no other check was running at the same time.
     pub was_alone: bool,
     pub seconds: f64,
-    /// The tracked files that it rewrote.
+    /// The tracked files that the check rewrote.
     pub edited: Vec<String>,
 }
 
+/// The accumulated results of the runs of one check on one tree.
 #[derive(Clone, Default)]
 pub(super) struct Tally {
-    /// Whether it has failed on this tree, also in an earlier round or run.
+    /// Whether the check has failed on this tree, including in an earlier round or run. If so, it
+    /// has to pass twice in a row.
     pub is_in_doubt: bool,
     passes_in_a_row: u32,
+    /// The number of failures that can't be blamed on another check running at the same time.
     counted_failures: u32,
     has_timed_out: bool,
-    /// Of the failures in this tally, the one to show.
+    /// The one failure, of those in this tally, that is reported.
     pub failure: Option<Finding>,
     seconds: f64,
+    /// The tracked files that the check rewrote in its latest run.
     pub edited: Vec<String>,
 }
 
@@ -55,7 +61,8 @@ impl Tally {
             self.counted_failures += 1;
             self.has_timed_out = failure.timed_out;
         }
-        // Of two failures, one may be a flake that hides the real one. That tends to say less.
+        // One of two failures may be a flake that hides the real failure. A flake tends to print
+        // less, so prefer the longer output.
         let says_more = |earlier: &Finding| failure.message.len() >= earlier.message.len();
         if is_first_to_count || failure.timed_out || self.failure.as_ref().is_none_or(says_more) {
             self.failure = Some(failure);
@@ -73,11 +80,12 @@ impl Tally {
         }
     }
 
-    /// Whether it has both failed and passed with nothing else to blame.
+    /// Whether the check has passed, after a failure that no other running check could have caused.
     pub fn is_flaky(&self) -> bool {
         self.has_passed() && self.counted_failures > 0
     }
 
+    /// Returns the duration of the check's latest run.
     pub fn seconds(&self) -> f64 {
         self.seconds
     }

@@ -1,4 +1,5 @@
-//! Running checks side by side, or one with no other, across all of git-agent's processes.
+//! Locking that lets checks run concurrently, or lets one run alone, across all of git-agent's
+//! processes in a repository.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -8,15 +9,18 @@ use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::job::{Project, SharedLock};
 
-/// For at least this long, a check that waits to run alone keeps others from starting.
+/// A check that is waiting to run alone stops other checks from starting for at least this long.
 const LEAST_PRECEDENCE: Duration = Duration::from_secs(60);
 
+/// Permission for one run of the checks, either beside other runs or alone. Released on drop.
 pub(super) struct Turn {
-    /// Held by a check that runs alone.
+    /// The lock that every run needs in order to start. It is kept only by a run that is alone.
     start: Option<Lock>,
     _running: Lock,
+    /// Whether no other checks were running when this run began.
     was_first: bool,
-    /// Every turn writes its own token to one file, so a later turn shows there.
+    /// Every run writes a unique token to the same file when it starts. A different token in the
+    /// file means that another run has started since.
     token: String,
 }
 
@@ -34,8 +38,10 @@ impl Turn {
         Self::begin(project, None)
     }
 
-    /// `usual_time` is what the checks take. One that takes far longer may hang until its time limit,
-    /// and the others must not all wait for that.
+    /// Waits until no other checks are running, and stops others from starting until dropped.
+    ///
+    /// `usual_time` is how long the checks normally take. A running check that takes far longer may
+    /// hang until its timeout, so after a while other checks are allowed to start during the wait.
     pub fn alone(project: &Project, usual_time: Duration) -> Result<Self> {
         let precedence = LEAST_PRECEDENCE.max(usual_time * 10);
         loop {
@@ -52,7 +58,7 @@ impl Turn {
         }
     }
 
-    /// The caller holds [`SharedLock::CheckStart`].
+    /// Registers the run as started. The caller must hold [`SharedLock::CheckStart`].
     fn begin(project: &Project, start: Option<Lock>) -> Result<Self> {
         let was_first = start.is_some() || !Lock::is_shared(&running_lock(project))?;
         let token = format!("{} {}", std::process::id(), jiff::Timestamp::now());
@@ -65,7 +71,7 @@ impl Turn {
         })
     }
 
-    /// Whether no other check has run since this turn began.
+    /// Whether no other check has been running at any time since this run began.
     pub fn has_been_alone(&self, project: &Project) -> Result<bool> {
         let latest = files::read_line(&token_file(project))?;
         Ok(self.start.is_some() || (self.was_first && latest.as_ref() == Some(&self.token)))

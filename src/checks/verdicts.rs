@@ -1,4 +1,4 @@
-//! What the checks have said of a tree, and remembering it.
+//! The result of checking a tree, and the on-disk cache of passes and failures.
 
 use std::path::PathBuf;
 
@@ -11,22 +11,25 @@ use crate::git::Oid;
 use crate::job::{CheckRecord, Finding, Project};
 use crate::{files, text};
 
+/// The result of running a suite of checks on a commit.
 #[must_use]
 pub enum Checked {
-    /// There are no checks, so nothing is known.
+    /// No checks are configured, so nothing was verified.
     NoChecks,
     Passed(Pass),
     Failed {
         findings: Vec<Finding>,
         records: Vec<CheckRecord>,
     },
-    /// No check could run.
+    /// `setup` failed, so no check could run.
     SetupFailed {
         finding: Finding,
+        /// Whether `setup` is known to fail on the base too.
         fails_on_base: bool,
     },
 }
 
+/// The details of a run in which every check passed.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pass {
     pub records: Vec<CheckRecord>,
@@ -52,7 +55,7 @@ impl Checked {
         }
     }
 
-    /// What is wrong, if anything is.
+    /// Returns the failures, or `None` if nothing failed.
     pub fn into_findings(self) -> Option<Vec<Finding>> {
         match self {
             Self::NoChecks | Self::Passed(_) => None,
@@ -62,13 +65,15 @@ impl Checked {
     }
 }
 
+/// Returns the path of the cache file for `tree` and either a suite's digest or a check's id.
 fn mark(project: &Project, tree: &Oid, about: impl std::fmt::Display) -> PathBuf {
     let name = text::digest(format!("{tree} {about}"));
     project.store.path("cache/verdicts").join(name)
 }
 
 impl CheckSuite<'_> {
-    /// What is known about a commit without running anything.
+    /// Returns the result for `commit` if it is known without running anything: either a pass is
+    /// cached for its tree, or the suite is empty.
     pub fn recall(&self, project: &Project, commit: &Oid) -> Result<Option<Checked>> {
         if self.is_empty()? {
             return Ok(Some(Checked::NoChecks));
@@ -77,7 +82,8 @@ impl CheckSuite<'_> {
         Ok(files::read_json_if_intact(&mark)?.map(Checked::Passed))
     }
 
-    /// Without a `pass`, it forgets any earlier one.
+    /// Caches `pass` for `tree`, or removes any cached pass if `pass` is `None`. A pass that
+    /// includes jobs' own checks is also cached as a pass of the base's checks.
     pub(super) fn remember(
         &self,
         project: &Project,
@@ -99,7 +105,8 @@ pub(super) fn has_failed_before(project: &Project, tree: &Oid, check: &CheckId) 
     mark(project, tree, check).exists()
 }
 
-/// The note stays until the check has passed twice in a row on that tree.
+/// Records that `check` has failed on `tree`, or clears that record if the last argument is false.
+/// The record is kept until the check has passed twice in a row on that tree.
 pub(super) fn note_failure(
     project: &Project,
     tree: &Oid,

@@ -1,4 +1,4 @@
-//! One worktree of the pool while someone has the use of it, and `check(commit)`.
+//! Runs the checks on a commit in a worktree that is borrowed from the pool, with retries.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -17,21 +17,23 @@ use crate::job::{Event, Project, Stage};
 use crate::stage::{Completion, StageContext};
 use crate::{files, provision};
 
-/// What the log of the last merge is called. No job can have this id.
+/// The id under which the log of the last merge is shown. No job can have this id.
 pub const LANDING: &str = ".landing";
 
-/// Whom events are about when the base is checked by itself.
+/// The name that events use in place of a job's id when the base is checked by itself.
 pub(super) const BASE: &str = "(the base)";
 
+/// Exclusive use of one worktree from the pool. Dropping it returns the worktree to the pool.
 pub struct CheckWorktree<'a> {
     project: &'a Project,
     slot: Slot<'a>,
-    /// The checks that have failed here without a verdict, so that a later try goes on from there.
+    /// The tallies of checks that failed in a suite that stops at the first failure, by tree and
+    /// check. A later run on the same tree continues from these tallies.
     undecided: HashMap<(Oid, CheckId), Tally>,
 }
 
 impl<'a> CheckWorktree<'a> {
-    /// Waits for a free worktree. Its checks write in the job's log.
+    /// Waits for a free worktree in which to check a job. The checks write to the job's log.
     pub fn for_job(job: &StageContext<'a>) -> Result<Self> {
         let user = User {
             settings: job.settings.clone(),
@@ -44,7 +46,8 @@ impl<'a> CheckWorktree<'a> {
         Self::take(job.project, job.settings.jobs, user)
     }
 
-    /// Someone may be waiting at a terminal, so it gets one more worktree if jobs have all the others.
+    /// Waits for a free worktree in which to land jobs. The user may be waiting at a terminal, so
+    /// the pool grows by one worktree if jobs are using all the others.
     pub fn for_landing(project: &'a Project, base: Base) -> Result<Self> {
         let settings = project.settings(&base)?;
         let user = own_user(
@@ -56,7 +59,7 @@ impl<'a> CheckWorktree<'a> {
         Self::take(project, settings.jobs + 1, user)
     }
 
-    /// For checking the base by itself.
+    /// Waits for a free worktree in which to check the base by itself.
     pub fn for_base(project: &'a Project, settings: Arc<Settings>, base: &Base) -> Result<Self> {
         let records = project.store.path("base-checks");
         let user = own_user(settings.clone(), base.clone(), BASE, records)?;
@@ -71,10 +74,11 @@ impl<'a> CheckWorktree<'a> {
         })
     }
 
-    /// The worktree with `commit` in it, for making a merge.
+    /// Checks out `commit`, and returns the worktree's context for making a merge there.
     pub fn for_merging(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
         let repo = &self.project.repo;
-        // Hooks and merge drivers may need what `setup` installs. They say so if it has failed.
+        // Hooks and merge drivers may need what `setup` installs. A failure of `setup` is ignored
+        // here, because a hook or driver that needs it will report its own error.
         if self.slot.current().is_err()
             && repo.may_run_users_programs()?
             && super::require_usable(&self.slot.settings()).is_ok()
@@ -99,22 +103,22 @@ impl<'a> CheckWorktree<'a> {
         Ok(context)
     }
 
-    /// Whether a check finds this path here, as it does a file that `setup` has made.
+    /// Whether `setup` made `path` in this worktree, so that the checks can see it.
     pub(super) fn would_have(&self, path: &Path) -> bool {
         self.slot.was_made_by_setup(path)
     }
 
-    /// Has the next check begin with `setup`.
+    /// Forces `setup` to run before the next check.
     pub(super) fn forget_setup(&mut self) -> Result<()> {
         self.slot.forget_setup()
     }
 
-    /// What the last checks have changed of the files that `setup` made.
+    /// Returns the files that `setup` made and that the last checks have changed or deleted.
     pub(super) fn spoiled_files(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
         pool::spoiled_files(&mut self.slot, commit)
     }
 
-    /// `announce` is called only if the checks have to run.
+    /// Returns the cached result for `commit`, or else calls `announce` and runs the checks.
     pub fn recall_or_check(
         &mut self,
         suite: &CheckSuite,
@@ -128,7 +132,8 @@ impl<'a> CheckWorktree<'a> {
         self.check(suite, commit)
     }
 
-    /// Runs the checks until each has passed or one has failed, whatever is known of the commit.
+    /// Runs the checks on `commit`, ignoring any cached pass, and updates the cache. Retries until
+    /// every check has passed or one has definitely failed.
     pub fn check(&mut self, suite: &CheckSuite, commit: &Oid) -> Result<Checked> {
         let project = self.project;
         let tree = project.repo.tree_of(commit)?;
@@ -144,7 +149,7 @@ impl<'a> CheckWorktree<'a> {
             .any(|(_, tally)| tally.has_failed(suite.patience))
             && let Some(last) = tallies.iter().rposition(|(_, tally)| !tally.has_passed())
         {
-            // A check may need what an earlier one builds, so a retry begins with the first.
+            // A check may need what an earlier check builds, so a retry starts from the first one.
             if let Some(failed) = self.run_once(&mut tallies[..=last], commit)? {
                 return Ok(failed);
             }
@@ -158,7 +163,8 @@ impl<'a> CheckWorktree<'a> {
         Ok(checked)
     }
 
-    /// Runs each check once on a clean tree. Returns the verdict if `setup` fails.
+    /// Runs each check once on a clean checkout of `commit`, and adds the results to the tallies.
+    /// Returns `Some` only if `setup` fails.
     pub(super) fn run_once(
         &mut self,
         tallies: &mut [(Check, Tally)],
@@ -192,6 +198,7 @@ impl<'a> CheckWorktree<'a> {
         Ok(None)
     }
 
+    /// Turns the final tallies into a result, and reports the checks that failed and then passed.
     fn conclude(
         &mut self,
         suite: &CheckSuite,
@@ -242,12 +249,13 @@ impl<'a> CheckWorktree<'a> {
     }
 }
 
-/// For checks that are no one job's. Their log starts afresh.
+/// Describes a user of the pool whose checks belong to no single job, and deletes its previous log.
 fn own_user(settings: Arc<Settings>, base: Base, subject: &str, records: PathBuf) -> Result<User> {
     files::remove(&records.join("log"))?;
     Ok(User::without_job(settings, base, subject, records))
 }
 
+/// Runs one check once, and undoes any edits that it makes to tracked files.
 fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -> Result<Trial> {
     let clock = Instant::now();
     let completion = context.check(check);
@@ -259,7 +267,7 @@ fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -
             edited.push(change.path.to_string_lossy().into_owned());
         }
     }
-    // At once, so that one check's edits can't make the next one pass.
+    // Undo the edits immediately, so that one check's edits can't make the next check pass.
     if !edited.is_empty() {
         context.undo_edits(Stage::Check, commit)?;
     }

@@ -1,4 +1,4 @@
-//! Removing check worktrees that are no longer used, with `teardown`.
+//! Removes check worktrees that are no longer used, after running `teardown` in them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,21 +17,22 @@ use crate::job::{POOL_PREFIX, Project};
 use crate::stage::{self, StageContext};
 use crate::workspace::{self, registry};
 
-/// In a pool's folder: a symlink to its repository.
+/// The name of the symlink in a pool's folder that points to the repository which owns the pool.
 pub(super) const OWNER_LINK: &str = "repository";
 
 const IDLE_LIFE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
+/// Which check worktrees to remove.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Expiry {
     /// The worktrees that have been idle for two weeks.
     Idle,
-    /// All that are not in use.
+    /// All the worktrees that are not in use.
     Now,
 }
 
-/// Beside a check worktree: what `teardown` needs if the repository has gone. Its time is when the
-/// worktree was last used.
+/// A file beside a check worktree with everything needed to run `teardown` if the repository is
+/// deleted. The file's modification time records when the worktree was last used.
 #[derive(Serialize, Deserialize)]
 pub(super) struct TeardownNote {
     commands: Vec<String>,
@@ -56,7 +57,7 @@ impl TeardownNote {
             ("GIT_AGENT_WORKTREE", context.root().display().to_string()),
         ];
         let note = Self {
-            // Commands that are not trusted are passed over, as for a job.
+            // Untrusted `teardown` commands are skipped, as they are for a job.
             commands: context.settings.teardown.get().cloned().unwrap_or_default(),
             variables: variables
                 .map(|(name, value)| (name.to_owned(), value))
@@ -79,14 +80,14 @@ impl TeardownNote {
     }
 }
 
-/// In bytes.
+/// The disk usage of the check worktrees in bytes, split by whether they are due to be removed.
 #[derive(Default)]
 pub struct PoolSize {
     pub expiring: u64,
     pub staying: u64,
 }
 
-/// The id of each of the repository's check worktrees, and its folder if that is still there.
+/// Returns the id of each of the repository's check worktrees, and its folder if that still exists.
 fn worktrees(project: &Project) -> Result<Vec<(String, Option<PathBuf>)>> {
     let mut found = Vec::new();
     for git_dir in files::children(&project.repo.common().join(Location::POOL))? {
@@ -117,7 +118,8 @@ pub fn pool_size(project: &Project, expiry: Expiry) -> Result<PoolSize> {
     Ok(size)
 }
 
-/// Also removes the pools of repositories that have gone. The sweeper does the slow part.
+/// Removes the check worktrees that `expiry` selects, and the pools of deleted repositories. The
+/// slow deletion of this repository's worktrees is left to the sweeper.
 pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
     remove_former_worktrees(project)?;
     for (id, folder) in worktrees(project)? {
@@ -125,12 +127,12 @@ pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
             && let Some(lock) = Slot::try_lock(project, &id)?
         {
             let mut slot = Slot::new(project, id, lock, own_user(project)?);
-            // The slot may have been used since it was looked at.
+            // Test again under the lock, since the slot may have been used in the meantime.
             match project.repo.worktree_of(&slot.git_dir()) {
                 Some(worktree) if is_due(worktree.root(), expiry) => {
                     let folder = worktree.root().to_owned();
                     slot.port = SetupRecord::read(&slot.git_dir())?.map_or(0, |setup| setup.port);
-                    // A worktree that has only made merges has no note, and nothing to tear down.
+                    // A worktree used only for merges has no teardown note, and needs no teardown.
                     if note_of(&folder).exists() {
                         workspace::teardown(&slot.context(worktree), None);
                     }
@@ -152,12 +154,13 @@ fn own_user(project: &Project) -> Result<User> {
     Ok(User::without_job(settings, base, BASE, records))
 }
 
+/// Tears down and deletes the neighbouring pools whose repository no longer exists.
 fn remove_orphaned_pools(project: &Project) -> Result<()> {
     let own = project.pool_folder(&*project.own_settings()?)?;
     for pool in files::children(own.parent().unwrap_or(&own))? {
         let owner = pool.join(OWNER_LINK);
         let is_gone = owner.is_symlink() && owner.try_exists().is_ok_and(|exists| !exists);
-        // A note names commands to run, so the folder must be the user's own.
+        // A teardown note contains commands to run, so the folder must belong to the user.
         if !files::name(&pool).starts_with(POOL_PREFIX)
             || !is_gone
             || files::make_private_folder(&pool, "check_dir").is_err()
@@ -171,7 +174,7 @@ fn remove_orphaned_pools(project: &Project) -> Result<()> {
             if let Some(note) = files::read_json_if_intact::<TeardownNote>(&note_of(&folder))?
                 && folder.is_dir()
             {
-                // Nobody is there to be told of a failure.
+                // The repository is gone, so there is nobody to report a failure to.
                 let _ = note.run(project, &folder.canonicalize()?);
             }
         }
@@ -180,7 +183,8 @@ fn remove_orphaned_pools(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Formats 1 and 2 kept check worktrees beside the jobs', each with a note of its folder.
+/// Removes the check worktrees of storage formats 1 and 2. Those formats kept check worktrees
+/// beside the jobs' worktrees, and recorded each one's path in a file named `folder`.
 pub(super) fn remove_former_worktrees(project: &Project) -> Result<()> {
     let mut former = vec![(".landing".to_owned(), project.store.path("landing"))];
     for records in files::children(&project.store.path("checks"))? {
@@ -195,7 +199,7 @@ pub(super) fn remove_former_worktrees(project: &Project) -> Result<()> {
             return Ok(());
         };
         let folder = project.repo.home().join(files::path_of(&noted));
-        // A note that a power cut has cut short names some other folder.
+        // A path that a power cut has truncated would name some other folder, so check its ending.
         if folder.ends_with(&id) || folder.ends_with(id.replace('.', "_")) {
             let mut slot = Slot::new(project, id, lock, own_user(project)?);
             slot.port = files::read_line(&records.join("port"))?

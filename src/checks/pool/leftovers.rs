@@ -1,5 +1,5 @@
-//! What is in a check worktree beside the commit's files. Git's status can't tell: it passes over
-//! ignored files, empty folders and most of a file's mode.
+//! Finds and deletes the files in a check worktree that are not part of the commit. `git status` is
+//! not enough for this: it omits ignored files, empty folders and most of a file's mode.
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata, Permissions};
@@ -15,7 +15,7 @@ use crate::stage::StageContext;
 
 const BYTECODE: &str = "__pycache__";
 
-/// Tools' own caches, wherever they are.
+/// The names of tools' caches, which are recognised in any folder.
 const CACHES: [&str; 7] = [
     BYTECODE,
     ".eslintcache",
@@ -26,9 +26,11 @@ const CACHES: [&str; 7] = [
     ".vite-temp",
 ];
 
-/// What shows that a folder holds installed packages, within two levels.
+/// A folder contains installed packages if one of these names appears within two levels of it.
 const INSTALLED: [&str; 4] = ["conda-meta", "node_modules", "pyvenv.cfg", "site-packages"];
 
+/// Whether `path` is a build cache, which is kept between checks. A folder with a `CACHEDIR.TAG` is
+/// a cache unless it contains installed packages.
 pub fn is_cache(path: &Path) -> bool {
     let holds_packages = || {
         let mut entries = WalkDir::new(path).max_depth(2).into_iter().flatten();
@@ -39,28 +41,30 @@ pub fn is_cache(path: &Path) -> bool {
         || (path.join("CACHEDIR.TAG").is_file() && !holds_packages())
 }
 
+/// The untracked paths in a check worktree, whether `setup` or a check made them.
 #[derive(Default)]
 pub(super) struct Leftovers {
-    /// All that is neither tracked nor a cache. A folder comes before what it holds.
+    /// Every path that is neither tracked nor a cache. A folder is listed before its contents.
     pub files: Vec<(PathBuf, Metadata)>,
-    /// The paths that `warm` names.
+    /// The paths that match the `warm` setting, which are kept.
     warm: Vec<PathBuf>,
 }
 
 impl Leftovers {
-    /// On the way, it gives tracked files and folders the modes that a checkout gives them.
+    /// Walks the worktree to find the leftovers. As a side effect, it resets tracked files and
+    /// folders to the modes that a checkout would give them.
     pub fn find(context: &StageContext) -> Result<Self> {
         let root = context.root();
         let mut tracked = HashSet::new();
         list_tracked(&context.worktree, Path::new(""), &mut tracked)?;
         let warm = Patterns::new("warm", &context.settings.warm)?;
-        // Git has made this folder, with what the umask leaves.
+        // Git created this folder, so its mode shows which permission bits the umask allows.
         let allowed = context.worktree.git_dir().metadata().at(root)?.mode() & 0o777;
 
         let mut leftovers = Self::default();
         let mut walk = WalkDir::new(root).min_depth(1).into_iter();
         while let Some(entry) = walk.next() {
-            // A folder that can't be read has been listed itself.
+            // An unreadable folder gives an error here, but the folder itself is already listed.
             let Ok(entry) = entry else { continue };
             let metadata = entry.metadata()?;
             let path = entry.path().strip_prefix(root)?;
@@ -69,7 +73,8 @@ impl Leftovers {
                 restore_mode(entry.path(), &metadata, allowed)?;
                 continue;
             }
-            // Python judges bytecode by its source's size and whole seconds, which two commits may share.
+            // Never keep the bytecode of tracked modules. Python validates bytecode by the source's
+            // size and its mtime in whole seconds, which may be the same for two commits.
             let is_own_bytecode = path.ends_with(BYTECODE)
                 && path.parent().is_some_and(|folder| tracked.contains(folder));
             let may_be_cache = is_dir || CACHES.contains(&files::name(path));
@@ -88,13 +93,15 @@ impl Leftovers {
         Ok(leftovers)
     }
 
-    /// Leaves out the bytecode of the project's own modules, which is deleted before every check.
+    /// Returns the leftover paths without the bytecode of the project's own modules, which is
+    /// deleted before every run of the checks.
     pub fn without_bytecode(mut self) -> Vec<(PathBuf, Metadata)> {
         self.files.retain(|(path, _)| !path.ends_with(BYTECODE));
         self.files
     }
 
-    /// Deletes all that `keep` doesn't want, but for the folders on the way to what is warm.
+    /// Deletes every leftover for which `keep` returns false, except the parent folders of `warm`
+    /// paths.
     pub fn delete(&self, root: &Path, keep: impl Fn(&Path) -> bool) -> Result<()> {
         let needed: HashSet<_> = self.warm.iter().flat_map(|path| path.ancestors()).collect();
         let mut deleted: Option<&Path> = None;
@@ -109,7 +116,8 @@ impl Leftovers {
     }
 }
 
-/// Adds the files of the index with their folders and `.git`, and the same for each submodule.
+/// Adds to `tracked` the files in the index, their parent folders and `.git`, and then does the
+/// same for each submodule.
 fn list_tracked(worktree: &Worktree, prefix: &Path, tracked: &mut HashSet<PathBuf>) -> Result<()> {
     tracked.insert(prefix.join(".git"));
     tracked.insert(prefix.to_owned());
@@ -128,7 +136,8 @@ fn list_tracked(worktree: &Worktree, prefix: &Path, tracked: &mut HashSet<PathBu
     Ok(())
 }
 
-/// Git has seen to the owner's right to execute.
+/// Resets a tracked path's permissions to those of a fresh checkout. Git has already corrected the
+/// owner's execute bit, so that bit says whether a file should be executable.
 fn restore_mode(path: &Path, metadata: &Metadata, allowed: u32) -> Result<()> {
     let is_plain = metadata.is_file() && metadata.mode() & 0o100 == 0;
     let expected = if is_plain { allowed & 0o666 } else { allowed };

@@ -1,5 +1,5 @@
-//! The pool of check worktrees. It is a cache: it lies outside the checkout, holds nobody's work,
-//! outlives the jobs, and is rebuilt if it is damaged.
+//! The pool of worktrees in which checks run. The pool is a cache: it is outside the checkout,
+//! contains nobody's work, outlives the jobs, and is rebuilt if it is damaged.
 
 mod expire;
 mod leftovers;

@@ -1,4 +1,5 @@
-//! Making a check worktree what a fresh clone of a commit is after `setup`, with its caches kept.
+//! Prepares a check worktree so that it matches a fresh clone of a commit after `setup`, except
+//! that build caches are kept.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -17,15 +18,19 @@ use crate::text;
 use crate::workspace::registry;
 use crate::workspace::submodules::{self, Which};
 
+/// The outcome of [`prepare`].
 #[must_use]
 pub enum Prepared {
     Ready,
     SetupFailed {
         finding: Finding,
+        /// Whether `setup` is known to fail on the base too.
         fails_on_base: bool,
     },
 }
 
+/// Checks out `commit` in the slot's worktree and cleans it. Runs `setup` unless the results of an
+/// earlier `setup` can be reused.
 pub fn prepare(slot: &mut Slot, commit: &Oid) -> Result<Prepared> {
     let environment = match environment_digest(slot) {
         Ok(digest) => digest,
@@ -36,8 +41,8 @@ pub fn prepare(slot: &mut Slot, commit: &Oid) -> Result<Prepared> {
         return Ok(Prepared::Ready);
     }
 
-    // On the base `setup` has the user's credentials, so it can fetch private dependencies. They are
-    // in the package caches afterwards, for a commit that needs a `setup` of its own.
+    // Run `setup` on the base first. There it has the user's credentials, so it can fetch private
+    // dependencies. A commit that needs its own `setup` then finds them in the package caches.
     let settings = slot.settings();
     let base = slot.base().require_tip(&slot.project.repo)?;
     let of_base = fingerprint(slot, &environment, &base)?;
@@ -48,7 +53,7 @@ pub fn prepare(slot: &mut Slot, commit: &Oid) -> Result<Prepared> {
         && base != *commit
         && (of_base == wanted || is_first)
     {
-        // If this fails, the commit may be what mends it.
+        // Carry on if `setup` fails on the base, since the commit may be the fix.
         fails_on_base = matches!(set_up(slot, &base, of_base.clone())?, Completion::Failed(_));
         if let Ok(true) = reuse(slot, commit, &wanted) {
             return Ok(Prepared::Ready);
@@ -68,7 +73,8 @@ fn failed(completion: Completion, fails_on_base: bool) -> Prepared {
     }
 }
 
-/// Puts `commit` in the worktree, and deletes what checks have left. False if `setup` has to run.
+/// Checks out `commit`, and deletes the files that earlier checks left behind. Returns false if the
+/// earlier `setup` can't be reused, and so has to run again.
 fn reuse(slot: &mut Slot, commit: &Oid, fingerprint: &str) -> Result<bool> {
     slot.holding(commit)?;
     let Some(setup) = slot
@@ -90,7 +96,8 @@ fn reuse(slot: &mut Slot, commit: &Oid, fingerprint: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// Begins from the commit alone, so that nothing of an earlier `setup` passes for this one's.
+/// Runs `setup` on `commit`, and records the files that it makes. Leftover files are deleted first,
+/// so that the output of an earlier `setup` can't be mistaken for this one's.
 fn set_up(slot: &mut Slot, commit: &Oid, fingerprint: String) -> Result<Completion> {
     slot.holding(commit)?;
     slot.forget_setup()?;
@@ -104,7 +111,7 @@ fn set_up(slot: &mut Slot, commit: &Oid, fingerprint: String) -> Result<Completi
 
     provision::copy_hooks_folder(&context)?;
     registry::run_post_checkout(&context, None, commit)?;
-    // The checks are to see the commit, and not what the hook has made of it.
+    // Undo the hook's edits, so that the checks see the commit unchanged.
     if context.project.repo.may_have_hook("post-checkout")? {
         context.undo_edits(Stage::Check, commit)?;
     }
@@ -123,7 +130,8 @@ fn restore_submodules(context: &StageContext) -> Result<()> {
     if context.worktree.submodules()?.is_empty() {
         return Ok(());
     }
-    // A check can write a submodule's own index, where a mark would hide an edit.
+    // A check can write to a submodule's index, where an assume-unchanged or skip-worktree bit
+    // would hide an edit from the reset. So empty the index first if any entry has such a bit.
     let reset = r#"test -z "$(git ls-files -v | grep -v ^H)" || git read-tree --empty; git reset --quiet --hard"#;
     git!(
         context.worktree,
@@ -137,7 +145,8 @@ fn restore_submodules(context: &StageContext) -> Result<()> {
     submodules::update(context.project, &context.worktree, Which::All)
 }
 
-/// The files of `setup` that the last checks have changed. Any such file makes `setup` run again.
+/// Returns the files that `setup` made and that the last checks have changed or deleted. Any such
+/// file forces `setup` to run again.
 pub fn spoiled_files(slot: &mut Slot, commit: &Oid) -> Result<Vec<PathBuf>> {
     let present = Leftovers::find(&slot.holding(commit)?)?.files;
     Ok(slot
@@ -147,7 +156,8 @@ pub fn spoiled_files(slot: &mut Slot, commit: &Oid) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// A digest of what `setup` depends on beside the commit. A reboot ends the services that it started.
+/// Returns a digest of everything that `setup` depends on apart from the commit. It includes the
+/// boot id, because a reboot stops any services that `setup` started.
 fn environment_digest(slot: &Slot) -> Result<String> {
     let settings = slot.settings();
     let mut parts = settings.setup.get()?.clone();
@@ -164,6 +174,8 @@ fn environment_digest(slot: &Slot) -> Result<String> {
     Ok(text::digest(parts.join("\0")))
 }
 
+/// Returns a digest of `environment` and the `setup_inputs` files in `commit`. `setup` has to run
+/// again when this digest changes.
 fn fingerprint(slot: &Slot, environment: &str, commit: &Oid) -> Result<String> {
     let settings = slot.settings();
     let mut parts = vec![environment.to_owned()];

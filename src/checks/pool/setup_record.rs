@@ -1,4 +1,5 @@
-//! What `setup` has made in a check worktree, so that it can be told from what a check has left.
+//! Records the files that `setup` made in a check worktree, to tell them apart from the files that
+//! checks leave behind.
 
 use std::collections::HashMap;
 use std::fs::Metadata;
@@ -10,19 +11,21 @@ use gix::bstr::ByteSlice;
 use crate::error::Result;
 use crate::files;
 
-/// In the worktree's git directory. Its records end in NUL: the fingerprint, the port, a stamp and a
-/// path for each file, and [`END`].
+/// The name of the record's file in the worktree's git directory. Its fields are separated by NUL:
+/// the fingerprint, the port, a stamp and a path for each file, and finally [`END`].
 const FILE: &str = "git-agent-setup";
 const END: &[u8] = b"end";
 
+/// The files that a successful `setup` made in a check worktree, and the inputs that it ran with.
 pub struct SetupRecord {
-    /// Of all that `setup` depended on.
+    /// A digest of everything that `setup` depended on.
     pub fingerprint: String,
     pub port: u16,
     stamps: HashMap<PathBuf, String>,
 }
 
-/// The time of change would do alone, but another worktree's hard link to a package moves it.
+/// Summarises a file's mode, size and mtime, or a folder's mode, to detect later changes. The ctime
+/// alone would be enough, except that it changes when another worktree hard-links the same package.
 fn stamp(metadata: &Metadata) -> String {
     let mode = metadata.mode();
     if metadata.is_dir() {
@@ -48,7 +51,7 @@ impl SetupRecord {
         }
     }
 
-    /// None also if a power cut has damaged it.
+    /// Returns `None` if there is no record, or if it is damaged, as after a power cut.
     pub fn read(git_dir: &Path) -> Result<Option<Self>> {
         let content = files::read(&git_dir.join(FILE))?.unwrap_or_default();
         let records: Vec<_> = content.split_str("\0").collect();
@@ -79,11 +82,12 @@ impl SetupRecord {
         files::remove(&git_dir.join(FILE))
     }
 
+    /// Whether `setup` made `path`.
     pub fn has(&self, path: &Path) -> bool {
         self.stamps.contains_key(path)
     }
 
-    /// The files of `setup` that are not among `present` as they were made.
+    /// Returns the files made by `setup` that are missing from `present` or have changed since.
     pub fn spoiled(&self, present: &[(PathBuf, Metadata)]) -> Vec<PathBuf> {
         let present: HashMap<_, _> = present
             .iter()

@@ -1,4 +1,4 @@
-//! One place in the pool: taking it, and putting a commit in its worktree.
+//! One slot of the pool: locking the slot, creating its worktree, and checking out a commit there.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -15,13 +15,13 @@ use crate::job::Project;
 use crate::stage::{self, StageContext};
 use crate::workspace::{self, ports, registry};
 
-/// Whom a slot works for.
+/// The job, landing or check of the base that is using a slot, with its settings and log folder.
 pub struct User {
     pub settings: Arc<Settings>,
     pub base: Base,
-    /// Whom events are about.
+    /// The name that identifies this user in events, such as a job's id.
     pub subject: String,
-    /// The folder of the log.
+    /// The folder that contains the log.
     pub records: PathBuf,
     pub round: u32,
     /// The prefix of the refs that a check's edits are saved under.
@@ -29,7 +29,7 @@ pub struct User {
 }
 
 impl User {
-    /// For work that is no one job's.
+    /// Describes a user that is not a single job, such as a landing or a check of the base.
     pub fn without_job(
         settings: Arc<Settings>,
         base: Base,
@@ -47,21 +47,22 @@ impl User {
     }
 }
 
-/// The sole use of one check worktree, which is made when it is first needed.
+/// Exclusive use of one check worktree. The worktree is created when it is first needed.
 pub struct Slot<'a> {
     pub(super) project: &'a Project,
-    /// `_check1` and so on, which no job can be called.
+    /// `_check1`, `_check2` and so on. No job can have such an id.
     pub(super) id: String,
     lock: Lock,
     user: User,
     worktree: Option<Worktree>,
-    /// None until `setup` has succeeded.
+    /// The record of what `setup` made in the worktree. `None` until `setup` has succeeded.
     pub(super) setup: Option<SetupRecord>,
     pub(super) port: u16,
 }
 
 impl<'a> Slot<'a> {
-    /// Waits for the first that is free, so that no more are made than are needed at once.
+    /// Waits for a free slot and locks it. Takes the lowest-numbered free slot, so that no more
+    /// worktrees are created than are needed at once.
     pub fn take(project: &'a Project, pool_size: u32, user: User) -> Result<Self> {
         loop {
             for id in (1..=pool_size).map(|number| format!("_check{number}")) {
@@ -114,12 +115,14 @@ impl<'a> Slot<'a> {
         self.setup.as_ref().is_some_and(|setup| setup.has(path))
     }
 
+    /// Deletes the record of `setup`, which forces `setup` to run before the next check.
     pub fn forget_setup(&mut self) -> Result<()> {
         self.setup = None;
         SetupRecord::remove(&self.git_dir())
     }
 
-    /// The worktree, with the files of `commit` in it. Git writes again each one that was touched.
+    /// Checks out `commit`, opening or creating the worktree if necessary, and returns the context.
+    /// Git rewrites every tracked file that has been touched since the last checkout.
     pub fn holding(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
         let worktree = match self.worktree.take() {
             Some(worktree) => self.check_out(worktree, commit)?,
@@ -129,7 +132,8 @@ impl<'a> Slot<'a> {
         Ok(self.context(worktree))
     }
 
-    /// The worktree as it is, once [`Self::holding`] has opened it.
+    /// Returns the worktree's context without checking anything out. Returns an error if this
+    /// slot has not checked out a commit yet.
     pub fn current(&self) -> Result<StageContext<'_>> {
         match &self.worktree {
             Some(worktree) => Ok(self.context(worktree.clone())),
@@ -147,20 +151,21 @@ impl<'a> Slot<'a> {
             .discard(worktree.root())?;
         self.setup = SetupRecord::read(&self.git_dir())?;
         self.port = match &self.setup {
-            // A service that `setup` has started may be listening there.
+            // Keep the port, since a service that `setup` started may be listening on it.
             Some(setup) => setup.port,
             None => ports::assign(self.project, &self.id, None)?,
         };
         self.check_out(worktree, commit)
     }
 
-    /// The worktree, if it is whole.
+    /// Returns the slot's worktree if it exists in the expected folder and is fully checked out.
     pub(super) fn find(&self) -> Result<Option<Worktree>> {
         let found = self.project.repo.worktree_of(&self.git_dir());
         let folder = self.folder()?;
         Ok(found.filter(|worktree| worktree.root() == folder && worktree.is_checked_out()))
     }
 
+    /// Returns the path for the slot's worktree, creating the pool's folder if necessary.
     fn folder(&self) -> Result<PathBuf> {
         let project = self.project;
         let settings = &self.user.settings;
@@ -179,14 +184,14 @@ impl<'a> Slot<'a> {
             );
         }
         let owner = pool.join(OWNER_LINK);
-        // Another slot may be making it too.
+        // Another slot may be creating the symlink at the same time.
         if !owner.is_symlink() && symlink(project.repo.common(), &owner).is_err() {
             owner.read_link().at(&owner)?;
         }
         Ok(pool.join(stage::name_of(project, &self.id)))
     }
 
-    /// A worktree that can't be brought to the commit is damaged, and is made again.
+    /// Checks out `commit`. If that fails, the worktree is taken to be damaged and is recreated.
     fn check_out(&mut self, worktree: Worktree, commit: &Oid) -> Result<Worktree> {
         let checkout = git!(
             worktree, "checkout", "--quiet", "--force", "--detach", commit
