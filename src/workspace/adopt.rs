@@ -1,4 +1,5 @@
-//! A worktree that was made by hand, where a job's would be and on a job's branch, is a job.
+//! Adopting worktrees that were made with plain git. A worktree becomes a job if it is on a job's
+//! branch (`agent/<id>`) and in the folder that a job of that id would have.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,8 @@ use crate::files;
 use crate::git::{Base, Worktree};
 use crate::job::{Chore, Claim, Event, Job, JobId, Project, RECORD, SharedLock};
 
+/// Creates a job record for every worktree that qualifies and has none. A failure to adopt one
+/// worktree doesn't stop the others.
 pub fn adopt_all(project: &Project) -> Result<()> {
     let known: HashSet<_> = project
         .store
@@ -40,7 +43,7 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<()> {
     let Some(claim) = Claim::try_take(&project.store, &id)? else {
         return Ok(());
     };
-    // Another command may have been at it before the claim was ours.
+    // Another command may have adopted or removed the worktree before we took the claim.
     if !is_known(project, &id) && git_dir.exists() {
         let base = project.base_seen_from(project.repo.common())?;
         project
@@ -55,7 +58,8 @@ fn is_known(project: &Project, id: &JobId) -> bool {
     project.store.journal().has_job(id) || project.store.live_dir(id).join(RECORD).exists()
 }
 
-/// Where a job of this id would go, as its record would have it.
+/// Returns the default worktree folder for a job with this id, in the form that a job record
+/// stores. A relative path is relative to the repository's home folder.
 pub(super) fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
     let base = project.base_seen_from(project.repo.common())?;
     Ok(project
@@ -65,7 +69,8 @@ pub(super) fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
         .join(id.as_str()))
 }
 
-/// A record from what git alone knows of a job, with ports of its own.
+/// Builds a job record from git's state alone, without saving it. Also assigns the job a block of
+/// ports, and excludes its folder from `git status`.
 pub(super) fn from_git(
     project: &Project,
     id: &JobId,

@@ -1,5 +1,5 @@
-//! Moving the base. After a kill, the branch, its checkout and the jobs' records all end up on the
-//! same side of the move.
+//! Moving the base branch to land jobs. The move is journalled, so after a kill the branch, its
+//! checkout and the jobs' records either all show the landing or all don't.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -13,15 +13,18 @@ use crate::git::{self, Edit, Git, Oid, Repo, Worktree, git};
 use crate::job::{Advance, Chore, Entry, Job, Project, Recovery, Subject, Transition};
 use crate::text;
 
+/// Who moved the branch that [`advance`] was asked to move.
 #[derive(PartialEq)]
 #[must_use]
 pub enum Moved {
     ByUs,
-    /// The branch was no longer where the landing began, and nothing was done.
+    /// The branch was no longer at the commit that the landing started from, so nothing landed.
     BySomeoneElse,
 }
 
-/// `lock` is the landing lock. The spares of `advance` are yet to be found.
+/// Moves the branch and its checkout to `advance.to`, and records the jobs as landed.
+///
+/// `lock` is the landing lock. This function fills in `advance.spares`, so the caller need not.
 pub fn advance(project: &Project, lock: &Lock, mut advance: Advance) -> Result<Moved> {
     let repo = &project.repo;
     let checkout = Checkout::of(repo, &advance.branch)?;
@@ -29,8 +32,8 @@ pub fn advance(project: &Project, lock: &Lock, mut advance: Advance) -> Result<M
         return Ok(Moved::BySomeoneElse);
     }
     if let Some(checkout) = &checkout {
-        // Again, and for every path: the user has had the time that the checks took. Rolling back
-        // relies on none of these paths holding anything of theirs.
+        // Check again, this time for every changed path, since the user may have edited files while
+        // the checks ran. A rollback is safe only if none of these paths holds uncommitted work.
         if let Some(from) = &advance.from {
             checkout.check(&advance.jobs, &repo.changed_paths(from, &advance.to)?)?;
         }
@@ -54,6 +57,8 @@ pub fn advance(project: &Project, lock: &Lock, mut advance: Advance) -> Result<M
     Ok(Moved::BySomeoneElse)
 }
 
+/// Returns each job's OpenSpec proposal commit with the user's redundant untracked copies of its
+/// files. Also points a ref at the commit, so that the files can be recovered once deleted.
 fn find_spares(repo: &Repo, checkout: &Checkout, jobs: &[Job]) -> Result<Vec<(Oid, Vec<PathBuf>)>> {
     let mut spares = Vec::new();
     for job in jobs {
@@ -71,8 +76,9 @@ fn find_spares(repo: &Repo, checkout: &Checkout, jobs: &[Job]) -> Result<Vec<(Oi
     Ok(spares)
 }
 
-/// `git merge` would move whichever branch is checked out by the time it runs. So the files go
-/// first, and then the branch by its name, and then it is seen whether the user has switched.
+/// Updates the checkout's files, then moves the branch by name, and then corrects the checkout if
+/// the user switched branches meanwhile. `git merge` won't do, because it would move whichever
+/// branch is checked out by the time it runs.
 fn move_branch(
     repo: &Repo,
     checkout: Option<&Checkout>,
@@ -105,8 +111,8 @@ fn move_branch(
 }
 
 fn update_files(worktree: &Worktree, advance: &Advance, lock: &Lock) -> Result<()> {
-    // It fails for a file that the user has edited, which is no matter unless the next step says
-    // so.
+    // The refresh fails if the user has edited a file. That matters only if the landing changes the
+    // same file, in which case `read-tree` fails below.
     git!(worktree, "update-index", "-q", "--refresh")
         .holding(lock)
         .output()?;
@@ -127,7 +133,7 @@ fn update_ref(git: Git, advance: &Advance, lock: &Lock) -> Result<()> {
         .run()
 }
 
-/// As in git, the hook has no say in the outcome.
+/// Runs the `post-merge` hook. As in git, the hook's exit status is ignored.
 fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> {
     if repo.may_have_hook("post-merge")? {
         git!(
@@ -146,7 +152,8 @@ fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> 
     Ok(())
 }
 
-/// Goes by where the branch is: files the jobs if it has moved, and restores the checkout if not.
+/// Completes or undoes a landing, according to where the branch is. If the branch contains the new
+/// commit, the jobs are recorded as landed. Otherwise the checkout is restored.
 pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
     let repo = &project.repo;
     let tip = repo.branch_tip(&advance.branch)?;
@@ -171,7 +178,8 @@ pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
     Ok(Recovery::Undone)
 }
 
-/// After a kill, other commands may have changed the record since `planned` was copied from it.
+/// Records a job as landed, and the job that it reverts, if any, as reverted. The record is read
+/// afresh, because after a kill other commands may have changed it since `planned` was copied.
 fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
     let Some(mut job) = project.store.dependency(&planned.as_dependency())? else {
         return Ok(());
@@ -191,15 +199,15 @@ fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
     project.store.save(&job)
 }
 
-/// Takes back what was written or deleted on the way from `from` to `to`, in a checkout whose HEAD
-/// is `head`. None of those paths held anything of the user's, and one that they have edited since
-/// stays.
+/// Undoes the writes and deletions of an update from `from` to `to`, in a checkout whose HEAD is
+/// `head`. None of those paths held uncommitted work before the update. A file that the user has
+/// edited since is left alone.
 fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid) -> Result<()> {
     let mut edits = repo.edits(from, to)?;
     let unlike_head: HashSet<_> = repo.changed_paths(head, to)?.into_iter().collect();
     edits.retain(|edit| unlike_head.contains(&edit.path));
     let mut written = Vec::new();
-    // First, since a full disk has no room for anything else.
+    // Delete half-written files first: if the disk is full, the later steps need the space.
     for edit in &edits {
         if is_half_written(repo, worktree, edit)? {
             files::remove(&worktree.root().join(&edit.path))?;
@@ -233,7 +241,7 @@ fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid)
     Ok(())
 }
 
-/// Whether the file is the start of its new content, and no more.
+/// Returns whether the file on disk is a truncated copy of its new content.
 fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &Edit) -> Result<bool> {
     let path = worktree.root().join(&edit.path);
     let (Some(new), Ok(metadata)) = (&edit.new, path.symlink_metadata()) else {
@@ -251,7 +259,7 @@ fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &Edit) -> Result<bool
     files::same_content(whole.take(metadata.len()), File::open(&path).at(&path)?)
 }
 
-/// Writes the files of a proposal that are missing from the checkout.
+/// Restores from the `proposal` commit each of `paths` that is missing from the checkout.
 fn put_back(worktree: &Worktree, proposal: &Oid, paths: &[PathBuf]) -> Result<()> {
     let missing: Vec<_> = paths
         .iter()

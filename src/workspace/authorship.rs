@@ -1,5 +1,5 @@
-//! After a runner was killed: whether what is in a worktree is its last stage's doing, or a
-//! person's.
+//! Telling, after a runner was killed, whether the changes in a worktree were made by the job's
+//! last stage or by a person afterwards.
 
 use crate::error::Result;
 use crate::files;
@@ -7,7 +7,8 @@ use crate::git::Worktree;
 use crate::job::{Claim, Job, Project, Transition};
 use crate::stage::StageContext;
 
-/// Whether a file or HEAD has changed since the job's last stage ended.
+/// Returns whether a file or HEAD has changed since the job's last stage ended. The supervisor
+/// touches the job's claim file when a stage ends, so that file's timestamp gives the time.
 pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
     let ended = files::changed_at(&Claim::file(&project.store, &job.id));
     if files::modified_at(&worktree.git_dir().join("logs/HEAD")) > ended {
@@ -20,8 +21,8 @@ pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree
     Ok(paths.any(|path| files::changed_at(&path) > ended))
 }
 
-/// Undoes the edits of a check or a review that was cut off, unless a person has worked there
-/// since.
+/// Undoes the edits of an interrupted check or read-only stage, unless a person has worked in the
+/// worktree since.
 pub fn undo_cut_off_inspection(context: &StageContext, job: &mut Job) -> Result<()> {
     let Some(inspection) = job.state().inspection() else {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Making the jobs of a plan: all of them, or none.
+//! Creating the jobs of a plan atomically: either all of them are created, or none is.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::job::{Batch, Claim, Entry, Job, Plan, Project, Recovery, Removal, Transition};
 use crate::{process, status};
 
-/// The records that a plan's jobs would start with. It refuses an id that is taken or unknown.
+/// Returns the initial records of a plan's jobs, without creating anything. Fails if a job's id is
+/// taken, or if a job comes after an unknown job.
 pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Result<Vec<Job>> {
     let mut drafts = Vec::new();
     let mut drafted = HashMap::new();
@@ -35,7 +36,10 @@ pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Resu
     Ok(drafts)
 }
 
-/// The caller has the batch lock, and `claims` for [`Batch::ids`].
+/// Creates all of the batch's jobs and archives the job that planned them. If any job can't be
+/// created, the others are rolled back.
+///
+/// The caller must hold the batch lock, and `claims` must be for [`Batch::ids`], in that order.
 pub fn create_batch(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
     let entry = Entry::Batch(batch.clone());
     project.store.journal().write(&entry)?;
@@ -48,7 +52,8 @@ pub fn create_batch(project: &Project, batch: &Batch, claims: &[Claim]) -> Resul
     created
 }
 
-/// After a kill.
+/// Recovers a batch after a kill. The batch is rolled back if some of its jobs are missing and
+/// nobody has worked in the others. Otherwise it is completed.
 pub(super) fn settle(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<Recovery> {
     let made = made_so_far(project, batch)?;
     if made.len() < batch.jobs.len() && !is_any_in_use(project, &made)? {
@@ -89,7 +94,7 @@ fn create_missing(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<
     let created =
         process::in_parallel(batch.jobs.iter().zip(claims).collect(), |(draft, claim)| {
             if project.store.dependency(&draft.as_dependency())?.is_none() {
-                // Rolling back a job takes its folder and its branch, which must not be somebody's.
+                // A rollback deletes the job's folder and branch, so neither may exist beforehand.
                 Blueprint::check(project, draft)?;
                 create::create(project, claim, draft.clone())?;
             }
@@ -98,7 +103,7 @@ fn create_missing(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<
     created.into_iter().collect()
 }
 
-/// Each job goes under a journal entry of its own, so a kill leaves none of them half removed.
+/// Deletes the jobs in `made`. Each gets its own journal entry, so a kill leaves none half removed.
 fn roll_back(project: &Project, made: &[Job]) -> Result<()> {
     for job in made.iter().rev() {
         let entry = Entry::Creating(job.clone());

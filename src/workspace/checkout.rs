@@ -1,4 +1,5 @@
-//! The user's checkout of the branch that jobs land in. Nothing of theirs in it may change.
+//! The user's checkout of the branch that jobs land in, and the tests that keep a landing from
+//! overwriting uncommitted work there.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ const UNFINISHED: [&str; 4] = [
     "rebase-apply",
 ];
 
+/// The worktree that has the landing's target branch checked out, with its uncommitted changes.
 pub struct Checkout<'a> {
     repo: &'a Repo,
     pub worktree: Worktree,
@@ -30,7 +32,8 @@ pub struct Checkout<'a> {
 }
 
 impl<'a> Checkout<'a> {
-    /// The worktree that has `branch` checked out, if any does. It refuses a branch that is busy.
+    /// Returns the checkout of `branch`, or `None` if no worktree has the branch checked out. Fails
+    /// if a rebase, bisect, merge, cherry-pick or revert is in progress on the branch.
     pub fn of(repo: &'a Repo, branch: &str) -> Result<Option<Self>> {
         require_not_borrowed(repo, branch)?;
         let Some(worktree) = repo.worktree_on(branch)? else {
@@ -60,7 +63,7 @@ impl<'a> Checkout<'a> {
         }))
     }
 
-    /// Refuses to let `jobs` change a path where the user has something that no commit holds.
+    /// Fails if landing `jobs` would overwrite the user's uncommitted work in any of `paths`.
     pub fn check(&self, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
         let mut spare = BTreeSet::new();
         for job in jobs {
@@ -94,7 +97,7 @@ impl<'a> Checkout<'a> {
         Ok(())
     }
 
-    /// Ignored files count too.
+    /// Returns whether `path`, or one of its ancestors, is an untracked or ignored file or symlink.
     fn has_untracked_at_or_above(&self, head: Option<&Oid>, path: &Path) -> Result<bool> {
         for part in path.ancestors() {
             let metadata = self.worktree.root().join(part).symlink_metadata();
@@ -108,7 +111,8 @@ impl<'a> Checkout<'a> {
         Ok(false)
     }
 
-    /// For a folder that is to become a file.
+    /// Returns whether `path` is a folder with untracked or ignored files in it. Those would be
+    /// lost if the landing replaced the folder with a file.
     fn has_untracked_under(&self, head: Option<&Oid>, path: &Path) -> Result<bool> {
         let root = self.worktree.root();
         if root.join(path).is_symlink() || !root.join(path).is_dir() {
@@ -127,7 +131,9 @@ impl<'a> Checkout<'a> {
         Ok(false)
     }
 
-    /// The user's untracked copy of the job's OpenSpec change, if it is just what the job took in.
+    /// Returns the user's untracked files in the job's OpenSpec change, which are redundant if the
+    /// job has committed identical copies. Returns no files if any uncommitted file there is
+    /// tracked, or differs from the job's proposal commit.
     pub(super) fn spare_proposal(&self, job: &Job) -> Result<Vec<PathBuf>> {
         let Some(proposal) = &job.brief.proposal else {
             return Ok(Vec::new());
@@ -153,7 +159,7 @@ impl<'a> Checkout<'a> {
         Ok(spare)
     }
 
-    /// Deletes spare files, and the folders that this leaves empty.
+    /// Deletes `paths` from the checkout, along with any folders that this leaves empty.
     pub(super) fn remove(&self, paths: &[PathBuf]) -> Result<()> {
         let root = self.worktree.root();
         for path in paths {
@@ -174,7 +180,8 @@ fn has_at_or_under(paths: &BTreeSet<&Path>, path: &Path) -> bool {
     first_from_there.is_some_and(|found| found.starts_with(path))
 }
 
-/// A branch that is being rebased looks detached, and `rebase --abort` would undo a landing.
+/// Fails if any worktree is rebasing or bisecting `branch`. Such a worktree has a detached HEAD, so
+/// the branch doesn't look checked out, but `rebase --abort` would undo a landing.
 fn require_not_borrowed(repo: &Repo, branch: &str) -> Result<()> {
     let mut worktrees = repo.linked_worktrees()?;
     worktrees.extend(repo.main_worktree());

@@ -14,23 +14,29 @@ use crate::stage::{self, StageContext};
 use crate::status::Surveyor;
 use crate::text::{self, MIB};
 
-/// A hook that formats files leaves more to commit, or refuses once after changing them.
+/// How many times a commit is tried. A second try is needed when a hook formats files: the hook
+/// either leaves more to commit, or rejects the first commit after changing the files.
 const ATTEMPTS: u32 = 2;
 
-/// Forges refuse a larger file.
+/// The size in bytes of the largest file that may be committed. Forges refuse larger files.
 pub const FILE_LIMIT: u64 = 100 * MIB as u64;
 
+/// Git's default length of a conflict marker.
 const MARKER_SIZE: usize = 7;
+/// How many bytes at the start of each line are read when looking for a conflict marker.
 const LONGEST_MARKER: u64 = 256;
 
+/// The outcome of [`commit`].
 #[must_use]
 pub enum Committed {
     /// The worktree is clean, whether or not there was anything to commit.
     All,
-    /// Something is in the way that an agent could put right.
+    /// The work is not all committed, because of a problem that an agent could fix.
     Not(Reason, Finding),
 }
 
+/// Commits all changes in the job's worktree. The wrong branch, an unresolved conflict, an
+/// oversized file or a hook's rejection is returned as a finding, not as an error.
 pub fn commit(
     context: &StageContext,
     job: &mut Job,
@@ -93,7 +99,7 @@ pub fn commit(
     ))
 }
 
-/// Returns the words of a hook that refused the commit.
+/// Runs `git commit`. Returns the output if a hook rejected the commit, and `None` on success.
 fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Option<String>> {
     let commit = git!(
         context.worktree,
@@ -112,8 +118,10 @@ fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Opt
     }
 }
 
-/// `git add` would stage a nested repository as a link to a commit that nobody else has. With one
-/// entry below it in the index, git takes it for a plain folder and stages its files.
+/// Stages every change, treating nested repositories as plain folders.
+///
+/// `git add` would stage a nested repository as a gitlink to a commit that nobody else has. Once
+/// the index has a placeholder entry inside the folder, git stages the folder's files instead.
 fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
     let worktree = &context.worktree;
     while status.iter().any(Change::is_nested_repository) {
@@ -134,7 +142,7 @@ fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
         .run()
 }
 
-/// Takes out of the index the links to repositories that `.gitmodules` doesn't declare.
+/// Removes from the index any gitlink that the job added and that `.gitmodules` doesn't declare.
 fn unlink_nested_repositories(worktree: &Worktree, ground: &Oid) -> Result<()> {
     let mut links = git!(worktree, "diff-index", "--cached", "-z", "--name-only")
         .arg("--diff-filter=AT")
@@ -152,8 +160,9 @@ fn unlink_nested_repositories(worktree: &Worktree, ground: &Oid) -> Result<()> {
         .run()
 }
 
-/// The conflicts that are still there: as markers, or as a file that nobody has touched since git
-/// gave up on it. A binary file has no markers, and neither has one that the other side deleted.
+/// Returns a finding if any conflict is unresolved. A file is unresolved if it has new conflict
+/// markers, or if it is unmerged and has not been touched since the merge began. The second test
+/// catches conflicts without markers: binary files, and files that the other side deleted.
 fn unresolved_conflicts(
     context: &StageContext,
     job: &Job,
@@ -167,7 +176,8 @@ fn unresolved_conflicts(
         .collect();
     let mut suspects = unmerged.clone();
     suspects.extend(&job.brief.conflicted);
-    // A merge brings in files that the job never touched, whatever they hold.
+    // During a merge, skip fully staged files. The merge brings in files that the job never
+    // touched, and any markers in those are not the job's.
     let is_merging = context.worktree.is_merging();
     suspects.extend(
         status
@@ -208,8 +218,9 @@ fn unresolved_conflicts(
     Ok(Some(Finding::new("merge", problems.join("; "))))
 }
 
-/// Whether a file in the worktree has more conflict markers than `before` has in it. A file that is
-/// about conflicts can say so as it does to git, with a longer `conflict-marker-size`.
+/// Returns whether the worktree's file at `path` has more conflict markers than it has in the
+/// commit `before`. As in git, a file whose real content looks like markers can opt out with a
+/// longer `conflict-marker-size` attribute.
 pub fn has_new_markers(context: &StageContext, before: &Oid, path: &Path) -> Result<bool> {
     let file = context.root().join(path);
     if file.is_symlink() || !file.is_file() {
@@ -222,7 +233,7 @@ pub fn has_new_markers(context: &StageContext, before: &Oid, path: &Path) -> Res
     let size = attribute(&context.worktree, "conflict-marker-size", path)?
         .parse()
         .unwrap_or(MARKER_SIZE);
-    // A merge inside a merge makes them a little longer.
+    // The inner merge of a recursive merge writes slightly longer markers.
     let count = |lengths: Vec<usize>| {
         lengths
             .into_iter()
@@ -242,6 +253,8 @@ fn attribute(worktree: &Worktree, name: &str, path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&fields.last().cloned().unwrap_or_default()).into_owned())
 }
 
+/// Returns a finding if a new file is over [`FILE_LIMIT`]. Files in Git LFS, and files that a merge
+/// brings in, are exempt.
 fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Finding>> {
     let mut huge = Vec::new();
     for change in status.iter().filter(|change| change.is_new()) {
@@ -268,7 +281,8 @@ fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Findin
     Ok(Some(Finding::new("git commit", message)))
 }
 
-/// The length of each run of `<` or `>` that starts a line as a conflict marker does.
+/// Returns the length of each run of `<` or `>` that starts a line and looks like a conflict
+/// marker.
 fn marker_lengths(content: &mut dyn Read) -> Result<Vec<usize>> {
     let mut content = BufReader::new(content);
     let mut lengths = Vec::new();

@@ -1,4 +1,4 @@
-//! Making a job: whole, or not at all.
+//! Creating a job atomically: its record, branch and worktree are all created, or none is.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::git::{Base, Oid, Worktree, git};
 use crate::job::{Brief, Claim, Dependency, Entry, Job, JobId, Project, Recovery};
 use crate::stage::StageContext;
 
-/// What new jobs are made from.
+/// A template for new jobs: their base, starting commit, parent folder, brief and dependencies.
 pub struct Blueprint {
     base: Base,
     start: Oid,
@@ -19,7 +19,7 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    /// Refuses, before anything has changed, if no job could be made from this base.
+    /// Builds the template. Fails, without changing anything, if no job could be created on `base`.
     pub fn new(
         project: &Project,
         base: Base,
@@ -37,7 +37,8 @@ impl Blueprint {
             );
         }
         let mut dir = settings.worktree_dir.get()?.clone();
-        // Without a main checkout to start from, only an absolute path means the same everywhere.
+        // If the main checkout can't be found, a relative path has no fixed starting point. Only an
+        // absolute path names the same folder from every worktree.
         if repo.location.main.is_none() && !repo.location.bare {
             dir = repo.home().join(dir);
         }
@@ -50,8 +51,8 @@ impl Blueprint {
         })
     }
 
-    /// The record that a job of this id would start with, but for its ports. Jobs run and land in
-    /// the order in which they were drafted.
+    /// Returns the initial record for a job with this id, with no ports assigned yet. Jobs run and
+    /// land in the order in which they were drafted.
     pub fn draft(&self, project: &Project, id: &JobId) -> Result<Job> {
         let serial = project.store.next_serial(id)?;
         let folder = self.dir.join(id.as_str());
@@ -69,7 +70,8 @@ impl Blueprint {
         Ok(job)
     }
 
-    /// Refuses a draft whose id, branch or folder is taken.
+    /// Fails if the draft's id, branch or folder is taken, or if the job is for an OpenSpec change
+    /// and git has no identity to commit with.
     pub fn check(project: &Project, draft: &Job) -> Result<()> {
         registry::check_vacant(project, draft)?;
         let branch = draft.id.branch();
@@ -86,7 +88,8 @@ impl Blueprint {
     }
 }
 
-/// Makes a job from its [`Blueprint::draft`].
+/// Creates the branch, worktree and record for a job from [`Blueprint::draft`]. A failure rolls
+/// them all back.
 pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     project.cancel().check()?;
     let journal = project.store.journal();
@@ -101,7 +104,8 @@ pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     Ok(job)
 }
 
-/// An attempt begins with the work that its job has already.
+/// Returns the commit at which the job's branch is created. An attempt starts from the work that
+/// its parent job already has.
 fn first_commit(job: &Job) -> &Oid {
     job.tip.as_ref().unwrap_or(&job.start)
 }
@@ -122,7 +126,8 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     project.store.save(job)
 }
 
-/// After a kill: rolls the job back, unless someone has found its worktree and begun to work there.
+/// Recovers from a kill during creation. The job is rolled back, unless someone has already begun
+/// to work in its worktree.
 pub(super) fn keep_or_roll_back(project: &Project, job: &Job) -> Result<Recovery> {
     if let Some(worktree) = project.repo.linked_worktree(&project.folder_of(job))
         && is_in_use(project, job, &worktree)?
@@ -137,6 +142,8 @@ pub(super) fn keep_or_roll_back(project: &Project, job: &Job) -> Result<Recovery
     Ok(Recovery::Undone)
 }
 
+/// Returns whether anyone has worked in a new job's worktree: HEAD has moved, or there are changed,
+/// untracked or ignored files.
 pub(super) fn is_in_use(project: &Project, job: &Job, worktree: &Worktree) -> Result<bool> {
     if !worktree.is_checked_out() {
         return Ok(false);

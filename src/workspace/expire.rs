@@ -1,4 +1,4 @@
-//! Letting go of finished jobs' saved work when it is older than `keep`.
+//! Deleting finished jobs' saved work once it is older than the `keep` setting.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
@@ -11,13 +11,14 @@ use crate::files;
 use crate::git::git;
 use crate::job::{Claim, Dependency, End, Job, JobId, Odometer, Project, RECORD, SharedLock};
 
-/// Where checks' edits in check worktrees are set aside. No job id starts with an underscore.
+/// The ref prefix under which edits made by checks in check worktrees are saved. It can't collide
+/// with a job's refs, because no job id starts with an underscore.
 pub const CHECK_WORKTREE_REFS: &str = "refs/git-agent/_landing";
 
 /// How many jobs are claimed at a time. Each claim is an open file.
 const BATCH: usize = 100;
 
-/// The finished jobs that ended at least `keep` ago, and still have something to let go of.
+/// Returns the finished jobs that ended at least `keep` ago and still have something to delete.
 pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
@@ -35,19 +36,20 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// For what has only the clock's word for its age. That is believed once the odometer has run as
-/// long.
+/// Returns whether `time` is at least `age` ago, for things that have only a wall-clock timestamp.
+/// The clock may be wrong, so the odometer must also have run for at least `age`.
 fn is_older(time: Timestamp, age: Duration, odometer: Duration) -> bool {
     let by_clock = Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default();
     by_clock.min(odometer) >= age
 }
 
-/// The disk space that a finished job takes outside git's objects.
+/// Returns the disk space in bytes that a finished job takes outside git's object store.
 pub fn footprint(project: &Project, job: &Job) -> u64 {
     files::size(&Trash::of(project, job).dir) + files::size(&project.store.dir_of(job))
 }
 
-/// Expires these jobs. The sweeper does the slow part.
+/// Deletes the jobs' saved refs, and leaves their files for the sweeper to delete. Skips any job
+/// that may be in the middle of a restore.
 pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
@@ -80,7 +82,8 @@ pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
     Ok(())
 }
 
-/// Someone else who holds the id may be restoring the job, unless a newer job has that id.
+/// Returns whether another command may be restoring `job`, or may have restored it already. If that
+/// command holds the claim on the id, a restore is assumed unless a newer job has the id.
 fn may_be_coming_back(
     project: &Project,
     job: &Job,
@@ -98,7 +101,8 @@ fn may_be_coming_back(
 
 fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<Dependency>) -> Result<()> {
     let trash = Trash::of(project, job);
-    // A sweeper that was still at it would make the folder again, with its notes.
+    // Wait for any sweeper that is working on this folder, or it would recreate the folder when it
+    // writes its manifest and size.
     let _lock = trash.lock(project)?;
     trash::throw_away(project, &trash.dir)?;
     let dir = project.store.dir_of(job);
@@ -115,7 +119,8 @@ fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<Dependency>) 
     Ok(())
 }
 
-/// What checks changed in a check worktree belongs to no job, so it goes by its own age.
+/// Deletes the saved edits from check worktrees that are older than `keep`. These belong to no job,
+/// so each expires by its own commit date.
 pub fn expire_check_edits(project: &Project, keep: Duration) -> Result<()> {
     let listing = git!(
         project.repo,
@@ -156,7 +161,8 @@ fn delete_refs(project: &Project, names: &[&str]) -> Result<()> {
         .run()
 }
 
-/// The jobs that live ones depend on, which must still be known to have landed.
+/// Returns the keys of the jobs that live jobs depend on. Their records must be kept, to show that
+/// they landed.
 fn needed_records(project: &Project) -> Result<HashSet<Dependency>> {
     let live = project.store.all_live()?.jobs;
     Ok(live.into_iter().flat_map(|job| job.after).collect())

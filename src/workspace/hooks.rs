@@ -1,12 +1,13 @@
-//! An agent can commit with the user's hooks turned off, and Gemini CLI always does. So the hooks
-//! are shown afterwards what a turn has committed.
+//! Running the user's commit hooks on an agent's commits after its turn. This is needed because an
+//! agent can commit with hooks turned off, and Gemini CLI always does.
 
 use crate::error::Result;
 use crate::git::{Oid, git};
 use crate::job::Job;
 use crate::stage::StageContext;
 
-/// Notes where the branch is before an agent's turn, if there are hooks for commits.
+/// Records the branch's tip before an agent's turn, if the user may have commit hooks, so that the
+/// turn's commits can be identified afterwards.
 pub fn note_unhooked(context: &StageContext, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
     if repo.may_have_hook("pre-commit")? || repo.may_have_hook("commit-msg")? {
@@ -15,8 +16,10 @@ pub fn note_unhooked(context: &StageContext, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
-/// If the hooks refuse or change the turn's commits, those are taken back and their work is left
-/// staged. It is then committed as any other, and a refusal becomes a finding.
+/// Runs the `commit-msg` and `pre-commit` hooks on the commits of the agent's last turn.
+///
+/// If a hook rejects the commits or changes the index, the commits are undone and their changes are
+/// left staged. The changes are later committed as usual, and a rejection then becomes a finding.
 pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     let (repo, worktree) = (&context.project.repo, &context.worktree);
     let Some(before) = job.brief.unhooked_since.take() else {
@@ -46,7 +49,8 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
         return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
     }
     job.keep_replaced(repo, &tip)?;
-    // A hook that was cut off has vouched for nothing, so the work stays uncommitted then too.
+    // Return the error only here: an interrupted hook has approved nothing, so the commits must
+    // stay undone in that case too.
     passes?;
     context.note(
         "your hooks would not have made the agent's commits, so their work is committed afresh",

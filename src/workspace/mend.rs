@@ -1,4 +1,4 @@
-//! Making a job whole again after plain git, `rm`, `mv` or `cp` has been at it.
+//! Repairing a job's worktree and branch after plain git, `rm`, `mv` or `cp` has damaged them.
 
 use std::fs;
 
@@ -8,6 +8,7 @@ use crate::files::{self, Lock};
 use crate::git::{self, Oid, Worktree, git};
 use crate::job::{Claim, Job, Project, SharedLock};
 
+/// What is wrong with a job's worktree or branch.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Damage {
     FolderGone,
@@ -16,6 +17,7 @@ pub enum Damage {
     BranchGone,
 }
 
+/// Returns how the job is damaged, or `None` if its worktree and branch are intact.
 pub fn damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
     Ok(match project.worktree_of(job)? {
         None if project.folder_of(job).exists() => Some(Damage::Unlinked),
@@ -25,13 +27,15 @@ pub fn damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
     })
 }
 
-/// Mends any [`Damage`], and writes to no file that the worktree still has.
+/// Repairs any [`Damage`] and saves the job's record. Never overwrites a file of the job's work.
 pub fn mend(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
     let worktree = rebuild(project, claim.lock(), job)?;
     project.store.save(job)?;
     Ok(worktree)
 }
 
+/// Recreates whichever of the job's branch, git directory and folder is missing, and links them.
+/// Files are checked out only into an empty folder. The caller saves the record.
 pub(super) fn rebuild(project: &Project, lock: &Lock, job: &mut Job) -> Result<Worktree> {
     let repo = &project.repo;
     if !repo.has_branch(&job.id.branch())? {
@@ -68,7 +72,8 @@ pub(super) fn rebuild(project: &Project, lock: &Lock, job: &mut Job) -> Result<W
     Ok(worktree)
 }
 
-/// A copy of the repository may name a folder that still belongs to the original.
+/// Gives the job a numbered folder name if its folder is another repository's checkout. In a copy
+/// of a repository, a record may name a folder that still belongs to the original.
 fn avoid_other_checkouts(project: &Project, job: &mut Job) {
     for number in 2.. {
         let folder = project.folder_of(job);
@@ -79,7 +84,8 @@ fn avoid_other_checkouts(project: &Project, job: &mut Job) {
     }
 }
 
-/// The git directory may be gone, or another worktree may have got its name since.
+/// Returns whether the job's git directory can be reused. The directory may have been deleted, or
+/// another worktree may have taken its name since.
 fn has_usable_git_dir(project: &Project, job: &Job) -> bool {
     let git_dir = project.git_dir_of(job);
     match project.repo.worktree_of(&git_dir) {
@@ -91,7 +97,8 @@ fn has_usable_git_dir(project: &Project, job: &Job) -> bool {
     }
 }
 
-/// Has git make a git directory on the job's branch, for a folder that may already hold files.
+/// Creates a git directory on the job's branch, and returns its name. The job's folder may already
+/// hold files, so git is given a scratch folder, which is then deleted.
 fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
     let scratch = project.store.path("scratch").join(job.id.as_str());
     registry::discard_worktree(project, &scratch)?;
@@ -108,7 +115,8 @@ fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
     Ok(files::name(worktree.git_dir()).to_owned())
 }
 
-/// Where a deleted branch was: as the worktree's own reflog has it, else as the record does.
+/// Returns the commit at which to recreate a deleted branch. It is the first that still exists of:
+/// the worktree's reflog entries, newest first, the record's tip and start, and the base's tip.
 fn last_known_tip(project: &Project, job: &Job) -> Result<Oid> {
     let repo = &project.repo;
     let git_dir = project.git_dir_of(job);

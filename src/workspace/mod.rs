@@ -1,5 +1,5 @@
-//! Worktrees through their lives: made, committed in, saved, removed and restored. The user's own
-//! checkout is here too, for the one moment that it changes.
+//! The life cycle of a job's worktree: creating it, committing in it, and saving, removing and
+//! restoring it. This module also updates the user's own checkout when a job lands.
 
 mod adopt;
 mod advance;
@@ -55,8 +55,9 @@ pub use self::takeover::take_over;
 pub use self::teardown::teardown;
 pub use self::trash::{size_if_large, throw_away};
 
-/// The file by which the gate knows that a worktree is provisioned. Whatever takes away a
-/// worktree's included files or caches deletes it.
+/// Returns the path of the marker file which records that a worktree is provisioned. Code that
+/// removes a worktree's included files or caches must delete the marker, so that the worktree is
+/// provisioned again before its checks run.
 pub fn provisioned_mark(git_dir: &Path) -> PathBuf {
     git_dir.join("git-agent-provisioned")
 }

@@ -1,11 +1,13 @@
-//! Ids that git-agent makes up. One is claimed as it is chosen, so no two commands get the same.
+//! Choosing ids for jobs that the user didn't name. An id is claimed as it is chosen, so no two
+//! commands get the same id.
 
 use crate::error::Result;
 use crate::files;
 use crate::job::{Claim, JobId, Project};
 use crate::openspec::Change;
 
-/// Claims `wanted`, or else that with the first number after it that is free.
+/// Claims `wanted` if it is free, or else the first free id of `<wanted>-2`, `<wanted>-3` and so
+/// on.
 pub fn claim_free_id(project: &Project, wanted: &JobId) -> Result<Claim> {
     let mut id = wanted.clone();
     let mut number = 1;
@@ -18,8 +20,9 @@ pub fn claim_free_id(project: &Project, wanted: &JobId) -> Result<Claim> {
     }
 }
 
-/// None if a job has or had the id, or a branch or a folder has its name. The name of an OpenSpec
-/// change is not free either, since a job of that id would have the change for its task.
+/// Claims `id` if it is free. Returns `None` if the id is claimed, if a job has or had it, or if
+/// the job's branch or folder exists. The name of an OpenSpec change is not free either, since a
+/// job with that id would take the change as its task.
 pub fn claim_if_free(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let Some(claim) = Claim::try_take(&project.store, id)? else {
         return Ok(None);

@@ -1,5 +1,5 @@
-//! Blocks of ten ports. A file for each block names its last owner, so that finding a free one
-//! costs the same however many jobs there are.
+//! Assigning each worktree a block of ten ports. A file for each block names its last owner, so
+//! finding a free block costs the same however many jobs there are.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
@@ -9,15 +9,16 @@ use crate::files;
 use crate::job::{JobId, Project, SharedLock};
 use crate::text;
 
-/// Below the range that Linux hands out to outgoing connections.
+/// The first port of the first block. Every block is below Linux's ephemeral port range.
 const FIRST: u16 = 10_000;
 const BLOCKS: u16 = 2_276;
 const SIZE: u16 = 10;
 
-/// Gives `owner` a block that is free and no live job's: `preferred`, if that is one.
+/// Assigns `owner` a block of ports, and returns its first port. No port in the block is bound, and
+/// no other live job or check worktree owns it. The block at `preferred` is tried first.
 pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<u16> {
     let _lock = project.lock(SharedLock::Ports)?;
-    // Starting from a hash keeps apart the jobs of different repositories, mostly.
+    // Starting from a hash makes it unlikely that jobs of different repositories get one block.
     let hash = text::digest([files::bytes_of(project.repo.common()), owner.as_bytes()].concat());
     let start = u16::from_str_radix(&hash[..4], 16)? % BLOCKS;
     let candidates = (0..BLOCKS).map(|step| FIRST + (start + step) % BLOCKS * SIZE);
@@ -38,7 +39,7 @@ pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<
 }
 
 fn still_holds(project: &Project, holder: &str, port: u16) -> bool {
-    // A check worktree's id is no job id, and it keeps its block.
+    // A check worktree's id doesn't parse as a job id. Check worktrees keep their blocks for good.
     let Ok(id) = holder.parse::<JobId>() else {
         return true;
     };
@@ -48,7 +49,7 @@ fn still_holds(project: &Project, holder: &str, port: u16) -> bool {
     match project.store.live(&id) {
         Ok(Some(job)) => job.port == port,
         Ok(None) => false,
-        // The job's servers may well be up, whatever has happened to its record.
+        // The record can't be read, but the job's servers may still be running.
         Err(_) => true,
     }
 }
@@ -57,7 +58,7 @@ fn is_free(port: u16) -> bool {
     !is_in_use(Ipv4Addr::LOCALHOST.into(), port) && !is_in_use(Ipv6Addr::LOCALHOST.into(), port)
 }
 
-/// A machine may have no IPv6, which is another error.
+/// Returns whether the port is already bound. Other errors, such as a lack of IPv6, don't count.
 fn is_in_use(address: IpAddr, port: u16) -> bool {
     TcpListener::bind((address, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
 }

@@ -1,5 +1,5 @@
-//! An OpenSpec change on its way from the user's checkout into a job, and its ticks on the way
-//! back.
+//! Copying an OpenSpec change from the user's checkout into a job, copying its ticked tasks back,
+//! and archiving it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,8 +13,8 @@ use crate::job::{Claim, Job, JobId, Project};
 use crate::openspec::{self, Change};
 use crate::stage::StageContext;
 
-/// The change of this id that is nearest above where the user stands, in their checkout or in
-/// `start`.
+/// Finds the OpenSpec change named `id`, searching upwards from the current directory. At each
+/// level it looks in the user's checkout, and then in the commit `start`.
 pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<Change>> {
     for package in typed_in(project)?.ancestors() {
         let mut change = Change::new(id, package);
@@ -31,7 +31,7 @@ pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<
     Ok(None)
 }
 
-/// The folder that the command was typed in, from the top of its worktree.
+/// Returns the folder that the user ran the command in, relative to the root of its worktree.
 fn typed_in(project: &Project) -> Result<PathBuf> {
     let folder = std::env::current_dir()?.join(git::as_typed("".as_ref()));
     match project
@@ -46,7 +46,8 @@ fn typed_in(project: &Project) -> Result<PathBuf> {
     }
 }
 
-/// The user's checkout that holds the change.
+/// Returns the user's checkout that contains the change: the current worktree if that is not a
+/// job's, or else the main checkout.
 fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
     let has_it = |worktree: &Worktree| change.exists(worktree.root());
     if let Some(here) = project.repo.current_worktree()
@@ -58,8 +59,8 @@ fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
     Ok(project.repo.main_worktree().filter(has_it))
 }
 
-/// Takes in the user's later edits to a change that they have not committed, if no work on it has
-/// begun.
+/// Updates the job with the user's later edits to an uncommitted OpenSpec change. Does nothing once
+/// work on the job has begun.
 pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     if job.attempt_of.is_some() || job.last_commit(&project.repo)?.as_ref() != Some(&job.start) {
         return Ok(());
@@ -82,7 +83,8 @@ pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Resu
     Ok(())
 }
 
-/// Gives a job's worktree the change as the user has it.
+/// Copies the user's version of the job's OpenSpec change into its worktree, and commits the copy
+/// unless git ignores the change.
 pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
     let (project, worktree) = (context.project, &context.worktree);
     if !job.brief.openspec {
@@ -95,7 +97,7 @@ pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
             copy_ignored(&change, source, worktree)?;
             change.copied = Some(change.digest(worktree.root())?);
         }
-        // An attempt starts from its job's branch, which has the change already.
+        // An attempt starts from its parent job's branch, which already has the change.
         Some(source) if job.attempt_of.is_none() => commit_if_different(context, job, source)?,
         _ => {}
     }
@@ -104,7 +106,8 @@ pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
-/// The specs and the schemas come too, where git doesn't bring them.
+/// Copies a change that git ignores into `worktree`. If the worktree has no OpenSpec folder at all,
+/// the whole folder is copied, so that the specs and schemas are there too.
 fn copy_ignored(change: &Change, source: &Worktree, worktree: &Worktree) -> Result<()> {
     let mut folder = change.openspec_folder();
     if worktree.root().join(&folder).exists() {
@@ -144,8 +147,8 @@ fn commit_if_different(context: &StageContext, job: &mut Job, source: &Worktree)
     Ok(())
 }
 
-/// Ticks in the user's copy of an ignored change what the job has ticked, and returns the checkout
-/// that has it.
+/// Copies the job's ticked tasks to the user's copy of an ignored change, and returns the checkout
+/// that has that copy. Fails if a task list differs in anything but its ticks.
 pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
     let change = job.change();
     let (Some(source), Some(worktree)) = (source_of(project, &change)?, project.worktree_of(job)?)
@@ -172,7 +175,8 @@ pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
     Ok(Some(source))
 }
 
-/// Archives the job's change in a commit of its own. After a failure, the caller resets the worktree.
+/// Archives the job's OpenSpec change in a commit of its own. After a failure, the caller must
+/// reset the worktree.
 pub fn commit_archive(context: &StageContext, job: &Job, hooks: Hooks) -> Result<()> {
     let made_up = format!("archive: {}", job.change().id);
     let message = match hooks {

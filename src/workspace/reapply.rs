@@ -1,5 +1,6 @@
-//! Git takes a merge that was reverted for done, and would never land that work again. So a job
-//! that goes on after `revert` first undoes the revert on its own branch.
+//! Reapplying the work of a reverted job. Git treats commits as merged even after the merge is
+//! reverted, and would never land their changes again. So a job that continues after `revert` first
+//! undoes the revert on its own branch.
 
 use super::replay::{commit, move_branch};
 use crate::error::{Result, refuse};
@@ -8,7 +9,8 @@ use crate::job::{Job, Transition};
 use crate::stage::StageContext;
 use crate::{status, text};
 
-/// It does nothing to a job that is not reverted.
+/// Adds a commit to the job's branch that undoes the revert of its landing. Does nothing if the job
+/// is not reverted.
 pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
     let (Some(revert), Some(landed)) = (status::standing_revert(repo, job)?, job.state().landed())

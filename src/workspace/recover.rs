@@ -1,5 +1,5 @@
-//! Carrying on with what a killed command left in the journal. Whoever takes a job's claim or the
-//! landing lock through this module finds nothing half done.
+//! Finishing or undoing the operations that a killed command left in the journal. The functions
+//! here that take a lock also run recovery, so their callers never see a half-done operation.
 
 use std::path::PathBuf;
 
@@ -13,12 +13,14 @@ use crate::job::{
 };
 use crate::stage::PrivateGit;
 
+/// Claims a job, and recovers any interrupted operation on it.
 pub fn claim(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Claim> {
     let claim = Claim::take(project, id, if_running)?;
     recover_job(project, &claim)?;
     Ok(claim)
 }
 
+/// Claims several jobs, and recovers any interrupted operations on them.
 pub fn claim_all(project: &Project, ids: &[JobId]) -> Result<Vec<Claim>> {
     let claims = Claim::take_all(project, ids)?;
     for claim in &claims {
@@ -27,6 +29,7 @@ pub fn claim_all(project: &Project, ids: &[JobId]) -> Result<Vec<Claim>> {
     Ok(claims)
 }
 
+/// Takes the landing lock, waiting if necessary, and recovers any interrupted landing.
 pub fn lock_landing(project: &Project) -> Result<Lock> {
     let lock = match project.try_lock(SharedLock::Landing)? {
         Some(lock) => lock,
@@ -39,13 +42,15 @@ pub fn lock_landing(project: &Project) -> Result<Lock> {
     Ok(lock)
 }
 
+/// Takes the lock for creating a plan's jobs, and recovers any interrupted batch.
 pub fn lock_batch(project: &Project) -> Result<Lock> {
     let lock = project.lock(SharedLock::Batch)?;
     carry_on(project, &Subject::Batch, &lock)?;
     Ok(lock)
 }
 
-/// Sees to every entry that no live command is at work on.
+/// Recovers every journal entry and every stage's private git directory, except those that a
+/// running command has locked.
 pub fn recover_all(project: &Project) -> Result<()> {
     for subject in project.store.journal().subjects()? {
         let chore = match &subject {
@@ -62,12 +67,12 @@ pub fn recover_all(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// The jobs that are in a stage now, or were when their runner was killed.
+/// Returns the jobs that are running a stage, or were when their runner was killed.
 fn jobs_with_private_git(project: &Project) -> Result<Vec<JobId>> {
     let mut ids = Vec::new();
     for folder in files::children(&project.repo.common().join(Location::STAGES))? {
-        // The folder has the name of the worktree's git directory. That is no id for a check
-        // worktree, which is recovered when it is next used.
+        // The folder is named after the worktree's git directory. A check worktree's name doesn't
+        // parse as a job id. Check worktrees are skipped here, and recovered when next used.
         let Ok(id) = files::name(&folder).parse::<JobId>() else {
             continue;
         };
@@ -84,14 +89,15 @@ fn jobs_with_private_git(project: &Project) -> Result<Vec<JobId>> {
 
 fn recover_job(project: &Project, claim: &Claim) -> Result<()> {
     carry_on(project, &Subject::Job(claim.id.clone()), claim.lock())?;
-    // A record that can't be read is for `doctor` to mend first.
+    // An unreadable record is skipped, since `doctor` has to repair it first.
     match project.store.live(&claim.id) {
         Ok(Some(job)) => PrivateGit::of_job(project, &job).recover(),
         Ok(None) | Err(_) => Ok(()),
     }
 }
 
-/// A git that the killed command started may hold the lock for a moment longer.
+/// Recovers `subject` if its lock is free. Even after a kill the lock may be held for a moment, by
+/// a git process that the killed command started.
 fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
     match subject {
         Subject::Job(id) => {
@@ -108,7 +114,8 @@ fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
     Ok(())
 }
 
-/// For a subject that is no one job.
+/// Returns the lock that protects a landing's or a batch's journal entry. Don't call this for a
+/// job's entry, which is protected by the job's claim.
 pub fn shared_lock_of(subject: &Subject) -> SharedLock {
     if *subject == Subject::Batch {
         SharedLock::Batch
@@ -117,7 +124,8 @@ pub fn shared_lock_of(subject: &Subject) -> SharedLock {
     }
 }
 
-/// `lock` is the subject's own.
+/// Finishes or undoes the operation in the journal entry for `subject`, if there is an entry.
+/// `lock` must be the lock that protects that entry.
 fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
     let journal = project.store.journal();
     let Some(entry) = journal.read(subject)? else {
@@ -154,6 +162,7 @@ fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
     Ok(())
 }
 
+/// Returns the files on which a git process killed during this operation may have left a `.lock`.
 fn files_that_git_locks(project: &Project, entry: &Entry) -> Result<Vec<PathBuf>> {
     let common = project.repo.common();
     match entry {

@@ -1,5 +1,5 @@
 //! The git commands that add and remove worktrees and branches. They race with each other, so they
-//! take turns under one lock. Checking files out is slow and needs no lock.
+//! all run under the registry lock. Checking out files is slow, and runs without that lock.
 
 use std::fs;
 use std::io::Write;
@@ -16,7 +16,7 @@ use crate::stage::{OUTBOX, StageContext};
 /// More workers than this make a checkout no faster.
 const CHECKOUT_WORKERS: usize = 8;
 
-/// Refuses a job whose id or folder is taken.
+/// Fails if the job's id or folder is taken.
 pub(super) fn check_vacant(project: &Project, job: &Job) -> Result<()> {
     let id = &job.id;
     for live in project.store.live_ids()? {
@@ -44,7 +44,8 @@ pub(super) fn check_vacant(project: &Project, job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// Registers a worktree with no files in it yet: on a new branch, or else detached.
+/// Registers a worktree without checking out its files. The worktree is on a new branch if `branch`
+/// is given, and has a detached HEAD otherwise.
 pub fn add_worktree(
     project: &Project,
     folder: &Path,
@@ -71,7 +72,9 @@ pub fn add_worktree(
         .ok_or_else(|| refusal!("git made no worktree at '{}'", folder.display()))
 }
 
-/// The same for a detached worktree that git doesn't list, since its git directory is at `git_dir`.
+/// Like [`add_worktree`] with a detached HEAD, but moves the git directory to `git_dir`, so that
+/// `git worktree list` doesn't show the worktree. `git_dir` must be three levels below the common
+/// git directory.
 pub fn add_unlisted_worktree(
     project: &Project,
     folder: &Path,
@@ -107,7 +110,7 @@ pub fn check_out_files(context: &StageContext) -> Result<()> {
     .run()
 }
 
-/// Fires `post-checkout` as `git worktree add` would. `job` is None for a check worktree.
+/// Runs the `post-checkout` hook as `git worktree add` would. `job` is `None` for a check worktree.
 pub fn run_post_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) -> Result<()> {
     if context.project.repo.may_have_hook("post-checkout")? {
         let hook = git!(
@@ -129,13 +132,13 @@ pub fn run_post_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) 
     Ok(())
 }
 
-/// Removes a worktree that holds nobody's work.
+/// Removes a worktree without saving it. The worktree must hold nobody's work.
 pub fn discard_worktree(project: &Project, folder: &Path) -> Result<()> {
     trash::throw_away(project, folder)?;
     forget_worktree(project, folder)
 }
 
-/// Has git forget a worktree whose folder has been moved away.
+/// Unregisters a worktree whose folder has already been moved away.
 pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
     let repo = &project.repo;
     let registry = project.lock(SharedLock::Registry)?;
@@ -159,7 +162,7 @@ pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Whether a git directory names `folder` as its worktree, or was about to when git was killed.
+/// Returns whether `git_dir` names `folder` as its worktree, or was about to when git was killed.
 fn is_git_dir_for(git_dir: &Path, folder: &Path) -> bool {
     let Some(dot_git) = git::pointer(&git_dir.join("gitdir"), "") else {
         return git_dir.file_name() == folder.file_name() && !git_dir.join("HEAD").exists();
@@ -168,7 +171,7 @@ fn is_git_dir_for(git_dir: &Path, folder: &Path) -> bool {
     root.file_name() == folder.file_name() && with_real_parent(root) == with_real_parent(folder)
 }
 
-/// A path that may be gone itself, with the symlinks above it resolved.
+/// Resolves the symlinks in the parent of `path`. The path itself need not exist.
 fn with_real_parent(path: &Path) -> PathBuf {
     match (path.parent().map(Path::canonicalize), path.file_name()) {
         (Some(Ok(parent)), Some(name)) => parent.join(name),
@@ -183,7 +186,7 @@ pub(super) fn create_branch(project: &Project, branch: &str, tip: &Oid) -> Resul
         .run()
 }
 
-/// A branch that the user has checked out somewhere else is theirs now, and stays.
+/// Deletes a branch if it exists. A branch that the user has checked out elsewhere is kept.
 pub(super) fn delete_branch(project: &Project, branch: &str) -> Result<()> {
     let repo = &project.repo;
     let registry = project.lock(SharedLock::Registry)?;
@@ -199,7 +202,8 @@ pub(super) fn delete_branch(project: &Project, branch: &str) -> Result<()> {
     Ok(())
 }
 
-/// The folder as a person at the top of the checkout would name it.
+/// Returns `folder` relative to the repository's home folder, as a user would type it. The path is
+/// unchanged if it is outside that folder, or if the relative form would look like an option.
 fn as_typed<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
     match folder.strip_prefix(repo.home()) {
         Ok(short) if !files::bytes_of(short).starts_with(b"-") => short,
@@ -207,7 +211,8 @@ fn as_typed<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
     }
 }
 
-/// Keeps the worktrees and their outboxes out of `git status`, with no tracked file edited.
+/// Adds the parent of `folder`, and the outbox, to `info/exclude`. This keeps worktrees and their
+/// outboxes out of `git status` without editing a tracked file.
 pub(super) fn hide(project: &Project, _registry: &Lock, folder: &Path) -> Result<()> {
     let mut wanted = Vec::new();
     if let Some(parent) = folder.parent()
@@ -238,7 +243,8 @@ pub(super) fn hide(project: &Project, _registry: &Lock, folder: &Path) -> Result
     file.write_all(&wanted.concat()).at(&path)
 }
 
-/// With `--separate-git-dir`, nothing else leads from a job back to the main checkout.
+/// Records the main checkout's path if the git directory is not directly inside it. With
+/// `--separate-git-dir`, a job's worktree has no other way to find the main checkout.
 fn note_main_checkout(repo: &Repo) -> Result<()> {
     if let Some(main) = repo.location.main.as_deref()
         && repo.common().parent() != Some(main)

@@ -13,12 +13,13 @@ use crate::job::{
 use crate::stage::StageContext;
 use crate::{files, text};
 
+/// A job that has just been removed.
 pub struct Removed {
     pub job: Job,
     pub had_uncommitted_changes: bool,
 }
 
-/// Removes a landed job, unless it has been worked on since.
+/// Removes a landed job. Fails if the job has a pending follow-up, or has changed since it landed.
 pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
     let job = project.store.require_live(&claim.id)?;
     let _inbox = Inbox::lock(project, &job.id)?;
@@ -36,7 +37,8 @@ pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
     remove(project, claim, Removal::CleanedUp)
 }
 
-/// The caller starts the sweeper when it is done.
+/// Runs the job's teardown, saves its work, moves its worktree to the trash and deletes its branch.
+/// The caller should start the sweeper once it has finished removing jobs.
 pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed> {
     let mut job = project.store.require_live(&claim.id)?;
     // Even a deleted worktree may have left staged changes and commits in its git directory.
@@ -45,7 +47,7 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed>
         None => mend::mend(project, claim, &mut job)?,
     };
     require_unlocked(&job, &worktree)?;
-    // Settings that can't be read are no reason to be stuck with a job.
+    // Unreadable settings skip the teardown, but must not prevent the removal.
     let context = StageContext::of_job(project, claim, &job);
     if let Some(context) = project.tolerate(Chore::Teardown(job.id.as_str()), context) {
         teardown(&context, Some(&job));
@@ -102,7 +104,8 @@ fn require_unlocked(job: &Job, worktree: &Worktree) -> Result<()> {
     )
 }
 
-/// The part of removal that can still be called off.
+/// Journals the removal and moves the worktree to the trash. This is the last step that can be
+/// abandoned: if it fails with the worktree still in place, the removal is cancelled.
 fn move_to_trash(project: &Project, job: &mut Job, worktree: &Worktree, _: &Saved) -> Result<()> {
     let was_moved = project
         .repo
@@ -132,7 +135,7 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
         let modules = git_dir.join("modules");
         trash::copy_whole(&git_dir, &trash.git_dir(), &|path, _| path == modules)?;
     }
-    // After a kill, a folder there may be somebody's new one.
+    // After a kill, someone may have created a new folder at this path. Move only the job's own.
     if let Some(worktree) = project.repo.linked_worktree(&folder)
         && worktree.git_dir() == git_dir
     {
@@ -141,7 +144,7 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
     Ok(())
 }
 
-/// Takes a removal to its end, from wherever it has got to.
+/// Completes a removal. It is safe to call again after a kill at any step.
 pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
     let trash = Trash::of(project, job);
     move_files(project, job, &trash)?;
@@ -150,7 +153,7 @@ pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
         trash::relocate(project, &modules, &trash.git_dir().join("modules"))?;
     }
     registry::forget_worktree(project, &project.folder_of(job))?;
-    // A commit made on the branch since it was saved keeps the branch.
+    // Keep the branch if it has moved since the job was saved.
     let branch = job.id.branch();
     if project.repo.branch_tip(&branch)? == job.last_commit(&project.repo)? {
         registry::delete_branch(project, &branch)?;

@@ -1,5 +1,6 @@
-//! Keeping a job to its own commits. If what it was built on has been rewritten, reset or dropped,
-//! its own work is replayed on what is there now, and the old branch is saved.
+//! Keeping a job's branch free of commits that its upstreams no longer have. If an upstream (the
+//! base or a dependency) was rewritten, reset or dropped, the job's own work is replayed on the
+//! current upstreams, and the old branch is saved.
 
 use super::message::{Message, squashed_message};
 use super::submodules;
@@ -9,24 +10,26 @@ use crate::job::{Event, Job};
 use crate::stage::StageContext;
 use crate::status::{OwnChange, Surveyor};
 
-/// More commits than this are replayed as one.
+/// A job with more commits than this is replayed as one squashed commit.
 const COMMIT_LIMIT: usize = 100;
 
+/// The outcome of [`realign`].
 #[must_use]
 pub enum Realigned {
-    /// The branch holds what is there now and the job's own work, and nothing else.
+    /// The branch holds only current upstream commits and the job's own work.
     Yes,
-    /// Nothing has changed. Its own work conflicts with the commit `onto` in these paths.
+    /// The branch is unchanged, because the job's own work conflicts with `onto` in `paths`.
     Conflict {
         own: OwnChange,
         onto: Oid,
         paths: Vec<String>,
     },
-    /// Nothing has changed. Replaying would take a forced push.
+    /// The branch is unchanged, because it has been pushed and a replay would need a forced push.
     Pushed(Report),
 }
 
-/// The job's own change, with what it has taken brought up to date in its record.
+/// Updates the job's list of upstream commits (`taken`), and returns the job's own change. The
+/// caller saves the record.
 pub fn take_stock(context: &StageContext, job: &mut Job) -> Result<OwnChange> {
     let surveyor = Surveyor::new(context.project);
     let tip = job.require_last_commit(&context.project.repo)?;
@@ -38,6 +41,7 @@ pub fn take_stock(context: &StageContext, job: &mut Job) -> Result<OwnChange> {
     Ok(own)
 }
 
+/// Drops from `job.taken` the commits that are not in `tip`, or are ancestors of other entries.
 fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
     let mut kept = Vec::new();
     for commit in std::mem::take(&mut job.taken) {
@@ -45,7 +49,8 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
             kept.push(commit);
         }
     }
-    // The base's last commit stays even if a dependency has it too, since the base may yet lose it.
+    // Keep the merge base with the base branch even if a dependency's commit contains it, since the
+    // base may later be reset to before that commit.
     let base = match job.base.tip(repo)? {
         Some(base) => repo.merge_base(tip, &base)?,
         None => None,
@@ -60,7 +65,11 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
     Ok(())
 }
 
-/// `own` is from [`take_stock`], and the worktree is clean.
+/// Fixes the job's history so that merging it brings in only its own work.
+///
+/// Upstream commits that are in the job's files but not in its history are linked by a merge
+/// commit. If an upstream has lost commits that the job took, the job's work is replayed without
+/// them. `own` must come from [`take_stock`], and the worktree must be clean.
 pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<Realigned> {
     let repo = &context.project.repo;
     if own.is_plain() {
@@ -111,7 +120,8 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
 }
 
 /// Prepares a merge in which an agent can resolve a [`Realigned::Conflict`], and returns the commit
-/// to merge. That counts as taken and withdrawn, so the next [`realign`] sheds it with the rest.
+/// to merge. That commit is recorded as taken, but no upstream has it, so the next [`realign`]
+/// drops it along with the other withdrawn commits.
 pub fn bridge_to(
     context: &StageContext,
     job: &mut Job,
@@ -126,6 +136,8 @@ pub fn bridge_to(
     Ok(bridge)
 }
 
+/// Returns the error to report if the job's branch has been pushed, and `None` if it can be
+/// replayed.
 fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<Option<Report>> {
     let project = context.project;
     let Some(theirs @ Base::Remote { remote, .. }) = &project.remote_branch_of(job)? else {
@@ -144,7 +156,8 @@ fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<O
     )))
 }
 
-/// The job's sources in one commit. One that conflicts with another is left for catching up.
+/// Merges the job's current upstreams into one commit to replay on. An upstream that conflicts with
+/// the others is left out, and is merged later when the job catches up.
 fn new_ground(context: &StageContext, job: &Job) -> Result<Oid> {
     let repo = &context.project.repo;
     let mut sources = Surveyor::new(context.project).sources(job)?;
@@ -167,7 +180,8 @@ fn new_ground(context: &StageContext, job: &Job) -> Result<Oid> {
     Ok(ground)
 }
 
-/// The job's commits one by one if they come to `tree`, and otherwise as one.
+/// Replays the job's work on `onto` and returns the new tip, whose tree is `tree`. Commits are
+/// copied one by one if that produces `tree`, and are squashed into one commit otherwise.
 fn replay(
     context: &StageContext,
     job: &Job,
@@ -213,7 +227,8 @@ fn replay(
     )
 }
 
-/// A commit that is made without a checkout, with a message that the user's hook accepts.
+/// Creates a commit without touching the worktree or moving a branch. The message is reworded if
+/// the user's `commit-msg` hook rejects it.
 pub(super) fn commit(
     context: &StageContext,
     job: &Job,
@@ -229,7 +244,8 @@ pub(super) fn commit(
     )
 }
 
-/// Takes each commit with its parent. None if one of them conflicts.
+/// Cherry-picks each `(commit, parent)` pair on `onto`, skipping commits that become empty. Returns
+/// the new tip, or `None` if a commit conflicts.
 fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option<Oid>> {
     let mut tip = onto.clone();
     for (commit, parent) in commits {
@@ -243,6 +259,7 @@ fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option
     Ok(Some(tip))
 }
 
+/// Resets the job's branch to `to`, and updates its worktree and submodules to match.
 pub(super) fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result<()> {
     git!(
         context.worktree,

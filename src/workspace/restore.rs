@@ -1,4 +1,4 @@
-//! Bringing a removed worktree back as it was.
+//! Restoring a removed job's worktree, branch and index exactly as they were.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +10,8 @@ use crate::files::{self, Lock};
 use crate::git::{Worktree, git};
 use crate::job::{Claim, Entry, Job, Project, SharedLock, Transition};
 
-/// Restores the latest finished job of the claim's id, or a live one whose worktree is gone.
+/// Restores the most recent finished job with the claim's id. If the job is live but its worktree
+/// or branch is damaged, repairs it instead.
 pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     let id = &claim.id;
     let mut job = project.store.require_any(id)?;
@@ -73,7 +74,7 @@ fn find_free_git_dir_name(project: &Project, job: &mut Job) {
     }
 }
 
-/// Writes again the files that the sweeper found it could do without.
+/// Recreates in the trash, from their saved blobs, the files that the sweeper pruned.
 fn write_pruned_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
     let Some(manifest) = files::read(&trash.manifest())? else {
         return Ok(());
@@ -95,7 +96,8 @@ fn write_pruned_files(project: &Project, job: &Job, trash: &Trash) -> Result<()>
     files::remove(&trash.manifest())
 }
 
-/// Stands in for a manifest that a power cut has damaged, which loses only unusual modes.
+/// Lists every file of the saved commit, in place of a manifest that a power cut has damaged. Only
+/// file modes that git doesn't record are lost.
 fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<Pruned>> {
     let mut all = Vec::new();
     if let Some(saved) = project.repo.find_ref(&job.saved_ref())? {
@@ -114,7 +116,8 @@ fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<Pruned>> {
     Ok(all)
 }
 
-/// Takes a restore to its end, from wherever it has got to. `lock` is the job's claim.
+/// Completes a restore. It is safe to call again after a kill at any step. `lock` is the job's
+/// claim.
 pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()> {
     let repo = &project.repo;
     let trash = Trash::of(project, &job);
@@ -130,7 +133,8 @@ pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()>
     move_out_of_trash(project, &job, &trash)?;
     let is_whole = folder.exists() && git_dir.exists() && !trash.git_dir().exists();
     if is_whole {
-        // An entry from `git add -N` names the empty blob, which no saved tree keeps alive.
+        // Write the empty blob. An index entry from `git add -N` refers to it, but no saved tree
+        // does, so it may have been garbage-collected.
         git!(repo, "hash-object", "-w", "--stdin").run()?;
         Worktree::link(&folder, &git_dir)?;
     }
@@ -151,7 +155,8 @@ fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> 
         if files::is_empty_folder(&folder)? {
             files::remove(&folder)?;
         }
-        // A worktree there is the whole copy that a killed restore made on another filesystem.
+        // A worktree already at this path is the complete copy that a killed restore made across
+        // filesystems. Anything else there is not ours.
         if files::occupied(&folder) && !folder.join(".git").is_file() {
             refuse!("'{}' is in the way of job '{}'", folder.display(), job.id; "move it away");
         }
@@ -163,7 +168,8 @@ fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> 
     Ok(())
 }
 
-/// Without the trash, the saved commit still has the index and all but the ignored files.
+/// Rebuilds the worktree when its copy in the trash is missing. The saved commit has the index and
+/// every file except the ignored ones.
 fn rebuild_from_saved_commit(project: &Project, lock: &Lock, job: &mut Job) -> Result<()> {
     let had_files = project.folder_of(job).exists();
     let worktree = mend::rebuild(project, lock, job)?;

@@ -1,5 +1,5 @@
-//! After a power cut: writing again the records that can't be read, from what git and the trash
-//! know.
+//! Rebuilding job records and journal entries that can't be read, as after a power cut, from what
+//! is in git and in the trash.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::files::Copier;
 use crate::git::{self, Base, Oid};
 use crate::job::{Claim, Job, JobId, Project, RECORD, Removal, Subject, Transition};
 
-/// Replaces a live job's record, and keeps the remains beside the new one.
+/// Rebuilds a live job's record. The damaged file is kept beside the new one.
 pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
     let repo = &project.repo;
     let id = &claim.id;
@@ -29,7 +29,8 @@ pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
     Ok(job)
 }
 
-/// The same for a finished job, which counts as dropped and starts its `keep` afresh.
+/// Rebuilds a finished job's record, and keeps the damaged file beside it. The job is recorded as
+/// dropped, and its `keep` period starts again.
 pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Job> {
     let repo = &project.repo;
     let dir = project.store.finished_dir(id, serial);
@@ -58,8 +59,9 @@ fn keep_remains(file: &Path) -> Result<()> {
     Copier::new().tree(file, &file.with_added_extension("damaged"))
 }
 
-/// The usual base, if no other branch could have been the job's. Otherwise it is the commit at
-/// which the job leaves them all, and the user has to name a branch.
+/// Guesses the base of a job whose branch is at `tip`. Returns the default base if no other branch
+/// could have been the job's. Otherwise returns the latest commit at which the job forks from any
+/// of the user's branches, and the user has to name a branch.
 fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
     let repo = &project.repo;
     let usual = project.base_seen_from(repo.common())?;
@@ -90,7 +92,8 @@ fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
     })
 }
 
-/// A job's journal entry that can't be read was for one of three steps, and the trash tells which.
+/// Recovers from a job's unreadable journal entry, and clears it. The entry was for a creation, a
+/// removal or a restore, and the location of the job's files shows which.
 pub fn salvage_step(project: &Project, claim: &Claim) -> Result<()> {
     let store = &project.store;
     match store.newest(&claim.id)? {
@@ -103,7 +106,7 @@ pub fn salvage_step(project: &Project, claim: &Claim) -> Result<()> {
             job.apply(Transition::Restored);
             restore::finish(project, claim.lock(), job)?;
         }
-        // A worktree that was being made is adopted, if it got that far.
+        // A worktree that was being created is adopted later, if creation got far enough.
         _ => {}
     }
     store.journal().clear(&Subject::Job(claim.id.clone()))

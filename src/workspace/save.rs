@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::git::{self, Oid, Worktree, git};
 use crate::job::{Job, Project};
 
-/// Proof that a job's commits, index and files are safe under its refs. Removal asks for one, and
-/// only [`save`] can make one.
+/// Proof that a job's commits, index and files are saved under its refs. Removal requires this
+/// value, and only [`save`] can create it.
 pub(super) struct Saved {
     branch_tip: Option<Oid>,
     has_uncommitted_changes: bool,
@@ -35,7 +35,8 @@ pub(super) fn save(project: &Project, job: &Job, worktree: &Worktree) -> Result<
         rayon::join(|| worktree.snapshot(repo), || worktree.private_commits());
     let snapshot = snapshot?;
 
-    // The index commit's further parents keep alive whatever else the worktree knew of.
+    // Every other commit that the worktree refers to becomes an extra parent of the index commit,
+    // which keeps it from being garbage-collected.
     let mut others = BTreeSet::from_iter(private?);
     others.extend(branch_tip.clone());
     if let Some(seen) = &job.tip

@@ -1,5 +1,6 @@
-//! Each worktree has repositories of its own for its submodules. They are cloned from the main
-//! checkout's where that has them, which needs no network.
+//! Checking out submodules in a worktree. Each worktree has its own repositories for its
+//! submodules. They are cloned from the main checkout's copies where possible, which needs no
+//! network.
 
 use std::path::{Path, PathBuf};
 
@@ -8,20 +9,22 @@ use crate::git::{self, Git, Submodule, Worktree, git};
 use crate::job::{Project, SharedLock};
 use crate::text;
 
+/// Which submodules [`update`] checks out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Which {
     /// Only the submodules that aren't checked out, since the others may hold work.
     Missing,
-    /// After a merge or a checkout, in a worktree that was clean.
+    /// Every submodule. For use after a merge or a checkout in a worktree that was clean.
     All,
 }
 
-/// Checks out the commits that the index names.
+/// Checks out submodules, recursively, at the commits that the index names.
 pub fn update(project: &Project, worktree: &Worktree, which: Which) -> Result<()> {
     update_from(project, worktree, Some(project.repo.common()), which)
 }
 
-/// `sources` is the git directory of the main checkout's counterpart of `worktree`.
+/// Updates the submodules of `worktree`, which may itself be a submodule. `sources` is the git
+/// directory of the corresponding repository in the main checkout, if there is one.
 fn update_from(
     project: &Project,
     worktree: &Worktree,
@@ -56,7 +59,7 @@ fn update_from(
     Ok(())
 }
 
-/// Whether the main checkout's copy had the commit that was wanted.
+/// Whether a submodule could be checked out from the main checkout's copy, without its remote.
 #[derive(PartialEq)]
 enum Copied {
     Yes,
@@ -77,7 +80,7 @@ fn fetch_from(
     let Some(commit) = git!(worktree, "rev-parse", "--verify", "-q", in_index).oid_if_any()? else {
         return Ok(Copied::No);
     };
-    // If this fails, the commit may be here already, and the update tells.
+    // A failed fetch is ignored, since the commit may be here already. If not, the update fails.
     allow_local(git!(own, "fetch", "--quiet", "--no-tags", source, commit)).output()?;
     let updated = update_command(worktree)
         .args(["--no-fetch", "--"])
@@ -92,7 +95,8 @@ fn fetch_from(
 
 fn clone_from(worktree: &Worktree, submodule: &Submodule, source: &Path) -> Result<Copied> {
     let name = &submodule.name;
-    // From a plain path git would hard-link the objects, and a stage could then write the checkout's.
+    // Use a `file://` URL. With a plain path git would hard-link the objects, and a stage could
+    // then modify the main checkout's objects through the links.
     let url = format!("file://{}", source.to_string_lossy().replace('%', "%25"));
     let cloned = allow_local(update_command(worktree))
         .arg("--")
@@ -118,7 +122,7 @@ fn clone_from(worktree: &Worktree, submodule: &Submodule, source: &Path) -> Resu
 }
 
 fn update_from_remote(project: &Project, worktree: &Worktree, submodule: &Submodule) -> Result<()> {
-    // `init` writes the shared config.
+    // `git submodule init` writes the shared config, so it needs the registry lock.
     let registry = project.lock(SharedLock::Registry)?;
     git!(
         worktree,
@@ -136,8 +140,8 @@ fn update_from_remote(project: &Project, worktree: &Worktree, submodule: &Submod
         .run()
 }
 
-/// Gives the main checkout's submodules the commits that this worktree's are at, under `refs`.
-/// Without that, a merge would land links to commits that go away with the job.
+/// Pushes each submodule's HEAD to the main checkout's copy of that submodule, under `refs`.
+/// Otherwise a merge would land gitlinks to commits that are deleted with the job.
 pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
     for submodule in worktree.submodules()? {
         if let Some(own) = worktree.nested(&submodule.path)
@@ -173,7 +177,7 @@ pub(super) fn relink(worktree: &Worktree) -> Result<()> {
     Ok(())
 }
 
-/// The git directory of the main checkout's copy of a submodule.
+/// Returns the git directory of the main checkout's copy of a submodule, if it has a copy.
 fn source_of(project: &Project, sources: &Path, submodule: &Submodule) -> Option<PathBuf> {
     let absorbed = sources.join("modules").join(&submodule.name);
     if absorbed.join("HEAD").exists() {
@@ -186,7 +190,8 @@ fn source_of(project: &Project, sources: &Path, submodule: &Submodule) -> Option
     Some(in_main.git_dir().to_owned())
 }
 
-/// Git refuses local paths for submodules, since `.gitmodules` could name any. This one is ours.
+/// Lets a git command use local paths. Git refuses them for submodules, since `.gitmodules` could
+/// name any path, but here git-agent chooses the path.
 fn allow_local(git: Git) -> Git {
     git.config("protocol.file.allow", "always")
 }

@@ -1,5 +1,6 @@
-//! The slow half of removal, which runs after the command has returned. From a worktree in the
-//! trash it deletes only what can be had again: files that a saved blob holds, and caches.
+//! The sweeper: a background process that does the slow part of removal after the command has
+//! returned, and expires old saved work. Until a worktree in the trash expires, the sweeper deletes
+//! only what can be recreated: caches, and files that are identical to a saved blob.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -15,14 +16,15 @@ use crate::git::{self, Git, Oid, TreeEntry};
 use crate::job::{Job, Odometer, Project};
 use crate::{guard, process};
 
-/// The hidden command that makes this program the sweeper.
+/// The hidden subcommand that runs the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
 
 const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long it is remembered that a check passed or failed on a tree.
+/// How long a check's result for a tree stays in the cache.
 const VERDICT_MEMORY: Duration = DAY.saturating_mul(30);
 
+/// Starts the sweeper as a background process.
 pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
     let sweeper = git::environment().apply(&process::myself([SWEEP_COMMAND])?);
     Ok(sweeper
@@ -33,12 +35,13 @@ pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
         .start()?)
 }
 
-/// Saved work expires even if nobody removes another job.
+/// Starts the sweeper if the last expiry was more than a day ago, or more than `keep` if that is
+/// shorter. This makes saved work expire even if nobody removes another job.
 pub fn sweep_if_due(project: &Project) -> Result<()> {
     let Some(since_last) = files::age(&project.store.path("swept")) else {
         return Ok(());
     };
-    // Broken settings are for the commands that need them to report. Nothing expires meanwhile.
+    // Invalid settings are reported by the commands that need them. Nothing expires meanwhile.
     let Ok(settings) = project.own_settings() else {
         return Ok(());
     };
@@ -48,8 +51,10 @@ pub fn sweep_if_due(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// Runs the sweeper: prunes the worktrees in the trash, expires old work and deletes the garbage.
 pub fn sweep(project: &Project) -> Result<()> {
-    // One sweeper works and one waits, which is enough to see everything that was removed so far.
+    // At most one sweeper runs and one waits. The waiting sweeper will see everything removed so
+    // far, so a third can exit.
     let Some(waiting) = Lock::try_take(&project.store.path("locks/next-sweep"))? else {
         return Ok(());
     };
@@ -57,7 +62,7 @@ pub fn sweep(project: &Project) -> Result<()> {
     drop(waiting);
 
     for dir in files::children(&project.store.path("trash"))? {
-        // What can't be slimmed stays whole, which loses nothing, and nobody is here to be told.
+        // Errors are ignored: an unpruned worktree loses nothing, and the sweeper has no terminal.
         let _ = slim(project, &Trash { dir });
         trash::delete_garbage(project)?;
     }
@@ -85,6 +90,7 @@ fn expire_if_due(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// Deletes caches, and files that the saved commit holds, from one worktree in the trash.
 fn slim(project: &Project, trash: &Trash) -> Result<()> {
     let is_slim = trash.manifest().exists();
     if is_slim {
@@ -118,20 +124,21 @@ fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()
         .filter_map(|entry| as_pruned(&root, entry))
         .collect();
     files::write(&trash.manifest(), serde_json::to_vec(&pruned)?)?;
-    // The objects, their refs and the manifest must outlast a power cut that the deleting does.
+    // Flush the objects, their refs and the manifest first. Otherwise a power cut could lose them
+    // while the deletions survive.
     files::sync_filesystem(project.repo.common())?;
     for file in &pruned {
-        // A file in a read-only folder stays.
+        // Errors are ignored: a file in a read-only folder simply stays.
         let _ = std::fs::remove_file(root.join(&file.path));
     }
     Ok(())
 }
 
-/// None unless the file is proved to be exactly its saved blob.
+/// Returns the manifest entry for a file, or `None` unless the file is identical to its saved blob.
 fn as_pruned(root: &Path, entry: TreeEntry) -> Option<Pruned> {
     let file = root.join(&entry.path);
     let metadata = file.symlink_metadata().ok()?;
-    // With a symlink on the way there, the file is somebody else's.
+    // If a parent folder is a symlink, the file may be outside the trash and must not be deleted.
     let is_ours = file.canonicalize().ok()? == file;
     if !is_ours
         || !entry.is_file()
@@ -147,10 +154,11 @@ fn as_pruned(root: &Path, entry: TreeEntry) -> Option<Pruned> {
     })
 }
 
-/// The rebuildable paths that git ignores, less any that hold a repository.
+/// Returns the ignored paths that are caches or match `disposable`, except any that contain a git
+/// repository.
 fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     let root = trash.files();
-    // Without settings only the built-in kinds of cache go.
+    // If the settings can't be read, only the built-in kinds of cache are deleted.
     let named = project
         .settings(&job.base)
         .map(|settings| settings.disposable.clone());
@@ -168,7 +176,7 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
             if is_cache && !holds_repository(path) {
                 found.push(path.to_owned());
             }
-            // What an ignored repository holds is its own business.
+            // Don't look inside a cache, or inside an ignored repository, which is kept whole.
             if is_dir && (is_cache || files::occupied(&path.join(".git"))) {
                 walk.skip_current_dir();
             }
@@ -181,13 +189,13 @@ fn is_cache_folder(dir: &Path) -> bool {
     CACHES.contains(&files::name(dir)) || dir.join("CACHEDIR.TAG").is_file()
 }
 
-/// What can't be read may hold one.
+/// Returns whether there is a git repository under `path`. An unreadable folder counts as one.
 fn holds_repository(path: &Path) -> bool {
     let mut entries = WalkDir::new(path).follow_root_links(false).into_iter();
     entries.any(|entry| entry.is_err() || entry.is_ok_and(|entry| entry.file_name() == ".git"))
 }
 
-/// The topmost paths in the trash that git ignores.
+/// Returns the topmost ignored paths of a worktree in the trash.
 fn ignored_paths(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     let scratch = tempfile::tempdir()?;
     let index = scratch.path().join("index");
@@ -200,6 +208,8 @@ fn ignored_paths(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<Path
         .path_list()
 }
 
+/// Builds a git command that uses the files in the trash as its work tree, and `index` as its
+/// index.
 fn in_trash(project: &Project, trash: &Trash, index: &Path) -> Git {
     let git = project
         .repo

@@ -1,4 +1,4 @@
-//! A job takes over the work of one of its attempts.
+//! Replacing a job's work with that of its chosen attempt.
 
 use super::authorship::undo_cut_off_inspection;
 use super::remove::remove;
@@ -10,8 +10,8 @@ use crate::git::git;
 use crate::job::{Claim, Event, Job, Removal};
 use crate::stage::StageContext;
 
-/// Drops the attempts that `claims` are for, and makes the saved work of the chosen one the job's.
-/// The worktree is clean. After a kill, it can be done again.
+/// Drops the attempts that `claims` are for, and gives the job the saved work of the chosen
+/// attempt. The job's worktree must be clean. It is safe to call again after a kill.
 pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Result<()> {
     let project = context.project;
     let repo = &project.repo;
@@ -41,7 +41,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
         });
     }
     move_branch(context, job, &tip)?;
-    // An attempt that didn't pass may have had more than it had committed.
+    // Bring over uncommitted changes too, which an attempt that didn't pass may have had.
     git!(
         context.worktree,
         "read-tree",

@@ -1,4 +1,4 @@
-//! The user's commands for a worktree that is about to be removed.
+//! Running the user's `teardown` commands in a worktree that is about to be removed.
 
 use super::trash;
 use crate::error::{Result, refuse};
@@ -7,8 +7,8 @@ use crate::guard::Scratch;
 use crate::job::{Chore, Job, Project, Stage};
 use crate::stage::{self, Completion, StageContext};
 
-/// Nothing that goes wrong here may keep a worktree from being removed. `job` is None for a check
-/// worktree.
+/// Runs the `teardown` commands and discards the worktree's temporary files. Failures are reported
+/// but not returned, since they must not prevent the removal. `job` is `None` for a check worktree.
 pub fn teardown(context: &StageContext, job: Option<&Job>) {
     let project = context.project;
     let chore = || Chore::Teardown(&context.id);
@@ -29,8 +29,7 @@ fn run(context: &StageContext, job: Option<&Job>, command: &str) -> Result<()> {
     }
 }
 
-/// Deletes the worktree's temporary files, and the folder that Cargo was given for it inside a
-/// shared one.
+/// Discards the worktree's temporary files, and its own subfolder of a shared Cargo target folder.
 fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
     let name = stage::name_of(project, id);
     if let Some(scratch) = Scratch::of(worktree.git_dir(), &name) {

@@ -1,5 +1,6 @@
-//! Where removed worktrees wait. A worktree goes in whole, by one rename, with a copy of its git
-//! directory: so removal is quick, and can't miss a kind of work that nobody thought of.
+//! The trash, which keeps removed worktrees until they expire, and the garbage, which the sweeper
+//! deletes. A worktree is moved to the trash whole, by one rename, with a copy of its git
+//! directory. So removal is quick, and can't miss a kind of work that nobody thought of.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ use crate::job::{Job, Project};
 const LARGE: u64 = 1 << 30;
 const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
 
+/// One removed job's folder in the trash.
 pub(super) struct Trash {
     pub dir: PathBuf,
 }
@@ -44,22 +46,23 @@ impl Trash {
         self.dir.join("git-dir")
     }
 
-    /// Lists the [`Pruned`] files. It is written before the first of them goes.
+    /// Returns the path of the list of [`Pruned`] files, which is written before any is deleted.
     pub fn manifest(&self) -> PathBuf {
         self.dir.join("pruned.json")
     }
 
-    /// Holds its size in bytes, from when the sweeper is done with it.
+    /// Returns the path of the file in which the sweeper records this folder's final size in bytes.
     pub fn size_note(&self) -> PathBuf {
         self.dir.join("size")
     }
 
-    /// Keeps the sweeper, `restore` and expiry from working on it at once. None if it is gone.
+    /// Locks the folder, so that the sweeper, `restore` and expiry don't work on it at once.
+    /// Returns `None` if the folder doesn't exist.
     pub fn lock(&self, project: &Project) -> Result<Option<Lock>> {
         Lock::wait_for_folder(&self.dir, project.cancel())
     }
 
-    /// The finished job whose folder this is.
+    /// Returns the finished job that this folder belongs to.
     pub fn job(&self, project: &Project) -> Result<Option<Job>> {
         let Some((id, serial)) = files::name(&self.dir).rsplit_once('.') else {
             return Ok(None);
@@ -68,8 +71,9 @@ impl Trash {
     }
 }
 
-/// Moves a tree. Across filesystems it is copied first, and only a whole copy is ever at `to`.
-/// Run again after a kill, it carries on.
+/// Moves a directory tree. Across filesystems the tree is copied first, and `to` never holds a
+/// partial copy. If `to` exists, the move is taken to have been killed after the copy, and only
+/// `from` is discarded.
 pub(super) fn relocate(project: &Project, from: &Path, to: &Path) -> Result<()> {
     files::make_parent(to)?;
     if !files::occupied(to) {
@@ -83,6 +87,7 @@ pub(super) fn relocate(project: &Project, from: &Path, to: &Path) -> Result<()> 
     throw_away(project, from)
 }
 
+/// Copies a directory tree under a temporary name and renames it, so `to` is never a partial copy.
 pub(super) fn copy_whole(
     from: &Path,
     to: &Path,
@@ -100,7 +105,7 @@ pub(super) fn copy_whole(
     copied
 }
 
-/// Takes a tree out of the way at once, for the sweeper to delete at its leisure.
+/// Moves a file or tree to the garbage with one rename, for the sweeper to delete later.
 pub fn throw_away(project: &Project, path: &Path) -> Result<()> {
     if !files::occupied(path) {
         return Ok(());
@@ -114,7 +119,7 @@ pub fn throw_away(project: &Project, path: &Path) -> Result<()> {
     if files::rename(path, &garbage).is_ok() {
         return Ok(());
     }
-    // On another filesystem it gets a new name where it is, and the sweeper gets a link to that.
+    // A path on another filesystem is renamed in place, and the garbage gets a symlink to it.
     let beside = path.with_file_name(format!("{GARBAGE_PREFIX}{name}"));
     std::os::unix::fs::symlink(&beside, &garbage).at(&garbage)?;
     files::rename(path, &beside)
@@ -122,8 +127,8 @@ pub fn throw_away(project: &Project, path: &Path) -> Result<()> {
 
 pub(super) fn delete_garbage(project: &Project) -> Result<()> {
     let garbage = files::children(&project.store.path("garbage"))?;
-    // Some of it was copied to the trash from another filesystem, and the copy must be on disk
-    // first.
+    // A symlink may point to the original of a tree that was copied to the trash from another
+    // filesystem. The copy must be on disk before the original is deleted.
     if garbage.iter().any(|entry| entry.is_symlink()) {
         files::sync_filesystem(project.repo.common())?;
     }
@@ -143,7 +148,7 @@ fn delete(garbage: &Path) -> Result<()> {
     files::remove(garbage)
 }
 
-/// The disk space that the trash takes, if that is enough to tell the user of.
+/// Returns the size of the trash in bytes, if it is large enough to tell the user about.
 pub fn size_if_large(project: &Project) -> Result<Option<u64>> {
     let mut total = 0;
     for dir in files::children(&project.store.path("trash"))? {
