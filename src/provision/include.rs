@@ -16,16 +16,16 @@ use crate::text::KIB;
 const FILE: &str = ".worktreeinclude";
 const FILE_LIMIT: usize = 256 * KIB;
 
-/// What a worktree is to get from the main checkout.
+/// The files that `.worktreeinclude` selects in the main checkout, to be copied into worktrees.
 pub struct Includes {
     main: Worktree,
     wanted: Patterns,
-    /// The git directory and the worktrees, which no pattern may take.
+    /// The git directory and the worktrees, which are never copied even if a pattern matches.
     off_limits: HashSet<PathBuf>,
 }
 
 impl Includes {
-    /// None if the checkout has no such file.
+    /// Reads `.worktreeinclude`. Returns `None` if there is no main checkout or no such file.
     pub fn of(project: &Project, settings: &Settings) -> Result<Option<Self>> {
         let repo = &project.repo;
         let Some(main) = repo.main_worktree() else {
@@ -46,7 +46,7 @@ impl Includes {
         }))
     }
 
-    /// Every file that a worktree would get a copy of, by its path in the main checkout.
+    /// Returns the path in the main checkout of every file that a worktree would get a copy of.
     pub fn originals(&self) -> Result<Vec<PathBuf>> {
         let mut originals = Vec::new();
         for top in self.topmost_paths()? {
@@ -60,7 +60,8 @@ impl Includes {
         Ok(originals)
     }
 
-    /// Returns the topmost paths that the worktree did not have before.
+    /// Copies the files into the context's worktree. Returns the topmost paths that the worktree
+    /// did not have before.
     pub(super) fn copy_to(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
         let copied = self.copy_paths(context);
         context.project.emit(Event::Ended {
@@ -84,7 +85,7 @@ impl Includes {
                 continue;
             }
             let target = context.root().join(&path);
-            // What is there already is tracked here, or was copied before.
+            // A path that already exists is either tracked in this worktree or was copied earlier.
             let is_new = !files::occupied(&target);
             copier.tree(&self.main.root().join(&path), &target)?;
             if is_new {
@@ -103,7 +104,7 @@ impl Includes {
         path.is_ok_and(|path| self.wanted.excepts(path, is_dir))
     }
 
-    /// The topmost paths that git ignores and the patterns match.
+    /// Returns the topmost paths that git ignores and the patterns match.
     fn topmost_paths(&self) -> Result<Vec<PathBuf>> {
         let root = self.main.root();
         let mut found: Vec<PathBuf> = Vec::new();
@@ -115,7 +116,7 @@ impl Includes {
                 .follow_root_links(false)
                 .into_iter();
             while let Some(entry) = walk.next() {
-                // An ignored folder that can't be read, such as a container's, has nothing to give.
+                // Skip an ignored folder that can't be read, such as one that a container owns.
                 let Ok(entry) = entry else { continue };
                 let path = entry.path().strip_prefix(root)?;
                 let is_dir = entry.file_type().is_dir();
@@ -133,14 +134,15 @@ impl Includes {
     }
 }
 
-/// A tracked symlink on the way to `path` would lead the copy out of the worktree.
+/// Returns whether a parent of `path` in the worktree is a symlink or a file. Copying through a
+/// tracked symlink could write outside the worktree.
 fn is_diverted(root: &Path, path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1).map(|folder| root.join(folder));
     folders.any(|folder| folder.is_symlink() || folder.is_file())
 }
 
-/// If `core.hooksPath` is a folder that each worktree has for itself, gives the worktree the files of
-/// the checkout's that it lacks. Git passes over missing hooks in silence.
+/// Copies the main checkout's untracked hooks into the worktree, if `core.hooksPath` is a folder
+/// inside each worktree. Git would otherwise skip the missing hooks silently.
 pub fn copy_hooks_folder(context: &StageContext) -> Result<()> {
     let repo = &context.project.repo;
     let (Some(main), Some(dir)) = (repo.main_worktree(), repo.config()?.get("core.hooksPath"))

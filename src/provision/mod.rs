@@ -1,4 +1,5 @@
-//! What a worktree needs before it can build: included files, submodules and `setup`.
+//! Provisioning a worktree so that it can build: copying included files, checking out submodules
+//! and running `setup`.
 
 mod include;
 
@@ -17,7 +18,7 @@ use crate::text;
 use crate::workspace::provisioned_mark;
 use crate::workspace::submodules::{self, Which};
 
-/// Above this many new files, they are ignored by the folder.
+/// If provisioning creates more files than this, their folders are ignored instead of each file.
 const PATTERN_LIMIT: usize = 200;
 
 const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv, which it would point at this worktree. \
@@ -42,12 +43,13 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
     Ok(())
 }
 
-/// Does whatever the job's worktree hasn't had yet, or needs again.
+/// Checks out missing submodules, and runs `setup` unless it has already succeeded with the same
+/// commands and input files. A worktree that was never provisioned also gets the included files.
 pub fn provision(context: &StageContext, job: &Job) -> Result<Completion> {
     if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
         return setup_failure(error);
     }
-    // The mark holds the fingerprint that `setup` last succeeded with.
+    // The marker file holds the fingerprint that `setup` last succeeded with.
     let mark = provisioned_mark(context.worktree.git_dir());
     let fingerprint = fingerprint(context)?;
     let done = files::read_line(&mark)?;
@@ -61,8 +63,8 @@ pub fn provision(context: &StageContext, job: &Job) -> Result<Completion> {
     Ok(completion)
 }
 
-/// Runs `setup`, and in a worktree that `is_new` copies the included files first. `job` is None in a
-/// check worktree.
+/// Runs `setup`. If `is_new`, copies the hooks folder and the included files first. `job` is `None`
+/// for a check worktree.
 pub fn set_up(context: &StageContext, job: Option<&Job>, is_new: bool) -> Result<Completion> {
     let mut includes = None;
     if is_new {
@@ -82,6 +84,7 @@ pub fn set_up(context: &StageContext, job: Option<&Job>, is_new: bool) -> Result
     completion
 }
 
+/// Turns an error into a failed `setup` with a finding. An interruption is returned as an error.
 pub fn setup_failure(error: Report) -> Result<Completion> {
     if error.is::<Interrupted>() {
         return Err(error);
@@ -99,7 +102,7 @@ fn include_and_set_up(
 ) -> Result<Completion> {
     if let Some(includes) = includes {
         match includes.copy_to(context) {
-            // An agent may rewrite `.gitignore`, and a copied secret must stay out of commits then.
+            // Exclude the copies, so a secret stays uncommitted even if `.gitignore` is rewritten.
             Ok(copied) => context.worktree.exclude(&copied)?,
             Err(error) => return setup_failure(error),
         }
@@ -135,7 +138,7 @@ fn what_the_guard_withheld(context: &StageContext, rights: Rights) -> Result<Str
     ))
 }
 
-/// A digest of the `setup` commands and the files that they depend on.
+/// Returns a digest of the `setup` commands and the tracked files that match `setup_inputs`.
 fn fingerprint(context: &StageContext) -> Result<String> {
     let mut parts = context.settings.setup.get()?.clone();
     if !parts.is_empty() {
@@ -143,7 +146,7 @@ fn fingerprint(context: &StageContext) -> Result<String> {
         for path in git!(context.worktree, "ls-files", "-z").path_list()? {
             if inputs.has_file(&path) {
                 let file = context.root().join(&path);
-                // A submodule is no file, and neither is what a sparse checkout leaves out.
+                // Submodules, and files that a sparse checkout leaves out, count as empty.
                 let content = if file.is_file() {
                     files::read(&file)?
                 } else {
@@ -160,8 +163,8 @@ fn fingerprint(context: &StageContext) -> Result<String> {
     Ok(text::digest(parts.join("\0")))
 }
 
-/// Has this worktree ignore the files that provisioning made, and undoes its edits to tracked ones.
-/// `own_work` is what had changed before.
+/// Makes the worktree ignore the files that provisioning created, and saves and undoes its edits to
+/// tracked files. The paths in `own_work` had changed before provisioning, and are left alone.
 fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> Result<()> {
     let worktree = &context.worktree;
     let mut made = Vec::new();
@@ -196,7 +199,8 @@ fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> R
     Ok(())
 }
 
-/// Replaces each path with the untracked folder that it is in, unless the job has work there too.
+/// Replaces each path in `made` with the topmost untracked folder that contains it, unless that
+/// folder also contains the job's own work.
 fn by_folder(
     worktree: &Worktree,
     made: &[PathBuf],
