@@ -1,5 +1,4 @@
-//! Merging into a job what it should be built on: the base, its own branch on the remote, and the
-//! jobs that it comes after.
+//! Catching a job up: merging in its own branch on the remote, its base, and its dependencies.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -17,25 +16,30 @@ const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both s
     kept, and leave no markers. Where a file has none (it is binary, or one side deleted it), \
     write, delete or `touch` it to show your choice.";
 
+/// The result of catching a job up.
 #[must_use]
 pub(super) enum CaughtUp {
-    /// Wholly, or until the agent has finished what is in the worktree.
+    /// Everything is merged, or the rest must wait until the agent has finished the work that is in
+    /// the worktree.
     AsFarAsPossible,
     /// A merge is under way, which the agent has to finish.
     Obstructed(Reason, Finding),
-    /// Only a person can clear the way, and this says how.
+    /// Only a person can resolve the problem. The string says how.
     Impossible(String),
 }
 
+/// Whether the commits being merged count as the job's own work.
 #[derive(Clone, Copy, PartialEq)]
 enum Whose {
-    /// What others have pushed to the job's branch is its work.
+    /// Commits that others have pushed to the job's branch, which count as the job's work.
     Own,
+    /// Commits of the base or of a dependency.
     Taken,
 }
 
 impl Run<'_> {
-    /// It stops at the first conflict, and goes on after the next commit.
+    /// Merges in everything that the job should build on. Stops at the first conflict, and is
+    /// called again to merge the rest once the resolution is committed.
     pub(super) fn catch_up(&mut self) -> Result<CaughtUp> {
         let worktree = &self.context.worktree;
         // A rebase or a merge that is under way is for the agent to finish.
@@ -72,6 +76,8 @@ impl Run<'_> {
         Ok(CaughtUp::AsFarAsPossible)
     }
 
+    /// Repairs the job's branch after its upstream commits were rewritten, dropped or squashed
+    /// away. If that conflicts, starts a merge for the agent to resolve.
     fn realign(&mut self) -> Result<ControlFlow<CaughtUp>> {
         if let Committed::Not(..) = self.commit_work_in_progress()? {
             return Ok(Break(CaughtUp::AsFarAsPossible));
@@ -90,7 +96,7 @@ impl Run<'_> {
         let conflicted = self.begin_merge(&bridge, &bridge)?;
         match self.conclude_merge(&name, conflicted)? {
             Committed::Not(reason, finding) => Ok(Break(CaughtUp::Obstructed(reason, finding))),
-            // `rerere` or a merge driver knew the answer.
+            // `rerere` or a merge driver resolved the conflict, so try again.
             Committed::All => self.realign(),
         }
     }
@@ -132,7 +138,8 @@ impl Run<'_> {
         Ok(Continue(()))
     }
 
-    /// What the commits say that the merge in hand brings to these paths.
+    /// Returns, for the agent, the latest commit messages of the other side of the merge in
+    /// progress, limited to commits that touch `paths`.
     fn other_side(&self, paths: &[PathBuf]) -> Result<String> {
         let merging = files::read(&self.context.worktree.git_dir().join("MERGE_HEAD"))?;
         let Some(theirs) = merging.and_then(Oid::parse) else {
@@ -152,6 +159,7 @@ impl Run<'_> {
         Ok(words)
     }
 
+    /// Commits the merge in progress, or returns a finding that describes its conflicts.
     fn conclude_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<Committed> {
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
@@ -179,12 +187,14 @@ impl Run<'_> {
         )
     }
 
-    /// Returns the paths in conflict. Unless it was a fast-forward, the merge is left uncommitted.
+    /// Starts a merge of `commit`, and returns the paths in conflict. Unless it is a fast-forward,
+    /// the merge is left uncommitted. `bridge` is what git is given to merge: either `commit`, or a
+    /// temporary commit with the same tree and extra parents that avoid false conflicts.
     fn begin_merge(&self, commit: &Oid, bridge: &Oid) -> Result<Vec<PathBuf>> {
         let worktree = &self.context.worktree;
 
-        // A bridge must not end up in history: there is no fast-forward to it, and the merge is
-        // recorded as one with the real commit.
+        // A bridge commit must not end up in history. So the branch never fast-forwards to one,
+        // and `MERGE_HEAD` is rewritten to name the real commit.
         let fast_forward = if bridge == commit { "--ff" } else { "--no-ff" };
         let merge = git!(worktree, "merge", "--quiet", "--no-commit", fast_forward)
             .args([

@@ -1,4 +1,5 @@
-//! The step that checks a commit, finds who is to blame for a failure, and raises flags.
+//! The step that runs the checks on a commit, decides whether the job or its base is to blame for
+//! a failure, and raises flags.
 
 use super::{Next, Run, prompt};
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
@@ -21,7 +22,8 @@ impl Run<'_> {
             && state
                 .checked_by()
                 .is_none_or(|earlier| earlier == suite.digest());
-        // A round that only explained a flag has left the tree as it passed.
+        // An earlier pass can be reused if the tree is unchanged, as it is after a round in which
+        // the agent only explained a flag.
         let may_skip =
             has_passed && (self.terms.from > Some(StepName::Checks) || state.rounds() > 0);
         let mut worktree = CheckWorktree::for_job(&self.context)?;
@@ -62,8 +64,9 @@ impl Run<'_> {
             .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
     }
 
-    /// Gives the agent one round to mend or explain a flag that would hold the job, if a round is
-    /// left.
+    /// Sends the job back so that its agent can fix or explain the flags that would hold it. The
+    /// agent is asked about each flag once. Returns `None` if there is nothing new to ask about, or
+    /// if no round is left.
     fn query_flags(&mut self) -> Option<Next> {
         let state = self.job.state();
         let mut flags = flags::held_flags(&self.context.settings, self.job);
@@ -82,7 +85,8 @@ impl Run<'_> {
         Some(self.send_back(Reason::Approval, findings))
     }
 
-    /// While the base fails too, a round that changes nothing is the last.
+    /// Sends the job back after failed checks, and tells the agent which of them fail on the base
+    /// too. If the base fails too and the last round changed nothing, the job is blocked instead.
     fn blame(
         &mut self,
         worktree: &mut CheckWorktree,

@@ -19,7 +19,7 @@ impl Run<'_> {
             .collect();
         let claims = workspace::claim_all(project, &ids)?;
 
-        // A runner may have been killed after it had chosen.
+        // An attempt is already chosen if an earlier runner was killed before the takeover.
         if !self.job.attempts.iter().any(|attempt| attempt.chosen) {
             let attempts = self.job.open_attempts(&project.store)?;
             if attempts
@@ -48,6 +48,7 @@ impl Run<'_> {
         Ok(Next::Pause(Pause::Chose))
     }
 
+    /// Returns whether the job's own worktree has edits or commits that none of its attempts has.
     fn has_work_that_they_lack(&self, attempts: &[Job]) -> Result<bool> {
         let (repo, tip) = (self.repo(), self.tip()?);
         let mut theirs = vec![self.job.start.clone()];
@@ -58,7 +59,8 @@ impl Run<'_> {
             && (!self.context.holds(&tip)? || !repo.any_contains(&theirs, &tip)?))
     }
 
-    /// The job is blocked as its first attempt is, and they all stay.
+    /// Blocks a job none of whose attempts has passed, with the reason of the first blocked
+    /// attempt. The attempts are all kept.
     fn without_a_winner(&mut self, attempts: &[Job]) -> Next {
         if attempts.is_empty() {
             self.job.apply(Transition::Purposed(Purpose::Code));
@@ -87,8 +89,8 @@ impl Run<'_> {
     }
 }
 
-/// Gives the job the work of its chosen attempt, with the flags and the hold that go with that.
-/// `claims` are for the attempts that are still there.
+/// Gives the job the work of its chosen attempt, recomputes its flags, and holds it if they need
+/// approval. `claims` are the claims on the attempts that still exist.
 pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Result<()> {
     let project = context.project;
     workspace::take_over(context, job, claims)?;

@@ -1,5 +1,5 @@
-//! Holding off an agent that has met a limit or an outage. That is a file, so every runner sees it,
-//! and beside it is a lock, so one job at a time tries the agent again.
+//! Holding off an agent that has hit a usage limit or an outage. The holdoff is stored in a file,
+//! so every runner sees it. A lock beside the file lets only one job at a time retry the agent.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,29 +14,34 @@ use crate::files::{self, Lock};
 use crate::job::Store;
 use crate::text;
 
-/// With no end stated, each wait is as long as all before it, within these bounds.
+/// The shortest and longest wait before a retry, when the client hasn't said when the problem ends.
+/// Within these bounds, each wait is as long as all the earlier waits together.
 const AFTER_LIMIT: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(30 * 60)];
 const AFTER_OUTAGE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(5 * 60)];
 
+/// The stored record of why an agent is held off, and when to retry it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Holdoff {
     pub why: Unavailable,
-    /// When it began to go without a stated end.
+    /// When the current series of failures with no stated end time began.
     pub since: Timestamp,
     last_try: Timestamp,
     pub next_try: Timestamp,
 }
 
-/// The holdoff of one agent, by its label, as a runner that began at `run_began` sees it.
+/// Reads and writes the holdoff of one agent, for a runner that started at `run_began`.
 pub(super) struct Gatekeeper {
     file: PathBuf,
     run_began: Timestamp,
 }
 
+/// Whether a job may start an agent.
 pub(super) enum Admission {
+    /// The agent is not held off.
     Free,
-    /// It is held off, and this job is the one to try it, for as long as it has the lock.
+    /// The agent is held off but due for a retry, which this job makes while it holds the lock.
     Trial(Lock),
+    /// The agent is held off, and either no retry is due or another job is making it.
     Refused(Holdoff),
 }
 
@@ -48,7 +53,8 @@ impl Gatekeeper {
         }
     }
 
-    /// One that a power cut has damaged is none, and is made again by the next failure.
+    /// Reads the holdoff. A damaged file, as after a power cut, counts as no holdoff, and the
+    /// agent's next failure rewrites it.
     fn holdoff(&self) -> Result<Option<Holdoff>> {
         files::read_json_if_intact(&self.file)
     }
@@ -57,11 +63,13 @@ impl Gatekeeper {
         self.file.with_extension("trial")
     }
 
-    /// A new run tries at once, since the user may have mended something.
+    /// Returns whether it is time to retry the agent. A new run retries at once, since the user may
+    /// have fixed the problem.
     fn is_due(&self, holdoff: &Holdoff) -> bool {
         holdoff.next_try <= Timestamp::now() || holdoff.last_try < self.run_began
     }
 
+    /// Returns whether a job could start the agent now, without taking the retry lock.
     pub fn would_admit(&self) -> Result<bool> {
         match self.holdoff()? {
             Some(holdoff) => Ok(self.is_due(&holdoff) && !Lock::is_held(&self.trial_lock())?),
@@ -69,12 +77,13 @@ impl Gatekeeper {
         }
     }
 
+    /// Decides whether a job may start the agent, and takes the retry lock if the job needs it.
     pub fn admit(&self) -> Result<Admission> {
         if self.holdoff()?.is_none() {
             return Ok(Admission::Free);
         }
         let lock = Lock::try_take(&self.trial_lock())?;
-        // Again, since the last trial may have ended just now.
+        // Read the file again, since another job's retry may have just finished.
         Ok(match (self.holdoff()?, lock) {
             (None, _) => Admission::Free,
             (Some(holdoff), Some(lock)) if self.is_due(&holdoff) => Admission::Trial(lock),
@@ -82,7 +91,8 @@ impl Gatekeeper {
         })
     }
 
-    /// Returns whether this is the first that anyone has heard of it in this run.
+    /// Records that the agent is unavailable, and schedules the next retry. Returns `true` if no
+    /// job had recorded a failure of this agent since this run began.
     pub fn hold_off(&self, mut why: Unavailable) -> Result<bool> {
         let _writing = Lock::wait(&self.file.with_extension("lock"), &Cancel::default())?;
         let now = Timestamp::now();
@@ -90,7 +100,7 @@ impl Gatekeeper {
         let earlier = self
             .holdoff()?
             .filter(|earlier| earlier.last_try >= self.run_began);
-        // Jobs that were at work together fail together, which is one try and not several.
+        // Jobs that run at the same time fail together. That counts as one try, not several.
         if earlier
             .as_ref()
             .is_some_and(|earlier| earlier.next_try > now.max(why.until.unwrap_or(now)))
@@ -123,6 +133,7 @@ impl Gatekeeper {
         Ok(earlier.is_none())
     }
 
+    /// Ends the holdoff.
     pub fn lift(&self) -> Result<()> {
         files::remove(&self.file)
     }

@@ -1,5 +1,6 @@
-//! One job's loop. Each step does its one thing and names a transition, and the job's state says
-//! which step comes next. That is saved, so that any run can go on from there.
+//! The loop that runs one job. Each step does its work and returns a transition, and the job's new
+//! state says which step comes next. The state is saved after every step, so a later run can
+//! resume from there.
 
 mod catch_up;
 mod checks;
@@ -34,14 +35,15 @@ use crate::workspace;
 
 /// Why [`advance`] returned.
 pub enum Pause {
-    /// The job's state says how.
+    /// The run can go no further. The job's state says whether it is ready, blocked or unfinished.
     Ended,
+    /// Every agent that could do the next stage is held off, so the job has to wait.
     HeldUp(Holdup),
-    /// It has taken over an attempt, whose agent is its own from now on.
+    /// The job has taken over one of its attempts, and must continue with that attempt's agent.
     Chose,
 }
 
-/// What a step comes to.
+/// The result of one step: a transition to apply, or a reason to leave the loop.
 enum Next {
     Apply(Transition),
     Pause(Pause),
@@ -53,19 +55,21 @@ impl Next {
     }
 }
 
+/// The state of one call of [`advance`]. The steps are methods on this type.
 struct Run<'a> {
     context: StageContext<'a>,
     job: &'a mut Job,
     terms: &'a Terms,
     night: &'a Night,
-    /// Once is enough: what the base gains later is met at landing.
+    /// Whether the job's upstreams have been merged in. Once is enough, because commits that the
+    /// base gains later are merged at landing.
     has_caught_up: bool,
     /// What the code agent last said or printed in this run.
     last_words: Option<String>,
 }
 
-/// Takes a job that [`begin`] has prepared as far as it can go. After an error, [`fail`] settles
-/// it.
+/// Runs the job's steps until it is ready, is blocked or has to wait. [`begin`] must have been
+/// called first. If this returns an error, pass the error to [`fail`].
 pub fn advance(
     project: &Project,
     claim: &Claim,
@@ -90,7 +94,8 @@ pub fn advance(
     Ok(pause)
 }
 
-/// Blocks a job whose run ended with an error. An interruption leaves it where it is.
+/// Blocks a job whose run ended with an error. If the error is an interruption, the job's state is
+/// left unchanged, so that the run can be resumed.
 pub fn fail(job: &mut Job, error: &Report) {
     if error.is::<Interrupted>() {
         return;
@@ -109,7 +114,7 @@ pub fn fail(job: &mut Job, error: &Report) {
 }
 
 impl<'a> Run<'a> {
-    /// Takes up the worktree as the last run, or a person since, left it.
+    /// Recovers the worktree from whatever the last run left, and notices any edits made since.
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
         workspace::undo_cut_off_inspection(&self.context, self.job)?;
@@ -146,8 +151,8 @@ impl<'a> Run<'a> {
         Ok(Pause::Ended)
     }
 
-    /// Whatever the user has told the job meanwhile comes first, once its agent's work is
-    /// committed.
+    /// Returns the next step, after taking any new follow-ups from the job's inbox. Follow-ups send
+    /// the job back to its agent, but not until the agent's current work is committed.
     fn next_step(&mut self) -> Result<Option<Step>> {
         let can_hear = self.terms.rounds > 0
             && !self.job.is_undecided()
@@ -170,6 +175,7 @@ impl<'a> Run<'a> {
         self.save()
     }
 
+    /// Returns the job to its code agent with `findings`, or blocks it if no round is left.
     fn send_back(&self, reason: Reason, findings: Vec<Finding>) -> Next {
         Next::Apply(Transition::SentBack {
             reason,
@@ -178,7 +184,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Lets a person's later edits be told from the run's.
+    /// Records a snapshot of the worktree if the job hasn't passed, so that a person's later edits
+    /// can be told apart from the run's.
     fn note_what_is_left(&mut self) -> Result<()> {
         if self.job.state().passed().is_some() {
             return Ok(());
@@ -187,7 +194,7 @@ impl<'a> Run<'a> {
         self.apply(Transition::Left { files })
     }
 
-    /// A git of the agent's, or of a killed run's, may have left some.
+    /// Removes git lock files that were left behind by the agent's git or by a killed run.
     fn clear_stale_locks(&self) -> Result<()> {
         let mut files = self.context.worktree.lockable_files();
         files.push(self.repo().common().join(git::heads(&self.job.id.branch())));
@@ -206,6 +213,7 @@ impl<'a> Run<'a> {
         self.job.require_last_commit(self.repo())
     }
 
+    /// Returns the record of the current run.
     fn record(&mut self) -> &mut RunRecord {
         self.job
             .runs

@@ -1,4 +1,5 @@
-//! What the jobs of one invocation share: its budget and its end, and what it has learned.
+//! State that all the jobs of one `run` command share: the budget, the deadline, refused logins,
+//! and which checks fail on the base.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -11,13 +12,14 @@ use crate::error::Result;
 use crate::job::{Curfew, Dependency, Holdup, Store};
 use crate::process::lock;
 
+/// The limits and the state that are shared by all the jobs of one runner.
 pub struct Night {
     pub(super) began: Timestamp,
     budget_usd: Option<f64>,
     until: Option<Timestamp>,
-    /// By each job, with its attempts.
+    /// What each job has spent. An attempt's spending counts towards its job.
     spent_usd: Mutex<HashMap<Dependency, f64>>,
-    /// For the name of each agent whose login was refused, its words.
+    /// The error message of each agent whose login was refused, by the agent's name.
     logged_out: Mutex<HashMap<String, String>>,
     pub(super) base_health: BaseHealth,
 }
@@ -34,7 +36,7 @@ impl Night {
         }
     }
 
-    /// Why no agent's stage may start any more, if none may.
+    /// Returns the limit that has been reached, if any. After that, no agent's stage may start.
     pub fn curfew(&self) -> Option<Curfew> {
         match (self.budget_usd, self.until) {
             (Some(budget), _) if lock(&self.spent_usd).values().sum::<f64>() >= budget => {
@@ -53,15 +55,18 @@ impl Night {
         lock(&self.spent_usd).get(family).copied().unwrap_or(0.0)
     }
 
+    /// Records that an agent's login was refused, so that no other job of this runner tries it.
     pub(super) fn log_out(&self, agent: &str, message: String) {
         lock(&self.logged_out).insert(agent.to_owned(), message);
     }
 
+    /// Returns the error message, if the agent's login has been refused.
     pub(super) fn refusal_of(&self, agent: &str) -> Option<String> {
         lock(&self.logged_out).get(agent).cloned()
     }
 
-    /// Whether a job that waits has reason to look at its agents again.
+    /// Returns whether a job should stop waiting for its agents, because one of them can be tried
+    /// again or `max_wait` has run out.
     pub fn is_over(&self, store: &Store, holdup: &Holdup) -> Result<bool> {
         for label in &holdup.agents {
             if Gatekeeper::of(store, label, self.began).would_admit()? {

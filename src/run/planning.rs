@@ -42,7 +42,7 @@ impl Run<'_> {
         }
     }
 
-    /// Refuses a plan that could not be approved just now.
+    /// Parses a plan, and returns an error if it could not be approved as things stand.
     fn try_plan(&self, content: &str) -> Result<Plan> {
         let project = self.context.project;
         let plan = Plan::parse(content, "plan.toml")?;
@@ -51,7 +51,8 @@ impl Run<'_> {
     }
 }
 
-/// What the jobs of a plan get from the job that wrote it.
+/// Returns what the jobs of a plan inherit from the job that wrote it: the base, the goal, the
+/// extra checks and the dependencies.
 pub fn blueprint_of(project: &Project, planner: &Job) -> Result<Blueprint> {
     let mut goal = Vec::from_iter(planner.brief.task.clone());
     if planner.brief.openspec {

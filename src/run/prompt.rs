@@ -1,4 +1,4 @@
-//! Prompts: the text files in `prompts/`, with their `{blanks}` filled in.
+//! Building agents' prompts from the templates in `prompts/`, by filling in their `{placeholders}`.
 
 use std::io::Read;
 
@@ -13,7 +13,7 @@ use crate::stage::{OUTBOX, StageContext};
 use crate::status::{OwnChange, Surveyor};
 use crate::text::{self, KIB};
 
-/// What the judge knows attempts by.
+/// The labels that stand for the attempts in the judge's prompt.
 pub(super) const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const COMMITS_LIMIT: usize = 16 * KIB;
@@ -21,6 +21,8 @@ const NEIGHBOUR_LIMIT: usize = 12;
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
 
+/// Returns the prompt for a stage. `changes` are the changes that a review, verify or judge agent
+/// is shown.
 pub(super) fn write(
     context: &StageContext,
     job: &Job,
@@ -38,7 +40,7 @@ pub(super) fn write(
     let mut change = String::new();
     for (letter, one) in LETTERS.chars().zip(changes) {
         change += &if stage == Stage::Judge {
-            // Trees have no author and no message.
+            // Diff trees, not commits, so that the judge sees no author and no commit message.
             let [from, to] = [
                 context.project.repo.tree_of(&one.ground)?,
                 context.project.repo.tree_of(&one.tip)?,
@@ -84,7 +86,8 @@ pub(super) fn write(
             ),
         ),
     ];
-    // A prompt goes to the model's provider. Only what the user has written for it goes as it is.
+    // The prompt is sent to the model's provider, so credentials are redacted from everything
+    // but the user's own text and the paths that the agent needs.
     let scanner = Scanner::new(context.project, &context.settings, &job.base)?;
     for (_, value) in blanks
         .iter_mut()
@@ -95,7 +98,8 @@ pub(super) fn write(
     Ok(fill(&template, &blanks))
 }
 
-/// In one pass, so that braces in what people and agents wrote stay as they are.
+/// Replaces each `{name}` in the template with its value. This is done in one pass, so braces
+/// inside the values are left alone.
 fn fill(template: &str, blanks: &[(&str, String)]) -> String {
     let mut parts = template.split('{');
     let mut filled = parts.next().unwrap_or_default().to_owned();
@@ -120,7 +124,7 @@ fn section(heading: &str, body: &str) -> String {
     format!("# {heading}\n\n{}\n\n", body.trim_end())
 }
 
-/// The task with everything that the user has added since.
+/// Returns the prompt's sections for the job's task, its goal and all of its follow-ups.
 pub fn task(job: &Job) -> String {
     let mut task = String::new();
     if job.brief.openspec {
@@ -178,7 +182,7 @@ fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
     })
 }
 
-/// The finding that asks the code agent about a flag.
+/// Returns the finding that asks the code agent to fix or explain a flag.
 pub(super) fn query(flag: &Flag) -> Finding {
     let how = match flag.name {
         FlagName::Secret | FlagName::Large => {
@@ -275,7 +279,8 @@ fn earlier_findings(job: &Job) -> String {
     section("What earlier reviews found", &bullets(&earlier))
 }
 
-/// The code agent gets their subjects, and one that judges also gets the reasons that they give.
+/// Lists the job's own commits. The code stage gets only their subjects. Other stages get the whole
+/// messages, which give the reasons for the changes.
 fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
     let own = Surveyor::new(project).own_change(job, &job.require_last_commit(&project.repo)?)?;
     let mut list = String::new();
@@ -293,11 +298,12 @@ fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
     ))
 }
 
+/// Lists the other jobs that are running, leaving out other attempts at the same job.
 fn neighbours(project: &Project, job: &Job) -> Result<String> {
     let mut list = String::new();
     let mut count = 0;
     for id in project.store.live_ids()? {
-        // A record that can't be read is no concern of this job's.
+        // Another job's unreadable record is skipped, so that it can't fail this job.
         if id != job.id
             && count < NEIGHBOUR_LIMIT
             && Presence::Running.is_there(&project.store, &id)?

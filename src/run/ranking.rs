@@ -1,5 +1,5 @@
-//! Which of a job's attempts is the best. Each test narrows the field to those that do best in it,
-//! and the evidence goes before any model's opinion.
+//! Ranking a job's attempts. Each criterion in turn keeps only the attempts that score best on it.
+//! Evidence from flags and tests is applied before any model's opinion.
 
 use super::turns::TurnEnd;
 use super::{Next, Run, prompt};
@@ -10,22 +10,24 @@ use crate::job::{Dependency, Event, Job, Stage, Transition};
 use crate::status::{OwnChange, Surveyor};
 use crate::text;
 
-/// An attempt that has passed, held or not.
+/// An attempt that has passed, whether or not it is held for approval.
 #[derive(Clone)]
 struct Contender<'a> {
     job: &'a Job,
     change: OwnChange,
-    /// But for `base-tests`, which an honest change of behaviour raises too.
+    /// The attempt's flags, except `base-tests`, which an honest change of behaviour also raises.
     flags: Vec<FlagName>,
+    /// Whether the attempt has the `base-tests` flag: it passes only with its edited tests.
     needs_own_tests: bool,
+    /// Whether the attempt's tests fail on the base's code, and so show what it has changed.
     is_proved: bool,
 }
 
-/// How a contender has done in one test.
+/// An attempt's score on one criterion.
 struct Score {
-    /// The fewer the better.
+    /// Lower is better.
     faults: usize,
-    /// What to say of it, if that puts it out.
+    /// The reason to record if this score eliminates the attempt.
     why: String,
 }
 
@@ -40,7 +42,8 @@ impl Score {
 }
 
 impl Run<'_> {
-    /// None if no attempt has passed. The job's record gets the reasons.
+    /// Returns the key of the best attempt, or `None` if no attempt has passed. Notes in the job's
+    /// record why each attempt that passed was chosen or eliminated.
     pub(super) fn rank(&mut self, attempts: &[Job]) -> Result<Option<Dependency>> {
         let mut field = Vec::new();
         for attempt in attempts {
@@ -69,7 +72,8 @@ impl Run<'_> {
                 "no test of its own proves its change",
             ))
         })?;
-        // Tests that it needs, and that notice nothing that it has done, can only be weaker ones.
+        // If an attempt passes only with its edited tests, and those tests also pass on the old
+        // code, then the edits weakened them.
         self.narrow(&mut field, "it passes the base's tests", |_, one| {
             Ok(Score::out_if(
                 one.needs_own_tests && !one.is_proved,
@@ -103,7 +107,8 @@ impl Run<'_> {
         Ok(first.map(Job::as_dependency))
     }
 
-    /// None unless its worktree holds just what has passed.
+    /// Gathers what the ranking needs to know about an attempt. Returns `None` unless the attempt
+    /// has passed, and its worktree is clean and still at the tree that passed.
     fn contender<'j>(&self, job: &'j Job) -> Result<Option<Contender<'j>>> {
         let project = self.context.project;
         let (Some(passed), Some(worktree), Some(tip)) = (
@@ -132,7 +137,8 @@ impl Run<'_> {
         }))
     }
 
-    /// `merit` is what to say of those that are left, if the test has put any out.
+    /// Keeps only the attempts that score best on one criterion. If that eliminates any, `merit` is
+    /// recorded as the reason for keeping the rest.
     fn narrow(
         &mut self,
         field: &mut Vec<Contender>,
@@ -161,6 +167,7 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Records why an attempt was chosen or eliminated, replacing any earlier reason.
     fn explain(&mut self, about: &Job, why: &str) {
         for attempt in &mut self.job.attempts {
             if attempt.job == about.as_dependency() {
@@ -169,8 +176,8 @@ impl Run<'_> {
         }
     }
 
-    /// Failures are counted, and not passes, or an attempt would gain by having no tests of its
-    /// own.
+    /// Scores an attempt by how many of the `proved` attempts have tests that it fails. Counting
+    /// passes instead would reward an attempt for having no tests of its own.
     fn others_tests(&self, one: &Contender, proved: &[Contender]) -> Result<Score> {
         let mut failed = Vec::new();
         for other in proved.iter().filter(|other| other.job.id != one.job.id) {
@@ -205,7 +212,8 @@ impl Run<'_> {
         ))
     }
 
-    /// The judge's choice, and what to say of it. None if there is no tie, no judge or no answer.
+    /// Asks the review agent to break a tie, and returns its choice with the reason to record.
+    /// Returns `None` if there is no tie, no review agent or no usable answer.
     fn ask_judge<'j>(&mut self, field: &[Contender<'j>]) -> Result<Option<(&'j Job, String)>> {
         let (Some(judge), [_, _, ..]) = (&self.terms.roles.review, field) else {
             return Ok(None);

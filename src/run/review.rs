@@ -1,4 +1,4 @@
-//! The steps in which an agent judges a commit.
+//! The review and verify steps, in which an agent passes a commit or asks for rework.
 
 use super::turns::TurnEnd;
 use super::{Next, Run};
@@ -8,11 +8,12 @@ use crate::job::{Finding, Reason, Stage, StepName, Transition};
 use crate::provision;
 use crate::stage::{Completion, Judgement};
 
-/// How many findings of earlier reviews are kept for the next.
+/// How many findings of earlier reviews are kept to show to the next review.
 const EARLIER_LIMIT: usize = 20;
 
 impl Run<'_> {
-    /// Review and verify are this one step, with two prompts.
+    /// Runs the review or the verify step, each of which has its own agent and prompt. The step
+    /// passes at once if it has no agent.
     pub(super) fn review(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
         let tree = self.repo().tree_of(commit)?;
         let roles = &self.terms.roles;
@@ -22,7 +23,7 @@ impl Run<'_> {
         } else {
             &roles.verify
         };
-        // A job that was ready, and has only had to meet new checks, needs no second review.
+        // A job that was ready, and only had to pass changed checks, needs no second review.
         let is_unchanged = self.terms.from.is_none() && self.job.state().rounds() == 0;
         let may_skip = is_review
             && (is_unchanged || self.terms.from == Some(StepName::Verify))
@@ -36,7 +37,7 @@ impl Run<'_> {
             self.job.brief.review_findings.clear();
         }
 
-        // An agent that judges may run the code, so its worktree gets what the commit needs.
+        // The agent may run the code, so provision the worktree for this commit.
         if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
             return Ok(Next::block(Reason::Setup, finding.message));
         }
@@ -82,7 +83,8 @@ impl Run<'_> {
     }
 }
 
-/// At least one, since the findings are all that the code agent hears.
+/// Returns the findings of a failed review. There is always at least one, made from the summary if
+/// necessary, because the findings are all that the code agent is told.
 fn findings_of(stage: Stage, judgement: Judgement) -> Vec<Finding> {
     let mut findings = judgement.findings;
     if findings.is_empty() {

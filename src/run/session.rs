@@ -1,5 +1,5 @@
-//! A client's conversation for one stage of a job. It is noted as soon as it has an id, so that a
-//! stage that is cut off in any way can go on in it.
+//! The record of a client's conversation for one stage of a job. It is saved as soon as the client
+//! reports an id, so that the stage can resume the conversation after any kind of interruption.
 
 use std::path::{Path, PathBuf};
 
@@ -11,15 +11,18 @@ use crate::files;
 use crate::git::Oid;
 use crate::job::{Stage, Usage};
 
+/// A client's conversation, as stored in the job's folder.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
-    /// Both are as they were for the turn, and not only what flags had said.
+    /// The agent and model that were actually used, whether or not options on the command line
+    /// chose them.
     pub agent: Choice,
-    /// The commit that it was judging.
+    /// The commit that the agent was judging, if any.
     pub(super) commit: Option<Oid>,
-    /// The totals that the client last reported for it, which have been counted.
+    /// The totals that the client last reported for this session, which are already accounted for.
     pub(super) counted: Usage,
+    /// Whether the turn ended before the agent had finished, so that the next turn should resume.
     pub(super) is_cut_off: bool,
 }
 
@@ -28,7 +31,8 @@ fn file(records: &Path, stage: Stage) -> PathBuf {
 }
 
 impl Session {
-    /// `records` is the job's folder. A note that is damaged only costs a fresh start.
+    /// Loads the stage's latest session from the job's folder, `records`. A damaged file counts as
+    /// no session, which only means that a new conversation is started.
     pub fn last(records: &Path, stage: Stage) -> Result<Option<Self>> {
         files::read_json_if_intact(&file(records, stage))
     }
@@ -37,10 +41,11 @@ impl Session {
         files::write_json(&file(records, stage), self)
     }
 
-    /// Takes what a client has reported for a turn, and returns what is new in that.
+    /// Returns the usage of one turn, given what the client reported. Some clients report totals
+    /// for the whole session, so the part that was already counted is subtracted.
     pub(super) fn count(&mut self, reported: Usage, cumulative: Cumulative) -> Usage {
         let mut new = reported;
-        // A client that was killed may have lost its totals, and starts them afresh.
+        // A client that was killed may have lost its totals and restarted them from zero.
         match (cumulative, reported.cost_usd, self.counted.cost_usd) {
             (Cumulative::Cost, Some(total), counted) => {
                 new.cost_usd = Some(if Some(total) >= counted {

@@ -1,4 +1,5 @@
-//! The steps that make a commit and check it.
+//! The code, commit and catch-up steps, which produce the commit that is then checked. Also the
+//! wrapper that undoes the edits of a read-only stage.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -25,7 +26,7 @@ impl Run<'_> {
             CaughtUp::Obstructed(_, finding) => self.job.apply(Transition::AlsoFound(finding)),
             CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
         }
-        // Setup would trip over conflict markers in its inputs.
+        // Skip `setup` during a merge, because its input files may contain conflict markers.
         if !self.context.worktree.is_merging()
             && let Completion::Failed(finding) = provision::provision(&self.context, self.job)?
         {
@@ -46,7 +47,7 @@ impl Run<'_> {
         let Some(question) = outbox.question else {
             return Ok(Next::Apply(Transition::Coded));
         };
-        // What it has done so far is committed if it can be, and stays in the worktree if not.
+        // The agent's work so far is committed if possible. Otherwise it stays in the worktree.
         let _ = self.commit_worktree()?;
         Ok(Next::block(Reason::Question, question))
     }
@@ -58,7 +59,8 @@ impl Run<'_> {
         self.offer_tip()
     }
 
-    /// A job that was ready may have landed meanwhile, or have nothing to catch up with.
+    /// Catches up a job that was already ready, with `passed` as the tree that passed. The job
+    /// stays ready if it has landed meanwhile, or if its tree and its checks are unchanged.
     pub(super) fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<Next> {
         let repo = self.repo();
         let is_dirty = self.context.worktree.is_dirty(repo)?;
@@ -82,7 +84,8 @@ impl Run<'_> {
             if !flags::has_full_assessment(settings, self.job, &tree) {
                 return Ok(Next::Apply(Transition::Outdated));
             }
-            // The same files may have come by other commits, or other paths be protected by now.
+            // Recompute the flags: the same tree may now come from different commits, and the
+            // protected paths may have changed.
             let assessment = flags::flags_of(self.context.project, settings, self.job, &commit)?;
             self.job.apply(Transition::Assessed(assessment));
         }
@@ -103,12 +106,13 @@ impl Run<'_> {
         }
     }
 
-    /// Hands the branch's last commit on to be judged, if it changes anything.
+    /// Runs the fixers and passes the branch's tip on to the checks. Blocks the job if it changes
+    /// nothing, and sends it back if its agent committed something that git-agent would refuse.
     fn offer_tip(&mut self) -> Result<Next> {
         let repo = self.repo();
         let commit = self.tip()?;
         let tree = repo.tree_of(&commit)?;
-        // Once some of its work has landed, going back to the start is a change too.
+        // Once some of the job's work has landed, returning to the starting tree is a change too.
         let start = &self.job.start;
         let is_as_at_start = self.job.state().landed().is_none()
             && repo.has_object(start)?
@@ -140,6 +144,8 @@ impl Run<'_> {
         Ok(Next::Apply(Transition::Committed { commit, tree }))
     }
 
+    /// Returns whether an OpenSpec job has changed nothing but its task lists, apart from adding
+    /// the proposal that it was given.
     fn has_only_ticked(&self, own: &OwnChange) -> Result<bool> {
         if !self.job.brief.openspec || self.job.state().landed().is_some() {
             return Ok(false);
@@ -175,7 +181,7 @@ impl Run<'_> {
         if fixers.is_empty() {
             return Ok(Committed::All);
         }
-        // If setup fails, the checks' own step says so.
+        // A failure of `setup` is reported later, by the checks step.
         if let Completion::Failed(_) = provision::provision(&self.context, self.job)? {
             return Ok(Committed::All);
         }
@@ -188,8 +194,9 @@ impl Run<'_> {
         )
     }
 
-    /// The checks are the base's as they are now. Settings that can't be used yet leave the run
-    /// with those that it had, and then its pass verifies nothing.
+    /// Reloads the base's settings, so that the job must pass the base's current checks. If the new
+    /// settings can't be used yet, the run keeps its old ones, and passing those checks doesn't
+    /// make the job verified.
     pub(super) fn refresh_settings(&mut self) {
         if let Ok(settings) = self.context.project.reloaded().settings(&self.job.base)
             && checks::require_usable(&settings).is_ok()
@@ -204,6 +211,7 @@ impl Run<'_> {
         workspace::commit(&self.context, self.job, message, Hooks::Run)
     }
 
+    /// Generates a commit message, for use when the agent hasn't supplied one.
     fn commit_message(&self) -> Result<String> {
         let job = &self.job;
 
@@ -237,8 +245,8 @@ impl Run<'_> {
         Surveyor::new(self.context.project).own_change(self.job, commit)
     }
 
-    /// Runs a stage that may only look at `commit`, and undoes its edits. If the runner dies
-    /// meanwhile, the record tells the next one to.
+    /// Runs a read-only stage on `commit`, and then undoes any edits that the stage made. The stage
+    /// is recorded first, so that the next runner undoes the edits if this one dies.
     pub(super) fn inspect<T>(
         &mut self,
         stage: Stage,

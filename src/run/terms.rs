@@ -1,4 +1,5 @@
-//! The terms of a run, which are settled before it changes anything, and the record of it.
+//! A run's configuration, which is resolved and validated before the run changes anything, and the
+//! functions that record the start and the end of a run.
 
 use std::sync::Arc;
 
@@ -11,24 +12,27 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::job::{Job, Phase, Project, RunRecord, StepName, Transition, Usage};
 
-/// What flags have said about each job's run.
+/// The command-line options that apply to each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Options {
     pub choice: Choice,
     pub rounds: Option<u32>,
+    /// The step to start from.
     pub from: Option<StepName>,
 }
 
+/// The resolved configuration of one job's run.
 pub struct Terms {
     pub roles: Roles,
     pub settings: Arc<Settings>,
-    /// How many code stages the run may have. With no task or no code agent, that is none.
+    /// How many code stages the run may have. It is zero if the job has no task or no code agent.
     pub rounds: u32,
     pub(super) from: Option<StepName>,
 }
 
 impl Terms {
-    /// Refuses whatever would stop the run later on: no agent, no trust, no guard.
+    /// Resolves the configuration. Returns an error now for anything that would stop the run later,
+    /// such as a missing agent, untrusted settings or an unavailable guard.
     pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
@@ -63,7 +67,7 @@ impl Terms {
         })
     }
 
-    /// For a job that has taken over an attempt in the middle of its run.
+    /// Switches to the job's current agent, after the job has taken over an attempt during its run.
     pub fn take_agent_of(&mut self, project: &Project, job: &Job) -> Result<()> {
         self.roles = Roles::new(&self.settings, project.repo.home(), job.choice())?;
         Ok(())
@@ -82,7 +86,8 @@ fn require_task(job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// Records the run. From here on the job is `interrupted` unless a runner holds it.
+/// Records the start of a run. From here on, the job shows as `interrupted` unless a runner has it
+/// queued or running.
 pub fn begin(project: &Project, job: &mut Job, terms: &Terms) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
         last.outcome.get_or_insert_with(|| "interrupted".to_owned());
@@ -104,6 +109,7 @@ pub fn begin(project: &Project, job: &mut Job, terms: &Terms) -> Result<()> {
     project.store.save(job)
 }
 
+/// Records the end time and the outcome of the job's current run.
 pub fn conclude(project: &Project, job: &mut Job) -> Result<()> {
     let outcome = match job.state().phase() {
         Phase::Ready { .. } => "ready".to_owned(),

@@ -1,4 +1,5 @@
-//! An agent's turn in a run: who takes it, in which conversation, and what a failure comes to.
+//! Running an agent's turn: choosing the agent or a fallback, resuming or starting its
+//! conversation, and handling its failures.
 
 use jiff::Timestamp;
 
@@ -15,15 +16,18 @@ use crate::stage::{News, OutboxContents, Turn};
 use crate::status::OwnChange;
 use crate::{files, memory, text};
 
+/// How an agent's turn ended.
 pub(super) enum TurnEnd {
+    /// The agent finished, and left this in its outbox.
     Answered(OutboxContents),
-    /// No agent has done the stage, and this is what the step comes to.
+    /// No agent finished the stage. The step should return this result.
     CutShort(Next),
 }
 
 impl Run<'_> {
-    /// A turn in which an agent reads, answers in the outbox, and has its edits undone. Review,
-    /// verify, planning and judging are all this. The worktree holds `commit`.
+    /// Runs a read-only stage: the agent reads, answers in the outbox, and has its edits undone.
+    /// Review, verify, planning and judging all use this. The worktree must be at `commit`. If the
+    /// agent asks a question, the result blocks the job.
     pub(super) fn consult(
         &mut self,
         stage: Stage,
@@ -40,8 +44,8 @@ impl Run<'_> {
         Ok(end)
     }
 
-    /// Has `own` do the stage, or the first of the fallbacks while it can't. `changes` are what it
-    /// is to judge.
+    /// Runs a stage with the agent `own`, or with the first available fallback if `own` is held off
+    /// or logged out. `changes` are the changes that the agent is to judge.
     pub(super) fn turn(
         &mut self,
         stage: Stage,
@@ -129,7 +133,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// What a stage comes to that none of its agents can do now.
+    /// Decides what to do when no agent can run the stage now: wait for one, or block the job.
     fn without_an_agent(
         &self,
         stage: Stage,
@@ -160,7 +164,7 @@ impl Run<'_> {
                     .ok(),
             });
         }
-        // While any of them has a stated end, that is waited for.
+        // If any of the holdoffs has a stated end time, wait for it, and ignore `max_wait`.
         let deadline = deadlines
             .into_iter()
             .collect::<Option<Vec<_>>>()
@@ -215,7 +219,9 @@ impl Run<'_> {
         Ok(TurnEnd::CutShort(next))
     }
 
-    /// `on_trial` is the holdoff that this turn tests.
+    /// Resumes the stage's interrupted conversation if it was with the same agent and about the
+    /// same commit, and otherwise starts a new one. `on_trial` is given if this turn is the retry
+    /// of an agent that is held off.
     fn resume_or_start(
         &mut self,
         stage: Stage,
@@ -229,7 +235,8 @@ impl Run<'_> {
             && session.commit.as_ref() == changes.first().map(|change| &change.tip)
         {
             let turn = self.take_turn(stage, agent, changes, Some(session), on_trial)?;
-            // A client that has lost the conversation fails before it asks its model anything.
+            // A failure before any answer from the model means that the client has lost the
+            // conversation. Any other outcome stands.
             if turn.transcript.was_answered || !matches!(turn.outcome, Outcome::Failed(_)) {
                 return Ok(turn);
             }
@@ -239,6 +246,7 @@ impl Run<'_> {
         self.take_turn(stage, agent, changes, None, on_trial)
     }
 
+    /// Runs the agent once, and records its prompt, its session and its usage.
     fn take_turn(
         &mut self,
         stage: Stage,
@@ -256,7 +264,7 @@ impl Run<'_> {
         let counted = earlier
             .as_ref()
             .map_or(Usage::default(), |session| session.counted);
-        // OpenSpec's own command looks for the change only where the client starts.
+        // OpenSpec's own command finds the change only in the directory where the client starts.
         let openspec = self.job.change();
         let can_apply = stage == Stage::Code
             && self.job.brief.openspec
@@ -330,6 +338,7 @@ impl Run<'_> {
         Ok(turn)
     }
 
+    /// Records a turn's usage and model, and the code agent's handoff notes and summary.
     fn note_turn(&mut self, stage: Stage, turn: &mut Turn, usage: Usage) {
         self.night
             .spend(self.job.family(), usage.cost_usd.unwrap_or(0.0));
@@ -356,7 +365,7 @@ impl Run<'_> {
         self.last_words = said.or(Some(last_words)).filter(|words| !words.is_empty());
     }
 
-    /// The attempts at a job have one budget between them.
+    /// Returns what is left of the job's budget, if it has one. A job's attempts share its budget.
     fn budget_left(&self) -> Option<f64> {
         Some(self.context.settings.budget_usd? - self.night.spent_on(&self.job.family()))
     }
