@@ -1,4 +1,4 @@
-//! A job that has been asked to land, and found fit to try.
+//! Validating a job that is to be landed or pushed, and preparing its branch.
 
 use super::{Options, Passage};
 use crate::checks::{self, CheckSuite};
@@ -10,24 +10,26 @@ use crate::status::{self, Surveyor};
 use crate::text;
 use crate::workspace::{self, Committed, Message, Realigned, submodules};
 
+/// A claimed job that has passed the first validation for a landing or a push.
 pub struct Candidate<'a> {
     pub job: Job,
-    /// The local branch that it lands in.
+    /// The local branch that the job lands in.
     pub target: String,
-    /// How many code stages its run allows. Outside a run, that is none.
+    /// How many code stages the job's run allows. It is zero outside a run.
     pub rounds: u32,
     pub(super) claim: &'a Claim,
-    /// None for a finished job that is only being archived.
+    /// The job's worktree, or `None` for a finished job that is only being archived.
     pub(super) worktree: Option<Worktree>,
     pub(super) tip: Oid,
-    /// Whether it has an OpenSpec change to archive in a commit.
+    /// Whether the job has an OpenSpec change to archive in a commit.
     pub(super) archives_change: bool,
-    /// Whether it changes `.ithyno.toml`, which is known once it has been cleared.
+    /// Whether the job changes `.ithyno.toml`. It is set by [`Self::clear`].
     pub(super) changes_settings: bool,
 }
 
 impl<'a> Candidate<'a> {
-    /// Refuses a job that can't be landed as asked. It changes nothing.
+    /// Loads the claimed job, and returns an error if it can't be landed with these options.
+    /// Nothing is written.
     pub fn new(project: &Project, claim: &'a Claim, options: &Options) -> Result<Self> {
         let newest = project.store.require_any(&claim.id)?;
         require_landable(&newest)?;
@@ -46,7 +48,8 @@ impl<'a> Candidate<'a> {
         let target = target_of(&project.repo, &job, options)?;
         let mut job = job;
         job.brief.had_session |= options.for_an_agent;
-        // What it took from another branch for a rework doesn't follow it into this one.
+        // If the job merged in a different target branch for a rework, that branch's commits must
+        // not land in this target with it.
         if job.bound_for.as_ref() != Some(&target) {
             job.bound_for = None;
         }
@@ -82,7 +85,7 @@ impl<'a> Candidate<'a> {
 
     fn require_unblocked(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
-        // Whether a hold still stands is for its commits to say.
+        // A hold is not refused here, because the flags are recomputed from the commits later.
         if let Some(block) = self.job.state().blocked()
             && block.reason != Reason::Approval
             && !Surveyor::new(project).has_landed(&self.job, &self.tip)?
@@ -100,6 +103,8 @@ impl<'a> Candidate<'a> {
         Ok(())
     }
 
+    /// Returns an error if someone has a session open in the job's worktree, unless this command
+    /// was run from inside that job.
     fn require_unvisited(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
         let is_the_visitor = std::env::var("GIT_AGENT_ID").is_ok_and(|own| own == id.as_str());
@@ -129,7 +134,7 @@ impl<'a> Candidate<'a> {
         Ok(())
     }
 
-    /// The base whose settings rule the landing.
+    /// Returns the base whose settings apply to the landing.
     pub fn base(&self) -> Base {
         if self.job.base.branch() == Some(&self.target) {
             self.job.base.clone()
@@ -138,8 +143,8 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// The commit that landing builds on. A local branch that is merely behind a remote base
-    /// catches up as the job lands.
+    /// Returns the commit that the landing builds on, given the local branch's tip. If the local
+    /// branch is only behind a remote base, this is the remote's tip, so landing fast-forwards it.
     pub(super) fn starting_point(&self, repo: &Repo, local: Option<&Oid>) -> Result<Oid> {
         let base = self.base();
         let tip = base.require_tip(repo)?;
@@ -150,7 +155,7 @@ impl<'a> Candidate<'a> {
         Ok(local.clone())
     }
 
-    /// Commits what is left in the worktree.
+    /// Commits any uncommitted changes in the job's worktree.
     pub(super) fn commit_leftovers(&mut self, project: &Project, hooks: Hooks) -> Result<()> {
         if self.worktree.is_none() {
             return Ok(());
@@ -176,14 +181,14 @@ impl<'a> Candidate<'a> {
         submodules::share(project, &context.worktree, &self.job.refs())
     }
 
-    /// Leaves out of its branch what it no longer comes after.
+    /// Removes from the job's branch the upstream commits that have been rewritten or dropped.
     pub(super) fn realign(&mut self, project: &Project) -> Result<Passage> {
         if self.worktree.is_none() {
             return Ok(Passage::Open);
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         let own = workspace::take_stock(&context, &mut self.job)?;
-        // A dropped dependency may be restored yet, and the job waits for it as it is.
+        // A dropped dependency may still be restored, so the job waits with its branch unchanged.
         let surveyor = Surveyor::new(project);
         if !own.is_plain()
             && let Some(dropped) = status::dropped_dependencies(&surveyor, &self.job)?.pop()
@@ -200,7 +205,7 @@ impl<'a> Candidate<'a> {
         })
     }
 
-    /// A dependency that has neither landed nor is among the jobs `ahead` of it in the queue.
+    /// Returns a dependency that has not landed and is not among the jobs `ahead` in the queue.
     pub(super) fn missing_dependency(
         &self,
         surveyor: &Surveyor,
@@ -221,6 +226,8 @@ impl<'a> Candidate<'a> {
         Ok(None)
     }
 
+    /// Returns the job to its agent with `findings`, or blocks it if no round is left. A target
+    /// other than the job's base is recorded, so that the rework catches up with that branch too.
     pub(super) fn send_back(
         &mut self,
         project: &Project,

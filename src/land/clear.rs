@@ -1,5 +1,5 @@
-//! Clearing a job to leave its worktree, by a merge or a push: what is left there is committed, its
-//! branch is kept to its own work, and its flags have had the approval that they need.
+//! Preparing a job for a merge or a push: committing what is left in its worktree, removing
+//! withdrawn upstream commits from its branch, and checking that its flags are approved.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -13,15 +13,16 @@ use crate::job::{Consent, Event, Flag, Job, JobId, Project, Transition, Verdict}
 use crate::stage::{self, StageContext};
 use crate::status::Surveyor;
 
-/// The jobs whose commits another must not take along unapproved.
+/// The jobs that may have unapproved flags. Another job must not land or push their commits.
 pub(super) struct Suspects(Vec<Job>);
 
 impl Suspects {
-    /// The jobs that were held when they were last assessed.
+    /// Finds the jobs that are held according to their last assessment.
     pub fn held(project: &Project) -> Result<Self> {
         let mut held = Vec::new();
         let mut jobs = project.store.all_finished()?.jobs;
-        // Dropping a job approves nothing. An attempt's commits are its job's to answer for.
+        // Dropped jobs count, since dropping a job doesn't approve its flags. Finished attempts
+        // don't, since their commits are assessed as part of the job that took them over.
         jobs.retain(|job| job.state().landed().is_none() && job.attempt_of.is_none());
         jobs.extend(project.store.all_live()?.jobs);
         for job in jobs {
@@ -29,7 +30,8 @@ impl Suspects {
                 .state()
                 .assessment()
                 .is_some_and(|assessment| !assessment.flags.is_empty());
-            // Settings that can't be read matter only to a job that has this one's commits.
+            // If the job's settings can't be read, assume that it is held. That affects only the
+            // jobs that contain its commits, whereas an error would stop every landing.
             let may_be_held = || {
                 let settings = project.settings(&job.base).ok();
                 settings.is_none_or(|settings| !flags::held_flags(&settings, &job).is_empty())
@@ -41,8 +43,8 @@ impl Suspects {
         Ok(Self(held))
     }
 
-    /// A push doesn't wait for the jobs that `job` comes after, so those are looked at whatever is
-    /// known of them.
+    /// Adds all of the job's direct and indirect dependencies, whatever their last assessment says.
+    /// A push needs this because it doesn't wait for dependencies to land.
     pub fn with_dependencies_of(mut self, project: &Project, job: &Job) -> Result<Self> {
         let mut unvisited = job.after.clone();
         let mut seen = HashSet::new();
@@ -57,8 +59,8 @@ impl Suspects {
         Ok(self)
     }
 
-    /// The job, or one that it is built on, that has a credential or a change to CI that nobody has
-    /// approved.
+    /// Looks for an unapproved credential or change to CI, in the candidate or in a job whose
+    /// commits it contains. Returns the id of the first job that has one, with those flags.
     pub fn unfit_to_publish(
         &self,
         project: &Project,
@@ -84,7 +86,8 @@ impl Suspects {
         Ok(None)
     }
 
-    /// The jobs that are `ahead` in the queue have been cleared themselves.
+    /// Stops the candidate if it contains held commits of another job. The jobs `ahead` of it in
+    /// the queue are skipped, because their flags have already been checked.
     pub fn carried_by(
         &self,
         project: &Project,
@@ -105,6 +108,8 @@ impl Suspects {
 }
 
 impl Candidate<'_> {
+    /// Prepares the job to be merged or pushed, and decides whether it may go on. Any error is
+    /// turned into a verdict.
     pub(super) fn clear(
         &mut self,
         project: &Project,
@@ -178,8 +183,8 @@ impl Candidate<'_> {
             return Ok(Passage::Barred(Verdict::Held(self.job.id.clone(), held)));
         }
         project.store.save(&self.job)?;
-        // A run has told of them already.
-        // A plain revert takes out whatever tests the job had brought.
+        // Report the flags, with two exceptions. A run has already reported them. A plain revert
+        // is expected to remove whatever tests the reverted job added.
         let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();
         if self.rounds == 0
             && !is_plain_revert
@@ -196,7 +201,8 @@ impl Candidate<'_> {
         Surveyor::new(project).is_in(&self.job, &self.tip, &start)
     }
 
-    /// By the settings of its base, or of the branch that it lands in.
+    /// Returns the flags of `assessed` that hold it, under the settings of either the job's base or
+    /// the branch that it lands in.
     pub(super) fn held_flags(&self, project: &Project, assessed: &Job) -> Result<Vec<Flag>> {
         let mut held = flags::held_flags(&*project.settings(&self.job.base)?, assessed);
         held.extend(flags::held_flags(

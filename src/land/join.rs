@@ -1,5 +1,5 @@
-//! The commits by which one job lands. They are made by git in a real worktree, so that merge
-//! drivers, hooks and signing all apply as they would for the user.
+//! Making the commits that land one job. Git makes them in a real worktree, so that merge drivers,
+//! hooks and signing all apply as they would for the user.
 
 use super::screen::Work;
 use super::{Candidate, Options, Passage};
@@ -14,29 +14,32 @@ use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
 use crate::workspace::{self, Message};
 
-/// That advice is for the landing worktree, where the user has no business.
+/// Advice that is removed from git's error message, because it applies to the landing worktree,
+/// which the user shouldn't touch.
 const GITS_ADVICE: &str = "Not committing merge; use 'git commit' to complete the merge.";
 
+/// The commit that lands a job, or the verdict if that commit couldn't be made.
 pub(super) enum Joined {
     At(Oid),
     Not(Verdict),
 }
 
-/// The landing of one job in a worktree that holds `onto`.
+/// The merge of one job, in a worktree that has `onto` checked out.
 pub(super) struct Join<'a> {
     pub context: &'a StageContext<'a>,
     pub surveyor: &'a Surveyor<'a>,
     pub candidate: &'a Candidate<'a>,
     pub onto: &'a Oid,
-    /// The jobs of the batch that `onto` has already.
+    /// The jobs of the batch that are already merged into `onto`.
     pub ahead: &'a [&'a Candidate<'a>],
     pub options: &'a Options,
 }
 
 impl Join<'_> {
+    /// Merges the job and archives its OpenSpec change, as far as each is needed.
     pub fn make(&self, work: Work) -> Result<Joined> {
         let repo = &self.context.project.repo;
-        // A job ahead of it may have brought all its commits along.
+        // A job earlier in the batch may already have brought in all of this job's commits.
         if work == Work::Merge
             && !repo.contains(self.onto, &self.candidate.tip)?
             && let Passage::Barred(verdict) = self.merge()?
@@ -111,8 +114,8 @@ impl Join<'_> {
         workspace::commit_archive(self.context, &self.candidate.job, self.options.hooks)
     }
 
-    /// The job's commit, caught up with `onto` if a squashed dependency would cause a false
-    /// conflict.
+    /// Returns the commit to merge, which is normally the job's tip. If a dependency landed as a
+    /// squash, which would cause a false conflict, returns a merge of the tip with `onto` instead.
     fn commit_to_merge(&self) -> Result<Oid> {
         let repo = &self.context.project.repo;
         let Candidate {
@@ -141,8 +144,10 @@ impl Join<'_> {
         }
     }
 
+    /// Redacts a generated commit message. Unless hooks are skipped, also looks for a wording that
+    /// the `commit-msg` hook accepts.
     fn made_up(&self, message: &str) -> Result<String> {
-        // It is made of the task and the job's own messages.
+        // The message quotes the task and the job's commit messages, which may contain credentials.
         let message = Scanner::of_job(self.context.project, &self.candidate.job)?.redact(message);
         if self.options.hooks == Hooks::Skip {
             return Ok(message);
@@ -159,7 +164,7 @@ impl Join<'_> {
         }
     }
 
-    /// Keeps what the job's own commits said.
+    /// Returns the message for a squash, which keeps the messages of the job's own commits.
     fn squash_message(&self) -> Result<String> {
         let Candidate { job, tip, .. } = self.candidate;
         let mut others = self.surveyor.own_change(job, tip)?.footing;

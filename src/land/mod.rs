@@ -23,39 +23,44 @@ use crate::git::{Hooks, Oid};
 use crate::job::{Chore, Finding, Job, Project, Reason, Transition, Verdict};
 use crate::{status, text, workspace};
 
+/// The options of a merge or a push.
 #[derive(Clone, Default)]
 pub struct Options {
     pub squash: bool,
+    /// The branch to land in, instead of each job's base.
     pub into: Option<String>,
     pub skip_checks: bool,
     pub hooks: Hooks,
-    /// Takes a job that is blocked, or that someone is working in.
+    /// Lands a job even if it is blocked, or someone is working in it.
     pub force: bool,
-    /// An agent asks for it, so no job counts as done by hand.
+    /// An agent requested the landing, so no job counts as having been done by hand.
     pub for_an_agent: bool,
+    /// Archives each job's OpenSpec change.
     pub archive: bool,
-    /// Archives an OpenSpec change that has unticked tasks.
+    /// Archives an OpenSpec change even if it has unticked tasks.
     pub allow_incomplete: bool,
-    /// For the one job's merge commit or squash.
+    /// The message for the merge or squash commit, when a single job lands.
     pub message: Option<String>,
     /// Refuses a job that is not at this commit.
     pub only_commit: Option<Oid>,
 }
 
-/// Whether a job gets past one of the steps on its way to the base.
+/// Whether a job may go on past one step of landing.
 #[must_use]
 pub enum Passage {
     Open,
+    /// The job goes no further, and this is its verdict.
     Barred(Verdict),
 }
 
-/// A job, and what became of its landing.
+/// A job, and the result of trying to land it.
 pub struct Landing {
     pub job: Job,
     pub verdict: Verdict,
 }
 
-/// Lands what can land. Each candidate gets a verdict, in the order in which they were tried.
+/// Lands as many of the candidates as possible. Returns a verdict for each, in the order in which
+/// they were tried.
 pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) -> Vec<Landing> {
     let mut candidates = in_order(candidates);
     let lock = match workspace::lock_landing(project) {
@@ -75,8 +80,9 @@ pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) ->
     landings
 }
 
-/// Takes the jobs that land in the same branch as the first, up to one that changes the settings
-/// which the rest must land under. Those that can't be cleared go straight to `landings`.
+/// Removes the next batch from `candidates`: the jobs that land in the same branch as the first.
+/// The batch ends after a job that changes the settings, since the rest must land under the new
+/// ones. A job that fails its preparation gets its verdict at once, in `landings`.
 fn next_batch<'a>(
     project: &Project,
     candidates: &mut Vec<Candidate<'a>>,
@@ -117,6 +123,8 @@ fn land_in_one_branch(
     }
 }
 
+/// Records the verdict, and updates the user's copy of a git-ignored OpenSpec change if the job
+/// has landed.
 fn conclude(
     project: &Project,
     mut candidate: Candidate,
@@ -159,8 +167,8 @@ fn in_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
     status::with_dependencies_first(candidates, |candidate| &candidate.job)
 }
 
-/// Puts the verdict in the job's record. A job that is itself the reason why it didn't land is
-/// sent back with the evidence.
+/// Saves the verdict in the job's record. A job that conflicted or failed the checks is sent back
+/// with the findings.
 fn record(
     project: &Project,
     candidate: &mut Candidate,
@@ -169,7 +177,7 @@ fn record(
 ) -> Result<()> {
     let target = candidate.target.clone();
     match verdict {
-        // Moving the base has filed it.
+        // The record was already updated when the base was moved, so reload it.
         Verdict::Landed { .. } | Verdict::LandedUnchecked { .. } => {
             candidate.job = project.store.require_any(&candidate.job.id)?;
             Ok(())
@@ -205,7 +213,8 @@ fn record(
     }
 }
 
-/// No commit brings the user's copy of such a change up to date.
+/// Copies a job's ticked tasks to the user's copy of a git-ignored OpenSpec change, and archives
+/// the change if asked. Git doesn't track those files, so landing doesn't update them.
 fn update_ignored_change(project: &Project, job: &Job, options: &Options) -> Result<()> {
     let Some(checkout) = workspace::return_ticks(project, job)? else {
         return Ok(());

@@ -1,4 +1,4 @@
-//! The record of a landing that outlasts the job: a note on its commit, under `refs/notes/agent`.
+//! The git note on a landing's commit, under `refs/notes/agent`, which outlasts the job's record.
 
 use crate::error::Result;
 use crate::flags::Scanner;
@@ -6,7 +6,7 @@ use crate::git::{Oid, git};
 use crate::job::{Consent, Job, Project};
 use crate::text::{self, KIB};
 
-/// `checks` are the commands that the merged result has passed.
+/// Writes the job's note on `commit`. `checks` are the commands that the merged result has passed.
 pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String]) -> Result<()> {
     let scanner = Scanner::of_job(project, job)?;
     git!(

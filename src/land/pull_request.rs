@@ -1,4 +1,4 @@
-//! A job's pull request: where it points, what it says, and what comes back from it.
+//! A job's pull request: choosing its base branch, writing its description, and fetching feedback.
 
 use super::remote_for;
 use crate::error::Result;
@@ -8,12 +8,13 @@ use crate::job::{Chore, Event, Finding, Job, JobId, Project, PullRequest};
 use crate::status::{self, Section, Surveyor, Work};
 use crate::text;
 
-/// Opens the pull request of a job that has just been pushed, or brings it up to date.
+/// Opens or updates the pull request of a job that has just been pushed, and returns its URL.
 pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<String> {
     let remote = remote_for(project, job)?;
     let fork = fork_of(project, job, &remote)?;
     let unlanded = unlanded_dependencies(project, job)?;
-    // A pull request can only point at a branch of the repository that it is made in.
+    // Stack on a single unlanded dependency only if its branch is in the same repository, since
+    // a pull request can only target a branch of the repository that it is opened in.
     let stacked_on = match &unlanded[..] {
         [only]
             if fork.is_none()
@@ -57,7 +58,7 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
     Ok(url)
 }
 
-/// The repositories of the job's branch and of its base, if they are two.
+/// Returns the repository of the job's branch and that of its base, if they differ.
 fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Repository, Repository)>> {
     let config = project.repo.config()?;
     let of_base = job.base.remote(config);
@@ -92,8 +93,8 @@ fn describe(project: &Project, job: &Job, after: &[&JobId], scanner: &Scanner) -
         );
     }
     let sections = status::brief(&status, &Work::of(project, &status)?)?;
-    // As code, so that no word of an agent's or an issue's can mention people or close other
-    // issues.
+    // Indent each section as a code block, so that text from an agent or an issue can't mention
+    // people or close other issues.
     for Section { heading, body } in &sections {
         text += &format!(
             "## {heading}\n\n{}\n\n",
@@ -109,8 +110,8 @@ fn describe(project: &Project, job: &Job, after: &[&JobId], scanner: &Scanner) -
     Ok(text)
 }
 
-/// What the job's pull request has for it that is new, each with its id. A forge that is down has
-/// nothing.
+/// Returns the new comments and failures on the job's pull request, each with its id. If the forge
+/// can't be reached, reports that and returns nothing.
 pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
     let (Some(request), Some(pushed)) = (&job.pull_request, &job.pushed) else {
         return Vec::new();

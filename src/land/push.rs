@@ -1,4 +1,5 @@
-//! For a protected base: checking a job and pushing its branch alone, for a pull request.
+//! Checking a job and pushing only its branch, optionally with a pull request. This is how work
+//! reaches a protected base.
 
 use super::clear::Suspects;
 use super::{Candidate, Options, Passage, pull_request};
@@ -13,7 +14,7 @@ use crate::stage::StageContext;
 use crate::status::Surveyor;
 use crate::{files, text, workspace};
 
-/// The remote that the job's branch goes to.
+/// Returns the remote to push the job's branch to.
 pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
     let config = project.repo.config()?;
     let remotes = config.remotes();
@@ -42,15 +43,18 @@ pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
     }
 }
 
+/// Whether a push also opens a pull request, and whether a person is present.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Publication {
     Branch,
     PullRequest,
-    /// The same with nobody watching. A credential can't be taken back, and CI runs with the
-    /// forge's own.
+    /// A pull request that a run opens with nobody watching. It is withheld if it has an unapproved
+    /// credential, which can't be taken back once pushed, or an unapproved change to CI, which
+    /// would run with the forge's own credentials.
     Unattended,
 }
 
+/// Prepares and checks the job, pushes its branch, and opens a pull request if asked.
 pub fn push(
     project: &Project,
     candidate: &mut Candidate,
@@ -158,7 +162,8 @@ fn fail(project: &Project, candidate: &mut Candidate, findings: Vec<Finding>) ->
     Ok(Delivery::Failed(findings))
 }
 
-/// The job's branch brings along whatever it is built on, such as the user's own unpushed commits.
+/// Warns if the push would also publish upstream commits that the remote lacks, such as the user's
+/// own unpushed commits.
 fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &str) -> Result<()> {
     let footing = Surveyor::new(project).own_change(job, commit)?.footing;
     if footing.is_empty() {
@@ -184,7 +189,8 @@ fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &s
     Ok(())
 }
 
-/// Does what the `pre-push` hook would. The hook runs in the guard, and Git LFS uploads outside it.
+/// Does the work of the `pre-push` hook before the push itself. The hook runs inside the guard, and
+/// the Git LFS upload runs outside it.
 fn prepare_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
     let repo = &context.project.repo;
     let theirs = Base::Remote {
@@ -216,7 +222,7 @@ fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
         .args(["--recurse-submodules=check", "--", remote])
         .arg(format!("{0}:{0}", git::heads(&job.id.branch())))
         .config(&format!("remote.{remote}.mirror"), "false");
-    // A remote given by a relative path is meant from the main checkout.
+    // A remote's relative path is relative to the main checkout, not to the job's worktree.
     if let Some(url) = repo.config()?.get(&format!("remote.{remote}.url"))
         && url.starts_with('.')
     {

@@ -1,4 +1,4 @@
-//! `--dry-run`: the verdicts that can be foreseen from merges in memory. No ref or file changes.
+//! `merge --dry-run`: predicting each job's verdict by merging in memory. No ref or file changes.
 
 use std::collections::HashMap;
 
@@ -11,15 +11,17 @@ use crate::git::{Base, Merge, Oid};
 use crate::job::{Event, JobId, Project, Transition, Verdict};
 use crate::status;
 
+/// The predicted result of landing one job.
 pub struct Rehearsed {
     pub id: JobId,
     pub target: String,
-    /// The base whose settings would rule its landing.
+    /// The base whose settings would apply to the landing.
     pub base: Base,
-    /// How far it would get without the checks.
+    /// Whether the job would land, leaving aside the checks, which aren't run.
     pub passage: Passage,
 }
 
+/// Predicts the result of landing each candidate, with dependencies first.
 pub fn rehearse(
     project: &Project,
     candidates: Vec<Candidate>,
@@ -48,6 +50,7 @@ pub fn rehearse(
     Ok(plan)
 }
 
+/// Points the candidate's tip at a temporary commit that includes its uncommitted changes.
 fn imagine_leftovers_committed(project: &Project, candidate: &mut Candidate) -> Result<()> {
     let repo = &project.repo;
     if let Some(worktree) = &candidate.worktree
@@ -62,13 +65,14 @@ fn imagine_leftovers_committed(project: &Project, candidate: &mut Candidate) -> 
 struct Rehearsal<'a> {
     project: &'a Project,
     options: &'a Options,
-    /// Where each branch would be by now.
+    /// The commit that each target branch would be at, after the merges so far.
     heads: HashMap<String, Oid>,
     merged: Vec<&'a Candidate<'a>>,
     suspects: Suspects,
 }
 
 impl<'a> Rehearsal<'a> {
+    /// Predicts whether the job would be held, by its own flags or by another job's commits in it.
     fn hold(&self, candidate: &Candidate) -> Result<Passage> {
         let project = self.project;
         let mut job = candidate.job.clone();

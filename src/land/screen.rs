@@ -1,4 +1,4 @@
-//! What can be said of a candidate before anything is merged.
+//! Screening a candidate before anything is merged: has it already landed, or must it be refused?
 
 use std::path::PathBuf;
 
@@ -9,24 +9,26 @@ use crate::job::{Project, Verdict};
 use crate::status::Surveyor;
 use crate::workspace::Checkout;
 
-/// The branch that jobs land in, as it is at one moment.
+/// A snapshot of the branch that jobs land in.
 pub(super) struct Target<'a> {
     pub surveyor: Surveyor<'a>,
-    /// None if the local branch is yet to be made.
+    /// The tip of the local branch, or `None` if that branch doesn't exist yet.
     pub tip: Option<Oid>,
     /// The commit that the landing builds on.
     pub start: Oid,
+    /// The worktree that has the branch checked out, if any.
     checkout: Option<Checkout<'a>>,
 }
 
-/// What landing a candidate takes.
+/// What has to be done to land a candidate.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Work {
     Merge,
-    /// It has landed before, and only has its OpenSpec change to archive.
+    /// The job has already landed, and only its OpenSpec change is left to archive.
     ArchiveOnly,
 }
 
+/// The result of screening: the work that a candidate needs, or its final verdict.
 pub(super) enum Screened {
     Needs(Work),
     Settled(Verdict),
@@ -59,6 +61,7 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Returns the reason to refuse the candidate, if there is one.
     fn objection(&self, candidate: &Candidate, options: &Options) -> Result<Option<Report>> {
         let Candidate {
             job, target, tip, ..
@@ -88,7 +91,7 @@ impl<'a> Target<'a> {
         Ok(checkout.check(std::slice::from_ref(job), &paths).err())
     }
 
-    /// Whether the job has commits of its remote base that the landing doesn't build on.
+    /// Returns whether the job contains commits of its remote base that the target branch lacks.
     fn lacks_upstream_of(&self, repo: &Repo, candidate: &Candidate) -> Result<bool> {
         let base @ Base::Remote { .. } = candidate.base() else {
             return Ok(false);

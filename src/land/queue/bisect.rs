@@ -1,4 +1,4 @@
-//! Checking a chain of merges, and finding the first of them that fails.
+//! Checking a chain of merges, and finding the first merge that fails the checks.
 
 use super::{Link, Queue};
 use crate::checks::{CheckSuite, Checked};
@@ -7,6 +7,7 @@ use crate::job::{Event, Finding};
 
 pub(super) enum Bisected {
     AllPass,
+    /// The merge at `position` in the chain is the first that fails.
     Culprit {
         position: usize,
         findings: Vec<Finding>,
@@ -29,7 +30,8 @@ impl Queue<'_, '_> {
                     Some(_) => failing = middle,
                 }
             }
-            // A flake can mislead any step, but only the last one blames a job.
+            // A flaky check can mislead any step of the search, so confirm the failure before
+            // blaming a job. If it passes this time, search on from there.
             if let Some(findings) = self.confirm(&chain[..failing])?.into_findings() {
                 return Ok(Bisected::Culprit {
                     position: passing,
@@ -41,13 +43,13 @@ impl Queue<'_, '_> {
         Ok(Bisected::AllPass)
     }
 
-    /// Takes a failure of the good jobs and `links` on to a verdict that counts.
+    /// Checks the good jobs and `links` together with retries, so that a failure can be trusted.
     fn confirm(&mut self, links: &[Link]) -> Result<Checked> {
         let commit = self.head_after(links).clone();
         self.worktree.check(&self.suite(links), &commit)
     }
 
-    /// Checks the base by itself, whatever is known of it.
+    /// Checks the base by itself, ignoring any cached result.
     pub(super) fn check_base(&mut self) -> Result<Checked> {
         self.project.emit(Event::CheckingMerge {
             branch: &self.first.target,

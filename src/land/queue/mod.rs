@@ -1,6 +1,6 @@
-//! The merge queue. All jobs are merged in a row and checked once. If that fails, bisection finds
-//! the first culprit, the jobs before it are good, and the jobs after it are tried again without
-//! it.
+//! The merge queue. All the jobs of a batch are merged in a row and checked once. If the checks
+//! fail, bisection finds the first job that breaks them. The jobs before that culprit are good,
+//! and the jobs after it are tried again without it.
 
 mod bisect;
 
@@ -25,21 +25,22 @@ struct Entrant<'a> {
     work: Work,
 }
 
-/// One job merged on top of those before it.
+/// One job's merge, on top of the merges of the jobs before it.
 struct Link<'a> {
     entrant: Entrant<'a>,
     onto: Oid,
     commit: Oid,
 }
 
+/// The result of one try at landing a batch.
 enum Tried {
     Settled(Vec<Verdict>),
-    /// The branch or its checks have changed meanwhile.
+    /// The target branch or its checks changed during the try, so it has to be repeated.
     Overtaken,
 }
 
-/// Lands a batch in its one branch, and starts over whenever someone else moves that meanwhile.
-/// The verdicts are in the order of the batch.
+/// Lands a batch of jobs that share a target branch, and starts again whenever someone else moves
+/// that branch or changes its checks. Returns the verdicts in the order of the batch.
 pub(super) fn land_batch(
     project: &Project,
     lock: &Lock,
@@ -79,7 +80,8 @@ fn try_to_land(
     };
     let entrants = queue.screen(batch)?;
     queue.find_good(entrants)?;
-    // A job that was stopped may be among the good ones, or be what another conflicted with.
+    // If any job was stopped, abandon the whole try. The stopped job may be among the good ones,
+    // or another job may have conflicted with it.
     project.cancel().check()?;
     if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
         project.emit(Event::ChecksChanged(&first.target));
@@ -101,7 +103,7 @@ fn checks_have_changed(project: &Project, base: &Base, before: &Settings) -> Res
 struct Queue<'a, 'w> {
     project: &'a Project,
     options: &'a Options,
-    /// Any candidate of the batch tells its branch and its settings.
+    /// The first candidate, which gives the target branch and the base for the whole batch.
     first: &'a Candidate<'a>,
     settings: &'a Settings,
     target: Target<'a>,
@@ -127,7 +129,7 @@ impl<'a> Queue<'a, '_> {
         Ok(entrants)
     }
 
-    /// Leaves each entrant among the good ones, or with a verdict.
+    /// Merges and checks the pending jobs, until each is either in `self.good` or has a verdict.
     fn find_good(&mut self, mut pending: Vec<Entrant<'a>>) -> Result<()> {
         let mut base_is_known_to_pass = false;
         loop {
@@ -151,7 +153,8 @@ impl<'a> Queue<'a, '_> {
             let guilty = chain[position].entrant.candidate;
             self.settle(guilty, Verdict::Failed(findings));
             self.good.extend(chain.drain(..position));
-            // A job that conflicted after the culprit may only have conflicted with it.
+            // Retry every job after the culprit, including those that conflicted, since they may
+            // only have conflicted with the culprit.
             let from_culprit = pending
                 .into_iter()
                 .skip_while(|entrant| entrant.candidate.job.id != guilty.job.id);
@@ -159,7 +162,8 @@ impl<'a> Queue<'a, '_> {
         }
     }
 
-    /// Merges each job onto the last. A job that can't be merged gets its verdict, and is left out.
+    /// Merges each job on top of the previous one, starting from the good jobs. A job that can't be
+    /// merged gets its verdict, and is left out.
     fn chain(&mut self, pending: &[Entrant<'a>]) -> Result<Vec<Link<'a>>> {
         let mut ahead: Vec<_> = self
             .good
@@ -202,7 +206,7 @@ impl<'a> Queue<'a, '_> {
         join.make(entrant.work)
     }
 
-    /// The commit that has the good jobs, and then `links`.
+    /// Returns the commit that contains the good jobs followed by `links`.
     fn head_after<'l>(&'l self, links: &'l [Link]) -> &'l Oid {
         match links.last().or(self.good.last()) {
             Some(link) => &link.commit,
@@ -215,7 +219,7 @@ impl<'a> Queue<'a, '_> {
         CheckSuite::of_jobs(self.settings, jobs.map(|link| &link.entrant.candidate.job))
     }
 
-    /// Moves the base to the last good link, and gives the good jobs their verdicts.
+    /// Moves the target branch to the last good merge, and gives the good jobs their verdicts.
     fn deliver(&mut self, lock: &Lock) -> Result<Moved> {
         if self.good.is_empty() {
             return Ok(Moved::ByUs);
@@ -265,7 +269,7 @@ impl<'a> Queue<'a, '_> {
         Ok(Moved::ByUs)
     }
 
-    /// The job's record as it will be once the base has moved.
+    /// Returns the job's record as it will be once the target branch has moved.
     fn as_landed(&self, link: &Link) -> Result<Job> {
         let Candidate {
             job, tip, target, ..
