@@ -1,4 +1,4 @@
-//! `--after`: which jobs a job waits for, and whether they have got far enough.
+//! `--after`: resolving a job's dependencies, and deciding whether they let the job start.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,8 @@ use crate::error::{Result, refuse};
 use crate::job::{Dependency, Job, JobId, Presence, Project, Reason};
 use crate::status::{self, State, Surveyor};
 
-/// Resolves the jobs that `ids` are to come after, and refuses a cycle.
+/// Resolves the ids in `after` to job keys, as dependencies for the jobs `ids`. Returns an error if
+/// that would make a cycle.
 pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dependency>> {
     let mut dependencies = Vec::new();
     for id in after {
@@ -20,12 +21,13 @@ pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dep
     Ok(dependencies)
 }
 
-/// The live jobs that lead from `start` to one of `goals`, each after the next.
+/// Returns a path of live jobs from `start` to one of `goals`, in which each job depends on the
+/// next, or `None` if there is no such path.
 fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<Vec<JobId>>> {
     if goals.contains(start) {
         return Ok(Some(vec![start.clone()]));
     }
-    // Nothing comes after a job that is yet to be made, which spares `add` a walk down the chain.
+    // No job can depend on a job that doesn't exist yet, so `add` can skip the search.
     if !goals
         .iter()
         .any(|goal| project.store.live_dir(goal).exists())
@@ -42,7 +44,7 @@ fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<
             return Ok(Some(way));
         }
         for dependency in awaited(&job) {
-            // A finished job is history, whichever job has its id now.
+            // Skip a finished job, even if a live job has reused its id.
             if let Some(next) = project.store.dependency(dependency)?
                 && !next.is_finished()
                 && !reached_from.contains_key(&next.id)
@@ -55,15 +57,17 @@ fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<
     Ok(None)
 }
 
+/// Whether a job's dependencies let it start.
 pub(super) enum Outlook {
     Met,
-    /// A runner holds one of them.
+    /// A dependency or an attempt is still queued or running.
     Pending,
-    /// Why one of them will never get there.
+    /// A dependency can't become ready in this run. The string says why.
     Hopeless(String),
 }
 
-/// The jobs that must have ended their runs before this one can start.
+/// Returns the jobs whose runs must end before this job can start: its dependencies and, until a
+/// winner is chosen, its attempts.
 pub(super) fn awaited(job: &Job) -> impl Iterator<Item = &Dependency> {
     let attempts = if job.is_undecided() {
         job.attempts.as_slice()
@@ -100,7 +104,8 @@ pub(super) fn outlook(project: &Project, job: &Job) -> Result<Outlook> {
     Ok(Outlook::Met)
 }
 
-/// Whether a runner holds this very job, and not a later one of the same id.
+/// Returns whether a runner has this exact job queued or running. A later job with the same id
+/// doesn't count.
 pub(super) fn is_held(project: &Project, dependency: &Dependency) -> Result<bool> {
     if !Presence::Held.is_there(&project.store, &dependency.id)? {
         return Ok(false);
@@ -115,12 +120,12 @@ fn state_as_dependency(project: &Project, job: Job) -> Result<State> {
     if Surveyor::new(project).job_has_landed(&job)? {
         return Ok(State::Merged);
     }
-    // If it was cleaned up as merged, that merge has been undone.
+    // A finished job whose work isn't in the base was dropped, or its landing has been undone.
     if job.is_finished() {
         return Ok(State::Dropped);
     }
     let status = status::of(project, job)?;
-    // Its work has passed, and a person's word on it needn't hold up the night.
+    // A held job's work has passed, so the jobs that depend on it needn't wait for its approval.
     if status.reason == Some(Reason::Approval) {
         return Ok(State::Ready);
     }

@@ -1,4 +1,4 @@
-//! A job in the hands of this runner, and its worker.
+//! A job in this runner's queue, and the worker that runs it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,25 +18,28 @@ use crate::status::Surveyor;
 
 pub(super) type Paths = Arc<BTreeSet<String>>;
 
+/// A job that this runner has claimed, with what the scheduler needs to know about it.
 pub struct Entry {
-    /// Fields are dropped in order, so whoever gets the claim next never sees the job as held.
+    /// The lock that shows the job as queued. It is declared before `claim` so that it is dropped
+    /// first, and whoever claims the job next never sees it as queued.
     held: Option<Lock>,
     pub(super) claim: Claim,
     pub(super) job: Job,
     pub(super) terms: Terms,
     pub(super) cancel: Cancel,
-    /// What the user was last told that it waits for.
+    /// What the job is waiting for, as last reported to the user.
     pub(super) wait: Option<Wait>,
-    /// The files that its commits change. They are looked up only if it is to land.
+    /// The files that the job's commits change. They are looked up only if the job is to land.
     pub(super) paths: Paths,
 }
 
 /// Why a job's worker stopped.
 pub(super) enum Stop {
-    /// The job's state says how.
+    /// The run can go no further. The job's state says whether it is ready, blocked or unfinished.
     Ended,
+    /// Every agent that could do the next stage is held off.
     HeldUp(Holdup),
-    /// Another runner has just taken up one of its dependencies.
+    /// A runner has just queued one of the job's dependencies, so the job must wait again.
     TooEarly,
 }
 
@@ -67,7 +70,7 @@ impl Entry {
         Ok(entry)
     }
 
-    /// Whether its next step is to fix what was found in work that it has already done.
+    /// Returns whether the job's next step is to fix findings in work that it has already done.
     pub(super) fn is_rework(&self) -> bool {
         self.needs_coding() && !self.job.state().findings().is_empty()
     }
@@ -76,7 +79,7 @@ impl Entry {
         self.job.state().step().is_some_and(Step::takes_a_round)
     }
 
-    /// Whether the user has told it something that its agent is yet to get.
+    /// Returns whether the job has follow-ups that its agent is yet to get, and this run can code.
     pub(super) fn has_news(&self, project: &Project) -> bool {
         let unheard = project.tolerate(
             Chore::Survey(&self.job.id),
@@ -93,8 +96,8 @@ impl Entry {
         self.job.state().rounds() >= self.terms.rounds
     }
 
-    /// Takes the job as far as it can go. No failure gets out of here, a panic included: it blocks
-    /// this job, and the others go on.
+    /// Runs the job as far as it can go. Any error or panic is caught here and blocks only this
+    /// job, so the other jobs continue.
     pub(super) fn work(
         &mut self,
         project: &Project,
@@ -149,6 +152,7 @@ impl Entry {
         Ok(Stop::Ended)
     }
 
+    /// Sends the job back to its agent if its pull request has new comments or failures.
     fn take_feedback(&mut self, project: &Project) -> Result<()> {
         if self.terms.rounds == 0 {
             return Ok(());
@@ -166,7 +170,8 @@ impl Entry {
         Ok(())
     }
 
-    /// If the remote or the forge fails, the job stays ready for the next run.
+    /// Pushes the job and opens its pull request. If the remote or the forge fails, the job stays
+    /// ready for the next run.
     fn publish(&mut self, project: &Project) {
         let project = &project.reloaded();
         let options = land::Options::default();
@@ -186,7 +191,7 @@ impl Entry {
         Ok(())
     }
 
-    /// Tells the user what the job waits for, if that is news.
+    /// Records what the job is waiting for, and tells the user if that has changed.
     pub(super) fn wait_for(&mut self, project: &Project, wait: Wait) {
         if self.wait.as_ref() != Some(&wait) {
             project.emit(Event::Queued(&self.job.id, &wait));

@@ -1,4 +1,4 @@
-//! Bringing a job's remote branches up to date as it gets its slot.
+//! Fetching a job's remote base and its own remote branch, when the job gets its slot.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
@@ -9,19 +9,21 @@ use crate::git::Base;
 use crate::job::{Chore, Event, Job, Project, SharedLock};
 use crate::process::lock;
 
-/// How long a fetch is good for. Jobs that start together share one.
+/// How long a successful fetch stays fresh, so that jobs that start together share one fetch.
 const AFTER_SUCCESS: Duration = Duration::from_secs(5);
-/// How long a remote that failed is left alone, so that it doesn't hold up every job in turn.
+/// How long to wait before retrying a failed fetch, so that it doesn't delay every job in turn.
 const AFTER_FAILURE: Duration = Duration::from_secs(10 * 60);
 
+/// Fetches remote branches for a runner's jobs, and limits how often each branch is fetched.
 #[derive(Default)]
 pub(super) struct Fetcher {
-    /// When each branch is next due.
+    /// The earliest time at which each branch may be fetched again.
     due: Mutex<HashMap<Base, Instant>>,
 }
 
 impl Fetcher {
-    /// A fetch that fails is reported, and the job goes on with what was fetched before.
+    /// Fetches the job's remote branches. If a fetch fails, the failure is reported and the job
+    /// continues with what was fetched before.
     pub fn fetch_for(&self, project: &Project, job: &Job) -> Result<()> {
         if matches!(job.base, Base::Remote { .. }) {
             self.fetch(project, &job.base)?;

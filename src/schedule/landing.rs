@@ -10,13 +10,15 @@ use crate::{run, workspace};
 
 /// A job after an attempt to land it.
 pub(super) enum Returned {
-    /// Its run is over, whether or not it landed.
+    /// The job's run is over, whether or not it landed.
     Settled(Job),
+    /// The job needs another round, to fix findings or to take a follow-up.
     SentBack(Entry),
-    /// A job of the batch was stopped. The others are still to land.
+    /// The landing was cancelled because a job of the batch was stopped. The others are retried.
     CalledOff(Entry),
 }
 
+/// Lands a batch of ready jobs. A job with new follow-ups is sent back to its agent instead.
 pub(super) fn land(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Returned> {
     let (told, batch): (Vec<_>, Vec<_>) =
         batch.into_iter().partition(|entry| entry.has_news(project));
@@ -78,6 +80,7 @@ fn try_to_land(project: &Project, batch: &[Entry]) -> Vec<Landing> {
     landings
 }
 
+/// Decides from a job's verdict whether its run continues, and cleans up a job that has landed.
 fn settle(project: &Project, mut entry: Entry, verdict: &Verdict) -> Returned {
     if matches!(verdict, Verdict::Interrupted) {
         return Returned::CalledOff(entry);
@@ -101,7 +104,8 @@ fn settle(project: &Project, mut entry: Entry, verdict: &Verdict) -> Returned {
     Returned::Settled(entry.job)
 }
 
-/// Nobody is there to be asked, so `ask` means yes.
+/// Removes a landed job's worktree, unless `cleanup` is `never`. The run is unattended, so `ask`
+/// counts as yes.
 fn clean_up(project: &Project, entry: &Entry) -> Result<()> {
     if project.settings(&entry.job.base)?.cleanup != Cleanup::Never {
         workspace::clean_up(project, &entry.claim)?;
@@ -109,8 +113,9 @@ fn clean_up(project: &Project, entry: &Entry) -> Result<()> {
     Ok(())
 }
 
+/// Blocks a job whose landing panicked.
 fn block(project: &Project, mut entry: Entry, panic: &Report) -> Returned {
-    // The job may have landed before the panic, and its record says so then.
+    // Reload the record, since the job may have landed before the panic.
     if let Some(job) =
         project.tolerate(Chore::ReadRecord, project.store.require_live(&entry.job.id))
     {

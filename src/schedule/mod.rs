@@ -1,7 +1,8 @@
-//! Which job runs when. One loop owns the queue and waits on one channel. A job's run is a worker,
-//! and so is a landing: each takes its entries along, and sends them back when it is done.
+//! The scheduler, which decides when each job runs. One loop owns the queue and waits on one
+//! channel. Each job's run and each landing is a worker thread, which takes ownership of its queue
+//! entries and sends them back when it is done.
 //!
-//! The loop itself starts no git, and a job that waits costs no thread and no slot.
+//! The loop itself never runs git, and a waiting job uses neither a thread nor a slot.
 
 mod dependencies;
 mod entry;
@@ -28,17 +29,18 @@ use crate::error::Result;
 use crate::job::{Event, Job, Project, Wait, stop_requests};
 use crate::run::Night;
 
-/// What flags have said about the run as a whole.
+/// The command-line options that apply to the run as a whole.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Options {
-    /// Stands in for the setting `jobs`.
+    /// How many jobs may run at once. It overrides the setting `jobs`.
     pub slots: Option<u32>,
     /// Whether jobs that become ready are to land.
     pub merge: bool,
-    /// Whether they are to be pushed, each with a pull request.
+    /// Whether jobs that become ready are to be pushed, each with a pull request.
     pub pull_requests: bool,
-    /// Past either of these, no agent's stage starts.
+    /// Once the run has spent this much, no agent's stage starts.
     pub budget_usd: Option<f64>,
+    /// After this time, no agent's stage starts.
     pub until: Option<Timestamp>,
 }
 
@@ -48,7 +50,7 @@ enum Message {
     Landed(Vec<Returned>),
 }
 
-/// Returns when no job can get any further, with each as it was left.
+/// Runs the jobs until none can get any further, and returns their final records.
 pub fn run(project: &Project, entries: Vec<Entry>, options: Options) -> Result<Vec<Job>> {
     let fetcher = Fetcher::default();
     let night = Night::new(options.budget_usd, options.until);
@@ -96,7 +98,7 @@ impl Scheduler<'_, '_> {
             if self.queue.is_empty() {
                 return Ok(());
             }
-            // Stops and other runners' slots are files, which are looked at every tick.
+            // Stop requests and other runners' slots are files, so they are polled every tick.
             match receiver.recv_timeout(TICK) {
                 Ok(Message::Worked(entry, stop)) => self.take_back(*entry, stop),
                 Ok(Message::Landed(batch)) => self.take_back_batch(batch),
@@ -105,7 +107,8 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// What needs no agent goes on: checks, and landing.
+    /// Once the budget or the deadline is reached, ends the runs of waiting jobs that need an
+    /// agent. Checks and landings continue.
     fn heed_curfew(&mut self) {
         let Some(curfew) = self.night.curfew() else {
             return;
@@ -133,7 +136,7 @@ impl Scheduler<'_, '_> {
             self.scope.spawn(move || {
                 let stop = entry.work(project, fetcher, night, options);
                 drop(slot);
-                // Nobody listens after the loop has failed.
+                // The receiver is gone only if the loop has failed, so the error can be ignored.
                 let _ = sender.send(Message::Worked(Box::new(entry), stop));
             });
         }
@@ -152,6 +155,7 @@ impl Scheduler<'_, '_> {
         });
     }
 
+    /// Requeues or finishes a job whose worker has stopped.
     fn take_back(&mut self, mut entry: Entry, stop: Stop) {
         self.queue.work_has_ended(&entry);
         match stop {
@@ -186,6 +190,7 @@ impl Scheduler<'_, '_> {
     }
 }
 
+/// Parses an amount of dollars, with or without a leading `$`.
 pub fn parse_budget(word: &str) -> Result<f64, &'static str> {
     let amount: f64 = word
         .trim_start_matches('$')
@@ -194,7 +199,8 @@ pub fn parse_budget(word: &str) -> Result<f64, &'static str> {
     Ok(Dollars::try_from(amount)?.0)
 }
 
-/// The next `07:00` by the local clock, or `90m` from now.
+/// Parses a deadline: either a time of day such as `07:00`, meaning its next occurrence in local
+/// time, or a duration from now such as `90m`.
 pub fn parse_until(word: &str) -> Result<Timestamp, &'static str> {
     let now = ZonedDateTime::now();
     let until = match (Time::strptime("%H:%M", word), word.parse::<Period>()) {

@@ -1,11 +1,13 @@
-//! Where each job of a run is, and the order in which they start and land.
+//! The scheduler's queue: which jobs are waiting, running, ready or landing, and the order in which
+//! they start and land.
 //!
-//! Nobody knows which files a job will change until it has, so a first try may always conflict.
-//! The order keeps that from happening twice:
+//! The files that a job changes aren't known until it has run, so its first landing may always
+//! conflict. These rules keep the same job from conflicting again:
 //!
-//! - A job that is sent back goes behind those that have yet to try.
-//! - It starts only when no other job on its way to landing changes one of its files.
-//! - If it is on its last round, ready jobs that change one of its files wait for it.
+//! - A job that is sent back goes behind the jobs that have yet to run.
+//! - Its rework starts only when no other running, ready or landing job is known to change one of
+//!   its files.
+//! - If the rework is on its last round, ready jobs that change one of its files wait for it.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -18,8 +20,8 @@ use crate::files::Lock;
 use crate::job::{JobId, Project, Wait};
 use crate::run::Night;
 
-/// How long a ready job waits for others to share a run of the checks with, if nothing waits for
-/// it.
+/// How long a ready job waits for other jobs to become ready, so that they share one run of the
+/// checks. There is no delay if a waiting job may need the updated base.
 const GATHERING: Duration = Duration::from_secs(2);
 
 pub(super) struct Queue {
@@ -31,7 +33,7 @@ pub(super) struct Queue {
     landing: HashMap<JobId, Away>,
 }
 
-/// What the queue keeps of an entry that a worker has.
+/// What the queue remembers about an entry while a worker owns it.
 struct Away {
     serial: u32,
     cancel: Cancel,
@@ -76,8 +78,9 @@ impl Queue {
         self.waiting.push(entry);
     }
 
-    /// The jobs that have met the trouble go behind the others, so that one whose own request
-    /// causes it is not the only one ever to try.
+    /// Requeues a job whose agents are held off. Jobs that hit the limit or outage themselves go
+    /// behind those that didn't. Otherwise a job whose own request causes the failure would be the
+    /// only one ever to retry the agent.
     pub fn put_held_up(&mut self, entry: Entry) {
         let has_tried =
             |entry: &Entry| matches!(&entry.wait, Some(Wait::Agent(holdup)) if holdup.has_tried);
@@ -112,7 +115,8 @@ impl Queue {
         }
     }
 
-    /// Cancels the workers that have one of these jobs, and returns the entries that are to leave.
+    /// Cancels the workers that own a stopped job. Removes and returns the waiting and ready
+    /// entries that have been stopped.
     pub fn heed_stops(&mut self, stopped: &[JobId]) -> Vec<Entry> {
         for (id, away) in self.away() {
             if stopped.contains(id) {
@@ -134,8 +138,8 @@ impl Queue {
             .collect()
     }
 
-    /// The waiting jobs that can start now, each with its slot. The others learn what they wait
-    /// for.
+    /// Removes and returns the waiting jobs that can start now, each with its slot. For each of the
+    /// other jobs, records and reports what it is waiting for.
     pub fn take_startable(
         &mut self,
         project: &Project,
@@ -164,7 +168,7 @@ impl Queue {
         Ok(starting)
     }
 
-    /// The serial of each job that this runner still has.
+    /// Returns the serial of each job that is still in the queue or with a worker.
     fn unfinished(&self) -> HashMap<JobId, u32> {
         let mut serials = HashMap::new();
         for entry in self.waiting.iter().chain(&self.ready) {
@@ -176,7 +180,7 @@ impl Queue {
         serials
     }
 
-    /// What a job would wait for even with a slot free.
+    /// Returns what the job would have to wait for even if a slot were free.
     fn obstacle(
         &self,
         project: &Project,
@@ -189,8 +193,8 @@ impl Queue {
         {
             return Ok(entry.wait.clone());
         }
-        // Where jobs are to land, a dependency is unfinished until it has. So a dependant starts
-        // from a base that has it, and never from work that is then sent back.
+        // With `--merge`, a dependency stays unfinished until its landing is over. So a job starts
+        // from a base that contains its dependencies, and never from work that is later sent back.
         let mut pending = Vec::new();
         for dependency in dependencies::awaited(&entry.job) {
             let is_pending = match unfinished.get(&dependency.id) {
@@ -210,7 +214,7 @@ impl Queue {
         Ok(self.rival_of(entry).map(Wait::Rival))
     }
 
-    /// A job on its way to landing that changes one of the same files.
+    /// Returns a running, ready or landing job that changes one of the same files as `entry`.
     fn rival_of(&self, entry: &Entry) -> Option<JobId> {
         let ready = self.ready.iter().map(|other| (&other.job.id, &other.paths));
         let away = self.away().map(|(id, away)| (id, &away.paths));
@@ -220,7 +224,7 @@ impl Queue {
         rivals.map(|(id, _)| id).min().cloned()
     }
 
-    /// The ready jobs, if it is time for a landing, and the means to call it off.
+    /// Removes and returns the ready jobs if it is time for a landing, with a token to cancel it.
     pub fn take_batch(&mut self) -> Option<(Vec<Entry>, Cancel)> {
         if !self.landing.is_empty() || self.is_gathering() {
             return None;
@@ -238,7 +242,7 @@ impl Queue {
         if batch.is_empty() {
             return None;
         }
-        // Of two that conflict, the first lands. That should be the one with fewer rounds left.
+        // If two jobs conflict, the first one lands, so put the jobs with fewer rounds left first.
         batch.sort_by_key(|entry| {
             (
                 std::cmp::Reverse(entry.job.state().rounds()),
@@ -253,6 +257,7 @@ impl Queue {
         Some((batch, cancel))
     }
 
+    /// Returns whether the landing should be delayed so that more jobs can join the batch.
     fn is_gathering(&self) -> bool {
         let base_is_awaited = self
             .waiting
@@ -262,7 +267,7 @@ impl Queue {
     }
 }
 
-/// Slots are lock files, so the cap holds across separate runners.
+/// Takes a free slot, if there is one. Slots are lock files, so separate runners share the limit.
 fn take_slot(project: &Project, slots: u32) -> Result<Option<Lock>> {
     for slot in 0..slots {
         if let Some(lock) = Lock::try_take(&project.store.path(format!("slots/{slot}")))? {
