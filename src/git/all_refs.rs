@@ -1,4 +1,5 @@
-//! Listing every ref with its target. Each stage needs that, and git takes 20 ms for 10,000 refs.
+//! Lists every ref with its target. Each stage needs this list for its private git directory, and
+//! git takes 20 ms for 10,000 refs, so the refs are read through gix where possible.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +9,7 @@ use gix::refs::Target;
 use super::{Repo, git};
 use crate::error::Result;
 
+/// What a ref points at.
 pub enum RefTarget {
     /// An object's id, in hexadecimal.
     Object(BString),
@@ -16,12 +18,13 @@ pub enum RefTarget {
 }
 
 impl Repo {
-    /// By full name. A ref that can't be read is left out, as git leaves it out.
+    /// Returns every ref, keyed by its full name. An unreadable ref is skipped, as git skips it.
     pub fn all_refs(&self) -> Result<BTreeMap<BString, RefTarget>> {
         let Some(repo) = self.gix() else {
             return self.all_refs_by_git();
         };
-        // Loose refs are read first, so a ref that is being packed is seen in one place or the other.
+        // Loose refs are read before packed ones, so a ref that git is packing at this moment is
+        // seen in at least one of the two places.
         let loose: Vec<_> = repo.refs.loose_iter()?.flatten().collect();
         let mut refs = Vec::new();
         if let Some(packed) = repo.refs.open_packed_buffer()? {

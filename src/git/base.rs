@@ -1,4 +1,4 @@
-//! What work starts from and lands in.
+//! The base: the branch or commit that work starts from and lands on.
 
 use std::fmt;
 
@@ -7,16 +7,18 @@ use serde::{Deserialize, Serialize};
 use super::{Git, GitConfig, Oid, Repo, git, heads};
 use crate::error::{Report, Result, refusal, refuse};
 
+/// The branch or commit that work starts from and lands on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Base {
     Branch(String),
-    /// Followed on the remote, and landed in the local branch of the same name.
+    /// A remote-tracking branch. Work starts from the remote's branch, and lands on the local
+    /// branch of the same name.
     Remote {
         remote: String,
         branch: String,
     },
-    /// A tag or a commit, which nothing can land in.
+    /// A tag or a commit. Work can start from it, but can't land on it.
     Fixed {
         name: String,
         commit: Oid,
@@ -24,6 +26,8 @@ pub enum Base {
 }
 
 impl Base {
+    /// Resolves a name that the user gave. A local branch takes precedence over any other
+    /// revision of the same name.
     pub fn parse(repo: &Repo, name: &str) -> Result<Self> {
         if repo.has_branch(name)? {
             return Ok(Self::Branch(name.to_owned()));
@@ -50,7 +54,7 @@ impl Base {
                 });
             }
         }
-        // A name such as `HEAD~2` would mean something else tomorrow.
+        // The meaning of a name such as `HEAD~2` changes over time, so use the commit's id.
         let name = if full_name.starts_with("refs/") {
             name
         } else {
@@ -62,7 +66,8 @@ impl Base {
         })
     }
 
-    /// Whatever is checked out in the worktree that has this git directory.
+    /// Returns the branch that is checked out in the worktree that owns `git_dir`, or the commit
+    /// if HEAD is detached.
     pub fn checked_out(repo: &Repo, git_dir: &std::path::Path) -> Result<Self> {
         if let Some(branch) = repo.head_branch(git_dir)? {
             return Ok(Self::Branch(branch));
@@ -76,7 +81,7 @@ impl Base {
         })
     }
 
-    /// The local branch that work lands in.
+    /// Returns the local branch that work lands on, or `None` for a fixed base.
     pub fn branch(&self) -> Option<&str> {
         match self {
             Self::Branch(branch) | Self::Remote { branch, .. } => Some(branch),
@@ -84,7 +89,7 @@ impl Base {
         }
     }
 
-    /// The remote that it is on, or that its branch follows.
+    /// Returns the remote of a remote base, or the remote that a local base branch tracks.
     pub fn remote<'a>(&'a self, config: &'a GitConfig) -> Option<&'a str> {
         match self {
             Self::Remote { remote, .. } => Some(remote),
@@ -93,7 +98,7 @@ impl Base {
         }
     }
 
-    /// Its full ref, unless it is fixed.
+    /// Returns the base's full ref name, or `None` for a fixed base.
     pub fn reference(&self) -> Option<String> {
         match self {
             Self::Branch(branch) => Some(heads(branch)),
@@ -102,7 +107,7 @@ impl Base {
         }
     }
 
-    /// None if the branch is gone, or has no commit yet.
+    /// Returns the commit that the base is at, or `None` if its branch is deleted or unborn.
     pub fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         match self {
             Self::Branch(branch) => repo.branch_tip(branch),
@@ -127,7 +132,8 @@ impl Base {
         )
     }
 
-    /// Brings a remote base up to date. No local branch moves, and nobody is asked for a password.
+    /// Fetches a remote base, and does nothing for any other kind. No local branch moves, and
+    /// git doesn't prompt for a password.
     pub fn fetch(&self, repo: &Repo) -> Result<()> {
         let Self::Remote { remote, branch } = self else {
             return Ok(());
@@ -146,7 +152,8 @@ impl Base {
     }
 }
 
-/// HEAD and its like mean what they mean where the user stands.
+/// Builds a `git rev-parse` for the user's current worktree, so that per-worktree names such as
+/// HEAD resolve there.
 fn rev_parse(repo: &Repo) -> Git {
     let git = match repo.current_worktree() {
         Some(here) => here.git(),

@@ -1,5 +1,5 @@
-//! The one place that spawns git. Each call is pinned to a git directory, so that it can't wander
-//! up into another checkout.
+//! The builder for git commands, which is the only place that spawns git. Each command is pinned
+//! to a git directory by `GIT_DIR`, so git can't search upwards and find another checkout.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -14,8 +14,8 @@ use crate::files::{self, Lock};
 use crate::process::{self, Attendance, Helper, Input, Output, Oversight};
 use crate::text;
 
-/// The commands that run no hook, filter, signer or transport. They can't hang on anything of the
-/// user's and leave nothing behind, so they are spared the cost of a supervisor.
+/// The git subcommands that run no hook, filter, signer or transport. They can't hang in one of the
+/// user's programs and leave no process behind, so they run without the cost of a supervisor.
 const SELF_CONTAINED: &[&str] = &[
     "config",
     "diff-tree",
@@ -33,12 +33,12 @@ const SELF_CONTAINED: &[&str] = &[
 
 static TRACE: OnceLock<fn(&str)> = OnceLock::new();
 
-/// Has `trace` called with each git command, as it starts.
+/// Registers a callback that receives each git command line as the command starts.
 pub fn trace_with(trace: fn(&str)) {
     TRACE.get_or_init(|| trace);
 }
 
-/// `git!(place, "merge", "--no-ff", &oid)`: a [`Git`] for a repository or a worktree.
+/// Builds a [`Git`] command for a repository or a worktree: `git!(repo, "merge", "--no-ff", &oid)`.
 macro_rules! git {
     ($place:expr $(, $arg:expr)* $(,)?) => {
         $place.git()$(.arg($arg))*
@@ -46,16 +46,17 @@ macro_rules! git {
 }
 pub(crate) use git;
 
+/// A git command that is being built. Methods such as [`Git::run`] and [`Git::text`] run it.
 #[must_use]
 pub struct Git {
     helper: Helper,
     oversight: Oversight,
-    /// The repository whose hooks are turned off for this command.
+    /// If set, this repository's hooks are turned off and its filters run in the guard.
     without_hooks: Option<Repo>,
 }
 
 impl Git {
-    /// A git that finds its own repository from `dir`, if it needs one.
+    /// Creates a command with no `GIT_DIR`. If git needs a repository, it searches from `dir`.
     pub fn unpinned(dir: &Path) -> Self {
         Self {
             helper: Helper::new("git", dir, environment()),
@@ -64,6 +65,7 @@ impl Git {
         }
     }
 
+    /// Creates a command that runs in `dir` and can use only the git directory `git_dir`.
     pub(super) fn pinned(common: &Path, git_dir: &Path, dir: &Path, oversight: &Oversight) -> Self {
         let git = Self {
             oversight: oversight.clone(),
@@ -71,9 +73,10 @@ impl Git {
         };
         git.env("GIT_DIR", git_dir)
             .env(HOOK_VARIABLE, common)
-            // Reading must never take a lock that an agent's git needs.
+            // A read-only command must never take a lock that an agent's git needs.
             .env("GIT_OPTIONAL_LOCKS", "0")
-            // Upkeep that git detaches would outlive the locks that keep it apart from other jobs.
+            // Git runs automatic maintenance in the background, where it would outlive the locks
+            // that stop it from interfering with other jobs.
             .config("gc.auto", "0")
             .config("maintenance.auto", "false")
             .config("submodule.recurse", "false")
@@ -95,7 +98,7 @@ impl Git {
         if condition { self.arg(arg) } else { self }
     }
 
-    /// Runs in another folder, with the same git directory.
+    /// Sets the working directory of the command. The git directory stays the same.
     pub fn at(mut self, dir: &Path) -> Self {
         self.helper.dir = dir.to_owned();
         self
@@ -111,7 +114,8 @@ impl Git {
         self
     }
 
-    /// Works on a scratch index, which is whole in its one file.
+    /// Makes the command use the scratch index `file`. Split index and fsmonitor are turned off,
+    /// so that the file is self-contained.
     pub fn index(self, file: &Path) -> Self {
         self.env("GIT_INDEX_FILE", file)
             .config("core.splitIndex", "false")
@@ -128,7 +132,7 @@ impl Git {
         self
     }
 
-    /// Names paths on standard input, where there is no limit on their number and no globbing.
+    /// Passes literal pathspecs on standard input, so their number is unlimited and none is a glob.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")
             .args(["--pathspec-from-file=-", "--pathspec-file-nul"])
@@ -145,17 +149,19 @@ impl Git {
         self
     }
 
-    /// Lets hooks run in a linked worktree, where they are off by default.
+    /// Lets hooks run in a linked worktree, where they are off by default. Filters then run
+    /// outside the guard too.
     pub fn allow_hooks(mut self) -> Self {
         self.without_hooks = None;
         self
     }
 
-    /// The program with its final arguments and environment, ready to be started.
+    /// Returns the command with its final arguments and environment, ready to be started.
     pub fn into_helper(mut self) -> Result<Helper> {
         self.trace();
         if let Some(repo) = &self.without_hooks {
-            // Git looks for Git LFS and other helpers from the worktree.
+            // Git runs in the worktree, so a relative PATH entry would let it find Git LFS and
+            // other programs among the worktree's files.
             self.helper.env.drop_relative_path_entries()?;
             turn_hooks_off(&mut self.helper.env, repo.config()?);
             guard_filters(&mut self.helper.env, repo.config()?)?;
@@ -163,7 +169,7 @@ impl Git {
         Ok(self.helper)
     }
 
-    /// Runs git, whatever its exit code.
+    /// Runs git and returns its output. A non-zero exit code is not an error.
     pub fn output(self) -> Result<Output> {
         let mut oversight = self.oversight.clone();
         if self.is_self_contained() {
@@ -172,7 +178,7 @@ impl Git {
         self.into_helper()?.run(&oversight)
     }
 
-    /// Runs git, and fails with its own words if it does.
+    /// Runs git. If git fails, returns an error that quotes git's message.
     pub fn run(self) -> Result<()> {
         self.bytes()?;
         Ok(())
@@ -188,7 +194,7 @@ impl Git {
             .to_owned())
     }
 
-    /// The output of a command that exits with 1 when there is no such thing.
+    /// Returns the output, or `None` if git exits with 1, which many commands use for "not found".
     pub fn text_if_any(self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.code {
@@ -206,7 +212,7 @@ impl Git {
         printed_oid(&self.text()?)
     }
 
-    /// The output of a command that exits with 1 when there is no such object.
+    /// Returns the object id that git prints, or `None` if git exits with 1 for "not found".
     pub fn oid_if_any(self) -> Result<Option<Oid>> {
         match self.text_if_any()? {
             Some(text) => printed_oid(&text).map(Some),
@@ -214,12 +220,12 @@ impl Git {
         }
     }
 
-    /// The output of a command that prints an object id a line.
+    /// Returns the object ids that git prints, one on each line.
     pub fn oids(self) -> Result<Vec<Oid>> {
         self.text()?.lines().map(printed_oid).collect()
     }
 
-    /// The output of a command that was given `-z`.
+    /// Returns the non-empty NUL-separated records that a command prints when given `-z`.
     pub fn records(self) -> Result<Vec<Vec<u8>>> {
         let bytes = self.bytes()?;
         let records = bytes
@@ -228,6 +234,7 @@ impl Git {
         Ok(records.map(Vec::from).collect())
     }
 
+    /// Returns the NUL-separated paths that a command prints when given `-z`.
     pub fn path_list(self) -> Result<Vec<PathBuf>> {
         Ok(self
             .records()?
@@ -236,8 +243,8 @@ impl Git {
             .collect())
     }
 
-    /// The output as it comes, for what may be too large to hold. If git fails, so does the last
-    /// read.
+    /// Streams output that may be too large to keep in memory. If git fails, the last read returns
+    /// an error.
     pub fn stream(self) -> Result<impl Read> {
         let helper = self.into_helper()?;
         let command = helper.expression().stderr_null();
@@ -248,7 +255,7 @@ impl Git {
         Ok(command.reader()?)
     }
 
-    /// Runs git on the user's terminal, with its own pager and colours.
+    /// Runs git on the user's terminal, with git's own pager and colours. Returns the exit code.
     pub fn show(self) -> Result<u8> {
         process::foreground(&self.into_helper()?.expression())
     }
@@ -282,7 +289,7 @@ pub fn nul_joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
     joined
 }
 
-/// Input for a command that reads an object id a line.
+/// Formats object ids one on each line, as input for a git command.
 pub fn lines_of(oids: &[Oid]) -> String {
     oids.iter().map(|oid| format!("{oid}\n")).collect()
 }

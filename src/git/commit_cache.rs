@@ -1,5 +1,7 @@
-//! The commits that walks of the history have read. Landing many jobs walks the same ones for each
-//! job, and they are loose files by then. Gix's own cache lasts for only one walk here.
+//! A cache of the commits that history walks have read, shared between walks.
+//!
+//! Landing many jobs walks the same commits once for each job, and those commits are loose object
+//! files. gix's own cache would last for only one walk, since each walk gets a new gix handle.
 
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +23,7 @@ impl CommitCache {
         Self(Arc::new(Mutex::new(MemoryCappedHashmap::new(SIZE))))
     }
 
+    /// Installs this cache as the object cache of a gix handle.
     pub fn serve(&self, gix: &mut gix::Repository) {
         let cache = self.clone();
         gix.objects

@@ -6,24 +6,27 @@ use super::Git;
 use crate::error::Result;
 use crate::{files, text};
 
+/// Every config entry in the order that git reads them, so the last entry for a key wins.
 #[derive(Default)]
 pub struct GitConfig(Vec<ConfigEntry>);
 
 pub struct ConfigEntry {
     pub scope: Scope,
-    /// The file that sets it, unless the command line does.
+    /// The file that sets the entry, or `None` if the command line sets it.
     pub file: Option<PathBuf>,
-    /// In lower case, but for the name of a subsection.
+    /// The full key, in lower case except for the name of a subsection.
     pub key: String,
     pub value: String,
 }
 
+/// The level of git's configuration that an entry comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     System,
     Global,
     /// The repository's own config, or a worktree's.
     Repository,
+    /// `git -c`, or the `GIT_CONFIG_*` environment variables.
     Command,
 }
 
@@ -45,6 +48,7 @@ impl ConfigEntry {
         }
     }
 
+    /// Whether the key or the value contains a credential, such as a password in a URL.
     pub fn holds_credential(&self) -> bool {
         is_secret_key(&self.key)
             || (self.key.starts_with("credential.") && self.value.contains("password="))
@@ -61,7 +65,8 @@ pub fn is_secret_key(key: &str) -> bool {
         .any(|ending| key.ends_with(ending))
 }
 
-/// A config file with these entries, less any credential. What they include is among them already.
+/// Renders `entries` as a config file, with credentials removed. Include directives are dropped
+/// too, because the entries of included files are already in the list.
 pub fn config_without_credentials<'a>(entries: impl Iterator<Item = &'a ConfigEntry>) -> String {
     let mut content = String::new();
     for ConfigEntry { key, value, .. } in entries {
@@ -76,7 +81,7 @@ pub fn config_without_credentials<'a>(entries: impl Iterator<Item = &'a ConfigEn
     content
 }
 
-/// One setting, in the syntax of a config file.
+/// Renders one setting in the syntax of a config file, with its section header.
 pub fn config_setting(key: &str, value: &str) -> String {
     let escape = |words: &str| {
         words
@@ -115,6 +120,7 @@ impl GitConfig {
             .map(|entry| (entry.key.as_str(), entry.value.as_str()))
     }
 
+    /// Returns every value of a multi-valued key.
     pub fn all(&self, key: &str) -> Vec<&str> {
         self.entries()
             .filter(|(name, _)| name.eq_ignore_ascii_case(key))
@@ -134,7 +140,7 @@ impl GitConfig {
         self.subsections("remote", "url")
     }
 
-    /// Each `name` for which `<section>.<name>.<key>` is set.
+    /// Returns each `name` for which `<section>.<name>.<key>` is set.
     pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
         let (prefix, suffix) = (format!("{section}."), format!(".{key}"));
         let mut names: Vec<_> = self
@@ -146,7 +152,7 @@ impl GitConfig {
     }
 }
 
-/// None if git would not take the value for a boolean.
+/// Parses one of git's usual spellings of a boolean. Returns `None` for any other value.
 pub fn boolean(value: &str) -> Option<bool> {
     match value.to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),

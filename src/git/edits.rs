@@ -1,4 +1,4 @@
-//! The difference between two trees, file by file, and trees made from such differences.
+//! Compares two trees file by file, and builds new trees by applying such differences.
 
 use std::path::PathBuf;
 
@@ -8,18 +8,20 @@ use super::{Oid, Repo, git};
 use crate::error::{Result, refuse};
 use crate::files;
 
-/// What a tree has at one path.
+/// The mode and object id that a tree has at one path.
 #[derive(Clone, PartialEq)]
 pub struct Version {
     pub mode: u32,
     pub oid: Oid,
 }
 
-/// One path that differs. A rename is a deletion and an addition.
+/// One path that differs between two trees. A rename appears as a deletion and an addition.
 #[derive(Clone)]
 pub struct Edit {
     pub path: PathBuf,
+    /// `None` if the file was added.
     pub old: Option<Version>,
+    /// `None` if the file was deleted.
     pub new: Option<Version>,
 }
 
@@ -28,7 +30,7 @@ impl Version {
         self.mode == 0o160000
     }
 
-    /// None for the side of an edit that has no such file.
+    /// Returns `None` for the null id, which git prints for the side that lacks the file.
     fn parse(mode: &str, oid: &str) -> Option<Self> {
         let oid = Oid::parse(oid).filter(|oid| !oid.is_null())?;
         Some(Self {
@@ -39,7 +41,7 @@ impl Version {
 }
 
 impl Edit {
-    /// Reads the two records that `--raw -z` has for each path.
+    /// Parses the two records that `--raw -z` prints for each path: the metadata, then the path.
     fn parse(facts: &[u8], path: &[u8]) -> Result<Self> {
         let facts = facts.to_str_lossy();
         let words: Vec<_> = facts.trim_start_matches(['\n', ':']).split(' ').collect();
@@ -55,6 +57,7 @@ impl Edit {
 }
 
 impl Repo {
+    /// Returns every path that differs between two trees or commits.
     pub fn edits(&self, from: &Oid, to: &Oid) -> Result<Vec<Edit>> {
         let records = git!(self, "diff-tree", "-r", "-z", "--no-renames")
             .arg("--ignore-submodules=none")
@@ -67,7 +70,8 @@ impl Repo {
             .collect()
     }
 
-    /// The edits of each commit on the way from `from` to `to`, by first parents and latest first.
+    /// Returns the edits that each commit in `from..to` made, newest commit first. Only first
+    /// parents are followed, and a merge is compared with its first parent.
     pub fn edits_by_commit(&self, from: &Oid, to: &Oid) -> Result<Vec<(Oid, Edit)>> {
         let commits = git!(
             self,
@@ -103,7 +107,8 @@ impl Repo {
         Ok(edits)
     }
 
-    /// The tree of `commit`, with each of these paths replaced or deleted.
+    /// Writes a copy of the tree of `commit` in which each of `paths` is set to the given version,
+    /// or is deleted if the version is `None`.
     pub fn tree_with(&self, commit: &Oid, paths: &[(PathBuf, Option<Version>)]) -> Result<Oid> {
         let mut updates = Vec::new();
         for (path, version) in paths {

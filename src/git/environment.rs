@@ -1,5 +1,6 @@
-//! The environment of children. Hooks and aliases are handed variables that tie git to one
-//! worktree and one commit, and a child that works in another must not inherit those.
+//! The environment of child processes. When git-agent runs from a hook or an alias, git gives it
+//! variables that refer to one worktree and one commit. A child that works in another worktree must
+//! not inherit those variables.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -7,11 +8,12 @@ use std::sync::LazyLock;
 
 use crate::process::Env;
 
-/// Tells a hook which repository git-agent fired it in.
+/// Set to the common git directory for each pinned git command. If the command runs a hook that
+/// calls git-agent, that git-agent can tell which repository the hook was triggered in.
 pub const HOOK_VARIABLE: &str = "GIT_AGENT_HOOK";
 
-/// `git rev-parse --local-env-vars`, less the two that carry `git -c`, plus those that would
-/// change what a pathspec, a ref or a reflog entry means.
+/// The variables that `git rev-parse --local-env-vars` lists, without the two that carry `git -c`
+/// settings, plus those that would change what a pathspec, a ref or a reflog entry means.
 const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -36,7 +38,7 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// What a commit hook is told about the commit in hand, and which is not true of any other.
+/// The variables that git sets for a commit hook. They apply only to the commit being made.
 const COMMIT_VARIABLES: &[&str] = &[
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
@@ -44,7 +46,8 @@ const COMMIT_VARIABLES: &[&str] = &[
     "GIT_EDITOR",
 ];
 
-/// This process's environment, fit for a child that works in another worktree.
+/// Returns this process's environment, without the variables that tie git to one worktree or
+/// commit.
 pub fn environment() -> Env {
     static CLEARED: LazyLock<Env> = LazyLock::new(cleared_environment);
     CLEARED.clone()
@@ -65,7 +68,7 @@ fn cleared_environment() -> Env {
     env
 }
 
-/// Gives every git that runs under `env` one more setting.
+/// Adds a config setting for every git that runs under `env`, as `git -c` would.
 pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
     let count: usize = match env.get("GIT_CONFIG_COUNT") {
         Some(count) => count.to_string_lossy().parse().unwrap_or(0),
@@ -76,7 +79,8 @@ pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
     env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
 }
 
-/// An alias starts at the top of the worktree, and is told where the user was.
+/// Resolves a path that the user typed. Git runs an alias at the top of the worktree, and passes
+/// the user's original folder in `GIT_PREFIX`.
 pub fn as_typed(path: &Path) -> PathBuf {
     match std::env::var_os("GIT_PREFIX").map(PathBuf::from) {
         Some(prefix) if prefix.is_dir() => prefix.join(path),

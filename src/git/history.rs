@@ -1,4 +1,4 @@
-//! How commits relate, and the merges and commits that need no worktree.
+//! Ancestry queries, reflogs, and the merges and commits that can be made without a worktree.
 
 use std::path::{Path, PathBuf};
 
@@ -12,23 +12,24 @@ pub enum Merge {
     Clean {
         tree: Oid,
     },
-    /// The tree has conflict markers in it.
+    /// The merge conflicted in `paths`, and `tree` contains the conflict markers.
     Conflict {
         tree: Oid,
         paths: Vec<String>,
     },
 }
 
-/// One move of a ref.
+/// One update of a ref, with the commit that the ref was moved to.
 pub struct ReflogEntry {
     pub commit: Oid,
     pub message: String,
 }
 
-/// How far back a reflog is read.
+/// The most entries that are returned from a reflog.
 const REFLOG_LIMIT: usize = 1000;
 
 impl Merge {
+    /// Returns the conflicted paths, or `None` if the merge was clean.
     pub fn conflicts(self) -> Option<Vec<String>> {
         match self {
             Self::Clean { .. } => None,
@@ -48,7 +49,8 @@ impl Merge {
 }
 
 impl Repo {
-    /// Whether `ancestor` is `commit` or comes before it. A pruned commit comes before none.
+    /// Whether `ancestor` is `commit` or one of its ancestors. Returns `false` if `ancestor` has
+    /// been pruned.
     pub fn contains(&self, commit: &Oid, ancestor: &Oid) -> Result<bool> {
         if commit == ancestor {
             return Ok(true);
@@ -59,7 +61,7 @@ impl Repo {
         Ok(self.merge_base(commit, ancestor)?.as_ref() == Some(ancestor))
     }
 
-    /// None if the two have no history in common.
+    /// Returns a merge base of two commits, or `None` if they have no history in common.
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
         if one == other {
             return Ok(Some(one.clone()));
@@ -72,12 +74,12 @@ impl Repo {
         Ok(base.map(|base| base.detach().into()))
     }
 
-    /// How many commits `tip` has that `other` lacks.
+    /// Counts the commits that are reachable from `tip` but not from `other`.
     pub fn commits_ahead(&self, tip: &Oid, other: &Oid) -> Result<u32> {
         Ok(self.commits(tip, std::slice::from_ref(other))?.len() as u32)
     }
 
-    /// The commits that `tip` has and `others` lack, in no certain order.
+    /// Returns the commits that are reachable from `tip` but not from `others`, in any order.
     pub fn commits(&self, tip: &Oid, others: &[Oid]) -> Result<Vec<Oid>> {
         let gix = match self.gix() {
             Some(gix) if !self.common().join("shallow").exists() => gix,
@@ -91,7 +93,8 @@ impl Repo {
         Ok(commits)
     }
 
-    /// The commits that none of the others has in its history, in the order given.
+    /// Drops duplicates, and each commit that is an ancestor of another in the list, like
+    /// `git merge-base --independent`. The remaining commits keep their order.
     pub fn independent(&self, commits: Vec<Oid>) -> Result<Vec<Oid>> {
         let mut kept: Vec<Oid> = Vec::new();
         for commit in commits {
@@ -119,7 +122,8 @@ impl Repo {
         Ok(false)
     }
 
-    /// Where a full ref has been, latest first. A repository may keep no reflogs.
+    /// Returns the reflog of a full ref name, newest entry first. It is empty if the ref doesn't
+    /// exist or the repository keeps no reflogs.
     pub fn reflog(&self, name: &str) -> Result<Vec<ReflogEntry>> {
         let mut entries = Vec::new();
         if self.find_ref(name)?.is_none() {
@@ -145,7 +149,7 @@ impl Repo {
         };
         let reference = gix.find_reference(name)?;
         let mut log = reference.log_iter();
-        // Git too passes over a line that a power cut has cut short.
+        // Skip a malformed line, such as one that a power cut truncated. Git does the same.
         for line in log.all()?.into_iter().flatten().flatten() {
             entries.push(ReflogEntry {
                 commit: line.new_oid().into(),
@@ -157,13 +161,13 @@ impl Repo {
         Ok(entries)
     }
 
-    /// The same for HEAD in the linked worktree that has this git directory.
+    /// Returns the reflog of HEAD in the linked worktree that owns `git_dir`, newest entry first.
     pub fn head_reflog(&self, git_dir: &Path) -> Result<Vec<ReflogEntry>> {
         let name = git_dir.file_name().unwrap_or_default();
         self.reflog(&format!("worktrees/{}/HEAD", name.display()))
     }
 
-    /// The paths that differ between two trees. A rename counts under both of its names.
+    /// Returns the paths that differ between two trees. A renamed file appears under both names.
     pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
         git!(self, "diff-tree", "-r", "-z", "--name-only", "--no-renames")
             .arg("--ignore-submodules=none")
@@ -171,7 +175,8 @@ impl Repo {
             .path_list()
     }
 
-    /// Merges each pair in memory, through one git process. Each must have a merge base.
+    /// Merges each pair of commits in memory, using one git process for all of them. Each pair must
+    /// have a merge base.
     pub fn merges(&self, pairs: &[(&Oid, &Oid)]) -> Result<Vec<Merge>> {
         if pairs.is_empty() {
             return Ok(Vec::new());
@@ -199,7 +204,7 @@ impl Repo {
             };
             let paths = fields.by_ref().take_while(|field| !field.is_empty());
             let paths = paths.map(|path| path.to_str_lossy().into_owned()).collect();
-            // Unlike an exit code, 1 means clean here.
+            // In this output 1 means a clean merge, the opposite of git's exit code.
             if status == Some(b"1") {
                 merges.push(Merge::Clean { tree });
             } else {
@@ -209,26 +214,28 @@ impl Repo {
         Ok(merges)
     }
 
+    /// Merges two commits in memory. No ref or worktree changes.
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
         Ok(self.merges(&[(ours, theirs)])?.remove(0))
     }
 
-    /// Makes in `onto` the change that leads from `from` to `to`, whatever their histories.
+    /// Applies the difference between `from` and `to` to `onto`, as a three-way merge in memory.
+    /// Only the trees of the three commits matter, so their histories may be unrelated.
     pub fn transplant(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<Merge> {
         let [from, to, onto] = [self.tree_of(from)?, self.tree_of(to)?, self.tree_of(onto)?];
         if from == onto {
             return Ok(Merge::Clean { tree: to });
         }
-        // Before 2.40, git can't be told the merge base, so it is given a history that has no
-        // other.
+        // Git before 2.40 has no option to set the merge base, so build a small history whose only
+        // merge base has the tree of `from`.
         let root = self.internal_commit(&from, &[], "before")?;
         let ours = self.internal_commit(&onto, &[&root], "ours")?;
         let theirs = self.internal_commit(&to, &[&root], "theirs")?;
         self.merge(&ours, &theirs)
     }
 
-    /// A commit for git-agent's own books. It needs no identity, hook or signer, so a broken one
-    /// can't keep work from being saved.
+    /// Creates a commit for git-agent's own bookkeeping. It uses no identity, hook or signer of the
+    /// user's, so a broken one can't prevent work from being saved.
     pub fn internal_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
         self.commit_tree(tree, parents, message)
             .arg("--no-gpg-sign")
@@ -239,7 +246,8 @@ impl Repo {
             .oid()
     }
 
-    /// A commit for the user's history, in their name and signed if they sign.
+    /// Creates a commit for the user's history, with the user's identity. It is signed if
+    /// `commit.gpgSign` is set.
     pub fn user_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
         let signs = self.config()?.is_true("commit.gpgSign");
         self.commit_tree(tree, parents, message)
@@ -247,7 +255,7 @@ impl Repo {
             .oid()
     }
 
-    /// The same, with the author and the message of `original`.
+    /// Creates a commit like [`Self::user_commit`], but with the author and message of `original`.
     pub fn copy_commit(&self, original: &Oid, tree: &Oid, parents: &[&Oid]) -> Result<Oid> {
         let facts = git!(self, "log", "-1", "--no-show-signature", "--date=raw")
             .arg("--format=%an%n%ae%n%ad%n%B")

@@ -1,8 +1,8 @@
-//! The user's programs that git runs: hooks, merge drivers and filters.
+//! Detects and disables the user's programs that git runs: hooks, merge drivers and filters.
 //!
-//! They run at the top of a worktree, where they may call a script that an agent has edited. So for
-//! git-agent's own commands in a linked worktree, hooks are off and filters go through the guard,
-//! unless the caller allows them.
+//! These programs run at the top of a worktree, where they may call a script that an agent has
+//! edited. So when git-agent runs git in a linked worktree, hooks are turned off and filters run in
+//! the guard, unless the caller allows hooks.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::process::Env;
 use crate::{files, text};
 
-/// Whether the user's `pre-commit`, `pre-merge-commit` and `commit-msg` hooks judge a commit.
+/// Whether the user's `pre-commit`, `pre-merge-commit` and `commit-msg` hooks run for a commit.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Hooks {
     #[default]
@@ -20,18 +20,19 @@ pub enum Hooks {
 }
 
 impl Git {
+    /// Adds `--no-verify` if the hooks are to be skipped.
     pub fn hooks(self, hooks: Hooks) -> Self {
         self.arg_if(hooks == Hooks::Skip, "--no-verify")
     }
 }
 
 impl Repo {
-    /// False only where it is sure, so that a git process can be spared.
+    /// Returns `false` only if the hook is certainly absent, so the caller can skip running git.
     pub fn may_have_hook(&self, name: &str) -> Result<bool> {
         Ok(self.has_configured_hooks()? || self.common().join("hooks").join(name).exists())
     }
 
-    /// What is in the repository's hooks folder, without git's samples.
+    /// Lists the files in the repository's hooks folder, except git's samples.
     pub fn hook_files(&self) -> Result<Vec<PathBuf>> {
         let mut hooks = files::children(&self.common().join("hooks"))?;
         hooks.retain(|hook| hook.extension().is_none_or(|ending| ending != "sample"));
@@ -51,11 +52,11 @@ impl Repo {
     }
 }
 
-/// The hidden command that runs a filter in the guard.
+/// The hidden git-agent subcommand that runs a filter in the guard.
 pub const FILTER_COMMAND: &str = "__filter";
 
-/// Git LFS is left alone. It runs nothing of the worktree's, and downloads with the user's
-/// credentials.
+/// Overrides each configured filter in `env`, so that it runs in the guard. Git LFS is exempt: it
+/// runs no code from the worktree, and needs the user's credentials to download.
 pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
     for (key, command) in config.entries() {
         let Some((name, kind)) = key
@@ -66,7 +67,8 @@ pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
         };
         let (script, argument) = match kind {
             _ if name == "lfs" || command.is_empty() => continue,
-            // Git replaces `%f` with the quoted path, which can't be done inside other quotes.
+            // Git replaces `%f` with the quoted path, which would break inside the quoted script.
+            // So the path is passed to the script as an argument.
             "clean" | "smudge" => (command.replace("%f", "\"$1\""), "%f"),
             "process" => (command.to_owned(), ""),
             _ => continue,
@@ -82,7 +84,8 @@ pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
     Ok(())
 }
 
-/// This also reaches the gits that git starts in submodules.
+/// Turns off hooks and fsmonitor through `env`, which also covers the git processes that git
+/// starts in submodules.
 pub(super) fn turn_hooks_off(env: &mut Env, config: &GitConfig) {
     add_config(env, "core.hooksPath", "/dev/null");
     add_config(env, "core.fsmonitor", "false");

@@ -1,4 +1,5 @@
-//! What has changed inside a file, by lines. No attribute or setting has a say in it.
+//! Line diffs of a file's content. They are computed in this process, so no git attribute or
+//! setting can affect them.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,27 +10,27 @@ use super::{Edit, Oid, Repo, Version};
 use crate::error::Result;
 use crate::text::MIB;
 
-/// A larger file is not read, so that no change costs much memory.
+/// The size in bytes above which a file is not read as text, which bounds the memory of a diff.
 pub const TEXT_LIMIT: u64 = 5 * MIB as u64;
 
-/// Lines that were replaced by others. Either list may be empty.
+/// A run of lines that was replaced by another. Either list may be empty.
 pub struct Hunk<'a> {
-    /// The number of its first line in the new text, from 1.
+    /// The line of the new text at which the hunk starts, counting from 1.
     pub line: usize,
-    /// The same in the old text.
+    /// The line of the old text at which the hunk starts, counting from 1.
     pub old_line: usize,
     pub removed: Vec<&'a str>,
     pub added: Vec<&'a str>,
 }
 
-/// A file before and after. A side that is missing, binary or too large is empty.
+/// A file's content before and after an edit. A side that is missing, binary or too large is empty.
 pub struct Texts {
     pub old: String,
     pub new: String,
 }
 
 impl Texts {
-    /// Lines are given without the spaces around them, so a change of indentation is none.
+    /// Diffs the two texts. Lines are trimmed first, so a change of indentation makes no hunk.
     pub fn hunks(&self) -> Vec<Hunk<'_>> {
         let old: Vec<_> = self.old.lines().map(str::trim).collect();
         let new: Vec<_> = self.new.lines().map(str::trim).collect();
@@ -48,7 +49,7 @@ impl Texts {
         hunks
     }
 
-    /// Each added line, with its number.
+    /// Returns each added line, trimmed, with its number in the new text.
     pub fn added_lines(&self) -> Vec<(usize, &str)> {
         self.hunks()
             .into_iter()
@@ -56,17 +57,19 @@ impl Texts {
             .collect()
     }
 
-    /// The lines that say something, and that only the new text has.
+    /// Returns the lines with a letter or a digit that occur in the new text but not in the old.
     pub fn gained(&self) -> HashSet<&str> {
         &telling_lines(&self.new) - &telling_lines(&self.old)
     }
 
+    /// Returns the lines with a letter or a digit that occur in the old text but not in the new.
     pub fn lost(&self) -> HashSet<&str> {
         &telling_lines(&self.old) - &telling_lines(&self.new)
     }
 }
 
-/// The lines of a text that are more than brackets and spaces.
+/// Returns the trimmed lines that contain a letter or a digit, which leaves out blank lines and
+/// lone brackets.
 pub fn telling_lines(text: &str) -> HashSet<&str> {
     text.lines()
         .map(str::trim)
@@ -75,6 +78,7 @@ pub fn telling_lines(text: &str) -> HashSet<&str> {
 }
 
 impl Repo {
+    /// Reads the content of both sides of an edit.
     pub fn texts(&self, edit: &Edit) -> Result<Texts> {
         Ok(Texts {
             old: self.text_of(edit.old.as_ref())?,
@@ -89,7 +93,8 @@ impl Repo {
         }
     }
 
-    /// Empty if the commit has no such file.
+    /// Returns the text of a file in a commit. It is empty if the file is missing, binary or too
+    /// large.
     pub fn text_at(&self, commit: &Oid, path: &Path) -> Result<String> {
         match self.object_at(commit, path)? {
             Some(blob) if self.has_object(&blob)? => self.blob_text(&blob),
@@ -97,13 +102,14 @@ impl Repo {
         }
     }
 
-    /// Empty if it is binary or too large.
+    /// Returns the text of a blob, or an empty string if the blob is binary or too large.
     pub fn blob_text(&self, blob: &Oid) -> Result<String> {
         if self.size_of(blob)? > TEXT_LIMIT {
             return Ok(String::new());
         }
         let bytes = self.content_of(blob)?;
-        // One stray NUL must not hide a source file, and a binary one has them by the hundred.
+        // One stray NUL must not make a source file count as binary, which would hide its changes.
+        // A real binary file has hundreds.
         if bytes.iter().filter(|&&byte| byte == 0).count() * 1000 > bytes.len().max(4000) {
             return Ok(String::new());
         }

@@ -1,7 +1,8 @@
-//! Git's lock files. A git that is killed leaves its own behind, and they stop every later one.
+//! Removes git's stale lock files. A killed git leaves them behind, and they block later commands.
 //!
-//! A lock file doesn't say whose it is, and `git commit` even closes its `index.lock` while the
-//! editor is open. So one is taken for stale only if no git is at work where it would be needed.
+//! A lock file doesn't record its owner, and `git commit` even closes its `index.lock` while the
+//! editor is open. So a lock counts as stale only if no process has it open, and no running git
+//! command could need it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,13 +12,13 @@ use super::roots;
 use crate::error::Result;
 use crate::files;
 
-/// A program that updates a ref or an index, and waits for nobody, is done within this time.
+/// The longest that a program takes to update a ref or an index, if it isn't waiting for anything.
 const BUSY_TIME: Duration = Duration::from_secs(1);
 
-/// The lock files that only the gits of one worktree take.
+/// The lock files that belong to one worktree, and not to the whole repository.
 const PER_WORKTREE: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
 
-/// Commands that may run for hours, and take no lock but one that they keep open.
+/// Git subcommands that may run for hours, and that keep the lock file open if they hold a lock.
 const READERS: [&str; 8] = [
     "agent",
     "blame",
@@ -29,7 +30,7 @@ const READERS: [&str; 8] = [
     "show",
 ];
 
-/// Deletes the lock files on these files of git's that nothing can be holding.
+/// Deletes `<file>.lock` for each of `locked_files`, unless a process may still hold that lock.
 pub fn clear_stale_locks(locked_files: &[PathBuf]) -> Result<()> {
     let mut found = Vec::new();
     for file in locked_files {
@@ -52,7 +53,7 @@ pub fn clear_stale_locks(locked_files: &[PathBuf]) -> Result<()> {
 
 fn may_be_held(lock: &Path) -> Result<bool> {
     if !Path::new("/proc/self").exists() {
-        // With no list of processes, only an index that git has begun to write speaks of a holder.
+        // Without `/proc`, the only sign of a holder is an index that git has begun to write.
         return Ok(lock.ends_with("index.lock") && fs::metadata(lock)?.len() > 0);
     }
     let processes = files::children(Path::new("/proc"))?;
@@ -61,7 +62,8 @@ fn may_be_held(lock: &Path) -> Result<bool> {
         .any(|process| has_open(process, lock) || is_git_that_needs(process, lock)))
 }
 
-/// A process may end while it is looked at, and another user's can't be looked at.
+/// Whether `process`, a folder in `/proc`, has `lock` open. Read errors count as "no", since the
+/// process may have just exited or may belong to another user.
 fn has_open(process: &Path, lock: &Path) -> bool {
     let descriptors = files::children(&process.join("fd")).unwrap_or_default();
     descriptors
@@ -89,7 +91,7 @@ fn is_git_that_needs(process: &Path, lock: &Path) -> bool {
     }
 }
 
-/// None if the process is no git.
+/// Returns the git subcommand that `process` is running, or `None` if the process isn't git.
 fn git_subcommand(process: &Path) -> Option<String> {
     let command_line = fs::read(process.join("cmdline")).ok()?;
     let command_line = String::from_utf8_lossy(&command_line);

@@ -1,4 +1,4 @@
-//! Commits and changes as people read them: messages, and counts of lines.
+//! Reads commits and changes in the form that is shown to people: messages and line counts.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use super::{Oid, Repo, git};
 use crate::error::Result;
 use crate::{files, text};
 
+/// A commit's id and message, with control characters removed from the message.
 #[derive(Clone, Serialize)]
 pub struct Commit {
     pub id: Oid,
@@ -19,13 +20,13 @@ pub struct Commit {
 
 pub struct MergeCommit {
     pub id: Oid,
-    /// What was merged in.
+    /// The commit that was merged in.
     pub second_parent: Oid,
     pub subject: String,
 }
 
 impl MergeCommit {
-    /// Its id and its parents on one line, and its subject on the next.
+    /// Parses a record with the commit's id and parents on one line, and its subject on the next.
     fn parse(record: &[u8]) -> Option<Self> {
         let (ids, subject) = record.split_once_str("\n")?;
         let mut ids = ids.fields().filter_map(Oid::parse);
@@ -37,20 +38,21 @@ impl MergeCommit {
     }
 }
 
+/// The number of lines added to and removed from one file, as `git diff --numstat` counts them.
 #[derive(Clone, Serialize)]
 pub struct FileStat {
     pub path: String,
-    /// Both are None for a binary file.
+    /// `added` and `removed` are both `None` for a binary file.
     pub added: Option<u64>,
     pub removed: Option<u64>,
-    /// Its one name, or its old and its new one.
+    /// The file's path, or its old and new paths if it was renamed.
     #[serde(skip)]
     pub names: Vec<PathBuf>,
 }
 
 impl Repo {
-    /// The commits that `tip` has and `others` lack, oldest first and without merges. Any `paths`
-    /// keep those that touch one.
+    /// Returns the non-merge commits that are reachable from `tip` but not from `others`, oldest
+    /// first. If `paths` isn't empty, only the commits that touch one of them are returned.
     pub fn log(&self, tip: &Oid, others: &[Oid], paths: &[PathBuf]) -> Result<Vec<Commit>> {
         let records = git!(
             self,
@@ -85,7 +87,7 @@ impl Repo {
         Ok(commits)
     }
 
-    /// The merges among `commits`, which must not be empty.
+    /// Returns the merge commits among `commits`, which must not be empty.
     pub fn merge_commits(&self, commits: &[Oid]) -> Result<Vec<MergeCommit>> {
         let input: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
         let records = git!(self, "log", "-z", "--no-walk", "--merges", "--stdin")
@@ -116,7 +118,7 @@ impl Repo {
             let mut fields = record.splitn_str(3, "\t");
             let mut count = || fields.next()?.to_str().ok()?.parse().ok();
             let (added, removed) = (count(), count());
-            // A rename has its two names in records of their own.
+            // For a rename the path field is empty, and the two paths follow as separate records.
             let names: Vec<_> = match fields.next() {
                 Some(name) if !name.is_empty() => vec![files::path_of(name)],
                 _ => records
@@ -139,7 +141,10 @@ impl Repo {
         Ok(stats)
     }
 
-    /// Copies of two commits with no history, which keep a change from git's `gc` and nothing else.
+    /// Protects the change from `from` to `to` against `git gc`, without keeping its history alive.
+    ///
+    /// It copies the two trees into a root commit and a child of that commit, points the ref `name`
+    /// at the child, and returns both copies.
     pub fn keep_change(&self, name: &str, from: &Oid, to: &Oid) -> Result<(Oid, Oid)> {
         let from = self.internal_commit(&self.tree_of(from)?, &[], "before")?;
         let to = self.internal_commit(&self.tree_of(to)?, &[&from], "after")?;

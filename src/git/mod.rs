@@ -1,5 +1,5 @@
-//! Git, with no notion of a job: the two roots, reads through gix, and the one place that spawns
-//! it.
+//! Access to git, with no knowledge of jobs. It finds the repository and its worktrees, reads refs
+//! and objects through gix where it can, and spawns `git` for everything else.
 
 mod all_refs;
 mod base;
@@ -42,7 +42,7 @@ pub use self::repo::Repo;
 pub use self::roots::{Location, is_checkout, pointer, private_git_dir};
 pub use self::worktree::{Change, LIST_IGNORED, OWN_EXCLUDES, Submodule, Worktree};
 
-/// A branch's full ref, which no tag can shadow.
+/// Returns the full ref name of a branch, which a tag of the same name can't shadow.
 pub fn heads(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }

@@ -10,6 +10,7 @@ use super::{Oid, Repo, git};
 use crate::error::{Result, WrapErr, refusal, refuse};
 use crate::files;
 
+/// A file, symlink or submodule in a tree.
 pub struct TreeEntry {
     pub mode: u32,
     pub oid: Oid,
@@ -17,7 +18,7 @@ pub struct TreeEntry {
 }
 
 impl TreeEntry {
-    /// One record of `ls-tree -z`.
+    /// Parses one record of `ls-tree -z`.
     fn parse(record: &[u8]) -> Option<Self> {
         let (facts, path) = record.split_once_str("\t")?;
         let facts: Vec<_> = facts.to_str().ok()?.split(' ').collect();
@@ -31,14 +32,14 @@ impl TreeEntry {
         })
     }
 
-    /// Whether it is neither a symlink nor a submodule.
+    /// Whether the entry is a regular file, and not a symlink or a submodule.
     pub fn is_file(&self) -> bool {
         self.mode & 0o170000 == 0o100000
     }
 }
 
 impl Repo {
-    /// An object that no ref leads to may have been pruned.
+    /// Whether the object exists. An object that no ref can reach may have been pruned.
     pub fn has_object(&self, oid: &Oid) -> Result<bool> {
         match self.gix() {
             Some(gix) => Ok(gix.try_find_header(oid.for_gix())?.is_some()),
@@ -56,7 +57,7 @@ impl Repo {
         Ok(commit.tree_id()?.detach().into())
     }
 
-    /// In bytes.
+    /// Returns the size of an object in bytes.
     pub fn size_of(&self, oid: &Oid) -> Result<u64> {
         match self.gix() {
             Some(gix) => Ok(gix.find_header(oid.for_gix())?.size()),
@@ -71,7 +72,7 @@ impl Repo {
         }
     }
 
-    /// The folder in which Git LFS keeps the files' contents.
+    /// Returns the folder in which Git LFS stores the contents of files.
     pub fn lfs_objects(&self) -> Result<PathBuf> {
         let storage = self.config()?.get("lfs.storage").unwrap_or("lfs");
         Ok(self.common().join(storage).join("objects"))
@@ -83,8 +84,8 @@ impl Repo {
             .oid()
     }
 
-    /// The blobs that came with the commits that `tip` has and `others` lack, each with one of its
-    /// paths.
+    /// Returns the blobs added by the commits that are reachable from `tip` but not from `others`.
+    /// Each blob comes with one of its paths.
     pub fn new_blobs(&self, tip: &Oid, others: &[Oid]) -> Result<Vec<(Oid, PathBuf)>> {
         let listing = git!(self, "rev-list", "--objects", "--filter=object:type=blob")
             .arg(tip)
@@ -101,7 +102,7 @@ impl Repo {
         Ok(blobs)
     }
 
-    /// The file or folder that a commit or a tree has at `path`.
+    /// Returns the id of the file or folder at `path` in a commit or a tree, if there is one.
     pub fn object_at(&self, tree: &Oid, path: &Path) -> Result<Option<Oid>> {
         let Some(gix) = self.gix() else {
             let mut name = OsString::from(format!("{tree}:"));
@@ -117,7 +118,7 @@ impl Repo {
         Ok(self.object_at(tree, path)?.is_some())
     }
 
-    /// The files of a tree, or of one of its folders.
+    /// Lists the files of a tree recursively, or only those in the folder `under`.
     pub fn entries(&self, tree: &Oid, under: Option<&Path>) -> Result<Vec<TreeEntry>> {
         let list = git!(self, "ls-tree", "-r", "-z", "--full-tree", tree, "--").args(under);
         let mut entries = Vec::new();
@@ -130,7 +131,8 @@ impl Repo {
         Ok(entries)
     }
 
-    /// Hands each blob's position and content to `take`, in order, through one git process.
+    /// Calls `take` with each blob's index in `oids` and its content, in order. One git process
+    /// reads them all.
     pub fn read_blobs(
         &self,
         oids: &[&Oid],
@@ -142,7 +144,7 @@ impl Repo {
         let wanted: String = oids.iter().map(|oid| format!("{oid}\n")).collect();
         let mut stream = BufReader::new(git!(self, "cat-file", "--batch").input(wanted).stream()?);
         for (position, oid) in oids.iter().enumerate() {
-            // Each comes as a line `<oid> blob <size>`, its content, and a line end.
+            // Git prints a line `<oid> blob <size>`, then the content, then a newline.
             let mut header = String::new();
             stream.read_line(&mut header)?;
             let size = header.trim_end().rsplit(' ').next().unwrap_or_default();
@@ -159,7 +161,8 @@ impl Repo {
         Ok(())
     }
 
-    /// What `take` makes of a file as a commit has it, if it has it.
+    /// Passes the content of a file in `commit` to `take`, and returns the result. Returns `None`
+    /// if the commit has no such file.
     pub fn read_file<T>(
         &self,
         commit: &Oid,

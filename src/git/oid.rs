@@ -1,4 +1,4 @@
-//! Object ids.
+//! Validated git object ids, and their conversion to and from gix's type.
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Result};
 
-/// An object id in full, of either hash function.
+/// A full object id in hexadecimal, either SHA-1 or SHA-256.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Oid(String);
@@ -24,7 +24,7 @@ impl Oid {
         Some(Self(String::from_utf8_lossy(hex).into_owned()))
     }
 
-    /// Everything in a text that looks like an object id, but for the null id.
+    /// Finds everything in `text` that looks like a full object id, except the null id.
     pub fn all_in(text: &[u8]) -> impl Iterator<Item = Self> {
         text.split(|byte| !byte.is_ascii_hexdigit())
             .filter_map(Self::parse)
@@ -35,7 +35,7 @@ impl Oid {
         &self.0[..8]
     }
 
-    /// The id that stands for "no object", at the same length.
+    /// Returns the all-zero id of the same length, which git uses for "no object".
     pub fn null(&self) -> Self {
         Self("0".repeat(self.0.len()))
     }
@@ -44,7 +44,7 @@ impl Oid {
         self.0.bytes().all(|digit| digit == b'0')
     }
 
-    /// Whether this blob is exactly the bytes of a file, with no filter or line end conversion.
+    /// Whether the file at `path` hashes to this blob id, with no filter or line-ending conversion.
     pub fn is_content_of(&self, path: &Path) -> Result<bool> {
         let mut file = File::open(path).at(path)?;
         let size = file.metadata().at(path)?.len();

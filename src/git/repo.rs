@@ -12,10 +12,12 @@ use crate::process::Oversight;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
+/// A handle on a repository. Clones share the cached configuration and the gix handle.
 #[derive(Clone)]
 pub struct Repo {
     pub location: Location,
-    /// Applies to every git that runs for this repository, or for a worktree that it hands out.
+    /// The cancellation and timeout for every git command of this repository, and of the worktrees
+    /// obtained from it.
     pub oversight: Oversight,
     gix: Arc<OnceLock<Option<gix::ThreadSafeRepository>>>,
     pub(super) commit_cache: CommitCache,
@@ -25,7 +27,8 @@ pub struct Repo {
 impl Repo {
     pub fn discover() -> Result<Self> {
         let location = Location::current()?;
-        // Pinning a git directory skips git's `safe.directory` test, so let git make it once.
+        // Setting `GIT_DIR` skips git's `safe.directory` check. So if another user owns the
+        // repository, run git once without it.
         if location.common.metadata()?.uid() != rustix::process::geteuid().as_raw() {
             Git::unpinned(location.home())
                 .args(["rev-parse", "--git-dir"])
@@ -40,7 +43,7 @@ impl Repo {
         })
     }
 
-    /// The same repository, with its configuration yet to be read.
+    /// Returns a handle on the same repository that will read the configuration again.
     pub fn reloaded(&self) -> Self {
         Self {
             config: Arc::default(),
@@ -48,15 +51,18 @@ impl Repo {
         }
     }
 
+    /// Returns the git directory that all worktrees share.
     pub fn common(&self) -> &Path {
         &self.location.common
     }
 
+    /// Returns the folder that jobs go under, which is usually the main checkout.
     pub fn home(&self) -> &Path {
         self.location.home()
     }
 
-    /// For commands on refs and objects. Commands that touch files go through a [`Worktree`].
+    /// Starts a git command on refs and objects. Commands that touch files go through a
+    /// [`Worktree`].
     pub fn git(&self) -> Git {
         Git::pinned(self.common(), self.common(), self.home(), &self.oversight)
     }
@@ -65,12 +71,13 @@ impl Repo {
         Git::pinned(self.common(), git_dir, git_dir, &self.oversight)
     }
 
-    /// For commands on a worktree that has no folder, or one that git doesn't know of.
+    /// Starts a git command on `git_dir` with hooks off. Use it for a worktree that has no folder,
+    /// or whose folder git doesn't know of.
     pub fn git_without_hooks(&self, git_dir: &Path) -> Git {
         self.git_in(git_dir).without_hooks(self)
     }
 
-    /// None where gix can't read the repository, and git has to.
+    /// Returns `None` if gix can't read the repository, in which case the caller must run git.
     pub(super) fn gix(&self) -> Option<gix::Repository> {
         if self.location.reftable {
             return None;
@@ -122,7 +129,7 @@ impl Repo {
         Ok(())
     }
 
-    /// What a full ref points at, unless there is no such ref.
+    /// Resolves a full ref name to an object id. Returns `None` if there is no such ref.
     pub fn find_ref(&self, name: &str) -> Result<Option<Oid>> {
         let Some(gix) = self.gix() else {
             return git!(
@@ -159,13 +166,13 @@ impl Repo {
         Ok(self.branch_tip(branch)?.is_some())
     }
 
-    /// The names of the refs under a prefix, sorted.
+    /// Returns the full names of the refs under `prefix`, sorted.
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<String>> {
         let names = git!(self, "for-each-ref", "--format=%(refname)", prefix).text()?;
         Ok(names.lines().map(String::from).collect())
     }
 
-    /// The branch that a git directory's HEAD names, unless it is detached.
+    /// Returns the branch that HEAD names in `git_dir`, or `None` if HEAD is detached or missing.
     pub fn head_branch(&self, git_dir: &Path) -> Result<Option<String>> {
         let head = if self.location.reftable && git_dir.join("HEAD").exists() {
             self.git_in(git_dir)
@@ -183,7 +190,7 @@ impl Repo {
         Ok(self.head_branch(git_dir)?.as_deref() == Some(branch))
     }
 
-    /// The commit that a git directory's HEAD is at, unless its branch is unborn.
+    /// Returns the commit that HEAD is at in `git_dir`, or `None` if its branch is unborn.
     pub fn head(&self, git_dir: &Path) -> Result<Option<Oid>> {
         if let Some(branch) = self.head_branch(git_dir)? {
             return self.branch_tip(&branch);
@@ -209,10 +216,11 @@ impl Repo {
         Some(self.worktree(self.location.here.as_deref()?, &self.location.git_dir))
     }
 
-    /// The linked worktree at `root`, only if it and its git directory point at each other.
+    /// Returns the linked worktree at `root`, if it and its git directory point at each other.
     pub fn linked_worktree(&self, root: &Path) -> Option<Worktree> {
         let dot_git = root.join(".git");
-        // Git writes both pointers in full, and then no folder in them needs resolving.
+        // Fast path: git normally writes both pointers as real, absolute paths, so they can be
+        // compared without resolving symlinks.
         if let Some(git_dir) = roots::pointer(&dot_git, "gitdir:")
             && self.is_linked_git_dir(&git_dir)
             && git_dir.join("HEAD").exists()
@@ -227,7 +235,8 @@ impl Repo {
         Some(worktree)
     }
 
-    /// The linked worktree that belongs to one of this repository's git directories.
+    /// Returns the linked worktree that owns `git_dir`. Returns `None` if `git_dir` isn't a linked
+    /// git directory of this repository, or the worktree doesn't point back at it.
     pub fn worktree_of(&self, git_dir: &Path) -> Option<Worktree> {
         if !self.is_linked_git_dir(git_dir) {
             return None;
@@ -240,12 +249,12 @@ impl Repo {
         parents.iter().any(|parent| dir.parent() == Some(parent))
     }
 
-    /// The git directories of the linked worktrees, whether or not their folders exist.
+    /// Lists the git directories of the linked worktrees, whether or not their folders exist.
     pub fn linked_git_dirs(&self) -> Result<Vec<PathBuf>> {
         files::children(&self.common().join("worktrees"))
     }
 
-    /// The linked worktrees that are whole.
+    /// Lists the linked worktrees whose folder and git directory still point at each other.
     pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
         let git_dirs = self.linked_git_dirs()?;
         Ok(git_dirs
@@ -254,7 +263,7 @@ impl Repo {
             .collect())
     }
 
-    /// The worktree that has `branch` checked out, if any does.
+    /// Returns the worktree that has `branch` checked out, if there is one.
     pub fn worktree_on(&self, branch: &str) -> Result<Option<Worktree>> {
         if let Some(main) = self.main_worktree()
             && self.is_on_branch(main.git_dir(), branch)?
@@ -274,7 +283,8 @@ impl Repo {
 
 pub(super) fn open_gix(git_dir: &Path) -> Option<gix::ThreadSafeRepository> {
     let mut permissions = gix::open::Permissions::all();
-    // A hook's GIT_INDEX_FILE and GIT_WORK_TREE are about some other worktree.
+    // Ignore the `GIT_*` variables. In a hook, `GIT_INDEX_FILE` and `GIT_WORK_TREE` may refer to
+    // another worktree.
     permissions.env.git_prefix = gix::sec::Permission::Deny;
     let options = gix::open::Options::default()
         .permissions(permissions)

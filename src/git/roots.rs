@@ -1,5 +1,6 @@
-//! "Which worktree am I in?" and "where is the project's main checkout?" have different answers,
-//! so they have different types. Both are read from the filesystem alone, with no git process.
+//! Finds the repository, the current worktree and the main checkout from the filesystem alone, with
+//! no git process. The roots of the current worktree and of the main checkout have different types,
+//! so that one can't be passed for the other.
 
 use std::fs;
 use std::io::Read;
@@ -33,30 +34,34 @@ impl Deref for MainRoot {
     }
 }
 
+/// The paths of a repository, as seen from the folder that the command was started in.
 #[derive(Clone, Debug)]
 pub struct Location {
-    /// None in a bare repository.
+    /// The current worktree, or `None` in a bare repository.
     pub here: Option<WorktreeRoot>,
-    /// None if there is no main checkout, or nothing leads back to it.
+    /// The main checkout, or `None` if the repository has none or it can't be found.
     pub main: Option<MainRoot>,
-    /// The git directory of `here`.
+    /// The git directory of the current worktree.
     pub git_dir: PathBuf,
     /// The git directory that all worktrees share.
     pub common: PathBuf,
     pub bare: bool,
-    /// gix can't read this kind of ref store.
+    /// Whether refs are stored in the reftable format, which gix can't read.
     pub reftable: bool,
 }
 
 impl Location {
-    /// Under the common directory: names the main checkout where no pointer leads back to it.
+    /// The file that records the path of the main checkout, for layouts in which git doesn't
+    /// record it. Relative to the common git directory.
     pub const MAIN_NOTE: &str = "git-agent/checkout";
 
-    /// Under the common directory: holds the private git directory of each running stage.
+    /// The folder with the private git directory of each running stage. Relative to the common git
+    /// directory.
     pub const STAGES: &str = "git-agent/stages";
 
-    /// Under the common directory: holds the git directories of the check worktrees, where git
-    /// doesn't list them. Their names start with an underscore, which no job's does.
+    /// The folder with the git directories of the check worktrees, relative to the common git
+    /// directory. Git doesn't list worktrees that are kept here. Their names start with an
+    /// underscore, which no job's id does.
     pub const POOL: &str = "git-agent/pool";
 
     /// Finds the repository as git would: by `GIT_DIR`, else from the current folder upwards.
@@ -110,7 +115,8 @@ impl Location {
         }
     }
 
-    /// The folder that jobs go under: the main checkout, or what stands in for it.
+    /// Returns the folder that jobs go under: the main checkout if there is one, else the current
+    /// worktree. For a bare repository it is the git directory, or the parent of `.bare` or `.git`.
     pub fn home(&self) -> &Path {
         if let Some(main) = &self.main {
             return main;
@@ -127,7 +133,8 @@ impl Location {
     }
 }
 
-/// The first of the likely places whose `.git` leads to `common`.
+/// Tries the likely places of the main checkout, and returns the first whose `.git` resolves to
+/// `common`.
 fn find_main_checkout(common: &Path, layout: &Layout) -> Option<PathBuf> {
     let noted = pointer(&common.join(Location::MAIN_NOTE), "");
     let candidates = [
@@ -146,12 +153,12 @@ fn find_main_checkout(common: &Path, layout: &Layout) -> Option<PathBuf> {
 }
 
 struct Found {
-    /// None inside a git directory.
+    /// The top of the worktree, or `None` if the search started inside a git directory.
     root: Option<PathBuf>,
     git_dir: PathBuf,
 }
 
-/// The nearest valid worktree or git directory at or above `start`.
+/// Finds the nearest valid worktree or git directory at or above `start`.
 fn search(start: &Path) -> Option<Found> {
     let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
     let ceilings: Vec<_> = std::env::split_paths(&ceilings)
@@ -180,12 +187,13 @@ fn search(start: &Path) -> Option<Found> {
     None
 }
 
-/// The git directory that a git started in `dir` would find.
+/// Returns the git directory that git would find if it were started in `dir`.
 pub(super) fn git_dir_above(dir: &Path) -> Option<PathBuf> {
     Some(search(dir)?.git_dir)
 }
 
-/// The git directory that a `.git` folder is, or that a `.git` file points to.
+/// Resolves a `.git` folder or file to a valid git directory. A stage's private git directory
+/// resolves to the worktree's real one.
 pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
     let dir = if dot_git.is_dir() {
         dot_git.canonicalize()
@@ -196,8 +204,9 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
     Some(real_git_dir(&dir).unwrap_or(dir)).filter(|dir| is_git_dir(dir))
 }
 
-/// Where a linked worktree's `.git` file points while a stage runs there. It is called `.git`, so
-/// that a hook which runs `git init` on it doesn't make it bare.
+/// Returns the private git directory that stands in for `real` while a stage runs. The worktree's
+/// `.git` file points there for that time. The directory is named `.git`, so that a hook which runs
+/// `git init` on it doesn't make it bare.
 pub fn private_git_dir(real: &Path) -> PathBuf {
     let is_of_pool = real
         .parent()
@@ -210,7 +219,8 @@ pub fn private_git_dir(real: &Path) -> PathBuf {
     common.join(Location::STAGES).join(name).join(".git")
 }
 
-/// The reverse of [`private_git_dir`]. git-agent itself always works on the real one.
+/// The inverse of [`private_git_dir`], or `None` if `private` isn't a private git directory.
+/// git-agent itself always works on the real git directory.
 fn real_git_dir(private: &Path) -> Option<PathBuf> {
     let folder = private.parent()?;
     let stages = folder.parent()?;
@@ -232,13 +242,15 @@ fn is_git_dir(dir: &Path) -> bool {
     common.join("objects").is_dir() && common.join("refs").is_dir()
 }
 
+/// Returns the common git directory that `git_dir` belongs to, which may be `git_dir` itself.
 pub(super) fn common_of(git_dir: &Path) -> PathBuf {
     let common =
         pointer(&git_dir.join("commondir"), "").and_then(|common| common.canonicalize().ok());
     common.unwrap_or_else(|| git_dir.to_owned())
 }
 
-/// The linked worktree that a git directory was made for, if that still points back at it.
+/// Returns the root of the linked worktree that `git_dir` was made for, if that worktree still
+/// points back at `git_dir`.
 pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
     let dot_git = pointer(&git_dir.join("gitdir"), "")?;
     if git_dir_at(&dot_git)? != git_dir {
@@ -247,7 +259,8 @@ pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
     dot_git.parent()?.canonicalize().ok()
 }
 
-/// Whether a folder is a whole checkout of any repository, and so not for the taking.
+/// Whether `root` is an intact main checkout or linked worktree of any repository. git-agent must
+/// not take over such a folder.
 pub fn is_checkout(root: &Path) -> bool {
     let Some(git_dir) = git_dir_at(&root.join(".git")) else {
         return false;
@@ -256,7 +269,8 @@ pub fn is_checkout(root: &Path) -> bool {
     is_main || registered_root(&git_dir) == root.canonicalize().ok()
 }
 
-/// The path that a one-line file gives after `prefix`. A relative one starts at the file's folder.
+/// Reads the path that follows `prefix` in a one-line file such as `.git` or `commondir`. A
+/// relative path is resolved from the file's folder.
 pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();
     fs::File::open(file)
@@ -274,6 +288,7 @@ pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(file.parent()?.join(files::path_of(target)))
 }
 
+/// The config settings that say how a repository is laid out on disk.
 #[derive(Default)]
 struct Layout {
     bare: bool,
@@ -282,7 +297,7 @@ struct Layout {
 }
 
 impl Layout {
-    /// Git takes these keys from the repository's own files only, with no includes.
+    /// Reads the settings as git does: only from the repository's own files, and without includes.
     fn read(common: &Path) -> Self {
         let mut layout = Self::default();
         for name in ["config", "config.worktree"] {

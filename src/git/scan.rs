@@ -1,8 +1,10 @@
-//! Whether a worktree is dirty, without a git process, for the cases that are beyond doubt.
+//! A fast check of whether a worktree is dirty, with no git process. It answers only when it is
+//! certain, and otherwise the caller runs git.
 //!
-//! Git compares times in whole seconds, so it trusts no file written in the same second as the
+//! Git compares times in whole seconds, so it distrusts any file written in the same second as the
 //! index. In a fresh worktree that is every file, and each `git status` hashes them all again.
-//! The index holds nanoseconds too, and with them only the last few files need hashing.
+//! The index also stores nanoseconds. By comparing those, this check hashes only the last few files
+//! that were written.
 
 use std::ffi::OsStr;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -20,12 +22,14 @@ use rustix::fs::{AtFlags, CWD, Dir, FileType, OFlags, Stat, openat, statat};
 
 use super::{Oid, Repo, Worktree, repo};
 
+/// The answer of the fast check.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scanned {
-    /// This also covers the files that the index says to assume unchanged.
+    /// Nothing has changed, not even in the files that the index marks as assume-unchanged.
     Clean,
     Dirty,
-    /// Only git can tell: after a touch, under a filter, with submodules, after a failed read.
+    /// Only git can tell. For example, a file was touched or has a filter, the worktree has
+    /// submodules, or a read failed.
     Unsure,
 }
 
@@ -33,7 +37,8 @@ pub fn scan(repo: &Repo, worktree: &Worktree) -> Scanned {
     try_scan(repo, worktree).unwrap_or(Scanned::Unsure)
 }
 
-/// None if something could not be read. Git is asked then, and says what is wrong.
+/// Returns `None` if something could not be read. The caller then runs git, which reports the
+/// error.
 fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
     let hash = repo.gix()?.object_hash();
     let options = gix::index::decode::Options {
@@ -62,7 +67,7 @@ fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
     judge_untracked(worktree, &index, found.try_iter().collect())
 }
 
-/// Clean if git ignores them all.
+/// Decides whether the untracked paths make the worktree dirty. It is clean if all are ignored.
 fn judge_untracked(
     worktree: &Worktree,
     index: &State,
@@ -85,8 +90,8 @@ fn judge_untracked(
         if excludes.at_path(path, Some(mode)).ok()?.is_excluded() {
             continue;
         }
-        // A folder may hold nothing but ignored files, and gix doesn't read the worktree's own
-        // patterns.
+        // Leave two cases to git: a folder may contain only ignored files, and gix doesn't read the
+        // worktree's own excludes file.
         if kind != FileType::RegularFile || worktree.own_excludes().exists() {
             return Some(Scanned::Unsure);
         }
@@ -102,8 +107,8 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Compares one folder with `entries`, the part of the index that starts with `prefix`. It
-    /// breaks off with the answer as soon as there is one.
+    /// Compares one folder recursively with `entries`, the index entries that start with `prefix`.
+    /// Returns `Break` as soon as a tracked file is not certainly clean, or a read fails.
     fn folder(
         &self,
         parent: BorrowedFd,
@@ -170,7 +175,7 @@ impl Scan<'_> {
             let is_hidden = entry
                 .flags
                 .intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
-            // A size of zero is git's mark on an entry that it doesn't trust.
+            // Git sets the size to zero in an entry whose timestamps it doesn't trust.
             if is_hidden || entry.stat.size == 0 {
                 return Scanned::Unsure;
             }
@@ -185,7 +190,8 @@ impl Scan<'_> {
         }
     }
 
-    /// A file that is as new as the index may have been written again within the clock's one step.
+    /// Whether the file was written before the index. If not, it may have been written again within
+    /// the same clock tick, which its timestamps wouldn't show.
     fn is_older_than_index(&self, entry: &Entry) -> bool {
         let index_time = self.index.timestamp();
         let file_time = entry.stat.mtime;
@@ -199,7 +205,8 @@ impl Scan<'_> {
     }
 }
 
-/// The index keeps the low 32 bits of each field. Any write or `chmod` moves the change time.
+/// Whether a file's times, inode and executable bit match its index entry. The index keeps the low
+/// 32 bits of each field. Any write or `chmod` updates the ctime.
 fn same_stamps(found: &Stat, entry: &Entry) -> bool {
     let gix::index::entry::Stat { mtime, ctime, .. } = entry.stat;
     let executable = found.st_mode & 0o100 != 0;

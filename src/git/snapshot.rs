@@ -1,5 +1,5 @@
-//! A worktree's index and files as git objects, made on a scratch index so that the real one is
-//! neither changed nor locked.
+//! Records a worktree's index and files as git trees. The trees are built on a scratch index, so
+//! the real index is neither changed nor locked.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,12 +11,15 @@ use super::{Oid, Repo, Worktree, git};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
 
-/// The index tree holds the sides of an unresolved conflict under this name and a stage number.
+/// A tree can't hold an unresolved conflict, so the index's tree stores each side in a folder
+/// named with this prefix and the side's stage number.
 const CONFLICT_FOLDER: &str = ".conflict-stage-";
 
+/// A worktree's content as two trees.
 pub struct Snapshot {
+    /// The tree of the index.
     pub index: Oid,
-    /// Tracked and untracked files as they are on disk, without ignored ones.
+    /// The tree of the tracked and untracked files as they are on disk, without ignored ones.
     pub files: Oid,
 }
 
@@ -57,7 +60,8 @@ impl Worktree {
     }
 
     fn files_tree(&self, entries: &[IndexEntry], scratch_index: &Path) -> Result<Oid> {
-        // Writing an entry again clears the flags that would make git overlook an edit.
+        // Rewriting an entry clears its assume-unchanged and skip-worktree flags, which would make
+        // `git add` overlook an edit.
         let mut updates = Vec::new();
         for entry in entries {
             if entry.hidden && files::occupied(&self.root().join(entry.path())) {
@@ -69,15 +73,16 @@ impl Worktree {
             .config("core.safecrlf", "false")
             .index(scratch_index)
             .output()?;
-        // Exit code 1 is for what git can't hold, such as a repository with no commit yet.
+        // Exit code 1 means that git skipped a path it can't add, such as a nested repository with
+        // no commit yet.
         if added.code > 1 {
             return Err(added.failure());
         }
         git!(self, "write-tree").index(scratch_index).oid()
     }
 
-    /// Makes a scratch index, and applies `updates` to it. The copy keeps the index's time, by
-    /// which git knows which files to look at twice.
+    /// Copies the index to `copy`, and applies `updates` to the copy. The copy keeps the index's
+    /// modification time, which git uses to decide which files it must hash again.
     fn copy_index(&self, copy: &Path, updates: Vec<u8>) -> Result<()> {
         Copier::new().tree(&self.git_dir().join("index"), copy)?;
         if !updates.is_empty() {
@@ -89,8 +94,8 @@ impl Worktree {
         Ok(())
     }
 
-    /// The commits that only this worktree may know of: those in its reflog and its own refs, and
-    /// those that a paused rebase, merge or bisect has written down.
+    /// Returns the commits that may be reachable only from this worktree: those in its reflog and
+    /// its per-worktree refs, and those that a paused rebase, merge or bisect has recorded.
     pub fn private_commits(&self) -> Result<Vec<Oid>> {
         let mut names = self.ids_in_git_dir()?;
         if self.git_dir().join("reftable").exists() {
@@ -108,7 +113,7 @@ impl Worktree {
             .text()?;
             names += "\nORIG_HEAD\nCHERRY_PICK_HEAD\nREVERT_HEAD\nREBASE_HEAD\nMERGE_AUTOSTASH\n";
         }
-        // An empty line would end git's reading.
+        // Git stops reading its input at an empty line.
         let names: Vec<_> = names.lines().filter(|name| !name.is_empty()).collect();
         let commits = git!(self, "rev-list", "--no-walk", "--ignore-missing", "--stdin")
             .input(names.join("\n"))
@@ -116,7 +121,8 @@ impl Worktree {
         Ok(commits.lines().filter_map(Oid::parse).collect())
     }
 
-    /// A line for everything that looks like an object id in the git directory's text files.
+    /// Returns everything that looks like an object id in the git directory's text files, one on
+    /// each line.
     fn ids_in_git_dir(&self) -> Result<String> {
         let is_wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
@@ -145,7 +151,7 @@ impl Worktree {
 
 /// One line of `ls-files --stage -v`.
 struct IndexEntry<'a> {
-    /// Marked assume-unchanged or skip-worktree.
+    /// Whether the entry is marked assume-unchanged or skip-worktree.
     hidden: bool,
     mode: &'a str,
     oid: &'a str,
@@ -173,7 +179,8 @@ impl<'a> IndexEntry<'a> {
         files::path_of(self.path)
     }
 
-    /// Input for `update-index --index-info`. Mode 0 removes the path.
+    /// Formats the entry for `update-index --index-info`, with `folder` in front of its path. Mode
+    /// 0 removes the path.
     fn line(&self, mode: &str, folder: &str) -> Vec<u8> {
         [
             format!("{mode} {} 0\t{folder}", self.oid).as_bytes(),
@@ -183,6 +190,7 @@ impl<'a> IndexEntry<'a> {
         .concat()
     }
 
+    /// Returns the `update-index` input that moves one side of a conflict into its own folder.
     fn moved_aside(&self) -> Vec<u8> {
         [
             self.line("0", ""),

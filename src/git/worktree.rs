@@ -1,4 +1,5 @@
-//! One worktree, known to belong to its git directory.
+//! Operations on one worktree: running git there, its status, its ignore patterns and its
+//! submodules.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -11,10 +12,10 @@ use super::{Git, Oid, Repo, git, roots};
 use crate::error::{AtPath, Result};
 use crate::files;
 
-/// The name of [`Worktree::own_excludes`] in the git directory.
+/// The file name of [`Worktree::own_excludes`] in the worktree's git directory.
 pub const OWN_EXCLUDES: &str = "git-agent-exclude";
 
-/// The command that lists the topmost paths that git ignores.
+/// The git arguments that list ignored paths. A wholly ignored folder is listed as one path.
 pub const LIST_IGNORED: [&str; 6] = [
     "ls-files",
     "-z",
@@ -24,6 +25,7 @@ pub const LIST_IGNORED: [&str; 6] = [
     "--directory",
 ];
 
+/// A worktree's folder, paired with the git directory that it is known to belong to.
 #[derive(Clone)]
 pub struct Worktree {
     /// For a submodule, this is the superproject.
@@ -63,7 +65,8 @@ impl Change {
         self.code.contains(&b'U') || matches!(&self.code, b"AA" | b"DD")
     }
 
-    /// Git lists untracked files one by one, and a folder only if it is a repository.
+    /// Whether the path is an untracked repository. Git lists untracked files one by one, so it
+    /// lists a folder only if the folder is a repository.
     pub fn is_nested_repository(&self) -> bool {
         self.is_untracked() && files::bytes_of(&self.path).ends_with(b"/")
     }
@@ -79,8 +82,9 @@ impl Worktree {
         }
     }
 
-    /// Makes a folder and a linked git directory point at each other. `git worktree repair` would
-    /// also rewrite whatever they pointed at before, which after a copy is the original.
+    /// Makes a folder and a linked git directory point at each other. `git worktree repair` isn't
+    /// used because it also rewrites their previous targets. In a copied repository, those are the
+    /// original's files.
     pub fn link(root: &Path, git_dir: &Path) -> Result<()> {
         let dot_git = root.canonicalize().at(root)?.join(".git");
         files::write(
@@ -98,7 +102,7 @@ impl Worktree {
         )
     }
 
-    /// The checkout of another repository, such as a submodule, at a path in this worktree.
+    /// Returns the checkout of another repository, such as a submodule, at `path` in this worktree.
     pub fn nested(&self, path: &Path) -> Option<Self> {
         let root = self.root.join(path);
         let git_dir = roots::git_dir_at(&root.join(".git"))?;
@@ -114,7 +118,8 @@ impl Worktree {
         &self.git_dir
     }
 
-    /// Hooks run only in the main checkout, unless [`Git::allow_hooks`] is called.
+    /// Starts a git command in this worktree. Except in the main checkout, hooks are off unless
+    /// [`Git::allow_hooks`] is called.
     pub fn git(&self) -> Git {
         let mut git = Git::pinned(
             &self.common,
@@ -133,13 +138,13 @@ impl Worktree {
         }
     }
 
-    /// Ignore patterns for this worktree alone, which git has no file for. If it exists, it stands
-    /// in for the user's global one.
+    /// Returns the path of the file of ignore patterns for this worktree alone, a feature that git
+    /// lacks. If the file exists, it is used as `core.excludesFile` in place of the user's.
     pub fn own_excludes(&self) -> PathBuf {
         self.git_dir.join(OWN_EXCLUDES)
     }
 
-    /// Has git-agent, and the commands that it starts, ignore these paths here.
+    /// Makes git-agent, and the commands that it starts, ignore `paths` in this worktree.
     pub fn exclude(&self, paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
@@ -155,8 +160,8 @@ impl Worktree {
         files::write(&self.own_excludes(), content)
     }
 
-    /// The worktree's own file once it exists. Until then it is the user's global one, which the
-    /// worktree's own must go on standing in for.
+    /// Returns the excludes file in effect: the worktree's own if it exists, else the user's global
+    /// one. The worktree's file replaces the global one, so it must start as a copy of it.
     fn excludes_in_force(&self) -> Result<Option<PathBuf>> {
         if let Some(file) =
             git!(self, "config", "--type=path", "--get", "core.excludesFile").text_if_any()?
@@ -166,12 +171,12 @@ impl Worktree {
         Ok(Some(files::in_home(".config/git/ignore")))
     }
 
-    /// A new worktree has no index until its files are all there.
+    /// Whether the checkout has finished. A new worktree has no index until all its files exist.
     pub fn is_checked_out(&self) -> bool {
         self.git_dir.join("index").exists()
     }
 
-    /// The files of its own that git takes locks on.
+    /// Returns the per-worktree files that git locks by creating `<file>.lock`.
     pub fn lockable_files(&self) -> Vec<PathBuf> {
         ["index", "HEAD", "ORIG_HEAD"]
             .map(|name| self.git_dir.join(name))
@@ -182,7 +187,7 @@ impl Worktree {
         self.git_dir.join("MERGE_HEAD").exists()
     }
 
-    /// Everything that differs from HEAD and isn't ignored, whatever `status.*` is set to.
+    /// Returns every path that differs from HEAD and isn't ignored, whatever `status.*` is set to.
     pub fn status(&self) -> Result<Vec<Change>> {
         let records = git!(self, "status", "--porcelain", "-z", "--no-renames", "-uall")
             .arg("--ignore-submodules=none")
@@ -193,8 +198,8 @@ impl Worktree {
             .collect())
     }
 
-    /// The status without repositories that have no files, which are as little a change as an
-    /// empty folder is.
+    /// Returns [`Self::status`] without nested repositories that contain only `.git`. Like empty
+    /// folders, those don't count as changes.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for change in self.status()? {
@@ -207,7 +212,7 @@ impl Worktree {
         Ok(changes)
     }
 
-    /// The same as [`Self::changes`], but with no git process where the worktree is clean.
+    /// Returns the same as [`Self::changes`], but runs no git if the fast check finds it clean.
     pub fn changes_if_dirty(&self, repo: &Repo) -> Result<Vec<Change>> {
         match scan::scan(repo, self) {
             Scanned::Clean => Ok(Vec::new()),
@@ -215,7 +220,7 @@ impl Worktree {
         }
     }
 
-    /// The paths that have an unresolved conflict.
+    /// Returns the paths that have an unresolved conflict.
     pub fn unmerged_paths(&self) -> Result<Vec<PathBuf>> {
         let unmerged = self.status()?.into_iter().filter(Change::is_unmerged);
         Ok(unmerged.map(|change| change.path).collect())
@@ -233,14 +238,14 @@ impl Worktree {
         }
     }
 
-    /// A blob as a checkout would write it at `path`, through Git LFS and other filters.
+    /// Streams a blob as a checkout would write it at `path`, through Git LFS and other filters.
     pub fn filtered(&self, blob: &Oid, path: &Path) -> Result<impl Read> {
         let mut option = OsString::from("--path=");
         option.push(path);
         git!(self, "cat-file", "--filters", option, blob).stream()
     }
 
-    /// The submodules that `.gitmodules` declares.
+    /// Returns the submodules that `.gitmodules` declares.
     pub fn submodules(&self) -> Result<Vec<Submodule>> {
         if !self.root.join(".gitmodules").is_file() {
             return Ok(Vec::new());
@@ -259,7 +264,8 @@ pub struct Submodule {
 }
 
 impl Submodule {
-    /// Reads the setting `submodule.<name>.path`, unless the name or the path would lead outside.
+    /// Parses a `submodule.<name>.path` setting. Returns `None` for any other setting, or if the
+    /// name or the path could escape its parent folder.
     fn declared_by(setting: &[u8]) -> Option<Self> {
         let (key, path) = setting.split_once_str("\n")?;
         let name = key
