@@ -1,5 +1,6 @@
-//! The programs that git-agent calls for its own work: git, `gh` and `openspec`. They may run the
-//! user's hooks or wait on a network, so each can be stopped, and in a run has a time limit.
+//! Runs helpers: the programs that git-agent calls for its own work, such as git, `gh` and
+//! `openspec`. A helper may run the user's hooks or wait on the network, so it can be cancelled,
+//! and during a run it has a timeout.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -14,20 +15,21 @@ use crate::cancel::{Cancel, Interrupted, TICK};
 use crate::error::{Report, Result, WrapErr, refusal};
 use crate::text::{self, KIB};
 
-/// No helper is ended sooner than this. So a stop cuts off no quick call, and the calls that tidy
-/// up after a stop still work.
+/// How long a helper runs before cancellation or a timeout can end it. Quick calls therefore always
+/// finish, including those that clean up after a cancellation.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// How much of the end of a helper's complaints is kept.
+/// How many bytes are kept from the end of a helper's standard error.
 const STDERR_LIMIT: u64 = 16 * KIB as u64;
 
-/// What may end a helper early.
+/// The conditions that end a helper early: cancellation, and a timeout if it is unattended.
 #[derive(Clone, Debug, Default)]
 pub struct Oversight {
     pub cancel: Cancel,
     pub attendance: Attendance,
 }
 
+/// Whether a person is waiting for a helper, which decides if it gets a supervisor and a timeout.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Attendance {
     /// A person waits for the command, and can press Ctrl-C.
@@ -37,8 +39,9 @@ pub enum Attendance {
     Unattended { time_limit: Duration },
 }
 
+/// A helper's command line, working directory, environment and input.
 pub struct Helper {
-    /// The words that go in front of the program, such as those that start the guard.
+    /// The arguments that go before the program, such as the command that starts the guard.
     pub launcher: Vec<OsString>,
     pub program: &'static str,
     pub args: Vec<OsString>,
@@ -47,21 +50,24 @@ pub struct Helper {
     pub input: Input,
 }
 
+/// A helper's standard input.
 pub enum Input {
     Nothing,
     Bytes(Vec<u8>),
+    /// An error from opening the file is reported when the helper is run.
     File(std::io::Result<File>),
 }
 
+/// The exit code and output of a helper that has finished.
 pub struct Output {
     pub code: u8,
     pub stdout: Vec<u8>,
     stderr: Vec<u8>,
-    /// As in `git commit`.
+    /// The program and its subcommand, such as `git commit`, for error messages.
     command: String,
 }
 
-/// The error of a helper that was ended at its time limit.
+/// The error returned when a helper is terminated for exceeding its timeout.
 #[derive(Debug)]
 pub struct TimedOut {
     command: String,
@@ -80,7 +86,7 @@ impl Helper {
         }
     }
 
-    /// The program alone, with nobody watching over it.
+    /// Builds the bare command, with no supervisor, timeout or standard input.
     pub fn expression(&self) -> duct::Expression {
         let argv = self.argv();
         self.env
@@ -88,8 +94,8 @@ impl Helper {
             .dir(&self.dir)
     }
 
-    /// The program is looked for on git-agent's own PATH, and never in the folder that it runs in,
-    /// where an agent may have put one of that name.
+    /// Returns the full command line. The program is looked up on git-agent's own PATH, and not in
+    /// the helper's working directory, where an agent may have put a program of the same name.
     fn argv(&self) -> Vec<OsString> {
         let mut found = which::which_all_global(self.program).into_iter().flatten();
         let program = found.find(|program| program.is_absolute());
@@ -99,7 +105,8 @@ impl Helper {
         argv
     }
 
-    /// Runs it to its end, whatever its exit code. It keeps the terminal, to ask for a passphrase.
+    /// Runs the helper until it exits. A non-zero exit code is not an error, but cancellation and a
+    /// timeout are. The helper keeps the terminal, so that it can ask for a passphrase.
     pub fn run(self, oversight: &Oversight) -> Result<Output> {
         let command = self.name();
         let (expression, time_limit) = match oversight.attendance {
@@ -111,7 +118,8 @@ impl Helper {
             Input::Bytes(bytes) => expression.stdin_bytes(bytes),
             Input::File(file) => expression.stdin_file(file?),
         };
-        // A file, because a daemon that a hook leaves behind would hold a pipe open for ever.
+        // Standard error goes to a file, because a daemon that a hook leaves behind would keep a
+        // pipe open for ever.
         let stderr = tempfile::tempfile().wrap_err("cannot make a temporary file")?;
         let child = expression
             .unchecked()
@@ -142,7 +150,8 @@ impl Helper {
         let output = child.into_output()?;
         let code = super::exit_code(output.status);
         if code > 128 {
-            // Ctrl-C reaches the helper as well as this process.
+            // A signal killed the helper. If that was Ctrl-C, this process received it too, so
+            // report an interruption and not a failure.
             oversight.cancel.check()?;
         }
         Ok(Output {
@@ -167,7 +176,7 @@ impl Helper {
     }
 }
 
-/// Git needs SIGTERM to remove its locks, so SIGKILL is only for a helper that ignores that.
+/// Sends SIGTERM, which lets git remove its lock files, and SIGKILL only if the helper stays alive.
 fn end(child: &duct::Handle) -> Result<()> {
     if child.try_wait()?.is_none() {
         super::terminate(child);
@@ -198,7 +207,8 @@ impl Output {
         Ok(self)
     }
 
-    /// What the helper and its hooks said.
+    /// Returns the end of what the helper and its hooks printed: standard error, or standard output
+    /// if standard error is blank.
     pub fn said(&self) -> String {
         let words = if self.stderr.trim_ascii().is_empty() {
             &self.stdout
@@ -208,6 +218,7 @@ impl Output {
         text::tail(text::printable_bytes(words).trim(), 4 * KIB)
     }
 
+    /// Builds an error that names the command and quotes its message.
     pub fn failure(&self) -> Report {
         let said = self.said();
         match said

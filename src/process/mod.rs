@@ -1,4 +1,4 @@
-//! Starting other programs, watching over them, and ending what they started.
+//! Starts and monitors other programs, and terminates the processes that they leave behind.
 
 mod helper;
 mod stopwatch;
@@ -19,7 +19,7 @@ pub use self::helper::{Attendance, Helper, Input, Output, Oversight, TimedOut};
 pub use self::supervised::{Ending, Stream, Supervised, Watcher};
 use crate::error::Result;
 
-/// A child's whole environment.
+/// The complete environment of a child process. Nothing else is inherited.
 #[derive(Clone, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);
 
@@ -46,7 +46,8 @@ impl Env {
             .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
-    /// An entry such as `.` in PATH would find programs in whichever folder a child runs in.
+    /// Removes relative entries such as `.` from PATH. They would find programs in whichever folder
+    /// the child runs in.
     pub fn drop_relative_path_entries(&mut self) -> Result<()> {
         if let Some(path) = self.get("PATH") {
             let absolute = std::env::split_paths(path).filter(|entry| entry.is_absolute());
@@ -60,7 +61,8 @@ impl Env {
     }
 }
 
-/// This program, also after an upgrade has replaced its file.
+/// Returns a path to git-agent's own executable. On Linux the path works even after an upgrade has
+/// replaced the file.
 pub fn own_program() -> Result<PathBuf> {
     if cfg!(target_os = "linux") {
         Ok(PathBuf::from("/proc/self/exe"))
@@ -69,6 +71,7 @@ pub fn own_program() -> Result<PathBuf> {
     }
 }
 
+/// Builds a command that runs git-agent itself. A non-zero exit code is not an error.
 pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duct::Expression> {
     Ok(duct::cmd(own_program()?, args)
         .unchecked()
@@ -78,19 +81,20 @@ pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duc
         }))
 }
 
-/// Lets go of the terminal, so that neither Ctrl-C nor its closing reaches this process.
+/// Detaches this process from the terminal, so that neither Ctrl-C nor a hangup reaches it.
 pub fn leave_terminal() {
-    // It fails only for a group leader, which a child that git-agent spawned never is.
+    // `setsid` fails only for a process group leader, which a child of git-agent never is.
     let _ = rustix::process::setsid();
 }
 
-/// Runs a command on the user's terminal. Ctrl-C is that command's to handle.
+/// Runs a command on the user's terminal, and returns its exit code. Ctrl-C is left for the command
+/// to handle, and doesn't kill this process.
 pub fn foreground(command: &duct::Expression) -> Result<u8> {
     signal_hook::flag::register(SIGINT, Arc::default())?;
     Ok(exit_code(command.unchecked().run()?.status))
 }
 
-/// An exit status as a shell would give it.
+/// Converts an exit status to the code that a shell would report: 128 plus the signal, if killed.
 pub fn exit_code(status: ExitStatus) -> u8 {
     match (status.code(), status.signal()) {
         (Some(code), _) => code as u8,
@@ -99,11 +103,12 @@ pub fn exit_code(status: ExitStatus) -> u8 {
     }
 }
 
-/// Asks a child to end. It must not have been reaped yet, or its pid could be a stranger's.
+/// Sends SIGTERM to a child. The child must not have been reaped yet, or its pid could have been
+/// reused by another process.
 fn terminate(child: &duct::Handle) {
     for pid in child.pids() {
         if let Some(pid) = Pid::from_raw(pid as i32) {
-            // It may be ending by itself this moment.
+            // The child may be exiting at this moment, so an error is ignored.
             let _ = kill_process(pid, Signal::TERM);
         }
     }
@@ -118,8 +123,9 @@ pub fn allow_open_files(wanted: u64) {
     }
 }
 
-/// Applies `work` to each item, on a thread for each core, and keeps the order. It is for work
-/// that waits on locks and children, which must stay off the pool that copies and scans files.
+/// Applies `work` to each item, on one thread for each core, and returns the results in order. Use
+/// it for work that blocks on locks or child processes. Such work must stay off the rayon pool,
+/// which copies and scans files.
 pub fn in_parallel<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let threads = cores().min(items.len());
     if threads <= 1 {
@@ -149,7 +155,8 @@ pub fn in_parallel<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// A worker that panics blocks only its own job, so the others go on using what it had locked.
+/// Locks a mutex, even if it is poisoned. A worker's panic blocks only that worker's job, so the
+/// other workers must still be able to use the data.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

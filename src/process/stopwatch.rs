@@ -1,4 +1,4 @@
-//! The clock that time limits go by.
+//! The clock for timeouts, which leaves out the time that the process spends suspended.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use crate::cancel::TICK;
 /// A longer gap between two readings means that the process or the machine was suspended.
 const LONGEST_GAP: Duration = Duration::from_secs(2);
 
-/// Counts the time that this process is awake. It must be read about once a [`TICK`].
+/// Measures the time that this process is not suspended. It must be read about once a [`TICK`].
 pub struct Stopwatch {
     counted: Duration,
     last_reading: Instant,

@@ -1,5 +1,5 @@
-//! The runner's side of a stage's command: start it, read all that it prints in bounded memory,
-//! and end it when its time is up.
+//! Runs a stage's command under a supervisor, as seen from the runner. It starts the command, reads
+//! all its output in bounded memory, and terminates it on a timeout or cancellation.
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, PipeReader, Read};
@@ -18,53 +18,60 @@ use crate::error::Result;
 use crate::files::Lock;
 use crate::text::{KIB, MIB};
 
-/// A longer line is handed over in pieces.
+/// A line longer than this many bytes is passed to the watcher in pieces.
 const LINE_LIMIT: usize = MIB;
 
+/// Standard output or standard error.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
     Out,
     Err,
 }
 
+/// Why a stage's command ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Exited(u8),
     Cancelled,
     TimedOut,
-    /// The command was silent for longer than its watcher allows.
+    /// The command printed nothing for longer than its watcher allows.
     Silent,
-    /// The caller's monitor has ended it.
+    /// The `monitor` callback of [`Supervised::run`] asked for the command to be terminated.
     Halted,
 }
 
+/// Receives the output of a stage's command while it runs.
 pub trait Watcher {
-    /// Takes one or more whole lines.
+    /// Receives one or more lines. They are whole, except for a very long line or an unterminated
+    /// last one.
     fn lines(&mut self, stream: Stream, lines: &[u8]);
 
-    /// Is called several times a second.
+    /// Called several times a second with the time that the command has run.
     fn tick(&mut self, _elapsed: Duration) {}
 
-    /// How long the command may go on saying nothing.
+    /// Returns how long the command may print nothing before it is terminated.
     fn patience(&self) -> Duration {
         Duration::MAX
     }
 }
 
+/// A stage's command, to be run under a supervisor process.
 pub struct Supervised<'a> {
     pub argv: Vec<OsString>,
     pub dir: &'a Path,
     pub env: &'a Env,
+    /// The file that becomes the command's standard input.
     pub input: &'a Path,
-    /// Stays held until all that the command started is gone, even if the runner is killed.
+    /// A lock that stays held until every process that the command started has exited, even if the
+    /// runner is killed.
     pub lock: &'a Lock,
     pub timeout: Duration,
     pub cancel: &'a Cancel,
 }
 
 impl Supervised<'_> {
-    /// `monitor` is called once a [`TICK`] with the process that all others descend from, and can
-    /// end the command.
+    /// Runs the command to its end. `monitor` is called once a [`TICK`] with the supervisor's pid,
+    /// from which all the command's processes descend. It returns `Break` to terminate them.
     pub fn run(
         self,
         watcher: &mut impl Watcher,
@@ -80,7 +87,8 @@ impl Supervised<'_> {
             if read_what_has_come(&mut pipes, watcher)? {
                 last_heard = stopwatch.read();
             } else if child.try_wait()?.is_some() {
-                // Something outside the family, such as an ssh master, was handed the pipe.
+                // The supervisor has exited, but the pipe is still open. It was passed to a process
+                // that isn't a descendant, such as an ssh master.
                 break;
             }
             if cut_short.is_none() {
@@ -139,7 +147,8 @@ impl Supervised<'_> {
     }
 }
 
-/// Waits a tick at most, drops the pipes that have closed, and says whether anything happened.
+/// Waits at most one tick for output, passes it to `watcher`, and drops the pipes that have closed.
+/// Returns whether any pipe had output or closed.
 fn read_what_has_come(pipes: &mut Vec<Pipe>, watcher: &mut impl Watcher) -> Result<bool> {
     let mut waits: Vec<_> = pipes
         .iter()
@@ -181,7 +190,7 @@ impl Pipe {
         }
     }
 
-    /// Reads once, and passes on the lines that are now whole.
+    /// Reads from the pipe once, and passes each completed line to `watcher`.
     fn read(&mut self, watcher: &mut impl Watcher) -> Result<()> {
         let mut buffer = [0; 64 * KIB];
         let count = match self.reader.read(&mut buffer) {

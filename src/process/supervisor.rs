@@ -1,9 +1,9 @@
-//! The small process that stands between a runner and each command, so that nothing the command
-//! starts outlives it.
+//! The supervisor: a small process between a runner and each command, which ensures that nothing
+//! the command starts outlives it.
 //!
-//! As a subreaper it inherits every orphan below it, `setsid` or not. It learns of the runner's
-//! death from its own output pipe breaking, which SIGKILL can't hide. And it signals its own
-//! children, whose pids can't pass to a stranger before it reaps them.
+//! The supervisor is a subreaper, so it inherits every orphaned descendant, even one that called
+//! `setsid`. It detects the runner's death when its own output pipe breaks, which happens even
+//! after SIGKILL. It signals its own children, whose pids can't be reused until it reaps them.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -21,20 +21,20 @@ use signal_hook::consts::{SIGCHLD, SIGTERM};
 use crate::error::{Result, WrapErr};
 use crate::{cancel, files};
 
-/// The hidden command that makes this program the supervisor of a stage's command.
+/// The hidden subcommand that runs git-agent as the supervisor of a stage's command.
 pub const STAGE_COMMAND: &str = "__supervise";
-/// The same for a helper.
+/// The hidden subcommand that runs git-agent as the supervisor of a helper.
 pub const HELPER_COMMAND: &str = "__supervise-helper";
 
-/// How long the command gets to end by itself after SIGTERM.
+/// How long the command has to exit after SIGTERM, before it gets SIGKILL.
 const COMMAND_GRACE: Duration = Duration::from_secs(5);
-/// How long whatever it left behind gets.
+/// How long the command's orphans have to exit after SIGTERM, before they get SIGKILL.
 const ORPHAN_GRACE: Duration = Duration::from_secs(1);
-/// A supervisor that was told to stop is done well within this time.
+/// An upper bound on the time that a supervisor takes to exit after SIGTERM.
 pub(super) const LONGEST_ENDING: Duration = Duration::from_secs(10);
 
-/// Runs a stage's command apart from the terminal, with the file `input` on its standard input,
-/// and returns its exit code. Nothing that it started is left.
+/// Runs a stage's command detached from the terminal, with the file `input` as its standard input.
+/// Terminates every process that the command leaves behind, then returns the command's exit code.
 pub fn supervise_stage(input: &Path, program: &OsString, args: &[OsString]) -> Result<u8> {
     super::leave_terminal();
     let mut command = Command::new(program);
@@ -49,8 +49,8 @@ pub fn supervise_stage(input: &Path, program: &OsString, args: &[OsString]) -> R
     Ok(family.exit_code())
 }
 
-/// Runs a helper, and returns its exit code. If the helper ends by itself, what it left stays:
-/// gpg-agent and an ssh master are meant to.
+/// Runs a helper, and returns its exit code. If the helper exits by itself, its orphans keep
+/// running, since daemons such as gpg-agent and an ssh master are meant to outlive it.
 pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
     let mut command = Command::new(program);
     command.args(args);
@@ -62,13 +62,14 @@ pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
     Ok(family.exit_code())
 }
 
-/// Standard input is the runner's lock. Its time tells later edits from the command's own.
+/// Records when the stage ended, by touching the runner's lock file, which is standard input. That
+/// timestamp distinguishes the command's edits from later ones.
 fn note_end_of_stage() {
-    // Without the time, the command's edits are taken for a person's, and kept.
+    // If this fails, the command's edits are treated as a person's and are kept, which is safe.
     let _ = files::touch(std::io::stdin());
 }
 
-/// A socket that has something to read once one of `signals` has come.
+/// Returns a socket that becomes readable when one of `signals` arrives.
 fn signal_socket(signals: &[i32]) -> Result<UnixStream> {
     let (reader, writer) = UnixStream::pair()?;
     reader.set_nonblocking(true)?;
@@ -81,9 +82,11 @@ fn signal_socket(signals: &[i32]) -> Result<UnixStream> {
 /// The command and all its descendants.
 struct Family {
     command: Pid,
-    /// How the command ended, once it has.
+    /// The command's exit status, or `None` until it has been reaped.
     status: Option<ExitStatus>,
+    /// Becomes readable on SIGCHLD.
     child_ended: UnixStream,
+    /// Becomes readable on a stop signal.
     told_to_stop: UnixStream,
     has_children: bool,
 }
@@ -114,7 +117,7 @@ impl Family {
         self.status.is_none() && self.has_children
     }
 
-    /// Returns when the command has ended, by itself or because the supervisor was stopped.
+    /// Waits for the command to exit. Terminates it if a stop signal arrives or the runner dies.
     fn wait_for_command(&mut self) {
         let stdout = std::io::stdout();
         while self.command_is_running() {
@@ -123,7 +126,8 @@ impl Family {
                 PollFd::new(&stdout, PollFlags::HUP),
                 PollFd::new(&self.child_ended, PollFlags::IN),
             ];
-            // A signal interrupts the wait, and its socket tells of it.
+            // A signal may interrupt `poll`. The error can be ignored, since the signal also makes
+            // its socket readable.
             let _ = poll(&mut waits, None);
             self.reap();
             if self.command_is_running() && self.was_stopped() {
@@ -132,7 +136,7 @@ impl Family {
         }
     }
 
-    /// Whether a signal has said to stop, or the runner has died.
+    /// Whether a stop signal has arrived, or the runner has died.
     fn was_stopped(&self) -> bool {
         let stdout = std::io::stdout();
         let mut waits = [
@@ -142,7 +146,7 @@ impl Family {
         poll(&mut waits, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
     }
 
-    /// Collects the children that have ended.
+    /// Reaps every child that has exited, without blocking, and records the command's status.
     fn reap(&mut self) {
         let _ = self.child_ended.read(&mut [0; 256]);
         loop {
@@ -172,8 +176,9 @@ impl Family {
         self.reap();
     }
 
-    /// Only the command gets the signal: agent clients end their own tools, and `srun` cancels
-    /// its job, but only if the rest of their family is left alone meanwhile.
+    /// Sends SIGTERM to the command alone, and SIGKILL after a grace period. Agent clients stop
+    /// their own tools, and `srun` cancels its Slurm job, but only if their descendants are not
+    /// signalled at the same time.
     fn end_command(&mut self) {
         let _ = kill_process(inside_sandbox(self.command), Signal::TERM);
         let deadline = Instant::now() + COMMAND_GRACE;
@@ -185,7 +190,8 @@ impl Family {
         }
     }
 
-    /// Ends the orphans a generation at a time: as each dies, its children become ours.
+    /// Terminates the orphans one generation at a time. As each orphan dies, the supervisor
+    /// inherits its children.
     fn end_orphans(&mut self) {
         #[cfg(not(target_os = "linux"))]
         let _ = rustix::process::kill_process_group(self.command, Signal::KILL);
@@ -208,7 +214,8 @@ impl Family {
                 }
             }
             if killed == 0 {
-                // What is left belongs to another user, by way of `sudo` or the like.
+                // The remaining processes can't be signalled. They belong to another user, for
+                // example through `sudo`.
                 return;
             }
             self.nap_and_reap();
@@ -216,7 +223,8 @@ impl Family {
     }
 }
 
-/// Bubblewrap doesn't pass SIGTERM on, so the signal goes to the program that it runs.
+/// Returns the process that should get SIGTERM in place of `pid`. Bubblewrap doesn't forward the
+/// signal, so for bubblewrap this is the program that it runs.
 fn inside_sandbox(pid: Pid) -> Pid {
     let name = std::fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_nonzero()));
     let is_sandbox = name.is_ok_and(|name| name == "bwrap\n");
@@ -226,7 +234,8 @@ fn inside_sandbox(pid: Pid) -> Pid {
     }
 }
 
-/// The children of a process that has one thread, oldest first. Only Linux tells.
+/// Lists the children of a single-threaded process, oldest first. The list is empty except on
+/// Linux.
 fn children(parent: Pid) -> Vec<Pid> {
     let file = format!("/proc/{0}/task/{0}/children", parent.as_raw_nonzero());
     let list = std::fs::read_to_string(file).unwrap_or_default();
