@@ -1,5 +1,5 @@
-//! Copying trees faithfully: in parallel, by reflink where the filesystem has it, keeping modes,
-//! symlinks and times. Nothing that is already at the destination is overwritten.
+//! Copies directory trees in parallel, by reflink where the filesystem supports it, and preserves
+//! modes, symlinks and times. Nothing that already exists at the destination is overwritten.
 
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind};
@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use crate::error::{Result, WrapErr};
 
+/// Copies files and folders, with an optional filter and progress callback.
 pub struct Copier<'a> {
     skip: &'a (dyn Fn(&Path, bool) -> bool + Sync),
     progress: &'a (dyn Fn(u64) + Sync),
@@ -26,17 +27,17 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Leaves out each source for which `skip(path, is_folder)` holds.
+    /// Skips each source path for which `skip(path, is_folder)` returns `true`.
     pub fn skipping(self, skip: &'a (dyn Fn(&Path, bool) -> bool + Sync)) -> Self {
         Self { skip, ..self }
     }
 
-    /// Calls `progress` with the number of files so far, now and then.
+    /// Calls `progress` with the running count of files after every thousand.
     pub fn reporting(self, progress: &'a (dyn Fn(u64) + Sync)) -> Self {
         Self { progress, ..self }
     }
 
-    /// Copies a file, a symlink or a whole folder.
+    /// Copies a file, a symlink or a whole folder. Does nothing if `from` doesn't exist.
     pub fn tree(&self, from: &Path, to: &Path) -> Result<()> {
         super::make_parent(to)?;
         match super::optional(from.symlink_metadata())? {
@@ -71,7 +72,8 @@ impl<'a> Copier<'a> {
         let made = fs::create_dir(to);
         let fresh = made.is_ok();
         check_copied(made, from)?;
-        // A symlink where the folder would go must not lead the copy somewhere else.
+        // If the destination exists and isn't a real folder, skip it. Following a symlink there
+        // would write outside the destination.
         if !fresh
             && !to
                 .symlink_metadata()
@@ -83,7 +85,7 @@ impl<'a> Copier<'a> {
             Ok(entries) => entries,
             Err(error) => return check_copied(Err(error), from),
         };
-        // Files of one folder stay on one thread: the kernel would make them take turns anyway.
+        // The files of one folder are copied on one thread, as the kernel would serialise them.
         let (folders, others): (Vec<_>, Vec<_>) = entries
             .iter()
             .partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -107,7 +109,8 @@ impl<'a> Copier<'a> {
     }
 }
 
-/// A destination that exists is left alone, and a source that vanished meanwhile is no loss.
+/// Adds the path to a copy error. Two errors are ignored: the destination already exists, or the
+/// source was deleted during the copy.
 fn check_copied(result: io::Result<()>, from: &Path) -> Result<()> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
@@ -132,7 +135,7 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     // On Linux this is `copy_file_range`, which makes a reflink where the filesystem can.
     let result = io::copy(&mut source, &mut target).and_then(|_| stamp(&target, &metadata));
     if result.is_err() {
-        // Half a file would pass for a whole one at the next attempt.
+        // Remove the partial file, or a retry would take it for a complete copy.
         let _ = fs::remove_file(to);
     }
     result

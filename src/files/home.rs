@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The usual folder of each variable of the XDG Base Directory Specification.
+/// Each variable of the XDG Base Directory Specification, with its default folder under home.
 const XDG_FOLDERS: [(&str, &str); 4] = [
     (".cache/", "XDG_CACHE_HOME"),
     (".config/", "XDG_CONFIG_HOME"),
@@ -14,7 +14,8 @@ pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or("/nonexistent".into())
 }
 
-/// A path such as `.config/git`, in the home folder or where an XDG variable moves it.
+/// Resolves a path such as `.config/git` under the home folder, or under the XDG variable that
+/// overrides its default folder.
 pub fn in_home(usual: &str) -> PathBuf {
     for (folder, variable) in XDG_FOLDERS {
         if let Some(rest) = usual.strip_prefix(folder)

@@ -1,4 +1,4 @@
-//! Locks that the kernel releases when their holder dies, so that none is ever stale.
+//! File locks that the kernel releases when their holder dies, so a lock is never stale.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -9,11 +9,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use crate::cancel::{Cancel, TICK};
 use crate::error::{AtPath, Result};
 
+/// An advisory lock on a file or a folder, which is released on drop.
 #[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
-    /// Waits for sole use of the file at `path`, which is made if need be.
+    /// Waits for an exclusive lock on the file at `path`, and creates the file if it is missing.
     pub fn wait(path: &Path, cancel: &Cancel) -> Result<Self> {
         loop {
             let lock = Self::wait_on(open(path)?, path, cancel)?;
@@ -23,7 +24,8 @@ impl Lock {
         }
     }
 
-    /// Waits for sole use of a folder. None if it isn't there, or its last holder took it away.
+    /// Waits for an exclusive lock on a folder. Returns `None` if the folder doesn't exist, or the
+    /// previous holder moved or deleted it.
     pub fn wait_for_folder(path: &Path, cancel: &Cancel) -> Result<Option<Self>> {
         while let Some(folder) = super::optional(File::open(path)).at(path)? {
             let lock = Self::wait_on(folder, path, cancel)?;
@@ -38,8 +40,8 @@ impl Lock {
         if file.try_lock().is_ok() {
             return Ok(Self(file));
         }
-        // The kernel's wait can't be called off, so another thread does it. If this one gives up
-        // meanwhile, that thread has nobody to hand the lock to, and drops it.
+        // A blocking lock call can't be cancelled, so another thread makes it. If this thread is
+        // cancelled first, the other thread's send fails, which drops the lock.
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(file.lock().map(|()| Self(file))));
         loop {
@@ -50,7 +52,8 @@ impl Lock {
         }
     }
 
-    /// Takes sole use of `path` if nobody has it.
+    /// Takes an exclusive lock on `path` without waiting. Returns `None` if the file is already
+    /// locked, or has just been deleted.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
@@ -61,25 +64,26 @@ impl Lock {
         }
     }
 
-    /// Marks `path` as in use, along with any number of others.
+    /// Takes a shared lock on `path`, which any number of holders can have at once.
     pub fn share(path: &Path) -> Result<Self> {
         let file = open(path)?;
         file.lock_shared().at(path)?;
         Ok(Self(file))
     }
 
-    /// Whether someone has sole use of `path`. It writes nothing, and askers don't see each other.
+    /// Whether anyone holds an exclusive lock on `path`. It writes nothing, and concurrent callers
+    /// don't mistake each other for a holder.
     pub fn is_held(path: &Path) -> Result<bool> {
         probe(path, File::try_lock_shared)
     }
 
-    /// Whether anyone has marked `path` with [`Self::share`].
+    /// Whether anyone holds a lock on `path`, including a shared one from [`Self::share`].
     pub fn is_shared(path: &Path) -> Result<bool> {
         probe(path, File::try_lock)
     }
 
-    /// The lock as an empty standard input. If this process is killed, the child that was given it
-    /// goes on holding the lock, so nobody tidies up under a child that is still at work.
+    /// Duplicates the lock's descriptor, for use as a child's empty standard input. If this process
+    /// is killed, the child still holds the lock, so nobody cleans up while the child is running.
     pub fn as_stdin(&self) -> io::Result<File> {
         self.0.try_clone()
     }
@@ -87,7 +91,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing isn't enough while a child has a copy of the descriptor.
+        // Closing the file wouldn't release the lock while a child has a copy of the descriptor.
         let _ = self.0.unlock();
     }
 }
@@ -107,12 +111,14 @@ fn probe(path: &Path, attempt: fn(&File) -> Result<(), TryLockError>) -> Result<
     }
 }
 
-/// The last holder may have deleted the file, and a lock on a deleted file keeps nobody out.
+/// Whether the file has been unlinked, as its previous holder may have done. A lock on a deleted
+/// file excludes nobody.
 fn is_deleted(file: &File) -> io::Result<bool> {
     Ok(file.metadata()?.nlink() == 0)
 }
 
-/// A lock goes along with a folder that is moved, and says nothing of the next one at `path`.
+/// Whether the open `folder` is still the one at `path`. A lock follows a folder that is moved, and
+/// doesn't cover a new folder at the old path.
 fn is_still_at(folder: &File, path: &Path) -> io::Result<bool> {
     let held = folder.metadata()?;
     let there = super::optional(path.metadata())?;

@@ -1,4 +1,5 @@
-//! The filesystem operations that the rest builds on: atomic writes, whole trees, locks.
+//! Filesystem utilities: atomic writes, reads that allow for a missing file, operations on whole
+//! directory trees, and locks.
 
 mod copy;
 mod home;
@@ -36,26 +37,28 @@ pub fn bytes_of(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-/// Whether anything is at `path`, be it a dangling symlink.
+/// Whether anything exists at `path`. Unlike `Path::exists`, a dangling symlink counts.
 pub fn occupied(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Whether a path is made of plain names alone, and so leads only down from where it starts.
+/// Whether `path` has only normal components (no root, `..` or leading `.`), so that its text can't
+/// escape the folder that it is joined to.
 pub fn stays_inside(path: &Path) -> bool {
     path.components()
         .all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// When a file was last written, renamed or touched. Unlike its other times, nothing can set this
-/// back.
+/// Returns a file's ctime as seconds and nanoseconds: when it was last written, renamed or touched.
+/// Unlike the file's other times, a program can't set the ctime back.
 pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata()
         .ok()
         .map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
-/// When a file's content was last written. Unlike [`changed_at`], a copy of the file keeps it.
+/// Returns a file's mtime: when its content was last written. Unlike [`changed_at`], a copy can
+/// preserve it.
 pub fn modified_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata()
         .ok()
@@ -83,14 +86,15 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Makes the folder that `path` goes in, and returns it.
+/// Creates the parent folder of `path` and its ancestors, and returns the parent.
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent).at(parent)?;
     Ok(parent)
 }
 
-/// Replaces a file in one step: a reader, or the next command after a kill, sees all or nothing.
+/// Replaces a file atomically. A reader sees either the old content or the new, even if this
+/// process is killed.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     written_beside(path, content.as_ref())?
         .persist(path)
@@ -99,7 +103,7 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(())
 }
 
-/// The same, unless the file exists.
+/// Creates a file atomically. Does nothing if the file already exists.
 pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     match written_beside(path, content.as_ref())?.persist_noclobber(path) {
         Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
@@ -109,7 +113,8 @@ pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// The same as [`write`], and a power cut too leaves all or nothing.
+/// Replaces a file atomically like [`write`], but syncs the content first, so that a power cut also
+/// leaves either the old content or the new.
 pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let file = written_beside(path, content.as_ref())?;
     file.as_file().sync_all().at(path)?;
@@ -139,17 +144,18 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         .wrap_err_with(|| format!("'{}' is damaged", path.display()))
 }
 
-/// For a note that can be done without. One that a power cut has damaged counts as missing.
+/// Reads a JSON file that isn't essential. Returns `None` if the file is missing or doesn't parse,
+/// as after a power cut.
 pub fn read_json_if_intact<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     Ok(serde_json::from_slice(&read(path)?.unwrap_or_default()).ok())
 }
 
-/// A file's content, unless there is no such file.
+/// Returns a file's content, or `None` if the file doesn't exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path)).at(path)
 }
 
-/// The content of a small file that git or git-agent wrote, without its line end.
+/// Returns the trimmed content of a small file that git or git-agent wrote, if the file exists.
 pub fn read_line(path: &Path) -> Result<Option<String>> {
     let Some(bytes) = read(path)? else {
         return Ok(None);
@@ -157,7 +163,7 @@ pub fn read_line(path: &Path) -> Result<Option<String>> {
     Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned()))
 }
 
-/// The content of a file that a person wrote, which errors call `name`.
+/// Reads a text file that a person wrote, through [`text::read`]. Errors refer to it as `name`.
 pub fn read_text(path: &Path, name: impl Display, limit: usize) -> Result<Option<String>> {
     let Some(file) = optional(fs::File::open(path)).at(path)? else {
         return Ok(None);
@@ -178,7 +184,7 @@ pub fn same_content(one: impl io::Read, other: impl io::Read) -> Result<bool> {
     }
 }
 
-/// What a folder holds, sorted. A folder that isn't there holds nothing.
+/// Lists the paths in a folder, sorted. The list is empty if the folder doesn't exist.
 pub fn children(dir: &Path) -> Result<Vec<PathBuf>> {
     let Some(entries) = optional(fs::read_dir(dir)).at(dir)? else {
         return Ok(Vec::new());
@@ -191,7 +197,8 @@ pub fn children(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The last part of a path that git-agent named itself, and so knows to be text.
+/// Returns the file name of a path that git-agent named itself, and so knows to be UTF-8. The
+/// result is empty if the name is missing or isn't UTF-8.
 pub fn name(path: &Path) -> &str {
     path.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
@@ -221,7 +228,8 @@ pub fn remove(path: &Path) -> Result<()> {
     fs::remove_dir(path).at(path)
 }
 
-/// The same for litter, which may lie in a read-only folder.
+/// Deletes like [`remove`], but first makes the parent folder writable if it is read-only. It is
+/// for files that a check has left behind.
 pub fn remove_litter(path: &Path) -> Result<()> {
     if let Some(parent) = path.parent()
         && let Some(metadata) = optional(parent.symlink_metadata()).at(parent)?
@@ -233,17 +241,18 @@ pub fn remove_litter(path: &Path) -> Result<()> {
     remove(path)
 }
 
-/// How long ago a file was written. None if there is no such file, or its time is yet to come.
+/// Returns the time since a file was modified, or `None` if the file is missing or its mtime is in
+/// the future.
 pub fn age(path: &Path) -> Option<std::time::Duration> {
     path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// A symlink to an empty folder is none.
+/// Whether `path` is an empty folder. A symlink to an empty folder doesn't count.
 pub fn is_empty_folder(path: &Path) -> Result<bool> {
     Ok(path.is_dir() && !path.is_symlink() && children(path)?.is_empty())
 }
 
-/// Returns once all that was written to the filesystem of `path` is on its disk.
+/// Flushes all pending writes on the filesystem that contains `path` to disk, and waits for them.
 pub fn sync_filesystem(path: &Path) -> Result<()> {
     let folder = fs::File::open(path).at(path)?;
     #[cfg(target_os = "linux")]
@@ -253,15 +262,15 @@ pub fn sync_filesystem(path: &Path) -> Result<()> {
     folder.sync_all().at(path)
 }
 
-/// Tidies up after the last thing in a folder has gone.
+/// Removes the parent folder of `path` if that folder is empty.
 pub fn remove_parent_if_empty(path: &Path) {
     if let Some(parent) = path.parent() {
-        // It fails for a folder that holds anything.
+        // `remove_dir` fails if the folder isn't empty, which is the test that is wanted.
         let _ = fs::remove_dir(parent);
     }
 }
 
-/// The disk space that a tree takes in bytes, as far as it can be read.
+/// Returns the disk space in bytes that a directory tree uses. Unreadable entries are skipped.
 pub fn size(path: &Path) -> u64 {
     let entries = WalkDir::new(path).into_iter().flatten();
     entries

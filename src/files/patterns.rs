@@ -6,12 +6,12 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Result, refusal};
 
-/// Its paths are all relative to the top of a worktree.
+/// A set of paths in gitignore syntax. All paths are relative to the top of a worktree.
 #[derive(Clone)]
 pub struct Patterns(Gitignore);
 
 impl Patterns {
-    /// `source` names the patterns in an error.
+    /// Compiles `lines`. An error message names `source` as the origin of a bad pattern.
     pub fn new(source: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let mut builder = GitignoreBuilder::new(".");
         for line in lines {
@@ -22,7 +22,8 @@ impl Patterns {
         Ok(Self(builder.build()?))
     }
 
-    /// Built-in patterns, with the user's after them, so that theirs can take a path out again.
+    /// Compiles the whitespace-separated `built_in` patterns, then the user's from the setting
+    /// `key`. The user's come last, so that their `!` patterns can override a built-in one.
     pub fn extending(built_in: &str, key: &str, own: &[String]) -> Result<Self> {
         Self::new(
             key,
@@ -42,13 +43,14 @@ impl Patterns {
         self.0.matched_path_or_any_parents(path, is_dir).is_ignore()
     }
 
-    /// Whether a line that starts with `!` takes this very path out of the set.
+    /// Whether a `!` pattern removes this exact path from the set. Parent folders aren't checked.
     pub fn excepts(&self, path: &Path, is_dir: bool) -> bool {
         self.0.num_whitelists() > 0 && self.0.matched(path, is_dir).is_whitelist()
     }
 }
 
-/// A line for an ignore file that matches this path and no other.
+/// Returns a line for an ignore file that matches exactly `path`. A line break in the path can't be
+/// escaped, so it becomes the wildcard `?`.
 pub fn exact_pattern(path: &Path) -> Vec<u8> {
     let mut line = vec![b'/'];
     for &byte in super::bytes_of(path) {

@@ -1,4 +1,5 @@
-//! Folders in places such as `/var/tmp`, where anyone can make one first.
+//! Creates private folders in shared places such as `/var/tmp`, where another user could create
+//! the same path first.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -6,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result, refuse};
 
-/// The user's folder in a temporary folder that all users share.
+/// Returns the path of this user's git-agent folder in a temporary folder that all users share.
 pub fn users_folder_in(shared: &Path) -> PathBuf {
     shared.join(format!("git-agent-{}", rustix::process::geteuid().as_raw()))
 }
 
-/// Makes a folder if need be, proves that it is the user's alone, and returns its real path.
-/// `setting` is what moves it.
+/// Creates `folder` if it is missing, checks that the user owns it and nobody else has access, and
+/// returns its canonical path. If the check fails, the hint suggests changing `setting`.
 pub fn make_private_folder(folder: &Path, setting: &str) -> Result<PathBuf> {
     let mut builder = DirBuilder::new();
     builder

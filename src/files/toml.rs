@@ -1,4 +1,4 @@
-//! TOML that people and agents write, and errors that name their line.
+//! Parses TOML that people and agents write, with errors that quote the offending line.
 
 use std::fmt::Display;
 
@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use crate::error::{Refusal, Report, Result};
 use crate::text;
 
+/// The text of a TOML file, with the name to use in its errors.
 pub struct TomlSource<'a> {
     pub content: &'a str,
-    /// What errors call it.
+    /// The name of the file in error messages.
     pub name: &'a str,
 }
 
@@ -18,12 +19,13 @@ impl TomlSource<'_> {
         toml::from_str(self.content).map_err(|error| self.explain(&error))
     }
 
-    /// Counts from 1.
+    /// Returns the number of the line that contains the byte `offset`, counting from 1.
     pub fn line_number(&self, offset: usize) -> usize {
         let before = &self.content[..self.content.floor_char_boundary(offset)];
         before.matches('\n').count() + 1
     }
 
+    /// Converts a TOML error into one that names the file and quotes the line.
     pub fn explain(&self, error: &toml::de::Error) -> Report {
         self.error_at(
             error.span().map_or(0, |span| span.start),
@@ -31,6 +33,8 @@ impl TomlSource<'_> {
         )
     }
 
+    /// Builds an error that quotes the line at the byte `offset`. It adds a hint if the line has a
+    /// Unicode lookalike of a space or a quote.
     pub fn error_at(&self, offset: usize, problem: impl Display) -> Report {
         let number = self.line_number(offset);
         let line = self.content.lines().nth(number - 1).unwrap_or_default();
@@ -47,7 +51,7 @@ impl TomlSource<'_> {
     }
 }
 
-/// What a web page or a word processor puts in for a space or a quote.
+/// Whether `c` is a character that web pages and word processors substitute for a space or a quote.
 fn is_lookalike(c: char) -> bool {
     (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(c)
 }
