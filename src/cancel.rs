@@ -1,4 +1,5 @@
-//! Asking work to stop. Whatever waits looks for that request, and ends with [`Interrupted`].
+//! Cooperative cancellation. Code that waits polls a [`Cancel`], and returns [`Interrupted`] once
+//! cancellation is requested.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,17 +10,19 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::error::Result;
 
-/// How often a waiting thread looks up to see whether it should go on.
+/// How often a waiting thread checks for cancellation.
 pub const TICK: Duration = Duration::from_millis(200);
 
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// A request to stop one piece of work. A signal makes that request of all work in the process.
+/// A cancellation token for one piece of work, which its clones share. After
+/// [`Cancel::on_signals`], a stop signal cancels every token in the process.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
-    /// From here on, Ctrl-C, SIGTERM and a closed terminal cancel everything instead of killing.
+    /// Installs signal handlers, so that Ctrl-C, SIGTERM and a closed terminal cancel all work
+    /// instead of killing the process.
     pub fn on_signals() -> Result<()> {
         for signal in stop_signals() {
             signal_hook::flag::register(signal, SIGNALLED.clone())?;
@@ -44,7 +47,7 @@ impl Cancel {
     }
 }
 
-/// The error of work that was asked to stop. Nothing is to blame for it.
+/// The error that cancelled work returns. It doesn't mean that the work failed.
 #[derive(Debug)]
 pub struct Interrupted;
 
@@ -56,7 +59,7 @@ impl fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// The signals that mean "stop". Under `nohup`, a hangup is not one of them.
+/// Returns the signals that request a stop. SIGHUP is left out if it is ignored, as under `nohup`.
 pub fn stop_signals() -> Vec<i32> {
     if ignores_hangups() {
         vec![SIGINT, SIGTERM]

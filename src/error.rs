@@ -1,10 +1,12 @@
-//! Errors that carry their hints as data, so that one function can print them all in git's voice.
+//! Error types and macros. An error carries its hint as data, so that one function can print every
+//! error in git's style.
 
 use std::fmt;
 
 pub use color_eyre::eyre::{Report, Result, WrapErr};
 
-/// Something git-agent won't or can't do, with what to type next.
+/// An error for something that git-agent won't or can't do, with an optional hint on what to do
+/// next.
 #[derive(Debug)]
 pub struct Refusal {
     message: String,
@@ -35,7 +37,7 @@ macro_rules! refusal {
     };
 }
 
-/// Returns a [`refusal!`] from the current function.
+/// Returns early from the current function with a [`refusal!`] as the error.
 macro_rules! refuse {
     ($($words:tt)+) => {
         return Err($crate::error::refusal!($($words)+))
@@ -45,12 +47,12 @@ macro_rules! refuse {
 pub(crate) use refusal;
 pub(crate) use refuse;
 
-/// A copy of an error, for when it is the fate of several jobs.
+/// Copies an error's message and hint, so that one error can be reported for several jobs.
 pub fn copy_of(error: &Report) -> Report {
     Refusal::report(format!("{error:#}"), hint_of(error).map(String::from))
 }
 
-/// What to type next, if the error knows.
+/// Returns the error's hint, if it is a [`Refusal`] that has one.
 pub fn hint_of(error: &Report) -> Option<&str> {
     error.downcast_ref::<Refusal>()?.hint.as_deref()
 }
@@ -71,7 +73,7 @@ pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     Err(Panicked(message).into())
 }
 
-/// A bug in git-agent.
+/// The error that [`catch_panic`] makes from a panic, which is always a bug in git-agent.
 #[derive(Debug)]
 pub struct Panicked(String);
 
@@ -83,7 +85,7 @@ impl fmt::Display for Panicked {
 
 impl std::error::Error for Panicked {}
 
-/// Names the file in an I/O error, which the standard library leaves out.
+/// Adds the file's path to an I/O error, since the standard library leaves it out.
 pub trait AtPath<T> {
     fn at(self, path: &std::path::Path) -> Result<T>;
 }

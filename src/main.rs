@@ -1,5 +1,5 @@
 //! git-agent gives each coding-agent job its own worktree and branch, runs agents there, checks
-//! their work, and lands or discards it. `docs/architecture.md` is the map.
+//! their work, and lands or discards it. `docs/architecture.md` describes the modules.
 
 mod agents;
 mod board;
@@ -32,7 +32,7 @@ mod workspace;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-/// What a shell reports for a program that a closed pipe ended.
+/// The exit code that a shell reports for a program killed by SIGPIPE.
 const CLOSED_PIPE: u8 = 141;
 
 fn main() -> ExitCode {

@@ -1,4 +1,5 @@
-//! Text from outside: what people type and what agents print.
+//! String utilities: reading and sanitising the text that people type and agents print, and
+//! truncating, quoting and formatting text for display.
 
 use std::fmt::Display;
 use std::io::Read;
@@ -11,7 +12,8 @@ use crate::error::{Result, WrapErr, refuse};
 pub const KIB: usize = 1024;
 pub const MIB: usize = KIB * KIB;
 
-/// Reads at most `limit` bytes of UTF-8, without a byte order mark and with plain line ends.
+/// Reads UTF-8 text, strips a byte order mark, and converts line endings to `\n`. Fails if the text
+/// is longer than `limit` bytes, isn't UTF-8 or contains NUL. Errors refer to the source as `name`.
 pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<String> {
     let mut bytes = Vec::new();
     source
@@ -36,7 +38,8 @@ pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<Strin
         .replace('\r', "\n"))
 }
 
-/// What someone has written, without the blank lines around it.
+/// Trims leading newlines and trailing whitespace from text that someone wrote. Fails if the text
+/// is blank.
 pub fn words(content: &str) -> Result<String> {
     if content.trim().is_empty() {
         refuse!("the text is empty");
@@ -44,10 +47,10 @@ pub fn words(content: &str) -> Result<String> {
     Ok(content.trim_matches('\n').trim_end().to_owned())
 }
 
-/// Drops escape sequences and control characters, so that the text can't drive a terminal.
+/// Strips escape sequences and control characters, so that the text can't control a terminal.
 pub fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
-    // A line at a time, so that a sequence that never ends swallows no more than its line.
+    // Strip each line separately, so that an unterminated sequence swallows only its own line.
     for line in text.split_inclusive('\n') {
         for part in anstream::adapter::strip_str(line.trim_end_matches('\n')) {
             clean.extend(part.chars().filter(|&c| is_harmless(c)));
@@ -64,12 +67,12 @@ fn is_harmless(c: char) -> bool {
     c == '\t' || !(c.is_control() || reorders_text)
 }
 
-/// A program's output, fit for a log or a terminal.
+/// Decodes a program's output and applies [`printable`], so it is safe for a log or a terminal.
 pub fn printable_bytes(bytes: &[u8]) -> String {
     printable(&String::from_utf8_lossy(bytes))
 }
 
-/// The start of `text`, in at most `limit` bytes and a mark where it was cut.
+/// Returns at most the first `limit` bytes of `text`, followed by `…` if it was truncated.
 pub fn head(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -77,7 +80,7 @@ pub fn head(text: &str, limit: usize) -> String {
     format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
 
-/// The end of `text`, in at most `limit` bytes and a mark where it was cut.
+/// Returns at most the last `limit` bytes of `text`, preceded by `…` if it was truncated.
 pub fn tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -85,7 +88,7 @@ pub fn tail(text: &str, limit: usize) -> String {
     format!("…{}", &text[text.ceil_char_boundary(text.len() - limit)..])
 }
 
-/// The first line that says something, without a Markdown heading's marks.
+/// Returns the first non-blank line, without Markdown heading marks and truncated to `limit` bytes.
 pub fn title(text: &str, limit: usize) -> String {
     for line in text.lines() {
         let line = printable(line);
@@ -97,7 +100,7 @@ pub fn title(text: &str, limit: usize) -> String {
     String::new()
 }
 
-/// `a, b, c`, with a count in place of whatever follows the twentieth.
+/// Joins items as `a, b, c`. Items after the twentieth are replaced by "and N more".
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
     let shown = items
@@ -112,7 +115,7 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// Returns the candidate that `word` is most likely a typo or a prefix of, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let distance = |candidate: &str| {
         strsim::damerau_levenshtein(&word.to_lowercase(), &candidate.to_lowercase())
@@ -126,7 +129,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .min_by_key(|candidate| distance(candidate))
 }
 
-/// One word of a shell command, quoted only if it must be.
+/// Quotes `word` as one shell argument. A word that needs no quotes is returned unchanged.
 pub fn quoted(word: &str) -> String {
     if !word.is_empty()
         && word
@@ -142,6 +145,7 @@ pub fn quoted_path(path: &Path) -> String {
     quoted(&path.to_string_lossy())
 }
 
+/// Returns the SHA-256 of `bytes` in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes)
         .iter()
@@ -149,7 +153,7 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
         .collect()
 }
 
-/// `1 job`, `2 jobs`.
+/// Formats a number with a singular or plural noun: `1 job`, `2 jobs`.
 pub fn count(number: usize, noun: &str) -> String {
     if number == 1 {
         format!("1 {noun}")
@@ -158,7 +162,7 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
-/// In local time, to the minute.
+/// Formats a timestamp as a local date and time, to the minute.
 pub fn clock(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%F %H:%M")
@@ -169,7 +173,7 @@ pub fn indented(words: &str) -> String {
     prefixed("    ", words)
 }
 
-/// With `prefix` before each line, and no space at the end of an empty one.
+/// Puts `prefix` before each line, and trims trailing whitespace from each resulting line.
 pub fn prefixed(prefix: &str, words: &str) -> String {
     let lines: Vec<_> = words
         .trim_end()
@@ -179,8 +183,8 @@ pub fn prefixed(prefix: &str, words: &str) -> String {
     lines.join("\n")
 }
 
-/// Takes the password out of a URL. In a web address the user name goes too, since a token may
-/// stand in its place.
+/// Removes the password from the first URL in `text`. In an HTTP or HTTPS URL the user name is
+/// removed too, since it may be a token.
 pub fn without_url_credentials(text: &str) -> String {
     let Some((before, rest)) = text.split_once("://") else {
         return text.to_owned();
