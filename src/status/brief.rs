@@ -1,5 +1,5 @@
-//! The brief: what a person needs in order to decide on a job, with what needs them most first.
-//! `show`, `review`, the board and a pull request's text all lay out these same sections.
+//! Builds a job's brief: the sections that a person needs in order to decide on the job, most
+//! urgent first. `show`, `review`, the board and a pull request's body all render these sections.
 
 use super::{Status, Surveyor};
 use crate::error::Result;
@@ -10,23 +10,24 @@ use crate::text;
 const FILE_LIMIT: usize = 10;
 const COMMIT_LIMIT: usize = 6;
 
-/// A job's own change, as far as it is committed.
+/// The changed files and the commits of a job's own change. Uncommitted edits are left out.
 #[derive(Default)]
 pub struct Work {
     pub files: Vec<FileStat>,
     pub commits: Vec<Commit>,
 }
 
+/// One section of a job's brief.
 pub struct Section {
     pub heading: &'static str,
     pub body: String,
 }
 
-/// What the job's own work starts from, also after it has landed, and the commits that are not its
-/// own.
+/// Returns the commit that the job's own change starts from, and the commits whose history to
+/// exclude when listing the job's own commits. This also works after the job has landed.
 pub fn span(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
     let surveyor = Surveyor::new(project);
-    // Once a job has landed, its merge base with the base is its own last commit, and of no use.
+    // After a landing, the merge base is the job's own last commit, which would give an empty diff.
     let fork = match job.state().landed() {
         Some(landed) if landed.tip == *tip => landed.fork.clone(),
         _ if surveyor.has_landed(job, tip)? => job.start.clone(),
@@ -39,7 +40,7 @@ pub fn span(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> 
 }
 
 impl Work {
-    /// Empty for a job whose commits have expired.
+    /// Reads the job's own change. The result is empty if the job's commits have expired.
     pub fn of(project: &Project, status: &Status) -> Result<Self> {
         let repo = &project.repo;
         let Some(tip) = &status.tip else {
@@ -58,7 +59,7 @@ impl Work {
         })
     }
 
-    /// As in `3 files, +20 -4`.
+    /// Returns the size of the change, as in `3 files, +20 -4`.
     pub fn size(&self) -> String {
         let added: u64 = self.files.iter().filter_map(|file| file.added).sum();
         let removed: u64 = self.files.iter().filter_map(|file| file.removed).sum();
@@ -69,6 +70,7 @@ impl Work {
     }
 }
 
+/// Returns the sections of the job's brief, leaving out any that would be empty.
 pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
     let job = &status.job;
     let mut sections = Vec::new();
@@ -159,6 +161,7 @@ fn attempts(job: &Job) -> String {
     lines.join("\n")
 }
 
+/// Returns the heading under which a blocked job's `detail` is shown.
 pub fn detail_heading(status: &Status) -> &'static str {
     if status.reason == Some(Reason::Question) {
         "Question"
@@ -167,7 +170,7 @@ pub fn detail_heading(status: &Status) -> &'static str {
     }
 }
 
-/// All that the gate has said about a job, and what has come of it.
+/// Lists the job's current flags, the flags that were sent back to its agent, and the approvals.
 fn flags(status: &Status) -> String {
     let state = status.job.state();
     let flags = status.flags.as_deref().unwrap_or_default();

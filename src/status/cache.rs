@@ -1,5 +1,5 @@
-//! Answers by key, in a file that holds what the last listing used. Losing it only costs time, so
-//! no failure to read or write it is an error.
+//! A key-value cache in a JSON file. Saving keeps only the entries that this process looked up.
+//! Losing the cache only costs time, so errors in reading or writing the file are ignored.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -42,6 +42,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Cache<T> {
         self.changed = true;
     }
 
+    /// Writes the file if an entry was added, leaving out the entries that were never looked up.
     pub fn save(&mut self) {
         if !self.changed {
             return;

@@ -1,10 +1,11 @@
-//! The jobs that another can come after.
+//! Checks that a job can be a dependency, and finds the dependencies that have been dropped.
 
 use super::Surveyor;
 use crate::error::{Result, refuse};
 use crate::job::{Dependency, Job, JobId, Project, Removal};
 
-/// Refuses a job that will never land.
+/// Returns the key by which another job can depend on the job `id`. Refuses a job that will never
+/// land: a plan, an attempt or a dropped job.
 pub fn dependency_on(project: &Project, id: &JobId) -> Result<Dependency> {
     let job = project.store.require_any(id)?;
     if job.is_plan() {
@@ -28,7 +29,7 @@ pub fn dependency_on(project: &Project, id: &JobId) -> Result<Dependency> {
     Ok(job.as_dependency())
 }
 
-/// The jobs of `after` that were dropped without landing.
+/// Returns the job's dependencies that were dropped without landing.
 pub fn dropped_dependencies(surveyor: &Surveyor, job: &Job) -> Result<Vec<JobId>> {
     let mut dropped = Vec::new();
     for dependency in &job.after {

@@ -1,5 +1,5 @@
-//! What history says about a job's commit and its base's. It can't change for those two commits,
-//! so it is kept by their ids.
+//! Compares a job's commit with its base's commit. The result for the same commits never changes,
+//! so it is cached by commit id.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -13,25 +13,27 @@ use crate::git::{Oid, Repo};
 use crate::job::{Dependency, Job, Project};
 use crate::process::lock;
 
+/// How a job's commit compares with its base's commit.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Facts {
     pub ahead: u32,
     pub behind: u32,
     /// The merge base, unless the two have no history in common.
     pub fork: Option<Oid>,
-    /// What the job has changed since then.
+    /// The paths that the job has changed since the merge base.
     pub paths: Vec<String>,
-    /// None if it merges cleanly.
+    /// The files that conflict with the base, or `None` if the job merges cleanly.
     pub conflicts: Option<Vec<String>>,
-    /// The base has all of its changes, by way of other commits.
+    /// Whether the base has all of the job's changes through other commits, as after a squash.
     pub absorbed: bool,
 }
 
-/// Answers questions about jobs' histories, and remembers the answers.
+/// Answers questions about jobs' git histories, and caches the answers.
 pub struct Surveyor<'a> {
     pub project: &'a Project,
     facts: Mutex<Option<Cache<Arc<Facts>>>>,
-    /// For a dependency and a commit, the dependency's work that the commit has.
+    /// For a dependency and a commit, the commits of that dependency (or of its own dependencies)
+    /// whose changes the commit contains.
     pub(super) landed_work: Mutex<HashMap<(Dependency, Oid), Vec<Oid>>>,
 }
 
@@ -53,7 +55,7 @@ impl<'a> Surveyor<'a> {
         self.with_cache(Cache::save);
     }
 
-    /// None if the job's base is gone.
+    /// Compares `tip` with the job's base as it is now. Returns `None` if the base is gone.
     pub fn facts(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<Facts>>> {
         match job.base.tip(&self.project.repo)? {
             Some(base) => self.facts_against(job, tip, &base).map(Some),
@@ -61,6 +63,7 @@ impl<'a> Surveyor<'a> {
         }
     }
 
+    /// Compares the job's commit `tip` with the commit `base`, using the cache if possible.
     pub fn facts_against(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Arc<Facts>> {
         if tip == base {
             return Ok(Arc::new(Facts {
@@ -103,7 +106,8 @@ impl<'a> Surveyor<'a> {
 }
 
 impl Facts {
-    /// Fills in what the counts of commits leave open.
+    /// Fills in the merge base, the changed paths, the conflicts and `absorbed`. `ahead` must
+    /// already be set.
     fn compare(&mut self, repo: &Repo, tip: &Oid, base: &Oid, foundations: &[Oid]) -> Result<()> {
         if self.ahead == 0 {
             self.fork = Some(tip.clone());
@@ -129,8 +133,9 @@ impl Facts {
     }
 }
 
-/// `onto` as it would be if the `foundations` that `tip` builds on had been merged into it and not
-/// squashed. Merging with this, git doesn't take their changes for a conflict.
+/// Returns a commit with the tree of `onto`, and the history that `onto` would have if the given
+/// upstream commits had been merged into it instead of squashed. When `tip` is merged with the
+/// result, git doesn't mistake the upstream changes that both sides have for a conflict.
 pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, foundations: &[Oid]) -> Result<Oid> {
     let mut parents = vec![onto.clone()];
     for commit in foundations {

@@ -1,4 +1,5 @@
-//! Which jobs would conflict with each other, from real merges of the pairs that share a path.
+//! Forecasts which jobs would conflict with each other, by merging each pair of jobs that have
+//! changed the same path.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,11 +10,11 @@ use crate::git::Oid;
 use crate::job::{Chore, Project};
 use crate::{process, text};
 
-/// A git process is worth starting for no fewer merges than this.
+/// The fewest merges for which it is worth starting another git process.
 const SMALLEST_BATCH: usize = 16;
 const LARGEST_BATCH: usize = 5000;
 
-/// Two jobs, by their positions in the statuses, with their commits.
+/// Two jobs, as indices into the list of statuses, with their last commits.
 struct Pair {
     one: usize,
     other: usize,
@@ -26,9 +27,10 @@ impl Pair {
     }
 }
 
-/// For each pair of commits, the files in conflict, or none if they merge cleanly.
+/// For each pair of commits, the conflicting files, or `None` if the commits merge cleanly.
 type Conflicts = Cache<Option<Vec<String>>>;
 
+/// Fills in `conflicts` and `conflict_files` in each status.
 pub(super) fn forecast(project: &Project, statuses: &mut [Status]) {
     let pairs = overlapping(statuses);
     if pairs.is_empty() {
@@ -38,8 +40,8 @@ pub(super) fn forecast(project: &Project, statuses: &mut [Status]) {
     merge_unknown(project, &pairs, &mut cache);
     for pair in &pairs {
         let mut files = cache.get(&pair.key()).flatten().unwrap_or_default();
-        // Jobs that forked at different times differ by the base's changes too. A conflict with
-        // those is in a file that only one of them touched, and isn't the other's doing.
+        // Jobs that forked at different times also differ by the base's changes. A conflict with
+        // the base's changes, in a file that only one job touched, isn't caused by the other job.
         files.retain(|file| {
             touches(&statuses[pair.one], file) && touches(&statuses[pair.other], file)
         });
@@ -57,6 +59,7 @@ pub(super) fn forecast(project: &Project, statuses: &mut [Status]) {
     cache.save();
 }
 
+/// Merges the pairs that aren't in the cache, in parallel batches, and caches the results.
 fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
     let unknown: Vec<_> = pairs
         .iter()
@@ -84,7 +87,7 @@ fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
     }
 }
 
-/// The paths that a job has changed and has yet to land.
+/// Returns the paths that a job has changed, or none if the job has landed.
 fn paths(status: &Status) -> &[String] {
     match &status.facts {
         Some(facts) if !status.state.has_landed() => &facts.paths,
@@ -92,7 +95,7 @@ fn paths(status: &Status) -> &[String] {
     }
 }
 
-/// Whether the job has changed this file, or something in a folder of that name.
+/// Returns whether the job has changed this file, or anything inside a folder of the same name.
 fn touches(status: &Status, file: &str) -> bool {
     // In a conflict with a folder, git names the file `<path>~<commit>`.
     let file = match file.rsplit_once('~') {
@@ -105,7 +108,7 @@ fn touches(status: &Status, file: &str) -> bool {
     rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The pairs of jobs that land in the same branch and have changed a path in common.
+/// Returns the pairs of jobs that will land in the same branch and have changed the same path.
 fn overlapping(statuses: &[Status]) -> Vec<Pair> {
     let mut changers: HashMap<(Option<&str>, &str), Vec<usize>> = HashMap::new();
     for (position, status) in statuses.iter().enumerate() {
@@ -131,7 +134,7 @@ fn overlapping(statuses: &[Status]) -> Vec<Pair> {
     }
     let mut pairs = Vec::new();
     for (one, other) in positions {
-        // Only one attempt at a job will ever land.
+        // A job and its attempts can't conflict, since only one of them will ever land.
         if statuses[one].job.family() == statuses[other].job.family() {
             continue;
         }
@@ -147,7 +150,8 @@ fn overlapping(statuses: &[Status]) -> Vec<Pair> {
 }
 
 impl Status {
-    /// What the job conflicts with, each with the files: its base first, then other jobs.
+    /// Returns the name and the conflicting files of everything that the job conflicts with: its
+    /// base first, then other jobs.
     pub fn conflicts_with_files(&self) -> Vec<(&str, &[String])> {
         let mut conflicts = Vec::new();
         if self.conflicts_with_base == Some(true) {
@@ -159,6 +163,7 @@ impl Status {
         conflicts
     }
 
+    /// Describes each of the job's conflicts in one line of text.
     pub fn conflict_lines(&self) -> Vec<String> {
         self.conflicts_with_files()
             .into_iter()

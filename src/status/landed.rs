@@ -1,4 +1,4 @@
-//! Whether a job has landed, by whatever means: a merge, a rebase, a squash, a pull request.
+//! Detects whether a job has landed, by any means: a merge, a rebase, a squash or a pull request.
 
 use std::path::PathBuf;
 
@@ -8,12 +8,12 @@ use crate::git::{self, Oid, Repo, git};
 use crate::job::{Dependency, Job, Landed, Transition};
 use crate::process::lock;
 
-/// How many of the base's commits to the job's files are looked at, oldest first.
+/// The most commits, oldest first, that are examined among the base's commits to the job's files.
 const SEARCH_LIMIT: usize = 20;
-/// How many of the job's files those commits are found by.
+/// The most of the job's changed paths that are given to `git rev-list` to find those commits.
 const PATH_LIMIT: usize = 100;
 
-/// The reflog entries that tell of a new commit.
+/// The prefixes of the reflog messages that git writes when it creates a commit.
 const COMMIT_ACTIONS: [&str; 5] = [
     "commit:",
     "commit (amend):",
@@ -22,7 +22,8 @@ const COMMIT_ACTIONS: [&str; 5] = [
     "am:",
 ];
 
-/// Whether the record says that `tip` landed, and nobody has reset the branch to before that.
+/// Returns whether the job's record says that `tip` landed, and the target branch hasn't since been
+/// reset to before that landing.
 pub(super) fn is_recorded(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
     let Some(landed) = job.state().landed() else {
         return Ok(false);
@@ -36,7 +37,8 @@ pub(super) fn is_recorded(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
     }
 }
 
-/// Records that `tip` was found in the base, if nothing records that yet.
+/// Notes in the job's record that `tip` has landed in the base, unless the record already says so.
+/// The caller has checked that it has landed, and saves the record.
 pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
     if job
         .state()
@@ -58,7 +60,7 @@ pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
 }
 
 impl Surveyor<'_> {
-    /// Whether `tip` is work of the job's own, and `commit` has all of it.
+    /// Returns whether `tip` has work of the job's own, and `commit` contains all of that work.
     pub fn is_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
         if self.landed_tip_in(job, commit)? == Some(tip) {
@@ -74,7 +76,8 @@ impl Surveyor<'_> {
         }
     }
 
-    /// Whether `tip` is in the job's base, that base's local branch, or where `--into` put it.
+    /// Returns whether the work at `tip` is in the job's base, in the base's local branch, or in
+    /// the branch that `merge --into` landed it in.
     pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
         if is_recorded(repo, job, tip)? {
@@ -93,9 +96,9 @@ impl Surveyor<'_> {
         Ok(false)
     }
 
-    /// The same for a job at its last commit, finished or not.
+    /// Returns whether the job's last commit has landed. The job may be live or finished.
     pub fn job_has_landed(&self, job: &Job) -> Result<bool> {
-        // In the middle of a cleanup, the branch is gone and the record doesn't say so yet.
+        // During a cleanup, the branch is deleted before the record is marked as finished.
         let recorded = job.state().landed().map(|landed| landed.tip.clone());
         match job.last_commit(&self.project.repo)?.or(recorded) {
             Some(tip) => self.has_landed(job, &tip),
@@ -103,13 +106,13 @@ impl Surveyor<'_> {
         }
     }
 
-    /// The commits that `tip` may build on and whose changes `onto` has by a squash: the job's
-    /// dependencies, theirs in turn, and its own work that landed before.
+    /// Returns the upstream commits that `tip` may build on and that may have been squashed into
+    /// `onto`: the job's dependencies, their dependencies, and the job's own earlier landed work.
     pub fn foundations(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
         if job.after.is_empty() && job.state().landed().is_none() && job.pushed.is_none() {
             return Ok(Vec::new());
         }
-        // Where one has the other, nothing can be taken for a conflict.
+        // If either commit is an ancestor of the other, merging them can't give a false conflict.
         let fork = self.project.repo.merge_base(tip, onto)?;
         if fork.is_some_and(|fork| fork == *tip || fork == *onto) {
             return Ok(Vec::new());
@@ -119,12 +122,14 @@ impl Surveyor<'_> {
         Ok(found)
     }
 
-    /// The job's commit that was pushed before `tip`, if its pull request has landed in `commit`.
+    /// Returns the job's pushed commit, if that isn't `tip` and its work has landed in `commit`, as
+    /// it has when the pull request was merged.
     pub(super) fn pushed_part_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<Option<Oid>> {
         let Some(pushed) = job.pushed.as_ref().filter(|pushed| pushed.tip != *tip) else {
             return Ok(None);
         };
-        // What the job has taken since, this very landing among it, is no part of that commit.
+        // Forget the upstream commits that the job has taken. Those taken since the push, which may
+        // include this very landing, are no part of the pushed commit.
         let mut as_pushed = job.clone();
         as_pushed.taken.clear();
         Ok(self
@@ -132,10 +137,11 @@ impl Surveyor<'_> {
             .then(|| pushed.tip.clone()))
     }
 
-    /// A branch that the base contains has landed, or was reset, or only ever followed the base.
+    /// Returns whether `tip`, which the base contains, has work of the job's own. If it has none,
+    /// the job's branch didn't land: it was reset, or has only ever followed the base.
     fn has_own_work(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        // A finished job's branch is gone, and another of that name is not its own.
+        // A finished job's branch and reflog are gone. A branch of that name is another job's.
         if job.is_finished() {
             return Ok(true);
         }
@@ -151,12 +157,14 @@ impl Surveyor<'_> {
             && self.facts_against(job, &last, tip)?.absorbed)
     }
 
-    /// For a commit that is known to have the job's `tip`, though no record says so yet.
+    /// Caches the fact that `commit` contains the job's `tip`, for a caller that knows so before
+    /// the landing is recorded.
     pub fn assume_in(&self, job: &Job, tip: &Oid, commit: &Oid) {
         let key = (job.as_dependency(), commit.clone());
         lock(&self.landed_work).insert(key, vec![tip.clone()]);
     }
 
+    /// Returns the commits of the job and of its dependencies whose work has landed in `onto`.
     fn landed_parts(&self, job: &Job, onto: &Oid) -> Result<Vec<Oid>> {
         let mut found = Vec::from_iter(self.landed_tip_in(job, onto)?.cloned());
         for dependency in &job.after {
@@ -167,7 +175,8 @@ impl Surveyor<'_> {
         Ok(found)
     }
 
-    /// A dependency that has landed whole stands for all that it came after, which ends the search.
+    /// Returns the commits of a dependency whose work has landed in `onto`. If its last commit has
+    /// landed, that commit covers its own dependencies too, so the recursion stops there.
     fn landed_work_of(&self, dependency: &Dependency, onto: &Oid) -> Result<Vec<Oid>> {
         let key = (dependency.clone(), onto.clone());
         if let Some(known) = lock(&self.landed_work).get(&key) {
@@ -184,7 +193,7 @@ impl Surveyor<'_> {
         Ok(work)
     }
 
-    /// The job's commit that last landed, if `commit` has that landing.
+    /// Returns the job's commit that landed most recently, if `commit` contains that landing.
     fn landed_tip_in<'j>(&self, job: &'j Job, commit: &Oid) -> Result<Option<&'j Oid>> {
         match job.state().landed() {
             Some(landed) if self.project.repo.contains(commit, &landed.commit)? => {
@@ -195,14 +204,16 @@ impl Surveyor<'_> {
     }
 }
 
-/// The commits that the job's branch has been at by work of its own, latest first.
+/// Returns the commits that the job's own work has put at the tip of its branch: those in the
+/// reflog, latest first, and then those in the job's record.
 pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
     let mut commits = Vec::new();
     for entry in repo.reflog(&git::heads(&job.id.branch()))? {
         let is_commit = COMMIT_ACTIONS
             .iter()
             .any(|action| entry.message.starts_with(action));
-        // A rebase names the commit that it went onto, and ends there if it kept nothing.
+        // The message of a finished rebase ends with the commit that was rebased onto. If the
+        // branch is at that very commit, the rebase kept none of the job's commits.
         let is_rebase = entry.message.contains(" (finish): ")
             && !entry.message.ends_with(&entry.commit.to_string());
         if is_commit || is_rebase {
@@ -215,7 +226,8 @@ pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
     Ok(commits)
 }
 
-/// Whether the base had all of the job's changes at some commit, and has changed them since.
+/// Returns whether some commit of the base since `fork` had all of the job's changes. This finds a
+/// squashed job even if the base has changed the same lines again since.
 pub(super) fn was_absorbed(
     repo: &Repo,
     tip: &Oid,
@@ -247,7 +259,8 @@ pub(super) fn was_absorbed(
     Ok(false)
 }
 
-/// The landing that has undone the job's, unless it has been reset away.
+/// Returns the landing of the revert that undid the job. Returns `None` if there is no revert, or
+/// if its branch no longer contains it.
 pub fn standing_revert<'j>(repo: &Repo, job: &'j Job) -> Result<Option<&'j Landed>> {
     if let Some(revert) = job.state().reverted_by()
         && let Some(now) = repo.branch_tip(&revert.branch)?

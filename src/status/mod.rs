@@ -1,4 +1,5 @@
-//! What is derived about jobs: their states, how far they are from their bases, who conflicts.
+//! Derives what a job's record doesn't store: the job's state, how far it is ahead of and behind
+//! its base, and which other jobs it conflicts with.
 
 mod brief;
 mod cache;
@@ -30,6 +31,7 @@ use crate::job::{Flag, Job, JobId, Project, Reason, StepName};
 use crate::openspec::Tasks;
 use crate::process;
 
+/// A job's state as users see it, derived from the job's record, its locks and git.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -47,7 +49,7 @@ pub enum State {
 crate::job::display_as_serialized!(State);
 
 impl State {
-    /// Whether a runner holds the job.
+    /// Returns whether a runner has the job, either queued or running.
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
     }
@@ -57,61 +59,73 @@ impl State {
     }
 }
 
-/// One job as `--json` gives it. A field that wasn't looked at, or can't be known, is null.
+/// A job's status, which is also what `--json` prints. A field that wasn't read, or can't be
+/// known, is null.
 #[derive(Clone, Serialize)]
 pub struct Status {
     pub id: JobId,
     pub state: State,
+    /// Why the job is blocked.
     pub reason: Option<Reason>,
     /// For a blocked job: the question, or what went wrong.
     pub detail: Option<String>,
     pub title: Option<String>,
+    /// The step that a running or interrupted job is at.
     pub stage: Option<StepName>,
     pub round: Option<u32>,
     pub branch: String,
     pub base: String,
+    /// The job's worktree, if it has one.
     pub path: Option<PathBuf>,
+    /// Whether the worktree has the job's branch checked out.
     pub on_branch: Option<bool>,
     pub ahead: Option<u32>,
     pub behind: Option<u32>,
     pub dirty: Option<bool>,
+    /// Whether the job's current files have passed its current checks.
     pub verified: bool,
-    /// Whether its tests fail on the base's code, if that is known.
+    /// Whether the job's tests fail on the base's code, if that is known.
     pub proved: Option<bool>,
-    /// None until its last commit has been assessed.
+    /// `None` until flags have been computed for the job's last commit.
     pub flags: Option<Vec<Flag>>,
+    /// The other jobs that this job would conflict with.
     pub conflicts: Vec<JobId>,
     pub conflicts_with_base: Option<bool>,
-    /// The files in conflict with each of `conflicts`.
+    /// For each job in `conflicts`, the conflicting files.
     pub conflict_files: BTreeMap<JobId, Vec<String>>,
     pub base_conflict_files: Vec<String>,
+    /// The job's dependencies.
     pub after: Vec<JobId>,
     pub port: u16,
+    /// Whether the job's last commit is the commit that was last pushed.
     pub pushed: bool,
     pub pr_url: Option<String>,
-    /// Whether `revert` has undone its landing.
+    /// Whether `revert` has undone the job's landing.
     pub reverted: bool,
     pub tasks: Option<Tasks>,
     pub cost_usd: Option<f64>,
-    /// The jobs of `after` that were dropped without landing.
+    /// The dependencies that were dropped without landing.
     #[serde(skip)]
     pub dropped_dependencies: Vec<JobId>,
-    /// It has been told something that no run has taken up. `job` has that among its follow-ups.
+    /// Whether the job's inbox has a follow-up that no run has read. The copy of the record in
+    /// `job` already includes that follow-up.
     #[serde(skip)]
     pub has_news: bool,
-    /// Whether a review has passed its last commit.
+    /// Whether a review has passed the job's last commit.
     #[serde(skip)]
     pub is_reviewed: bool,
     #[serde(skip)]
     pub job: Job,
+    /// The job's last commit.
     #[serde(skip)]
     pub tip: Option<Oid>,
+    /// How the job's last commit compares with its base.
     #[serde(skip)]
     pub facts: Option<Arc<Facts>>,
 }
 
-/// The statuses of these jobs, with the conflicts among them. A job that can't be looked at is
-/// reported, and nothing vouches for it.
+/// Returns the full status of each job, including the conflicts between the jobs. If a job can't
+/// be read, the error is emitted as an event, and the job isn't shown as verified, ready or landed.
 pub fn survey(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
     let surveyor = Surveyor::new(project);
     let mut statuses = process::in_parallel(jobs, |job| {
@@ -127,7 +141,8 @@ pub fn survey(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
     statuses
 }
 
-/// The same from records, locks and refs alone, with no look at files.
+/// Returns the status of each job from its record, locks and refs alone. This skips the scan of
+/// the worktree, the comparison with the base and the conflict forecast.
 pub fn survey_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
     let surveyor = Surveyor::new(project);
     process::in_parallel(jobs, |job| {
@@ -138,7 +153,7 @@ pub fn survey_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
     })
 }
 
-/// One job's status, without its conflicts with other jobs.
+/// Returns one job's status, without its conflicts with other jobs.
 pub fn of(project: &Project, job: Job) -> Result<Status> {
     let surveyor = Surveyor::new(project);
     let mut status = Status::of_record(job);
@@ -147,7 +162,8 @@ pub fn of(project: &Project, job: Job) -> Result<Status> {
     Ok(status)
 }
 
-/// The status of a job as its runner is about to leave it.
+/// Returns the status that a job will have once its runner has released it, and so never `queued`
+/// or `running`.
 pub fn at_rest(project: &Project, job: Job) -> Result<Status> {
     let mut status = of(project, job)?;
     if status.state.is_active() {
@@ -200,17 +216,19 @@ impl Status {
         }
     }
 
-    /// Whether it is ready, or only waits for approval.
+    /// Returns whether the job is ready, or is only held for approval of its flags.
     pub fn has_passed(&self) -> bool {
         self.state == State::Ready || self.reason == Some(Reason::Approval)
     }
 
-    /// Whether a run has done all that it can for the job.
+    /// Returns whether a run has done all that it can: the job is ready, has landed, or is a plan
+    /// that waits for approval.
     pub fn has_made_it(&self) -> bool {
         self.state == State::Ready || self.state.has_landed() || self.reason == Some(Reason::Plan)
     }
 
-    /// An attempt never does, but for its job's taking it over.
+    /// Returns whether the job is ready and isn't an attempt. An attempt's work lands only after
+    /// its parent job has taken that work over.
     pub fn can_land(&self) -> bool {
         self.state == State::Ready && self.job.attempt_of.is_none()
     }

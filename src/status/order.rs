@@ -1,26 +1,27 @@
-//! The order of landing that gets the most jobs in without a conflict.
+//! Finds the order of landing that lands the most jobs without a conflict.
 
 use std::collections::HashMap;
 
 use super::Status;
 use crate::job::{Job, JobId};
 
-/// How many choices the search tries before it settles for the best so far.
+/// How many steps the search takes before it settles for the best result so far.
 const EFFORT: u32 = 200_000;
 
-/// The ready jobs, in the order in which to try them.
+/// The ready jobs, in the order in which to try landing them.
 #[derive(Default)]
 pub struct LandingOrder<'a> {
-    /// These can all land, one after the other.
+    /// The jobs that can all land, one after another.
     pub now: Vec<&'a Status>,
-    /// These conflict with the base or with one of `now`, or come after a job that can't land.
+    /// The jobs that conflict with the base or with a job in `now`, or that depend on a job that
+    /// can't land.
     pub later: Vec<&'a Status>,
 }
 
 pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
     let (mut ready, others): (Vec<_>, Vec<_>) =
         statuses.iter().partition(|status| status.can_land());
-    // With the least entangled first, the search's first answer is already a good one.
+    // Trying the jobs with the fewest conflicts first makes the search's first result a good one.
     ready.sort_by_key(|status| (status.conflicts.len(), status.job.created));
     let ready = with_dependencies_first(ready, |status| &status.job);
 
@@ -54,7 +55,7 @@ pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
     order
 }
 
-/// Keeps the order, except that an item's dependencies are moved in front of it.
+/// Sorts the items so that each job follows its dependencies, and otherwise keeps their order.
 pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) -> Vec<T> {
     let positions: HashMap<JobId, usize> = items
         .iter()
@@ -64,7 +65,7 @@ pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) ->
     let mut unplaced: Vec<Option<T>> = items.into_iter().map(Some).collect();
     let mut ordered = Vec::new();
     for first in 0..unplaced.len() {
-        // Each item on the stack waits for the one above it.
+        // Each item on the stack depends on the item above it.
         let mut stack = Vec::from_iter(unplaced[first].take());
         while let Some(item) = stack.last() {
             let mut needed = job_of(item)
@@ -80,15 +81,18 @@ pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) ->
     ordered
 }
 
-/// A ready job. The others that it names are positions in the graph.
+/// A ready job in the search. Other jobs are referred to by their indices in the graph.
 struct Node {
-    /// Whether it could land if no other job did.
+    /// Whether the job merges cleanly with the base, and each dependency is ready or has landed.
     fits: bool,
+    /// The ready jobs that this job depends on.
     needs: Vec<usize>,
+    /// The ready jobs that this job conflicts with.
     rivals: Vec<usize>,
 }
 
-/// For each node, whether it is in the largest set that has no conflict and lacks no dependency.
+/// Finds the largest set of nodes that has no conflicts and includes its members' dependencies.
+/// Returns, for each node, whether it is in that set.
 fn largest_set(graph: &[Node]) -> Vec<bool> {
     let mut search = Search {
         graph,
@@ -101,7 +105,8 @@ fn largest_set(graph: &[Node]) -> Vec<bool> {
     search.best
 }
 
-/// Branch and bound. `taken` has the choices made for the first nodes.
+/// The state of a branch-and-bound search. `taken` says, for each node decided so far, whether it
+/// is in the set.
 struct Search<'a> {
     graph: &'a [Node],
     taken: Vec<bool>,
@@ -111,7 +116,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Tries the choices for the next node, with `count` nodes taken so far.
+    /// Tries including and excluding the next node. `count` nodes are in the set so far.
     fn extend(&mut self, count: usize) {
         let next = self.taken.len();
         let at_most = count + self.graph.len() - next;
@@ -132,7 +137,7 @@ impl Search<'_> {
             self.extend(count + 1);
             self.taken.pop();
         }
-        // Leaving a job out can only help one that comes later and conflicts with it.
+        // Excluding a job that could land helps only if a later job conflicts with it.
         if !can_take || node.rivals.iter().any(|&rival| rival > next) {
             self.taken.push(false);
             self.extend(count);
@@ -168,7 +173,7 @@ mod tests {
         graph
     }
 
-    /// The set has a bit for each node.
+    /// Returns whether all the nodes in `set`, a bit mask, can land together.
     fn can_land(graph: &[Node], set: u32) -> bool {
         let has = |position: &usize| set >> position & 1 == 1;
         let mut taken = (0..graph.len())

@@ -1,7 +1,9 @@
-//! A job's own change: its last commit, less what it has taken from its base and its dependencies.
+//! Works out a job's own change: its last commit, minus the upstream commits that it has taken
+//! from its base and its dependencies.
 //!
-//! The merge base alone can't tell. After the base is reset, the commits that it lost look like
-//! the job's. After an agent squashes its branch, so does everything that it had merged in.
+//! The merge base alone isn't enough. After the base is reset, the commits that the base lost look
+//! like the job's own. After an agent squashes the job's branch, so does everything that had been
+//! merged into the branch.
 
 use std::collections::HashMap;
 
@@ -11,32 +13,37 @@ use crate::error::Result;
 use crate::git::{Merge, Oid, Repo, git};
 use crate::job::{Dependency, Job};
 
+/// A job's own change, which is the diff from its upstream commits to `tip`.
 #[derive(Clone)]
 pub struct OwnChange {
     pub tip: Oid,
-    /// Holds the files that the job built on. With several commits for a footing, it merges them.
+    /// The commit that the job's own change starts from. If there are several upstream commits,
+    /// this is a merge of them.
     pub ground: Oid,
-    /// The latest commits that the job has taken, or has landed itself.
+    /// The latest upstream commits that the job builds on, including its own work that has landed.
     pub footing: Vec<Oid>,
-    /// The part of the footing that is in the job's files, but no longer in its history.
+    /// The upstream commits whose changes are in the job's files, but which are no longer ancestors
+    /// of `tip`.
     pub unlinked: Vec<Oid>,
-    /// The commits that it has taken, and that have since been rewritten, reset or dropped.
+    /// The commits that the job took from an upstream that has since been rewritten, reset or
+    /// dropped, and so no longer has them.
     pub withdrawn: Vec<Oid>,
 }
 
-/// Something that a job is to be built on, as it is now.
+/// A branch that a job should build on, such as its base or a dependency, with its current commit.
 pub struct Source {
     pub name: String,
     pub commit: Oid,
 }
 
 impl OwnChange {
-    /// Whether git, left to itself, would merge just the job's own work.
+    /// Returns whether an ordinary git merge would bring in only the job's own work.
     pub fn is_plain(&self) -> bool {
         self.unlinked.is_empty() && self.withdrawn.is_empty()
     }
 
-    /// The tip, in a history from which git can tell what it was built on.
+    /// Returns a commit with the tree of `tip` and with the upstream commits among its ancestors,
+    /// so that git finds the right merge base. This is `tip` itself if `tip` already has them.
     pub fn linked_tip(&self, repo: &Repo) -> Result<Oid> {
         if repo.contains(&self.tip, &self.ground)? {
             return Ok(self.tip.clone());
@@ -50,6 +57,7 @@ impl OwnChange {
 }
 
 impl Surveyor<'_> {
+    /// Separates the job's own change at `tip` from the upstream commits that it builds on.
     pub fn own_change(&self, job: &Job, tip: &Oid) -> Result<OwnChange> {
         let repo = &self.project.repo;
         let present = self.present_commits(job)?;
@@ -97,8 +105,9 @@ impl Surveyor<'_> {
         })
     }
 
-    /// The commits that keep [`Self::own_change`] from being plain, if it may not be. It reads no
-    /// file.
+    /// Returns the upstream commits that may make the job's own change differ from what an ordinary
+    /// git merge sees: those missing from the history of `tip`, and those that their upstream has
+    /// lost. Unlike [`Self::own_change`], this doesn't compare the contents of those commits.
     pub(super) fn doubtful_commits(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut doubtful = Vec::new();
@@ -117,10 +126,11 @@ impl Surveyor<'_> {
         Ok(doubtful)
     }
 
+    /// Returns the commits that the job has taken and that none of the `present` commits contains.
     fn no_longer_there(&self, job: &Job, present: &[Oid]) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut gone = Vec::new();
-        // A base that was deleted has said nothing about its commits.
+        // A deleted base is no evidence that its commits were withdrawn.
         if job.base.tip(repo)?.is_none() {
             return Ok(gone);
         }
@@ -132,7 +142,7 @@ impl Surveyor<'_> {
         Ok(gone)
     }
 
-    /// The base, and the branch that the job is bound for.
+    /// Returns the job's base, and the branch that a failed `merge --into` tried to land it in.
     pub(super) fn branches(&self, job: &Job) -> Result<Vec<Source>> {
         let repo = &self.project.repo;
         let mut branches = Vec::new();
@@ -153,14 +163,15 @@ impl Surveyor<'_> {
         Ok(branches)
     }
 
-    /// What the job should have in it: its base, and the dependencies that the base lacks.
+    /// Returns the upstreams that the job should contain: its base, the target of a failed
+    /// `merge --into`, and the dependencies that the base lacks. Returns none if the base is gone.
     pub fn sources(&self, job: &Job) -> Result<Vec<Source>> {
         let mut sources = self.branches(job)?;
         let Some(base) = job.base.tip(&self.project.repo)? else {
             return Ok(Vec::new());
         };
         for dependency in &job.after {
-            // Having landed isn't enough, if that was in some other branch than this job's base.
+            // A dependency that landed in a branch other than this job's base is still needed.
             if let Some((other, commit)) = self.wanted(dependency)?
                 && !self.is_in(&other, &commit, &base)?
             {
@@ -173,7 +184,8 @@ impl Surveyor<'_> {
         Ok(sources)
     }
 
-    /// Whatever is in the history of one of these commits may be in the job's.
+    /// Returns the current commit of each of the job's upstreams. The job's history may rightly
+    /// contain any ancestor of these commits.
     fn present_commits(&self, job: &Job) -> Result<Vec<Oid>> {
         let mut commits: Vec<_> = self
             .branches(job)?
@@ -186,7 +198,8 @@ impl Surveyor<'_> {
         Ok(commits)
     }
 
-    /// A dependency with its last commit, unless it was dropped or its landing was rewritten.
+    /// Returns a dependency's record and last commit. Returns `None` if the dependency is gone, was
+    /// dropped, or has had its landing rewritten.
     fn wanted(&self, dependency: &Dependency) -> Result<Option<(Job, Oid)>> {
         let repo = &self.project.repo;
         let Some(job) = self.project.store.dependency(dependency)? else {
@@ -208,7 +221,7 @@ impl Surveyor<'_> {
         Ok(is_wanted.then_some((job, commit)))
     }
 
-    /// The job's earlier commits whose work is in its base.
+    /// Returns the job's earlier commits whose work has landed in its base.
     fn own_landed_commits(&self, job: &Job, tip: &Oid) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut commits = Vec::new();
@@ -225,7 +238,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// One commit with the files of them all. With none, it has no files.
+/// Merges the commits into one. Given no commits, returns a commit with an empty tree.
 fn merged(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
     let [first, rest @ ..] = commits else {
         let empty = git!(repo, "mktree").oid()?;
@@ -245,7 +258,8 @@ fn merged(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
     Ok(all)
 }
 
-/// Whether `one` and `other` have both made some same change to `from`.
+/// Returns whether `one` and `other` have a change to `from` in common: they give a file the same
+/// new content, or add the same line to it.
 fn share_a_change(repo: &Repo, from: &Oid, one: &Oid, other: &Oid) -> Result<bool> {
     let others: HashMap<_, _> = repo
         .edits(from, other)?
@@ -267,8 +281,9 @@ fn share_a_change(repo: &Repo, from: &Oid, one: &Oid, other: &Oid) -> Result<boo
     Ok(false)
 }
 
-/// A job that caught up with its own landing has taken its own work. If the landing is then
-/// reset away, that work is the job's again.
+/// Removes the job's own work from the commit that its change starts from, if the job's landing
+/// was reset away. A job that merged its base after landing has taken its own work as an upstream
+/// commit. Once the base loses that landing, the work must count as the job's own again.
 fn without_undone_landing(repo: &Repo, job: &Job, ground: Oid, withdrawn: &[Oid]) -> Result<Oid> {
     if let Some(landed) = job.state().landed()
         && repo.any_contains(withdrawn, &landed.commit)?

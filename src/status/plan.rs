@@ -1,12 +1,12 @@
-//! A plan as a tree, in which each job hangs from the last of those that it comes after.
+//! Draws a plan as a tree. Each job's parent is whichever of its dependencies is last in the plan.
 
 use crate::job::{Plan, PlannedJob};
 use crate::text;
 
-/// A longer chain is drawn no further to the right.
+/// Jobs deeper than this in the tree are indented no further.
 const DEPTH_LIMIT: usize = 8;
 
-/// No task or check is cut, since approving the plan runs them.
+/// Draws the plan. Tasks and checks are never truncated, since approving the plan runs them.
 pub(super) fn tree(plan: &Plan) -> String {
     let mut lines = Vec::new();
     for root in children_of(plan, None) {
@@ -30,7 +30,8 @@ fn children_of<'a>(plan: &'a Plan, parent: Option<&PlannedJob>) -> Vec<&'a Plann
     candidates.filter(|job| hangs_from(job) == wanted).collect()
 }
 
-/// `branch` goes before the job's own line, and `margin` before all that is below it.
+/// Draws a job and its descendants. `branch` is the prefix of the job's own line, and `margin` is
+/// the prefix of every line below that.
 fn draw(plan: &Plan, job: &PlannedJob, branch: &str, margin: &str, lines: &mut Vec<String>) {
     if job.after.is_empty() {
         lines.push(format!("{branch}{}", job.id));

@@ -1,4 +1,5 @@
-//! Filling in a job's status, from its refs and then from its files and history.
+//! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
+//! slower one over its worktree and history.
 
 use super::{State, Status, Surveyor, dropped_dependencies, landed};
 use crate::error::Result;
@@ -6,7 +7,7 @@ use crate::git::Oid;
 use crate::job::{Chore, Event, Flag, Job, Phase, Presence, Project, Removal, Step};
 
 impl Status {
-    /// Sets the state, and the fields that go with some states only.
+    /// Sets the state, and the fields that apply only to blocked, running or interrupted jobs.
     pub(super) fn set_state(&mut self, state: State) {
         let stored = self.job.state();
         self.state = state;
@@ -34,6 +35,7 @@ impl Status {
         }
     }
 
+    /// Fills in the fields that need only the job's record, locks and refs.
     pub(super) fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
         let project = surveyor.project;
         self.has_news = self.job.hear(&project.store)?;
@@ -42,7 +44,7 @@ impl Status {
         self.title = self.job.brief.task.as_ref().map(|_| self.job.title());
         let job = &self.job;
         if let Some(worktree) = project.worktree_of(job)? {
-            // JSON holds only text.
+            // JSON can't represent a path that isn't UTF-8.
             self.path = Some(worktree.root().to_string_lossy().into_owned().into());
             self.on_branch = Some(project.is_on_branch(job, &worktree)?);
         }
@@ -74,7 +76,8 @@ impl Status {
         Ok(())
     }
 
-    /// An expired job's last commit may have been pruned.
+    /// Returns whether the job's last commit has this tree. Returns false if the commit has been
+    /// pruned, as an expired job's may have been.
     fn has_tree(&self, project: &Project, tree: &Oid) -> Result<bool> {
         match &self.tip {
             Some(tip) if project.repo.has_object(tip)? => Ok(project.repo.tree_of(tip)? == *tree),
@@ -102,7 +105,7 @@ impl Status {
         self.state_at_rest(project)
     }
 
-    /// What the state of a live job is once no runner holds it.
+    /// Returns the state that a live job has when no runner has it queued or running.
     pub(super) fn state_at_rest(&self, project: &Project) -> Result<State> {
         let job = &self.job;
         if let Some(tip) = &self.tip
@@ -123,6 +126,7 @@ impl Status {
         })
     }
 
+    /// Fills in the fields that need a scan of the worktree or a comparison with the base.
     pub(super) fn read_files_and_history(&mut self, surveyor: &Surveyor) -> Result<()> {
         let project = surveyor.project;
         if self.job.is_finished() {
@@ -160,7 +164,8 @@ impl Status {
         Ok(())
     }
 
-    /// For a worktree that holds something else than what passed or landed, or may.
+    /// Stops showing the job as verified, ready, held or landed. This is for a job whose worktree
+    /// differs, or may differ, from the commit that passed or landed.
     fn withdraw_word(&mut self) {
         self.verified = false;
         if self.has_passed() || self.state.has_landed() {
@@ -168,6 +173,8 @@ impl Status {
         }
     }
 
+    /// If reading the status failed, stops showing the job as passed or landed and emits the
+    /// error. No error is emitted for a job that another command may be removing.
     pub(super) fn report_failure(&mut self, project: &Project, looked: Result<()>) {
         let Err(error) = looked else { return };
         self.withdraw_word();
@@ -180,8 +187,8 @@ impl Status {
     }
 }
 
-/// Whether the checks that the job passed are still its base's. Settings that can't be read vouch
-/// for nothing.
+/// Returns whether the checks that the job passed are still the checks that it has to pass.
+/// Returns false if the base's settings can't be read.
 fn checks_are_the_same(project: &Project, job: &Job) -> bool {
     match job.state().checked_by() {
         Some(digest) if !job.is_finished() => project

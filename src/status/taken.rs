@@ -1,7 +1,7 @@
-//! Which commits of a job's branch came from its base and its dependencies.
+//! Records which commits of a job's branch came from its upstreams: its base and its dependencies.
 //!
-//! A person or an agent can merge them in by hand, and the source can lose them before git-agent
-//! next looks. Then only git's traces tell whose they were.
+//! A person or an agent can merge an upstream by hand, and the upstream can lose those commits
+//! before git-agent next runs. Then only reflogs and merge messages show where they came from.
 
 use super::Surveyor;
 use super::landed::own_commits;
@@ -10,7 +10,8 @@ use crate::git::{Base, Oid};
 use crate::job::Job;
 
 impl Surveyor<'_> {
-    /// Adds to the record what the branch has taken since it was last looked at, by whatever means.
+    /// Adds to `job.taken` the upstream commits that the job's branch has gained since the last
+    /// call, whether by a merge, a rebase or a reset.
     pub fn note_taken(&self, job: &mut Job, tip: &Oid) -> Result<()> {
         let repo = &self.project.repo;
         let mut sources = vec![job.base.clone()];
@@ -51,8 +52,9 @@ impl Surveyor<'_> {
         Ok(())
     }
 
-    /// Where the sources have been. People expire reflogs to purge a secret, so there are three
-    /// witnesses: a source's own reflog, the reflog of the job's worktree, and the job's merges.
+    /// Returns the commits that the upstreams have pointed to in the past. People expire reflogs to
+    /// purge a secret, so three places are searched: each upstream's own reflog, the reflog of the
+    /// job's worktree, and the subjects of the job's merge commits.
     fn former_tips(&self, job: &Job, sources: &[Base], unlanded: &[Oid]) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let moves = repo.head_reflog(&self.project.git_dir_of(job))?;
@@ -91,7 +93,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// What git calls a merge of `source` into the job, unless it is given a message.
+/// Returns git's default subject for a merge of `source` into the job's branch.
 fn merge_subject(source: &Base, job: &Job) -> String {
     let kind = match source {
         Base::Remote { .. } => "remote-tracking branch",
