@@ -1,4 +1,4 @@
-//! `add`: making jobs, and provisioning them.
+//! `add`: creates jobs and provisions their worktrees.
 
 use std::path::PathBuf;
 
@@ -16,25 +16,29 @@ pub struct AddRequest {
     pub origin: Origin,
 }
 
-/// How a new job starts.
+/// The options that a new job is created with.
 #[derive(Clone, Default)]
 pub struct Origin {
     pub base: Option<String>,
+    /// The jobs that the new job depends on.
     pub after: Vec<JobId>,
+    /// The agent and model to use.
     pub choice: Choice,
     /// Commands that only this job has to pass.
     pub checks: Vec<String>,
+    /// The number of the issue that the job is to resolve.
     pub issue: Option<u64>,
-    /// An agent asks for it, and may well work in it.
+    /// Whether an agent asked for the job, and so may well work in its worktree.
     pub for_an_agent: bool,
 }
 
-/// If its setup failed, the job is there all the same, and blocked.
+/// A newly created job and its worktree. If `setup` failed, the job still exists, and is blocked.
 pub struct Added {
     pub job: Job,
     pub path: PathBuf,
 }
 
+/// Creates and provisions the jobs in parallel, after validating all of them.
 pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
     require_unnested(project)?;
     let claims = request.names.claim(project, request.task.as_deref())?;
@@ -61,6 +65,7 @@ fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
 }
 
 impl Origin {
+    /// Resolves the base, validates the agent's name, and returns the template for new jobs.
     pub(super) fn blueprint(
         &self,
         project: &Project,
@@ -84,7 +89,8 @@ impl Origin {
     }
 }
 
-/// OpenSpec archives both of two changes to one requirement, and the later silently wins.
+/// Warns if one of `jobs` changes the same OpenSpec requirement as another live job. OpenSpec
+/// would archive both changes, and the later one would silently overwrite the earlier.
 pub(super) fn warn_of_shared_requirements<'a>(
     project: &Project,
     jobs: impl IntoIterator<Item = &'a Job>,

@@ -1,4 +1,4 @@
-//! `approve`: a person's word on the flags that hold jobs, or on a plan.
+//! `approve`: records a person's approval of a job's flags, or creates the jobs of a plan.
 
 use super::add::Added;
 use super::plan::approve_plan;
@@ -12,9 +12,9 @@ use crate::stage::{self, StageContext};
 use crate::workspace;
 
 pub enum Approved {
-    /// Empty if nothing was left to approve.
+    /// The flags that were approved. Empty if none was left to approve.
     Flags(JobId, Vec<Flag>),
-    /// The jobs that the plan has become.
+    /// The jobs that were created from the plan.
     Plan(JobId, Vec<Added>),
 }
 
@@ -45,7 +45,7 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<Each<Approved>> {
     Each::of(results)
 }
 
-/// For a job that must still be at the commit that a person was shown.
+/// Approves the job's flags. Refuses if the job has changed since a person saw the commit `shown`.
 pub(super) fn approve_shown(project: &Project, id: &JobId, shown: &Oid) -> Result<Approved> {
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
     project.require_unchanged(&project.store.require_live(id)?, shown)?;

@@ -1,17 +1,18 @@
-//! `diff`: a job's whole change.
+//! `diff`: shows a job's whole change, including its uncommitted edits.
 
 use crate::error::{Result, refuse};
 use crate::git::{Git, Oid};
 use crate::job::{Job, Project};
 use crate::status::{self, Surveyor};
 
+/// Whether a diff includes the work of the job's dependencies that have yet to land.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Own,
     WithDependencies,
 }
 
-/// The `git diff` that shows it, for the caller to add options to and to run.
+/// Returns the `git diff` command for the job's change. The caller adds options and runs it.
 pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
     let repo = &project.repo;
     let worktree = project.worktree_of(job)?;
@@ -40,8 +41,8 @@ pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
         .arg(work))
 }
 
-/// The work of a dependency that has yet to land would land with the job, and so is part of its
-/// whole change.
+/// Returns the commit that the diff starts from. The work of a dependency that has yet to land
+/// would land with the job, so it is included unless only the job's own change was asked for.
 fn fork(project: &Project, job: &Job, head: &Oid, scope: Scope) -> Result<Oid> {
     let surveyor = Surveyor::new(project);
     if scope == Scope::WithDependencies

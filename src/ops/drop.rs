@@ -1,21 +1,23 @@
-//! `drop`: discarding jobs, after saving their work.
+//! `drop`: saves jobs' work, and then discards the jobs.
 
 use super::{Each, Selection, after_removal, require_unnested, with_attempts};
 use crate::error::Result;
 use crate::job::{Chore, IfRunning, Job, JobId, Project, Removal};
 use crate::{process, workspace};
 
-/// A dropped job, and what was saved of it beside its worktree.
+/// A dropped job, and what work was saved along with its worktree.
 pub struct Dropped {
     pub id: JobId,
+    /// How many commits the job was ahead of its base.
     pub commits: u32,
     pub had_uncommitted_changes: bool,
 }
 
+/// Drops the jobs and their open attempts, stopping any that are running.
 pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
     require_unnested(project)?;
     let all = with_attempts(project, ids)?;
-    // A job must not choose among its attempts because they have stopped.
+    // Stop the parent jobs first, or one would see its attempts stop and pick a winner among them.
     if all.len() > ids.len() {
         super::stop(project, &Selection::These(ids.to_vec()))?;
     }
@@ -24,7 +26,8 @@ pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
     Each::of(results)
 }
 
-/// For a caller with one outcome to show. It fails unless the job and its attempts all go.
+/// Drops one job, for a caller that shows a single outcome. Fails unless the job and all of its
+/// attempts are dropped.
 pub fn drop_job(project: &Project, id: &JobId) -> Result<Dropped> {
     let Each { mut done, failures } = drop(project, std::slice::from_ref(id))?;
     match failures.into_iter().next() {

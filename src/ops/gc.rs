@@ -1,4 +1,4 @@
-//! `gc`: cleaning up landed jobs, and letting go of old saved work.
+//! `gc`: cleans up landed jobs, and deletes old saved work and idle check worktrees.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::job::{Chore, Claim, JobId, Presence, Project};
 use crate::{files, status, workspace};
 
-/// How long the sweeper is given before it is left to finish in the background.
+/// How long `gc` waits for the sweeper before leaving it to finish in the background.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct GcRequest {
@@ -17,13 +17,16 @@ pub struct GcRequest {
     pub dry_run: bool,
 }
 
-/// What went or would go, each with its size in bytes.
+/// What `gc` removed, or would remove in a dry run. Each job comes with its size in bytes.
 #[derive(Default)]
 pub struct Collected {
+    /// The finished jobs whose saved work expired.
     pub expired: Vec<(JobId, u64)>,
+    /// The landed jobs whose worktrees were removed.
     pub cleaned_up: Vec<(JobId, u64)>,
-    /// The landed jobs that could not be cleaned up. An event has said why.
+    /// The landed jobs that could not be cleaned up. Each error was emitted as an event.
     pub stuck: Vec<JobId>,
+    /// The check worktrees that expired.
     pub pool: PoolSize,
 }
 
@@ -37,7 +40,8 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     } else {
         project.own_settings()?.keep.0
     };
-    // Before any cleanup: what this very command removes must still be restorable after it.
+    // Find the expired jobs before any cleanup, so that the jobs that this command cleans up can
+    // still be restored afterwards.
     let expired = workspace::expired(project, keep)?;
     for job in &expired {
         collected
@@ -59,7 +63,7 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     checks::expire_pool(project, expiry)?;
 
     for (id, size) in landed_jobs(project)? {
-        // It may have been taken up again since the survey.
+        // Another command may have started work on the job since its status was read.
         let Some(claim) = claim_if_landed(project, &id)? else {
             continue;
         };
@@ -74,6 +78,8 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     Ok(collected)
 }
 
+/// Returns the live jobs that have landed, with their worktrees' sizes. Skips a job in which a
+/// person has a command or an agent open.
 fn landed_jobs(project: &Project) -> Result<Vec<(JobId, u64)>> {
     let jobs = project.readable(project.store.all_live()?);
     let mut landed = Vec::new();
@@ -85,7 +91,8 @@ fn landed_jobs(project: &Project) -> Result<Vec<(JobId, u64)>> {
     Ok(landed)
 }
 
-/// Also puts the landing in the job's record, if it was made by other means.
+/// Claims the job if it is unclaimed and has landed. If it landed outside git-agent, this also
+/// saves the landing in the job's record.
 fn claim_if_landed(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let Some(claim) = Claim::try_take(&project.store, id)? else {
         return Ok(None);

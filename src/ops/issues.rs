@@ -1,4 +1,4 @@
-//! `add --issue` and `add --label`: jobs from the forge's issues.
+//! `add --issue` and `add --label`: create jobs from the forge's issues.
 
 use std::path::PathBuf;
 
@@ -10,9 +10,10 @@ use crate::forge::{self, Issue};
 use crate::job::{Event, JobId, Project, SharedLock};
 use crate::text::{self, KIB};
 
+/// The issues to create jobs for.
 pub enum Issues {
     One(u64),
-    /// The open ones with this label that have never been taken.
+    /// The open issues with this label that have never had a job.
     Labelled(String),
 }
 
@@ -39,11 +40,14 @@ fn id_of(issue: &Issue) -> Result<JobId> {
     format!("issue-{}", issue.number).parse()
 }
 
-/// Outlasts the job's record, which expires.
+/// Returns the path of the marker file that says that the issue has had a job. The marker is
+/// needed because the job's record expires.
 fn taken_mark(project: &Project, issue: &Issue) -> PathBuf {
     project.store.path(format!("issues/{}", issue.number))
 }
 
+/// Keeps the issues that have never had a job. An issue that someone edited after another person
+/// labelled it is reported and skipped.
 fn new_ones(project: &Project, issues: Vec<Issue>) -> Result<Vec<Issue>> {
     let mut new = Vec::new();
     for issue in issues {

@@ -1,4 +1,4 @@
-//! The verbs that only read: `list`, `show`, `next` and `logs`.
+//! The read-only operations: `list`, `show`, `next` and `logs`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,11 +14,11 @@ use crate::{process, workspace};
 
 pub struct ListRequest {
     pub finished_too: bool,
-    /// Reads records and refs only.
+    /// Reads only records, locks and refs, and skips the worktrees and the conflict forecast.
     pub quick: bool,
 }
 
-/// In the order of their ids.
+/// Returns the jobs' statuses, sorted by id.
 pub fn list(project: &Project, request: &ListRequest) -> Result<Vec<Status>> {
     let mut jobs = project.readable(project.store.all_live()?);
     if request.finished_too {
@@ -31,7 +31,7 @@ pub fn list(project: &Project, request: &ListRequest) -> Result<Vec<Status>> {
     Ok(status::survey(project, jobs))
 }
 
-/// The job that was named, or else the one whose worktree this is.
+/// Returns the job `id`, or with no id, the job whose worktree contains the current folder.
 pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
     let job = match id {
         Some(id) => Some(project.store.require_any(id)?),
@@ -44,14 +44,14 @@ pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
         );
     };
     if !job.is_finished() && !is_nested(&project.repo.location) {
-        // A running agent may have committed since its runner last looked. If its git is halfway
-        // through a change, the job is shown as it was a moment ago.
+        // Pick up any commits that a running agent has made since its runner last synced them. If
+        // that fails because the agent's git is mid-operation, show the job as last synced.
         let _ = PrivateGit::of_job(project, &job).follow();
     }
     Ok(job)
 }
 
-/// The job's status, with its conflicts with the other live jobs.
+/// Returns the job's status, including its conflicts with the other live jobs.
 pub fn show(project: &Project, job: Job) -> Result<Status> {
     let mut jobs = Vec::new();
     if !job.is_finished() {
@@ -62,14 +62,15 @@ pub fn show(project: &Project, job: Job) -> Result<Status> {
     Ok(status::survey(project, jobs).swap_remove(0))
 }
 
-/// All that may need a person.
+/// Everything that may need a person's attention, which `next` shows.
 pub struct Morning {
     pub jobs: Vec<Status>,
+    /// The findings in the project's memory.
     pub findings: Vec<Note>,
     pub flakes: Vec<Flake>,
-    /// The size of the trash, if it is large.
+    /// The size of the saved work in the trash, if it is large.
     pub saved_bytes: Option<u64>,
-    /// The size of the change of each job that has passed.
+    /// For each job that has passed, the size of its change, as in `3 files, +20 -4`.
     pub sizes: HashMap<JobId, String>,
 }
 
@@ -95,7 +96,7 @@ pub fn next(project: &Project) -> Result<Morning> {
     })
 }
 
-/// A job's log, or else the log of the last merge's checks.
+/// Returns the path of the job's log, or with no job, of the log of the last merge's checks.
 pub fn log_file(project: &Project, job: Option<&Job>) -> PathBuf {
     match job {
         Some(job) => project.store.dir_of(job).join("log"),

@@ -1,5 +1,5 @@
-//! `merge` and `archive`. Cleaning up is a verb of its own, so that a person can be told how the
-//! landing went before being asked about it.
+//! `merge` and `archive`: land jobs. Cleanup is a separate operation, so that a person can see how
+//! the landing went before being asked whether to clean up.
 
 use super::add::warn_of_shared_requirements;
 use super::{Selection, after_removal, require_unnested};
@@ -12,10 +12,10 @@ use crate::land::{self, Candidate, Landing, Passage, Rehearsed};
 use crate::{process, status, workspace};
 
 pub struct MergeRequest {
-    /// All are the jobs that are ready.
+    /// `Selection::All` means every job that is ready.
     pub jobs: Selection,
     pub options: land::Options,
-    /// Stands in for the setting `cleanup`.
+    /// Overrides the `cleanup` setting.
     pub cleanup: Option<Cleanup>,
 }
 
@@ -26,7 +26,8 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// For a caller with nobody to ask, to whom `ask` means yes.
+    /// Cleans up the landed jobs, treating the setting `ask` as yes, and returns the landings. This
+    /// is for a caller that can't prompt the user.
     pub fn clean_up_unasked(self, project: &Project) -> Vec<Landing> {
         clean_up(
             project,
@@ -36,20 +37,24 @@ impl Merged {
     }
 }
 
-/// The landed jobs whose worktrees may go.
+/// The landed jobs whose worktrees may be removed.
 #[derive(Default)]
 pub struct Cleanups {
+    /// The jobs whose cleanup policy is `always`.
     pub agreed: Vec<JobId>,
+    /// The jobs whose cleanup policy is `ask`.
     pub to_ask_about: Vec<JobId>,
 }
 
-/// What `--dry-run` foresees.
+/// What `merge --dry-run` predicts.
 pub struct Preview {
     pub jobs: Vec<Rehearsed>,
-    /// The names of the checks that would run, unless none would get that far.
+    /// The names of the checks that would run. `None` if checks are skipped, or if no job would
+    /// reach them.
     pub checks: Option<Vec<String>>,
 }
 
+/// Lands the jobs, and returns which of them may be cleaned up. Nothing is cleaned up here.
 pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
     let claims = claim(project, &request.jobs)?;
     let candidates = candidates(project, &claims, &request.options)?;
@@ -108,8 +113,8 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
     Ok(Preview { jobs, checks })
 }
 
-/// Removes the worktrees and branches of jobs that have just landed. An event tells of each that
-/// stays.
+/// Removes the worktrees and branches of jobs that have just landed. Each failure is emitted as an
+/// event.
 pub fn clean_up(project: &Project, ids: &[JobId]) {
     process::in_parallel(ids.iter().collect(), |id| {
         project.tolerate(Chore::Cleanup(id), clean_up_one(project, id));
@@ -119,7 +124,7 @@ pub fn clean_up(project: &Project, ids: &[JobId]) {
 
 fn clean_up_one(project: &Project, id: &JobId) -> Result<()> {
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
-    // Another command may have got there first.
+    // Another command may have removed the job already.
     if project.store.live(id)?.is_some() {
         workspace::clean_up(project, &claim)?;
     }
@@ -138,7 +143,8 @@ fn claim(project: &Project, jobs: &Selection) -> Result<Vec<Claim>> {
     workspace::claim_all(project, &ids)
 }
 
-/// The jobs that the forecast says will conflict come last, and are tried all the same.
+/// Returns the ready jobs in landing order. Jobs that are forecast to conflict are still included,
+/// at the end.
 fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
     let statuses = status::survey(project, project.readable(project.store.all_live()?));
     let order = status::landing_order(&statuses);

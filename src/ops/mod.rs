@@ -1,5 +1,6 @@
-//! One function a verb: a typed request in, a typed outcome out, and events on the way. The
-//! commands and the board both call these, and nothing here words or prints anything.
+//! The operations behind the commands. Each is a function that takes a typed request, emits events
+//! as it works, and returns a typed outcome. The command line, the board and the MCP server all
+//! call these functions, and do the formatting and printing themselves.
 
 mod add;
 mod approve;
@@ -53,19 +54,19 @@ use crate::git::{self, Location};
 use crate::job::{Chore, Claim, JobId, Listener, Presence, Project};
 use crate::{stage, workspace};
 
-/// The jobs that a verb is to act on.
+/// The jobs that an operation is to act on.
 #[derive(Clone)]
 pub enum Selection {
-    /// Each verb has its own idea of which jobs that takes.
+    /// Every job that the operation applies to. Each operation defines which jobs those are.
     All,
     These(Vec<JobId>),
 }
 
-/// The ids of jobs that may be yet to be made.
+/// The ids for an operation that may have to create its jobs.
 #[derive(Clone)]
 pub enum Names {
     Given(Vec<JobId>),
-    /// One new job, named for the first words of its task.
+    /// One new job, whose id is made from the first words of its task.
     FromTask,
 }
 
@@ -85,7 +86,8 @@ fn ids_of(claims: &[Claim]) -> Vec<JobId> {
     claims.iter().map(|claim| claim.id.clone()).collect()
 }
 
-/// These live jobs, and after them the attempts that go with them.
+/// Returns the ids of the given live jobs, followed by those of any attempts that the jobs have
+/// yet to choose between.
 fn with_attempts(project: &Project, ids: &[JobId]) -> Result<Vec<JobId>> {
     let mut all = ids.to_vec();
     for id in ids {
@@ -102,14 +104,15 @@ fn with_attempts(project: &Project, ids: &[JobId]) -> Result<Vec<JobId>> {
     Ok(all)
 }
 
-/// What a verb did for each of several jobs, and why it failed for the rest.
+/// The outcome of an operation on several jobs: the results for the jobs where it succeeded, and
+/// the errors for the rest.
 pub struct Each<T> {
     pub done: Vec<T>,
     pub failures: Vec<Report>,
 }
 
 impl<T> Each<T> {
-    /// If there was only one job, its failure is the verb's own.
+    /// Separates successes from failures. If the only job failed, returns that job's error instead.
     fn of(results: Vec<Result<T>>) -> Result<Self> {
         let mut each = Self {
             done: Vec::new(),
@@ -128,7 +131,7 @@ impl<T> Each<T> {
     }
 }
 
-/// Opens the project that the current folder is in.
+/// Opens the project that contains the current folder, and recovers from any killed command.
 pub fn open(listener: Listener) -> Result<Project> {
     let project = Project::open(listener)?;
     let (version, config) = rayon::join(
@@ -141,14 +144,15 @@ pub fn open(listener: Listener) -> Result<Project> {
     Ok(project)
 }
 
-/// For a caller that lives on: the project as a new command would find it now.
+/// Reloads the project, so that a long-running caller sees it as a new command would.
 pub fn reopen(project: &Project) -> Result<Project> {
     let project = project.reloaded();
     settle(&project)?;
     Ok(project)
 }
 
-/// Finishes what a killed command left half done, and takes in the worktrees made by hand.
+/// Finishes what a killed command left half done, adopts worktrees that were made by hand, and
+/// starts the sweeper if it is due. Does nothing in a process nested inside another git-agent.
 fn settle(project: &Project) -> Result<()> {
     if is_nested(&project.repo.location) {
         return Ok(());
@@ -159,8 +163,9 @@ fn settle(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Whether a git-agent at work on this same repository is waiting for this process. It holds locks
-/// that a change would wait on for ever.
+/// Returns whether this process was started by an unattended stage or a hook of a git-agent that
+/// is working on the same repository. That git-agent holds locks while it waits for this process,
+/// so changing a job from here would deadlock.
 pub fn is_nested(location: &Location) -> bool {
     let in_stage = variable("GIT_AGENT_STAGE").is_some_and(|stage| stage != Path::new("command"));
     let in_this_project = variable("GIT_AGENT_ROOT").is_none_or(|root| root == location.home());
@@ -168,8 +173,9 @@ pub fn is_nested(location: &Location) -> bool {
     (in_stage && in_this_project) || in_hook
 }
 
-/// Whether an agent that works for this project may have started this process. Some clients hand
-/// their servers no environment, so where it runs counts too.
+/// Returns whether an agent that works for this project may have started this process. Some clients
+/// pass no environment to their MCP servers, so running in the worktree of a queued or running job
+/// also counts.
 pub fn is_in_a_stage(project: &Project) -> Result<bool> {
     if is_nested(&project.repo.location) || stage::is_in_session(project) {
         return Ok(true);
@@ -186,7 +192,8 @@ fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-/// Every verb that changes jobs begins with this.
+/// Refuses to go on inside an unattended stage or a hook that git-agent fired. Every operation that
+/// changes jobs calls this first.
 fn require_unnested(project: &Project) -> Result<()> {
     if is_nested(&project.repo.location) {
         refuse!(
@@ -205,16 +212,17 @@ fn require_all_live(project: &Project, ids: &[JobId]) -> Result<()> {
     Ok(())
 }
 
-/// The work of the sweeper, which runs in the background.
+/// Runs the sweeper, a low-priority background process that expires idle check worktrees and
+/// old saved work, and deletes garbage.
 pub fn sweep(project: &Project) -> Result<()> {
     crate::process::leave_terminal();
     let _ = rustix::process::nice(19);
-    // Broken settings are for the commands that need them to report.
+    // Errors are ignored. Invalid settings are reported by the commands that need those settings.
     let _ = checks::expire_pool(project, Expiry::Idle);
     workspace::sweep(project)
 }
 
-/// Hands the slow part of removal to the sweeper.
+/// Starts the sweeper, which does the slow part of removing worktrees in the background.
 fn after_removal(project: &Project) -> Option<duct::Handle> {
     project.tolerate(Chore::StartSweeper, workspace::start_sweeper(project))
 }

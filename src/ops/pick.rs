@@ -1,4 +1,4 @@
-//! `pick`: choosing one of a job's attempts by hand.
+//! `pick`: lets a person choose which of a job's attempts wins.
 
 use super::{after_removal, require_unnested, with_attempts};
 use crate::error::{Result, refuse};
@@ -7,7 +7,7 @@ use crate::stage::StageContext;
 use crate::status::{self, Status, Surveyor};
 use crate::{run, workspace};
 
-/// Returns the job whose attempt it is, as it now stands.
+/// Has the parent job take over the work of the attempt `id`, and returns the parent's new status.
 pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     require_unnested(project)?;
     let attempt = project.store.require_any(id)?;
@@ -36,7 +36,7 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
         &attempt.as_dependency(),
         &job.open_attempts(&project.store)?,
     );
-    // If this is killed halfway, a run finishes it.
+    // Save the choice first. If this command is killed halfway, the next run finishes the takeover.
     job.apply(Transition::Purposed(Purpose::Choose));
     project.store.save(&job)?;
     run::take_over(

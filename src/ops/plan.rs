@@ -1,4 +1,4 @@
-//! `add --plan`, and `approve` for a plan: making all of its jobs, or none.
+//! `add --plan`, and `approve` for a plan: create all of the plan's jobs, or none of them.
 
 use super::add::{Added, warn_of_shared_requirements};
 use super::{Origin, after_removal, require_unnested};
@@ -24,7 +24,8 @@ pub fn add_plan(project: &Project, plan: &Plan, origin: &Origin) -> Result<Vec<A
     provision(project, &claims)
 }
 
-/// `shown` is the plan that a person has just read, if that is known.
+/// Creates the jobs of the plan that the job `id` wrote. If `shown` is given, it is the text that a
+/// person has just read, and a plan that differs from it is refused.
 pub(super) fn approve_plan(
     project: &Project,
     id: &JobId,
@@ -58,6 +59,7 @@ pub(super) fn approve_plan(
     provision(project, &claims[..batch.jobs.len()])
 }
 
+/// Returns the job's plan. Refuses if there is none, or if the job has an unread follow-up.
 pub(super) fn require_plan(project: &Project, planner: &Job) -> Result<Plan> {
     let id = &planner.id;
     match planner.plan()? {
@@ -84,13 +86,14 @@ fn claim(
     blueprint: &Blueprint,
     ids: &[JobId],
 ) -> Result<Vec<Claim>> {
-    // An id that is taken gets its line named, and is not waited for.
+    // Validate before claiming, so that an id that is in use gives an error with its line in the
+    // plan, instead of a wait for that job's claim.
     workspace::draft_plan(project, plan, blueprint)?;
     workspace::claim_all(project, ids)
 }
 
-/// A job that comes after another is set up when it starts, which keeps a large plan quick and
-/// small.
+/// Provisions the new jobs that have no dependencies. The others are provisioned when they start,
+/// which saves time and disk space in a large plan.
 fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
     let results = process::in_parallel(claims.iter().collect(), |claim| {
         let mut job = project.store.require_live(&claim.id)?;

@@ -1,4 +1,4 @@
-//! `push`: checking jobs and pushing their branches.
+//! `push`: runs jobs' checks and pushes their branches.
 
 use super::{require_all_live, require_unnested};
 use crate::cancel::Cancel;
@@ -10,6 +10,7 @@ use crate::{forge, workspace};
 pub struct PushRequest {
     pub ids: Vec<JobId>,
     pub options: land::Options,
+    /// Whether to push only the branch, or to open a pull request too.
     pub publication: Publication,
 }
 

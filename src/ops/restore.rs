@@ -1,4 +1,4 @@
-//! `restore`: bringing back a finished job as it was.
+//! `restore`: brings back a finished job as it was when it was removed.
 
 use std::path::PathBuf;
 
@@ -13,12 +13,13 @@ pub struct Restored {
     pub path: PathBuf,
 }
 
+/// Restores the job. If it has yet to choose between its attempts, restores the attempts too.
 pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
     require_unnested(project)?;
     project.store.require_any(id)?;
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
     let mut job = workspace::restore(project, &claim)?;
-    // The work is back, which is what was asked for. The next run provisions it if this can't.
+    // The work is restored, so a provisioning error doesn't fail the command. The next run retries.
     project.tolerate(
         Chore::Provision(id),
         provision::provision_job(project, &claim, &mut job),

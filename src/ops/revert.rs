@@ -1,4 +1,4 @@
-//! `revert`: undoing a landed job, by way of a job of its own.
+//! `revert`: undoes a landed job, by creating a new job with the reverse change and landing that.
 
 use super::{MergeRequest, Merged, Selection, merge, require_unnested};
 use crate::error::{Result, refuse};
@@ -28,6 +28,7 @@ pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
     )
 }
 
+/// Returns the job to revert. Refuses a job that hasn't landed, or that already has a revert.
 fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     let repo = &project.repo;
     let mut job = project.store.require_any(id)?;
@@ -69,6 +70,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     Ok(job)
 }
 
+/// Returns the jobs that depend on `job`, have landed, and haven't been reverted.
 fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
     let store = &project.store;
     let mut dependants = Vec::new();
@@ -83,8 +85,9 @@ fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
     Ok(dependants)
 }
 
-/// The job starts at the landing, where undoing is plain. What came later is met as any conflict
-/// is.
+/// Creates the job that reverts `original`, and commits the reverse change in it. The new job
+/// starts at the landing commit, where the change is simplest to undo. A conflict with later
+/// commits is then handled like any other job's conflict with its base.
 fn create(project: &Project, original: Job) -> Result<JobId> {
     let repo = &project.repo;
     let landed = original
@@ -147,7 +150,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
     Ok(id)
 }
 
-/// The tree of `commit` without any of the job's landings.
+/// Returns the tree of `commit` with all of the job's landings undone.
 fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
     let mut without = commit.clone();
     for landed in job.state().landings().rev() {

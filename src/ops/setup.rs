@@ -1,4 +1,4 @@
-//! `init` and `trust`: setting a project up.
+//! `init` and `trust`: write a project's first settings file, and trust its sensitive settings.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::git::Base;
 use crate::job::{Project, SharedLock};
 use crate::{agents, files};
 
-/// Each slash command's name, what it is for, and what it runs.
+/// The name, description and `git agent` subcommand of each slash command.
 const SLASH_COMMANDS: [(&str, &str, &str); 3] = [
     (
         "dispatch",
@@ -34,17 +34,19 @@ pub struct InitRequest {
 }
 
 pub struct Initialised {
-    /// The settings file comes first.
+    /// The path of each file, and whether it was written. The settings file comes first.
     pub files: Vec<(String, Written)>,
+    /// Whether one of the built-in clients is installed.
     pub has_agent: bool,
-    /// What a new settings file has.
+    /// What was detected and written in the settings file. `None` if the file already existed.
     pub starter: Option<Starter>,
 }
 
+/// Whether `init` wrote a file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Written {
     New,
-    /// There was such a file, and it is as it was.
+    /// The file already existed, and was left unchanged.
     Kept,
 }
 
@@ -85,7 +87,7 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     })
 }
 
-/// What `init` would find, if that has checks and the base has none.
+/// Returns the settings that `init` would detect, if they include checks and the base has none.
 pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<Starter>> {
     let location = &project.repo.location;
     let Some(root) = location.main.as_deref().or(location.here.as_deref()) else {
@@ -97,7 +99,8 @@ pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<Starter>> 
     Ok(Some(Starter::of(root)?).filter(Starter::has_checks))
 }
 
-/// The same, if `init` would also write them, since there is no file yet.
+/// Returns the settings that `init` would write, if they include checks, the base has none, and
+/// there is no settings file yet.
 pub fn checks_to_offer(project: &Project) -> Result<Option<Starter>> {
     if files::occupied(&project.repo.home().join(FILE)) || super::is_nested(&project.repo.location)
     {
@@ -106,7 +109,8 @@ pub fn checks_to_offer(project: &Project) -> Result<Option<Starter>> {
     missed_checks(project, &project.base(None)?)
 }
 
-/// With no terminal, git-agent would clean up without asking, so the client asks.
+/// Returns the Markdown file for a slash command. Without a terminal, git-agent would clean up
+/// without asking, so a command that lands passes `--no-cleanup` and has the client ask the user.
 fn slash_command(purpose: &str, command: &str) -> String {
     let (option, afterwards) = if command.starts_with("run") {
         ("", "")
@@ -133,7 +137,7 @@ fn write_new(root: &Path, name: &str, content: &str) -> Result<Written> {
     Ok(Written::New)
 }
 
-/// Returns the settings that are trusted now.
+/// Trusts the sensitive settings of the base, and returns them.
 pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<Sensitive>> {
     require_unnested(project)?;
     let sensitive = project.settings(&project.base(base)?)?.sensitive.clone();

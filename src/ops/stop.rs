@@ -1,4 +1,4 @@
-//! `stop`: ending runs, and keeping their work.
+//! `stop`: ends jobs' runs, and keeps their work.
 
 use super::{Selection, require_unnested, with_attempts};
 use crate::error::Result;
@@ -6,11 +6,11 @@ use crate::job::{Claim, IfRunning, JobId, Presence, Project, request_stop};
 
 pub struct Stopped {
     pub stopped: Vec<JobId>,
-    /// The jobs that were named, and that no runner held.
+    /// The jobs that were named, but were neither queued nor running.
     pub idle: Vec<JobId>,
 }
 
-/// Returns when everything that the jobs' stages started has ended.
+/// Stops the jobs, and waits until every process that their stages started has ended.
 pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
     require_unnested(project)?;
     let store = &project.store;
@@ -32,7 +32,7 @@ pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
             idle.push(id);
         }
     }
-    // The queued ones first, so that none of them starts in the slot of one that has stopped.
+    // Stop the queued jobs first, so that none starts in the slot that a stopped job frees.
     let stopped = [queued, running].concat();
     for id in &stopped {
         request_stop(store, id)?;

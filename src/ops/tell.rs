@@ -1,4 +1,5 @@
-//! `tell`: a follow-up or an answer for a job, running or not. It starts nothing.
+//! `tell`: adds a follow-up or an answer to a job's inbox, whether or not the job is running. It
+//! doesn't start a run.
 
 use std::path::{Path, PathBuf};
 
@@ -7,12 +8,13 @@ use crate::error::{Result, refuse};
 use crate::job::{Inbox, Job, JobId, Presence, Project};
 use crate::{files, text};
 
-/// How many lines before and after a place are quoted.
+/// How many lines are quoted before and after the line that a follow-up is about.
 const CONTEXT: usize = 3;
 
 pub struct TellRequest {
     pub id: JobId,
     pub text: String,
+    /// The line that the follow-up is about, which is quoted to the agent.
     pub at: Option<Place>,
 }
 
@@ -23,8 +25,9 @@ pub struct Place {
     pub line: usize,
 }
 
+/// When the job's agent will get the follow-up.
 pub enum Told {
-    /// A runner has the job, and hands the words to its agent.
+    /// The job is queued or running, and its runner will pass the follow-up to the agent.
     WhileRunning,
     ForNextRun,
 }
@@ -35,7 +38,7 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
     store.require_live(&request.id)?;
     store.prepare()?;
     let lock = Inbox::lock(project, &request.id)?;
-    // Again, since cleanup may have had the lock.
+    // Read the record again, since a cleanup may have removed the job while holding the lock.
     let job = store.require_live(&request.id)?;
     let text = match &request.at {
         Some(place) => format!("{}\n\n{}", quote(project, &job, place)?, request.text),
@@ -49,7 +52,8 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
     }
 }
 
-/// The place with the lines around it, which the agent can find it by after the file has changed.
+/// Quotes a line of the job's worktree with the lines around it, so that the agent can find the
+/// line even after the file has changed.
 fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
     let worktree = project.require_worktree(job)?;
     let path = place
@@ -76,6 +80,7 @@ fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
     Ok(excerpt(path, &content, place.line))
 }
 
+/// Formats a line of `content` and the lines around it, with line numbers.
 pub(super) fn excerpt(path: &Path, content: &str, line: usize) -> String {
     let mut excerpt = format!("At {}:{line}:\n", path.display());
     for (number, words) in (1_usize..).zip(content.lines()) {

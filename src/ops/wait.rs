@@ -1,4 +1,4 @@
-//! `wait`: returning when jobs are no longer at work.
+//! `wait`: blocks until jobs are neither queued nor running.
 
 use std::time::{Duration, Instant};
 
@@ -8,9 +8,10 @@ use crate::error::Result;
 use crate::job::{Claim, Presence, Project};
 use crate::status::{self, Status};
 
-/// All are the jobs that are active now. After a timeout, some of those returned still are.
+/// Waits for the jobs, and returns their statuses. `Selection::All` means the jobs that are queued
+/// or running now. After a timeout, some of the returned jobs may still be queued or running.
 pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> Result<Vec<Status>> {
-    // A stage that waited for its own runner would wait for ever.
+    // A stage that waited for its own runner would deadlock.
     require_unnested(project)?;
     let store = &project.store;
     let mut ids = match jobs {
@@ -39,7 +40,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
 
     let mut waited = Vec::new();
     for id in &ids {
-        // A runner keeps the claim until it has cleaned up a job that has landed.
+        // Wait for the claim too, since a runner keeps it until a landed job is cleaned up.
         while !Presence::Held.is_there(store, id)?
             && Claim::try_take(store, id)?.is_none()
             && !is_late()
@@ -50,7 +51,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
         waited.push(store.require_any(id)?);
     }
     if let Selection::All = jobs {
-        // The job that has taken one of them over speaks for them.
+        // Leave out attempts, since their parent job's status gives their outcome.
         waited.retain(|job| job.attempt_of.is_none());
     }
     Ok(status::survey(&project.reloaded(), waited))

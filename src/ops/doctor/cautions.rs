@@ -1,4 +1,5 @@
-//! What will get in the way, though nothing is damaged.
+//! Finds the warnings that `doctor` gives: things that will cause trouble although no job is
+//! damaged.
 
 use std::path::{Component, Path};
 
@@ -10,18 +11,26 @@ use crate::job::{Brief, JobId, Project};
 use crate::workspace::{self, Blueprint};
 use crate::{files, guard};
 
+/// A problem with the project's settings or environment.
 pub enum Caution {
-    /// What a command would be refused for.
+    /// The error that `add` or `run` would fail with.
     Refused(Report),
+    /// The guard is turned off.
     Unguarded,
     NoChecks,
-    /// In bytes.
+    /// The saved work of finished jobs is large. The size is in bytes.
     MuchSavedWork(u64),
+    /// A branch under `agent/` that belongs to no live job.
     StrayBranch(String),
+    /// `core.bare` is set in a repository that has a checkout.
     MadeBare,
+    /// `core.hooksPath` points into the folder of the jobs' worktrees.
     HooksInAJob(String),
+    /// Node searches parent folders, so a job may use the main checkout's packages.
     NodeLooksUp,
+    /// Jest in the main checkout will also collect the tests in the jobs' worktrees.
     JestLooksDown,
+    /// Cargo searches parent folders, so a job may use the main checkout's workspace or config.
     CargoLooksUp,
 }
 
@@ -62,6 +71,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
     Ok(found)
 }
 
+/// Returns the warnings about what a run needs: a base, an identity, an agent, a guard and checks.
 fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Caution>> {
     let mut found = Vec::new();
     if let Err(why) = Blueprint::new(project, base, Brief::default(), Vec::new()) {
@@ -101,7 +111,8 @@ fn stray_branches(project: &Project) -> Result<Vec<Caution>> {
     Ok(found)
 }
 
-/// The tools that trip over worktrees in the folder `dir` of the main checkout.
+/// Returns a warning for each tool that misbehaves when the worktrees are inside the main checkout,
+/// in its folder `dir`.
 fn of_nesting(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> {
     let read = |name: &str| files::read_line(&main.join(name)).map(Option::unwrap_or_default);
     let package = read("package.json")?;

@@ -1,21 +1,25 @@
-//! What can be wrong with one job, and mending it.
+//! Finds and repairs damage to individual jobs.
 
 use crate::error::{Result, refuse};
 use crate::git::{Base, Worktree, git};
 use crate::job::{Claim, IfRunning, Job, JobId, Project, Subject};
 use crate::workspace::{self, Damage};
 
+/// Something wrong with one job, which `doctor --fix` tries to repair.
 #[derive(PartialEq)]
 pub enum Fault {
+    /// The live job's record can't be read.
     DamagedRecord,
-    /// The finished job that has this serial.
+    /// The record of the finished job with this serial can't be read.
     DamagedFinishedRecord(u32),
-    /// The journal's entry for the job.
+    /// The job's entry in the journal can't be read.
     DamagedStep,
+    /// The job's worktree or branch is missing, or the worktree isn't linked to the repository.
     Damaged(Damage),
+    /// The worktree doesn't have the job's branch checked out.
     OffBranch,
     BaseGone(String),
-    /// A killed command's step that could be neither finished nor undone.
+    /// A killed command left a step in the journal that recovery could neither finish nor undo.
     HalfDone,
 }
 
@@ -72,7 +76,7 @@ fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
     Ok(faults)
 }
 
-/// Returns the job's base, if mending has had to give it one.
+/// Repairs one fault. Returns the job's new base, if the repair had to choose one.
 pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Option<Base>> {
     let claim = Claim::take(project, id, IfRunning::Refuse)?;
     match fault {
@@ -89,7 +93,7 @@ pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Optio
         _ => drop(claim),
     }
 
-    // Taking the claim this way sees to what is half done.
+    // Unlike `Claim::take`, this also recovers any half-done step in the journal.
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
     if let Fault::HalfDone = fault {
         return Ok(None);
@@ -108,13 +112,14 @@ pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Optio
     Ok(None)
 }
 
-/// Git refuses to switch in the middle of a rebase, or over a change.
+/// Checks out the job's branch in its worktree. Fails if git refuses to switch, as it does during a
+/// rebase or when a local change would be overwritten.
 fn switch_back(project: &Project, job: &Job, worktree: &Worktree) -> Result<()> {
     let repo = &project.repo;
     let branch = job.id.branch();
     let tip = job.require_last_commit(repo)?;
     let switch = git!(worktree, "switch", "--quiet", "--no-overwrite-ignore");
-    // Commits on a detached HEAD would be left behind, so the branch is moved up to them.
+    // Commits on a detached HEAD would be left behind, so fast-forward the branch to them.
     if repo.head_branch(worktree.git_dir())?.is_none()
         && let Some(head) = repo.head(worktree.git_dir())?
         && !repo.contains(&tip, &head)?

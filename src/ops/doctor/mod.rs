@@ -1,4 +1,4 @@
-//! `doctor`: finding what is wrong with jobs and with the set-up.
+//! `doctor`: finds problems with jobs and with the project's settings, and can repair the jobs.
 
 mod cautions;
 mod faults;
@@ -18,17 +18,18 @@ pub struct DoctorRequest {
     pub fix: bool,
 }
 
-/// Has the job's base, if mending has had to give it one.
+/// The result of repairing a fault. It holds the job's new base, if the repair had to choose one.
 pub type Mended = Result<Option<Base>>;
 
 pub struct Diagnosis {
-    /// Each fault, and how mending it went if that was asked for.
+    /// Each job's faults, with the result of the repair if `--fix` was given.
     pub faults: Vec<(JobId, Fault, Option<Mended>)>,
-    /// A landing or a batch was cut off, and the journal no longer says which.
+    /// The unreadable journal entries of an interrupted landing or batch of new jobs. Which jobs
+    /// were involved is no longer known.
     pub lost_steps: Vec<Subject>,
-    /// An error means that no job could be started at all.
+    /// The warnings about the project. An error means that no job could be started at all.
     pub cautions: Result<Vec<Caution>>,
-    /// The guard that stages would run in. A caution says why, if there is none.
+    /// The guard that stages would run in. If there is none, a warning in `cautions` says why.
     pub guard: Option<Backend>,
     /// Whether no problem remains.
     pub is_healthy: bool,
@@ -48,7 +49,7 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     }
     let mut faults = Vec::new();
     if request.fix {
-        // A job's other faults show only once its record can be read.
+        // Make two passes, since a job's other faults show only once its record is repaired.
         for _ in 0..2 {
             for (id, fault) in faults::find(project)? {
                 if faults
@@ -87,7 +88,8 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     })
 }
 
-/// `doctor --checks`, for the base that a new job would have.
+/// `doctor --checks`: runs the checks on the base that a new job would have, and finds out whether
+/// the guard is to blame for a failure.
 pub fn try_checks(project: &Project) -> Result<(Readiness, Option<GuardVerdict>)> {
     require_unnested(project)?;
     Cancel::on_signals()?;

@@ -1,4 +1,5 @@
-//! A file in git's editor. What was typed in it and could not be taken is offered again.
+//! Opens a file in git's editor. If the edited text can't be accepted, it is kept and offered again
+//! at the next review.
 
 use std::path::Path;
 
@@ -11,23 +12,25 @@ use crate::job::{Event, Job, Project};
 use crate::text::MIB;
 use crate::{files, process};
 
-/// What a person is given to edit.
+/// A document that a person is given to edit.
 pub(super) trait Form: Serialize + DeserializeOwned {
+    /// The name of the file that the editor opens.
     const FILE: &str;
+    /// Returns the text before any edits.
     fn text(&self) -> String;
-    /// Whether both show the same work.
+    /// Returns whether both forms show the same version of the job's work.
     fn is_like(&self, other: &Self) -> bool;
 }
 
-/// Opens `new`, or the text that was kept if that is about the same work. It returns the form with
-/// what `take` has made of the edited text.
+/// Opens `new` in the editor, or the text kept from an earlier review of the same work. Passes the
+/// edited text to `take`, and returns the form that was opened with the result of `take`.
 pub(super) fn fill_in<F: Form, T>(
     project: &Project,
     job: &Job,
     new: F,
     take: impl FnOnce(&F, &str) -> Result<T>,
 ) -> Result<(F, T)> {
-    // Outside the job's folder, which moves if the job is dropped meanwhile.
+    // The file is outside the job's folder, which moves if the job is dropped during the review.
     let file = project
         .store
         .path(format!("reviews/{}.{}/{}", job.id, job.serial, F::FILE));
@@ -67,6 +70,7 @@ pub(super) fn fill_in<F: Form, T>(
     Ok((form, taken?))
 }
 
+/// Runs git's editor on the file, and returns the file's text afterwards.
 fn edit(project: &Project, file: &Path) -> Result<String> {
     let editor = git!(project.repo, "var", "GIT_EDITOR").output()?;
     if !editor.succeeded() {

@@ -1,4 +1,5 @@
-//! `review`: deciding on a job in git's editor, and commenting on its lines.
+//! `review`: shows a job's diff in git's editor, where a person comments on lines or decides what
+//! happens to the job.
 
 mod editor;
 mod plan;
@@ -16,37 +17,40 @@ use crate::job::{Inbox, Job, JobId, Project, Reason};
 use crate::status::{self, Status};
 use crate::{files, land, stage};
 
+/// How much of a job's change a review shows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
+    /// Only what has changed since the person last commented or decided.
     SinceLastLook,
     Full,
 }
 
-/// What the text above the diff is made from.
+/// The input for the text that is shown above the diff.
 pub struct Preamble<'a> {
     pub status: &'a Status,
     pub extent: Extent,
 }
 
+/// The outcome of reviewing one job.
 pub enum Reviewed {
     Skipped,
-    /// So many comments have gone to the job.
+    /// This many comments were added to the job's inbox.
     Commented(usize),
-    /// The job's plan has been edited, and still waits.
+    /// The job's plan was edited, and still waits for approval.
     Edited,
     Approved(Approved),
     Merged(Merged),
     Dropped(Dropped),
 }
 
-/// The change as it was when a person last commented or decided.
+/// The job's change, from `ground` to `tip`, as it was when a person last commented or decided.
 #[derive(Serialize, Deserialize)]
 struct Look {
     ground: Oid,
     tip: Oid,
 }
 
-/// The jobs that are ready, held or planned, in landing order.
+/// Returns the jobs that are ready, held for approval or finished plans, in landing order.
 pub fn to_review(project: &Project) -> Result<Vec<JobId>> {
     let statuses = status::survey(project, project.readable(project.store.all_live()?));
     let order = status::landing_order(&statuses);
@@ -66,6 +70,8 @@ pub fn to_review(project: &Project) -> Result<Vec<JobId>> {
         .collect())
 }
 
+/// Opens the job in the editor, and carries out the person's decision. The function passed in
+/// renders the text above the diff.
 pub fn review(
     project: &Project,
     id: &JobId,
@@ -114,7 +120,7 @@ fn new_sheet(
     let (ground, _) = status::span(project, job, &tip)?;
     let last = files::read_json_if_intact::<Look>(&look_file(project, job))?;
     let from = match last {
-        // What was seen then, on what the job is built on now.
+        // Diff against the change that was last reviewed, replayed on the job's current upstream.
         Some(look) if extent == Extent::SinceLastLook && repo.has_object(&look.tip)? => repo
             .transplant(&look.ground, &look.tip, &ground)?
             .into_tree(),
@@ -138,7 +144,8 @@ fn new_sheet(
     )
 }
 
-/// Hands the comments to the job, all or none, and returns their number with the decision.
+/// Parses the edited text, and adds all of its comments to the job's inbox or none of them.
+/// Returns the decision and the number of comments.
 fn take(project: &Project, job: &Job, sheet: &Sheet, edited: &str) -> Result<(Decision, usize)> {
     let (decision, comments) = sheet.read(edited)?;
     if comments.is_empty() {

@@ -1,4 +1,4 @@
-//! Reviewing a plan, which is editing it.
+//! `review` for a plan: opens the plan's TOML in the editor, and saves the person's edits.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::{run, workspace};
 const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits to the plan are \
     kept in any case.";
 
-/// The plan as it was opened.
+/// The text of the plan at the time that the editor was opened.
 #[derive(Serialize, Deserialize)]
 struct Opened(String);
 
@@ -48,10 +48,11 @@ pub(super) fn review(project: &Project, job: &Job) -> Result<Reviewed> {
     })
 }
 
-/// Saves the edited plan, and returns it with the decision. An empty file changes nothing.
+/// Validates and saves the edited plan, and returns the decision and the plan's text. An empty file
+/// changes nothing.
 fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(Decision, String)> {
     let first = edited.lines().next().unwrap_or_default();
-    // The line end stays, so that errors count lines as the editor does.
+    // Keep the first line's newline, so that line numbers in errors match the editor's.
     let (decision, rest) = match Decision::parse(first) {
         Some(Decision::Merge) => {
             refuse!("a plan has nothing to merge, so line 1 must be skip, approve or drop")

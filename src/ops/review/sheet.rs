@@ -1,7 +1,7 @@
-//! The text that a person reviews a job in, and reading back what they have done to it.
+//! Builds the text in which a person reviews a job, and parses their decision and comments from it.
 //!
-//! What they wrote is found by comparing it with what they were given, and not by its look. So no
-//! line of a diff is ever read as theirs, and none of theirs is lost for starting with `#` or `>`.
+//! Comments are found by diffing the edited text against the original, not by their syntax. So no
+//! line of the job's diff is mistaken for a comment, and a comment may start with `#` or `>`.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -13,14 +13,15 @@ use crate::error::{Result, refuse};
 use crate::git::{FileStat, Oid, Repo, Texts, git};
 use crate::text::{self, KIB};
 
-/// A file whose diff has more lines or bytes than this is only named.
+/// If a file's diff has more lines or bytes than this, only the file's name and size are shown.
 const FILE_LINES: u64 = 1500;
 const FILE_BYTES: usize = 256 * KIB;
 
-/// So is each file after this many lines in all.
+/// Once the review has more lines than this, only the name and size of each further file are shown.
 const ALL_LINES: usize = 10_000;
 const LONGEST_LINE: usize = 500;
 
+/// What a person decides, by the word on the first line of the review.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Decision {
     Skip,
@@ -29,6 +30,7 @@ pub enum Decision {
     Drop,
 }
 
+/// A line of a file in the job's last commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Spot {
     pub path: PathBuf,
@@ -36,17 +38,19 @@ pub(super) struct Spot {
 }
 
 pub(super) struct Comment {
-    /// None above the diff.
+    /// The line that the comment is about, or `None` for a comment above the diff.
     pub spot: Option<Spot>,
     pub text: String,
 }
 
+/// The text of a review before the person edits it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sheet {
-    /// The change that it shows all or the latest part of.
+    /// The commit that the job's change starts from. The review shows either the whole change up to
+    /// `tip`, or the part that is new since the last review.
     pub ground: Oid,
     pub tip: Oid,
-    /// Each line, with the place in the job's files that a comment below it is about.
+    /// Each line of the text, with the line of the job's files that a comment below it is about.
     lines: Vec<(String, Option<Spot>)>,
 }
 
@@ -78,7 +82,7 @@ impl Form for Sheet {
 }
 
 impl Sheet {
-    /// The diff starts at `from`.
+    /// Builds the text: the decision line, the preamble, and the diff from `from` to `tip`.
     pub fn new(repo: &Repo, ground: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
         let mut sheet = Self {
             ground,
@@ -99,7 +103,7 @@ impl Sheet {
             path: file.names.last().cloned().unwrap_or_default(),
             line: 1,
         };
-        // JSON holds only text.
+        // JSON can't represent a path that isn't UTF-8.
         spot.path = spot.path.to_string_lossy().into_owned().into();
         let Some(patch) = self.patch_of(repo, from, file)? else {
             let size = match (file.added, file.removed) {
@@ -125,6 +129,7 @@ impl Sheet {
         Ok(())
     }
 
+    /// Returns the patch for one file, or `None` if the file is binary or over a size limit.
     fn patch_of(&self, repo: &Repo, from: &Oid, file: &FileStat) -> Result<Option<String>> {
         let Some((added, removed)) = file.added.zip(file.removed) else {
             return Ok(None);
@@ -161,7 +166,8 @@ impl Sheet {
         ));
     }
 
-    /// An empty file decides nothing, as in `git rebase -i`.
+    /// Parses the decision and the comments from the edited text. An empty file means `skip`, much
+    /// as it aborts `git rebase -i`.
     pub fn read(&self, edited: &str) -> Result<(Decision, Vec<Comment>)> {
         let (first, rest) = edited.split_once('\n').unwrap_or((edited, ""));
         let decision = match Decision::parse(first) {
@@ -208,18 +214,21 @@ impl Sheet {
     }
 }
 
-/// From `@@ -3,4 +5,6 @@`, the 5.
+/// Returns the first line number on the new side of a hunk header: 5 for `@@ -3,4 +5,6 @@`.
 fn hunk_start(line: &str) -> Option<usize> {
     let (_, new) = line.strip_prefix("@@ ")?.split_once('+')?;
     new.split([',', ' ']).next()?.parse().ok()
 }
 
-/// Given lines that have come back in another shape. An editor that wraps them keeps their
-/// characters and their order, and may repeat the mark at the start of each line.
+/// Matches edited lines against the original lines that they replaced, to tell rewrapped text from
+/// comments. An editor that wraps lines keeps their characters in order, and may repeat the `>` or
+/// `#` prefix on each new line.
 struct Replaced {
+    /// The original lines joined together, without their prefixes and whitespace.
     characters: String,
-    /// Where each line starts in that.
+    /// The offset in `characters` at which each original line starts.
     starts: Vec<usize>,
+    /// How many bytes of `characters` have been matched so far.
     found: usize,
 }
 
@@ -243,20 +252,21 @@ impl Replaced {
         replaced
     }
 
-    /// None for a line that is only the next piece of what was given.
+    /// Returns the text that the person typed on this line, or `None` if the line is only the next
+    /// piece of the original text.
     fn own_words_in<'l>(&mut self, line: &'l str) -> Option<&'l str> {
         let piece = without_layout(line);
         if piece.is_empty() {
             return line.trim().is_empty().then_some("");
         }
         let rest = &self.characters[self.found..];
-        // A wrapped line may begin with a `#` or a `>` of its own.
+        // A wrapped line may begin with a `#` or `>` that is part of the original text.
         let gap = rest.len() - rest.trim_start_matches(['>', '#']).len();
         if rest[gap..].starts_with(&piece) {
             self.found += gap + piece.len();
             return None;
         }
-        // Words that were typed at the end of a given line are about that line.
+        // Text typed at the end of an original line is a comment on that line, so move past it.
         if line.starts_with('>')
             && let Some(next) = self
                 .starts
@@ -269,6 +279,7 @@ impl Replaced {
         Some(line.trim_end())
     }
 
+    /// Returns how many of the original lines have been matched, in whole or in part.
     fn lines_passed(&self) -> usize {
         self.starts
             .iter()

@@ -1,4 +1,4 @@
-//! A job's attempts in a run: giving it some, and taking it and them as one.
+//! Gives a job its attempts, and makes a run include a job and its attempts together.
 
 use super::draft::Draft;
 use crate::agents::{Choice, Roles};
@@ -9,17 +9,18 @@ use crate::job::{
 };
 use crate::workspace::{self, Blueprint};
 
-/// The jobs that a run takes along with those that it was asked for.
+/// The jobs that a run includes in addition to the requested jobs.
 #[derive(Default)]
 pub(super) struct Company {
-    /// They are told whatever their jobs are.
+    /// The attempts of the requested jobs. They get the same follow-up as their parent jobs.
     pub attempts: Vec<JobId>,
-    /// The jobs of attempts that were asked for, which only wait to choose.
+    /// The parent jobs of the requested attempts. They only wait to choose a winner.
     pub choosers: Vec<JobId>,
 }
 
 impl Company {
-    /// Attempts that have passed are left as they are, unless there is news for them.
+    /// Finds the jobs to run along with `ids`. An attempt that has passed is left out, unless there
+    /// is a new follow-up for it.
     pub fn of(project: &Project, ids: &[JobId], has_text: bool) -> Result<Self> {
         let store = &project.store;
         let mut company = Self::default();
@@ -46,8 +47,8 @@ impl Company {
     }
 }
 
-/// Gives a draft one more attempt for each choice. A job whose attempts were cut off goes on with
-/// those instead.
+/// Adds one attempt to the draft for each of `choices`. If the job has interrupted attempts, it
+/// resumes those instead, and none is added.
 pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -> Result<()> {
     require_attemptable(project, draft)?;
     let job = &mut draft.job;
@@ -77,7 +78,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -
             choice.clone(),
         )?
         .require_code()?;
-        // The job's own claim keeps other runs from numbering its attempts.
+        // The claim on the parent job keeps other runs from picking the same attempt numbers.
         let id = loop {
             number += 1;
             let id = format!("{}.{number}", job.id).parse()?;
@@ -88,7 +89,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -
         job.attempts
             .push(Attempt::new(Dependency { id, serial: 1 }, choice));
     }
-    // The job's own run needs an agent too, which will be the winner's.
+    // The parent job's run needs an agent too. The winning attempt's agent replaces this one later.
     job.brief.agent = job
         .attempts
         .first()
@@ -123,7 +124,8 @@ fn require_attemptable(project: &Project, draft: &Draft) -> Result<()> {
     Ok(())
 }
 
-/// Makes the attempts that a saved job lists and that aren't there yet, as after a kill too.
+/// Creates the attempts that a saved job lists but that don't exist yet. This also completes the
+/// work of a command that was killed while creating them.
 pub(super) fn create_missing(project: &Project, whole: &Draft) -> Result<Vec<Draft>> {
     let whole = &whole.job;
     let mut created = Vec::new();

@@ -1,4 +1,5 @@
-//! `run -i` and `run <id> -- <command>`: a person at work in a job, with no stages or guard.
+//! `run -i` and `run <id> -- <command>`: run an interactive agent or a command in a job's worktree,
+//! without the unattended stages or the guard.
 
 use std::ffi::OsString;
 
@@ -12,7 +13,7 @@ use crate::run::{Session, prompt};
 use crate::text::KIB;
 use crate::{files, stage, workspace};
 
-/// Linux takes no argument longer than 128 KiB.
+/// A longer task is passed to the agent as a file, since Linux limits an argument to 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
 
 pub struct AttendRequest {
@@ -22,15 +23,16 @@ pub struct AttendRequest {
     pub program: Program,
 }
 
+/// What to run in the job's worktree.
 pub enum Program {
     /// The job's code agent.
     Agent,
-    /// The agent that last coded in it, in that conversation.
+    /// The agent that last coded in the job, resuming the same conversation.
     Resumed,
     Command(Vec<OsString>),
 }
 
-/// Returns the program's exit code.
+/// Runs the program in the foreground in the job's worktree, and returns its exit code.
 pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
     require_unnested(project)?;
     match &request.program {
@@ -42,7 +44,7 @@ pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
 
 fn run_command(project: &Project, request: &AttendRequest, argv: &[OsString]) -> Result<u8> {
     let job = match project.store.live(&request.id)? {
-        // With nothing to tell it, there is no need for its claim, so the job may be running.
+        // Without a follow-up to save, no claim is needed, so this works on a running job too.
         Some(job) if request.text.is_none() => job,
         _ => save_and_provision(project, draft(project, request)?)?,
     };
@@ -115,7 +117,8 @@ fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {
     Ok(draft::draft(project, vec![claim], &instructions)?.remove(0))
 }
 
-/// It lets go of the claim, so that the person's session holds up no other command.
+/// Saves the draft, and provisions a new job. Releases the claim, so that the person's session
+/// blocks no other command.
 fn save_and_provision(project: &Project, draft: Draft) -> Result<Job> {
     let Draft {
         claim,

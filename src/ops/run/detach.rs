@@ -1,8 +1,8 @@
-//! `--detach`: the jobs are prepared in the foreground, where refusals can be seen, and then a
-//! second process takes them over in a session of its own.
+//! `run --detach`: the jobs are prepared in the foreground, where the user can see any refusal,
+//! and then a background runner takes them over in a session of its own.
 //!
-//! That runner reads its [`Orders`] from standard input, and answers with a [`Reply`] on standard
-//! output. Whatever else it has to say goes to `runner.log`.
+//! The runner reads its [`Orders`] from standard input, and answers with a [`Reply`] on standard
+//! output. The rest of its output goes to `runner.log`.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -19,14 +19,16 @@ use crate::status::Status;
 use crate::text::MIB;
 use crate::{git, process, workspace};
 
-/// The hidden command that makes this program a runner in the background.
+/// The hidden subcommand that starts this program as a background runner.
 pub const RUNNER_COMMAND: &str = "__run";
 
-/// A longer log is emptied when the next runner starts.
+/// If `runner.log` has more bytes than this, it is emptied when the next runner starts.
 const LOG_LIMIT: u64 = MIB as u64;
 
+/// The background runner's answer to the process that started it.
 #[derive(Serialize, Deserialize)]
 enum Reply {
+    /// The runner has claimed and queued the jobs.
     Holding,
     Refused {
         message: String,
@@ -34,7 +36,7 @@ enum Reply {
     },
 }
 
-/// Returns once the runner holds the jobs.
+/// Starts a background runner, and waits until it has queued the jobs.
 pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
     let log_path = project.store.path("runner.log");
     let log = File::options()
@@ -46,7 +48,7 @@ pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
         log.set_len(0)?;
     }
     let (replies, reply_writer) = std::io::pipe()?;
-    // The worktree that the user stands in may be gone by morning.
+    // Run in the project's top folder, since the user's current worktree may be removed meanwhile.
     let _runner = git::environment()
         .apply(&process::myself([RUNNER_COMMAND])?)
         .dir(project.repo.home())
@@ -65,7 +67,7 @@ pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
     }
 }
 
-/// The runner's side. It returns when the run has ended.
+/// The entry point of the background runner. Returns the jobs' statuses when the run has ended.
 pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
     process::leave_terminal();
     let orders: Orders = serde_json::from_reader(std::io::stdin())?;
@@ -77,12 +79,13 @@ pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
             hint: error::hint_of(error).map(String::from),
         },
     };
-    // The run goes on even if the first process is gone.
+    // Ignore a write error, so that the run goes on even if the foreground process is gone.
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&reply)?);
     rustix::stdio::dup2_stdout(std::io::stderr())?;
     work_through(project, entries?, orders.schedule)
 }
 
+/// Claims and queues the jobs that the foreground process prepared.
 fn take_over(project: &Project, orders: &Orders) -> Result<Vec<Entry>> {
     let mut planned = Vec::new();
     for claim in workspace::claim_all(project, &orders.ids)? {

@@ -1,4 +1,4 @@
-//! Working out what `run` was asked for, so that every job is validated before any is touched.
+//! Applies a `run` request to jobs in memory, so that every job is validated before any is changed.
 
 use crate::error::{Report, Result, refusal, refuse};
 use crate::job::{Claim, Dependency, Event, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
@@ -8,24 +8,25 @@ use crate::status::{self, Surveyor};
 use crate::text::{self, KIB};
 use crate::workspace::{self, Blueprint};
 
-/// What the user has said about the jobs.
+/// The parts of a request that are applied to each job's record.
 pub(super) struct Instructions<'a> {
+    /// The task of a new job, or a follow-up or an answer for a job that already has a task.
     pub text: Option<String>,
     pub origin: &'a Origin,
     pub from: Option<StepName>,
-    /// Whether an agent is to work on them. It gets what they have been told, and a new job must
-    /// have a task.
+    /// Whether an agent is to work on the jobs. If so, unread follow-ups are added to each job's
+    /// record, and a new job must have a task.
     pub is_for_an_agent: bool,
 }
 
-/// A claimed job with what it has been told, which isn't saved yet.
+/// A claimed job with the request applied to its record. The record isn't saved yet.
 pub(super) struct Draft {
     pub claim: Claim,
     pub job: Job,
     pub is_new: bool,
 }
 
-/// Works out what each job would be. It changes nothing.
+/// Returns a draft for each claimed job, whether the job exists or is new. Nothing is saved.
 pub(super) fn draft(
     project: &Project,
     claims: Vec<Claim>,
@@ -74,6 +75,7 @@ pub(super) fn draft(
     Ok(drafts)
 }
 
+/// Applies the request to an existing job's record: its base, dependencies, checks and follow-up.
 fn instruct(
     project: &Project,
     job: &mut Job,
@@ -83,7 +85,7 @@ fn instruct(
     let worktree = project.require_worktree(job)?;
     let surveyor = Surveyor::new(project);
     let origin = instructions.origin;
-    // While the record still says where its commits came from.
+    // Record which commits came from the old base and dependencies before replacing those.
     if (origin.base.is_some() || !after.is_empty())
         && let Some(tip) = job.last_commit(&project.repo)?
     {
@@ -135,7 +137,7 @@ fn instruct(
 }
 
 impl Draft {
-    /// Makes the job, or saves what it has been told.
+    /// Creates the job if it is new, and otherwise saves its updated record.
     pub fn save(mut self, project: &Project) -> Result<Self> {
         if self.is_new {
             self.job = workspace::create(project, &self.claim, self.job)?;

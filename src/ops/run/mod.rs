@@ -1,4 +1,4 @@
-//! `run`: having agents work on jobs until they pass.
+//! `run`: has agents work on jobs until the jobs pass.
 
 mod attempts;
 mod attend;
@@ -28,41 +28,45 @@ use crate::{config, forge, process, text};
 pub struct RunRequest {
     pub jobs: Targets,
     pub work: Work,
-    /// The task of a new job, or a follow-up or an answer for one that has a task.
+    /// The task of a new job, or a follow-up or an answer for a job that already has a task.
     pub text: Option<String>,
     pub origin: Origin,
+    /// Overrides the limit on rounds.
     pub rounds: Option<u32>,
+    /// The step to start from.
     pub from: Option<StepName>,
     pub schedule: schedule::Options,
     pub detach: bool,
 }
 
+/// The jobs to run.
 pub enum Targets {
-    /// The jobs that need nobody's decision to go on.
+    /// Every job that can go on without a decision from a person.
     All,
     Named(Names),
 }
 
 /// What the jobs are to do.
 pub enum Work {
-    /// Whatever they are for, which for a new one is to code.
+    /// Each job carries on with its existing purpose. A new job writes code.
     Own,
+    /// Each job writes a plan.
     Plan,
-    /// An attempt for each of these agents.
+    /// Each job gets one attempt for each of these agents.
     Attempts(Vec<Choice>),
 }
 
 pub struct Ran {
     pub outcome: RunOutcome,
-    /// Why some of the jobs could not be made.
+    /// The errors for the jobs that could not be created or saved.
     pub failures: Vec<Report>,
 }
 
 pub enum RunOutcome {
     NothingToRun,
-    /// A runner in the background holds these jobs.
+    /// A background runner has queued these jobs.
     Detached(Vec<JobId>),
-    /// The jobs as the run has left them, oldest first.
+    /// The jobs' statuses at the end of the run, oldest job first.
     Ended(Vec<Status>),
 }
 
@@ -76,7 +80,7 @@ impl RunOutcome {
     }
 }
 
-/// All that a runner needs to know about jobs that exist.
+/// What a background runner is sent: the ids of existing jobs, and the options to run them with.
 #[derive(Serialize, Deserialize)]
 struct Orders {
     ids: Vec<JobId>,
@@ -85,7 +89,7 @@ struct Orders {
 }
 
 impl RunRequest {
-    /// To run jobs as they are, in the background.
+    /// Returns a request to run the jobs in the background, with the default options.
     pub fn detached(names: Names, text: Option<String>) -> Self {
         Self {
             jobs: Targets::Named(names),
@@ -100,6 +104,7 @@ impl RunRequest {
     }
 }
 
+/// Validates every job, creates or updates them, and runs them in this process or a detached one.
 pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     require_unnested(project)?;
     if request.schedule.pull_requests {
@@ -148,7 +153,7 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     let outcome = if planned.is_empty() {
         RunOutcome::Ended(Vec::new())
     } else if request.detach {
-        // This lets go of the claims, which the runner takes again.
+        // Dropping the drafts releases their claims, which the background runner then takes.
         let ids: Vec<_> = planned.into_iter().map(|(draft, _)| draft.job.id).collect();
         detach::start(
             project,
@@ -166,7 +171,7 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     Ok(Ran { outcome, failures })
 }
 
-/// Claims the jobs that the run is to have, and tells them what the request says.
+/// Claims the jobs of the run, and applies the request to their records without saving them.
 fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     let mut names = match &request.jobs {
         Targets::All => Names::Given(select::all(project, request.schedule)?),
@@ -175,7 +180,7 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     let mut company = Company::default();
     if let Names::Given(ids) = &mut names {
         company = Company::of(project, ids, request.text.is_some())?;
-        // `--all` has had its own look at each attempt.
+        // `--all` has already decided for each attempt whether to run it.
         if let Targets::All = request.jobs {
             company.attempts.clear();
         }
@@ -219,10 +224,12 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     Ok(drafts)
 }
 
-/// Refuses a job that a run would do no good.
+/// Refuses a job that can't usefully run: one that is off its branch, or that has landed and has
+/// nothing new to do.
 fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) -> Result<()> {
     let job = &draft.job;
-    // An agent may have been stopped in the middle of a rebase, which is for it to finish.
+    // A stopped agent may have left a rebase half done, and so the worktree off its branch. That is
+    // allowed, since the agent is to finish the rebase.
     if draft.is_new || matches!(job.state().phase(), Phase::Underway(_) | Phase::Blocked(_)) {
         return Ok(());
     }
@@ -241,7 +248,8 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
     Ok(())
 }
 
-/// Unattended work must not leave its job untested, in a project that plainly has tests.
+/// Refuses to land or publish jobs unattended if no checks are set up, although `init` would find
+/// some in the project.
 fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Result<()> {
     let mut bases = HashSet::new();
     for (Draft { job, .. }, _) in planned {
@@ -264,7 +272,7 @@ fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Re
     Ok(())
 }
 
-/// Says once what the run will go without.
+/// Warns, once for the whole run, if a job will run without the guard or be merged without checks.
 fn forewarn(
     project: &Project,
     planned: &[(Draft, Terms)],
@@ -285,7 +293,8 @@ fn forewarn(
     Ok(())
 }
 
-/// From here on the jobs are `queued`, and a signal stops them.
+/// Turns the drafts into scheduler entries. From here on the jobs are `queued`, and a signal stops
+/// them.
 fn hold(
     project: &Project,
     planned: Vec<(Draft, Terms)>,
@@ -305,6 +314,7 @@ fn hold(
     Ok(entries)
 }
 
+/// Runs the queued jobs to the end, and returns their statuses, oldest job first.
 fn work_through(
     project: &Project,
     entries: Vec<Entry>,
@@ -316,7 +326,7 @@ fn work_through(
     }
     let mut jobs: Vec<Job> = Vec::new();
     for job in done {
-        // Cleanup, or a `drop` that stopped it, has changed the record since.
+        // Reload the record, which a cleanup, or a `drop` that stopped the job, may have changed.
         jobs.push(
             project
                 .store
@@ -324,7 +334,7 @@ fn work_through(
                 .unwrap_or(job),
         );
     }
-    // The job that has taken one of them over speaks for them.
+    // Leave out finished attempts, since their parent job's status gives their outcome.
     jobs.retain(|job| job.attempt_of.is_none() || !job.is_finished());
     jobs.sort_by_key(|job| job.created);
     Ok(status::survey_quickly(project, jobs))

@@ -1,4 +1,4 @@
-//! Which jobs `run --all` takes.
+//! Selects the jobs for `run --all`.
 
 use std::collections::HashMap;
 
@@ -9,6 +9,7 @@ use crate::job::{Chore, Event, Job, JobId, Obstacle, Presence, Project, Reason};
 use crate::status::{self, State, Status};
 use crate::{land, schedule, workspace};
 
+/// Returns the jobs to run. Emits an event for each job that is due to run but has to be skipped.
 pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
     let jobs = project.readable(project.store.all_live()?);
     let mut ids = Vec::new();
@@ -40,7 +41,8 @@ pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<J
     Ok(ids)
 }
 
-/// A job whose pull request is up to date is left alone until that has something to say.
+/// Returns whether a ready job needs a push or a pull request, or has feedback on its pull request.
+/// A job whose pull request is up to date is left alone until new feedback arrives.
 fn needs_publishing(project: &Project, status: &Status) -> bool {
     status.can_land()
         && (!status.pushed
@@ -48,12 +50,14 @@ fn needs_publishing(project: &Project, status: &Status) -> bool {
             || !land::feedback(project, &status.job).is_empty())
 }
 
+/// Fetches the base, and returns whether it passes its checks.
 fn passes_now(project: &Project, base: &Base) -> Result<bool> {
     let project = project.unattended(project.cancel(), project.settings(base)?.timeout);
     project.tolerate(Chore::Fetch(&base.to_string()), base.fetch(&project.repo));
     checks::base_passes(&project, base)
 }
 
+/// Returns whether a run could advance the job without a decision from a person.
 fn can_go_on(status: &Status, options: schedule::Options) -> bool {
     let has_task = status.job.brief.has_task();
     match status.state {
@@ -70,6 +74,7 @@ fn can_go_on(status: &Status, options: schedule::Options) -> bool {
     }
 }
 
+/// Returns the reason, if any, why the job's worktree can't be used for an unattended run.
 fn obstacle(project: &Project, status: &Status) -> Result<Option<Obstacle>> {
     Ok(if status.path.is_none() {
         Some(Obstacle::NoWorktree)
@@ -84,13 +89,13 @@ fn obstacle(project: &Project, status: &Status) -> Result<Option<Obstacle>> {
     })
 }
 
-/// Whether the uncommitted edits in a job are its agent's, and no person's.
+/// Returns whether the job's uncommitted edits were all made by its agent, and none by a person.
 fn edits_are_the_runs(project: &Project, job: &Job) -> Result<bool> {
     let worktree = project.require_worktree(job)?;
     if let Some(left) = job.state().left() {
         return Ok(worktree.snapshot(&project.repo)?.files == *left);
     }
-    // A runner that was killed had no chance to take note.
+    // A runner that was killed had no chance to record the files that it left.
     let was_cut_off = job.state().step().is_some() || job.state().inspection().is_some();
     Ok(was_cut_off && !workspace::edited_since_last_stage(project, job, &worktree)?)
 }
