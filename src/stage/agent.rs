@@ -1,4 +1,5 @@
-//! One turn of an agent: the prompt goes in, and the true outcome comes out.
+//! Running one turn of an agent: giving it the prompt, following its output, and working out the
+//! outcome from its events, its exit code and its outbox.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,26 +17,32 @@ use crate::job::Stage;
 use crate::process::{Ending, Stream, Watcher};
 use crate::text;
 
-/// How long a client may stay on after its last event.
+/// How long a client may keep running after its final event before it is stopped.
 const LINGER: Duration = Duration::from_secs(10);
 
-/// A custom agent has no events. One that has run this long is taken to have reached its service.
+/// A custom agent emits no events, so its service is assumed to be up once the agent has run for
+/// this long.
 const SURELY_AT_WORK: Duration = Duration::from_secs(60);
 
+/// The result of one turn of an agent.
 pub struct Turn {
     pub outcome: Outcome,
     pub transcript: Transcript,
     pub outbox: OutboxContents,
 }
 
-/// What a turn tells as soon as it is known, since the runner may not live to see it end.
+/// A fact that is reported during a turn, as soon as it is known, since the runner may be killed
+/// before the turn ends.
 pub enum News<'a> {
+    /// The id by which the agent's conversation can be resumed.
     Session(&'a str),
-    /// The agent's service is up.
+    /// The agent's model has answered, so its service is up.
     Answered,
 }
 
 impl StageContext<'_> {
+    /// Runs one turn of `agent`, with the file `prompt` as its standard input. `tell` is called
+    /// during the turn, at most once for each kind of progress.
     pub fn agent(
         &self,
         stage: Stage,
@@ -102,8 +109,9 @@ impl StageContext<'_> {
         })
     }
 
-    /// Why a sandbox that the user has set in the client can't start inside the guard. The client
-    /// would otherwise pay its model for a turn in which every command fails.
+    /// Tests whether a sandbox that the user has enabled in the client can start inside the guard,
+    /// and returns an explanation if it can't. Without this test, the user would pay for a turn in
+    /// which every command fails.
     fn obstacle_to_sandbox(
         &self,
         stage: Stage,
@@ -139,21 +147,25 @@ impl StageContext<'_> {
     }
 }
 
+/// Reads an agent's output into the transcript and the log, and sets how long the agent may be
+/// silent.
 struct Listener<'a> {
     log: Log<'a>,
-    /// None for a custom agent, whose output is plain text.
+    /// `None` for a custom agent, whose output is plain text.
     client: Option<&'static Client>,
     transcript: Transcript,
     tell: &'a mut dyn FnMut(News),
     has_told_session: bool,
     has_told_answer: bool,
     idle_timeout: Duration,
-    /// Under `wrap`, a scheduler may keep the client waiting for a node until its first event.
+    /// Whether the client may still be waiting for a node. Under `wrap`, a scheduler can delay its
+    /// start, so the idle timeout doesn't apply until its first event.
     may_be_queued: bool,
 }
 
 impl Listener<'_> {
-    /// What the client said counts for more than how it ended, since all can exit 0 after failing.
+    /// Decides the turn's outcome. A failure that the client reported takes precedence over how its
+    /// process ended, since every client can exit with 0 after failing.
     fn outcome(&self, ending: Ending, settings: &Settings) -> Outcome {
         let failed = |how: String| {
             let evidence = format!("{how}\n{}", self.log.last_words());
@@ -195,6 +207,7 @@ impl Listener<'_> {
         }
     }
 
+    /// Whether the client has sent its final event and is not waiting for any command.
     fn has_finished(&self) -> bool {
         self.transcript.outcome.is_some()
             && !self.transcript.is_busy()

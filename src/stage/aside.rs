@@ -1,4 +1,5 @@
-//! Edits by a stage that was only meant to look. They are saved, and then undone.
+//! Saving and then undoing the edits of a stage that should not have changed the worktree, such as
+//! a review or a check.
 
 use std::path::PathBuf;
 
@@ -9,14 +10,16 @@ use crate::files::{self, Copier};
 use crate::git::{Change, Oid, git};
 use crate::job::{Event, Stage};
 
+/// Where a stage's unwanted edits were saved.
 pub struct Aside {
     commit: Oid,
-    /// For what no commit can hold.
+    /// The folder for files that the commit lacks, such as nested repositories.
     folder: PathBuf,
 }
 
 impl StageContext<'_> {
-    /// Saves the worktree's files under a ref of their own.
+    /// Saves a snapshot of the worktree's files as a commit under a new ref, and reports the ref.
+    /// The worktree is not changed.
     pub fn set_aside(&self, stage: Stage) -> Result<Aside> {
         let repo = &self.project.repo;
         let mut parents = Vec::from_iter(repo.head(self.worktree.git_dir())?);
@@ -45,7 +48,8 @@ impl StageContext<'_> {
         })
     }
 
-    /// Whether the worktree is at `commit`, with nothing changed but ignored files.
+    /// Whether the worktree is on its expected branch at `commit`, with no changes except to
+    /// ignored files.
     pub fn holds(&self, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
         let git_dir = self.worktree.git_dir();
@@ -54,7 +58,7 @@ impl StageContext<'_> {
             && !self.worktree.is_dirty(repo)?)
     }
 
-    /// Puts the worktree back at `commit`.
+    /// Resets the worktree to `commit`, after saving any edits.
     pub fn undo_edits(&self, stage: Stage, commit: &Oid) -> Result<()> {
         if self.holds(commit)? {
             return Ok(());
@@ -67,7 +71,7 @@ impl StageContext<'_> {
         };
         checkout.arg(commit).holding(self.lock).run()?;
 
-        // What is left is untracked, or inside a submodule.
+        // Any change that survives the checkout is an untracked file or is inside a submodule.
         let left = self.worktree.changes()?;
         for change in &left {
             self.copy_unless_saved(change, &aside)?;
@@ -78,7 +82,8 @@ impl StageContext<'_> {
         Ok(())
     }
 
-    /// The saved commit holds no repository, and no file that was ignored until the checkout.
+    /// Copies a changed path to the folder of saved edits, unless the saved commit has it. That
+    /// commit lacks nested repositories, and files that were ignored until the checkout.
     fn copy_unless_saved(&self, change: &Change, aside: &Aside) -> Result<()> {
         let path = self.root().join(&change.path);
         if path.is_dir() || !self.project.repo.has_path(&aside.commit, &change.path)? {

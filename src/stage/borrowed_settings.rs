@@ -1,5 +1,5 @@
-//! A file of a client's settings that the checkout has and git doesn't track. A symlink to it stands
-//! in the worktree for one turn.
+//! Lending a worktree a client's settings file that exists in the user's checkout but is not
+//! tracked by git. The worktree has a symlink to the file for the length of one turn.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -9,19 +9,21 @@ use super::StageContext;
 use crate::error::{AtPath, Result};
 use crate::files;
 
-/// Dropping it removes the symlink.
+/// A symlink in the worktree to the checkout's settings file. Dropping this removes the symlink.
 pub(super) struct BorrowedSettings {
     link: PathBuf,
     root: PathBuf,
 }
 
 impl BorrowedSettings {
-    /// None if the checkout has no such file, or the worktree has one of its own.
+    /// Links `path` in the worktree to the same path in the checkout. Returns `None` if the
+    /// checkout has no such file, the worktree has its own, or the link would be outside the
+    /// worktree.
     pub fn link(context: &StageContext, path: &Path) -> Result<Option<Self>> {
         let original = context.project.repo.home().join(path);
         let root = context.root().canonicalize().at(context.root())?;
         let link = root.join(path);
-        // A turn that was killed has left its symlink.
+        // The symlink is already there if an earlier turn was killed.
         let is_linked = link.read_link().is_ok_and(|target| target == original);
         if !is_linked {
             if !original.is_file() || files::occupied(&link) || !is_inside(&link, &root) {
@@ -37,7 +39,7 @@ impl BorrowedSettings {
 
 impl Drop for BorrowedSettings {
     fn drop(&mut self) {
-        // A symlink that stays is ignored by git, and the next turn removes it.
+        // Errors are ignored: git ignores a leftover symlink, and the next turn removes it.
         if self.link.is_symlink() && is_inside(&self.link, &self.root) {
             let _ = fs::remove_file(&self.link);
             let _ = self.link.parent().map(fs::remove_dir);
@@ -45,7 +47,8 @@ impl Drop for BorrowedSettings {
     }
 }
 
-/// An agent may have made the file's folder a symlink that leads out of the worktree.
+/// Whether `file` would be inside `root` once symlinks are resolved. An agent may have replaced the
+/// file's folder with a symlink that leads out of the worktree.
 fn is_inside(file: &Path, root: &Path) -> bool {
     let mut folders = file.ancestors().skip(1);
     let nearest = folders.find(|folder| files::occupied(folder));

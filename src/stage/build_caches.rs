@@ -1,5 +1,5 @@
-//! Build caches that worktrees would share. One of them could answer for a check with what was built
-//! or tested elsewhere.
+//! Keeping worktrees from sharing build and test caches. With a shared cache, a check could pass on
+//! the strength of something that was built or tested in another worktree.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,8 @@ use crate::git::{self, Repo, Worktree};
 use crate::process::Env;
 use crate::text::MIB;
 
-/// Gives Cargo a build folder of the worktree's own, if it is set to use one outside it.
+/// Gives the worktree its own Cargo target folder, if Cargo is configured to use one outside the
+/// worktree.
 pub(super) fn separate(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &str) -> Result<()> {
     if let Some(shared) = shared_cargo_target(env, worktree)? {
         let own = match checkout_paths::in_checkout(repo, &shared) {
@@ -23,13 +24,13 @@ pub(super) fn separate(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &s
     Ok(())
 }
 
-/// Has the tools that remember the results of tests run them all the same.
+/// Makes Turborepo, Nx, Gradle and Go run tests again rather than reuse cached results.
 pub(super) fn forbid_replays(env: &mut Env, root: &Path) -> Result<()> {
     env.set("TURBO_FORCE", "true");
     env.set("NX_SKIP_NX_CACHE", "true");
     add_option(env, "GRADLE_OPTS", "-Dorg.gradle.caching=false");
     if root.join("go.mod").exists() || root.join("go.work").exists() {
-        // The variable takes the place of what `go env -w` has stored.
+        // Setting `GOFLAGS` overrides the flags stored by `go env -w`, so those are copied in.
         let stored = files::read_line(&files::in_home(".config/go/env"))?.unwrap_or_default();
         if let Some(flags) = stored
             .lines()
@@ -49,7 +50,7 @@ fn add_option(env: &mut Env, variable: &str, option: &str) {
     env.set(variable, options);
 }
 
-/// Cargo's build folder, if it is outside the worktree.
+/// Returns Cargo's configured target folder, if it is outside the worktree.
 fn shared_cargo_target(env: &Env, worktree: &Worktree) -> Result<Option<PathBuf>> {
     let root = worktree.root();
     let target = match env
@@ -72,7 +73,7 @@ fn configured_cargo_target(env: &Env, root: &Path) -> Result<Option<PathBuf>> {
     folders.extend(std::env::home_dir().map(|home| home.join(".cargo")));
     for folder in folders {
         let file = folder.join("config.toml");
-        // Cargo itself says what is wrong with a broken file.
+        // A broken config file is skipped, since Cargo reports the error itself.
         let Ok(config) = files::read_text(&file, file.display(), MIB)?
             .unwrap_or_default()
             .parse::<toml::Table>()
@@ -89,7 +90,8 @@ fn configured_cargo_target(env: &Env, root: &Path) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-/// The folder that Cargo was given for this worktree alone, if that is outside it.
+/// Returns the worktree's own subfolder of a shared Cargo target folder, or `None` if the user has
+/// not configured a target folder outside the worktree.
 pub fn own_cargo_target(worktree: &Worktree, name: &str) -> Result<Option<PathBuf>> {
     Ok(shared_cargo_target(&git::environment(), worktree)?
         .map(|shared| shared.join("git-agent").join(name)))

@@ -1,6 +1,8 @@
-//! The user's environment is set up for their own checkout. Left as it is, it would have a job's
-//! checks run that checkout's code. So there is one rule: a path into the checkout, in any variable,
-//! becomes the same path in the worktree, whether or not anything is there.
+//! Rewriting paths into the user's checkout so that they point into a worktree.
+//!
+//! The user's environment is set up for their own checkout. Left unchanged, it would make a job's
+//! checks run that checkout's code. So a path into the checkout, in any variable, becomes the same
+//! path in the worktree, whether or not that path exists.
 
 use std::collections::BTreeSet;
 use std::env::split_paths;
@@ -12,8 +14,8 @@ use crate::files;
 use crate::git::Repo;
 use crate::process::Env;
 
-/// How the names start of the variables that say where git, an agent's client or the user's tools
-/// keep their own settings.
+/// Name prefixes of the variables that are never rewritten, because they say where git, an agent's
+/// client or the user's tools keep their own settings.
 const NOT_ABOUT_THE_CODE: [&str; 8] = [
     "CLAUDE_",
     "CODEX_",
@@ -25,10 +27,11 @@ const NOT_ABOUT_THE_CODE: [&str; 8] = [
     "XDG_",
 ];
 
-/// What may stand between the paths in a value.
+/// The bytes that can delimit a path within a variable's value.
 const SEPARATORS: &[u8] = b":;,= \t\r\n\"'()[]{}?";
 
-/// Paths in `kept` stay as they are.
+/// Rewrites each path into the user's checkout, in the values of `env`, to the same path under
+/// `root`. Paths inside one of `kept`, `root` or the checkout's `.git` are left unchanged.
 pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &[PathBuf]) {
     let mut spellings = BTreeSet::from_iter(users_checkouts(repo).into_iter().map(Path::to_owned));
     for entry in env.entries().flat_map(|(_, value)| split_paths(value)) {
@@ -41,7 +44,7 @@ pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &
             continue;
         }
         let mut new = value.as_encoded_bytes().to_vec();
-        // A checkout inside another comes first.
+        // In reverse order, a nested checkout is rewritten before the checkout that contains it.
         for checkout in spellings.iter().rev() {
             let mut kept = Vec::from(kept);
             kept.extend([root.to_owned(), checkout.join(".git")]);
@@ -56,7 +59,8 @@ pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &
     }
 }
 
-/// Rewrites each path in `text` that is `old` or lies in it, unless it lies in one of `kept`.
+/// Replaces `old` with `new` in each path in `text` that is `old` or lies inside it. Paths inside
+/// one of `kept` are left unchanged.
 pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> Vec<u8> {
     let is_in = |rest: &[u8], folder: &Path| {
         rest.strip_prefix(files::bytes_of(folder))
@@ -72,7 +76,8 @@ pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> 
         let word_start = text[..start]
             .rfind_byteset(SEPARATORS)
             .map_or(0, |at| at + 1);
-        // `-I` and `file://` may come before a path, and another folder may not.
+        // A match may follow a prefix such as `-I` or `file://`. If it follows another folder, it
+        // is only the middle of an unrelated path.
         let starts_a_path = !text[word_start..start]
             .trim_end_with(|c| c == '/')
             .contains(&b'/');
@@ -86,7 +91,8 @@ pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> 
     replaced
 }
 
-/// The checkouts that the user's environment may be set up for, the innermost first.
+/// Returns the checkouts that the user's environment may be set up for: the current one, then the
+/// main one.
 pub(super) fn users_checkouts(repo: &Repo) -> Vec<&Path> {
     let location = &repo.location;
     let mut checkouts: Vec<_> = location
@@ -96,12 +102,13 @@ pub(super) fn users_checkouts(repo: &Repo) -> Vec<&Path> {
         .chain(location.main.as_deref())
         .collect();
     checkouts.dedup();
-    // Under a home folder that is a checkout, nearly nothing is the project's code.
+    // If the home folder is itself a checkout, most paths in it are not the project's code.
     checkouts.retain(|checkout| std::env::home_dir().as_deref() != Some(checkout));
     checkouts
 }
 
-/// The start of `path` that is a checkout. The user may have come to it by way of a symlink.
+/// Returns the ancestor of `path` that is one of the user's checkouts, spelled as in `path`.
+/// Symlinks are resolved for the comparison, since the user may reach the checkout through one.
 fn checkout_above<'a>(repo: &Repo, path: &'a Path) -> Option<&'a Path> {
     let checkouts = users_checkouts(repo);
     let is_checkout = |folder: &&Path| {
@@ -113,7 +120,8 @@ fn checkout_above<'a>(repo: &Repo, path: &'a Path) -> Option<&'a Path> {
     path.ancestors().find(is_checkout)
 }
 
-/// Where `path` is from the top of the user's checkout, if it is in there.
+/// Returns `path` relative to the top of the user's checkout, or `None` if it is outside the
+/// checkout or inside `.git`.
 pub(super) fn in_checkout(repo: &Repo, path: &Path) -> Option<PathBuf> {
     let rest = path.strip_prefix(checkout_above(repo, path)?).ok()?;
     (!rest.starts_with(".git") && files::stays_inside(rest)).then(|| rest.to_owned())

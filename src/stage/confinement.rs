@@ -1,5 +1,5 @@
-//! What surrounds a command that runs on a job's files: a private git directory, a temporary
-//! folder and the guard.
+//! Isolating a command that runs on a job's files, by giving it a private git directory, a
+//! temporary folder and the guard.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,29 +12,35 @@ use crate::guard::{self, Exhausted, Guard, Rights, Scratch, Subject};
 use crate::job::Job;
 use crate::process::Env;
 
-/// It must be ended with [`Self::finish`], or the next command has to recover the worktree.
+/// The private git directory and the guard of one command.
+///
+/// End it with [`Self::finish`] or [`Self::discard`]. Otherwise the next git-agent command has to
+/// recover the worktree.
 #[must_use]
 pub(super) struct Confinement<'a> {
     pub private_git: PrivateGit<'a>,
     root: &'a Path,
     guard: Option<Guard>,
-    /// When the private git directory was last copied back.
+    /// The private git directory's change time as of the last copy back.
     followed: Option<(i64, i64)>,
 }
 
-/// What a command is allowed.
+/// The facts about a command that decide what the guard allows it.
 #[derive(Clone, Copy)]
 pub(super) struct Allowance<'a> {
     pub rights: Rights,
+    /// The files and variables that the command needs, if it is an agent.
     pub agent: Option<&'a Footprint>,
+    /// Whether the command runs under `wrap`, and so perhaps on another machine.
     pub is_wrapped: bool,
 }
 
 impl StageContext<'_> {
-    /// Sets the worktree and `env` up for one command.
+    /// Creates the private git directory, the temporary folder and the guard for one command, and
+    /// adjusts `env` to match.
     pub(super) fn confine(&self, allowance: Allowance, env: &mut Env) -> Result<Confinement<'_>> {
         let scratch = self.scratch()?;
-        // Claude Code uses `/tmp` whatever `TMPDIR` says.
+        // Claude Code ignores `TMPDIR`, and uses `/tmp` unless its own variable is set.
         for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
             env.set(name, scratch.tmpdir());
         }
@@ -65,8 +71,10 @@ impl StageContext<'_> {
         })
     }
 
+    /// Returns the worktree's temporary folder, creating it if necessary.
     pub fn scratch(&self) -> Result<Scratch> {
-        // An untrusted `wrap` is refused where it would be used.
+        // The error for an untrusted `wrap` can be ignored here. It is raised when a command is
+        // about to be wrapped.
         let is_on_a_cluster = self.settings.wrap.get().is_ok_and(|wrap| !wrap.is_empty());
         let name = name_of(self.project, &self.id);
         Scratch::prepare(
@@ -77,7 +85,7 @@ impl StageContext<'_> {
         )
     }
 
-    /// The folders outside the worktree that only its stages write.
+    /// Returns the folders outside the worktree that only this worktree's stages write.
     fn own_folders(&self) -> Result<Vec<PathBuf>> {
         let mut folders = vec![
             self.private_git().git_dir(),
@@ -87,23 +95,24 @@ impl StageContext<'_> {
         if let Some(target) = own_cargo_target(&self.worktree, &name)?
             && self.root().join("Cargo.toml").exists()
         {
-            // Cargo itself says what is wrong with a folder that can't be made.
+            // If the folder can't be created, Cargo reports the error itself.
             let _ = std::fs::create_dir_all(&target);
             folders.push(target);
         }
         Ok(folders)
     }
 
-    /// Every folder that a stage may write, for a client that has a sandbox of its own.
+    /// Returns the folders outside the worktree that a stage may write. A client that has its own
+    /// sandbox needs this list.
     pub fn writable_folders(&self) -> Result<Vec<PathBuf>> {
         let mut folders = self.own_folders()?;
         folders.extend(guard::shared_folders(self.project, &self.settings)?);
         Ok(folders)
     }
 
-    /// The rights of `setup`, `teardown` and `post-checkout` here. They get the user's credentials
-    /// only where no agent can have changed what they run, or the user has landed that change.
-    /// `job` is None in a check worktree.
+    /// Returns the rights that `setup`, `teardown` and the `post-checkout` hook get in this
+    /// worktree. They get the user's credentials only if no agent can have changed the code that
+    /// they run, or if the user has landed the agent's change. `job` is `None` in a check worktree.
     pub fn setup_rights(&self, job: Option<&Job>) -> Result<Rights> {
         let repo = &self.project.repo;
         let head = repo.head(self.worktree.git_dir())?;
@@ -135,7 +144,7 @@ impl StageContext<'_> {
 }
 
 impl Confinement<'_> {
-    /// The words that go in front of the command.
+    /// Returns the command prefix that enters the guard. It is empty if the guard is off.
     pub fn launcher(&self) -> Vec<OsString> {
         self.guard
             .as_ref()
@@ -147,13 +156,15 @@ impl Confinement<'_> {
         self.guard.as_ref()
     }
 
-    /// Keeps the real branch up to date with a running command's, and watches its resources.
+    /// Checks a running command's use of resources, and copies any new git work back to the real
+    /// branch. This is called repeatedly while the command runs.
     pub fn monitor(&mut self, supervisor: u32) -> Result<(), Exhausted> {
         self.check_resources(Some(supervisor))?;
         let latest = self.private_git.last_change();
         if latest != self.followed && self.private_git.branch.is_some() {
             self.followed = latest;
-            // The command's git may be halfway through a change. The copy at its end counts.
+            // The command's git may be halfway through a change, so an error is ignored. The final
+            // copy, made when the command ends, is the one that must succeed.
             let _ = self.private_git.follow();
         }
         Ok(())
@@ -165,12 +176,13 @@ impl Confinement<'_> {
             .map_or(Ok(()), |guard| guard.monitor.check(supervisor))
     }
 
-    /// For a command whose commits and index are of no use.
+    /// Ends the confinement, and throws away the command's commits and index.
     pub fn discard(self) -> Result<()> {
         self.private_git.discard(self.root)
     }
 
-    /// Brings the command's work back, and returns the commits that it made.
+    /// Ends the confinement, copies the command's git work back, and returns the commits that the
+    /// command made.
     pub fn finish(self) -> Result<Vec<Oid>> {
         self.private_git.close(Some(self.root))
     }

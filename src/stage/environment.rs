@@ -1,4 +1,4 @@
-//! What a command is told about where it runs.
+//! The environment variables of a command that runs in a worktree.
 
 use std::path::PathBuf;
 
@@ -9,18 +9,22 @@ use crate::job::{Project, Stage};
 use crate::process::Env;
 use crate::{files, text};
 
+/// The facts about a worktree from which its stages' environment is built.
 pub(super) struct Identity<'a> {
     pub worktree: &'a Worktree,
     pub id: &'a str,
-    /// None in a check worktree.
+    /// `None` in a check worktree.
     pub branch: Option<&'a str>,
     pub base: &'a Base,
     pub port: u16,
-    /// What `readable` and `writable` name.
+    /// The paths in the checkout that the `readable` and `writable` settings name. Variables that
+    /// point there are not rewritten.
     pub allowed: Vec<PathBuf>,
 }
 
 impl Identity<'_> {
+    /// Builds a stage's environment: the user's own, redirected to the worktree, plus the
+    /// `GIT_AGENT_*` variables.
     pub fn environment(&self, project: &Project, stage: Stage, round: u32) -> Result<Env> {
         let root = self.worktree.root();
         let branch = self.branch.or(self.base.branch());
@@ -54,8 +58,9 @@ impl Identity<'_> {
     }
 }
 
-/// Makes the variables that lead to the user's checkout lead to the worktree. A hook has no `stage`.
-/// The paths in `allowed` stay, since the user has opened them to stages.
+/// Redirects the variables that point into the user's checkout to the worktree. `stage` is `None`
+/// for a hook or a helper program. Paths in `allowed` are left unchanged, since the user has opened
+/// them to stages.
 pub(super) fn lead_to_worktree(
     env: &mut Env,
     project: &Project,
@@ -70,12 +75,13 @@ pub(super) fn lead_to_worktree(
     checkout_paths::rewrite_variables(env, repo, worktree.root(), &kept);
     build_caches::separate(env, repo, worktree, &name_of(project, id))?;
     virtualenv::redirect(env, repo, worktree, stage)?;
-    // Some clients follow this rather than their real folder.
+    // Some clients trust `PWD` rather than their real working directory.
     env.set("PWD", worktree.root());
     Ok(())
 }
 
-/// A name that databases and containers accept, and that no other worktree on the machine has.
+/// Returns the value of `GIT_AGENT_NAME`: a name that is valid for databases and containers, and
+/// that no other worktree on the machine has.
 pub fn name_of(project: &Project, id: &str) -> String {
     let words = id.to_ascii_lowercase().replace(['.', '-'], "_");
     let words = words.trim_start_matches(|c: char| !c.is_ascii_lowercase());

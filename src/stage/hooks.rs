@@ -1,5 +1,5 @@
-//! Git commands that fire the user's hooks in a job's worktree. A hook may call a script that an
-//! agent has edited, so the whole command is confined as a stage is.
+//! Running git commands that fire the user's hooks in a job's worktree. A hook may call a script
+//! that an agent has edited, so the whole git command is confined in the same way as a stage.
 
 use super::confinement::Allowance;
 use super::{StageContext, environment, sign_pending};
@@ -10,12 +10,14 @@ use crate::guard::Rights;
 use crate::process::{Helper, Output};
 
 impl StageContext<'_> {
-    /// Runs a git command of this worktree with its hooks. A commit that it makes is signed
-    /// afterwards.
+    /// Runs a git command in this worktree with hooks enabled and minimal rights. Any commit that
+    /// the command makes is signed afterwards, if the user signs commits.
     pub fn with_hooks(&self, command: Git) -> Result<Output> {
         self.with_hooks_and_rights(command, Rights::Minimal)
     }
 
+    /// Runs a git command in this worktree with hooks enabled and the given rights. If the
+    /// repository has no hook or merge driver, the command is not confined.
     pub fn with_hooks_and_rights(&self, command: Git, rights: Rights) -> Result<Output> {
         if !self.project.repo.may_run_users_programs()? {
             return command.output();
@@ -28,7 +30,8 @@ impl StageContext<'_> {
         self.run_helper(helper, rights)
     }
 
-    /// Runs a program of git-agent's own choosing, confined, in this worktree.
+    /// Runs a program that git-agent itself needs, such as git or OpenSpec, confined in this
+    /// worktree.
     pub fn run_helper(&self, mut helper: Helper, rights: Rights) -> Result<Output> {
         let repo = &self.project.repo;
         environment::lead_to_worktree(
@@ -53,9 +56,10 @@ impl StageContext<'_> {
         output
     }
 
-    /// Whether the user's `commit-msg` hook would let a commit here have this message.
+    /// Whether the user's `commit-msg` hook accepts `message` in this worktree.
     pub fn accepts_message(&self, message: &str) -> Result<bool> {
-        // Some hooks rewrite the file, so it is in the one folder that they may write.
+        // Some hooks rewrite the message file, so it goes in the temporary folder, which the guard
+        // lets them write.
         let file = self.scratch()?.tmpdir().join("COMMIT_EDITMSG");
         files::write(&file, format!("{}\n", message.trim_end()))?;
         let hook = git!(
@@ -93,7 +97,7 @@ impl StageContext<'_> {
                 "--"
             )
         };
-        // Git LFS uploads from this hook, and has no credentials in the guard.
+        // Git LFS would upload from this hook, but it has no credentials in the guard.
         self.with_hooks(command.args([remote, url]).env("GIT_LFS_SKIP_PUSH", "1"))
     }
 }

@@ -1,4 +1,5 @@
-//! Starting a stage's command, and waiting for its end.
+//! Starting a stage's command and waiting for it to end. Checks, `setup` and `teardown` are run
+//! from here directly, and agents by way of `agent.rs`.
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
@@ -17,7 +18,7 @@ use crate::guard::{Exhausted, Rights, SettingsWatch};
 use crate::job::{Event, Finding, Stage};
 use crate::process::{Ending, Supervised, Watcher};
 
-/// How a command, or several, went.
+/// Whether a command, or a sequence of commands, succeeded.
 #[must_use]
 pub enum Completion {
     Succeeded,
@@ -27,25 +28,31 @@ pub enum Completion {
 /// A command for a stage to run.
 pub(super) struct Launch<'a> {
     pub stage: Stage,
-    /// What progress calls it.
+    /// The command's name in progress output.
     pub name: &'a str,
     pub argv: Vec<OsString>,
+    /// Variables to set in addition to the stage's usual environment.
     pub env: &'a [(&'static str, String)],
+    /// The file that becomes the command's standard input.
     pub input: &'a Path,
     pub timeout: Period,
     pub rights: Rights,
+    /// The files and variables that the command needs, if it is an agent.
     pub agent: Option<&'a Footprint>,
 }
 
+/// The result of a stage's command.
 pub(super) struct Launched {
     pub ending: Ending,
-    /// What the command took too much of.
+    /// The resource limit that the command exceeded, if any.
     pub exhausted: Option<Exhausted>,
-    /// The settings of its client that have changed, where the guard could not prevent that.
+    /// The client's settings files that changed while the command ran. This is filled in only if
+    /// the guard's back end cannot make those files read-only.
     pub changed_settings: Vec<String>,
 }
 
 impl StageContext<'_> {
+    /// Runs one check. A check that fails or times out gives a finding, not an error.
     pub fn check(&self, check: &Check) -> Result<Completion> {
         let timeout = check.timeout.unwrap_or(self.settings.timeout);
         let mut completion = self.shell(
@@ -106,7 +113,8 @@ impl StageContext<'_> {
             Ending::Exited(code) => format!("exited with {code}"),
             Ending::TimedOut | Ending::Silent => format!("did not end within {timeout}"),
         };
-        // A check with no name of its own goes by its command, which is then not said twice.
+        // An unnamed check's command is already in the finding's source, so the message doesn't
+        // repeat it.
         let subject = match stage {
             Stage::Check if name == command => "it".to_owned(),
             _ => format!("`{command}`"),
@@ -123,6 +131,8 @@ impl StageContext<'_> {
         }))
     }
 
+    /// Runs a command in the worktree with a private git directory and the guard, and passes its
+    /// output to `watcher`. In a job's worktree, the command's git work is then copied back.
     pub(super) fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Launched> {
         self.project.cancel().check()?;
         let identity = Identity {
@@ -187,7 +197,8 @@ impl StageContext<'_> {
 
         let exhausted = exhausted.or(confinement.check_resources(None).err());
         if exhausted.is_some() {
-            // This may be what has filled the disk, and it holds no work.
+            // The temporary files may be what filled the disk, and they hold none of the job's
+            // work.
             self.scratch()?.clear()?;
         }
         let changed_settings = settings_watch.map(|watch| watch.end()).transpose();
@@ -203,18 +214,20 @@ impl StageContext<'_> {
         })
     }
 
-    /// The words of `wrap`, which run outside the guard.
+    /// Returns the command prefix from the `wrap` setting. The wrapper runs outside the guard.
     fn wrapper(&self) -> Result<Vec<OsString>> {
         let words = self.settings.wrap.get()?;
         let mut argv: Vec<_> = words.iter().map(OsString::from).collect();
-        // From the main checkout and on the user's own PATH, so that a job can't rewrite it.
+        // The program is resolved from the main checkout and on the user's own PATH, so that a job
+        // can't substitute its own.
         if let Some(program) = argv.first_mut()
             && let Ok(found) =
                 which::which_in(&program, std::env::var_os("PATH"), self.project.repo.home())
         {
             *program = found.into();
         }
-        // Inside an allocation, `srun` would start a copy of the stage for each of its tasks.
+        // Inside a Slurm allocation, `srun` would otherwise start one copy of the stage for each
+        // task of the allocation.
         if let Some(srun) = words
             .iter()
             .position(|word| files::name(Path::new(word)) == "srun")

@@ -1,4 +1,5 @@
-//! A worktree's log. It takes any amount of any bytes, and holds a bounded amount of plain text.
+//! A worktree's log. A stage may print any amount of arbitrary bytes, so the log keeps only the
+//! start and the end of the output, as printable text.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,18 +15,21 @@ use crate::text::{self, KIB, MIB};
 
 /// The log keeps this much of the start of one stage's output.
 const HEAD_LIMIT: usize = 4 * MIB;
-/// The log keeps this much of the end.
+/// The log keeps this much of the end of one stage's output.
 const TAIL_LIMIT: usize = 64 * KIB;
-/// A failure's finding quotes this much of the end.
+/// A failure's finding quotes this much of the end of the output.
 const QUOTE_LIMIT: usize = 6 * KIB;
 
+/// Appends one stage's output to the worktree's log file.
 pub struct Log<'a> {
     context: &'a StageContext<'a>,
     file: File,
     written: usize,
-    /// How much has come since the start was full.
+    /// How many bytes have arrived since `HEAD_LIMIT` was reached.
     overflow: usize,
+    /// The latest output, from which the tail and a failure's quotation are taken.
     recent: Vec<u8>,
+    /// When the last activity event was emitted.
     reported: Option<Instant>,
 }
 
@@ -48,12 +52,14 @@ impl<'a> Log<'a> {
         })
     }
 
+    /// Writes a timestamped line from git-agent itself, after any output that is still buffered.
     pub fn heading(&mut self, words: &str) {
         self.flush_tail();
         let time = jiff::ZonedDateTime::now().strftime("%F %T").to_string();
         self.write(format!("== {time} {words}").as_bytes());
     }
 
+    /// Records output of the stage, and now and then emits its last line as progress.
     pub fn output(&mut self, bytes: &[u8]) {
         if self.written < HEAD_LIMIT {
             self.written += bytes.len();
@@ -81,6 +87,7 @@ impl<'a> Log<'a> {
         }
     }
 
+    /// Returns the end of the output so far, for quoting in a failure.
     pub fn last_words(&self) -> String {
         text::tail(text::printable_bytes(&self.recent).trim(), QUOTE_LIMIT)
     }
@@ -100,7 +107,8 @@ impl<'a> Log<'a> {
         self.write(&tail);
     }
 
-    /// A log that can't be written is no reason to end an agent's work.
+    /// Appends `bytes` as printable text. Errors are ignored, since an unwritable log should not
+    /// stop an agent's work.
     fn write(&mut self, bytes: &[u8]) {
         let mut text = text::printable_bytes(bytes);
         if !text.is_empty() && !text.ends_with('\n') {

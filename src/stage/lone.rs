@@ -1,4 +1,4 @@
-//! Commands that run in the guard outside any stage, and so have no git directory of their own.
+//! Running a command in the guard outside any stage, and so without a private git directory.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -10,9 +10,9 @@ use crate::guard::{Guard, Rights, Scratch, Subject};
 use crate::job::Project;
 use crate::process::{self, Env, Helper, Output};
 
-/// Runs the shell command of a clean or smudge filter that one of git-agent's own git commands has
-/// started, on this process's input and output, and returns its exit code. `path` is the file that is
-/// being filtered, if git names one.
+/// Runs a clean or smudge filter's shell command in the guard, on this process's standard input and
+/// output, and returns its exit code. One of git-agent's own git commands has started the filter.
+/// `path` is the file being filtered, if git names one.
 pub fn run_filter(project: &Project, script: &OsString, path: &[OsString]) -> Result<u8> {
     let Some(worktree) = project.repo.current_worktree() else {
         refuse!("a filter was started outside a worktree");
@@ -37,7 +37,8 @@ pub fn run_filter(project: &Project, script: &OsString, path: &[OsString]) -> Re
     process::foreground(&env.apply(&duct::cmd(&argv[0], &argv[1..])))
 }
 
-/// Runs a command of `teardown` in a check worktree whose repository has gone. `project` is another.
+/// Runs one command of `teardown` in a check worktree whose repository no longer exists. `project`
+/// is the project that is doing the cleanup, not the one that the worktree belonged to.
 pub fn run_without_repository(
     project: &Project,
     settings: &Settings,
@@ -54,7 +55,9 @@ pub fn run_without_repository(
     shell.run(&project.repo.oversight)
 }
 
-/// A stage may be running in `root`, so the command's temporary files go in `folder`.
+/// Prepares the guard for a command in the worktree at `root`, and returns the command prefix that
+/// enters it. A stage may be using the worktree's temporary folder, so the command's temporary
+/// files go in `folder`.
 fn launcher(
     project: &Project,
     settings: &Settings,

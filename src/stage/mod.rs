@@ -1,4 +1,5 @@
-//! Running one thing in a worktree: its environment, the guard, time limits and the log.
+//! Running a stage, which is one run of an agent, a check, `setup` or `teardown` in a worktree.
+//! This module provides the stage's environment, guard, timeouts and log.
 
 mod agent;
 mod aside;
@@ -37,25 +38,31 @@ use crate::git::{Base, Worktree};
 use crate::job::{Claim, Job, Presence, Project, Stage};
 use crate::process;
 
-/// A worktree that stages run in, a job's or a check worktree, with all that a stage needs to know.
+/// A worktree that stages run in, with everything that is needed to run one there. The worktree is
+/// either a job's own or a check worktree.
 pub struct StageContext<'a> {
     pub project: &'a Project,
     pub settings: Arc<Settings>,
     pub worktree: Worktree,
     /// The value of `GIT_AGENT_ID`.
     pub id: String,
-    /// Whom events are about: the job, also while a check worktree is lent to it.
+    /// The name that this worktree's events are reported under. While a check worktree checks a
+    /// job's commit, this is the job's id.
     pub subject: String,
-    /// What is checked out between stages. A check worktree is detached.
+    /// The branch that is checked out between stages. `None` in a check worktree, which is
+    /// detached.
     pub branch: Option<String>,
     pub base: Base,
+    /// The value of `GIT_AGENT_PORT`.
     pub port: u16,
+    /// The value of `GIT_AGENT_ROUND`.
     pub round: u32,
-    /// Whoever holds this may change the worktree.
+    /// The lock whose holder may change the worktree.
     pub lock: &'a Lock,
-    /// The folder for the log, and whatever else belongs with it.
+    /// The folder for the worktree's log and for files that are kept beside it, such as saved
+    /// edits.
     pub records: PathBuf,
-    /// The prefix of the refs that edits are set aside under.
+    /// The prefix of the refs under which undone edits and stray commits are saved.
     pub refs: String,
 }
 
@@ -64,7 +71,8 @@ impl<'a> StageContext<'a> {
         Self::in_worktree(project, claim, job, project.require_worktree(job)?)
     }
 
-    /// For a job that is still being made, and so has no worktree on record.
+    /// Builds a job's context from a given worktree. This is for a job that is still being created,
+    /// whose worktree is not on record yet.
     pub fn in_worktree(
         project: &'a Project,
         claim: &'a Claim,
@@ -102,7 +110,8 @@ impl<'a> StageContext<'a> {
         }
     }
 
-    /// The paths inside the checkout that `readable` and `writable` name.
+    /// Returns the paths inside the user's checkout that the `readable` and `writable` settings
+    /// name.
     fn allowed_paths(&self) -> Vec<PathBuf> {
         let home = self.project.repo.home();
         let lists = [self.settings.readable.get(), self.settings.writable.get()];
@@ -113,14 +122,15 @@ impl<'a> StageContext<'a> {
             .collect()
     }
 
-    /// Adds a line of git-agent's own to the log.
+    /// Writes a timestamped message from git-agent itself to the worktree's log.
     pub fn note(&self, line: &str) -> Result<()> {
         Log::open(self)?.heading(line);
         Ok(())
     }
 }
 
-/// Runs a person's command in a job's worktree, on their terminal, and returns its exit code.
+/// Runs the user's command in a job's worktree, on their terminal and without the guard, and
+/// returns its exit code.
 pub fn attend(
     project: &Project,
     job: &Job,
@@ -142,20 +152,23 @@ pub fn attend(
     if let Some(file) = task_file {
         env.set("GIT_AGENT_TASK_FILE", file);
     }
-    // The shell finds the program from the worktree, and gives 126 or 127 if it can't run it.
+    // The shell looks the program up from the worktree, and exits with 126 or 127 if it can't run
+    // the program.
     let mut args = Vec::from(["-c", "exec \"$@\"", "git-agent"].map(OsString::from));
     args.extend_from_slice(argv);
     process::foreground(&env.apply(&duct::cmd("sh", args)).dir(worktree.root()))
 }
 
-/// Whether this process is in any stage of this project, a person's `run -i` included.
+/// Whether this process was started from inside a stage of this project. A user's `run -i` session
+/// counts as a stage.
 pub fn is_in_session(project: &Project) -> bool {
     let is_here =
         std::env::var_os("GIT_AGENT_ROOT").is_some_and(|root| root == project.repo.home());
     is_here && std::env::var_os("GIT_AGENT_STAGE").is_some()
 }
 
-/// Refuses approval from inside a stage, since whatever runs there may be an agent.
+/// Returns an error if this process is inside a stage. Approvals call this, since a command in a
+/// stage may have been issued by an agent.
 pub fn require_a_person(project: &Project) -> Result<()> {
     if is_in_session(project) {
         refuse!(

@@ -1,5 +1,5 @@
-//! The folder that agents speak through. It is inside the worktree, since that is the one place
-//! that every client's sandbox can write.
+//! The outbox: the folder in which an agent leaves files for git-agent, such as a question or a
+//! verdict. It is inside the worktree, the one place that every client's sandbox can write.
 
 use std::fs;
 use std::path::Path;
@@ -15,6 +15,7 @@ use crate::job::{Chore, Finding, PLAN_LIMIT, Project};
 use crate::memory::{self, Kind, NOTE_LIMIT};
 use crate::text::{self, KIB};
 
+/// The outbox's path, relative to the top of the worktree.
 pub const OUTBOX: &str = ".agent-outbox";
 
 const FILE_LIMIT: usize = 64 * KIB;
@@ -23,29 +24,37 @@ const NOTES_LIMIT: usize = 50;
 
 /// What a stage left in the outbox.
 pub struct OutboxContents {
+    /// A question for the user, which blocks the job.
     pub question: Option<String>,
+    /// Notes for the prompt of the next code stage.
     pub handoff: Option<String>,
+    /// The commit message.
     pub message: Option<String>,
+    /// The agent's own account of its work.
     pub summary: Option<String>,
-    /// By this a custom agent says that its service is down.
+    /// The text of `unavailable.txt`, which a custom agent writes to say that its service is down.
     pub unavailable: Option<String>,
-    /// For these two, the error says why there is none.
+    /// The text of `plan.toml`, or an error that says why there is none.
     pub plan: Result<String>,
+    /// The text of `verdict.json`, or an error that says why there is none.
     verdict: Result<String>,
 }
 
 /// What the judge of attempts writes in `verdict.json`.
 #[derive(Deserialize)]
 pub struct Preference {
+    /// The label of the attempt that the judge prefers.
     pub best: String,
     pub summary: Option<String>,
 }
 
 impl OutboxContents {
+    /// Parses `verdict.json` as the verdict of a review or verify stage.
     pub fn judgement(self) -> Result<Judgement> {
         Ok(judgement_of(self.parse_verdict()?))
     }
 
+    /// Parses `verdict.json` as a judge's choice between attempts.
     pub fn preference(self) -> Result<Preference> {
         self.parse_verdict()
     }
@@ -56,17 +65,18 @@ impl OutboxContents {
     }
 }
 
-/// What `verdict.json` says.
+/// The verdict that a review or verify stage wrote in `verdict.json`.
 pub struct Judgement {
     pub passed: bool,
     pub summary: Option<String>,
     pub findings: Vec<Finding>,
 }
 
+/// Creates an empty outbox in the worktree at `root`, replacing any that is there.
 pub(super) fn empty(root: &Path) -> Result<()> {
     let outbox = root.join(OUTBOX);
     files::remove(&outbox)?;
-    // Not `create_dir_all`: a worktree that was deleted meanwhile must not come back as a folder.
+    // `create_dir_all` would recreate the folder of a worktree that has been deleted meanwhile.
     fs::create_dir(&outbox).at(&outbox)?;
     for kind in Kind::ALL {
         let folder = outbox.join(kind.folder());
@@ -75,7 +85,7 @@ pub(super) fn empty(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Takes everything out of the outbox, and files the notes in project memory.
+/// Reads the outbox, adds its notes and findings to project memory, and deletes it.
 pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     let outbox = context.root().join(OUTBOX);
     let chore = || Chore::Outbox(&context.id);
@@ -89,7 +99,7 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     };
     let question = match read_file("question.md") {
         Ok(question) => question,
-        // A question that can't be read is still a question.
+        // An unreadable question must still block the job, so the error takes its place.
         Err(error) => Some(error.to_string()),
     };
     let contents = OutboxContents {
@@ -147,8 +157,10 @@ fn file_note(project: &Project, kind: Kind, file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// None if the file is missing or blank. Only a plain file is read: a pipe would block for ever,
-/// and a symlink could pass off any file as the agent's words.
+/// Reads one file of the outbox. Returns `None` if the file is missing or blank.
+///
+/// Anything but a regular file is an error: a pipe would block for ever, and a symlink could pass
+/// off any file as the agent's words.
 fn read(path: &Path, limit: usize) -> Result<Option<String>> {
     let Some(metadata) = files::optional(path.symlink_metadata()).at(path)? else {
         return Ok(None);
@@ -187,7 +199,8 @@ struct WrittenFinding {
     line: Value,
 }
 
-/// JSON can spell the control characters that reading the file dropped, so they are dropped again.
+/// Converts a parsed `verdict.json`. Control characters were dropped when the file was read, but
+/// JSON escapes can bring them back, so each string is filtered again.
 fn judgement_of(written: WrittenJudgement) -> Judgement {
     let mut findings = Vec::new();
     for finding in written.findings.unwrap_or_default() {
@@ -209,7 +222,8 @@ fn judgement_of(written: WrittenJudgement) -> Judgement {
     }
 }
 
-/// Models write `"12"` and `"12-14"` too, which is no reason to lose a verdict.
+/// Reads a finding's line number. Models also write strings such as `"12"` and `"12-14"`, which
+/// should not make the whole verdict invalid.
 fn line_number(line: &Value) -> Option<u64> {
     match line {
         Value::String(range) => range.split('-').next()?.trim().parse().ok(),

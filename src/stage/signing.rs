@@ -1,5 +1,5 @@
-//! Signing the commits that stages have made. A stage has no key, so git-agent signs its commits
-//! once they are back, if the user signs theirs.
+//! Signing the commits that stages have made. A stage has no access to the signing key, so if
+//! `commit.gpgSign` is set, git-agent signs the commits after they have been copied back.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::error::{Result, WrapErr};
 use crate::files;
 use crate::git::{self, Oid, Repo, Worktree, git};
 
-/// Lists the commits that are waiting for a signature, parents first.
+/// Returns the path of the file that lists the commits waiting for a signature, parents first.
 fn list_file(git_dir: &Path) -> PathBuf {
     git_dir.join("git-agent-unsigned")
 }
@@ -17,8 +17,8 @@ fn read_list(git_dir: &Path) -> Result<Vec<Oid>> {
     Ok(Oid::all_in(&files::read(&list_file(git_dir))?.unwrap_or_default()).collect())
 }
 
-/// Notes commits for [`sign_pending`]. Signing may ask for a passphrase or fail, so it is not part
-/// of getting a stage's work back.
+/// Records commits for [`sign_pending`] to sign, if the user signs commits. Signing may ask for a
+/// passphrase or fail, so it is kept separate from copying a stage's work back.
 pub(super) fn note_unsigned(repo: &Repo, git_dir: &Path, commits: &[Oid]) -> Result<()> {
     if commits.is_empty() || !git_dir.exists() || !repo.config()?.is_true("commit.gpgSign") {
         return Ok(());
@@ -27,8 +27,8 @@ pub(super) fn note_unsigned(repo: &Repo, git_dir: &Path, commits: &[Oid]) -> Res
     files::write(&list_file(git_dir), git::lines_of(&all))
 }
 
-/// Replaces the stages' commits at HEAD with signed copies. It never rewrites another commit, so
-/// those below a commit that a person has made stay as they are.
+/// Replaces the stages' unsigned commits at the tip of HEAD with signed copies. No other commit is
+/// ever rewritten, so a stage's commit that lies below one of the user's stays unsigned.
 pub fn sign_pending(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let pending = read_list(worktree.git_dir())?;
     let Some(head) = repo.head(worktree.git_dir())? else {

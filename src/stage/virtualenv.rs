@@ -1,6 +1,8 @@
-//! Python finds an editable install by an absolute path, which is the main checkout's. So a job
-//! gets a start-up module that bends such paths to its worktree, and `setup` never gets the
-//! checkout's virtualenv, which it would bend to the job for good.
+//! Making Python use a job's code rather than the main checkout's.
+//!
+//! Python finds an editable install by an absolute path, which points into the main checkout. So a
+//! stage gets a start-up module that redirects such paths to its worktree. `setup` never gets the
+//! checkout's virtualenv, since installing there would point it at the job permanently.
 
 use std::env::{join_paths, split_paths};
 use std::path::{Path, PathBuf};
@@ -16,17 +18,19 @@ use crate::process::Env;
 
 const START_UP: &str = include_str!("sitecustomize.py");
 
-/// The files by which a project can be installed.
+/// The files that mark a folder as an installable Python project.
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
-/// The user's active virtualenv, if the stage goes on using it. One in the checkout gives way to the
-/// worktree's own.
+/// Returns the user's active virtualenv if it is inside the checkout and the stage should keep
+/// using it. Returns `None` for `setup`, and if the worktree has its own at the same relative path.
 pub(super) fn kept(repo: &Repo, worktree: &Worktree, stage: Option<Stage>) -> Option<PathBuf> {
     let virtualenv = active()?;
     let own = worktree.root().join(in_checkout(repo, &virtualenv)?);
     (stage != Some(Stage::Setup) && !own.exists()).then_some(virtualenv)
 }
 
+/// Withholds the checkout's virtualenv from `setup`. If there may be an editable install, also puts
+/// the start-up module on `PYTHONPATH`.
 pub(super) fn redirect(
     env: &mut Env,
     repo: &Repo,
@@ -68,7 +72,8 @@ fn may_have_editable_install(repo: &Repo) -> bool {
         || users_checkouts(repo).iter().any(is_python)
 }
 
-/// The virtualenv that `python` and `pip` belong to, with or without `activate`.
+/// Returns the virtualenv that `python` and `pip` belong to. It is found from `VIRTUAL_ENV` or from
+/// `PATH`, so `activate` need not have been run.
 pub fn active() -> Option<PathBuf> {
     let env = git::environment();
     let on_path = split_paths(env.get("PATH")?).filter_map(|bin| bin.parent().map(Path::to_owned));
@@ -80,7 +85,8 @@ pub fn active() -> Option<PathBuf> {
     candidates.find(|folder| folder.is_absolute() && folder.join("pyvenv.cfg").is_file())
 }
 
-/// The active virtualenv, if it is in the user's checkout or has that installed.
+/// Returns the active virtualenv if it is inside the user's checkout, or has an editable install of
+/// that checkout.
 pub fn of_checkout(repo: &Repo) -> Result<Option<PathBuf>> {
     let Some(virtualenv) = active() else {
         return Ok(None);
@@ -100,7 +106,7 @@ pub fn of_checkout(repo: &Repo) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-/// The files by which a virtualenv finds editable installs.
+/// Returns the files in which a virtualenv records the paths of its editable installs.
 fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for python in files::children(&virtualenv.join("lib"))? {
@@ -121,7 +127,8 @@ fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Puts the worktree's own virtualenv in its place, which `setup` may be about to make.
+/// Replaces `virtualenv` in the environment with the worktree's own virtualenv, which `setup` may
+/// be about to create.
 fn withhold(env: &mut Env, repo: &Repo, worktree: &Worktree, virtualenv: &Path) -> Result<()> {
     let own = worktree
         .root()
@@ -144,7 +151,8 @@ fn withhold(env: &mut Env, repo: &Repo, worktree: &Worktree, virtualenv: &Path) 
     Ok(())
 }
 
-/// A virtualenv that was copied from the main checkout still runs and installs into the original.
+/// Rewrites the main checkout's path to the worktree's in a virtualenv that was copied from the
+/// checkout. Otherwise the copy's scripts would still run, and install into, the original.
 pub fn relocate(copy: &Path, main: &Path, worktree: &Path) -> Result<()> {
     if copy.is_symlink() || !copy.join("pyvenv.cfg").is_file() {
         return Ok(());

@@ -1,11 +1,13 @@
-//! The config of a stage's private git directory: the repository's own, without its credentials.
+//! Writing the config of a stage's private git directory, which is a copy of the repository's
+//! config without its credentials.
 
 use super::PrivateGit;
 use super::create::write;
 use crate::error::Result;
 use crate::git::{self, ConfigEntry, GitConfig, Scope, Worktree};
 
-/// Keys, or their starts, that describe the real git directory or would lead back to it.
+/// The config keys that are not copied, because they describe the real git directory or would point
+/// back to it.
 const NOT_COPIED: [&str; 9] = [
     "core.bare",
     "core.repositoryformatversion",
@@ -18,11 +20,13 @@ const NOT_COPIED: [&str; 9] = [
     "lfs.storage",
 ];
 
-/// An empty `pushInsteadOf` matches every URL. Git then fails with "protocol '...' is not
-/// supported", which tells the agent why.
+/// The config key that blocks pushes. With an empty value, `pushInsteadOf` matches every URL. Git
+/// then fails with "protocol '...' is not supported", which tells the agent why.
 const NO_PUSH: &str = "url.only git-agent may push://.pushInsteadOf";
 
 impl PrivateGit<'_> {
+    /// Writes the private repository's config. Returns the unfiltered config that applies in the
+    /// real worktree.
     pub(super) fn copy_config(&self, worktree: &Worktree) -> Result<GitConfig> {
         let config = GitConfig::read(worktree.git().allow_hooks())?;
         let is_copied = |entry: &&ConfigEntry| {
@@ -35,12 +39,12 @@ impl PrivateGit<'_> {
             ("core.repositoryformatversion", "1"),
             ("core.bare", "false"),
             ("core.logAllRefUpdates", "true"),
-            // This daemon, and maintenance in the background, would be cut off with the stage.
+            // The fsmonitor daemon and background maintenance would be killed when the stage ends.
             ("core.fsmonitor", "false"),
             ("gc.auto", "0"),
             ("maintenance.auto", "false"),
             ("lfs.storage", "lfs"),
-            // git-agent signs the commits once they are back.
+            // git-agent signs the commits after copying them back.
             ("commit.gpgSign", "false"),
             ("tag.gpgSign", "false"),
             ("tag.forceSignAnnotated", "false"),

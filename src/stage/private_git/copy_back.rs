@@ -1,6 +1,6 @@
 //! Copying a stage's branch, HEAD, index and unfinished operation back to the real repository.
 //!
-//! It runs while the stage is still at work, and again after a kill, so every step can be repeated.
+//! This runs while the stage is still at work, and again after a kill, so every step is idempotent.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,8 @@ enum Head {
 
 impl PrivateGit<'_> {
     pub(super) fn copy_back(&self) -> Result<()> {
-        // Refs and files are read before objects, so the import has all that they refer to.
+        // Refs and state files are read before objects are imported, so the import includes every
+        // object that they refer to.
         let incoming = self.folder().join("incoming");
         let changed = self.copy_changed_files(&incoming)?;
         let tip = self.moved_tip()?;
@@ -41,7 +42,7 @@ impl PrivateGit<'_> {
         if let (Some(branch), Some(tip)) = (&self.branch, &tip) {
             self.move_branch(branch, tip)?;
         }
-        // The user may have deleted the worktree. The branch is all that is left then.
+        // If the user has deleted the worktree, there is no HEAD or index left to update.
         if !self.real.exists() {
             return Ok(());
         }
@@ -52,7 +53,7 @@ impl PrivateGit<'_> {
     }
 
     /// Copies to `incoming` the state files that differ from the real ones. Returns their names,
-    /// with the names of those that the stage has deleted.
+    /// and the names of the state files that the stage has deleted.
     fn copy_changed_files(&self, incoming: &Path) -> Result<Vec<PathBuf>> {
         files::remove(incoming)?;
         let git_dir = self.git_dir();
@@ -63,18 +64,20 @@ impl PrivateGit<'_> {
         for name in state_files(&git_dir)? {
             let (private, real) = (git_dir.join(&name), self.real.join(&name));
             let is_same = if private.is_symlink() {
-                // Git makes no such link, and it could lead to any file.
+                // Git never makes a state file a symlink, and this one could lead to any file, so
+                // it is skipped.
                 true
             } else if private.is_file() {
                 files::read(&private)? == files::read(&real)?
             } else {
-                // A worktree always keeps its index and its reflog.
+                // The real index and reflog are kept even if the stage has deleted its copies.
                 let is_permanent = name == Path::new("index") || name.starts_with("logs");
                 is_permanent || !(private.exists() || real.exists())
             };
             let is_stored_otherwise =
                 self.project.repo.location.reftable && name.starts_with("logs");
-            // A new split index can be read only beside its shared part.
+            // A split index can be read only with its shared index beside it, so shared indexes are
+            // always copied.
             let is_shared_index = files::name(&name).starts_with("sharedindex.");
             if (!is_same && !is_stored_otherwise) || is_shared_index {
                 Copier::new().tree(&private, &incoming.join(&name))?;
@@ -101,7 +104,8 @@ impl PrivateGit<'_> {
         Ok(())
     }
 
-    /// What a ref of the private repository points at.
+    /// Returns the commit that a ref of the private repository points at, by reading the loose ref
+    /// or `packed-refs`.
     pub(super) fn private_ref(&self, name: &str) -> Result<Option<Oid>> {
         let git_dir = self.git_dir();
         if let Some(loose) = files::read(&git_dir.join(name))? {
@@ -122,7 +126,7 @@ impl PrivateGit<'_> {
         }
     }
 
-    /// Where the stage has moved its branch since it was last copied back.
+    /// Returns the private branch's tip if the stage has moved it since the last copy back.
     fn moved_tip(&self) -> Result<Option<Oid>> {
         let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
         Ok(self
@@ -130,8 +134,8 @@ impl PrivateGit<'_> {
             .filter(|tip| Some(tip) != agreed.as_ref()))
     }
 
-    /// Where HEAD has to go, if it is not there. No other branch comes back, so a HEAD that is on
-    /// one comes back detached.
+    /// Returns what the real HEAD must be set to, or `None` if it already matches the private HEAD.
+    /// Only the job's branch is copied back, so a switch to another branch gives a detached HEAD.
     fn moved_head(&self) -> Result<Option<Head>> {
         let repo = &self.project.repo;
         let line = files::read_line(&self.git_dir().join("HEAD"))?.unwrap_or_default();
@@ -157,7 +161,8 @@ impl PrivateGit<'_> {
             self.real.join("HEAD"),
         ])?;
         let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
-        // Someone has moved the real branch from outside the worktree meanwhile.
+        // If someone outside the stage has moved the real branch meanwhile, their commit is saved
+        // under a ref before the branch is overwritten.
         if let Some(theirs) = repo.branch_tip(branch)?
             && Some(&theirs) != agreed.as_ref()
             && !repo.contains(tip, &theirs)?
@@ -188,7 +193,8 @@ impl PrivateGit<'_> {
         self.real_git().args(["update-ref", "-m", REFLOG_MESSAGE])
     }
 
-    /// Through the worktree's git directory if that is still there, so that its reflog is written.
+    /// Starts a git command in the real repository, without hooks. It uses the worktree's git
+    /// directory if that still exists, so that the worktree's reflog is written.
     pub(super) fn real_git(&self) -> Git {
         let repo = &self.project.repo;
         if self.real.join("HEAD").exists() {

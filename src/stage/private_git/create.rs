@@ -11,7 +11,8 @@ use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
 use crate::git::{self, GitConfig, RefTarget, Worktree};
 
-/// The user's stash, other jobs' saved work, and the refs that belong to one worktree.
+/// Prefixes of the refs that a stage doesn't get: the user's stash, git-agent's own refs (which
+/// hold other jobs' saved work), and git's per-worktree refs.
 const WITHHELD_REFS: [&str; 5] = [
     "refs/stash",
     "refs/git-agent/",
@@ -64,7 +65,8 @@ impl PrivateGit<'_> {
         Ok(config)
     }
 
-    /// The private repository always keeps its refs in files, whatever the real one does.
+    /// Writes the real repository's refs into the private one. The private repository always stores
+    /// refs as files, even if the real one uses reftable.
     fn copy_refs(&self) -> Result<()> {
         let mut packed = b"# pack-refs with: sorted \n".to_vec();
         for (name, target) in self.project.repo.all_refs()? {
@@ -98,7 +100,8 @@ impl PrivateGit<'_> {
         for name in names {
             copier.tree(&self.real.join(&name), &git_dir.join(&name))?;
         }
-        // The repositories of a worktree's submodules are its own already.
+        // A worktree's submodule repositories are not shared with other worktrees, so a symlink is
+        // enough.
         let modules = self.real.join("modules");
         fs::create_dir_all(&modules).at(&modules)?;
         symlink(&modules, git_dir.join("modules")).at(&git_dir)
@@ -112,7 +115,8 @@ impl PrivateGit<'_> {
             if !hook.is_symlink() {
                 Copier::new().tree(&hook, &copy)?;
             } else if let Ok(target) = hook.canonicalize() {
-                // A relative link would lead somewhere else from here.
+                // The link gets an absolute target, since a relative one would resolve differently
+                // from the private git directory.
                 symlink(target, &copy).at(&copy)?;
             }
         }
@@ -120,7 +124,8 @@ impl PrivateGit<'_> {
     }
 }
 
-/// Nobody reads these files before the start note is written, so they need no atomic write.
+/// Writes a file of the private repository in place. The write need not be atomic, since nothing
+/// reads these files until the start marker has been written.
 pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, content).at(path)
 }

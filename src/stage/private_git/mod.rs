@@ -1,11 +1,12 @@
-//! A git directory of its own for each stage.
+//! A private git directory for each stage.
 //!
 //! While a stage runs, its worktree's `.git` file points at a private repository that borrows the
-//! real one's objects. The stage can do anything there. Its branch, its index and an unfinished
-//! merge or rebase are copied back, and nothing else in the real repository changes.
+//! real repository's objects. The stage can do anything there. Its branch, its index and any
+//! unfinished merge or rebase are copied back, and its other commits are saved under git-agent's
+//! own refs. Nothing else in the real repository changes.
 //!
-//! The private repository's config and hooks belong to the stage, so git-agent never runs git in
-//! it. It only reads files from it.
+//! The stage controls the private repository's config and hooks, so git-agent never runs git in
+//! that repository, and only reads files from it.
 
 mod config;
 mod copy_back;
@@ -23,7 +24,7 @@ use crate::git::{self, Oid, Worktree};
 use crate::job::{Event, Job, Project};
 use crate::process::TimedOut;
 
-/// The files of a worktree's git directory that a stage gets a copy of, and gives back.
+/// The files of a worktree's git directory that are copied to the private one, and back again.
 const STATE_FILES: [&str; 13] = [
     "index",
     "logs/HEAD",
@@ -45,13 +46,14 @@ pub struct PrivateGit<'a> {
     pub project: &'a Project,
     /// The worktree's real git directory.
     pub real: PathBuf,
-    /// The one branch that comes back. A check worktree has none.
+    /// The only branch that is copied back. `None` for a check worktree.
     pub branch: Option<String>,
-    /// The prefix of the refs that the stage's other commits are saved under.
+    /// The prefix of the refs for saving the stage's stashes, and commits that are not on the
+    /// branch.
     pub refs: String,
     /// The folder of the worktree's log, where a damaged private git directory is kept.
     pub records: PathBuf,
-    /// Whom events are about.
+    /// The name that events about this worktree are reported under.
     pub subject: String,
 }
 
@@ -72,20 +74,22 @@ impl<'a> PrivateGit<'a> {
         git::private_git_dir(&self.real)
     }
 
-    /// Holds the git directory, and git-agent's notes about it, which the stage can't write.
+    /// Returns the folder that contains the private git directory and git-agent's marker files. The
+    /// stage can't write the marker files.
     fn folder(&self) -> PathBuf {
         let mut folder = self.git_dir();
         folder.pop();
         folder
     }
 
-    /// Names the commit that the stage began at. The private repository is complete once this file
-    /// exists.
+    /// Returns the path of the marker file that names the commit at which the stage began. The
+    /// private repository is complete once this file exists.
     fn start_note(&self) -> PathBuf {
         self.folder().join("start")
     }
 
-    /// Names the commit at which the real and the private branch last agreed.
+    /// Returns the path of the marker file that names the commit at which the real branch and the
+    /// private branch were last in sync.
     fn agreed_note(&self) -> PathBuf {
         self.folder().join("agreed")
     }
@@ -94,12 +98,14 @@ impl<'a> PrivateGit<'a> {
         self.folder().exists()
     }
 
-    /// Copying back takes turns, since `show` and `diff` do it too. None if the stage is over.
+    /// Waits for the lock on copying back, which `show` and `diff` also do. Returns `None` if the
+    /// stage is over and its folder is gone.
     fn lock(&self) -> Result<Option<Lock>> {
         Lock::wait_for_folder(&self.folder(), self.project.cancel())
     }
 
-    /// A value that changes whenever the stage commits, stages a file or moves HEAD.
+    /// Returns a timestamp that changes whenever the stage commits, updates the index or moves
+    /// HEAD.
     pub fn last_change(&self) -> Option<(i64, i64)> {
         let mut names = vec!["HEAD".to_owned(), "index".to_owned()];
         names.extend(self.branch.as_deref().map(git::heads));
@@ -119,7 +125,8 @@ impl<'a> PrivateGit<'a> {
     }
 
     /// Copies back the stage's work, links the worktree at `root` to its real git directory again,
-    /// and deletes the private one. Returns the commits that the stage made.
+    /// and deletes the private one. Returns the commits that the stage made. If the work can't be
+    /// read, the private directory is moved beside the log and reported as damaged.
     pub fn close(&self, root: Option<&Path>) -> Result<Vec<Oid>> {
         let Some(_lock) = self.lock()? else {
             return Ok(Vec::new());
@@ -128,7 +135,8 @@ impl<'a> PrivateGit<'a> {
         if let Err(error) = &made
             && (error.is::<Interrupted>() || error.is::<TimedOut>())
         {
-            // Nothing is damaged, and the next command tries again.
+            // An interruption or a timeout is not damage, so the directory is left in place for the
+            // next command to retry.
             return made;
         }
         if let Some(root) = root
@@ -138,7 +146,8 @@ impl<'a> PrivateGit<'a> {
         }
         match made {
             Ok(made) => {
-                // Without this note, a folder that is half deleted is not read again.
+                // The start marker is removed first, so that a half-deleted folder is never read
+                // again.
                 files::remove(&self.start_note())?;
                 files::remove(&self.folder())?;
                 Ok(made)
@@ -150,8 +159,8 @@ impl<'a> PrivateGit<'a> {
         }
     }
 
-    /// Links a check worktree to its real git directory again, and takes nothing back. A check could
-    /// otherwise hide an edit from the next one, by a mark in the index.
+    /// Links a check worktree to its real git directory again, and copies nothing back. Otherwise a
+    /// check could hide an edit from the next check with an index flag such as `assume-unchanged`.
     pub fn discard(&self, root: &Path) -> Result<()> {
         if root.is_dir() {
             files::remove(&root.join(".git"))?;
@@ -160,14 +169,15 @@ impl<'a> PrivateGit<'a> {
         files::remove(&self.folder())
     }
 
-    /// Closes a private git directory that a killed command has left.
+    /// Closes the private git directory if a killed git-agent command has left one behind.
     pub fn recover(&self) -> Result<()> {
         if !self.exists() {
             return Ok(());
         }
         let dot_git = git::pointer(&self.real.join("gitdir"), "");
         let root = dot_git.as_deref().and_then(Path::parent);
-        // In a copy of the repository, that folder still belongs to the original.
+        // In a copy of the repository, the recorded worktree still belongs to the original, and
+        // must not be relinked.
         let root = root.filter(|root| {
             !git::is_checkout(root)
                 || root.join(".git").is_dir()
@@ -189,7 +199,7 @@ impl<'a> PrivateGit<'a> {
 
     fn relink(&self, root: &Path) -> Result<()> {
         let dot_git = root.join(".git");
-        // The stage has put a repository of its own in place of the link.
+        // If the stage has replaced the `.git` file with a repository, that repository is kept.
         if dot_git.is_dir() && !dot_git.is_symlink() {
             self.keep(&dot_git, "replaced-git")?;
         }
@@ -206,7 +216,7 @@ impl<'a> PrivateGit<'a> {
         Ok(())
     }
 
-    /// Moves a folder to the worktree's records, and returns its new path.
+    /// Moves a folder to a new place beside the worktree's log, and returns its new path.
     fn keep(&self, folder: &Path, name: &str) -> Result<PathBuf> {
         let kept = self.records.join(aside_name(name));
         if files::rename(folder, &kept).is_err() {
@@ -217,12 +227,13 @@ impl<'a> PrivateGit<'a> {
     }
 }
 
-/// A new name for something that is saved aside, as a ref or as a folder.
+/// Returns a timestamped name under `aside/`, for a ref or a folder in which something is saved.
 pub(super) fn aside_name(what: impl std::fmt::Display) -> String {
     format!("aside/{}-{what}", jiff::Timestamp::now().as_millisecond())
 }
 
-/// The state files that a git directory may have, with the parts of a split index.
+/// Returns the names of the state files that a git directory may have, including the shared parts
+/// of a split index.
 fn state_files(git_dir: &Path) -> Result<Vec<PathBuf>> {
     let mut names = Vec::new();
     for path in files::children(git_dir)? {

@@ -1,4 +1,4 @@
-//! Importing the objects that a stage has written.
+//! Importing the objects that a stage has written into the real repository.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::files;
 use crate::git::{self, Git, Oid, git};
 
 impl PrivateGit<'_> {
-    /// The objects in the private store, loose or packed.
+    /// Returns the ids of all objects in the private store, loose or packed.
     pub(super) fn private_objects(&self) -> Result<Vec<Oid>> {
         let mut objects = Vec::new();
         for folder in files::children(&self.git_dir().join("objects"))? {
@@ -40,8 +40,9 @@ impl PrivateGit<'_> {
         Ok(ids.filter_map(Oid::parse).collect())
     }
 
-    /// The objects go through a pack, so git hashes each one again. A file that the stage has
-    /// damaged can't enter the real store under a good object's name.
+    /// Copies the private store's objects into the real store. They go through a pack, so git
+    /// hashes each one again, and a file that the stage has damaged can't enter the real store
+    /// under a good object's id.
     pub(super) fn import_objects(&self) -> Result<()> {
         let objects = self.private_objects()?;
         if objects.is_empty() {
@@ -61,7 +62,7 @@ impl PrivateGit<'_> {
         files::remove(&pack)
     }
 
-    /// Fails unless the real store has every object that these commits and this index need.
+    /// Returns an error unless the real store has every object that `commits` and `index` refer to.
     pub(super) fn require_complete(&self, commits: &[&Oid], index: Option<&Path>) -> Result<()> {
         let start = files::read(&self.start_note())?.and_then(Oid::parse);
         let mut walk: Git = git!(self.project.repo, "rev-list", "--quiet", "--objects")
@@ -73,7 +74,8 @@ impl PrivateGit<'_> {
         walk.arg("--not").args(&start).arg("--").run()
     }
 
-    /// Git LFS finds the moved objects again by way of the private store's alternates.
+    /// Moves the stage's Git LFS objects into the real repository's storage. A stage that is still
+    /// running finds them there through the private store's alternates.
     pub(super) fn import_lfs_objects(&self) -> Result<()> {
         let private = self.git_dir().join("lfs/objects");
         if !private.is_dir() {

@@ -12,7 +12,9 @@ use crate::git::{self, Oid, git};
 use crate::job::Event;
 
 impl PrivateGit<'_> {
-    /// The stage's work has been copied back. Returns all the commits that it made, parents first.
+    /// Saves the stage's stashes, and its commits that are on neither HEAD nor the branch, under
+    /// refs. Call this after the stage's work has been copied back. Returns all the commits that
+    /// the stage made, parents first.
     pub(super) fn save_other_commits(&self, start: Option<&Oid>) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let made = self.made_commits(start)?;
@@ -50,7 +52,8 @@ impl PrivateGit<'_> {
         Ok(reference)
     }
 
-    /// The commits in the private store, without those that the stage fetched or only repacked.
+    /// Returns the commits in the private store, except those that the stage fetched or only
+    /// repacked.
     fn made_commits(&self, start: Option<&Oid>) -> Result<Vec<Oid>> {
         let objects = self.private_objects()?;
         if objects.is_empty() {
@@ -74,8 +77,8 @@ impl PrivateGit<'_> {
         self.commits_among(&commits, &known, &[&own_branch, "--branches", "--remotes"])
     }
 
-    /// Those of `commits` that neither `known` nor the refs that `ref_options` select can reach,
-    /// parents first.
+    /// Returns, parents first, the members of `commits` that are reachable neither from `known` nor
+    /// from the refs that the `rev-list` options in `ref_options` select.
     fn commits_among(
         &self,
         commits: &[Oid],
@@ -96,7 +99,8 @@ impl PrivateGit<'_> {
         Ok(found)
     }
 
-    /// A fetch writes its results to `FETCH_HEAD` and to the remote branches' reflogs.
+    /// Returns the commits that the stage's fetches recorded in `FETCH_HEAD` and in the reflogs of
+    /// remote-tracking branches.
     fn fetched_commits(&self) -> Result<Vec<Oid>> {
         let git_dir = self.git_dir();
         let mut records = vec![git_dir.join("FETCH_HEAD")];
@@ -109,7 +113,7 @@ impl PrivateGit<'_> {
         Ok(commits)
     }
 
-    /// The stashes that the stage has not popped, oldest first.
+    /// Returns the stashes that the stage has not popped, oldest first.
     fn stashes(&self) -> Result<Vec<Oid>> {
         let reflog = files::read_line(&self.git_dir().join("logs/refs/stash"))?.unwrap_or_default();
         let stashes = reflog.lines().filter_map(|line| line.split(' ').nth(1));
