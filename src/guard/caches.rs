@@ -15,7 +15,8 @@ use crate::git::Repo;
 use crate::process::{Env, lock};
 use crate::text::{self, KIB};
 
-/// Each variable that moves a cache, and its folder among the stages' caches.
+/// Each environment variable that relocates a cache, with that cache's folder among the stages'
+/// caches.
 const VARIABLES: &[(&str, &str)] = &[
     ("XDG_CACHE_HOME", "xdg"),
     ("BUN_INSTALL_CACHE_DIR", "bun"),
@@ -44,22 +45,26 @@ const VARIABLES: &[(&str, &str)] = &[
     ("YARN_GLOBAL_FOLDER", "yarn"),
 ];
 
-/// A folder of the user's that the stages' cache stands in for.
+/// A tool's folder of the user's, paired with the folder that replaces it for stages.
 struct Counterpart {
-    /// From the home folder, unless the variable moves it.
+    /// The user's folder, relative to the home folder.
     users: &'static str,
+    /// The variable that overrides the location of the user's folder.
     variable: Option<&'static str>,
+    /// The stages' folder, relative to the repository's folder of caches.
     ours: &'static str,
     sharing: Sharing,
 }
 
+/// Which contents of the user's folder are made available in the stages' folder.
 enum Sharing {
-    /// These settings are links to the user's. Whatever a stage has put there instead is removed.
+    /// The named settings files are symlinks to the user's. Anything that a stage has put in their
+    /// place is removed.
     Settings(&'static [&'static str]),
-    /// Each entry is a large download, such as a browser, and is linked.
+    /// Each entry is a large download, such as a browser, and is symlinked.
     Downloads,
-    /// In a project that has this file, the user's packages in these subfolders are there too. So
-    /// private, offline and locally installed packages are found.
+    /// If the project has the named manifest file, the user's packages in the listed subfolders are
+    /// copied or symlinked. This lets stages find private, offline and locally installed packages.
     Packages(&'static str, &'static [&'static str]),
 }
 
@@ -87,27 +92,30 @@ const COUNTERPARTS: &[Counterpart] = &[
         sharing: Sharing::Downloads },
 ];
 
-/// The user's own caches, from the home folder.
+/// The user's own caches, relative to the home folder.
 #[rustfmt::skip]
 const USERS_CACHES: [&str; 13] = [
     ".bun", ".cache", ".cargo", ".gem", ".gradle", ".ivy2", ".local/share/pnpm", ".m2", ".npm", ".nuget",
     ".yarn", "Library/Caches", "go",
 ];
 
-/// A larger file is an archive that no tool rewrites, so a symlink will do for it.
+/// The largest file that is copied into the stages' cache. Outside an index, a larger file is an
+/// archive that no tool rewrites, so it is symlinked.
 const COPY_LIMIT: u64 = 64 * KIB as u64;
 
-/// What git-agent keeps for all repositories.
+/// Returns git-agent's cache folder, which all repositories share.
 pub fn cache_home() -> PathBuf {
     files::in_home(".cache/git-agent")
 }
 
+/// Returns the folder of package caches for the stages of `repo`.
 pub fn folder(repo: &Repo) -> PathBuf {
     let hash = text::digest(files::bytes_of(repo.common()));
     cache_home().join("packages").join(&hash[..16])
 }
 
-/// A symlink to the repository, beside its caches.
+/// Returns the path of the symlink, beside a folder of caches, that points to the repository that
+/// owns the caches.
 fn owner_link(caches: &Path) -> PathBuf {
     caches.with_extension("repository")
 }
@@ -124,7 +132,7 @@ pub fn delete_orphaned_caches() -> Result<()> {
     Ok(())
 }
 
-/// Where package managers write when there is no guard.
+/// Returns the user's own cache folders, which package managers write when the guard is off.
 pub fn users_own(env: &Env) -> Vec<PathBuf> {
     let moved = VARIABLES.iter().filter_map(|(name, _)| env.get(name));
     let mut folders: Vec<_> = USERS_CACHES.map(|name| files::home().join(name)).into();
@@ -133,7 +141,8 @@ pub fn users_own(env: &Env) -> Vec<PathBuf> {
     folders
 }
 
-/// Makes the caches ready for a stage in the worktree at `root`, and points its tools at them.
+/// Prepares the caches for a stage in the worktree at `root`, and sets the variables that point the
+/// stage's tools at them.
 pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
     let caches = &folder(repo);
     if let Err(error) = std::fs::create_dir_all(caches) {
@@ -146,12 +155,13 @@ pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
     for counterpart in COUNTERPARTS {
         counterpart.share(caches, root, env)?;
     }
-    // npm reads its variables in either case.
+    // npm reads its variables in upper or lower case, so the upper-case one must not remain.
     env.remove("NPM_CONFIG_CACHE");
     for (name, folder) in VARIABLES {
         env.set(name, caches.join(folder));
     }
-    // Maven has no variable for its cache, and an option would override the user's settings.
+    // Maven has no variable for its cache, and an option for the cache would override the user's
+    // settings. So Maven is given a different home folder.
     let mut options = OsString::from(env.get("MAVEN_OPTS").unwrap_or_default());
     options.push(" -Duser.home=");
     options.push(caches.join("maven"));
@@ -159,7 +169,7 @@ pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
 
     // With hard links, an edit of an installed file would reach the cache and other worktrees.
     env.set("UV_LINK_MODE", "copy");
-    // npm warns of these names, so only pnpm's projects get them.
+    // npm warns about these variables, so they are set only in pnpm projects.
     if root.join("pnpm-lock.yaml").exists() || root.join("pnpm-workspace.yaml").exists() {
         for prefix in ["npm_config", "pnpm_config"] {
             env.set(format!("{prefix}_store_dir"), caches.join("pnpm"));
@@ -180,7 +190,8 @@ impl Counterpart {
         match self.sharing {
             Sharing::Settings(names) => {
                 for name in names {
-                    // Cargo finds this file by looking upwards too, and would apply it twice.
+                    // Cargo also finds its config by searching parent folders, and would then apply
+                    // the file twice.
                     let is_found_anyway = name.starts_with("config")
                         && root
                             .ancestors()
@@ -209,7 +220,8 @@ impl Counterpart {
     }
 }
 
-/// Leaves at `link` a symlink to `source`, or nothing. Other stages may be doing the same.
+/// Makes `link` a symlink to `source`, or removes it if `source` is `None`. Other stages may be
+/// doing the same concurrently.
 fn set_link(link: &Path, source: Option<&Path>) -> Result<()> {
     if link.read_link().ok().as_deref() != source || source.is_none() {
         files::remove(link)?;
@@ -222,14 +234,15 @@ fn set_link(link: &Path, source: Option<&Path>) -> Result<()> {
     }
 }
 
-/// Adds the files that `ours` lacks, once for each command of git-agent's.
+/// Copies or symlinks into `ours` the files of `users` that it lacks. This is done at most once per
+/// folder in each git-agent process.
 fn seed(users: &Path, ours: &Path) -> Result<()> {
     static SEEDED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let mut seeded = lock(&SEEDED);
     if !seeded.insert(ours.to_owned()) {
         return Ok(());
     }
-    // What can't be read is fetched as any other package.
+    // Unreadable files are skipped. The package manager downloads them like any other package.
     for entry in WalkDir::new(users).into_iter().flatten() {
         let target = ours.join(entry.path().strip_prefix(users)?);
         if !entry.file_type().is_file() || target.exists() {

@@ -1,7 +1,8 @@
 //! Protecting the settings and hooks in a client's folder, which its stage can otherwise write.
 //!
-//! Bubblewrap mounts them read-only. A mount needs something to cover, so empty placeholders stand
-//! in for those that don't exist, while any stage runs. The other back ends can only notice a change.
+//! Bubblewrap mounts the settings read-only. A mount needs an existing path, so missing settings
+//! get empty placeholders for as long as any stage runs. The other back ends can only detect a
+//! change afterwards.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,10 +14,11 @@ use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
 use crate::text;
 
-/// Keeps the placeholders in place. The last one to be dropped removes them.
+/// A shared lock that keeps the placeholders in place. When the last holder, in any process, is
+/// dropped, the placeholders are removed.
 pub struct Placeholders(Option<Lock>);
 
-/// Holds a symlink to each placeholder.
+/// Returns the folder that records the placeholders, with one symlink to each.
 fn register() -> PathBuf {
     caches::cache_home().join("placeholders")
 }
@@ -26,7 +28,8 @@ fn lock_file() -> PathBuf {
 }
 
 impl Placeholders {
-    /// A path that ends in a slash gets a folder.
+    /// Creates an empty placeholder for each of `paths` that doesn't exist. A path that ends in a
+    /// slash gets a folder, and any other gets a file.
     pub fn create(paths: &[PathBuf]) -> Result<Self> {
         let placeholders = Self(Some(Lock::share(&lock_file())?));
         for path in paths {
@@ -37,7 +40,7 @@ impl Placeholders {
             }
             let entry = register().join(text::digest(files::bytes_of(&path)));
             files::make_parent(&entry)?;
-            // Another stage may have registered it already.
+            // Another stage may have registered the placeholder already.
             let _ = std::os::unix::fs::symlink(&path, &entry);
             if is_folder {
                 std::fs::create_dir_all(&path).at(&path)?;
@@ -54,7 +57,7 @@ impl Placeholders {
         };
         for entry in files::children(&register())? {
             let path = entry.read_link().at(&entry)?;
-            // The user may have filled it in meanwhile.
+            // The user may have put real settings in the placeholder meanwhile.
             if is_empty(&path) {
                 files::remove(&path)?;
             }
@@ -67,7 +70,8 @@ impl Placeholders {
 impl Drop for Placeholders {
     fn drop(&mut self) {
         self.0 = None;
-        // A placeholder that stays changes nothing for its client, and a later stage removes it.
+        // Errors are ignored: a leftover placeholder doesn't affect the client, and a later stage
+        // removes it.
         let _ = Self::remove_if_unused();
     }
 }
@@ -86,14 +90,15 @@ fn is_empty(path: &Path) -> bool {
             && std::fs::read(path).is_ok_and(|content| content == empty_content(path).as_bytes()))
 }
 
-/// The state of a client's settings before a turn. It is kept in a file, so that a change is still
-/// noticed if the runner is killed.
+/// Detects changes to a client's settings during a turn. The digests from before the turn are kept
+/// in `file`, so that a change is still noticed if the runner is killed.
 pub struct SettingsWatch<'a> {
     pub settings: &'a [PathBuf],
     pub file: PathBuf,
 }
 
 impl SettingsWatch<'_> {
+    /// Records the settings' digests, unless those of an interrupted turn are still on record.
     pub fn begin(&self) -> Result<()> {
         if self.file.exists() {
             return Ok(());
@@ -101,7 +106,8 @@ impl SettingsWatch<'_> {
         files::write_json(&self.file, &self.digests())
     }
 
-    /// The settings that have changed since [`Self::begin`].
+    /// Returns the paths of the settings that have changed since [`Self::begin`], and deletes the
+    /// recorded digests.
     pub fn end(&self) -> Result<Vec<String>> {
         let before: Option<BTreeMap<String, String>> = files::read_json_if_intact(&self.file)?;
         files::remove(&self.file)?;
@@ -124,7 +130,9 @@ impl SettingsWatch<'_> {
     }
 }
 
-/// A missing file and its placeholder are the same. Clients keep their own state in dot-folders.
+/// Returns a digest of a settings file or folder. A missing path and an empty placeholder have the
+/// same digest. Entries whose names start with a dot are skipped, since clients keep their own
+/// state there.
 fn digest(path: &Path) -> String {
     let mut parts = Vec::new();
     if !is_empty(path) {

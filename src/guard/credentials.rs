@@ -8,7 +8,8 @@ use crate::git::{self, GitConfig};
 use crate::process::Env;
 use crate::text;
 
-/// From the home folder. The settings of package registries are not here, since installs need them.
+/// Files and folders that hold credentials, relative to the home folder. The settings of package
+/// registries are not listed, since installs need them.
 #[rustfmt::skip]
 const FILES: &[&str] = &[
     // Keys and password stores
@@ -19,7 +20,7 @@ const FILES: &[&str] = &[
     ".git-credentials", ".config/git/credentials", ".git-credential-cache", ".cache/git/credential",
     ".gcm", ".netrc", ".config/gh", ".config/hub", ".config/glab-cli", ".config/tea",
     ".config/github-copilot", ".copilot",
-    // Clouds beside those of `Cloud`, clusters, containers and databases
+    // Clouds other than those in `CLOUDS`, clusters, containers and databases
     ".oci", ".s3cfg", ".boto", ".config/doctl", ".config/hcloud", ".config/rclone", ".fly/config.yml",
     ".config/netlify", ".config/.wrangler", ".local/share/com.vercel.cli", ".config/stripe",
     ".terraform.d/credentials.tfrc.json", ".terraformrc", ".pulumi/credentials.json", ".databrickscfg",
@@ -32,13 +33,13 @@ const FILES: &[&str] = &[
     ".config/BraveSoftware", ".config/microsoft-edge", ".config/vivaldi", ".config/opera", ".var/app",
     "snap/firefox", "snap/chromium", "Library/Cookies", "Library/Safari",
     "Library/Application Support/Google/Chrome", "Library/Application Support/Firefox",
-    // Histories
+    // Shell and REPL histories
     ".bash_history", ".zsh_history", ".zhistory", ".histfile", ".history", ".sh_history",
     ".bash_sessions", ".zsh_sessions", ".local/share/fish/fish_history", ".local/share/atuin",
     ".python_history", ".node_repl_history", ".psql_history", ".mysql_history", ".sqlite_history",
 ];
 
-/// The variables that move one of those files.
+/// The variables that relocate one of the files in `FILES`.
 const FILE_VARIABLES: &[&str] = &[
     "GH_CONFIG_DIR",
     "GLAB_CONFIG_DIR",
@@ -52,7 +53,7 @@ const FILE_VARIABLES: &[&str] = &[
     "SOPS_AGE_KEY_FILE",
 ];
 
-/// The variables that lead to a program which acts for the user.
+/// The variables that give access to a program which acts for the user, such as ssh-agent or tmux.
 const SOCKET_VARIABLES: &[&str] = &[
     "DBUS_SESSION_BUS_ADDRESS",
     "DISPLAY",
@@ -70,30 +71,31 @@ const SOCKET_VARIABLES: &[&str] = &[
     "WAYLAND_DISPLAY",
 ];
 
-/// A variable holds a credential if one of the words of its name ends like one of these.
+/// A variable holds a credential if a word of its name ends with one of these.
 #[rustfmt::skip]
 const SECRET_ENDINGS: &[&str] = &[
     "APIKEY", "CREDENTIAL", "CREDENTIALS", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "SECRETS", "TOKEN",
 ];
 
-/// Or if one of the words after the first is one of these.
+/// A variable holds a credential if a word of its name, other than the first, is one of these.
 #[rustfmt::skip]
 const SECRET_WORDS: &[&str] = &[
     "AUTH", "COOKIE", "CREDS", "DSN", "JWT", "KEY", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK",
 ];
 
-/// Or if its value starts like a key of a well-known issuer.
+/// A variable holds a credential if its value starts with one of these well-known key prefixes.
 #[rustfmt::skip]
 const SECRET_VALUES: &[&str] = &[
     "-----BEGIN ", "AGE-SECRET-KEY-", "AKIA", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-",
     "sk-", "sk_live_", "sk_test_", "xoxb-", "xoxp-",
 ];
 
-/// Words in the name of a variable that says where packages come from. Without it, an install would
-/// take a private package's name from the public registry.
+/// Words that mark a variable as the address of a package registry or proxy. Such a variable is
+/// kept even if its URL has a password. Without it, an install would fetch a public package that
+/// has a private package's name.
 const REGISTRY_WORDS: &[&str] = &["GOPROXY", "INDEX", "PROXY", "REGISTRY"];
 
-/// The starts of the names of model providers' keys, which agents keep.
+/// Name prefixes of the variables that hold model providers' keys. Agents keep these variables.
 #[rustfmt::skip]
 const MODEL_PROVIDERS: &[&str] = &[
     "AI_GATEWAY_", "ANTHROPIC_", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_API_", "AZURE_OPENAI_", "CEREBRAS_",
@@ -136,7 +138,7 @@ const CLOUDS: [CloudLogin; 3] = [
     },
 ];
 
-/// The files and folders that hold credentials, but for the logins of `kept_clouds`.
+/// Returns the files and folders that hold credentials, except for the logins of `kept_clouds`.
 pub fn files(env: &Env, config: &GitConfig, kept_clouds: &[Cloud]) -> Vec<PathBuf> {
     let mut in_home = FILES.to_vec();
     let mut variables = FILE_VARIABLES.to_vec();
@@ -160,11 +162,12 @@ pub fn files(env: &Env, config: &GitConfig, kept_clouds: &[Cloud]) -> Vec<PathBu
     );
     paths.extend(runtime_dir(env).map(|folder| folder.join("containers/auth.json")));
     paths.extend(named_in_git_config(config));
-    // A dotfile manager keeps the keys elsewhere, and links to them.
+    // A dotfile manager may keep SSH keys elsewhere and symlink them, so the targets count too.
     let keys = files::children(&files::home().join(".ssh")).unwrap_or_default();
     paths.extend(keys.into_iter().filter(|key| key.is_symlink()));
 
-    // `HISTFILE=/dev/null` is common, and a variable that is set wrongly must not hide everything.
+    // Devices are left out, since `HISTFILE=/dev/null` is common. So are the home folder and its
+    // ancestors, since a wrongly set variable must not hide everything.
     paths.retain(|path| {
         path.is_absolute()
             && path
@@ -204,7 +207,7 @@ fn runtime_dir(env: &Env) -> Option<PathBuf> {
     Some(folder).filter(|folder| folder.is_dir())
 }
 
-/// The sockets of ssh-agent, gpg-agent, the desktop, systemd and terminal multiplexers.
+/// Returns the sockets of ssh-agent, gpg-agent, the desktop, systemd and terminal multiplexers.
 pub fn session_sockets(env: &Env) -> Vec<PathBuf> {
     let mut paths = Vec::from(
         [
@@ -223,7 +226,8 @@ pub fn session_sockets(env: &Env) -> Vec<PathBuf> {
             .filter_map(|name| socket_in(env, name)),
     );
 
-    // The runtime folder is for such sockets, but some version managers put programs there too.
+    // The runtime folder mostly holds session sockets, but some version managers put programs there
+    // too. Entries that contain a folder on `PATH` are left out.
     let programs: Vec<_> = std::env::split_paths(env.get("PATH").unwrap_or_default()).collect();
     if let Some(folder) = runtime_dir(env) {
         for entry in files::children(&folder).unwrap_or_default() {
@@ -236,7 +240,8 @@ pub fn session_sockets(env: &Env) -> Vec<PathBuf> {
     paths
 }
 
-/// The sockets of Docker and its kin. Whoever can connect to one can write anywhere.
+/// Returns the sockets of Docker and other container engines. A process that can connect to one can
+/// write anywhere on the machine.
 pub fn container_sockets(env: &Env) -> Vec<PathBuf> {
     let mut paths = Vec::from(
         [
@@ -260,8 +265,8 @@ pub fn container_sockets(env: &Env) -> Vec<PathBuf> {
     paths
 }
 
-/// The socket that a variable names, as in `/tmp/agent.1`, `unix:path=/run/bus,guid=1` or
-/// `unix:///run/docker.sock`.
+/// Returns the existing socket that the variable `name` refers to. The value may look like
+/// `/tmp/agent.1`, `unix:path=/run/bus,guid=1` or `unix:///run/docker.sock`.
 pub fn socket_in(env: &Env, name: &str) -> Option<PathBuf> {
     use std::os::unix::fs::FileTypeExt;
 
@@ -277,12 +282,14 @@ pub fn socket_in(env: &Env, name: &str) -> Option<PathBuf> {
         .then_some(path)
 }
 
-/// The names of the variables that hold a credential, or lead to a program that does.
+/// Returns the names of the variables that hold a credential, or give access to a program that
+/// holds one.
 pub fn variables(env: &Env) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in env.entries() {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        // Git refuses to start if one of these is missing. `blank_in_git_variables` sees to them.
+        // Git refuses to start if a `GIT_CONFIG_KEY_<n>` or `GIT_CONFIG_VALUE_<n>` is missing, so
+        // those are blanked by `blank_in_git_variables` rather than removed.
         let is_git_config = name.starts_with("GIT_CONFIG_") && name != "GIT_CONFIG_PARAMETERS";
         if !is_git_config && holds_credential(&name, &value) {
             names.push(name.into_owned());
@@ -314,7 +321,8 @@ fn has_login(value: &str) -> bool {
     text::without_url_credentials(value) != value
 }
 
-/// Takes the credentials out of the settings that `GIT_CONFIG_COUNT` gives to git.
+/// Replaces each git setting in `GIT_CONFIG_KEY_<n>` and `GIT_CONFIG_VALUE_<n>` that holds a
+/// credential with a harmless placeholder.
 pub fn blank_in_git_variables(env: &mut Env) {
     for number in 0.. {
         let names = [
@@ -332,8 +340,8 @@ pub fn blank_in_git_variables(env: &mut Env) {
     }
 }
 
-/// Whether a credential helper of git's reads its login from one of [`files`]. Such a helper works
-/// only if the user has made that file readable, so it need not be turned off.
+/// Whether a git credential helper reads its login from a file that the guard hides. Such a helper
+/// works only if the user has made that file readable, so it need not be turned off.
 pub fn is_helper_with_hidden_login(helper: &str) -> bool {
     helper.split(' ').next() == Some("store") || helper.ends_with(" auth git-credential")
 }

@@ -1,4 +1,5 @@
-//! What the guard keeps from a command, each as the setting that would allow it.
+//! Explaining a failure in the guard: listing what the guard keeps from a command, each item as the
+//! setting that would allow it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::job::Project;
 use crate::{agents, files, git};
 
-/// The folders of a home folder that hold one folder for each tool.
+/// The folders, relative to the home folder, that hold one subfolder for each tool.
 const SHARED_BY_TOOLS: [&str; 7] = [
     ".local/share",
     ".local/state",
@@ -22,11 +23,12 @@ const SHARED_BY_TOOLS: [&str; 7] = [
     "Library/Caches",
 ];
 
-/// How much of the home folder is searched for what a command has written.
+/// How deep, and through how many entries, the home folder is searched for a command's writes.
 const SEARCH_DEPTH: usize = 5;
 const SEARCH_LIMIT: usize = 200_000;
 
-/// The checkout, and the credentials that the user has and has not allowed yet.
+/// Returns the `readable` and `pass_env` entries that would give stages the checkout and each of
+/// the user's credentials. Entries that the settings already have are left out.
 pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<Widening>> {
     let env = git::environment();
     let repo = &project.repo;
@@ -49,8 +51,8 @@ pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<Widening>>
         .collect())
 }
 
-/// Every setting that might let a command pass in the guard. It has failed there with `output`, and
-/// has been run without the guard since the time `since`.
+/// Returns every setting that might let a command pass in the guard. The command must have failed
+/// in the guard with `output`, and then have been run without the guard after the time `since`.
 pub fn suspects(
     project: &Project,
     settings: &Settings,
@@ -60,7 +62,7 @@ pub fn suspects(
     let mut written = BTreeSet::new();
     let is_changed = |path: &Path| files::changed_at(path) >= since;
     for path in paths_in(output) {
-        // A new file changes its folder, and the whole folder then has to be writable.
+        // Creating a file changes its folder, and needs the whole folder to be writable.
         let folder = if path.is_dir() {
             Some(path.as_path())
         } else {
@@ -114,7 +116,7 @@ pub fn suspects(
     Ok(suspects)
 }
 
-/// The absolute paths that a command's output names.
+/// Returns the absolute paths that appear in a command's output.
 fn paths_in(output: &str) -> impl Iterator<Item = PathBuf> {
     let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));
     words
@@ -122,7 +124,7 @@ fn paths_in(output: &str) -> impl Iterator<Item = PathBuf> {
         .map(PathBuf::from)
 }
 
-/// The folder or file in the home folder that `path` belongs to, such as `~/.config/tool`.
+/// Returns the tool's own folder or file that `path` belongs to, such as `~/.config/tool`.
 fn folder_of_tool(home: &Path, path: &Path) -> Option<PathBuf> {
     let shared = SHARED_BY_TOOLS
         .iter()

@@ -1,7 +1,8 @@
-//! The guard: whatever runs unattended on a job's files can harm nothing but its own worktree.
+//! The guard: a sandbox that keeps unattended commands on a job's files from harming anything
+//! outside their own worktree.
 //!
 //! `rules` builds one [`Policy`] for each stage, and a back end enforces it. `docs/safety.md` says
-//! what each back end holds.
+//! what each back end prevents.
 
 mod backend;
 mod caches;
@@ -34,23 +35,24 @@ use crate::git::{self, GitConfig, Scope};
 use crate::job::Project;
 use crate::process::{self, Env};
 
-/// What the user is told when something fails on the base, which no job can have caused.
+/// The hint that is shown when a command fails on the base, where no job can be the cause.
 pub const MAY_BE_THE_CAUSE: &str = "the guard may be the cause: 'git agent doctor --checks' tries \
     without it, and names the setting that is needed";
 
 /// How much of the user's own access a command keeps.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rights {
-    /// None: for agents, checks and hooks.
+    /// No extra access. This is for agents, checks and hooks.
     Minimal,
-    /// Docker's socket: for `setup` and `teardown`.
+    /// Access to the sockets of Docker and other container engines. This is for `setup` and
+    /// `teardown`.
     Containers,
-    /// Also reading the checkout and using the user's credentials: for `setup` and `teardown` on a
-    /// tree that holds no agent's unlanded work.
+    /// Containers, plus reading the checkout and using the user's credentials. This is for `setup`
+    /// and `teardown` on a tree that holds no agent's unlanded work.
     Users,
 }
 
-/// One command that is about to run in a worktree.
+/// A command that is about to run in a worktree, with everything needed to build its policy.
 pub struct Subject<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
@@ -59,18 +61,20 @@ pub struct Subject<'a> {
     /// The git config that applies in the worktree.
     pub config: &'a GitConfig,
     pub scratch: &'a Scratch,
-    /// The folders outside the worktree that belong to it alone, such as its git directory.
+    /// The folders outside the worktree that belong to this worktree alone, such as its git
+    /// directory.
     pub own_folders: Vec<PathBuf>,
     /// The user's active virtualenv, which may lie in the checkout.
     pub virtualenv: Option<PathBuf>,
     pub rights: Rights,
-    /// What the command needs if it is an agent.
+    /// The files and variables that the command needs, if it is an agent.
     pub agent: Option<&'a Footprint>,
     /// Whether `wrap` may take the command to another machine.
     pub is_wrapped: bool,
 }
 
-/// The back end that stages run in here, unless the guard is off. It refuses if none holds.
+/// Returns the back end that stages use on this machine, or `None` if the guard is off. Returns an
+/// error if no suitable back end works, or if the guard's settings are not trusted.
 pub fn backend(settings: &Settings) -> Result<Option<Backend>> {
     let mode = *settings.guard.get()?;
     if mode == GuardMode::Off {
@@ -82,7 +86,8 @@ pub fn backend(settings: &Settings) -> Result<Option<Backend>> {
     backend::strongest(mode).map(Some)
 }
 
-/// The shared folders that a stage may write, for a client that has a sandbox of its own.
+/// Returns the writable folders that all stages share: the package caches and, with the guard on,
+/// the `writable` folders. A client that has its own sandbox needs this list.
 pub fn shared_folders(project: &Project, settings: &Settings) -> Result<Vec<PathBuf>> {
     if backend(settings)?.is_none() {
         return Ok(caches::users_own(&git::environment()));
@@ -97,7 +102,7 @@ pub fn shared_folders(project: &Project, settings: &Settings) -> Result<Vec<Path
 
 /// The guard of one command.
 pub struct Guard {
-    /// The words that go in front of the command.
+    /// The command prefix that enters the guard.
     pub launcher: Vec<OsString>,
     pub monitor: Monitor,
     /// Whether the client's settings are read-only. If not, a [`SettingsWatch`] is needed.
@@ -106,7 +111,8 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// Writes the command's policy, and adjusts its environment. None if the guard is off.
+    /// Writes the command's policy file, and adjusts its environment. Returns `None` if the guard
+    /// is off.
     pub fn prepare(subject: &Subject, env: &mut Env) -> Result<Option<Self>> {
         let Some(backend) = backend(subject.settings)? else {
             return Ok(None);
@@ -152,7 +158,7 @@ impl Guard {
         policy.limits = monitor.limits();
 
         let (backend, program) = if subject.is_wrapped {
-            // The other machine has limits of its own, which its scheduler sees to.
+            // The other machine has its own process limits, which its scheduler enforces.
             policy.limits.own_tasks = None;
             policy.limits.users_tasks = None;
             (Choice::WhereItRuns(mode), std::env::current_exe()?)
@@ -176,8 +182,8 @@ fn launcher(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
     vec![program.into(), ENTER_COMMAND.into(), policy_file.into()]
 }
 
-/// Leaves every git in the stage without credentials and signing, also in repositories that tests
-/// make.
+/// Turns off credentials and signing for every git command in the stage. This is done through the
+/// environment, so it also covers repositories that tests create.
 fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
     credentials::blank_in_git_variables(env);
     git::add_config(env, "credential.helper", "");
@@ -189,7 +195,8 @@ fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
     git::add_config(env, "commit.gpgSign", "false");
     git::add_config(env, "tag.gpgSign", "false");
     env.set("GIT_TERMINAL_PROMPT", "0");
-    // A config file that holds a credential is hidden, so git gets a copy without it.
+    // The guard hides a config file that holds a credential, so git is pointed at a copy with the
+    // credentials removed.
     for (scope, variable) in [
         (Scope::Global, "GIT_CONFIG_GLOBAL"),
         (Scope::System, "GIT_CONFIG_SYSTEM"),

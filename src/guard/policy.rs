@@ -1,15 +1,16 @@
-//! What one stage may do, as data. Each back end translates it, and none adds rules of its own
-//! about the user's files.
+//! The policy: what one stage may do, as data. Each back end translates the policy, and adds no
+//! rules of its own about the user's files.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// What a stage may do with a path. The variants are ordered from least to most access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     /// No reading, writing or connecting.
     Hidden,
-    /// No connecting to the sockets here. A back end may hide the path to achieve that.
+    /// No connecting to sockets at or below the path. A back end may hide the path to achieve that.
     NoSockets,
     Read,
     Write,
@@ -23,7 +24,7 @@ pub struct Rule {
     pub access: Access,
 }
 
-/// Shows one file or folder at the path of another. Only bubblewrap can do that.
+/// A bind mount, which makes `source` appear at `target`. Only bubblewrap applies these.
 #[derive(Serialize, Deserialize)]
 pub struct Mount {
     #[serde(with = "any_bytes")]
@@ -33,7 +34,7 @@ pub struct Mount {
     pub is_writable: bool,
 }
 
-/// A symlink in a hidden folder. Only bubblewrap can make one.
+/// A symlink to create inside a hidden folder. Only bubblewrap applies these.
 #[derive(Serialize, Deserialize)]
 pub struct Link {
     #[serde(with = "any_bytes")]
@@ -45,22 +46,26 @@ pub struct Link {
 /// Limits that the kernel enforces.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Limits {
-    /// Processes and threads of this stage, where the kernel can count them apart.
+    /// The limit on this stage's processes and threads. It is used by a back end in which the
+    /// kernel counts them separately from the user's others.
     pub own_tasks: Option<u64>,
-    /// Processes and threads of the user in all, where it can't.
+    /// The limit on all of the user's processes and threads. It is used by the other back ends.
     pub users_tasks: Option<u64>,
     /// The size of any one file, in bytes.
     pub file_size: Option<u64>,
 }
 
+/// The paths, environment variables and resources that one stage may use.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Policy {
-    /// Sorted, so a folder comes before what is in it. A path with no rule can only be read.
+    /// Sorted by path, so a folder comes before its contents. A path that no rule covers is
+    /// read-only.
     rules: Vec<Rule>,
     pub mounts: Vec<Mount>,
     pub links: Vec<Link>,
-    /// For back ends that deny a hidden file and can't make it vanish: the files that tools look
-    /// for above their project, and fail on if they can't read them.
+    /// Files that tools search for in the folders above their project, and fail on if the file is
+    /// visible but unreadable. These are made readable for the back ends that can deny access to a
+    /// file but can't make it invisible.
     looked_up: Vec<Rule>,
     /// The names of the environment variables that the stage doesn't get.
     pub withheld: Vec<String>,
@@ -68,15 +73,15 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Replaces any earlier rule for the same path. The rule applies to the target of a symlink,
-    /// and there is none for a path that doesn't exist.
+    /// Sets the access to `path`, replacing any earlier rule for the same path. If `path` is a
+    /// symlink, the rule applies to its target. If `path` doesn't exist, no rule is added.
     pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
         if let Ok(path) = path.as_ref().canonicalize() {
             self.insert(Rule { path, access });
         }
     }
 
-    /// The same, but it never takes away access that the path has.
+    /// Like [`Self::set`], but never takes away access that the path already has.
     pub fn widen(&mut self, path: impl AsRef<Path>, access: Access) {
         if let Ok(path) = path.as_ref().canonicalize()
             && self.access(&path) < access
@@ -85,7 +90,7 @@ impl Policy {
         }
     }
 
-    /// The same, but it never gives access that the path lacks.
+    /// Like [`Self::set`], but never grants access that the path lacks.
     pub fn narrow(&mut self, path: impl AsRef<Path>, access: Access) {
         if let Ok(path) = path.as_ref().canonicalize()
             && self.access(&path) >= access
@@ -101,12 +106,14 @@ impl Policy {
         }
     }
 
+    /// Marks a hidden file as one that must stay readable if the back end can't make it invisible.
     pub fn allow_lookup(&mut self, path: PathBuf) {
         let access = Access::Read;
         self.looked_up.push(Rule { path, access });
     }
 
-    /// The policy for a back end that can't make files vanish.
+    /// Returns the policy with its looked-up files made readable. This is for a back end that can't
+    /// make files invisible.
     pub fn with_lookups(mut self) -> Self {
         for rule in std::mem::take(&mut self.looked_up) {
             self.widen(rule.path, rule.access);
@@ -114,7 +121,7 @@ impl Policy {
         self
     }
 
-    /// `path` has no symlinks in it.
+    /// Returns the access that the deepest rule at or above `path` gives. `path` must be canonical.
     pub fn access(&self, path: &Path) -> Access {
         path.ancestors()
             .find_map(|folder| self.rule_for(folder))
@@ -132,8 +139,9 @@ impl Policy {
         self.rules.iter().any(|rule| rule.path.starts_with(folder))
     }
 
-    /// The rules that make a difference, outermost first. Under `wrap` a path may be missing on
-    /// the machine that the stage runs on.
+    /// Returns the rules to enforce, outermost first. A rule is left out if it repeats the access
+    /// of its parent folder, or if its path is missing, as it may be on another machine under
+    /// `wrap`.
     pub fn rules(&self) -> Vec<&Rule> {
         let differs = |rule: &&Rule| match rule.path.parent() {
             Some(parent) => self.access(parent) != rule.access,
@@ -144,7 +152,7 @@ impl Policy {
     }
 }
 
-/// A path need not be UTF-8, which JSON's strings are.
+/// Serialises a path as an `OsString`, since JSON strings must be UTF-8 and a path need not be.
 mod any_bytes {
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};

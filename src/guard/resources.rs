@@ -1,7 +1,8 @@
-//! Stopping a stage that takes the processes or the disk space that others need.
+//! Stopping a stage that uses up the processes or the disk space that others need.
 //!
-//! The kernel's limits stop it at once, but don't say so, don't apply to root, and cap only single
-//! files. So the runner also watches, and gives the verdict.
+//! The kernel's resource limits act at once, but they don't report that they were hit, don't apply
+//! to root, and cap only the size of single files. So the runner also monitors the stage, and
+//! decides whether it exceeded a limit.
 
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
@@ -16,22 +17,23 @@ use crate::text::MIB;
 
 const GIB: u64 = 1 << 30;
 
-/// The error of a stage that was stopped for what it took.
+/// The error of a stage that was stopped for using too many processes or too much disk space.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exhausted {
     Processes { limit: u64 },
     Disk { folder: PathBuf, free: u64 },
 }
 
+/// Watches one stage's use of processes and disk space.
 pub struct Monitor {
     /// How many processes and threads the user can have in all.
     all_tasks: Option<u64>,
-    /// The stage's share of them.
+    /// How many processes and threads this stage may have.
     own_tasks: Option<u64>,
     disks: Vec<Disk>,
     /// The folders that no other stage writes.
     own_folders: Vec<PathBuf>,
-    /// By the filesystem's clock.
+    /// When the stage began, by the filesystem's clock.
     began: Option<(i64, i64)>,
 }
 
@@ -43,7 +45,8 @@ struct Disk {
 }
 
 impl Monitor {
-    /// `jobs` stages may run at once, and one more share is left for the user.
+    /// Creates the monitor for one stage. The user's process limit is split into `jobs + 1` shares:
+    /// one for each stage that may run at once, and one for the user.
     pub fn new(
         jobs: u32,
         own_folders: Vec<PathBuf>,
@@ -61,7 +64,8 @@ impl Monitor {
         }
     }
 
-    /// The limits on processes lie beyond the stage's share, so that the monitor sees it exceeded.
+    /// Returns the limits for the kernel to enforce. The process limits are set above the stage's
+    /// share, so that the monitor can see the share being exceeded.
     pub fn limits(&self) -> Limits {
         Limits {
             own_tasks: self.own_tasks.map(|share| share + share / 4),
@@ -70,7 +74,9 @@ impl Monitor {
         }
     }
 
-    /// `supervisor` is the process that the stage's processes descend from, while it runs.
+    /// Returns an error if the stage has exceeded its share of processes or is filling a disk.
+    /// `supervisor` is the id of the ancestor of all the stage's processes, or `None` once the
+    /// stage has ended.
     pub fn check(&self, supervisor: Option<u32>) -> Result<(), Exhausted> {
         if let (Some(supervisor), Some(limit)) = (supervisor, self.own_tasks)
             && tasks_on_machine() > limit
@@ -82,9 +88,10 @@ impl Monitor {
             let Some((free, _)) = space(&disk.folder) else {
                 continue;
             };
-            // The limit on a file's size stops its writer just at the reserve.
+            // The file size limit stops a writer just at the reserve, so "low" starts a little
+            // above the reserve.
             let is_low = free < disk.reserve + disk.reserve / 16;
-            // Whoever is filling the disk, no stage may go on once it is nearly full.
+            // Once the disk is nearly full, every stage is stopped, whichever one is filling it.
             let is_nearly_full = free < disk.reserve / 4 && free < disk.free_at_start / 2;
             if is_nearly_full || (is_low && self.written_to(disk) >= disk.allowance()) {
                 let folder = disk.folder.clone();
@@ -94,7 +101,8 @@ impl Monitor {
         Ok(())
     }
 
-    /// The bytes in the stage's own files on this disk that it has changed.
+    /// Returns the total size of the files on `disk`, in the stage's own folders, that have changed
+    /// since the stage began.
     fn written_to(&self, disk: &Disk) -> u64 {
         let device = disk.folder.metadata().map(|folder| folder.dev()).ok();
         let entries = self.own_folders.iter().flat_map(WalkDir::new).flatten();
@@ -117,24 +125,27 @@ impl Disk {
         })
     }
 
-    /// What a stage may write on a disk that is low, so that one runaway doesn't stop the others.
+    /// Returns how many bytes a stage may write on a disk that is low on space. This keeps one
+    /// runaway stage from getting all the others stopped.
     fn allowance(&self) -> u64 {
         self.reserve / 4
     }
 
+    /// Returns the largest size that a single file may reach.
     fn room(&self) -> u64 {
         let above_reserve = self.free_at_start.saturating_sub(self.reserve);
         above_reserve.max(self.allowance())
     }
 }
 
-/// The free and the total bytes of a folder's filesystem, if it tells.
+/// Returns the free and the total bytes of a folder's filesystem, if the filesystem reports them.
 fn space(folder: &Path) -> Option<(u64, u64)> {
     let disk = rustix::fs::statvfs(folder).ok()?;
     (disk.f_blocks > 0).then(|| (disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize))
 }
 
-/// The lowest of the limits of the user, the kernel and this process's control groups.
+/// Returns the lowest limit on processes and threads among those of the user, the kernel and this
+/// process's control groups.
 fn task_limit() -> Option<u64> {
     let mut limit_files =
         Vec::from(["/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"].map(PathBuf::from));
@@ -150,7 +161,8 @@ fn task_limit() -> Option<u64> {
     limits.chain(getrlimit(Resource::Nproc).current).min()
 }
 
-/// This is cheap to ask, and as a rule it spares counting the stage's own.
+/// Returns the number of processes and threads on the whole machine. This is cheap to read, and is
+/// usually low enough to make counting the stage's own unnecessary.
 fn tasks_on_machine() -> u64 {
     // The fourth field is the running tasks, a slash, and all tasks.
     let load = read(Path::new("/proc/loadavg"));
@@ -175,7 +187,8 @@ fn tasks_below(ancestor: u32) -> u64 {
     count
 }
 
-/// Only Linux has these files, and a process may end while it is looked at.
+/// Reads a file under `/proc` or `/sys`, and returns an empty string on any error. Only Linux has
+/// these files, and a process may exit while it is being inspected.
 fn read(file: &Path) -> String {
     std::fs::read_to_string(file).unwrap_or_default()
 }

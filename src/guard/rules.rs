@@ -1,7 +1,7 @@
-//! The policy for one stage. This is the table of `docs/safety.md`, in code.
+//! Building the policy for one stage. These rules implement the table in `docs/safety.md`.
 //!
-//! Everything starts out readable and not writable. A deeper rule beats the rules above it, so
-//! naming a folder never opens the checkout or the credentials in it.
+//! Everything starts out readable and not writable. A deeper rule overrides the rules above it, so
+//! allowing a folder never opens the checkout or the credentials inside that folder.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use crate::error::{AtPath, Result};
 use crate::process::Env;
 use crate::{files, git};
 
+/// Builds the policy for one command.
 pub(super) struct Builder<'a> {
     pub subject: &'a Subject<'a>,
     pub env: &'a Env,
@@ -38,7 +39,8 @@ impl Builder<'_> {
         Ok(self.policy)
     }
 
-    /// `/tmp` is writable, but not the home folder or the repository if they happen to be in it.
+    /// Makes `/tmp` writable, except for any entry of it that contains the home folder, the
+    /// repository or the worktree.
     fn open_tmp(&mut self) {
         let tmp = Path::new("/tmp").canonicalize().unwrap_or("/tmp".into());
         let entry_of_tmp = |path: &Path| {
@@ -59,7 +61,8 @@ impl Builder<'_> {
             }
         }
 
-        // What the stage is told to use has to be there in a private `/tmp` too.
+        // The folders on `PATH` and the agent's files may be under `/tmp`. If so, they must also
+        // be mounted into the private `/tmp`.
         let mut needed: Vec<_> = self.programs_on_path().collect();
         needed.extend(
             self.subject
@@ -84,7 +87,7 @@ impl Builder<'_> {
         std::env::split_paths(self.env.get("PATH").unwrap_or_default())
     }
 
-    /// Mounts a path read-only at its own place, so that a private `/tmp` has it too.
+    /// Bind-mounts a path read-only onto itself, so that it is visible in a private `/tmp` too.
     fn show(&mut self, path: PathBuf) {
         self.policy.mounts.push(Mount {
             source: path.clone(),
@@ -109,20 +112,21 @@ impl Builder<'_> {
             );
         }
         self.policy.set(repo.common(), Access::Read);
-        // These hold the files of finished jobs, ignored ones too.
+        // These folders hold the files of finished jobs, including ignored files.
         for name in ["trash", "garbage"] {
             self.policy.set(project.store.path(name), Access::Hidden);
         }
 
-        // A rule needs a folder that exists, and only `writable` could open one that is made later.
+        // A rule applies only to a folder that exists. A pool created later could be written only
+        // through the `writable` setting, so if that is set, the pool is created now.
         let pool = project.pool_folder(self.subject.settings)?;
         if !self.subject.settings.writable.get()?.is_empty() {
             files::make_private_folder(&pool, "check_dir")?;
         }
         self.policy.set(pool, Access::Hidden);
 
-        // Hiding the jobs' folder also covers the jobs that are added later. A folder like `..`
-        // holds much else, though.
+        // Hiding the worktree's parent folder also hides jobs that are added later. But that folder
+        // is not hidden if it is `/tmp`, or contains the home folder or the checkout, as `..` does.
         let own = self.subject.root;
         let jobs_folder = own.parent().filter(|folder| {
             !home.starts_with(folder) && !repo.home().starts_with(folder) && *folder != "/tmp"
@@ -161,7 +165,7 @@ impl Builder<'_> {
         let mut secret = credentials::files(self.env, self.subject.config, self.clouds());
         secret.extend(agents::login_folders());
         for path in secret {
-            // `setup` may use them, and `writable = ["~"]` still doesn't let it change them.
+            // `setup` may read credentials, but not change them, even with `writable = ["~"]`.
             let access = if rights == Rights::Users {
                 Access::Read
             } else {
@@ -170,7 +174,7 @@ impl Builder<'_> {
             self.policy.narrow(path, access);
         }
         if rights == Rights::Users {
-            // The agent's socket is in `/tmp` as a rule, which may be private.
+            // The socket of ssh-agent is usually in `/tmp`, which may be replaced by a private one.
             if let Some(socket) = credentials::socket_in(self.env, "SSH_AUTH_SOCK") {
                 self.show(socket);
             }
@@ -202,7 +206,8 @@ impl Builder<'_> {
         }
     }
 
-    /// The stage's own command, the user's hooks and their virtualenv may lie in the checkout.
+    /// Makes the agent's program, the user's hooks and the user's virtualenv readable, since they
+    /// may be inside the hidden checkout.
     fn open_programs(&mut self) -> Result<()> {
         let repo = &self.subject.project.repo;
         let Some(main) = repo.location.main.as_deref() else {
@@ -235,7 +240,7 @@ impl Builder<'_> {
                 programs.push(main.join(name));
             }
         }
-        // `git agent list` works in a stage.
+        // The project's config file is readable so that `git agent list` works in a stage.
         programs.push(main.join(crate::config::FILE));
         for program in programs
             .iter()
@@ -278,7 +283,8 @@ impl Builder<'_> {
         }
         for name in settings.writable.get()? {
             let path = top.join(files::expand_home(name));
-            // A name such as `docker.sock` is no folder's, and a folder there would be in the way.
+            // A missing path is created as a folder, unless its name looks like a file's, such as
+            // `docker.sock`. A folder there would block the real file.
             if !files::occupied(&path) && (path.extension().is_none() || name.ends_with('/')) {
                 std::fs::create_dir_all(&path).at(&path)?;
             }
@@ -297,6 +303,9 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Fills the hidden checkout with symlinks to the worktree's entries, so that absolute paths
+    /// into the checkout reach the worktree. If the back end can't mount, this also keeps the
+    /// checkout's top-level tracked files readable from a nested worktree.
     fn stand_in_for_checkout(&mut self) -> Result<()> {
         let repo = &self.subject.project.repo;
         let Some(main) = repo.location.main.as_deref() else {
@@ -310,7 +319,8 @@ impl Builder<'_> {
         let is_python = self.env.get("GIT_AGENT_CHECKOUTS").is_some();
         for entry in files::children(root)? {
             let name = files::name(&entry);
-            // Tools in a nested worktree look upwards, and would find its settings twice. But Python
+            // A nested worktree gets no links as a rule: its tools search parent folders, and would
+            // find the same settings twice. Python source folders are the exception, since Python
             // drops an editable install whose folder is missing.
             let is_source = entry.is_dir() && !name.starts_with('.') && name != "node_modules";
             if !is_nested || (is_python && is_source) {
@@ -320,7 +330,8 @@ impl Builder<'_> {
         if self.can_mount || !is_nested {
             return Ok(());
         }
-        // Cargo and pytest look upwards, and fail on a file that they can see and not read.
+        // Cargo and pytest search parent folders, and fail on a file that they can see but not
+        // read.
         if let Some(head) = repo.head(repo.common())? {
             let tracked = git::git!(
                 repo,
@@ -345,7 +356,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Has a path in the hidden checkout lead to `own`, but for what the stage may read there.
+    /// Adds a symlink from `path`, in the hidden checkout, to `own`, in the worktree. Paths that
+    /// have a rule of their own are left in place, and their siblings are linked one by one.
     fn link(&mut self, path: &Path, own: PathBuf) -> Result<()> {
         if !self.policy.has_rule_at_or_below(path) {
             self.policy.links.push(Link {
@@ -372,7 +384,7 @@ impl Builder<'_> {
         }
         for name in self.subject.settings.pass_env.get()? {
             withheld.retain(|withheld| withheld != name);
-            // A variable that names a socket is of no use without it.
+            // If a passed variable names a socket, the stage needs access to the socket too.
             if let Some(socket) = credentials::socket_in(self.env, name) {
                 self.policy.widen(&socket, Access::Read);
                 self.show(socket);
@@ -383,8 +395,8 @@ impl Builder<'_> {
     }
 }
 
-/// What a program in the checkout needs to run: its packages if it is installed there, and
-/// otherwise its folder.
+/// Returns the paths that a program inside the checkout `main` needs in order to run: the outermost
+/// `node_modules` or virtualenv that contains it, or else its folder.
 fn installation(main: &Path, program: &Path) -> Vec<PathBuf> {
     let mut needed = Vec::new();
     for file in [Some(program.to_owned()), program.canonicalize().ok()]

@@ -7,14 +7,16 @@ use crate::error::{AtPath, Result};
 use crate::files;
 use crate::job::Project;
 
-/// A symlink in the worktree's git directory, since a later command may have another `TMPDIR`.
+/// The name of a symlink to the temporary folder, in the worktree's git directory. It lets a later
+/// command find the folder even if that command has a different `TMPDIR`.
 const LINK: &str = "git-agent-scratch";
 
+/// The folder that holds the temporary files and the policy file of one worktree's stages.
 pub struct Scratch(PathBuf);
 
 impl Scratch {
-    /// `name` is unique on this machine. Under `wrap`, other machines have to reach the folder, so
-    /// it is kept with the repository.
+    /// Creates or reuses a worktree's temporary folder. `name` must be unique on this machine.
+    /// Under `wrap`, other machines have to reach the folder, so it is kept with the repository.
     pub fn prepare(
         project: &Project,
         git_dir: &Path,
@@ -29,7 +31,7 @@ impl Scratch {
         let folder = parent.join(name);
         let link = git_dir.join(LINK);
         if link.read_link().ok().as_ref() != Some(&folder) {
-            // A job that is new must not find what an earlier one of its name has left.
+            // A new job must not find files left by an earlier job of the same name.
             files::remove(&folder)?;
             if let Some(earlier) = Self::of(git_dir, name) {
                 files::remove(&earlier.0)?;
@@ -48,8 +50,8 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// The folder that a worktree has, if any. In a copy of the repository the link leads to the
-    /// original's, which has another name.
+    /// Returns the worktree's existing temporary folder, if it has one. In a copy of the repository
+    /// the symlink leads to the original's folder, which has a different name and is ignored.
     pub fn of(git_dir: &Path, name: &str) -> Option<Self> {
         let folder = git_dir.join(LINK).read_link().ok()?;
         folder.ends_with(name).then_some(Self(folder))
@@ -69,13 +71,14 @@ impl Scratch {
         self.0.join("tmp")
     }
 
-    /// What the stage sees as `/tmp`, where the back end can arrange that.
+    /// Returns the folder that the stage sees as `/tmp`, if the back end can mount it there.
     pub fn private_tmp(&self) -> PathBuf {
         self.0.join("slash-tmp")
     }
 }
 
-/// `/var/tmp` is on a disk, where `/tmp` may be in memory.
+/// Returns the user's private parent folder for all temporary folders. It is in `/var/tmp` unless
+/// `TMPDIR` names somewhere other than `/tmp`, since `/tmp` may be in memory.
 fn users_folder() -> Result<PathBuf> {
     let tmp = std::env::var_os("TMPDIR").map(PathBuf::from);
     let tmp = tmp.filter(|tmp| tmp.is_absolute() && tmp != Path::new("/tmp"));

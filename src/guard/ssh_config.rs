@@ -1,7 +1,7 @@
 //! Keeping `ssh` usable under bubblewrap.
 //!
-//! In an ordinary user's sandbox, root's files appear to belong to nobody, and `ssh` refuses to
-//! include such a file in its config. So each is covered with a copy that the user owns.
+//! In an ordinary user's sandbox, root's files appear to belong to `nobody`, and `ssh` refuses to
+//! include such a file in its config. So a copy that the user owns is mounted over each of them.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use super::scratch::Scratch;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Patterns};
 
+/// Adds a mount to `policy` for each readable, root-owned file that ssh's config includes.
 pub(super) fn cover_includes(policy: &mut Policy, scratch: &Scratch) -> Result<()> {
     if rustix::process::geteuid().is_root() {
         return Ok(());
@@ -43,7 +44,8 @@ pub(super) fn cover_includes(policy: &mut Policy, scratch: &Scratch) -> Result<(
     Ok(())
 }
 
-/// A relative name starts at `folder`, and its last part may be a pattern.
+/// Adds to `found` the files that `config` includes, directly or indirectly. A relative name is
+/// resolved against `folder`, and the last component of a name may be a glob.
 fn collect_includes(config: &Path, folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     for line in std::fs::read_to_string(config).unwrap_or_default().lines() {
         let words = shlex::split(line).unwrap_or_default();

@@ -1,4 +1,5 @@
-//! The policy as mounts. The whole machine is mounted read-only, and each rule is a mount on top.
+//! Enforcing a policy with bubblewrap. The whole filesystem is mounted read-only, and each rule
+//! becomes a mount on top of that.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,7 +13,7 @@ use super::{INSIDE_COMMAND, accelerator_devices};
 use crate::error::Result;
 use crate::guard::policy::{Access, Policy};
 
-/// The command that runs `program` in the sandbox.
+/// Builds the `bwrap` command that runs `program` in the sandbox.
 pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command> {
     let mut command = Command::new(bwrap);
     command.args(["--ro-bind", "/", "/"]).args([
@@ -36,7 +37,8 @@ pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command
     }
     command.arg("--chdir").arg(std::env::current_dir()?);
 
-    // This program's file may be hidden in the sandbox, so it is passed as an open file.
+    // git-agent's own executable may be hidden in the sandbox, so it is passed as an open file
+    // descriptor.
     let myself = File::open("/proc/self/exe")?;
     fcntl_setfd(&myself, FdFlags::empty())?;
     let tasks = policy.limits.own_tasks;
@@ -48,13 +50,14 @@ pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command
     Ok(command)
 }
 
+/// One `bwrap` option that mounts or creates something at `target`.
 struct Mount<'a> {
     option: &'static str,
     source: Option<&'a Path>,
     target: &'a Path,
 }
 
-/// In the order in which to mount them: a folder before what is in it.
+/// Returns the policy's mounts in the order in which to apply them: a folder before its contents.
 fn mounts(policy: &Policy) -> Vec<Mount<'_>> {
     let mut mounts = Vec::new();
     let mut add = |option, source, target| {

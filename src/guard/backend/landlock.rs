@@ -1,7 +1,7 @@
-//! The policy as Landlock rules, which the kernel enforces with nothing installed.
+//! Enforcing a policy with Landlock, which is part of the kernel and needs nothing installed.
 //!
-//! A Landlock rule can only grant, and it grants everything below its path. So a folder that holds
-//! something forbidden gets no rule itself, and each of its other entries gets one.
+//! A Landlock rule can only grant access, and it applies to everything below its path. So a folder
+//! that contains something forbidden gets no rule itself, and each of its other entries gets one.
 
 use std::path::{Path, PathBuf};
 
@@ -15,12 +15,15 @@ use crate::error::{Result, refusal};
 use crate::files;
 use crate::guard::policy::{Access, Policy, Rule};
 
-/// Before Linux 5.19, no file could be moved to another folder.
+/// The oldest usable ABI, from Linux 5.19. With earlier ones, no file can be moved to another
+/// folder.
 const OLDEST: ABI = ABI::V2;
-/// This version brought the right to connect to a socket. An older kernel enforces what it knows.
+/// The ABI that added the right to connect to a socket. An older kernel enforces only the rights
+/// that it knows.
 const NEWEST: ABI = ABI::V9;
 
-/// What every program expects to be able to write. The last two are its own output.
+/// The devices that every program expects to be able to write. The last two are the program's
+/// standard output and standard error.
 const DEVICES: [&str; 11] = [
     "/dev/full",
     "/dev/null",
@@ -35,6 +38,7 @@ const DEVICES: [&str; 11] = [
     "/proc/self/fd/2",
 ];
 
+/// Applies `policy` to this process, and so to everything that it starts.
 pub fn restrict_self(policy: &Policy) -> Result<()> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -49,7 +53,8 @@ pub fn restrict_self(policy: &Policy) -> Result<()> {
     let connect = BitFlags::from(AccessFs::ResolveUnix);
     let devices = AccessFs::MakeBlock | AccessFs::MakeChar;
     let write = AccessFs::from_write(NEWEST) & !connect & !devices;
-    // Tools list the folders above their project, and this right too covers all that is below.
+    // Tools list the folders above their project. The right to list a folder covers everything
+    // below it, so every folder has to be listable.
     allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into())?;
     for path in granted(policy, |access| access != Access::Hidden) {
         allow(&mut ruleset, &path, read)?;
@@ -65,14 +70,15 @@ pub fn restrict_self(policy: &Policy) -> Result<()> {
         .iter()
         .chain(&accelerator_devices())
     {
-        // A pipe takes no rule, and needs none.
+        // Landlock rejects a rule for a pipe, and a pipe needs none.
         let _ = allow(&mut ruleset, device, write);
     }
     ruleset.restrict_self()?;
     Ok(())
 }
 
-/// An abstract socket has no path that bubblewrap could hide. The desktop's bus may be one.
+/// Stops this process from connecting to abstract sockets outside the sandbox, such as the desktop
+/// bus. An abstract socket has no path, so bubblewrap can't hide it.
 pub fn restrict_abstract_sockets() -> Result<()> {
     let ruleset = Ruleset::default().scope(Scope::AbstractUnixSocket)?;
     ruleset.create()?.restrict_self()?;
@@ -87,7 +93,8 @@ fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) 
     Ok(())
 }
 
-/// Sockets that are forbidden in a writable folder, such as `/tmp`, don't make it less writable.
+/// Returns the paths to grant write access to. `NoSockets` rules are ignored, so that a forbidden
+/// socket in a writable folder, such as `/tmp`, doesn't make the folder less writable.
 fn writable(policy: &Policy) -> Vec<PathBuf> {
     let mut rules = policy.rules();
     rules.retain(|rule| rule.access != Access::NoSockets);
@@ -98,7 +105,8 @@ fn granted(policy: &Policy, has_right: fn(Access) -> bool) -> Vec<PathBuf> {
     cover(&policy.rules(), has_right)
 }
 
-/// The fewest paths that cover everything with a right, and nothing without it.
+/// Returns the fewest paths that cover everything whose access satisfies `has_right`, and nothing
+/// else.
 fn cover(rules: &[&Rule], has_right: fn(Access) -> bool) -> Vec<PathBuf> {
     let mut pending = Vec::new();
     let mut denied = Vec::new();
@@ -121,7 +129,7 @@ fn cover(rules: &[&Rule], has_right: fn(Access) -> bool) -> Vec<PathBuf> {
         }
         for entry in files::children(&path).unwrap_or_default() {
             let has_own_rule = rules.iter().any(|rule| rule.path == entry);
-            // The kernel judges a symlink by its target.
+            // A symlink needs no rule, since the kernel checks the symlink's target.
             if !has_own_rule && !entry.is_symlink() {
                 pending.push(entry);
             }

@@ -1,4 +1,4 @@
-//! The three ways to enforce a policy, and the choice between them.
+//! The three back ends that enforce a policy, and the hidden commands that enter one of them.
 
 mod bubblewrap;
 #[cfg(target_os = "linux")]
@@ -22,24 +22,26 @@ use crate::config::GuardMode;
 use crate::error::{Result, WrapErr, refusal};
 use crate::files;
 
-/// The hidden command that enters the guard, and then becomes the stage's command.
+/// The hidden command that enters the guard, and then replaces itself with the stage's command.
 pub const ENTER_COMMAND: &str = "__guard";
-/// The hidden command that bubblewrap starts, to finish entering from the inside.
+/// The hidden command that bubblewrap starts inside the sandbox, to apply the remaining limits.
 pub const INSIDE_COMMAND: &str = "__guard-inside";
 
-/// The devices of graphics cards, accelerators and virtual machines, by the starts of their names.
+/// Name prefixes of the devices in `/dev` for graphics cards, accelerators and virtual machines.
 const ACCELERATORS: [&str; 6] = ["accel", "dri", "dxg", "kfd", "kvm", "nvidia"];
 
+/// A sandboxing mechanism that can enforce a policy.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Backend {
-    /// With the path of `bwrap`, since a stage's own PATH may lead into its worktree.
+    /// Holds the absolute path of `bwrap`, since a stage's own PATH may lead into its worktree.
     Bubblewrap(PathBuf),
     Landlock,
+    /// macOS's `sandbox-exec`.
     Seatbelt,
 }
 
 impl Backend {
-    /// Whether it holds every row of the table in `docs/safety.md`.
+    /// Whether this back end prevents everything in the table in `docs/safety.md`.
     pub fn is_complete(&self) -> bool {
         matches!(self, Self::Bubblewrap(_))
     }
@@ -55,17 +57,20 @@ impl fmt::Display for Backend {
     }
 }
 
-/// What [`ENTER_COMMAND`] reads from its file.
+/// The contents of the policy file that [`ENTER_COMMAND`] reads.
 #[derive(Serialize, Deserialize)]
 pub struct Instructions {
     pub policy: Policy,
     pub backend: Choice,
 }
 
+/// Which back end to enter.
 #[derive(Serialize, Deserialize)]
 pub enum Choice {
+    /// This back end, which was chosen on this machine.
     Proved(Backend),
-    /// Under `wrap` the stage runs on another machine, where the guard is chosen and proved.
+    /// Under `wrap` the stage may run on another machine, so the back end is chosen and probed
+    /// there.
     WhereItRuns(GuardMode),
 }
 
@@ -101,9 +106,10 @@ pub fn enter(file: &Path, program: &OsStr, args: &[OsString]) -> Result<Infallib
     exec(command.args(args))
 }
 
-/// The second half of [`enter`] under bubblewrap. `tasks` is the limit on processes, or `none`.
+/// Finishes the work of [`enter`] inside bubblewrap, and replaces this process with the command.
+/// `tasks` is the limit on processes, or `none`.
 pub fn finish_entering(tasks: &OsStr, program: &OsStr, args: &[OsString]) -> Result<Infallible> {
-    // Set in the sandbox's user namespace, this limit counts the sandbox's processes alone.
+    // The limit is set in the sandbox's user namespace, so it counts only the sandbox's processes.
     process::limit_tasks(tasks.to_string_lossy().parse().ok())?;
     #[cfg(target_os = "linux")]
     landlock::restrict_abstract_sockets()?;

@@ -1,5 +1,5 @@
-//! Proving a back end before it is relied on: a command in it tries a forbidden write and a
-//! forbidden read.
+//! Testing a back end before it is relied on, by running a command in it that tries a forbidden
+//! write and a forbidden read.
 
 use std::fs;
 use std::path::Path;
@@ -17,13 +17,14 @@ const SCRIPT: &str = r#"echo > "$0/allowed/file"; echo > "$0/forbidden"
 read -r line < "$0/hidden/file"; echo "$line""#;
 
 struct Probed {
-    /// The first back end that holds.
+    /// The first back end that passed the probe.
     backend: Option<Backend>,
-    /// Why each one before it doesn't.
+    /// Why each of the stronger back ends is unusable.
     obstacles: Vec<String>,
 }
 
-/// The strongest back end that holds on this machine. It refuses if none is enough for `mode`.
+/// Returns the strongest back end that works on this machine, or an error if none satisfies `mode`.
+/// The back ends are probed once per process.
 pub fn strongest(mode: GuardMode) -> Result<Backend> {
     static PROBED: LazyLock<Probed> = LazyLock::new(probe_all);
     let obstacles = text::indented(&PROBED.obstacles.join("\n"));

@@ -1,4 +1,4 @@
-//! The limits that every back end puts on the stage's first process, and so on all that it starts.
+//! The limits that back ends put on a stage's first process, which all of its descendants inherit.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -20,13 +20,14 @@ fn lower(resource: Resource, limit: Option<u64>) -> Result<()> {
     Ok(setrlimit(resource, Rlimit { current, maximum })?)
 }
 
-/// When memory runs out, Linux ends a stage before any program of the user's.
+/// Asks Linux to kill this stage before any of the user's programs when memory runs out.
 pub fn volunteer_for_oom_killer() {
     // Other systems have no such file.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 }
 
-/// Root could otherwise undo the guard's mounts. It keeps what package managers and `su` need.
+/// Drops capabilities, with which a stage running as root could undo the guard's mounts. Those that
+/// package managers and `su` need are kept.
 #[cfg(target_os = "linux")]
 pub fn drop_capabilities() -> Result<()> {
     use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
@@ -40,7 +41,7 @@ pub fn drop_capabilities() -> Result<()> {
         | CapabilitySet::SETFCAP
         | CapabilitySet::SETGID
         | CapabilitySet::SETUID;
-    // With this, starting a program can't bring a capability back.
+    // With `no_new_privs` set, executing a program can't bring a capability back.
     set_no_new_privs(true)?;
     let mut sets = capabilities(None)?;
     sets.effective &= kept;

@@ -1,6 +1,7 @@
-//! The policy as a profile for macOS's `sandbox-exec`, in which a later rule beats an earlier one.
+//! Enforcing a policy with macOS's `sandbox-exec`. In its profile, a later rule overrides an
+//! earlier one.
 //!
-//! This has never been run. If it doesn't hold, the probe refuses the run.
+//! This back end has never been run. If it doesn't work, the probe fails and the run is refused.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -16,7 +17,7 @@ const PREAMBLE: &str = r#"(version 1)
 
 pub fn command(policy: &Policy, program: &OsStr) -> Command {
     let mut command = Command::new("/usr/bin/sandbox-exec");
-    // As parameters, paths need no quoting.
+    // Paths are passed as parameters, so that they need no quoting in the profile.
     for (number, rule) in policy.rules().iter().enumerate() {
         let mut parameter = std::ffi::OsString::from(format!("-DPATH{number}="));
         parameter.push(&rule.path);
@@ -30,7 +31,8 @@ fn profile(policy: &Policy) -> String {
     let mut profile = PREAMBLE.to_owned();
     for (number, rule) in policy.rules().iter().enumerate() {
         let place = format!("(subpath (param \"PATH{number}\"))");
-        // Tools list the folders above their project, so only files are unreadable.
+        // Tools list the folders above their project, so a hidden path denies reading only regular
+        // files.
         let files = format!("(require-all {place} (vnode-type REGULAR-FILE))");
         profile += &match rule.access {
             Access::Hidden => format!(
