@@ -1,5 +1,5 @@
-//! Attempts: ordinary jobs that each try the task of one job, which takes over the work of the
-//! best.
+//! Attempts: several tries at one job's task. Each attempt is an ordinary job, and the parent job
+//! takes over the work of the best attempt.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,19 +8,21 @@ use super::{Brief, Dependency, Inbox, Job, Project, Purpose, Store, Transition};
 use crate::agents::Choice;
 use crate::error::Result;
 
+/// The most attempts that one job may have.
 pub const ATTEMPT_LIMIT: u32 = 20;
 
-/// What a job keeps of one of its attempts, which outlasts that one's own record.
+/// A parent job's summary of one of its attempts. The summary outlasts the attempt's own record.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attempt {
     #[serde(flatten)]
     pub job: Dependency,
     #[serde(flatten)]
     pub choice: Choice,
-    /// As a run's. None until it has ended one.
+    /// The outcome of the attempt's last run, as in `RunRecord`. `None` until a run has ended.
     pub outcome: Option<String>,
+    /// Whether this attempt is the winner.
     pub chosen: bool,
-    /// Why it was chosen, or why not.
+    /// Why the attempt was or wasn't chosen.
     pub why: Option<String>,
 }
 
@@ -37,17 +39,19 @@ impl Attempt {
 }
 
 impl Job {
-    /// Whether it has attempts, and has yet to take over one.
+    /// Returns whether the job has attempts and has not yet taken over the work of one.
     pub fn is_undecided(&self) -> bool {
         self.state().purpose() == Purpose::Choose
     }
 
-    /// The job that it is an attempt at, or else itself.
+    /// Returns the key of the parent job if this job is an attempt, and otherwise its own key. A
+    /// job and all its attempts therefore give the same key.
     pub fn family(&self) -> Dependency {
         self.attempt_of.clone().unwrap_or(self.as_dependency())
     }
 
-    /// The attempts that go wherever the job goes, until it is decided.
+    /// Returns the job's live attempts, to which commands on the job also apply. Returns none once
+    /// the job has taken over a winner.
     pub fn open_attempts(&self, store: &Store) -> Result<Vec<Job>> {
         let mut open = Vec::new();
         if self.is_undecided() {
@@ -62,7 +66,7 @@ impl Job {
         Ok(open)
     }
 
-    /// Brings what it keeps of its open attempts up to date.
+    /// Copies the outcome and agent of each open attempt's last run into the job's summaries.
     pub fn note_attempts(&mut self, open: &[Job]) {
         for attempt in &mut self.attempts {
             if let Some(job) = open.iter().find(|job| job.as_dependency() == attempt.job)
@@ -74,7 +78,8 @@ impl Job {
         }
     }
 
-    /// Marks one attempt as chosen. What the open ones have cost becomes the job's, once.
+    /// Marks one attempt as the winner. The first time that a winner is chosen, the usage of all
+    /// open attempts is added to the job's last run.
     pub fn choose_attempt(&mut self, chosen: &Dependency, open: &[Job]) {
         self.note_attempts(open);
         if !self.attempts.iter().any(|attempt| attempt.chosen)
@@ -89,7 +94,8 @@ impl Job {
         }
     }
 
-    /// Makes a draft an attempt at `whole`, with all that `whole` has been told and built on.
+    /// Turns this draft job into an attempt at the given parent job, copying the parent's task,
+    /// follow-ups, dependencies and upstream commits.
     pub fn become_attempt_at(&mut self, whole: &Job, choice: Choice) {
         self.attempt_of = Some(whole.as_dependency());
         self.start = whole.start.clone();
@@ -104,8 +110,9 @@ impl Job {
         };
     }
 
-    /// Takes the record of an attempt whose commits the job's branch now has. Whatever either was
-    /// told, and that attempt's agent never got, is news for the job's next run.
+    /// Copies the brief and state of the winning attempt, whose commits the job's branch already
+    /// has. Any follow-up to the job or the attempt that the attempt's agent never received goes
+    /// into the job's inbox, for the next run.
     pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
         let lock = Inbox::lock(project, &self.id)?;
         let missed = self.words_missed_by(&project.store, attempt)?;
@@ -117,6 +124,7 @@ impl Job {
         Ok(())
     }
 
+    /// Returns the follow-ups, to this job or to `attempt`, that the attempt's agent never got.
     fn words_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
         let mut missed = Vec::new();
         for FollowUp { text, .. } in &self.brief.follow_ups {

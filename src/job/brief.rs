@@ -1,4 +1,4 @@
-//! The words of a job: its task, and what agents and checks have said about it.
+//! A job's brief: its task and follow-ups, and what agents and checks have reported about it.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,76 +11,81 @@ use crate::git::Oid;
 use crate::openspec::Change;
 use crate::text::KIB;
 
-/// The most that a task and its follow-ups may hold together.
+/// The maximum size in bytes of a task and its follow-ups together.
 pub const TASK_LIMIT: usize = 256 * KIB;
 
-/// What the job's agents are told, and what they have said.
+/// The part of a job's record that holds its agents' instructions and their reports.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Brief {
     pub task: Option<String>,
-    /// Whether an OpenSpec change is its task.
+    /// Whether the job's task is an OpenSpec change.
     pub openspec: bool,
-    /// Where that is. Format 1 knew only the usual place.
+    /// The location of the OpenSpec change. Records of format 1 lack this field, and mean the
+    /// default location.
     pub change: Option<Change>,
-    /// The commit that took in an uncommitted OpenSpec change.
+    /// The commit that added the user's uncommitted OpenSpec change to the job's branch.
     pub proposal: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,
     pub agent: Option<String>,
     pub model: Option<String>,
-    /// How many entries of its inbox are among its follow-ups by now.
+    /// How many entries of the job's inbox have been copied into this brief.
     pub heard: usize,
-    /// The same for the inbox of the job that it is an attempt at.
+    /// For an attempt, how many entries of the parent job's inbox have been copied into this brief.
     pub heard_of_whole: usize,
-    /// The task of the plan that it was made from.
+    /// The task of the plan from which the job was created.
     pub goal: Option<String>,
-    /// The `plan.toml` that its agent, or a person, last wrote.
+    /// The latest content of `plan.toml`, written by the job's agent or by a person.
     pub plan: Option<String>,
-    /// The code agent's last words.
+    /// The code agent's summary of its work, or else its last message.
     pub summary: Option<String>,
     pub check_results: Vec<CheckRecord>,
-    /// Where the branch was when an agent's turn began, until the user's hooks have seen what it
-    /// committed.
+    /// The branch's tip when an agent's turn began. The user's commit hooks have yet to run on what
+    /// the agent committed after it. Cleared when they run.
     pub unhooked_since: Option<Oid>,
-    /// The commands of `--check`, which only this job has to pass.
+    /// The commands given with `--check`, which only this job has to pass.
     pub checks: Vec<String>,
-    /// Whether an agent has had it outside a run: by `run -i`, or through MCP.
+    /// Whether an agent has worked on the job outside a run: by `run -i`, or through MCP.
     pub had_session: bool,
+    /// The agent's notes from `handoff.md`, which go into the next code prompt.
     pub handoff: Option<String>,
 
-    /// The files that a merge left conflict markers in.
+    /// The files in which a merge left conflict markers.
     pub conflicted: Vec<PathBuf>,
-    /// The agent's message for the commit that is yet to be made.
+    /// The agent's message for the next commit.
     pub message: Option<String>,
     /// The summary of the last review that passed.
     pub review: Option<String>,
-    /// What that review found all the same.
+    /// The findings that the last passing review reported even though it passed.
     pub review_findings: Vec<Finding>,
-    /// What the reviews that asked for rework have found, latest last.
+    /// The findings of the reviews that asked for rework, oldest first.
     pub earlier_findings: Vec<Finding>,
-    /// The number of the issue that it resolves.
+    /// The number of the issue that the job resolves.
     pub issue: Option<u64>,
 }
 
+/// Text that the user added after the task.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FollowUp {
+    /// The agent's question, if the text answers one.
     pub question: Option<String>,
     pub text: String,
 }
 
+/// A problem reported in a job's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    /// Who found it: a check, the review, a hook.
+    /// What reported the problem, such as a check, the review or a hook.
     #[serde(default)]
     pub source: String,
     pub message: String,
     pub severity: Option<String>,
     pub file: Option<String>,
     pub line: Option<u64>,
-    /// The check that made it, if one did.
+    /// The check that reported the problem, if a check did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<CheckId>,
-    /// The command that made it was ended at its time limit.
+    /// Whether the command that produced the finding was killed by its timeout.
     #[serde(skip)]
     pub timed_out: bool,
 }
@@ -90,7 +95,7 @@ impl Brief {
         self.task.is_some() || self.openspec
     }
 
-    /// The bytes that count towards [`TASK_LIMIT`].
+    /// Returns the number of bytes that count towards [`TASK_LIMIT`].
     pub fn size(&self) -> usize {
         let mut size = self.task.as_ref().map_or(0, String::len);
         for follow_up in &self.follow_ups {
@@ -101,7 +106,8 @@ impl Brief {
 }
 
 impl FollowUp {
-    /// The file of a comment on a line, which begins with `At <path>:<line>:`.
+    /// Returns the path if this follow-up is a comment on a line of a file. Such a comment begins
+    /// with the line `At <path>:<line>:`.
     pub fn commented_file(&self) -> Option<&str> {
         let first_line = self.text.lines().next()?;
         let place = first_line.strip_prefix("At ")?.strip_suffix(':')?;
@@ -111,7 +117,7 @@ impl FollowUp {
 }
 
 impl Finding {
-    /// One after the other, each on lines of its own.
+    /// Formats the findings as one string, starting each on a new line.
     pub fn join(findings: &[Self]) -> String {
         let texts: Vec<_> = findings.iter().map(Self::to_string).collect();
         texts.join("\n")

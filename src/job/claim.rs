@@ -1,4 +1,4 @@
-//! The sole right to change a job, and asking its runner to let go.
+//! Claims, which are exclusive locks on jobs, and requests that a runner stop a job and release it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,10 +8,10 @@ use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::process;
 
-/// After this many tries, about a second, the user is told what the wait is for.
+/// After this many tries, about a second, the user is told what the command is waiting for.
 const SILENT_TRIES: u64 = 50;
 
-/// The sole right to change the job of one id. Readers never touch this lock.
+/// The exclusive lock needed to change the job with a given id. Readers never take this lock.
 pub struct Claim {
     pub id: JobId,
     lock: Lock,
@@ -19,15 +19,18 @@ pub struct Claim {
     live_dir: PathBuf,
 }
 
-/// What to do about a job that a runner holds.
+/// What to do when claiming a job that a runner has already claimed.
 #[derive(Clone, Copy)]
 pub enum IfRunning {
+    /// Return an error.
     Refuse,
+    /// Ask the runner to stop the job, and wait for the claim.
     Stop,
 }
 
 impl Claim {
-    /// The supervisor sets this file's time whenever a stage of the job ends.
+    /// Returns the path of the claim's lock file. The supervisor updates the file's timestamp
+    /// whenever a stage of the job ends.
     pub fn file(store: &Store, id: &JobId) -> PathBuf {
         store.path("claims").join(id.folded())
     }
@@ -38,7 +41,7 @@ impl Claim {
         let Some(lock) = Lock::try_take(&file)? else {
             return Ok(None);
         };
-        // A request that is still there was meant for an earlier holder.
+        // Any remaining stop request was meant for an earlier holder of the claim.
         files::remove(&stop_request(store, id))?;
         Ok(Some(Self {
             id: id.clone(),
@@ -48,7 +51,8 @@ impl Claim {
         }))
     }
 
-    /// Waits for any other command to be done with the job.
+    /// Claims the job, waiting for any other command to release it. `if_running` says what to do if
+    /// that command is a runner.
     pub fn take(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Self> {
         let mut tries = 0;
         loop {
@@ -76,7 +80,7 @@ impl Claim {
     /// Claims several jobs, and returns the claims in the order of `ids`.
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
         process::allow_open_files(3 * ids.len() as u64 + 512);
-        // Every command takes them in one order, so that no two can each wait for the other.
+        // Every command takes claims in the same order, which prevents deadlock.
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
         sorted.sort_by_key(|(_, id)| id.folded());
         for [(_, one), (_, other)] in sorted.array_windows() {
@@ -100,7 +104,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         if !self.live_dir.exists() {
-            // A file that stays is only litter.
+            // Ignore a failure: a leftover lock file is harmless.
             let _ = std::fs::remove_file(&self.file);
         }
     }
@@ -110,11 +114,13 @@ fn stop_request(store: &Store, id: &JobId) -> PathBuf {
     store.path("stop").join(id.as_str())
 }
 
-/// A runner may hold many jobs and no pid is stored, so a stop is asked for with a file.
+/// Asks the job's runner to stop the job. The request is a file rather than a signal, because a
+/// runner may have many jobs and its pid isn't stored.
 pub fn request_stop(store: &Store, id: &JobId) -> Result<()> {
     files::write(&stop_request(store, id), "")
 }
 
+/// Returns the ids of the jobs that have a pending stop request.
 pub fn stop_requests(store: &Store) -> Result<Vec<JobId>> {
     store.ids_in("stop")
 }

@@ -1,4 +1,4 @@
-//! What the lower layers have to say while they work. They word and print none of it.
+//! The progress and warning events that the lower layers emit. `ui` words and prints them.
 
 use std::path::Path;
 
@@ -8,70 +8,86 @@ use super::{Attempt, Delivery, Finding, Flag, Job, JobId, Stage, Verdict};
 use crate::agents::Cause;
 use crate::error::{Report, Result};
 
-/// A `worktree` is named by its job's id, or by the id of a check worktree.
+/// Something to report while a command works. A `worktree` field holds a job's id, or the id of a
+/// check worktree.
 pub enum Event<'a> {
     Queued(&'a JobId, &'a Wait),
+    /// A stage has started. `what` names the agent or command that it runs.
     Started {
         worktree: &'a str,
         stage: Stage,
         round: u32,
         what: &'a str,
     },
+    /// A running stage has produced a line for the live progress display.
     Activity {
         worktree: &'a str,
         line: &'a str,
     },
+    /// A stage, or the copying of included files, has ended.
     Ended {
         worktree: &'a str,
     },
+    /// Included files are being copied. `files` is the count so far.
     Copying {
         worktree: &'a str,
         files: u64,
     },
+    /// The job goes back to its agent for rework, with these findings.
     SentBack(&'a JobId, &'a [Finding]),
     RunEnded(&'a Job),
-    /// A run's attempt to land the job is settled.
+    /// A run has tried to land the job, with this result.
     Landing(&'a Job, &'a Verdict),
+    /// A stage changed files that it shouldn't have. The edits are undone, and saved under a ref.
     SetAside {
         worktree: &'a str,
         stage: Stage,
         reference: &'a str,
     },
-    /// The job's own work is now on what its base and dependencies have become.
+    /// The job's own commits were replayed onto its current upstreams. `saved` is the ref that
+    /// keeps the old tip.
     Replayed {
         job: &'a JobId,
         saved: &'a str,
     },
-    /// An attempt's work has taken the place of what the job's branch held.
+    /// An attempt's work has replaced the job's earlier commits, which the ref `saved` keeps.
     Replaced {
         job: &'a JobId,
         saved: &'a str,
     },
     Flagged(&'a JobId, &'a [Flag]),
-    /// The checks run for a job on another tree than its own.
+    /// The checks are running for a job on a tree other than the job's own.
     Rechecking(&'a JobId, Recheck),
+    /// The checks are running on `branch` with these jobs merged in, or with none on the branch
+    /// alone.
     CheckingMerge {
         branch: &'a str,
         jobs: &'a [&'a JobId],
     },
+    /// This branch moved during a landing, so the jobs are merged again.
     BaseMoved(&'a str),
+    /// This branch's checks changed during a landing, so the result is checked again.
     ChecksChanged(&'a str),
+    /// The command is waiting for another command to release the job's claim.
     WaitingForJob(&'a JobId),
+    /// The command is waiting for the landing lock.
     WaitingToLand,
-    /// A new job has the id of this finished one.
+    /// A new job reuses the id of this finished job.
     IdReused(&'a Job),
-    /// A run has tried to push the job.
+    /// A run has tried to push the job, with this result.
     Delivered(&'a Job, &'a Result<Delivery>),
+    /// An issue is skipped because someone edited it after it was labelled.
     IssueEdited {
         number: u64,
         by: &'a str,
     },
-    /// This job is the first to meet a limit or an outage.
+    /// An agent has hit a usage limit or an outage. Emitted only for the first job that it affects.
     Unavailable {
         job: &'a Job,
         agent: &'a str,
         message: &'a str,
     },
+    /// A fallback agent replaces an agent that is unavailable.
     FallingBack {
         job: &'a JobId,
         from: &'a str,
@@ -81,91 +97,98 @@ pub enum Event<'a> {
         worktree: &'a str,
         check: &'a str,
     },
-    /// A check has failed while others ran, and has passed alone.
+    /// A check failed while other checks were running, and then passed when run alone.
     PassedAlone {
         worktree: &'a str,
         check: &'a str,
     },
+    /// The job fails the checks, and so does its base by itself.
     BaseFailsToo {
         job: &'a Job,
         is_guarded: bool,
     },
-    /// `doctor --checks` runs what has failed in the guard without it.
+    /// `doctor --checks` is retrying without the guard a command that failed inside the guard.
     TryingWithoutGuard,
-    /// That has passed, and it looks for the settings that would allow it.
+    /// The command passed without the guard, so `doctor --checks` is looking for the settings that
+    /// would let it pass inside.
     TryingGuardSettings,
-    /// A run starts no more agents.
+    /// The run has reached its budget or deadline, and starts no more agents.
     Curfew(Curfew),
-    /// A stage has left a stash, which is saved under this ref.
+    /// A stage left a stash behind, which is saved under this ref.
     StashSaved {
         worktree: &'a str,
         reference: &'a str,
     },
-    /// A stage's last commits could not be read from its private git directory, which is kept.
+    /// A stage's last commits could not be read from its private git directory. The directory is
+    /// preserved at `kept`.
     PrivateGitDamaged {
         worktree: &'a str,
         error: &'a Report,
         kept: &'a Path,
     },
-    /// A push takes along these commits, which are not the job's and which the remote lacks.
+    /// Pushing the job also publishes these upstream commits, which the remote lacks.
     Publishing {
         job: &'a JobId,
         remote: &'a str,
         commits: &'a [&'a str],
     },
+    /// An existing worktree on an `agent/` branch has been adopted as a job.
     Adopted(&'a JobId),
-    /// These jobs come after one that is being reverted, and have landed.
+    /// The first job is being reverted, and the listed jobs depend on it and have landed.
     BuiltOn(&'a JobId, &'a [JobId]),
-    /// What was typed in a review of the job's earlier work is now in this file.
+    /// The job has changed since the user typed a review of it. The text is saved in this file.
     ReviewOutdated(&'a JobId, &'a Path),
-    /// A job has taken over the work of this attempt.
+    /// The job has taken over the work of this attempt.
     Chose(&'a JobId, &'a Attempt),
-    /// The judge of a job's attempts has given no answer, for this reason.
+    /// The agent that judges the job's attempts gave no answer, for this reason.
     NoJudgement(&'a JobId, &'a str),
+    /// An operation that a killed command left in the journal has been completed or rolled back.
     Recovered(Unfinished<'a>, Recovery),
-    /// `run --all` leaves alone a job that it would have taken.
+    /// `run --all` skips a job that it would otherwise have run, for this reason.
     PassedOver(&'a JobId, Obstacle),
-    /// Two OpenSpec changes modify one requirement.
+    /// The OpenSpec changes of two jobs modify the same requirement.
     SharedRequirement {
         one: &'a JobId,
         other: &'a JobId,
         requirement: &'a str,
     },
-    /// Provisioning outside a run has left the job blocked, for this cause.
+    /// `setup` failed outside a run, with this message, and the job is blocked.
     SetupFailed(&'a JobId, &'a str),
-    /// A person's command is about to run in a job that a runner holds.
+    /// The user's command is about to run in the worktree of a job that a runner is working on.
     VisitingRun(&'a JobId),
+    /// A run is starting with the guard turned off.
     Unguarded,
     NoChecks,
-    /// Something failed that need not stop the command.
+    /// A non-essential operation failed, and the command continues.
     Failed(Chore<'a>, &'a Report),
 }
 
 /// What a queued job waits for.
 #[derive(Clone, PartialEq)]
 pub enum Wait {
+    /// A free slot among the jobs that may run at once.
     Slot,
     Dependencies(Vec<JobId>),
-    /// Another job that changes the same files, and is to land first.
+    /// Another job that changes the same files and must land first.
     Rival(JobId),
     Agent(Holdup),
 }
 
-/// A wait for an agent that has met a limit or an outage.
+/// A job's wait for agents that are held off because of a usage limit or an outage.
 #[derive(Clone, PartialEq)]
 pub struct Holdup {
-    /// The labels of the agents that could do the stage, its own first.
+    /// The labels of the agents that could run the stage, with the stage's own agent first.
     pub agents: Vec<String>,
     pub cause: Cause,
-    /// When the first of them is tried again.
+    /// The earliest time at which one of the agents is retried.
     pub until: Timestamp,
-    /// When `max_wait` runs out, if it applies.
+    /// When `max_wait` expires, if that setting applies.
     pub deadline: Option<Timestamp>,
-    /// This job has met it, and didn't only hear of it.
+    /// Whether this job hit the limit or outage itself, rather than finding the agent held off.
     pub has_tried: bool,
 }
 
-/// What a killed command was in the middle of.
+/// The operation that a killed command left unfinished.
 pub enum Unfinished<'a> {
     Adding(&'a JobId),
     Removing(&'a JobId),
@@ -174,21 +197,26 @@ pub enum Unfinished<'a> {
     AddingPlan,
 }
 
+/// Whether recovery completed an unfinished operation or rolled it back.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Recovery {
     Finished,
     Undone,
 }
 
+/// Why `run --all` skips a job.
 #[derive(Clone, Copy)]
 pub enum Obstacle {
+    /// A person has a command or an agent open in the worktree.
     InUse,
+    /// The worktree has uncommitted edits that no run made.
     Edited,
     OffBranch,
     NoWorktree,
     BaseFails,
 }
 
+/// A non-essential operation, whose failure is reported but doesn't stop the command.
 pub enum Chore<'a> {
     Fetch(&'a str),
     Provision(&'a JobId),
@@ -197,35 +225,42 @@ pub enum Chore<'a> {
     RecoverJob(&'a JobId),
     RecoverLanding,
     RecoverBatch,
-    /// Taking in the worktree that has this git directory.
+    /// Adopting, as a job, the worktree that owns this git directory.
     Adopt(&'a Path),
     StartSweeper,
+    /// Reading a file from the outbox of this worktree.
     Outbox(&'a str),
     Cleanup(&'a JobId),
     ReadRecord,
-    /// Finding out how a job stands.
+    /// Computing a job's status.
     Survey(&'a JobId),
+    /// Predicting conflicts between jobs.
     Forecast,
     PostMerge,
     Notify,
+    /// Attaching the git note to the job's landed commit.
     Note(&'a JobId),
-    /// Bringing the user's copy of an ignored OpenSpec change up to date.
+    /// Updating the user's copy of an OpenSpec change that git ignores.
     UpdateChange(&'a JobId),
     ReadForge(&'a JobId),
     UpdatePullRequest(&'a JobId),
     SaveRecord(&'a JobId),
 }
 
+/// Which tree the checks run on, when it isn't the job's own.
 #[derive(Clone, Copy)]
 pub enum Recheck {
+    /// The job's code with the base's tests.
     BaseTests,
+    /// The base's code with the job's tests.
     BaseCode,
+    /// The base by itself.
     Base,
-    /// The tests of one attempt on the code of another.
+    /// One attempt's code with another attempt's tests.
     OtherAttempt,
 }
 
-/// The job's log has the same words as the progress does.
+/// The wording is here rather than in `ui` because the job's log and the progress output share it.
 impl std::fmt::Display for Recheck {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
@@ -237,6 +272,7 @@ impl std::fmt::Display for Recheck {
     }
 }
 
+/// The limit that stops a run from starting more agents: a cost in dollars, or a time.
 #[derive(Clone, Copy)]
 pub enum Curfew {
     Budget(f64),

@@ -1,4 +1,4 @@
-//! What the gate has found in a job's own change, and what a person has said to that.
+//! The stored flags that were raised on a job's own change, and people's approvals of them.
 
 use std::fmt;
 
@@ -9,13 +9,15 @@ use crate::config::{FlagName, Hold};
 use crate::git::Oid;
 use crate::text;
 
+/// Something in a job's change that a person should see before the change lands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub name: FlagName,
-    /// A line that sums it up, and then the evidence.
+    /// A one-line summary, followed by the evidence.
     pub detail: String,
     pub files: Vec<String>,
-    /// Tell apart the things that it is about, where those may be in earlier commits only.
+    /// Fingerprints (blob ids or digests) of the large files or credentials that were flagged.
+    /// Paths can't identify them, since they may exist only in earlier commits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<String>,
     pub approved: bool,
@@ -26,22 +28,25 @@ pub struct Flag {
 pub struct Assessment {
     pub tree: Oid,
     pub flags: Vec<Flag>,
-    /// Whether the job's tests fail on the base's code, if that is known.
+    /// Whether the job's tests fail on the base's code, or `None` if that is unknown.
     pub proved: Option<bool>,
-    /// The digest of the checks that ran for it. Without one, it has only what git can tell.
+    /// The digest of the checks that ran for this assessment. If `None`, the flags that need a run
+    /// of the checks may be missing.
     pub checks: Option<String>,
 }
 
-/// A person's word that some flags are in order, for the change from `ground` to `tip`.
+/// A person's approval of some flags, valid for the change from `ground` to `tip`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub at: Timestamp,
+    /// The upstream commit against which the change was measured.
     pub ground: Oid,
     pub tip: Oid,
     pub flags: Vec<Flag>,
     pub by: Consent,
 }
 
+/// How an approval was given: by `git agent approve`, or by `--force`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Consent {
@@ -54,14 +59,15 @@ impl Flag {
         self.detail.lines().next().unwrap_or_default()
     }
 
-    /// `has_agents_work` is the job's. Work done wholly by hand is held only by `reverts`.
+    /// Returns whether this flag holds the job for approval under the `hold` setting. If no agent
+    /// has worked on the job, only the `reverts` flag can hold it.
     pub fn holds(&self, hold: &Hold, has_agents_work: bool) -> bool {
         !self.approved
             && hold.covers(self.name)
             && (has_agents_work || self.name == FlagName::Reverts)
     }
 
-    /// Whether the job's agent is asked to mend or explain it, before it holds the job.
+    /// Returns whether the job's agent is asked to fix or explain the flag before the job is held.
     pub fn may_be_mended(&self) -> bool {
         matches!(
             self.name,
@@ -74,7 +80,7 @@ impl Flag {
         )
     }
 
-    /// A line for each.
+    /// Returns each flag's name and summary, one flag to a line.
     pub fn summaries(flags: &[Self]) -> String {
         let lines: Vec<_> = flags
             .iter()
@@ -84,7 +90,7 @@ impl Flag {
     }
 }
 
-/// Its name and what it comes to, and below that the evidence.
+/// Shows the flag's name and summary, with the evidence indented below.
 impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let approved = if self.approved { " (approved)" } else { "" };

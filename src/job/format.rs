@@ -1,7 +1,8 @@
-//! The format of what is stored, and reading what earlier releases wrote.
+//! The version of the storage format, and the migration of records from earlier formats.
 //!
-//! A record is upgraded as it is read, and so takes the new format when it is next saved. Nothing
-//! is rewritten in bulk, and a runner of the old release that is still at work does no harm.
+//! A record is upgraded in memory as it is read, and is written in the new format when it is next
+//! saved. Nothing is rewritten in bulk, so a runner from an older release that is still running
+//! does no harm.
 
 use std::path::Path;
 
@@ -13,7 +14,8 @@ use crate::files;
 
 pub(super) const FORMAT: u32 = 2;
 
-/// Reads a job's record or a journal entry, of any released format.
+/// Reads a job's record or a journal entry in any released format. Returns `None` if the file
+/// doesn't exist.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = files::read(path)? else {
         return Ok(None);
@@ -46,7 +48,7 @@ fn upgrade_from_1(stored: &mut Value) {
     }
 }
 
-/// Format 1 had the parts of a job's state among its other fields.
+/// Upgrades a job's record from format 1, in which the parts of `state` were top-level fields.
 fn upgrade_job(job: &mut Map<String, Value>) {
     let old = Value::Object(job.clone());
     let standing = &old["standing"];
@@ -79,8 +81,8 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         "end": end(&old["end"]),
     });
     job.insert("state".to_owned(), state);
-    // With a proposal or a dependency, `start` may be a commit of the job's own. What those jobs
-    // have taken is found from the reflogs, before anything is merged.
+    // If the job has a proposal or a dependency, `start` may be one of the job's own commits. The
+    // upstream commits of such a job are instead found from the reflogs, before anything is merged.
     if old["brief"]["proposal"].is_null() && old["after"] == json!([]) {
         job.insert("taken".to_owned(), json!([old["start"]]));
     }

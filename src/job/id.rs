@@ -1,4 +1,4 @@
-//! A job's name, which is also a folder's name and part of a ref.
+//! Job ids. An id is validated so that it is safe as a folder name and as part of a ref.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,17 +9,18 @@ use crate::error::{Report, Result, refuse};
 use crate::text;
 
 const LIMIT: usize = 200;
-/// How long an id that is made from a task gets, and the words that it does without.
+/// An id generated from a task has at most this many characters and words, and omits articles.
 const MADE_UP_LIMIT: usize = 32;
 const MADE_UP_WORDS: usize = 4;
 const ARTICLES: [&str; 3] = ["a", "an", "the"];
 
+/// A job's name, which has passed [`check_name`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct JobId(String);
 
 impl JobId {
-    /// The first words of a task, spelled in ASCII.
+    /// Generates an id from the first words of a task, transliterated to ASCII.
     pub fn from_task(task: &str) -> Self {
         let title = deunicode::deunicode(&text::title(task, 400))
             .to_ascii_lowercase()
@@ -52,17 +53,20 @@ impl JobId {
         format!("agent/{self}")
     }
 
+    /// Returns the id in a branch name of the form `agent/<id>`, or `None` for any other branch.
     pub fn of_branch(branch: &str) -> Option<Self> {
         branch.strip_prefix("agent/")?.parse().ok()
     }
 
-    /// The same for all ids that a case-blind filesystem would take for one.
+    /// Returns the id in lower case, so that ids which collide on a case-insensitive filesystem
+    /// compare equal.
     pub fn folded(&self) -> String {
         self.0.to_ascii_lowercase()
     }
 }
 
-/// Refuses a name that isn't safe as a file name and in a ref. `kind` says what it is a name for.
+/// Returns an error if `name` isn't safe as a file name and in a ref. `kind` says in the message
+/// what is being named, such as "job id".
 pub fn check_name(name: &str, kind: &str) -> Result<()> {
     let fault = if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         "it must start with a letter or a digit"

@@ -1,5 +1,6 @@
-//! What `tell` has said to a job. Whoever holds the job, the words go in a file beside its record
-//! that only grows, and the record counts how many its agent has been given. So no race loses any.
+//! A job's inbox: the follow-ups sent with `tell`. They are appended to a file beside the job's
+//! record, whoever has the job's claim, and the record counts how many the agent has been given.
+//! Nothing is ever removed from the file, so no race can lose a follow-up.
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::text::{self, KIB};
 
+/// The append-only list of the follow-ups sent to one job.
 pub struct Inbox<'a> {
     store: &'a Store,
     job: &'a Job,
@@ -18,9 +20,10 @@ impl<'a> Inbox<'a> {
         Self { store, job }
     }
 
-    /// Keeps others from telling the job anything, and from cleaning it up.
+    /// Takes the inbox lock, which stops other processes from adding follow-ups to the job and from
+    /// cleaning the job up.
     pub fn lock(project: &Project, id: &JobId) -> Result<Lock> {
-        // A few files serve all jobs, so that none is left behind for each.
+        // Jobs share a bounded set of lock files, so that no file is left behind for each job.
         let name = format!("inbox-{}", &text::digest(id.folded())[..2]);
         Lock::wait(&project.store.path("locks").join(name), project.cancel())
     }
@@ -33,6 +36,8 @@ impl<'a> Inbox<'a> {
         Ok(files::read_json(&self.file())?.unwrap_or_default())
     }
 
+    /// Returns the follow-ups that are not yet in the job's brief. For an attempt, these include
+    /// the follow-ups in the parent job's inbox.
     pub fn unheard(&self) -> Result<Vec<String>> {
         Ok([self.unheard_of_whole()?, self.own_unheard()?].concat())
     }
@@ -41,7 +46,8 @@ impl<'a> Inbox<'a> {
         Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
     }
 
-    /// Each attempt reads its job's inbox too, so one `tell` reaches them all.
+    /// Returns the unread follow-ups in the parent job's inbox, if this job is an attempt and the
+    /// parent is undecided. This is how one `tell` reaches all of a job's attempts.
     fn unheard_of_whole(&self) -> Result<Vec<String>> {
         let Some(whole) = &self.job.attempt_of else {
             return Ok(Vec::new());
@@ -69,13 +75,13 @@ impl<'a> Inbox<'a> {
         }
         let mut all = self.all()?;
         all.extend(texts);
-        // Unlike a record, this can't be made again from what git knows.
+        // Write durably: unlike a record, the inbox can't be rebuilt from git.
         files::write_durably(&self.file(), serde_json::to_vec_pretty(&all)?)
     }
 }
 
 impl Job {
-    /// Adds what it has been told to its task, and says whether there was anything.
+    /// Copies the unread follow-ups from the inbox into the brief. Returns whether there were any.
     pub fn hear(&mut self, store: &Store) -> Result<bool> {
         let inbox = Inbox::of(store, self);
         let (of_whole, own) = (inbox.unheard_of_whole()?, inbox.own_unheard()?);

@@ -1,5 +1,6 @@
-//! Work that takes several steps is written down before the first. If the command is killed, the
-//! next one finds the entry, and `workspace::recover` takes the work to one end or the other.
+//! The journal of operations that take several steps. An entry is written before the first step.
+//! If the command is killed, the next command finds the entry, and `workspace::recover` either
+//! completes the operation or rolls it back.
 
 use std::path::PathBuf;
 
@@ -10,31 +11,36 @@ use crate::error::{Result, refusal};
 use crate::files;
 use crate::git::Oid;
 
+/// An operation in progress, with the data needed to recover from a kill.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
-    /// Is rolled back, as a rule: nobody has been given the path yet.
+    /// A job is being added. Recovery rolls this back, since nobody has been given the path yet,
+    /// unless someone has begun to work in the worktree anyway.
     Creating(Job),
-    /// Is finished, since the work is saved by now. The job is as it will be filed.
+    /// A job is being removed. Recovery completes this, since the work is already saved. Holds the
+    /// record that the finished job will have.
     Removing(Job),
-    /// Is finished. The job is as it will be when it is live again.
+    /// A job is being restored. Recovery completes this. Holds the record that the job will have
+    /// once it is live again.
     Restoring(Job),
-    /// Goes by whether the branch has moved.
+    /// Jobs are landing. Recovery completes this if the branch has moved, and otherwise undoes it.
     Landing(Advance),
-    /// Is rolled back, unless all of its jobs are there or someone has begun to work in one.
+    /// A plan's jobs are being added. Recovery rolls this back, unless all the jobs exist or
+    /// someone has begun to work in one.
     Batch(Batch),
 }
 
-/// The jobs of a plan, which are made together or not at all.
+/// The jobs of a plan, which are created all together or not at all.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
     pub jobs: Vec<Job>,
-    /// The job that wrote the plan, which is archived once they are all there.
+    /// The job that wrote the plan. It is archived once all the planned jobs exist.
     pub planner: Option<JobId>,
 }
 
 impl Batch {
-    /// The jobs whose claims it takes, the planner last.
+    /// Returns the ids of the jobs that must be claimed for the batch, with the planner last.
     pub fn ids(&self) -> Vec<JobId> {
         self.jobs
             .iter()
@@ -45,20 +51,22 @@ impl Batch {
     }
 }
 
-/// The move of a branch to a commit that jobs have landed in.
+/// The update of a branch to a commit that contains the work of the landing jobs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Advance {
     pub branch: String,
-    /// None if the branch is yet to be made.
+    /// The branch's old tip, or `None` if the branch doesn't exist yet.
     pub from: Option<Oid>,
     pub to: Oid,
-    /// As they will be once the branch has moved.
+    /// The records that the jobs will have once the branch has moved.
     pub jobs: Vec<Job>,
-    /// The user's spare copies of proposals, each with the commit that holds those files.
+    /// The user's untracked copies of the jobs' OpenSpec proposals, which landing deletes from the
+    /// checkout. Each list of paths comes with the commit from which a rollback restores them.
     pub spares: Vec<(Oid, Vec<PathBuf>)>,
 }
 
-/// What an entry is about. There is at most one entry for each, written under that one's lock.
+/// Identifies a journal entry. Each key has at most one entry, which is written under the matching
+/// lock: the job's claim, the landing lock or the batch lock.
 #[derive(Clone, PartialEq)]
 pub enum Subject {
     Job(JobId),
@@ -78,6 +86,7 @@ impl Entry {
     }
 }
 
+/// Reads and writes the journal entries in the state folder.
 pub struct Journal<'a>(pub(super) &'a Store);
 
 impl Journal<'_> {
@@ -94,11 +103,12 @@ impl Journal<'_> {
         files::remove(&self.file(subject))
     }
 
-    /// Whether the job's worktree is being made, removed or restored.
+    /// Returns whether the job has an entry, as it does while being added, removed or restored.
     pub fn has_job(&self, id: &JobId) -> bool {
         self.file(&Subject::Job(id.clone())).exists()
     }
 
+    /// Returns the keys of all pending entries.
     pub fn subjects(&self) -> Result<Vec<Subject>> {
         let mut subjects: Vec<_> = self
             .0
@@ -117,7 +127,7 @@ impl Journal<'_> {
     fn file(&self, subject: &Subject) -> PathBuf {
         let pending = self.0.path("pending");
         let of_format_1 = self.0.path("landing/intent.json");
-        // No job id starts with an underscore.
+        // These names can't collide with a job's, because no job id starts with an underscore.
         match subject {
             Subject::Job(id) => pending.join(id.as_str()),
             Subject::Batch => pending.join("_batch"),

@@ -1,4 +1,4 @@
-//! Jobs as they are stored: ids, records and their states, the state folder and the locks on it.
+//! Stored jobs: their ids, records and states, the state folder, and the locks that guard it.
 
 mod attempt;
 mod brief;

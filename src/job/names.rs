@@ -1,5 +1,5 @@
-//! The words for steps, stages and reasons, as the command line, the environment and JSON have
-//! them.
+//! The names of steps, stages and reasons for blocking, as they appear on the command line, in the
+//! environment and in JSON.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum StepName {
     Judge,
 }
 
-/// The values of `GIT_AGENT_STAGE`.
+/// The kind of a stage. These are the values of `GIT_AGENT_STAGE`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
@@ -39,6 +39,7 @@ impl Stage {
         self.is_the_code_agents() || matches!(self, Self::Review | Self::Verify | Self::Judge)
     }
 
+    /// Returns whether the code agent is the one that runs this stage.
     pub fn is_the_code_agents(self) -> bool {
         matches!(self, Self::Code | Self::Plan)
     }
@@ -54,24 +55,25 @@ pub enum Reason {
     Review,
     Conflict,
     Timeout,
+    /// The job's agent hit a usage limit or an outage, and the run didn't wait for it to end.
     Limit,
-    /// Its agent's key or login was refused.
+    /// The agent's API key or login was refused.
     Login,
     Budget,
-    /// A stage took the processes or the disk space that others need.
+    /// A stage used up processes or disk space that others need.
     Resources,
     Agent,
     Setup,
     Dependency,
-    /// It has passed, and has a flag that a person must approve.
+    /// The job has passed, but is held until a person approves its flags.
     Approval,
-    /// Its plan is written, and waits for a person's approval.
+    /// The job has written its plan, which awaits a person's approval.
     Plan,
-    /// git-agent itself failed, or git or the disk did while working for it.
+    /// git-agent itself failed, or one of its git commands or disk operations did.
     Internal,
 }
 
-/// Has an enum's variants display as the words that JSON has for them.
+/// Implements `Display` for enums, printing each variant under its serialised name.
 macro_rules! display_as_serialized {
     ($($name:ty),+) => {$(
         impl std::fmt::Display for $name {

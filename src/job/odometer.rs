@@ -1,5 +1,6 @@
-//! The time by which saved work ages. A wrong clock can be years out, so this counts only time that
-//! has surely passed: the system's uptime, and at most a day for each stretch that that can't see.
+//! A monotonic clock, stored on disk, by which saved work ages. The system clock can be wrong by
+//! years, so this clock counts only time that has surely passed: the system's uptime, plus at most
+//! a day for each interval that uptime doesn't cover.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,12 +15,14 @@ use crate::files;
 const FILE: &str = "odometer";
 const DAY: f64 = 24.0 * 60.0 * 60.0;
 
+/// A reading of the clock by which saved work ages.
 #[derive(Serialize, Deserialize)]
 pub struct Odometer {
-    /// Counted since the first reading.
+    /// The seconds counted since the first reading.
     seconds: f64,
+    /// The system clock at this reading.
     clock: Timestamp,
-    /// Only Linux tells.
+    /// The boot id and uptime at this reading. Available only on Linux.
     boot: Option<Boot>,
 }
 
@@ -29,7 +32,7 @@ struct Boot {
     uptime: f64,
 }
 
-/// Changes whenever the machine starts.
+/// Returns an id that changes at every boot, or `None` if the system provides none.
 pub fn boot_id() -> Option<String> {
     if cfg!(target_os = "macos") {
         return duct::cmd!("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid")
@@ -50,7 +53,8 @@ impl Boot {
 }
 
 impl Odometer {
-    /// One that a power cut has emptied starts afresh, which only makes saved work stay longer.
+    /// Returns the saved reading, advanced to now. If a power cut has emptied the file, the count
+    /// restarts at zero, which only keeps saved work for longer.
     pub fn read(store: &Store) -> Result<Self> {
         let mut now = Self {
             seconds: 0.0,

@@ -1,4 +1,4 @@
-//! A plan: several jobs in one TOML file, and what each comes after.
+//! Parsing and validating a plan: a TOML file that lists several jobs and their dependencies.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
@@ -11,18 +11,20 @@ use crate::error::{Report, Result, refuse};
 use crate::files::TomlSource;
 use crate::text::{self, KIB, MIB};
 
-/// The most that a plan's file may hold.
+/// The maximum size in bytes of a plan's file.
 pub const PLAN_LIMIT: usize = 4 * MIB;
 const JOB_LIMIT: usize = 500;
 
-/// It has no cycle, and no id twice. Whether its ids are free is for the project to say.
+/// A validated plan, with no dependency cycle and no duplicate id. The caller must still check that
+/// the ids are free in the project.
 pub struct Plan {
     name: String,
     content: String,
-    /// As they are written, except that each follows those that it comes after.
+    /// The jobs in file order, except that each job comes after its dependencies.
     pub jobs: Vec<PlannedJob>,
 }
 
+/// One `[[job]]` table of a plan. Values keep their positions in the file, for error messages.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlannedJob {
@@ -42,7 +44,7 @@ struct File {
 }
 
 impl Plan {
-    /// Errors call it `name`.
+    /// Parses and validates a plan. Error messages refer to the file as `name`.
     pub fn parse(content: &str, name: &str) -> Result<Self> {
         let file: File = TomlSource { content, name }.parse()?;
         let mut plan = Self {
@@ -80,7 +82,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Its ids, in one line.
+    /// Returns a one-line summary: the number of jobs and their ids.
     pub fn outline(&self) -> String {
         format!(
             "{}: {}",
@@ -89,7 +91,7 @@ impl Plan {
         )
     }
 
-    /// An error that names the line of one of its values.
+    /// Returns an error that points at the line of the plan on which `value` is written.
     pub fn error_at<T>(&self, value: &Spanned<T>, problem: impl Display) -> Report {
         let source = TomlSource {
             content: &self.content,
@@ -113,7 +115,8 @@ impl Plan {
             ));
         }
         for check in &job.check {
-            // What a person approves must be all that will run.
+            // Reject hidden characters: the person who approves the plan must see all that will
+            // run.
             if check.get_ref().trim().is_empty()
                 || text::printable(check.get_ref()) != *check.get_ref()
             {
@@ -126,8 +129,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Adds a job, after those that it needs. Each of `waiting` needs the next, and the last needs
-    /// this one.
+    /// Appends a job to `self.jobs` after its dependencies, as one step of a depth-first
+    /// topological sort. `waiting` is the chain of dependants that led here, which reveals a cycle.
     fn place<'a>(
         &mut self,
         id: &'a JobId,
@@ -161,7 +164,7 @@ impl Job {
         self.state().purpose() == Purpose::Plan
     }
 
-    /// The plan that waits for approval, if one does.
+    /// Returns the job's plan if it is waiting for approval.
     pub fn plan(&self) -> Result<Option<Plan>> {
         match (&self.brief.plan, self.state().blocked()) {
             (Some(content), Some(block)) if block.reason == Reason::Plan => {

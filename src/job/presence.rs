@@ -1,4 +1,5 @@
-//! Who is at a job now. Each is a lock in the job's folder, and so goes when its process dies.
+//! Which processes are using a job at the moment. Each kind of presence is a file lock in the job's
+//! folder, so the kernel clears it when the process dies.
 
 use std::path::PathBuf;
 
@@ -6,13 +7,14 @@ use super::{JobId, Project, Store};
 use crate::error::Result;
 use crate::files::Lock;
 
+/// A way in which a process can be using a job.
 #[derive(Clone, Copy)]
 pub enum Presence {
     /// A runner has the job in its queue.
     Held,
-    /// That runner is working on it now.
+    /// The runner is working on the job now.
     Running,
-    /// A person has a command or an agent open in its worktree.
+    /// A person has a command or an agent open in the job's worktree.
     Visited,
 }
 
@@ -26,7 +28,7 @@ impl Presence {
         store.live_dir(id).join(name)
     }
 
-    /// Others see the presence until the lock is dropped.
+    /// Takes the lock that marks this presence. Other processes see it until the lock is dropped.
     pub fn show(self, project: &Project, id: &JobId) -> Result<Lock> {
         let file = self.file(&project.store, id);
         match self {
@@ -35,6 +37,7 @@ impl Presence {
         }
     }
 
+    /// Returns whether any process holds the lock that marks this presence.
     pub fn is_there(self, store: &Store, id: &JobId) -> Result<bool> {
         let file = self.file(store, id);
         match self {

@@ -1,4 +1,4 @@
-//! A repository with its jobs: the context that every command works in.
+//! [`Project`], the context that every command works in: a repository, its jobs and its settings.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,38 +14,43 @@ use crate::process::lock;
 use crate::process::{Attendance, Oversight};
 use crate::text;
 
-/// How the name of a folder of check worktrees starts.
+/// The prefix of the name of a folder of check worktrees.
 pub const POOL_PREFIX: &str = "git-agent-checks-";
 
+/// A callback that receives the events that a project emits.
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
+/// A repository with its state folder, its cached settings and a listener for events.
 #[derive(Clone)]
 pub struct Project {
     pub repo: Repo,
     pub store: Store,
     listener: Listener,
-    /// Each base's settings are read once, so that they can't change in the middle of a step.
+    /// A cache of each base's settings. They are read once, so that they can't change in the middle
+    /// of a step.
     settings: Arc<Mutex<HashMap<Base, Arc<Settings>>>>,
 }
 
-/// The locks that are about no one job. They are taken after jobs' claims, and in this order.
+/// The repository-wide locks. They are taken after jobs' claims, except where noted, and in the
+/// order listed.
 #[derive(Clone, Copy)]
 pub enum SharedLock {
-    /// Landings race for the base.
+    /// Serialises landings, which would otherwise race to move the base.
     Landing,
-    /// Jobs that fail together try the base once.
+    /// Ensures that when several jobs fail at once, the base is checked by itself only once.
     Blame,
-    /// A check passes through this lock as it starts, and one that runs alone keeps it.
+    /// Every check takes this lock briefly as it starts. A check that must run alone keeps it.
     CheckStart,
-    /// Two fetches of one branch race for its ref.
+    /// Serialises fetches, since two fetches of one branch would race to update its ref.
     Fetch,
-    /// Git's commands that add and remove worktrees, branches and config race with each other.
+    /// Serialises the git commands that add and remove worktrees, branches and config, which would
+    /// otherwise race with each other.
     Registry,
     Ports,
     Memory,
-    /// Taken before any claim, so that two runs from cron don't both take an issue.
+    /// Stops two runs from cron from both taking the same issue. Taken before any claim.
     Issues,
-    /// Taken before any claim, while the jobs of a plan are made.
+    /// Held while the jobs of a plan are created. Taken before any claim.
     Batch,
 }
 
@@ -61,7 +66,7 @@ impl Project {
         })
     }
 
-    /// The same project, with settings as they are from now on.
+    /// Returns a copy of the project with empty caches, so that settings are read again.
     pub fn reloaded(&self) -> Self {
         Self {
             repo: self.repo.reloaded(),
@@ -70,8 +75,8 @@ impl Project {
         }
     }
 
-    /// The same project, for one worker of a run. `cancel` ends whatever it waits for, and none of
-    /// its calls to git takes longer than `time_limit`.
+    /// Returns a copy of the project for one worker of a run. `cancel` interrupts the worker's
+    /// waits, and each of its git commands times out after `time_limit`.
     pub fn unattended(&self, cancel: &Cancel, time_limit: Period) -> Self {
         let mut project = self.clone();
         project.repo.oversight = Oversight {
@@ -83,14 +88,14 @@ impl Project {
         project
     }
 
-    /// The same project, for one call that can be called off.
+    /// Returns a copy of the project whose operations `cancel` can interrupt.
     pub fn cancelled_by(&self, cancel: &Cancel) -> Self {
         let mut project = self.clone();
         project.repo.oversight.cancel = cancel.clone();
         project
     }
 
-    /// The same project, with its events going to another listener.
+    /// Returns a copy of the project that sends its events to `listener`.
     pub fn heard_by(&self, listener: Listener) -> Self {
         Self {
             listener,
@@ -106,7 +111,8 @@ impl Project {
         (self.listener)(event);
     }
 
-    /// Reports the failure of work that the command can go on without.
+    /// Turns the error of a non-essential operation into an event and returns `None`, so that the
+    /// command can continue.
     pub fn tolerate<T>(&self, chore: Chore, result: Result<T>) -> Option<T> {
         match result {
             Ok(value) => Some(value),
@@ -117,7 +123,7 @@ impl Project {
         }
     }
 
-    /// The jobs whose records can be read. Each of the others is reported.
+    /// Returns the jobs whose records could be read, and emits an event for each damaged record.
     pub fn readable(&self, records: Records) -> Vec<Job> {
         for (_, error) in &records.damaged {
             self.emit(Event::Failed(Chore::ReadRecord, error));
@@ -157,13 +163,13 @@ impl Project {
         Ok(known[base].clone())
     }
 
-    /// The settings for what concerns no one job.
+    /// Returns the settings of the default base, for operations that concern no particular job.
     pub fn own_settings(&self) -> Result<Arc<Settings>> {
         self.settings(&self.base(None)?)
     }
 
-    /// The base for a new job: the flag, else the setting, else what is checked out here. Inside
-    /// a job's worktree it is that job's base.
+    /// Returns the base for a new job: `flag` if given, else the `base` setting, else the current
+    /// branch. Inside a job's worktree, the default is that job's base.
     pub fn base(&self, flag: Option<&str>) -> Result<Base> {
         let base = if let Some(name) = flag {
             Base::parse(&self.repo, name)?
@@ -181,7 +187,8 @@ impl Project {
         Ok(base)
     }
 
-    /// The `base` setting, else the branch of the worktree that has this git directory.
+    /// Returns the `base` setting, else the branch checked out in the worktree that owns `git_dir`.
+    /// If that is a job's branch, the main checkout's branch is used instead.
     pub fn base_seen_from(&self, git_dir: &Path) -> Result<Base> {
         let mut here = Base::checked_out(&self.repo, git_dir)?;
         if here.branch().and_then(JobId::of_branch).is_some() {
@@ -193,7 +200,7 @@ impl Project {
         }
     }
 
-    /// The job whose worktree the command was started in.
+    /// Returns the job in whose worktree the command was started, if any.
     pub fn job_here(&self) -> Result<Option<Job>> {
         let location = &self.repo.location;
         let Some(here) = &location.here else {
@@ -203,7 +210,7 @@ impl Project {
             return Ok(None);
         }
         let is_here = |job: &Job| self.git_dir_of(job) == location.git_dir;
-        // As a rule the folder has the job's name, which spares a look at every record.
+        // The folder is usually named after the job, which avoids reading every record.
         if let Ok(id) = files::name(here).parse()
             && let Some(job) = self.store.live(&id)?
             && is_here(&job)
@@ -213,13 +220,13 @@ impl Project {
         Ok(self.store.all_live()?.jobs.into_iter().find(is_here))
     }
 
-    /// The folder of this repository's check worktrees. It need not exist.
+    /// Returns the folder for this repository's check worktrees. The folder may not exist yet.
     pub fn pool_folder(&self, settings: &Settings) -> Result<PathBuf> {
         let home = self.repo.home();
         let hash = text::digest(files::bytes_of(self.repo.common()));
         let parent = match settings.check_dir.get()? {
             Some(chosen) => home.join(chosen),
-            // Other machines have to reach it.
+            // Under `wrap`, checks may run on other machines, which must be able to reach the pool.
             None if !settings.wrap.get()?.is_empty() => home.join(".."),
             None => files::users_folder_in(Path::new("/var/tmp")),
         };
@@ -234,7 +241,8 @@ impl Project {
         self.repo.common().join("worktrees").join(&job.git_dir_name)
     }
 
-    /// The job's worktree if it is whole: where it was made, or where `git worktree move` took it.
+    /// Returns the job's worktree, at its original path or wherever `git worktree move` put it.
+    /// Returns `None` if the worktree is missing, broken, or being added, removed or restored.
     pub fn worktree_of(&self, job: &Job) -> Result<Option<Worktree>> {
         if job.is_finished() || self.store.journal().has_job(&job.id) {
             return Ok(None);
@@ -266,7 +274,8 @@ impl Project {
         refuse!("job '{id}' has no worktree"; "'git agent restore {id}' brings it back")
     }
 
-    /// The job's worktree, for committing in.
+    /// Returns the job's worktree, or an error unless it is on the job's branch and that branch
+    /// exists. Use this before committing.
     pub fn require_on_branch(&self, job: &Job) -> Result<Worktree> {
         let worktree = self.require_worktree(job)?;
         if !self.is_on_branch(job, &worktree)? {
@@ -280,7 +289,8 @@ impl Project {
         Ok(worktree)
     }
 
-    /// A decision holds only for the commit that a person was shown.
+    /// Returns an error unless the job's worktree is clean and its tip is still `shown`. A person's
+    /// decision applies only to the commit that they were shown.
     pub fn require_unchanged(&self, job: &Job, shown: &Oid) -> Result<()> {
         let is_dirty = self.require_worktree(job)?.is_dirty(&self.repo)?;
         if is_dirty || job.last_commit(&self.repo)?.as_ref() != Some(shown) {
@@ -293,7 +303,7 @@ impl Project {
         Ok(())
     }
 
-    /// The job's branch on a remote, if it was pushed there, by `push` or with plain git.
+    /// Returns the job's branch on a remote, if it was pushed by `git agent push` or by plain git.
     pub fn remote_branch_of(&self, job: &Job) -> Result<Option<Base>> {
         let branch_on = |remote: &str| Base::Remote {
             remote: remote.to_owned(),
@@ -311,7 +321,8 @@ impl Project {
         Ok(None)
     }
 
-    /// A remote branch that has the job's name and none of its commits was an earlier job's.
+    /// Returns whether the remote branch shares a commit with the job that the base lacks. If not,
+    /// the branch belongs to an earlier job that had the same id.
     fn shares_work(&self, job: &Job, remote_branch: &Base) -> Result<bool> {
         let repo = &self.repo;
         let Some(theirs) = remote_branch.tip(repo)? else {

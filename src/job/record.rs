@@ -1,4 +1,4 @@
-//! What is stored about a job. Whatever git or a lock can tell is left out, and derived.
+//! A job's stored record. Anything that can be derived from git or from a lock is not stored.
 
 use std::path::{Path, PathBuf};
 
@@ -13,64 +13,71 @@ use crate::git::{Base, Oid, Repo, git};
 use crate::openspec::Change;
 use crate::text;
 
+/// The record of one job, as stored in `job.json`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
-    /// Tells apart the jobs that have had this id.
+    /// Distinguishes the successive jobs that have had this id.
     pub serial: u32,
     pub created: Timestamp,
     pub base: Base,
-    /// Relative to the main checkout where it can be, so that it survives a move or a copy.
+    /// The worktree's path. It is relative to the main checkout where possible, so that it stays
+    /// valid if the repository is moved or copied.
     pub folder: PathBuf,
-    /// Git picks this, and it needn't be the id.
+    /// The name of the worktree's git directory under `worktrees/`. Git chooses the name, which may
+    /// differ from the id.
     pub git_dir_name: String,
     pub port: u16,
-    /// The last commit of its branch at which it had no work of its own.
+    /// The last commit of the job's branch at which the job had no work of its own.
     pub start: Oid,
-    /// The last commit of its own work that a command saw, in case the branch is deleted.
+    /// The last commit of the job's own work that any command saw, recorded in case the branch is
+    /// deleted.
     pub tip: Option<Oid>,
-    /// The commits of its base and its dependencies that it is built on. All else in its branch is
-    /// its own.
+    /// The upstream commits: those of the base and the dependencies that the job is built on.
+    /// Everything else on the branch is the job's own work.
     #[serde(default)]
     pub taken: Vec<Oid>,
-    /// The branch that `merge --into` failed to land it in, which its rework catches up with too.
+    /// The branch in which `merge --into` failed to land the job. During rework, the job catches up
+    /// with this branch as well as with its base.
     #[serde(default)]
     pub bound_for: Option<String>,
     pub brief: Brief,
+    /// The job's dependencies.
     pub after: Vec<Dependency>,
     pub runs: Vec<RunRecord>,
     pub pushed: Option<Pushed>,
     #[serde(default)]
     pub pull_request: Option<PullRequest>,
-    /// The job that this one undoes.
+    /// The job that this job reverts.
     #[serde(default)]
     pub reverts: Option<Dependency>,
     #[serde(default)]
     pub attempts: Vec<Attempt>,
-    /// The job that this one is an attempt at.
+    /// The parent job, if this job is an attempt.
     #[serde(default)]
     pub attempt_of: Option<Dependency>,
     state: JobState,
 }
 
-/// One job that another comes after. A later job of the same id is not that job.
+/// A job's key: its id plus its serial. A later job that reuses the id has a different key.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Dependency {
     pub id: JobId,
     pub serial: u32,
 }
 
+/// The record of one run of a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunRecord {
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub agent: Option<String>,
     pub rounds: u32,
-    /// The state that it ended in, or the reason if that was `blocked`.
+    /// The state in which the run ended, or the reason if the job ended up blocked.
     pub outcome: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
-    /// What flags had said, which holds for a run that takes this one up.
+    /// The agent and model chosen on the command line. A run that resumes this run keeps them.
     #[serde(default)]
     pub chosen: Choice,
     #[serde(default)]
@@ -83,24 +90,26 @@ pub struct StageRecord {
     pub stage: Stage,
     pub round: u32,
     pub agent: String,
-    /// As the client reported it, or else as it was asked for.
+    /// The model that the client reported, or else the model that was requested.
     pub model: Option<String>,
+    /// Whether the turn continued an earlier session.
     pub resumed: bool,
 }
 
-/// How one check last went on a job.
+/// The latest result of one check on a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRecord {
-    /// Formats 1 and 2 had none.
+    /// Missing from records written before checks had ids, in format 1 or 2.
     #[serde(default)]
     pub id: CheckId,
     pub name: String,
     pub passed: bool,
-    /// It failed, and then passed on the same commit.
+    /// Whether the check failed and then passed on the same commit.
     pub flaky: bool,
     pub seconds: f64,
 }
 
+/// The tokens and money that agents have spent.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub input_tokens: u64,
@@ -108,6 +117,7 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
+/// The remote to which a job was last pushed, and the commit that was pushed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pushed {
     pub remote: String,
@@ -117,7 +127,7 @@ pub struct Pushed {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PullRequest {
     pub url: String,
-    /// The forge's ids of the comments and failures that its agent has been given.
+    /// The ids of the comments and CI failures that the job's agent has already been given.
     pub seen: Vec<String>,
 }
 
@@ -155,7 +165,7 @@ impl Job {
         self.state = std::mem::take(&mut self.state).after(transition);
     }
 
-    /// Whether its worktree has been removed.
+    /// Returns whether the job has ended, which means that its worktree has been removed.
     pub fn is_finished(&self) -> bool {
         self.state.end().is_some()
     }
@@ -167,29 +177,29 @@ impl Job {
         }
     }
 
-    /// The prefix of the refs that keep this job's saved work alive.
+    /// Returns the prefix of the refs that keep this job's saved work reachable.
     pub fn refs(&self) -> String {
         format!("refs/git-agent/{}/{}", self.id, self.serial)
     }
 
-    /// The worktree as it was removed, in the shape of a stash.
+    /// Returns the ref of a stash-like commit that saves the worktree's contents on removal.
     pub fn saved_ref(&self) -> String {
         format!("{}/work", self.refs())
     }
 
-    /// The branch as it was removed.
+    /// Returns the ref that saves the tip of the job's branch on removal.
     pub fn saved_branch_ref(&self) -> String {
         format!("{}/branch", self.refs())
     }
 
-    /// Saves a commit that its branch is about to leave behind, and returns the ref.
+    /// Saves `tip` under a ref before the job's branch is moved off it, and returns the ref's name.
     pub fn keep_replaced(&self, repo: &Repo, tip: &Oid) -> Result<String> {
         let name = format!("{}/replaced/{}", self.refs(), tip.short());
         git!(repo, "update-ref", &name, tip).run()?;
         Ok(name)
     }
 
-    /// Where its branch is, or was when it was removed.
+    /// Returns the tip of the job's branch, or for a finished job the tip at the time of removal.
     pub fn last_commit(&self, repo: &Repo) -> Result<Option<Oid>> {
         match self.state.end() {
             Some(end) => Ok(end.tip.clone()),
@@ -206,20 +216,21 @@ impl Job {
         })
     }
 
-    /// Whether an agent has ever coded in it.
+    /// Returns whether an agent has ever written code in the job, unattended or interactively.
     pub fn has_agents_work(&self) -> bool {
         self.brief.had_session
             || !self.attempts.is_empty()
             || self.runs.iter().any(|run| run.rounds > 0)
     }
 
-    /// Whether a run has ever started an agent in it, in any role.
+    /// Returns whether a run has ever started an agent in the job, in any role.
     pub fn has_had_unattended_agent(&self) -> bool {
         let had_agent = |run: &RunRecord| run.rounds > 0 || !run.stages.is_empty();
         self.attempts.iter().any(|attempt| attempt.chosen) || self.runs.iter().any(had_agent)
     }
 
-    /// Its OpenSpec change, or the place where one of its id would be.
+    /// Returns the job's OpenSpec change. If none is recorded, returns the default location for a
+    /// change named after the job.
     pub fn change(&self) -> Change {
         self.brief
             .change
@@ -242,6 +253,7 @@ impl Job {
         total.cost_usd
     }
 
+    /// Returns the agent and model that are stored in the job's brief.
     pub fn choice(&self) -> Choice {
         Choice {
             agent: self.brief.agent.clone(),
@@ -249,13 +261,15 @@ impl Job {
         }
     }
 
-    /// Takes new words from the user: the task, the answer to a question, or a follow-up.
+    /// Adds text from the user (the task, the answer to a question, or a follow-up) and updates the
+    /// job's state to match.
     pub fn tell(&mut self, text: String) {
         self.add_words(text);
         self.apply(Transition::Told);
     }
 
-    /// The same without a change of state.
+    /// Stores the text as the task if the job has none, and otherwise as a follow-up. Leaves the
+    /// job's state unchanged.
     pub(super) fn add_words(&mut self, text: String) {
         let question = match self.state.blocked() {
             Some(block) if block.reason == Reason::Question => Some(block.detail.clone()),

@@ -1,5 +1,5 @@
-//! The state folder, `<common git dir>/git-agent/`. Finished jobs are filed apart from live ones,
-//! so that however many there are, they cost a listing nothing.
+//! The state folder, `<common git dir>/git-agent/`. Finished jobs are stored apart from live jobs,
+//! so that their number doesn't slow down a listing.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,16 @@ use super::{Dependency, Job, JobId, Journal, Transition};
 use crate::error::{Report, Result, refusal, refuse};
 use crate::{files, text};
 
+/// The name of the file that holds a job's record.
 pub const RECORD: &str = "job.json";
 
+/// Reads and writes the job records in the state folder.
 #[derive(Clone)]
 pub struct Store {
     dir: PathBuf,
 }
 
-/// The jobs whose records can be read, and what is wrong with the others.
+/// The result of reading many records: the readable jobs, and an error for each damaged record.
 #[derive(Default)]
 pub struct Records {
     pub jobs: Vec<Job>,
@@ -44,7 +46,8 @@ impl Store {
         let Some(line) = files::read_line(&file)? else {
             return Ok(None);
         };
-        // After a power cut it may be empty. A newer format's records would still not be misread.
+        // A power cut may leave the file empty. Ignoring it is safe, since records in a newer
+        // format would still not be misread.
         if line.trim_matches('\0').is_empty() {
             return Ok(None);
         }
@@ -57,7 +60,7 @@ impl Store {
         }
     }
 
-    /// Marks the folder with its format, before anything else is written to it.
+    /// Writes the format version to the state folder. Call this before writing anything else there.
     pub fn prepare(&self) -> Result<()> {
         if self.version()? != Some(FORMAT) {
             files::write(&self.path("version"), format!("{FORMAT}\n"))?;
@@ -81,7 +84,7 @@ impl Store {
         self.path(format!("finished/{id}/{serial}"))
     }
 
-    /// Holds the job's record, logs and prompts.
+    /// Returns the folder that holds the job's record, logs and prompts.
     pub fn dir_of(&self, job: &Job) -> PathBuf {
         if job.is_finished() {
             self.finished_dir(&job.id, job.serial)
@@ -94,7 +97,8 @@ impl Store {
         files::write_json(&self.dir_of(job).join(RECORD), job)
     }
 
-    /// Saves a job that has just finished or come back, and moves its logs along.
+    /// Saves a job that has just finished or been restored, first moving its folder, logs included,
+    /// between `jobs/` and `finished/`.
     pub fn refile(&self, job: &Job) -> Result<()> {
         let from = if job.is_finished() {
             self.live_dir(&job.id)
@@ -108,21 +112,23 @@ impl Store {
         self.save(job)
     }
 
+    /// Reads the live job with this id, if there is one.
     pub fn live(&self, id: &JobId) -> Result<Option<Job>> {
         let record = format::read::<Job>(&self.live_dir(id).join(RECORD));
         let Some(mut job) = record.map_err(|error| damaged(id, &error))? else {
             return Ok(None);
         };
-        // A filesystem that is blind to case may have led to another job's record.
+        // On a case-insensitive filesystem, the path may have led to another job's record.
         if job.id != *id {
             return Ok(None);
         }
-        // A restore moves the record here before it rewrites it.
+        // A restore moves the record here before rewriting it, so it may still say "finished".
         job.apply(Transition::Restored);
         Ok(Some(job))
     }
 
-    /// None also in the moment between a removal's moving the record here and rewriting it.
+    /// Reads a finished job. Returns `None` if there is none, or if a removal has moved the record
+    /// to `finished/` but not yet rewritten it.
     pub fn finished(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
         Ok(self
             .record_among_finished(id, serial)?
@@ -144,14 +150,14 @@ impl Store {
 
     pub(super) fn ids_in(&self, folder: &str) -> Result<Vec<JobId>> {
         let paths = files::children(&self.path(folder))?;
-        // Temporary files are there too, under names that are no ids.
+        // Skip temporary files, whose names are not valid ids.
         Ok(paths
             .iter()
             .filter_map(|path| files::name(path).parse().ok())
             .collect())
     }
 
-    /// The serials of the finished jobs that had this id, in rising order.
+    /// Returns the serials of the finished jobs that had this id, in ascending order.
     fn finished_serials(&self, id: &JobId) -> Result<Vec<u32>> {
         let dirs = files::children(&self.path("finished").join(id.as_str()))?;
         let mut serials: Vec<u32> = dirs
@@ -169,7 +175,7 @@ impl Store {
             .map_or(1, |serial| serial + 1))
     }
 
-    /// Oldest first.
+    /// Reads all live jobs, oldest first.
     pub fn all_live(&self) -> Result<Records> {
         let mut records = Records::default();
         for id in self.live_ids()? {
@@ -189,7 +195,7 @@ impl Store {
         Ok(records)
     }
 
-    /// The id and the serial of each finished job whose record can't be read.
+    /// Returns the id and serial of each finished job whose record can't be read.
     pub fn damaged_finished(&self) -> Result<Vec<(JobId, u32)>> {
         let mut damaged = Vec::new();
         for id in self.finished_ids()? {
@@ -202,7 +208,7 @@ impl Store {
         Ok(damaged)
     }
 
-    /// The live job of this id, else the latest finished one.
+    /// Returns the live job with this id, or else the latest finished job that had the id.
     pub fn newest(&self, id: &JobId) -> Result<Option<Job>> {
         if let Some(job) = self.live(id)? {
             return Ok(Some(job));
@@ -232,7 +238,7 @@ impl Store {
         Ok(job)
     }
 
-    /// The very job that a dependency was made for, whichever has its id now.
+    /// Returns the job with exactly this key, live or finished, even if its id has been reused.
     pub fn dependency(&self, dependency: &Dependency) -> Result<Option<Job>> {
         match self.live(&dependency.id)? {
             Some(job) if job.serial == dependency.serial => Ok(Some(job)),

@@ -1,14 +1,15 @@
-//! How an attempt to land one job went.
+//! The results of trying to land or push one job.
 
 use super::{Finding, Flag, JobId};
 use crate::error::Report;
 use crate::git::Oid;
 
+/// The result of trying to land one job.
 pub enum Verdict {
     Landed {
         commit: Oid,
     },
-    /// There are no checks, or they were waived.
+    /// The job landed without being checked: there are no checks, or they were skipped.
     LandedUnchecked {
         commit: Oid,
     },
@@ -16,16 +17,16 @@ pub enum Verdict {
     Conflict(Vec<String>),
     /// The merged result fails the checks.
     Failed(Vec<Finding>),
-    /// The base fails the checks without any job.
+    /// The base fails the checks by itself, with no job merged.
     BaseBroken(Vec<Finding>),
-    /// These flags wait for approval. They are those of the job that is named, whose commits it
-    /// has.
+    /// These flags await approval. They belong to the named job, which is either the landing job or
+    /// another job whose commits it contains.
     Held(JobId, Vec<Flag>),
-    /// A job that it depends on has not landed.
+    /// The named dependency has not landed.
     Waits(JobId),
-    /// A hook, a signer or `openspec` said no.
+    /// A hook, the commit signer or `openspec` rejected the landing.
     Rejected(Report),
-    /// Landing it would touch something of the user's, there is nothing to land, or git failed.
+    /// Landing would touch the user's own work, there is nothing to land, or git failed.
     Refused(Report),
     Interrupted,
 }
@@ -39,13 +40,13 @@ impl Verdict {
     }
 }
 
-/// How an attempt to push one job went.
+/// The result of trying to push one job.
 pub enum Delivery {
     Pushed {
         remote: String,
         pull_request: Option<String>,
     },
     Failed(Vec<Finding>),
-    /// For what would also keep it from being merged.
+    /// The job was not pushed, for a reason that would also prevent it from landing.
     Withheld(Verdict),
 }
