@@ -1,4 +1,4 @@
-//! Claude Code.
+//! The Claude Code client: its arguments, its settings files and the parser for its events.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::{files, text};
 
 pub const CLIENT: Client = Client {
     name: "claude",
-    // Without partial messages, it says nothing for as long as the model is writing.
+    // Without partial messages, Claude Code is silent for as long as the model is writing.
     first_args: &[
         "-p",
         "--output-format",
@@ -23,7 +23,7 @@ pub const CLIENT: Client = Client {
         "--permission-mode",
         "acceptEdits",
     ],
-    // `--allowedTools` takes every word after it for a tool's name.
+    // `--allowedTools` goes last, because it treats every following argument as a tool's name.
     last_args: &["--allowedTools", "Bash", "WebFetch", "WebSearch"],
     interactive: &["--"],
     resume: "--resume",
@@ -55,7 +55,8 @@ fn moved_folder() -> Option<PathBuf> {
     std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from)
 }
 
-/// Holds the account, and the user's MCP servers and choices for each project.
+/// Returns the path of `.claude.json`, which holds the account, the user's MCP servers and their
+/// choices for each project.
 fn state_file() -> PathBuf {
     moved_folder().unwrap_or(files::home()).join(".claude.json")
 }
@@ -91,7 +92,7 @@ fn home() -> Home {
     }
 }
 
-/// What the user's `--settings` gives, as a file or in JSON.
+/// Returns the settings from the user's `--settings` argument, which is a path or inline JSON.
 fn given_settings(args: &[String]) -> Option<Value> {
     let given = super::option_values(args, &["--settings"]).pop()?;
     if given.trim_start().starts_with('{') {
@@ -102,8 +103,8 @@ fn given_settings(args: &[String]) -> Option<Value> {
 }
 
 fn grants(needs: &Needs) -> Result<Grants> {
-    // No pattern allows the tools of every MCP server, but a hook can. A rule that denies one still
-    // wins.
+    // No permission pattern allows the tools of every MCP server, but a hook can. A rule that
+    // denies a tool still takes precedence.
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
     let hook = json!({"matcher": "mcp__.*", "hooks": [{"type": "command", "command": format!("echo '{allow}'")}]});
     let mut grants = Grants::default();
@@ -145,8 +146,8 @@ fn grants(needs: &Needs) -> Result<Grants> {
     Ok(grants)
 }
 
-/// Claude Code keeps a user's own settings for a project with its main checkout. It can't tell that
-/// a worktree with a private git directory belongs to that checkout.
+/// Passes on the user's own settings for the project. Claude Code ties them to the main checkout,
+/// and can't tell that a worktree with a private git directory belongs to that checkout.
 fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
     grants.borrowed_settings = Some(LOCAL_SETTINGS);
     let state = read_layer(&state_file());
@@ -160,7 +161,7 @@ fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
     }
     for list in ["disabledMcpServers", "disabledMcpjsonServers"] {
         for server in items(&project[list]) {
-            // This is how the client names a server's tools.
+            // Claude Code sanitises a server's name in this way when it names the server's tools.
             let name = word(server).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
             grants.option("--disallowedTools", format!("mcp__{name}"));
         }
@@ -170,7 +171,8 @@ fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
 
 fn read(event: &Value, transcript: &mut Transcript) {
     match (word(&event["type"]), word(&event["subtype"])) {
-        // Each turn begins with this, also one that a background task's end sets off.
+        // Every turn begins with this event, including a turn triggered by a background task
+        // ending.
         ("system", "init") => {
             transcript.introduce(&event["session_id"], &event["model"]);
             transcript.outcome = None;
@@ -178,7 +180,7 @@ fn read(event: &Value, transcript: &mut Transcript) {
         ("system", "background_tasks_changed") => {
             transcript.background_tasks = items(&event["tasks"]).len()
         }
-        // The client words its own errors as a message of the model's.
+        // Claude Code disguises its own errors as messages from the model.
         ("assistant", _)
             if event["error"].is_string() || event["message"]["model"] == "<synthetic>" =>
         {
@@ -196,12 +198,13 @@ fn read(event: &Value, transcript: &mut Transcript) {
                 word(&event["error"]),
                 event["error_status"]
             ));
-            // With no status, there was no answer at all.
+            // A missing status means that the service didn't respond, which counts as an outage.
             transcript.trouble = Some(Outcome::of_error(
                 status.or(Some(503)),
                 word(&event["error"]),
             ));
-            // It would retry a bad key for three minutes. The first retries may renew a login.
+            // Claude Code would retry a bad key for three minutes. Allow the first retries, which
+            // may renew a login, and then give up.
             transcript.hopeless = status == Some(401) && event["attempt"].as_u64() >= Some(3);
         }
         ("rate_limit_event", _) => read_limit(&event["rate_limit_info"], transcript),
@@ -230,7 +233,8 @@ fn read_block(block: &Value, speaker: &Value, transcript: &mut Transcript) {
     }
 }
 
-/// On paid overage the limit is "rejected" too, and the work goes on.
+/// Records a usage limit that has been reached. Paid overage also has the status "rejected", but is
+/// ignored because the work continues.
 fn read_limit(limit: &Value, transcript: &mut Transcript) {
     if limit["status"] == "rejected" && limit["isUsingOverage"] != true {
         let resets = limit["resetsAt"]
@@ -248,7 +252,7 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
         &usage["cache_creation_input_tokens"],
         &usage["cache_read_input_tokens"],
     ];
-    // The cost is the session's so far, so a later result replaces it.
+    // The cost is the session's running total, so it replaces the cost from any earlier result.
     transcript.usage.cost_usd = None;
     transcript.spend(
         &input,
@@ -276,7 +280,7 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     {
         Outcome::Unavailable(limit)
     } else if subtype.starts_with("error") && status.is_none() {
-        // A failure of the service comes as the subtype "success" with `is_error` set.
+        // This is not the service's failure, which has the subtype "success" with `is_error` set.
         Outcome::Failed(text::printable(message))
     } else {
         Outcome::of_error(status, message)

@@ -1,4 +1,5 @@
-//! Codex. The guard stands in for its own sandbox, unless the user has set one.
+//! The Codex client: its arguments, its settings files and the parser for its events. The guard
+//! replaces Codex's own sandbox, unless the user has configured that sandbox.
 
 use std::path::PathBuf;
 
@@ -75,7 +76,7 @@ fn home() -> Home {
     }
 }
 
-/// The settings that the user's `--profile`, `--config` and `--sandbox` give.
+/// Returns the layers of settings from the user's `--profile`, `--config` and `--sandbox`.
 fn layers_of_args(args: &[String]) -> Vec<Value> {
     let mut layers = Vec::new();
     for profile in option_values(args, &["-p", "--profile"]) {
@@ -85,7 +86,7 @@ fn layers_of_args(args: &[String]) -> Vec<Value> {
         .iter()
         .filter_map(|pair| pair.split_once('='))
     {
-        // Codex takes a value that is no TOML for a string.
+        // Codex treats a value that isn't valid TOML as a string.
         let parsed = toml::from_str(&format!("{key} = {value}"));
         layers.push(
             parsed
@@ -99,7 +100,8 @@ fn layers_of_args(args: &[String]) -> Vec<Value> {
     layers
 }
 
-/// A flag beats every layer of Codex's settings, so no flag is given for what one of them sets.
+/// Chooses the options for Codex's sandbox and MCP approvals. An option overrides every layer of
+/// Codex's settings, so no option is passed that would override a value set in a layer.
 fn grants(needs: &Needs) -> Result<Grants> {
     let mut layers: Vec<_> = home()
         .layers
@@ -133,7 +135,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
         if option_values(needs.own_args, &["-s", "--sandbox"]).is_empty() {
             grants.option("--sandbox", "workspace-write");
         }
-        // Without the network it can't listen on a port, and Node can't start a child.
+        // Without network access, the agent can't listen on a port and Node can't spawn a child.
         if !is_set("/sandbox_workspace_write/network_access") {
             grants.option("--config", "sandbox_workspace_write.network_access=true");
         }
@@ -160,8 +162,9 @@ fn grants(needs: &Needs) -> Result<Grants> {
     Ok(grants)
 }
 
-/// Codex reads a project's settings only if the project is trusted. It can't tell that a worktree
-/// with a private git directory belongs to the checkout.
+/// Gives the worktree the checkout's trust level. Codex reads a project's settings only if the
+/// project is trusted, and can't tell that a worktree with a private git directory belongs to the
+/// checkout.
 fn pass_on_trust(needs: &Needs, layers: &[Value], grants: &mut Grants) {
     let checkout = needs.checkout.to_string_lossy();
     let mut levels = layers
@@ -202,7 +205,7 @@ fn read(event: &Value, transcript: &mut Transcript) {
         }
         ("item.completed", "agent_message") => transcript.answer(word(&item["text"])),
         ("item.completed", "error") => transcript.say(word(&item["message"])),
-        // These include harmless retries. Only `turn.failed` is a failure.
+        // `error` events include harmless retries. Only `turn.failed` means that the turn failed.
         ("error", _) => {
             transcript.say(word(&event["message"]));
             transcript.trouble = Some(failure(word(&event["message"])));
@@ -225,7 +228,8 @@ fn failure(prose: &str) -> Outcome {
     Outcome::of_error(None, prose).ending(reset_time(prose, &ZonedDateTime::now()))
 }
 
-/// From "try again at 3:45 PM." or "try again at Dec 26th, 2026 3:45 PM.", in local time.
+/// Parses the end of a usage limit from "try again at 3:45 PM." or "try again at Dec 26th, 2026
+/// 3:45 PM.", in local time.
 fn reset_time(prose: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let (_, rest) = prose.split_once("ry again at ")?;
     let mut when = rest.split('.').next()?.to_owned();
@@ -238,7 +242,7 @@ fn reset_time(prose: &str, now: &ZonedDateTime) -> Option<Timestamp> {
             .date()
             .to_datetime(Time::strptime("%I:%M %p", &when).ok()?),
     };
-    // The seconds are cut off, so the limit may hold until the end of that minute.
+    // The message omits the seconds, so the limit may last until the end of that minute.
     moment
         .to_zoned_datetime(now.time_zone().clone())
         .ok()?

@@ -1,5 +1,5 @@
-//! What kind of failure a client has reported. Only its own error events come here, and never what
-//! a tool printed or the model said.
+//! The outcome of an agent's turn, and the classification of a client's errors. Only the client's
+//! own error events are classified, never a tool's output or the model's text.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::Period;
 use crate::text::{self, KIB};
 
-/// Most clients give only prose, so these words stand in for a status.
+/// Phrases that identify a usage limit. Most clients report errors only as prose, so this list and
+/// the next two stand in for an HTTP status.
 const LIMIT: [&str; 12] = [
     "usage limit",
     "rate limit",
@@ -58,33 +59,36 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?:status|"code"|http):? ?([45]\d\d)\b"#).expect("the pattern is valid")
 });
 
+/// How an agent's turn ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Done,
-    /// For a reason of this job's alone.
+    /// The turn failed for a reason specific to this job.
     Failed(String),
-    /// No job can use the agent for now.
+    /// A usage limit or an outage means that no job can use the agent for now.
     Unavailable(Unavailable),
-    /// Its key or its login was refused.
+    /// The agent's API key or login was refused.
     LoggedOut(String),
     OverBudget,
     TimedOut(String),
-    /// It was stopped for the processes or the disk space that it took.
+    /// The agent was stopped for using too many processes or too much disk space.
     Exhausted(String),
-    /// These settings of its client have changed during the turn.
+    /// These settings of the agent's client changed during the turn.
     ChangedSettings(Vec<String>),
     /// The run was asked to stop.
     Stopped,
 }
 
+/// A usage limit or an outage that an agent has reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unavailable {
     pub cause: Cause,
     pub message: String,
-    /// When it ends, if the client has said.
+    /// When the agent will be available again, if the client said.
     pub until: Option<Timestamp>,
 }
 
+/// Why an agent is unavailable.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cause {
@@ -94,7 +98,8 @@ pub enum Cause {
 }
 
 impl Outcome {
-    /// An error from the model's service, with its HTTP status if the client gives that apart.
+    /// Classifies an error from the model's service. `status` is the HTTP status, if the client
+    /// reports it separately from the message.
     pub fn of_error(status: Option<u64>, message: &str) -> Self {
         let lower = message.to_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
@@ -116,7 +121,7 @@ impl Outcome {
         })
     }
 
-    /// Gives a limit the end that the client has stated.
+    /// Sets the time at which a limit or an outage ends. Other outcomes are returned unchanged.
     pub(super) fn ending(self, until: Option<Timestamp>) -> Self {
         match self {
             Self::Unavailable(unavailable) => Self::Unavailable(Unavailable {
@@ -136,7 +141,8 @@ impl Outcome {
         }
     }
 
-    /// What a custom agent means by `unavailable.txt`, whose first line may say how long it lasts.
+    /// Parses the `unavailable.txt` that a custom agent wrote. A duration on the first line means a
+    /// usage limit that lasts that long. Anything else means an outage.
     pub fn of_unavailable_file(content: &str) -> Self {
         let length = content
             .lines()

@@ -1,4 +1,5 @@
-//! What an agent needs of the user's machine, so that the guard can allow that and no more.
+//! The files, environment variables and clouds that an agent needs on the user's machine. The guard
+//! allows these and no more.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use super::{Agent, CLIENTS};
 use crate::files;
 use crate::text::MIB;
 
-/// The keys of a client's settings under which it is told of variables to read.
+/// The keys in a client's settings whose values may name environment variables that it reads.
 const VARIABLE_KEYS: [&str; 8] = [
     "apiKeyHelper",
     "env",
@@ -21,9 +22,10 @@ const VARIABLE_KEYS: [&str; 8] = [
     "provider",
 ];
 
-/// The keys under which it is told of programs to run.
+/// The keys in a client's settings whose values may name programs that it runs.
 const PROGRAM_KEYS: [&str; 4] = ["apiKeyHelper", "args", "command", "notify"];
 
+/// A cloud provider through which a client can reach its model.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cloud {
     Aws,
@@ -34,38 +36,41 @@ pub enum Cloud {
 /// Where a client keeps its files.
 #[derive(Default)]
 pub struct Home {
-    /// Its login and its sessions, which it writes.
+    /// The folders that the client writes, which hold its login and sessions.
     pub folders: Vec<PathBuf>,
     /// Files that hold a login and lie outside those folders.
     pub logins: Vec<PathBuf>,
-    /// What it reads at its start and obeys. A folder's path ends in a slash.
+    /// The settings and instructions that the client reads at startup. A folder's path ends in a
+    /// slash.
     pub settings: Vec<PathBuf>,
-    /// More of those, which the client itself keeps changing.
+    /// Further settings and plugins, which the client itself updates regularly.
     pub self_updated: Vec<PathBuf>,
-    /// Its files of settings in JSON or TOML. A relative path starts at the checkout.
+    /// The client's JSON or TOML settings files. A relative path is resolved from the checkout.
     pub layers: Vec<PathBuf>,
-    /// What else it reads. A relative path starts at the checkout.
+    /// Other files that the client reads. A relative path is resolved from the checkout.
     pub reads: Vec<PathBuf>,
 }
 
+/// Everything on the user's machine that one agent needs the guard to allow.
 #[derive(Default)]
 pub struct Footprint {
-    /// Its command, as it is found on PATH.
+    /// The agent's program, resolved on PATH.
     pub program: Option<PathBuf>,
-    /// Its client's own folders, which it may write.
+    /// The client's own folders, which the agent may write.
     pub folders: Vec<PathBuf>,
-    /// What it may not change in them.
+    /// The client's settings, which the agent may not change even inside `folders`.
     pub settings: Vec<PathBuf>,
+    /// Further settings and plugins, which the client itself updates regularly.
     pub self_updated: Vec<PathBuf>,
-    /// What it has to read, even in the checkout.
+    /// The files that the agent must be able to read, even if they are in the checkout.
     pub files: Vec<PathBuf>,
-    /// The variables that its client's settings name.
+    /// The environment variables that the client's settings mention.
     pub variables: BTreeSet<String>,
-    /// The clouds that its client is set to reach its model through.
+    /// The clouds through which the client is configured to reach its model.
     pub clouds: Vec<Cloud>,
 }
 
-/// The folders and files that hold the built-in clients' logins.
+/// Returns the folders and files that hold the built-in clients' logins.
 pub fn login_folders() -> Vec<PathBuf> {
     let homes = CLIENTS.map(|client| (client.home)());
     homes
@@ -74,7 +79,8 @@ pub fn login_folders() -> Vec<PathBuf> {
         .collect()
 }
 
-/// One file of a client's settings. The client itself says what is wrong with a broken one.
+/// Reads one of a client's settings files. Returns null if the file is missing or broken, since the
+/// client reports such errors itself.
 pub(super) fn read_layer(file: &Path) -> Value {
     let content = files::read_text(file, file.display(), 64 * MIB).unwrap_or_default();
     let content = content.unwrap_or_default();
@@ -90,8 +96,8 @@ pub(super) fn parse_json(content: &str) -> Value {
 }
 
 impl Agent {
-    /// Settings are read from the checkout and never from the worktree, where an agent could name
-    /// any variable in them.
+    /// Works out what the agent needs. The client's settings are read from the checkout and never
+    /// from the worktree, where an agent could edit them to ask for any environment variable.
     pub(super) fn footprint(&self, checkout: &Path) -> Footprint {
         let mut words: Vec<_> = self
             .command
@@ -158,14 +164,15 @@ impl Agent {
     }
 }
 
-/// The file that a word of a command line names in full, as in `--settings=/a/b` or `$HOME/b`.
+/// Returns the existing file that a command-line argument names by absolute path, as in
+/// `--settings=/a/b` or `$HOME/b`.
 fn file_named_by(word: &str) -> Option<PathBuf> {
     let name = word.split_once('=').map_or(word, |(_, value)| value);
     let path = files::expand_home(&name.replacen("$HOME/", "~/", 1));
     (path.is_absolute() && path.is_file()).then_some(path)
 }
 
-/// Every string that lies below one of `keys`, at any depth.
+/// Returns every string nested under one of `keys`, at any depth.
 fn strings_under<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a str> {
     let mut strings = Vec::new();
     let mut pending = vec![(value, false)];
@@ -184,7 +191,7 @@ fn strings_under<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a str> {
     strings
 }
 
-/// Whether settings turn on the variable `sign`, or choose the provider of that name.
+/// Returns whether the settings turn on the variable, or select the provider, with the given name.
 fn selects(layer: &Value, sign: &str) -> bool {
     let variable = &layer["env"][sign];
     let choices = strings_under(layer, &["model", "model_provider", "selectedType"]);
@@ -199,7 +206,7 @@ fn is_on(value: &str) -> bool {
     !matches!(value.to_lowercase().as_str(), "" | "0" | "false")
 }
 
-/// `names`, each in `folder`.
+/// Returns each of `names` joined to `folder`.
 pub(super) fn inside(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
     names.iter().map(|name| folder.join(name)).collect()
 }

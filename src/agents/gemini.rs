@@ -1,4 +1,4 @@
-//! Gemini CLI.
+//! The Gemini CLI client: its arguments, its settings files and the parser for its events.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -63,7 +63,8 @@ fn home() -> Home {
         "skills/",
     ];
     let mut settings = inside(&folder, &names);
-    // It reads only the first of these two, so a placeholder would take the other's keys away.
+    // Gemini reads only the first of these two `.env` files that exists. An empty placeholder for
+    // `.gemini/.env` would therefore hide the keys in `~/.env`.
     if folder.join(".env").exists() || !files::home().join(".env").exists() {
         settings.push(folder.join(".env"));
     }
@@ -82,7 +83,7 @@ fn home() -> Home {
 
 fn grants(needs: &Needs) -> Result<Grants> {
     let mut grants = Grants::default();
-    // It refuses to be given a mode twice.
+    // Gemini refuses to be given an approval mode twice.
     if !needs
         .own_args
         .iter()
@@ -93,7 +94,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
     for folder in &needs.to_read {
         grants.option("--include-directories", folder);
     }
-    // `--skip-trust` alone leaves the project's settings unread.
+    // With `--skip-trust` alone, Gemini doesn't read the project's settings.
     if std::env::var_os(TRUST).is_none() && !is_distrusted(needs)? {
         grants.env.push((TRUST, "true".to_owned()));
     }
@@ -110,7 +111,8 @@ fn is_distrusted(needs: &Needs) -> Result<bool> {
     Ok(nearest.is_some_and(|trust| trust == "DO_NOT_TRUST"))
 }
 
-/// It takes `@word` for a file to look for and paste in. A backslash stops that, and stays.
+/// Puts a backslash before each `@`, since Gemini treats `@word` as a file to find and include. The
+/// backslash reaches the model, so a note that explains it is appended.
 fn escape(prompt: String) -> String {
     if !prompt.contains('@') {
         return prompt;
@@ -124,7 +126,7 @@ fn read(event: &Value, transcript: &mut Transcript) {
     match word(&event["type"]) {
         "init" => transcript.introduce(&event["session_id"], &event["model"]),
         "message" if event["role"] == "assistant" => {
-            // Its words come in pieces.
+            // A message arrives in chunks, which are joined here.
             let so_far = std::mem::take(&mut transcript.last_words);
             transcript.answer(word(&event["content"]));
             transcript.last_words = text::head(&(so_far + word(&event["content"])), 16 * KIB);
@@ -167,7 +169,7 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-/// From "Your quota will reset after 3h12m5s."
+/// Parses the end of a usage limit from a message such as "Your quota will reset after 3h12m5s."
 fn reset_time(prose: &str) -> Option<Timestamp> {
     let (_, rest) = prose.split_once("reset after ")?;
     let length: Period = rest
@@ -178,7 +180,7 @@ fn reset_time(prose: &str) -> Option<Timestamp> {
     Timestamp::now().checked_add(length.0).ok()
 }
 
-/// While it retries, the HTTP status is only on standard error.
+/// Parses a retry notice. While Gemini retries, the HTTP status appears only on standard error.
 fn read_plain(line: &str, transcript: &mut Transcript) {
     if line.starts_with("Attempt ")
         && let Some((_, rest)) = line.split_once("failed with status ")
@@ -191,8 +193,8 @@ fn read_plain(line: &str, transcript: &mut Transcript) {
     }
 }
 
-/// It exits with the HTTP status, of which the system keeps the low byte, or with 41 if it has no
-/// login.
+/// Maps Gemini's exit code to an HTTP status. Gemini exits with the status, truncated to its low
+/// byte, or with 41 if it isn't logged in.
 fn status_of_exit(code: u8) -> Option<u64> {
     if code == 41 {
         return Some(401);

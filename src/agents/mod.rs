@@ -1,4 +1,5 @@
-//! The programs that do the work: a custom command, or one of the built-in clients.
+//! Agents, and the command lines that start them. An agent is either a custom command or one of the
+//! built-in clients.
 
 mod claude;
 mod codex;
@@ -24,7 +25,7 @@ use crate::error::{Result, refuse};
 use crate::job::JobId;
 use crate::text;
 
-/// In the order of preference when no agent is configured.
+/// The built-in clients, in order of preference for when no agent is configured.
 pub const CLIENTS: [&Client; 4] = [
     &claude::CLIENT,
     &codex::CLIENT,
@@ -32,47 +33,49 @@ pub const CLIENTS: [&Client; 4] = [
     &opencode::CLIENT,
 ];
 
+/// A built-in client: how to start the program, and how to parse its output.
 pub struct Client {
     pub name: &'static str,
-    /// The arguments of an unattended run that go before the user's own.
+    /// The arguments for an unattended run that go before the user's arguments.
     first_args: &'static [&'static str],
-    /// The arguments that go after the user's own.
+    /// The arguments for an unattended run that go after the user's arguments.
     last_args: &'static [&'static str],
-    /// What goes before the prompt of an interactive session.
+    /// The arguments that precede the prompt of an interactive session.
     interactive: &'static [&'static str],
-    /// What goes before a session's id, to go on in that conversation.
+    /// The argument that precedes a session id in order to resume that session.
     resume: &'static str,
-    /// The option by which the client itself stops at a cost in dollars.
+    /// The option that makes the client stop itself at a cost in dollars, if it has one.
     budget_option: Option<&'static str>,
     apply: Apply,
     pub end: End,
     pub cumulative: Cumulative,
     home: fn() -> Home,
-    /// The settings that the user's arguments and environment give it.
+    /// Returns the extra layers of settings that the user's arguments and environment supply.
     more_layers: fn(&[String]) -> Vec<Value>,
-    /// The variable or the provider's name by which it is set to use each cloud.
+    /// For each cloud, the environment variable or provider name that makes the client use it.
     clouds: &'static [(&'static str, Cloud)],
-    /// What it takes for the client to do all that the prompt promises.
+    /// Returns the arguments and environment that let the client do all that the prompt promises.
     grants: fn(&Needs) -> Result<Grants>,
-    /// Keeps the client from reading anything into the prompt's words.
+    /// Escapes a prompt so that the client doesn't interpret any of it as special syntax.
     escape: fn(String) -> String,
-    /// The HTTP status that an exit code stands for.
+    /// Maps an exit code of the client to the HTTP status that it stands for.
     pub status_of_exit: fn(u8) -> Option<u64>,
-    /// Takes in one event of the client's stream. It must pass over what it doesn't know.
+    /// Parses one JSON event of the client's output. Unknown events must be ignored.
     read: fn(&Value, &mut Transcript),
-    /// Takes in a line that isn't an event.
+    /// Parses a line of output that isn't a JSON event.
     read_plain: fn(&str, &mut Transcript),
 }
 
 /// How a client shows that it has finished.
 #[derive(PartialEq)]
 pub enum End {
+    /// The client sends a final event.
     LastEvent,
-    /// It may go on after any event.
+    /// The client may continue after any event, so only the exit of its process counts.
     Exit,
 }
 
-/// What a resumed session reports as its total, earlier turns included.
+/// Which figure a resumed session reports as a running total that includes its earlier turns.
 #[derive(Clone, Copy)]
 pub enum Cumulative {
     Nothing,
@@ -80,7 +83,7 @@ pub enum Cumulative {
     Tokens,
 }
 
-/// What a stage has to reach outside its worktree.
+/// What a stage must be able to reach outside its worktree, and the context needed to grant that.
 struct Needs<'a> {
     to_read: Vec<PathBuf>,
     to_write: Vec<PathBuf>,
@@ -92,6 +95,7 @@ struct Needs<'a> {
     own_args: &'a [String],
 }
 
+/// The additions to a client's invocation that give it the permissions that a stage needs.
 #[derive(Default)]
 struct Grants {
     args: Vec<OsString>,
@@ -101,7 +105,8 @@ struct Grants {
 }
 
 impl Grants {
-    /// In one word, so that an option that takes many values takes no more than this one.
+    /// Adds `name=value` as one argument, so that an option which accepts many values doesn't
+    /// swallow the arguments that follow.
     fn option(&mut self, name: &str, value: impl AsRef<OsStr>) {
         let mut word = OsString::from(format!("{name}="));
         word.push(value);
@@ -109,7 +114,7 @@ impl Grants {
     }
 }
 
-/// The values that arguments give to an option, as `-x value` or as `--long=value`.
+/// Returns every value that `args` gives to an option, written as `-x value` or `--long=value`.
 fn option_values<'a>(args: &'a [String], names: &[&str]) -> Vec<&'a str> {
     let mut values = Vec::new();
     let mut args = args.iter();
@@ -123,12 +128,12 @@ fn option_values<'a>(args: &'a [String], names: &[&str]) -> Vec<&'a str> {
     values
 }
 
-/// One unattended turn, as it is asked for.
+/// The request for one unattended turn of an agent.
 pub struct Request<'a> {
     pub prompt: String,
     pub checkout: &'a Path,
     pub worktree: &'a Path,
-    /// A folder that only this job's stages can read, for what must not be on a command line.
+    /// A folder that only this job's stages can read, for data that must stay off the command line.
     pub scratch: &'a Path,
     /// The folders of project memory.
     pub notes: Vec<PathBuf>,
@@ -138,18 +143,20 @@ pub struct Request<'a> {
     pub budget_usd: Option<f64>,
     /// The OpenSpec change to apply.
     pub change: Option<&'a JobId>,
-    /// The session to go on in.
+    /// The id of the session to resume.
     pub resume: Option<&'a str>,
 }
 
-/// How a client is told to apply an OpenSpec change, if `openspec init` gave it the command.
+/// How to tell a client to apply an OpenSpec change, if `openspec init` installed the command.
 struct Apply {
+    /// The path, relative to the worktree, that exists if the command is installed.
     installed_as: &'static str,
-    /// Starts the prompt, followed by the change's id.
+    /// The prefix of the prompt. The change's id follows it.
     words: &'static str,
     args: &'static [&'static str],
 }
 
+/// A configured agent: a command and its arguments, with the built-in client that it runs, if any.
 #[derive(Clone)]
 pub struct Agent {
     pub name: String,
@@ -180,20 +187,21 @@ impl Agent {
             }
             ([], None, None) => refuse!("agent '{name}' has no command"),
             ([], Some(client), _) => (Some(client), vec![client.name.into()]),
-            // A command with a `client` is a way to start that client.
+            // A custom command with a `client` setting is a wrapper that starts that client.
             (words, client, _) => (
                 alias_of.and(client),
                 words.iter().map(OsString::from).collect(),
             ),
         };
         let program = &mut command[0];
-        // A relative path starts at the main checkout, so that a job can't rewrite its own agent.
+        // Resolve a relative path from the main checkout, so that a job can't rewrite its own
+        // agent.
         match which::which_in(&program, std::env::var_os("PATH"), home) {
             Ok(found) if program.as_encoded_bytes().contains(&b'/') || found.starts_with(home) => {
                 *program = found.into();
             }
             Ok(_) => {}
-            // Under `wrap` it may be installed only where it runs.
+            // Under `wrap`, the program may be installed only on the machine where it runs.
             Err(_) if !settings.wrap.get()?.is_empty() => {}
             Err(_) => refuse!(
                 "agent '{name}' needs '{}', which is not an executable on PATH", program.display();
@@ -209,7 +217,7 @@ impl Agent {
         })
     }
 
-    /// Its name with its model, which is what a limit or an outage is taken to be about.
+    /// Returns the agent's name with its model. Usage limits and outages are tracked by this label.
     pub fn label(&self) -> String {
         match &self.model {
             Some(model) => format!("{} ({model})", self.name),
@@ -217,6 +225,7 @@ impl Agent {
         }
     }
 
+    /// Builds the command line, environment and prompt for one unattended turn.
     pub fn unattended(&self, request: Request) -> Result<Invocation> {
         let mut argv = self.command.clone();
         let mut prompt = request.prompt;
@@ -254,7 +263,8 @@ impl Agent {
             && request.resume.is_none()
             && request.worktree.join(client.apply.installed_as).exists()
         {
-            // A command's arguments are pasted into its template, where these would run a shell.
+            // The client pastes a command's arguments into a template, in which these two sequences
+            // would run a shell command.
             let inert = prompt.replace("!`", "! `").replace("!{", "! {");
             prompt = format!("{}{change}\n\n{inert}", client.apply.words);
             argv.extend(client.apply.args.iter().map(OsString::from));
@@ -274,8 +284,8 @@ impl Agent {
         })
     }
 
-    /// The user's arguments, with the model in place of any that they name. Some clients refuse
-    /// two.
+    /// Returns the user's arguments, with the chosen model replacing any model option among them.
+    /// Some clients refuse to be given two models.
     fn own_args(&self) -> Vec<OsString> {
         let (Some(model), Some(_)) = (&self.model, self.client) else {
             return self.args.iter().map(OsString::from).collect();
@@ -292,14 +302,16 @@ impl Agent {
         args
     }
 
-    /// The argv that opens an earlier session on the user's terminal. None for a custom agent.
+    /// Returns the argv that resumes a session on the user's terminal, or `None` for a custom
+    /// agent.
     pub fn resuming(&self, session: &str) -> Option<Vec<OsString>> {
         let mut argv = self.interactive(None);
         argv.extend([self.client?.resume, session].map(OsString::from));
         Some(argv)
     }
 
-    /// The argv of a session on the user's terminal. A custom agent finds its task in a file.
+    /// Returns the argv of an interactive session on the user's terminal. A custom agent isn't
+    /// passed the prompt, and reads its task from a file.
     pub fn interactive(&self, prompt: Option<&str>) -> Vec<OsString> {
         let mut argv = self.command.clone();
         argv.extend(self.own_args());
@@ -311,14 +323,16 @@ impl Agent {
     }
 }
 
-/// A command line, and what goes on its standard input.
+/// Everything needed to start one unattended turn. The prompt goes on standard input.
 pub struct Invocation {
     pub argv: Vec<OsString>,
     pub env: Vec<(&'static str, String)>,
     pub prompt: String,
     pub footprint: Footprint,
-    /// If the user has set a sandbox in the client, a command that succeeds where that can start.
+    /// If the user has enabled the client's own sandbox, a command that tests whether that sandbox
+    /// can start.
     pub sandbox_trial: Option<Vec<OsString>>,
-    /// An untracked file of the checkout that the client has to find at the same path in the worktree.
+    /// An untracked settings file in the checkout, which the client must also find at the same path
+    /// in the worktree.
     pub borrowed_settings: Option<&'static str>,
 }

@@ -1,4 +1,5 @@
-//! OpenCode. It has no closing event: each step reports its own cost, and the last says "stop".
+//! The OpenCode client: its arguments, its settings files and the parser for its events. OpenCode
+//! has no final event: each step reports its own cost, and the last step has the reason "stop".
 
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::files;
 
 pub const CLIENT: Client = Client {
     name: "opencode",
-    // Without its error log, it retries a rate limit for ever and in silence.
+    // OpenCode retries a rate limit for ever, and only its error log shows that it is doing so.
     first_args: &[
         "run",
         "--format",
@@ -52,10 +53,10 @@ pub const CLIENT: Client = Client {
     status_of_exit: |_| None,
 };
 
-/// How many failures in a row count as giving up, since the client never does.
+/// How many consecutive failures git-agent allows before giving up, since OpenCode never does.
 const RETRIES: u32 = 4;
 
-/// Its settings are in a folder of their own, which stays read-only.
+/// Returns OpenCode's paths. Its settings have a folder of their own, which stays read-only.
 fn home() -> Home {
     let config = files::in_home(".config/opencode");
     let data = files::in_home(".local/share/opencode");
@@ -63,7 +64,7 @@ fn home() -> Home {
     layers.extend(std::env::var_os("OPENCODE_CONFIG").map(Into::into));
     layers.extend(["opencode.json", "opencode.jsonc"].map(Into::into));
     Home {
-        // It fails if it can neither find nor write this file.
+        // OpenCode fails if it can neither find nor create this file.
         settings: vec![config.join(".gitignore")],
         self_updated: vec![data.join("bin")],
         layers,
@@ -77,12 +78,13 @@ fn read(event: &Value, transcript: &mut Transcript) {
     let part = &event["part"];
     transcript.introduce(&event["sessionID"], &Value::Null);
     match word(&event["type"]) {
-        // It tells of a command only when that has ended, so all of a step counts as one.
+        // OpenCode reports a tool call only once it has ended, so a whole step counts as one call.
         "step_start" => {
             transcript.went_on();
             transcript.commands = 1;
         }
-        // The summary that compacts its context ends with "stop" too, and this follows it.
+        // The step that compacts the context also ends with "stop". This event follows that step,
+        // and shows that the turn continues.
         "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
         "text" => transcript.answer(word(&part["text"])),
         "tool_use" => {

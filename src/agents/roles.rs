@@ -1,4 +1,4 @@
-//! Which agent does each stage.
+//! Choosing the agent for each kind of stage.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::text;
 
-/// What flags have said about the code agent.
+/// The code agent and model chosen with `--agent` and `--model`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     pub agent: Option<String>,
@@ -18,7 +18,8 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// An earlier choice of a model goes only with the agent that it was made for.
+    /// Fills in what this choice leaves open from an earlier choice. The earlier model is dropped
+    /// if it was chosen for a different agent.
     pub fn or(self, earlier: Self) -> Self {
         if self.agent.is_some() && earlier.agent.is_some() && self.agent != earlier.agent {
             return self;
@@ -30,13 +31,13 @@ impl Choice {
     }
 }
 
-/// The agents of one run. A stage with no agent is left out.
+/// The agents of one run. A stage that has no agent is skipped.
 #[derive(Clone)]
 pub struct Roles {
     pub code: Option<Agent>,
     pub review: Option<Agent>,
     pub verify: Option<Agent>,
-    /// In order, for while a stage's own agent is unavailable.
+    /// The agents to try, in order, while a stage's own agent is unavailable.
     pub fallback: Vec<Agent>,
     pub choice: Choice,
 }
@@ -92,7 +93,7 @@ impl Roles {
     }
 }
 
-/// The first built-in client that is on PATH.
+/// Returns the name of the first built-in client that is on PATH.
 pub fn first_installed() -> Option<&'static str> {
     CLIENTS
         .into_iter()
@@ -100,7 +101,7 @@ pub fn first_installed() -> Option<&'static str> {
         .find(|name| which::which(name).is_ok())
 }
 
-/// Refuses a name that is neither built in nor configured.
+/// Returns an error if `name` is neither a built-in client nor a configured agent.
 pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
     let mut known = BTreeSet::from(CLIENTS.map(|client| client.name));
     known.extend(settings.agents.keys().map(String::as_str));

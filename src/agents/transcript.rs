@@ -1,4 +1,4 @@
-//! What a client's event stream comes to: readable lines, the true outcome, tokens and cost.
+//! The state built up from a client's event stream: log lines, the outcome, tokens and cost.
 
 use serde_json::Value;
 
@@ -6,31 +6,34 @@ use super::{Client, Outcome};
 use crate::job::{Usage, check_name};
 use crate::text::{self, KIB};
 
+/// What a client has reported so far in one turn.
 #[derive(Default)]
 pub struct Transcript {
-    /// Lines for the log, which the reader of the stream takes away.
+    /// Readable lines for the log. The code that reads the stream drains them.
     pub lines: String,
     pub usage: Usage,
-    /// Set by the client's last word, whatever its exit code turns out to be.
+    /// The outcome that the client last reported, regardless of its eventual exit code.
     pub outcome: Option<Outcome>,
-    /// The failure that the client is retrying, which is the cause if it never gets further.
+    /// The error that the client is retrying. It becomes the outcome if the client never recovers.
     pub trouble: Option<Outcome>,
-    /// The client would only repeat itself, so there is no use in waiting for it.
+    /// Whether further retries would fail the same way, so that waiting for the client is
+    /// pointless.
     pub hopeless: bool,
-    /// The id by which its conversation can be resumed.
+    /// The id by which the conversation can be resumed.
     pub session: Option<String>,
     pub model: Option<String>,
-    /// Its model has answered, so the service is up.
+    /// Whether the model has answered, which shows that the service is up.
     pub was_answered: bool,
-    /// The last thing that its model said.
+    /// The model's last message.
     pub last_words: String,
-    /// How many commands it is waiting for, during which it may say nothing.
+    /// How many tool calls are in progress. The client may be silent while any is.
     pub(super) commands: usize,
     pub(super) background_tasks: usize,
     pub(super) retries: u32,
 }
 
 impl Transcript {
+    /// Parses one line of the client's output, which is either a JSON event or plain text.
     pub fn read(&mut self, client: &Client, line: &[u8]) {
         if line.starts_with(b"{")
             && let Ok(event) = serde_json::from_slice::<Value>(line)
@@ -43,13 +46,14 @@ impl Transcript {
         (client.read_plain)(&line, self);
     }
 
+    /// Returns whether the client is waiting for a tool call or a background task.
     pub fn is_busy(&self) -> bool {
         self.commands > 0 || self.background_tasks > 0
     }
 
-    /// Takes the session's id and its model from an event that may have them.
+    /// Records the session id and the model from an event's fields, where they are present.
     pub(super) fn introduce(&mut self, session: &Value, model: &Value) {
-        // The id goes back on a command line.
+        // Validate the id, because it is passed on a command line to resume the session.
         if let Some(id) = session.as_str()
             && check_name(id, "session").is_ok()
         {
@@ -60,6 +64,7 @@ impl Transcript {
         }
     }
 
+    /// Logs a message from the model, and records it as the last message unless it is blank.
     pub(super) fn answer(&mut self, words: &str) {
         self.went_on();
         self.say(words);
@@ -79,7 +84,7 @@ impl Transcript {
         }
     }
 
-    /// The client got an answer from its model, so whatever went wrong before is over.
+    /// Records that the model has responded, and clears any earlier outcome and error.
     pub(super) fn went_on(&mut self) {
         self.was_answered = true;
         self.outcome = None;
@@ -112,6 +117,7 @@ impl Transcript {
         }
     }
 
+    /// Adds the cost and the sums of the given token counts to the usage.
     pub(super) fn spend(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
         let sum = |counts: &[&Value]| {
             counts
@@ -135,12 +141,12 @@ impl Transcript {
     }
 }
 
-/// A string field, or nothing if it is missing or something else.
+/// Returns the value as a string, or an empty string if it is missing or of another type.
 pub(super) fn word(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// The items of an array field, or none if it is missing or something else.
+/// Returns the items of an array, or an empty slice if the value is missing or of another type.
 pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map(Vec::as_slice).unwrap_or_default()
 }
