@@ -9,13 +9,15 @@ use crate::files;
 use crate::job::{Project, SharedLock, check_name};
 use crate::text::{self, KIB};
 
+/// The maximum size in bytes of one note's file.
 pub const NOTE_LIMIT: usize = 64 * KIB;
 
+/// Whether an entry of project memory is a plain note or an open finding.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Note,
-    /// Something wrong that nobody has dealt with yet.
+    /// A problem that nobody has dealt with yet.
     Finding,
 }
 
@@ -24,7 +26,7 @@ crate::job::display_as_serialized!(Kind);
 impl Kind {
     pub const ALL: [Self; 2] = [Self::Finding, Self::Note];
 
-    /// The same in the state folder and in the outbox.
+    /// Returns the name of the folder for this kind, in both the state folder and the outbox.
     pub fn folder(self) -> &'static str {
         match self {
             Self::Note => "memory",
@@ -33,6 +35,7 @@ impl Kind {
     }
 }
 
+/// One Markdown file of project memory.
 #[derive(Serialize)]
 pub struct Note {
     pub name: String,
@@ -48,8 +51,9 @@ impl Note {
     }
 }
 
-/// Adds to the note of that name, and so never loses what another writer put there. When the note
-/// is full, it goes on in `<name>-2`. Returns the name that holds the text.
+/// Appends `content` to the named note unless it is already there, so that no other writer's text
+/// is lost. A full note continues in `<name>-2`, and so on. Returns the name of the note that holds
+/// the text.
 pub fn add(project: &Project, kind: Kind, name: &str, content: &str) -> Result<String> {
     check_name(name, "name for a note")?;
     let content = text::printable(content.trim()) + "\n";
@@ -83,7 +87,8 @@ fn has_lines(note: &[u8], lines: &str) -> bool {
     note.starts_with(lines) || note.contains(&format!("\n{lines}"))
 }
 
-/// Findings, then notes, each by name. A note that can't be read has the cause for its title.
+/// Lists the findings and then the notes, each sorted by name. A note that can't be read gets the
+/// error as its title.
 pub fn list(project: &Project) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     for kind in Kind::ALL {
@@ -105,7 +110,7 @@ pub fn list(project: &Project) -> Result<Vec<Note>> {
     Ok(notes)
 }
 
-/// The note and the finding of that name: at least one.
+/// Returns the note and the finding with this name, or an error if neither exists.
 pub fn find(project: &Project, name: &str) -> Result<Vec<Note>> {
     let (found, others): (Vec<_>, Vec<_>) = list(project)?
         .into_iter()
@@ -128,7 +133,7 @@ pub fn remove(project: &Project, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The folders that hold notes, of those that exist.
+/// Returns those folders of project memory that exist.
 pub fn folders(project: &Project) -> Vec<PathBuf> {
     Kind::ALL
         .map(|kind| project.store.path(kind.folder()))
