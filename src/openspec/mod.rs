@@ -1,4 +1,5 @@
-//! OpenSpec changes as tasks: `openspec/changes/<id>/`. Archiving is left to the real program.
+//! Using an OpenSpec change, `openspec/changes/<id>/`, as a job's task. Archiving is delegated to
+//! the `openspec` program.
 
 mod schema;
 mod tasks;
@@ -16,18 +17,18 @@ use crate::job::JobId;
 use crate::process::{Helper, Output};
 use crate::text::{self, MIB};
 
-/// The place of a change in a project. Its paths start at the top of a worktree, which methods call
-/// `root`.
+/// The location of an OpenSpec change in a project. Its paths are relative to the top of a
+/// worktree, which the methods take as `root`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub id: JobId,
-    /// The folder that holds `openspec/`. It is empty but in a monorepo.
+    /// The folder that contains `openspec/`. The path is empty except in a monorepo.
     pub package: PathBuf,
-    /// Matches the task lists, from the change's own folder.
+    /// A pattern that matches the task lists, relative to the change's folder.
     tasks: String,
-    /// Whether git ignores it. It is then in no commit, and each job has a copy.
+    /// Whether git ignores the change. If so, no commit has it, and each job gets its own copy.
     pub is_ignored: bool,
-    /// The digest of that copy when it was made.
+    /// For an ignored change, the digest of the job's copy at the time of copying.
     pub copied: Option<String>,
 }
 
@@ -46,7 +47,7 @@ impl Change {
         }
     }
 
-    /// Takes the name of its task lists from its schema.
+    /// Sets the pattern for the task lists from the change's schema, if the schema gives one.
     pub fn read_schema(&mut self, root: &Path) -> Result<()> {
         if let Some(pattern) = schema::tasks_pattern(
             &root.join(self.openspec_folder()),
@@ -86,7 +87,7 @@ impl Change {
         Ok(Patterns::new("the change's schema", [format!("/{}", self.tasks)])?.has_file(inside))
     }
 
-    /// The change's files on disk.
+    /// Returns the paths of the change's files on disk, relative to `root`.
     fn files(&self, root: &Path) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         if self.exists(root) {
@@ -100,7 +101,7 @@ impl Change {
         Ok(paths)
     }
 
-    /// Changes with any of its files.
+    /// Returns a digest of the paths and contents of all the change's files.
     pub fn digest(&self, root: &Path) -> Result<String> {
         let mut all = String::new();
         for path in self.files(root)? {
@@ -113,7 +114,7 @@ impl Change {
         Ok(text::digest(all))
     }
 
-    /// Each with its content.
+    /// Returns the path and content of each task list on disk.
     pub fn task_lists(&self, root: &Path) -> Result<Vec<(PathBuf, String)>> {
         let mut lists = Vec::new();
         for path in self.files(root)? {
@@ -126,7 +127,7 @@ impl Change {
         Ok(lists)
     }
 
-    /// The same as a commit has them.
+    /// Returns the path and content of each task list in `commit`.
     pub fn task_lists_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<(PathBuf, String)>> {
         let mut lists = Vec::new();
         if self.is_in(repo, commit)? {
@@ -139,7 +140,7 @@ impl Change {
         Ok(lists)
     }
 
-    /// None if it has no task list.
+    /// Counts the tasks in all the task lists. Returns `None` if the change has no task list.
     pub fn tasks(&self, root: &Path) -> Result<Option<Tasks>> {
         let lists: Vec<_> = self
             .task_lists(root)?
@@ -152,8 +153,8 @@ impl Change {
         Ok(Some(count_tasks(&lists.join("\n"))))
     }
 
-    /// The requirements that it modifies or removes, each as `<capability>: <name>`. When two
-    /// changes share one, both archive, and the later silently wins.
+    /// Returns the requirements that the change modifies or removes, as `<capability>: <name>`. If
+    /// two changes touch the same requirement, both can be archived, and the later silently wins.
     pub fn touched_requirements(&self, root: &Path) -> Result<BTreeSet<String>> {
         let mut touched = BTreeSet::new();
         for path in self.files(root)? {
@@ -182,7 +183,7 @@ impl Change {
         Ok(())
     }
 
-    /// `openspec archive --yes` waives unticked tasks, so they are refused here.
+    /// Returns an error if any task is unticked. `openspec archive --yes` skips that check.
     pub fn require_done(&self, root: &Path) -> Result<()> {
         if let Some(Tasks { done, total }) = self.tasks(root)?
             && done < total
@@ -195,7 +196,8 @@ impl Change {
         Ok(())
     }
 
-    /// Merges it into the specs, and files it. `run` starts the `openspec` program.
+    /// Runs `openspec archive`, which merges the change into the specs and moves it to the archive.
+    /// `run` is the callback that starts the program.
     pub fn archive(&self, root: &Path, run: impl FnOnce(Helper) -> Result<Output>) -> Result<()> {
         let id = &self.id;
         let package: PathBuf = root.join(&self.package).components().collect();
@@ -208,7 +210,7 @@ impl Change {
             .into();
         let output = run(openspec)?;
 
-        // Some versions exit 0 after a failure, so the folder has the last word.
+        // Some versions exit 0 after a failure, so also check that the change's folder is gone.
         if !output.succeeded() || self.exists(root) {
             let report: serde_json::Value =
                 serde_json::from_slice(&output.stdout).unwrap_or_default();

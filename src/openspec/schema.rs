@@ -1,4 +1,4 @@
-//! Where a change keeps its tasks, which its schema may choose.
+//! Reading an OpenSpec schema to find out which files hold a change's tasks.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::read;
 use crate::error::{Result, WrapErr};
 
-/// The pattern for the task lists of the change in `folder`, unless its schema is a built-in one.
-/// `openspec` is the folder of that name above it.
+/// Returns the pattern for the task lists of the change in `folder`, or `None` if its schema is
+/// built in or names no task list. `openspec` is the path of the enclosing `openspec/` folder.
 pub(super) fn tasks_pattern(openspec: &Path, folder: &Path) -> Result<Option<String>> {
     let choosers = [
         folder.join(".openspec.yaml"),
@@ -50,7 +50,7 @@ fn users_folder() -> Option<PathBuf> {
     Some(data.join("openspec"))
 }
 
-/// Null if there is no such file.
+/// Parses the first YAML document in a file. Returns null if the file is missing or empty.
 fn load(path: &Path) -> Result<Yaml> {
     let documents = YamlLoader::load_from_str(&read(path)?.unwrap_or_default())
         .wrap_err_with(|| format!("'{}' is not valid YAML", path.display()))?;

@@ -1,14 +1,16 @@
-//! The task lists of a change, counted as OpenSpec counts them.
+//! Parsing the task lists of an OpenSpec change. Tasks are counted the same way as in OpenSpec.
 
 use serde::Serialize;
 
+/// How many of a change's tasks are ticked, and how many there are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Tasks {
     pub done: usize,
     pub total: usize,
 }
 
-/// What stands in the box of a task line, which is a list item that starts with a box.
+/// Returns the mark in a task's checkbox, which is empty for `[ ]`. Returns `None` unless the line
+/// is a list item that starts with a checkbox.
 fn task_mark(line: &str) -> Option<&str> {
     let item = without_bullet(line.trim_start())?;
     let (mark, rest) = item.trim_start().strip_prefix('[')?.split_once(']')?;
@@ -28,7 +30,7 @@ fn without_bullet(line: &str) -> Option<&str> {
     line.strip_prefix(['-', '*', '+'])
 }
 
-/// The lines of the tasks that are yet to be done, with their numbers.
+/// Returns the line number and text of each unticked task.
 pub fn unticked(content: &str) -> Vec<(usize, &str)> {
     let is_open = |line: &str| task_mark(line).is_some_and(|mark| !mark.eq_ignore_ascii_case("x"));
     (1..)
@@ -46,13 +48,14 @@ pub fn count_tasks(content: &str) -> Tasks {
     }
 }
 
-/// Whether two lists differ in nothing but their ticks.
+/// Returns whether two task lists are identical apart from which boxes are ticked.
 pub fn same_but_for_ticks(one: &str, other: &str) -> bool {
     let plain = |list: &str| list.replace("[x]", "[ ]").replace("[X]", "[ ]");
     plain(one) == plain(other)
 }
 
-/// `list` byte for byte, with each task ticked that is ticked on the same line of `other`.
+/// Returns `list` with each task ticked that is ticked on the same line of `other`. All other bytes
+/// are unchanged.
 pub fn with_ticks_of(list: &str, other: &str) -> String {
     let mut ticked = String::new();
     let mut others = other.lines();
