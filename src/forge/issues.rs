@@ -1,4 +1,4 @@
-//! Issues, as tasks.
+//! Fetching GitHub issues to use as tasks.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::text;
 
-/// `gh` fills these in from the remotes.
+/// Query variables for the current repository. `gh` fills in the placeholders from the remotes.
 const THIS_REPOSITORY: [&str; 2] = ["--field=owner={owner}", "--field=name={repo}"];
 
 const ONE: &str = "query($owner: String!, $name: String!, $number: Int!) {
@@ -30,7 +30,7 @@ pub struct Issue {
     pub number: u64,
     pub title: String,
     pub body: String,
-    /// Someone who has changed its words since another person gave it the label.
+    /// Someone who edited the title or body after a different person applied the label.
     pub edited_by: Option<String>,
 }
 
@@ -54,7 +54,7 @@ pub fn issue(repo: &Repo, number: u64) -> Result<Option<Issue>> {
         .and_then(Issue::of))
 }
 
-/// The open issues that have this label.
+/// Fetches the open issues that have this label.
 pub fn labelled(repo: &Repo, label: &str) -> Result<Vec<Issue>> {
     let mut fields = THIS_REPOSITORY.map(String::from).to_vec();
     fields.push(format!("--raw-field=label={label}"));
@@ -70,10 +70,11 @@ pub fn labelled(repo: &Repo, label: &str) -> Result<Vec<Issue>> {
     Ok(issues)
 }
 
-/// The forge's times are all in UTC and of one length, so they compare as text.
+/// Returns someone, other than the person who applied `label`, who has edited the issue since.
+/// GitHub's timestamps are all in UTC and of equal length, so they are compared as strings.
 fn later_editor(issue: &Value, label: &str) -> Option<String> {
     let events = nodes(&issue["timelineItems"]);
-    // Where the labelling is not among the events, every edit counts as later and as another's.
+    // If the labelling event is missing, every edit counts as a later edit by someone else.
     let labelling = events
         .iter()
         .rfind(|event| words(&event["label"]["name"]).eq_ignore_ascii_case(label))

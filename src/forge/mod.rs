@@ -1,4 +1,4 @@
-//! GitHub, through its `gh`: issues, pull requests, and what people and CI say about those.
+//! Access to GitHub through `gh`: issues, pull requests, review comments and CI results.
 
 mod feedback;
 mod issues;
@@ -42,8 +42,9 @@ fn api(repo: &Repo, args: &[&str], input: &str) -> Result<Value> {
         .wrap_err("the forge's answer is not JSON")
 }
 
-/// Runs a query for each page of the connection at `pointer`, and returns the answers. The query
-/// takes the variable `after`, and `fields` are `gh`'s options for the others.
+/// Runs a GraphQL query once for each page of the connection at the JSON pointer `pointer`, and
+/// returns the responses. The query must take the cursor in the variable `after`. `fields` are the
+/// `gh` options that set its other variables.
 fn pages(repo: &Repo, query: &str, fields: &[String], pointer: &str) -> Result<Vec<Value>> {
     let mut pages: Vec<Value> = Vec::new();
     let mut after = None;
@@ -80,13 +81,13 @@ fn nodes(connection: &Value) -> &[Value] {
         .unwrap_or_default()
 }
 
-/// A string field, fit for a terminal. It is empty if there is none.
+/// Returns a string value made safe to print on a terminal, or an empty string for any other value.
 fn words(value: &Value) -> String {
     text::printable(value.as_str().unwrap_or_default())
 }
 
-/// Text from the forge as an agent gets it. Each line has a mark, so none can pass for the prompt's
-/// own.
+/// Truncates text from the forge and quotes it for an agent's prompt. Every line gets a prefix, so
+/// that no line can pass for part of the prompt itself.
 pub fn quoted(words: &str, limit: usize) -> String {
     text::prefixed("| ", &text::head(words.trim(), limit))
 }

@@ -7,13 +7,14 @@ use crate::error::{Result, refusal};
 use crate::git::Repo;
 use crate::text::{self, KIB};
 
-/// A forge takes no longer text for a pull request.
+/// The maximum size in bytes of a pull request's body, kept below what the forge accepts.
 pub const BODY_LIMIT: usize = 60 * KIB;
 
-/// Around the part of the text that is git-agent's. What people write outside that stays.
+/// Markers around git-agent's part of the body. Text that people write outside them is preserved.
 const START: &str = "<!-- git-agent -->\n";
 const END: &str = "\n<!-- /git-agent -->";
 
+/// A repository on the forge.
 #[derive(PartialEq)]
 pub struct Repository {
     pub host: String,
@@ -22,7 +23,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// From a remote's URL, in either of git's forms. None for a path.
+    /// Parses a remote's URL, with a scheme or in scp style. Returns `None` for a local path.
     pub fn at(url: &str) -> Option<Self> {
         let (host, path) = match url.split_once("://") {
             Some((_, rest)) => rest.split_once('/')?,
@@ -38,7 +39,7 @@ impl Repository {
         })
     }
 
-    /// A pull request's repository and number, from its address.
+    /// Parses a pull request's URL into its repository and number.
     pub(super) fn of_pull_request(url: &str) -> Result<(Self, u64)> {
         let number = url
             .rsplit_once("/pull/")
@@ -53,12 +54,13 @@ impl Repository {
     }
 }
 
+/// The branches and text that a pull request should have.
 pub struct Proposal<'a> {
     pub head: &'a str,
     pub base: &'a str,
     pub title: &'a str,
     pub body: &'a str,
-    /// For a branch in a fork: that, and the repository that it is a fork of.
+    /// If the branch is in a fork: the fork, and the repository from which it was forked.
     pub fork: Option<(Repository, Repository)>,
 }
 
@@ -71,8 +73,7 @@ impl Proposal<'_> {
     }
 }
 
-/// Returns the address of the branch's open pull request, which is made as a draft if there is
-/// none.
+/// Returns the URL of the branch's open pull request, creating a draft if there is none.
 pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
     let mut head = format!("--head={}", proposal.head);
     let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));
@@ -129,6 +130,8 @@ pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
     ))
 }
 
+/// Rewrites git-agent's part of a pull request's body, and retargets a stacked pull request whose
+/// base has changed.
 pub fn update_pull_request(repo: &Repo, url: &str, proposal: &Proposal) -> Result<()> {
     let (repository, number) = Repository::of_pull_request(url)?;
     let (host, path) = (
@@ -140,7 +143,7 @@ pub fn update_pull_request(repo: &Repo, url: &str, proposal: &Proposal) -> Resul
     );
     let now = api(repo, &[&host, &path], "")?;
     let mut changes = json!({});
-    // A browser saves it with CRLF.
+    // Editing the body in a browser saves it with CRLF line endings.
     let old = now["body"]
         .as_str()
         .unwrap_or_default()
@@ -153,7 +156,7 @@ pub fn update_pull_request(repo: &Repo, url: &str, proposal: &Proposal) -> Resul
             changes["body"] = new.into();
         }
     }
-    // One that was stacked moves down once its dependency has landed.
+    // A stacked pull request is retargeted once its dependency has landed.
     if now["base"]["ref"]
         .as_str()
         .is_some_and(|base| base.starts_with("agent/") && base != proposal.base)
