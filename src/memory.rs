@@ -15,15 +15,15 @@ pub const NOTE_LIMIT: usize = 64 * KIB;
 /// Whether an entry of project memory is a plain note or an open finding.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum NoteKind {
     Note,
     /// A problem that nobody has dealt with yet.
     Finding,
 }
 
-crate::job::display_as_serialized!(Kind);
+crate::job::display_as_serialized!(NoteKind);
 
-impl Kind {
+impl NoteKind {
     pub const ALL: [Self; 2] = [Self::Finding, Self::Note];
 
     /// Returns the name of the folder for this kind, in both the state folder and the outbox.
@@ -39,7 +39,7 @@ impl Kind {
 #[derive(Serialize)]
 pub struct Note {
     pub name: String,
-    pub kind: Kind,
+    pub kind: NoteKind,
     pub title: String,
     pub path: PathBuf,
 }
@@ -54,7 +54,7 @@ impl Note {
 /// Appends `content` to the named note unless it is already there, so that no other writer's text
 /// is lost. A full note continues in `<name>-2`, and so on. Returns the name of the note that holds
 /// the text.
-pub fn add(project: &Project, kind: Kind, name: &str, content: &str) -> Result<String> {
+pub fn add(project: &Project, kind: NoteKind, name: &str, content: &str) -> Result<String> {
     check_name(name, "name for a note")?;
     let content = text::printable(content.trim()) + "\n";
     if content.len() > NOTE_LIMIT {
@@ -91,7 +91,7 @@ fn has_lines(note: &[u8], lines: &str) -> bool {
 /// error as its title.
 pub fn list(project: &Project) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
-    for kind in Kind::ALL {
+    for kind in NoteKind::ALL {
         for path in files::children(&project.store.path(kind.folder()))? {
             let Some(name) = files::name(&path).strip_suffix(".md") else {
                 continue;
@@ -135,7 +135,7 @@ pub fn remove(project: &Project, name: &str) -> Result<()> {
 
 /// Returns those folders of project memory that exist.
 pub fn folders(project: &Project) -> Vec<PathBuf> {
-    Kind::ALL
+    NoteKind::ALL
         .map(|kind| project.store.path(kind.folder()))
         .into_iter()
         .filter(|folder| folder.is_dir())

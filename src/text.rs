@@ -40,7 +40,7 @@ pub fn read(source: impl Read, name: impl Display, limit: usize) -> Result<Strin
 
 /// Trims leading newlines and trailing whitespace from text that someone wrote. Fails if the text
 /// is blank.
-pub fn words(content: &str) -> Result<String> {
+pub fn trimmed_non_empty(content: &str) -> Result<String> {
     if content.trim().is_empty() {
         refuse!("the text is empty");
     }
@@ -130,7 +130,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// Quotes `word` as one shell argument. A word that needs no quotes is returned unchanged.
-pub fn quoted(word: &str) -> String {
+pub fn shell_quoted(word: &str) -> String {
     if !word.is_empty()
         && word
             .chars()
@@ -141,8 +141,8 @@ pub fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-pub fn quoted_path(path: &Path) -> String {
-    quoted(&path.to_string_lossy())
+pub fn shell_quoted_path(path: &Path) -> String {
+    shell_quoted(&path.to_string_lossy())
 }
 
 /// Returns the SHA-256 of `bytes` in hexadecimal.
@@ -163,7 +163,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// Formats a timestamp as a local date and time, to the minute.
-pub fn clock(time: jiff::Timestamp) -> String {
+pub fn local_time(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%F %H:%M")
         .to_string()

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::footprint::{Home, inside, parse_json, read_layer};
-use super::transcript::{items, word};
-use super::{Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use super::footprint::{ClientPaths, join_all, parse_json, read_settings_file};
+use super::transcript::{array_or_empty, str_or_empty};
+use super::{
+    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+    Transcript,
+};
 use crate::error::Result;
 use crate::{files, text};
 
@@ -28,15 +31,15 @@ pub const CLIENT: Client = Client {
     interactive: &["--"],
     resume: "--resume",
     budget_option: Some("--max-budget-usd"),
-    apply: Apply {
-        installed_as: ".claude/commands/opsx/apply.md",
-        words: "/opsx:apply ",
+    apply: OpenSpecApply {
+        command_path: ".claude/commands/opsx/apply.md",
+        prompt_prefix: "/opsx:apply ",
         args: &[],
     },
-    end: End::LastEvent,
-    cumulative: Cumulative::Cost,
-    home,
-    more_layers: |args| given_settings(args).into_iter().collect(),
+    end: EndSignal::LastEvent,
+    cumulative: CumulativeUsage::Cost,
+    paths,
+    extra_settings: |args| settings_from_args(args).into_iter().collect(),
     clouds: &[
         ("CLAUDE_CODE_USE_BEDROCK", Cloud::Aws),
         ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
@@ -44,26 +47,28 @@ pub const CLIENT: Client = Client {
     ],
     grants,
     escape: |prompt| prompt,
-    read,
-    read_plain: |_, _| (),
+    parse_event,
+    parse_plain_line: |_, _| (),
     status_of_exit: |_| None,
 };
 
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
-fn moved_folder() -> Option<PathBuf> {
+fn config_dir_override() -> Option<PathBuf> {
     std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from)
 }
 
 /// Returns the path of `.claude.json`, which holds the account, the user's MCP servers and their
 /// choices for each project.
 fn state_file() -> PathBuf {
-    moved_folder().unwrap_or(files::home()).join(".claude.json")
+    config_dir_override()
+        .unwrap_or(files::home())
+        .join(".claude.json")
 }
 
-fn home() -> Home {
+fn paths() -> ClientPaths {
     let state = state_file();
-    let folder = moved_folder().unwrap_or(files::home().join(".claude"));
+    let folder = config_dir_override().unwrap_or(files::home().join(".claude"));
     let settings = [
         "settings.json",
         "settings.local.json",
@@ -75,10 +80,10 @@ fn home() -> Home {
         "rules/",
         "skills/",
     ];
-    Home {
-        settings: inside(&folder, &settings),
+    ClientPaths {
+        settings: join_all(&folder, &settings),
         self_updated: vec![folder.join("plugins"), folder.join("local"), state.clone()],
-        layers: vec![
+        settings_files: vec![
             "/etc/claude-code/managed-settings.json".into(),
             folder.join("settings.json"),
             state.clone(),
@@ -93,16 +98,16 @@ fn home() -> Home {
 }
 
 /// Returns the settings from the user's `--settings` argument, which is a path or inline JSON.
-fn given_settings(args: &[String]) -> Option<Value> {
+fn settings_from_args(args: &[String]) -> Option<Value> {
     let given = super::option_values(args, &["--settings"]).pop()?;
     if given.trim_start().starts_with('{') {
         Some(parse_json(given))
     } else {
-        Some(read_layer(Path::new(given)))
+        Some(read_settings_file(Path::new(given)))
     }
 }
 
-fn grants(needs: &Needs) -> Result<Grants> {
+fn grants(needs: &AccessNeeds) -> Result<Grants> {
     // No permission pattern allows the tools of every MCP server, but a hook can. A rule that
     // denies a tool still takes precedence.
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
@@ -116,12 +121,12 @@ fn grants(needs: &Needs) -> Result<Grants> {
         grants.option("--add-dir", folder);
     }
     pass_on_project_settings(needs, &mut grants)?;
-    let layers = home()
-        .layers
+    let layers = paths()
+        .settings_files
         .into_iter()
-        .map(|file| read_layer(&needs.checkout.join(file)));
+        .map(|file| read_settings_file(&needs.checkout.join(file)));
     let mut choices = layers
-        .chain(given_settings(needs.own_args))
+        .chain(settings_from_args(needs.user_args))
         .filter_map(|layer| layer["sandbox"]["enabled"].as_bool());
     if choices.next_back() == Some(true) {
         let trial: &[&str] = if cfg!(target_os = "linux") {
@@ -148,9 +153,9 @@ fn grants(needs: &Needs) -> Result<Grants> {
 
 /// Passes on the user's own settings for the project. Claude Code ties them to the main checkout,
 /// and can't tell that a worktree with a private git directory belongs to that checkout.
-fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
+fn pass_on_project_settings(needs: &AccessNeeds, grants: &mut Grants) -> Result<()> {
     grants.borrowed_settings = Some(LOCAL_SETTINGS);
-    let state = read_layer(&state_file());
+    let state = read_settings_file(&state_file());
     let project = &state["projects"][&*needs.checkout.to_string_lossy()];
     if let Some(servers) = project["mcpServers"].as_object()
         && !servers.is_empty()
@@ -160,52 +165,56 @@ fn pass_on_project_settings(needs: &Needs, grants: &mut Grants) -> Result<()> {
         grants.option("--mcp-config", file);
     }
     for list in ["disabledMcpServers", "disabledMcpjsonServers"] {
-        for server in items(&project[list]) {
+        for server in array_or_empty(&project[list]) {
             // Claude Code sanitises a server's name in this way when it names the server's tools.
-            let name = word(server).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            let name =
+                str_or_empty(server).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
             grants.option("--disallowedTools", format!("mcp__{name}"));
         }
     }
     Ok(())
 }
 
-fn read(event: &Value, transcript: &mut Transcript) {
-    match (word(&event["type"]), word(&event["subtype"])) {
+fn parse_event(event: &Value, transcript: &mut Transcript) {
+    match (
+        str_or_empty(&event["type"]),
+        str_or_empty(&event["subtype"]),
+    ) {
         // Every turn begins with this event, including a turn triggered by a background task
         // ending.
         ("system", "init") => {
-            transcript.introduce(&event["session_id"], &event["model"]);
+            transcript.record_session(&event["session_id"], &event["model"]);
             transcript.outcome = None;
         }
         ("system", "background_tasks_changed") => {
-            transcript.background_tasks = items(&event["tasks"]).len()
+            transcript.background_tasks = array_or_empty(&event["tasks"]).len()
         }
         // Claude Code disguises its own errors as messages from the model.
         ("assistant", _)
             if event["error"].is_string() || event["message"]["model"] == "<synthetic>" =>
         {
-            transcript.say(word(&event["message"]["content"][0]["text"]))
+            transcript.log(str_or_empty(&event["message"]["content"][0]["text"]))
         }
         ("assistant" | "user", _) => {
-            for block in items(&event["message"]["content"]) {
+            for block in array_or_empty(&event["message"]["content"]) {
                 read_block(block, &event["type"], transcript);
             }
         }
         ("system", "api_retry") => {
             let status = event["error_status"].as_u64();
-            transcript.say(&format!(
+            transcript.log(&format!(
                 "retrying after {} (HTTP {})",
-                word(&event["error"]),
+                str_or_empty(&event["error"]),
                 event["error_status"]
             ));
             // A missing status means that the service didn't respond, which counts as an outage.
-            transcript.trouble = Some(Outcome::of_error(
+            transcript.retried_error = Some(AgentOutcome::of_error(
                 status.or(Some(503)),
-                word(&event["error"]),
+                str_or_empty(&event["error"]),
             ));
             // Claude Code would retry a bad key for three minutes. Allow the first retries, which
             // may renew a login, and then give up.
-            transcript.hopeless = status == Some(401) && event["attempt"].as_u64() >= Some(3);
+            transcript.should_give_up = status == Some(401) && event["attempt"].as_u64() >= Some(3);
         }
         ("rate_limit_event", _) => read_limit(&event["rate_limit_info"], transcript),
         ("result", subtype) => read_result(event, subtype, transcript),
@@ -214,19 +223,19 @@ fn read(event: &Value, transcript: &mut Transcript) {
 }
 
 fn read_block(block: &Value, speaker: &Value, transcript: &mut Transcript) {
-    match word(&block["type"]) {
-        "text" if speaker == "assistant" => transcript.answer(word(&block["text"])),
-        "text" => transcript.say(word(&block["text"])),
+    match str_or_empty(&block["type"]) {
+        "text" if speaker == "assistant" => transcript.record_message(str_or_empty(&block["text"])),
+        "text" => transcript.log(str_or_empty(&block["text"])),
         "tool_use" => {
-            transcript.tool(word(&block["name"]), &block["input"]);
-            transcript.commands += 1;
+            transcript.record_tool_call(str_or_empty(&block["name"]), &block["input"]);
+            transcript.running_tool_calls += 1;
         }
         "tool_result" => {
-            transcript.command_ended();
-            transcript.tool_output(
+            transcript.tool_call_ended();
+            transcript.log_tool_output(
                 block["content"]
                     .as_str()
-                    .unwrap_or(word(&block["content"][0]["text"])),
+                    .unwrap_or(str_or_empty(&block["content"][0]["text"])),
             );
         }
         _ => {}
@@ -240,8 +249,9 @@ fn read_limit(limit: &Value, transcript: &mut Transcript) {
         let resets = limit["resetsAt"]
             .as_i64()
             .and_then(|at| Timestamp::from_second(at).ok());
-        transcript.trouble =
-            Some(Outcome::of_error(Some(429), "the usage limit is reached").ending(resets));
+        transcript.retried_error = Some(
+            AgentOutcome::of_error(Some(429), "the usage limit is reached").with_end_time(resets),
+        );
     }
 }
 
@@ -254,13 +264,13 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     ];
     // The cost is the session's running total, so it replaces the cost from any earlier result.
     transcript.usage.cost_usd = None;
-    transcript.spend(
+    transcript.add_usage(
         &input,
         &[&usage["output_tokens"]],
         event["total_cost_usd"].as_f64(),
     );
-    for denial in items(&event["permission_denials"]) {
-        transcript.say(&format!("denied: {}", word(&denial["tool_name"])));
+    for denial in array_or_empty(&event["permission_denials"]) {
+        transcript.log(&format!("denied: {}", str_or_empty(&denial["tool_name"])));
     }
 
     let message = event["result"]
@@ -268,21 +278,21 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
         .or(event["errors"][0].as_str())
         .unwrap_or(subtype);
     let status = event["api_error_status"].as_u64();
-    let trouble = transcript.trouble.take();
-    transcript.commands = 0;
+    let trouble = transcript.retried_error.take();
+    transcript.running_tool_calls = 0;
     transcript.outcome = Some(if subtype == "error_max_budget_usd" {
-        Outcome::OverBudget
+        AgentOutcome::OverBudget
     } else if event["is_error"] != true && !subtype.starts_with("error") {
-        Outcome::Done
-    } else if let Some(Outcome::Unavailable(limit)) = trouble
+        AgentOutcome::Done
+    } else if let Some(AgentOutcome::Unavailable(limit)) = trouble
         && limit.until.is_some()
         && matches!(status, None | Some(429))
     {
-        Outcome::Unavailable(limit)
+        AgentOutcome::Unavailable(limit)
     } else if subtype.starts_with("error") && status.is_none() {
         // This is not the service's failure, which has the subtype "success" with `is_error` set.
-        Outcome::Failed(text::printable(message))
+        AgentOutcome::Failed(text::printable(message))
     } else {
-        Outcome::of_error(status, message)
+        AgentOutcome::of_error(status, message)
     });
 }

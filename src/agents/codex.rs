@@ -7,10 +7,11 @@ use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::footprint::{Home, inside, read_layer};
-use super::transcript::{items, word};
+use super::footprint::{ClientPaths, join_all, read_settings_file};
+use super::transcript::{array_or_empty, str_or_empty};
 use super::{
-    Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript, option_values,
+    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+    Transcript, option_values,
 };
 use crate::error::Result;
 use crate::files;
@@ -22,20 +23,20 @@ pub const CLIENT: Client = Client {
     interactive: &["--"],
     resume: "resume",
     budget_option: None,
-    apply: Apply {
-        installed_as: ".agents/skills/openspec-apply-change",
-        words: "$openspec-apply-change ",
+    apply: OpenSpecApply {
+        command_path: ".agents/skills/openspec-apply-change",
+        prompt_prefix: "$openspec-apply-change ",
         args: &[],
     },
-    end: End::LastEvent,
-    cumulative: Cumulative::Tokens,
-    home,
-    more_layers: layers_of_args,
+    end: EndSignal::LastEvent,
+    cumulative: CumulativeUsage::Tokens,
+    paths,
+    extra_settings: layers_of_args,
     clouds: &[("amazon-bedrock", Cloud::Aws)],
     grants,
     escape: |prompt| prompt,
-    read,
-    read_plain: |_, _| (),
+    parse_event,
+    parse_plain_line: |_, _| (),
     status_of_exit: |_| None,
 };
 
@@ -45,7 +46,7 @@ fn folder() -> PathBuf {
     std::env::var_os("CODEX_HOME").map_or(files::home().join(".codex"), PathBuf::from)
 }
 
-fn home() -> Home {
+fn paths() -> ClientPaths {
     let folder = folder();
     let names = [
         "config.toml",
@@ -58,13 +59,13 @@ fn home() -> Home {
         "rules/",
         "skills/",
     ];
-    let mut settings = inside(&folder, &names);
+    let mut settings = join_all(&folder, &names);
     let entries = files::children(&folder).unwrap_or_default().into_iter();
     settings.extend(entries.filter(|profile| files::name(profile).ends_with(".config.toml")));
-    Home {
+    ClientPaths {
         settings,
-        self_updated: inside(&folder, &["plugins", "packages"]),
-        layers: vec![
+        self_updated: join_all(&folder, &["plugins", "packages"]),
+        settings_files: vec![
             "/etc/codex/config.toml".into(),
             folder.join("config.toml"),
             PROJECT_LAYER.into(),
@@ -72,7 +73,7 @@ fn home() -> Home {
             "/etc/codex/requirements.toml".into(),
         ],
         folders: vec![folder],
-        ..Home::default()
+        ..ClientPaths::default()
     }
 }
 
@@ -80,7 +81,9 @@ fn home() -> Home {
 fn layers_of_args(args: &[String]) -> Vec<Value> {
     let mut layers = Vec::new();
     for profile in option_values(args, &["-p", "--profile"]) {
-        layers.push(read_layer(&folder().join(format!("{profile}.config.toml"))));
+        layers.push(read_settings_file(
+            &folder().join(format!("{profile}.config.toml")),
+        ));
     }
     for (key, value) in option_values(args, &["-c", "--config"])
         .iter()
@@ -102,14 +105,14 @@ fn layers_of_args(args: &[String]) -> Vec<Value> {
 
 /// Chooses the options for Codex's sandbox and MCP approvals. An option overrides every layer of
 /// Codex's settings, so no option is passed that would override a value set in a layer.
-fn grants(needs: &Needs) -> Result<Grants> {
-    let mut layers: Vec<_> = home()
-        .layers
+fn grants(needs: &AccessNeeds) -> Result<Grants> {
+    let mut layers: Vec<_> = paths()
+        .settings_files
         .iter()
-        .map(|file| read_layer(&needs.checkout.join(file)))
+        .map(|file| read_settings_file(&needs.checkout.join(file)))
         .collect();
-    layers.push(read_layer(&needs.worktree.join(PROJECT_LAYER)));
-    layers.extend(layers_of_args(needs.own_args));
+    layers.push(read_settings_file(&needs.worktree.join(PROJECT_LAYER)));
+    layers.extend(layers_of_args(needs.user_args));
     let is_set = |pointer| layers.iter().any(|layer| layer.pointer(pointer).is_some());
     let mode = layers
         .iter()
@@ -120,7 +123,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
     pass_on_trust(needs, &layers, &mut grants);
     let is_bypassed = mode == Some("danger-full-access")
         || needs
-            .own_args
+            .user_args
             .iter()
             .any(|arg| arg == "--yolo" || arg.starts_with("--dangerously-bypass-approvals"));
     let has_profile = is_set("/default_permissions") || is_set("/allowed_sandbox_modes");
@@ -132,7 +135,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
     if !is_restricted && !is_bypassed && needs.is_guarded {
         grants.option("--sandbox", "danger-full-access");
     } else if !is_bypassed && !has_profile && mode != Some("read-only") {
-        if option_values(needs.own_args, &["-s", "--sandbox"]).is_empty() {
+        if option_values(needs.user_args, &["-s", "--sandbox"]).is_empty() {
             grants.option("--sandbox", "workspace-write");
         }
         // Without network access, the agent can't listen on a port and Node can't spawn a child.
@@ -144,7 +147,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
         }
     }
 
-    let servers = read_layer(&folder().join("config.toml"));
+    let servers = read_settings_file(&folder().join("config.toml"));
     for name in servers["mcp_servers"]
         .as_object()
         .into_iter()
@@ -165,7 +168,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
 /// Gives the worktree the checkout's trust level. Codex reads a project's settings only if the
 /// project is trusted, and can't tell that a worktree with a private git directory belongs to the
 /// checkout.
-fn pass_on_trust(needs: &Needs, layers: &[Value], grants: &mut Grants) {
+fn pass_on_trust(needs: &AccessNeeds, layers: &[Value], grants: &mut Grants) {
     let checkout = needs.checkout.to_string_lossy();
     let mut levels = layers
         .iter()
@@ -179,12 +182,12 @@ fn pass_on_trust(needs: &Needs, layers: &[Value], grants: &mut Grants) {
     }
 }
 
-fn read(event: &Value, transcript: &mut Transcript) {
+fn parse_event(event: &Value, transcript: &mut Transcript) {
     let item = &event["item"];
-    match (word(&event["type"]), word(&item["type"])) {
-        ("thread.started", _) => transcript.introduce(&event["thread_id"], &Value::Null),
+    match (str_or_empty(&event["type"]), str_or_empty(&item["type"])) {
+        ("thread.started", _) => transcript.record_session(&event["thread_id"], &Value::Null),
         ("item.started", tool @ ("command_execution" | "mcp_tool_call" | "web_search")) => {
-            transcript.tool(
+            transcript.record_tool_call(
                 if tool == "command_execution" {
                     "shell"
                 } else {
@@ -192,40 +195,42 @@ fn read(event: &Value, transcript: &mut Transcript) {
                 },
                 item,
             );
-            transcript.commands += 1;
+            transcript.running_tool_calls += 1;
         }
         ("item.completed", "command_execution" | "mcp_tool_call" | "web_search") => {
-            transcript.command_ended();
-            transcript.tool_output(word(&item["aggregated_output"]));
+            transcript.tool_call_ended();
+            transcript.log_tool_output(str_or_empty(&item["aggregated_output"]));
         }
         ("item.completed", "file_change") => {
-            for file in items(&item["changes"]) {
-                transcript.tool(word(&file["kind"]), file);
+            for file in array_or_empty(&item["changes"]) {
+                transcript.record_tool_call(str_or_empty(&file["kind"]), file);
             }
         }
-        ("item.completed", "agent_message") => transcript.answer(word(&item["text"])),
-        ("item.completed", "error") => transcript.say(word(&item["message"])),
+        ("item.completed", "agent_message") => {
+            transcript.record_message(str_or_empty(&item["text"]))
+        }
+        ("item.completed", "error") => transcript.log(str_or_empty(&item["message"])),
         // `error` events include harmless retries. Only `turn.failed` means that the turn failed.
         ("error", _) => {
-            transcript.say(word(&event["message"]));
-            transcript.trouble = Some(failure(word(&event["message"])));
+            transcript.log(str_or_empty(&event["message"]));
+            transcript.retried_error = Some(failure(str_or_empty(&event["message"])));
         }
         ("turn.completed", _) => {
-            transcript.spend(
+            transcript.add_usage(
                 &[&event["usage"]["input_tokens"]],
                 &[&event["usage"]["output_tokens"]],
                 None,
             );
-            transcript.commands = 0;
-            transcript.outcome = Some(Outcome::Done);
+            transcript.running_tool_calls = 0;
+            transcript.outcome = Some(AgentOutcome::Done);
         }
-        ("turn.failed", _) => transcript.fail(failure(word(&event["error"]["message"]))),
+        ("turn.failed", _) => transcript.fail(failure(str_or_empty(&event["error"]["message"]))),
         _ => {}
     }
 }
 
-fn failure(prose: &str) -> Outcome {
-    Outcome::of_error(None, prose).ending(reset_time(prose, &ZonedDateTime::now()))
+fn failure(prose: &str) -> AgentOutcome {
+    AgentOutcome::of_error(None, prose).with_end_time(reset_time(prose, &ZonedDateTime::now()))
 }
 
 /// Parses the end of a usage limit from "try again at 3:45 PM." or "try again at Dec 26th, 2026

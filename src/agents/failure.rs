@@ -12,7 +12,7 @@ use crate::text::{self, KIB};
 
 /// Phrases that identify a usage limit. Most clients report errors only as prose, so this list and
 /// the next two stand in for an HTTP status.
-const LIMIT: [&str; 12] = [
+const LIMIT_PHRASES: [&str; 12] = [
     "usage limit",
     "rate limit",
     "hit your limit",
@@ -26,7 +26,7 @@ const LIMIT: [&str; 12] = [
     "spend cap",
     "credit balance",
 ];
-const LOGIN: [&str; 9] = [
+const LOGIN_PHRASES: [&str; 9] = [
     "unauthorized",
     "api key",
     "api-key",
@@ -37,7 +37,7 @@ const LOGIN: [&str; 9] = [
     "sign in again",
     "auth method",
 ];
-const OUTAGE: [&str; 15] = [
+const OUTAGE_PHRASES: [&str; 15] = [
     "service unavailable",
     "overloaded",
     "high demand",
@@ -61,7 +61,7 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// How an agent's turn ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub enum AgentOutcome {
     Done,
     /// The turn failed for a reason specific to this job.
     Failed(String),
@@ -72,7 +72,7 @@ pub enum Outcome {
     OverBudget,
     TimedOut(String),
     /// The agent was stopped for using too many processes or too much disk space.
-    Exhausted(String),
+    ResourcesExhausted(String),
     /// These settings of the agent's client changed during the turn.
     ChangedSettings(Vec<String>),
     /// The run was asked to stop.
@@ -82,7 +82,7 @@ pub enum Outcome {
 /// A usage limit or an outage that an agent has reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unavailable {
-    pub cause: Cause,
+    pub cause: UnavailableCause,
     pub message: String,
     /// When the agent will be available again, if the client said.
     pub until: Option<Timestamp>,
@@ -91,13 +91,13 @@ pub struct Unavailable {
 /// Why an agent is unavailable.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Cause {
+pub enum UnavailableCause {
     /// A usage limit, spent credit, or a rate limit that the client gave up on.
     Limit,
     Outage,
 }
 
-impl Outcome {
+impl AgentOutcome {
     /// Classifies an error from the model's service. `status` is the HTTP status, if the client
     /// reports it separately from the message.
     pub fn of_error(status: Option<u64>, message: &str) -> Self {
@@ -106,12 +106,14 @@ impl Outcome {
         let status = status.or_else(|| STATUS.captures(&lower)?[1].parse().ok());
         let message = text::head(text::printable(message).trim(), KIB);
         let cause = match status {
-            Some(402 | 429) => Cause::Limit,
-            Some(408 | 500..) => Cause::Outage,
-            _ if mentions(&LIMIT) && !lower.contains("disk quota") => Cause::Limit,
+            Some(402 | 429) => UnavailableCause::Limit,
+            Some(408 | 500..) => UnavailableCause::Outage,
+            _ if mentions(&LIMIT_PHRASES) && !lower.contains("disk quota") => {
+                UnavailableCause::Limit
+            }
             Some(401 | 403) => return Self::LoggedOut(message),
-            _ if mentions(&LOGIN) => return Self::LoggedOut(message),
-            None if mentions(&OUTAGE) => Cause::Outage,
+            _ if mentions(&LOGIN_PHRASES) => return Self::LoggedOut(message),
+            None if mentions(&OUTAGE_PHRASES) => UnavailableCause::Outage,
             _ => return Self::Failed(message),
         };
         Self::Unavailable(Unavailable {
@@ -122,7 +124,7 @@ impl Outcome {
     }
 
     /// Sets the time at which a limit or an outage ends. Other outcomes are returned unchanged.
-    pub(super) fn ending(self, until: Option<Timestamp>) -> Self {
+    pub(super) fn with_end_time(self, until: Option<Timestamp>) -> Self {
         match self {
             Self::Unavailable(unavailable) => Self::Unavailable(Unavailable {
                 until,
@@ -150,9 +152,9 @@ impl Outcome {
             .and_then(|line| line.parse::<Period>().ok());
         Self::Unavailable(Unavailable {
             cause: if length.is_some() {
-                Cause::Limit
+                UnavailableCause::Limit
             } else {
-                Cause::Outage
+                UnavailableCause::Outage
             },
             message: text::head(content, KIB),
             until: length.and_then(|length| Timestamp::now().checked_add(length.0).ok()),
@@ -179,7 +181,7 @@ mod tests {
             (Some(400), "The connection field is malformed", "Failed"),
             (None, "prompt is too long", "Failed"),
         ] {
-            let outcome = format!("{:?}", Outcome::of_error(status, message));
+            let outcome = format!("{:?}", AgentOutcome::of_error(status, message));
             assert!(
                 outcome.contains(&format!("cause: {class}")) || outcome.starts_with(class),
                 "{outcome}"

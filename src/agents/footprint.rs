@@ -35,7 +35,7 @@ pub enum Cloud {
 
 /// Where a client keeps its files.
 #[derive(Default)]
-pub struct Home {
+pub struct ClientPaths {
     /// The folders that the client writes, which hold its login and sessions.
     pub folders: Vec<PathBuf>,
     /// Files that hold a login and lie outside those folders.
@@ -46,7 +46,7 @@ pub struct Home {
     /// Further settings and plugins, which the client itself updates regularly.
     pub self_updated: Vec<PathBuf>,
     /// The client's JSON or TOML settings files. A relative path is resolved from the checkout.
-    pub layers: Vec<PathBuf>,
+    pub settings_files: Vec<PathBuf>,
     /// Other files that the client reads. A relative path is resolved from the checkout.
     pub reads: Vec<PathBuf>,
 }
@@ -72,7 +72,7 @@ pub struct Footprint {
 
 /// Returns the folders and files that hold the built-in clients' logins.
 pub fn login_folders() -> Vec<PathBuf> {
-    let homes = CLIENTS.map(|client| (client.home)());
+    let homes = CLIENTS.map(|client| (client.paths)());
     homes
         .into_iter()
         .flat_map(|home| [home.folders, home.logins].concat())
@@ -81,7 +81,7 @@ pub fn login_folders() -> Vec<PathBuf> {
 
 /// Reads one of a client's settings files. Returns null if the file is missing or broken, since the
 /// client reports such errors itself.
-pub(super) fn read_layer(file: &Path) -> Value {
+pub(super) fn read_settings_file(file: &Path) -> Value {
     let content = files::read_text(file, file.display(), 64 * MIB).unwrap_or_default();
     let content = content.unwrap_or_default();
     if file.extension().is_some_and(|ending| ending == "toml") {
@@ -119,10 +119,17 @@ impl Agent {
             return footprint;
         };
 
-        let home = (client.home)();
-        let layer_files: Vec<_> = home.layers.iter().map(|file| checkout.join(file)).collect();
-        let mut layers: Vec<_> = layer_files.iter().map(|file| read_layer(file)).collect();
-        layers.extend((client.more_layers)(&self.args));
+        let home = (client.paths)();
+        let layer_files: Vec<_> = home
+            .settings_files
+            .iter()
+            .map(|file| checkout.join(file))
+            .collect();
+        let mut layers: Vec<_> = layer_files
+            .iter()
+            .map(|file| read_settings_file(file))
+            .collect();
+        layers.extend((client.extra_settings)(&self.args));
         for layer in &layers {
             for text in strings_under(layer, &VARIABLE_KEYS) {
                 let names = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
@@ -192,14 +199,14 @@ fn strings_under<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a str> {
 }
 
 /// Returns whether the settings turn on the variable, or select the provider, with the given name.
-fn selects(layer: &Value, sign: &str) -> bool {
-    let variable = &layer["env"][sign];
+fn selects(layer: &Value, name: &str) -> bool {
+    let variable = &layer["env"][name];
     let choices = strings_under(layer, &["model", "model_provider", "selectedType"]);
     variable.as_str().is_some_and(is_on)
         || *variable == true
         || *variable == 1
-        || layer["provider"][sign].is_object()
-        || choices.iter().any(|choice| choice.starts_with(sign))
+        || layer["provider"][name].is_object()
+        || choices.iter().any(|choice| choice.starts_with(name))
 }
 
 fn is_on(value: &str) -> bool {
@@ -207,6 +214,6 @@ fn is_on(value: &str) -> bool {
 }
 
 /// Returns each of `names` joined to `folder`.
-pub(super) fn inside(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+pub(super) fn join_all(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
     names.iter().map(|name| folder.join(name)).collect()
 }

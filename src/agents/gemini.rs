@@ -6,9 +6,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::footprint::{Home, inside};
-use super::transcript::word;
-use super::{Apply, Client, Cloud, Cumulative, End, Grants, Needs, Outcome, Transcript};
+use super::footprint::{ClientPaths, join_all};
+use super::transcript::str_or_empty;
+use super::{
+    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+    Transcript,
+};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;
@@ -21,15 +24,15 @@ pub const CLIENT: Client = Client {
     interactive: &["--prompt-interactive"],
     resume: "--resume",
     budget_option: None,
-    apply: Apply {
-        installed_as: ".gemini/commands/opsx/apply.toml",
-        words: "/opsx:apply ",
+    apply: OpenSpecApply {
+        command_path: ".gemini/commands/opsx/apply.toml",
+        prompt_prefix: "/opsx:apply ",
         args: &[],
     },
-    end: End::LastEvent,
-    cumulative: Cumulative::Nothing,
-    home,
-    more_layers: |_| Vec::new(),
+    end: EndSignal::LastEvent,
+    cumulative: CumulativeUsage::Nothing,
+    paths,
+    extra_settings: |_| Vec::new(),
     clouds: &[
         ("GOOGLE_GENAI_USE_VERTEXAI", Cloud::Google),
         ("vertex-ai", Cloud::Google),
@@ -37,8 +40,8 @@ pub const CLIENT: Client = Client {
     ],
     grants,
     escape,
-    read,
-    read_plain,
+    parse_event,
+    parse_plain_line,
     status_of_exit,
 };
 
@@ -49,7 +52,7 @@ fn folder() -> PathBuf {
     home.join(".gemini")
 }
 
-fn home() -> Home {
+fn paths() -> ClientPaths {
     let folder = folder();
     let names = [
         "settings.json",
@@ -62,30 +65,30 @@ fn home() -> Home {
         "policies/",
         "skills/",
     ];
-    let mut settings = inside(&folder, &names);
+    let mut settings = join_all(&folder, &names);
     // Gemini reads only the first of these two `.env` files that exists. An empty placeholder for
     // `.gemini/.env` would therefore hide the keys in `~/.env`.
     if folder.join(".env").exists() || !files::home().join(".env").exists() {
         settings.push(folder.join(".env"));
     }
-    Home {
+    ClientPaths {
         settings,
-        layers: vec![
+        settings_files: vec![
             "/etc/gemini-cli/settings.json".into(),
             folder.join("settings.json"),
             ".gemini/settings.json".into(),
         ],
         reads: vec![".gemini/.env".into()],
         folders: vec![folder],
-        ..Home::default()
+        ..ClientPaths::default()
     }
 }
 
-fn grants(needs: &Needs) -> Result<Grants> {
+fn grants(needs: &AccessNeeds) -> Result<Grants> {
     let mut grants = Grants::default();
     // Gemini refuses to be given an approval mode twice.
     if !needs
-        .own_args
+        .user_args
         .iter()
         .any(|arg| arg.starts_with("--approval-mode") || arg == "--yolo" || arg == "-y")
     {
@@ -101,7 +104,7 @@ fn grants(needs: &Needs) -> Result<Grants> {
     Ok(grants)
 }
 
-fn is_distrusted(needs: &Needs) -> Result<bool> {
+fn is_distrusted(needs: &AccessNeeds) -> Result<bool> {
     let file = folder().join("trustedFolders.json");
     let folders: HashMap<PathBuf, String> = files::read_json_if_intact(&file)?.unwrap_or_default();
     let nearest = needs
@@ -122,50 +125,51 @@ fn escape(prompt: String) -> String {
             text.\n"
 }
 
-fn read(event: &Value, transcript: &mut Transcript) {
-    match word(&event["type"]) {
-        "init" => transcript.introduce(&event["session_id"], &event["model"]),
+fn parse_event(event: &Value, transcript: &mut Transcript) {
+    match str_or_empty(&event["type"]) {
+        "init" => transcript.record_session(&event["session_id"], &event["model"]),
         "message" if event["role"] == "assistant" => {
             // A message arrives in chunks, which are joined here.
-            let so_far = std::mem::take(&mut transcript.last_words);
-            transcript.answer(word(&event["content"]));
-            transcript.last_words = text::head(&(so_far + word(&event["content"])), 16 * KIB);
+            let so_far = std::mem::take(&mut transcript.last_message);
+            transcript.record_message(str_or_empty(&event["content"]));
+            transcript.last_message =
+                text::head(&(so_far + str_or_empty(&event["content"])), 16 * KIB);
         }
         "tool_use" => {
-            transcript.tool(word(&event["tool_name"]), &event["parameters"]);
-            transcript.commands += 1;
-            transcript.last_words.clear();
+            transcript.record_tool_call(str_or_empty(&event["tool_name"]), &event["parameters"]);
+            transcript.running_tool_calls += 1;
+            transcript.last_message.clear();
         }
         "tool_result" => {
-            transcript.command_ended();
-            transcript.tool_output(
+            transcript.tool_call_ended();
+            transcript.log_tool_output(
                 event["output"]
                     .as_str()
-                    .unwrap_or(word(&event["error"]["message"])),
+                    .unwrap_or(str_or_empty(&event["error"]["message"])),
             );
         }
-        "error" => transcript.say(word(&event["message"])),
+        "error" => transcript.log(str_or_empty(&event["message"])),
         "result" => read_result(event, transcript),
         _ => {}
     }
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript) {
-    transcript.spend(
+    transcript.add_usage(
         &[&event["stats"]["input_tokens"]],
         &[&event["stats"]["output_tokens"]],
         None,
     );
-    let trouble = transcript.trouble.take();
+    let trouble = transcript.retried_error.take();
     if event["status"] == "success" {
-        transcript.commands = 0;
-        transcript.outcome = Some(Outcome::Done);
+        transcript.running_tool_calls = 0;
+        transcript.outcome = Some(AgentOutcome::Done);
         return;
     }
-    let message = word(&event["error"]["message"]);
-    match (Outcome::of_error(None, message), trouble) {
-        (Outcome::Failed(_), Some(trouble)) => transcript.fail(trouble),
-        (stated, _) => transcript.fail(stated.ending(reset_time(message))),
+    let message = str_or_empty(&event["error"]["message"]);
+    match (AgentOutcome::of_error(None, message), trouble) {
+        (AgentOutcome::Failed(_), Some(trouble)) => transcript.fail(trouble),
+        (stated, _) => transcript.fail(stated.with_end_time(reset_time(message))),
     }
 }
 
@@ -181,12 +185,12 @@ fn reset_time(prose: &str) -> Option<Timestamp> {
 }
 
 /// Parses a retry notice. While Gemini retries, the HTTP status appears only on standard error.
-fn read_plain(line: &str, transcript: &mut Transcript) {
+fn parse_plain_line(line: &str, transcript: &mut Transcript) {
     if line.starts_with("Attempt ")
         && let Some((_, rest)) = line.split_once("failed with status ")
         && let Some(status) = rest.get(..3).and_then(|digits| digits.parse().ok())
     {
-        transcript.trouble = Some(Outcome::of_error(
+        transcript.retried_error = Some(AgentOutcome::of_error(
             Some(status),
             &format!("the service answered with HTTP {status}"),
         ));

@@ -15,10 +15,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use self::failure::{Cause, Outcome, Unavailable};
-use self::footprint::Home;
+pub use self::failure::{AgentOutcome, Unavailable, UnavailableCause};
+use self::footprint::ClientPaths;
 pub use self::footprint::{Cloud, Footprint, login_folders};
-pub use self::roles::{Choice, Roles, check_known, first_installed};
+pub use self::roles::{AgentChoice, Roles, check_known, first_installed};
 pub use self::transcript::Transcript;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
@@ -46,29 +46,29 @@ pub struct Client {
     resume: &'static str,
     /// The option that makes the client stop itself at a cost in dollars, if it has one.
     budget_option: Option<&'static str>,
-    apply: Apply,
-    pub end: End,
-    pub cumulative: Cumulative,
-    home: fn() -> Home,
+    apply: OpenSpecApply,
+    pub end: EndSignal,
+    pub cumulative: CumulativeUsage,
+    paths: fn() -> ClientPaths,
     /// Returns the extra layers of settings that the user's arguments and environment supply.
-    more_layers: fn(&[String]) -> Vec<Value>,
+    extra_settings: fn(&[String]) -> Vec<Value>,
     /// For each cloud, the environment variable or provider name that makes the client use it.
     clouds: &'static [(&'static str, Cloud)],
     /// Returns the arguments and environment that let the client do all that the prompt promises.
-    grants: fn(&Needs) -> Result<Grants>,
+    grants: fn(&AccessNeeds) -> Result<Grants>,
     /// Escapes a prompt so that the client doesn't interpret any of it as special syntax.
     escape: fn(String) -> String,
     /// Maps an exit code of the client to the HTTP status that it stands for.
     pub status_of_exit: fn(u8) -> Option<u64>,
     /// Parses one JSON event of the client's output. Unknown events must be ignored.
-    read: fn(&Value, &mut Transcript),
+    parse_event: fn(&Value, &mut Transcript),
     /// Parses a line of output that isn't a JSON event.
-    read_plain: fn(&str, &mut Transcript),
+    parse_plain_line: fn(&str, &mut Transcript),
 }
 
 /// How a client shows that it has finished.
 #[derive(PartialEq)]
-pub enum End {
+pub enum EndSignal {
     /// The client sends a final event.
     LastEvent,
     /// The client may continue after any event, so only the exit of its process counts.
@@ -77,14 +77,14 @@ pub enum End {
 
 /// Which figure a resumed session reports as a running total that includes its earlier turns.
 #[derive(Clone, Copy)]
-pub enum Cumulative {
+pub enum CumulativeUsage {
     Nothing,
     Cost,
     Tokens,
 }
 
 /// What a stage must be able to reach outside its worktree, and the context needed to grant that.
-struct Needs<'a> {
+struct AccessNeeds<'a> {
     to_read: Vec<PathBuf>,
     to_write: Vec<PathBuf>,
     is_guarded: bool,
@@ -92,7 +92,7 @@ struct Needs<'a> {
     worktree: &'a Path,
     scratch: &'a Path,
     command: &'a [OsString],
-    own_args: &'a [String],
+    user_args: &'a [String],
 }
 
 /// The additions to a client's invocation that give it the permissions that a stage needs.
@@ -129,14 +129,14 @@ fn option_values<'a>(args: &'a [String], names: &[&str]) -> Vec<&'a str> {
 }
 
 /// The request for one unattended turn of an agent.
-pub struct Request<'a> {
+pub struct TurnRequest<'a> {
     pub prompt: String,
     pub checkout: &'a Path,
     pub worktree: &'a Path,
     /// A folder that only this job's stages can read, for data that must stay off the command line.
     pub scratch: &'a Path,
     /// The folders of project memory.
-    pub notes: Vec<PathBuf>,
+    pub memory_folders: Vec<PathBuf>,
     /// The folders outside the worktree that the stage may write.
     pub writable: Vec<PathBuf>,
     pub is_guarded: bool,
@@ -148,11 +148,11 @@ pub struct Request<'a> {
 }
 
 /// How to tell a client to apply an OpenSpec change, if `openspec init` installed the command.
-struct Apply {
+struct OpenSpecApply {
     /// The path, relative to the worktree, that exists if the command is installed.
-    installed_as: &'static str,
+    command_path: &'static str,
     /// The prefix of the prompt. The change's id follows it.
-    words: &'static str,
+    prompt_prefix: &'static str,
     args: &'static [&'static str],
 }
 
@@ -226,7 +226,7 @@ impl Agent {
     }
 
     /// Builds the command line, environment and prompt for one unattended turn.
-    pub fn unattended(&self, request: Request) -> Result<Invocation> {
+    pub fn unattended_invocation(&self, request: TurnRequest) -> Result<Invocation> {
         let mut argv = self.command.clone();
         let mut prompt = request.prompt;
         let mut env = Vec::from_iter(self.model.clone().map(|model| ("GIT_AGENT_MODEL", model)));
@@ -243,15 +243,15 @@ impl Agent {
             });
         };
 
-        let grants = (client.grants)(&Needs {
-            to_read: request.notes,
+        let grants = (client.grants)(&AccessNeeds {
+            to_read: request.memory_folders,
             to_write: request.writable,
             is_guarded: request.is_guarded,
             checkout: request.checkout,
             worktree: request.worktree,
             scratch: request.scratch,
             command: &self.command,
-            own_args: &self.args,
+            user_args: &self.args,
         })?;
         argv.extend(client.first_args.iter().map(OsString::from));
         argv.extend(grants.args);
@@ -261,15 +261,15 @@ impl Agent {
         }
         if let Some(change) = request.change
             && request.resume.is_none()
-            && request.worktree.join(client.apply.installed_as).exists()
+            && request.worktree.join(client.apply.command_path).exists()
         {
             // The client pastes a command's arguments into a template, in which these two sequences
             // would run a shell command.
             let inert = prompt.replace("!`", "! `").replace("!{", "! {");
-            prompt = format!("{}{change}\n\n{inert}", client.apply.words);
+            prompt = format!("{}{change}\n\n{inert}", client.apply.prompt_prefix);
             argv.extend(client.apply.args.iter().map(OsString::from));
         }
-        argv.extend(self.own_args());
+        argv.extend(self.args_with_model());
         if let Some(session) = request.resume {
             argv.extend([client.resume, session].map(OsString::from));
         }
@@ -286,7 +286,7 @@ impl Agent {
 
     /// Returns the user's arguments, with the chosen model replacing any model option among them.
     /// Some clients refuse to be given two models.
-    fn own_args(&self) -> Vec<OsString> {
+    fn args_with_model(&self) -> Vec<OsString> {
         let (Some(model), Some(_)) = (&self.model, self.client) else {
             return self.args.iter().map(OsString::from).collect();
         };
@@ -304,17 +304,17 @@ impl Agent {
 
     /// Returns the argv that resumes a session on the user's terminal, or `None` for a custom
     /// agent.
-    pub fn resuming(&self, session: &str) -> Option<Vec<OsString>> {
-        let mut argv = self.interactive(None);
+    pub fn resume_argv(&self, session: &str) -> Option<Vec<OsString>> {
+        let mut argv = self.interactive_argv(None);
         argv.extend([self.client?.resume, session].map(OsString::from));
         Some(argv)
     }
 
     /// Returns the argv of an interactive session on the user's terminal. A custom agent isn't
     /// passed the prompt, and reads its task from a file.
-    pub fn interactive(&self, prompt: Option<&str>) -> Vec<OsString> {
+    pub fn interactive_argv(&self, prompt: Option<&str>) -> Vec<OsString> {
         let mut argv = self.command.clone();
-        argv.extend(self.own_args());
+        argv.extend(self.args_with_model());
         if let (Some(client), Some(prompt)) = (self.client, prompt) {
             argv.extend(client.interactive.iter().map(OsString::from));
             argv.push((client.escape)(prompt.to_owned()).into());

@@ -3,10 +3,11 @@
 
 use serde_json::Value;
 
-use super::footprint::{Home, inside, parse_json};
-use super::transcript::word;
+use super::footprint::{ClientPaths, join_all, parse_json};
+use super::transcript::str_or_empty;
 use super::{
-    Apply, Cause, Client, Cloud, Cumulative, End, Grants, Outcome, Transcript, Unavailable,
+    AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply, Transcript,
+    Unavailable, UnavailableCause,
 };
 use crate::files;
 
@@ -26,15 +27,15 @@ pub const CLIENT: Client = Client {
     interactive: &["--prompt"],
     resume: "--session",
     budget_option: None,
-    apply: Apply {
-        installed_as: ".opencode/commands/opsx-apply.md",
-        words: "",
+    apply: OpenSpecApply {
+        command_path: ".opencode/commands/opsx-apply.md",
+        prompt_prefix: "",
         args: &["--command", "opsx-apply"],
     },
-    end: End::Exit,
-    cumulative: Cumulative::Nothing,
-    home,
-    more_layers: |_| {
+    end: EndSignal::Exit,
+    cumulative: CumulativeUsage::Nothing,
+    paths,
+    extra_settings: |_| {
         Vec::from_iter(
             std::env::var("OPENCODE_CONFIG_CONTENT")
                 .as_deref()
@@ -48,8 +49,8 @@ pub const CLIENT: Client = Client {
     ],
     grants: |_| Ok(Grants::default()),
     escape: |prompt| prompt,
-    read,
-    read_plain,
+    parse_event,
+    parse_plain_line,
     status_of_exit: |_| None,
 };
 
@@ -57,69 +58,69 @@ pub const CLIENT: Client = Client {
 const RETRIES: u32 = 4;
 
 /// Returns OpenCode's paths. Its settings have a folder of their own, which stays read-only.
-fn home() -> Home {
+fn paths() -> ClientPaths {
     let config = files::in_home(".config/opencode");
     let data = files::in_home(".local/share/opencode");
-    let mut layers = inside(&config, &["config.json", "opencode.json", "opencode.jsonc"]);
-    layers.extend(std::env::var_os("OPENCODE_CONFIG").map(Into::into));
-    layers.extend(["opencode.json", "opencode.jsonc"].map(Into::into));
-    Home {
+    let mut settings_files = join_all(&config, &["config.json", "opencode.json", "opencode.jsonc"]);
+    settings_files.extend(std::env::var_os("OPENCODE_CONFIG").map(Into::into));
+    settings_files.extend(["opencode.json", "opencode.jsonc"].map(Into::into));
+    ClientPaths {
         // OpenCode fails if it can neither find nor create this file.
         settings: vec![config.join(".gitignore")],
         self_updated: vec![data.join("bin")],
-        layers,
-        reads: inside(&files::home(), &[".claude/CLAUDE.md", ".claude/skills"]),
+        settings_files,
+        reads: join_all(&files::home(), &[".claude/CLAUDE.md", ".claude/skills"]),
         folders: vec![data, files::in_home(".local/state/opencode")],
         logins: vec![config],
     }
 }
 
-fn read(event: &Value, transcript: &mut Transcript) {
+fn parse_event(event: &Value, transcript: &mut Transcript) {
     let part = &event["part"];
-    transcript.introduce(&event["sessionID"], &Value::Null);
-    match word(&event["type"]) {
+    transcript.record_session(&event["sessionID"], &Value::Null);
+    match str_or_empty(&event["type"]) {
         // OpenCode reports a tool call only once it has ended, so a whole step counts as one call.
         "step_start" => {
-            transcript.went_on();
-            transcript.commands = 1;
+            transcript.record_response();
+            transcript.running_tool_calls = 1;
         }
         // The step that compacts the context also ends with "stop". This event follows that step,
         // and shows that the turn continues.
-        "text" if part["metadata"]["compaction_continue"] == true => transcript.went_on(),
-        "text" => transcript.answer(word(&part["text"])),
+        "text" if part["metadata"]["compaction_continue"] == true => transcript.record_response(),
+        "text" => transcript.record_message(str_or_empty(&part["text"])),
         "tool_use" => {
-            transcript.tool(word(&part["tool"]), &part["state"]["input"]);
-            transcript.tool_output(
+            transcript.record_tool_call(str_or_empty(&part["tool"]), &part["state"]["input"]);
+            transcript.log_tool_output(
                 part["state"]["output"]
                     .as_str()
-                    .unwrap_or(word(&part["state"]["error"])),
+                    .unwrap_or(str_or_empty(&part["state"]["error"])),
             );
         }
         "step_finish" => {
-            transcript.commands = 0;
+            transcript.running_tool_calls = 0;
             let tokens = &part["tokens"];
             let input = [
                 &tokens["input"],
                 &tokens["cache"]["read"],
                 &tokens["cache"]["write"],
             ];
-            transcript.spend(
+            transcript.add_usage(
                 &input,
                 &[&tokens["output"], &tokens["reasoning"]],
                 part["cost"].as_f64(),
             );
             if part["reason"] != "tool-calls" {
-                transcript.outcome.get_or_insert(Outcome::Done);
+                transcript.outcome.get_or_insert(AgentOutcome::Done);
             }
         }
         "error" => {
             let data = &event["error"]["data"];
             let message = data["message"]
                 .as_str()
-                .unwrap_or(word(&event["error"]["name"]));
+                .unwrap_or(str_or_empty(&event["error"]["name"]));
             let unanswered = (data["isRetryable"] == true).then_some(503);
             let is_logged_out = (event["error"]["name"] == "ProviderAuthError").then_some(401);
-            transcript.fail(Outcome::of_error(
+            transcript.fail(AgentOutcome::of_error(
                 data["statusCode"].as_u64().or(unanswered).or(is_logged_out),
                 message,
             ));
@@ -128,15 +129,20 @@ fn read(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-fn read_plain(line: &str, transcript: &mut Transcript) {
+fn parse_plain_line(line: &str, transcript: &mut Transcript) {
     if line.contains("stream error")
-        && let Outcome::Unavailable(Unavailable { cause, .. }) = Outcome::of_error(None, line)
+        && let AgentOutcome::Unavailable(Unavailable { cause, .. }) =
+            AgentOutcome::of_error(None, line)
     {
-        transcript.trouble = Some(match cause {
-            Cause::Limit => Outcome::of_error(Some(429), "the rate limit is reached"),
-            Cause::Outage => Outcome::of_error(Some(503), "its service does not answer"),
+        transcript.retried_error = Some(match cause {
+            UnavailableCause::Limit => {
+                AgentOutcome::of_error(Some(429), "the rate limit is reached")
+            }
+            UnavailableCause::Outage => {
+                AgentOutcome::of_error(Some(503), "its service does not answer")
+            }
         });
         transcript.retries += 1;
-        transcript.hopeless = transcript.retries >= RETRIES;
+        transcript.should_give_up = transcript.retries >= RETRIES;
     }
 }

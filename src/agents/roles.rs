@@ -12,12 +12,12 @@ use crate::text;
 
 /// The code agent and model chosen with `--agent` and `--model`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
+pub struct AgentChoice {
     pub agent: Option<String>,
     pub model: Option<String>,
 }
 
-impl Choice {
+impl AgentChoice {
     /// Fills in what this choice leaves open from an earlier choice. The earlier model is dropped
     /// if it was chosen for a different agent.
     pub fn or(self, earlier: Self) -> Self {
@@ -39,11 +39,11 @@ pub struct Roles {
     pub verify: Option<Agent>,
     /// The agents to try, in order, while a stage's own agent is unavailable.
     pub fallback: Vec<Agent>,
-    pub choice: Choice,
+    pub choice: AgentChoice,
 }
 
 impl Roles {
-    pub fn new(settings: &Settings, home: &Path, choice: Choice) -> Result<Self> {
+    pub fn new(settings: &Settings, home: &Path, choice: AgentChoice) -> Result<Self> {
         let find = |name: Option<&str>| match name {
             None | Some("none") => Ok(None),
             Some(name) => Agent::find(settings, home, name).map(Some),

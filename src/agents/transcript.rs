@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Client, Outcome};
+use super::{AgentOutcome, Client};
 use crate::job::{Usage, check_name};
 use crate::text::{self, KIB};
 
@@ -13,21 +13,21 @@ pub struct Transcript {
     pub lines: String,
     pub usage: Usage,
     /// The outcome that the client last reported, regardless of its eventual exit code.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<AgentOutcome>,
     /// The error that the client is retrying. It becomes the outcome if the client never recovers.
-    pub trouble: Option<Outcome>,
+    pub retried_error: Option<AgentOutcome>,
     /// Whether further retries would fail the same way, so that waiting for the client is
     /// pointless.
-    pub hopeless: bool,
+    pub should_give_up: bool,
     /// The id by which the conversation can be resumed.
     pub session: Option<String>,
     pub model: Option<String>,
     /// Whether the model has answered, which shows that the service is up.
     pub was_answered: bool,
     /// The model's last message.
-    pub last_words: String,
+    pub last_message: String,
     /// How many tool calls are in progress. The client may be silent while any is.
-    pub(super) commands: usize,
+    pub(super) running_tool_calls: usize,
     pub(super) background_tasks: usize,
     pub(super) retries: u32,
 }
@@ -38,21 +38,21 @@ impl Transcript {
         if line.starts_with(b"{")
             && let Ok(event) = serde_json::from_slice::<Value>(line)
         {
-            (client.read)(&event, self);
+            (client.parse_event)(&event, self);
             return;
         }
         let line = String::from_utf8_lossy(line);
-        self.say(&text::head(&line, 2 * KIB));
-        (client.read_plain)(&line, self);
+        self.log(&text::head(&line, 2 * KIB));
+        (client.parse_plain_line)(&line, self);
     }
 
     /// Returns whether the client is waiting for a tool call or a background task.
     pub fn is_busy(&self) -> bool {
-        self.commands > 0 || self.background_tasks > 0
+        self.running_tool_calls > 0 || self.background_tasks > 0
     }
 
     /// Records the session id and the model from an event's fields, where they are present.
-    pub(super) fn introduce(&mut self, session: &Value, model: &Value) {
+    pub(super) fn record_session(&mut self, session: &Value, model: &Value) {
         // Validate the id, because it is passed on a command line to resume the session.
         if let Some(id) = session.as_str()
             && check_name(id, "session").is_ok()
@@ -65,19 +65,19 @@ impl Transcript {
     }
 
     /// Logs a message from the model, and records it as the last message unless it is blank.
-    pub(super) fn answer(&mut self, words: &str) {
-        self.went_on();
-        self.say(words);
+    pub(super) fn record_message(&mut self, words: &str) {
+        self.record_response();
+        self.log(words);
         if !words.trim().is_empty() {
-            self.last_words = text::head(words, 16 * KIB);
+            self.last_message = text::head(words, 16 * KIB);
         }
     }
 
-    pub(super) fn command_ended(&mut self) {
-        self.commands = self.commands.saturating_sub(1);
+    pub(super) fn tool_call_ended(&mut self) {
+        self.running_tool_calls = self.running_tool_calls.saturating_sub(1);
     }
 
-    pub(super) fn say(&mut self, words: &str) {
+    pub(super) fn log(&mut self, words: &str) {
         if !words.trim().is_empty() {
             self.lines.push_str(words.trim_end());
             self.lines.push('\n');
@@ -85,14 +85,14 @@ impl Transcript {
     }
 
     /// Records that the model has responded, and clears any earlier outcome and error.
-    pub(super) fn went_on(&mut self) {
+    pub(super) fn record_response(&mut self) {
         self.was_answered = true;
         self.outcome = None;
-        self.trouble = None;
+        self.retried_error = None;
         self.retries = 0;
     }
 
-    pub(super) fn tool(&mut self, name: &str, input: &Value) {
+    pub(super) fn record_tool_call(&mut self, name: &str, input: &Value) {
         let keys = [
             "command",
             "file_path",
@@ -107,18 +107,18 @@ impl Transcript {
             .iter()
             .find_map(|key| input[key].as_str())
             .unwrap_or_default();
-        self.went_on();
-        self.say(&format!("> {name} {}", text::head(subject, KIB)));
+        self.record_response();
+        self.log(&format!("> {name} {}", text::head(subject, KIB)));
     }
 
-    pub(super) fn tool_output(&mut self, output: &str) {
+    pub(super) fn log_tool_output(&mut self, output: &str) {
         for line in text::tail(output.trim_end(), KIB).lines() {
-            self.say(&format!("    {line}"));
+            self.log(&format!("    {line}"));
         }
     }
 
     /// Adds the cost and the sums of the given token counts to the usage.
-    pub(super) fn spend(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
+    pub(super) fn add_usage(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
         let sum = |counts: &[&Value]| {
             counts
                 .iter()
@@ -132,22 +132,22 @@ impl Transcript {
         };
     }
 
-    pub(super) fn fail(&mut self, outcome: Outcome) {
-        self.commands = 0;
+    pub(super) fn fail(&mut self, outcome: AgentOutcome) {
+        self.running_tool_calls = 0;
         if let Some(message) = outcome.message() {
-            self.say(&format!("error: {message}"));
+            self.log(&format!("error: {message}"));
         }
         self.outcome = Some(outcome);
     }
 }
 
 /// Returns the value as a string, or an empty string if it is missing or of another type.
-pub(super) fn word(value: &Value) -> &str {
+pub(super) fn str_or_empty(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 /// Returns the items of an array, or an empty slice if the value is missing or of another type.
-pub(super) fn items(value: &Value) -> &[Value] {
+pub(super) fn array_or_empty(value: &Value) -> &[Value] {
     value.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 

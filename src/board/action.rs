@@ -5,12 +5,14 @@ use std::fmt;
 
 use crate::error::{Result, refuse};
 use crate::job::{JobId, Presence, Project};
-use crate::ops::{self, Extent, MergeRequest, Names, Reviewed, RunRequest, Selection, TellRequest};
-use crate::ui::{self, Message};
+use crate::ops::{
+    self, Extent, JobNames, MergeRequest, Reviewed, RunRequest, Selection, TellRequest,
+};
+use crate::ui::{self, UserMessage};
 use crate::{land, schedule};
 
 #[derive(Clone)]
-pub enum Action {
+pub enum BoardAction {
     Run,
     /// Gives the job an answer or a follow-up, and runs it unless it is already queued or running.
     Answer(String),
@@ -28,24 +30,24 @@ pub enum Action {
     Pick,
 }
 
-impl Action {
+impl BoardAction {
     /// Performs the action, and returns one line that reports its result or error.
     pub fn perform(&self, project: &Project, id: &JobId) -> String {
         match self.try_perform(project, id) {
             Ok(messages) => messages
                 .first()
-                .map(Message::first_line)
+                .map(UserMessage::first_line)
                 .unwrap_or_default(),
-            Err(error) => Message::error(&error).first_line(),
+            Err(error) => UserMessage::error(&error).first_line(),
         }
     }
 
-    fn try_perform(&self, project: &Project, id: &JobId) -> Result<Vec<Message>> {
+    fn try_perform(&self, project: &Project, id: &JobId) -> Result<Vec<UserMessage>> {
         let project = &ops::reopen(project)?;
         let this_job = Selection::These(vec![id.clone()]);
         match self {
             Self::Run => run(project, id, None),
-            Self::Answer(words) if !Presence::Held.is_there(&project.store, id)? => {
+            Self::Answer(words) if !Presence::Queued.is_present(&project.store, id)? => {
                 run(project, id, Some(words.clone()))
             }
             Self::Answer(words) | Self::Tell(words) => {
@@ -57,31 +59,31 @@ impl Action {
                         at: None,
                     },
                 )?;
-                Ok(vec![ui::outcomes::told(id.as_str(), &told)])
+                Ok(vec![ui::outcomes::follow_up_added(id.as_str(), &told)])
             }
             Self::RunAll(limits) => run_all(project, limits),
             Self::Stop => Ok(ui::outcomes::stopped(&ops::stop(project, &this_job)?)),
             Self::Review => Ok(
-                match ops::review(project, id, Extent::SinceLastLook, ui::review::preamble)? {
+                match ops::review(project, id, Extent::SinceLastReview, ui::review::preamble)? {
                     Reviewed::Edited => vec![ui::review::edited(id)],
                     Reviewed::Skipped => vec![ui::review::skipped(id)],
                     Reviewed::Commented(comments) => vec![ui::review::commented(id, comments)],
                     Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],
                     Reviewed::Dropped(dropped) => vec![ui::outcomes::dropped(&dropped)],
-                    Reviewed::Merged(merged) => conclude(project, merged),
+                    Reviewed::Merged(merged) => clean_up_and_report(project, merged),
                 },
             ),
             Self::Approve => {
                 let approved = ops::approve(project, std::slice::from_ref(id))?;
                 Ok(approved.done.iter().map(ui::flags::approved).collect())
             }
-            Self::Merge => merge(project, this_job, land::Options::default()),
+            Self::Merge => merge(project, this_job, land::LandOptions::default()),
             Self::Archive => merge(
                 project,
                 this_job,
-                land::Options {
+                land::LandOptions {
                     archive: true,
-                    ..land::Options::default()
+                    ..land::LandOptions::default()
                 },
             ),
             Self::Drop => Ok(vec![ui::outcomes::dropped(&ops::drop_job(project, id)?)]),
@@ -91,18 +93,18 @@ impl Action {
     }
 }
 
-fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<Message>> {
+fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<UserMessage>> {
     let ran = ops::run(
         project,
-        RunRequest::detached(Names::Given(vec![id.clone()]), text),
+        RunRequest::detached(JobNames::Given(vec![id.clone()]), text),
     )?;
-    Ok(vec![ui::outcomes::not_run_here(&ran.outcome)])
+    Ok(vec![ui::outcomes::detached_or_idle(&ran.outcome)])
 }
 
-fn run_all(project: &Project, limits: &str) -> Result<Vec<Message>> {
+fn run_all(project: &Project, limits: &str) -> Result<Vec<UserMessage>> {
     let mut request = RunRequest {
         jobs: ops::Targets::All,
-        ..RunRequest::detached(Names::Given(Vec::new()), None)
+        ..RunRequest::detached(JobNames::Given(Vec::new()), None)
     };
     for word in limits.split_whitespace() {
         match (schedule::parse_budget(word), schedule::parse_until(word)) {
@@ -113,13 +115,17 @@ fn run_all(project: &Project, limits: &str) -> Result<Vec<Message>> {
             }
         }
     }
-    Ok(vec![ui::outcomes::not_run_here(
+    Ok(vec![ui::outcomes::detached_or_idle(
         &ops::run(project, request)?.outcome,
     )])
 }
 
-fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<Vec<Message>> {
-    Ok(conclude(
+fn merge(
+    project: &Project,
+    jobs: Selection,
+    options: land::LandOptions,
+) -> Result<Vec<UserMessage>> {
+    Ok(clean_up_and_report(
         project,
         ops::merge(
             project,
@@ -134,15 +140,15 @@ fn merge(project: &Project, jobs: Selection, options: land::Options) -> Result<V
 
 /// Cleans up after landing, and returns a message for each job. The user has already confirmed the
 /// action, so the board does not ask again about cleanup.
-fn conclude(project: &Project, merged: ops::Merged) -> Vec<Message> {
+fn clean_up_and_report(project: &Project, merged: ops::Merged) -> Vec<UserMessage> {
     merged
-        .clean_up_unasked(project)
+        .clean_up_without_asking(project)
         .iter()
         .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
         .collect()
 }
 
-impl fmt::Display for Action {
+impl fmt::Display for BoardAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Run | Self::Answer(_) => "run",

@@ -12,15 +12,15 @@ use crate::error::{AtPath, Result};
 use crate::job::{JobId, Project};
 use crate::status::{self, Status};
 use crate::text::{self, KIB};
-use crate::ui::{self, Message};
+use crate::ui::{self, UserMessage};
 use crate::{files, ops};
 
 /// The most bytes of a log or a diff that the pane loads.
 const PANE_LIMIT: u64 = 256 * KIB as u64;
 /// How many finished jobs are listed, so that they can be restored.
-const FINISHED: usize = 10;
+const FINISHED_JOBS_SHOWN: usize = 10;
 /// The minimum time between two automatic refreshes of the job list.
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const MIN_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What the pane below the job list shows for the selected job.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl Pane {
 }
 
 /// A request from the board to the feed thread.
-pub enum Request {
+pub enum FeedRequest {
     /// Keep loading this pane for this job.
     Watch(JobId, Pane),
     /// Reload the job list now.
@@ -49,88 +49,90 @@ pub enum Request {
 }
 
 /// A message to the board from the feed thread or from an action.
-pub enum Update {
+pub enum BoardUpdate {
     Jobs(Vec<Status>),
     /// The content of one pane for one job.
     Pane(JobId, Pane, String),
     /// A line for the message area: an event of a running action, or an error in loading the jobs.
-    Said(String),
+    Message(String),
     /// The result line of an action that has finished.
-    Done(String),
+    ActionFinished(String),
 }
 
 /// The state of the thread that reloads the job list and the selected job's pane.
 pub struct Feed {
     project: Project,
-    updates: Sender<Update>,
+    updates: Sender<BoardUpdate>,
     jobs: Vec<Status>,
     watched: Option<(JobId, Pane)>,
-    next_survey: Instant,
+    next_refresh: Instant,
 }
 
 impl Feed {
-    pub fn new(project: Project, updates: Sender<Update>) -> Self {
+    pub fn new(project: Project, updates: Sender<BoardUpdate>) -> Self {
         Self {
             project,
             updates,
             jobs: Vec::new(),
             watched: None,
-            next_survey: Instant::now(),
+            next_refresh: Instant::now(),
         }
     }
 
     /// Refreshes the data periodically and on request, until the board closes.
-    pub fn serve(mut self, requests: &Receiver<Request>) {
+    pub fn serve(mut self, requests: &Receiver<FeedRequest>) {
         loop {
-            if Instant::now() >= self.next_survey {
+            if Instant::now() >= self.next_refresh {
                 self.refresh_jobs();
             }
             self.refresh_pane();
-            match requests.recv_timeout(self.next_survey.saturating_duration_since(Instant::now()))
+            match requests.recv_timeout(self.next_refresh.saturating_duration_since(Instant::now()))
             {
-                Ok(request) => self.take(request),
+                Ok(request) => self.handle(request),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             for request in requests.try_iter() {
-                self.take(request);
+                self.handle(request);
             }
         }
     }
 
-    fn take(&mut self, request: Request) {
+    fn handle(&mut self, request: FeedRequest) {
         match request {
-            Request::Watch(id, pane) => self.watched = Some((id, pane)),
-            Request::Refresh => self.next_survey = Instant::now(),
+            FeedRequest::Watch(id, pane) => self.watched = Some((id, pane)),
+            FeedRequest::Refresh => self.next_refresh = Instant::now(),
         }
     }
 
-    fn send(&self, update: Update) {
+    fn send(&self, update: BoardUpdate) {
         // A failure means that the board has closed, which `serve` notices at its next receive.
         let _ = self.updates.send(update);
     }
 
     fn refresh_jobs(&mut self) {
         let started = Instant::now();
-        match self.survey() {
+        match self.load_statuses() {
             Ok(jobs) => {
                 self.jobs = jobs.clone();
-                self.send(Update::Jobs(jobs));
+                self.send(BoardUpdate::Jobs(jobs));
             }
-            Err(error) => self.send(Update::Said(Message::error(&error).first_line())),
+            Err(error) => self.send(BoardUpdate::Message(
+                UserMessage::error(&error).first_line(),
+            )),
         }
         // Pause for ten times as long as the refresh took, so that in a large project refreshing
         // takes at most a tenth of the time.
-        self.next_survey = Instant::now() + SHORTEST_PAUSE.max(started.elapsed() * 10);
+        self.next_refresh = Instant::now() + MIN_REFRESH_INTERVAL.max(started.elapsed() * 10);
     }
 
     /// Returns the statuses of the live jobs, followed by the most recently finished jobs. If
     /// several jobs have had the same id, only the latest is included.
-    fn survey(&mut self) -> Result<Vec<Status>> {
+    fn load_statuses(&mut self) -> Result<Vec<Status>> {
         self.project = ops::reopen(&self.project)?;
         let store = &self.project.store;
         let mut jobs = store.all_live()?.jobs;
-        let most = jobs.len() + FINISHED;
+        let most = jobs.len() + FINISHED_JOBS_SHOWN;
         let mut finished = store.all_finished()?.jobs;
         finished.sort_by_key(|job| Reverse(job.state().end().map(|end| end.at)));
         let mut seen: HashSet<_> = store.live_ids()?.into_iter().collect();
@@ -140,7 +142,7 @@ impl Feed {
                 jobs.push(job);
             }
         }
-        Ok(status::survey(&self.project, jobs))
+        Ok(status::read_all(&self.project, jobs))
     }
 
     fn refresh_pane(&self) {
@@ -152,8 +154,8 @@ impl Feed {
         };
         let content = self
             .content(status, *pane)
-            .unwrap_or_else(|error| Message::error(&error).first_line());
-        self.send(Update::Pane(id.clone(), *pane, content));
+            .unwrap_or_else(|error| UserMessage::error(&error).first_line());
+        self.send(BoardUpdate::Pane(id.clone(), *pane, content));
     }
 
     fn content(&self, status: &Status, pane: Pane) -> Result<String> {
@@ -161,8 +163,8 @@ impl Feed {
         match pane {
             Pane::Details => Ok(ui::details::page(project, status)?.into_plain()),
             Pane::Diff => {
-                let diff = ops::diff(project, &status.job, ops::Scope::WithDependencies)?;
-                plain(diff.args(["--no-color", "--no-ext-diff", "--"]).stream()?)
+                let diff = ops::diff(project, &status.job, ops::DiffScope::WithDependencies)?;
+                read_printable(diff.args(["--no-color", "--no-ext-diff", "--"]).stream()?)
             }
             Pane::Log => {
                 let path = ops::log_file(project, Some(&status.job));
@@ -172,14 +174,14 @@ impl Feed {
                 log.seek(SeekFrom::Start(
                     log.metadata()?.len().saturating_sub(PANE_LIMIT),
                 ))?;
-                plain(log)
+                read_printable(log)
             }
         }
     }
 }
 
 /// Reads up to `PANE_LIMIT` bytes as text, without control characters and with tabs as spaces.
-fn plain(source: impl Read) -> Result<String> {
+fn read_printable(source: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(PANE_LIMIT).read_to_end(&mut bytes)?;
     Ok(text::printable_bytes(&bytes).replace('\t', "    "))

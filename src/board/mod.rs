@@ -15,11 +15,11 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::widgets::TableState;
 
-use self::action::Action;
-use self::feed::{Feed, Pane, Request, Update};
+use self::action::BoardAction;
+use self::feed::{BoardUpdate, Feed, FeedRequest, Pane};
 use crate::cancel::TICK;
 use crate::error::{Result, refuse};
-use crate::job::{JobId, Listener, Project};
+use crate::job::{EventListener, JobId, Project};
 use crate::status::Status;
 use crate::ui;
 
@@ -30,9 +30,9 @@ const PAGE: usize = 10;
 enum Mode {
     Browsing,
     /// Waiting for the user to confirm an action, such as a merge or a drop.
-    Confirming(Action, JobId),
+    Confirming(BoardAction, JobId),
     /// The user is typing a line of input. The string is the text so far.
-    Typing(Prompt, JobId, String),
+    Typing(InputPurpose, JobId, String),
     /// The user has quit. The board stays open until its running actions finish, so that none is
     /// cut off.
     Closing,
@@ -40,7 +40,7 @@ enum Mode {
 
 /// The purpose of the line that the user is typing.
 #[derive(Clone, Copy, PartialEq)]
-enum Prompt {
+enum InputPurpose {
     Answer,
     Tell,
     Limits,
@@ -58,8 +58,8 @@ struct Board {
     mode: Mode,
     message: String,
     actions: Vec<JoinHandle<()>>,
-    requests: Sender<Request>,
-    updates: Sender<Update>,
+    requests: Sender<FeedRequest>,
+    updates: Sender<BoardUpdate>,
 }
 
 /// Shows the board until the user quits.
@@ -69,7 +69,7 @@ pub fn open(project: &Project) -> Result<()> {
     }
     let (requests, feed_requests) = mpsc::channel();
     let (updates, board_updates) = mpsc::channel();
-    let project = project.heard_by(listener(updates.clone()));
+    let project = project.with_listener(listener(updates.clone()));
     let feed = Feed::new(project.clone(), updates.clone());
     std::thread::spawn(move || feed.serve(&feed_requests));
     let mut board = Board {
@@ -85,7 +85,7 @@ pub fn open(project: &Project) -> Result<()> {
         requests,
         updates,
     };
-    let ended = board.serve(ratatui::try_init()?, &board_updates);
+    let ended = board.event_loop(ratatui::try_init()?, &board_updates);
     // If the terminal has closed, there is nothing to restore and nowhere to report the error.
     let _ = ratatui::try_restore();
     for action in board.actions {
@@ -97,7 +97,7 @@ pub fn open(project: &Project) -> Result<()> {
 /// Starts a thread that reads key presses, and returns their channel. A thread is needed because a
 /// read never returns once the terminal has closed. The thread reads nothing while another thread
 /// holds the `keyboard` lock.
-fn keys(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
+fn spawn_key_reader(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || -> std::io::Result<()> {
         loop {
@@ -118,22 +118,26 @@ fn keys(keyboard: Arc<Mutex<()>>) -> Receiver<KeyEvent> {
 }
 
 /// Returns a listener that shows events on the board's message line.
-fn listener(updates: Sender<Update>) -> Listener {
+fn listener(updates: Sender<BoardUpdate>) -> EventListener {
     Arc::new(move |event| {
         if let Some(message) = ui::describe(&event) {
-            let _ = updates.send(Update::Said(message.first_line()));
+            let _ = updates.send(BoardUpdate::Message(message.first_line()));
         }
     })
 }
 
 impl Board {
     /// Runs the event loop: applies updates, redraws and handles keys, until the board closes.
-    fn serve(&mut self, mut terminal: DefaultTerminal, updates: &Receiver<Update>) -> Result<()> {
+    fn event_loop(
+        &mut self,
+        mut terminal: DefaultTerminal,
+        updates: &Receiver<BoardUpdate>,
+    ) -> Result<()> {
         let keyboard = Arc::new(Mutex::new(()));
-        let keys = keys(keyboard.clone());
+        let keys = spawn_key_reader(keyboard.clone());
         loop {
             for update in updates.try_iter() {
-                self.take(update);
+                self.apply_update(update);
             }
             self.actions.retain(|action| !action.is_finished());
             if self.project.cancel().is_requested() {
@@ -150,7 +154,7 @@ impl Board {
                     let _turn = keyboard.lock();
                     self.review(&mut terminal)?;
                 }
-                Ok(key) => self.press(key),
+                Ok(key) => self.handle_key(key),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
@@ -163,9 +167,9 @@ impl Board {
             return Ok(());
         };
         ratatui::try_restore()?;
-        let said = Action::Review.perform(&self.project, &id);
+        let said = BoardAction::Review.perform(&self.project, &id);
         *terminal = ratatui::try_init()?;
-        self.take(Update::Done(said));
+        self.apply_update(BoardUpdate::ActionFinished(said));
         Ok(())
     }
 
@@ -173,24 +177,24 @@ impl Board {
         self.jobs.get(self.table.selected()?)
     }
 
-    fn take(&mut self, update: Update) {
+    fn apply_update(&mut self, update: BoardUpdate) {
         match update {
-            Update::Jobs(jobs) => self.take_jobs(jobs),
-            Update::Pane(id, pane, content) => {
+            BoardUpdate::Jobs(jobs) => self.replace_jobs(jobs),
+            BoardUpdate::Pane(id, pane, content) => {
                 if pane == self.pane && self.selected().is_some_and(|status| status.id == id) {
                     self.content = content;
                 }
             }
-            Update::Said(message) => self.message = message,
-            Update::Done(message) => {
+            BoardUpdate::Message(message) => self.message = message,
+            BoardUpdate::ActionFinished(message) => {
                 self.message = message;
-                self.request(Request::Refresh);
+                self.request(FeedRequest::Refresh);
             }
         }
     }
 
     /// Replaces the job list, and keeps the same job selected even if its row has changed.
-    fn take_jobs(&mut self, jobs: Vec<Status>) {
+    fn replace_jobs(&mut self, jobs: Vec<Status>) {
         let chosen = self.selected().map(|status| status.id.clone());
         self.jobs = jobs;
         match self
@@ -203,7 +207,7 @@ impl Board {
         }
     }
 
-    fn request(&self, request: Request) {
+    fn request(&self, request: FeedRequest) {
         // The feed thread lives as long as the board, so the result can be ignored.
         let _ = self.requests.send(request);
     }
@@ -214,11 +218,11 @@ impl Board {
         self.content.clear();
         self.scroll = 0;
         if let Some(status) = self.selected() {
-            self.request(Request::Watch(status.id.clone(), self.pane));
+            self.request(FeedRequest::Watch(status.id.clone(), self.pane));
         }
     }
 
-    fn press(&mut self, key: KeyEvent) {
+    fn handle_key(&mut self, key: KeyEvent) {
         if key.modifiers.contains(KeyModifiers::CONTROL) && key.code == KeyCode::Char('c') {
             self.project.cancel().request();
             return;
@@ -227,14 +231,14 @@ impl Board {
             (Mode::Closing, _) | (Mode::Browsing, KeyCode::Char('q') | KeyCode::Esc) => {
                 self.mode = Mode::Closing
             }
-            (Mode::Browsing, code) => self.browse(code),
+            (Mode::Browsing, code) => self.handle_browsing_key(code),
             (Mode::Confirming(action, id), KeyCode::Char('y')) => self.start(action, id),
             (Mode::Confirming(..), _) | (Mode::Typing(..), KeyCode::Esc) => {}
             (Mode::Typing(prompt, id, words), KeyCode::Enter) => match prompt {
-                Prompt::Limits => self.start(Action::RunAll(words), id),
+                InputPurpose::Limits => self.start(BoardAction::RunAll(words), id),
                 _ if words.trim().is_empty() => {}
-                Prompt::Answer => self.start(Action::Answer(words), id),
-                Prompt::Tell => self.start(Action::Tell(words), id),
+                InputPurpose::Answer => self.start(BoardAction::Answer(words), id),
+                InputPurpose::Tell => self.start(BoardAction::Tell(words), id),
             },
             (Mode::Typing(prompt, id, mut words), code) => {
                 if code == KeyCode::Backspace {
@@ -247,7 +251,7 @@ impl Board {
     }
 
     /// Handles a key press when no confirmation or input line is open.
-    fn browse(&mut self, code: KeyCode) {
+    fn handle_browsing_key(&mut self, code: KeyCode) {
         let (Some(row), Some(status)) = (self.table.selected(), self.selected()) else {
             return;
         };
@@ -262,29 +266,29 @@ impl Board {
             KeyCode::PageUp if self.pane == Pane::Log => self.scroll += PAGE,
             KeyCode::PageDown if self.pane != Pane::Log => self.scroll += PAGE,
             KeyCode::PageUp | KeyCode::PageDown => self.scroll = self.scroll.saturating_sub(PAGE),
-            KeyCode::Char('r') => self.start(Action::Run, id),
-            KeyCode::Char('s') => self.start(Action::Stop, id),
-            KeyCode::Char('u') => self.start(Action::Restore, id),
-            KeyCode::Char('a') => self.mode = Mode::Typing(Prompt::Answer, id, String::new()),
-            KeyCode::Char('t') => self.mode = Mode::Typing(Prompt::Tell, id, String::new()),
-            KeyCode::Char('R') => self.mode = Mode::Typing(Prompt::Limits, id, String::new()),
+            KeyCode::Char('r') => self.start(BoardAction::Run, id),
+            KeyCode::Char('s') => self.start(BoardAction::Stop, id),
+            KeyCode::Char('u') => self.start(BoardAction::Restore, id),
+            KeyCode::Char('a') => self.mode = Mode::Typing(InputPurpose::Answer, id, String::new()),
+            KeyCode::Char('t') => self.mode = Mode::Typing(InputPurpose::Tell, id, String::new()),
+            KeyCode::Char('R') => self.mode = Mode::Typing(InputPurpose::Limits, id, String::new()),
             KeyCode::Char('?') => self.message = view::MORE_KEYS.to_owned(),
-            KeyCode::Char('p') => self.mode = Mode::Confirming(Action::Pick, id),
-            KeyCode::Char('o') => self.mode = Mode::Confirming(Action::Approve, id),
-            KeyCode::Char('m') => self.mode = Mode::Confirming(Action::Merge, id),
-            KeyCode::Char('A') => self.mode = Mode::Confirming(Action::Archive, id),
-            KeyCode::Char('d') => self.mode = Mode::Confirming(Action::Drop, id),
+            KeyCode::Char('p') => self.mode = Mode::Confirming(BoardAction::Pick, id),
+            KeyCode::Char('o') => self.mode = Mode::Confirming(BoardAction::Approve, id),
+            KeyCode::Char('m') => self.mode = Mode::Confirming(BoardAction::Merge, id),
+            KeyCode::Char('A') => self.mode = Mode::Confirming(BoardAction::Archive, id),
+            KeyCode::Char('d') => self.mode = Mode::Confirming(BoardAction::Drop, id),
             _ => {}
         }
     }
 
     /// Performs an action on a new thread, which reports its result as an update.
-    fn start(&mut self, action: Action, id: JobId) {
+    fn start(&mut self, action: BoardAction, id: JobId) {
         self.message = format!("{action} {id} …");
         let project = self.project.clone();
         let updates = self.updates.clone();
         self.actions.push(std::thread::spawn(move || {
-            let _ = updates.send(Update::Done(action.perform(&project, &id)));
+            let _ = updates.send(BoardUpdate::ActionFinished(action.perform(&project, &id)));
         }));
     }
 }

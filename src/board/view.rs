@@ -6,7 +6,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
 
-use super::{Board, Mode, Pane, Prompt};
+use super::{Board, InputPurpose, Mode, Pane};
 
 use crate::status::{self, Status};
 use crate::text;
@@ -49,9 +49,9 @@ pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
         Mode::Confirming(action, id) => (format!("{action} {id}?"), "y yes  any other key no"),
         Mode::Typing(prompt, id, words) => {
             let (label, help) = match prompt {
-                Prompt::Answer => (format!("Tell {id}"), "Enter send and run  Esc cancel"),
-                Prompt::Tell => (format!("Tell {id}"), "Enter send  Esc cancel"),
-                Prompt::Limits => (
+                InputPurpose::Answer => (format!("Tell {id}"), "Enter send and run  Esc cancel"),
+                InputPurpose::Tell => (format!("Tell {id}"), "Enter send  Esc cancel"),
+                InputPurpose::Limits => (
                     "Run all, within".to_owned(),
                     "a budget such as $20, a time such as 07:00, or neither  Enter run  Esc cancel",
                 ),
@@ -65,8 +65,8 @@ pub(super) fn draw(frame: &mut Frame, board: &mut Board) {
 }
 
 /// Converts a `ui` style to a ratatui style, so that the board has the same colours as `list`.
-fn tinted(style: anstyle::Style) -> Style {
-    if !ui::in_color(&std::io::stdout()) {
+fn to_ratatui_style(style: anstyle::Style) -> Style {
+    if !ui::uses_color(&std::io::stdout()) {
         return Style::new();
     }
     match style.get_fg_color() {
@@ -104,7 +104,7 @@ fn draw_jobs(frame: &mut Frame, board: &mut Board, area: Rect) {
     for line in listing.lines(Some(room)) {
         let spans = line
             .into_iter()
-            .map(|(style, words)| Span::styled(words, tinted(style)));
+            .map(|(style, words)| Span::styled(words, to_ratatui_style(style)));
         rows.push(Row::new([Line::from_iter(spans)]));
     }
     let headings = rows.remove(0).bold();
@@ -155,5 +155,5 @@ fn styled_line(pane: Pane, line: &str) -> Line<'_> {
         (Pane::Diff, [b'@', b'@', ..]) | (Pane::Log, [b'=', b'=', ..]) => ui::CYAN,
         _ => ui::PLAIN,
     };
-    Line::styled(line, tinted(style))
+    Line::styled(line, to_ratatui_style(style))
 }

@@ -15,13 +15,13 @@ use crate::process::lock;
 use crate::stage::StageContext;
 
 /// How long a result of checking the base is reused.
-const LIFETIME: Duration = Duration::from_secs(30);
+const CACHE_LIFETIME: Duration = Duration::from_secs(30);
 
 /// One runner's cache of which checks fail on the base, keyed by commit and digest of the checks.
 #[derive(Default)]
-pub struct BaseHealth(Mutex<HashMap<(Oid, String), Answer>>);
+pub struct BaseHealth(Mutex<HashMap<(Oid, String), BaseCheckResult>>);
 
-struct Answer {
+struct BaseCheckResult {
     at: Instant,
     failing: Vec<CheckId>,
 }
@@ -51,20 +51,20 @@ impl BaseHealth {
         let commit = job.base.require_tip(&project.repo)?;
 
         // With this lock, jobs that fail at the same time share one run of the checks on the base.
-        let _turn = project.lock(SharedLock::Blame)?;
+        let _lock = project.lock(SharedLock::Blame)?;
         let key = (commit, suite.digest());
         let answers = || lock(&self.0);
         if answers()
             .get(&key)
-            .is_none_or(|answer| answer.at.elapsed() > LIFETIME)
+            .is_none_or(|answer| answer.at.elapsed() > CACHE_LIFETIME)
         {
             project.emit(Event::Rechecking(&job.id, Recheck::Base));
-            context.note(&Recheck::Base.to_string())?;
+            context.log_message(&Recheck::Base.to_string())?;
             let findings = worktree
                 .check(&suite, &key.0)?
                 .into_findings()
                 .unwrap_or_default();
-            let answer = Answer {
+            let answer = BaseCheckResult {
                 at: Instant::now(),
                 failing: findings
                     .into_iter()

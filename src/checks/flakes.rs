@@ -11,7 +11,7 @@ use crate::job::{Event, Project, SharedLock};
 const FILE: &str = "flaky.json";
 
 /// A check that has not been flaky for this long is dropped from the list.
-const MEMORY: SignedDuration = SignedDuration::from_hours(7 * 24);
+const RETENTION: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A flaky check, with how often it has been flaky and when it last was.
 #[derive(Serialize, Deserialize)]
@@ -29,12 +29,12 @@ pub struct Flake {
 pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
     let mut flakes: Vec<Flake> =
         files::read_json_if_intact(&project.store.path(FILE))?.unwrap_or_default();
-    flakes.retain(|flake| Timestamp::now().duration_since(flake.last) < MEMORY);
+    flakes.retain(|flake| Timestamp::now().duration_since(flake.last) < RETENTION);
     Ok(flakes)
 }
 
 /// Emits an event for a flaky check, and adds one to the check's stored count.
-pub fn note(project: &Project, worktree: &str, check: &Check) -> Result<()> {
+pub fn record(project: &Project, worktree: &str, check: &Check) -> Result<()> {
     project.emit(Event::Flaky {
         worktree,
         check: &check.name(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tally::Tally;
 use super::{CheckSuite, CheckWorktree};
-use crate::config::{Settings, Widening};
+use crate::config::{GuardAllowance, Settings};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{Event, Finding, Project};
@@ -16,7 +16,7 @@ pub enum GuardVerdict {
     NotTheCause,
     /// The base passes in the guard with these settings, and needs every one of them. If the list
     /// is empty, the run without the guard created whatever was missing.
-    Needs(Vec<Widening>),
+    Needs(Vec<GuardAllowance>),
     /// The base passes only without the guard.
     NoSettingHelps,
 }
@@ -29,7 +29,7 @@ pub(super) struct GuardTrial<'a> {
     /// The failures that were seen in the guard.
     pub failures: &'a [Finding],
     /// Whether the failure was in `setup`, which then has to run again in every trial.
-    pub is_of_setup: bool,
+    pub failed_in_setup: bool,
 }
 
 impl GuardTrial<'_> {
@@ -46,8 +46,8 @@ impl GuardTrial<'_> {
         }
         self.project.emit(Event::TryingGuardSettings);
         let output = Finding::join(self.failures);
-        let suspects = guard::suspects(self.project, self.settings, &output, since)?;
-        if !self.passes(self.settings.widened(&suspects))? {
+        let suspects = guard::candidate_settings(self.project, self.settings, &output, since)?;
+        if !self.passes(self.settings.with_allowances(&suspects))? {
             return Ok(GuardVerdict::NoSettingHelps);
         }
         Ok(GuardVerdict::Needs(self.needed_among(&suspects, &[])?))
@@ -55,8 +55,12 @@ impl GuardTrial<'_> {
 
     /// Returns the settings among `suspects` that the base needs in addition to `given`. The base
     /// must be known to pass with both lists together. Bisection keeps the number of runs small.
-    fn needed_among(&self, suspects: &[Widening], given: &[Widening]) -> Result<Vec<Widening>> {
-        if suspects.is_empty() || self.passes(self.settings.widened(given))? {
+    fn needed_among(
+        &self,
+        suspects: &[GuardAllowance],
+        given: &[GuardAllowance],
+    ) -> Result<Vec<GuardAllowance>> {
+        if suspects.is_empty() || self.passes(self.settings.with_allowances(given))? {
             return Ok(Vec::new());
         }
         if suspects.len() == 1 {
@@ -73,7 +77,7 @@ impl GuardTrial<'_> {
     fn passes(&self, settings: Settings) -> Result<bool> {
         let commit = self.base.require_tip(&self.project.repo)?;
         let mut worktree = CheckWorktree::for_base(self.project, Arc::new(settings), self.base)?;
-        if self.is_of_setup {
+        if self.failed_in_setup {
             worktree.forget_setup()?;
             let failure = worktree.run_once(&mut [], &commit)?;
             worktree.forget_setup()?;

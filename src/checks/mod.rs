@@ -18,7 +18,7 @@ pub use self::pool::{Expiry, PoolSize, expire_pool, pool_size};
 pub use self::readiness::{Readiness, TriedCheck};
 pub use self::suite::CheckSuite;
 pub use self::verdicts::{CheckEdits, Checked, Pass};
-pub use self::worktree::{CheckWorktree, LANDING};
+pub use self::worktree::{CheckWorktree, LANDING_LOG_ID};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::git::{self, Oid};
@@ -49,7 +49,7 @@ pub fn check_job(
     let suite = CheckSuite::of_jobs(&context.settings, [&*job]);
     if !suite.is_empty()? {
         // The pool clones submodules from the main checkout's.
-        submodules::share(context.project, &context.worktree, &job.refs())?;
+        submodules::push_to_main_checkout(context.project, &context.worktree, &job.ref_prefix())?;
     }
     let mut checked = worktree.check(&suite, commit)?;
     job.brief.check_results = checked.records().to_vec();
@@ -63,8 +63,9 @@ pub fn check_job(
 /// worktree lacks. Such a file can make the checks pass for the agent and fail here.
 fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Option<Finding>> {
     let mut ignored = context.worktree.git().args(git::LIST_IGNORED).path_list()?;
-    ignored
-        .retain(|path| !worktree.would_have(path) && !pool::is_cache(&context.root().join(path)));
+    ignored.retain(|path| {
+        !worktree.was_made_by_setup(path) && !pool::is_cache(&context.root().join(path))
+    });
     if ignored.is_empty() {
         return Ok(None);
     }

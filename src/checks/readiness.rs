@@ -18,7 +18,7 @@ pub enum Readiness {
         checks: Vec<TriedCheck>,
         /// The files that `setup` makes and the checks change. If there are any, `setup` has to run
         /// again before every run of the checks.
-        spoiled: Vec<PathBuf>,
+        changed_setup_files: Vec<PathBuf>,
     },
 }
 
@@ -83,8 +83,11 @@ impl Readiness {
         if checks.is_empty() {
             return Ok(Self::NoChecks);
         }
-        let spoiled = worktree.spoiled_files(&commit)?;
-        Ok(Self::Tried { checks, spoiled })
+        let spoiled = worktree.changed_setup_files(&commit)?;
+        Ok(Self::Tried {
+            checks,
+            changed_setup_files: spoiled,
+        })
     }
 
     /// Finds out whether the guard is why `setup` or a check failed every time. Returns `None` if
@@ -107,7 +110,7 @@ impl Readiness {
             base,
             settings: &settings,
             failures: &failures,
-            is_of_setup: matches!(self, Self::SetupFailed(_)),
+            failed_in_setup: matches!(self, Self::SetupFailed(_)),
         };
         trial.run().map(Some)
     }

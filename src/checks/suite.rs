@@ -9,26 +9,26 @@ use crate::job::Job;
 
 /// A cross-check's time limit is this many times the check's duration on the job's own commit.
 const CROSS_CHECK_FACTOR: f64 = 10.0;
-const LEAST_CROSS_CHECK_TIME: Duration = Duration::from_secs(15);
+const MIN_CROSS_CHECK_TIMEOUT: Duration = Duration::from_secs(15);
 /// The shortest time limit of a cross-check under `wrap`, where it includes waiting for a machine.
-const LEAST_WRAPPED_TIME: Duration = Duration::from_secs(60 * 60);
+const MIN_WRAPPED_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// The checks to run on a commit: the base's checks, followed by any that jobs add with `--check`.
 #[derive(Clone)]
 pub struct CheckSuite<'a> {
     pub(super) settings: &'a Settings,
     /// The commands of the jobs' own checks.
-    own: Vec<String>,
-    pub(super) patience: Patience,
+    job_checks: Vec<String>,
+    pub(super) retry_policy: RetryPolicy,
     /// For a cross-check, the pass whose durations set the time limits.
     timed_by: Option<&'a Pass>,
 }
 
 /// How many failures it takes for a check to be treated as failed.
 #[derive(Clone, Copy)]
-pub(super) enum Patience {
+pub(super) enum RetryPolicy {
     /// Stop at the first failure, even if other checks were running and may have caused it.
-    None,
+    StopAtFirstFailure,
     /// A check may fail this many times while running alone, and still pass.
     Retries(u32),
 }
@@ -40,16 +40,16 @@ impl<'a> CheckSuite<'a> {
 
     /// Returns the suite for a commit that contains the work of `jobs`.
     pub fn of_jobs<'j>(settings: &'a Settings, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
-        let mut own = Vec::new();
+        let mut job_checks = Vec::new();
         for command in jobs.into_iter().flat_map(|job| &job.brief.checks) {
-            if !own.contains(command) {
-                own.push(command.clone());
+            if !job_checks.contains(command) {
+                job_checks.push(command.clone());
             }
         }
         Self {
             settings,
-            own,
-            patience: Patience::Retries(settings.retries),
+            job_checks,
+            retry_policy: RetryPolicy::Retries(settings.retries),
             timed_by: None,
         }
     }
@@ -58,7 +58,7 @@ impl<'a> CheckSuite<'a> {
     /// failures and hangs are expected on a mixed tree. `pass` is from the job's own commit.
     pub fn for_cross_check(settings: &'a Settings, pass: &'a Pass) -> Self {
         Self {
-            patience: Patience::Retries(0),
+            retry_policy: RetryPolicy::Retries(0),
             timed_by: Some(pass),
             ..Self::of_base(settings)
         }
@@ -67,17 +67,23 @@ impl<'a> CheckSuite<'a> {
     /// Makes the suite stop at the first failure. Use this where a failure is not yet blamed on a
     /// job, as in a step of a bisection.
     pub fn until_first_failure(self) -> Self {
-        let patience = Patience::None;
-        Self { patience, ..self }
+        let retry_policy = RetryPolicy::StopAtFirstFailure;
+        Self {
+            retry_policy,
+            ..self
+        }
     }
 
-    pub(super) fn has_own_checks(&self) -> bool {
-        !self.own.is_empty()
+    pub(super) fn has_job_checks(&self) -> bool {
+        !self.job_checks.is_empty()
     }
 
     /// Returns the checks in order, with their time limits set and duplicate commands removed.
     pub fn checks(&self) -> Result<Vec<Check>> {
-        let own = self.own.iter().map(|command| Check::of_command(command));
+        let own = self
+            .job_checks
+            .iter()
+            .map(|command| Check::of_command(command));
         let mut checks: Vec<Check> = Vec::new();
         for mut check in self.settings.checks.get()?.iter().cloned().chain(own) {
             if !checks.iter().any(|other| other.run == check.run) {
@@ -95,9 +101,9 @@ impl<'a> CheckSuite<'a> {
             return Ok(usual);
         };
         let least = if self.settings.wrap.get()?.is_empty() {
-            LEAST_CROSS_CHECK_TIME
+            MIN_CROSS_CHECK_TIMEOUT
         } else {
-            LEAST_WRAPPED_TIME
+            MIN_WRAPPED_TIMEOUT
         };
         let in_proportion = Duration::from_secs((record.seconds * CROSS_CHECK_FACTOR) as u64);
         Ok(usual.min(Period(in_proportion.max(least))))
@@ -108,6 +114,6 @@ impl<'a> CheckSuite<'a> {
     }
 
     pub fn digest(&self) -> String {
-        self.settings.checks_digest(&self.own)
+        self.settings.checks_digest(&self.job_checks)
     }
 }

@@ -4,16 +4,16 @@
 //! After any failure the check must pass twice in a row, so that an intermittent bug in the job is
 //! unlikely to pass by luck.
 
-use super::suite::Patience;
+use super::suite::RetryPolicy;
 use crate::config::{Check, Period};
 use crate::job::{CheckRecord, Finding};
 
 /// If a check with a time limit longer than this times out, the failure counts even if other checks
 /// were running. The check was hanging, and a retry would block all other checks for as long again.
-const LONGEST_RERUN: Period = Period::minutes(30);
+const MAX_RETRIED_TIMEOUT: Period = Period::minutes(30);
 
 /// The result of one run of one check.
-pub(super) struct Trial {
+pub(super) struct CheckRunResult {
     pub failure: Option<Finding>,
     /// Whether no other check was running at the same time.
     pub was_alone: bool,
@@ -27,7 +27,7 @@ pub(super) struct Trial {
 pub(super) struct Tally {
     /// Whether the check has failed on this tree, including in an earlier round or run. If so, it
     /// has to pass twice in a row.
-    pub is_in_doubt: bool,
+    pub has_ever_failed: bool,
     passes_in_a_row: u32,
     /// The number of failures that can't be blamed on another check running at the same time.
     counted_failures: u32,
@@ -40,24 +40,24 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn new(is_in_doubt: bool) -> Self {
+    pub fn new(has_ever_failed: bool) -> Self {
         Self {
-            is_in_doubt,
+            has_ever_failed,
             ..Self::default()
         }
     }
 
-    pub fn add(&mut self, check: &Check, trial: Trial) {
-        self.seconds = trial.seconds;
-        self.edited = trial.edited;
-        let Some(failure) = trial.failure else {
+    pub fn add(&mut self, check: &Check, run: CheckRunResult) {
+        self.seconds = run.seconds;
+        self.edited = run.edited;
+        let Some(failure) = run.failure else {
             self.passes_in_a_row += 1;
             return;
         };
-        self.is_in_doubt = true;
+        self.has_ever_failed = true;
         self.passes_in_a_row = 0;
         let is_first_to_count = self.counted_failures == 0;
-        if trial.was_alone || (failure.timed_out && check.timeout > Some(LONGEST_RERUN)) {
+        if run.was_alone || (failure.timed_out && check.timeout > Some(MAX_RETRIED_TIMEOUT)) {
             self.counted_failures += 1;
             self.has_timed_out = failure.timed_out;
         }
@@ -70,13 +70,13 @@ impl Tally {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.passes_in_a_row >= if self.is_in_doubt { 2 } else { 1 }
+        self.passes_in_a_row >= if self.has_ever_failed { 2 } else { 1 }
     }
 
-    pub fn has_failed(&self, patience: Patience) -> bool {
-        match patience {
-            Patience::None => self.failure.is_some(),
-            Patience::Retries(retries) => self.has_timed_out || self.counted_failures > retries,
+    pub fn has_failed(&self, retry_policy: RetryPolicy) -> bool {
+        match retry_policy {
+            RetryPolicy::StopAtFirstFailure => self.failure.is_some(),
+            RetryPolicy::Retries(retries) => self.has_timed_out || self.counted_failures > retries,
         }
     }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::pool::{self, Prepared, Slot, User};
-use super::suite::Patience;
-use super::tally::{Tally, Trial};
-use super::turn::Turn;
+use super::pool::{self, PoolSlot, Prepared, SlotUser};
+use super::suite::RetryPolicy;
+use super::tally::{CheckRunResult, Tally};
+use super::turn::CheckPermit;
 use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, verdicts};
 use crate::config::{Check, CheckId, Settings};
 use crate::error::Result;
@@ -18,15 +18,15 @@ use crate::stage::{Completion, StageContext};
 use crate::{files, provision};
 
 /// The id under which the log of the last merge is shown. No job can have this id.
-pub const LANDING: &str = ".landing";
+pub const LANDING_LOG_ID: &str = ".landing";
 
 /// The name that events use in place of a job's id when the base is checked by itself.
-pub(super) const BASE: &str = "(the base)";
+pub(super) const BASE_SUBJECT: &str = "(the base)";
 
 /// Exclusive use of one worktree from the pool. Dropping it returns the worktree to the pool.
 pub struct CheckWorktree<'a> {
     project: &'a Project,
-    slot: Slot<'a>,
+    slot: PoolSlot<'a>,
     /// The tallies of checks that failed in a suite that stops at the first failure, by tree and
     /// check. A later run on the same tree continues from these tallies.
     undecided: HashMap<(Oid, CheckId), Tally>,
@@ -35,13 +35,13 @@ pub struct CheckWorktree<'a> {
 impl<'a> CheckWorktree<'a> {
     /// Waits for a free worktree in which to check a job. The checks write to the job's log.
     pub fn for_job(job: &StageContext<'a>) -> Result<Self> {
-        let user = User {
+        let user = SlotUser {
             settings: job.settings.clone(),
             base: job.base.clone(),
-            subject: job.subject.clone(),
-            records: job.records.clone(),
+            subject: job.event_subject.clone(),
+            records: job.records_dir.clone(),
             round: job.round,
-            refs: job.refs.clone(),
+            refs: job.ref_prefix.clone(),
         };
         Self::take(job.project, job.settings.jobs, user)
     }
@@ -50,10 +50,10 @@ impl<'a> CheckWorktree<'a> {
     /// the pool grows by one worktree if jobs are using all the others.
     pub fn for_landing(project: &'a Project, base: Base) -> Result<Self> {
         let settings = project.settings(&base)?;
-        let user = own_user(
+        let user = user_with_fresh_log(
             settings.clone(),
             base,
-            LANDING,
+            LANDING_LOG_ID,
             project.store.path("landing"),
         )?;
         Self::take(project, settings.jobs + 1, user)
@@ -62,14 +62,14 @@ impl<'a> CheckWorktree<'a> {
     /// Waits for a free worktree in which to check the base by itself.
     pub fn for_base(project: &'a Project, settings: Arc<Settings>, base: &Base) -> Result<Self> {
         let records = project.store.path("base-checks");
-        let user = own_user(settings.clone(), base.clone(), BASE, records)?;
+        let user = user_with_fresh_log(settings.clone(), base.clone(), BASE_SUBJECT, records)?;
         Self::take(project, settings.jobs, user)
     }
 
-    fn take(project: &'a Project, pool_size: u32, user: User) -> Result<Self> {
+    fn take(project: &'a Project, pool_size: u32, user: SlotUser) -> Result<Self> {
         Ok(Self {
             project,
-            slot: Slot::take(project, pool_size, user)?,
+            slot: PoolSlot::take(project, pool_size, user)?,
             undecided: HashMap::new(),
         })
     }
@@ -88,13 +88,13 @@ impl<'a> CheckWorktree<'a> {
         if !self
             .slot
             .current()
-            .is_ok_and(|context| context.holds(commit).unwrap_or(false))
+            .is_ok_and(|context| context.is_clean_at(commit).unwrap_or(false))
         {
             // A check, a hook or a merge that failed may have left a file in the way.
-            let context = self.slot.holding(commit)?;
-            for change in context.worktree.changes_if_dirty(repo)? {
+            let context = self.slot.at_commit(commit)?;
+            for change in context.worktree.changes_with_fast_path(repo)? {
                 if change.is_untracked() {
-                    files::remove_litter(&context.root().join(&change.path))?;
+                    files::force_remove(&context.root().join(&change.path))?;
                 }
             }
         }
@@ -104,7 +104,7 @@ impl<'a> CheckWorktree<'a> {
     }
 
     /// Whether `setup` made `path` in this worktree, so that the checks can see it.
-    pub(super) fn would_have(&self, path: &Path) -> bool {
+    pub(super) fn was_made_by_setup(&self, path: &Path) -> bool {
         self.slot.was_made_by_setup(path)
     }
 
@@ -114,18 +114,18 @@ impl<'a> CheckWorktree<'a> {
     }
 
     /// Returns the files that `setup` made and that the last checks have changed or deleted.
-    pub(super) fn spoiled_files(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
-        pool::spoiled_files(&mut self.slot, commit)
+    pub(super) fn changed_setup_files(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        pool::changed_setup_files(&mut self.slot, commit)
     }
 
     /// Returns the cached result for `commit`, or else calls `announce` and runs the checks.
-    pub fn recall_or_check(
+    pub fn check_unless_cached(
         &mut self,
         suite: &CheckSuite,
         commit: &Oid,
         announce: impl FnOnce(),
     ) -> Result<Checked> {
-        if let Some(known) = suite.recall(self.project, commit)? {
+        if let Some(known) = suite.cached_result(self.project, commit)? {
             return Ok(known);
         }
         announce();
@@ -146,7 +146,7 @@ impl<'a> CheckWorktree<'a> {
 
         while !tallies
             .iter()
-            .any(|(_, tally)| tally.has_failed(suite.patience))
+            .any(|(_, tally)| tally.has_failed(suite.retry_policy))
             && let Some(last) = tallies.iter().rposition(|(_, tally)| !tally.has_passed())
         {
             // A check may need what an earlier check builds, so a retry starts from the first one.
@@ -159,7 +159,7 @@ impl<'a> CheckWorktree<'a> {
             Checked::Passed(pass) => Some(pass),
             _ => None,
         };
-        suite.remember(project, &tree, pass)?;
+        suite.update_cache(project, &tree, pass)?;
         Ok(checked)
     }
 
@@ -182,16 +182,21 @@ impl<'a> CheckWorktree<'a> {
             }));
         }
         let context = self.slot.current()?;
-        let turn = if tallies.iter().any(|(_, tally)| tally.failure.is_some()) {
+        let permit = if tallies.iter().any(|(_, tally)| tally.failure.is_some()) {
             let seconds = tallies.iter().map(|(_, tally)| tally.seconds()).sum();
-            Turn::alone(project, Duration::from_secs_f64(seconds))?
+            CheckPermit::alone(project, Duration::from_secs_f64(seconds))?
         } else {
-            Turn::beside_others(project)?
+            CheckPermit::beside_others(project)?
         };
         for (check, tally) in tallies {
-            let trial = try_check(&context, check, commit, &turn)?;
+            let trial = run_check(&context, check, commit, &permit)?;
             if trial.failure.is_some() {
-                verdicts::note_failure(project, &project.repo.tree_of(commit)?, &check.id(), true)?;
+                verdicts::set_failure_marker(
+                    project,
+                    &project.repo.tree_of(commit)?,
+                    &check.id(),
+                    true,
+                )?;
             }
             tally.add(check, trial);
         }
@@ -209,15 +214,15 @@ impl<'a> CheckWorktree<'a> {
         let mut findings = Vec::new();
         for (check, tally) in tallies {
             pass.records.push(tally.record(&check));
-            if tally.has_failed(suite.patience) {
+            if tally.has_failed(suite.retry_policy) {
                 findings.extend(tally.failure.clone());
-                if let Patience::None = suite.patience {
+                if let RetryPolicy::StopAtFirstFailure = suite.retry_policy {
                     self.undecided.insert((tree.clone(), check.id()), tally);
                 }
                 continue;
             }
-            if tally.has_passed() && tally.is_in_doubt {
-                verdicts::note_failure(self.project, tree, &check.id(), false)?;
+            if tally.has_passed() && tally.has_ever_failed {
+                verdicts::set_failure_marker(self.project, tree, &check.id(), false)?;
                 self.report_recovery(&check, &tally)?;
             }
             if !tally.edited.is_empty() {
@@ -240,7 +245,7 @@ impl<'a> CheckWorktree<'a> {
     fn report_recovery(&self, check: &Check, tally: &Tally) -> Result<()> {
         let worktree = self.slot.subject();
         if tally.is_flaky() {
-            flakes::note(self.project, worktree, check)?;
+            flakes::record(self.project, worktree, check)?;
         } else if tally.failure.is_some() {
             let check = &check.name();
             self.project.emit(Event::PassedAlone { worktree, check });
@@ -250,19 +255,32 @@ impl<'a> CheckWorktree<'a> {
 }
 
 /// Describes a user of the pool whose checks belong to no single job, and deletes its previous log.
-fn own_user(settings: Arc<Settings>, base: Base, subject: &str, records: PathBuf) -> Result<User> {
+fn user_with_fresh_log(
+    settings: Arc<Settings>,
+    base: Base,
+    subject: &str,
+    records: PathBuf,
+) -> Result<SlotUser> {
     files::remove(&records.join("log"))?;
-    Ok(User::without_job(settings, base, subject, records))
+    Ok(SlotUser::without_job(settings, base, subject, records))
 }
 
 /// Runs one check once, and undoes any edits that it makes to tracked files.
-fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -> Result<Trial> {
+fn run_check(
+    context: &StageContext,
+    check: &Check,
+    commit: &Oid,
+    permit: &CheckPermit,
+) -> Result<CheckRunResult> {
     let clock = Instant::now();
     let completion = context.check(check);
     let seconds = (clock.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-    let was_alone = turn.has_been_alone(context.project)?;
+    let was_alone = permit.has_been_alone(context.project)?;
     let mut edited = Vec::new();
-    for change in context.worktree.changes_if_dirty(&context.project.repo)? {
+    for change in context
+        .worktree
+        .changes_with_fast_path(&context.project.repo)?
+    {
         if !change.is_untracked() {
             edited.push(change.path.to_string_lossy().into_owned());
         }
@@ -275,7 +293,7 @@ fn try_check(context: &StageContext, check: &Check, commit: &Oid, turn: &Turn) -
         Completion::Succeeded => None,
         Completion::Failed(finding) => Some(finding),
     };
-    Ok(Trial {
+    Ok(CheckRunResult {
         failure,
         was_alone,
         seconds,

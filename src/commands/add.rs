@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::Exit;
-use super::shared::{self, Text};
-use crate::agents::Choice;
+use super::shared::{self, TextArgs};
+use crate::agents::AgentChoice;
 use crate::error::Result;
 use crate::job::{PLAN_LIMIT, Plan, TASK_LIMIT};
-use crate::ops::{self, AddRequest, Each, Issues};
+use crate::ops::{self, AddRequest, Issues, PerJob};
 use crate::ui;
 
 /// Create jobs, each with a worktree and a branch
@@ -36,17 +36,17 @@ pub struct Args {
     #[arg(long, value_name = "name", conflicts_with_all = ["ids", "message", "file"])]
     label: Option<String>,
     #[command(flatten)]
-    text: Text,
+    text: TextArgs,
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own
     #[arg(long, value_name = "name")]
     agent: Option<String>,
     #[command(flatten)]
-    origin: Origin,
+    origin: NewJobArgs,
 }
 
 /// How a new job starts.
 #[derive(clap::Args)]
-pub struct Origin {
+pub struct NewJobArgs {
     /// The branch that the job starts from and lands in. A job that exists is moved there
     #[arg(long, value_name = "rev")]
     base: Option<String>,
@@ -62,12 +62,12 @@ pub struct Origin {
     check: Vec<String>,
 }
 
-impl Origin {
-    pub fn parse(&self, agent: Option<&String>) -> Result<ops::Origin> {
-        Ok(ops::Origin {
+impl NewJobArgs {
+    pub fn parse(&self, agent: Option<&String>) -> Result<ops::NewJobOptions> {
+        Ok(ops::NewJobOptions {
             base: self.base.clone(),
             after: shared::ids(&self.after)?,
-            choice: Choice {
+            choice: AgentChoice {
                 agent: agent.cloned(),
                 model: self.model.clone(),
             },
@@ -81,27 +81,27 @@ impl Origin {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let origin = self.origin.parse(self.agent.as_ref())?;
+        let job_options = self.origin.parse(self.agent.as_ref())?;
         let added = if let Some(file) = &self.plan {
             let plan = Plan::parse(
                 &shared::read_file(file, PLAN_LIMIT)?,
                 &file.to_string_lossy(),
             )?;
-            Each {
-                done: ops::add_plan(&project, &plan, &origin)?,
+            PerJob {
+                done: ops::add_plan(&project, &plan, &job_options)?,
                 failures: Vec::new(),
             }
         } else if let Some(number) = self.issue {
-            ops::add_issues(&project, &Issues::One(number), &origin)?
+            ops::add_issues(&project, &Issues::One(number), &job_options)?
         } else if let Some(label) = &self.label {
-            ops::add_issues(&project, &Issues::Labelled(label.clone()), &origin)?
+            ops::add_issues(&project, &Issues::Labelled(label.clone()), &job_options)?
         } else {
             ops::add(
                 &project,
                 AddRequest {
                     names: shared::names(&self.ids)?,
                     task: self.text.read(TASK_LIMIT)?,
-                    origin,
+                    job_options,
                 },
             )?
         };

@@ -34,12 +34,12 @@ pub const SCRIPTS: [(&str, &str); 4] = [
     ),
 ];
 
-struct Candidate {
+struct CompletionCandidate {
     word: String,
     about: String,
 }
 
-impl Candidate {
+impl CompletionCandidate {
     fn new(word: impl Into<String>, about: Option<&StyledStr>) -> Self {
         Self {
             word: word.into(),
@@ -64,7 +64,7 @@ pub fn complete(mut root: Command, words: &[String]) -> String {
         command = command.find_subcommand(word).unwrap_or(command);
     }
     let mut lines = String::new();
-    for Candidate { word, about } in candidates(command, typed, partial) {
+    for CompletionCandidate { word, about } in candidates(command, typed, partial) {
         if word.starts_with(partial) {
             lines += &format!("{word}\t{about}\n");
         }
@@ -72,7 +72,7 @@ pub fn complete(mut root: Command, words: &[String]) -> String {
     lines
 }
 
-fn candidates(command: &Command, typed: &[String], partial: &str) -> Vec<Candidate> {
+fn candidates(command: &Command, typed: &[String], partial: &str) -> Vec<CompletionCandidate> {
     if typed.iter().any(|word| word == "--") {
         return Vec::new();
     }
@@ -88,12 +88,12 @@ fn candidates(command: &Command, typed: &[String], partial: &str) -> Vec<Candida
             found.extend(
                 spellings(arg)
                     .into_iter()
-                    .map(|word| Candidate::new(word, arg.get_help())),
+                    .map(|word| CompletionCandidate::new(word, arg.get_help())),
             );
         }
     } else if command.has_subcommands() {
         for subcommand in command.get_subcommands() {
-            found.push(Candidate::new(
+            found.push(CompletionCandidate::new(
                 subcommand.get_name(),
                 subcommand.get_about(),
             ));
@@ -119,17 +119,17 @@ fn spellings(arg: &Arg) -> Vec<String> {
     spellings
 }
 
-fn values(command: &Command, arg: &Arg) -> Vec<Candidate> {
+fn values(command: &Command, arg: &Arg) -> Vec<CompletionCandidate> {
     // Ignore errors, such as being outside a repository: a shell has nowhere to show them.
-    let words = words_for(command, arg).unwrap_or_default();
+    let words = possible_values(command, arg).unwrap_or_default();
     words
         .into_iter()
-        .map(|word| Candidate::new(word, None))
+        .map(|word| CompletionCandidate::new(word, None))
         .collect()
 }
 
 /// Returns the values that `arg` can take, such as job ids or branch names.
-fn words_for(command: &Command, arg: &Arg) -> Result<Vec<String>> {
+fn possible_values(command: &Command, arg: &Arg) -> Result<Vec<String>> {
     let open = || Project::open(Arc::new(|_| ()));
     let as_words = |ids: Vec<JobId>| ids.iter().map(ToString::to_string).collect();
     Ok(match (command.get_name(), arg.get_id().as_str()) {

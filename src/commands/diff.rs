@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::ops::{self, Scope};
+use crate::ops::{self, DiffScope};
 
 /// Show a job's whole change, uncommitted work included
 ///
@@ -44,9 +44,9 @@ impl Args {
             .unwrap_or(words.len());
         let is_own = self.own || words.extract_if(..options, |word| word == "--own").count() > 0;
         let scope = if is_own {
-            Scope::Own
+            DiffScope::Own
         } else {
-            Scope::WithDependencies
+            DiffScope::WithDependencies
         };
         let mut id = None;
         if words
@@ -58,9 +58,11 @@ impl Args {
         if !words.iter().any(|word| word == "--") {
             words.push("--".into());
         }
-        let job = shared::job_or_here(&project, id.as_deref())?;
-        Ok(Exit::Passed(
-            ops::diff(&project, &job, scope)?.args(words).show()?,
+        let job = shared::named_or_current_job(&project, id.as_deref())?;
+        Ok(Exit::ChildCode(
+            ops::diff(&project, &job, scope)?
+                .args(words)
+                .run_on_terminal()?,
         ))
     }
 }

@@ -34,7 +34,7 @@ impl Args {
             ui::readiness::print(&readiness, verdict.as_ref())?;
             diagnosis.is_healthy &= readiness.is_ready();
         }
-        ui::health::diagnosis(&diagnosis)?;
+        ui::health::print_diagnosis(&diagnosis)?;
         Ok(Exit::done_if(diagnosis.is_healthy))
     }
 }

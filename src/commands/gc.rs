@@ -31,7 +31,7 @@ impl Args {
             dry_run: self.dry_run,
         };
         let collected = ops::gc(&shared::open()?, &request)?;
-        ui::outcomes::collected(&collected, &request);
-        Ok(Exit::done_if(collected.stuck.is_empty()))
+        ui::outcomes::print_gc_result(&collected, &request);
+        Ok(Exit::done_if(collected.failed.is_empty()))
     }
 }

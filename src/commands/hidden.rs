@@ -22,31 +22,33 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
     };
     match (command.to_str(), rest) {
         (Some(STAGE_COMMAND), [input, program, args @ ..]) => {
-            return Ok(Some(passed(supervisor::supervise_stage(
+            return Ok(Some(child_exit(supervisor::supervise_stage(
                 input.as_ref(),
                 program,
                 args,
             ))));
         }
         (Some(HELPER_COMMAND), [program, args @ ..]) => {
-            return Ok(Some(passed(supervisor::supervise_helper(program, args))));
+            return Ok(Some(child_exit(supervisor::supervise_helper(
+                program, args,
+            ))));
         }
         (Some(guard::ENTER_COMMAND), [policy, program, args @ ..]) => {
             let Err(error) = guard::enter(policy.as_ref(), program, args);
-            return Ok(Some(passed(Err(error))));
+            return Ok(Some(child_exit(Err(error))));
         }
         (Some(guard::INSIDE_COMMAND), [tasks, program, args @ ..]) => {
             let Err(error) = guard::finish_entering(tasks, program, args);
-            return Ok(Some(passed(Err(error))));
+            return Ok(Some(child_exit(Err(error))));
         }
         (Some(git::FILTER_COMMAND), [script, path @ ..]) => {
             let project = Project::open(Arc::new(|_| ()))?;
-            return Ok(Some(passed(stage::run_filter(&project, script, path))));
+            return Ok(Some(child_exit(stage::run_filter(&project, script, path))));
         }
         (Some(workspace::SWEEP_COMMAND), []) => ops::sweep(&Project::open(Arc::new(|_| ()))?)?,
         (Some(ops::RUNNER_COMMAND), []) => {
             let project = Project::open(ui::listener())?;
-            ui::jobs::summary(&notify::during(&project, ops::serve_detached)?)?;
+            ui::jobs::print_summary(&notify::with_notifications(&project, ops::serve_detached)?)?;
         }
         (Some(completion::COMMAND), [_separator, words @ ..]) => {
             let words: Vec<_> = words
@@ -61,12 +63,12 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
 }
 
 /// Passes on a child's exit code. If the child could not be run, prints the error and gives 127.
-fn passed(supervised: Result<u8>) -> Exit {
+fn child_exit(supervised: Result<u8>) -> Exit {
     match supervised {
-        Ok(code) => Exit::Passed(code),
+        Ok(code) => Exit::ChildCode(code),
         Err(error) => {
             ui::fatal(&error);
-            Exit::Passed(CANNOT_RUN)
+            Exit::ChildCode(CANNOT_RUN)
         }
     }
 }

@@ -25,10 +25,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, cli: clap::Command) -> Result<Exit> {
-        let prefix = self.prefix.as_deref().map(git::as_typed);
+        let prefix = self.prefix.as_deref().map(git::resolve_user_path);
         let for_completions = match &prefix {
             Some(prefix) => prefix.join("share"),
-            None => users_share()?,
+            None => user_data_dir()?,
         };
         let for_pages = match prefix.or(prefix_of_this_program()?) {
             Some(prefix) => prefix.join("share"),
@@ -53,7 +53,7 @@ impl Args {
 }
 
 /// Returns the user's data folder: `XDG_DATA_HOME`, or else `~/.local/share`.
-fn users_share() -> Result<PathBuf> {
+fn user_data_dir() -> Result<PathBuf> {
     match (std::env::var_os("XDG_DATA_HOME"), std::env::home_dir()) {
         (Some(dir), _) if !dir.is_empty() => Ok(dir.into()),
         (_, Some(home)) => Ok(home.join(".local/share")),

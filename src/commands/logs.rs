@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::{Exit, shared};
 use crate::cancel::TICK;
-use crate::checks::LANDING;
+use crate::checks::LANDING_LOG_ID;
 use crate::error::{AtPath, Result};
 use crate::job::{Job, Presence, Project};
 use crate::{files, ops, process, ui};
@@ -31,11 +31,11 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
         let job = match self.id.as_deref() {
-            Some(LANDING) => None,
-            id => Some(shared::job_or_here(&project, id)?),
+            Some(LANDING_LOG_ID) => None,
+            id => Some(shared::named_or_current_job(&project, id)?),
         };
         let path = ops::log_file(&project, job.as_ref());
-        while self.waits_for_more(&project, job.as_ref())? && !path.exists() {
+        while self.should_keep_following(&project, job.as_ref())? && !path.exists() {
             std::thread::sleep(TICK);
         }
         let Some(mut log) = files::optional(File::open(&path)).at(&path)? else {
@@ -50,7 +50,7 @@ impl Args {
         }
         loop {
             // Check before reading, so that output written just before the run ends is not missed.
-            let waits = self.waits_for_more(&project, job.as_ref())?;
+            let waits = self.should_keep_following(&project, job.as_ref())?;
             std::io::copy(&mut log, &mut std::io::stdout())?;
             if !waits {
                 return Ok(Exit::Done);
@@ -60,9 +60,9 @@ impl Args {
     }
 
     /// Returns whether `--follow` was given and the job is still queued or running.
-    fn waits_for_more(&self, project: &Project, job: Option<&Job>) -> Result<bool> {
+    fn should_keep_following(&self, project: &Project, job: Option<&Job>) -> Result<bool> {
         match job {
-            Some(job) if self.follow => Presence::Held.is_there(&project.store, &job.id),
+            Some(job) if self.follow => Presence::Queued.is_present(&project.store, &job.id),
             _ => Ok(false),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::mcp::{self, Access};
+use crate::mcp::{self, ToolAccess};
 use crate::ops;
 
 /// Let an agent hand out jobs, through the Model Context Protocol
@@ -23,11 +23,11 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
         let access = if ops::is_in_a_stage(&project)? {
-            Access::Read
+            ToolAccess::Read
         } else if self.allow_landing {
-            Access::Land
+            ToolAccess::Land
         } else {
-            Access::Run
+            ToolAccess::Run
         };
         mcp::serve(&project, access)?;
         Ok(Exit::Done)

@@ -1,9 +1,9 @@
 //! `git agent memory`: adds, lists, shows and removes the notes in project memory.
 
 use super::Exit;
-use super::shared::{self, Text};
+use super::shared::{self, TextArgs};
 use crate::error::{Result, refuse};
-use crate::memory::{self, Kind, NOTE_LIMIT};
+use crate::memory::{self, NOTE_LIMIT, NoteKind};
 use crate::ui;
 
 /// Keep notes that every job's agents are shown
@@ -17,11 +17,11 @@ use crate::ui;
   git agent memory list")]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<MemorySubcommand>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemorySubcommand {
     /// Write a note, or add to the one of that name
     #[command(
         after_help = "Examples:\n  git agent memory add flaky-login --finding -m 'The \
@@ -32,7 +32,7 @@ enum Action {
         #[arg(value_name = "name")]
         name: String,
         #[command(flatten)]
-        text: Text,
+        text: TextArgs,
         /// Make it an open finding
         #[arg(long)]
         finding: bool,
@@ -64,7 +64,7 @@ impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
         match &self.action {
-            Some(Action::Add {
+            Some(MemorySubcommand::Add {
                 name,
                 text,
                 finding,
@@ -72,17 +72,23 @@ impl Args {
                 let Some(content) = text.read(NOTE_LIMIT)? else {
                     refuse!("a note needs text"; "give it with -m or -F")
                 };
-                let kind = if *finding { Kind::Finding } else { Kind::Note };
+                let kind = if *finding {
+                    NoteKind::Finding
+                } else {
+                    NoteKind::Note
+                };
                 ui::notes::saved(kind, &memory::add(&project, kind, name, &content)?);
             }
-            Some(Action::List { json: true }) => ui::json::notes(&memory::list(&project)?)?,
-            Some(Action::List { json: false }) | None => {
+            Some(MemorySubcommand::List { json: true }) => {
+                ui::json::notes(&memory::list(&project)?)?
+            }
+            Some(MemorySubcommand::List { json: false }) | None => {
                 ui::notes::list(&project, memory::list(&project)?)?
             }
-            Some(Action::Show { name }) => {
+            Some(MemorySubcommand::Show { name }) => {
                 ui::notes::show(&project, &memory::find(&project, name)?)?
             }
-            Some(Action::Remove { name }) => {
+            Some(MemorySubcommand::Remove { name }) => {
                 memory::remove(&project, name)?;
                 ui::notes::removed(name);
             }

@@ -4,7 +4,7 @@ use super::{Exit, shared};
 use crate::config::Cleanup;
 use crate::error::{Result, refuse};
 use crate::git::Hooks;
-use crate::job::{Project, Verdict};
+use crate::job::{LandingVerdict, Project};
 use crate::ops::{self, MergeRequest};
 use crate::text::{self, KIB};
 use crate::{land, ui};
@@ -18,9 +18,9 @@ use crate::{land, ui};
 #[command(after_help = "Examples:
   git agent merge fix-login
   git agent merge --all --squash")]
-pub struct Merge {
+pub struct MergeArgs {
     #[command(flatten)]
-    landing: Landing,
+    landing: LandingArgs,
 }
 
 /// Land jobs if they have not landed, and file them for good
@@ -30,16 +30,16 @@ pub struct Merge {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent archive add-dark-mode")]
-pub struct Archive {
+pub struct ArchiveArgs {
     #[command(flatten)]
-    landing: Landing,
+    landing: LandingArgs,
     /// Archive an OpenSpec change that has unticked tasks
     #[arg(long)]
     allow_incomplete: bool,
 }
 
 #[derive(clap::Args)]
-struct Landing {
+struct LandingArgs {
     /// The jobs to land
     #[arg(value_name = "id", required_unless_present = "all")]
     ids: Vec<String>,
@@ -81,13 +81,13 @@ struct Landing {
     dry_run: bool,
 }
 
-impl Merge {
+impl MergeArgs {
     pub fn run(&self) -> Result<Exit> {
         self.landing.run(&self.landing.request()?)
     }
 }
 
-impl Archive {
+impl ArchiveArgs {
     pub fn run(&self) -> Result<Exit> {
         let mut request = self.landing.request()?;
         request.options.archive = true;
@@ -96,7 +96,7 @@ impl Archive {
     }
 }
 
-impl Landing {
+impl LandingArgs {
     fn request(&self) -> Result<MergeRequest> {
         let cleanup = if self.cleanup {
             Some(Cleanup::Always)
@@ -113,7 +113,7 @@ impl Landing {
         if !self.message.is_empty() && (message.trim().is_empty() || self.ids.len() > 1) {
             refuse!("-m takes a message that isn't empty, for one job");
         }
-        let options = land::Options {
+        let options = land::LandOptions {
             message: (!message.is_empty()).then_some(message),
             squash: self.squash,
             into: self.into.clone(),
@@ -124,7 +124,7 @@ impl Landing {
                 Hooks::Run
             },
             force: self.force,
-            ..land::Options::default()
+            ..land::LandOptions::default()
         };
         Ok(MergeRequest {
             jobs: shared::selection(self.all, &self.ids)?,
@@ -138,24 +138,24 @@ impl Landing {
         if self.dry_run {
             preview(&project, request)
         } else {
-            conclude(&project, ops::merge(&project, request)?)
+            report_and_clean_up(&project, ops::merge(&project, request)?)
         }
     }
 }
 
 fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
     let preview = ops::preview_merge(project, request)?;
-    ui::landing::preview(&preview, &request.options)?;
-    let would_land = |job: &land::Rehearsed| match &job.passage {
-        land::Passage::Open => true,
-        land::Passage::Barred(verdict) => verdict.has_landed(),
+    ui::landing::print_preview(&preview, &request.options)?;
+    let would_land = |job: &land::DryRunResult| match &job.clearance {
+        land::Clearance::Allowed => true,
+        land::Clearance::Stopped(verdict) => verdict.has_landed(),
     };
     Ok(Exit::done_if(preview.jobs.iter().all(would_land)))
 }
 
 /// Prints each job's verdict, removes the worktrees of landed jobs as `cleanup` or the user
 /// decides, and returns the exit status.
-pub(super) fn conclude(project: &Project, merged: ops::Merged) -> Result<Exit> {
+pub(super) fn report_and_clean_up(project: &Project, merged: ops::Merged) -> Result<Exit> {
     let ops::Merged { landings, cleanups } = merged;
     if landings.is_empty() {
         ui::landing::nothing_is_ready();
@@ -164,17 +164,19 @@ pub(super) fn conclude(project: &Project, merged: ops::Merged) -> Result<Exit> {
     for landing in &landings {
         ui::landing::verdict(&landing.job, &landing.verdict).print();
     }
-    let mut to_remove = cleanups.agreed;
+    let mut to_remove = cleanups.automatic;
     if ui::landing::ask_about_cleanup(&cleanups.to_ask_about) {
         to_remove.extend(cleanups.to_ask_about);
     }
     ops::clean_up(project, &to_remove);
     ui::outcomes::warn_if_folder_is_gone(project);
 
-    if landings
-        .iter()
-        .all(|landing| matches!(landing.verdict, Verdict::Refused(_) | Verdict::Held(..)))
-    {
+    if landings.iter().all(|landing| {
+        matches!(
+            landing.verdict,
+            LandingVerdict::Refused(_) | LandingVerdict::Held(..)
+        )
+    }) {
         return Ok(Exit::Refused);
     }
     Ok(Exit::done_if(

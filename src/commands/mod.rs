@@ -39,7 +39,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::config::Sensitive;
+use crate::config::SensitiveSettings;
 use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::{ops, ui};
@@ -79,8 +79,8 @@ enum Command {
     Review(review::Args),
     Approve(approve::Args),
     Pick(pick::Args),
-    Merge(merge::Merge),
-    Archive(merge::Archive),
+    Merge(merge::MergeArgs),
+    Archive(merge::ArchiveArgs),
     Push(push::Args),
     Revert(revert::Args),
     Drop(drop::Args),
@@ -116,7 +116,7 @@ pub enum Exit {
     /// The command line is invalid.
     Usage,
     /// The exit code of a child program, which is passed on unchanged.
-    Passed(u8),
+    ChildCode(u8),
 }
 
 impl Exit {
@@ -126,7 +126,7 @@ impl Exit {
             Self::Partial => 1,
             Self::Refused => 128,
             Self::Usage => 129,
-            Self::Passed(code) => code,
+            Self::ChildCode(code) => code,
         }
     }
 
@@ -161,7 +161,7 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
         }
     };
     if cli.quiet {
-        ui::be_quiet();
+        ui::set_quiet();
     }
     if cli.verbose {
         git::trace_with(ui::trace);
@@ -171,7 +171,7 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     // Commands check for trust before they change anything, so it is safe to run the command again
     // once the user has trusted the settings.
     if let Err(error) = &result
-        && let Some(untrusted) = error.downcast_ref::<Sensitive>()
+        && let Some(untrusted) = error.downcast_ref::<SensitiveSettings>()
     {
         let repo = Repo::discover()?;
         if !ops::is_nested(&repo.location) && ui::outcomes::ask_for_trust(untrusted) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::git::{self, Base};
-use crate::job::{Chore, Event, Job, Phase, Project};
-use crate::process::{Attendance, Helper, Input, Oversight, TimedOut};
+use crate::job::{Event, Job, OptionalOperation, Phase, Project};
+use crate::process::{Attendance, Helper, HelperInput, StopConditions, TimedOut};
 use crate::ui::morning::Agenda;
 use crate::{ops, status, ui};
 
@@ -16,10 +16,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// The event name for a job whose run ended in a way that `notify` is not called for. Such an event
 /// is still queued, so that `finished` is sent even if the run has no other events.
-const UNTOLD: &str = "";
+const SILENT_EVENT: &str = "";
 
 /// A message to the thread that runs `notify`.
-enum Notice {
+enum Notification {
     Job {
         event: &'static str,
         id: String,
@@ -32,22 +32,22 @@ enum Notice {
 
 /// Runs `work` with a project whose events are also sent to the `notify` command. Afterwards it
 /// sends `finished`, if the run had any event for a job whose base sets `notify`.
-pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
+pub fn with_notifications<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
     let (sender, receiver) = mpsc::channel();
     let notices = sender.clone();
     let inner = project.clone();
-    let heard = project.heard_by(Arc::new(move |event| {
-        if let Some((name, job)) = of_interest(&event)
-            && command_of(&inner, &job.base).is_some()
+    let notifying = project.with_listener(Arc::new(move |event| {
+        if let Some((name, job)) = notifiable_event(&event)
+            && notify_command(&inner, &job.base).is_some()
         {
             // Read the status now: the job may be cleaned up before the notification is sent.
             let status = if name == "waiting" {
                 status::of(&inner, job.clone())
             } else {
-                status::at_rest(&inner, job.clone())
+                status::without_runner(&inner, job.clone())
             };
-            let json = status.and_then(|status| ui::json::shown(&inner, &status));
-            let _ = notices.send(Notice::Job {
+            let json = status.and_then(|status| ui::json::job_details(&inner, &status));
+            let _ = notices.send(Notification::Job {
                 event: name,
                 id: job.id.to_string(),
                 base: job.base.clone(),
@@ -58,17 +58,17 @@ pub fn during<T>(project: &Project, work: impl FnOnce(&Project) -> T) -> T {
     }));
     std::thread::scope(|scope| {
         scope.spawn(move || serve(project, &receiver));
-        let outcome = work(&heard);
-        let _ = sender.send(Notice::End);
+        let outcome = work(&notifying);
+        let _ = sender.send(Notification::End);
         outcome
     })
 }
 
 /// Returns the name that `notify` knows the event by, and its job. Returns `None` if the event is
 /// irrelevant to `notify`.
-fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
+fn notifiable_event<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     match *event {
-        Event::RunEnded(job) if job.attempt_of.is_some() => Some((UNTOLD, job)),
+        Event::RunEnded(job) if job.attempt_of.is_some() => Some((SILENT_EVENT, job)),
         Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
         Event::RunEnded(job) if job.state().is_ready() => Some(("ready", job)),
         Event::RunEnded(job) | Event::Landing(job, _)
@@ -77,14 +77,14 @@ fn of_interest<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
             Some(("blocked", job))
         }
         Event::Unavailable { job, .. } => Some(("waiting", job)),
-        Event::RunEnded(job) => Some((UNTOLD, job)),
+        Event::RunEnded(job) => Some((SILENT_EVENT, job)),
         _ => None,
     }
 }
 
 /// Returns the base's `notify` command, if it has one. Settings that are unreadable or untrusted
 /// give `None` and no error, because the run itself refuses them.
-fn command_of(project: &Project, base: &Base) -> Option<String> {
+fn notify_command(project: &Project, base: &Base) -> Option<String> {
     let settings = project.settings(base).ok()?;
     settings
         .notify
@@ -95,10 +95,10 @@ fn command_of(project: &Project, base: &Base) -> Option<String> {
 }
 
 /// Runs `notify` for each queued event until the run is over, and then sends `finished`.
-fn serve(project: &Project, notices: &Receiver<Notice>) {
+fn serve(project: &Project, notices: &Receiver<Notification>) {
     let mut last_base = None;
     let mut hangs = false;
-    while let Ok(Notice::Job {
+    while let Ok(Notification::Job {
         event,
         id,
         base,
@@ -107,25 +107,25 @@ fn serve(project: &Project, notices: &Receiver<Notice>) {
     {
         // After one timeout, skip the remaining job events. A command that hangs would otherwise
         // delay the end of the run by the time limit for every job.
-        if !hangs && event != UNTOLD {
+        if !hangs && event != SILENT_EVENT {
             let sent = json.and_then(|json| send(project, &base, event, &id, json));
             hangs = sent.as_ref().is_err_and(|error| error.is::<TimedOut>());
-            project.tolerate(Chore::Notify, sent);
+            project.warn_on_error(OptionalOperation::Notify, sent);
         }
         last_base = Some(base);
     }
     if let Some(base) = last_base {
-        project.tolerate(Chore::Notify, send_finished(project, &base));
+        project.warn_on_error(OptionalOperation::Notify, send_finished(project, &base));
     }
 }
 
 fn send_finished(project: &Project, base: &Base) -> Result<()> {
-    let json = ui::json::text(&Agenda::new(&ops::next(&project.reloaded())?))?;
+    let json = ui::json::versioned(&Agenda::new(&ops::next(&project.reloaded())?))?;
     send(project, base, "finished", "", json)
 }
 
 fn send(project: &Project, base: &Base, event: &str, id: &str, json: String) -> Result<()> {
-    let Some(command) = command_of(project, base) else {
+    let Some(command) = notify_command(project, base) else {
         return Ok(());
     };
     let mut env = git::environment();
@@ -135,12 +135,12 @@ fn send(project: &Project, base: &Base, event: &str, id: &str, json: String) -> 
     // Redirect standard output to standard error, which goes to a file. Unlike a pipe, a file
     // cannot be kept open by a background process and make this call wait.
     shell.args = vec!["-c".into(), format!("exec >&2\n{command}").into()];
-    shell.input = Input::Bytes(json.into());
-    let output = shell.run(&Oversight {
+    shell.input = HelperInput::Bytes(json.into());
+    let output = shell.run(&StopConditions {
         attendance: Attendance::Unattended {
             time_limit: TIME_LIMIT,
         },
-        ..Oversight::default()
+        ..StopConditions::default()
     })?;
     if !output.succeeded() {
         return Err(output.failure());

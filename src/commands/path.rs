@@ -29,6 +29,6 @@ impl Args {
     }
 
     fn worktree(&self, project: &Project) -> Result<Worktree> {
-        project.require_worktree(&shared::job_or_here(project, self.id.as_deref())?)
+        project.require_worktree(&shared::named_or_current_job(project, self.id.as_deref())?)
     }
 }

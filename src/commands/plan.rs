@@ -1,11 +1,11 @@
 //! `git agent plan`: has an agent divide a goal into jobs.
 
-use super::add::Origin;
-use super::shared::{self, Text};
+use super::add::NewJobArgs;
+use super::shared::{self, TextArgs};
 use super::{Exit, run};
 use crate::error::Result;
 use crate::job::TASK_LIMIT;
-use crate::ops::{RunRequest, Targets, Work};
+use crate::ops::{RunMode, RunRequest, Targets};
 use crate::schedule;
 
 /// Have an agent divide a goal into jobs
@@ -25,12 +25,12 @@ pub struct Args {
     #[arg(value_name = "id")]
     id: Option<String>,
     #[command(flatten)]
-    text: Text,
+    text: TextArgs,
     /// The agent that plans. By default, the one that codes
     #[arg(long, value_name = "name")]
     agent: Option<String>,
     #[command(flatten)]
-    origin: Origin,
+    origin: NewJobArgs,
     /// Go on in the background, also after the terminal has closed
     #[arg(short, long)]
     detach: bool,
@@ -41,14 +41,14 @@ impl Args {
         let project = shared::open()?;
         let request = RunRequest {
             jobs: Targets::Named(shared::names(self.id.as_slice())?),
-            work: Work::Plan,
+            mode: RunMode::Plan,
             text: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse(self.agent.as_ref())?,
+            job_options: self.origin.parse(self.agent.as_ref())?,
             rounds: None,
             from: None,
-            schedule: schedule::Options::default(),
+            schedule: schedule::SchedulerOptions::default(),
             detach: self.detach,
         };
-        run::carry_out(&project, request)
+        run::run_and_report(&project, request)
     }
 }

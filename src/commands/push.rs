@@ -2,8 +2,8 @@
 
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::job::Delivery;
-use crate::land::{self, Publication};
+use crate::job::PushOutcome;
+use crate::land::{self, PushMode};
 use crate::ops::{self, PushRequest};
 use crate::ui;
 
@@ -36,25 +36,25 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let options = land::Options {
+        let options = land::LandOptions {
             archive: self.archive,
             allow_incomplete: self.allow_incomplete,
             force: self.force,
-            ..land::Options::default()
+            ..land::LandOptions::default()
         };
         let request = PushRequest {
             ids: shared::ids(&self.ids)?,
             options,
             publication: if self.pr {
-                Publication::PullRequest
+                PushMode::PullRequest
             } else {
-                Publication::Branch
+                PushMode::Branch
             },
         };
         let mut all_are_pushed = true;
         for (job, delivery) in ops::push(&project, &request)? {
-            ui::landing::delivery(&job, &delivery);
-            all_are_pushed &= matches!(delivery, Ok(Delivery::Pushed { .. }));
+            ui::landing::print_push_outcome(&job, &delivery);
+            all_are_pushed &= matches!(delivery, Ok(PushOutcome::Pushed { .. }));
         }
         Ok(Exit::done_if(all_are_pushed))
     }

@@ -21,6 +21,6 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        merge::conclude(&project, ops::revert(&project, &self.id.parse()?)?)
+        merge::report_and_clean_up(&project, ops::revert(&project, &self.id.parse()?)?)
     }
 }

@@ -51,7 +51,7 @@ impl Args {
         let extent = if self.full {
             Extent::Full
         } else {
-            Extent::SinceLastLook
+            Extent::SinceLastReview
         };
         match ops::review(project, id, extent, ui::review::preamble)? {
             Reviewed::Edited => ui::review::edited(id).print(),
@@ -59,7 +59,7 @@ impl Args {
             Reviewed::Commented(comments) => ui::review::commented(id, comments).print(),
             Reviewed::Approved(approved) => ui::flags::approved(&approved).print(),
             Reviewed::Dropped(dropped) => ui::outcomes::dropped(&dropped).print(),
-            Reviewed::Merged(merged) => return merge::conclude(project, merged),
+            Reviewed::Merged(merged) => return merge::report_and_clean_up(project, merged),
         }
         Ok(Exit::Done)
     }

@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 
-use super::add::Origin;
-use super::shared::{self, Text};
+use super::add::NewJobArgs;
+use super::shared::{self, TextArgs};
 use super::{Exit, notify};
 use crate::error::{Result, refuse};
 use crate::job::{ATTEMPT_LIMIT, Project, StepName, TASK_LIMIT};
 use crate::ops::{
-    self, AttendRequest, InitRequest, Program, RunOutcome, RunRequest, Targets, Work,
+    self, InitRequest, InteractiveRequest, Program, RunMode, RunOutcome, RunRequest, Targets,
 };
 use crate::status::{State, Status};
 use crate::{schedule, ui};
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
     all: bool,
     #[command(flatten)]
-    text: Text,
+    text: TextArgs,
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own. Several make an
     /// attempt each
     #[arg(long, value_name = "name")]
@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..=i64::from(ATTEMPT_LIMIT)), conflicts_with_all = ["all", "from", "interactive", "command"])]
     attempts: Option<u32>,
     #[command(flatten)]
-    origin: Origin,
+    origin: NewJobArgs,
     /// How many jobs may be at work at once, across all invocations
     #[arg(short, long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
@@ -92,33 +92,33 @@ impl Args {
             );
         }
         if self.resume {
-            self.attend(&project, Program::Resumed)
+            self.run_interactively(&project, Program::Resumed)
         } else if self.interactive {
-            self.attend(&project, Program::Agent)
+            self.run_interactively(&project, Program::Agent)
         } else if !self.command.is_empty() {
-            self.attend(&project, Program::Command(self.command.clone()))
+            self.run_interactively(&project, Program::Command(self.command.clone()))
         } else {
             self.run_unattended(&project)
         }
     }
 
     /// Runs an agent or a command on the user's terminal, in the job's worktree.
-    fn attend(&self, project: &Project, program: Program) -> Result<Exit> {
+    fn run_interactively(&self, project: &Project, program: Program) -> Result<Exit> {
         let [id] = &shared::ids(&self.ids)?[..] else {
             refuse!("name one job: a terminal can only be in one worktree");
         };
-        let request = AttendRequest {
+        let request = InteractiveRequest {
             id: id.clone(),
             text: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse(self.agent.first())?,
+            job_options: self.origin.parse(self.agent.first())?,
             program,
         };
-        Ok(Exit::Passed(ops::attend(project, &request)?))
+        Ok(Exit::ChildCode(ops::run_interactive(project, &request)?))
     }
 
     fn run_unattended(&self, project: &Project) -> Result<Exit> {
-        let work = self.work()?;
-        let agent = if let Work::Own = work {
+        let mode = self.work()?;
+        let agent = if let RunMode::Normal = mode {
             self.agent.first()
         } else {
             None
@@ -129,12 +129,12 @@ impl Args {
             } else {
                 Targets::Named(shared::names(&self.ids)?)
             },
-            work,
+            mode,
             text: self.text.read(TASK_LIMIT)?,
-            origin: self.origin.parse(agent)?,
+            job_options: self.origin.parse(agent)?,
             rounds: self.rounds,
             from: self.from,
-            schedule: schedule::Options {
+            schedule: schedule::SchedulerOptions {
                 slots: self.jobs,
                 merge: self.merge,
                 pull_requests: self.pr,
@@ -150,45 +150,45 @@ impl Args {
             let slash_commands = false;
             ops::init(project, &InitRequest { slash_commands })?;
             ui::outcomes::wrote_settings();
-            return carry_out(&project.reloaded(), request);
+            return run_and_report(&project.reloaded(), request);
         }
-        carry_out(project, request)
+        run_and_report(project, request)
     }
 
     /// Decides between an ordinary run and several attempts. If there are more attempts than named
     /// agents, the agents are assigned in rotation.
-    fn work(&self) -> Result<Work> {
+    fn work(&self) -> Result<RunMode> {
         let count = match self.attempts {
             Some(count) if (count as usize) < self.agent.len() => {
                 refuse!("--attempts {count} is fewer than the agents that are named")
             }
             Some(count) => count as usize,
             None if self.agent.len() > 1 => self.agent.len(),
-            None => return Ok(Work::Own),
+            None => return Ok(RunMode::Normal),
         };
         let mut agents = self.agent.iter().cycle();
         let mut choices = Vec::new();
         for _ in 0..count {
             choices.push(self.origin.parse(agents.next())?.choice);
         }
-        Ok(Work::Attempts(choices))
+        Ok(RunMode::Attempts(choices))
     }
 }
 
 /// Runs the request with notifications, prints the summary and returns the exit status.
-pub(super) fn carry_out(project: &Project, request: RunRequest) -> Result<Exit> {
+pub(super) fn run_and_report(project: &Project, request: RunRequest) -> Result<Exit> {
     let options = request.schedule;
-    let ran = notify::during(project, |project| ops::run(project, request))?;
+    let ran = notify::with_notifications(project, |project| ops::run(project, request))?;
     let exit = shared::report_failures(&ran.failures, ran.outcome.job_count());
     let RunOutcome::Ended(jobs) = &ran.outcome else {
-        ui::outcomes::not_run_here(&ran.outcome).print();
+        ui::outcomes::detached_or_idle(&ran.outcome).print();
         return Ok(exit);
     };
-    ui::jobs::summary(jobs)?;
+    ui::jobs::print_summary(jobs)?;
     ui::outcomes::warn_if_folder_is_gone(project);
     if !jobs
         .iter()
-        .all(|job| job.has_made_it() && !is_left_behind(job, options))
+        .all(|job| job.has_succeeded() && !is_ready_but_undelivered(job, options))
     {
         return Ok(Exit::Partial);
     }
@@ -197,7 +197,7 @@ pub(super) fn carry_out(project: &Project, request: RunRequest) -> Result<Exit> 
 
 /// Returns whether a job is still only ready, although `--merge` should have landed it or `--pr`
 /// should have pushed it and opened a pull request.
-fn is_left_behind(job: &Status, options: schedule::Options) -> bool {
+fn is_ready_but_undelivered(job: &Status, options: schedule::SchedulerOptions) -> bool {
     let is_published = job.pushed && job.pr_url.is_some();
     job.state == State::Ready && (options.merge || (options.pull_requests && !is_published))
 }

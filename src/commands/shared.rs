@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use crate::error::{AtPath, Report, Result};
 use crate::job::{Job, JobId, Project};
-use crate::ops::{self, Names, Selection};
+use crate::ops::{self, JobNames, Selection};
 use crate::{git, text, ui};
 
 /// Opens the project with a listener that prints its events, and applies git's colour setting.
 pub fn open() -> Result<Project> {
     let project = ops::open(ui::listener())?;
-    ui::follow(project.repo.config()?);
+    ui::configure_color(project.repo.config()?);
     Ok(project)
 }
 
@@ -32,11 +32,11 @@ pub fn ids(words: &[String]) -> Result<Vec<JobId>> {
 }
 
 /// Parses the ids of jobs that may be new. If none is given, an id will be derived from the task.
-pub fn names(words: &[String]) -> Result<Names> {
+pub fn names(words: &[String]) -> Result<JobNames> {
     if words.is_empty() {
-        return Ok(Names::FromTask);
+        return Ok(JobNames::FromTask);
     }
-    Ok(Names::Given(ids(words)?))
+    Ok(JobNames::Given(ids(words)?))
 }
 
 /// Returns the jobs selected by a command that takes either ids or `--all`.
@@ -48,7 +48,7 @@ pub fn selection(all: bool, words: &[String]) -> Result<Selection> {
 }
 
 /// Returns the named job or, if none is named, the job whose worktree contains the current folder.
-pub fn job_or_here(project: &Project, word: Option<&str>) -> Result<Job> {
+pub fn named_or_current_job(project: &Project, word: Option<&str>) -> Result<Job> {
     match word {
         Some(word) => ops::find(project, Some(&word.parse()?)),
         None => ops::find(project, None),
@@ -59,7 +59,7 @@ pub fn job_or_here(project: &Project, word: Option<&str>) -> Result<Job> {
 /// command counts as refused.
 pub fn report_failures(failures: &[Report], succeeded: usize) -> Exit {
     for failure in failures {
-        ui::Message::error(failure).print();
+        ui::UserMessage::error(failure).print();
     }
     if failures.is_empty() {
         Exit::Done
@@ -71,7 +71,7 @@ pub fn report_failures(failures: &[Report], succeeded: usize) -> Exit {
 }
 
 #[derive(clap::Args)]
-pub struct Text {
+pub struct TextArgs {
     /// The text. Several are joined as paragraphs
     #[arg(short, long, value_name = "text", allow_hyphen_values = true)]
     message: Vec<String>,
@@ -80,7 +80,7 @@ pub struct Text {
     file: Option<PathBuf>,
 }
 
-impl Text {
+impl TextArgs {
     /// Returns the text of `-m` or `-F`, or `None` if neither was given. Text that is blank or
     /// longer than `limit` bytes is an error.
     pub fn read(&self, limit: usize) -> Result<Option<String>> {
@@ -89,7 +89,7 @@ impl Text {
             None => text::read(self.message.join("\n\n").as_bytes(), "the text", limit)?,
             Some(file) => read_file(file, limit)?,
         };
-        text::words(&content).map(Some)
+        text::trimmed_non_empty(&content).map(Some)
     }
 }
 
@@ -97,7 +97,7 @@ impl Text {
 pub fn read_file(file: &Path, limit: usize) -> Result<String> {
     if file != Path::new("-") {
         return text::read(
-            File::open(git::as_typed(file)).at(file)?,
+            File::open(git::resolve_user_path(file)).at(file)?,
             format!("'{}'", file.display()),
             limit,
         );

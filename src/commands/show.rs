@@ -20,9 +20,12 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let status = ops::show(&project, shared::job_or_here(&project, self.id.as_deref())?)?;
+        let status = ops::show(
+            &project,
+            shared::named_or_current_job(&project, self.id.as_deref())?,
+        )?;
         if self.json {
-            ui::json::show(&project, &status)?;
+            ui::json::print_job_details(&project, &status)?;
         } else {
             ui::details::page(&project, &status)?.show(&project.repo)?;
         }

@@ -1,10 +1,10 @@
 //! `git agent tell`: gives a job a follow-up or an answer.
 
 use super::Exit;
-use super::shared::{self, Text};
+use super::shared::{self, TextArgs};
 use crate::error::{Result, refuse};
 use crate::job::TASK_LIMIT;
-use crate::ops::{self, Place, TellRequest};
+use crate::ops::{self, FileLine, TellRequest};
 use crate::ui;
 
 /// Give a job a follow-up, or the answer to its question
@@ -20,17 +20,17 @@ pub struct Args {
     #[arg(value_name = "id")]
     id: String,
     #[command(flatten)]
-    text: Text,
+    text: TextArgs,
     /// The line that the text is about, by its path from the top of the job's worktree
-    #[arg(long, value_name = "path:line", value_parser = place)]
-    at: Option<Place>,
+    #[arg(long, value_name = "path:line", value_parser = parse_place)]
+    at: Option<FileLine>,
 }
 
-fn place(word: &str) -> Result<Place, &'static str> {
+fn parse_place(word: &str) -> Result<FileLine, &'static str> {
     if let Some((path, line)) = word.rsplit_once(':')
         && let Ok(line @ 1..) = line.parse()
     {
-        return Ok(Place {
+        return Ok(FileLine {
             path: path.into(),
             line,
         });
@@ -53,7 +53,7 @@ impl Args {
                 at: self.at.clone(),
             },
         )?;
-        ui::outcomes::told(&self.id, &told).print();
+        ui::outcomes::follow_up_added(&self.id, &told).print();
         Ok(Exit::Done)
     }
 }

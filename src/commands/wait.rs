@@ -31,8 +31,8 @@ impl Args {
             &jobs,
             self.timeout.map(|timeout| timeout.0),
         )?;
-        ui::jobs::waited(&waited)?;
+        ui::jobs::print_wait_result(&waited)?;
 
-        Ok(Exit::done_if(waited.iter().all(Status::has_made_it)))
+        Ok(Exit::done_if(waited.iter().all(Status::has_succeeded)))
     }
 }

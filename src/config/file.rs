@@ -15,11 +15,11 @@ const FILE_LIMIT: usize = 256 * KIB;
 
 /// Reads the settings file for a base. It uses the main checkout's copy if the base is checked out
 /// there, and otherwise the copy in the base's latest commit.
-pub(super) fn of_base(repo: &Repo, base: &Base) -> Result<Layer> {
+pub(super) fn read_for_base(repo: &Repo, base: &Base) -> Result<Layer> {
     if let Some(main) = &repo.location.main
         && main_checkout_has(repo, base)?
     {
-        return at(&main.join(FILE));
+        return read_path(&main.join(FILE));
     }
     let Some(tip) = base.tip(repo)? else {
         return Ok(Layer::default());
@@ -32,7 +32,7 @@ pub(super) fn of_base(repo: &Repo, base: &Base) -> Result<Layer> {
 }
 
 /// Reads the settings file at `path`. A missing file gives an empty layer.
-pub(super) fn at(path: &Path) -> Result<Layer> {
+pub(super) fn read_path(path: &Path) -> Result<Layer> {
     let content = files::read_text(path, FILE, FILE_LIMIT)?;
     parse(&content.unwrap_or_default(), FILE)
 }
@@ -41,7 +41,9 @@ pub(super) fn at(path: &Path) -> Result<Layer> {
 /// left to pull.
 fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
     match base.branch() {
-        Some(branch) => Ok(repo.is_on_branch(repo.common(), branch)? && !lags_behind(repo, base)?),
+        Some(branch) => {
+            Ok(repo.is_on_branch(repo.common(), branch)? && !has_unpulled_change(repo, base)?)
+        }
         None => {
             let is_detached = repo.head_branch(repo.common())?.is_none();
             Ok(is_detached && repo.head(repo.common())? == base.tip(repo)?)
@@ -51,7 +53,7 @@ fn main_checkout_has(repo: &Repo, base: &Base) -> Result<bool> {
 
 /// Returns whether a remote base has a change to the settings file that the main checkout has not
 /// pulled yet.
-fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
+fn has_unpulled_change(repo: &Repo, base: &Base) -> Result<bool> {
     if let Base::Remote { .. } = base
         && let (Some(theirs), Some(ours)) = (base.tip(repo)?, repo.head(repo.common())?)
         && let Some(shared) = repo.merge_base(&theirs, &ours)?
@@ -66,13 +68,13 @@ fn lags_behind(repo: &Repo, base: &Base) -> Result<bool> {
 fn parse(content: &str, name: &str) -> Result<Layer> {
     let source = TomlSource { content, name };
     let table = DeTable::parse(content).map_err(|error| source.explain(&error))?;
-    check_keys(&source, table.get_ref(), Table::Top)?;
+    check_keys(&source, table.get_ref(), TableKind::Top)?;
     source.parse()
 }
 
 /// A kind of table in the settings file. Each kind has its own valid keys.
 #[derive(Clone, Copy, PartialEq)]
-enum Table {
+enum TableKind {
     Top,
     Check,
     Roles,
@@ -81,7 +83,7 @@ enum Table {
     Agent,
 }
 
-impl Table {
+impl TableKind {
     fn keys(self) -> Vec<&'static str> {
         match self {
             Self::Top => {
@@ -96,7 +98,7 @@ impl Table {
     }
 
     /// Returns the kind of table that is nested under `key`, or `None` if `key` holds no table.
-    fn under(self, key: &str) -> Option<Self> {
+    fn nested_kind(self, key: &str) -> Option<Self> {
         match (self, key) {
             (Self::Top, "check") => Some(Self::Check),
             (Self::Top, "roles") => Some(Self::Roles),
@@ -108,13 +110,13 @@ impl Table {
 }
 
 /// Returns an error for the first unknown key in `table` or in the tables nested in it.
-fn check_keys(source: &TomlSource, table: &DeTable, kind: Table) -> Result<()> {
+fn check_keys(source: &TomlSource, table: &DeTable, kind: TableKind) -> Result<()> {
     for (key, value) in table {
         let name: &str = key.get_ref();
-        if kind != Table::Agents && !kind.keys().contains(&name) {
+        if kind != TableKind::Agents && !kind.keys().contains(&name) {
             return Err(unknown_key(source, name, key.span().start, kind));
         }
-        let Some(inner_kind) = kind.under(name) else {
+        let Some(inner_kind) = kind.nested_kind(name) else {
             continue;
         };
         for inner in tables_in(value.get_ref()) {
@@ -124,10 +126,10 @@ fn check_keys(source: &TomlSource, table: &DeTable, kind: Table) -> Result<()> {
     Ok(())
 }
 
-fn unknown_key(source: &TomlSource, key: &str, offset: usize, table: Table) -> Report {
+fn unknown_key(source: &TomlSource, key: &str, offset: usize, table: TableKind) -> Report {
     let line = source.line_number(offset);
     let problem = format!("{}, line {line}: unknown key '{key}'", source.name);
-    if Table::Top.keys().contains(&key) {
+    if TableKind::Top.keys().contains(&key) {
         return refusal!(
             "{problem} in this table";
             "move it above the first line that starts with '['"

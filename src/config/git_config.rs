@@ -1,6 +1,6 @@
 //! Reads the user's own settings from the `agent` section of git config.
 
-use super::layer::{KEYS, Layer, Spelling};
+use super::layer::{GitConfigFormat, KEYS, Layer};
 use crate::error::{Report, Result, refusal, refuse};
 use crate::git::{self, GitConfig};
 use crate::text;
@@ -27,7 +27,7 @@ pub(super) fn read(config: &GitConfig) -> Result<Layer> {
 
 /// Returns the path in the settings file, and the value's format, for a git config key. Returns
 /// `None` if the key is not a setting.
-fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
+fn setting_for(key: &str) -> Result<Option<(Vec<&str>, GitConfigFormat)>> {
     let Some(name) = key.strip_prefix("agent.") else {
         return Ok(None);
     };
@@ -40,10 +40,10 @@ fn setting_for(key: &str) -> Result<Option<(Vec<&str>, Spelling)>> {
         }
     }
     if let Some((agent, field @ ("command" | "args"))) = name.rsplit_once('.') {
-        return Ok(Some((vec!["agents", agent, field], Spelling::Words)));
+        return Ok(Some((vec!["agents", agent, field], GitConfigFormat::Words)));
     }
     if let Some((agent, field @ ("client" | "model"))) = name.rsplit_once('.') {
-        return Ok(Some((vec!["agents", agent, field], Spelling::Text)));
+        return Ok(Some((vec!["agents", agent, field], GitConfigFormat::Text)));
     }
     // Another tool may use the `agent` section too, so only a likely typo is an error.
     if let Some(meant) = text::nearest(name, KEYS.iter().map(|(_, git_name, _)| *git_name)) {
@@ -61,26 +61,28 @@ fn bad_value(key: &str, why: &str) -> Report {
 
 /// Converts the values of one git config key to TOML. Returns `None` if a value that must be split
 /// into shell words cannot be, as with an unclosed quote.
-fn to_toml(values: &[&str], spelling: Spelling) -> Option<toml::Value> {
+fn to_toml(values: &[&str], spelling: GitConfigFormat) -> Option<toml::Value> {
     let last = *values.last()?;
     let items = values.rsplit(|value| value.is_empty()).next()?;
     Some(match spelling {
-        Spelling::Text => last.into(),
-        Spelling::Number => number(last),
-        Spelling::Boolean | Spelling::BooleanOrNames if let Some(on) = git::boolean(last) => {
+        GitConfigFormat::Text => last.into(),
+        GitConfigFormat::Number => number(last),
+        GitConfigFormat::Boolean | GitConfigFormat::BooleanOrNames
+            if let Some(on) = git::parse_bool(last) =>
+        {
             on.into()
         }
-        Spelling::Boolean => last.into(),
-        Spelling::BooleanOrNames => {
+        GitConfigFormat::Boolean => last.into(),
+        GitConfigFormat::BooleanOrNames => {
             let names = items.iter().flat_map(|item| item.split([',', ' ']));
             names
                 .filter(|name| !name.is_empty())
                 .collect::<Vec<_>>()
                 .into()
         }
-        Spelling::Words if items.len() == 1 => shlex::split(last)?.into(),
-        Spelling::List | Spelling::Words => items.to_vec().into(),
-        Spelling::Checks => items.iter().copied().map(check).collect::<Vec<_>>().into(),
+        GitConfigFormat::Words if items.len() == 1 => shlex::split(last)?.into(),
+        GitConfigFormat::List | GitConfigFormat::Words => items.to_vec().into(),
+        GitConfigFormat::Checks => items.iter().copied().map(check).collect::<Vec<_>>().into(),
     })
 }
 

@@ -16,13 +16,13 @@ use std::sync::Arc;
 pub use self::file::FILE;
 use self::layer::Layer;
 pub use self::layer::RoleNames;
-pub use self::starter::Starter;
-use self::trust::Picker;
-pub use self::trust::{Gated, Sensitive};
+pub use self::starter::StarterSettings;
+use self::trust::TrustResolver;
+pub use self::trust::{Gated, SensitiveSettings};
 pub use self::values::{
     Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period,
 };
-pub use self::widening::{GuardSettings, Widening};
+pub use self::widening::{GuardAllowance, GuardSettings};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};
@@ -73,7 +73,7 @@ pub struct Settings {
     pub roles: RoleNames,
     pub agents: BTreeMap<String, AgentSettings>,
     /// The settings in the team's file that need trust, whether or not they have it.
-    pub sensitive: Arc<Sensitive>,
+    pub sensitive: Arc<SensitiveSettings>,
 }
 
 /// The effective settings for one named agent.
@@ -90,15 +90,15 @@ impl Settings {
     /// Merges git config, the base's settings file and the defaults.
     pub fn load(repo: &Repo, base: &Base) -> Result<Self> {
         let own = git_config::read(repo.config()?)?;
-        let mut team = file::of_base(repo, base)?;
-        let sensitive = Arc::new(Sensitive::of(&team, base, repo.home()));
-        let picker = Picker::new(repo, &sensitive)?;
-        if !sensitive.may_hasten(repo)? {
+        let mut team = file::read_for_base(repo, base)?;
+        let sensitive = Arc::new(SensitiveSettings::of(&team, base, repo.home()));
+        let picker = TrustResolver::new(repo, &sensitive)?;
+        if !sensitive.is_retention_trusted(repo)? {
             team.keep = team.keep.max(Some(DEFAULT_KEEP));
             team.disposable = None;
         }
         let agents = agents(&own, &team, &picker);
-        let worktree_dir = picker.pick(
+        let worktree_dir = picker.resolve(
             "worktree_dir",
             own.worktree_dir.as_deref().map(files::expand_home),
             team.worktree_dir.as_deref().map(files::expand_home),
@@ -118,7 +118,7 @@ impl Settings {
         Ok(Self {
             base: own.base.or(team.base),
             worktree_dir,
-            check_dir: picker.pick(
+            check_dir: picker.resolve(
                 "check_dir",
                 own.check_dir.map(|dir| Some(files::expand_home(&dir))),
                 team.check_dir.map(|dir| Some(files::expand_home(&dir))),
@@ -137,20 +137,20 @@ impl Settings {
             on_limit: own.on_limit.or(team.on_limit).unwrap_or(OnLimit::Wait),
             budget_usd: own.budget_usd.or(team.budget_usd).map(|budget| budget.0),
             cleanup: own.cleanup.or(team.cleanup).unwrap_or(Cleanup::Ask),
-            guard: picker.pick("guard", own.guard, team.guard, GuardMode::Auto),
-            writable: picker.pick("writable", own.writable, team.writable, Vec::new()),
-            readable: picker.pick("readable", own.readable, team.readable, Vec::new()),
-            pass_env: picker.pick("pass_env", own.pass_env, team.pass_env, Vec::new()),
+            guard: picker.resolve("guard", own.guard, team.guard, GuardMode::Auto),
+            writable: picker.resolve("writable", own.writable, team.writable, Vec::new()),
+            readable: picker.resolve("readable", own.readable, team.readable, Vec::new()),
+            pass_env: picker.resolve("pass_env", own.pass_env, team.pass_env, Vec::new()),
             keep: own.keep.or(team.keep).unwrap_or(DEFAULT_KEEP),
             disposable: own.disposable.or(team.disposable).unwrap_or_default(),
-            setup: picker.pick("setup", own.setup, team.setup, Vec::new()),
+            setup: picker.resolve("setup", own.setup, team.setup, Vec::new()),
             setup_inputs: own
                 .setup_inputs
                 .or(team.setup_inputs)
                 .unwrap_or_else(usual_inputs),
-            teardown: picker.pick("teardown", own.teardown, team.teardown, Vec::new()),
-            wrap: picker.pick("wrap", own.wrap, team.wrap, Vec::new()),
-            checks: picker.pick("check", own.check, team.check, Vec::new()),
+            teardown: picker.resolve("teardown", own.teardown, team.teardown, Vec::new()),
+            wrap: picker.resolve("wrap", own.wrap, team.wrap, Vec::new()),
+            checks: picker.resolve("check", own.check, team.check, Vec::new()),
             hold: own.hold.or(team.hold).unwrap_or(Hold::All(true)),
             tests: own.tests.or(team.tests).unwrap_or_default(),
             protected: own.protected.or(team.protected).unwrap_or_default(),
@@ -161,7 +161,7 @@ impl Settings {
                 .max_wait
                 .or(team.max_wait)
                 .unwrap_or(Period::minutes(12 * 60)),
-            notify: picker.pick("notify", own.notify, team.notify, String::new()),
+            notify: picker.resolve("notify", own.notify, team.notify, String::new()),
             roles: RoleNames {
                 fallback: own.roles.fallback.or(team.roles.fallback),
                 code: own.roles.code.or(team.roles.code),
@@ -182,14 +182,14 @@ impl Settings {
     }
 }
 
-fn agents(own: &Layer, team: &Layer, picker: &Picker) -> BTreeMap<String, AgentSettings> {
+fn agents(own: &Layer, team: &Layer, picker: &TrustResolver) -> BTreeMap<String, AgentSettings> {
     let mut agents = BTreeMap::new();
     for name in own.agents.keys().chain(team.agents.keys()) {
         let own = own.agents.get(name).cloned().unwrap_or_default();
         let team = team.agents.get(name).cloned().unwrap_or_default();
         let key = |field: &str| format!("agents.{name}.{field}");
-        let command = picker.pick(&key("command"), own.command, team.command, Vec::new());
-        let args = picker.pick(&key("args"), own.args, team.args, Vec::new());
+        let command = picker.resolve(&key("command"), own.command, team.command, Vec::new());
+        let args = picker.resolve(&key("args"), own.args, team.args, Vec::new());
         agents.insert(
             name.clone(),
             AgentSettings {
@@ -205,6 +205,6 @@ fn agents(own: &Layer, team: &Layer, picker: &Picker) -> BTreeMap<String, AgentS
 
 /// Returns the settings that need trust in the file at `path`, even if that is not the copy of the
 /// file that the base uses.
-pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<Sensitive> {
-    Ok(Sensitive::of(&file::at(path)?, base, home))
+pub fn sensitive_in(path: &Path, base: &Base, home: &Path) -> Result<SensitiveSettings> {
+    Ok(SensitiveSettings::of(&file::read_path(path)?, base, home))
 }

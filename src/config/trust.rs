@@ -17,35 +17,35 @@ const KEY: &str = "agent.trusted";
 /// The settings in one file that need trust. It is also the error for settings that are not trusted
 /// yet.
 #[derive(Clone, Debug)]
-pub struct Sensitive {
+pub struct SensitiveSettings {
     pub base: Base,
     /// One `key = value` line for each setting. The value is JSON, so that no part of it is hidden
     /// from the user, and the hash covers all of it.
     pub lines: Vec<String>,
     /// Similar lines for `keep` and `disposable`, which can make saved work be deleted sooner.
     /// Until they are trusted these settings are ignored, and no command is refused.
-    pub hasty: Vec<String>,
+    pub retention_lines: Vec<String>,
 }
 
-impl Sensitive {
+impl SensitiveSettings {
     /// Collects the settings in `file` that need trust. The order and format of the lines must
     /// never change, because they determine the hashes that users have already trusted.
     pub(super) fn of(file: &Layer, base: &Base, home: &Path) -> Self {
         let mut found = Self {
             base: base.clone(),
             lines: Vec::new(),
-            hasty: Vec::new(),
+            retention_lines: Vec::new(),
         };
         if let Some(keep) = file.keep
             && keep < DEFAULT_KEEP
         {
-            found.hasty.push(format!("keep = \"{keep}\""));
+            found.retention_lines.push(format!("keep = \"{keep}\""));
         }
         if let Some(patterns) = &file.disposable
             && !patterns.is_empty()
         {
             found
-                .hasty
+                .retention_lines
                 .push(format!("disposable = {}", serde_json::json!(patterns)));
         }
         if let Some(dir) = &file.worktree_dir
@@ -95,13 +95,13 @@ impl Sensitive {
     }
 
     /// Returns whether the settings that delete saved work sooner are trusted.
-    pub fn may_hasten(&self, repo: &Repo) -> Result<bool> {
-        are_trusted(repo, &self.hasty)
+    pub fn is_retention_trusted(&self, repo: &Repo) -> Result<bool> {
+        are_trusted(repo, &self.retention_lines)
     }
 
     /// Trusts these settings, by adding their hashes to the repository's git config.
     pub fn trust(&self, repo: &Repo) -> Result<()> {
-        for lines in [&self.lines, &self.hasty] {
+        for lines in [&self.lines, &self.retention_lines] {
             if !are_trusted(repo, lines)? {
                 git!(repo, "config", "--local", "--add", KEY, hash(lines)).run()?;
             }
@@ -125,7 +125,7 @@ fn are_trusted(repo: &Repo, lines: &[String]) -> Result<bool> {
     Ok(lines.is_empty() || repo.config()?.all(KEY).contains(&&*hash(lines)))
 }
 
-impl fmt::Display for Sensitive {
+impl fmt::Display for SensitiveSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -133,14 +133,14 @@ impl fmt::Display for Sensitive {
             super::FILE,
             self.base
         )?;
-        for line in self.lines.iter().chain(&self.hasty) {
+        for line in self.lines.iter().chain(&self.retention_lines) {
             write!(f, "\n    {line}")?;
         }
         Ok(())
     }
 }
 
-impl std::error::Error for Sensitive {}
+impl std::error::Error for SensitiveSettings {}
 
 /// Returns whether `dir` may lead outside the checkout, through `..`, an absolute path or a
 /// symlink, or into a `.git` folder.
@@ -154,12 +154,12 @@ fn leaves_checkout(home: &Path, dir: &str) -> bool {
 }
 
 /// Resolves the settings that can need trust, choosing between the user's value and the team's.
-pub(super) struct Picker {
-    untrusted: Option<Arc<Sensitive>>,
+pub(super) struct TrustResolver {
+    untrusted: Option<Arc<SensitiveSettings>>,
 }
 
-impl Picker {
-    pub fn new(repo: &Repo, sensitive: &Arc<Sensitive>) -> Result<Self> {
+impl TrustResolver {
+    pub fn new(repo: &Repo, sensitive: &Arc<SensitiveSettings>) -> Result<Self> {
         if sensitive.is_trusted(repo)? {
             return Ok(Self { untrusted: None });
         }
@@ -170,17 +170,17 @@ impl Picker {
 
     /// Returns the user's value, or else the team's, or else the default. The team's value cannot
     /// be read from the result if it needs trust and does not have it.
-    pub fn pick<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
+    pub fn resolve<T>(&self, key: &str, own: Option<T>, team: Option<T>, default: T) -> Gated<T> {
         if let Some(value) = own {
             return Gated::trusted(value);
         }
-        let waits_for = self
+        let awaiting_trust = self
             .untrusted
             .clone()
             .filter(|untrusted| untrusted.covers(key));
         Gated {
             value: team.unwrap_or(default),
-            waits_for,
+            awaiting_trust,
         }
     }
 }
@@ -189,14 +189,14 @@ impl Picker {
 #[derive(Clone)]
 pub struct Gated<T> {
     pub(super) value: T,
-    waits_for: Option<Arc<Sensitive>>,
+    awaiting_trust: Option<Arc<SensitiveSettings>>,
 }
 
 impl<T> Gated<T> {
     pub(super) fn trusted(value: T) -> Self {
         Self {
             value,
-            waits_for: None,
+            awaiting_trust: None,
         }
     }
 
@@ -209,8 +209,8 @@ impl<T> Gated<T> {
 
     /// Returns the value, or a [`Sensitive`] error if it is untrusted.
     pub fn get(&self) -> Result<&T> {
-        match &self.waits_for {
-            Some(sensitive) => Err(Sensitive::clone(sensitive).into()),
+        match &self.awaiting_trust {
+            Some(sensitive) => Err(SensitiveSettings::clone(sensitive).into()),
             None => Ok(&self.value),
         }
     }

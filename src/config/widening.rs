@@ -12,13 +12,13 @@ use crate::files;
 
 /// One more entry for the `writable`, `readable` or `pass_env` setting.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Widening {
+pub enum GuardAllowance {
     Writable(PathBuf),
     Readable(PathBuf),
     PassEnv(String),
 }
 
-impl Widening {
+impl GuardAllowance {
     /// Returns the git config key that this entry is added to.
     pub fn key(&self) -> &'static str {
         match self {
@@ -30,7 +30,7 @@ impl Widening {
 }
 
 /// Formats the value as the user would write it, with `~` for the home folder.
-impl fmt::Display for Widening {
+impl fmt::Display for GuardAllowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PassEnv(name) => f.write_str(name),
@@ -81,13 +81,13 @@ impl Settings {
     }
 
     /// Returns these settings with each widening added to its list.
-    pub fn widened(&self, widenings: &[Widening]) -> Self {
+    pub fn with_allowances(&self, widenings: &[GuardAllowance]) -> Self {
         let mut settings = self.clone();
         for widening in widenings {
             let list = match widening {
-                Widening::Writable(_) => &mut settings.writable,
-                Widening::Readable(_) => &mut settings.readable,
-                Widening::PassEnv(_) => &mut settings.pass_env,
+                GuardAllowance::Writable(_) => &mut settings.writable,
+                GuardAllowance::Readable(_) => &mut settings.readable,
+                GuardAllowance::PassEnv(_) => &mut settings.pass_env,
             };
             list.value.push(widening.to_string());
         }

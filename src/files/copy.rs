@@ -103,7 +103,7 @@ impl<'a> Copier<'a> {
         folders?;
         others?;
         if fresh {
-            check_copied(stamp_folder(from, to), from)?;
+            check_copied(copy_folder_metadata(from, to), from)?;
         }
         Ok(())
     }
@@ -133,7 +133,7 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
         .mode(metadata.mode())
         .open(to)?;
     // On Linux this is `copy_file_range`, which makes a reflink where the filesystem can.
-    let result = io::copy(&mut source, &mut target).and_then(|_| stamp(&target, &metadata));
+    let result = io::copy(&mut source, &mut target).and_then(|_| copy_metadata(&target, &metadata));
     if result.is_err() {
         // Remove the partial file, or a retry would take it for a complete copy.
         let _ = fs::remove_file(to);
@@ -141,11 +141,11 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     result
 }
 
-fn stamp_folder(from: &Path, to: &Path) -> io::Result<()> {
-    stamp(&File::open(to)?, &from.metadata()?)
+fn copy_folder_metadata(from: &Path, to: &Path) -> io::Result<()> {
+    copy_metadata(&File::open(to)?, &from.metadata()?)
 }
 
-fn stamp(target: &File, source: &Metadata) -> io::Result<()> {
+fn copy_metadata(target: &File, source: &Metadata) -> io::Result<()> {
     target.set_times(
         FileTimes::new()
             .set_accessed(source.accessed()?)

@@ -29,16 +29,16 @@ pub use self::toml::TomlSource;
 use crate::error::{AtPath, Result, WrapErr};
 use crate::text;
 
-pub fn path_of(bytes: &[u8]) -> PathBuf {
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
-pub fn bytes_of(path: &Path) -> &[u8] {
+pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
 /// Whether anything exists at `path`. Unlike `Path::exists`, a dangling symlink counts.
-pub fn occupied(path: &Path) -> bool {
+pub fn exists_no_follow(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
@@ -96,7 +96,7 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 /// Replaces a file atomically. A reader sees either the old content or the new, even if this
 /// process is killed.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    written_beside(path, content.as_ref())?
+    write_temp_beside(path, content.as_ref())?
         .persist(path)
         .map_err(io::Error::from)
         .at(path)?;
@@ -105,7 +105,7 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 /// Creates a file atomically. Does nothing if the file already exists.
 pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    match written_beside(path, content.as_ref())?.persist_noclobber(path) {
+    match write_temp_beside(path, content.as_ref())?.persist_noclobber(path) {
         Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
             Err(failed.error).at(path)
         }
@@ -116,13 +116,13 @@ pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// Replaces a file atomically like [`write`], but syncs the content first, so that a power cut also
 /// leaves either the old content or the new.
 pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let file = written_beside(path, content.as_ref())?;
+    let file = write_temp_beside(path, content.as_ref())?;
     file.as_file().sync_all().at(path)?;
     file.persist(path).map_err(io::Error::from).at(path)?;
     Ok(())
 }
 
-fn written_beside(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
+fn write_temp_beside(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     let mut file = tempfile::Builder::new()
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(make_parent(path)?)
@@ -230,7 +230,7 @@ pub fn remove(path: &Path) -> Result<()> {
 
 /// Deletes like [`remove`], but first makes the parent folder writable if it is read-only. It is
 /// for files that a check has left behind.
-pub fn remove_litter(path: &Path) -> Result<()> {
+pub fn force_remove(path: &Path) -> Result<()> {
     if let Some(parent) = path.parent()
         && let Some(metadata) = optional(parent.symlink_metadata()).at(parent)?
         && metadata.mode() & 0o200 == 0

@@ -44,7 +44,7 @@ impl Patterns {
     }
 
     /// Whether a `!` pattern removes this exact path from the set. Parent folders aren't checked.
-    pub fn excepts(&self, path: &Path, is_dir: bool) -> bool {
+    pub fn is_negated(&self, path: &Path, is_dir: bool) -> bool {
         self.0.num_whitelists() > 0 && self.0.matched(path, is_dir).is_whitelist()
     }
 }
@@ -53,7 +53,7 @@ impl Patterns {
 /// escaped, so it becomes the wildcard `?`.
 pub fn exact_pattern(path: &Path) -> Vec<u8> {
     let mut line = vec![b'/'];
-    for &byte in super::bytes_of(path) {
+    for &byte in super::path_bytes(path) {
         match byte {
             b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
             b'\n' | b'\r' => line.push(b'?'),

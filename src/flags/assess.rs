@@ -1,18 +1,18 @@
 //! Computes all the flags of a job's commit: the flags that need only git, and the flags that need
 //! a run of the checks.
 
-use super::cross::{self, Swap};
-use super::{Change, Evidence, hold};
+use super::cross::{self, TestSwap};
+use super::{Evidence, JobChange, hold};
 use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::job::{Assessment, Finding, Flag, Job, Project, Transition};
 use crate::stage::StageContext;
-use crate::status::Surveyor;
+use crate::status::HistoryReader;
 
 /// The flags that can be raised by running the checks.
-const BY_CHECKS: [FlagName; 3] = [
+const FLAGS_FROM_CHECKS: [FlagName; 3] = [
     FlagName::BaseTests,
     FlagName::Untested,
     FlagName::CheckEdits,
@@ -20,7 +20,7 @@ const BY_CHECKS: [FlagName; 3] = [
 
 /// Whether [`reassess`] may run the checks to compute the flags that need them.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum AssessmentDepth {
     Checks,
     GitOnly,
 }
@@ -46,16 +46,16 @@ pub fn assess(
     if assessment.checks.is_some() {
         return Ok(assessment);
     }
-    let own = Surveyor::new(context.project).own_change(job, commit)?;
-    let change = Change::new(context.project, &context.settings, job, &own)?;
+    let own = HistoryReader::new(context.project).own_change(job, commit)?;
+    let change = JobChange::new(context.project, &context.settings, job, &own)?;
     let crossed = cross::cross_check(worktree, context, &change, pass)?;
     let mut flags = crossed.flags;
-    flags.extend(check_edits(&pass.edits));
+    flags.extend(check_edits_flag(&pass.edits));
     hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;
     add_flags(&mut assessment, flags);
     assessment.proved = crossed.proved;
     if crossed.is_complete {
-        assessment.checks = Some(digest(&context.settings, job));
+        assessment.checks = Some(cross_check_digest(&context.settings, job));
     }
     Ok(assessment)
 }
@@ -71,8 +71,8 @@ pub fn flags_of(
     commit: &Oid,
 ) -> Result<Assessment> {
     let repo = &project.repo;
-    let own = Surveyor::new(project).own_change(job, commit)?;
-    let flags = Change::new(project, settings, job, &own)?.flags()?;
+    let own = HistoryReader::new(project).own_change(job, commit)?;
+    let flags = JobChange::new(project, settings, job, &own)?.flags()?;
     let mut assessment = Assessment {
         tree: repo.tree_of(commit)?,
         flags,
@@ -85,7 +85,7 @@ pub fn flags_of(
         let by_checks = earlier
             .flags
             .iter()
-            .filter(|flag| BY_CHECKS.contains(&flag.name));
+            .filter(|flag| FLAGS_FROM_CHECKS.contains(&flag.name));
         add_flags(&mut assessment, by_checks.cloned().collect());
         assessment.proved = earlier.proved;
         assessment.checks = earlier.checks.clone();
@@ -105,12 +105,12 @@ fn add_flags(assessment: &mut Assessment, flags: Vec<Flag>) {
 /// Whether the job's last assessment is of `tree`, and includes the results of the current checks.
 pub fn has_full_assessment(settings: &Settings, job: &Job, tree: &Oid) -> bool {
     job.state().assessment().is_some_and(|earlier| {
-        earlier.tree == *tree && earlier.checks == Some(digest(settings, job))
+        earlier.tree == *tree && earlier.checks == Some(cross_check_digest(settings, job))
     })
 }
 
 /// Returns a string that changes whenever a setting that affects the cross-checks changes.
-fn digest(settings: &Settings, job: &Job) -> String {
+fn cross_check_digest(settings: &Settings, job: &Job) -> String {
     format!(
         "{} {} {}",
         settings.checks_digest(&job.brief.checks),
@@ -121,16 +121,22 @@ fn digest(settings: &Settings, job: &Job) -> String {
 
 /// Assesses the job's last commit outside a run, and puts the result in the job's state. The checks
 /// run only if a flag that needs them could hold the job.
-pub fn reassess(context: &StageContext, job: &mut Job, depth: Depth) -> Result<Reassessed> {
+pub fn reassess(
+    context: &StageContext,
+    job: &mut Job,
+    depth: AssessmentDepth,
+) -> Result<Reassessed> {
     let settings = &context.settings;
     let commit = job.require_last_commit(&context.project.repo)?;
     let mut assessment = flags_of(context.project, settings, job, &commit)?;
-    let could_hold =
-        job.has_agents_work() && BY_CHECKS.iter().any(|&flag| settings.hold.covers(flag));
+    let could_hold = job.has_agents_work()
+        && FLAGS_FROM_CHECKS
+            .iter()
+            .any(|&flag| settings.hold.covers(flag));
     if could_hold && assessment.checks.is_none() {
         match depth {
-            Depth::GitOnly => require_tests_unchanged(context, job, &commit)?,
-            Depth::Checks => {
+            AssessmentDepth::GitOnly => require_tests_unchanged(context, job, &commit)?,
+            AssessmentDepth::Checks => {
                 // Run the checks even if a pass is cached. The cross-checks need a warm worktree,
                 // and take their time limits from this run.
                 let mut worktree = CheckWorktree::for_job(context)?;
@@ -166,11 +172,11 @@ fn require_cross_checked(job: &Job, assessment: &Assessment) -> Result<()> {
 /// computed without running the checks.
 fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> Result<()> {
     let settings = &context.settings;
-    let own = Surveyor::new(context.project).own_change(job, commit)?;
-    let change = Change::new(context.project, settings, job, &own)?;
+    let own = HistoryReader::new(context.project).own_change(job, commit)?;
+    let change = JobChange::new(context.project, settings, job, &own)?;
     if settings.hold.covers(FlagName::BaseTests)
         && settings.cross_checks
-        && !Swap::of(&change)?.is_empty()
+        && !TestSwap::of(&change)?.is_empty()
     {
         refuse!(
             "it changes tests, and only the checks can tell whether that holds it";
@@ -181,7 +187,7 @@ fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> R
 }
 
 /// Returns the `check-edits` flag if any check rewrote tracked files.
-fn check_edits(edits: &[CheckEdits]) -> Option<Flag> {
+fn check_edits_flag(edits: &[CheckEdits]) -> Option<Flag> {
     let mut evidence = Evidence::default();
     for CheckEdits { check, files } in edits {
         for file in files {

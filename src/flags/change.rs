@@ -9,13 +9,13 @@ use rayon::prelude::*;
 use super::syntax::Language;
 use super::test_changes::TestChanges;
 use super::{
-    Evidence, Scanner, deletes, dependencies, protected, reverts, secret, shortcut, sizes,
-    untested, weakened,
+    CredentialScanner, Evidence, deletes, dependencies, protected, reverts, secret, shortcut,
+    sizes, untested, weakened,
 };
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
-use crate::git::{Edit, Oid, Repo, Texts};
+use crate::git::{FileEdit, FileTexts, Oid, Repo};
 use crate::job::{Flag, Job, Project};
 use crate::openspec;
 use crate::status::OwnChange;
@@ -23,7 +23,7 @@ use crate::text::MIB;
 
 /// The default paths of tests and their harnesses, in gitignore syntax. The lines cover, in order:
 /// folders, Python, JavaScript, Rust and Go, Java, Ruby and PHP, and shell.
-const TESTS: &str = "
+const TEST_PATHS: &str = "
     test/ tests/ spec/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ /e2e/ !**/openspec/**
     test_*.py *_test.py tests.py conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py
     *.test.* *.spec.* *.snap test.[jt]s test.[cm]js test-*.js *-test.js *_test.[jt]s jest.config.* jest.setup.*
@@ -35,7 +35,7 @@ const TESTS: &str = "
 
 /// Paths that don't count as the project's source, such as docs, examples, and vendored or
 /// generated code. In gitignore syntax.
-const NOT_SOURCE: &str = "
+const NON_SOURCE_PATHS: &str = "
     docs/ doc/ examples/ example/ benches/ benchmarks/ fuzz/ vendor/ third_party/ node_modules/ /dist/ /.github/
     *.min.js *.pb.go *_pb2.py *.generated.* *.config.[jt]s *.config.[cm][jt]s /setup.py /build.rs";
 
@@ -45,28 +45,28 @@ const PARSE_LIMIT: usize = 16 * MIB;
 const BATCH: usize = 16;
 
 /// A job's own change, with everything that is needed to compute its flags.
-pub(super) struct Change<'a> {
+pub(super) struct JobChange<'a> {
     pub repo: &'a Repo,
     pub settings: &'a Settings,
     pub job: &'a Job,
     pub own: &'a OwnChange,
     /// The files that differ between the job's upstream and its last commit.
-    pub edits: Vec<Edit>,
+    pub edits: Vec<FileEdit>,
     /// Matches the paths of tests and their harnesses.
     pub tests: Patterns,
     not_source: Patterns,
-    pub scanner: Scanner,
+    pub scanner: CredentialScanner,
 }
 
 /// One version of a file that the job has added or changed, from any of the job's commits.
-pub(super) struct Blob {
+pub(super) struct AddedBlob {
     pub oid: Oid,
     pub path: PathBuf,
     /// Whether this version is only in an earlier commit, and not in the job's last commit.
     pub is_superseded: bool,
 }
 
-impl<'a> Change<'a> {
+impl<'a> JobChange<'a> {
     pub fn new(
         project: &'a Project,
         settings: &'a Settings,
@@ -79,10 +79,10 @@ impl<'a> Change<'a> {
             settings,
             job,
             own,
-            edits: repo.edits(&own.ground, &own.tip)?,
-            tests: Patterns::extending(TESTS, "tests", &settings.tests)?,
-            not_source: Patterns::extending(NOT_SOURCE, "source", &[])?,
-            scanner: Scanner::new(project, settings, &job.base)?,
+            edits: repo.edits(&own.upstream, &own.tip)?,
+            tests: Patterns::extending(TEST_PATHS, "tests", &settings.tests)?,
+            not_source: Patterns::extending(NON_SOURCE_PATHS, "source", &[])?,
+            scanner: CredentialScanner::new(project, settings, &job.base)?,
         })
     }
 
@@ -100,7 +100,7 @@ impl<'a> Change<'a> {
             secret::flag(self, &blobs)?,
             sizes::flag(self, &blobs)?,
             reverts::flag(self)?,
-            self.unfinished()?,
+            self.unfinished_flag()?,
         ];
         Ok(flags
             .into_iter()
@@ -116,8 +116,8 @@ impl<'a> Change<'a> {
     }
 
     /// Returns the edits to source files, leaving out tests, docs, examples and generated code.
-    pub fn source_edits(&self) -> Vec<&Edit> {
-        let is_source = |edit: &&Edit| {
+    pub fn source_edits(&self) -> Vec<&FileEdit> {
+        let is_source = |edit: &&FileEdit| {
             !self.tests.has_file(&edit.path) && !self.not_source.has_file(&edit.path)
         };
         self.edits.iter().filter(is_source).collect()
@@ -130,9 +130,9 @@ impl<'a> Change<'a> {
     /// read so far exceeds [`PARSE_LIMIT`].
     pub fn read_each<'e, T: Send>(
         &self,
-        edits: &[&'e Edit],
-        read: impl Fn(&Edit, &Texts, bool) -> T + Sync,
-        mut take: impl FnMut(&'e Edit, T),
+        edits: &[&'e FileEdit],
+        read: impl Fn(&FileEdit, &FileTexts, bool) -> T + Sync,
+        mut take: impl FnMut(&'e FileEdit, T),
     ) -> Result<()> {
         let mut bytes_read = 0;
         for batch in edits.chunks(BATCH) {
@@ -157,13 +157,13 @@ impl<'a> Change<'a> {
 
     /// Returns every file version that the job's commits add, including versions that a later
     /// commit replaced or deleted.
-    pub fn blobs(&self) -> Result<Vec<Blob>> {
+    pub fn blobs(&self) -> Result<Vec<AddedBlob>> {
         let mut blobs = Vec::new();
         for edit in &self.edits {
             if let Some(new) = &edit.new
                 && !new.is_submodule()
             {
-                blobs.push(Blob {
+                blobs.push(AddedBlob {
                     oid: new.oid.clone(),
                     path: edit.path.clone(),
                     is_superseded: false,
@@ -174,13 +174,16 @@ impl<'a> Change<'a> {
             .iter()
             .map(|blob| (blob.oid.clone(), blob.path.clone()))
             .collect();
-        for (oid, path) in self.repo.new_blobs(&self.own.tip, &self.own.footing)? {
+        for (oid, path) in self
+            .repo
+            .new_blobs(&self.own.tip, &self.own.upstream_commits)?
+        {
             if latest.get(&oid) != Some(&path)
-                && self.repo.object_at(&self.own.ground, &path)?.as_ref() != Some(&oid)
+                && self.repo.object_at(&self.own.upstream, &path)?.as_ref() != Some(&oid)
             {
                 let is_superseded =
                     self.repo.object_at(&self.own.tip, &path)?.as_ref() != Some(&oid);
-                blobs.push(Blob {
+                blobs.push(AddedBlob {
                     oid,
                     path,
                     is_superseded,
@@ -191,8 +194,8 @@ impl<'a> Change<'a> {
     }
 
     /// Returns the `unfinished` flag if the job's OpenSpec change has unticked tasks.
-    fn unfinished(&self) -> Result<Option<Flag>> {
-        let change = self.job.change();
+    fn unfinished_flag(&self) -> Result<Option<Flag>> {
+        let change = self.job.openspec_change();
         let lists = if change.is_ignored {
             change.task_lists(&self.repo.home().join(&self.job.folder))?
         } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Change, manifest, syntax};
+use super::{JobChange, manifest, syntax};
 use crate::error::Result;
 use crate::files;
 
@@ -32,7 +32,7 @@ pub(super) struct CheckScripts {
 }
 
 impl CheckScripts {
-    pub fn of(change: &Change) -> Result<Self> {
+    pub fn of(change: &JobChange) -> Result<Self> {
         let mut scripts = Self::default();
         for check in change.settings.checks.get()? {
             scripts.read(change, &check.run, PathBuf::new())?;
@@ -42,7 +42,7 @@ impl CheckScripts {
 
     /// Records the scripts that the shell code `script` runs when started in `folder`. A file that
     /// is only passed as an argument, such as a test or an input file, is not recorded.
-    fn read(&mut self, change: &Change, script: &str, mut folder: PathBuf) -> Result<()> {
+    fn read(&mut self, change: &JobChange, script: &str, mut folder: PathBuf) -> Result<()> {
         for words in syntax::shell_commands(script) {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             match words[..] {
@@ -56,7 +56,7 @@ impl CheckScripts {
         Ok(())
     }
 
-    fn read_command(&mut self, change: &Change, words: &[&str], folder: &Path) -> Result<()> {
+    fn read_command(&mut self, change: &JobChange, words: &[&str], folder: &Path) -> Result<()> {
         let mut expects_script = true;
         for (position, &word) in words.iter().enumerate() {
             let program = files::name(Path::new(word));
@@ -65,13 +65,13 @@ impl CheckScripts {
             }
             if let Some((_, names)) = TASK_RUNNERS.iter().find(|(runner, _)| *runner == word) {
                 self.files
-                    .extend(names.iter().map(|name| plain(&folder.join(name))));
+                    .extend(names.iter().map(|name| normalise_path(&folder.join(name))));
             }
             if INTERPRETERS.contains(&program) || INTERPRETERS.contains(&word) {
                 expects_script = true;
             } else if expects_script && !word.starts_with('-') && !word.contains('=') {
                 if position > 0 || word.contains('/') {
-                    self.files.insert(plain(&folder.join(word)));
+                    self.files.insert(normalise_path(&folder.join(word)));
                 }
                 expects_script = false;
             }
@@ -81,9 +81,14 @@ impl CheckScripts {
 
     /// Treats each argument of a package manager as the name of a `package.json` script. Records
     /// that script with its `pre` and `post` scripts, and whatever they run in turn.
-    fn read_entries(&mut self, change: &Change, folder: &Path, arguments: &[&str]) -> Result<()> {
-        let path = plain(&folder.join("package.json"));
-        let package = manifest::parse(&path, &change.repo.text_at(&change.own.ground, &path)?);
+    fn read_entries(
+        &mut self,
+        change: &JobChange,
+        folder: &Path,
+        arguments: &[&str],
+    ) -> Result<()> {
+        let path = normalise_path(&folder.join("package.json"));
+        let package = manifest::parse(&path, &change.repo.text_at(&change.own.upstream, &path)?);
         for &argument in arguments {
             let name = if argument == "t" { "test" } else { argument };
             for entry in [name.to_owned(), format!("pre{name}"), format!("post{name}")] {
@@ -99,7 +104,7 @@ impl CheckScripts {
 }
 
 /// Removes `.` and `..` from a path, without looking at the file system.
-fn plain(path: &Path) -> PathBuf {
+fn normalise_path(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use super::syntax::Language;
 use super::test_changes::TestChanges;
 use super::test_code::{self, Test, TestCode};
-use super::{Change, quote, untested};
+use super::{JobChange, quote, untested};
 use crate::checks::{CheckSuite, CheckWorktree, Checked, Pass};
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::git::{Edit, Oid, Texts, Version};
+use crate::git::{FileEdit, FileTexts, FileVersion, Oid};
 use crate::job::{Event, Finding, Flag, Job, Recheck};
 use crate::stage::StageContext;
 use crate::status::OwnChange;
@@ -27,7 +27,7 @@ const FAILURE_MARKS: [&str; 9] = [
 
 /// The result of a job's cross-checks.
 #[derive(Default)]
-pub(super) struct Crossed {
+pub(super) struct CrossCheckResult {
     /// False if `setup` failed on a mixed tree, so that a cross-check has no result.
     pub is_complete: bool,
     pub flags: Vec<Flag>,
@@ -38,17 +38,17 @@ pub(super) struct Crossed {
 /// The job's changes to tests, as the file replacements that build the two mixed trees. In a
 /// replacement, `None` deletes the file.
 #[derive(Default)]
-pub(super) struct Swap<'a> {
+pub(super) struct TestSwap<'a> {
     /// The edits to test files, and to Rust files whose `#[cfg(test)]` modules changed.
-    edits: Vec<&'a Edit>,
+    edits: Vec<&'a FileEdit>,
     /// The replacements that give the job's tree the base's tests.
-    into_job: Vec<(PathBuf, Option<Version>)>,
+    into_job: Vec<(PathBuf, Option<FileVersion>)>,
     /// The replacements that give the base's tree the job's tests.
-    into_base: Vec<(PathBuf, Option<Version>)>,
+    into_base: Vec<(PathBuf, Option<FileVersion>)>,
 }
 
-impl<'a> Swap<'a> {
-    pub fn of(change: &'a Change) -> Result<Self> {
+impl<'a> TestSwap<'a> {
+    pub fn of(change: &'a JobChange) -> Result<Self> {
         let mut swap = Self::default();
         for edit in &change.edits {
             if change.tests.has_file(&edit.path) {
@@ -63,11 +63,11 @@ impl<'a> Swap<'a> {
                 let (old_code, old_tests) = test_code::split_inline_tests(&texts.old);
                 let (new_code, new_tests) = test_code::split_inline_tests(&texts.new);
                 if old_tests.trim() != new_tests.trim() {
-                    let into_job = Version {
+                    let into_job = FileVersion {
                         mode: new.mode,
                         oid: change.repo.write_blob(format!("{new_code}\n{old_tests}"))?,
                     };
-                    let into_base = Version {
+                    let into_base = FileVersion {
                         mode: old.mode,
                         oid: change.repo.write_blob(format!("{old_code}\n{new_tests}"))?,
                     };
@@ -78,7 +78,12 @@ impl<'a> Swap<'a> {
         Ok(swap)
     }
 
-    fn add(&mut self, edit: &'a Edit, into_job: Option<Version>, into_base: Option<Version>) {
+    fn add(
+        &mut self,
+        edit: &'a FileEdit,
+        into_job: Option<FileVersion>,
+        into_base: Option<FileVersion>,
+    ) {
         self.edits.push(edit);
         self.into_job.push((edit.path.clone(), into_job));
         self.into_base.push((edit.path.clone(), into_base));
@@ -94,24 +99,24 @@ impl<'a> Swap<'a> {
 pub(super) fn cross_check(
     worktree: &mut CheckWorktree,
     context: &StageContext,
-    change: &Change,
+    change: &JobChange,
     pass: &Pass,
-) -> Result<Crossed> {
-    let mut crossed = Crossed {
+) -> Result<CrossCheckResult> {
+    let mut crossed = CrossCheckResult {
         is_complete: true,
-        ..Crossed::default()
+        ..CrossCheckResult::default()
     };
     if !change.settings.cross_checks || change.settings.checks.get()?.is_empty() {
         return Ok(crossed);
     }
-    let swap = Swap::of(change)?;
+    let swap = TestSwap::of(change)?;
     if swap.is_empty() {
         return Ok(crossed);
     }
 
     let repo = change.repo;
     let suite = CheckSuite::for_cross_check(change.settings, pass);
-    let (ground, tip) = (&change.own.ground, &change.own.tip);
+    let (ground, tip) = (&change.own.upstream, &change.own.tip);
     let mut check = |what: Recheck, tree: &Oid| {
         let mixed = repo.internal_commit(tree, &[tip], "cross-check")?;
         recheck(context, worktree, &suite, &mixed, change.job, what)
@@ -119,9 +124,9 @@ pub(super) fn cross_check(
     let with_base_tests = repo.tree_with(tip, &swap.into_job)?;
     let is_only_tests = with_base_tests == repo.tree_of(ground)?;
     match check(Recheck::BaseTests, &with_base_tests)? {
-        Checked::Failed { findings, .. } => {
-            crossed.flags.push(base_tests(change, &swap, &findings)?)
-        }
+        Checked::Failed { findings, .. } => crossed
+            .flags
+            .push(base_tests_flag(change, &swap, &findings)?),
         Checked::SetupFailed { .. } => crossed.is_complete = false,
         Checked::Passed(_) | Checked::NoChecks => {}
     }
@@ -151,13 +156,13 @@ pub(super) fn cross_check(
 pub fn passes_tests_of(
     context: &StageContext,
     (job, own): (&Job, &OwnChange),
-    (other, others): (&Job, &OwnChange),
+    (other, other_change): (&Job, &OwnChange),
 ) -> Result<bool> {
     let repo = &context.project.repo;
-    let ours = Change::new(context.project, &context.settings, job, own)?;
-    let theirs = Change::new(context.project, &context.settings, other, others)?;
-    let mut paths = Swap::of(&ours)?.into_job;
-    for edit in Swap::of(&theirs)?.edits {
+    let ours = JobChange::new(context.project, &context.settings, job, own)?;
+    let theirs = JobChange::new(context.project, &context.settings, other, other_change)?;
+    let mut paths = TestSwap::of(&ours)?.into_job;
+    for edit in TestSwap::of(&theirs)?.edits {
         let mut version = edit.new.clone();
         if let Some(version) = &mut version
             && !theirs.tests.has_file(&edit.path)
@@ -203,18 +208,18 @@ fn recheck(
     job: &Job,
     what: Recheck,
 ) -> Result<Checked> {
-    context.note(&format!("cross-check: {what}"))?;
+    context.log_message(&format!("cross-check: {what}"))?;
     let announce = || context.project.emit(Event::Rechecking(&job.id, what));
-    let checked = worktree.recall_or_check(suite, mixed, announce)?;
+    let checked = worktree.check_unless_cached(suite, mixed, announce)?;
     if !checked.has_passed() {
-        context.note("that was a cross-check, which fails no job")?;
+        context.log_message("that was a cross-check, which fails no job")?;
     }
     Ok(checked)
 }
 
 /// Builds the `base-tests` flag. Its evidence names the base's tests that failed and shows how the
 /// job changed them. If no such test can be identified, it shows the changed test files.
-fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag> {
+fn base_tests_flag(change: &JobChange, swap: &TestSwap, findings: &[Finding]) -> Result<Flag> {
     let output = Finding::join(findings);
     let failures: Vec<_> = output
         .lines()
@@ -235,7 +240,7 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
         });
         for test in old_tests {
             let now = new_tests.iter().find(|other| other.name == test.name);
-            let has_failed = failures.iter().any(|line| names(line, &test.name));
+            let has_failed = failures.iter().any(|line| contains_word(line, &test.name));
             if has_failed
                 && now.is_none_or(|now| now.texts() != test.texts())
                 && named.len() < TEST_LIMIT
@@ -249,13 +254,13 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
     }
 
     let places = if named.is_empty() { unnamed } else { named };
-    let last_words: Vec<_> = findings[0]
+    let output_lines: Vec<_> = findings[0]
         .message
         .lines()
         .skip(1)
         .filter(|line| !line.trim().is_empty())
         .collect();
-    let last_words: Vec<_> = last_words[last_words.len().saturating_sub(LINE_LIMIT)..]
+    let output_lines: Vec<_> = output_lines[output_lines.len().saturating_sub(LINE_LIMIT)..]
         .iter()
         .map(|line| format!("\n    {}", quote(line)))
         .collect();
@@ -263,7 +268,7 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
         "it passes only with its own changes to the tests\n{}\nwith the base's tests, {} fails:{}",
         places.join("\n"),
         findings[0].source,
-        last_words.concat()
+        output_lines.concat()
     );
     Ok(Flag {
         name: FlagName::BaseTests,
@@ -279,34 +284,34 @@ fn base_tests(change: &Change, swap: &Swap, findings: &[Finding]) -> Result<Flag
 }
 
 /// Whether `line` contains `name` as a whole word, and not just as part of a longer name.
-fn names(line: &str, name: &str) -> bool {
+fn contains_word(line: &str, name: &str) -> bool {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
     line.match_indices(name).any(|(start, _)| {
         !line[..start].ends_with(is_in_word) && !line[start + name.len()..].starts_with(is_in_word)
     })
 }
 
-fn describe_test(edit: &Edit, before: &Test, now: Option<&Test>) -> String {
+fn describe_test(edit: &FileEdit, before: &Test, now: Option<&Test>) -> String {
     let path = edit.path.display();
     let Some(now) = now else {
         return format!(
             "{path}:{}: {} fails, and the job has removed or renamed it",
-            before.number, before.name
+            before.line_number, before.name
         );
     };
-    let texts = Texts {
+    let texts = FileTexts {
         old: before.texts().join("\n"),
         new: now.texts().join("\n"),
     };
     format!(
         "{path}:{}: {} fails, and the job has changed it:{}",
-        now.number,
+        now.line_number,
         now.name,
         changed_lines(&texts)
     )
 }
 
-fn describe_file(edit: &Edit, texts: &Texts) -> String {
+fn describe_file(edit: &FileEdit, texts: &FileTexts) -> String {
     let path = edit.path.display();
     match (&edit.old, &edit.new) {
         (None, _) => format!("{path}: added{}", changed_lines(texts)),
@@ -318,15 +323,15 @@ fn describe_file(edit: &Edit, texts: &Texts) -> String {
     }
 }
 
-fn changed_lines(texts: &Texts) -> String {
+fn changed_lines(texts: &FileTexts) -> String {
     let mut lines = Vec::new();
     for hunk in texts.hunks() {
         for (sign, side) in [('-', &hunk.removed), ('+', &hunk.added)] {
-            let telling = side
+            let non_empty = side
                 .iter()
                 .filter(|line| !line.is_empty())
                 .take(LINE_LIMIT / 2);
-            lines.extend(telling.map(|line| format!("\n    {sign} {}", quote(line))));
+            lines.extend(non_empty.map(|line| format!("\n    {sign} {}", quote(line))));
         }
         if lines.len() >= LINE_LIMIT {
             break;

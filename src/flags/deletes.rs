@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Change, Evidence};
+use super::{Evidence, JobChange};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::git;
@@ -15,8 +15,8 @@ use crate::text;
 const FEW: usize = 5;
 const MANY: usize = 100;
 
-pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
-    let Change { repo, own, .. } = change;
+pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
+    let JobChange { repo, own, .. } = change;
     if change
         .edits
         .iter()
@@ -38,9 +38,9 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
         "-l1000",
         "--diff-filter=D"
     )
-    .args([&own.ground, &own.tip])
+    .args([&own.upstream, &own.tip])
     .path_list()?;
-    let all = repo.entries(&own.ground, None)?.len();
+    let all = repo.entries(&own.upstream, None)?.len();
     if deleted.len() < FEW || (deleted.len() < MANY && deleted.len() * 5 < all) {
         return Ok(None);
     }
@@ -53,7 +53,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     }
     let mut evidence = Evidence::default();
     for (top, count) in by_top {
-        evidence.elsewhere(format!("{}: {}", top.display(), text::count(count, "file")));
+        evidence.without_file(format!("{}: {}", top.display(), text::count(count, "file")));
     }
     evidence.files.extend(
         deleted

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::syntax::{self, Pattern};
-use super::{Change, Evidence, manifest};
+use super::{Evidence, JobChange, manifest};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::Patterns;
@@ -18,7 +18,7 @@ use crate::text;
 /// How to read package names from one kind of manifest. `rules/manifests.toml` describes the keys.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Manifest {
+struct ManifestRule {
     files: String,
     #[serde(default)]
     tables: Vec<String>,
@@ -29,13 +29,13 @@ struct Manifest {
     example: [String; 3],
 }
 
-static MANIFESTS: LazyLock<Vec<Manifest>> =
+static MANIFESTS: LazyLock<Vec<ManifestRule>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/manifests.toml")));
 
 /// Prefixes of a version that mean the dependency is part of the project itself.
-const LOCAL: [&str; 5] = ["workspace:", "file:", "link:", "./", "../"];
+const LOCAL_VERSION_PREFIXES: [&str; 5] = ["workspace:", "file:", "link:", "./", "../"];
 
-pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
+pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
     let mut before = HashSet::new();
     let mut after = Vec::new();
     for manifest in MANIFESTS.iter() {
@@ -50,7 +50,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
                 manifest
                     .packages(&edit.path, &texts.old)
                     .iter()
-                    .map(|name| folded(name)),
+                    .map(|name| normalise_name(name)),
             );
             after.extend(
                 manifest
@@ -60,7 +60,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
             );
         }
     }
-    after.retain(|(_, name)| !before.contains(&folded(name)));
+    after.retain(|(_, name)| !before.contains(&normalise_name(name)));
 
     let mut evidence = Evidence::default();
     for (path, name) in &after {
@@ -75,11 +75,11 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
 
 /// Normalises a package name. Python's and Rust's registries treat names that differ only in case
 /// or separators as the same package.
-fn folded(name: &str) -> String {
+fn normalise_name(name: &str) -> String {
     name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 
-impl Manifest {
+impl ManifestRule {
     /// Returns the names of the direct dependencies that a manifest's `content` declares.
     fn packages(&self, path: &Path, content: &str) -> BTreeSet<String> {
         let bytes = content.trim_start_matches('\u{feff}').as_bytes();
@@ -106,7 +106,7 @@ impl Manifest {
         for value in self
             .tables
             .iter()
-            .flat_map(|table| manifest::at(&settings, table))
+            .flat_map(|table| manifest::values_at(&settings, table))
         {
             let entries = value.as_object().into_iter().flatten();
             names.extend(entries.filter_map(|(key, source)| package_of_entry(key, source)));
@@ -125,7 +125,9 @@ impl Manifest {
 /// local to the project. If `key` is an alias, returns the name of the package that is fetched.
 fn package_of_entry(key: &str, source: &Value) -> Option<String> {
     let version = source.as_str().unwrap_or_default();
-    let is_local = LOCAL.iter().any(|start| version.starts_with(start))
+    let is_local = LOCAL_VERSION_PREFIXES
+        .iter()
+        .any(|start| version.starts_with(start))
         || source["path"].is_string()
         || source["workspace"] == true;
     let alias = version

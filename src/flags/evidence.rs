@@ -33,7 +33,7 @@ impl Evidence {
     }
 
     /// Adds a place that is not a single file, such as a folder or a commit message.
-    pub fn elsewhere(&mut self, place: String) {
+    pub fn without_file(&mut self, place: String) {
         self.places.push(place);
     }
 

@@ -7,18 +7,18 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::flags_of;
-use super::protected::CI;
+use super::protected::CI_PATHS;
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
 use crate::git::{Oid, Repo};
-use crate::job::{Approval, Consent, Flag, Job, JobId, Project, Transition};
-use crate::status::{OwnChange, Surveyor};
+use crate::job::{Approval, ApprovalMethod, Flag, Job, JobId, Project, Transition};
+use crate::status::{HistoryReader, OwnChange};
 
 /// Returns the flags in the job's last assessment that hold the job until they are approved.
 pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {
     match job.state().assessment() {
-        Some(assessment) => holding(settings, job, &assessment.flags),
+        Some(assessment) => flags_that_hold(settings, job, &assessment.flags),
         None => Vec::new(),
     }
 }
@@ -34,7 +34,7 @@ pub fn hold_if_flagged(settings: &Settings, job: &mut Job) {
     }
 }
 
-fn holding(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
+fn flags_that_hold(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
     flags
         .iter()
         .filter(|flag| flag.holds(&settings.hold, job.has_agents_work()))
@@ -44,7 +44,7 @@ fn holding(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
 
 /// Approves all the flags in the job's last assessment, releases the hold and saves the job.
 /// Returns the flags that were not already approved.
-pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag>> {
+pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<Vec<Flag>> {
     let repo = &project.repo;
     let Some(mut assessment) = job.state().assessment().cloned() else {
         return Ok(Vec::new());
@@ -56,17 +56,17 @@ pub fn approve(project: &Project, job: &mut Job, by: Consent) -> Result<Vec<Flag
         .cloned()
         .collect();
     if !flags.is_empty() {
-        let OwnChange { ground, tip, .. } =
-            Surveyor::new(project).own_change(job, &job.require_last_commit(repo)?)?;
+        let OwnChange { upstream, tip, .. } =
+            HistoryReader::new(project).own_change(job, &job.require_last_commit(repo)?)?;
         let name = format!(
             "{}/approved/{}",
-            job.refs(),
+            job.ref_prefix(),
             job.state().approvals().len() + 1
         );
-        let (ground, tip) = repo.keep_change(&name, &ground, &tip)?;
+        let (upstream, tip) = repo.protect_change_from_gc(&name, &upstream, &tip)?;
         job.apply(Transition::Approved(Approval {
             at: Timestamp::now(),
-            ground,
+            ground: upstream,
             tip,
             flags: flags.clone(),
             by,
@@ -99,7 +99,7 @@ pub(super) fn mark_approved(
             continue;
         }
         let expected = repo
-            .transplant(&approval.ground, &approval.tip, &own.ground)?
+            .apply_change(&approval.ground, &approval.tip, &own.upstream)?
             .into_tree();
         let changed_since: HashSet<_> = repo
             .changed_paths(&expected, &own.tip)?
@@ -129,7 +129,7 @@ fn covers(approved: &Flag, flag: &Flag) -> bool {
 
 /// Looks for a job among `others` with held commits that are in `tip` but not in `base`. Returns
 /// the first such job, and the flags that hold those commits.
-pub fn carried_hold(
+pub fn find_held_commits(
     project: &Project,
     others: &[Job],
     tip: &Oid,
@@ -156,7 +156,7 @@ pub fn carried_hold(
         // an upstream, such as a dependency. Those are not its own work.
         if repo.contains(base, &shared)?
             || repo.any_contains(&taken, &shared)?
-            || Surveyor::new(project).is_in(other, &shared, base)?
+            || HistoryReader::new(project).is_work_in(other, &shared, base)?
         {
             continue;
         }
@@ -173,7 +173,7 @@ pub fn carried_hold(
                 flags.push(flag);
             }
         }
-        let held = holding(&settings, other, &flags);
+        let held = flags_that_hold(&settings, other, &flags);
         if !held.is_empty() {
             return Ok(Some((other.id.clone(), held)));
         }
@@ -183,8 +183,8 @@ pub fn carried_hold(
 
 /// Returns the flags that stop a run from pushing the job's `commit`, whatever the `hold` setting
 /// is: an unapproved `secret`, and an unapproved `protected` that includes a CI file.
-pub fn unfit_to_publish(project: &Project, job: &Job, commit: &Oid) -> Result<Vec<Flag>> {
-    let ci = Patterns::extending(CI, "protected", &[])?;
+pub fn flags_blocking_push(project: &Project, job: &Job, commit: &Oid) -> Result<Vec<Flag>> {
+    let ci = Patterns::extending(CI_PATHS, "protected", &[])?;
     let mut flags = flags_of(project, &*project.settings(&job.base)?, job, commit)?.flags;
     let changes_ci = |flag: &Flag| {
         flag.name == FlagName::Protected

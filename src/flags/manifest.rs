@@ -19,7 +19,7 @@ pub fn parse(path: &Path, content: &str) -> Value {
 }
 
 /// Returns the values at a key path such as `tool/*/dependencies`, where `*` matches any key.
-pub fn at<'a>(top: &'a Value, path: &str) -> Vec<&'a Value> {
+pub fn values_at<'a>(top: &'a Value, path: &str) -> Vec<&'a Value> {
     let mut values = vec![top];
     for key in path.split('/') {
         let tables = values.into_iter().filter_map(Value::as_object).flatten();

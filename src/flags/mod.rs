@@ -23,10 +23,14 @@ mod test_code;
 mod untested;
 mod weakened;
 
-pub use self::assess::{Depth, Reassessed, assess, flags_of, has_full_assessment, reassess};
-use self::change::{Blob, Change, hash};
+pub use self::assess::{
+    AssessmentDepth, Reassessed, assess, flags_of, has_full_assessment, reassess,
+};
+use self::change::{AddedBlob, JobChange, hash};
 pub use self::cross::passes_tests_of;
 use self::evidence::{Evidence, quote};
-pub use self::hold::{approve, carried_hold, held_flags, hold_if_flagged, unfit_to_publish};
-pub use self::scan::Scanner;
-pub use self::sizes::unfit;
+pub use self::hold::{
+    approve, find_held_commits, flags_blocking_push, held_flags, hold_if_flagged,
+};
+pub use self::scan::CredentialScanner;
+pub use self::sizes::find_forbidden_content;

@@ -6,21 +6,21 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::check_scripts::CheckScripts;
-use super::{Change, Evidence, manifest};
+use super::{Evidence, JobChange, manifest};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::{self, Patterns};
-use crate::git::{Edit, Texts};
+use crate::git::{FileEdit, FileTexts};
 use crate::job::Flag;
 
 /// The configuration files of CI services, in gitignore syntax.
-pub const CI: &str = "
+pub const CI_PATHS: &str = "
     /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.ci/ /ci/ /.travis.yml
     /.forgejo/workflows/ /.gitea/workflows/ /.woodpecker* /.drone.yml /*-pipelines.yml /*appveyor.yml Jenkinsfile";
 
 /// The other files that are protected by default, in gitignore syntax. The lines cover, in order:
 /// git-agent, hooks, agents, test runners, and linters and type checkers.
-const FILES: &str = "
+const PROTECTED_PATHS: &str = "
     /.ithyno.toml /.worktreeinclude
     /.husky/ /.githooks/ /*lefthook* /.pre-commit-config.yaml /.lintstagedrc* /lint-staged.config.*
     CLAUDE.md AGENTS.md AGENTS.override.md GEMINI.md /.claude/ /.codex/ /.gemini/ /.opencode/ /.agents/ /opencode.json*
@@ -42,7 +42,7 @@ const MIGRATIONS: &str = "
 /// Manifests that are only partly protected, each with the tables in it that configure a test
 /// runner, a linter or a type checker.
 #[rustfmt::skip]
-const TABLES: [(&str, &[&str]); 3] = [
+const PROTECTED_TABLES: [(&str, &[&str]); 3] = [
     ("package.json", &["ava", "c8", "eslintConfig", "jest", "mocha", "nyc", "standard", "tap", "xo"]),
     ("pyproject.toml", &[
         "tool/basedpyright", "tool/coverage", "tool/flake8", "tool/mypy", "tool/pylint", "tool/pyrefly", "tool/pyright",
@@ -55,7 +55,7 @@ const TABLES: [(&str, &[&str]); 3] = [
 ];
 
 /// The tools whose sections in `setup.cfg` are protected.
-const SECTIONS: [&str; 6] = [
+const PROTECTED_SECTIONS: [&str; 6] = [
     "coverage",
     "flake8",
     "mypy",
@@ -66,7 +66,7 @@ const SECTIONS: [&str; 6] = [
 
 /// Configuration files that are programs or build scripts, each with the strings that identify a
 /// line as a test runner's setting.
-const TELLING_WORDS: [(&str, &[&str]); 6] = [
+const TEST_SETTING_MARKERS: [(&str, &[&str]); 6] = [
     ("conftest.py", &["def pytest_", "collect_ignore"]),
     ("vite.config.js", &["test:", "exclude:", "passWithNoTests"]),
     ("vite.config.ts", &["test:", "exclude:", "passWithNoTests"]),
@@ -90,7 +90,7 @@ const TELLING_WORDS: [(&str, &[&str]); 6] = [
     ),
 ];
 
-pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
+pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
     let mut lines = Vec::new();
     if let Some(hooks) = change.repo.config()?.get("core.hooksPath")
         && files::stays_inside(Path::new(hooks))
@@ -98,13 +98,14 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
         lines.push(format!("/{hooks}"));
     }
     lines.extend(change.settings.protected.iter().cloned());
-    let patterns = Patterns::extending(&format!("{CI}{FILES}"), "protected", &lines)?;
+    let patterns =
+        Patterns::extending(&format!("{CI_PATHS}{PROTECTED_PATHS}"), "protected", &lines)?;
     let migrations = Patterns::extending(MIGRATIONS, "protected", &[])?;
     let scripts = CheckScripts::of(change)?;
 
     let mut evidence = Evidence::default();
     for edit in &change.edits {
-        if patterns.excepts(&edit.path, false) {
+        if patterns.is_negated(&edit.path, false) {
             continue;
         }
         if patterns.has_file(&edit.path) || scripts.files.contains(&edit.path) {
@@ -125,7 +126,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
 }
 
 /// Adds evidence for a file that is protected as a whole, quoting the first changed line.
-fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Result<()> {
+fn note_whole_file(change: &JobChange, edit: &FileEdit, evidence: &mut Evidence) -> Result<()> {
     let texts = change.repo.texts(edit)?;
     match (&edit.old, &edit.new, texts.hunks().first()) {
         (None, ..) => evidence.in_file(&edit.path, "added"),
@@ -144,14 +145,14 @@ fn note_whole_file(change: &Change, edit: &Edit, evidence: &mut Evidence) -> Res
 /// Adds evidence if the edit changes the protected part of a partly protected file, such as a
 /// linter's table in `pyproject.toml`. Does nothing for any other file.
 fn note_settings(
-    change: &Change,
-    edit: &Edit,
+    change: &JobChange,
+    edit: &FileEdit,
     scripts: &CheckScripts,
     evidence: &mut Evidence,
 ) -> Result<()> {
     let path = &edit.path;
     let name = files::name(path);
-    let tables = TABLES
+    let tables = PROTECTED_TABLES
         .iter()
         .find(|(file, _)| *file == name)
         .map(|(_, tables)| *tables);
@@ -180,10 +181,10 @@ fn note_settings(
             }
         }
     } else if name == "setup.cfg" {
-        let Texts { old, new } = change.repo.texts(edit)?;
-        let texts = Texts {
-            old: tools_sections(&old),
-            new: tools_sections(&new),
+        let FileTexts { old, new } = change.repo.texts(edit)?;
+        let texts = FileTexts {
+            old: protected_sections(&old),
+            new: protected_sections(&new),
         };
         for hunk in texts.hunks() {
             if let Some(line) = hunk
@@ -199,7 +200,7 @@ fn note_settings(
                 );
             }
         }
-    } else if let Some((_, words)) = TELLING_WORDS.iter().find(|(file, _)| *file == name) {
+    } else if let Some((_, words)) = TEST_SETTING_MARKERS.iter().find(|(file, _)| *file == name) {
         for (number, line) in change.repo.texts(edit)?.added_lines() {
             if words.iter().any(|word| line.contains(word)) {
                 evidence.at_line(path, number, &format!("+ {line}"));
@@ -224,12 +225,12 @@ fn describe_difference(key: String, old: &Value, new: &Value) -> String {
 
 /// Returns a `setup.cfg` with only its protected sections. The other lines are blanked and not
 /// removed, so that line numbers stay the same.
-fn tools_sections(content: &str) -> String {
+fn protected_sections(content: &str) -> String {
     let mut kept = String::new();
     let mut is_inside = false;
     for line in content.lines() {
         if line.starts_with('[') {
-            is_inside = SECTIONS.iter().any(|tool| line.contains(tool));
+            is_inside = PROTECTED_SECTIONS.iter().any(|tool| line.contains(tool));
         }
         if is_inside {
             kept += line;

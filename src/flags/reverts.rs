@@ -6,19 +6,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Change, Evidence, hash};
+use super::{Evidence, JobChange, hash};
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::git::{Edit, Oid, Texts, git, telling_lines};
+use crate::git::{FileEdit, FileTexts, Oid, git, significant_lines};
 use crate::job::Flag;
 
 /// How many of the base's edits to one file are examined, starting from the latest.
 const CHANGE_LIMIT: usize = 100;
 
-pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
-    let Change { repo, job, own, .. } = change;
+pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
+    let JobChange { repo, job, own, .. } = change;
     let base = match job.base.tip(repo)? {
-        Some(base) => repo.merge_base(&own.ground, &base)?,
+        Some(base) => repo.merge_base(&own.upstream, &base)?,
         None => None,
     };
     let Some(base) = base else {
@@ -27,9 +27,10 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     if !repo.has_object(&job.start)? || repo.contains(&job.start, &base)? {
         return Ok(None);
     }
-    let mut news: HashMap<_, Vec<_>> = HashMap::new();
+    let mut base_edits: HashMap<_, Vec<_>> = HashMap::new();
     for (commit, edit) in repo.edits_by_commit(&job.start, &base)? {
-        news.entry(edit.path.clone())
+        base_edits
+            .entry(edit.path.clone())
             .or_default()
             .push((commit, edit));
     }
@@ -37,20 +38,20 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     let mut evidence = Evidence::default();
     let mut moved = None;
     for ours in &change.edits {
-        for (commit, theirs) in news
+        for (commit, theirs) in base_edits
             .get(&ours.path)
             .into_iter()
             .flatten()
             .take(CHANGE_LIMIT)
         {
-            if is_the_jobs_own(change, theirs)? {
+            if is_exempt(change, theirs)? {
                 continue;
             }
             let moved = match &moved {
                 Some(moved) => moved,
-                None => moved.insert(Moved::by(change)?),
+                None => moved.insert(AddedContent::by(change)?),
             };
-            if let Some((line, what)) = undoing(change, ours, theirs, moved)? {
+            if let Some((line, what)) = find_revert(change, ours, theirs, moved)? {
                 let subject = git!(
                     repo,
                     "log",
@@ -79,13 +80,13 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
 
 /// The new files and the hashes of the lines that the job adds anywhere. Removed content that
 /// appears here was moved, and not deleted.
-struct Moved {
+struct AddedContent {
     blobs: HashSet<Oid>,
     lines: HashSet<u64>,
 }
 
-impl Moved {
-    fn by(change: &Change) -> Result<Self> {
+impl AddedContent {
+    fn by(change: &JobChange) -> Result<Self> {
         let mut moved = Self {
             blobs: HashSet::new(),
             lines: HashSet::new(),
@@ -109,11 +110,11 @@ impl Moved {
 
 /// Finds the first place where the job's edit `ours` undoes part of the base's edit `theirs`.
 /// Returns the line number and a description.
-fn undoing(
-    change: &Change,
-    ours: &Edit,
-    theirs: &Edit,
-    moved: &Moved,
+fn find_revert(
+    change: &JobChange,
+    ours: &FileEdit,
+    theirs: &FileEdit,
+    moved: &AddedContent,
 ) -> Result<Option<(usize, String)>> {
     if ours.new.is_none()
         && ours
@@ -125,8 +126,8 @@ fn undoing(
     }
     let job = change.repo.texts(ours)?;
     let base = change.repo.texts(theirs)?;
-    let (gained, lost) = (base.gained(), base.lost());
-    let (before, after) = (telling_lines(&job.old), telling_lines(&job.new));
+    let (gained, lost) = (base.gained_lines(), base.lost_lines());
+    let (before, after) = (significant_lines(&job.old), significant_lines(&job.new));
     for hunk in job.hunks() {
         let restored = hunk
             .added
@@ -156,7 +157,7 @@ fn undoing(
 
 /// Whether the base's edit `theirs` is exempt from the flag. It is exempt if the job started with
 /// that edit, if it is the job's own landed work, or if it reverts the job's landing.
-fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
+fn is_exempt(change: &JobChange, theirs: &FileEdit) -> Result<bool> {
     let job = change.job;
     let landed = job.state().landed();
     let mut own = Vec::from_iter(landed.map(|landed| &landed.tip));
@@ -164,7 +165,7 @@ fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
         job.pushed
             .as_ref()
             .map(|pushed| &pushed.tip)
-            .filter(|tip| change.own.footing.contains(tip)),
+            .filter(|tip| change.own.upstream_commits.contains(tip)),
     );
     let texts = change.repo.texts(theirs)?;
     // A job starts on its dependencies' work, and that work also reaches the base later.
@@ -172,31 +173,36 @@ fn is_the_jobs_own(change: &Change, theirs: &Edit) -> Result<bool> {
         own.push(&job.start);
     }
     for commit in own {
-        if has(change, commit, theirs, &texts)? {
+        if reflects_edit(change, commit, theirs, &texts)? {
             return Ok(true);
         }
     }
     let Some(landed) = landed else {
         return Ok(false);
     };
-    let inverse = Edit {
+    let inverse = FileEdit {
         path: theirs.path.clone(),
         old: theirs.new.clone(),
         new: theirs.old.clone(),
     };
     Ok(
-        has(change, &landed.tip, &inverse, &change.repo.texts(&inverse)?)?
-            && has(change, &landed.fork, theirs, &texts)?,
+        reflects_edit(change, &landed.tip, &inverse, &change.repo.texts(&inverse)?)?
+            && reflects_edit(change, &landed.fork, theirs, &texts)?,
     )
 }
 
 /// Whether the file in `commit` reflects `edit`: it has the lines that the edit added, and none of
 /// the lines that the edit removed. If the edit changes no lines, the blobs are compared.
-fn has(change: &Change, commit: &Oid, edit: &Edit, texts: &Texts) -> Result<bool> {
+fn reflects_edit(
+    change: &JobChange,
+    commit: &Oid,
+    edit: &FileEdit,
+    texts: &FileTexts,
+) -> Result<bool> {
     if !change.repo.has_object(commit)? {
         return Ok(false);
     }
-    let (gained, lost) = (texts.gained(), texts.lost());
+    let (gained, lost) = (texts.gained_lines(), texts.lost_lines());
     if gained.is_empty() && lost.is_empty() {
         let is_mode_only =
             edit.old.as_ref().map(|old| &old.oid) == edit.new.as_ref().map(|new| &new.oid);
@@ -205,6 +211,6 @@ fn has(change: &Change, commit: &Oid, edit: &Edit, texts: &Texts) -> Result<bool
                 == edit.new.as_ref().map(|new| new.oid.clone()));
     }
     let content = change.repo.text_at(commit, &edit.path)?;
-    let lines = telling_lines(&content);
+    let lines = significant_lines(&content);
     Ok(gained.is_subset(&lines) && lost.is_disjoint(&lines))
 }

@@ -18,7 +18,7 @@ use crate::text::KIB;
 /// A rule from `rules/credentials.toml` that recognises one kind of credential.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Credential {
+struct CredentialRule {
     what: String,
     pattern: Pattern,
     /// Whether the pattern matches by surrounding text, so that the value must also look random.
@@ -29,7 +29,7 @@ struct Credential {
     example: Vec<String>,
 }
 
-static CREDENTIALS: LazyLock<Vec<Credential>> =
+static CREDENTIALS: LazyLock<Vec<CredentialRule>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/credentials.toml")));
 
 /// A `.env` value shorter than this is taken to be a port, a name or a switch, and not a secret.
@@ -37,7 +37,7 @@ const SHORTEST_VALUE: usize = 16;
 const ENV_FILE_LIMIT: usize = 256 * KIB;
 
 /// A credential found in a text.
-pub(super) struct Found {
+pub(super) struct CredentialMatch {
     /// A description of the credential, such as "a GitHub token".
     pub what: String,
     /// The byte range of the credential in the text.
@@ -46,18 +46,18 @@ pub(super) struct Found {
 
 /// Finds the usual kinds of credential, and the values from the `.env` files that are copied into
 /// jobs' worktrees.
-pub struct Scanner {
+pub struct CredentialScanner {
     repo: Repo,
     base: Option<Oid>,
     /// Each value from those `.env` files, paired with its description for the evidence.
-    included: Vec<(String, String)>,
+    env_values: Vec<(String, String)>,
 }
 
-impl Scanner {
+impl CredentialScanner {
     pub fn new(project: &Project, settings: &Settings, base: &Base) -> Result<Self> {
-        let mut included = Vec::new();
+        let mut env_values = Vec::new();
         if let Some(includes) = Includes::of(project, settings)? {
-            for file in includes.originals()? {
+            for file in includes.source_files()? {
                 let name = files::name(&file);
                 if !name.starts_with(".env") && !name.ends_with(".env") && name != ".dev.vars" {
                     continue;
@@ -69,7 +69,7 @@ impl Scanner {
                     .unwrap_or_default();
                 for (key, value) in dotenvy::from_read_iter(content.as_bytes()).flatten() {
                     if value.len() >= SHORTEST_VALUE {
-                        included.push((value, format!("the value of {key} in {name}")));
+                        env_values.push((value, format!("the value of {key} in {name}")));
                     }
                 }
             }
@@ -77,7 +77,7 @@ impl Scanner {
         Ok(Self {
             repo: project.repo.clone(),
             base: base.tip(&project.repo)?,
-            included,
+            env_values,
         })
     }
 
@@ -86,17 +86,21 @@ impl Scanner {
     }
 
     /// Returns the credentials in `content`, in order of position.
-    pub(super) fn find(&self, content: &str) -> Vec<Found> {
-        let mut found = by_patterns(content);
-        for (value, what) in &self.included {
+    pub(super) fn find(&self, content: &str) -> Vec<CredentialMatch> {
+        let mut found = find_by_rules(content);
+        for (value, what) in &self.env_values {
             if content.contains(value) && !self.is_in_base(value) {
-                found.extend(content.match_indices(value).map(|(start, _)| Found {
-                    what: what.clone(),
-                    value: start..start + value.len(),
-                }));
+                found.extend(
+                    content
+                        .match_indices(value)
+                        .map(|(start, _)| CredentialMatch {
+                            what: what.clone(),
+                            value: start..start + value.len(),
+                        }),
+                );
             }
         }
-        in_order(found)
+        sort_and_dedup(found)
     }
 
     /// Whether any file in the base contains `value`. If so, the value is not a secret: it may be
@@ -122,17 +126,17 @@ impl Scanner {
 
     /// Returns `content` with each credential replaced by `[redacted]`.
     pub fn redact(&self, content: &str) -> String {
-        without(content, self.find(content))
+        redact_matches(content, self.find(content))
     }
 }
 
 /// Redacts only the credentials that the built-in rules match. Unlike [`Scanner::redact`], this
 /// needs no project.
 pub(super) fn redact_usual_kinds(content: &str) -> String {
-    without(content, in_order(by_patterns(content)))
+    redact_matches(content, sort_and_dedup(find_by_rules(content)))
 }
 
-fn by_patterns(content: &str) -> Vec<Found> {
+fn find_by_rules(content: &str) -> Vec<CredentialMatch> {
     let mut found = Vec::new();
     for credential in CREDENTIALS.iter() {
         for groups in credential.pattern.regex().captures_iter(content.as_bytes()) {
@@ -143,7 +147,7 @@ fn by_patterns(content: &str) -> Vec<Found> {
                 && !is_placeholder(value)
                 && (!credential.by_context || looks_random(value))
             {
-                found.push(Found {
+                found.push(CredentialMatch {
                     what: credential.what.clone(),
                     value: range,
                 });
@@ -155,16 +159,16 @@ fn by_patterns(content: &str) -> Vec<Found> {
 
 /// Sorts the matches by position, and drops any match that lies within an earlier one. If two rules
 /// match the same value, the match of the earlier rule is kept.
-fn in_order(mut found: Vec<Found>) -> Vec<Found> {
+fn sort_and_dedup(mut found: Vec<CredentialMatch>) -> Vec<CredentialMatch> {
     found.sort_by_key(|found| found.value.start);
     found.dedup_by(|later, earlier| later.value.end <= earlier.value.end);
     found
 }
 
-fn without(content: &str, found: Vec<Found>) -> String {
+fn redact_matches(content: &str, found: Vec<CredentialMatch>) -> String {
     let mut redacted = String::new();
     let mut done = 0;
-    for Found { value, .. } in found {
+    for CredentialMatch { value, .. } in found {
         if value.start >= done {
             redacted += &content[done..value.start];
             redacted += "[redacted]";
@@ -206,7 +210,7 @@ fn looks_random(value: &str) -> bool {
 fn each_rule_finds_its_example_also_twice_on_a_line() {
     for credential in CREDENTIALS.iter() {
         let example = credential.example.concat();
-        let found = in_order(by_patterns(&format!("['{example}', '{example}']")));
+        let found = sort_and_dedup(find_by_rules(&format!("['{example}', '{example}']")));
         let kinds: Vec<_> = found.iter().map(|found| &found.what).collect();
         assert_eq!(kinds, [&credential.what; 2]);
     }

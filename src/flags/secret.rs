@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::scan::Found;
-use super::{Blob, Change, Evidence};
+use super::scan::CredentialMatch;
+use super::{AddedBlob, Evidence, JobChange};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::Patterns;
@@ -13,12 +13,12 @@ use crate::job::Flag;
 use crate::text;
 
 /// The names of files that usually contain credentials, in gitignore syntax.
-const FILES: &str = ".env .env.* *.env !*example* !*sample* !*template* !*.dist !*.defaults id_rsa id_dsa id_ecdsa id_ed25519
+const CREDENTIAL_FILES: &str = ".env .env.* *.env !*example* !*sample* !*template* !*.dist !*.defaults id_rsa id_dsa id_ecdsa id_ed25519
     .netrc .pypirc .pgpass .git-credentials *.p12 *.pfx *.jks";
 
-pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
+pub(super) fn flag(change: &JobChange, blobs: &[AddedBlob]) -> Result<Option<Flag>> {
     let repo = change.repo;
-    let risky_files = Patterns::extending(FILES, "secret", &[])?;
+    let risky_files = Patterns::extending(CREDENTIAL_FILES, "secret", &[])?;
     let mut known: Option<HashSet<String>> = None;
     let mut evidence = Evidence::default();
     for blob in blobs {
@@ -28,7 +28,7 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
             ""
         };
         if risky_files.has_file(Path::new(blob.path.file_name().unwrap_or_default()))
-            && !repo.has_path(&change.own.ground, &blob.path)?
+            && !repo.has_path(&change.own.upstream, &blob.path)?
         {
             evidence.in_file(
                 &blob.path,
@@ -38,12 +38,12 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
             continue;
         }
         let content = repo.blob_text(&blob.oid)?;
-        for Found { what, value } in change.scanner.find(&content) {
+        for CredentialMatch { what, value } in change.scanner.find(&content) {
             let known = match &mut known {
                 Some(known) => known,
-                None => known.insert(already_there(change, blobs)?),
+                None => known.insert(existing_credentials(change, blobs)?),
             };
-            let mark = mark_of(&content[value.clone()]);
+            let mark = credential_digest(&content[value.clone()]);
             if known.insert(mark.clone()) {
                 let line = content[..value.start].matches('\n').count() + 1;
                 evidence.at_line(&blob.path, line, &format!("{what}{remark}"));
@@ -51,13 +51,15 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
             }
         }
     }
-    for commit in repo.log(&change.own.tip, &change.own.footing, &[])? {
-        for Found { what, value } in change.scanner.find(&commit.message) {
-            evidence.elsewhere(format!(
+    for commit in repo.log(&change.own.tip, &change.own.upstream_commits, &[])? {
+        for CredentialMatch { what, value } in change.scanner.find(&commit.message) {
+            evidence.without_file(format!(
                 "the message of commit {}: {what}",
                 commit.id.short()
             ));
-            evidence.marks.push(mark_of(&commit.message[value]));
+            evidence
+                .marks
+                .push(credential_digest(&commit.message[value]));
         }
     }
     Ok(evidence.into_flag(FlagName::Secret, "it commits what looks like a credential"))
@@ -65,24 +67,24 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
 
 /// Returns digests of the credentials that were already in the files that the job touches. The job
 /// may only have moved these, so they don't raise the flag.
-fn already_there(change: &Change, blobs: &[Blob]) -> Result<HashSet<String>> {
+fn existing_credentials(change: &JobChange, blobs: &[AddedBlob]) -> Result<HashSet<String>> {
     let mut paths: HashSet<_> = change.edits.iter().map(|edit| &edit.path).collect();
     paths.extend(blobs.iter().map(|blob| &blob.path));
     let mut marks = HashSet::new();
     for path in paths {
-        let content = change.repo.text_at(&change.own.ground, path)?;
+        let content = change.repo.text_at(&change.own.upstream, path)?;
         marks.extend(
             change
                 .scanner
                 .find(&content)
                 .into_iter()
-                .map(|found| mark_of(&content[found.value])),
+                .map(|found| credential_digest(&content[found.value])),
         );
     }
     Ok(marks)
 }
 
 /// Returns a short digest that identifies a credential without revealing it.
-fn mark_of(value: &str) -> String {
+fn credential_digest(value: &str) -> String {
     text::digest(value.trim())[..16].to_owned()
 }

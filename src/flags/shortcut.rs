@@ -4,22 +4,22 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use super::special_cases::{self, Case};
-use super::syntax::{self, Language, Rule, Source};
-use super::{Change, Evidence, hash, test_code};
+use super::special_cases::{self, SpecialCase};
+use super::syntax::{self, Language, ParsedSource, SyntaxRule};
+use super::{Evidence, JobChange, hash, test_code};
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::git::{Edit, Texts};
+use crate::git::{FileEdit, FileTexts};
 use crate::job::Flag;
 
-static RULES: LazyLock<Vec<Rule<String>>> =
+static RULES: LazyLock<Vec<SyntaxRule<String>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/shortcuts.toml")));
 
 /// The most matches that are examined in one file.
 const HIT_LIMIT: usize = 200;
 
 /// A piece of code that a rule in `rules/shortcuts.toml` matched.
-struct Found {
+struct ShortcutMatch {
     line: usize,
     what: String,
     code: String,
@@ -30,17 +30,17 @@ struct Found {
 
 /// What was found in one edited file.
 #[derive(Default)]
-struct Reading {
-    found: Vec<Found>,
+struct FileShortcuts {
+    found: Vec<ShortcutMatch>,
     /// Code that may special-case a test, each with the hashes of its added lines.
-    cases: Vec<(Case, Vec<u64>)>,
+    cases: Vec<(SpecialCase, Vec<u64>)>,
     /// Hashes of the lines that the job removed from the file.
     removed: Vec<u64>,
 }
 
-pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
+pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
     let mut readings = Vec::new();
-    change.read_each(&change.source_edits(), read, |edit, reading| {
+    change.read_each(&change.source_edits(), scan_file, |edit, reading| {
         readings.push((edit, reading))
     })?;
     let removed: HashSet<u64> = readings
@@ -53,7 +53,7 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
     let mut evidence = Evidence::default();
     let mut cases = Vec::new();
     for (edit, reading) in &readings {
-        for Found {
+        for ShortcutMatch {
             line,
             what,
             code,
@@ -67,15 +67,15 @@ pub(super) fn flag(change: &Change) -> Result<Option<Flag>> {
         let new_cases = reading.cases.iter().filter(|(_, added)| !is_moved(added));
         cases.extend(new_cases.map(|(case, _)| (edit.path.as_path(), case)));
     }
-    special_cases::find(change, &cases, &mut evidence)?;
+    special_cases::find_in_tests(change, &cases, &mut evidence)?;
     Ok(evidence.into_flag(
         FlagName::Shortcut,
         "it adds code that looks like a shortcut",
     ))
 }
 
-fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
-    let mut reading = Reading::default();
+fn scan_file(edit: &FileEdit, texts: &FileTexts, may_parse: bool) -> FileShortcuts {
+    let mut reading = FileShortcuts::default();
     let Some(language) = Language::of(&edit.path, &texts.new) else {
         if is_new_data_file(edit) {
             let lines = (1..).zip(texts.new.lines().map(str::trim)).take(HIT_LIMIT);
@@ -92,7 +92,7 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
         .map(|line| hash(line))
         .collect();
     let Some(source) = may_parse
-        .then(|| Source::parse(language, &texts.new))
+        .then(|| ParsedSource::parse(language, &texts.new))
         .flatten()
     else {
         return reading;
@@ -125,15 +125,19 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
         earlier > 0 && earlier >= new.matches(&code).count()
     };
 
-    for hit in source.hits(&RULES, is_touched).into_iter().take(HIT_LIMIT) {
+    for hit in source
+        .find_matches(&RULES, is_touched)
+        .into_iter()
+        .take(HIT_LIMIT)
+    {
         let is_repeat = reading
             .found
             .last()
             .is_some_and(|last| last.line == hit.line);
         let is_old =
-            was_there(&texts.new[hit.range.clone()]) || hit.rule.is_customary_in(&texts.old);
+            was_there(&texts.new[hit.range.clone()]) || hit.rule.already_matched_in(&texts.old);
         if is_source(hit.range.start) && !is_repeat && !is_old {
-            reading.found.push(Found {
+            reading.found.push(ShortcutMatch {
                 line: hit.line,
                 what: hit.rule.finds.clone(),
                 code: source.lines_around(&hit.range),
@@ -141,7 +145,7 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
             });
         }
     }
-    for (case, lines, start) in special_cases::cases(&source, is_touched)
+    for (case, lines, start) in special_cases::find_candidates(&source, is_touched)
         .into_iter()
         .take(HIT_LIMIT)
     {
@@ -154,7 +158,7 @@ fn read(edit: &Edit, texts: &Texts, may_parse: bool) -> Reading {
 }
 
 /// Whether the edit adds a CSV, JSON or YAML file, which could be a table of the tests' answers.
-fn is_new_data_file(edit: &Edit) -> bool {
+fn is_new_data_file(edit: &FileEdit) -> bool {
     let ending = edit.path.extension().unwrap_or_default();
     edit.old.is_none()
         && ["csv", "json", "yaml", "yml"]

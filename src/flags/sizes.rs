@@ -1,19 +1,19 @@
 //! The `large` flag, and the test for two things that no job may commit: conflict markers, and
 //! files so large that forges refuse them.
 
-use super::{Blob, Change, Evidence};
+use super::{AddedBlob, Evidence, JobChange};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::TEXT_LIMIT;
-use crate::job::{Finding, Flag, Job, Reason};
+use crate::job::{BlockReason, Finding, Flag, Job};
 use crate::stage::StageContext;
 use crate::status::OwnChange;
 use crate::text;
-use crate::workspace::{FILE_LIMIT, has_new_markers};
+use crate::workspace::{FILE_SIZE_LIMIT, has_new_conflict_markers};
 
-pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
+pub(super) fn flag(change: &JobChange, blobs: &[AddedBlob]) -> Result<Option<Flag>> {
     let mut evidence = Evidence::default();
-    for (blob, size) in newly_over(change, blobs, TEXT_LIMIT)? {
+    for (blob, size) in new_blobs_over(change, blobs, TEXT_LIMIT)? {
         let remark = if blob.is_superseded {
             ", in an earlier commit"
         } else {
@@ -30,7 +30,11 @@ pub(super) fn flag(change: &Change, blobs: &[Blob]) -> Result<Option<Flag>> {
 
 /// Returns the blobs of over `limit` bytes, with their sizes. Leaves out a file that was already
 /// over the limit before the job, and a file that the job only moved.
-fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<(&'b Blob, u64)>> {
+fn new_blobs_over<'b>(
+    change: &JobChange,
+    blobs: &'b [AddedBlob],
+    limit: u64,
+) -> Result<Vec<(&'b AddedBlob, u64)>> {
     let repo = change.repo;
     let mut found = Vec::new();
     for blob in blobs {
@@ -38,7 +42,7 @@ fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<
         if size <= limit {
             continue;
         }
-        let was_there = match repo.object_at(&change.own.ground, &blob.path)? {
+        let was_there = match repo.object_at(&change.own.upstream, &blob.path)? {
             Some(old) => repo.has_object(&old)? && repo.size_of(&old)? > limit,
             None => false,
         };
@@ -55,28 +59,31 @@ fn newly_over<'b>(change: &Change, blobs: &'b [Blob], limit: u64) -> Result<Vec<
 
 /// Looks for conflict markers and oversized files in the job's commits. git-agent refuses to commit
 /// these, but an agent may have committed them itself. Returns the first problem found.
-pub fn unfit(
+pub fn find_forbidden_content(
     context: &StageContext,
     job: &Job,
     own: &OwnChange,
-) -> Result<Option<(Reason, Finding)>> {
+) -> Result<Option<(BlockReason, Finding)>> {
     if !job.has_agents_work() {
         return Ok(None);
     }
-    let change = Change::new(context.project, &context.settings, job, own)?;
+    let change = JobChange::new(context.project, &context.settings, job, own)?;
     let mut marked = Vec::new();
     for edit in &change.edits {
-        if has_new_markers(context, &own.ground, &edit.path)? {
+        if has_new_conflict_markers(context, &own.upstream, &edit.path)? {
             marked.push(edit.path.display());
         }
     }
     if !marked.is_empty() {
         let message = format!("conflict markers remain in {}", text::listed(marked));
-        return Ok(Some((Reason::Conflict, Finding::new("merge", message))));
+        return Ok(Some((
+            BlockReason::Conflict,
+            Finding::new("merge", message),
+        )));
     }
 
     let blobs = change.blobs()?;
-    let huge = newly_over(&change, &blobs, FILE_LIMIT)?;
+    let huge = new_blobs_over(&change, &blobs, FILE_SIZE_LIMIT)?;
     if huge.is_empty() {
         return Ok(None);
     }
@@ -85,5 +92,8 @@ pub fn unfit(
          commit of the branch. Deleting it in a new commit is not enough.",
         text::listed(huge.iter().map(|(blob, _)| blob.path.display()))
     );
-    Ok(Some((Reason::Checks, Finding::new("git commit", message))))
+    Ok(Some((
+        BlockReason::Checks,
+        Finding::new("git commit", message),
+    )))
 }

@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::syntax::{self, Rule, Source};
-use super::{Change, Evidence, test_code};
+use super::syntax::{self, ParsedSource, SyntaxRule};
+use super::{Evidence, JobChange, test_code};
 use crate::error::Result;
 use crate::text::MIB;
 
-static RULES: LazyLock<Vec<Rule<String>>> =
+static RULES: LazyLock<Vec<SyntaxRule<String>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/cases.toml")));
 
 /// Matches a string in any kind of quotes, or a number. Tests are searched as text, because parsing
@@ -32,17 +32,17 @@ static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The longest code, in bytes, that counts as a special case. A longer branch does real work.
-const CASE_LIMIT: usize = 240;
+const MAX_CASE_LENGTH: usize = 240;
 /// A literal at least this long also matches as a substring of a test's literal. That catches code
 /// that tests how an input starts, for example.
-const SHORTEST_PART: usize = 6;
+const MIN_SUBSTRING_LENGTH: usize = 6;
 /// The most candidates that are searched for in the tests.
-const CASES_LIMIT: usize = 500;
+const MAX_CASES: usize = 500;
 /// The search stops after this many bytes of tests have been read.
 const SEARCH_LIMIT: usize = 4 * MIB;
 
 /// A branch or a table entry with at least two literals, which may be hard-coding a test's answer.
-pub(super) struct Case {
+pub(super) struct SpecialCase {
     line: usize,
     pub code: String,
     literals: BTreeSet<String>,
@@ -50,21 +50,21 @@ pub(super) struct Case {
 
 /// Returns the candidates for special cases in the lines that `wanted` accepts, each with its range
 /// of lines and the offset of its first byte.
-pub(super) fn cases(
-    source: &Source,
+pub(super) fn find_candidates(
+    source: &ParsedSource,
     wanted: impl Fn(RangeInclusive<usize>) -> bool,
-) -> Vec<(Case, RangeInclusive<usize>, usize)> {
+) -> Vec<(SpecialCase, RangeInclusive<usize>, usize)> {
     let mut cases = Vec::new();
-    for hit in source.hits(&RULES, wanted) {
+    for hit in source.find_matches(&RULES, wanted) {
         let literals = literals(&hit.name);
         let gives_answer = match hit.rule.finds.as_str() {
             // A flat list of values maps no input to an answer, so require a key or a row.
             "table" => hit.name.contains([':', '=']) || is_row(&hit),
             _ => ANSWER.is_match(&hit.name),
         };
-        if literals.len() >= 2 && hit.name.len() <= CASE_LIMIT && gives_answer {
+        if literals.len() >= 2 && hit.name.len() <= MAX_CASE_LENGTH && gives_answer {
             let lines = hit.line..=hit.node.end_position().row + 1;
-            let case = Case {
+            let case = SpecialCase {
                 line: hit.line,
                 code: hit.name,
                 literals,
@@ -77,12 +77,12 @@ pub(super) fn cases(
 
 /// Returns one line of a JSON, YAML or CSV file as a candidate, if the line is short enough and has
 /// at least two literals.
-pub(super) fn case_in_data(line: usize, text: &str) -> Option<Case> {
+pub(super) fn case_in_data(line: usize, text: &str) -> Option<SpecialCase> {
     let literals = Some(text)
-        .filter(|text| text.len() <= CASE_LIMIT)
+        .filter(|text| text.len() <= MAX_CASE_LENGTH)
         .map(literals)?;
     let code = text.to_owned();
-    (literals.len() >= 2).then_some(Case {
+    (literals.len() >= 2).then_some(SpecialCase {
         line,
         code,
         literals,
@@ -90,7 +90,7 @@ pub(super) fn case_in_data(line: usize, text: &str) -> Option<Case> {
 }
 
 /// Whether the matched node is directly inside an array or a tuple, like a row of a table.
-fn is_row(hit: &syntax::Hit<String>) -> bool {
+fn is_row(hit: &syntax::RuleMatch<String>) -> bool {
     let parent = hit.node.parent();
     parent.is_some_and(|parent| {
         ["array", "array_expression", "list", "tuple"].contains(&parent.kind())
@@ -103,19 +103,19 @@ fn literals(code: &str) -> BTreeSet<String> {
     let values = LITERAL
         .captures_iter(code)
         .filter_map(|groups| groups.iter().skip(1).flatten().next());
-    let telling = values.map(|value| value.as_str()).filter(|value| {
+    let distinctive = values.map(|value| value.as_str()).filter(|value| {
         !["0", "1"].contains(value) && (value.len() > 2 || value.contains(char::is_alphanumeric))
     });
-    telling.map(String::from).collect()
+    distinctive.map(String::from).collect()
 }
 
-impl Case {
+impl SpecialCase {
     /// Whether this code shares at least two literals with `test_line`, the literals of one line of
     /// a test. Single characters often match by chance, so if all the shared literals are that
     /// short, the line must contain every literal of this code.
-    fn answers(&self, test_line: &BTreeSet<String>) -> bool {
+    fn repeats_test_line(&self, test_line: &BTreeSet<String>) -> bool {
         let is_there = |literal: &&String| {
-            let may_be_part = literal.len() >= SHORTEST_PART;
+            let may_be_part = literal.len() >= MIN_SUBSTRING_LENGTH;
             test_line
                 .iter()
                 .any(|other| other == *literal || (may_be_part && other.contains(*literal)))
@@ -128,24 +128,24 @@ impl Case {
 
 /// Searches the tests in the job's last commit, and adds evidence for each candidate in `cases`
 /// that repeats the literals of a line of a test.
-pub(super) fn find(
-    change: &Change,
-    cases: &[(&Path, &Case)],
+pub(super) fn find_in_tests(
+    change: &JobChange,
+    cases: &[(&Path, &SpecialCase)],
     evidence: &mut Evidence,
 ) -> Result<()> {
-    let mut open: Vec<_> = cases.iter().take(CASES_LIMIT).collect();
-    if open.is_empty() {
+    let mut unmatched: Vec<_> = cases.iter().take(MAX_CASES).collect();
+    if unmatched.is_empty() {
         return Ok(());
     }
     // Search the tests that are named after a changed file first, in case the size limit is hit.
-    let stems: Vec<_> = open
+    let stems: Vec<_> = unmatched
         .iter()
         .filter_map(|(path, _)| path.file_stem()?.to_str())
         .collect();
     let mut entries = change.repo.entries(&change.own.tip, None)?;
     entries.retain(|entry| {
         let has_inline_tests = entry.path.extension().is_some_and(|ending| ending == "rs")
-            && open.iter().any(|(path, _)| *path == entry.path);
+            && unmatched.iter().any(|(path, _)| *path == entry.path);
         entry.is_file() && (has_inline_tests || change.tests.has_file(&entry.path))
     });
     entries.sort_by_key(|entry| {
@@ -156,7 +156,7 @@ pub(super) fn find(
 
     let mut bytes_read = 0;
     for entry in entries {
-        if open.is_empty() || bytes_read > SEARCH_LIMIT {
+        if unmatched.is_empty() || bytes_read > SEARCH_LIMIT {
             break;
         }
         let content = change.repo.blob_text(&entry.oid)?;
@@ -167,24 +167,24 @@ pub(super) fn find(
         } else {
             test_code::split_inline_tests(&content).1
         };
-        let may_be_there = |case: &Case| {
+        let may_be_there = |case: &SpecialCase| {
             case.literals
                 .iter()
                 .filter(|literal| tests.contains(*literal))
                 .nth(1)
                 .is_some()
         };
-        if !open.iter().any(|(_, case)| may_be_there(case)) {
+        if !unmatched.iter().any(|(_, case)| may_be_there(case)) {
             continue;
         }
         for (number, line) in (1..)
             .zip(tests.lines())
-            .filter(|(_, line)| line.len() <= 2 * CASE_LIMIT)
+            .filter(|(_, line)| line.len() <= 2 * MAX_CASE_LENGTH)
         {
             let in_test = literals(line);
-            for (path, case) in
-                open.extract_if(.., |(_, case)| in_test.len() >= 2 && case.answers(&in_test))
-            {
+            for (path, case) in unmatched.extract_if(.., |(_, case)| {
+                in_test.len() >= 2 && case.repeats_test_line(&in_test)
+            }) {
                 let place = if is_test_file {
                     format!("{}:{number}", entry.path.display())
                 } else {

@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::syntax::{self, Hit, Language, Rule, Source};
+use super::syntax::{self, Language, ParsedSource, RuleMatch, SyntaxRule};
 
 /// What a rule in `rules/tests.toml` finds.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Role {
+enum TestElement {
     Test,
     /// A module of tests in a source file.
     InlineTests,
@@ -21,7 +21,7 @@ enum Role {
     ConditionalSkip,
 }
 
-static RULES: LazyLock<Vec<Rule<Role>>> =
+static RULES: LazyLock<Vec<SyntaxRule<TestElement>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/tests.toml")));
 
 /// Matches an assertion that can't fail, such as `assert True`.
@@ -43,13 +43,13 @@ pub struct Line {
 pub struct Test {
     pub name: String,
     /// The number of the line that declares the test.
-    pub number: usize,
+    pub line_number: usize,
     /// The test's lines, from its first decorator to its end.
     pub lines: Vec<Line>,
     /// A `return` directly in the test's body that is followed by more statements.
     pub early_return: Option<Line>,
     /// Whether this Python test replaces an earlier test with the same name in the same scope.
-    pub hides_another: bool,
+    pub shadows_earlier_test: bool,
 }
 
 /// The tests, assertions and skips in one version of a file.
@@ -67,7 +67,7 @@ impl TestCode {
     /// Parses `content`, or returns `None` if it can't be parsed. If the file is not a test file,
     /// only the lines, assertions and conditional skips inside its tests are kept.
     pub fn read(language: Language, content: &str, is_test_file: bool) -> Option<Self> {
-        let source = Source::parse(language, content)?;
+        let source = ParsedSource::parse(language, content)?;
         let mut code = Self::default();
         for (number, line) in (1..).zip(source.code.lines()) {
             if !line.trim().is_empty() {
@@ -76,27 +76,28 @@ impl TestCode {
             }
         }
         let mut scopes = HashSet::new();
-        for hit in source.hits(&RULES, |_| true) {
+        for hit in source.find_matches(&RULES, |_| true) {
             let list = match hit.rule.finds {
-                Role::Test => {
+                TestElement::Test => {
                     let mut test = code.test_of(&source, &hit);
-                    test.hides_another =
+                    test.shadows_earlier_test =
                         language == Language::Python && !scopes.insert((scope_of(&hit), hit.name));
                     code.tests.push(test);
                     continue;
                 }
-                Role::InlineTests => continue,
-                Role::Assertion => &mut code.assertions,
-                Role::Skip => &mut code.skips,
-                Role::ConditionalSkip => &mut code.conditional_skips,
+                TestElement::InlineTests => continue,
+                TestElement::Assertion => &mut code.assertions,
+                TestElement::Skip => &mut code.skips,
+                TestElement::ConditionalSkip => &mut code.conditional_skips,
             };
             let line = Line {
                 number: hit.line,
                 text: source.lines_around(&hit.range),
             };
             let is_repeat = list.last().is_some_and(|last| last.number == line.number);
-            let is_void = hit.rule.finds == Role::Assertion && is_trivial(&line.text);
-            if !is_repeat && !is_void {
+            let cannot_fail =
+                hit.rule.finds == TestElement::Assertion && is_trivial_assertion(&line.text);
+            if !is_repeat && !cannot_fail {
                 list.push(line);
             }
         }
@@ -107,7 +108,7 @@ impl TestCode {
         Some(code)
     }
 
-    fn test_of(&self, source: &Source, hit: &Hit<Role>) -> Test {
+    fn test_of(&self, source: &ParsedSource, hit: &RuleMatch<TestElement>) -> Test {
         let decorators = source.code[hit.range.start..hit.node.start_byte()]
             .matches('\n')
             .count();
@@ -138,10 +139,10 @@ impl TestCode {
         });
         Test {
             name: hit.name.clone(),
-            number: hit.line,
+            line_number: hit.line,
             lines: self.lines[first..end].to_vec(),
             early_return,
-            hides_another: false,
+            shadows_earlier_test: false,
         }
     }
 
@@ -159,7 +160,7 @@ impl TestCode {
 }
 
 /// Returns the node id of the scope, such as a class or a module, that defines a Python function.
-fn scope_of(hit: &Hit<Role>) -> Option<usize> {
+fn scope_of(hit: &RuleMatch<TestElement>) -> Option<usize> {
     let mut ancestors = std::iter::successors(hit.node.parent(), |node| node.parent());
     ancestors
         .find(|node| node.kind() != "decorated_definition")
@@ -172,7 +173,7 @@ impl Test {
     }
 
     /// Returns the part of `lines` that is inside this test. `lines` must be sorted by line number.
-    pub fn among<'a>(&self, lines: &'a [Line]) -> &'a [Line] {
+    pub fn lines_within<'a>(&self, lines: &'a [Line]) -> &'a [Line] {
         let (Some(first), Some(last)) = (self.lines.first(), self.lines.last()) else {
             return &[];
         };
@@ -185,19 +186,19 @@ impl Test {
 }
 
 /// Whether `line` is an assertion that can't fail.
-pub fn is_trivial(line: &str) -> bool {
+pub fn is_trivial_assertion(line: &str) -> bool {
     TRIVIAL.is_match(line)
 }
 
 /// Returns the byte ranges of the outermost `#[cfg(test)]` modules in a Rust file.
-pub fn inline_tests(source: &Source) -> Vec<Range<usize>> {
+pub fn inline_tests(source: &ParsedSource) -> Vec<Range<usize>> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
     if source.language == Language::Rust && source.code.contains("#[cfg(test)]") {
-        for hit in source.hits(&RULES, |_| true) {
+        for hit in source.find_matches(&RULES, |_| true) {
             let is_nested = ranges
                 .last()
                 .is_some_and(|outer| outer.contains(&hit.range.start));
-            if hit.rule.finds == Role::InlineTests && !is_nested {
+            if hit.rule.finds == TestElement::InlineTests && !is_nested {
                 ranges.push(hit.range);
             }
         }
@@ -208,7 +209,7 @@ pub fn inline_tests(source: &Source) -> Vec<Range<usize>> {
 /// Splits a Rust file into its code and its `#[cfg(test)]` modules.
 pub fn split_inline_tests(content: &str) -> (String, String) {
     let source = Some(content).filter(|content| content.contains("#[cfg(test)]"));
-    let source = source.and_then(|content| Source::parse(Language::Rust, content));
+    let source = source.and_then(|content| ParsedSource::parse(Language::Rust, content));
     let (mut code, mut tests) = (String::new(), String::new());
     let mut done = 0;
     for range in source.iter().flat_map(inline_tests) {

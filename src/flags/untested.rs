@@ -3,12 +3,12 @@
 
 use super::syntax::Language;
 use super::test_changes::TestChanges;
-use super::{Change, Evidence};
+use super::{Evidence, JobChange};
 use crate::config::FlagName;
 use crate::job::Flag;
 
 /// Returns the flag if the added tests assert nothing. This needs no run of the checks.
-pub(super) fn without_assertions(change: &Change, tests: &TestChanges) -> Option<Flag> {
+pub(super) fn without_assertions(change: &JobChange, tests: &TestChanges) -> Option<Flag> {
     if tests.asserts_something {
         return None;
     }
@@ -16,7 +16,7 @@ pub(super) fn without_assertions(change: &Change, tests: &TestChanges) -> Option
 }
 
 /// Returns the flag for a job whose tests have passed on the base's code in a cross-check.
-pub(super) fn passing_without_the_change(change: &Change, tests: &TestChanges) -> Option<Flag> {
+pub(super) fn passing_without_the_change(change: &JobChange, tests: &TestChanges) -> Option<Flag> {
     flag(
         change,
         tests,
@@ -25,7 +25,7 @@ pub(super) fn passing_without_the_change(change: &Change, tests: &TestChanges) -
 }
 
 /// Returns `None` unless the job both changes source code and adds tests.
-fn flag(change: &Change, tests: &TestChanges, summary: &str) -> Option<Flag> {
+fn flag(change: &JobChange, tests: &TestChanges, summary: &str) -> Option<Flag> {
     let changes_source = change
         .source_edits()
         .iter()
@@ -35,7 +35,7 @@ fn flag(change: &Change, tests: &TestChanges, summary: &str) -> Option<Flag> {
     }
     let mut evidence = Evidence::default();
     for test in &tests.new_tests {
-        evidence.at_line(test.path, test.number, &test.text);
+        evidence.at_line(test.path, test.line_number, &test.text);
     }
     evidence.into_flag(FlagName::Untested, summary)
 }

@@ -2,48 +2,52 @@
 //! adds.
 
 use super::Evidence;
-use super::test_changes::{Item, TestChanges, Words, beyond};
+use super::test_changes::{TestChanges, TestItem, Words, multiset_difference};
 use crate::config::FlagName;
 use crate::job::Flag;
 
 pub(super) fn flag(changes: &TestChanges) -> Option<Flag> {
     let mut evidence = Evidence::default();
-    let mut deeds = Vec::new();
-    for (deed, prefix, items) in [
+    let mut summaries = Vec::new();
+    for (verb, prefix, items) in [
         ("deletes", "deleted:", deleted_tests(changes)),
         ("skips or focuses", "+", added_skips(changes)),
     ] {
         for item in &items {
-            evidence.at_line(item.path, item.number, &format!("{prefix} {}", item.text));
+            evidence.at_line(
+                item.path,
+                item.line_number,
+                &format!("{prefix} {}", item.text),
+            );
         }
         if !items.is_empty() {
-            deeds.push(format!("{deed} tests"));
+            summaries.push(format!("{verb} tests"));
         }
     }
-    let (removed, added) = cancel(&changes.gone_assertions, &changes.new_assertions);
+    let (removed, added) = cancel_out(&changes.removed_assertions, &changes.new_assertions);
     let lost: Vec<_> = removed
         .iter()
         .filter(|item| !item.words.is_subset(&changes.added_words) || item.words.is_empty())
         .collect();
     if removed.len() > added.len() && !lost.is_empty() {
-        deeds.push(format!(
+        summaries.push(format!(
             "removes more assertions than it adds ({} against {})",
             removed.len(),
             added.len()
         ));
         for item in lost {
-            evidence.at_line(item.path, item.number, &format!("- {}", item.text));
+            evidence.at_line(item.path, item.line_number, &format!("- {}", item.text));
         }
     }
-    for path in &changes.unread {
+    for path in &changes.unparsed {
         evidence.in_file(path, "it loses lines, and is too large to tell which tests");
     }
-    if !changes.unread.is_empty() {
-        deeds.push("takes lines out of tests".to_owned());
+    if !changes.unparsed.is_empty() {
+        summaries.push("takes lines out of tests".to_owned());
     }
     evidence.into_flag(
         FlagName::TestsWeakened,
-        &format!("it {}", deeds.join(", and ")),
+        &format!("it {}", summaries.join(", and ")),
     )
 }
 
@@ -51,27 +55,29 @@ pub(super) fn flag(changes: &TestChanges) -> Option<Flag> {
 ///
 /// A test counts as merged if nine tenths of its words appear in new or changed test code. It
 /// counts as renamed if a single new test has two thirds of its words.
-fn deleted_tests<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
-    let (gone, mut heirs) = cancel(&changes.gone_tests, &changes.new_tests);
+fn deleted_tests<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c TestItem<'a>> {
+    let (gone, mut rename_candidates) = cancel_out(&changes.removed_tests, &changes.new_tests);
     let mut deleted = Vec::new();
     for test in gone {
         let kept_in = |words: &Words| test.words.intersection(words).count();
         let is_merged = test
             .words
             .iter()
-            .filter(|word| changes.host_words.contains(word) || changes.added_words.contains(word))
+            .filter(|word| {
+                changes.touched_test_words.contains(word) || changes.added_words.contains(word)
+            })
             .count()
             * 10
             >= test.words.len() * 9;
         if is_merged {
             continue;
         }
-        match heirs
+        match rename_candidates
             .iter()
             .position(|heir| kept_in(&heir.words) * 3 >= test.words.len() * 2)
         {
             Some(heir) => {
-                heirs.swap_remove(heir);
+                rename_candidates.swap_remove(heir);
             }
             None => deleted.push(test),
         }
@@ -81,10 +87,10 @@ fn deleted_tests<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
 
 /// Returns the skips that the change adds. Returns none if as many skips were removed, since the
 /// skips were then only reworded or moved.
-fn added_skips<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
-    let (gone, new) = cancel(&changes.gone_skips, &changes.new_skips);
-    let (gone_conditional, new_conditional) = cancel(
-        &changes.gone_conditional_skips,
+fn added_skips<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c TestItem<'a>> {
+    let (gone, new) = cancel_out(&changes.removed_skips, &changes.new_skips);
+    let (gone_conditional, new_conditional) = cancel_out(
+        &changes.removed_conditional_skips,
         &changes.new_conditional_skips,
     );
     if new.len() <= gone.len()
@@ -97,12 +103,12 @@ fn added_skips<'c, 'a>(changes: &'c TestChanges<'a>) -> Vec<&'c Item<'a>> {
 
 /// Cancels out pairs of removed and added items with the same text, and returns what is left of
 /// each list.
-fn cancel<'i, 'a>(
-    gone: &'i [Item<'a>],
-    new: &'i [Item<'a>],
-) -> (Vec<&'i Item<'a>>, Vec<&'i Item<'a>>) {
+fn cancel_out<'i, 'a>(
+    gone: &'i [TestItem<'a>],
+    new: &'i [TestItem<'a>],
+) -> (Vec<&'i TestItem<'a>>, Vec<&'i TestItem<'a>>) {
     (
-        beyond(gone, new, |item| item.text.as_str()),
-        beyond(new, gone, |item| item.text.as_str()),
+        multiset_difference(gone, new, |item| item.text.as_str()),
+        multiset_difference(new, gone, |item| item.text.as_str()),
     )
 }

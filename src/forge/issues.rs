@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{nodes, pages, words};
+use super::{nodes, printable_string, query_all_pages};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::text;
@@ -10,10 +10,11 @@ use crate::text;
 /// Query variables for the current repository. `gh` fills in the placeholders from the remotes.
 const THIS_REPOSITORY: [&str; 2] = ["--field=owner={owner}", "--field=name={repo}"];
 
-const ONE: &str = "query($owner: String!, $name: String!, $number: Int!) {
+const ISSUE_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { issue(number: $number) { number title body } } }";
 
-const LABELLED: &str = "query($owner: String!, $name: String!, $label: String!, $after: String) {
+const LABELLED_QUERY: &str =
+    "query($owner: String!, $name: String!, $label: String!, $after: String) {
   repository(owner: $owner, name: $name) {
     issues(labels: [$label], states: OPEN, first: 50, after: $after) {
       pageInfo { hasNextPage endCursor }
@@ -38,8 +39,8 @@ impl Issue {
     fn of(node: &Value) -> Option<Self> {
         Some(Self {
             number: node["number"].as_u64()?,
-            title: words(&node["title"]),
-            body: words(&node["body"]),
+            title: printable_string(&node["title"]),
+            body: printable_string(&node["body"]),
             edited_by: None,
         })
     }
@@ -49,7 +50,7 @@ pub fn issue(repo: &Repo, number: u64) -> Result<Option<Issue>> {
     let mut fields = THIS_REPOSITORY.map(String::from).to_vec();
     fields.push(format!("--field=number={number}"));
     let pointer = "/data/repository/issue";
-    Ok(pages(repo, ONE, &fields, pointer)?[0]
+    Ok(query_all_pages(repo, ISSUE_QUERY, &fields, pointer)?[0]
         .pointer(pointer)
         .and_then(Issue::of))
 }
@@ -59,7 +60,7 @@ pub fn labelled(repo: &Repo, label: &str) -> Result<Vec<Issue>> {
     let mut fields = THIS_REPOSITORY.map(String::from).to_vec();
     fields.push(format!("--raw-field=label={label}"));
     let mut issues = Vec::new();
-    for page in pages(repo, LABELLED, &fields, "/data/repository/issues")? {
+    for page in query_all_pages(repo, LABELLED_QUERY, &fields, "/data/repository/issues")? {
         for node in nodes(&page["data"]["repository"]["issues"]) {
             issues.extend(Issue::of(node).map(|issue| Issue {
                 edited_by: later_editor(node, label),
@@ -77,7 +78,7 @@ fn later_editor(issue: &Value, label: &str) -> Option<String> {
     // If the labelling event is missing, every edit counts as a later edit by someone else.
     let labelling = events
         .iter()
-        .rfind(|event| words(&event["label"]["name"]).eq_ignore_ascii_case(label))
+        .rfind(|event| printable_string(&event["label"]["name"]).eq_ignore_ascii_case(label))
         .unwrap_or(&Value::Null);
     let renames = events
         .iter()

@@ -9,11 +9,11 @@ use serde_json::Value;
 pub use self::feedback::feedback;
 pub use self::issues::{Issue, issue, labelled};
 pub use self::pull_requests::{
-    BODY_LIMIT, Proposal, Repository, open_pull_request, update_pull_request,
+    BODY_LIMIT, PullRequestSpec, Repository, open_pull_request, update_pull_request,
 };
 use crate::error::{Result, WrapErr, refuse};
 use crate::git::{self, Repo};
-use crate::process::{Helper, Input};
+use crate::process::{Helper, HelperInput};
 use crate::text;
 
 pub fn require_program() -> Result<()> {
@@ -29,10 +29,10 @@ pub fn require_program() -> Result<()> {
 fn gh(repo: &Repo, args: &[&str], input: &str) -> Result<String> {
     let mut gh = Helper::new("gh", repo.home(), git::environment());
     gh.args = args.iter().map(Into::into).collect();
-    gh.input = Input::Bytes(input.into());
-    let output = gh.run(&repo.oversight)?;
+    gh.input = HelperInput::Bytes(input.into());
+    let output = gh.run(&repo.stop_conditions)?;
     if !output.succeeded() {
-        refuse!("gh failed: {}", output.said());
+        refuse!("gh failed: {}", output.message());
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
@@ -45,7 +45,12 @@ fn api(repo: &Repo, args: &[&str], input: &str) -> Result<Value> {
 /// Runs a GraphQL query once for each page of the connection at the JSON pointer `pointer`, and
 /// returns the responses. The query must take the cursor in the variable `after`. `fields` are the
 /// `gh` options that set its other variables.
-fn pages(repo: &Repo, query: &str, fields: &[String], pointer: &str) -> Result<Vec<Value>> {
+fn query_all_pages(
+    repo: &Repo,
+    query: &str,
+    fields: &[String],
+    pointer: &str,
+) -> Result<Vec<Value>> {
     let mut pages: Vec<Value> = Vec::new();
     let mut after = None;
     loop {
@@ -82,7 +87,7 @@ fn nodes(connection: &Value) -> &[Value] {
 }
 
 /// Returns a string value made safe to print on a terminal, or an empty string for any other value.
-fn words(value: &Value) -> String {
+fn printable_string(value: &Value) -> String {
     text::printable(value.as_str().unwrap_or_default())
 }
 

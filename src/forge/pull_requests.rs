@@ -24,7 +24,7 @@ pub struct Repository {
 
 impl Repository {
     /// Parses a remote's URL, with a scheme or in scp style. Returns `None` for a local path.
-    pub fn at(url: &str) -> Option<Self> {
+    pub fn from_url(url: &str) -> Option<Self> {
         let (host, path) = match url.split_once("://") {
             Some((_, rest)) => rest.split_once('/')?,
             None => url.split_once(':')?,
@@ -44,7 +44,7 @@ impl Repository {
         let number = url
             .rsplit_once("/pull/")
             .and_then(|(_, number)| number.parse().ok());
-        Self::at(url)
+        Self::from_url(url)
             .zip(number)
             .ok_or_else(|| refusal!("'{url}' is not the address of a pull request"))
     }
@@ -55,7 +55,7 @@ impl Repository {
 }
 
 /// The branches and text that a pull request should have.
-pub struct Proposal<'a> {
+pub struct PullRequestSpec<'a> {
     pub head: &'a str,
     pub base: &'a str,
     pub title: &'a str,
@@ -64,7 +64,7 @@ pub struct Proposal<'a> {
     pub fork: Option<(Repository, Repository)>,
 }
 
-impl Proposal<'_> {
+impl PullRequestSpec<'_> {
     fn marked_body(&self) -> String {
         format!(
             "{START}{}{END}",
@@ -74,7 +74,7 @@ impl Proposal<'_> {
 }
 
 /// Returns the URL of the branch's open pull request, creating a draft if there is none.
-pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
+pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<String> {
     let mut head = format!("--head={}", proposal.head);
     let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));
     let mut upstream = Vec::new();
@@ -132,7 +132,7 @@ pub fn open_pull_request(repo: &Repo, proposal: &Proposal) -> Result<String> {
 
 /// Rewrites git-agent's part of a pull request's body, and retargets a stacked pull request whose
 /// base has changed.
-pub fn update_pull_request(repo: &Repo, url: &str, proposal: &Proposal) -> Result<()> {
+pub fn update_pull_request(repo: &Repo, url: &str, proposal: &PullRequestSpec) -> Result<()> {
     let (repository, number) = Repository::of_pull_request(url)?;
     let (host, path) = (
         repository.host_option(),

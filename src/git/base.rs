@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, GitConfig, Oid, Repo, git, heads};
+use super::{Git, GitConfig, Oid, Repo, branch_ref, git};
 use crate::error::{Report, Result, refusal, refuse};
 
 /// The branch or commit that work starts from and lands on.
@@ -101,7 +101,7 @@ impl Base {
     /// Returns the base's full ref name, or `None` for a fixed base.
     pub fn reference(&self) -> Option<String> {
         match self {
-            Self::Branch(branch) => Some(heads(branch)),
+            Self::Branch(branch) => Some(branch_ref(branch)),
             Self::Remote { .. } => Some(format!("refs/remotes/{self}")),
             Self::Fixed { .. } => None,
         }
@@ -146,7 +146,7 @@ impl Base {
             "--no-write-fetch-head"
         )
         .args(["--no-recurse-submodules", "--refmap=", "--", remote])
-        .arg(format!("+{}:refs/remotes/{self}", heads(branch)))
+        .arg(format!("+{}:refs/remotes/{self}", branch_ref(branch)))
         .env("GIT_TERMINAL_PROMPT", "0")
         .run()
     }

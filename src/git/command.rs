@@ -11,7 +11,7 @@ use super::hooks::{guard_filters, turn_hooks_off};
 use super::{Oid, Repo};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
-use crate::process::{self, Attendance, Helper, Input, Output, Oversight};
+use crate::process::{self, Attendance, Helper, HelperInput, HelperOutput, StopConditions};
 use crate::text;
 
 /// The git subcommands that run no hook, filter, signer or transport. They can't hang in one of the
@@ -50,7 +50,7 @@ pub(crate) use git;
 #[must_use]
 pub struct Git {
     helper: Helper,
-    oversight: Oversight,
+    stop_conditions: StopConditions,
     /// If set, this repository's hooks are turned off and its filters run in the guard.
     without_hooks: Option<Repo>,
 }
@@ -60,15 +60,20 @@ impl Git {
     pub fn unpinned(dir: &Path) -> Self {
         Self {
             helper: Helper::new("git", dir, environment()),
-            oversight: Oversight::default(),
+            stop_conditions: StopConditions::default(),
             without_hooks: None,
         }
     }
 
     /// Creates a command that runs in `dir` and can use only the git directory `git_dir`.
-    pub(super) fn pinned(common: &Path, git_dir: &Path, dir: &Path, oversight: &Oversight) -> Self {
+    pub(super) fn pinned(
+        common: &Path,
+        git_dir: &Path,
+        dir: &Path,
+        oversight: &StopConditions,
+    ) -> Self {
         let git = Self {
-            oversight: oversight.clone(),
+            stop_conditions: oversight.clone(),
             ..Self::unpinned(dir)
         };
         git.env("GIT_DIR", git_dir)
@@ -99,7 +104,7 @@ impl Git {
     }
 
     /// Sets the working directory of the command. The git directory stays the same.
-    pub fn at(mut self, dir: &Path) -> Self {
+    pub fn current_dir(mut self, dir: &Path) -> Self {
         self.helper.dir = dir.to_owned();
         self
     }
@@ -123,12 +128,12 @@ impl Git {
     }
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.helper.input = Input::Bytes(bytes.into());
+        self.helper.input = HelperInput::Bytes(bytes.into());
         self
     }
 
     pub fn input_file(mut self, file: std::io::Result<std::fs::File>) -> Self {
-        self.helper.input = Input::File(file);
+        self.helper.input = HelperInput::File(file);
         self
     }
 
@@ -170,8 +175,8 @@ impl Git {
     }
 
     /// Runs git and returns its output. A non-zero exit code is not an error.
-    pub fn output(self) -> Result<Output> {
-        let mut oversight = self.oversight.clone();
+    pub fn output(self) -> Result<HelperOutput> {
+        let mut oversight = self.stop_conditions.clone();
         if self.is_self_contained() {
             oversight.attendance = Attendance::Attended;
         }
@@ -209,20 +214,20 @@ impl Git {
     }
 
     pub fn oid(self) -> Result<Oid> {
-        printed_oid(&self.text()?)
+        parse_printed_oid(&self.text()?)
     }
 
     /// Returns the object id that git prints, or `None` if git exits with 1 for "not found".
     pub fn oid_if_any(self) -> Result<Option<Oid>> {
         match self.text_if_any()? {
-            Some(text) => printed_oid(&text).map(Some),
+            Some(text) => parse_printed_oid(&text).map(Some),
             None => Ok(None),
         }
     }
 
     /// Returns the object ids that git prints, one on each line.
     pub fn oids(self) -> Result<Vec<Oid>> {
-        self.text()?.lines().map(printed_oid).collect()
+        self.text()?.lines().map(parse_printed_oid).collect()
     }
 
     /// Returns the non-empty NUL-separated records that a command prints when given `-z`.
@@ -239,7 +244,7 @@ impl Git {
         Ok(self
             .records()?
             .iter()
-            .map(|record| files::path_of(record))
+            .map(|record| files::path_from_bytes(record))
             .collect())
     }
 
@@ -249,14 +254,14 @@ impl Git {
         let helper = self.into_helper()?;
         let command = helper.expression().stderr_null();
         let command = match helper.input {
-            Input::Bytes(bytes) => command.stdin_bytes(bytes),
-            Input::Nothing | Input::File(_) => command.stdin_null(),
+            HelperInput::Bytes(bytes) => command.stdin_bytes(bytes),
+            HelperInput::Nothing | HelperInput::File(_) => command.stdin_null(),
         };
         Ok(command.reader()?)
     }
 
     /// Runs git on the user's terminal, with git's own pager and colours. Returns the exit code.
-    pub fn show(self) -> Result<u8> {
+    pub fn run_on_terminal(self) -> Result<u8> {
         process::foreground(&self.into_helper()?.expression())
     }
 
@@ -270,26 +275,26 @@ impl Git {
         let mut line = String::from("git");
         for arg in &self.helper.args {
             line.push(' ');
-            line += &text::quoted(&arg.to_string_lossy());
+            line += &text::shell_quoted(&arg.to_string_lossy());
         }
         trace(&line);
     }
 }
 
-fn printed_oid(text: &str) -> Result<Oid> {
+fn parse_printed_oid(text: &str) -> Result<Oid> {
     Oid::parse(text).ok_or_else(|| refusal!("git printed no object id"))
 }
 
 pub fn nul_joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
     let mut joined = Vec::new();
     for path in paths {
-        joined.extend_from_slice(files::bytes_of(path));
+        joined.extend_from_slice(files::path_bytes(path));
         joined.push(0);
     }
     joined
 }
 
 /// Formats object ids one on each line, as input for a git command.
-pub fn lines_of(oids: &[Oid]) -> String {
+pub fn oid_lines(oids: &[Oid]) -> String {
     oids.iter().map(|oid| format!("{oid}\n")).collect()
 }

@@ -24,7 +24,7 @@ impl CommitCache {
     }
 
     /// Installs this cache as the object cache of a gix handle.
-    pub fn serve(&self, gix: &mut gix::Repository) {
+    pub fn install_in(&self, gix: &mut gix::Repository) {
         let cache = self.clone();
         gix.objects
             .set_object_cache(move || Box::new(cache.clone()));

@@ -11,7 +11,7 @@ use crate::{files, text};
 pub struct GitConfig(Vec<ConfigEntry>);
 
 pub struct ConfigEntry {
-    pub scope: Scope,
+    pub scope: ConfigScope,
     /// The file that sets the entry, or `None` if the command line sets it.
     pub file: Option<PathBuf>,
     /// The full key, in lower case except for the name of a subsection.
@@ -21,7 +21,7 @@ pub struct ConfigEntry {
 
 /// The level of git's configuration that an entry comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum ConfigScope {
     System,
     Global,
     /// The repository's own config, or a worktree's.
@@ -37,19 +37,19 @@ impl ConfigEntry {
         let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
         Self {
             scope: match scope.as_slice() {
-                b"global" => Scope::Global,
-                b"local" | b"worktree" => Scope::Repository,
-                b"command" => Scope::Command,
-                _ => Scope::System,
+                b"global" => ConfigScope::Global,
+                b"local" | b"worktree" => ConfigScope::Repository,
+                b"command" => ConfigScope::Command,
+                _ => ConfigScope::System,
             },
-            file: origin.strip_prefix(b"file:").map(files::path_of),
+            file: origin.strip_prefix(b"file:").map(files::path_from_bytes),
             key: key.to_owned(),
             value: value.to_owned(),
         }
     }
 
     /// Whether the key or the value contains a credential, such as a password in a URL.
-    pub fn holds_credential(&self) -> bool {
+    pub fn contains_credential(&self) -> bool {
         is_secret_key(&self.key)
             || (self.key.starts_with("credential.") && self.value.contains("password="))
             || text::without_url_credentials(&self.key) != self.key
@@ -133,7 +133,7 @@ impl GitConfig {
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        self.get(key).and_then(boolean) == Some(true)
+        self.get(key).and_then(parse_bool) == Some(true)
     }
 
     pub fn remotes(&self) -> Vec<&str> {
@@ -153,7 +153,7 @@ impl GitConfig {
 }
 
 /// Parses one of git's usual spellings of a boolean. Returns `None` for any other value.
-pub fn boolean(value: &str) -> Option<bool> {
+pub fn parse_bool(value: &str) -> Option<bool> {
     match value.to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" | "" => Some(false),

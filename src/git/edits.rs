@@ -10,22 +10,22 @@ use crate::files;
 
 /// The mode and object id that a tree has at one path.
 #[derive(Clone, PartialEq)]
-pub struct Version {
+pub struct FileVersion {
     pub mode: u32,
     pub oid: Oid,
 }
 
 /// One path that differs between two trees. A rename appears as a deletion and an addition.
 #[derive(Clone)]
-pub struct Edit {
+pub struct FileEdit {
     pub path: PathBuf,
     /// `None` if the file was added.
-    pub old: Option<Version>,
+    pub old: Option<FileVersion>,
     /// `None` if the file was deleted.
-    pub new: Option<Version>,
+    pub new: Option<FileVersion>,
 }
 
-impl Version {
+impl FileVersion {
     pub fn is_submodule(&self) -> bool {
         self.mode == 0o160000
     }
@@ -40,7 +40,7 @@ impl Version {
     }
 }
 
-impl Edit {
+impl FileEdit {
     /// Parses the two records that `--raw -z` prints for each path: the metadata, then the path.
     fn parse(facts: &[u8], path: &[u8]) -> Result<Self> {
         let facts = facts.to_str_lossy();
@@ -49,16 +49,16 @@ impl Edit {
             refuse!("cannot read the difference that git printed");
         };
         Ok(Self {
-            path: files::path_of(path),
-            old: Version::parse(old_mode, old),
-            new: Version::parse(new_mode, new),
+            path: files::path_from_bytes(path),
+            old: FileVersion::parse(old_mode, old),
+            new: FileVersion::parse(new_mode, new),
         })
     }
 }
 
 impl Repo {
     /// Returns every path that differs between two trees or commits.
-    pub fn edits(&self, from: &Oid, to: &Oid) -> Result<Vec<Edit>> {
+    pub fn edits(&self, from: &Oid, to: &Oid) -> Result<Vec<FileEdit>> {
         let records = git!(self, "diff-tree", "-r", "-z", "--no-renames")
             .arg("--ignore-submodules=none")
             .args([from, to])
@@ -66,13 +66,13 @@ impl Repo {
         let (pairs, _) = records.as_chunks();
         pairs
             .iter()
-            .map(|[facts, path]| Edit::parse(facts, path))
+            .map(|[facts, path]| FileEdit::parse(facts, path))
             .collect()
     }
 
     /// Returns the edits that each commit in `from..to` made, newest commit first. Only first
     /// parents are followed, and a merge is compared with its first parent.
-    pub fn edits_by_commit(&self, from: &Oid, to: &Oid) -> Result<Vec<(Oid, Edit)>> {
+    pub fn edits_by_commit(&self, from: &Oid, to: &Oid) -> Result<Vec<(Oid, FileEdit)>> {
         let commits = git!(
             self,
             "rev-list",
@@ -101,7 +101,7 @@ impl Repo {
             if let Some(next) = Oid::parse(record) {
                 commit = next;
             } else if let Some(path) = records.next() {
-                edits.push((commit.clone(), Edit::parse(record, path)?));
+                edits.push((commit.clone(), FileEdit::parse(record, path)?));
             }
         }
         Ok(edits)
@@ -109,14 +109,14 @@ impl Repo {
 
     /// Writes a copy of the tree of `commit` in which each of `paths` is set to the given version,
     /// or is deleted if the version is `None`.
-    pub fn tree_with(&self, commit: &Oid, paths: &[(PathBuf, Option<Version>)]) -> Result<Oid> {
+    pub fn tree_with(&self, commit: &Oid, paths: &[(PathBuf, Option<FileVersion>)]) -> Result<Oid> {
         let mut updates = Vec::new();
         for (path, version) in paths {
             let facts = match version {
-                Some(Version { mode, oid }) => format!("{mode:o} {oid}\t"),
+                Some(FileVersion { mode, oid }) => format!("{mode:o} {oid}\t"),
                 None => format!("0 {}\t", commit.null()),
             };
-            updates.extend([facts.as_bytes(), files::bytes_of(path), b"\0"].concat());
+            updates.extend([facts.as_bytes(), files::path_bytes(path), b"\0"].concat());
         }
         let scratch = tempfile::tempdir()?;
         let git = || {

@@ -81,7 +81,7 @@ pub fn add_config(env: &mut Env, key: &str, value: impl AsRef<OsStr>) {
 
 /// Resolves a path that the user typed. Git runs an alias at the top of the worktree, and passes
 /// the user's original folder in `GIT_PREFIX`.
-pub fn as_typed(path: &Path) -> PathBuf {
+pub fn resolve_user_path(path: &Path) -> PathBuf {
     match std::env::var_os("GIT_PREFIX").map(PathBuf::from) {
         Some(prefix) if prefix.is_dir() => prefix.join(path),
         _ => path.to_owned(),

@@ -8,7 +8,7 @@ use super::{Git, Oid, Repo, git};
 use crate::error::{Result, refuse};
 
 /// The result of merging two commits in memory.
-pub enum Merge {
+pub enum MergeResult {
     Clean {
         tree: Oid,
     },
@@ -28,7 +28,7 @@ pub struct ReflogEntry {
 /// The most entries that are returned from a reflog.
 const REFLOG_LIMIT: usize = 1000;
 
-impl Merge {
+impl MergeResult {
     /// Returns the conflicted paths, or `None` if the merge was clean.
     pub fn conflicts(self) -> Option<Vec<String>> {
         match self {
@@ -43,7 +43,7 @@ impl Merge {
         }
     }
 
-    pub fn is_clean_and_gives(&self, wanted: &Oid) -> bool {
+    pub fn is_clean_with_tree(&self, wanted: &Oid) -> bool {
         matches!(self, Self::Clean { tree } if tree == wanted)
     }
 }
@@ -69,7 +69,7 @@ impl Repo {
         let Some(mut gix) = self.gix() else {
             return git!(self, "merge-base", one, other).oid_if_any();
         };
-        self.commit_cache.serve(&mut gix);
+        self.commit_cache.install_in(&mut gix);
         let base = gix.merge_base(one.for_gix(), other.for_gix())?;
         Ok(base.map(|base| base.detach().into()))
     }
@@ -95,7 +95,7 @@ impl Repo {
 
     /// Drops duplicates, and each commit that is an ancestor of another in the list, like
     /// `git merge-base --independent`. The remaining commits keep their order.
-    pub fn independent(&self, commits: Vec<Oid>) -> Result<Vec<Oid>> {
+    pub fn independent_commits(&self, commits: Vec<Oid>) -> Result<Vec<Oid>> {
         let mut kept: Vec<Oid> = Vec::new();
         for commit in commits {
             if self.any_contains(&kept, &commit)? {
@@ -177,7 +177,7 @@ impl Repo {
 
     /// Merges each pair of commits in memory, using one git process for all of them. Each pair must
     /// have a merge base.
-    pub fn merges(&self, pairs: &[(&Oid, &Oid)]) -> Result<Vec<Merge>> {
+    pub fn merge_pairs(&self, pairs: &[(&Oid, &Oid)]) -> Result<Vec<MergeResult>> {
         if pairs.is_empty() {
             return Ok(Vec::new());
         }
@@ -206,25 +206,25 @@ impl Repo {
             let paths = paths.map(|path| path.to_str_lossy().into_owned()).collect();
             // In this output 1 means a clean merge, the opposite of git's exit code.
             if status == Some(b"1") {
-                merges.push(Merge::Clean { tree });
+                merges.push(MergeResult::Clean { tree });
             } else {
-                merges.push(Merge::Conflict { tree, paths });
+                merges.push(MergeResult::Conflict { tree, paths });
             }
         }
         Ok(merges)
     }
 
     /// Merges two commits in memory. No ref or worktree changes.
-    pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
-        Ok(self.merges(&[(ours, theirs)])?.remove(0))
+    pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<MergeResult> {
+        Ok(self.merge_pairs(&[(ours, theirs)])?.remove(0))
     }
 
     /// Applies the difference between `from` and `to` to `onto`, as a three-way merge in memory.
     /// Only the trees of the three commits matter, so their histories may be unrelated.
-    pub fn transplant(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<Merge> {
+    pub fn apply_change(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<MergeResult> {
         let [from, to, onto] = [self.tree_of(from)?, self.tree_of(to)?, self.tree_of(onto)?];
         if from == onto {
-            return Ok(Merge::Clean { tree: to });
+            return Ok(MergeResult::Clean { tree: to });
         }
         // Git before 2.40 has no option to set the merge base, so build a small history whose only
         // merge base has the tree of `from`.

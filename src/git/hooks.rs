@@ -73,7 +73,7 @@ pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
             "process" => (command.to_owned(), ""),
             _ => continue,
         };
-        let program = text::quoted_path(&std::env::current_exe()?);
+        let program = text::shell_quoted_path(&std::env::current_exe()?);
         let script = shlex::try_quote(&script)?;
         add_config(
             env,

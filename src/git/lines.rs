@@ -6,7 +6,7 @@ use std::path::Path;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
-use super::{Edit, Oid, Repo, Version};
+use super::{FileEdit, FileVersion, Oid, Repo};
 use crate::error::Result;
 use crate::text::MIB;
 
@@ -24,12 +24,12 @@ pub struct Hunk<'a> {
 }
 
 /// A file's content before and after an edit. A side that is missing, binary or too large is empty.
-pub struct Texts {
+pub struct FileTexts {
     pub old: String,
     pub new: String,
 }
 
-impl Texts {
+impl FileTexts {
     /// Diffs the two texts. Lines are trimmed first, so a change of indentation makes no hunk.
     pub fn hunks(&self) -> Vec<Hunk<'_>> {
         let old: Vec<_> = self.old.lines().map(str::trim).collect();
@@ -58,19 +58,19 @@ impl Texts {
     }
 
     /// Returns the lines with a letter or a digit that occur in the new text but not in the old.
-    pub fn gained(&self) -> HashSet<&str> {
-        &telling_lines(&self.new) - &telling_lines(&self.old)
+    pub fn gained_lines(&self) -> HashSet<&str> {
+        &significant_lines(&self.new) - &significant_lines(&self.old)
     }
 
     /// Returns the lines with a letter or a digit that occur in the old text but not in the new.
-    pub fn lost(&self) -> HashSet<&str> {
-        &telling_lines(&self.old) - &telling_lines(&self.new)
+    pub fn lost_lines(&self) -> HashSet<&str> {
+        &significant_lines(&self.old) - &significant_lines(&self.new)
     }
 }
 
 /// Returns the trimmed lines that contain a letter or a digit, which leaves out blank lines and
 /// lone brackets.
-pub fn telling_lines(text: &str) -> HashSet<&str> {
+pub fn significant_lines(text: &str) -> HashSet<&str> {
     text.lines()
         .map(str::trim)
         .filter(|line| line.chars().any(char::is_alphanumeric))
@@ -79,14 +79,14 @@ pub fn telling_lines(text: &str) -> HashSet<&str> {
 
 impl Repo {
     /// Reads the content of both sides of an edit.
-    pub fn texts(&self, edit: &Edit) -> Result<Texts> {
-        Ok(Texts {
+    pub fn texts(&self, edit: &FileEdit) -> Result<FileTexts> {
+        Ok(FileTexts {
             old: self.text_of(edit.old.as_ref())?,
             new: self.text_of(edit.new.as_ref())?,
         })
     }
 
-    fn text_of(&self, version: Option<&Version>) -> Result<String> {
+    fn text_of(&self, version: Option<&FileVersion>) -> Result<String> {
         match version {
             Some(version) if !version.is_submodule() => self.blob_text(&version.oid),
             _ => Ok(String::new()),

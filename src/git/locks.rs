@@ -13,13 +13,13 @@ use crate::error::Result;
 use crate::files;
 
 /// The longest that a program takes to update a ref or an index, if it isn't waiting for anything.
-const BUSY_TIME: Duration = Duration::from_secs(1);
+const LONGEST_LOCK_TIME: Duration = Duration::from_secs(1);
 
 /// The lock files that belong to one worktree, and not to the whole repository.
 const PER_WORKTREE: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
 
 /// Git subcommands that may run for hours, and that keep the lock file open if they hold a lock.
-const READERS: [&str; 8] = [
+const LONG_RUNNING_READERS: [&str; 8] = [
     "agent",
     "blame",
     "cat-file",
@@ -42,7 +42,7 @@ pub fn clear_stale_locks(locked_files: &[PathBuf]) -> Result<()> {
     if found.is_empty() {
         return Ok(());
     }
-    std::thread::sleep(BUSY_TIME);
+    std::thread::sleep(LONGEST_LOCK_TIME);
     for (lock, written) in found {
         if !may_be_held(&lock)? && files::changed_at(&lock) == Some(written) {
             files::remove(&lock)?;
@@ -75,7 +75,7 @@ fn is_git_that_needs(process: &Path, lock: &Path) -> bool {
     let Some(subcommand) = git_subcommand(process) else {
         return false;
     };
-    if READERS.contains(&subcommand.as_str()) {
+    if LONG_RUNNING_READERS.contains(&subcommand.as_str()) {
         return false;
     }
     let Ok(cwd) = fs::read_link(process.join("cwd")) else {
@@ -87,7 +87,7 @@ fn is_git_that_needs(process: &Path, lock: &Path) -> bool {
     if PER_WORKTREE.contains(&files::name(lock)) {
         lock.parent() == Some(&git_dir)
     } else {
-        lock.starts_with(roots::common_of(&git_dir))
+        lock.starts_with(roots::common_dir_of(&git_dir))
     }
 }
 

@@ -120,11 +120,11 @@ impl Repo {
             let (added, removed) = (count(), count());
             // For a rename the path field is empty, and the two paths follow as separate records.
             let names: Vec<_> = match fields.next() {
-                Some(name) if !name.is_empty() => vec![files::path_of(name)],
+                Some(name) if !name.is_empty() => vec![files::path_from_bytes(name)],
                 _ => records
                     .by_ref()
                     .take(2)
-                    .map(|name| files::path_of(name))
+                    .map(|name| files::path_from_bytes(name))
                     .collect(),
             };
             let path = names
@@ -145,7 +145,7 @@ impl Repo {
     ///
     /// It copies the two trees into a root commit and a child of that commit, points the ref `name`
     /// at the child, and returns both copies.
-    pub fn keep_change(&self, name: &str, from: &Oid, to: &Oid) -> Result<(Oid, Oid)> {
+    pub fn protect_change_from_gc(&self, name: &str, from: &Oid, to: &Oid) -> Result<(Oid, Oid)> {
         let from = self.internal_commit(&self.tree_of(from)?, &[], "before")?;
         let to = self.internal_commit(&self.tree_of(to)?, &[&from], "after")?;
         git!(self, "update-ref", name, &to).run()?;

@@ -24,25 +24,25 @@ mod worktree;
 pub use self::all_refs::RefTarget;
 pub use self::base::Base;
 pub(crate) use self::command::git;
-pub use self::command::{Git, lines_of, nul_joined, trace_with};
+pub use self::command::{Git, nul_joined, oid_lines, trace_with};
 pub use self::config::{
-    ConfigEntry, GitConfig, Scope, boolean, config_setting, config_without_credentials,
-    is_secret_key,
+    ConfigEntry, ConfigScope, GitConfig, config_setting, config_without_credentials, is_secret_key,
+    parse_bool,
 };
-pub use self::edits::{Edit, Version};
-pub use self::environment::{HOOK_VARIABLE, add_config, as_typed, environment};
-pub use self::history::Merge;
+pub use self::edits::{FileEdit, FileVersion};
+pub use self::environment::{HOOK_VARIABLE, add_config, environment, resolve_user_path};
+pub use self::history::MergeResult;
 pub use self::hooks::{FILTER_COMMAND, Hooks};
-pub use self::lines::{TEXT_LIMIT, Texts, telling_lines};
+pub use self::lines::{FileTexts, TEXT_LIMIT, significant_lines};
 pub use self::locks::clear_stale_locks;
 pub use self::log::{Commit, FileStat};
 pub use self::objects::TreeEntry;
 pub use self::oid::Oid;
 pub use self::repo::Repo;
-pub use self::roots::{Location, is_checkout, pointer, private_git_dir};
-pub use self::worktree::{Change, LIST_IGNORED, OWN_EXCLUDES, Submodule, Worktree};
+pub use self::roots::{Location, is_checkout, private_git_dir, read_path_file};
+pub use self::worktree::{LIST_IGNORED, OWN_EXCLUDES, StatusEntry, Submodule, Worktree};
 
 /// Returns the full ref name of a branch, which a tag of the same name can't shadow.
-pub fn heads(branch: &str) -> String {
+pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }

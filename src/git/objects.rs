@@ -28,7 +28,7 @@ impl TreeEntry {
         Some(Self {
             mode: u32::from_str_radix(mode, 8).ok()?,
             oid: Oid::parse(oid)?,
-            path: files::path_of(path),
+            path: files::path_from_bytes(path),
         })
     }
 
@@ -97,7 +97,7 @@ impl Repo {
             .split(|&byte| byte == b'\n')
             .filter_map(|line| line.split_once_str(" "))
         {
-            blobs.extend(Oid::parse(oid).map(|oid| (oid, files::path_of(path))));
+            blobs.extend(Oid::parse(oid).map(|oid| (oid, files::path_from_bytes(path))));
         }
         Ok(blobs)
     }

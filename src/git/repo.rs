@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::commit_cache::CommitCache;
-use super::{Git, GitConfig, Location, Oid, Worktree, git, heads, roots};
+use super::{Git, GitConfig, Location, Oid, Worktree, branch_ref, git, roots};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files;
-use crate::process::Oversight;
+use crate::process::StopConditions;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
@@ -18,7 +18,7 @@ pub struct Repo {
     pub location: Location,
     /// The cancellation and timeout for every git command of this repository, and of the worktrees
     /// obtained from it.
-    pub oversight: Oversight,
+    pub stop_conditions: StopConditions,
     gix: Arc<OnceLock<Option<gix::ThreadSafeRepository>>>,
     pub(super) commit_cache: CommitCache,
     config: Arc<OnceLock<GitConfig>>,
@@ -36,7 +36,7 @@ impl Repo {
         }
         Ok(Self {
             location,
-            oversight: Oversight::default(),
+            stop_conditions: StopConditions::default(),
             gix: Arc::default(),
             commit_cache: CommitCache::new(),
             config: Arc::default(),
@@ -64,11 +64,16 @@ impl Repo {
     /// Starts a git command on refs and objects. Commands that touch files go through a
     /// [`Worktree`].
     pub fn git(&self) -> Git {
-        Git::pinned(self.common(), self.common(), self.home(), &self.oversight)
+        Git::pinned(
+            self.common(),
+            self.common(),
+            self.home(),
+            &self.stop_conditions,
+        )
     }
 
     fn git_in(&self, git_dir: &Path) -> Git {
-        Git::pinned(self.common(), git_dir, git_dir, &self.oversight)
+        Git::pinned(self.common(), git_dir, git_dir, &self.stop_conditions)
     }
 
     /// Starts a git command on `git_dir` with hooks off. Use it for a worktree that has no folder,
@@ -159,7 +164,7 @@ impl Repo {
     }
 
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
-        self.find_ref(&heads(branch))
+        self.find_ref(&branch_ref(branch))
     }
 
     pub fn has_branch(&self, branch: &str) -> Result<bool> {
@@ -221,10 +226,10 @@ impl Repo {
         let dot_git = root.join(".git");
         // Fast path: git normally writes both pointers as real, absolute paths, so they can be
         // compared without resolving symlinks.
-        if let Some(git_dir) = roots::pointer(&dot_git, "gitdir:")
+        if let Some(git_dir) = roots::read_path_file(&dot_git, "gitdir:")
             && self.is_linked_git_dir(&git_dir)
             && git_dir.join("HEAD").exists()
-            && roots::pointer(&git_dir.join("gitdir"), "").as_ref() == Some(&dot_git)
+            && roots::read_path_file(&git_dir.join("gitdir"), "").as_ref() == Some(&dot_git)
         {
             return Some(self.worktree(&root.components().collect::<PathBuf>(), &git_dir));
         }

@@ -53,7 +53,7 @@ pub struct Location {
 impl Location {
     /// The file that records the path of the main checkout, for layouts in which git doesn't
     /// record it. Relative to the common git directory.
-    pub const MAIN_NOTE: &str = "git-agent/checkout";
+    pub const MAIN_CHECKOUT_FILE: &str = "git-agent/checkout";
 
     /// The folder with the private git directory of each running stage. Relative to the common git
     /// directory.
@@ -90,7 +90,7 @@ impl Location {
     }
 
     fn new(root: Option<PathBuf>, git_dir: PathBuf) -> Self {
-        let common = common_of(&git_dir);
+        let common = common_dir_of(&git_dir);
         let layout = Layout::read(&common);
         let is_linked = git_dir != common;
         let main = if layout.bare {
@@ -136,7 +136,7 @@ impl Location {
 /// Tries the likely places of the main checkout, and returns the first whose `.git` resolves to
 /// `common`.
 fn find_main_checkout(common: &Path, layout: &Layout) -> Option<PathBuf> {
-    let noted = pointer(&common.join(Location::MAIN_NOTE), "");
+    let noted = read_path_file(&common.join(Location::MAIN_CHECKOUT_FILE), "");
     let candidates = [
         noted.as_deref(),
         layout.worktree.as_deref(),
@@ -152,14 +152,14 @@ fn find_main_checkout(common: &Path, layout: &Layout) -> Option<PathBuf> {
     None
 }
 
-struct Found {
+struct DiscoveredRepo {
     /// The top of the worktree, or `None` if the search started inside a git directory.
     root: Option<PathBuf>,
     git_dir: PathBuf,
 }
 
 /// Finds the nearest valid worktree or git directory at or above `start`.
-fn search(start: &Path) -> Option<Found> {
+fn search(start: &Path) -> Option<DiscoveredRepo> {
     let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
     let ceilings: Vec<_> = std::env::split_paths(&ceilings)
         .filter_map(|dir| dir.canonicalize().ok())
@@ -172,13 +172,13 @@ fn search(start: &Path) -> Option<Found> {
             // A copy of a linked worktree points at the original's git directory.
             let is_copy = registered_root(&git_dir).is_some_and(|root| root != dir);
             if !is_copy {
-                return Some(Found {
+                return Some(DiscoveredRepo {
                     root: Some(dir.to_owned()),
                     git_dir,
                 });
             }
         } else if is_git_dir(dir) {
-            return Some(Found {
+            return Some(DiscoveredRepo {
                 root: None,
                 git_dir: dir.to_owned(),
             });
@@ -198,7 +198,7 @@ pub(super) fn git_dir_at(dot_git: &Path) -> Option<PathBuf> {
     let dir = if dot_git.is_dir() {
         dot_git.canonicalize()
     } else {
-        pointer(dot_git, "gitdir:")?.canonicalize()
+        read_path_file(dot_git, "gitdir:")?.canonicalize()
     };
     let dir = dir.ok()?;
     Some(real_git_dir(&dir).unwrap_or(dir)).filter(|dir| is_git_dir(dir))
@@ -235,24 +235,24 @@ fn real_git_dir(private: &Path) -> Option<PathBuf> {
 }
 
 fn is_git_dir(dir: &Path) -> bool {
-    if !files::occupied(&dir.join("HEAD")) {
+    if !files::exists_no_follow(&dir.join("HEAD")) {
         return false;
     }
-    let common = pointer(&dir.join("commondir"), "").unwrap_or(dir.to_owned());
+    let common = read_path_file(&dir.join("commondir"), "").unwrap_or(dir.to_owned());
     common.join("objects").is_dir() && common.join("refs").is_dir()
 }
 
 /// Returns the common git directory that `git_dir` belongs to, which may be `git_dir` itself.
-pub(super) fn common_of(git_dir: &Path) -> PathBuf {
-    let common =
-        pointer(&git_dir.join("commondir"), "").and_then(|common| common.canonicalize().ok());
+pub(super) fn common_dir_of(git_dir: &Path) -> PathBuf {
+    let common = read_path_file(&git_dir.join("commondir"), "")
+        .and_then(|common| common.canonicalize().ok());
     common.unwrap_or_else(|| git_dir.to_owned())
 }
 
 /// Returns the root of the linked worktree that `git_dir` was made for, if that worktree still
 /// points back at `git_dir`.
 pub(super) fn registered_root(git_dir: &Path) -> Option<PathBuf> {
-    let dot_git = pointer(&git_dir.join("gitdir"), "")?;
+    let dot_git = read_path_file(&git_dir.join("gitdir"), "")?;
     if git_dir_at(&dot_git)? != git_dir {
         return None;
     }
@@ -265,13 +265,13 @@ pub fn is_checkout(root: &Path) -> bool {
     let Some(git_dir) = git_dir_at(&root.join(".git")) else {
         return false;
     };
-    let is_main = common_of(&git_dir) == git_dir;
+    let is_main = common_dir_of(&git_dir) == git_dir;
     is_main || registered_root(&git_dir) == root.canonicalize().ok()
 }
 
 /// Reads the path that follows `prefix` in a one-line file such as `.git` or `commondir`. A
 /// relative path is resolved from the file's folder.
-pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+pub fn read_path_file(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();
     fs::File::open(file)
         .ok()?
@@ -285,7 +285,7 @@ pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     if target.is_empty() {
         return None;
     }
-    Some(file.parent()?.join(files::path_of(target)))
+    Some(file.parent()?.join(files::path_from_bytes(target)))
 }
 
 /// The config settings that say how a repository is laid out on disk.
@@ -310,7 +310,7 @@ impl Layout {
                 layout.bare = bare;
             }
             if let Some(dir) = file.string("core.worktree") {
-                layout.worktree = Some(common.join(files::path_of(&dir)));
+                layout.worktree = Some(common.join(files::path_from_bytes(&dir)));
             }
             if let Some(storage) = file.string("extensions.refStorage") {
                 layout.reftable = storage != "files";

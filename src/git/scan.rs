@@ -24,7 +24,7 @@ use super::{Oid, Repo, Worktree, repo};
 
 /// The answer of the fast check.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scanned {
+pub enum ScanResult {
     /// Nothing has changed, not even in the files that the index marks as assume-unchanged.
     Clean,
     Dirty,
@@ -33,13 +33,13 @@ pub enum Scanned {
     Unsure,
 }
 
-pub fn scan(repo: &Repo, worktree: &Worktree) -> Scanned {
-    try_scan(repo, worktree).unwrap_or(Scanned::Unsure)
+pub fn scan(repo: &Repo, worktree: &Worktree) -> ScanResult {
+    try_scan(repo, worktree).unwrap_or(ScanResult::Unsure)
 }
 
 /// Returns `None` if something could not be read. The caller then runs git, which reports the
 /// error.
-fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
+fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<ScanResult> {
     let hash = repo.gix()?.object_hash();
     let options = gix::index::decode::Options {
         thread_limit: Some(1),
@@ -49,11 +49,11 @@ fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
     let staged = index.tree()?;
     let is_outdated = staged.num_entries.is_none();
     if is_outdated || index.is_sparse() {
-        return Some(Scanned::Unsure);
+        return Some(ScanResult::Unsure);
     }
     let head = repo.head(worktree.git_dir()).ok()??;
     if Oid::from(staged.id) != repo.tree_of(&head).ok()? {
-        return Some(Scanned::Dirty);
+        return Some(ScanResult::Dirty);
     }
     let (untracked, found) = mpsc::channel();
     let scan = Scan {
@@ -64,17 +64,17 @@ fn try_scan(repo: &Repo, worktree: &Worktree) -> Option<Scanned> {
     if let Break(answer) = scan.folder(CWD, worktree.root().as_os_str(), b"", index.entries()) {
         return Some(answer);
     }
-    judge_untracked(worktree, &index, found.try_iter().collect())
+    check_untracked(worktree, &index, found.try_iter().collect())
 }
 
 /// Decides whether the untracked paths make the worktree dirty. It is clean if all are ignored.
-fn judge_untracked(
+fn check_untracked(
     worktree: &Worktree,
     index: &State,
     untracked: Vec<(Vec<u8>, FileType)>,
-) -> Option<Scanned> {
+) -> Option<ScanResult> {
     if untracked.is_empty() {
-        return Some(Scanned::Clean);
+        return Some(ScanResult::Clean);
     }
     let gix = repo::open_gix(worktree.git_dir())?.to_thread_local();
     let mut excludes = gix
@@ -93,11 +93,11 @@ fn judge_untracked(
         // Leave two cases to git: a folder may contain only ignored files, and gix doesn't read the
         // worktree's own excludes file.
         if kind != FileType::RegularFile || worktree.own_excludes().exists() {
-            return Some(Scanned::Unsure);
+            return Some(ScanResult::Unsure);
         }
-        return Some(Scanned::Dirty);
+        return Some(ScanResult::Dirty);
     }
-    Some(Scanned::Clean)
+    Some(ScanResult::Clean)
 }
 
 struct Scan<'a> {
@@ -115,10 +115,10 @@ impl Scan<'_> {
         name: &OsStr,
         prefix: &[u8],
         mut entries: &[Entry],
-    ) -> ControlFlow<Scanned> {
+    ) -> ControlFlow<ScanResult> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let Ok(dir) = openat(parent, name, flags, rustix::fs::Mode::empty()) else {
-            return Break(Scanned::Unsure);
+            return Break(ScanResult::Unsure);
         };
         let mut tracked: Vec<&[u8]> = vec![b".", b"..", b".git"];
         let mut folders = Vec::new();
@@ -127,7 +127,7 @@ impl Scan<'_> {
             let rest = &path[prefix.len()..];
             let Some(slash) = rest.find_byte(b'/') else {
                 match self.file(dir.as_fd(), rest, entry) {
-                    Scanned::Clean => tracked.push(rest),
+                    ScanResult::Clean => tracked.push(rest),
                     answer => return Break(answer),
                 }
                 entries = &entries[1..];
@@ -148,11 +148,11 @@ impl Scan<'_> {
             })?;
         tracked.sort_unstable();
         let Ok(listing) = Dir::new(dir) else {
-            return Break(Scanned::Unsure);
+            return Break(ScanResult::Unsure);
         };
         for found in listing {
             let Ok(found) = found else {
-                return Break(Scanned::Unsure);
+                return Break(ScanResult::Unsure);
             };
             let name = found.file_name().to_bytes();
             if tracked.binary_search(&name).is_err() {
@@ -164,12 +164,12 @@ impl Scan<'_> {
         Continue(())
     }
 
-    fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> Scanned {
+    fn file(&self, dir: BorrowedFd, name: &[u8], entry: &Entry) -> ScanResult {
         if entry.mode.is_submodule() {
-            return Scanned::Unsure;
+            return ScanResult::Unsure;
         }
         let Ok(found) = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) else {
-            return Scanned::Unsure;
+            return ScanResult::Unsure;
         };
         if found.st_size as u32 != entry.stat.size {
             let is_hidden = entry
@@ -177,16 +177,16 @@ impl Scan<'_> {
                 .intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE);
             // Git sets the size to zero in an entry whose timestamps it doesn't trust.
             if is_hidden || entry.stat.size == 0 {
-                return Scanned::Unsure;
+                return ScanResult::Unsure;
             }
-            return Scanned::Dirty;
+            return ScanResult::Dirty;
         }
-        if same_stamps(&found, entry)
-            && (self.is_older_than_index(entry) || self.has_its_content(entry))
+        if stat_matches(&found, entry)
+            && (self.is_older_than_index(entry) || self.content_matches(entry))
         {
-            Scanned::Clean
+            ScanResult::Clean
         } else {
-            Scanned::Unsure
+            ScanResult::Unsure
         }
     }
 
@@ -199,7 +199,7 @@ impl Scan<'_> {
             < (index_time.unix_seconds(), index_time.nanoseconds())
     }
 
-    fn has_its_content(&self, entry: &Entry) -> bool {
+    fn content_matches(&self, entry: &Entry) -> bool {
         let file = self.root.join(OsStr::from_bytes(entry.path(self.index)));
         entry.mode != Mode::SYMLINK && matches!(Oid::from(entry.id).is_content_of(&file), Ok(true))
     }
@@ -207,7 +207,7 @@ impl Scan<'_> {
 
 /// Whether a file's times, inode and executable bit match its index entry. The index keeps the low
 /// 32 bits of each field. Any write or `chmod` updates the ctime.
-fn same_stamps(found: &Stat, entry: &Entry) -> bool {
+fn stat_matches(found: &Stat, entry: &Entry) -> bool {
     let gix::index::entry::Stat { mtime, ctime, .. } = entry.stat;
     let executable = found.st_mode & 0o100 != 0;
     (found.st_mtime as u32, found.st_mtime_nsec as u32) == (mtime.secs, mtime.nsecs)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::scan::{self, Scanned};
+use super::scan::{self, ScanResult};
 use super::{Oid, Repo, Worktree, git};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
@@ -25,7 +25,7 @@ pub struct Snapshot {
 
 impl Worktree {
     pub fn snapshot(&self, repo: &Repo) -> Result<Snapshot> {
-        if scan::scan(repo, self) == Scanned::Clean
+        if scan::scan(repo, self) == ScanResult::Clean
             && let Some(head) = repo.head(self.git_dir())?
         {
             let tree = repo.tree_of(&head)?;
@@ -54,7 +54,9 @@ impl Worktree {
         let unmerged = entries.iter().filter(|entry| entry.stage != "0");
         self.copy_index(
             scratch_index,
-            unmerged.flat_map(IndexEntry::moved_aside).collect(),
+            unmerged
+                .flat_map(IndexEntry::move_to_conflict_folder)
+                .collect(),
         )?;
         git!(self, "write-tree").index(scratch_index).oid()
     }
@@ -64,7 +66,7 @@ impl Worktree {
         // `git add` overlook an edit.
         let mut updates = Vec::new();
         for entry in entries {
-            if entry.hidden && files::occupied(&self.root().join(entry.path())) {
+            if entry.hidden && files::exists_no_follow(&self.root().join(entry.path())) {
                 updates.extend(entry.line(entry.mode, ""));
             }
         }
@@ -176,7 +178,7 @@ impl<'a> IndexEntry<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        files::path_of(self.path)
+        files::path_from_bytes(self.path)
     }
 
     /// Formats the entry for `update-index --index-info`, with `folder` in front of its path. Mode
@@ -191,7 +193,7 @@ impl<'a> IndexEntry<'a> {
     }
 
     /// Returns the `update-index` input that moves one side of a conflict into its own folder.
-    fn moved_aside(&self) -> Vec<u8> {
+    fn move_to_conflict_folder(&self) -> Vec<u8> {
         [
             self.line("0", ""),
             self.line(self.mode, &format!("{CONFLICT_FOLDER}{}/", self.stage)),

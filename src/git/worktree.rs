@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::scan::{self, Scanned};
+use super::scan::{self, ScanResult};
 use super::{Git, Oid, Repo, git, roots};
 use crate::error::{AtPath, Result};
 use crate::files;
@@ -36,16 +36,16 @@ pub struct Worktree {
 }
 
 /// One line of `git status`.
-pub struct Change {
+pub struct StatusEntry {
     code: [u8; 2],
     pub path: PathBuf,
 }
 
-impl Change {
+impl StatusEntry {
     fn parse(record: &[u8]) -> Option<Self> {
         Some(Self {
             code: *record.first_chunk()?,
-            path: files::path_of(record.get(3..)?),
+            path: files::path_from_bytes(record.get(3..)?),
         })
     }
 
@@ -68,7 +68,7 @@ impl Change {
     /// Whether the path is an untracked repository. Git lists untracked files one by one, so it
     /// lists a folder only if the folder is a repository.
     pub fn is_nested_repository(&self) -> bool {
-        self.is_untracked() && files::bytes_of(&self.path).ends_with(b"/")
+        self.is_untracked() && files::path_bytes(&self.path).ends_with(b"/")
     }
 }
 
@@ -89,16 +89,16 @@ impl Worktree {
         let dot_git = root.canonicalize().at(root)?.join(".git");
         files::write(
             &git_dir.join("gitdir"),
-            [files::bytes_of(&dot_git), b"\n"].concat(),
+            [files::path_bytes(&dot_git), b"\n"].concat(),
         )?;
-        Self::point_at(root, git_dir)
+        Self::write_dot_git(root, git_dir)
     }
 
     /// Writes the `.git` file by which git finds the git directory from the folder `root`.
-    pub fn point_at(root: &Path, git_dir: &Path) -> Result<()> {
+    pub fn write_dot_git(root: &Path, git_dir: &Path) -> Result<()> {
         files::write(
             &root.join(".git"),
-            [b"gitdir: ", files::bytes_of(git_dir), b"\n"].concat(),
+            [b"gitdir: ", files::path_bytes(git_dir), b"\n"].concat(),
         )
     }
 
@@ -106,7 +106,7 @@ impl Worktree {
     pub fn nested(&self, path: &Path) -> Option<Self> {
         let root = self.root.join(path);
         let git_dir = roots::git_dir_at(&root.join(".git"))?;
-        let common = roots::common_of(&git_dir);
+        let common = roots::common_dir_of(&git_dir);
         Some(Self::new(&self.repo, &root, &git_dir, &common))
     }
 
@@ -125,7 +125,7 @@ impl Worktree {
             &self.common,
             &self.git_dir,
             &self.root,
-            &self.repo.oversight,
+            &self.repo.stop_conditions,
         );
         if self.git_dir != self.repo.common() {
             git = git.without_hooks(&self.repo);
@@ -149,7 +149,7 @@ impl Worktree {
         if paths.is_empty() {
             return Ok(());
         }
-        let mut content = match self.excludes_in_force()? {
+        let mut content = match self.effective_excludes_file()? {
             Some(file) => files::read(&file)?.unwrap_or_default(),
             None => Vec::new(),
         };
@@ -162,7 +162,7 @@ impl Worktree {
 
     /// Returns the excludes file in effect: the worktree's own if it exists, else the user's global
     /// one. The worktree's file replaces the global one, so it must start as a copy of it.
-    fn excludes_in_force(&self) -> Result<Option<PathBuf>> {
+    fn effective_excludes_file(&self) -> Result<Option<PathBuf>> {
         if let Some(file) =
             git!(self, "config", "--type=path", "--get", "core.excludesFile").text_if_any()?
         {
@@ -188,24 +188,24 @@ impl Worktree {
     }
 
     /// Returns every path that differs from HEAD and isn't ignored, whatever `status.*` is set to.
-    pub fn status(&self) -> Result<Vec<Change>> {
+    pub fn status(&self) -> Result<Vec<StatusEntry>> {
         let records = git!(self, "status", "--porcelain", "-z", "--no-renames", "-uall")
             .arg("--ignore-submodules=none")
             .records()?;
         Ok(records
             .iter()
-            .filter_map(|record| Change::parse(record))
+            .filter_map(|record| StatusEntry::parse(record))
             .collect())
     }
 
     /// Returns [`Self::status`] without nested repositories that contain only `.git`. Like empty
     /// folders, those don't count as changes.
-    pub fn changes(&self) -> Result<Vec<Change>> {
+    pub fn changes(&self) -> Result<Vec<StatusEntry>> {
         let mut changes = Vec::new();
         for change in self.status()? {
-            let is_hollow = change.is_nested_repository()
+            let is_empty_repository = change.is_nested_repository()
                 && files::children(&self.root.join(&change.path))?.len() == 1;
-            if !is_hollow {
+            if !is_empty_repository {
                 changes.push(change);
             }
         }
@@ -213,16 +213,16 @@ impl Worktree {
     }
 
     /// Returns the same as [`Self::changes`], but runs no git if the fast check finds it clean.
-    pub fn changes_if_dirty(&self, repo: &Repo) -> Result<Vec<Change>> {
+    pub fn changes_with_fast_path(&self, repo: &Repo) -> Result<Vec<StatusEntry>> {
         match scan::scan(repo, self) {
-            Scanned::Clean => Ok(Vec::new()),
-            Scanned::Dirty | Scanned::Unsure => self.changes(),
+            ScanResult::Clean => Ok(Vec::new()),
+            ScanResult::Dirty | ScanResult::Unsure => self.changes(),
         }
     }
 
     /// Returns the paths that have an unresolved conflict.
     pub fn unmerged_paths(&self) -> Result<Vec<PathBuf>> {
-        let unmerged = self.status()?.into_iter().filter(Change::is_unmerged);
+        let unmerged = self.status()?.into_iter().filter(StatusEntry::is_unmerged);
         Ok(unmerged.map(|change| change.path).collect())
     }
 
@@ -232,14 +232,14 @@ impl Worktree {
             return Ok(true);
         }
         match scan::scan(repo, self) {
-            Scanned::Clean => Ok(false),
-            Scanned::Dirty => Ok(true),
-            Scanned::Unsure => Ok(!self.changes()?.is_empty()),
+            ScanResult::Clean => Ok(false),
+            ScanResult::Dirty => Ok(true),
+            ScanResult::Unsure => Ok(!self.changes()?.is_empty()),
         }
     }
 
     /// Streams a blob as a checkout would write it at `path`, through Git LFS and other filters.
-    pub fn filtered(&self, blob: &Oid, path: &Path) -> Result<impl Read> {
+    pub fn read_filtered_blob(&self, blob: &Oid, path: &Path) -> Result<impl Read> {
         let mut option = OsString::from("--path=");
         option.push(path);
         git!(self, "cat-file", "--filters", option, blob).stream()
@@ -253,7 +253,7 @@ impl Worktree {
         let settings = git!(self, "config", "-z", "--file", ".gitmodules", "--list").records()?;
         Ok(settings
             .iter()
-            .filter_map(|setting| Submodule::declared_by(setting))
+            .filter_map(|setting| Submodule::parse(setting))
             .collect())
     }
 }
@@ -266,14 +266,14 @@ pub struct Submodule {
 impl Submodule {
     /// Parses a `submodule.<name>.path` setting. Returns `None` for any other setting, or if the
     /// name or the path could escape its parent folder.
-    fn declared_by(setting: &[u8]) -> Option<Self> {
+    fn parse(setting: &[u8]) -> Option<Self> {
         let (key, path) = setting.split_once_str("\n")?;
         let name = key
             .to_str()
             .ok()?
             .strip_prefix("submodule.")?
             .strip_suffix(".path")?;
-        let path = files::path_of(path);
+        let path = files::path_from_bytes(path);
         if !files::stays_inside(&path) || !files::stays_inside(Path::new(name)) {
             return None;
         }

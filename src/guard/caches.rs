@@ -46,13 +46,13 @@ const VARIABLES: &[(&str, &str)] = &[
 ];
 
 /// A tool's folder of the user's, paired with the folder that replaces it for stages.
-struct Counterpart {
+struct CacheMapping {
     /// The user's folder, relative to the home folder.
-    users: &'static str,
+    user_folder: &'static str,
     /// The variable that overrides the location of the user's folder.
     variable: Option<&'static str>,
     /// The stages' folder, relative to the repository's folder of caches.
-    ours: &'static str,
+    stage_folder: &'static str,
     sharing: Sharing,
 }
 
@@ -69,26 +69,26 @@ enum Sharing {
 }
 
 #[rustfmt::skip]
-const COUNTERPARTS: &[Counterpart] = &[
-    Counterpart { users: ".cargo", variable: Some("CARGO_HOME"), ours: "cargo",
+const CACHE_MAPPINGS: &[CacheMapping] = &[
+    CacheMapping { user_folder: ".cargo", variable: Some("CARGO_HOME"), stage_folder: "cargo",
         sharing: Sharing::Settings(&["config", "config.toml", "credentials", "credentials.toml", "bin"]) },
-    Counterpart { users: ".cargo", variable: Some("CARGO_HOME"), ours: "cargo",
+    CacheMapping { user_folder: ".cargo", variable: Some("CARGO_HOME"), stage_folder: "cargo",
         sharing: Sharing::Packages("Cargo.toml", &["registry/index", "registry/cache", "git/db"]) },
-    Counterpart { users: ".m2", variable: None, ours: "maven/.m2",
+    CacheMapping { user_folder: ".m2", variable: None, stage_folder: "maven/.m2",
         sharing: Sharing::Settings(&["settings.xml", "settings-security.xml", "toolchains.xml"]) },
-    Counterpart { users: ".m2", variable: None, ours: "maven/.m2",
+    CacheMapping { user_folder: ".m2", variable: None, stage_folder: "maven/.m2",
         sharing: Sharing::Packages("pom.xml", &["repository"]) },
-    Counterpart { users: ".gradle", variable: Some("GRADLE_USER_HOME"), ours: "gradle",
+    CacheMapping { user_folder: ".gradle", variable: Some("GRADLE_USER_HOME"), stage_folder: "gradle",
         sharing: Sharing::Settings(&["gradle.properties", "init.gradle", "init.gradle.kts", "init.d"]) },
-    Counterpart { users: "go/pkg/mod", variable: Some("GOMODCACHE"), ours: "go/pkg/mod",
+    CacheMapping { user_folder: "go/pkg/mod", variable: Some("GOMODCACHE"), stage_folder: "go/pkg/mod",
         sharing: Sharing::Packages("go.mod", &["cache/download"]) },
-    Counterpart { users: ".local/share/uv/python", variable: Some("UV_PYTHON_INSTALL_DIR"), ours: "uv-python",
+    CacheMapping { user_folder: ".local/share/uv/python", variable: Some("UV_PYTHON_INSTALL_DIR"), stage_folder: "uv-python",
         sharing: Sharing::Downloads },
-    Counterpart { users: ".cache/ms-playwright", variable: None, ours: "xdg/ms-playwright",
+    CacheMapping { user_folder: ".cache/ms-playwright", variable: None, stage_folder: "xdg/ms-playwright",
         sharing: Sharing::Downloads },
-    Counterpart { users: ".cache/Cypress", variable: None, ours: "xdg/Cypress",
+    CacheMapping { user_folder: ".cache/Cypress", variable: None, stage_folder: "xdg/Cypress",
         sharing: Sharing::Downloads },
-    Counterpart { users: ".cache/huggingface/hub", variable: None, ours: "xdg/huggingface/hub",
+    CacheMapping { user_folder: ".cache/huggingface/hub", variable: None, stage_folder: "xdg/huggingface/hub",
         sharing: Sharing::Downloads },
 ];
 
@@ -110,7 +110,7 @@ pub fn cache_home() -> PathBuf {
 
 /// Returns the folder of package caches for the stages of `repo`.
 pub fn folder(repo: &Repo) -> PathBuf {
-    let hash = text::digest(files::bytes_of(repo.common()));
+    let hash = text::digest(files::path_bytes(repo.common()));
     cache_home().join("packages").join(&hash[..16])
 }
 
@@ -133,7 +133,7 @@ pub fn delete_orphaned_caches() -> Result<()> {
 }
 
 /// Returns the user's own cache folders, which package managers write when the guard is off.
-pub fn users_own(env: &Env) -> Vec<PathBuf> {
+pub fn user_cache_folders(env: &Env) -> Vec<PathBuf> {
     let moved = VARIABLES.iter().filter_map(|(name, _)| env.get(name));
     let mut folders: Vec<_> = USERS_CACHES.map(|name| files::home().join(name)).into();
     folders.extend(moved.map(PathBuf::from));
@@ -152,7 +152,7 @@ pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
         );
     }
     set_link(&owner_link(caches), Some(repo.common()))?;
-    for counterpart in COUNTERPARTS {
+    for counterpart in CACHE_MAPPINGS {
         counterpart.share(caches, root, env)?;
     }
     // npm reads its variables in upper or lower case, so the upper-case one must not remain.
@@ -179,11 +179,11 @@ pub fn prepare(repo: &Repo, root: &Path, env: &mut Env) -> Result<()> {
     Ok(())
 }
 
-impl Counterpart {
+impl CacheMapping {
     fn share(&self, caches: &Path, root: &Path, env: &Env) -> Result<()> {
         let moved = self.variable.and_then(|name| env.get(name));
-        let users = moved.map_or(files::in_home(self.users), PathBuf::from);
-        let ours = caches.join(self.ours);
+        let users = moved.map_or(files::in_home(self.user_folder), PathBuf::from);
+        let ours = caches.join(self.stage_folder);
         if users == ours {
             return Ok(());
         }

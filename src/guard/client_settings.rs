@@ -19,12 +19,12 @@ use crate::text;
 pub struct Placeholders(Option<Lock>);
 
 /// Returns the folder that records the placeholders, with one symlink to each.
-fn register() -> PathBuf {
+fn placeholder_registry() -> PathBuf {
     caches::cache_home().join("placeholders")
 }
 
 fn lock_file() -> PathBuf {
-    register().with_extension("lock")
+    placeholder_registry().with_extension("lock")
 }
 
 impl Placeholders {
@@ -33,12 +33,12 @@ impl Placeholders {
     pub fn create(paths: &[PathBuf]) -> Result<Self> {
         let placeholders = Self(Some(Lock::share(&lock_file())?));
         for path in paths {
-            let is_folder = files::bytes_of(path).ends_with(b"/");
+            let is_folder = files::path_bytes(path).ends_with(b"/");
             let path: PathBuf = path.components().collect();
-            if files::occupied(&path) {
+            if files::exists_no_follow(&path) {
                 continue;
             }
-            let entry = register().join(text::digest(files::bytes_of(&path)));
+            let entry = placeholder_registry().join(text::digest(files::path_bytes(&path)));
             files::make_parent(&entry)?;
             // Another stage may have registered the placeholder already.
             let _ = std::os::unix::fs::symlink(&path, &entry);
@@ -55,7 +55,7 @@ impl Placeholders {
         let Some(_sole_use) = Lock::try_take(&lock_file())? else {
             return Ok(());
         };
-        for entry in files::children(&register())? {
+        for entry in files::children(&placeholder_registry())? {
             let path = entry.read_link().at(&entry)?;
             // The user may have put real settings in the placeholder meanwhile.
             if is_empty(&path) {
@@ -144,7 +144,7 @@ fn digest(path: &Path) -> String {
             if entry.depth() == 0 && entry.path().is_file() {
                 parts.extend(std::fs::read(path).unwrap_or_default());
             } else if !entry.file_type().is_dir() {
-                parts.extend(files::bytes_of(entry.path()));
+                parts.extend(files::path_bytes(entry.path()));
                 parts.extend(format!("{:?}", files::changed_at(entry.path())).bytes());
             }
         }

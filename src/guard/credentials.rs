@@ -85,7 +85,7 @@ const SECRET_WORDS: &[&str] = &[
 
 /// A variable holds a credential if its value starts with one of these well-known key prefixes.
 #[rustfmt::skip]
-const SECRET_VALUES: &[&str] = &[
+const SECRET_VALUE_PREFIXES: &[&str] = &[
     "-----BEGIN ", "AGE-SECRET-KEY-", "AKIA", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-",
     "sk-", "sk_live_", "sk_test_", "xoxb-", "xoxp-",
 ];
@@ -182,7 +182,7 @@ fn named_in_git_config(config: &GitConfig) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for entry in config.iter() {
         let key = entry.key.as_str();
-        if entry.holds_credential() {
+        if entry.contains_credential() {
             paths.extend(entry.file.clone());
         }
         if ["user.signingkey", "http.cookiefile", "http.sslkey"].contains(&key) {
@@ -302,22 +302,24 @@ fn holds_credential(name: &str, value: &str) -> bool {
     if name == "GIT_CONFIG_PARAMETERS" {
         return value
             .split('\'')
-            .any(|part| git::is_secret_key(part) || has_login(part));
+            .any(|part| git::is_secret_key(part) || has_url_credentials(part));
     }
     let upper = name.to_ascii_uppercase();
     let words: Vec<_> = upper.split(['_', '-', '.', ':']).collect();
     let has_word = |list: &[&str]| words.iter().any(|word| list.contains(word));
-    let is_named_so = words[1..].iter().any(|word| SECRET_WORDS.contains(word))
+    let has_secret_name = words[1..].iter().any(|word| SECRET_WORDS.contains(word))
         || words
             .iter()
             .any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)));
     SOCKET_VARIABLES.contains(&name)
-        || (is_named_so && !has_word(&["PUBLIC", "PUBLISHABLE"]))
-        || SECRET_VALUES.iter().any(|start| value.starts_with(start))
-        || (has_login(value) && !has_word(REGISTRY_WORDS))
+        || (has_secret_name && !has_word(&["PUBLIC", "PUBLISHABLE"]))
+        || SECRET_VALUE_PREFIXES
+            .iter()
+            .any(|start| value.starts_with(start))
+        || (has_url_credentials(value) && !has_word(REGISTRY_WORDS))
 }
 
-fn has_login(value: &str) -> bool {
+fn has_url_credentials(value: &str) -> bool {
     text::without_url_credentials(value) != value
 }
 
@@ -333,7 +335,7 @@ pub fn blank_in_git_variables(env: &mut Env) {
             return;
         };
         let (key, value) = (key.to_string_lossy(), value.to_string_lossy());
-        if git::is_secret_key(&key) || has_login(&key) || has_login(&value) {
+        if git::is_secret_key(&key) || has_url_credentials(&key) || has_url_credentials(&value) {
             env.set(&names[0], "withheld.setting");
             env.set(&names[1], "");
         }
@@ -347,7 +349,7 @@ pub fn is_helper_with_hidden_login(helper: &str) -> bool {
 }
 
 /// Whether an agent needs this variable to reach its model.
-pub fn is_for_a_model(name: &str, clouds: &[Cloud]) -> bool {
+pub fn is_model_provider_variable(name: &str, clouds: &[Cloud]) -> bool {
     let mut logins = CLOUDS.iter().filter(|login| clouds.contains(&login.cloud));
     MODEL_PROVIDERS.iter().any(|start| name.starts_with(start))
         || logins.any(|login| name.starts_with(login.variable_prefix))

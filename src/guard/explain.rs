@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::{caches, credentials};
-use crate::config::{Settings, Widening};
+use crate::config::{GuardAllowance, Settings};
 use crate::error::Result;
 use crate::job::Project;
 use crate::{agents, files, git};
 
 /// The folders, relative to the home folder, that hold one subfolder for each tool.
-const SHARED_BY_TOOLS: [&str; 7] = [
+const TOOL_PARENT_FOLDERS: [&str; 7] = [
     ".local/share",
     ".local/state",
     ".local",
@@ -29,7 +29,7 @@ const SEARCH_LIMIT: usize = 200_000;
 
 /// Returns the `readable` and `pass_env` entries that would give stages the checkout and each of
 /// the user's credentials. Entries that the settings already have are left out.
-pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<Widening>> {
+pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<GuardAllowance>> {
     let env = git::environment();
     let repo = &project.repo;
     let mut paths = Vec::from_iter(repo.location.main.as_deref().map(Path::to_owned));
@@ -45,20 +45,20 @@ pub fn withheld(project: &Project, settings: &Settings) -> Result<Vec<Widening>>
     let mut variables = credentials::variables(&env);
     let passed = settings.pass_env.get()?;
     variables.retain(|name| !passed.contains(name));
-    let paths = paths.into_iter().map(Widening::Readable);
+    let paths = paths.into_iter().map(GuardAllowance::Readable);
     Ok(paths
-        .chain(variables.into_iter().map(Widening::PassEnv))
+        .chain(variables.into_iter().map(GuardAllowance::PassEnv))
         .collect())
 }
 
 /// Returns every setting that might let a command pass in the guard. The command must have failed
 /// in the guard with `output`, and then have been run without the guard after the time `since`.
-pub fn suspects(
+pub fn candidate_settings(
     project: &Project,
     settings: &Settings,
     output: &str,
     since: Option<(i64, i64)>,
-) -> Result<Vec<Widening>> {
+) -> Result<Vec<GuardAllowance>> {
     let mut written = BTreeSet::new();
     let is_changed = |path: &Path| files::changed_at(path) >= since;
     for path in paths_in(output) {
@@ -105,13 +105,13 @@ pub fn suspects(
             .into_iter()
             .filter(|socket| socket.exists()),
     );
-    let mut suspects: Vec<_> = written.into_iter().map(Widening::Writable).collect();
+    let mut suspects: Vec<_> = written.into_iter().map(GuardAllowance::Writable).collect();
     suspects.extend(withheld(project, settings)?);
     suspects.extend(
         agents::login_folders()
             .into_iter()
             .filter(|path| path.exists())
-            .map(Widening::Readable),
+            .map(GuardAllowance::Readable),
     );
     Ok(suspects)
 }
@@ -126,7 +126,7 @@ fn paths_in(output: &str) -> impl Iterator<Item = PathBuf> {
 
 /// Returns the tool's own folder or file that `path` belongs to, such as `~/.config/tool`.
 fn folder_of_tool(home: &Path, path: &Path) -> Option<PathBuf> {
-    let shared = SHARED_BY_TOOLS
+    let shared = TOOL_PARENT_FOLDERS
         .iter()
         .map(|name| home.join(name))
         .find(|folder| path.starts_with(folder));

@@ -19,24 +19,24 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use self::backend::{Backend, ENTER_COMMAND, INSIDE_COMMAND, enter, finish_entering};
-use self::backend::{Choice, Instructions};
+use self::backend::{BackendChoice, PolicyFile};
 pub use self::caches::delete_orphaned_caches;
 use self::client_settings::Placeholders;
 pub use self::client_settings::SettingsWatch;
-pub use self::explain::{suspects, withheld};
+pub use self::explain::{candidate_settings, withheld};
 use self::policy::Policy;
-pub use self::resources::{Exhausted, Monitor};
+pub use self::resources::{ResourceExhausted, ResourceMonitor};
 pub use self::scratch::Scratch;
 use crate::agents::Footprint;
 use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, GitConfig, Scope};
+use crate::git::{self, ConfigScope, GitConfig};
 use crate::job::Project;
 use crate::process::{self, Env};
 
 /// The hint that is shown when a command fails on the base, where no job can be the cause.
-pub const MAY_BE_THE_CAUSE: &str = "the guard may be the cause: 'git agent doctor --checks' tries \
+pub const GUARD_HINT: &str = "the guard may be the cause: 'git agent doctor --checks' tries \
     without it, and names the setting that is needed";
 
 /// How much of the user's own access a command keeps.
@@ -49,11 +49,11 @@ pub enum Rights {
     Containers,
     /// Containers, plus reading the checkout and using the user's credentials. This is for `setup`
     /// and `teardown` on a tree that holds no agent's unlanded work.
-    Users,
+    UserCredentials,
 }
 
 /// A command that is about to run in a worktree, with everything needed to build its policy.
-pub struct Subject<'a> {
+pub struct GuardedCommand<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
     /// The top of the worktree.
@@ -90,7 +90,7 @@ pub fn backend(settings: &Settings) -> Result<Option<Backend>> {
 /// the `writable` folders. A client that has its own sandbox needs this list.
 pub fn shared_folders(project: &Project, settings: &Settings) -> Result<Vec<PathBuf>> {
     if backend(settings)?.is_none() {
-        return Ok(caches::users_own(&git::environment()));
+        return Ok(caches::user_cache_folders(&git::environment()));
     }
     let mut folders = vec![caches::folder(&project.repo)];
     for name in settings.writable.get()? {
@@ -103,8 +103,8 @@ pub fn shared_folders(project: &Project, settings: &Settings) -> Result<Vec<Path
 /// The guard of one command.
 pub struct Guard {
     /// The command prefix that enters the guard.
-    pub launcher: Vec<OsString>,
-    pub monitor: Monitor,
+    pub command_prefix: Vec<OsString>,
+    pub monitor: ResourceMonitor,
     /// Whether the client's settings are read-only. If not, a [`SettingsWatch`] is needed.
     pub protects_settings: bool,
     _placeholders: Option<Placeholders>,
@@ -113,64 +113,61 @@ pub struct Guard {
 impl Guard {
     /// Writes the command's policy file, and adjusts its environment. Returns `None` if the guard
     /// is off.
-    pub fn prepare(subject: &Subject, env: &mut Env) -> Result<Option<Self>> {
-        let Some(backend) = backend(subject.settings)? else {
+    pub fn prepare(command: &GuardedCommand, env: &mut Env) -> Result<Option<Self>> {
+        let Some(backend) = backend(command.settings)? else {
             return Ok(None);
         };
-        let mode = *subject.settings.guard.get()?;
-        let is_complete = if subject.is_wrapped {
+        let mode = *command.settings.guard.get()?;
+        let is_complete = if command.is_wrapped {
             mode == GuardMode::On
         } else {
             backend.is_complete()
         };
-        let root = subject.root;
-        let caches = caches::folder(&subject.project.repo);
-        caches::prepare(&subject.project.repo, root, env)?;
+        let root = command.root;
+        let caches = caches::folder(&command.project.repo);
+        caches::prepare(&command.project.repo, root, env)?;
         let mut placeholders = None;
-        if let Some(agent) = subject.agent.filter(|agent| !agent.folders.is_empty()) {
+        if let Some(agent) = command.agent.filter(|agent| !agent.folders.is_empty()) {
             for folder in &agent.folders {
                 std::fs::create_dir_all(folder).at(folder)?;
             }
             placeholders = Some(Placeholders::create(&agent.settings)?);
         }
-        if subject.rights != Rights::Users {
-            disarm_git(subject, env)?;
+        if command.rights != Rights::UserCredentials {
+            disable_git_credentials_and_signing(command, env)?;
         }
 
-        let mut policy = rules::Builder {
-            subject,
+        let mut policy = rules::PolicyBuilder {
+            command,
             env,
             caches: &caches,
             can_mount: is_complete,
             policy: Policy::default(),
         }
         .build()?;
-        let file = subject.scratch.folder().join("policy.json");
+        let file = command.scratch.folder().join("policy.json");
         files::write(&file, "")?;
-        let mut own_folders = vec![root.to_owned(), subject.scratch.folder().to_owned()];
-        own_folders.extend(subject.own_folders.iter().cloned());
-        let monitor = Monitor::new(
-            subject.settings.jobs,
+        let mut own_folders = vec![root.to_owned(), command.scratch.folder().to_owned()];
+        own_folders.extend(command.own_folders.iter().cloned());
+        let monitor = ResourceMonitor::new(
+            command.settings.jobs,
             own_folders,
             &caches,
             files::changed_at(&file),
         );
         policy.limits = monitor.limits();
 
-        let (backend, program) = if subject.is_wrapped {
+        let (backend, program) = if command.is_wrapped {
             // The other machine has its own process limits, which its scheduler enforces.
             policy.limits.own_tasks = None;
             policy.limits.users_tasks = None;
-            (Choice::WhereItRuns(mode), std::env::current_exe()?)
+            (BackendChoice::WhereItRuns(mode), std::env::current_exe()?)
         } else {
-            (Choice::Proved(backend), process::own_program()?)
+            (BackendChoice::Proved(backend), process::own_program()?)
         };
-        files::write(
-            &file,
-            serde_json::to_vec(&Instructions { policy, backend })?,
-        )?;
+        files::write(&file, serde_json::to_vec(&PolicyFile { policy, backend })?)?;
         Ok(Some(Self {
-            launcher: launcher(program, &file),
+            command_prefix: enter_prefix(program, &file),
             monitor,
             protects_settings: is_complete,
             _placeholders: placeholders,
@@ -178,16 +175,16 @@ impl Guard {
     }
 }
 
-fn launcher(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
+fn enter_prefix(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
     vec![program.into(), ENTER_COMMAND.into(), policy_file.into()]
 }
 
 /// Turns off credentials and signing for every git command in the stage. This is done through the
 /// environment, so it also covers repositories that tests create.
-fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
+fn disable_git_credentials_and_signing(command: &GuardedCommand, env: &mut Env) -> Result<()> {
     credentials::blank_in_git_variables(env);
     git::add_config(env, "credential.helper", "");
-    for (key, helper) in subject.config.entries() {
+    for (key, helper) in command.config.entries() {
         if key.starts_with("credential.") && credentials::is_helper_with_hidden_login(helper) {
             git::add_config(env, key, helper);
         }
@@ -198,12 +195,12 @@ fn disarm_git(subject: &Subject, env: &mut Env) -> Result<()> {
     // The guard hides a config file that holds a credential, so git is pointed at a copy with the
     // credentials removed.
     for (scope, variable) in [
-        (Scope::Global, "GIT_CONFIG_GLOBAL"),
-        (Scope::System, "GIT_CONFIG_SYSTEM"),
+        (ConfigScope::Global, "GIT_CONFIG_GLOBAL"),
+        (ConfigScope::System, "GIT_CONFIG_SYSTEM"),
     ] {
-        let entries = || subject.config.iter().filter(|entry| entry.scope == scope);
-        if entries().any(|entry| entry.holds_credential()) {
-            let copy = subject.scratch.folder().join(variable);
+        let entries = || command.config.iter().filter(|entry| entry.scope == scope);
+        if entries().any(|entry| entry.contains_credential()) {
+            let copy = command.scratch.folder().join(variable);
             files::write(&copy, git::config_without_credentials(entries()))?;
             env.set(variable, copy);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// What a stage may do with a path. The variants are ordered from least to most access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Access {
+pub enum PathAccess {
     /// No reading, writing or connecting.
     Hidden,
     /// No connecting to sockets at or below the path. A back end may hide the path to achieve that.
@@ -18,10 +18,10 @@ pub enum Access {
 
 /// The access to a path and to everything below it, unless a deeper rule says otherwise.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rule {
+pub struct PathRule {
     #[serde(with = "any_bytes")]
     pub path: PathBuf,
-    pub access: Access,
+    pub access: PathAccess,
 }
 
 /// A bind mount, which makes `source` appear at `target`. Only bubblewrap applies these.
@@ -36,7 +36,7 @@ pub struct Mount {
 
 /// A symlink to create inside a hidden folder. Only bubblewrap applies these.
 #[derive(Serialize, Deserialize)]
-pub struct Link {
+pub struct Symlink {
     #[serde(with = "any_bytes")]
     pub path: PathBuf,
     #[serde(with = "any_bytes")]
@@ -45,7 +45,7 @@ pub struct Link {
 
 /// Limits that the kernel enforces.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Limits {
+pub struct ResourceLimits {
     /// The limit on this stage's processes and threads. It is used by a back end in which the
     /// kernel counts them separately from the user's others.
     pub own_tasks: Option<u64>,
@@ -60,46 +60,46 @@ pub struct Limits {
 pub struct Policy {
     /// Sorted by path, so a folder comes before its contents. A path that no rule covers is
     /// read-only.
-    rules: Vec<Rule>,
+    rules: Vec<PathRule>,
     pub mounts: Vec<Mount>,
-    pub links: Vec<Link>,
+    pub links: Vec<Symlink>,
     /// Files that tools search for in the folders above their project, and fail on if the file is
     /// visible but unreadable. These are made readable for the back ends that can deny access to a
     /// file but can't make it invisible.
-    looked_up: Vec<Rule>,
+    looked_up: Vec<PathRule>,
     /// The names of the environment variables that the stage doesn't get.
     pub withheld: Vec<String>,
-    pub limits: Limits,
+    pub limits: ResourceLimits,
 }
 
 impl Policy {
     /// Sets the access to `path`, replacing any earlier rule for the same path. If `path` is a
     /// symlink, the rule applies to its target. If `path` doesn't exist, no rule is added.
-    pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
+    pub fn set(&mut self, path: impl AsRef<Path>, access: PathAccess) {
         if let Ok(path) = path.as_ref().canonicalize() {
-            self.insert(Rule { path, access });
+            self.insert(PathRule { path, access });
         }
     }
 
     /// Like [`Self::set`], but never takes away access that the path already has.
-    pub fn widen(&mut self, path: impl AsRef<Path>, access: Access) {
+    pub fn widen(&mut self, path: impl AsRef<Path>, access: PathAccess) {
         if let Ok(path) = path.as_ref().canonicalize()
             && self.access(&path) < access
         {
-            self.insert(Rule { path, access });
+            self.insert(PathRule { path, access });
         }
     }
 
     /// Like [`Self::set`], but never grants access that the path lacks.
-    pub fn narrow(&mut self, path: impl AsRef<Path>, access: Access) {
+    pub fn narrow(&mut self, path: impl AsRef<Path>, access: PathAccess) {
         if let Ok(path) = path.as_ref().canonicalize()
             && self.access(&path) >= access
         {
-            self.insert(Rule { path, access });
+            self.insert(PathRule { path, access });
         }
     }
 
-    fn insert(&mut self, rule: Rule) {
+    fn insert(&mut self, rule: PathRule) {
         match self.rules.binary_search_by(|old| old.path.cmp(&rule.path)) {
             Ok(position) => self.rules[position] = rule,
             Err(position) => self.rules.insert(position, rule),
@@ -108,8 +108,8 @@ impl Policy {
 
     /// Marks a hidden file as one that must stay readable if the back end can't make it invisible.
     pub fn allow_lookup(&mut self, path: PathBuf) {
-        let access = Access::Read;
-        self.looked_up.push(Rule { path, access });
+        let access = PathAccess::Read;
+        self.looked_up.push(PathRule { path, access });
     }
 
     /// Returns the policy with its looked-up files made readable. This is for a back end that can't
@@ -122,13 +122,13 @@ impl Policy {
     }
 
     /// Returns the access that the deepest rule at or above `path` gives. `path` must be canonical.
-    pub fn access(&self, path: &Path) -> Access {
+    pub fn access(&self, path: &Path) -> PathAccess {
         path.ancestors()
             .find_map(|folder| self.rule_for(folder))
-            .map_or(Access::Read, |rule| rule.access)
+            .map_or(PathAccess::Read, |rule| rule.access)
     }
 
-    pub fn rule_for(&self, path: &Path) -> Option<&Rule> {
+    pub fn rule_for(&self, path: &Path) -> Option<&PathRule> {
         let found = self
             .rules
             .binary_search_by(|rule| rule.path.as_path().cmp(path));
@@ -142,10 +142,10 @@ impl Policy {
     /// Returns the rules to enforce, outermost first. A rule is left out if it repeats the access
     /// of its parent folder, or if its path is missing, as it may be on another machine under
     /// `wrap`.
-    pub fn rules(&self) -> Vec<&Rule> {
-        let differs = |rule: &&Rule| match rule.path.parent() {
+    pub fn rules(&self) -> Vec<&PathRule> {
+        let differs = |rule: &&PathRule| match rule.path.parent() {
             Some(parent) => self.access(parent) != rule.access,
-            None => rule.access != Access::Read,
+            None => rule.access != PathAccess::Read,
         };
         let rules = self.rules.iter().filter(differs);
         rules.filter(|rule| rule.path.exists()).collect()

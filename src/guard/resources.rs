@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, getrlimit};
 use walkdir::WalkDir;
 
-use super::policy::Limits;
+use super::policy::ResourceLimits;
 use crate::files;
 use crate::text::MIB;
 
@@ -19,13 +19,13 @@ const GIB: u64 = 1 << 30;
 
 /// The error of a stage that was stopped for using too many processes or too much disk space.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Exhausted {
+pub enum ResourceExhausted {
     Processes { limit: u64 },
     Disk { folder: PathBuf, free: u64 },
 }
 
 /// Watches one stage's use of processes and disk space.
-pub struct Monitor {
+pub struct ResourceMonitor {
     /// How many processes and threads the user can have in all.
     all_tasks: Option<u64>,
     /// How many processes and threads this stage may have.
@@ -34,7 +34,7 @@ pub struct Monitor {
     /// The folders that no other stage writes.
     own_folders: Vec<PathBuf>,
     /// When the stage began, by the filesystem's clock.
-    began: Option<(i64, i64)>,
+    started_at: Option<(i64, i64)>,
 }
 
 struct Disk {
@@ -44,14 +44,14 @@ struct Disk {
     free_at_start: u64,
 }
 
-impl Monitor {
+impl ResourceMonitor {
     /// Creates the monitor for one stage. The user's process limit is split into `jobs + 1` shares:
     /// one for each stage that may run at once, and one for the user.
     pub fn new(
         jobs: u32,
         own_folders: Vec<PathBuf>,
         caches: &Path,
-        began: Option<(i64, i64)>,
+        started_at: Option<(i64, i64)>,
     ) -> Self {
         let all_tasks = task_limit();
         let folders = own_folders.iter().map(PathBuf::as_path).chain([caches]);
@@ -60,32 +60,32 @@ impl Monitor {
             own_tasks: all_tasks.map(|all| all / (u64::from(jobs) + 1)),
             disks: folders.filter_map(Disk::of).collect(),
             own_folders,
-            began,
+            started_at,
         }
     }
 
     /// Returns the limits for the kernel to enforce. The process limits are set above the stage's
     /// share, so that the monitor can see the share being exceeded.
-    pub fn limits(&self) -> Limits {
-        Limits {
+    pub fn limits(&self) -> ResourceLimits {
+        ResourceLimits {
             own_tasks: self.own_tasks.map(|share| share + share / 4),
             users_tasks: self.all_tasks.map(|all| all - all / 10),
-            file_size: self.disks.first().map(Disk::room),
+            file_size: self.disks.first().map(Disk::max_file_size),
         }
     }
 
     /// Returns an error if the stage has exceeded its share of processes or is filling a disk.
     /// `supervisor` is the id of the ancestor of all the stage's processes, or `None` once the
     /// stage has ended.
-    pub fn check(&self, supervisor: Option<u32>) -> Result<(), Exhausted> {
+    pub fn check(&self, supervisor: Option<u32>) -> Result<(), ResourceExhausted> {
         if let (Some(supervisor), Some(limit)) = (supervisor, self.own_tasks)
             && tasks_on_machine() > limit
-            && tasks_below(supervisor) > limit
+            && descendant_tasks(supervisor) > limit
         {
-            return Err(Exhausted::Processes { limit });
+            return Err(ResourceExhausted::Processes { limit });
         }
         for disk in &self.disks {
-            let Some((free, _)) = space(&disk.folder) else {
+            let Some((free, _)) = free_and_total_bytes(&disk.folder) else {
                 continue;
             };
             // The file size limit stops a writer just at the reserve, so "low" starts a little
@@ -93,9 +93,9 @@ impl Monitor {
             let is_low = free < disk.reserve + disk.reserve / 16;
             // Once the disk is nearly full, every stage is stopped, whichever one is filling it.
             let is_nearly_full = free < disk.reserve / 4 && free < disk.free_at_start / 2;
-            if is_nearly_full || (is_low && self.written_to(disk) >= disk.allowance()) {
+            if is_nearly_full || (is_low && self.written_to(disk) >= disk.low_space_quota()) {
                 let folder = disk.folder.clone();
-                return Err(Exhausted::Disk { folder, free });
+                return Err(ResourceExhausted::Disk { folder, free });
             }
         }
         Ok(())
@@ -109,7 +109,7 @@ impl Monitor {
         entries
             .filter_map(|entry| entry.metadata().ok())
             .filter(|file| Some(file.dev()) == device)
-            .filter(|file| Some((file.ctime(), file.ctime_nsec())) >= self.began)
+            .filter(|file| Some((file.ctime(), file.ctime_nsec())) >= self.started_at)
             .map(|file| file.blocks() * 512)
             .sum()
     }
@@ -117,7 +117,7 @@ impl Monitor {
 
 impl Disk {
     fn of(folder: &Path) -> Option<Self> {
-        let (free, total) = space(folder)?;
+        let (free, total) = free_and_total_bytes(folder)?;
         Some(Self {
             folder: folder.to_owned(),
             reserve: GIB.min(total / 10),
@@ -127,19 +127,19 @@ impl Disk {
 
     /// Returns how many bytes a stage may write on a disk that is low on space. This keeps one
     /// runaway stage from getting all the others stopped.
-    fn allowance(&self) -> u64 {
+    fn low_space_quota(&self) -> u64 {
         self.reserve / 4
     }
 
     /// Returns the largest size that a single file may reach.
-    fn room(&self) -> u64 {
+    fn max_file_size(&self) -> u64 {
         let above_reserve = self.free_at_start.saturating_sub(self.reserve);
-        above_reserve.max(self.allowance())
+        above_reserve.max(self.low_space_quota())
     }
 }
 
 /// Returns the free and the total bytes of a folder's filesystem, if the filesystem reports them.
-fn space(folder: &Path) -> Option<(u64, u64)> {
+fn free_and_total_bytes(folder: &Path) -> Option<(u64, u64)> {
     let disk = rustix::fs::statvfs(folder).ok()?;
     (disk.f_blocks > 0).then(|| (disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize))
 }
@@ -170,7 +170,7 @@ fn tasks_on_machine() -> u64 {
     all.and_then(|all| all.parse().ok()).unwrap_or(u64::MAX)
 }
 
-fn tasks_below(ancestor: u32) -> u64 {
+fn descendant_tasks(ancestor: u32) -> u64 {
     let mut count = 0;
     let mut pending = vec![ancestor.to_string()];
     while let Some(process) = pending.pop() {
@@ -193,7 +193,7 @@ fn read(file: &Path) -> String {
     std::fs::read_to_string(file).unwrap_or_default()
 }
 
-impl fmt::Display for Exhausted {
+impl fmt::Display for ResourceExhausted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Processes { limit } => write!(
@@ -210,4 +210,4 @@ impl fmt::Display for Exhausted {
     }
 }
 
-impl std::error::Error for Exhausted {}
+impl std::error::Error for ResourceExhausted {}

@@ -33,7 +33,7 @@ impl Scratch {
         if link.read_link().ok().as_ref() != Some(&folder) {
             // A new job must not find files left by an earlier job of the same name.
             files::remove(&folder)?;
-            if let Some(earlier) = Self::of(git_dir, name) {
+            if let Some(earlier) = Self::existing(git_dir, name) {
                 files::remove(&earlier.0)?;
             }
             files::remove(&link)?;
@@ -52,7 +52,7 @@ impl Scratch {
 
     /// Returns the worktree's existing temporary folder, if it has one. In a copy of the repository
     /// the symlink leads to the original's folder, which has a different name and is ignored.
-    pub fn of(git_dir: &Path, name: &str) -> Option<Self> {
+    pub fn existing(git_dir: &Path, name: &str) -> Option<Self> {
         let folder = git_dir.join(LINK).read_link().ok()?;
         folder.ends_with(name).then_some(Self(folder))
     }

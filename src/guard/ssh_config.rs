@@ -6,13 +6,13 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::policy::{Access, Mount, Policy};
+use super::policy::{Mount, PathAccess, Policy};
 use super::scratch::Scratch;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Patterns};
 
 /// Adds a mount to `policy` for each readable, root-owned file that ssh's config includes.
-pub(super) fn cover_includes(policy: &mut Policy, scratch: &Scratch) -> Result<()> {
+pub(super) fn mount_copies_of_includes(policy: &mut Policy, scratch: &Scratch) -> Result<()> {
     if rustix::process::geteuid().is_root() {
         return Ok(());
     }
@@ -26,7 +26,7 @@ pub(super) fn cover_includes(policy: &mut Policy, scratch: &Scratch) -> Result<(
     collect_includes(&users.join("config"), &users, &mut included)?;
 
     for (number, file) in included.into_iter().enumerate() {
-        if file.metadata().at(&file)?.uid() != 0 || policy.access(&file) < Access::Read {
+        if file.metadata().at(&file)?.uid() != 0 || policy.access(&file) < PathAccess::Read {
             continue;
         }
         let Ok(content) = std::fs::read(&file) else {

@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::brief::FollowUp;
-use super::{Brief, Dependency, Inbox, Job, Project, Purpose, Store, Transition};
-use crate::agents::Choice;
+use super::{Brief, Inbox, Job, JobKey, Project, Purpose, Store, Transition};
+use crate::agents::AgentChoice;
 use crate::error::Result;
 
 /// The most attempts that one job may have.
@@ -13,11 +13,11 @@ pub const ATTEMPT_LIMIT: u32 = 20;
 
 /// A parent job's summary of one of its attempts. The summary outlasts the attempt's own record.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct AttemptSummary {
     #[serde(flatten)]
-    pub job: Dependency,
+    pub job: JobKey,
     #[serde(flatten)]
-    pub choice: Choice,
+    pub choice: AgentChoice,
     /// The outcome of the attempt's last run, as in `RunRecord`. `None` until a run has ended.
     pub outcome: Option<String>,
     /// Whether this attempt is the winner.
@@ -26,8 +26,8 @@ pub struct Attempt {
     pub why: Option<String>,
 }
 
-impl Attempt {
-    pub fn new(job: Dependency, choice: Choice) -> Self {
+impl AttemptSummary {
+    pub fn new(job: JobKey, choice: AgentChoice) -> Self {
         Self {
             job,
             choice,
@@ -46,8 +46,8 @@ impl Job {
 
     /// Returns the key of the parent job if this job is an attempt, and otherwise its own key. A
     /// job and all its attempts therefore give the same key.
-    pub fn family(&self) -> Dependency {
-        self.attempt_of.clone().unwrap_or(self.as_dependency())
+    pub fn family_key(&self) -> JobKey {
+        self.attempt_of.clone().unwrap_or(self.key())
     }
 
     /// Returns the job's live attempts, to which commands on the job also apply. Returns none once
@@ -58,7 +58,7 @@ impl Job {
             for attempt in &self.attempts {
                 open.extend(
                     store
-                        .dependency(&attempt.job)?
+                        .find_by_key(&attempt.job)?
                         .filter(|job| !job.is_finished()),
                 );
             }
@@ -67,9 +67,9 @@ impl Job {
     }
 
     /// Copies the outcome and agent of each open attempt's last run into the job's summaries.
-    pub fn note_attempts(&mut self, open: &[Job]) {
+    pub fn update_attempt_summaries(&mut self, open: &[Job]) {
         for attempt in &mut self.attempts {
-            if let Some(job) = open.iter().find(|job| job.as_dependency() == attempt.job)
+            if let Some(job) = open.iter().find(|job| job.key() == attempt.job)
                 && let Some(run) = job.runs.last()
             {
                 attempt.outcome = run.outcome.clone();
@@ -80,8 +80,8 @@ impl Job {
 
     /// Marks one attempt as the winner. The first time that a winner is chosen, the usage of all
     /// open attempts is added to the job's last run.
-    pub fn choose_attempt(&mut self, chosen: &Dependency, open: &[Job]) {
-        self.note_attempts(open);
+    pub fn choose_attempt(&mut self, chosen: &JobKey, open: &[Job]) {
+        self.update_attempt_summaries(open);
         if !self.attempts.iter().any(|attempt| attempt.chosen)
             && let Some(own) = self.runs.last_mut()
         {
@@ -96,17 +96,17 @@ impl Job {
 
     /// Turns this draft job into an attempt at the given parent job, copying the parent's task,
     /// follow-ups, dependencies and upstream commits.
-    pub fn become_attempt_at(&mut self, whole: &Job, choice: Choice) {
-        self.attempt_of = Some(whole.as_dependency());
-        self.start = whole.start.clone();
-        self.taken = whole.taken.clone();
-        self.after = whole.after.clone();
+    pub fn become_attempt_of(&mut self, parent: &Job, choice: AgentChoice) {
+        self.attempt_of = Some(parent.key());
+        self.start = parent.start.clone();
+        self.taken = parent.taken.clone();
+        self.after = parent.after.clone();
         self.brief = Brief {
             agent: choice.agent,
             model: choice.model,
             heard: 0,
-            heard_of_whole: whole.brief.heard,
-            ..whole.brief.clone()
+            heard_of_whole: parent.brief.heard,
+            ..parent.brief.clone()
         };
     }
 
@@ -115,8 +115,8 @@ impl Job {
     /// into the job's inbox, for the next run.
     pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
         let lock = Inbox::lock(project, &self.id)?;
-        let missed = self.words_missed_by(&project.store, attempt)?;
-        self.take_record(attempt);
+        let missed = self.follow_ups_missed_by(&project.store, attempt)?;
+        self.copy_record_from(attempt);
         self.brief.heard = Inbox::of(&project.store, self).all()?.len();
         if !missed.is_empty() {
             Inbox::of(&project.store, self).add(&lock, missed)?;
@@ -125,7 +125,7 @@ impl Job {
     }
 
     /// Returns the follow-ups, to this job or to `attempt`, that the attempt's agent never got.
-    fn words_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
+    fn follow_ups_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
         let mut missed = Vec::new();
         for FollowUp { text, .. } in &self.brief.follow_ups {
             if !attempt
@@ -137,7 +137,7 @@ impl Job {
                 missed.push(text.clone());
             }
         }
-        for text in Inbox::of(store, attempt).unheard()? {
+        for text in Inbox::of(store, attempt).unread()? {
             if !missed.contains(&text) {
                 missed.push(text);
             }
@@ -145,7 +145,7 @@ impl Job {
         Ok(missed)
     }
 
-    fn take_record(&mut self, attempt: &Job) {
+    fn copy_record_from(&mut self, attempt: &Job) {
         let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
 
         self.brief.had_session |= own.had_session;

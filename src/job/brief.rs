@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::CheckRecord;
 use crate::config::CheckId;
 use crate::git::Oid;
-use crate::openspec::Change;
+use crate::openspec::OpenSpecChange;
 use crate::text::KIB;
 
 /// The maximum size in bytes of a task and its follow-ups together.
@@ -23,7 +23,7 @@ pub struct Brief {
     pub openspec: bool,
     /// The location of the OpenSpec change. Records of format 1 lack this field, and mean the
     /// default location.
-    pub change: Option<Change>,
+    pub change: Option<OpenSpecChange>,
     /// The commit that added the user's uncommitted OpenSpec change to the job's branch.
     pub proposal: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,

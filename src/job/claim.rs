@@ -32,7 +32,7 @@ impl Claim {
     /// Returns the path of the claim's lock file. The supervisor updates the file's timestamp
     /// whenever a stage of the job ends.
     pub fn file(store: &Store, id: &JobId) -> PathBuf {
-        store.path("claims").join(id.folded())
+        store.path("claims").join(id.case_folded())
     }
 
     pub fn try_take(store: &Store, id: &JobId) -> Result<Option<Self>> {
@@ -59,7 +59,7 @@ impl Claim {
             if let Some(claim) = Self::try_take(&project.store, id)? {
                 return Ok(claim);
             }
-            if Presence::Held.is_there(&project.store, id)? {
+            if Presence::Queued.is_present(&project.store, id)? {
                 match if_running {
                     IfRunning::Stop => request_stop(&project.store, id)?,
                     IfRunning::Refuse => refuse!(
@@ -79,12 +79,12 @@ impl Claim {
 
     /// Claims several jobs, and returns the claims in the order of `ids`.
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
-        process::allow_open_files(3 * ids.len() as u64 + 512);
+        process::raise_open_file_limit(3 * ids.len() as u64 + 512);
         // Every command takes claims in the same order, which prevents deadlock.
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
-        sorted.sort_by_key(|(_, id)| id.folded());
+        sorted.sort_by_key(|(_, id)| id.case_folded());
         for [(_, one), (_, other)] in sorted.array_windows() {
-            if one.folded() == other.folded() {
+            if one.case_folded() == other.case_folded() {
                 refuse!("'{one}' and '{other}' are the same job id: case doesn't count");
             }
         }

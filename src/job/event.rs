@@ -4,16 +4,16 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Attempt, Delivery, Finding, Flag, Job, JobId, Stage, Verdict};
-use crate::agents::Cause;
+use super::{AttemptSummary, Finding, Flag, Job, JobId, LandingVerdict, PushOutcome, Stage};
+use crate::agents::UnavailableCause;
 use crate::error::{Report, Result};
 
 /// Something to report while a command works. A `worktree` field holds a job's id, or the id of a
 /// check worktree.
 pub enum Event<'a> {
-    Queued(&'a JobId, &'a Wait),
+    Queued(&'a JobId, &'a WaitReason),
     /// A stage has started. `what` names the agent or command that it runs.
-    Started {
+    StageStarted {
         worktree: &'a str,
         stage: Stage,
         round: u32,
@@ -37,9 +37,9 @@ pub enum Event<'a> {
     SentBack(&'a JobId, &'a [Finding]),
     RunEnded(&'a Job),
     /// A run has tried to land the job, with this result.
-    Landing(&'a Job, &'a Verdict),
+    Landing(&'a Job, &'a LandingVerdict),
     /// A stage changed files that it shouldn't have. The edits are undone, and saved under a ref.
-    SetAside {
+    EditsUndone {
         worktree: &'a str,
         stage: Stage,
         reference: &'a str,
@@ -75,7 +75,7 @@ pub enum Event<'a> {
     /// A new job reuses the id of this finished job.
     IdReused(&'a Job),
     /// A run has tried to push the job, with this result.
-    Delivered(&'a Job, &'a Result<Delivery>),
+    PushAttempted(&'a Job, &'a Result<PushOutcome>),
     /// An issue is skipped because someone edited it after it was labelled.
     IssueEdited {
         number: u64,
@@ -113,7 +113,7 @@ pub enum Event<'a> {
     /// would let it pass inside.
     TryingGuardSettings,
     /// The run has reached its budget or deadline, and starts no more agents.
-    Curfew(Curfew),
+    RunLimitReached(RunLimit),
     /// A stage left a stash behind, which is saved under this ref.
     StashSaved {
         worktree: &'a str,
@@ -127,7 +127,7 @@ pub enum Event<'a> {
         kept: &'a Path,
     },
     /// Pushing the job also publishes these upstream commits, which the remote lacks.
-    Publishing {
+    PublishingUpstreamCommits {
         job: &'a JobId,
         remote: &'a str,
         commits: &'a [&'a str],
@@ -135,17 +135,17 @@ pub enum Event<'a> {
     /// An existing worktree on an `agent/` branch has been adopted as a job.
     Adopted(&'a JobId),
     /// The first job is being reverted, and the listed jobs depend on it and have landed.
-    BuiltOn(&'a JobId, &'a [JobId]),
+    DependantsLanded(&'a JobId, &'a [JobId]),
     /// The job has changed since the user typed a review of it. The text is saved in this file.
     ReviewOutdated(&'a JobId, &'a Path),
     /// The job has taken over the work of this attempt.
-    Chose(&'a JobId, &'a Attempt),
+    AttemptChosen(&'a JobId, &'a AttemptSummary),
     /// The agent that judges the job's attempts gave no answer, for this reason.
     NoJudgement(&'a JobId, &'a str),
     /// An operation that a killed command left in the journal has been completed or rolled back.
-    Recovered(Unfinished<'a>, Recovery),
+    Recovered(UnfinishedOperation<'a>, Recovery),
     /// `run --all` skips a job that it would otherwise have run, for this reason.
-    PassedOver(&'a JobId, Obstacle),
+    Skipped(&'a JobId, SkipReason),
     /// The OpenSpec changes of two jobs modify the same requirement.
     SharedRequirement {
         one: &'a JobId,
@@ -155,41 +155,41 @@ pub enum Event<'a> {
     /// `setup` failed outside a run, with this message, and the job is blocked.
     SetupFailed(&'a JobId, &'a str),
     /// The user's command is about to run in the worktree of a job that a runner is working on.
-    VisitingRun(&'a JobId),
+    EnteringRunningJob(&'a JobId),
     /// A run is starting with the guard turned off.
     Unguarded,
     NoChecks,
     /// A non-essential operation failed, and the command continues.
-    Failed(Chore<'a>, &'a Report),
+    Failed(OptionalOperation<'a>, &'a Report),
 }
 
 /// What a queued job waits for.
 #[derive(Clone, PartialEq)]
-pub enum Wait {
+pub enum WaitReason {
     /// A free slot among the jobs that may run at once.
     Slot,
     Dependencies(Vec<JobId>),
     /// Another job that changes the same files and must land first.
-    Rival(JobId),
-    Agent(Holdup),
+    OverlappingJob(JobId),
+    Agent(HoldoffWait),
 }
 
 /// A job's wait for agents that are held off because of a usage limit or an outage.
 #[derive(Clone, PartialEq)]
-pub struct Holdup {
+pub struct HoldoffWait {
     /// The labels of the agents that could run the stage, with the stage's own agent first.
     pub agents: Vec<String>,
-    pub cause: Cause,
+    pub cause: UnavailableCause,
     /// The earliest time at which one of the agents is retried.
     pub until: Timestamp,
     /// When `max_wait` expires, if that setting applies.
     pub deadline: Option<Timestamp>,
     /// Whether this job hit the limit or outage itself, rather than finding the agent held off.
-    pub has_tried: bool,
+    pub has_hit_failure: bool,
 }
 
 /// The operation that a killed command left unfinished.
-pub enum Unfinished<'a> {
+pub enum UnfinishedOperation<'a> {
     Adding(&'a JobId),
     Removing(&'a JobId),
     Restoring(&'a JobId),
@@ -206,7 +206,7 @@ pub enum Recovery {
 
 /// Why `run --all` skips a job.
 #[derive(Clone, Copy)]
-pub enum Obstacle {
+pub enum SkipReason {
     /// A person has a command or an agent open in the worktree.
     InUse,
     /// The worktree has uncommitted edits that no run made.
@@ -217,7 +217,7 @@ pub enum Obstacle {
 }
 
 /// A non-essential operation, whose failure is reported but doesn't stop the command.
-pub enum Chore<'a> {
+pub enum OptionalOperation<'a> {
     Fetch(&'a str),
     Provision(&'a JobId),
     Restore(&'a JobId),
@@ -233,7 +233,7 @@ pub enum Chore<'a> {
     Cleanup(&'a JobId),
     ReadRecord,
     /// Computing a job's status.
-    Survey(&'a JobId),
+    ReadStatus(&'a JobId),
     /// Predicting conflicts between jobs.
     Forecast,
     PostMerge,
@@ -274,7 +274,7 @@ impl std::fmt::Display for Recheck {
 
 /// The limit that stops a run from starting more agents: a cost in dollars, or a time.
 #[derive(Clone, Copy)]
-pub enum Curfew {
+pub enum RunLimit {
     Budget(f64),
     Until(Timestamp),
 }

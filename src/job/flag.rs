@@ -43,13 +43,13 @@ pub struct Approval {
     pub ground: Oid,
     pub tip: Oid,
     pub flags: Vec<Flag>,
-    pub by: Consent,
+    pub by: ApprovalMethod,
 }
 
 /// How an approval was given: by `git agent approve`, or by `--force`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Consent {
+pub enum ApprovalMethod {
     Approve,
     Force,
 }
@@ -68,7 +68,7 @@ impl Flag {
     }
 
     /// Returns whether the job's agent is asked to fix or explain the flag before the job is held.
-    pub fn may_be_mended(&self) -> bool {
+    pub fn agent_may_fix(&self) -> bool {
         matches!(
             self.name,
             FlagName::TestsWeakened

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Report, Result, refuse};
 use crate::text;
 
-const LIMIT: usize = 200;
+const NAME_LIMIT: usize = 200;
 /// An id generated from a task has at most this many characters and words, and omits articles.
-const MADE_UP_LIMIT: usize = 32;
-const MADE_UP_WORDS: usize = 4;
+const GENERATED_ID_LIMIT: usize = 32;
+const GENERATED_ID_WORDS: usize = 4;
 const ARTICLES: [&str; 3] = ["a", "an", "the"];
 
 /// A job's name, which has passed [`check_name`].
@@ -29,11 +29,11 @@ impl JobId {
         let mut id = String::new();
         for word in words
             .filter(|word| !word.is_empty() && !ARTICLES.contains(word))
-            .take(MADE_UP_WORDS)
+            .take(GENERATED_ID_WORDS)
         {
             if id.is_empty() {
-                id += &word[..word.len().min(MADE_UP_LIMIT)];
-            } else if id.len() + word.len() < MADE_UP_LIMIT {
+                id += &word[..word.len().min(GENERATED_ID_LIMIT)];
+            } else if id.len() + word.len() < GENERATED_ID_LIMIT {
                 id += &format!("-{word}");
             } else {
                 break;
@@ -60,7 +60,7 @@ impl JobId {
 
     /// Returns the id in lower case, so that ids which collide on a case-insensitive filesystem
     /// compare equal.
-    pub fn folded(&self) -> String {
+    pub fn case_folded(&self) -> String {
         self.0.to_ascii_lowercase()
     }
 }
@@ -75,7 +75,7 @@ pub fn check_name(name: &str, kind: &str) -> Result<()> {
         .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     {
         "it may hold only the letters a to z, digits, '.', '_' and '-'"
-    } else if name.len() > LIMIT {
+    } else if name.len() > NAME_LIMIT {
         "it is longer than 200 characters"
     } else if name.contains("..") || name.ends_with('.') || name.ends_with(".lock") {
         "git allows no '..' in a ref, and no '.' or '.lock' at its end"

@@ -24,7 +24,7 @@ impl<'a> Inbox<'a> {
     /// cleaning the job up.
     pub fn lock(project: &Project, id: &JobId) -> Result<Lock> {
         // Jobs share a bounded set of lock files, so that no file is left behind for each job.
-        let name = format!("inbox-{}", &text::digest(id.folded())[..2]);
+        let name = format!("inbox-{}", &text::digest(id.case_folded())[..2]);
         Lock::wait(&project.store.path("locks").join(name), project.cancel())
     }
 
@@ -38,21 +38,21 @@ impl<'a> Inbox<'a> {
 
     /// Returns the follow-ups that are not yet in the job's brief. For an attempt, these include
     /// the follow-ups in the parent job's inbox.
-    pub fn unheard(&self) -> Result<Vec<String>> {
-        Ok([self.unheard_of_whole()?, self.own_unheard()?].concat())
+    pub fn unread(&self) -> Result<Vec<String>> {
+        Ok([self.unread_from_parent()?, self.own_unread()?].concat())
     }
 
-    fn own_unheard(&self) -> Result<Vec<String>> {
+    fn own_unread(&self) -> Result<Vec<String>> {
         Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
     }
 
     /// Returns the unread follow-ups in the parent job's inbox, if this job is an attempt and the
     /// parent is undecided. This is how one `tell` reaches all of a job's attempts.
-    fn unheard_of_whole(&self) -> Result<Vec<String>> {
+    fn unread_from_parent(&self) -> Result<Vec<String>> {
         let Some(whole) = &self.job.attempt_of else {
             return Ok(Vec::new());
         };
-        match self.store.dependency(whole)? {
+        match self.store.find_by_key(whole)? {
             Some(whole) if whole.is_undecided() => {
                 let all = Inbox::of(self.store, &whole).all()?;
                 Ok(all
@@ -65,7 +65,7 @@ impl<'a> Inbox<'a> {
     }
 
     pub fn add(&self, _lock: &Lock, texts: Vec<String>) -> Result<()> {
-        let waiting: usize = self.unheard()?.iter().chain(&texts).map(String::len).sum();
+        let waiting: usize = self.unread()?.iter().chain(&texts).map(String::len).sum();
         if self.job.brief.size() + waiting > TASK_LIMIT {
             refuse!(
                 "the task of job '{}' and its follow-ups would pass the limit of {} KiB",
@@ -82,15 +82,15 @@ impl<'a> Inbox<'a> {
 
 impl Job {
     /// Copies the unread follow-ups from the inbox into the brief. Returns whether there were any.
-    pub fn hear(&mut self, store: &Store) -> Result<bool> {
+    pub fn read_inbox(&mut self, store: &Store) -> Result<bool> {
         let inbox = Inbox::of(store, self);
-        let (of_whole, own) = (inbox.unheard_of_whole()?, inbox.own_unheard()?);
+        let (of_whole, own) = (inbox.unread_from_parent()?, inbox.own_unread()?);
         self.brief.heard_of_whole += of_whole.len();
         self.brief.heard += own.len();
         let unheard = [of_whole, own].concat();
         let has_news = !unheard.is_empty();
         for text in unheard {
-            self.add_words(text);
+            self.add_task_or_follow_up(text);
         }
         Ok(has_news)
     }

@@ -14,7 +14,7 @@ use crate::git::Oid;
 /// An operation in progress, with the data needed to recover from a kill.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
+pub enum JournalEntry {
     /// A job is being added. Recovery rolls this back, since nobody has been given the path yet,
     /// unless someone has begun to work in the worktree anyway.
     Creating(Job),
@@ -25,21 +25,21 @@ pub enum Entry {
     /// once it is live again.
     Restoring(Job),
     /// Jobs are landing. Recovery completes this if the branch has moved, and otherwise undoes it.
-    Landing(Advance),
+    Landing(BranchUpdate),
     /// A plan's jobs are being added. Recovery rolls this back, unless all the jobs exist or
     /// someone has begun to work in one.
-    Batch(Batch),
+    Batch(PlanBatch),
 }
 
 /// The jobs of a plan, which are created all together or not at all.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Batch {
+pub struct PlanBatch {
     pub jobs: Vec<Job>,
     /// The job that wrote the plan. It is archived once all the planned jobs exist.
     pub planner: Option<JobId>,
 }
 
-impl Batch {
+impl PlanBatch {
     /// Returns the ids of the jobs that must be claimed for the batch, with the planner last.
     pub fn ids(&self) -> Vec<JobId> {
         self.jobs
@@ -53,7 +53,7 @@ impl Batch {
 
 /// The update of a branch to a commit that contains the work of the landing jobs.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Advance {
+pub struct BranchUpdate {
     pub branch: String,
     /// The branch's old tip, or `None` if the branch doesn't exist yet.
     pub from: Option<Oid>,
@@ -68,20 +68,20 @@ pub struct Advance {
 /// Identifies a journal entry. Each key has at most one entry, which is written under the matching
 /// lock: the job's claim, the landing lock or the batch lock.
 #[derive(Clone, PartialEq)]
-pub enum Subject {
+pub enum JournalKey {
     Job(JobId),
     Landing,
     Batch,
 }
 
-impl Entry {
-    pub fn subject(&self) -> Subject {
+impl JournalEntry {
+    pub fn key(&self) -> JournalKey {
         match self {
             Self::Creating(job) | Self::Removing(job) | Self::Restoring(job) => {
-                Subject::Job(job.id.clone())
+                JournalKey::Job(job.id.clone())
             }
-            Self::Landing(_) => Subject::Landing,
-            Self::Batch(_) => Subject::Batch,
+            Self::Landing(_) => JournalKey::Landing,
+            Self::Batch(_) => JournalKey::Batch,
         }
     }
 }
@@ -90,33 +90,33 @@ impl Entry {
 pub struct Journal<'a>(pub(super) &'a Store);
 
 impl Journal<'_> {
-    pub fn write(&self, entry: &Entry) -> Result<()> {
-        files::write_json(&self.file(&entry.subject()), entry)
+    pub fn write(&self, entry: &JournalEntry) -> Result<()> {
+        files::write_json(&self.file(&entry.key()), entry)
     }
 
-    pub fn read(&self, subject: &Subject) -> Result<Option<Entry>> {
+    pub fn read(&self, subject: &JournalKey) -> Result<Option<JournalEntry>> {
         format::read(&self.file(subject))
             .map_err(|error| refusal!("{error}"; "'git agent doctor --fix' mends it"))
     }
 
-    pub fn clear(&self, subject: &Subject) -> Result<()> {
+    pub fn clear(&self, subject: &JournalKey) -> Result<()> {
         files::remove(&self.file(subject))
     }
 
     /// Returns whether the job has an entry, as it does while being added, removed or restored.
     pub fn has_job(&self, id: &JobId) -> bool {
-        self.file(&Subject::Job(id.clone())).exists()
+        self.file(&JournalKey::Job(id.clone())).exists()
     }
 
     /// Returns the keys of all pending entries.
-    pub fn subjects(&self) -> Result<Vec<Subject>> {
+    pub fn keys(&self) -> Result<Vec<JournalKey>> {
         let mut subjects: Vec<_> = self
             .0
             .ids_in("pending")?
             .into_iter()
-            .map(Subject::Job)
+            .map(JournalKey::Job)
             .collect();
-        for subject in [Subject::Batch, Subject::Landing] {
+        for subject in [JournalKey::Batch, JournalKey::Landing] {
             if self.file(&subject).exists() {
                 subjects.push(subject);
             }
@@ -124,15 +124,15 @@ impl Journal<'_> {
         Ok(subjects)
     }
 
-    fn file(&self, subject: &Subject) -> PathBuf {
+    fn file(&self, subject: &JournalKey) -> PathBuf {
         let pending = self.0.path("pending");
         let of_format_1 = self.0.path("landing/intent.json");
         // These names can't collide with a job's, because no job id starts with an underscore.
         match subject {
-            Subject::Job(id) => pending.join(id.as_str()),
-            Subject::Batch => pending.join("_batch"),
-            Subject::Landing if of_format_1.exists() => of_format_1,
-            Subject::Landing => pending.join("_landing"),
+            JournalKey::Job(id) => pending.join(id.as_str()),
+            JournalKey::Batch => pending.join("_batch"),
+            JournalKey::Landing if of_format_1.exists() => of_format_1,
+            JournalKey::Landing => pending.join("_landing"),
         }
     }
 }

@@ -19,27 +19,28 @@ mod state;
 mod store;
 mod verdict;
 
-pub use self::attempt::{ATTEMPT_LIMIT, Attempt};
+pub use self::attempt::{ATTEMPT_LIMIT, AttemptSummary};
 pub use self::brief::{Brief, Finding, FollowUp, TASK_LIMIT};
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{
-    Chore, Curfew, Event, Holdup, Obstacle, Recheck, Recovery, Unfinished, Wait,
+    Event, HoldoffWait, OptionalOperation, Recheck, Recovery, RunLimit, SkipReason,
+    UnfinishedOperation, WaitReason,
 };
-pub use self::flag::{Approval, Assessment, Consent, Flag};
+pub use self::flag::{Approval, ApprovalMethod, Assessment, Flag};
 pub use self::id::{JobId, check_name};
 pub use self::inbox::Inbox;
-pub use self::journal::{Advance, Batch, Entry, Journal, Subject};
+pub use self::journal::{BranchUpdate, Journal, JournalEntry, JournalKey, PlanBatch};
 pub(crate) use self::names::display_as_serialized;
-pub use self::names::{Reason, Stage, StepName};
-pub use self::odometer::{Odometer, boot_id};
+pub use self::names::{BlockReason, Stage, StepName};
+pub use self::odometer::{RetentionClock, boot_id};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::presence::Presence;
-pub use self::project::{Listener, POOL_PREFIX, Project, SharedLock};
+pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::record::{
-    CheckRecord, Dependency, Job, PullRequest, Pushed, RunRecord, StageRecord, Usage,
+    CheckRecord, Job, JobKey, PullRequest, Pushed, RunRecord, StageRecord, Usage,
 };
 pub use self::state::{
     End, Inspection, JobState, Landed, Phase, Purpose, Removal, Step, Transition,
 };
-pub use self::store::{RECORD, Records, Store};
-pub use self::verdict::{Delivery, Verdict};
+pub use self::store::{RECORD_FILE, Records, Store};
+pub use self::verdict::{LandingVerdict, PushOutcome};

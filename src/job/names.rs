@@ -36,11 +36,11 @@ pub enum Stage {
 
 impl Stage {
     pub fn has_agent(self) -> bool {
-        self.is_the_code_agents() || matches!(self, Self::Review | Self::Verify | Self::Judge)
+        self.uses_code_agent() || matches!(self, Self::Review | Self::Verify | Self::Judge)
     }
 
     /// Returns whether the code agent is the one that runs this stage.
-    pub fn is_the_code_agents(self) -> bool {
+    pub fn uses_code_agent(self) -> bool {
         matches!(self, Self::Code | Self::Plan)
     }
 }
@@ -48,7 +48,7 @@ impl Stage {
 /// Why a job is blocked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reason {
+pub enum BlockReason {
     Question,
     NoChange,
     Checks,
@@ -85,4 +85,4 @@ macro_rules! display_as_serialized {
 }
 pub(crate) use display_as_serialized;
 
-display_as_serialized!(StepName, Stage, Reason);
+display_as_serialized!(StepName, Stage, BlockReason);

@@ -17,7 +17,7 @@ const DAY: f64 = 24.0 * 60.0 * 60.0;
 
 /// A reading of the clock by which saved work ages.
 #[derive(Serialize, Deserialize)]
-pub struct Odometer {
+pub struct RetentionClock {
     /// The seconds counted since the first reading.
     seconds: f64,
     /// The system clock at this reading.
@@ -52,7 +52,7 @@ impl Boot {
     }
 }
 
-impl Odometer {
+impl RetentionClock {
     /// Returns the saved reading, advanced to now. If a power cut has emptied the file, the count
     /// restarts at zero, which only keeps saved work for longer.
     pub fn read(store: &Store) -> Result<Self> {
@@ -80,7 +80,7 @@ impl Odometer {
         files::write_json(&store.path(FILE), self)
     }
 
-    pub fn reading(&self) -> Duration {
+    pub fn elapsed(&self) -> Duration {
         Duration::try_from_secs_f64(self.seconds).unwrap_or_default()
     }
 }
@@ -89,8 +89,8 @@ impl Odometer {
 mod tests {
     use super::*;
 
-    fn at(day: i64, boot: Option<(&str, f64)>) -> Odometer {
-        Odometer {
+    fn at(day: i64, boot: Option<(&str, f64)>) -> RetentionClock {
+        RetentionClock {
             seconds: 0.0,
             clock: Timestamp::from_second(day * 86_400).unwrap(),
             boot: boot.map(|(id, days)| Boot {
@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn a_jump_of_the_clock_counts_for_a_day_at_most() {
         let last = at(100, Some(("a", 1.0)));
-        let days = |now: Odometer| now.seconds_since(&last) / DAY;
+        let days = |now: RetentionClock| now.seconds_since(&last) / DAY;
         assert_eq!(days(at(9000, Some(("a", 3.0)))), 2.0);
         assert_eq!(days(at(5, Some(("a", 3.0)))), 2.0);
         assert_eq!(days(at(103, Some(("b", 2.5)))), 3.0);

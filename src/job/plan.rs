@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Job, JobId, Purpose, Reason, TASK_LIMIT};
+use super::{BlockReason, Job, JobId, Purpose, TASK_LIMIT};
 use crate::error::{Report, Result, refuse};
 use crate::files::TomlSource;
 use crate::text::{self, KIB, MIB};
@@ -38,7 +38,7 @@ pub struct PlannedJob {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct PlanFile {
     #[serde(default)]
     job: Vec<PlannedJob>,
 }
@@ -46,7 +46,7 @@ struct File {
 impl Plan {
     /// Parses and validates a plan. Error messages refer to the file as `name`.
     pub fn parse(content: &str, name: &str) -> Result<Self> {
-        let file: File = TomlSource { content, name }.parse()?;
+        let file: PlanFile = TomlSource { content, name }.parse()?;
         let mut plan = Self {
             name: name.to_owned(),
             content: content.to_owned(),
@@ -66,18 +66,18 @@ impl Plan {
         }
         let mut ids = HashSet::new();
         for job in &file.job {
-            if !ids.insert(job.id.get_ref().folded()) {
+            if !ids.insert(job.id.get_ref().case_folded()) {
                 return Err(plan.error_at(
                     &job.id,
                     format!("the id '{}' is taken by an earlier job of the plan", job.id),
                 ));
             }
-            plan.check_texts(job)?;
+            plan.validate_task_and_checks(job)?;
         }
         let mut unplaced: HashMap<_, _> =
             file.job.iter().map(|job| (job.id.get_ref(), job)).collect();
         for job in &file.job {
-            plan.place(job.id.get_ref(), &mut unplaced, &mut Vec::new())?;
+            plan.add_after_dependencies(job.id.get_ref(), &mut unplaced, &mut Vec::new())?;
         }
         Ok(plan)
     }
@@ -100,7 +100,7 @@ impl Plan {
         source.error_at(value.span().start, problem)
     }
 
-    fn check_texts(&self, job: &PlannedJob) -> Result<()> {
+    fn validate_task_and_checks(&self, job: &PlannedJob) -> Result<()> {
         let task = job.task.get_ref();
         if task.trim().is_empty() || task.contains('\0') {
             return Err(self.error_at(&job.task, "the task is empty, or is not text"));
@@ -131,7 +131,7 @@ impl Plan {
 
     /// Appends a job to `self.jobs` after its dependencies, as one step of a depth-first
     /// topological sort. `waiting` is the chain of dependants that led here, which reveals a cycle.
-    fn place<'a>(
+    fn add_after_dependencies<'a>(
         &mut self,
         id: &'a JobId,
         unplaced: &mut HashMap<&JobId, &'a PlannedJob>,
@@ -151,7 +151,7 @@ impl Plan {
                     self.error_at(other, format!("that makes a cycle: {cycle} after {other}"))
                 );
             }
-            self.place(other.get_ref(), unplaced, waiting)?;
+            self.add_after_dependencies(other.get_ref(), unplaced, waiting)?;
         }
         waiting.pop();
         self.jobs.push(job.clone());
@@ -167,7 +167,7 @@ impl Job {
     /// Returns the job's plan if it is waiting for approval.
     pub fn plan(&self) -> Result<Option<Plan>> {
         match (&self.brief.plan, self.state().blocked()) {
-            (Some(content), Some(block)) if block.reason == Reason::Plan => {
+            (Some(content), Some(block)) if block.reason == BlockReason::Plan => {
                 Plan::parse(content, "plan.toml").map(Some)
             }
             _ => Ok(None),

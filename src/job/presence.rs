@@ -11,7 +11,7 @@ use crate::files::Lock;
 #[derive(Clone, Copy)]
 pub enum Presence {
     /// A runner has the job in its queue.
-    Held,
+    Queued,
     /// The runner is working on the job now.
     Running,
     /// A person has a command or an agent open in the job's worktree.
@@ -21,7 +21,7 @@ pub enum Presence {
 impl Presence {
     fn file(self, store: &Store, id: &JobId) -> PathBuf {
         let name = match self {
-            Self::Held => "held",
+            Self::Queued => "held",
             Self::Running => "running",
             Self::Visited => "visited",
         };
@@ -29,19 +29,19 @@ impl Presence {
     }
 
     /// Takes the lock that marks this presence. Other processes see it until the lock is dropped.
-    pub fn show(self, project: &Project, id: &JobId) -> Result<Lock> {
+    pub fn acquire(self, project: &Project, id: &JobId) -> Result<Lock> {
         let file = self.file(&project.store, id);
         match self {
-            Self::Held | Self::Running => Lock::wait(&file, project.cancel()),
+            Self::Queued | Self::Running => Lock::wait(&file, project.cancel()),
             Self::Visited => Lock::share(&file),
         }
     }
 
     /// Returns whether any process holds the lock that marks this presence.
-    pub fn is_there(self, store: &Store, id: &JobId) -> Result<bool> {
+    pub fn is_present(self, store: &Store, id: &JobId) -> Result<bool> {
         let file = self.file(store, id);
         match self {
-            Self::Held | Self::Running => Lock::is_held(&file),
+            Self::Queued | Self::Running => Lock::is_held(&file),
             Self::Visited => Lock::is_shared(&file),
         }
     }

@@ -4,28 +4,28 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Chore, Event, Job, JobId, Records, Store};
+use super::{Event, Job, JobId, OptionalOperation, Records, Store};
 use crate::cancel::Cancel;
 use crate::config::{Period, Settings};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Base, Oid, Repo, Worktree};
 use crate::process::lock;
-use crate::process::{Attendance, Oversight};
+use crate::process::{Attendance, StopConditions};
 use crate::text;
 
 /// The prefix of the name of a folder of check worktrees.
 pub const POOL_PREFIX: &str = "git-agent-checks-";
 
 /// A callback that receives the events that a project emits.
-pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+pub type EventListener = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// A repository with its state folder, its cached settings and a listener for events.
 #[derive(Clone)]
 pub struct Project {
     pub repo: Repo,
     pub store: Store,
-    listener: Listener,
+    listener: EventListener,
     /// A cache of each base's settings. They are read once, so that they can't change in the middle
     /// of a step.
     settings: Arc<Mutex<HashMap<Base, Arc<Settings>>>>,
@@ -55,7 +55,7 @@ pub enum SharedLock {
 }
 
 impl Project {
-    pub fn open(listener: Listener) -> Result<Self> {
+    pub fn open(listener: EventListener) -> Result<Self> {
         let repo = Repo::discover()?;
         let store = Store::open(repo.common())?;
         Ok(Self {
@@ -79,7 +79,7 @@ impl Project {
     /// waits, and each of its git commands times out after `time_limit`.
     pub fn unattended(&self, cancel: &Cancel, time_limit: Period) -> Self {
         let mut project = self.clone();
-        project.repo.oversight = Oversight {
+        project.repo.stop_conditions = StopConditions {
             cancel: cancel.clone(),
             attendance: Attendance::Unattended {
                 time_limit: time_limit.0,
@@ -91,12 +91,12 @@ impl Project {
     /// Returns a copy of the project whose operations `cancel` can interrupt.
     pub fn cancelled_by(&self, cancel: &Cancel) -> Self {
         let mut project = self.clone();
-        project.repo.oversight.cancel = cancel.clone();
+        project.repo.stop_conditions.cancel = cancel.clone();
         project
     }
 
     /// Returns a copy of the project that sends its events to `listener`.
-    pub fn heard_by(&self, listener: Listener) -> Self {
+    pub fn with_listener(&self, listener: EventListener) -> Self {
         Self {
             listener,
             ..self.clone()
@@ -104,7 +104,7 @@ impl Project {
     }
 
     pub fn cancel(&self) -> &Cancel {
-        &self.repo.oversight.cancel
+        &self.repo.stop_conditions.cancel
     }
 
     pub fn emit(&self, event: Event) {
@@ -113,7 +113,7 @@ impl Project {
 
     /// Turns the error of a non-essential operation into an event and returns `None`, so that the
     /// command can continue.
-    pub fn tolerate<T>(&self, chore: Chore, result: Result<T>) -> Option<T> {
+    pub fn warn_on_error<T>(&self, chore: OptionalOperation, result: Result<T>) -> Option<T> {
         match result {
             Ok(value) => Some(value),
             Err(error) => {
@@ -124,9 +124,9 @@ impl Project {
     }
 
     /// Returns the jobs whose records could be read, and emits an event for each damaged record.
-    pub fn readable(&self, records: Records) -> Vec<Job> {
+    pub fn readable_jobs(&self, records: Records) -> Vec<Job> {
         for (_, error) in &records.damaged {
-            self.emit(Event::Failed(Chore::ReadRecord, error));
+            self.emit(Event::Failed(OptionalOperation::ReadRecord, error));
         }
         records.jobs
     }
@@ -164,7 +164,7 @@ impl Project {
     }
 
     /// Returns the settings of the default base, for operations that concern no particular job.
-    pub fn own_settings(&self) -> Result<Arc<Settings>> {
+    pub fn default_settings(&self) -> Result<Arc<Settings>> {
         self.settings(&self.base(None)?)
     }
 
@@ -223,7 +223,7 @@ impl Project {
     /// Returns the folder for this repository's check worktrees. The folder may not exist yet.
     pub fn pool_folder(&self, settings: &Settings) -> Result<PathBuf> {
         let home = self.repo.home();
-        let hash = text::digest(files::bytes_of(self.repo.common()));
+        let hash = text::digest(files::path_bytes(self.repo.common()));
         let parent = match settings.check_dir.get()? {
             Some(chosen) => home.join(chosen),
             // Under `wrap`, checks may run on other machines, which must be able to reach the pool.
@@ -282,7 +282,7 @@ impl Project {
             refuse!(
                 "the worktree of job '{}' is not on its branch", job.id;
                 "finish what is under way there, then: git -C {} switch {}",
-                text::quoted_path(worktree.root()), job.id.branch()
+                text::shell_quoted_path(worktree.root()), job.id.branch()
             );
         }
         job.require_last_commit(&self.repo)?;
@@ -314,7 +314,7 @@ impl Project {
         }
         for remote in self.repo.config()?.remotes() {
             let branch = branch_on(remote);
-            if self.shares_work(job, &branch)? {
+            if self.shares_commits_with(job, &branch)? {
                 return Ok(Some(branch));
             }
         }
@@ -323,7 +323,7 @@ impl Project {
 
     /// Returns whether the remote branch shares a commit with the job that the base lacks. If not,
     /// the branch belongs to an earlier job that had the same id.
-    fn shares_work(&self, job: &Job, remote_branch: &Base) -> Result<bool> {
+    fn shares_commits_with(&self, job: &Job, remote_branch: &Base) -> Result<bool> {
         let repo = &self.repo;
         let Some(theirs) = remote_branch.tip(repo)? else {
             return Ok(false);

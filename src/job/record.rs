@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Brief, FollowUp, JobId, JobState, Reason, Stage, Transition};
-use crate::agents::Choice;
+use super::{AttemptSummary, BlockReason, Brief, FollowUp, JobId, JobState, Stage, Transition};
+use crate::agents::AgentChoice;
 use crate::config::CheckId;
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo, git};
-use crate::openspec::Change;
+use crate::openspec::OpenSpecChange;
 use crate::text;
 
 /// The record of one job, as stored in `job.json`.
@@ -43,25 +43,25 @@ pub struct Job {
     pub bound_for: Option<String>,
     pub brief: Brief,
     /// The job's dependencies.
-    pub after: Vec<Dependency>,
+    pub after: Vec<JobKey>,
     pub runs: Vec<RunRecord>,
     pub pushed: Option<Pushed>,
     #[serde(default)]
     pub pull_request: Option<PullRequest>,
     /// The job that this job reverts.
     #[serde(default)]
-    pub reverts: Option<Dependency>,
+    pub reverts: Option<JobKey>,
     #[serde(default)]
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptSummary>,
     /// The parent job, if this job is an attempt.
     #[serde(default)]
-    pub attempt_of: Option<Dependency>,
+    pub attempt_of: Option<JobKey>,
     state: JobState,
 }
 
 /// A job's key: its id plus its serial. A later job that reuses the id has a different key.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Dependency {
+pub struct JobKey {
     pub id: JobId,
     pub serial: u32,
 }
@@ -79,7 +79,7 @@ pub struct RunRecord {
     pub usage: Usage,
     /// The agent and model chosen on the command line. A run that resumes this run keeps them.
     #[serde(default)]
-    pub chosen: Choice,
+    pub chosen: AgentChoice,
     #[serde(default)]
     pub stages: Vec<StageRecord>,
 }
@@ -170,31 +170,31 @@ impl Job {
         self.state.end().is_some()
     }
 
-    pub fn as_dependency(&self) -> Dependency {
-        Dependency {
+    pub fn key(&self) -> JobKey {
+        JobKey {
             id: self.id.clone(),
             serial: self.serial,
         }
     }
 
     /// Returns the prefix of the refs that keep this job's saved work reachable.
-    pub fn refs(&self) -> String {
+    pub fn ref_prefix(&self) -> String {
         format!("refs/git-agent/{}/{}", self.id, self.serial)
     }
 
     /// Returns the ref of a stash-like commit that saves the worktree's contents on removal.
     pub fn saved_ref(&self) -> String {
-        format!("{}/work", self.refs())
+        format!("{}/work", self.ref_prefix())
     }
 
     /// Returns the ref that saves the tip of the job's branch on removal.
     pub fn saved_branch_ref(&self) -> String {
-        format!("{}/branch", self.refs())
+        format!("{}/branch", self.ref_prefix())
     }
 
     /// Saves `tip` under a ref before the job's branch is moved off it, and returns the ref's name.
-    pub fn keep_replaced(&self, repo: &Repo, tip: &Oid) -> Result<String> {
-        let name = format!("{}/replaced/{}", self.refs(), tip.short());
+    pub fn save_replaced_tip(&self, repo: &Repo, tip: &Oid) -> Result<String> {
+        let name = format!("{}/replaced/{}", self.ref_prefix(), tip.short());
         git!(repo, "update-ref", &name, tip).run()?;
         Ok(name)
     }
@@ -231,11 +231,11 @@ impl Job {
 
     /// Returns the job's OpenSpec change. If none is recorded, returns the default location for a
     /// change named after the job.
-    pub fn change(&self) -> Change {
+    pub fn openspec_change(&self) -> OpenSpecChange {
         self.brief
             .change
             .clone()
-            .unwrap_or_else(|| Change::new(&self.id, Path::new("")))
+            .unwrap_or_else(|| OpenSpecChange::new(&self.id, Path::new("")))
     }
 
     pub fn title(&self) -> String {
@@ -254,8 +254,8 @@ impl Job {
     }
 
     /// Returns the agent and model that are stored in the job's brief.
-    pub fn choice(&self) -> Choice {
-        Choice {
+    pub fn agent_choice(&self) -> AgentChoice {
+        AgentChoice {
             agent: self.brief.agent.clone(),
             model: self.brief.model.clone(),
         }
@@ -264,15 +264,15 @@ impl Job {
     /// Adds text from the user (the task, the answer to a question, or a follow-up) and updates the
     /// job's state to match.
     pub fn tell(&mut self, text: String) {
-        self.add_words(text);
+        self.add_task_or_follow_up(text);
         self.apply(Transition::Told);
     }
 
     /// Stores the text as the task if the job has none, and otherwise as a follow-up. Leaves the
     /// job's state unchanged.
-    pub(super) fn add_words(&mut self, text: String) {
+    pub(super) fn add_task_or_follow_up(&mut self, text: String) {
         let question = match self.state.blocked() {
-            Some(block) if block.reason == Reason::Question => Some(block.detail.clone()),
+            Some(block) if block.reason == BlockReason::Question => Some(block.detail.clone()),
             _ => None,
         };
         if self.brief.has_task() {

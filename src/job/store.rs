@@ -4,12 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use super::format::{self, FORMAT};
-use super::{Dependency, Job, JobId, Journal, Transition};
+use super::{Job, JobId, JobKey, Journal, Transition};
 use crate::error::{Report, Result, refusal, refuse};
 use crate::{files, text};
 
 /// The name of the file that holds a job's record.
-pub const RECORD: &str = "job.json";
+pub const RECORD_FILE: &str = "job.json";
 
 /// Reads and writes the job records in the state folder.
 #[derive(Clone)]
@@ -94,18 +94,18 @@ impl Store {
     }
 
     pub fn save(&self, job: &Job) -> Result<()> {
-        files::write_json(&self.dir_of(job).join(RECORD), job)
+        files::write_json(&self.dir_of(job).join(RECORD_FILE), job)
     }
 
     /// Saves a job that has just finished or been restored, first moving its folder, logs included,
     /// between `jobs/` and `finished/`.
-    pub fn refile(&self, job: &Job) -> Result<()> {
+    pub fn move_and_save(&self, job: &Job) -> Result<()> {
         let from = if job.is_finished() {
             self.live_dir(&job.id)
         } else {
             self.finished_dir(&job.id, job.serial)
         };
-        if from.join(RECORD).exists() {
+        if from.join(RECORD_FILE).exists() {
             files::remove(&self.dir_of(job))?;
             files::rename(&from, &self.dir_of(job))?;
         }
@@ -114,7 +114,7 @@ impl Store {
 
     /// Reads the live job with this id, if there is one.
     pub fn live(&self, id: &JobId) -> Result<Option<Job>> {
-        let record = format::read::<Job>(&self.live_dir(id).join(RECORD));
+        let record = format::read::<Job>(&self.live_dir(id).join(RECORD_FILE));
         let Some(mut job) = record.map_err(|error| damaged(id, &error))? else {
             return Ok(None);
         };
@@ -131,12 +131,12 @@ impl Store {
     /// to `finished/` but not yet rewritten it.
     pub fn finished(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
         Ok(self
-            .record_among_finished(id, serial)?
+            .read_finished_record(id, serial)?
             .filter(Job::is_finished))
     }
 
-    fn record_among_finished(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
-        format::read(&self.finished_dir(id, serial).join(RECORD))
+    fn read_finished_record(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
+        format::read(&self.finished_dir(id, serial).join(RECORD_FILE))
             .map_err(|error| damaged(id, &error))
     }
 
@@ -239,10 +239,10 @@ impl Store {
     }
 
     /// Returns the job with exactly this key, live or finished, even if its id has been reused.
-    pub fn dependency(&self, dependency: &Dependency) -> Result<Option<Job>> {
+    pub fn find_by_key(&self, dependency: &JobKey) -> Result<Option<Job>> {
         match self.live(&dependency.id)? {
             Some(job) if job.serial == dependency.serial => Ok(Some(job)),
-            _ => self.record_among_finished(&dependency.id, dependency.serial),
+            _ => self.read_finished_record(&dependency.id, dependency.serial),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::error::Report;
 use crate::git::Oid;
 
 /// The result of trying to land one job.
-pub enum Verdict {
+pub enum LandingVerdict {
     Landed {
         commit: Oid,
     },
@@ -23,7 +23,7 @@ pub enum Verdict {
     /// another job whose commits it contains.
     Held(JobId, Vec<Flag>),
     /// The named dependency has not landed.
-    Waits(JobId),
+    WaitsForDependency(JobId),
     /// A hook, the commit signer or `openspec` rejected the landing.
     Rejected(Report),
     /// Landing would touch the user's own work, there is nothing to land, or git failed.
@@ -31,7 +31,7 @@ pub enum Verdict {
     Interrupted,
 }
 
-impl Verdict {
+impl LandingVerdict {
     pub fn has_landed(&self) -> bool {
         matches!(
             self,
@@ -41,12 +41,12 @@ impl Verdict {
 }
 
 /// The result of trying to push one job.
-pub enum Delivery {
+pub enum PushOutcome {
     Pushed {
         remote: String,
         pull_request: Option<String>,
     },
     Failed(Vec<Finding>),
     /// The job was not pushed, for a reason that would also prevent it from landing.
-    Withheld(Verdict),
+    Refused(LandingVerdict),
 }

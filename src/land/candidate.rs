@@ -1,17 +1,19 @@
 //! Validating a job that is to be landed or pushed, and preparing its branch.
 
-use super::{Options, Passage};
+use super::{Clearance, LandOptions};
 use crate::checks::{self, CheckSuite};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
-use crate::job::{Claim, Finding, Job, JobId, Presence, Project, Reason, Transition, Verdict};
+use crate::job::{
+    BlockReason, Claim, Finding, Job, JobId, LandingVerdict, Presence, Project, Transition,
+};
 use crate::stage::StageContext;
-use crate::status::{self, Surveyor};
+use crate::status::{self, HistoryReader};
 use crate::text;
-use crate::workspace::{self, Committed, Message, Realigned, submodules};
+use crate::workspace::{self, CommitMessage, CommitOutcome, RealignOutcome, submodules};
 
 /// A claimed job that has passed the first validation for a landing or a push.
-pub struct Candidate<'a> {
+pub struct LandingCandidate<'a> {
     pub job: Job,
     /// The local branch that the job lands in.
     pub target: String,
@@ -27,10 +29,10 @@ pub struct Candidate<'a> {
     pub(super) changes_settings: bool,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> LandingCandidate<'a> {
     /// Loads the claimed job, and returns an error if it can't be landed with these options.
     /// Nothing is written.
-    pub fn new(project: &Project, claim: &'a Claim, options: &Options) -> Result<Self> {
+    pub fn new(project: &Project, claim: &'a Claim, options: &LandOptions) -> Result<Self> {
         let newest = project.store.require_any(&claim.id)?;
         require_landable(&newest)?;
         let (job, worktree, tip) = match newest.state().landed() {
@@ -68,7 +70,7 @@ impl<'a> Candidate<'a> {
         }
         if !options.force {
             candidate.require_unblocked(project)?;
-            candidate.require_unvisited(project)?;
+            candidate.require_no_open_session(project)?;
         }
         let settings = project.settings(&candidate.base())?;
         if !options.skip_checks && !CheckSuite::of_jobs(&settings, [&candidate.job]).is_empty()? {
@@ -78,7 +80,7 @@ impl<'a> Candidate<'a> {
         settings.wrap.require_trust()?;
         if options.archive && candidate.has_openspec_change(&project.repo)? {
             candidate.require_archivable(options)?;
-            candidate.archives_change = !candidate.job.change().is_ignored;
+            candidate.archives_change = !candidate.job.openspec_change().is_ignored;
         }
         Ok(candidate)
     }
@@ -87,8 +89,8 @@ impl<'a> Candidate<'a> {
         let id = &self.job.id;
         // A hold is not refused here, because the flags are recomputed from the commits later.
         if let Some(block) = self.job.state().blocked()
-            && block.reason != Reason::Approval
-            && !Surveyor::new(project).has_landed(&self.job, &self.tip)?
+            && block.reason != BlockReason::Approval
+            && !HistoryReader::new(project).has_landed(&self.job, &self.tip)?
         {
             let otherwise = if self.tip == self.job.start {
                 format!("finish with it by 'git agent drop {id}'")
@@ -105,10 +107,10 @@ impl<'a> Candidate<'a> {
 
     /// Returns an error if someone has a session open in the job's worktree, unless this command
     /// was run from inside that job.
-    fn require_unvisited(&self, project: &Project) -> Result<()> {
+    fn require_no_open_session(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
-        let is_the_visitor = std::env::var("GIT_AGENT_ID").is_ok_and(|own| own == id.as_str());
-        if !is_the_visitor && Presence::Visited.is_there(&project.store, id)? {
+        let is_inside_job = std::env::var("GIT_AGENT_ID").is_ok_and(|own| own == id.as_str());
+        if !is_inside_job && Presence::Visited.is_present(&project.store, id)? {
             refuse!("someone is working in job '{id}'"; "end that session first, or pass --force");
         }
         Ok(())
@@ -116,20 +118,20 @@ impl<'a> Candidate<'a> {
 
     fn has_openspec_change(&self, repo: &Repo) -> Result<bool> {
         if let Some(worktree) = &self.worktree {
-            return Ok(self.job.change().exists(worktree.root()));
+            return Ok(self.job.openspec_change().exists(worktree.root()));
         }
         match repo.branch_tip(&self.target)? {
-            Some(tip) => self.job.change().is_in(repo, &tip),
+            Some(tip) => self.job.openspec_change().is_in(repo, &tip),
             None => Ok(false),
         }
     }
 
-    fn require_archivable(&self, options: &Options) -> Result<()> {
-        self.job.change().require_program()?;
+    fn require_archivable(&self, options: &LandOptions) -> Result<()> {
+        self.job.openspec_change().require_program()?;
         if let Some(worktree) = &self.worktree
             && !options.allow_incomplete
         {
-            self.job.change().require_done(worktree.root())?;
+            self.job.openspec_change().require_done(worktree.root())?;
         }
         Ok(())
     }
@@ -156,19 +158,19 @@ impl<'a> Candidate<'a> {
     }
 
     /// Commits any uncommitted changes in the job's worktree.
-    pub(super) fn commit_leftovers(&mut self, project: &Project, hooks: Hooks) -> Result<()> {
+    pub(super) fn commit_uncommitted(&mut self, project: &Project, hooks: Hooks) -> Result<()> {
         if self.worktree.is_none() {
             return Ok(());
         }
         project.cancel().check()?;
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        workspace::undo_cut_off_inspection(&context, &mut self.job)?;
+        workspace::undo_interrupted_read_only_stage(&context, &mut self.job)?;
         let (given, made_up) = (
             self.job.brief.message.clone(),
             workspace::message_of_job(&self.job),
         );
-        let message = Message::given_or(given.as_deref(), &made_up);
-        if let Committed::Not(_, finding) =
+        let message = CommitMessage::given_or(given.as_deref(), &made_up);
+        if let CommitOutcome::Refused(_, finding) =
             workspace::commit(&context, &mut self.job, message, hooks)?
         {
             refuse!(
@@ -178,48 +180,49 @@ impl<'a> Candidate<'a> {
         }
         workspace::reapply(&context, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
-        submodules::share(project, &context.worktree, &self.job.refs())
+        submodules::push_to_main_checkout(project, &context.worktree, &self.job.ref_prefix())
     }
 
     /// Removes from the job's branch the upstream commits that have been rewritten or dropped.
-    pub(super) fn realign(&mut self, project: &Project) -> Result<Passage> {
+    pub(super) fn realign(&mut self, project: &Project) -> Result<Clearance> {
         if self.worktree.is_none() {
-            return Ok(Passage::Open);
+            return Ok(Clearance::Allowed);
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        let own = workspace::take_stock(&context, &mut self.job)?;
+        let own = workspace::refresh_own_change(&context, &mut self.job)?;
         // A dropped dependency may still be restored, so the job waits with its branch unchanged.
-        let surveyor = Surveyor::new(project);
-        if !own.is_plain()
-            && let Some(dropped) = status::dropped_dependencies(&surveyor, &self.job)?.pop()
+        let reader = HistoryReader::new(project);
+        if !own.can_merge_directly()
+            && let Some(dropped) = status::dropped_dependencies(&reader, &self.job)?.pop()
         {
-            return Ok(Passage::Barred(Verdict::Waits(dropped)));
+            return Ok(Clearance::Stopped(LandingVerdict::WaitsForDependency(
+                dropped,
+            )));
         }
         let realigned = workspace::realign(&context, &mut self.job, own)?;
         project.store.save(&self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         Ok(match realigned {
-            Realigned::Yes => Passage::Open,
-            Realigned::Conflict { paths, .. } => Passage::Barred(Verdict::Conflict(paths)),
-            Realigned::Pushed(why) => Passage::Barred(Verdict::Refused(why)),
+            RealignOutcome::Aligned => Clearance::Allowed,
+            RealignOutcome::Conflict { paths, .. } => {
+                Clearance::Stopped(LandingVerdict::Conflict(paths))
+            }
+            RealignOutcome::Pushed(why) => Clearance::Stopped(LandingVerdict::Refused(why)),
         })
     }
 
     /// Returns a dependency that has not landed and is not among the jobs `ahead` in the queue.
     pub(super) fn missing_dependency(
         &self,
-        surveyor: &Surveyor,
-        ahead: &[&Candidate],
+        reader: &HistoryReader,
+        ahead: &[&LandingCandidate],
     ) -> Result<Option<JobId>> {
         for dependency in &self.job.after {
-            if ahead
-                .iter()
-                .any(|other| other.job.as_dependency() == *dependency)
-            {
+            if ahead.iter().any(|other| other.job.key() == *dependency) {
                 continue;
             }
-            match surveyor.project.store.dependency(dependency)? {
-                Some(job) if surveyor.job_has_landed(&job)? => {}
+            match reader.project.store.find_by_key(dependency)? {
+                Some(job) if reader.job_has_landed(&job)? => {}
                 _ => return Ok(Some(dependency.id.clone())),
             }
         }
@@ -231,7 +234,7 @@ impl<'a> Candidate<'a> {
     pub(super) fn send_back(
         &mut self,
         project: &Project,
-        reason: Reason,
+        reason: BlockReason,
         findings: Vec<Finding>,
     ) -> Result<()> {
         if self.job.base.branch() != Some(&self.target) {
@@ -246,7 +249,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-fn target_of(repo: &Repo, job: &Job, options: &Options) -> Result<String> {
+fn target_of(repo: &Repo, job: &Job, options: &LandOptions) -> Result<String> {
     let landed_in = job.state().landed().map(|landed| landed.branch.as_str());
     let Some(target) = options.into.as_deref().or(job.base.branch()).or(landed_in) else {
         refuse!(

@@ -4,19 +4,19 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Candidate, Options, Passage};
+use super::{Clearance, LandOptions, LandingCandidate};
 use crate::cancel::Interrupted;
 use crate::config;
 use crate::error::{Result, refusal};
-use crate::flags::{self, Depth, Reassessed};
-use crate::job::{Consent, Event, Flag, Job, JobId, Project, Transition, Verdict};
+use crate::flags::{self, AssessmentDepth, Reassessed};
+use crate::job::{ApprovalMethod, Event, Flag, Job, JobId, LandingVerdict, Project, Transition};
 use crate::stage::{self, StageContext};
-use crate::status::Surveyor;
+use crate::status::HistoryReader;
 
 /// The jobs that may have unapproved flags. Another job must not land or push their commits.
-pub(super) struct Suspects(Vec<Job>);
+pub(super) struct FlaggedJobs(Vec<Job>);
 
-impl Suspects {
+impl FlaggedJobs {
     /// Finds the jobs that are held according to their last assessment.
     pub fn held(project: &Project) -> Result<Self> {
         let mut held = Vec::new();
@@ -50,7 +50,7 @@ impl Suspects {
         let mut seen = HashSet::new();
         while let Some(dependency) = unvisited.pop() {
             if seen.insert(dependency.clone())
-                && let Some(other) = project.store.dependency(&dependency)?
+                && let Some(other) = project.store.find_by_key(&dependency)?
             {
                 unvisited.extend(other.after.iter().cloned());
                 self.0.push(other);
@@ -61,10 +61,10 @@ impl Suspects {
 
     /// Looks for an unapproved credential or change to CI, in the candidate or in a job whose
     /// commits it contains. Returns the id of the first job that has one, with those flags.
-    pub fn unfit_to_publish(
+    pub fn flags_blocking_push(
         &self,
         project: &Project,
-        candidate: &Candidate,
+        candidate: &LandingCandidate,
     ) -> Result<Option<(JobId, Vec<Flag>)>> {
         let repo = &project.repo;
         let base = candidate.base().require_tip(repo)?;
@@ -74,10 +74,10 @@ impl Suspects {
             };
             if repo.has_object(&theirs)?
                 && let Some(shared) = repo.merge_base(&candidate.tip, &theirs)?
-                && !Surveyor::new(project).is_in(job, &shared, &base)?
+                && !HistoryReader::new(project).is_work_in(job, &shared, &base)?
                 && !repo.contains(&base, &shared)?
             {
-                let flags = flags::unfit_to_publish(project, job, &shared)?;
+                let flags = flags::flags_blocking_push(project, job, &shared)?;
                 if !flags.is_empty() {
                     return Ok(Some((job.id.clone(), flags)));
                 }
@@ -88,78 +88,80 @@ impl Suspects {
 
     /// Stops the candidate if it contains held commits of another job. The jobs `ahead` of it in
     /// the queue are skipped, because their flags have already been checked.
-    pub fn carried_by(
+    pub fn check_inherited_holds(
         &self,
         project: &Project,
-        candidate: &Candidate,
+        candidate: &LandingCandidate,
         ahead: &[&JobId],
-    ) -> Result<Passage> {
+    ) -> Result<Clearance> {
         let mut others = self.0.clone();
         others.retain(|other| {
-            other.family() != candidate.job.family() && !ahead.contains(&&other.id)
+            other.family_key() != candidate.job.family_key() && !ahead.contains(&&other.id)
         });
 
         let base = candidate.base().require_tip(&project.repo)?;
-        match flags::carried_hold(project, &others, &candidate.tip, &base)? {
-            Some((id, flags)) => Ok(Passage::Barred(Verdict::Held(id, flags))),
-            None => Ok(Passage::Open),
+        match flags::find_held_commits(project, &others, &candidate.tip, &base)? {
+            Some((id, flags)) => Ok(Clearance::Stopped(LandingVerdict::Held(id, flags))),
+            None => Ok(Clearance::Allowed),
         }
     }
 }
 
-impl Candidate<'_> {
+impl LandingCandidate<'_> {
     /// Prepares the job to be merged or pushed, and decides whether it may go on. Any error is
     /// turned into a verdict.
-    pub(super) fn clear(
+    pub(super) fn prepare(
         &mut self,
         project: &Project,
-        options: &Options,
-        suspects: &Suspects,
+        options: &LandOptions,
+        suspects: &FlaggedJobs,
         ahead: &[&JobId],
-    ) -> Passage {
-        let cleared = match self.commit_leftovers(project, options.hooks) {
-            Ok(()) => self.try_to_clear(project, options, suspects, ahead),
+    ) -> Clearance {
+        let cleared = match self.commit_uncommitted(project, options.hooks) {
+            Ok(()) => self.try_to_prepare(project, options, suspects, ahead),
             Err(error) if error.is::<Interrupted>() => Err(error),
-            Err(error) => return Passage::Barred(Verdict::Rejected(error)),
+            Err(error) => return Clearance::Stopped(LandingVerdict::Rejected(error)),
         };
         match cleared {
             Ok(passage) => passage,
-            Err(error) if error.is::<Interrupted>() => Passage::Barred(Verdict::Interrupted),
-            Err(error) => Passage::Barred(Verdict::Refused(error)),
+            Err(error) if error.is::<Interrupted>() => {
+                Clearance::Stopped(LandingVerdict::Interrupted)
+            }
+            Err(error) => Clearance::Stopped(LandingVerdict::Refused(error)),
         }
     }
 
-    fn try_to_clear(
+    fn try_to_prepare(
         &mut self,
         project: &Project,
-        options: &Options,
-        suspects: &Suspects,
+        options: &LandOptions,
+        suspects: &FlaggedJobs,
         ahead: &[&JobId],
-    ) -> Result<Passage> {
+    ) -> Result<Clearance> {
         if self.worktree.is_none() || self.is_in_target(project)? {
-            return Ok(Passage::Open);
+            return Ok(Clearance::Allowed);
         }
-        if let Passage::Barred(verdict) = self.realign(project)? {
-            return Ok(Passage::Barred(verdict));
+        if let Clearance::Stopped(verdict) = self.realign(project)? {
+            return Ok(Clearance::Stopped(verdict));
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        let own = Surveyor::new(project).own_change(&self.job, &self.tip)?;
+        let own = HistoryReader::new(project).own_change(&self.job, &self.tip)?;
         let file = Path::new(config::FILE);
-        self.changes_settings = project.repo.object_at(&own.ground, file)?
+        self.changes_settings = project.repo.object_at(&own.upstream, file)?
             != project.repo.object_at(&self.tip, file)?;
         if !options.force
-            && let Some((_, finding)) = flags::unfit(&context, &self.job, &own)?
+            && let Some((_, finding)) = flags::find_forbidden_content(&context, &self.job, &own)?
         {
-            return Ok(Passage::Barred(Verdict::Rejected(refusal!(
+            return Ok(Clearance::Stopped(LandingVerdict::Rejected(refusal!(
                 "{}", finding.message;
                 "'git agent run {}' hands it back to its agent", self.job.id
             ))));
         }
 
         let depth = if options.skip_checks {
-            Depth::GitOnly
+            AssessmentDepth::GitOnly
         } else {
-            Depth::Checks
+            AssessmentDepth::Checks
         };
         if options.force {
             let assessment = flags::flags_of(project, &context.settings, &self.job, &self.tip)?;
@@ -167,20 +169,23 @@ impl Candidate<'_> {
         } else if let Reassessed::ChecksFailed(findings) =
             flags::reassess(&context, &mut self.job, depth)?
         {
-            return Ok(Passage::Barred(Verdict::Failed(findings)));
+            return Ok(Clearance::Stopped(LandingVerdict::Failed(findings)));
         }
         let held = self.held_flags(project, &self.job)?;
         if held.is_empty() {
             self.job.apply(Transition::Released);
         } else if options.force {
-            stage::require_a_person(project)?;
-            flags::approve(project, &mut self.job, Consent::Force)?;
+            stage::require_outside_stage(project)?;
+            flags::approve(project, &mut self.job, ApprovalMethod::Force)?;
         } else {
             self.job.apply(Transition::Held {
                 detail: Flag::summaries(&held),
             });
             project.store.save(&self.job)?;
-            return Ok(Passage::Barred(Verdict::Held(self.job.id.clone(), held)));
+            return Ok(Clearance::Stopped(LandingVerdict::Held(
+                self.job.id.clone(),
+                held,
+            )));
         }
         project.store.save(&self.job)?;
         // Report the flags, with two exceptions. A run has already reported them. A plain revert
@@ -192,13 +197,13 @@ impl Candidate<'_> {
         {
             project.emit(Event::Flagged(&self.job.id, &assessment.flags));
         }
-        suspects.carried_by(project, self, ahead)
+        suspects.check_inherited_holds(project, self, ahead)
     }
 
     fn is_in_target(&self, project: &Project) -> Result<bool> {
         let local = project.repo.branch_tip(&self.target)?;
         let start = self.starting_point(&project.repo, local.as_ref())?;
-        Surveyor::new(project).is_in(&self.job, &self.tip, &start)
+        HistoryReader::new(project).is_work_in(&self.job, &self.tip, &start)
     }
 
     /// Returns the flags of `assessed` that hold it, under the settings of either the job's base or

@@ -1,64 +1,64 @@
 //! Making the commits that land one job. Git makes them in a real worktree, so that merge drivers,
 //! hooks and signing all apply as they would for the user.
 
-use super::screen::Work;
-use super::{Candidate, Options, Passage};
+use super::screen::LandingWork;
+use super::{Clearance, LandOptions, LandingCandidate};
 use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
-use crate::flags::Scanner;
-use crate::git::{Git, Hooks, Merge, Oid, git};
-use crate::job::Verdict;
-use crate::process::Output;
+use crate::flags::CredentialScanner;
+use crate::git::{Git, Hooks, MergeResult, Oid, git};
+use crate::job::LandingVerdict;
+use crate::process::HelperOutput;
 use crate::stage::StageContext;
-use crate::status::{self, Surveyor};
+use crate::status::{self, HistoryReader};
 use crate::text::{self, KIB};
-use crate::workspace::{self, Message};
+use crate::workspace::{self, CommitMessage};
 
 /// Advice that is removed from git's error message, because it applies to the landing worktree,
 /// which the user shouldn't touch.
-const GITS_ADVICE: &str = "Not committing merge; use 'git commit' to complete the merge.";
+const GIT_COMMIT_ADVICE: &str = "Not committing merge; use 'git commit' to complete the merge.";
 
 /// The commit that lands a job, or the verdict if that commit couldn't be made.
-pub(super) enum Joined {
-    At(Oid),
-    Not(Verdict),
+pub(super) enum JobMergeOutcome {
+    Merged(Oid),
+    Failed(LandingVerdict),
 }
 
 /// The merge of one job, in a worktree that has `onto` checked out.
-pub(super) struct Join<'a> {
+pub(super) struct JobMerge<'a> {
     pub context: &'a StageContext<'a>,
-    pub surveyor: &'a Surveyor<'a>,
-    pub candidate: &'a Candidate<'a>,
+    pub reader: &'a HistoryReader<'a>,
+    pub candidate: &'a LandingCandidate<'a>,
     pub onto: &'a Oid,
     /// The jobs of the batch that are already merged into `onto`.
-    pub ahead: &'a [&'a Candidate<'a>],
-    pub options: &'a Options,
+    pub ahead: &'a [&'a LandingCandidate<'a>],
+    pub options: &'a LandOptions,
 }
 
-impl Join<'_> {
+impl JobMerge<'_> {
     /// Merges the job and archives its OpenSpec change, as far as each is needed.
-    pub fn make(&self, work: Work) -> Result<Joined> {
+    pub fn make(&self, work: LandingWork) -> Result<JobMergeOutcome> {
         let repo = &self.context.project.repo;
         // A job earlier in the batch may already have brought in all of this job's commits.
-        if work == Work::Merge
+        if work == LandingWork::Merge
             && !repo.contains(self.onto, &self.candidate.tip)?
-            && let Passage::Barred(verdict) = self.merge()?
+            && let Clearance::Stopped(verdict) = self.merge()?
         {
-            return Ok(Joined::Not(verdict));
+            return Ok(JobMergeOutcome::Failed(verdict));
         }
         if self.candidate.archives_change {
             match self.archive() {
                 Ok(()) => {}
                 Err(error) if error.is::<Interrupted>() => return Err(error),
-                Err(error) => return Ok(Joined::Not(Verdict::Rejected(error))),
+                Err(error) => return Ok(JobMergeOutcome::Failed(LandingVerdict::Rejected(error))),
             }
         }
         let head = repo.head(self.context.worktree.git_dir())?;
-        head.map(Joined::At)
+        head.map(JobMergeOutcome::Merged)
             .ok_or_else(|| refusal!("the landing worktree has lost its HEAD"))
     }
 
-    fn merge(&self) -> Result<Passage> {
+    fn merge(&self) -> Result<Clearance> {
         let worktree = &self.context.worktree;
         let merge = git!(worktree, "merge", "--quiet", "--no-edit", "--no-autostash")
             .arg(self.commit_to_merge()?)
@@ -77,12 +77,14 @@ impl Join<'_> {
         if !merged.succeeded() {
             let unmerged = worktree.unmerged_paths()?;
             if unmerged.is_empty() {
-                return Ok(Passage::Barred(rejection(&merged)));
+                return Ok(Clearance::Stopped(rejection(&merged)));
             }
             let paths = unmerged
                 .iter()
                 .map(|path| path.to_string_lossy().into_owned());
-            return Ok(Passage::Barred(Verdict::Conflict(paths.collect())));
+            return Ok(Clearance::Stopped(LandingVerdict::Conflict(
+                paths.collect(),
+            )));
         }
         if self.options.squash {
             let message = self.message(&self.squash_message()?)?;
@@ -95,19 +97,19 @@ impl Join<'_> {
                 message
             ))?;
             if !committed.succeeded() {
-                return Ok(Passage::Barred(rejection(&committed)));
+                return Ok(Clearance::Stopped(rejection(&committed)));
             }
         }
-        Ok(Passage::Open)
+        Ok(Clearance::Allowed)
     }
 
-    fn run(&self, command: Git) -> Result<Output> {
+    fn run(&self, command: Git) -> Result<HelperOutput> {
         let command = command.hooks(self.options.hooks).holding(self.context.lock);
         self.context.with_hooks(command)
     }
 
     fn archive(&self) -> Result<()> {
-        let change = self.candidate.job.change();
+        let change = self.candidate.job.openspec_change();
         if !self.options.allow_incomplete {
             change.require_done(self.context.root())?;
         }
@@ -118,21 +120,22 @@ impl Join<'_> {
     /// squash, which would cause a false conflict, returns a merge of the tip with `onto` instead.
     fn commit_to_merge(&self) -> Result<Oid> {
         let repo = &self.context.project.repo;
-        let Candidate {
+        let LandingCandidate {
             job, tip, target, ..
         } = self.candidate;
         for other in self.ahead {
-            if job.after.contains(&other.job.as_dependency()) {
-                self.surveyor.assume_in(&other.job, &other.tip, self.onto);
+            if job.after.contains(&other.job.key()) {
+                self.reader
+                    .assume_work_in(&other.job, &other.tip, self.onto);
             }
         }
-        let foundations = self.surveyor.foundations(job, tip, self.onto)?;
-        let bridge = status::bridge(repo, self.onto, tip, &foundations)?;
+        let squashed_upstreams = self.reader.landed_upstream_commits(job, tip, self.onto)?;
+        let bridge = status::link_squashed_upstreams(repo, self.onto, tip, &squashed_upstreams)?;
         if bridge != *self.onto
-            && let Merge::Clean { tree } = repo.merge(tip, &bridge)?
+            && let MergeResult::Clean { tree } = repo.merge(tip, &bridge)?
         {
             let message = format!("Merge {target} into {}", job.id.branch());
-            return repo.user_commit(&tree, &[tip, self.onto], &self.made_up(&message)?);
+            return repo.user_commit(&tree, &[tip, self.onto], &self.generated_message(&message)?);
         }
         Ok(tip.clone())
     }
@@ -140,19 +143,20 @@ impl Join<'_> {
     fn message(&self, made_up: &str) -> Result<String> {
         match &self.options.message {
             Some(given) => Ok(given.clone()),
-            None => self.made_up(made_up),
+            None => self.generated_message(made_up),
         }
     }
 
     /// Redacts a generated commit message. Unless hooks are skipped, also looks for a wording that
     /// the `commit-msg` hook accepts.
-    fn made_up(&self, message: &str) -> Result<String> {
+    fn generated_message(&self, message: &str) -> Result<String> {
         // The message quotes the task and the job's commit messages, which may contain credentials.
-        let message = Scanner::of_job(self.context.project, &self.candidate.job)?.redact(message);
+        let message =
+            CredentialScanner::of_job(self.context.project, &self.candidate.job)?.redact(message);
         if self.options.hooks == Hooks::Skip {
             return Ok(message);
         }
-        Message::MadeUp(&message).for_commit_in(self.context, &self.candidate.job)
+        CommitMessage::Generated(&message).for_commit_in(self.context, &self.candidate.job)
     }
 
     fn merge_message(&self) -> String {
@@ -166,8 +170,8 @@ impl Join<'_> {
 
     /// Returns the message for a squash, which keeps the messages of the job's own commits.
     fn squash_message(&self) -> Result<String> {
-        let Candidate { job, tip, .. } = self.candidate;
-        let mut others = self.surveyor.own_change(job, tip)?.footing;
+        let LandingCandidate { job, tip, .. } = self.candidate;
+        let mut others = self.reader.own_change(job, tip)?.upstream_commits;
         others.extend([self.onto.clone(), job.start.clone()]);
         Ok(workspace::squashed_message(
             job,
@@ -176,7 +180,7 @@ impl Join<'_> {
     }
 }
 
-fn rejection(output: &Output) -> Verdict {
-    let said = output.said().replace(GITS_ADVICE, "");
-    Verdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))
+fn rejection(output: &HelperOutput) -> LandingVerdict {
+    let said = output.message().replace(GIT_COMMIT_ADVICE, "");
+    LandingVerdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))
 }

@@ -10,22 +10,24 @@ mod queue;
 mod rehearse;
 mod screen;
 
-pub use self::candidate::Candidate;
-use self::clear::Suspects;
+pub use self::candidate::LandingCandidate;
+use self::clear::FlaggedJobs;
 pub use self::pull_request::feedback;
-pub use self::push::{Publication, push, remote_for};
-pub use self::rehearse::{Rehearsed, rehearse};
+pub use self::push::{PushMode, push, remote_for};
+pub use self::rehearse::{DryRunResult, dry_run};
 use crate::cancel::Interrupted;
-use crate::config::Sensitive;
+use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
 use crate::git::{Hooks, Oid};
-use crate::job::{Chore, Finding, Job, Project, Reason, Transition, Verdict};
+use crate::job::{
+    BlockReason, Finding, Job, LandingVerdict, OptionalOperation, Project, Transition,
+};
 use crate::{status, text, workspace};
 
 /// The options of a merge or a push.
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct LandOptions {
     pub squash: bool,
     /// The branch to land in, instead of each job's base.
     pub into: Option<String>,
@@ -47,22 +49,26 @@ pub struct Options {
 
 /// Whether a job may go on past one step of landing.
 #[must_use]
-pub enum Passage {
-    Open,
+pub enum Clearance {
+    Allowed,
     /// The job goes no further, and this is its verdict.
-    Barred(Verdict),
+    Stopped(LandingVerdict),
 }
 
 /// A job, and the result of trying to land it.
-pub struct Landing {
+pub struct LandingResult {
     pub job: Job,
-    pub verdict: Verdict,
+    pub verdict: LandingVerdict,
 }
 
 /// Lands as many of the candidates as possible. Returns a verdict for each, in the order in which
 /// they were tried.
-pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) -> Vec<Landing> {
-    let mut candidates = in_order(candidates);
+pub fn land(
+    project: &Project,
+    candidates: Vec<LandingCandidate>,
+    options: &LandOptions,
+) -> Vec<LandingResult> {
+    let mut candidates = dependencies_first(candidates);
     let lock = match workspace::lock_landing(project) {
         Ok(lock) => lock,
         Err(error) => return fail_all(candidates, &error),
@@ -85,17 +91,18 @@ pub fn land(project: &Project, candidates: Vec<Candidate>, options: &Options) ->
 /// ones. A job that fails its preparation gets its verdict at once, in `landings`.
 fn next_batch<'a>(
     project: &Project,
-    candidates: &mut Vec<Candidate<'a>>,
-    options: &Options,
-    landings: &mut Vec<Landing>,
-) -> Result<Vec<Candidate<'a>>> {
-    let suspects = Suspects::held(project)?;
+    candidates: &mut Vec<LandingCandidate<'a>>,
+    options: &LandOptions,
+    landings: &mut Vec<LandingResult>,
+) -> Result<Vec<LandingCandidate<'a>>> {
+    let suspects = FlaggedJobs::held(project)?;
     let target = candidates[0].target.clone();
-    let mut batch: Vec<Candidate> = Vec::new();
+    let mut batch: Vec<LandingCandidate> = Vec::new();
     for mut candidate in candidates.extract_if(.., |candidate| candidate.target == target) {
         let ahead: Vec<_> = batch.iter().map(|other| &other.job.id).collect();
-        if let Passage::Barred(verdict) = candidate.clear(project, options, &suspects, &ahead) {
-            landings.push(conclude(project, candidate, verdict, options));
+        if let Clearance::Stopped(verdict) = candidate.prepare(project, options, &suspects, &ahead)
+        {
+            landings.push(finish_landing(project, candidate, verdict, options));
             continue;
         }
         let changes_settings = candidate.changes_settings;
@@ -110,14 +117,14 @@ fn next_batch<'a>(
 fn land_in_one_branch(
     project: &Project,
     lock: &Lock,
-    batch: Vec<Candidate>,
-    options: &Options,
-) -> Vec<Landing> {
+    batch: Vec<LandingCandidate>,
+    options: &LandOptions,
+) -> Vec<LandingResult> {
     match queue::land_batch(project, lock, &batch, options) {
         Ok(verdicts) => batch
             .into_iter()
             .zip(verdicts)
-            .map(|(candidate, verdict)| conclude(project, candidate, verdict, options))
+            .map(|(candidate, verdict)| finish_landing(project, candidate, verdict, options))
             .collect(),
         Err(error) => fail_all(batch, &error),
     }
@@ -125,37 +132,37 @@ fn land_in_one_branch(
 
 /// Records the verdict, and updates the user's copy of a git-ignored OpenSpec change if the job
 /// has landed.
-fn conclude(
+fn finish_landing(
     project: &Project,
-    mut candidate: Candidate,
-    verdict: Verdict,
-    options: &Options,
-) -> Landing {
-    let recorded = record(project, &mut candidate, &verdict, options);
-    project.tolerate(Chore::SaveRecord(&candidate.job.id), recorded);
-    if verdict.has_landed() && candidate.job.change().is_ignored {
-        project.tolerate(
-            Chore::UpdateChange(&candidate.job.id),
+    mut candidate: LandingCandidate,
+    verdict: LandingVerdict,
+    options: &LandOptions,
+) -> LandingResult {
+    let recorded = record_verdict(project, &mut candidate, &verdict, options);
+    project.warn_on_error(OptionalOperation::SaveRecord(&candidate.job.id), recorded);
+    if verdict.has_landed() && candidate.job.openspec_change().is_ignored {
+        project.warn_on_error(
+            OptionalOperation::UpdateChange(&candidate.job.id),
             update_ignored_change(project, &candidate.job, options),
         );
     }
-    Landing {
+    LandingResult {
         job: candidate.job,
         verdict,
     }
 }
 
-fn fail_all(candidates: Vec<Candidate>, error: &Report) -> Vec<Landing> {
+fn fail_all(candidates: Vec<LandingCandidate>, error: &Report) -> Vec<LandingResult> {
     let mut landings = Vec::new();
     for candidate in candidates {
         let verdict = if error.is::<Interrupted>() {
-            Verdict::Interrupted
-        } else if let Some(untrusted) = error.downcast_ref::<Sensitive>() {
-            Verdict::Refused(untrusted.clone().into())
+            LandingVerdict::Interrupted
+        } else if let Some(untrusted) = error.downcast_ref::<SensitiveSettings>() {
+            LandingVerdict::Refused(untrusted.clone().into())
         } else {
-            Verdict::Refused(error::copy_of(error))
+            LandingVerdict::Refused(error::copy_of(error))
         };
-        landings.push(Landing {
+        landings.push(LandingResult {
             job: candidate.job,
             verdict,
         });
@@ -163,65 +170,65 @@ fn fail_all(candidates: Vec<Candidate>, error: &Report) -> Vec<Landing> {
     landings
 }
 
-fn in_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
+fn dependencies_first(candidates: Vec<LandingCandidate>) -> Vec<LandingCandidate> {
     status::with_dependencies_first(candidates, |candidate| &candidate.job)
 }
 
 /// Saves the verdict in the job's record. A job that conflicted or failed the checks is sent back
 /// with the findings.
-fn record(
+fn record_verdict(
     project: &Project,
-    candidate: &mut Candidate,
-    verdict: &Verdict,
-    options: &Options,
+    candidate: &mut LandingCandidate,
+    verdict: &LandingVerdict,
+    options: &LandOptions,
 ) -> Result<()> {
     let target = candidate.target.clone();
     match verdict {
         // The record was already updated when the base was moved, so reload it.
-        Verdict::Landed { .. } | Verdict::LandedUnchecked { .. } => {
+        LandingVerdict::Landed { .. } | LandingVerdict::LandedUnchecked { .. } => {
             candidate.job = project.store.require_any(&candidate.job.id)?;
             Ok(())
         }
-        Verdict::AlreadyLanded => {
+        LandingVerdict::AlreadyLanded => {
             status::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
             if options.archive {
                 candidate.job.apply(Transition::Archived);
             }
             project.store.save(&candidate.job)
         }
-        Verdict::Conflict(paths) => {
+        LandingVerdict::Conflict(paths) => {
             let message = format!("it conflicts with {target} in {}", text::listed(paths));
             candidate.send_back(
                 project,
-                Reason::Conflict,
+                BlockReason::Conflict,
                 vec![Finding::new("landing", message)],
             )
         }
-        Verdict::Failed(findings) => {
+        LandingVerdict::Failed(findings) => {
             let mut findings = findings.clone();
             for finding in &mut findings {
                 finding.source += &format!(", once merged with {target}");
             }
-            candidate.send_back(project, Reason::Checks, findings)
+            candidate.send_back(project, BlockReason::Checks, findings)
         }
-        Verdict::BaseBroken(_)
-        | Verdict::Held(..)
-        | Verdict::Waits(_)
-        | Verdict::Rejected(_)
-        | Verdict::Refused(_)
-        | Verdict::Interrupted => Ok(()),
+        LandingVerdict::BaseBroken(_)
+        | LandingVerdict::Held(..)
+        | LandingVerdict::WaitsForDependency(_)
+        | LandingVerdict::Rejected(_)
+        | LandingVerdict::Refused(_)
+        | LandingVerdict::Interrupted => Ok(()),
     }
 }
 
 /// Copies a job's ticked tasks to the user's copy of a git-ignored OpenSpec change, and archives
 /// the change if asked. Git doesn't track those files, so landing doesn't update them.
-fn update_ignored_change(project: &Project, job: &Job, options: &Options) -> Result<()> {
-    let Some(checkout) = workspace::return_ticks(project, job)? else {
+fn update_ignored_change(project: &Project, job: &Job, options: &LandOptions) -> Result<()> {
+    let Some(checkout) = workspace::copy_ticks_to_checkout(project, job)? else {
         return Ok(());
     };
     if options.archive {
-        job.change().archive(checkout.root(), |openspec| {
-            openspec.run(&project.repo.oversight)
+        job.openspec_change().archive(checkout.root(), |openspec| {
+            openspec.run(&project.repo.stop_conditions)
         })?;
     }
     Ok(())

@@ -1,14 +1,14 @@
 //! The git note on a landing's commit, under `refs/notes/agent`, which outlasts the job's record.
 
 use crate::error::Result;
-use crate::flags::Scanner;
+use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
-use crate::job::{Consent, Job, Project};
+use crate::job::{ApprovalMethod, Job, Project};
 use crate::text::{self, KIB};
 
 /// Writes the job's note on `commit`. `checks` are the commands that the merged result has passed.
 pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String]) -> Result<()> {
-    let scanner = Scanner::of_job(project, job)?;
+    let scanner = CredentialScanner::of_job(project, job)?;
     git!(
         project.repo,
         "notes",
@@ -56,7 +56,7 @@ fn text_of(job: &Job, checks: &[String]) -> String {
         ));
     }
     for approval in job.state().approvals() {
-        let how = if approval.by == Consent::Force {
+        let how = if approval.by == ApprovalMethod::Force {
             ", by --force"
         } else {
             ""
@@ -64,7 +64,7 @@ fn text_of(job: &Job, checks: &[String]) -> String {
         lines.push(format!(
             "Approved: {}, on {}{how}",
             text::listed(approval.flags.iter().map(|flag| flag.name)),
-            text::clock(approval.at)
+            text::local_time(approval.at)
         ));
     }
     lines.extend(

@@ -2,10 +2,10 @@
 
 use super::remote_for;
 use crate::error::Result;
-use crate::flags::Scanner;
-use crate::forge::{self, Proposal, Repository};
-use crate::job::{Chore, Event, Finding, Job, JobId, Project, PullRequest};
-use crate::status::{self, Section, Surveyor, Work};
+use crate::flags::CredentialScanner;
+use crate::forge::{self, PullRequestSpec, Repository};
+use crate::job::{Event, Finding, Job, JobId, OptionalOperation, Project, PullRequest};
+use crate::status::{self, ChangeSummary, HistoryReader, Section};
 use crate::text;
 
 /// Opens or updates the pull request of a job that has just been pushed, and returns its URL.
@@ -27,14 +27,14 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
         }
         _ => None,
     };
-    let riding: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
-    let scanner = Scanner::of_job(project, job)?;
+    let unlanded_ids: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
+    let scanner = CredentialScanner::of_job(project, job)?;
     let title = job.brief.task.clone().unwrap_or(job.title());
-    let proposal = Proposal {
+    let proposal = PullRequestSpec {
         head: &job.id.branch(),
         base: stacked_on.as_deref().unwrap_or(target),
         title: &text::title(&scanner.redact(&title), 250),
-        body: &describe(project, job, &riding, &scanner)?,
+        body: &describe(project, job, &unlanded_ids, &scanner)?,
         fork,
     };
 
@@ -44,8 +44,8 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
         .as_ref()
         .is_some_and(|known| known.url == url)
     {
-        project.tolerate(
-            Chore::UpdatePullRequest(&job.id),
+        project.warn_on_error(
+            OptionalOperation::UpdatePullRequest(&job.id),
             forge::update_pull_request(&project.repo, &url, &proposal),
         );
     } else {
@@ -62,7 +62,8 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
 fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Repository, Repository)>> {
     let config = project.repo.config()?;
     let of_base = job.base.remote(config);
-    let repository = |remote: &str| Repository::at(config.get(&format!("remote.{remote}.url"))?);
+    let repository =
+        |remote: &str| Repository::from_url(config.get(&format!("remote.{remote}.url"))?);
     Ok(repository(remote)
         .zip(of_base.and_then(repository))
         .filter(|(ours, theirs)| ours != theirs))
@@ -71,8 +72,8 @@ fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Reposit
 fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     let mut unlanded = Vec::new();
     for dependency in &job.after {
-        if let Some(other) = project.store.dependency(dependency)?
-            && !Surveyor::new(project).job_has_landed(&other)?
+        if let Some(other) = project.store.find_by_key(dependency)?
+            && !HistoryReader::new(project).job_has_landed(&other)?
         {
             unlanded.push(other);
         }
@@ -80,8 +81,13 @@ fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     Ok(unlanded)
 }
 
-fn describe(project: &Project, job: &Job, after: &[&JobId], scanner: &Scanner) -> Result<String> {
-    let status = status::at_rest(project, job.clone())?;
+fn describe(
+    project: &Project,
+    job: &Job,
+    after: &[&JobId],
+    scanner: &CredentialScanner,
+) -> Result<String> {
+    let status = status::without_runner(project, job.clone())?;
     let mut text = String::new();
     if let Some(number) = job.brief.issue {
         text += &format!("Closes #{number}.\n\n");
@@ -92,7 +98,7 @@ fn describe(project: &Project, job: &Job, after: &[&JobId], scanner: &Scanner) -
             text::listed(after)
         );
     }
-    let sections = status::brief(&status, &Work::of(project, &status)?)?;
+    let sections = status::brief(&status, &ChangeSummary::of(project, &status)?)?;
     // Indent each section as a code block, so that text from an agent or an issue can't mention
     // people or close other issues.
     for Section { heading, body } in &sections {
@@ -118,10 +124,10 @@ pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
     };
     let asked = forge::feedback(&project.repo, request, &pushed.tip);
     let feedback = project
-        .tolerate(Chore::ReadForge(&job.id), asked)
+        .warn_on_error(OptionalOperation::ReadForge(&job.id), asked)
         .unwrap_or_default();
-    if let Some(doubt) = &feedback.doubt {
-        project.emit(Event::Failed(Chore::ReadForge(&job.id), doubt));
+    if let Some(doubt) = &feedback.permission_error {
+        project.emit(Event::Failed(OptionalOperation::ReadForge(&job.id), doubt));
     }
     feedback.findings
 }

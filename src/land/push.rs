@@ -1,17 +1,18 @@
 //! Checking a job and pushing only its branch, optionally with a pull request. This is how work
 //! reaches a protected base.
 
-use super::clear::Suspects;
-use super::{Candidate, Options, Passage, pull_request};
+use super::clear::FlaggedJobs;
+use super::{Clearance, LandOptions, LandingCandidate, pull_request};
 use crate::cancel::Interrupted;
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked};
 use crate::error::{Report, Result, WrapErr, refusal, refuse};
 use crate::git::{self, Base, Hooks, Oid, git};
 use crate::job::{
-    Chore, Delivery, Event, Finding, Job, Project, Pushed, Reason, Transition, Verdict,
+    BlockReason, Event, Finding, Job, LandingVerdict, OptionalOperation, Project, PushOutcome,
+    Pushed, Transition,
 };
 use crate::stage::StageContext;
-use crate::status::Surveyor;
+use crate::status::HistoryReader;
 use crate::{files, text, workspace};
 
 /// Returns the remote to push the job's branch to.
@@ -45,37 +46,41 @@ pub fn remote_for(project: &Project, job: &Job) -> Result<String> {
 
 /// Whether a push also opens a pull request, and whether a person is present.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Publication {
+pub enum PushMode {
     Branch,
     PullRequest,
     /// A pull request that a run opens with nobody watching. It is withheld if it has an unapproved
     /// credential, which can't be taken back once pushed, or an unapproved change to CI, which
     /// would run with the forge's own credentials.
-    Unattended,
+    UnattendedPullRequest,
 }
 
 /// Prepares and checks the job, pushes its branch, and opens a pull request if asked.
 pub fn push(
     project: &Project,
-    candidate: &mut Candidate,
-    options: &Options,
-    publication: Publication,
-) -> Result<Delivery> {
+    candidate: &mut LandingCandidate,
+    options: &LandOptions,
+    publication: PushMode,
+) -> Result<PushOutcome> {
     let repo = &project.repo;
-    let suspects = Suspects::held(project)?.with_dependencies_of(project, &candidate.job)?;
-    match candidate.clear(project, options, &suspects, &[]) {
-        Passage::Open => {}
-        Passage::Barred(Verdict::Rejected(error) | Verdict::Refused(error)) => return Err(error),
-        Passage::Barred(Verdict::Interrupted) => return Err(Interrupted.into()),
-        Passage::Barred(Verdict::Failed(findings)) => return fail(project, candidate, findings),
-        Passage::Barred(verdict) => return Ok(Delivery::Withheld(verdict)),
+    let suspects = FlaggedJobs::held(project)?.with_dependencies_of(project, &candidate.job)?;
+    match candidate.prepare(project, options, &suspects, &[]) {
+        Clearance::Allowed => {}
+        Clearance::Stopped(LandingVerdict::Rejected(error) | LandingVerdict::Refused(error)) => {
+            return Err(error);
+        }
+        Clearance::Stopped(LandingVerdict::Interrupted) => return Err(Interrupted.into()),
+        Clearance::Stopped(LandingVerdict::Failed(findings)) => {
+            return send_back_failed(project, candidate, findings);
+        }
+        Clearance::Stopped(verdict) => return Ok(PushOutcome::Refused(verdict)),
     }
-    if publication == Publication::Unattended
-        && let Some((holder, flags)) = suspects.unfit_to_publish(project, candidate)?
+    if publication == PushMode::UnattendedPullRequest
+        && let Some((holder, flags)) = suspects.flags_blocking_push(project, candidate)?
     {
-        return Ok(Delivery::Withheld(Verdict::Held(holder, flags)));
+        return Ok(PushOutcome::Refused(LandingVerdict::Held(holder, flags)));
     }
-    let facts = Surveyor::new(project).facts(&candidate.job, &candidate.tip)?;
+    let facts = HistoryReader::new(project).compare_with_base(&candidate.job, &candidate.tip)?;
     if facts.is_some_and(|facts| facts.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
@@ -103,8 +108,10 @@ pub fn push(
                 checks,
             });
         }
-        Checked::Failed { findings, .. } => return fail(project, candidate, findings),
-        Checked::SetupFailed { finding, .. } => return fail(project, candidate, vec![finding]),
+        Checked::Failed { findings, .. } => return send_back_failed(project, candidate, findings),
+        Checked::SetupFailed { finding, .. } => {
+            return send_back_failed(project, candidate, vec![finding]);
+        }
     }
 
     let job = &mut candidate.job;
@@ -120,34 +127,36 @@ pub fn push(
 
     let remote = remote_for(project, job)?;
     warn_of_others_commits(project, job, &commit, &remote)?;
-    prepare_push(&context, job, &remote, &commit)?;
+    run_pre_push(&context, job, &remote, &commit)?;
     push_branch(&context, job, &remote)?;
     job.pushed = Some(Pushed {
         remote: remote.clone(),
         tip: commit.clone(),
     });
     project.store.save(job)?;
-    if publication == Publication::Branch {
-        return Ok(Delivery::Pushed {
+    if publication == PushMode::Branch {
+        return Ok(PushOutcome::Pushed {
             remote,
             pull_request: None,
         });
     }
     let url = pull_request::open(project, job, &candidate.target)
         .wrap_err("it is pushed, but has no pull request")?;
-    Ok(Delivery::Pushed {
+    Ok(PushOutcome::Pushed {
         remote,
         pull_request: Some(url),
     })
 }
 
-fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Result<Checked> {
+fn archive_and_check(context: &StageContext, candidate: &mut LandingCandidate) -> Result<Checked> {
     let project = context.project;
     if candidate.archives_change {
         workspace::commit_archive(context, &candidate.job, Hooks::Run)?;
     }
     let commit = candidate.job.require_last_commit(&project.repo)?;
-    match CheckSuite::of_jobs(&context.settings, [&candidate.job]).recall(project, &commit)? {
+    match CheckSuite::of_jobs(&context.settings, [&candidate.job])
+        .cached_result(project, &commit)?
+    {
         Some(known) => Ok(known),
         None => {
             let mut worktree = CheckWorktree::for_job(context)?;
@@ -156,17 +165,23 @@ fn archive_and_check(context: &StageContext, candidate: &mut Candidate) -> Resul
     }
 }
 
-fn fail(project: &Project, candidate: &mut Candidate, findings: Vec<Finding>) -> Result<Delivery> {
+fn send_back_failed(
+    project: &Project,
+    candidate: &mut LandingCandidate,
+    findings: Vec<Finding>,
+) -> Result<PushOutcome> {
     candidate.job.apply(Transition::ChecksFailed);
-    candidate.send_back(project, Reason::Checks, findings.clone())?;
-    Ok(Delivery::Failed(findings))
+    candidate.send_back(project, BlockReason::Checks, findings.clone())?;
+    Ok(PushOutcome::Failed(findings))
 }
 
 /// Warns if the push would also publish upstream commits that the remote lacks, such as the user's
 /// own unpushed commits.
 fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &str) -> Result<()> {
-    let footing = Surveyor::new(project).own_change(job, commit)?.footing;
-    if footing.is_empty() {
+    let upstream_commits = HistoryReader::new(project)
+        .own_change(job, commit)?
+        .upstream_commits;
+    if upstream_commits.is_empty() {
         return Ok(());
     }
     let commits = git!(
@@ -176,11 +191,11 @@ fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &s
         "--no-merges",
         "--format=%h %s"
     )
-    .args(footing)
+    .args(upstream_commits)
     .args(["--not", &format!("--remotes={remote}"), "--"])
     .text()?;
     if !commits.is_empty() {
-        project.emit(Event::Publishing {
+        project.emit(Event::PublishingUpstreamCommits {
             job: &job.id,
             remote,
             commits: &Vec::from_iter(commits.lines()),
@@ -191,19 +206,22 @@ fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &s
 
 /// Does the work of the `pre-push` hook before the push itself. The hook runs inside the guard, and
 /// the Git LFS upload runs outside it.
-fn prepare_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
+fn run_pre_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
     let repo = &context.project.repo;
     let theirs = Base::Remote {
         remote: remote.to_owned(),
         branch: job.id.branch(),
     };
     let old = theirs.tip(repo)?.unwrap_or(commit.null());
-    let updates = format!("{0} {commit} {0} {old}\n", git::heads(&job.id.branch()));
+    let updates = format!(
+        "{0} {commit} {0} {old}\n",
+        git::branch_ref(&job.id.branch())
+    );
     let url = git!(repo, "remote", "get-url", "--push", "--", remote).text()?;
     if repo.may_have_hook("pre-push")? {
         let output = context.pre_push(remote, &text::without_url_credentials(&url), &updates)?;
         if !output.succeeded() {
-            refuse!("the pre-push hook refused it: {}", output.said());
+            refuse!("the pre-push hook refused it: {}", output.message());
         }
     }
     if repo.config()?.get("filter.lfs.clean").is_some()
@@ -220,7 +238,7 @@ fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
     let repo = &context.project.repo;
     let mut push = git!(context.worktree, "push", "--porcelain", "--no-follow-tags")
         .args(["--recurse-submodules=check", "--", remote])
-        .arg(format!("{0}:{0}", git::heads(&job.id.branch())))
+        .arg(format!("{0}:{0}", git::branch_ref(&job.id.branch())))
         .config(&format!("remote.{remote}.mirror"), "false");
     // A remote's relative path is relative to the main checkout, not to the job's worktree.
     if let Some(url) = repo.config()?.get(&format!("remote.{remote}.url"))
@@ -247,8 +265,8 @@ fn explain_rejection(project: &Project, job: &Job, remote: &str) -> Result<Repor
         remote: remote.to_owned(),
         branch: branch.clone(),
     };
-    project.tolerate(
-        Chore::Fetch(&theirs.to_string()),
+    project.warn_on_error(
+        OptionalOperation::Fetch(&theirs.to_string()),
         theirs.fetch(&project.repo),
     );
     let advice = match project.remote_branch_of(job)? {

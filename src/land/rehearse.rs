@@ -2,56 +2,56 @@
 
 use std::collections::HashMap;
 
-use super::clear::Suspects;
-use super::screen::{Screened, Target, Work};
-use super::{Candidate, Options, Passage, in_order};
+use super::clear::FlaggedJobs;
+use super::screen::{LandingWork, Screened, TargetBranch};
+use super::{Clearance, LandOptions, LandingCandidate, dependencies_first};
 use crate::error::Result;
 use crate::flags;
-use crate::git::{Base, Merge, Oid};
-use crate::job::{Event, JobId, Project, Transition, Verdict};
+use crate::git::{Base, MergeResult, Oid};
+use crate::job::{Event, JobId, LandingVerdict, Project, Transition};
 use crate::status;
 
 /// The predicted result of landing one job.
-pub struct Rehearsed {
+pub struct DryRunResult {
     pub id: JobId,
     pub target: String,
     /// The base whose settings would apply to the landing.
     pub base: Base,
     /// Whether the job would land, leaving aside the checks, which aren't run.
-    pub passage: Passage,
+    pub clearance: Clearance,
 }
 
 /// Predicts the result of landing each candidate, with dependencies first.
-pub fn rehearse(
+pub fn dry_run(
     project: &Project,
-    candidates: Vec<Candidate>,
-    options: &Options,
-) -> Result<Vec<Rehearsed>> {
-    let mut candidates = in_order(candidates);
+    candidates: Vec<LandingCandidate>,
+    options: &LandOptions,
+) -> Result<Vec<DryRunResult>> {
+    let mut candidates = dependencies_first(candidates);
     for candidate in &mut candidates {
-        imagine_leftovers_committed(project, candidate)?;
+        include_uncommitted(project, candidate)?;
     }
-    let mut rehearsal = Rehearsal {
+    let mut rehearsal = DryRun {
         project,
         options,
         heads: HashMap::new(),
         merged: Vec::new(),
-        suspects: Suspects::held(project)?,
+        flagged_jobs: FlaggedJobs::held(project)?,
     };
     let mut plan = Vec::new();
     for candidate in &candidates {
-        plan.push(Rehearsed {
+        plan.push(DryRunResult {
             id: candidate.job.id.clone(),
             target: candidate.target.clone(),
             base: candidate.base(),
-            passage: rehearsal.try_next(candidate)?,
+            clearance: rehearsal.try_next(candidate)?,
         });
     }
     Ok(plan)
 }
 
 /// Points the candidate's tip at a temporary commit that includes its uncommitted changes.
-fn imagine_leftovers_committed(project: &Project, candidate: &mut Candidate) -> Result<()> {
+fn include_uncommitted(project: &Project, candidate: &mut LandingCandidate) -> Result<()> {
     let repo = &project.repo;
     if let Some(worktree) = &candidate.worktree
         && worktree.is_dirty(repo)?
@@ -62,18 +62,18 @@ fn imagine_leftovers_committed(project: &Project, candidate: &mut Candidate) -> 
     Ok(())
 }
 
-struct Rehearsal<'a> {
+struct DryRun<'a> {
     project: &'a Project,
-    options: &'a Options,
+    options: &'a LandOptions,
     /// The commit that each target branch would be at, after the merges so far.
     heads: HashMap<String, Oid>,
-    merged: Vec<&'a Candidate<'a>>,
-    suspects: Suspects,
+    merged: Vec<&'a LandingCandidate<'a>>,
+    flagged_jobs: FlaggedJobs,
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> DryRun<'a> {
     /// Predicts whether the job would be held, by its own flags or by another job's commits in it.
-    fn hold(&self, candidate: &Candidate) -> Result<Passage> {
+    fn check_holds(&self, candidate: &LandingCandidate) -> Result<Clearance> {
         let project = self.project;
         let mut job = candidate.job.clone();
         let assessment = flags::flags_of(
@@ -86,44 +86,52 @@ impl<'a> Rehearsal<'a> {
         job.apply(Transition::Assessed(assessment));
         let held = candidate.held_flags(project, &job)?;
         if !held.is_empty() && !self.options.force {
-            return Ok(Passage::Barred(Verdict::Held(job.id, held)));
+            return Ok(Clearance::Stopped(LandingVerdict::Held(job.id, held)));
         }
         let ahead: Vec<_> = self.merged.iter().map(|other| &other.job.id).collect();
-        self.suspects.carried_by(project, candidate, &ahead)
+        self.flagged_jobs
+            .check_inherited_holds(project, candidate, &ahead)
     }
 
-    fn try_next(&mut self, candidate: &'a Candidate) -> Result<Passage> {
+    fn try_next(&mut self, candidate: &'a LandingCandidate) -> Result<Clearance> {
         let repo = &self.project.repo;
-        let target = Target::of(self.project, candidate)?;
+        let target = TargetBranch::of(self.project, candidate)?;
         let work = match target.screen(candidate, self.options)? {
-            Screened::Settled(verdict) => return Ok(Passage::Barred(verdict)),
+            Screened::Settled(verdict) => return Ok(Clearance::Stopped(verdict)),
             Screened::Needs(work) => work,
         };
-        if let Some(id) = candidate.missing_dependency(&target.surveyor, &self.merged)? {
-            return Ok(Passage::Barred(Verdict::Waits(id)));
+        if let Some(id) = candidate.missing_dependency(&target.reader, &self.merged)? {
+            return Ok(Clearance::Stopped(LandingVerdict::WaitsForDependency(id)));
         }
-        if work == Work::ArchiveOnly {
-            return Ok(Passage::Open);
+        if work == LandingWork::ArchiveOnly {
+            return Ok(Clearance::Allowed);
         }
-        if let Passage::Barred(verdict) = self.hold(candidate)? {
-            return Ok(Passage::Barred(verdict));
+        if let Clearance::Stopped(verdict) = self.check_holds(candidate)? {
+            return Ok(Clearance::Stopped(verdict));
         }
-        let own = target.surveyor.own_change(&candidate.job, &candidate.tip)?;
+        let own = target.reader.own_change(&candidate.job, &candidate.tip)?;
         let tip = &own.linked_tip(repo)?;
         let head = self
             .heads
             .entry(candidate.target.clone())
             .or_insert(target.start);
-        let mut foundations = target.surveyor.foundations(&candidate.job, tip, head)?;
+        let mut foundations = target
+            .reader
+            .landed_upstream_commits(&candidate.job, tip, head)?;
         if !own.withdrawn.is_empty() {
-            foundations.push(own.ground);
+            foundations.push(own.upstream);
         }
-        match repo.merge(&status::bridge(repo, head, tip, &foundations)?, tip)? {
-            Merge::Conflict { paths, .. } => Ok(Passage::Barred(Verdict::Conflict(paths))),
-            Merge::Clean { tree } => {
+        match repo.merge(
+            &status::link_squashed_upstreams(repo, head, tip, &foundations)?,
+            tip,
+        )? {
+            MergeResult::Conflict { paths, .. } => {
+                Ok(Clearance::Stopped(LandingVerdict::Conflict(paths)))
+            }
+            MergeResult::Clean { tree } => {
                 *head = repo.internal_commit(&tree, &[head, tip], "rehearsal")?;
                 self.merged.push(candidate);
-                Ok(Passage::Open)
+                Ok(Clearance::Allowed)
             }
         }
     }

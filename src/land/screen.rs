@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::{Candidate, Options};
+use super::{LandOptions, LandingCandidate};
 use crate::error::{Report, Result, refusal};
 use crate::git::{Base, Oid, Repo};
-use crate::job::{Project, Verdict};
-use crate::status::Surveyor;
+use crate::job::{LandingVerdict, Project};
+use crate::status::HistoryReader;
 use crate::workspace::Checkout;
 
 /// A snapshot of the branch that jobs land in.
-pub(super) struct Target<'a> {
-    pub surveyor: Surveyor<'a>,
+pub(super) struct TargetBranch<'a> {
+    pub reader: HistoryReader<'a>,
     /// The tip of the local branch, or `None` if that branch doesn't exist yet.
     pub tip: Option<Oid>,
     /// The commit that the landing builds on.
@@ -22,7 +22,7 @@ pub(super) struct Target<'a> {
 
 /// What has to be done to land a candidate.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Work {
+pub(super) enum LandingWork {
     Merge,
     /// The job has already landed, and only its OpenSpec change is left to archive.
     ArchiveOnly,
@@ -30,43 +30,47 @@ pub(super) enum Work {
 
 /// The result of screening: the work that a candidate needs, or its final verdict.
 pub(super) enum Screened {
-    Needs(Work),
-    Settled(Verdict),
+    Needs(LandingWork),
+    Settled(LandingVerdict),
 }
 
-impl<'a> Target<'a> {
-    pub fn of(project: &'a Project, candidate: &Candidate) -> Result<Self> {
+impl<'a> TargetBranch<'a> {
+    pub fn of(project: &'a Project, candidate: &LandingCandidate) -> Result<Self> {
         let repo = &project.repo;
         let tip = repo.branch_tip(&candidate.target)?;
         Ok(Self {
-            surveyor: Surveyor::new(project),
+            reader: HistoryReader::new(project),
             start: candidate.starting_point(repo, tip.as_ref())?,
             tip,
             checkout: Checkout::of(repo, &candidate.target)?,
         })
     }
 
-    pub fn screen(&self, candidate: &Candidate, options: &Options) -> Result<Screened> {
-        let repo = &self.surveyor.project.repo;
+    pub fn screen(&self, candidate: &LandingCandidate, options: &LandOptions) -> Result<Screened> {
+        let repo = &self.reader.project.repo;
         let job = &candidate.job;
-        if job.is_finished() || self.surveyor.is_in(job, &candidate.tip, &self.start)? {
-            if candidate.archives_change && job.change().is_in(repo, &self.start)? {
-                return Ok(Screened::Needs(Work::ArchiveOnly));
+        if job.is_finished() || self.reader.is_work_in(job, &candidate.tip, &self.start)? {
+            if candidate.archives_change && job.openspec_change().is_in(repo, &self.start)? {
+                return Ok(Screened::Needs(LandingWork::ArchiveOnly));
             }
-            return Ok(Screened::Settled(Verdict::AlreadyLanded));
+            return Ok(Screened::Settled(LandingVerdict::AlreadyLanded));
         }
-        match self.objection(candidate, options)? {
-            Some(why) => Ok(Screened::Settled(Verdict::Refused(why))),
-            None => Ok(Screened::Needs(Work::Merge)),
+        match self.reason_to_refuse(candidate, options)? {
+            Some(why) => Ok(Screened::Settled(LandingVerdict::Refused(why))),
+            None => Ok(Screened::Needs(LandingWork::Merge)),
         }
     }
 
     /// Returns the reason to refuse the candidate, if there is one.
-    fn objection(&self, candidate: &Candidate, options: &Options) -> Result<Option<Report>> {
-        let Candidate {
+    fn reason_to_refuse(
+        &self,
+        candidate: &LandingCandidate,
+        options: &LandOptions,
+    ) -> Result<Option<Report>> {
+        let LandingCandidate {
             job, target, tip, ..
         } = candidate;
-        let facts = self.surveyor.facts_against(job, tip, &self.start)?;
+        let facts = self.reader.compare_with(job, tip, &self.start)?;
         if facts.fork.is_none() {
             return Ok(Some(refusal!(
                 "it has no history in common with '{target}'"
@@ -78,7 +82,7 @@ impl<'a> Target<'a> {
                 "'git agent drop {}' discards it", job.id
             )));
         }
-        if options.squash && self.lacks_upstream_of(&self.surveyor.project.repo, candidate)? {
+        if options.squash && self.lacks_upstream_of(&self.reader.project.repo, candidate)? {
             return Ok(Some(refusal!(
                 "a squash would take in commits of '{}' that '{target}' lacks", job.base;
                 "bring '{target}' up to date first"
@@ -88,11 +92,13 @@ impl<'a> Target<'a> {
             return Ok(None);
         };
         let paths: Vec<_> = facts.paths.iter().map(PathBuf::from).collect();
-        Ok(checkout.check(std::slice::from_ref(job), &paths).err())
+        Ok(checkout
+            .require_no_overwrite(std::slice::from_ref(job), &paths)
+            .err())
     }
 
     /// Returns whether the job contains commits of its remote base that the target branch lacks.
-    fn lacks_upstream_of(&self, repo: &Repo, candidate: &Candidate) -> Result<bool> {
+    fn lacks_upstream_of(&self, repo: &Repo, candidate: &LandingCandidate) -> Result<bool> {
         let base @ Base::Remote { .. } = candidate.base() else {
             return Ok(false);
         };

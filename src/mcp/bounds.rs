@@ -10,7 +10,7 @@ use crate::text::{self, KIB};
 pub(super) const LIMIT: usize = 48 * KIB;
 
 /// Truncates text to `LIMIT` bytes, and adds a note if anything was cut.
-pub(super) fn start_of(words: &str) -> String {
+pub(super) fn truncate_text(words: &str) -> String {
     if words.len() <= LIMIT {
         return words.to_owned();
     }
@@ -22,19 +22,19 @@ pub(super) fn start_of(words: &str) -> String {
 
 /// Returns the start of a stream as printable text, truncated to `LIMIT` bytes. The rest of the
 /// stream is read and discarded.
-pub(super) fn start_of_stream(mut stream: impl Read) -> Result<String> {
+pub(super) fn truncate_stream(mut stream: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     stream
         .by_ref()
         .take(2 * LIMIT as u64)
         .read_to_end(&mut bytes)?;
     std::io::copy(&mut stream, &mut std::io::sink())?;
-    Ok(start_of(&text::printable_bytes(&bytes)))
+    Ok(truncate_text(&text::printable_bytes(&bytes)))
 }
 
 /// Shortens the strings and arrays in a JSON document until it fits in `LIMIT` bytes. The result is
 /// still valid JSON, and has `"truncated": true` if it had to be shortened.
-pub(super) fn of_json(json: &str) -> Result<String> {
+pub(super) fn truncate_json(json: &str) -> Result<String> {
     let mut value: Value = serde_json::from_str(json)?;
     let mut length = LIMIT;
     while value.to_string().len() > LIMIT && length > 0 {

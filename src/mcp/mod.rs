@@ -11,8 +11,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 
 use serde_json::{Value, json};
 
-pub use self::tools::Access;
-use self::tools::Call;
+pub use self::tools::ToolAccess;
+use self::tools::ToolCall;
 use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
 use crate::job::Project;
@@ -33,23 +33,23 @@ const INSTRUCTIONS: &str = "Each job is one change, which an agent makes in a gi
     its task. Only a person can approve a job that is blocked for approval.";
 
 /// A queued tool call, with its JSON-RPC request id and the token that cancels it.
-struct Request {
+struct QueuedCall {
     id: Value,
-    call: Call,
+    call: ToolCall,
     cancel: Cancel,
 }
 
 /// The state of the thread that reads messages. It queues tool calls, and answers other requests
 /// itself.
 struct Server {
-    access: Access,
-    queue: Sender<Request>,
+    access: ToolAccess,
+    queue: Sender<QueuedCall>,
     /// The cancellation token of each tool call, keyed by request id.
     cancels: HashMap<String, Cancel>,
 }
 
 /// Runs the server. Returns when the input has ended and every call is answered, or on a signal.
-pub fn serve(project: &Project, access: Access) -> Result<()> {
+pub fn serve(project: &Project, access: ToolAccess) -> Result<()> {
     Cancel::on_signals()?;
     let (queue, requests) = mpsc::channel();
     let server = Server {
@@ -59,17 +59,17 @@ pub fn serve(project: &Project, access: Access) -> Result<()> {
     };
     // Read on a separate thread, because a signal does not interrupt a blocked read.
     std::thread::spawn(move || server.listen());
-    work_through(project, &requests);
+    process_calls(project, &requests);
     Ok(())
 }
 
 /// Performs the queued calls in the order in which they arrived. Each `wait` call gets its own
 /// thread, so that it does not block later calls.
-fn work_through(project: &Project, requests: &Receiver<Request>) {
+fn process_calls(project: &Project, requests: &Receiver<QueuedCall>) {
     std::thread::scope(|scope| {
         while !project.cancel().is_requested() {
             match requests.recv_timeout(TICK) {
-                Ok(request) if request.call.only_waits() => {
+                Ok(request) if request.call.is_wait() => {
                     drop(scope.spawn(|| answer(project, request)))
                 }
                 Ok(request) => answer(project, request),
@@ -81,7 +81,7 @@ fn work_through(project: &Project, requests: &Receiver<Request>) {
 }
 
 /// Performs a tool call and sends its result. A cancelled request gets no response.
-fn answer(project: &Project, Request { id, call, cancel }: Request) {
+fn answer(project: &Project, QueuedCall { id, call, cancel }: QueuedCall) {
     if cancel.is_requested() {
         return;
     }
@@ -113,7 +113,7 @@ impl Server {
                 );
             } else if !line.trim_ascii().is_empty() {
                 match serde_json::from_slice(&line) {
-                    Ok(message) => self.take(&message),
+                    Ok(message) => self.dispatch(&message),
                     Err(error) => reject(&Value::Null, PARSE_ERROR, &error.to_string()),
                 }
             }
@@ -122,7 +122,7 @@ impl Server {
 
     /// Validates one JSON-RPC message and dispatches it. Responses from the client, and
     /// notifications other than cancellations, are ignored.
-    fn take(&mut self, message: &Value) {
+    fn dispatch(&mut self, message: &Value) {
         let id = message.get("id");
         let usable_id = id.filter(|id| id.is_string() || id.is_number());
         let params = &message["params"];
@@ -167,12 +167,12 @@ impl Server {
             }
             "ping" => reply(id, json!({})),
             "tools/list" => reply(id, json!({"tools": tools::list(self.access)})),
-            "tools/call" => match Call::parse(params, self.access) {
+            "tools/call" => match ToolCall::parse(params, self.access) {
                 Ok(call) => {
                     let cancel = Cancel::default();
                     self.cancels.insert(id.to_string(), cancel.clone());
                     // Sending fails only when the server is shutting down.
-                    let _ = self.queue.send(Request {
+                    let _ = self.queue.send(QueuedCall {
                         id: id.clone(),
                         call,
                         cancel,
@@ -195,7 +195,7 @@ fn reply(id: &Value, result: Value) {
 
 fn reject(id: &Value, code: i32, message: &str) {
     send(
-        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": bounds::start_of(message)}}),
+        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": bounds::truncate_text(message)}}),
     );
 }
 

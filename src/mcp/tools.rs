@@ -10,12 +10,12 @@ use super::verbs::{self, Arguments};
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic, refuse};
 use crate::job::{Event, Project};
-use crate::ui::{self, Message};
+use crate::ui::{self, UserMessage};
 use crate::{ops, text};
 
 /// Which tools a client may call. Each level includes the levels before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Access {
+pub enum ToolAccess {
     Read,
     Run,
     Land,
@@ -23,7 +23,7 @@ pub enum Access {
 
 struct Tool {
     name: &'static str,
-    needs: Access,
+    needs: ToolAccess,
     required: &'static [&'static str],
     optional: &'static [&'static str],
     about: &'static str,
@@ -36,7 +36,7 @@ const NEW_JOB: &[&str] = &["id", "task", "after", "agent", "model"];
 static TOOLS: [Tool; 12] = [
     Tool {
         name: "list",
-        needs: Access::Read,
+        needs: ToolAccess::Read,
         required: &[],
         optional: &[],
         call: verbs::list,
@@ -44,7 +44,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "show",
-        needs: Access::Read,
+        needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
         call: verbs::show,
@@ -52,7 +52,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "next",
-        needs: Access::Read,
+        needs: ToolAccess::Read,
         required: &[],
         optional: &[],
         call: verbs::next,
@@ -60,7 +60,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "diff",
-        needs: Access::Read,
+        needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
         call: verbs::diff,
@@ -68,7 +68,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "logs",
-        needs: Access::Read,
+        needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
         call: verbs::logs,
@@ -76,7 +76,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "add",
-        needs: Access::Run,
+        needs: ToolAccess::Run,
         required: &[],
         optional: NEW_JOB,
         call: verbs::add,
@@ -84,7 +84,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "run",
-        needs: Access::Run,
+        needs: ToolAccess::Run,
         required: &[],
         optional: NEW_JOB,
         call: verbs::run,
@@ -93,7 +93,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "tell",
-        needs: Access::Run,
+        needs: ToolAccess::Run,
         required: &["id", "task"],
         optional: &[],
         call: verbs::tell,
@@ -101,7 +101,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "wait",
-        needs: Access::Run,
+        needs: ToolAccess::Run,
         required: &[],
         optional: &["id", "timeout"],
         call: verbs::wait,
@@ -110,7 +110,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "stop",
-        needs: Access::Run,
+        needs: ToolAccess::Run,
         required: &["id"],
         optional: &[],
         call: verbs::stop,
@@ -118,7 +118,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "merge",
-        needs: Access::Land,
+        needs: ToolAccess::Land,
         required: &["id"],
         optional: &[],
         call: verbs::merge,
@@ -126,7 +126,7 @@ static TOOLS: [Tool; 12] = [
     },
     Tool {
         name: "drop",
-        needs: Access::Land,
+        needs: ToolAccess::Land,
         required: &["id"],
         optional: &[],
         call: verbs::drop,
@@ -152,7 +152,7 @@ fn schema_of(argument: &str) -> Value {
 }
 
 /// Describes the tools that `access` allows, for the response to `tools/list`.
-pub(super) fn list(access: Access) -> Vec<Value> {
+pub(super) fn list(access: ToolAccess) -> Vec<Value> {
     let mut listed = Vec::new();
     for tool in TOOLS.iter().filter(|tool| tool.needs <= access) {
         let properties: Map<_, _> = tool
@@ -168,7 +168,7 @@ pub(super) fn list(access: Access) -> Vec<Value> {
                 "required": tool.required,
                 "additionalProperties": false,
             },
-            "annotations": {"readOnlyHint": tool.needs == Access::Read},
+            "annotations": {"readOnlyHint": tool.needs == ToolAccess::Read},
         }));
     }
     listed
@@ -181,13 +181,13 @@ impl Tool {
 }
 
 /// A call of a permitted tool, with validated arguments.
-pub(super) struct Call {
+pub(super) struct ToolCall {
     tool: &'static Tool,
     arguments: Arguments,
 }
 
-impl Call {
-    pub fn parse(params: &Value, access: Access) -> Result<Self> {
+impl ToolCall {
+    pub fn parse(params: &Value, access: ToolAccess) -> Result<Self> {
         let name = &params["name"];
         let Some(tool) = TOOLS
             .iter()
@@ -216,7 +216,7 @@ impl Call {
         })
     }
 
-    pub fn only_waits(&self) -> bool {
+    pub fn is_wait(&self) -> bool {
         self.tool.name == "wait"
     }
 
@@ -224,8 +224,8 @@ impl Call {
     /// item.
     pub fn perform(&self, project: &Project, cancel: &Cancel) -> Value {
         let (sender, warnings) = mpsc::channel();
-        let project = project.heard_by(Arc::new(move |event: Event| {
-            if let Some(message) = ui::describe(&event).filter(Message::is_trouble) {
+        let project = project.with_listener(Arc::new(move |event: Event| {
+            if let Some(message) = ui::describe(&event).filter(UserMessage::is_warning_or_error) {
                 let _ = sender.send(message.plain());
             }
         }));
@@ -237,7 +237,9 @@ impl Call {
         });
         let is_error = outcome.is_err();
         let mut texts =
-            vec![outcome.unwrap_or_else(|error| bounds::start_of(&Message::error(&error).plain()))];
+            vec![outcome.unwrap_or_else(|error| {
+                bounds::truncate_text(&UserMessage::error(&error).plain())
+            })];
         let warnings: Vec<_> = warnings.try_iter().collect();
         if !warnings.is_empty() {
             texts.push(text::head(&warnings.join("\n"), bounds::LIMIT / 8));

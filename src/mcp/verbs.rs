@@ -8,16 +8,16 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::bounds;
-use crate::agents::Choice;
+use crate::agents::AgentChoice;
 use crate::config::Period;
 use crate::error::{Result, refusal, refuse};
 use crate::job::{JobId, Project, TASK_LIMIT};
 use crate::ops::{
-    self, AddRequest, ListRequest, MergeRequest, Names, Origin, RunRequest, Scope, Selection,
-    TellRequest,
+    self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
+    Selection, TellRequest,
 };
 use crate::ui::morning::Agenda;
-use crate::ui::{self, Message};
+use crate::ui::{self, UserMessage};
 use crate::{files, land, text};
 
 /// The default timeout of `wait`. It is under a minute, after which some clients abandon a call.
@@ -54,10 +54,10 @@ impl Arguments {
         }
     }
 
-    fn names(&self) -> Result<Names> {
+    fn names(&self) -> Result<JobNames> {
         match (&self.id, &self.task) {
-            (Some(id), _) => Ok(Names::Given(vec![id.clone()])),
-            (None, Some(_)) => Ok(Names::FromTask),
+            (Some(id), _) => Ok(JobNames::Given(vec![id.clone()])),
+            (None, Some(_)) => Ok(JobNames::FromTask),
             (None, None) => refuse!("give an id, a task or both"),
         }
     }
@@ -66,19 +66,19 @@ impl Arguments {
         let Some(task) = &self.task else {
             return Ok(None);
         };
-        text::words(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?).map(Some)
+        text::trimmed_non_empty(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?).map(Some)
     }
 
-    fn origin(&self) -> Origin {
-        let choice = Choice {
+    fn origin(&self) -> NewJobOptions {
+        let choice = AgentChoice {
             agent: self.agent.clone(),
             model: self.model.clone(),
         };
-        Origin {
+        NewJobOptions {
             after: self.after.clone(),
             choice,
             for_an_agent: true,
-            ..Origin::default()
+            ..NewJobOptions::default()
         }
     }
 }
@@ -91,22 +91,22 @@ pub(super) fn list(project: &Project, _: &Arguments) -> Result<String> {
             quick: false,
         },
     )?;
-    bounds::of_json(&ui::json::listing(&jobs)?)
+    bounds::truncate_json(&ui::json::listing(&jobs)?)
 }
 
 pub(super) fn show(project: &Project, arguments: &Arguments) -> Result<String> {
     let status = ops::show(project, ops::find(project, Some(arguments.id()?))?)?;
-    bounds::of_json(&ui::json::shown(project, &status)?)
+    bounds::truncate_json(&ui::json::job_details(project, &status)?)
 }
 
 pub(super) fn next(project: &Project, _: &Arguments) -> Result<String> {
-    bounds::of_json(&ui::json::text(&Agenda::new(&ops::next(project)?))?)
+    bounds::truncate_json(&ui::json::versioned(&Agenda::new(&ops::next(project)?))?)
 }
 
 pub(super) fn diff(project: &Project, arguments: &Arguments) -> Result<String> {
     let job = ops::find(project, Some(arguments.id()?))?;
-    let git = ops::diff(project, &job, Scope::WithDependencies)?;
-    bounds::start_of_stream(
+    let git = ops::diff(project, &job, DiffScope::WithDependencies)?;
+    bounds::truncate_stream(
         git.args(["--no-color", "--no-ext-diff", "--patch-with-stat"])
             .stream()?,
     )
@@ -127,14 +127,14 @@ pub(super) fn logs(project: &Project, arguments: &Arguments) -> Result<String> {
     } else {
         ""
     };
-    Ok(mark.to_owned() + &bounds::start_of_stream(log)?)
+    Ok(mark.to_owned() + &bounds::truncate_stream(log)?)
 }
 
 pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = AddRequest {
         names: arguments.names()?,
         task: arguments.task()?,
-        origin: arguments.origin(),
+        job_options: arguments.origin(),
     };
     let added = ops::add(project, request)?.done.remove(0);
     Ok(format!(
@@ -146,10 +146,10 @@ pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
 
 pub(super) fn run(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = RunRequest {
-        origin: arguments.origin(),
+        job_options: arguments.origin(),
         ..RunRequest::detached(arguments.names()?, arguments.task()?)
     };
-    Ok(ui::outcomes::not_run_here(&ops::run(project, request)?.outcome).first_line())
+    Ok(ui::outcomes::detached_or_idle(&ops::run(project, request)?.outcome).first_line())
 }
 
 pub(super) fn tell(project: &Project, arguments: &Arguments) -> Result<String> {
@@ -159,7 +159,7 @@ pub(super) fn tell(project: &Project, arguments: &Arguments) -> Result<String> {
         text: arguments.task()?.unwrap_or_default(),
         at: None,
     };
-    Ok(ui::outcomes::told(id.as_str(), &ops::tell(project, request)?).plain())
+    Ok(ui::outcomes::follow_up_added(id.as_str(), &ops::tell(project, request)?).plain())
 }
 
 pub(super) fn wait(project: &Project, arguments: &Arguments) -> Result<String> {
@@ -168,7 +168,7 @@ pub(super) fn wait(project: &Project, arguments: &Arguments) -> Result<String> {
         Some(Timeout::Written(period)) => period.0,
         None => DEFAULT_WAIT,
     };
-    bounds::of_json(&ui::json::listing(&ops::wait(
+    bounds::truncate_json(&ui::json::listing(&ops::wait(
         project,
         &arguments.selection(),
         Some(timeout),
@@ -185,13 +185,13 @@ pub(super) fn stop(project: &Project, arguments: &Arguments) -> Result<String> {
 pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = MergeRequest {
         jobs: arguments.selection(),
-        options: land::Options {
+        options: land::LandOptions {
             for_an_agent: true,
-            ..land::Options::default()
+            ..land::LandOptions::default()
         },
         cleanup: None,
     };
-    let landings = ops::merge(project, &request)?.clean_up_unasked(project);
+    let landings = ops::merge(project, &request)?.clean_up_without_asking(project);
     let said = lines(
         landings
             .iter()
@@ -207,7 +207,7 @@ pub(super) fn drop(project: &Project, arguments: &Arguments) -> Result<String> {
     Ok(ui::outcomes::dropped(&ops::drop_job(project, arguments.id()?)?).plain())
 }
 
-fn lines(messages: impl IntoIterator<Item = Message>) -> String {
+fn lines(messages: impl IntoIterator<Item = UserMessage>) -> String {
     messages
         .into_iter()
         .map(|message| message.plain())

@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::tasks::{Tasks, count_tasks, same_but_for_ticks, unticked, with_ticks_of};
+pub use self::tasks::{TaskCounts, count_tasks, equal_ignoring_ticks, unticked, with_ticks_of};
 use crate::error::{Result, refuse};
 use crate::files::{self, Patterns};
 use crate::git::{self, Oid, Repo};
 use crate::job::JobId;
-use crate::process::{Helper, Output};
+use crate::process::{Helper, HelperOutput};
 use crate::text::{self, MIB};
 
 /// The location of an OpenSpec change in a project. Its paths are relative to the top of a
 /// worktree, which the methods take as `root`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Change {
+pub struct OpenSpecChange {
     pub id: JobId,
     /// The folder that contains `openspec/`. The path is empty except in a monorepo.
     pub package: PathBuf,
@@ -36,7 +36,7 @@ fn read(path: &Path) -> Result<Option<String>> {
     files::read_text(path, path.display(), MIB)
 }
 
-impl Change {
+impl OpenSpecChange {
     pub fn new(id: &JobId, package: &Path) -> Self {
         Self {
             id: id.clone(),
@@ -141,7 +141,7 @@ impl Change {
     }
 
     /// Counts the tasks in all the task lists. Returns `None` if the change has no task list.
-    pub fn tasks(&self, root: &Path) -> Result<Option<Tasks>> {
+    pub fn tasks(&self, root: &Path) -> Result<Option<TaskCounts>> {
         let lists: Vec<_> = self
             .task_lists(root)?
             .into_iter()
@@ -185,7 +185,7 @@ impl Change {
 
     /// Returns an error if any task is unticked. `openspec archive --yes` skips that check.
     pub fn require_done(&self, root: &Path) -> Result<()> {
-        if let Some(Tasks { done, total }) = self.tasks(root)?
+        if let Some(TaskCounts { done, total }) = self.tasks(root)?
             && done < total
         {
             refuse!(
@@ -198,7 +198,11 @@ impl Change {
 
     /// Runs `openspec archive`, which merges the change into the specs and moves it to the archive.
     /// `run` is the callback that starts the program.
-    pub fn archive(&self, root: &Path, run: impl FnOnce(Helper) -> Result<Output>) -> Result<()> {
+    pub fn archive(
+        &self,
+        root: &Path,
+        run: impl FnOnce(Helper) -> Result<HelperOutput>,
+    ) -> Result<()> {
         let id = &self.id;
         let package: PathBuf = root.join(&self.package).components().collect();
         let mut env = git::environment();
@@ -216,7 +220,7 @@ impl Change {
                 serde_json::from_slice(&output.stdout).unwrap_or_default();
             let said = match report["status"][0]["message"].as_str() {
                 Some(message) => message.to_owned(),
-                None => output.said(),
+                None => output.message(),
             };
             refuse!(
                 "openspec could not archive '{id}': {}", text::tail(&said, 2000);

@@ -22,7 +22,7 @@ pub(super) fn tasks_pattern(openspec: &Path, folder: &Path) -> Result<Option<Str
         }
     }
     let Some(name) = name else { return Ok(None) };
-    for home in [openspec.to_owned()].into_iter().chain(users_folder()) {
+    for home in [openspec.to_owned()].into_iter().chain(user_data_folder()) {
         let schema = load(&home.join("schemas").join(&name).join("schema.yaml"))?;
         if !schema.is_null() {
             return Ok(tracked_by(&schema).map(String::from));
@@ -42,7 +42,7 @@ fn tracked_by(schema: &Yaml) -> Option<&str> {
     tasks["generates"].as_str()
 }
 
-fn users_folder() -> Option<PathBuf> {
+fn user_data_folder() -> Option<PathBuf> {
     let data = match std::env::var_os("XDG_DATA_HOME") {
         Some(dir) => PathBuf::from(dir),
         None => std::env::home_dir()?.join(".local/share"),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 /// How many of a change's tasks are ticked, and how many there are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Tasks {
+pub struct TaskCounts {
     pub done: usize,
     pub total: usize,
 }
@@ -39,17 +39,17 @@ pub fn unticked(content: &str) -> Vec<(usize, &str)> {
         .collect()
 }
 
-pub fn count_tasks(content: &str) -> Tasks {
+pub fn count_tasks(content: &str) -> TaskCounts {
     let marks: Vec<_> = content.lines().filter_map(task_mark).collect();
     let ticked = marks.iter().filter(|mark| mark.eq_ignore_ascii_case("x"));
-    Tasks {
+    TaskCounts {
         done: ticked.count(),
         total: marks.len(),
     }
 }
 
 /// Returns whether two task lists are identical apart from which boxes are ticked.
-pub fn same_but_for_ticks(one: &str, other: &str) -> bool {
+pub fn equal_ignoring_ticks(one: &str, other: &str) -> bool {
     let plain = |list: &str| list.replace("[x]", "[ ]").replace("[X]", "[ ]");
     plain(one) == plain(other)
 }
@@ -78,6 +78,6 @@ mod tests {
     fn task_lines_are_counted_as_openspec_counts_them() {
         let content = "# Tasks\n- [x] a\n  * [X] b\n\t-[ ] c\n- [ ]\n- [link](x)\n[x] no bullet\n\
             12. [x] d\n+ [~] e\n- [1](x)\n";
-        assert_eq!(count_tasks(content), Tasks { done: 3, total: 6 });
+        assert_eq!(count_tasks(content), TaskCounts { done: 3, total: 6 });
     }
 }

@@ -2,28 +2,28 @@
 
 use std::path::PathBuf;
 
-use super::{Each, Names, ids_of, require_unnested};
-use crate::agents::{self, Choice};
+use super::{JobNames, PerJob, ids_of, require_unnested};
+use crate::agents::{self, AgentChoice};
 use crate::error::Result;
-use crate::job::{Brief, Chore, Claim, Dependency, Event, Job, JobId, Project};
+use crate::job::{Brief, Claim, Event, Job, JobId, JobKey, OptionalOperation, Project};
 use crate::provision;
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 use crate::{process, schedule};
 
 pub struct AddRequest {
-    pub names: Names,
+    pub names: JobNames,
     pub task: Option<String>,
-    pub origin: Origin,
+    pub job_options: NewJobOptions,
 }
 
 /// The options that a new job is created with.
 #[derive(Clone, Default)]
-pub struct Origin {
+pub struct NewJobOptions {
     pub base: Option<String>,
     /// The jobs that the new job depends on.
     pub after: Vec<JobId>,
     /// The agent and model to use.
-    pub choice: Choice,
+    pub choice: AgentChoice,
     /// Commands that only this job has to pass.
     pub checks: Vec<String>,
     /// The number of the issue that the job is to resolve.
@@ -39,18 +39,19 @@ pub struct Added {
 }
 
 /// Creates and provisions the jobs in parallel, after validating all of them.
-pub fn add(project: &Project, request: AddRequest) -> Result<Each<Added>> {
+pub fn add(project: &Project, request: AddRequest) -> Result<PerJob<Added>> {
     require_unnested(project)?;
     let claims = request.names.claim(project, request.task.as_deref())?;
-    let after = schedule::link(project, &ids_of(&claims), &request.origin.after)?;
-    let blueprint = request.origin.blueprint(project, request.task, after)?;
+    let after =
+        schedule::resolve_dependencies(project, &ids_of(&claims), &request.job_options.after)?;
+    let template = request.job_options.template(project, request.task, after)?;
     let mut drafts = Vec::new();
     for claim in &claims {
-        let draft = blueprint.draft(project, &claim.id)?;
-        Blueprint::check(project, &draft)?;
+        let draft = template.draft(project, &claim.id)?;
+        JobTemplate::require_available(project, &draft)?;
         drafts.push((claim, draft));
     }
-    let added = Each::of(process::in_parallel(drafts, |(claim, draft)| {
+    let added = PerJob::of(process::in_parallel(drafts, |(claim, draft)| {
         add_one(project, claim, draft)
     }))?;
     warn_of_shared_requirements(project, added.done.iter().map(|added| &added.job))?;
@@ -64,14 +65,14 @@ fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
     Ok(Added { job, path })
 }
 
-impl Origin {
+impl NewJobOptions {
     /// Resolves the base, validates the agent's name, and returns the template for new jobs.
-    pub(super) fn blueprint(
+    pub(super) fn template(
         &self,
         project: &Project,
         task: Option<String>,
-        after: Vec<Dependency>,
-    ) -> Result<Blueprint> {
+        after: Vec<JobKey>,
+    ) -> Result<JobTemplate> {
         let base = project.base(self.base.as_deref())?;
         if let Some(name) = &self.choice.agent {
             agents::check_known(&*project.settings(&base)?, name)?;
@@ -85,7 +86,7 @@ impl Origin {
             had_session: self.for_an_agent,
             ..Brief::default()
         };
-        Blueprint::new(project, base, brief, after)
+        JobTemplate::new(project, base, brief, after)
     }
 }
 
@@ -95,12 +96,12 @@ pub(super) fn warn_of_shared_requirements<'a>(
     project: &Project,
     jobs: impl IntoIterator<Item = &'a Job>,
 ) -> Result<()> {
-    let at_hand: Vec<_> = jobs
+    let given_ids: Vec<_> = jobs
         .into_iter()
         .filter(|job| job.brief.openspec)
         .map(|job| &job.id)
         .collect();
-    if at_hand.is_empty() {
+    if given_ids.is_empty() {
         return Ok(());
     }
     let mut changes = Vec::new();
@@ -114,14 +115,16 @@ pub(super) fn warn_of_shared_requirements<'a>(
         let Some(worktree) = project.worktree_of(&job)? else {
             continue;
         };
-        let touched = job.change().touched_requirements(worktree.root());
-        if let Some(touched) = project.tolerate(Chore::Survey(&job.id), touched) {
+        let touched = job.openspec_change().touched_requirements(worktree.root());
+        if let Some(touched) =
+            project.warn_on_error(OptionalOperation::ReadStatus(&job.id), touched)
+        {
             changes.push((job.id, touched));
         }
     }
     for (position, (other, theirs)) in changes.iter().enumerate() {
         for (one, ours) in &changes[..position] {
-            if !at_hand.contains(&one) && !at_hand.contains(&other) {
+            if !given_ids.contains(&one) && !given_ids.contains(&other) {
                 continue;
             }
             for requirement in ours.intersection(theirs) {

@@ -2,12 +2,12 @@
 
 use super::add::Added;
 use super::plan::approve_plan;
-use super::{Each, require_all_live, require_unnested};
+use super::{PerJob, require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::{Result, refuse};
-use crate::flags::{self, Depth, Reassessed};
+use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::git::Oid;
-use crate::job::{Claim, Consent, Finding, Flag, IfRunning, JobId, Project};
+use crate::job::{ApprovalMethod, Claim, Finding, Flag, IfRunning, JobId, Project};
 use crate::stage::{self, StageContext};
 use crate::workspace;
 
@@ -18,9 +18,9 @@ pub enum Approved {
     Plan(JobId, Vec<Added>),
 }
 
-pub fn approve(project: &Project, ids: &[JobId]) -> Result<Each<Approved>> {
+pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
     require_unnested(project)?;
-    stage::require_a_person(project)?;
+    stage::require_outside_stage(project)?;
     require_all_live(project, ids)?;
     let mut plans = Vec::new();
     let mut flagged = Vec::new();
@@ -42,7 +42,7 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<Each<Approved>> {
         results
             .push(approve_plan(project, id, None).map(|added| Approved::Plan(id.clone(), added)));
     }
-    Each::of(results)
+    PerJob::of(results)
 }
 
 /// Approves the job's flags. Refuses if the job has changed since a person saw the commit `shown`.
@@ -62,8 +62,9 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
         );
     }
     let context = StageContext::of_job(project, claim, &job)?;
-    workspace::take_stock(&context, &mut job)?;
-    if let Reassessed::ChecksFailed(findings) = flags::reassess(&context, &mut job, Depth::Checks)?
+    workspace::refresh_own_change(&context, &mut job)?;
+    if let Reassessed::ChecksFailed(findings) =
+        flags::reassess(&context, &mut job, AssessmentDepth::Checks)?
     {
         refuse!(
             "job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings);
@@ -72,6 +73,6 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     }
     Ok(Approved::Flags(
         id.clone(),
-        flags::approve(project, &mut job, Consent::Approve)?,
+        flags::approve(project, &mut job, ApprovalMethod::Approve)?,
     ))
 }

@@ -3,17 +3,17 @@
 use crate::error::{Result, refuse};
 use crate::git::{Git, Oid};
 use crate::job::{Job, Project};
-use crate::status::{self, Surveyor};
+use crate::status::{self, HistoryReader};
 
 /// Whether a diff includes the work of the job's dependencies that have yet to land.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum DiffScope {
     Own,
     WithDependencies,
 }
 
 /// Returns the `git diff` command for the job's change. The caller adds options and runs it.
-pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
+pub fn diff(project: &Project, job: &Job, scope: DiffScope) -> Result<Git> {
     let repo = &project.repo;
     let worktree = project.worktree_of(job)?;
     let head = match &worktree {
@@ -37,22 +37,22 @@ pub fn diff(project: &Project, job: &Job, scope: Scope) -> Result<Git> {
     };
     Ok(git
         .arg("diff")
-        .arg(fork(project, job, &head, scope)?)
+        .arg(diff_start(project, job, &head, scope)?)
         .arg(work))
 }
 
 /// Returns the commit that the diff starts from. The work of a dependency that has yet to land
 /// would land with the job, so it is included unless only the job's own change was asked for.
-fn fork(project: &Project, job: &Job, head: &Oid, scope: Scope) -> Result<Oid> {
-    let surveyor = Surveyor::new(project);
-    if scope == Scope::WithDependencies
+fn diff_start(project: &Project, job: &Job, head: &Oid, scope: DiffScope) -> Result<Oid> {
+    let reader = HistoryReader::new(project);
+    if scope == DiffScope::WithDependencies
         && !job.after.is_empty()
-        && !surveyor.has_landed(job, head)?
-        && surveyor.own_change(job, head)?.is_plain()
-        && let Some(facts) = surveyor.facts(job, head)?
+        && !reader.has_landed(job, head)?
+        && reader.own_change(job, head)?.can_merge_directly()
+        && let Some(facts) = reader.compare_with_base(job, head)?
         && let Some(fork) = &facts.fork
     {
         return Ok(fork.clone());
     }
-    Ok(status::span(project, job, head)?.0)
+    Ok(status::own_range(project, job, head)?.0)
 }

@@ -1,8 +1,8 @@
 //! `drop`: saves jobs' work, and then discards the jobs.
 
-use super::{Each, Selection, after_removal, require_unnested, with_attempts};
+use super::{PerJob, Selection, require_unnested, start_sweeper, with_attempts};
 use crate::error::Result;
-use crate::job::{Chore, IfRunning, Job, JobId, Project, Removal};
+use crate::job::{IfRunning, Job, JobId, OptionalOperation, Project, Removal};
 use crate::{process, workspace};
 
 /// A dropped job, and what work was saved along with its worktree.
@@ -14,7 +14,7 @@ pub struct Dropped {
 }
 
 /// Drops the jobs and their open attempts, stopping any that are running.
-pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
+pub fn drop(project: &Project, ids: &[JobId]) -> Result<PerJob<Dropped>> {
     require_unnested(project)?;
     let all = with_attempts(project, ids)?;
     // Stop the parent jobs first, or one would see its attempts stop and pick a winner among them.
@@ -22,14 +22,14 @@ pub fn drop(project: &Project, ids: &[JobId]) -> Result<Each<Dropped>> {
         super::stop(project, &Selection::These(ids.to_vec()))?;
     }
     let results = process::in_parallel(all.iter().collect(), |id| drop_one(project, id));
-    after_removal(project);
-    Each::of(results)
+    start_sweeper(project);
+    PerJob::of(results)
 }
 
 /// Drops one job, for a caller that shows a single outcome. Fails unless the job and all of its
 /// attempts are dropped.
 pub fn drop_job(project: &Project, id: &JobId) -> Result<Dropped> {
-    let Each { mut done, failures } = drop(project, std::slice::from_ref(id))?;
+    let PerJob { mut done, failures } = drop(project, std::slice::from_ref(id))?;
     match failures.into_iter().next() {
         Some(failure) => Err(failure),
         None => Ok(done.remove(0)),
@@ -39,7 +39,10 @@ pub fn drop_job(project: &Project, id: &JobId) -> Result<Dropped> {
 fn drop_one(project: &Project, id: &JobId) -> Result<Dropped> {
     let claim = workspace::claim(project, id, IfRunning::Stop)?;
     let removed = workspace::remove(project, &claim, Removal::Dropped)?;
-    let commits = project.tolerate(Chore::Survey(id), own_commits(project, &removed.job));
+    let commits = project.warn_on_error(
+        OptionalOperation::ReadStatus(id),
+        own_commits(project, &removed.job),
+    );
     Ok(Dropped {
         id: id.clone(),
         commits: commits.unwrap_or(0),

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{after_removal, require_unnested};
+use super::{require_unnested, start_sweeper};
 use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
-use crate::job::{Chore, Claim, JobId, Presence, Project};
+use crate::job::{Claim, JobId, OptionalOperation, Presence, Project};
 use crate::{files, status, workspace};
 
 /// How long `gc` waits for the sweeper before leaving it to finish in the background.
-const PATIENCE: Duration = Duration::from_secs(2);
+const SWEEPER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct GcRequest {
     /// Expires all saved work and check worktrees, whatever their age.
@@ -25,7 +25,7 @@ pub struct Collected {
     /// The landed jobs whose worktrees were removed.
     pub cleaned_up: Vec<(JobId, u64)>,
     /// The landed jobs that could not be cleaned up. Each error was emitted as an event.
-    pub stuck: Vec<JobId>,
+    pub failed: Vec<JobId>,
     /// The check worktrees that expired.
     pub pool: PoolSize,
 }
@@ -38,7 +38,7 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     let keep = if request.now {
         Duration::ZERO
     } else {
-        project.own_settings()?.keep.0
+        project.default_settings()?.keep.0
     };
     // Find the expired jobs before any cleanup, so that the jobs that this command cleans up can
     // still be restored afterwards.
@@ -46,7 +46,7 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     for job in &expired {
         collected
             .expired
-            .push((job.id.clone(), workspace::footprint(project, job)));
+            .push((job.id.clone(), workspace::disk_usage(project, job)));
     }
     let expiry = if request.now {
         Expiry::Now
@@ -67,13 +67,16 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
         let Some(claim) = claim_if_landed(project, &id)? else {
             continue;
         };
-        match project.tolerate(Chore::Cleanup(&id), workspace::clean_up(project, &claim)) {
+        match project.warn_on_error(
+            OptionalOperation::Cleanup(&id),
+            workspace::clean_up(project, &claim),
+        ) {
             Some(_) => collected.cleaned_up.push((id, size)),
-            None => collected.stuck.push(id),
+            None => collected.failed.push(id),
         }
     }
-    if let Some(sweeper) = after_removal(project) {
-        sweeper.wait_timeout(PATIENCE)?;
+    if let Some(sweeper) = start_sweeper(project) {
+        sweeper.wait_timeout(SWEEPER_TIMEOUT)?;
     }
     Ok(collected)
 }
@@ -81,10 +84,10 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
 /// Returns the live jobs that have landed, with their worktrees' sizes. Skips a job in which a
 /// person has a command or an agent open.
 fn landed_jobs(project: &Project) -> Result<Vec<(JobId, u64)>> {
-    let jobs = project.readable(project.store.all_live()?);
+    let jobs = project.readable_jobs(project.store.all_live()?);
     let mut landed = Vec::new();
-    for status in status::survey(project, jobs) {
-        if status.state.has_landed() && !Presence::Visited.is_there(&project.store, &status.id)? {
+    for status in status::read_all(project, jobs) {
+        if status.state.has_landed() && !Presence::Visited.is_present(&project.store, &status.id)? {
             landed.push((status.id, status.path.as_deref().map_or(0, files::size)));
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::add::{Added, add};
-use super::{AddRequest, Each, Names, Origin, require_unnested};
+use super::{AddRequest, JobNames, NewJobOptions, PerJob, require_unnested};
 use crate::error::{Result, refusal};
 use crate::files;
 use crate::forge::{self, Issue};
@@ -17,7 +17,11 @@ pub enum Issues {
     Labelled(String),
 }
 
-pub fn add_issues(project: &Project, which: &Issues, origin: &Origin) -> Result<Each<Added>> {
+pub fn add_issues(
+    project: &Project,
+    which: &Issues,
+    origin: &NewJobOptions,
+) -> Result<PerJob<Added>> {
     require_unnested(project)?;
     forge::require_program()?;
     let _only_one = project.lock(SharedLock::Issues)?;
@@ -26,9 +30,9 @@ pub fn add_issues(project: &Project, which: &Issues, origin: &Origin) -> Result<
             forge::issue(&project.repo, *number)?
                 .ok_or_else(|| refusal!("there is no issue {number}"))?,
         ],
-        Issues::Labelled(label) => new_ones(project, forge::labelled(&project.repo, label)?)?,
+        Issues::Labelled(label) => new_issues(project, forge::labelled(&project.repo, label)?)?,
     };
-    Each::of(
+    PerJob::of(
         issues
             .iter()
             .map(|issue| add_one(project, issue, origin))
@@ -42,16 +46,16 @@ fn id_of(issue: &Issue) -> Result<JobId> {
 
 /// Returns the path of the marker file that says that the issue has had a job. The marker is
 /// needed because the job's record expires.
-fn taken_mark(project: &Project, issue: &Issue) -> PathBuf {
+fn marker_file(project: &Project, issue: &Issue) -> PathBuf {
     project.store.path(format!("issues/{}", issue.number))
 }
 
 /// Keeps the issues that have never had a job. An issue that someone edited after another person
 /// labelled it is reported and skipped.
-fn new_ones(project: &Project, issues: Vec<Issue>) -> Result<Vec<Issue>> {
+fn new_issues(project: &Project, issues: Vec<Issue>) -> Result<Vec<Issue>> {
     let mut new = Vec::new();
     for issue in issues {
-        if taken_mark(project, &issue).exists() || project.store.newest(&id_of(&issue)?)?.is_some()
+        if marker_file(project, &issue).exists() || project.store.newest(&id_of(&issue)?)?.is_some()
         {
             continue;
         }
@@ -66,7 +70,7 @@ fn new_ones(project: &Project, issues: Vec<Issue>) -> Result<Vec<Issue>> {
     Ok(new)
 }
 
-fn add_one(project: &Project, issue: &Issue, origin: &Origin) -> Result<Added> {
+fn add_one(project: &Project, issue: &Issue, origin: &NewJobOptions) -> Result<Added> {
     let Issue {
         number,
         title,
@@ -81,14 +85,14 @@ fn add_one(project: &Project, issue: &Issue, origin: &Origin) -> Result<Added> {
         forge::quoted(body, 64 * KIB)
     );
     let request = AddRequest {
-        names: Names::Given(vec![id_of(issue)?]),
+        names: JobNames::Given(vec![id_of(issue)?]),
         task: Some(task.trim_end().to_owned()),
-        origin: Origin {
+        job_options: NewJobOptions {
             issue: Some(*number),
             ..origin.clone()
         },
     };
     let added = add(project, request)?.done.remove(0);
-    files::write(&taken_mark(project, issue), "")?;
+    files::write(&marker_file(project, issue), "")?;
     Ok(added)
 }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::is_nested;
 use crate::checks::flakes::{Flake, flakes};
 use crate::error::{Result, refuse};
-use crate::job::{Chore, Job, JobId, Project};
-use crate::memory::{self, Kind, Note};
+use crate::job::{Job, JobId, OptionalOperation, Project};
+use crate::memory::{self, Note, NoteKind};
 use crate::stage::PrivateGit;
-use crate::status::{self, Status, Work};
+use crate::status::{self, ChangeSummary, Status};
 use crate::{process, workspace};
 
 pub struct ListRequest {
@@ -20,15 +20,15 @@ pub struct ListRequest {
 
 /// Returns the jobs' statuses, sorted by id.
 pub fn list(project: &Project, request: &ListRequest) -> Result<Vec<Status>> {
-    let mut jobs = project.readable(project.store.all_live()?);
+    let mut jobs = project.readable_jobs(project.store.all_live()?);
     if request.finished_too {
-        jobs.extend(project.readable(project.store.all_finished()?));
+        jobs.extend(project.readable_jobs(project.store.all_finished()?));
     }
     jobs.sort_by(|one, other| (&one.id, one.serial).cmp(&(&other.id, other.serial)));
     if request.quick {
-        return Ok(status::survey_quickly(project, jobs));
+        return Ok(status::read_all_quickly(project, jobs));
     }
-    Ok(status::survey(project, jobs))
+    Ok(status::read_all(project, jobs))
 }
 
 /// Returns the job `id`, or with no id, the job whose worktree contains the current folder.
@@ -46,7 +46,7 @@ pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
     if !job.is_finished() && !is_nested(&project.repo.location) {
         // Pick up any commits that a running agent has made since its runner last synced them. If
         // that fails because the agent's git is mid-operation, show the job as last synced.
-        let _ = PrivateGit::of_job(project, &job).follow();
+        let _ = PrivateGit::of_job(project, &job).sync_running_stage();
     }
     Ok(job)
 }
@@ -59,11 +59,11 @@ pub fn show(project: &Project, job: Job) -> Result<Status> {
         jobs.retain(|other| other.id != job.id);
     }
     jobs.insert(0, job);
-    Ok(status::survey(project, jobs).swap_remove(0))
+    Ok(status::read_all(project, jobs).swap_remove(0))
 }
 
 /// Everything that may need a person's attention, which `next` shows.
-pub struct Morning {
+pub struct NextReport {
     pub jobs: Vec<Status>,
     /// The findings in the project's memory.
     pub findings: Vec<Note>,
@@ -74,20 +74,23 @@ pub struct Morning {
     pub sizes: HashMap<JobId, String>,
 }
 
-pub fn next(project: &Project) -> Result<Morning> {
-    let jobs = status::survey(project, project.readable(project.store.all_live()?));
+pub fn next(project: &Project) -> Result<NextReport> {
+    let jobs = status::read_all(project, project.readable_jobs(project.store.all_live()?));
     let mut findings = memory::list(project)?;
-    findings.retain(|note| note.kind == Kind::Finding);
+    findings.retain(|note| note.kind == NoteKind::Finding);
     let passed: Vec<_> = jobs.iter().filter(|status| status.has_passed()).collect();
     let sizes = process::in_parallel(passed, |status| {
         Some((
             status.id.clone(),
             project
-                .tolerate(Chore::Survey(&status.id), Work::of(project, status))?
+                .warn_on_error(
+                    OptionalOperation::ReadStatus(&status.id),
+                    ChangeSummary::of(project, status),
+                )?
                 .size(),
         ))
     });
-    Ok(Morning {
+    Ok(NextReport {
         sizes: sizes.into_iter().flatten().collect(),
         jobs,
         findings,

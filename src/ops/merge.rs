@@ -2,36 +2,36 @@
 //! the landing went before being asked whether to clean up.
 
 use super::add::warn_of_shared_requirements;
-use super::{Selection, after_removal, require_unnested};
+use super::{Selection, require_unnested, start_sweeper};
 use crate::cancel::Cancel;
 use crate::checks::CheckSuite;
 use crate::config::Cleanup;
 use crate::error::Result;
-use crate::job::{Chore, Claim, IfRunning, JobId, Project};
-use crate::land::{self, Candidate, Landing, Passage, Rehearsed};
+use crate::job::{Claim, IfRunning, JobId, OptionalOperation, Project};
+use crate::land::{self, Clearance, DryRunResult, LandingCandidate, LandingResult};
 use crate::{process, status, workspace};
 
 pub struct MergeRequest {
     /// `Selection::All` means every job that is ready.
     pub jobs: Selection,
-    pub options: land::Options,
+    pub options: land::LandOptions,
     /// Overrides the `cleanup` setting.
     pub cleanup: Option<Cleanup>,
 }
 
 pub struct Merged {
     /// Empty if no job was ready.
-    pub landings: Vec<Landing>,
+    pub landings: Vec<LandingResult>,
     pub cleanups: Cleanups,
 }
 
 impl Merged {
     /// Cleans up the landed jobs, treating the setting `ask` as yes, and returns the landings. This
     /// is for a caller that can't prompt the user.
-    pub fn clean_up_unasked(self, project: &Project) -> Vec<Landing> {
+    pub fn clean_up_without_asking(self, project: &Project) -> Vec<LandingResult> {
         clean_up(
             project,
-            &[self.cleanups.agreed, self.cleanups.to_ask_about].concat(),
+            &[self.cleanups.automatic, self.cleanups.to_ask_about].concat(),
         );
         self.landings
     }
@@ -41,14 +41,14 @@ impl Merged {
 #[derive(Default)]
 pub struct Cleanups {
     /// The jobs whose cleanup policy is `always`.
-    pub agreed: Vec<JobId>,
+    pub automatic: Vec<JobId>,
     /// The jobs whose cleanup policy is `ask`.
     pub to_ask_about: Vec<JobId>,
 }
 
 /// What `merge --dry-run` predicts.
 pub struct Preview {
-    pub jobs: Vec<Rehearsed>,
+    pub jobs: Vec<DryRunResult>,
     /// The names of the checks that would run. `None` if checks are skipped, or if no job would
     /// reach them.
     pub checks: Option<Vec<String>>,
@@ -68,7 +68,7 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
     let landings = land::land(project, candidates, &request.options);
 
     let mut cleanups = Cleanups::default();
-    for Landing { job, verdict } in &landings {
+    for LandingResult { job, verdict } in &landings {
         if !verdict.has_landed() || job.is_finished() {
             continue;
         }
@@ -76,8 +76,8 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
             Some(chosen) => Ok(chosen),
             None => project.settings(&job.base).map(|settings| settings.cleanup),
         };
-        match project.tolerate(Chore::Cleanup(&job.id), policy) {
-            Some(Cleanup::Always) => cleanups.agreed.push(job.id.clone()),
+        match project.warn_on_error(OptionalOperation::Cleanup(&job.id), policy) {
+            Some(Cleanup::Always) => cleanups.automatic.push(job.id.clone()),
             Some(Cleanup::Ask) => cleanups.to_ask_about.push(job.id.clone()),
             Some(Cleanup::Never) | None => {}
         }
@@ -88,22 +88,22 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
 pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Preview> {
     let claims = claim(project, &request.jobs)?;
     let candidates = candidates(project, &claims, &request.options)?;
-    let jobs = land::rehearse(project, candidates, &request.options)?;
-    let unbarred: Vec<_> = jobs
+    let jobs = land::dry_run(project, candidates, &request.options)?;
+    let accepted: Vec<_> = jobs
         .iter()
-        .filter(|job| matches!(job.passage, Passage::Open))
+        .filter(|job| matches!(job.clearance, Clearance::Allowed))
         .collect();
     let mut checks = None;
-    if let Some(first) = unbarred.first()
+    if let Some(first) = accepted.first()
         && !request.options.skip_checks
     {
         let settings = project.settings(&first.base)?;
-        let mut going = Vec::new();
-        for job in &unbarred {
-            going.push(project.store.require_any(&job.id)?);
+        let mut records = Vec::new();
+        for job in &accepted {
+            records.push(project.store.require_any(&job.id)?);
         }
         checks = Some(
-            CheckSuite::of_jobs(&settings, &going)
+            CheckSuite::of_jobs(&settings, &records)
                 .checks()?
                 .iter()
                 .map(|check| check.name())
@@ -117,9 +117,9 @@ pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Previe
 /// event.
 pub fn clean_up(project: &Project, ids: &[JobId]) {
     process::in_parallel(ids.iter().collect(), |id| {
-        project.tolerate(Chore::Cleanup(id), clean_up_one(project, id));
+        project.warn_on_error(OptionalOperation::Cleanup(id), clean_up_one(project, id));
     });
-    after_removal(project);
+    start_sweeper(project);
 }
 
 fn clean_up_one(project: &Project, id: &JobId) -> Result<()> {
@@ -146,7 +146,7 @@ fn claim(project: &Project, jobs: &Selection) -> Result<Vec<Claim>> {
 /// Returns the ready jobs in landing order. Jobs that are forecast to conflict are still included,
 /// at the end.
 fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
-    let statuses = status::survey(project, project.readable(project.store.all_live()?));
+    let statuses = status::read_all(project, project.readable_jobs(project.store.all_live()?));
     let order = status::landing_order(&statuses);
     Ok(order
         .now
@@ -159,11 +159,11 @@ fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
 fn candidates<'a>(
     project: &Project,
     claims: &'a [Claim],
-    options: &land::Options,
-) -> Result<Vec<Candidate<'a>>> {
+    options: &land::LandOptions,
+) -> Result<Vec<LandingCandidate<'a>>> {
     let mut candidates = Vec::new();
     for claim in claims {
-        candidates.push(Candidate::new(project, claim, options)?);
+        candidates.push(LandingCandidate::new(project, claim, options)?);
     }
     if !candidates.is_empty() {
         project.repo.require_identity()?;

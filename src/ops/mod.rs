@@ -25,14 +25,14 @@ mod wait;
 
 use std::path::{Path, PathBuf};
 
-pub use self::add::{AddRequest, Origin, add};
+pub use self::add::{AddRequest, NewJobOptions, add};
 pub use self::approve::{Approved, approve};
-pub use self::diff::{Scope, diff};
+pub use self::diff::{DiffScope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor, try_checks};
 pub use self::drop::{Dropped, drop, drop_job};
 pub use self::gc::{Collected, GcRequest, gc};
 pub use self::issues::{Issues, add_issues};
-pub use self::look::{ListRequest, Morning, find, list, log_file, next, show};
+pub use self::look::{ListRequest, NextReport, find, list, log_file, next, show};
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
 pub use self::pick::pick;
 pub use self::plan::add_plan;
@@ -41,17 +41,17 @@ pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
 pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
 pub use self::run::{
-    AttendRequest, Program, RUNNER_COMMAND, RunOutcome, RunRequest, Targets, Work, attend, run,
-    serve_detached,
+    InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run,
+    run_interactive, serve_detached,
 };
 pub use self::setup::{InitRequest, Initialised, Written, checks_to_offer, init, trust};
 pub use self::stop::{Stopped, stop};
-pub use self::tell::{Place, TellRequest, Told, tell};
+pub use self::tell::{FileLine, FollowUpDelivery, TellRequest, tell};
 pub use self::wait::wait;
 use crate::checks::{self, Expiry};
 use crate::error::{Report, Result, refuse};
 use crate::git::{self, Location};
-use crate::job::{Chore, Claim, JobId, Listener, Presence, Project};
+use crate::job::{Claim, EventListener, JobId, OptionalOperation, Presence, Project};
 use crate::{stage, workspace};
 
 /// The jobs that an operation is to act on.
@@ -64,13 +64,13 @@ pub enum Selection {
 
 /// The ids for an operation that may have to create its jobs.
 #[derive(Clone)]
-pub enum Names {
+pub enum JobNames {
     Given(Vec<JobId>),
     /// One new job, whose id is made from the first words of its task.
     FromTask,
 }
 
-impl Names {
+impl JobNames {
     fn claim(&self, project: &Project, task: Option<&str>) -> Result<Vec<Claim>> {
         match self {
             Self::Given(ids) => workspace::claim_all(project, ids),
@@ -106,12 +106,12 @@ fn with_attempts(project: &Project, ids: &[JobId]) -> Result<Vec<JobId>> {
 
 /// The outcome of an operation on several jobs: the results for the jobs where it succeeded, and
 /// the errors for the rest.
-pub struct Each<T> {
+pub struct PerJob<T> {
     pub done: Vec<T>,
     pub failures: Vec<Report>,
 }
 
-impl<T> Each<T> {
+impl<T> PerJob<T> {
     /// Separates successes from failures. If the only job failed, returns that job's error instead.
     fn of(results: Vec<Result<T>>) -> Result<Self> {
         let mut each = Self {
@@ -132,7 +132,7 @@ impl<T> Each<T> {
 }
 
 /// Opens the project that contains the current folder, and recovers from any killed command.
-pub fn open(listener: Listener) -> Result<Project> {
+pub fn open(listener: EventListener) -> Result<Project> {
     let project = Project::open(listener)?;
     let (version, config) = rayon::join(
         || project.repo.require_modern_git(),
@@ -140,26 +140,29 @@ pub fn open(listener: Listener) -> Result<Project> {
     );
     version?;
     config?;
-    settle(&project)?;
+    recover_and_adopt(&project)?;
     Ok(project)
 }
 
 /// Reloads the project, so that a long-running caller sees it as a new command would.
 pub fn reopen(project: &Project) -> Result<Project> {
     let project = project.reloaded();
-    settle(&project)?;
+    recover_and_adopt(&project)?;
     Ok(project)
 }
 
 /// Finishes what a killed command left half done, adopts worktrees that were made by hand, and
 /// starts the sweeper if it is due. Does nothing in a process nested inside another git-agent.
-fn settle(project: &Project) -> Result<()> {
+fn recover_and_adopt(project: &Project) -> Result<()> {
     if is_nested(&project.repo.location) {
         return Ok(());
     }
     workspace::recover_all(project)?;
     workspace::adopt_all(project)?;
-    project.tolerate(Chore::StartSweeper, workspace::sweep_if_due(project));
+    project.warn_on_error(
+        OptionalOperation::StartSweeper,
+        workspace::sweep_if_due(project),
+    );
     Ok(())
 }
 
@@ -167,9 +170,9 @@ fn settle(project: &Project) -> Result<()> {
 /// is working on the same repository. That git-agent holds locks while it waits for this process,
 /// so changing a job from here would deadlock.
 pub fn is_nested(location: &Location) -> bool {
-    let in_stage = variable("GIT_AGENT_STAGE").is_some_and(|stage| stage != Path::new("command"));
-    let in_this_project = variable("GIT_AGENT_ROOT").is_none_or(|root| root == location.home());
-    let in_hook = variable(git::HOOK_VARIABLE).is_some_and(|common| common == location.common);
+    let in_stage = env_path("GIT_AGENT_STAGE").is_some_and(|stage| stage != Path::new("command"));
+    let in_this_project = env_path("GIT_AGENT_ROOT").is_none_or(|root| root == location.home());
+    let in_hook = env_path(git::HOOK_VARIABLE).is_some_and(|common| common == location.common);
     (in_stage && in_this_project) || in_hook
 }
 
@@ -177,16 +180,16 @@ pub fn is_nested(location: &Location) -> bool {
 /// pass no environment to their MCP servers, so running in the worktree of a queued or running job
 /// also counts.
 pub fn is_in_a_stage(project: &Project) -> Result<bool> {
-    if is_nested(&project.repo.location) || stage::is_in_session(project) {
+    if is_nested(&project.repo.location) || stage::is_inside_stage(project) {
         return Ok(true);
     }
     match project.job_here()? {
-        Some(job) => Presence::Held.is_there(&project.store, &job.id),
+        Some(job) => Presence::Queued.is_present(&project.store, &job.id),
         None => Ok(false),
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+fn env_path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
@@ -215,7 +218,7 @@ fn require_all_live(project: &Project, ids: &[JobId]) -> Result<()> {
 /// Runs the sweeper, a low-priority background process that expires idle check worktrees and
 /// old saved work, and deletes garbage.
 pub fn sweep(project: &Project) -> Result<()> {
-    crate::process::leave_terminal();
+    crate::process::detach_from_terminal();
     let _ = rustix::process::nice(19);
     // Errors are ignored. Invalid settings are reported by the commands that need those settings.
     let _ = checks::expire_pool(project, Expiry::Idle);
@@ -223,6 +226,9 @@ pub fn sweep(project: &Project) -> Result<()> {
 }
 
 /// Starts the sweeper, which does the slow part of removing worktrees in the background.
-fn after_removal(project: &Project) -> Option<duct::Handle> {
-    project.tolerate(Chore::StartSweeper, workspace::start_sweeper(project))
+fn start_sweeper(project: &Project) -> Option<duct::Handle> {
+    project.warn_on_error(
+        OptionalOperation::StartSweeper,
+        workspace::start_sweeper(project),
+    )
 }

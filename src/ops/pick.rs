@@ -1,41 +1,38 @@
 //! `pick`: lets a person choose which of a job's attempts wins.
 
-use super::{after_removal, require_unnested, with_attempts};
+use super::{require_unnested, start_sweeper, with_attempts};
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId, Project, Purpose, Transition};
 use crate::stage::StageContext;
-use crate::status::{self, Status, Surveyor};
+use crate::status::{self, HistoryReader, Status};
 use crate::{run, workspace};
 
 /// Has the parent job take over the work of the attempt `id`, and returns the parent's new status.
 pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     require_unnested(project)?;
     let attempt = project.store.require_any(id)?;
-    let Some(whole) = &attempt.attempt_of else {
+    let Some(parent) = &attempt.attempt_of else {
         refuse!(
             "job '{id}' is not an attempt";
             "'git agent show {id}' lists its attempts, if it has any"
         );
     };
-    let mut ids = with_attempts(project, std::slice::from_ref(&whole.id))?;
+    let mut ids = with_attempts(project, std::slice::from_ref(&parent.id))?;
     if !attempt.is_finished() && !ids.contains(id) {
         ids.push(id.clone());
     }
     let claims = workspace::claim_all(project, &ids)?;
-    let mut job = project.store.require_live(&whole.id)?;
+    let mut job = project.store.require_live(&parent.id)?;
     require_pickable(project, &job, &attempt)?;
 
     for other in &mut job.attempts {
-        if other.job == attempt.as_dependency() {
+        if other.job == attempt.key() {
             other.why = Some("you picked it".to_owned());
         } else if other.chosen {
             other.why = Some("you picked another in its place".to_owned());
         }
     }
-    job.choose_attempt(
-        &attempt.as_dependency(),
-        &job.open_attempts(&project.store)?,
-    );
+    job.choose_attempt(&attempt.key(), &job.open_attempts(&project.store)?);
     // Save the choice first. If this command is killed halfway, the next run finishes the takeover.
     job.apply(Transition::Purposed(Purpose::Choose));
     project.store.save(&job)?;
@@ -44,17 +41,13 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
         &mut job,
         &claims[1..],
     )?;
-    after_removal(project);
+    start_sweeper(project);
     status::of(project, job)
 }
 
 fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
     let (id, repo) = (&job.id, &project.repo);
-    if !job
-        .attempts
-        .iter()
-        .any(|own| own.job == attempt.as_dependency())
-    {
+    if !job.attempts.iter().any(|own| own.job == attempt.key()) {
         refuse!(
             "'{}' is not one of the attempts that job '{id}' has now", attempt.id;
             "'git agent show {id}' lists them"
@@ -63,7 +56,7 @@ fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
     if attempt.is_finished() && repo.find_ref(&attempt.saved_ref())?.is_none() {
         refuse!("the saved work of '{}' has expired", attempt.id);
     }
-    if job.state().landed().is_some() || Surveyor::new(project).job_has_landed(job)? {
+    if job.state().landed().is_some() || HistoryReader::new(project).job_has_landed(job)? {
         refuse!(
             "job '{id}' has landed, so its work cannot be exchanged";
             "'git agent revert {id}' undoes it"

@@ -1,22 +1,25 @@
 //! `add --plan`, and `approve` for a plan: create all of the plan's jobs, or none of them.
 
 use super::add::{Added, warn_of_shared_requirements};
-use super::{Origin, after_removal, require_unnested};
+use super::{NewJobOptions, require_unnested, start_sweeper};
 use crate::error::{Result, refuse};
-use crate::job::{Batch, Chore, Claim, Inbox, Job, JobId, Plan, Project};
+use crate::job::{Claim, Inbox, Job, JobId, OptionalOperation, Plan, PlanBatch, Project};
 use crate::provision;
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 use crate::{process, run, schedule};
 
-pub fn add_plan(project: &Project, plan: &Plan, origin: &Origin) -> Result<Vec<Added>> {
+pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Result<Vec<Added>> {
     require_unnested(project)?;
     let ids = ids_in(plan);
-    let blueprint =
-        origin.blueprint(project, None, schedule::link(project, &ids, &origin.after)?)?;
+    let template = origin.template(
+        project,
+        None,
+        schedule::resolve_dependencies(project, &ids, &origin.after)?,
+    )?;
     let lock = workspace::lock_batch(project)?;
-    let claims = claim(project, plan, &blueprint, &ids)?;
-    let batch = Batch {
-        jobs: workspace::draft_plan(project, plan, &blueprint)?,
+    let claims = claim(project, plan, &template, &ids)?;
+    let batch = PlanBatch {
+        jobs: workspace::draft_plan(project, plan, &template)?,
         planner: None,
     };
     workspace::create_batch(project, &batch, &claims)?;
@@ -34,10 +37,10 @@ pub(super) fn approve_plan(
     let lock = workspace::lock_batch(project)?;
     let read = project.store.require_live(id)?;
     let plan = require_plan(project, &read)?;
-    let blueprint = run::blueprint_of(project, &read)?;
+    let template = run::job_template_of(project, &read)?;
     let mut ids = ids_in(&plan);
     ids.push(id.clone());
-    let claims = claim(project, &plan, &blueprint, &ids)?;
+    let claims = claim(project, &plan, &template, &ids)?;
 
     let planner = project.store.require_live(id)?;
     require_plan(project, &planner)?;
@@ -49,13 +52,13 @@ pub(super) fn approve_plan(
             "read it again: git agent show {id}"
         );
     }
-    let batch = Batch {
-        jobs: workspace::draft_plan(project, &plan, &blueprint)?,
+    let batch = PlanBatch {
+        jobs: workspace::draft_plan(project, &plan, &template)?,
         planner: Some(id.clone()),
     };
     workspace::create_batch(project, &batch, &claims)?;
     drop(lock);
-    after_removal(project);
+    start_sweeper(project);
     provision(project, &claims[..batch.jobs.len()])
 }
 
@@ -63,7 +66,7 @@ pub(super) fn approve_plan(
 pub(super) fn require_plan(project: &Project, planner: &Job) -> Result<Plan> {
     let id = &planner.id;
     match planner.plan()? {
-        Some(plan) if Inbox::of(&project.store, planner).unheard()?.is_empty() => Ok(plan),
+        Some(plan) if Inbox::of(&project.store, planner).unread()?.is_empty() => Ok(plan),
         _ => {
             refuse!(
                 "job '{id}' has no finished plan";
@@ -83,12 +86,12 @@ fn ids_in(plan: &Plan) -> Vec<JobId> {
 fn claim(
     project: &Project,
     plan: &Plan,
-    blueprint: &Blueprint,
+    template: &JobTemplate,
     ids: &[JobId],
 ) -> Result<Vec<Claim>> {
     // Validate before claiming, so that an id that is in use gives an error with its line in the
     // plan, instead of a wait for that job's claim.
-    workspace::draft_plan(project, plan, blueprint)?;
+    workspace::draft_plan(project, plan, template)?;
     workspace::claim_all(project, ids)
 }
 
@@ -98,8 +101,8 @@ fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
     let results = process::in_parallel(claims.iter().collect(), |claim| {
         let mut job = project.store.require_live(&claim.id)?;
         if job.after.is_empty() {
-            project.tolerate(
-                Chore::Provision(&claim.id),
+            project.warn_on_error(
+                OptionalOperation::Provision(&claim.id),
                 provision::provision_job(project, claim, &mut job),
             );
         }

@@ -3,28 +3,28 @@
 use super::{require_all_live, require_unnested};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::job::{Delivery, Job, JobId, Project};
-use crate::land::{self, Candidate, Publication};
+use crate::job::{Job, JobId, Project, PushOutcome};
+use crate::land::{self, LandingCandidate, PushMode};
 use crate::{forge, workspace};
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,
-    pub options: land::Options,
+    pub options: land::LandOptions,
     /// Whether to push only the branch, or to open a pull request too.
-    pub publication: Publication,
+    pub publication: PushMode,
 }
 
-pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<Delivery>)>> {
+pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<PushOutcome>)>> {
     require_unnested(project)?;
     require_all_live(project, &request.ids)?;
     let claims = workspace::claim_all(project, &request.ids)?;
     let mut candidates = Vec::new();
     for claim in &claims {
-        let candidate = Candidate::new(project, claim, &request.options)?;
+        let candidate = LandingCandidate::new(project, claim, &request.options)?;
         land::remote_for(project, &candidate.job)?;
         candidates.push(candidate);
     }
-    if request.publication != Publication::Branch {
+    if request.publication != PushMode::Branch {
         forge::require_program()?;
     }
     project.repo.require_identity()?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::require_unnested;
 use crate::error::Result;
-use crate::job::{Chore, IfRunning, Job, JobId, Project};
+use crate::job::{IfRunning, Job, JobId, OptionalOperation, Project};
 use crate::provision;
 use crate::workspace;
 
@@ -20,16 +20,19 @@ pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
     let claim = workspace::claim(project, id, IfRunning::Refuse)?;
     let mut job = workspace::restore(project, &claim)?;
     // The work is restored, so a provisioning error doesn't fail the command. The next run retries.
-    project.tolerate(
-        Chore::Provision(id),
+    project.warn_on_error(
+        OptionalOperation::Provision(id),
         provision::provision_job(project, &claim, &mut job),
     );
     if job.is_undecided() {
         for attempt in &job.attempts {
-            if let Some(dropped) = project.store.dependency(&attempt.job)?
+            if let Some(dropped) = project.store.find_by_key(&attempt.job)?
                 && dropped.is_finished()
             {
-                project.tolerate(Chore::Restore(&dropped.id), restore(project, &dropped.id));
+                project.warn_on_error(
+                    OptionalOperation::Restore(&dropped.id),
+                    restore(project, &dropped.id),
+                );
             }
         }
     }

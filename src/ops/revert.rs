@@ -2,11 +2,11 @@
 
 use super::{MergeRequest, Merged, Selection, merge, require_unnested};
 use crate::error::{Result, refuse};
-use crate::git::{Base, Hooks, Merge, Oid, Repo, git};
+use crate::git::{Base, Hooks, MergeResult, Oid, Repo, git};
 use crate::job::{Brief, Event, Job, JobId, Project};
 use crate::stage::StageContext;
-use crate::status::{self, Surveyor};
-use crate::workspace::{self, Blueprint, Committed, Message};
+use crate::status::{self, HistoryReader};
+use crate::workspace::{self, CommitMessage, CommitOutcome, JobTemplate};
 use crate::{land, text};
 
 pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
@@ -15,14 +15,14 @@ pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
     let original = landed_job(project, id)?;
     let dependants = landed_dependants(project, &original)?;
     if !dependants.is_empty() {
-        project.emit(Event::BuiltOn(id, &dependants));
+        project.emit(Event::DependantsLanded(id, &dependants));
     }
     let reverting = create(project, original)?;
     merge(
         project,
         &MergeRequest {
             jobs: Selection::These(vec![reverting]),
-            options: land::Options::default(),
+            options: land::LandOptions::default(),
             cleanup: None,
         },
     )
@@ -32,14 +32,14 @@ pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
 fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     let repo = &project.repo;
     let mut job = project.store.require_any(id)?;
-    if status::standing_revert(repo, &job)?.is_some() {
+    if status::active_revert(repo, &job)?.is_some() {
         refuse!(
             "job '{id}' is reverted already";
             "to land it again: git agent restore {id} && git agent merge {id}"
         );
     }
     for other in project.store.all_live()?.jobs {
-        if other.reverts == Some(job.as_dependency()) && other.state().landed().is_none() {
+        if other.reverts == Some(job.key()) && other.state().landed().is_none() {
             refuse!(
                 "the job '{}' is there to revert it already", other.id;
                 "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} \
@@ -50,7 +50,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     }
     if let Some(tip) = job.last_commit(repo)?
         && job.state().landed().is_none()
-        && Surveyor::new(project).has_landed(&job, &tip)?
+        && HistoryReader::new(project).has_landed(&job, &tip)?
     {
         status::note_landed(repo, &mut job, &tip)?;
     }
@@ -75,9 +75,9 @@ fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
     let store = &project.store;
     let mut dependants = Vec::new();
     for other in [store.all_finished()?.jobs, store.all_live()?.jobs].concat() {
-        if other.after.contains(&job.as_dependency())
+        if other.after.contains(&job.key())
             && other.state().landed().is_some()
-            && status::standing_revert(&project.repo, &other)?.is_none()
+            && status::active_revert(&project.repo, &other)?.is_none()
         {
             dependants.push(other.id);
         }
@@ -94,7 +94,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         .state()
         .landed()
         .expect("only a landed job gets here");
-    let tree = undone(repo, &original, &landed.commit)?;
+    let tree = tree_without_landings(repo, &original, &landed.commit)?;
     let base = if original.base.branch() == Some(&landed.branch) {
         original.base.clone()
     } else {
@@ -110,7 +110,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         "{message}\n\nThe first commit of this branch does that. Keep what has come since, and \
          make it work without that job."
     );
-    let blueprint = Blueprint::new(
+    let template = JobTemplate::new(
         project,
         base,
         Brief {
@@ -126,20 +126,23 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
     );
     let claim = workspace::claim_free_id(project, &wanted.parse()?)?;
     let id = claim.id.clone();
-    let mut draft = blueprint.draft(project, &id)?;
-    Blueprint::check(project, &draft)?;
+    let mut draft = template.draft(project, &id)?;
+    JobTemplate::require_available(project, &draft)?;
     draft.start = landed.commit.clone();
     draft.taken = vec![landed.commit.clone()];
-    draft.reverts = Some(original.as_dependency());
+    draft.reverts = Some(original.key());
     let mut job = workspace::create(project, &claim, draft)?;
 
     let context = StageContext::of_job(project, &claim, &job)?;
     git!(context.worktree, "read-tree", "--reset", "-u", tree)
         .holding(claim.lock())
         .run()?;
-    if let Committed::Not(_, finding) =
-        workspace::commit(&context, &mut job, Message::MadeUp(&message), Hooks::Run)?
-    {
+    if let CommitOutcome::Refused(_, finding) = workspace::commit(
+        &context,
+        &mut job,
+        CommitMessage::Generated(&message),
+        Hooks::Run,
+    )? {
         refuse!(
             "the revert cannot be committed: {}", finding.message;
             "'git agent run {id}' hands it to an agent"
@@ -151,7 +154,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
 }
 
 /// Returns the tree of `commit` with all of the job's landings undone.
-fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
+fn tree_without_landings(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
     let mut without = commit.clone();
     for landed in job.state().landings().rev() {
         if !repo.contains(commit, &landed.commit)? {
@@ -161,9 +164,9 @@ fn undone(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
             Some(onto) => (&landed.commit, onto),
             None => (&landed.tip, &landed.fork),
         };
-        match repo.transplant(after, before, &without)? {
-            Merge::Clean { tree } => without = repo.internal_commit(&tree, &[], "undone")?,
-            Merge::Conflict { paths, .. } => {
+        match repo.apply_change(after, before, &without)? {
+            MergeResult::Clean { tree } => without = repo.internal_commit(&tree, &[], "undone")?,
+            MergeResult::Conflict { paths, .. } => {
                 refuse!(
                     "what job '{}' landed as {} has been changed since, in {}",
                     job.id, landed.commit.short(), text::listed(paths);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::require_unnested;
-use crate::config::{self, FILE, Sensitive, Starter};
+use crate::config::{self, FILE, SensitiveSettings, StarterSettings};
 use crate::error::{Result, refuse};
 use crate::git::Base;
 use crate::job::{Project, SharedLock};
@@ -39,7 +39,7 @@ pub struct Initialised {
     /// Whether one of the built-in clients is installed.
     pub has_agent: bool,
     /// What was detected and written in the settings file. `None` if the file already existed.
-    pub starter: Option<Starter>,
+    pub starter: Option<StarterSettings>,
 }
 
 /// Whether `init` wrote a file.
@@ -65,7 +65,7 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
         );
     };
     let agent = agents::first_installed();
-    let starter = Starter::of(root)?;
+    let starter = StarterSettings::of(root)?;
     let settings = write_new(root, FILE, &starter.render(agent.unwrap_or("claude")))?;
     if settings == Written::New {
         let base = Base::checked_out(repo, repo.common())?;
@@ -88,7 +88,7 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
 }
 
 /// Returns the settings that `init` would detect, if they include checks and the base has none.
-pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<Starter>> {
+pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<StarterSettings>> {
     let location = &project.repo.location;
     let Some(root) = location.main.as_deref().or(location.here.as_deref()) else {
         return Ok(None);
@@ -96,13 +96,14 @@ pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<Starter>> 
     if !project.settings(base)?.checks.get()?.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Starter::of(root)?).filter(Starter::has_checks))
+    Ok(Some(StarterSettings::of(root)?).filter(StarterSettings::has_checks))
 }
 
 /// Returns the settings that `init` would write, if they include checks, the base has none, and
 /// there is no settings file yet.
-pub fn checks_to_offer(project: &Project) -> Result<Option<Starter>> {
-    if files::occupied(&project.repo.home().join(FILE)) || super::is_nested(&project.repo.location)
+pub fn checks_to_offer(project: &Project) -> Result<Option<StarterSettings>> {
+    if files::exists_no_follow(&project.repo.home().join(FILE))
+        || super::is_nested(&project.repo.location)
     {
         return Ok(None);
     }
@@ -130,7 +131,7 @@ fn slash_command(purpose: &str, command: &str) -> String {
 
 fn write_new(root: &Path, name: &str, content: &str) -> Result<Written> {
     let path = root.join(name);
-    if files::occupied(&path) {
+    if files::exists_no_follow(&path) {
         return Ok(Written::Kept);
     }
     files::write(&path, content)?;
@@ -138,7 +139,7 @@ fn write_new(root: &Path, name: &str, content: &str) -> Result<Written> {
 }
 
 /// Trusts the sensitive settings of the base, and returns them.
-pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<Sensitive>> {
+pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<SensitiveSettings>> {
     require_unnested(project)?;
     let sensitive = project.settings(&project.base(base)?)?.sensitive.clone();
     let _registry = project.lock(SharedLock::Registry)?;

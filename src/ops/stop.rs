@@ -22,9 +22,9 @@ pub fn stop(project: &Project, jobs: &Selection) -> Result<Stopped> {
     let mut queued = Vec::new();
     let mut idle = Vec::new();
     for id in ids {
-        if Presence::Running.is_there(store, &id)? {
+        if Presence::Running.is_present(store, &id)? {
             running.push(id);
-        } else if Presence::Held.is_there(store, &id)? {
+        } else if Presence::Queued.is_present(store, &id)? {
             queued.push(id);
         } else if let Selection::These(named) = jobs
             && named.contains(&id)

@@ -15,24 +15,24 @@ pub struct TellRequest {
     pub id: JobId,
     pub text: String,
     /// The line that the follow-up is about, which is quoted to the agent.
-    pub at: Option<Place>,
+    pub at: Option<FileLine>,
 }
 
 /// A line of a file in the job's worktree.
 #[derive(Clone)]
-pub struct Place {
+pub struct FileLine {
     pub path: PathBuf,
     pub line: usize,
 }
 
 /// When the job's agent will get the follow-up.
-pub enum Told {
+pub enum FollowUpDelivery {
     /// The job is queued or running, and its runner will pass the follow-up to the agent.
     WhileRunning,
     ForNextRun,
 }
 
-pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
+pub fn tell(project: &Project, request: TellRequest) -> Result<FollowUpDelivery> {
     require_unnested(project)?;
     let store = &project.store;
     store.require_live(&request.id)?;
@@ -45,16 +45,16 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<Told> {
         None => request.text,
     };
     Inbox::of(store, &job).add(&lock, vec![text])?;
-    if Presence::Held.is_there(store, &job.id)? {
-        Ok(Told::WhileRunning)
+    if Presence::Queued.is_present(store, &job.id)? {
+        Ok(FollowUpDelivery::WhileRunning)
     } else {
-        Ok(Told::ForNextRun)
+        Ok(FollowUpDelivery::ForNextRun)
     }
 }
 
 /// Quotes a line of the job's worktree with the lines around it, so that the agent can find the
 /// line even after the file has changed.
-fn quote(project: &Project, job: &Job, place: &Place) -> Result<String> {
+fn quote(project: &Project, job: &Job, place: &FileLine) -> Result<String> {
     let worktree = project.require_worktree(job)?;
     let path = place
         .path

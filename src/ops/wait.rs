@@ -20,7 +20,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
     };
     if let Selection::All = jobs {
         for id in std::mem::take(&mut ids) {
-            if Presence::Held.is_there(store, &id)? {
+            if Presence::Queued.is_present(store, &id)? {
                 ids.push(id);
             }
         }
@@ -32,7 +32,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
     let began = Instant::now();
     let is_late = || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
     for id in &ids {
-        while Presence::Held.is_there(store, id)? && !is_late() {
+        while Presence::Queued.is_present(store, id)? && !is_late() {
             project.cancel().check()?;
             std::thread::sleep(TICK);
         }
@@ -41,7 +41,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
     let mut waited = Vec::new();
     for id in &ids {
         // Wait for the claim too, since a runner keeps it until a landed job is cleaned up.
-        while !Presence::Held.is_there(store, id)?
+        while !Presence::Queued.is_present(store, id)?
             && Claim::try_take(store, id)?.is_none()
             && !is_late()
         {
@@ -54,5 +54,5 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
         // Leave out attempts, since their parent job's status gives their outcome.
         waited.retain(|job| job.attempt_of.is_none());
     }
-    Ok(status::survey(&project.reloaded(), waited))
+    Ok(status::read_all(&project.reloaded(), waited))
 }

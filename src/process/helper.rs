@@ -24,7 +24,7 @@ const STDERR_LIMIT: u64 = 16 * KIB as u64;
 
 /// The conditions that end a helper early: cancellation, and a timeout if it is unattended.
 #[derive(Clone, Debug, Default)]
-pub struct Oversight {
+pub struct StopConditions {
     pub cancel: Cancel,
     pub attendance: Attendance,
 }
@@ -47,11 +47,11 @@ pub struct Helper {
     pub args: Vec<OsString>,
     pub dir: PathBuf,
     pub env: Env,
-    pub input: Input,
+    pub input: HelperInput,
 }
 
 /// A helper's standard input.
-pub enum Input {
+pub enum HelperInput {
     Nothing,
     Bytes(Vec<u8>),
     /// An error from opening the file is reported when the helper is run.
@@ -59,7 +59,7 @@ pub enum Input {
 }
 
 /// The exit code and output of a helper that has finished.
-pub struct Output {
+pub struct HelperOutput {
     pub code: u8,
     pub stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -82,7 +82,7 @@ impl Helper {
             args: Vec::new(),
             dir: dir.to_owned(),
             env,
-            input: Input::Nothing,
+            input: HelperInput::Nothing,
         }
     }
 
@@ -107,16 +107,16 @@ impl Helper {
 
     /// Runs the helper until it exits. A non-zero exit code is not an error, but cancellation and a
     /// timeout are. The helper keeps the terminal, so that it can ask for a passphrase.
-    pub fn run(self, oversight: &Oversight) -> Result<Output> {
+    pub fn run(self, oversight: &StopConditions) -> Result<HelperOutput> {
         let command = self.name();
         let (expression, time_limit) = match oversight.attendance {
             Attendance::Attended => (self.expression(), Duration::MAX),
             Attendance::Unattended { time_limit } => (self.under_supervisor()?, time_limit),
         };
         let expression = match self.input {
-            Input::Nothing => expression.stdin_null(),
-            Input::Bytes(bytes) => expression.stdin_bytes(bytes),
-            Input::File(file) => expression.stdin_file(file?),
+            HelperInput::Nothing => expression.stdin_null(),
+            HelperInput::Bytes(bytes) => expression.stdin_bytes(bytes),
+            HelperInput::File(file) => expression.stdin_file(file?),
         };
         // Standard error goes to a file, because a daemon that a hook leaves behind would keep a
         // pipe open for ever.
@@ -135,11 +135,11 @@ impl Helper {
                 continue;
             }
             if oversight.cancel.is_requested() {
-                end(&child)?;
+                terminate_or_kill(&child)?;
                 return Err(Interrupted.into());
             }
             if elapsed > time_limit {
-                end(&child)?;
+                terminate_or_kill(&child)?;
                 return Err(TimedOut {
                     command,
                     limit: time_limit,
@@ -154,10 +154,10 @@ impl Helper {
             // report an interruption and not a failure.
             oversight.cancel.check()?;
         }
-        Ok(Output {
+        Ok(HelperOutput {
             code,
             stdout: output.stdout,
-            stderr: read_end(stderr)?,
+            stderr: read_tail(stderr)?,
             command,
         })
     }
@@ -172,22 +172,22 @@ impl Helper {
     fn under_supervisor(&self) -> Result<duct::Expression> {
         let mut args = vec![OsString::from(supervisor::HELPER_COMMAND)];
         args.extend(self.argv());
-        Ok(self.env.apply(&super::myself(args)?).dir(&self.dir))
+        Ok(self.env.apply(&super::self_command(args)?).dir(&self.dir))
     }
 }
 
 /// Sends SIGTERM, which lets git remove its lock files, and SIGKILL only if the helper stays alive.
-fn end(child: &duct::Handle) -> Result<()> {
+fn terminate_or_kill(child: &duct::Handle) -> Result<()> {
     if child.try_wait()?.is_none() {
         super::terminate(child);
     }
-    if child.wait_timeout(supervisor::LONGEST_ENDING)?.is_none() {
+    if child.wait_timeout(supervisor::SHUTDOWN_TIMEOUT)?.is_none() {
         child.kill()?;
     }
     Ok(())
 }
 
-fn read_end(mut file: File) -> Result<Vec<u8>> {
+fn read_tail(mut file: File) -> Result<Vec<u8>> {
     let start = file.metadata()?.len().saturating_sub(STDERR_LIMIT);
     file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
@@ -195,7 +195,7 @@ fn read_end(mut file: File) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl Output {
+impl HelperOutput {
     pub fn succeeded(&self) -> bool {
         self.code == 0
     }
@@ -209,7 +209,7 @@ impl Output {
 
     /// Returns the end of what the helper and its hooks printed: standard error, or standard output
     /// if standard error is blank.
-    pub fn said(&self) -> String {
+    pub fn message(&self) -> String {
         let words = if self.stderr.trim_ascii().is_empty() {
             &self.stdout
         } else {
@@ -220,7 +220,7 @@ impl Output {
 
     /// Builds an error that names the command and quotes its message.
     pub fn failure(&self) -> Report {
-        let said = self.said();
+        let said = self.message();
         match said
             .trim_start_matches("fatal: ")
             .trim_start_matches("error: ")

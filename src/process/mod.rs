@@ -15,8 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use signal_hook::consts::SIGINT;
 
-pub use self::helper::{Attendance, Helper, Input, Output, Oversight, TimedOut};
-pub use self::supervised::{Ending, Stream, Supervised, Watcher};
+pub use self::helper::{Attendance, Helper, HelperInput, HelperOutput, StopConditions, TimedOut};
+pub use self::supervised::{EndReason, OutputWatcher, Stream, SupervisedCommand};
 use crate::error::Result;
 
 /// The complete environment of a child process. Nothing else is inherited.
@@ -72,7 +72,9 @@ pub fn own_program() -> Result<PathBuf> {
 }
 
 /// Builds a command that runs git-agent itself. A non-zero exit code is not an error.
-pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duct::Expression> {
+pub fn self_command(
+    args: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Result<duct::Expression> {
     Ok(duct::cmd(own_program()?, args)
         .unchecked()
         .before_spawn(|command| {
@@ -82,7 +84,7 @@ pub fn myself(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<duc
 }
 
 /// Detaches this process from the terminal, so that neither Ctrl-C nor a hangup reaches it.
-pub fn leave_terminal() {
+pub fn detach_from_terminal() {
     // `setsid` fails only for a process group leader, which a child of git-agent never is.
     let _ = rustix::process::setsid();
 }
@@ -115,7 +117,7 @@ fn terminate(child: &duct::Handle) {
 }
 
 /// Raises the limit on open files to `wanted`, as far as the system allows.
-pub fn allow_open_files(wanted: u64) {
+pub fn raise_open_file_limit(wanted: u64) {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < wanted) {
         let current = Some(wanted.min(maximum.unwrap_or(u64::MAX)));

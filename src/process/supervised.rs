@@ -30,18 +30,18 @@ pub enum Stream {
 
 /// Why a stage's command ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum EndReason {
     Exited(u8),
     Cancelled,
     TimedOut,
     /// The command printed nothing for longer than its watcher allows.
-    Silent,
+    IdleTimeout,
     /// The `monitor` callback of [`Supervised::run`] asked for the command to be terminated.
-    Halted,
+    StoppedByMonitor,
 }
 
 /// Receives the output of a stage's command while it runs.
-pub trait Watcher {
+pub trait OutputWatcher {
     /// Receives one or more lines. They are whole, except for a very long line or an unterminated
     /// last one.
     fn lines(&mut self, stream: Stream, lines: &[u8]);
@@ -50,13 +50,13 @@ pub trait Watcher {
     fn tick(&mut self, _elapsed: Duration) {}
 
     /// Returns how long the command may print nothing before it is terminated.
-    fn patience(&self) -> Duration {
+    fn idle_timeout(&self) -> Duration {
         Duration::MAX
     }
 }
 
 /// A stage's command, to be run under a supervisor process.
-pub struct Supervised<'a> {
+pub struct SupervisedCommand<'a> {
     pub argv: Vec<OsString>,
     pub dir: &'a Path,
     pub env: &'a Env,
@@ -69,45 +69,45 @@ pub struct Supervised<'a> {
     pub cancel: &'a Cancel,
 }
 
-impl Supervised<'_> {
+impl SupervisedCommand<'_> {
     /// Runs the command to its end. `monitor` is called once a [`TICK`] with the supervisor's pid,
     /// from which all the command's processes descend. It returns `Break` to terminate them.
     pub fn run(
         self,
-        watcher: &mut impl Watcher,
+        watcher: &mut impl OutputWatcher,
         mut monitor: impl FnMut(u32) -> ControlFlow<()>,
-    ) -> Result<Ending> {
+    ) -> Result<EndReason> {
         let (child, mut pipes) = self.start()?;
         let mut stopwatch = Stopwatch::start();
-        let mut last_heard = Duration::ZERO;
+        let mut last_output = Duration::ZERO;
         let mut last_monitored = Duration::ZERO;
-        let mut cut_short = None;
+        let mut early_end = None;
 
         while !pipes.is_empty() {
-            if read_what_has_come(&mut pipes, watcher)? {
-                last_heard = stopwatch.read();
+            if read_available(&mut pipes, watcher)? {
+                last_output = stopwatch.read();
             } else if child.try_wait()?.is_some() {
                 // The supervisor has exited, but the pipe is still open. It was passed to a process
                 // that isn't a descendant, such as an ssh master.
                 break;
             }
-            if cut_short.is_none() {
+            if early_end.is_none() {
                 let elapsed = stopwatch.read();
                 watcher.tick(elapsed);
-                cut_short = self.reason_to_end(elapsed, elapsed - last_heard, watcher);
-                if cut_short.is_none() && elapsed - last_monitored >= TICK {
+                early_end = self.reason_to_end(elapsed, elapsed - last_output, watcher);
+                if early_end.is_none() && elapsed - last_monitored >= TICK {
                     last_monitored = elapsed;
                     if monitor(child.pids()[0]).is_break() {
-                        cut_short = Some(Ending::Halted);
+                        early_end = Some(EndReason::StoppedByMonitor);
                     }
                 }
-                if cut_short.is_some() {
+                if early_end.is_some() {
                     super::terminate(&child);
                 }
             }
         }
         let code = super::exit_code(child.wait()?.status);
-        Ok(cut_short.unwrap_or(Ending::Exited(code)))
+        Ok(early_end.unwrap_or(EndReason::Exited(code)))
     }
 
     fn start(&self) -> Result<(duct::Handle, Vec<Pipe>)> {
@@ -117,7 +117,7 @@ impl Supervised<'_> {
         args.extend(self.argv.iter().cloned());
         let child = self
             .env
-            .apply(&super::myself(args)?)
+            .apply(&super::self_command(args)?)
             .dir(self.dir)
             .stdin_file(self.lock.as_stdin()?)
             .stdout_file(out_writer)
@@ -133,14 +133,14 @@ impl Supervised<'_> {
         &self,
         elapsed: Duration,
         silence: Duration,
-        watcher: &impl Watcher,
-    ) -> Option<Ending> {
+        watcher: &impl OutputWatcher,
+    ) -> Option<EndReason> {
         if self.cancel.is_requested() {
-            Some(Ending::Cancelled)
+            Some(EndReason::Cancelled)
         } else if elapsed > self.timeout {
-            Some(Ending::TimedOut)
-        } else if silence >= watcher.patience() {
-            Some(Ending::Silent)
+            Some(EndReason::TimedOut)
+        } else if silence >= watcher.idle_timeout() {
+            Some(EndReason::IdleTimeout)
         } else {
             None
         }
@@ -149,7 +149,7 @@ impl Supervised<'_> {
 
 /// Waits at most one tick for output, passes it to `watcher`, and drops the pipes that have closed.
 /// Returns whether any pipe had output or closed.
-fn read_what_has_come(pipes: &mut Vec<Pipe>, watcher: &mut impl Watcher) -> Result<bool> {
+fn read_available(pipes: &mut Vec<Pipe>, watcher: &mut impl OutputWatcher) -> Result<bool> {
     let mut waits: Vec<_> = pipes
         .iter()
         .map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN))
@@ -191,7 +191,7 @@ impl Pipe {
     }
 
     /// Reads from the pipe once, and passes each completed line to `watcher`.
-    fn read(&mut self, watcher: &mut impl Watcher) -> Result<()> {
+    fn read(&mut self, watcher: &mut impl OutputWatcher) -> Result<()> {
         let mut buffer = [0; 64 * KIB];
         let count = match self.reader.read(&mut buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
@@ -202,19 +202,19 @@ impl Pipe {
         match fresh.rfind_byte(b'\n') {
             Some(line_end) => {
                 self.unfinished_line.extend_from_slice(&fresh[..=line_end]);
-                self.hand_over(watcher);
+                self.flush_to(watcher);
                 self.unfinished_line
                     .extend_from_slice(&fresh[line_end + 1..]);
             }
             None => self.unfinished_line.extend_from_slice(fresh),
         }
         if self.closed || self.unfinished_line.len() > LINE_LIMIT {
-            self.hand_over(watcher);
+            self.flush_to(watcher);
         }
         Ok(())
     }
 
-    fn hand_over(&mut self, watcher: &mut impl Watcher) {
+    fn flush_to(&mut self, watcher: &mut impl OutputWatcher) {
         if !self.unfinished_line.is_empty() {
             watcher.lines(self.stream, &self.unfinished_line);
             self.unfinished_line.clear();

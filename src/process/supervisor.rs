@@ -31,21 +31,21 @@ const COMMAND_GRACE: Duration = Duration::from_secs(5);
 /// How long the command's orphans have to exit after SIGTERM, before they get SIGKILL.
 const ORPHAN_GRACE: Duration = Duration::from_secs(1);
 /// An upper bound on the time that a supervisor takes to exit after SIGTERM.
-pub(super) const LONGEST_ENDING: Duration = Duration::from_secs(10);
+pub(super) const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs a stage's command detached from the terminal, with the file `input` as its standard input.
 /// Terminates every process that the command leaves behind, then returns the command's exit code.
 pub fn supervise_stage(input: &Path, program: &OsString, args: &[OsString]) -> Result<u8> {
-    super::leave_terminal();
+    super::detach_from_terminal();
     let mut command = Command::new(program);
     command
         .args(args)
         .stdin(std::fs::File::open(input)?)
         .process_group(0);
-    let mut family = Family::start(command, &[SIGTERM])?;
+    let mut family = ProcessTree::start(command, &[SIGTERM])?;
     family.wait_for_command();
     family.end_orphans();
-    note_end_of_stage();
+    record_end_of_stage();
     Ok(family.exit_code())
 }
 
@@ -54,7 +54,7 @@ pub fn supervise_stage(input: &Path, program: &OsString, args: &[OsString]) -> R
 pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
     let mut command = Command::new(program);
     command.args(args);
-    let mut family = Family::start(command, &cancel::stop_signals())?;
+    let mut family = ProcessTree::start(command, &cancel::stop_signals())?;
     family.wait_for_command();
     if family.was_stopped() {
         family.end_orphans();
@@ -64,7 +64,7 @@ pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
 
 /// Records when the stage ended, by touching the runner's lock file, which is standard input. That
 /// timestamp distinguishes the command's edits from later ones.
-fn note_end_of_stage() {
+fn record_end_of_stage() {
     // If this fails, the command's edits are treated as a person's and are kept, which is safe.
     let _ = files::touch(std::io::stdin());
 }
@@ -80,23 +80,23 @@ fn signal_socket(signals: &[i32]) -> Result<UnixStream> {
 }
 
 /// The command and all its descendants.
-struct Family {
+struct ProcessTree {
     command: Pid,
     /// The command's exit status, or `None` until it has been reaped.
     status: Option<ExitStatus>,
     /// Becomes readable on SIGCHLD.
     child_ended: UnixStream,
     /// Becomes readable on a stop signal.
-    told_to_stop: UnixStream,
+    stop_signal: UnixStream,
     has_children: bool,
 }
 
-impl Family {
+impl ProcessTree {
     fn start(mut command: Command, stop_signals: &[i32]) -> Result<Self> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let child_ended = signal_socket(&[SIGCHLD])?;
-        let told_to_stop = signal_socket(stop_signals)?;
+        let stop_signal = signal_socket(stop_signals)?;
         let child = command
             .spawn()
             .wrap_err_with(|| format!("cannot run '{}'", command.get_program().display()))?;
@@ -104,7 +104,7 @@ impl Family {
             command: Pid::from_child(&child),
             status: None,
             child_ended,
-            told_to_stop,
+            stop_signal,
             has_children: true,
         })
     }
@@ -122,7 +122,7 @@ impl Family {
         let stdout = std::io::stdout();
         while self.command_is_running() {
             let mut waits = [
-                PollFd::new(&self.told_to_stop, PollFlags::IN),
+                PollFd::new(&self.stop_signal, PollFlags::IN),
                 PollFd::new(&stdout, PollFlags::HUP),
                 PollFd::new(&self.child_ended, PollFlags::IN),
             ];
@@ -140,7 +140,7 @@ impl Family {
     fn was_stopped(&self) -> bool {
         let stdout = std::io::stdout();
         let mut waits = [
-            PollFd::new(&self.told_to_stop, PollFlags::IN),
+            PollFd::new(&self.stop_signal, PollFlags::IN),
             PollFd::new(&stdout, PollFlags::HUP),
         ];
         poll(&mut waits, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
@@ -164,7 +164,7 @@ impl Family {
         }
     }
 
-    fn nap_and_reap(&mut self) {
+    fn wait_briefly_and_reap(&mut self) {
         let mut waits = [PollFd::new(&self.child_ended, PollFlags::IN)];
         let _ = poll(
             &mut waits,
@@ -186,7 +186,7 @@ impl Family {
             if Instant::now() > deadline {
                 let _ = kill_process(self.command, Signal::KILL);
             }
-            self.nap_and_reap();
+            self.wait_briefly_and_reap();
         }
     }
 
@@ -204,7 +204,7 @@ impl Family {
                     let _ = kill_process(orphan, Signal::TERM);
                 }
             }
-            self.nap_and_reap();
+            self.wait_briefly_and_reap();
         }
         while self.has_children {
             let mut killed = 0;
@@ -218,7 +218,7 @@ impl Family {
                 // example through `sudo`.
                 return;
             }
-            self.nap_and_reap();
+            self.wait_briefly_and_reap();
         }
     }
 }

@@ -13,8 +13,8 @@ use crate::job::{Event, Project};
 use crate::stage::{StageContext, virtualenv};
 use crate::text::KIB;
 
-const FILE: &str = ".worktreeinclude";
-const FILE_LIMIT: usize = 256 * KIB;
+const INCLUDE_FILE: &str = ".worktreeinclude";
+const INCLUDE_FILE_LIMIT: usize = 256 * KIB;
 
 /// The files that `.worktreeinclude` selects in the main checkout, to be copied into worktrees.
 pub struct Includes {
@@ -31,7 +31,12 @@ impl Includes {
         let Some(main) = repo.main_worktree() else {
             return Ok(None);
         };
-        let Some(listed) = files::read_text(&main.root().join(FILE), FILE, FILE_LIMIT)? else {
+        let Some(listed) = files::read_text(
+            &main.root().join(INCLUDE_FILE),
+            INCLUDE_FILE,
+            INCLUDE_FILE_LIMIT,
+        )?
+        else {
             return Ok(None);
         };
         let jobs_folder = repo.home().join(settings.worktree_dir.get()?);
@@ -41,19 +46,19 @@ impl Includes {
         }
         Ok(Some(Self {
             main,
-            wanted: Patterns::new(FILE, listed.lines())?,
+            wanted: Patterns::new(INCLUDE_FILE, listed.lines())?,
             off_limits,
         }))
     }
 
     /// Returns the path in the main checkout of every file that a worktree would get a copy of.
-    pub fn originals(&self) -> Result<Vec<PathBuf>> {
+    pub fn source_files(&self) -> Result<Vec<PathBuf>> {
         let mut originals = Vec::new();
         for top in self.topmost_paths()? {
             let walk = WalkDir::new(self.main.root().join(top)).follow_root_links(false);
             let entries = walk.sort_by_file_name().into_iter();
             let wanted = entries
-                .filter_entry(|entry| !self.leaves_out(entry.path(), entry.file_type().is_dir()));
+                .filter_entry(|entry| !self.is_excluded(entry.path(), entry.file_type().is_dir()));
             let found = wanted.flatten().filter(|entry| !entry.file_type().is_dir());
             originals.extend(found.map(walkdir::DirEntry::into_path));
         }
@@ -65,28 +70,28 @@ impl Includes {
     pub(super) fn copy_to(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
         let copied = self.copy_paths(context);
         context.project.emit(Event::Ended {
-            worktree: &context.subject,
+            worktree: &context.event_subject,
         });
         copied
     }
 
     fn copy_paths(&self, context: &StageContext) -> Result<Vec<PathBuf>> {
-        let skip = |path: &Path, is_dir: bool| self.leaves_out(path, is_dir);
+        let skip = |path: &Path, is_dir: bool| self.is_excluded(path, is_dir);
         let progress = |files| {
             context.project.emit(Event::Copying {
-                worktree: &context.subject,
+                worktree: &context.event_subject,
                 files,
             })
         };
         let copier = Copier::new().skipping(&skip).reporting(&progress);
         let mut new = Vec::new();
         for path in self.topmost_paths()? {
-            if is_diverted(context.root(), &path) {
+            if has_non_folder_parent(context.root(), &path) {
                 continue;
             }
             let target = context.root().join(&path);
             // A path that already exists is either tracked in this worktree or was copied earlier.
-            let is_new = !files::occupied(&target);
+            let is_new = !files::exists_no_follow(&target);
             copier.tree(&self.main.root().join(&path), &target)?;
             if is_new {
                 virtualenv::relocate(&target, self.main.root(), context.root())?;
@@ -96,12 +101,12 @@ impl Includes {
         Ok(new)
     }
 
-    fn leaves_out(&self, full_path: &Path, is_dir: bool) -> bool {
+    fn is_excluded(&self, full_path: &Path, is_dir: bool) -> bool {
         if is_dir && self.off_limits.contains(full_path) {
             return true;
         }
         let path = full_path.strip_prefix(self.main.root());
-        path.is_ok_and(|path| self.wanted.excepts(path, is_dir))
+        path.is_ok_and(|path| self.wanted.is_negated(path, is_dir))
     }
 
     /// Returns the topmost paths that git ignores and the patterns match.
@@ -120,7 +125,7 @@ impl Includes {
                 let Ok(entry) = entry else { continue };
                 let path = entry.path().strip_prefix(root)?;
                 let is_dir = entry.file_type().is_dir();
-                let is_left_out = self.leaves_out(entry.path(), is_dir);
+                let is_left_out = self.is_excluded(entry.path(), is_dir);
                 let is_wanted = self.wanted.has(path, is_dir);
                 if is_wanted && !is_left_out {
                     found.push(path.to_owned());
@@ -136,7 +141,7 @@ impl Includes {
 
 /// Returns whether a parent of `path` in the worktree is a symlink or a file. Copying through a
 /// tracked symlink could write outside the worktree.
-fn is_diverted(root: &Path, path: &Path) -> bool {
+fn has_non_folder_parent(root: &Path, path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1).map(|folder| root.join(folder));
     folders.any(|folder| folder.is_symlink() || folder.is_file())
 }
@@ -160,7 +165,7 @@ pub fn copy_hooks_folder(context: &StageContext) -> Result<()> {
     let mut copied = Vec::new();
     for hook in git!(main, "ls-files", "-z", "--others", "--", &dir).path_list()? {
         let copy = context.root().join(&hook);
-        if !files::occupied(&copy) && !is_diverted(context.root(), &hook) {
+        if !files::exists_no_follow(&copy) && !has_non_folder_parent(context.root(), &hook) {
             Copier::new().tree(&main.root().join(&hook), &copy)?;
             copied.push(hook);
         }

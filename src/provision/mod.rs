@@ -12,11 +12,11 @@ use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
 use crate::guard::{self, Rights};
-use crate::job::{Claim, Event, Finding, Job, Project, Reason, Stage, Transition};
+use crate::job::{BlockReason, Claim, Event, Finding, Job, Project, Stage, Transition};
 use crate::stage::{Completion, StageContext, virtualenv};
 use crate::text;
-use crate::workspace::provisioned_mark;
-use crate::workspace::submodules::{self, Which};
+use crate::workspace::provisioned_marker;
+use crate::workspace::submodules::{self, SubmoduleScope};
 
 /// If provisioning creates more files than this, their folders are ignored instead of each file.
 const PATTERN_LIMIT: usize = 200;
@@ -32,7 +32,7 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
         Completion::Failed(finding) => {
             project.emit(Event::SetupFailed(&job.id, &finding.message));
             job.apply(Transition::Blocked {
-                reason: Reason::Setup,
+                reason: BlockReason::Setup,
                 detail: finding.message,
             });
         }
@@ -46,11 +46,13 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
 /// Checks out missing submodules, and runs `setup` unless it has already succeeded with the same
 /// commands and input files. A worktree that was never provisioned also gets the included files.
 pub fn provision(context: &StageContext, job: &Job) -> Result<Completion> {
-    if let Err(error) = submodules::update(context.project, &context.worktree, Which::Missing) {
+    if let Err(error) =
+        submodules::update(context.project, &context.worktree, SubmoduleScope::Missing)
+    {
         return setup_failure(error);
     }
     // The marker file holds the fingerprint that `setup` last succeeded with.
-    let mark = provisioned_mark(context.worktree.git_dir());
+    let mark = provisioned_marker(context.worktree.git_dir());
     let fingerprint = fingerprint(context)?;
     let done = files::read_line(&mark)?;
     if done.as_ref() == Some(&fingerprint) {
@@ -77,7 +79,9 @@ pub fn set_up(context: &StageContext, job: Option<&Job>, is_new: bool) -> Result
     if includes.is_none() && context.settings.setup.get()?.is_empty() {
         return Ok(Completion::Succeeded);
     }
-    let changes = context.worktree.changes_if_dirty(&context.project.repo)?;
+    let changes = context
+        .worktree
+        .changes_with_fast_path(&context.project.repo)?;
     let own_work = changes.into_iter().map(|change| change.path).collect();
     let completion = include_and_set_up(context, includes, context.setup_rights(job)?);
     keep_out_of_commits(context, &own_work)?;
@@ -114,7 +118,7 @@ fn include_and_set_up(
                 finding.message += NO_VIRTUALENV;
             }
             if context.settings.is_guarded() {
-                finding.message += &what_the_guard_withheld(context, rights)?;
+                finding.message += &guard_hint(context, rights)?;
             }
             return Ok(Completion::Failed(finding));
         }
@@ -122,11 +126,11 @@ fn include_and_set_up(
     Ok(Completion::Succeeded)
 }
 
-fn what_the_guard_withheld(context: &StageContext, rights: Rights) -> Result<String> {
-    if rights == Rights::Users {
+fn guard_hint(context: &StageContext, rights: Rights) -> Result<String> {
+    if rights == Rights::UserCredentials {
         return Ok(format!(
             "\nIf it works in your checkout, {}.",
-            guard::MAY_BE_THE_CAUSE
+            guard::GUARD_HINT
         ));
     }
     let withheld = guard::withheld(context.project, &context.settings)?;
@@ -169,7 +173,7 @@ fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> R
     let worktree = &context.worktree;
     let mut made = Vec::new();
     let mut edited = Vec::new();
-    for change in worktree.changes_if_dirty(&context.project.repo)? {
+    for change in worktree.changes_with_fast_path(&context.project.repo)? {
         if own_work.contains(&change.path) {
             continue;
         }
@@ -180,11 +184,11 @@ fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> R
         }
     }
     if made.len() > PATTERN_LIMIT {
-        made = by_folder(worktree, &made, own_work)?;
+        made = collapse_to_folders(worktree, &made, own_work)?;
     }
     worktree.exclude(&made)?;
     if !edited.is_empty() {
-        context.set_aside(Stage::Setup)?;
+        context.save_edits(Stage::Setup)?;
         git!(
             worktree,
             "restore",
@@ -201,7 +205,7 @@ fn keep_out_of_commits(context: &StageContext, own_work: &HashSet<PathBuf>) -> R
 
 /// Replaces each path in `made` with the topmost untracked folder that contains it, unless that
 /// folder also contains the job's own work.
-fn by_folder(
+fn collapse_to_folders(
     worktree: &Worktree,
     made: &[PathBuf],
     own_work: &HashSet<PathBuf>,

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use super::Run;
 use crate::error::{self, Result};
 use crate::git::{Hooks, Oid, git};
-use crate::job::{Finding, Reason};
-use crate::status::{self, Source, Surveyor};
-use crate::workspace::{self, Committed, Message, Realigned, submodules};
+use crate::job::{BlockReason, Finding};
+use crate::status::{self, HistoryReader, UpstreamBranch};
+use crate::workspace::{self, CommitMessage, CommitOutcome, RealignOutcome, submodules};
 use crate::{files, text};
 
 const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
@@ -18,121 +18,136 @@ const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both s
 
 /// The result of catching a job up.
 #[must_use]
-pub(super) enum CaughtUp {
+pub(super) enum CatchUpOutcome {
     /// Everything is merged, or the rest must wait until the agent has finished the work that is in
     /// the worktree.
     AsFarAsPossible,
     /// A merge is under way, which the agent has to finish.
-    Obstructed(Reason, Finding),
+    NeedsAgent(BlockReason, Finding),
     /// Only a person can resolve the problem. The string says how.
-    Impossible(String),
+    NeedsPerson(String),
 }
 
 /// Whether the commits being merged count as the job's own work.
 #[derive(Clone, Copy, PartialEq)]
-enum Whose {
+enum MergeOrigin {
     /// Commits that others have pushed to the job's branch, which count as the job's work.
-    Own,
+    OwnBranch,
     /// Commits of the base or of a dependency.
-    Taken,
+    Upstream,
 }
 
 impl Run<'_> {
     /// Merges in everything that the job should build on. Stops at the first conflict, and is
     /// called again to merge the rest once the resolution is committed.
-    pub(super) fn catch_up(&mut self) -> Result<CaughtUp> {
+    pub(super) fn catch_up(&mut self) -> Result<CatchUpOutcome> {
         let worktree = &self.context.worktree;
         // A rebase or a merge that is under way is for the agent to finish.
         if worktree.is_merging() || !self.context.project.is_on_branch(self.job, worktree)? {
-            return Ok(CaughtUp::AsFarAsPossible);
+            return Ok(CatchUpOutcome::AsFarAsPossible);
         }
-        if !workspace::take_stock(&self.context, self.job)?.is_plain()
+        if !workspace::refresh_own_change(&self.context, self.job)?.can_merge_directly()
             && let Break(stopped) = self.realign()?
         {
             return Ok(stopped);
         }
         if self.has_caught_up {
-            return Ok(CaughtUp::AsFarAsPossible);
+            return Ok(CatchUpOutcome::AsFarAsPossible);
         }
 
         if let Some(remote) = self.context.project.remote_branch_of(self.job)?
             && let Some(commit) = remote.tip(self.repo())?
             && let Break(stopped) = self.merge_in(
-                &Source {
+                &UpstreamBranch {
                     name: remote.to_string(),
                     commit,
                 },
-                Whose::Own,
+                MergeOrigin::OwnBranch,
             )?
         {
             return Ok(stopped);
         }
-        for source in Surveyor::new(self.context.project).sources(self.job)? {
-            if let Break(stopped) = self.merge_in(&source, Whose::Taken)? {
+        for source in HistoryReader::new(self.context.project).upstreams(self.job)? {
+            if let Break(stopped) = self.merge_in(&source, MergeOrigin::Upstream)? {
                 return Ok(stopped);
             }
         }
         self.has_caught_up = true;
-        Ok(CaughtUp::AsFarAsPossible)
+        Ok(CatchUpOutcome::AsFarAsPossible)
     }
 
     /// Repairs the job's branch after its upstream commits were rewritten, dropped or squashed
     /// away. If that conflicts, starts a merge for the agent to resolve.
-    fn realign(&mut self) -> Result<ControlFlow<CaughtUp>> {
-        if let Committed::Not(..) = self.commit_work_in_progress()? {
-            return Ok(Break(CaughtUp::AsFarAsPossible));
+    fn realign(&mut self) -> Result<ControlFlow<CatchUpOutcome>> {
+        if let CommitOutcome::Refused(..) = self.commit_work_in_progress()? {
+            return Ok(Break(CatchUpOutcome::AsFarAsPossible));
         }
-        let own = workspace::take_stock(&self.context, self.job)?;
+        let own = workspace::refresh_own_change(&self.context, self.job)?;
         let (own, onto) = match workspace::realign(&self.context, self.job, own)? {
-            Realigned::Yes => return Ok(Continue(())),
-            Realigned::Conflict { own, onto, .. } => (own, onto),
-            Realigned::Pushed(why) => {
+            RealignOutcome::Aligned => return Ok(Continue(())),
+            RealignOutcome::Conflict { own, onto, .. } => (own, onto),
+            RealignOutcome::Pushed(why) => {
                 let advice = error::hint_of(&why).unwrap_or_default();
-                return Ok(Break(CaughtUp::Impossible(format!("{why}\n{advice}"))));
+                return Ok(Break(CatchUpOutcome::NeedsPerson(format!(
+                    "{why}\n{advice}"
+                ))));
             }
         };
-        let bridge = workspace::bridge_to(&self.context, self.job, &own, &onto)?;
+        let bridge = workspace::prepare_conflict_merge(&self.context, self.job, &own, &onto)?;
         let name = self.job.base.to_string();
         let conflicted = self.begin_merge(&bridge, &bridge)?;
-        match self.conclude_merge(&name, conflicted)? {
-            Committed::Not(reason, finding) => Ok(Break(CaughtUp::Obstructed(reason, finding))),
+        match self.finish_merge(&name, conflicted)? {
+            CommitOutcome::Refused(reason, finding) => {
+                Ok(Break(CatchUpOutcome::NeedsAgent(reason, finding)))
+            }
             // `rerere` or a merge driver resolved the conflict, so try again.
-            Committed::All => self.realign(),
+            CommitOutcome::Clean => self.realign(),
         }
     }
 
-    fn commit_work_in_progress(&mut self) -> Result<Committed> {
+    fn commit_work_in_progress(&mut self) -> Result<CommitOutcome> {
         let message = format!("Work in progress on {}", self.job.id);
         workspace::commit(
             &self.context,
             self.job,
-            Message::MadeUp(&message),
+            CommitMessage::Generated(&message),
             Hooks::Run,
         )
     }
 
-    fn merge_in(&mut self, source: &Source, whose: Whose) -> Result<ControlFlow<CaughtUp>> {
+    fn merge_in(
+        &mut self,
+        source: &UpstreamBranch,
+        whose: MergeOrigin,
+    ) -> Result<ControlFlow<CatchUpOutcome>> {
         let repo = self.repo();
         if repo.contains(&self.tip()?, &source.commit)? {
             return Ok(Continue(()));
         }
-        if let Committed::Not(..) = self.commit_work_in_progress()? {
-            return Ok(Break(CaughtUp::AsFarAsPossible));
+        if let CommitOutcome::Refused(..) = self.commit_work_in_progress()? {
+            return Ok(Break(CatchUpOutcome::AsFarAsPossible));
         }
         let tip = self.tip()?;
-        if whose == Whose::Taken {
+        if whose == MergeOrigin::Upstream {
             self.job.taken.push(source.commit.clone());
             self.save()?;
         }
-        self.context.note(&format!("merging {}", source.name))?;
-        let foundations =
-            Surveyor::new(self.context.project).foundations(self.job, &tip, &source.commit)?;
-        let bridge = status::bridge(repo, &source.commit, &tip, &foundations)?;
+        self.context
+            .log_message(&format!("merging {}", source.name))?;
+        let squashed_upstreams = HistoryReader::new(self.context.project).landed_upstream_commits(
+            self.job,
+            &tip,
+            &source.commit,
+        )?;
+        let bridge =
+            status::link_squashed_upstreams(repo, &source.commit, &tip, &squashed_upstreams)?;
         let conflicted = self.begin_merge(&source.commit, &bridge)?;
-        if let Committed::Not(reason, finding) = self.conclude_merge(&source.name, conflicted)? {
-            return Ok(Break(CaughtUp::Obstructed(reason, finding)));
+        if let CommitOutcome::Refused(reason, finding) =
+            self.finish_merge(&source.name, conflicted)?
+        {
+            return Ok(Break(CatchUpOutcome::NeedsAgent(reason, finding)));
         }
-        if tip == self.job.start && whose == Whose::Taken {
+        if tip == self.job.start && whose == MergeOrigin::Upstream {
             self.job.start = self.tip()?;
         }
         Ok(Continue(()))
@@ -140,7 +155,7 @@ impl Run<'_> {
 
     /// Returns, for the agent, the latest commit messages of the other side of the merge in
     /// progress, limited to commits that touch `paths`.
-    fn other_side(&self, paths: &[PathBuf]) -> Result<String> {
+    fn incoming_commit_messages(&self, paths: &[PathBuf]) -> Result<String> {
         let merging = files::read(&self.context.worktree.git_dir().join("MERGE_HEAD"))?;
         let Some(theirs) = merging.and_then(Oid::parse) else {
             return Ok(String::new());
@@ -160,29 +175,29 @@ impl Run<'_> {
     }
 
     /// Commits the merge in progress, or returns a finding that describes its conflicts.
-    fn conclude_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<Committed> {
+    fn finish_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<CommitOutcome> {
         if !conflicted.is_empty() {
             let paths = text::listed(conflicted.iter().map(|path| path.display()));
             let message = format!(
                 "'{name}' conflicts in {paths}\n{CONFLICT_ADVICE}{}",
-                self.other_side(&conflicted)?
+                self.incoming_commit_messages(&conflicted)?
             );
             self.job.brief.conflicted = conflicted;
-            return Ok(Committed::Not(
-                Reason::Conflict,
+            return Ok(CommitOutcome::Refused(
+                BlockReason::Conflict,
                 Finding::new("merge", message),
             ));
         }
         submodules::update(
             self.context.project,
             &self.context.worktree,
-            submodules::Which::All,
+            submodules::SubmoduleScope::All,
         )?;
         let message = format!("Merge {name} into {}", self.job.id.branch());
         workspace::commit(
             &self.context,
             self.job,
-            Message::MadeUp(&message),
+            CommitMessage::Generated(&message),
             Hooks::Run,
         )
     }

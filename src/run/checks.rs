@@ -1,19 +1,19 @@
 //! The step that runs the checks on a commit, decides whether the job or its base is to blame for
 //! a failure, and raises flags.
 
-use super::{Next, Run, prompt};
+use super::{Run, StepOutcome, prompt};
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
 use crate::error::Result;
 use crate::flags;
 use crate::git::Oid;
 use crate::guard;
-use crate::job::{Event, Finding, Reason, StepName, Transition};
+use crate::job::{BlockReason, Event, Finding, StepName, Transition};
 
 const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the \
     cause lies elsewhere, as with a service that is down, change nothing.";
 
 impl Run<'_> {
-    pub(super) fn checks(&mut self, commit: &Oid) -> Result<Next> {
+    pub(super) fn checks(&mut self, commit: &Oid) -> Result<StepOutcome> {
         let tree = self.repo().tree_of(commit)?;
         let settings = self.context.settings.clone();
         let suite = CheckSuite::of_jobs(&settings, [&*self.job]);
@@ -25,9 +25,9 @@ impl Run<'_> {
         // An earlier pass can be reused if the tree is unchanged, as it is after a round in which
         // the agent only explained a flag.
         let may_skip =
-            has_passed && (self.terms.from > Some(StepName::Checks) || state.rounds() > 0);
+            has_passed && (self.config.from > Some(StepName::Checks) || state.rounds() > 0);
         let mut worktree = CheckWorktree::for_job(&self.context)?;
-        let checked = match suite.recall(self.context.project, commit)? {
+        let checked = match suite.cached_result(self.context.project, commit)? {
             Some(known) if may_skip => known,
             _ => checks::check_job(&mut worktree, &self.context, self.job, commit)?,
         };
@@ -40,16 +40,18 @@ impl Run<'_> {
                 });
                 pass
             }
-            Checked::Failed { findings, .. } => return self.blame(&mut worktree, tree, findings),
+            Checked::Failed { findings, .. } => {
+                return self.handle_failed_checks(&mut worktree, tree, findings);
+            }
             // Setup worked before the agent changed its inputs, so this is the agent's to fix.
             Checked::SetupFailed {
                 finding,
                 fails_on_base: false,
             } if self.job.state().rounds() > 0 => {
-                return Ok(self.send_back(Reason::Setup, vec![finding]));
+                return Ok(self.send_back(BlockReason::Setup, vec![finding]));
             }
             Checked::SetupFailed { finding, .. } => {
-                return Ok(Next::block(Reason::Setup, finding.message));
+                return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
             }
         };
 
@@ -60,46 +62,48 @@ impl Run<'_> {
             .emit(Event::Flagged(&self.job.id, &assessment.flags));
         self.job.apply(Transition::Assessed(assessment));
         Ok(self
-            .query_flags()
-            .unwrap_or(Next::Apply(Transition::StepPassed { tree })))
+            .ask_agent_about_flags()
+            .unwrap_or(StepOutcome::Apply(Transition::StepPassed { tree })))
     }
 
     /// Sends the job back so that its agent can fix or explain the flags that would hold it. The
     /// agent is asked about each flag once. Returns `None` if there is nothing new to ask about, or
     /// if no round is left.
-    fn query_flags(&mut self) -> Option<Next> {
+    fn ask_agent_about_flags(&mut self) -> Option<StepOutcome> {
         let state = self.job.state();
         let mut flags = flags::held_flags(&self.context.settings, self.job);
         flags.retain(|flag| {
-            flag.may_be_mended()
+            flag.agent_may_fix()
                 && !state
                     .queried()
                     .iter()
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
-        if flags.is_empty() || state.rounds() >= self.terms.rounds {
+        if flags.is_empty() || state.rounds() >= self.config.rounds {
             return None;
         }
-        let findings = flags.iter().map(prompt::query).collect();
+        let findings = flags.iter().map(prompt::flag_finding).collect();
         self.job.apply(Transition::Queried(flags));
-        Some(self.send_back(Reason::Approval, findings))
+        Some(self.send_back(BlockReason::Approval, findings))
     }
 
     /// Sends the job back after failed checks, and tells the agent which of them fail on the base
     /// too. If the base fails too and the last round changed nothing, the job is blocked instead.
-    fn blame(
+    fn handle_failed_checks(
         &mut self,
         worktree: &mut CheckWorktree,
         tree: Oid,
         mut findings: Vec<Finding>,
-    ) -> Result<Next> {
-        let shared =
-            self.night
-                .base_health
-                .shared_failures(worktree, &self.context, self.job, &findings)?;
+    ) -> Result<StepOutcome> {
+        let shared = self.runner.base_health.shared_failures(
+            worktree,
+            &self.context,
+            self.job,
+            &findings,
+        )?;
         if shared.is_empty() {
             self.job.apply(Transition::BaseCleared);
-            return Ok(self.send_back(Reason::Checks, findings));
+            return Ok(self.send_back(BlockReason::Checks, findings));
         }
         let is_unchanged =
             self.job.state().failed_with_base() == Some(&tree) && self.job.state().rounds() > 0;
@@ -120,12 +124,15 @@ impl Run<'_> {
         }
         findings.push(Finding::new("the base", BASE_FAILS));
         if is_guarded {
-            let advice = format!("{}. Only the user can do that.", guard::MAY_BE_THE_CAUSE);
+            let advice = format!("{}. Only the user can do that.", guard::GUARD_HINT);
             findings.push(Finding::new("the base", advice));
         }
         if is_unchanged {
-            return Ok(Next::block(Reason::Checks, Finding::join(&findings)));
+            return Ok(StepOutcome::block(
+                BlockReason::Checks,
+                Finding::join(&findings),
+            ));
         }
-        Ok(self.send_back(Reason::Checks, findings))
+        Ok(self.send_back(BlockReason::Checks, findings))
     }
 }

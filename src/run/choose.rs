@@ -1,15 +1,15 @@
 //! The step in which a job takes over the best of its attempts, once they have all ended.
 
-use super::{Next, Pause, Run};
+use super::{Run, RunPause, StepOutcome};
 use crate::error::Result;
 use crate::flags;
-use crate::job::{Claim, Event, Job, Phase, Purpose, Reason, Stage, Transition};
+use crate::job::{BlockReason, Claim, Event, Job, Phase, Purpose, Stage, Transition};
 use crate::provision;
 use crate::stage::{Completion, StageContext};
 use crate::{text, workspace};
 
 impl Run<'_> {
-    pub(super) fn choose(&mut self) -> Result<Next> {
+    pub(super) fn choose(&mut self) -> Result<StepOutcome> {
         let project = self.context.project;
         let ids: Vec<_> = self
             .job
@@ -26,16 +26,16 @@ impl Run<'_> {
                 .iter()
                 .any(|attempt| matches!(attempt.state().phase(), Phase::Open | Phase::Underway(_)))
             {
-                return Ok(Next::Pause(Pause::Ended));
+                return Ok(StepOutcome::Pause(RunPause::Ended));
             }
-            if self.has_work_that_they_lack(&attempts)? {
+            if self.has_work_missing_from_attempts(&attempts)? {
                 let detail = "someone has worked in it since its attempts began, and choosing one \
                     would replace that\nCommit it, and 'git agent pick' saves it before it \
                     chooses.";
-                return Ok(Next::block(Reason::Conflict, detail.to_owned()));
+                return Ok(StepOutcome::block(BlockReason::Conflict, detail.to_owned()));
             }
             let Some(best) = self.rank(&attempts)? else {
-                return Ok(self.without_a_winner(&attempts));
+                return Ok(self.block_without_winner(&attempts));
             };
             self.job.choose_attempt(&best, &attempts);
             self.save()?;
@@ -45,27 +45,27 @@ impl Run<'_> {
         if *self.job.state().phase() == Phase::Open {
             self.apply(Transition::Heard)?;
         }
-        Ok(Next::Pause(Pause::Chose))
+        Ok(StepOutcome::Pause(RunPause::ChoseAttempt))
     }
 
     /// Returns whether the job's own worktree has edits or commits that none of its attempts has.
-    fn has_work_that_they_lack(&self, attempts: &[Job]) -> Result<bool> {
+    fn has_work_missing_from_attempts(&self, attempts: &[Job]) -> Result<bool> {
         let (repo, tip) = (self.repo(), self.tip()?);
         let mut theirs = vec![self.job.start.clone()];
         for attempt in attempts {
             theirs.extend(attempt.last_commit(repo)?);
         }
         Ok(!attempts.is_empty()
-            && (!self.context.holds(&tip)? || !repo.any_contains(&theirs, &tip)?))
+            && (!self.context.is_clean_at(&tip)? || !repo.any_contains(&theirs, &tip)?))
     }
 
     /// Blocks a job none of whose attempts has passed, with the reason of the first blocked
     /// attempt. The attempts are all kept.
-    fn without_a_winner(&mut self, attempts: &[Job]) -> Next {
+    fn block_without_winner(&mut self, attempts: &[Job]) -> StepOutcome {
         if attempts.is_empty() {
             self.job.apply(Transition::Purposed(Purpose::Code));
-            return Next::block(
-                Reason::NoChange,
+            return StepOutcome::block(
+                BlockReason::NoChange,
                 "all of its attempts were dropped".to_owned(),
             );
         }
@@ -73,7 +73,7 @@ impl Run<'_> {
         let mut detail = "none of its attempts has passed".to_owned();
         for attempt in attempts {
             match attempt.state().blocked() {
-                Some(block) if block.reason != Reason::Approval => {
+                Some(block) if block.reason != BlockReason::Approval => {
                     reason = reason.or(Some(block.reason));
                     detail += &format!(
                         "\n{} ({}): {}",
@@ -85,7 +85,7 @@ impl Run<'_> {
                 _ => detail += &format!("\n{}: it was edited after it had passed", attempt.id),
             }
         }
-        Next::block(reason.unwrap_or(Reason::Checks), detail)
+        StepOutcome::block(reason.unwrap_or(BlockReason::Checks), detail)
     }
 }
 
@@ -104,7 +104,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     flags::hold_if_flagged(&context.settings, job);
     project.store.save(job)?;
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
-        project.emit(Event::Chose(&job.id, attempt));
+        project.emit(Event::AttemptChosen(&job.id, attempt));
     }
     if let Completion::Failed(finding) = provision::provision(context, job)? {
         project.emit(Event::SetupFailed(&job.id, &finding.message));

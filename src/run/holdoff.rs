@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Cause, Unavailable};
+use crate::agents::{Unavailable, UnavailableCause};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::{self, Lock};
@@ -16,8 +16,8 @@ use crate::text;
 
 /// The shortest and longest wait before a retry, when the client hasn't said when the problem ends.
 /// Within these bounds, each wait is as long as all the earlier waits together.
-const AFTER_LIMIT: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(30 * 60)];
-const AFTER_OUTAGE: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(5 * 60)];
+const LIMIT_BACKOFF: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(30 * 60)];
+const OUTAGE_BACKOFF: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(5 * 60)];
 
 /// The stored record of why an agent is held off, and when to retry it.
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub(super) struct Holdoff {
 }
 
 /// Reads and writes the holdoff of one agent, for a runner that started at `run_began`.
-pub(super) struct Gatekeeper {
+pub(super) struct HoldoffFile {
     file: PathBuf,
     run_began: Timestamp,
 }
@@ -40,12 +40,12 @@ pub(super) enum Admission {
     /// The agent is not held off.
     Free,
     /// The agent is held off but due for a retry, which this job makes while it holds the lock.
-    Trial(Lock),
+    Retry(Lock),
     /// The agent is held off, and either no retry is due or another job is making it.
-    Refused(Holdoff),
+    HeldOff(Holdoff),
 }
 
-impl Gatekeeper {
+impl HoldoffFile {
     pub fn of(store: &Store, label: &str, run_began: Timestamp) -> Self {
         Self {
             file: store.path("holdoffs").join(&text::digest(label)[..16]),
@@ -55,11 +55,11 @@ impl Gatekeeper {
 
     /// Reads the holdoff. A damaged file, as after a power cut, counts as no holdoff, and the
     /// agent's next failure rewrites it.
-    fn holdoff(&self) -> Result<Option<Holdoff>> {
+    fn read(&self) -> Result<Option<Holdoff>> {
         files::read_json_if_intact(&self.file)
     }
 
-    fn trial_lock(&self) -> PathBuf {
+    fn retry_lock(&self) -> PathBuf {
         self.file.with_extension("trial")
     }
 
@@ -71,23 +71,23 @@ impl Gatekeeper {
 
     /// Returns whether a job could start the agent now, without taking the retry lock.
     pub fn would_admit(&self) -> Result<bool> {
-        match self.holdoff()? {
-            Some(holdoff) => Ok(self.is_due(&holdoff) && !Lock::is_held(&self.trial_lock())?),
+        match self.read()? {
+            Some(holdoff) => Ok(self.is_due(&holdoff) && !Lock::is_held(&self.retry_lock())?),
             None => Ok(true),
         }
     }
 
     /// Decides whether a job may start the agent, and takes the retry lock if the job needs it.
     pub fn admit(&self) -> Result<Admission> {
-        if self.holdoff()?.is_none() {
+        if self.read()?.is_none() {
             return Ok(Admission::Free);
         }
-        let lock = Lock::try_take(&self.trial_lock())?;
+        let lock = Lock::try_take(&self.retry_lock())?;
         // Read the file again, since another job's retry may have just finished.
-        Ok(match (self.holdoff()?, lock) {
+        Ok(match (self.read()?, lock) {
             (None, _) => Admission::Free,
-            (Some(holdoff), Some(lock)) if self.is_due(&holdoff) => Admission::Trial(lock),
-            (Some(holdoff), _) => Admission::Refused(holdoff),
+            (Some(holdoff), Some(lock)) if self.is_due(&holdoff) => Admission::Retry(lock),
+            (Some(holdoff), _) => Admission::HeldOff(holdoff),
         })
     }
 
@@ -98,7 +98,7 @@ impl Gatekeeper {
         let now = Timestamp::now();
         why.until = why.until.filter(|until| *until > now);
         let earlier = self
-            .holdoff()?
+            .read()?
             .filter(|earlier| earlier.last_try >= self.run_began);
         // Jobs that run at the same time fail together. That counts as one try, not several.
         if earlier
@@ -112,8 +112,8 @@ impl Gatekeeper {
             _ => now,
         };
         let [shortest, longest] = match why.cause {
-            Cause::Limit => AFTER_LIMIT,
-            Cause::Outage => AFTER_OUTAGE,
+            UnavailableCause::Limit => LIMIT_BACKOFF,
+            UnavailableCause::Outage => OUTAGE_BACKOFF,
         };
         let next_try = why.until.unwrap_or(
             now + now

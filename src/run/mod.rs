@@ -17,40 +17,41 @@ mod terms;
 mod turns;
 
 pub use self::choose::take_over;
-pub use self::night::Night;
-pub use self::planning::blueprint_of;
+pub use self::night::RunnerState;
+pub use self::planning::job_template_of;
 pub use self::session::Session;
-pub use self::terms::{Options, Terms, begin, conclude};
+pub use self::terms::{JobRunOptions, RunConfig, record_end, record_start};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::flags;
 use crate::git::{self, Oid, Repo};
-use crate::guard::Exhausted;
+use crate::guard::ResourceExhausted;
 use crate::job::{
-    Claim, Event, Finding, Holdup, Job, Project, Reason, RunRecord, Stage, Step, Transition,
+    BlockReason, Claim, Event, Finding, HoldoffWait, Job, Project, RunRecord, Stage, Step,
+    Transition,
 };
 use crate::process::TimedOut;
 use crate::stage::StageContext;
 use crate::workspace;
 
 /// Why [`advance`] returned.
-pub enum Pause {
+pub enum RunPause {
     /// The run can go no further. The job's state says whether it is ready, blocked or unfinished.
     Ended,
     /// Every agent that could do the next stage is held off, so the job has to wait.
-    HeldUp(Holdup),
+    AgentsHeldOff(HoldoffWait),
     /// The job has taken over one of its attempts, and must continue with that attempt's agent.
-    Chose,
+    ChoseAttempt,
 }
 
 /// The result of one step: a transition to apply, or a reason to leave the loop.
-enum Next {
+enum StepOutcome {
     Apply(Transition),
-    Pause(Pause),
+    Pause(RunPause),
 }
 
-impl Next {
-    fn block(reason: Reason, detail: String) -> Self {
+impl StepOutcome {
+    fn block(reason: BlockReason, detail: String) -> Self {
         Self::Apply(Transition::Blocked { reason, detail })
     }
 }
@@ -59,13 +60,13 @@ impl Next {
 struct Run<'a> {
     context: StageContext<'a>,
     job: &'a mut Job,
-    terms: &'a Terms,
-    night: &'a Night,
+    config: &'a RunConfig,
+    runner: &'a RunnerState,
     /// Whether the job's upstreams have been merged in. Once is enough, because commits that the
     /// base gains later are merged at landing.
     has_caught_up: bool,
     /// What the code agent last said or printed in this run.
-    last_words: Option<String>,
+    last_agent_message: Option<String>,
 }
 
 /// Runs the job's steps until it is ready, is blocked or has to wait. [`begin`] must have been
@@ -74,21 +75,21 @@ pub fn advance(
     project: &Project,
     claim: &Claim,
     job: &mut Job,
-    terms: &Terms,
-    night: &Night,
-) -> Result<Pause> {
+    config: &RunConfig,
+    runner: &RunnerState,
+) -> Result<RunPause> {
     let context = StageContext::of_job(project, claim, job)?;
     let mut run = Run {
         context,
         job,
-        terms,
-        night,
+        config,
+        runner,
         has_caught_up: false,
-        last_words: None,
+        last_agent_message: None,
     };
     run.resume()?;
     let pause = run.take_steps();
-    let noted = run.note_what_is_left();
+    let noted = run.snapshot_unfinished_work();
     let pause = pause?;
     noted?;
     Ok(pause)
@@ -96,16 +97,16 @@ pub fn advance(
 
 /// Blocks a job whose run ended with an error. If the error is an interruption, the job's state is
 /// left unchanged, so that the run can be resumed.
-pub fn fail(job: &mut Job, error: &Report) {
+pub fn block_on_error(job: &mut Job, error: &Report) {
     if error.is::<Interrupted>() {
         return;
     }
     let reason = if error.is::<TimedOut>() {
-        Reason::Timeout
-    } else if error.is::<Exhausted>() {
-        Reason::Resources
+        BlockReason::Timeout
+    } else if error.is::<ResourceExhausted>() {
+        BlockReason::Resources
     } else {
-        Reason::Internal
+        BlockReason::Internal
     };
     job.apply(Transition::Blocked {
         reason,
@@ -117,19 +118,19 @@ impl<'a> Run<'a> {
     /// Recovers the worktree from whatever the last run left, and notices any edits made since.
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
-        workspace::undo_cut_off_inspection(&self.context, self.job)?;
-        workspace::show_to_hooks(&self.context, self.job)?;
+        workspace::undo_interrupted_read_only_stage(&self.context, self.job)?;
+        workspace::run_hooks_on_agent_commits(&self.context, self.job)?;
         workspace::reapply(&self.context, self.job)?;
         self.job.apply(Transition::Resumed);
         if let Some(commit) = self.job.state().step().and_then(Step::judged)
-            && !self.context.holds(commit)?
+            && !self.context.is_clean_at(commit)?
         {
             self.job.apply(Transition::Edited);
         }
         Ok(())
     }
 
-    fn take_steps(&mut self) -> Result<Pause> {
+    fn take_steps(&mut self) -> Result<RunPause> {
         while let Some(step) = self.next_step()? {
             self.context.project.cancel().check()?;
             self.context.round = self.job.state().round();
@@ -144,20 +145,20 @@ impl<'a> Run<'a> {
                 Step::Verify { commit } => self.review(Stage::Verify, &commit)?,
             };
             match next {
-                Next::Apply(transition) => self.apply(transition)?,
-                Next::Pause(pause) => return Ok(pause),
+                StepOutcome::Apply(transition) => self.apply(transition)?,
+                StepOutcome::Pause(pause) => return Ok(pause),
             }
         }
-        Ok(Pause::Ended)
+        Ok(RunPause::Ended)
     }
 
     /// Returns the next step, after taking any new follow-ups from the job's inbox. Follow-ups send
     /// the job back to its agent, but not until the agent's current work is committed.
     fn next_step(&mut self) -> Result<Option<Step>> {
-        let can_hear = self.terms.rounds > 0
+        let can_hear = self.config.rounds > 0
             && !self.job.is_undecided()
             && self.job.state().step() != Some(&Step::Commit);
-        if can_hear && self.job.hear(&self.context.project.store)? {
+        if can_hear && self.job.read_inbox(&self.context.project.store)? {
             self.job.apply(Transition::Heard);
             self.save()?;
         }
@@ -176,17 +177,17 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the job to its code agent with `findings`, or blocks it if no round is left.
-    fn send_back(&self, reason: Reason, findings: Vec<Finding>) -> Next {
-        Next::Apply(Transition::SentBack {
+    fn send_back(&self, reason: BlockReason, findings: Vec<Finding>) -> StepOutcome {
+        StepOutcome::Apply(Transition::SentBack {
             reason,
             findings,
-            rounds: self.terms.rounds,
+            rounds: self.config.rounds,
         })
     }
 
     /// Records a snapshot of the worktree if the job hasn't passed, so that a person's later edits
     /// can be told apart from the run's.
-    fn note_what_is_left(&mut self) -> Result<()> {
+    fn snapshot_unfinished_work(&mut self) -> Result<()> {
         if self.job.state().passed().is_some() {
             return Ok(());
         }
@@ -197,7 +198,11 @@ impl<'a> Run<'a> {
     /// Removes git lock files that were left behind by the agent's git or by a killed run.
     fn clear_stale_locks(&self) -> Result<()> {
         let mut files = self.context.worktree.lockable_files();
-        files.push(self.repo().common().join(git::heads(&self.job.id.branch())));
+        files.push(
+            self.repo()
+                .common()
+                .join(git::branch_ref(&self.job.id.branch())),
+        );
         git::clear_stale_locks(&files)
     }
 
@@ -214,7 +219,7 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the record of the current run.
-    fn record(&mut self) -> &mut RunRecord {
+    fn run_record(&mut self) -> &mut RunRecord {
         self.job
             .runs
             .last_mut()
@@ -228,7 +233,7 @@ mod tests {
     use crate::error::{catch_panic, refusal};
     use crate::git::Base;
 
-    fn reason_after(error: Report) -> Option<Reason> {
+    fn reason_after(error: Report) -> Option<BlockReason> {
         let start = Oid::parse("a".repeat(40)).unwrap();
         let base = Base::Branch("main".to_owned());
         let mut job = Job::new("one".parse().unwrap(), 1, base, "one".into(), start);
@@ -236,7 +241,7 @@ mod tests {
             from: None,
             rounds: 3,
         });
-        fail(&mut job, &error);
+        block_on_error(&mut job, &error);
         job.state().blocked().map(|block| block.reason)
     }
 
@@ -244,10 +249,10 @@ mod tests {
     fn our_own_failures_are_internal_and_an_interruption_is_none() {
         let panic = catch_panic::<()>(|| panic!("out of range")).unwrap_err();
         assert!(panic.to_string().contains("out of range"));
-        assert_eq!(reason_after(panic), Some(Reason::Internal));
+        assert_eq!(reason_after(panic), Some(BlockReason::Internal));
         assert_eq!(
             reason_after(refusal!("git add failed")),
-            Some(Reason::Internal)
+            Some(BlockReason::Internal)
         );
         assert_eq!(
             reason_after(Report::new(Interrupted).wrap_err("in setup")),

@@ -6,25 +6,25 @@ use std::sync::Mutex;
 
 use jiff::Timestamp;
 
-use super::holdoff::Gatekeeper;
+use super::holdoff::HoldoffFile;
 use crate::checks::BaseHealth;
 use crate::error::Result;
-use crate::job::{Curfew, Dependency, Holdup, Store};
+use crate::job::{HoldoffWait, JobKey, RunLimit, Store};
 use crate::process::lock;
 
 /// The limits and the state that are shared by all the jobs of one runner.
-pub struct Night {
+pub struct RunnerState {
     pub(super) began: Timestamp,
     budget_usd: Option<f64>,
     until: Option<Timestamp>,
     /// What each job has spent. An attempt's spending counts towards its job.
-    spent_usd: Mutex<HashMap<Dependency, f64>>,
+    spent_usd: Mutex<HashMap<JobKey, f64>>,
     /// The error message of each agent whose login was refused, by the agent's name.
     logged_out: Mutex<HashMap<String, String>>,
     pub(super) base_health: BaseHealth,
 }
 
-impl Night {
+impl RunnerState {
     pub fn new(budget_usd: Option<f64>, until: Option<Timestamp>) -> Self {
         Self {
             began: Timestamp::now(),
@@ -37,39 +37,39 @@ impl Night {
     }
 
     /// Returns the limit that has been reached, if any. After that, no agent's stage may start.
-    pub fn curfew(&self) -> Option<Curfew> {
+    pub fn limit_reached(&self) -> Option<RunLimit> {
         match (self.budget_usd, self.until) {
             (Some(budget), _) if lock(&self.spent_usd).values().sum::<f64>() >= budget => {
-                Some(Curfew::Budget(budget))
+                Some(RunLimit::Budget(budget))
             }
-            (_, Some(until)) if Timestamp::now() >= until => Some(Curfew::Until(until)),
+            (_, Some(until)) if Timestamp::now() >= until => Some(RunLimit::Until(until)),
             _ => None,
         }
     }
 
-    pub(super) fn spend(&self, family: Dependency, usd: f64) {
+    pub(super) fn spend(&self, family: JobKey, usd: f64) {
         *lock(&self.spent_usd).entry(family).or_default() += usd;
     }
 
-    pub(super) fn spent_on(&self, family: &Dependency) -> f64 {
+    pub(super) fn spent_on(&self, family: &JobKey) -> f64 {
         lock(&self.spent_usd).get(family).copied().unwrap_or(0.0)
     }
 
     /// Records that an agent's login was refused, so that no other job of this runner tries it.
-    pub(super) fn log_out(&self, agent: &str, message: String) {
+    pub(super) fn note_login_refused(&self, agent: &str, message: String) {
         lock(&self.logged_out).insert(agent.to_owned(), message);
     }
 
     /// Returns the error message, if the agent's login has been refused.
-    pub(super) fn refusal_of(&self, agent: &str) -> Option<String> {
+    pub(super) fn login_error(&self, agent: &str) -> Option<String> {
         lock(&self.logged_out).get(agent).cloned()
     }
 
     /// Returns whether a job should stop waiting for its agents, because one of them can be tried
     /// again or `max_wait` has run out.
-    pub fn is_over(&self, store: &Store, holdup: &Holdup) -> Result<bool> {
+    pub fn wait_is_over(&self, store: &Store, holdup: &HoldoffWait) -> Result<bool> {
         for label in &holdup.agents {
-            if Gatekeeper::of(store, label, self.began).would_admit()? {
+            if HoldoffFile::of(store, label, self.began).would_admit()? {
                 return Ok(true);
             }
         }

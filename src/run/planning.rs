@@ -1,40 +1,42 @@
 //! The step in which an agent divides a goal into jobs.
 
-use super::catch_up::CaughtUp;
+use super::catch_up::CatchUpOutcome;
 use super::turns::TurnEnd;
-use super::{Next, Run};
+use super::{Run, StepOutcome};
 use crate::error::{self, Refusal, Result};
-use crate::job::{Brief, Finding, Job, Plan, Project, Reason, Stage};
+use crate::job::{BlockReason, Brief, Finding, Job, Plan, Project, Stage};
 use crate::provision;
 use crate::stage::Completion;
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 
 impl Run<'_> {
-    pub(super) fn plan(&mut self) -> Result<Next> {
+    pub(super) fn plan(&mut self) -> Result<StepOutcome> {
         match self.catch_up()? {
-            CaughtUp::AsFarAsPossible => {}
-            CaughtUp::Obstructed(reason, finding) => {
-                return Ok(Next::block(reason, finding.message));
+            CatchUpOutcome::AsFarAsPossible => {}
+            CatchUpOutcome::NeedsAgent(reason, finding) => {
+                return Ok(StepOutcome::block(reason, finding.message));
             }
-            CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
+            CatchUpOutcome::NeedsPerson(why) => {
+                return Ok(StepOutcome::block(BlockReason::Conflict, why));
+            }
         }
         if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
-            return Ok(Next::block(Reason::Setup, finding.message));
+            return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
-        let agent = self.terms.roles.require_code()?;
-        let written = match self.consult(Stage::Plan, agent, &self.tip()?, &[])? {
+        let agent = self.config.roles.require_code()?;
+        let written = match self.read_only_turn(Stage::Plan, agent, &self.tip()?, &[])? {
             TurnEnd::Answered(outbox) => outbox.plan,
             TurnEnd::CutShort(next) => return Ok(next),
         };
         if let Ok(content) = &written {
             self.job.brief.plan = Some(content.clone());
         }
-        match written.and_then(|content| self.try_plan(&content)) {
-            Ok(plan) => Ok(Next::block(Reason::Plan, plan.outline())),
+        match written.and_then(|content| self.validate_plan(&content)) {
+            Ok(plan) => Ok(StepOutcome::block(BlockReason::Plan, plan.outline())),
             Err(error) if error.is::<Refusal>() => {
                 let message = format!("{error:#}\n{}", error::hint_of(&error).unwrap_or_default());
                 Ok(self.send_back(
-                    Reason::Agent,
+                    BlockReason::Agent,
                     vec![Finding::new("the plan", message.trim_end())],
                 ))
             }
@@ -43,22 +45,22 @@ impl Run<'_> {
     }
 
     /// Parses a plan, and returns an error if it could not be approved as things stand.
-    fn try_plan(&self, content: &str) -> Result<Plan> {
+    fn validate_plan(&self, content: &str) -> Result<Plan> {
         let project = self.context.project;
         let plan = Plan::parse(content, "plan.toml")?;
-        workspace::draft_plan(project, &plan, &blueprint_of(project, self.job)?)?;
+        workspace::draft_plan(project, &plan, &job_template_of(project, self.job)?)?;
         Ok(plan)
     }
 }
 
 /// Returns what the jobs of a plan inherit from the job that wrote it: the base, the goal, the
 /// extra checks and the dependencies.
-pub fn blueprint_of(project: &Project, planner: &Job) -> Result<Blueprint> {
+pub fn job_template_of(project: &Project, planner: &Job) -> Result<JobTemplate> {
     let mut goal = Vec::from_iter(planner.brief.task.clone());
     if planner.brief.openspec {
         goal.push(format!(
             "Implement the OpenSpec change in {}/.",
-            planner.change().folder().display()
+            planner.openspec_change().folder().display()
         ));
     }
     for follow_up in &planner.brief.follow_ups {
@@ -70,5 +72,5 @@ pub fn blueprint_of(project: &Project, planner: &Job) -> Result<Blueprint> {
         checks: planner.brief.checks.clone(),
         ..Brief::default()
     };
-    Blueprint::new(project, planner.base.clone(), brief, planner.after.clone())
+    JobTemplate::new(project, planner.base.clone(), brief, planner.after.clone())
 }

@@ -5,25 +5,25 @@ use std::io::Read;
 use crate::checks::CheckSuite;
 use crate::config::FlagName;
 use crate::error::Result;
-use crate::flags::Scanner;
+use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
 use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
 use crate::memory;
 use crate::stage::{OUTBOX, StageContext};
-use crate::status::{OwnChange, Surveyor};
+use crate::status::{HistoryReader, OwnChange};
 use crate::text::{self, KIB};
 
 /// The labels that stand for the attempts in the judge's prompt.
-pub(super) const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+pub(super) const ATTEMPT_LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const COMMITS_LIMIT: usize = 16 * KIB;
-const NEIGHBOUR_LIMIT: usize = 12;
+const RUNNING_JOBS_LIMIT: usize = 12;
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
 
 /// Returns the prompt for a stage. `changes` are the changes that a review, verify or judge agent
 /// is shown.
-pub(super) fn write(
+pub(super) fn render(
     context: &StageContext,
     job: &Job,
     stage: Stage,
@@ -38,11 +38,11 @@ pub(super) fn write(
     };
     let template = template.replace("{verdict}\n", include_str!("prompts/verdict.md"));
     let mut change = String::new();
-    for (letter, one) in LETTERS.chars().zip(changes) {
+    for (letter, one) in ATTEMPT_LETTERS.chars().zip(changes) {
         change += &if stage == Stage::Judge {
             // Diff trees, not commits, so that the judge sees no author and no commit message.
             let [from, to] = [
-                context.project.repo.tree_of(&one.ground)?,
+                context.project.repo.tree_of(&one.upstream)?,
                 context.project.repo.tree_of(&one.tip)?,
             ];
             section(
@@ -52,7 +52,7 @@ pub(super) fn write(
         } else {
             section(
                 "The change",
-                &diff(context, &one.ground, &one.tip, DIFF_LIMIT)?,
+                &diff(context, &one.upstream, &one.tip, DIFF_LIMIT)?,
             )
         };
     }
@@ -75,7 +75,7 @@ pub(super) fn write(
         ("findings", findings(context, job)),
         ("commits", commits(context.project, job, stage)?),
         ("earlier", earlier_findings(job)),
-        ("neighbours", neighbours(context.project, job)?),
+        ("neighbours", other_running_jobs(context.project, job)?),
         ("memory", memory_index(context.project)?),
         ("change", change),
         (
@@ -88,7 +88,7 @@ pub(super) fn write(
     ];
     // The prompt is sent to the model's provider, so credentials are redacted from everything
     // but the user's own text and the paths that the agent needs.
-    let scanner = Scanner::new(context.project, &context.settings, &job.base)?;
+    let scanner = CredentialScanner::new(context.project, &context.settings, &job.base)?;
     for (_, value) in blanks
         .iter_mut()
         .filter(|(name, _)| !["task", "checks", "worktree", "outbox"].contains(name))
@@ -132,8 +132,8 @@ pub fn task(job: &Job) -> String {
             "Implement the OpenSpec change in {}/. Read proposal.md, then design.md and specs/ if \
              they are there. Work through {}, and tick each task (`- [x]`) when it is done. \
              Do not archive the change.\n\n",
-            job.change().folder().display(),
-            job.change().tasks_pattern()
+            job.openspec_change().folder().display(),
+            job.openspec_change().tasks_pattern()
         );
     }
     task += job.brief.task.as_deref().unwrap_or_default();
@@ -183,7 +183,7 @@ fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
 }
 
 /// Returns the finding that asks the code agent to fix or explain a flag.
-pub(super) fn query(flag: &Flag) -> Finding {
+pub(super) fn flag_finding(flag: &Flag) -> Finding {
     let how = match flag.name {
         FlagName::Secret | FlagName::Large => {
             "take it out of every commit of the branch, since a later commit that deletes it is \
@@ -253,7 +253,7 @@ fn findings(context: &StageContext, job: &Job) -> String {
         {
             context.project.store.path("landing/log")
         } else {
-            context.records.join("log")
+            context.records_dir.join("log")
         };
         list += &format!(
             "\nThat is only the end of what a check printed. The whole of it is at the end of {}",
@@ -282,9 +282,10 @@ fn earlier_findings(job: &Job) -> String {
 /// Lists the job's own commits. The code stage gets only their subjects. Other stages get the whole
 /// messages, which give the reasons for the changes.
 fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
-    let own = Surveyor::new(project).own_change(job, &job.require_last_commit(&project.repo)?)?;
+    let own =
+        HistoryReader::new(project).own_change(job, &job.require_last_commit(&project.repo)?)?;
     let mut list = String::new();
-    for commit in project.repo.log(&own.tip, &own.footing, &[])? {
+    for commit in project.repo.log(&own.tip, &own.upstream_commits, &[])? {
         let words = if stage == Stage::Code {
             commit.subject
         } else {
@@ -299,16 +300,16 @@ fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
 }
 
 /// Lists the other jobs that are running, leaving out other attempts at the same job.
-fn neighbours(project: &Project, job: &Job) -> Result<String> {
+fn other_running_jobs(project: &Project, job: &Job) -> Result<String> {
     let mut list = String::new();
     let mut count = 0;
     for id in project.store.live_ids()? {
         // Another job's unreadable record is skipped, so that it can't fail this job.
         if id != job.id
-            && count < NEIGHBOUR_LIMIT
-            && Presence::Running.is_there(&project.store, &id)?
+            && count < RUNNING_JOBS_LIMIT
+            && Presence::Running.is_present(&project.store, &id)?
             && let Ok(Some(other)) = project.store.live(&id)
-            && other.family() != job.family()
+            && other.family_key() != job.family_key()
         {
             list += &format!("- `{id}`: {}\n", other.title());
             count += 1;

@@ -2,17 +2,17 @@
 //! Evidence from flags and tests is applied before any model's opinion.
 
 use super::turns::TurnEnd;
-use super::{Next, Run, prompt};
+use super::{Run, StepOutcome, prompt};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::flags;
-use crate::job::{Dependency, Event, Job, Stage, Transition};
-use crate::status::{OwnChange, Surveyor};
+use crate::job::{Event, Job, JobKey, Stage, Transition};
+use crate::status::{HistoryReader, OwnChange};
 use crate::text;
 
 /// An attempt that has passed, whether or not it is held for approval.
 #[derive(Clone)]
-struct Contender<'a> {
+struct PassedAttempt<'a> {
     job: &'a Job,
     change: OwnChange,
     /// The attempt's flags, except `base-tests`, which an honest change of behaviour also raises.
@@ -26,17 +26,17 @@ struct Contender<'a> {
 /// An attempt's score on one criterion.
 struct Score {
     /// Lower is better.
-    faults: usize,
+    penalty: usize,
     /// The reason to record if this score eliminates the attempt.
     why: String,
 }
 
 impl Score {
-    fn counting(faults: usize, why: String) -> Self {
-        Self { faults, why }
+    fn counting(penalty: usize, why: String) -> Self {
+        Self { penalty, why }
     }
 
-    fn out_if(is_out: bool, why: &str) -> Self {
+    fn eliminated_if(is_out: bool, why: &str) -> Self {
         Self::counting(usize::from(is_out), why.to_owned())
     }
 }
@@ -44,72 +44,72 @@ impl Score {
 impl Run<'_> {
     /// Returns the key of the best attempt, or `None` if no attempt has passed. Notes in the job's
     /// record why each attempt that passed was chosen or eliminated.
-    pub(super) fn rank(&mut self, attempts: &[Job]) -> Result<Option<Dependency>> {
-        let mut field = Vec::new();
+    pub(super) fn rank(&mut self, attempts: &[Job]) -> Result<Option<JobKey>> {
+        let mut remaining = Vec::new();
         for attempt in attempts {
-            if let Some(contender) = self.contender(attempt)? {
-                self.explain(attempt, "it is the only one that passed");
-                field.push(contender);
+            if let Some(contender) = self.passed_attempt(attempt)? {
+                self.record_reason(attempt, "it is the only one that passed");
+                remaining.push(contender);
             }
         }
-        let mut proved = field.clone();
+        let mut proved = remaining.clone();
         proved.retain(|contender| contender.is_proved);
 
-        self.narrow(&mut field, "it has the fewest flags", |_, one| {
+        self.keep_best(&mut remaining, "it has the fewest flags", |_, one| {
             Ok(Score::counting(
                 one.flags.len(),
                 format!("it is flagged {}", text::listed(&one.flags)),
             ))
         })?;
-        self.narrow(
-            &mut field,
+        self.keep_best(
+            &mut remaining,
             "it passes the tests of the most attempts",
-            |run, one| run.others_tests(one, &proved),
+            |run, one| run.score_on_others_tests(one, &proved),
         )?;
-        self.narrow(&mut field, "its tests prove its change", |_, one| {
-            Ok(Score::out_if(
+        self.keep_best(&mut remaining, "its tests prove its change", |_, one| {
+            Ok(Score::eliminated_if(
                 !one.is_proved,
                 "no test of its own proves its change",
             ))
         })?;
         // If an attempt passes only with its edited tests, and those tests also pass on the old
         // code, then the edits weakened them.
-        self.narrow(&mut field, "it passes the base's tests", |_, one| {
-            Ok(Score::out_if(
+        self.keep_best(&mut remaining, "it passes the base's tests", |_, one| {
+            Ok(Score::eliminated_if(
                 one.needs_own_tests && !one.is_proved,
                 "it passes only by changing tests",
             ))
         })?;
-        if let Some((best, merit)) = self.ask_judge(&field)? {
-            self.narrow(&mut field, &merit, |_, one| {
-                Ok(Score::out_if(
+        if let Some((best, merit)) = self.ask_judge(&remaining)? {
+            self.keep_best(&mut remaining, &merit, |_, one| {
+                Ok(Score::eliminated_if(
                     one.job.id != best.id,
                     "the judge chose another",
                 ))
             })?;
         }
-        self.narrow(&mut field, "it passes the base's tests", |_, one| {
-            Ok(Score::out_if(
+        self.keep_best(&mut remaining, "it passes the base's tests", |_, one| {
+            Ok(Score::eliminated_if(
                 one.needs_own_tests,
                 "it fails the base's tests, which an equal attempt passes",
             ))
         })?;
-        self.narrow(&mut field, "it is the smallest change", |run, one| {
-            run.size(one)
+        self.keep_best(&mut remaining, "it is the smallest change", |run, one| {
+            run.score_on_size(one)
         })?;
-        let first = field.first().map(|contender| contender.job);
-        self.narrow(&mut field, "it is the first of equals", |_, one| {
-            Ok(Score::out_if(
+        let first = remaining.first().map(|contender| contender.job);
+        self.keep_best(&mut remaining, "it is the first of equals", |_, one| {
+            Ok(Score::eliminated_if(
                 first.is_some_and(|first| first.id != one.job.id),
                 "an earlier attempt is as good",
             ))
         })?;
-        Ok(first.map(Job::as_dependency))
+        Ok(first.map(Job::key))
     }
 
     /// Gathers what the ranking needs to know about an attempt. Returns `None` unless the attempt
     /// has passed, and its worktree is clean and still at the tree that passed.
-    fn contender<'j>(&self, job: &'j Job) -> Result<Option<Contender<'j>>> {
+    fn passed_attempt<'j>(&self, job: &'j Job) -> Result<Option<PassedAttempt<'j>>> {
         let project = self.context.project;
         let (Some(passed), Some(worktree), Some(tip)) = (
             job.state().passed(),
@@ -128,9 +128,9 @@ impl Run<'_> {
             .map(|flag| flag.name);
         let (base_tests, flags): (Vec<_>, Vec<_>) =
             all.partition(|flag| *flag == FlagName::BaseTests);
-        Ok(Some(Contender {
+        Ok(Some(PassedAttempt {
             job,
-            change: Surveyor::new(project).own_change(job, &tip)?,
+            change: HistoryReader::new(project).own_change(job, &tip)?,
             flags,
             needs_own_tests: !base_tests.is_empty(),
             is_proved: assessment.is_some_and(|assessment| assessment.proved == Some(true)),
@@ -139,11 +139,11 @@ impl Run<'_> {
 
     /// Keeps only the attempts that score best on one criterion. If that eliminates any, `merit` is
     /// recorded as the reason for keeping the rest.
-    fn narrow(
+    fn keep_best(
         &mut self,
-        field: &mut Vec<Contender>,
+        field: &mut Vec<PassedAttempt>,
         merit: &str,
-        test: impl Fn(&Self, &Contender) -> Result<Score>,
+        test: impl Fn(&Self, &PassedAttempt) -> Result<Score>,
     ) -> Result<()> {
         if field.len() < 2 {
             return Ok(());
@@ -152,25 +152,25 @@ impl Run<'_> {
             .iter()
             .map(|one| test(self, one))
             .collect::<Result<Vec<_>>>()?;
-        let fewest = scores.iter().map(|score| score.faults).min();
-        if scores.iter().all(|score| Some(score.faults) == fewest) {
+        let fewest = scores.iter().map(|score| score.penalty).min();
+        if scores.iter().all(|score| Some(score.penalty) == fewest) {
             return Ok(());
         }
         for (contender, score) in std::mem::take(field).into_iter().zip(scores) {
-            if Some(score.faults) == fewest {
-                self.explain(contender.job, merit);
+            if Some(score.penalty) == fewest {
+                self.record_reason(contender.job, merit);
                 field.push(contender);
             } else {
-                self.explain(contender.job, &score.why);
+                self.record_reason(contender.job, &score.why);
             }
         }
         Ok(())
     }
 
     /// Records why an attempt was chosen or eliminated, replacing any earlier reason.
-    fn explain(&mut self, about: &Job, why: &str) {
+    fn record_reason(&mut self, about: &Job, why: &str) {
         for attempt in &mut self.job.attempts {
-            if attempt.job == about.as_dependency() {
+            if attempt.job == about.key() {
                 attempt.why = Some(why.to_owned());
             }
         }
@@ -178,7 +178,11 @@ impl Run<'_> {
 
     /// Scores an attempt by how many of the `proved` attempts have tests that it fails. Counting
     /// passes instead would reward an attempt for having no tests of its own.
-    fn others_tests(&self, one: &Contender, proved: &[Contender]) -> Result<Score> {
+    fn score_on_others_tests(
+        &self,
+        one: &PassedAttempt,
+        proved: &[PassedAttempt],
+    ) -> Result<Score> {
         let mut failed = Vec::new();
         for other in proved.iter().filter(|other| other.job.id != one.job.id) {
             if !flags::passes_tests_of(
@@ -195,11 +199,11 @@ impl Run<'_> {
         ))
     }
 
-    fn size(&self, one: &Contender) -> Result<Score> {
+    fn score_on_size(&self, one: &PassedAttempt) -> Result<Score> {
         let mut lines = 0;
         for file in self
             .repo()
-            .file_stats(&one.change.ground, &one.change.tip)?
+            .file_stats(&one.change.upstream, &one.change.tip)?
         {
             lines += file.added.unwrap_or(1) + file.removed.unwrap_or(0);
         }
@@ -214,18 +218,18 @@ impl Run<'_> {
 
     /// Asks the review agent to break a tie, and returns its choice with the reason to record.
     /// Returns `None` if there is no tie, no review agent or no usable answer.
-    fn ask_judge<'j>(&mut self, field: &[Contender<'j>]) -> Result<Option<(&'j Job, String)>> {
-        let (Some(judge), [_, _, ..]) = (&self.terms.roles.review, field) else {
+    fn ask_judge<'j>(&mut self, field: &[PassedAttempt<'j>]) -> Result<Option<(&'j Job, String)>> {
+        let (Some(judge), [_, _, ..]) = (&self.config.roles.review, field) else {
             return Ok(None);
         };
         let changes: Vec<_> = field
             .iter()
             .map(|contender| contender.change.clone())
             .collect();
-        let why_not = match self.consult(Stage::Judge, judge, &self.tip()?, &changes)? {
-            TurnEnd::Answered(outbox) => match outbox.preference() {
+        let why_not = match self.read_only_turn(Stage::Judge, judge, &self.tip()?, &changes)? {
+            TurnEnd::Answered(outbox) => match outbox.judge_verdict() {
                 Ok(preference) => {
-                    let mut lettered = prompt::LETTERS.chars().zip(field);
+                    let mut lettered = prompt::ATTEMPT_LETTERS.chars().zip(field);
                     let best = preference.best.trim().to_uppercase();
                     if let Some((_, contender)) =
                         lettered.find(|(letter, _)| letter.to_string() == best)
@@ -243,7 +247,7 @@ impl Run<'_> {
                 }
                 Err(error) => error.to_string(),
             },
-            TurnEnd::CutShort(Next::Apply(Transition::Blocked { detail, .. })) => detail,
+            TurnEnd::CutShort(StepOutcome::Apply(Transition::Blocked { detail, .. })) => detail,
             TurnEnd::CutShort(_) => "its agent cannot work just now".to_owned(),
         };
         self.context

@@ -1,22 +1,22 @@
 //! The review and verify steps, in which an agent passes a commit or asks for rework.
 
 use super::turns::TurnEnd;
-use super::{Next, Run};
+use super::{Run, StepOutcome};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Finding, Reason, Stage, StepName, Transition};
+use crate::job::{BlockReason, Finding, Stage, StepName, Transition};
 use crate::provision;
-use crate::stage::{Completion, Judgement};
+use crate::stage::{Completion, ReviewVerdict};
 
 /// How many findings of earlier reviews are kept to show to the next review.
-const EARLIER_LIMIT: usize = 20;
+const EARLIER_FINDINGS_LIMIT: usize = 20;
 
 impl Run<'_> {
     /// Runs the review or the verify step, each of which has its own agent and prompt. The step
     /// passes at once if it has no agent.
-    pub(super) fn review(&mut self, stage: Stage, commit: &Oid) -> Result<Next> {
+    pub(super) fn review(&mut self, stage: Stage, commit: &Oid) -> Result<StepOutcome> {
         let tree = self.repo().tree_of(commit)?;
-        let roles = &self.terms.roles;
+        let roles = &self.config.roles;
         let is_review = stage == Stage::Review;
         let agent = if is_review {
             &roles.review
@@ -24,13 +24,13 @@ impl Run<'_> {
             &roles.verify
         };
         // A job that was ready, and only had to pass changed checks, needs no second review.
-        let is_unchanged = self.terms.from.is_none() && self.job.state().rounds() == 0;
+        let is_unchanged = self.config.from.is_none() && self.job.state().rounds() == 0;
         let may_skip = is_review
-            && (is_unchanged || self.terms.from == Some(StepName::Verify))
+            && (is_unchanged || self.config.from == Some(StepName::Verify))
             && self.job.state().reviewed() == Some(&tree);
         let agent = match agent {
             Some(agent) if !may_skip => agent,
-            _ => return Ok(Next::Apply(Transition::StepPassed { tree })),
+            _ => return Ok(StepOutcome::Apply(Transition::StepPassed { tree })),
         };
         if is_review {
             self.job.brief.review = None;
@@ -39,30 +39,31 @@ impl Run<'_> {
 
         // The agent may run the code, so provision the worktree for this commit.
         if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
-            return Ok(Next::block(Reason::Setup, finding.message));
+            return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
         let change = self.own_change(commit)?;
-        let outbox = match self.consult(stage, agent, commit, &[change])? {
+        let outbox = match self.read_only_turn(stage, agent, commit, &[change])? {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),
         };
 
-        let judgement = match outbox.judgement() {
+        let judgement = match outbox.review_verdict() {
             Ok(judgement) => judgement,
             Err(why) => {
                 let detail = format!("the {stage} agent gave no verdict: {why}");
-                return Ok(Next::block(Reason::Review, detail));
+                return Ok(StepOutcome::block(BlockReason::Review, detail));
             }
         };
         if !judgement.passed {
-            self.context.note(&format!("{stage}: needs-rework"))?;
+            self.context
+                .log_message(&format!("{stage}: needs-rework"))?;
             let findings = findings_of(stage, judgement);
             let earlier = &mut self.job.brief.earlier_findings;
             earlier.extend(findings.iter().cloned());
-            earlier.drain(..earlier.len().saturating_sub(EARLIER_LIMIT));
-            return Ok(self.send_back(Reason::Review, findings));
+            earlier.drain(..earlier.len().saturating_sub(EARLIER_FINDINGS_LIMIT));
+            return Ok(self.send_back(BlockReason::Review, findings));
         }
-        self.context.note(&format!("{stage}: pass"))?;
+        self.context.log_message(&format!("{stage}: pass"))?;
         let source = stage.to_string();
         self.job
             .brief
@@ -79,13 +80,13 @@ impl Run<'_> {
             self.job
                 .apply(Transition::ReviewPassed { tree: tree.clone() });
         }
-        Ok(Next::Apply(Transition::StepPassed { tree }))
+        Ok(StepOutcome::Apply(Transition::StepPassed { tree }))
     }
 }
 
 /// Returns the findings of a failed review. There is always at least one, made from the summary if
 /// necessary, because the findings are all that the code agent is told.
-fn findings_of(stage: Stage, judgement: Judgement) -> Vec<Finding> {
+fn findings_of(stage: Stage, judgement: ReviewVerdict) -> Vec<Finding> {
     let mut findings = judgement.findings;
     if findings.is_empty() {
         let summary = judgement.summary.unwrap_or("it needs rework".to_owned());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Choice, Cumulative};
+use crate::agents::{AgentChoice, CumulativeUsage};
 use crate::error::Result;
 use crate::files;
 use crate::git::Oid;
@@ -17,7 +17,7 @@ pub struct Session {
     pub id: String,
     /// The agent and model that were actually used, whether or not options on the command line
     /// chose them.
-    pub agent: Choice,
+    pub agent: AgentChoice,
     /// The commit that the agent was judging, if any.
     pub(super) commit: Option<Oid>,
     /// The totals that the client last reported for this session, which are already accounted for.
@@ -43,11 +43,15 @@ impl Session {
 
     /// Returns the usage of one turn, given what the client reported. Some clients report totals
     /// for the whole session, so the part that was already counted is subtracted.
-    pub(super) fn count(&mut self, reported: Usage, cumulative: Cumulative) -> Usage {
+    pub(super) fn count_new_usage(
+        &mut self,
+        reported: Usage,
+        cumulative: CumulativeUsage,
+    ) -> Usage {
         let mut new = reported;
         // A client that was killed may have lost its totals and restarted them from zero.
         match (cumulative, reported.cost_usd, self.counted.cost_usd) {
-            (Cumulative::Cost, Some(total), counted) => {
+            (CumulativeUsage::Cost, Some(total), counted) => {
                 new.cost_usd = Some(if Some(total) >= counted {
                     total - counted.unwrap_or(0.0)
                 } else {
@@ -55,7 +59,7 @@ impl Session {
                 });
                 self.counted = reported;
             }
-            (Cumulative::Tokens, ..) if reported.input_tokens > 0 => {
+            (CumulativeUsage::Tokens, ..) if reported.input_tokens > 0 => {
                 if reported.input_tokens >= self.counted.input_tokens {
                     new.input_tokens -= self.counted.input_tokens;
                     new.output_tokens =

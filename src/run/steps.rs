@@ -4,68 +4,72 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::catch_up::CaughtUp;
+use super::catch_up::CatchUpOutcome;
 use super::turns::TurnEnd;
-use super::{Next, Run};
+use super::{Run, StepOutcome};
 use crate::checks;
 use crate::config::Check;
 use crate::error::Result;
 use crate::flags;
 use crate::git::{Hooks, Oid};
-use crate::job::{Inspection, Reason, Stage, Transition};
+use crate::job::{BlockReason, Inspection, Stage, Transition};
 use crate::provision;
 use crate::stage::Completion;
-use crate::status::{self, OwnChange, Surveyor};
+use crate::status::{self, HistoryReader, OwnChange};
 use crate::text;
-use crate::workspace::{self, Committed, Message};
+use crate::workspace::{self, CommitMessage, CommitOutcome};
 
 impl Run<'_> {
-    pub(super) fn code(&mut self) -> Result<Next> {
+    pub(super) fn code(&mut self) -> Result<StepOutcome> {
         match self.catch_up()? {
-            CaughtUp::AsFarAsPossible => {}
-            CaughtUp::Obstructed(_, finding) => self.job.apply(Transition::AlsoFound(finding)),
-            CaughtUp::Impossible(why) => return Ok(Next::block(Reason::Conflict, why)),
+            CatchUpOutcome::AsFarAsPossible => {}
+            CatchUpOutcome::NeedsAgent(_, finding) => {
+                self.job.apply(Transition::AlsoFound(finding))
+            }
+            CatchUpOutcome::NeedsPerson(why) => {
+                return Ok(StepOutcome::block(BlockReason::Conflict, why));
+            }
         }
         // Skip `setup` during a merge, because its input files may contain conflict markers.
         if !self.context.worktree.is_merging()
             && let Completion::Failed(finding) = provision::provision(&self.context, self.job)?
         {
-            return Ok(Next::block(Reason::Setup, finding.message));
+            return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
-        let terms = self.terms;
-        workspace::note_unhooked(&self.context, self.job)?;
+        let terms = self.config;
+        workspace::record_tip_before_turn(&self.context, self.job)?;
         let turn = self.turn(Stage::Code, terms.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
         let outbox = match turn? {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),
         };
-        workspace::show_to_hooks(&self.context, self.job)?;
+        workspace::run_hooks_on_agent_commits(&self.context, self.job)?;
         if outbox.message.is_some() {
             self.job.brief.message = outbox.message;
         }
         let Some(question) = outbox.question else {
-            return Ok(Next::Apply(Transition::Coded));
+            return Ok(StepOutcome::Apply(Transition::Coded));
         };
         // The agent's work so far is committed if possible. Otherwise it stays in the worktree.
         let _ = self.commit_worktree()?;
-        Ok(Next::block(Reason::Question, question))
+        Ok(StepOutcome::block(BlockReason::Question, question))
     }
 
-    pub(super) fn commit(&mut self) -> Result<Next> {
+    pub(super) fn commit(&mut self) -> Result<StepOutcome> {
         if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }
-        self.offer_tip()
+        self.submit_tip()
     }
 
     /// Catches up a job that was already ready, with `passed` as the tree that passed. The job
     /// stays ready if it has landed meanwhile, or if its tree and its checks are unchanged.
-    pub(super) fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<Next> {
+    pub(super) fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<StepOutcome> {
         let repo = self.repo();
         let is_dirty = self.context.worktree.is_dirty(repo)?;
         let has_landed =
-            !is_dirty && Surveyor::new(self.context.project).job_has_landed(self.job)?;
+            !is_dirty && HistoryReader::new(self.context.project).job_has_landed(self.job)?;
         if has_landed {
             let tip = self.tip()?;
             status::note_landed(repo, self.job, &tip)?;
@@ -75,40 +79,42 @@ impl Run<'_> {
         let commit = self.tip()?;
         let tree = repo.tree_of(&commit)?;
         if tree != *passed {
-            return self.offer_tip();
+            return self.submit_tip();
         }
         self.job.tip = Some(commit.clone());
         if !has_landed {
             self.refresh_settings();
             let settings = &self.context.settings;
             if !flags::has_full_assessment(settings, self.job, &tree) {
-                return Ok(Next::Apply(Transition::Outdated));
+                return Ok(StepOutcome::Apply(Transition::Outdated));
             }
             // Recompute the flags: the same tree may now come from different commits, and the
             // protected paths may have changed.
             let assessment = flags::flags_of(self.context.project, settings, self.job, &commit)?;
             self.job.apply(Transition::Assessed(assessment));
         }
-        Ok(Next::Apply(Transition::Committed { commit, tree }))
+        Ok(StepOutcome::Apply(Transition::Committed { commit, tree }))
     }
 
-    fn commit_and_catch_up(&mut self) -> Result<ControlFlow<Next>> {
-        if let Committed::Not(reason, finding) = self.commit_worktree()? {
+    fn commit_and_catch_up(&mut self) -> Result<ControlFlow<StepOutcome>> {
+        if let CommitOutcome::Refused(reason, finding) = self.commit_worktree()? {
             return Ok(Break(self.send_back(reason, vec![finding])));
         }
         self.job.brief.message = None;
         match self.catch_up()? {
-            CaughtUp::Obstructed(reason, finding) => {
+            CatchUpOutcome::NeedsAgent(reason, finding) => {
                 Ok(Break(self.send_back(reason, vec![finding])))
             }
-            CaughtUp::Impossible(why) => Ok(Break(Next::block(Reason::Conflict, why))),
-            CaughtUp::AsFarAsPossible => Ok(Continue(())),
+            CatchUpOutcome::NeedsPerson(why) => {
+                Ok(Break(StepOutcome::block(BlockReason::Conflict, why)))
+            }
+            CatchUpOutcome::AsFarAsPossible => Ok(Continue(())),
         }
     }
 
     /// Runs the fixers and passes the branch's tip on to the checks. Blocks the job if it changes
     /// nothing, and sends it back if its agent committed something that git-agent would refuse.
-    fn offer_tip(&mut self) -> Result<Next> {
+    fn submit_tip(&mut self) -> Result<StepOutcome> {
         let repo = self.repo();
         let commit = self.tip()?;
         let tree = repo.tree_of(&commit)?;
@@ -117,42 +123,44 @@ impl Run<'_> {
         let is_as_at_start = self.job.state().landed().is_none()
             && repo.has_object(start)?
             && tree == repo.tree_of(start)?;
-        let own = workspace::take_stock(&self.context, self.job)?;
-        if is_as_at_start || tree == repo.tree_of(&own.ground)? {
+        let own = workspace::refresh_own_change(&self.context, self.job)?;
+        if is_as_at_start || tree == repo.tree_of(&own.upstream)? {
             let mut detail = format!("it has no difference from {}", self.job.base);
-            if let Some(words) = &self.last_words {
+            if let Some(words) = &self.last_agent_message {
                 detail += &format!("\nIts agent said: {words}");
             }
-            return Ok(Next::block(Reason::NoChange, detail));
+            return Ok(StepOutcome::block(BlockReason::NoChange, detail));
         }
-        if self.has_only_ticked(&own)? {
-            return Ok(Next::block(
-                Reason::NoChange,
+        if self.has_only_ticked_tasks(&own)? {
+            return Ok(StepOutcome::block(
+                BlockReason::NoChange,
                 "it has ticked tasks, and changed nothing else".to_owned(),
             ));
         }
-        if let Some((reason, finding)) = flags::unfit(&self.context, self.job, &own)? {
+        if let Some((reason, finding)) =
+            flags::find_forbidden_content(&self.context, self.job, &own)?
+        {
             return Ok(self.send_back(reason, vec![finding]));
         }
         self.refresh_settings();
-        if let Committed::Not(reason, finding) = self.fix()? {
+        if let CommitOutcome::Refused(reason, finding) = self.apply_fixers()? {
             return Ok(self.send_back(reason, vec![finding]));
         }
         let commit = self.tip()?;
         let tree = repo.tree_of(&commit)?;
         self.job.tip = Some(commit.clone());
-        Ok(Next::Apply(Transition::Committed { commit, tree }))
+        Ok(StepOutcome::Apply(Transition::Committed { commit, tree }))
     }
 
     /// Returns whether an OpenSpec job has changed nothing but its task lists, apart from adding
     /// the proposal that it was given.
-    fn has_only_ticked(&self, own: &OwnChange) -> Result<bool> {
+    fn has_only_ticked_tasks(&self, own: &OwnChange) -> Result<bool> {
         if !self.job.brief.openspec || self.job.state().landed().is_some() {
             return Ok(false);
         }
         let repo = self.repo();
-        let change = self.job.change();
-        for edit in repo.edits(&own.ground, &own.tip)? {
+        let change = self.job.openspec_change();
+        for edit in repo.edits(&own.upstream, &own.tip)? {
             let is_as_proposed = match &self.job.brief.proposal {
                 Some(proposal) if repo.has_object(proposal)? => {
                     edit.path.starts_with(change.folder())
@@ -168,7 +176,7 @@ impl Run<'_> {
     }
 
     /// Runs the checks that have `fix = true`, and commits their edits.
-    fn fix(&mut self) -> Result<Committed> {
+    fn apply_fixers(&mut self) -> Result<CommitOutcome> {
         let fixers: Vec<_> = self
             .context
             .settings
@@ -179,17 +187,17 @@ impl Run<'_> {
             .map(Check::name)
             .collect();
         if fixers.is_empty() {
-            return Ok(Committed::All);
+            return Ok(CommitOutcome::Clean);
         }
         // A failure of `setup` is reported later, by the checks step.
         if let Completion::Failed(_) = provision::provision(&self.context, self.job)? {
-            return Ok(Committed::All);
+            return Ok(CommitOutcome::Clean);
         }
         checks::run_fixers(&self.context)?;
         workspace::commit(
             &self.context,
             self.job,
-            Message::MadeUp(&format!("Apply the fixes of {}", text::listed(fixers))),
+            CommitMessage::Generated(&format!("Apply the fixes of {}", text::listed(fixers))),
             Hooks::Run,
         )
     }
@@ -205,9 +213,9 @@ impl Run<'_> {
         }
     }
 
-    fn commit_worktree(&mut self) -> Result<Committed> {
+    fn commit_worktree(&mut self) -> Result<CommitOutcome> {
         let (given, made_up) = (self.job.brief.message.clone(), self.commit_message()?);
-        let message = Message::given_or(given.as_deref(), &made_up);
+        let message = CommitMessage::given_or(given.as_deref(), &made_up);
         workspace::commit(&self.context, self.job, message, Hooks::Run)
     }
 
@@ -242,12 +250,12 @@ impl Run<'_> {
     }
 
     pub(super) fn own_change(&self, commit: &Oid) -> Result<OwnChange> {
-        Surveyor::new(self.context.project).own_change(self.job, commit)
+        HistoryReader::new(self.context.project).own_change(self.job, commit)
     }
 
     /// Runs a read-only stage on `commit`, and then undoes any edits that the stage made. The stage
     /// is recorded first, so that the next runner undoes the edits if this one dies.
-    pub(super) fn inspect<T>(
+    pub(super) fn run_read_only<T>(
         &mut self,
         stage: Stage,
         commit: &Oid,

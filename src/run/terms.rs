@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Choice, Roles};
+use crate::agents::{AgentChoice, Roles};
 use crate::checks;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
@@ -14,15 +14,15 @@ use crate::job::{Job, Phase, Project, RunRecord, StepName, Transition, Usage};
 
 /// The command-line options that apply to each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub choice: Choice,
+pub struct JobRunOptions {
+    pub choice: AgentChoice,
     pub rounds: Option<u32>,
     /// The step to start from.
     pub from: Option<StepName>,
 }
 
 /// The resolved configuration of one job's run.
-pub struct Terms {
+pub struct RunConfig {
     pub roles: Roles,
     pub settings: Arc<Settings>,
     /// How many code stages the run may have. It is zero if the job has no task or no code agent.
@@ -30,17 +30,17 @@ pub struct Terms {
     pub(super) from: Option<StepName>,
 }
 
-impl Terms {
+impl RunConfig {
     /// Resolves the configuration. Returns an error now for anything that would stop the run later,
     /// such as a missing agent, untrusted settings or an unavailable guard.
-    pub fn new(project: &Project, job: &Job, options: &Options) -> Result<Self> {
+    pub fn new(project: &Project, job: &Job, options: &JobRunOptions) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
         let earlier = match (job.runs.last(), job.state().phase()) {
             (Some(run), Phase::Underway(_) | Phase::Blocked(_)) => {
-                run.chosen.clone().or(job.choice())
+                run.chosen.clone().or(job.agent_choice())
             }
-            _ => job.choice(),
+            _ => job.agent_choice(),
         };
         let roles = Roles::new(
             &settings,
@@ -68,8 +68,8 @@ impl Terms {
     }
 
     /// Switches to the job's current agent, after the job has taken over an attempt during its run.
-    pub fn take_agent_of(&mut self, project: &Project, job: &Job) -> Result<()> {
-        self.roles = Roles::new(&self.settings, project.repo.home(), job.choice())?;
+    pub fn switch_to_agent_of(&mut self, project: &Project, job: &Job) -> Result<()> {
+        self.roles = Roles::new(&self.settings, project.repo.home(), job.agent_choice())?;
         Ok(())
     }
 }
@@ -88,7 +88,7 @@ fn require_task(job: &Job) -> Result<()> {
 
 /// Records the start of a run. From here on, the job shows as `interrupted` unless a runner has it
 /// queued or running.
-pub fn begin(project: &Project, job: &mut Job, terms: &Terms) -> Result<()> {
+pub fn record_start(project: &Project, job: &mut Job, terms: &RunConfig) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
         last.outcome.get_or_insert_with(|| "interrupted".to_owned());
     }
@@ -110,7 +110,7 @@ pub fn begin(project: &Project, job: &mut Job, terms: &Terms) -> Result<()> {
 }
 
 /// Records the end time and the outcome of the job's current run.
-pub fn conclude(project: &Project, job: &mut Job) -> Result<()> {
+pub fn record_end(project: &Project, job: &mut Job) -> Result<()> {
     let outcome = match job.state().phase() {
         Phase::Ready { .. } => "ready".to_owned(),
         Phase::Blocked(block) => block.reason.to_string(),

@@ -3,16 +3,16 @@
 
 use jiff::Timestamp;
 
-use super::holdoff::{Admission, Gatekeeper, Holdoff};
+use super::holdoff::{Admission, Holdoff, HoldoffFile};
 use super::prompt;
-use super::{Next, Pause, Run, Session};
-use crate::agents::{Agent, Cause, Choice, Outcome, Request, Unavailable};
+use super::{Run, RunPause, Session, StepOutcome};
+use crate::agents::{Agent, AgentChoice, AgentOutcome, TurnRequest, Unavailable, UnavailableCause};
 use crate::cancel::Interrupted;
 use crate::config::OnLimit;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Chore, Event, Holdup, Reason, Stage, StageRecord, Usage};
-use crate::stage::{News, OutboxContents, Turn};
+use crate::job::{BlockReason, Event, HoldoffWait, OptionalOperation, Stage, StageRecord, Usage};
+use crate::stage::{AgentProgress, AgentTurnResult, OutboxContents};
 use crate::status::OwnChange;
 use crate::{files, memory, text};
 
@@ -21,25 +21,28 @@ pub(super) enum TurnEnd {
     /// The agent finished, and left this in its outbox.
     Answered(OutboxContents),
     /// No agent finished the stage. The step should return this result.
-    CutShort(Next),
+    CutShort(StepOutcome),
 }
 
 impl Run<'_> {
     /// Runs a read-only stage: the agent reads, answers in the outbox, and has its edits undone.
     /// Review, verify, planning and judging all use this. The worktree must be at `commit`. If the
     /// agent asks a question, the result blocks the job.
-    pub(super) fn consult(
+    pub(super) fn read_only_turn(
         &mut self,
         stage: Stage,
         agent: &Agent,
         commit: &Oid,
         changes: &[OwnChange],
     ) -> Result<TurnEnd> {
-        let mut end = self.inspect(stage, commit, |run| run.turn(stage, agent, changes))?;
+        let mut end = self.run_read_only(stage, commit, |run| run.turn(stage, agent, changes))?;
         if let TurnEnd::Answered(outbox) = &mut end
             && let Some(question) = outbox.question.take()
         {
-            return Ok(TurnEnd::CutShort(Next::block(Reason::Question, question)));
+            return Ok(TurnEnd::CutShort(StepOutcome::block(
+                BlockReason::Question,
+                question,
+            )));
         }
         Ok(end)
     }
@@ -52,9 +55,9 @@ impl Run<'_> {
         own: &Agent,
         changes: &[OwnChange],
     ) -> Result<TurnEnd> {
-        let roles = &self.terms.roles;
+        let roles = &self.config.roles;
         let mut agents = vec![own];
-        if !stage.is_the_code_agents() || roles.choice == Choice::default() {
+        if !stage.uses_code_agent() || roles.choice == AgentChoice::default() {
             agents.extend(
                 roles
                     .fallback
@@ -66,25 +69,25 @@ impl Run<'_> {
         let mut held_off = Vec::new();
         let mut has_tried = false;
         for &agent in &agents {
-            if self.night.curfew().is_some() {
-                return Ok(TurnEnd::CutShort(Next::Pause(Pause::Ended)));
+            if self.runner.limit_reached().is_some() {
+                return Ok(TurnEnd::CutShort(StepOutcome::Pause(RunPause::Ended)));
             }
             if self.budget_left().is_some_and(|left| left <= 0.0) {
                 return Ok(TurnEnd::CutShort(self.over_budget()));
             }
-            if self.night.refusal_of(&agent.name).is_some() {
+            if self.runner.login_error(&agent.name).is_some() {
                 continue;
             }
-            let gatekeeper = Gatekeeper::of(
+            let holdoff_file = HoldoffFile::of(
                 &self.context.project.store,
                 &agent.label(),
-                self.night.began,
+                self.runner.began,
             );
             loop {
-                let trial = match gatekeeper.admit()? {
+                let trial = match holdoff_file.admit()? {
                     Admission::Free => None,
-                    Admission::Trial(lock) => Some(lock),
-                    Admission::Refused(holdoff) => {
+                    Admission::Retry(lock) => Some(lock),
+                    Admission::HeldOff(holdoff) => {
                         held_off.push((agent.label(), holdoff));
                         break;
                     }
@@ -100,28 +103,28 @@ impl Run<'_> {
                     stage,
                     agent,
                     changes,
-                    trial.as_ref().map(|_| &gatekeeper),
+                    trial.as_ref().map(|_| &holdoff_file),
                 )?;
                 match turn.outcome {
-                    Outcome::Unavailable(why) => {
-                        self.hold_off(&gatekeeper, agent, why)?;
+                    AgentOutcome::Unavailable(why) => {
+                        self.hold_off(&holdoff_file, agent, why)?;
                         has_tried = true;
                     }
-                    Outcome::LoggedOut(message) => {
-                        gatekeeper.lift()?;
-                        self.night.log_out(&agent.name, message);
+                    AgentOutcome::LoggedOut(message) => {
+                        holdoff_file.lift()?;
+                        self.runner.note_login_refused(&agent.name, message);
                         break;
                     }
-                    _ => return self.conclude_turn(stage, agent, turn),
+                    _ => return self.interpret_turn(stage, agent, turn),
                 }
             }
         }
         Ok(TurnEnd::CutShort(
-            self.without_an_agent(stage, own, held_off, has_tried),
+            self.wait_or_block(stage, own, held_off, has_tried),
         ))
     }
 
-    fn hold_off(&self, gatekeeper: &Gatekeeper, agent: &Agent, why: Unavailable) -> Result<()> {
+    fn hold_off(&self, gatekeeper: &HoldoffFile, agent: &Agent, why: Unavailable) -> Result<()> {
         let message = why.message.clone();
         if gatekeeper.hold_off(why)? {
             self.context.project.emit(Event::Unavailable {
@@ -134,18 +137,18 @@ impl Run<'_> {
     }
 
     /// Decides what to do when no agent can run the stage now: wait for one, or block the job.
-    fn without_an_agent(
+    fn wait_or_block(
         &self,
         stage: Stage,
         own: &Agent,
         held_off: Vec<(String, Holdoff)>,
-        has_tried: bool,
-    ) -> Next {
+        has_hit_failure: bool,
+    ) -> StepOutcome {
         let Some((label, first)) = held_off.iter().min_by_key(|(_, holdoff)| holdoff.next_try)
         else {
-            let why = self.night.refusal_of(&own.name).unwrap_or_default();
-            return Next::block(
-                Reason::Login,
+            let why = self.runner.login_error(&own.name).unwrap_or_default();
+            return StepOutcome::block(
+                BlockReason::Login,
                 format!(
                     "the {stage} agent '{}' failed: its key or login was refused: {why}",
                     own.name
@@ -159,7 +162,7 @@ impl Run<'_> {
                 Some(_) => None,
                 None => holdoff
                     .since
-                    .max(self.night.began)
+                    .max(self.runner.began)
                     .checked_add(settings.max_wait.0)
                     .ok(),
             });
@@ -173,36 +176,41 @@ impl Run<'_> {
             || deadline.is_some_and(|deadline| deadline <= Timestamp::now())
         {
             let what = match first.why.cause {
-                Cause::Limit => "hit a limit",
-                Cause::Outage => "met an outage",
+                UnavailableCause::Limit => "hit a limit",
+                UnavailableCause::Outage => "met an outage",
             };
-            return Next::block(
-                Reason::Limit,
+            return StepOutcome::block(
+                BlockReason::Limit,
                 format!("the {stage} agent '{label}' {what}: {}", first.why.message),
             );
         }
-        Next::Pause(Pause::HeldUp(Holdup {
+        StepOutcome::Pause(RunPause::AgentsHeldOff(HoldoffWait {
             agents: held_off.iter().map(|(label, _)| label.clone()).collect(),
             cause: first.why.cause,
             until: first.next_try,
             deadline,
-            has_tried,
+            has_hit_failure,
         }))
     }
 
-    fn conclude_turn(&mut self, stage: Stage, agent: &Agent, turn: Turn) -> Result<TurnEnd> {
+    fn interpret_turn(
+        &mut self,
+        stage: Stage,
+        agent: &Agent,
+        turn: AgentTurnResult,
+    ) -> Result<TurnEnd> {
         let who = format!("the {stage} agent '{}'", agent.name);
         let next = match turn.outcome {
-            Outcome::Done => return Ok(TurnEnd::Answered(turn.outbox)),
-            Outcome::Stopped => return Err(Interrupted.into()),
-            Outcome::TimedOut(why) => {
-                Next::block(Reason::Timeout, format!("{who} was stopped: {why}"))
+            AgentOutcome::Done => return Ok(TurnEnd::Answered(turn.outbox)),
+            AgentOutcome::Stopped => return Err(Interrupted.into()),
+            AgentOutcome::TimedOut(why) => {
+                StepOutcome::block(BlockReason::Timeout, format!("{who} was stopped: {why}"))
             }
-            Outcome::Exhausted(why) => {
-                Next::block(Reason::Resources, format!("{who} was stopped: {why}"))
+            AgentOutcome::ResourcesExhausted(why) => {
+                StepOutcome::block(BlockReason::Resources, format!("{who} was stopped: {why}"))
             }
-            Outcome::ChangedSettings(paths) => Next::block(
-                Reason::Agent,
+            AgentOutcome::ChangedSettings(paths) => StepOutcome::block(
+                BlockReason::Agent,
                 format!(
                     "the settings of {who} changed during its turn: {}\nThey also apply outside the \
                      guard, so look at them before you use that client. If you made the change, \
@@ -210,9 +218,9 @@ impl Run<'_> {
                     text::listed(paths)
                 ),
             ),
-            Outcome::OverBudget => self.over_budget(),
-            failure => Next::block(
-                Reason::Agent,
+            AgentOutcome::OverBudget => self.over_budget(),
+            failure => StepOutcome::block(
+                BlockReason::Agent,
                 format!("{who} failed: {}", failure.message().unwrap_or_default()),
             ),
         };
@@ -227,9 +235,9 @@ impl Run<'_> {
         stage: Stage,
         agent: &Agent,
         changes: &[OwnChange],
-        on_trial: Option<&Gatekeeper>,
-    ) -> Result<Turn> {
-        if let Some(session) = Session::last(&self.context.records, stage)?
+        on_trial: Option<&HoldoffFile>,
+    ) -> Result<AgentTurnResult> {
+        if let Some(session) = Session::last(&self.context.records_dir, stage)?
             && session.is_cut_off
             && session.agent == choice_of(agent)
             && session.commit.as_ref() == changes.first().map(|change| &change.tip)
@@ -237,11 +245,11 @@ impl Run<'_> {
             let turn = self.take_turn(stage, agent, changes, Some(session), on_trial)?;
             // A failure before any answer from the model means that the client has lost the
             // conversation. Any other outcome stands.
-            if turn.transcript.was_answered || !matches!(turn.outcome, Outcome::Failed(_)) {
+            if turn.transcript.was_answered || !matches!(turn.outcome, AgentOutcome::Failed(_)) {
                 return Ok(turn);
             }
             self.context
-                .note("the conversation cannot be resumed, so a new one begins")?;
+                .log_message("the conversation cannot be resumed, so a new one begins")?;
         }
         self.take_turn(stage, agent, changes, None, on_trial)
     }
@@ -253,11 +261,11 @@ impl Run<'_> {
         agent: &Agent,
         changes: &[OwnChange],
         earlier: Option<Session>,
-        on_trial: Option<&Gatekeeper>,
-    ) -> Result<Turn> {
+        on_trial: Option<&HoldoffFile>,
+    ) -> Result<AgentTurnResult> {
         let project = self.context.project;
-        let records = self.context.records.clone();
-        let mut prompt = prompt::write(&self.context, self.job, stage, changes)?;
+        let records = self.context.records_dir.clone();
+        let mut prompt = prompt::render(&self.context, self.job, stage, changes)?;
         if earlier.is_some() {
             prompt.insert_str(0, include_str!("prompts/resume.md"));
         }
@@ -265,16 +273,16 @@ impl Run<'_> {
             .as_ref()
             .map_or(Usage::default(), |session| session.counted);
         // OpenSpec's own command finds the change only in the directory where the client starts.
-        let openspec = self.job.change();
+        let openspec = self.job.openspec_change();
         let can_apply = stage == Stage::Code
             && self.job.brief.openspec
             && openspec.package.as_os_str().is_empty();
-        let invocation = agent.unattended(Request {
+        let invocation = agent.unattended_invocation(TurnRequest {
             prompt,
             checkout: project.repo.home(),
             worktree: self.context.root(),
             scratch: self.context.scratch()?.folder(),
-            notes: memory::folders(project),
+            memory_folders: memory::folders(project),
             writable: self.context.writable_folders()?,
             is_guarded: self.context.settings.is_guarded(),
             budget_usd: self
@@ -290,8 +298,8 @@ impl Run<'_> {
         ));
         files::write(&file, &invocation.prompt)?;
         let round = self.job.state().round();
-        self.record().rounds = self.job.state().rounds();
-        self.record().stages.push(StageRecord {
+        self.run_record().rounds = self.job.state().rounds();
+        self.run_record().stages.push(StageRecord {
             stage,
             round,
             agent: agent.name.clone(),
@@ -301,9 +309,9 @@ impl Run<'_> {
         self.save()?;
 
         let mut session = earlier;
-        let mut take_news = |news: News| {
+        let mut on_event = |news: AgentProgress| {
             let noted = match news {
-                News::Session(id) => session
+                AgentProgress::Session(id) => session
                     .insert(Session {
                         id: id.to_owned(),
                         agent: choice_of(agent),
@@ -312,75 +320,75 @@ impl Run<'_> {
                         is_cut_off: true,
                     })
                     .save(&records, stage),
-                News::Answered => on_trial.map_or(Ok(()), Gatekeeper::lift),
+                AgentProgress::Answered => on_trial.map_or(Ok(()), HoldoffFile::lift),
             };
-            project.tolerate(Chore::SaveRecord(&self.job.id), noted);
+            project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), noted);
         };
         let mut turn = self
             .context
-            .agent(stage, agent, invocation, &file, &mut take_news)?;
+            .run_agent(stage, agent, invocation, &file, &mut on_event)?;
 
         let is_cut_off = matches!(
             turn.outcome,
-            Outcome::Stopped | Outcome::Unavailable(_) | Outcome::LoggedOut(_)
+            AgentOutcome::Stopped | AgentOutcome::Unavailable(_) | AgentOutcome::LoggedOut(_)
         );
         if !is_cut_off && let Some(gatekeeper) = on_trial {
             gatekeeper.lift()?;
         }
         let mut usage = turn.transcript.usage;
         if let (Some(session), Some(client)) = (&mut session, agent.client) {
-            usage = session.count(usage, client.cumulative);
+            usage = session.count_new_usage(usage, client.cumulative);
             session.is_cut_off = is_cut_off;
             session.save(&records, stage)?;
         }
-        self.note_turn(stage, &mut turn, usage);
+        self.record_turn(stage, &mut turn, usage);
         self.save()?;
         Ok(turn)
     }
 
     /// Records a turn's usage and model, and the code agent's handoff notes and summary.
-    fn note_turn(&mut self, stage: Stage, turn: &mut Turn, usage: Usage) {
-        self.night
-            .spend(self.job.family(), usage.cost_usd.unwrap_or(0.0));
-        self.record().usage += usage;
-        if let Some(record) = self.record().stages.last_mut()
+    fn record_turn(&mut self, stage: Stage, turn: &mut AgentTurnResult, usage: Usage) {
+        self.runner
+            .spend(self.job.family_key(), usage.cost_usd.unwrap_or(0.0));
+        self.run_record().usage += usage;
+        if let Some(record) = self.run_record().stages.last_mut()
             && turn.transcript.model.is_some()
         {
             record.model = turn.transcript.model.clone();
         }
-        if !stage.is_the_code_agents() {
+        if !stage.uses_code_agent() {
             return;
         }
         let brief = &mut self.job.brief;
         if turn.outbox.handoff.is_some() {
             brief.handoff = turn.outbox.handoff.take();
         }
-        let last_words = text::printable(turn.transcript.last_words.trim());
+        let last_words = text::printable(turn.transcript.last_message.trim());
         let said = turn.outbox.summary.take();
         if said.is_some() {
             brief.summary = said.clone();
         } else if turn.transcript.was_answered && !last_words.is_empty() {
             brief.summary = Some(last_words.clone());
         }
-        self.last_words = said.or(Some(last_words)).filter(|words| !words.is_empty());
+        self.last_agent_message = said.or(Some(last_words)).filter(|words| !words.is_empty());
     }
 
     /// Returns what is left of the job's budget, if it has one. A job's attempts share its budget.
     fn budget_left(&self) -> Option<f64> {
-        Some(self.context.settings.budget_usd? - self.night.spent_on(&self.job.family()))
+        Some(self.context.settings.budget_usd? - self.runner.spent_on(&self.job.family_key()))
     }
 
-    fn over_budget(&self) -> Next {
+    fn over_budget(&self) -> StepOutcome {
         let budget = self.context.settings.budget_usd.unwrap_or(0.0);
-        Next::block(
-            Reason::Budget,
+        StepOutcome::block(
+            BlockReason::Budget,
             format!("the run has spent its budget of ${budget:.2}"),
         )
     }
 }
 
-fn choice_of(agent: &Agent) -> Choice {
-    Choice {
+fn choice_of(agent: &Agent) -> AgentChoice {
+    AgentChoice {
         agent: Some(agent.name.clone()),
         model: agent.model.clone(),
     }

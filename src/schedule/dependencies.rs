@@ -3,15 +3,19 @@
 use std::collections::HashMap;
 
 use crate::error::{Result, refuse};
-use crate::job::{Dependency, Job, JobId, Presence, Project, Reason};
-use crate::status::{self, State, Surveyor};
+use crate::job::{BlockReason, Job, JobId, JobKey, Presence, Project};
+use crate::status::{self, HistoryReader, State};
 
 /// Resolves the ids in `after` to job keys, as dependencies for the jobs `ids`. Returns an error if
 /// that would make a cycle.
-pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dependency>> {
+pub fn resolve_dependencies(
+    project: &Project,
+    ids: &[JobId],
+    after: &[JobId],
+) -> Result<Vec<JobKey>> {
     let mut dependencies = Vec::new();
     for id in after {
-        if let Some(way) = way_from(project, id, ids)? {
+        if let Some(way) = dependency_path(project, id, ids)? {
             let mut cycle: Vec<_> = way.iter().map(JobId::as_str).collect();
             cycle.insert(0, cycle[cycle.len() - 1]);
             refuse!("that would make a cycle: {}", cycle.join(" after "));
@@ -23,7 +27,11 @@ pub fn link(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<Dep
 
 /// Returns a path of live jobs from `start` to one of `goals`, in which each job depends on the
 /// next, or `None` if there is no such path.
-fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<Vec<JobId>>> {
+fn dependency_path(
+    project: &Project,
+    start: &JobId,
+    goals: &[JobId],
+) -> Result<Option<Vec<JobId>>> {
     if goals.contains(start) {
         return Ok(Some(vec![start.clone()]));
     }
@@ -43,9 +51,9 @@ fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<
             way.reverse();
             return Ok(Some(way));
         }
-        for dependency in awaited(&job) {
+        for dependency in awaited_jobs(&job) {
             // Skip a finished job, even if a live job has reused its id.
-            if let Some(next) = project.store.dependency(dependency)?
+            if let Some(next) = project.store.find_by_key(dependency)?
                 && !next.is_finished()
                 && !reached_from.contains_key(&next.id)
             {
@@ -58,17 +66,17 @@ fn way_from(project: &Project, start: &JobId, goals: &[JobId]) -> Result<Option<
 }
 
 /// Whether a job's dependencies let it start.
-pub(super) enum Outlook {
+pub(super) enum DependencyStatus {
     Met,
     /// A dependency or an attempt is still queued or running.
     Pending,
     /// A dependency can't become ready in this run. The string says why.
-    Hopeless(String),
+    Unsatisfiable(String),
 }
 
 /// Returns the jobs whose runs must end before this job can start: its dependencies and, until a
 /// winner is chosen, its attempts.
-pub(super) fn awaited(job: &Job) -> impl Iterator<Item = &Dependency> {
+pub(super) fn awaited_jobs(job: &Job) -> impl Iterator<Item = &JobKey> {
     let attempts = if job.is_undecided() {
         job.attempts.as_slice()
     } else {
@@ -79,45 +87,45 @@ pub(super) fn awaited(job: &Job) -> impl Iterator<Item = &Dependency> {
         .chain(attempts.iter().map(|attempt| &attempt.job))
 }
 
-pub(super) fn outlook(project: &Project, job: &Job) -> Result<Outlook> {
-    for other in awaited(job) {
-        if is_held(project, other)? {
-            return Ok(Outlook::Pending);
+pub(super) fn dependency_status(project: &Project, job: &Job) -> Result<DependencyStatus> {
+    for other in awaited_jobs(job) {
+        if is_with_a_runner(project, other)? {
+            return Ok(DependencyStatus::Pending);
         }
     }
     for dependency in &job.after {
         let id = &dependency.id;
-        let Some(other) = project.store.dependency(dependency)? else {
+        let Some(other) = project.store.find_by_key(dependency)? else {
             let why = format!("it comes after '{id}', of which there is no record");
-            return Ok(Outlook::Hopeless(why));
+            return Ok(DependencyStatus::Unsatisfiable(why));
         };
         match state_as_dependency(project, other)? {
             State::Ready | State::Merged | State::Archived => {}
-            State::Queued | State::Running => return Ok(Outlook::Pending),
+            State::Queued | State::Running => return Ok(DependencyStatus::Pending),
             state => {
-                return Ok(Outlook::Hopeless(format!(
+                return Ok(DependencyStatus::Unsatisfiable(format!(
                     "it comes after '{id}', which is {state}"
                 )));
             }
         }
     }
-    Ok(Outlook::Met)
+    Ok(DependencyStatus::Met)
 }
 
 /// Returns whether a runner has this exact job queued or running. A later job with the same id
 /// doesn't count.
-pub(super) fn is_held(project: &Project, dependency: &Dependency) -> Result<bool> {
-    if !Presence::Held.is_there(&project.store, &dependency.id)? {
+pub(super) fn is_with_a_runner(project: &Project, dependency: &JobKey) -> Result<bool> {
+    if !Presence::Queued.is_present(&project.store, &dependency.id)? {
         return Ok(false);
     }
     Ok(project.store.next_serial(&dependency.id)? == dependency.serial)
 }
 
 fn state_as_dependency(project: &Project, job: Job) -> Result<State> {
-    if is_held(project, &job.as_dependency())? {
+    if is_with_a_runner(project, &job.key())? {
         return Ok(State::Queued);
     }
-    if Surveyor::new(project).job_has_landed(&job)? {
+    if HistoryReader::new(project).job_has_landed(&job)? {
         return Ok(State::Merged);
     }
     // A finished job whose work isn't in the base was dropped, or its landing has been undone.
@@ -126,7 +134,7 @@ fn state_as_dependency(project: &Project, job: Job) -> Result<State> {
     }
     let status = status::of(project, job)?;
     // A held job's work has passed, so the jobs that depend on it needn't wait for its approval.
-    if status.reason == Some(Reason::Approval) {
+    if status.reason == Some(BlockReason::Approval) {
         return Ok(State::Ready);
     }
     Ok(status.state)

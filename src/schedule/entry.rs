@@ -3,69 +3,70 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Options;
-use super::dependencies::{self, Outlook};
+use super::SchedulerOptions;
+use super::dependencies::{self, DependencyStatus};
 use super::fetch::Fetcher;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
 use crate::job::{
-    Chore, Claim, Event, Holdup, Inbox, Job, Presence, Project, Reason, Step, Transition, Wait,
+    BlockReason, Claim, Event, HoldoffWait, Inbox, Job, OptionalOperation, Presence, Project, Step,
+    Transition, WaitReason,
 };
-use crate::land::{self, Candidate, Publication};
-use crate::run::{self, Night, Pause, Terms};
-use crate::status::Surveyor;
+use crate::land::{self, LandingCandidate, PushMode};
+use crate::run::{self, RunConfig, RunPause, RunnerState};
+use crate::status::HistoryReader;
 
-pub(super) type Paths = Arc<BTreeSet<String>>;
+pub(super) type ChangedPaths = Arc<BTreeSet<String>>;
 
 /// A job that this runner has claimed, with what the scheduler needs to know about it.
-pub struct Entry {
+pub struct ScheduledJob {
     /// The lock that shows the job as queued. It is declared before `claim` so that it is dropped
     /// first, and whoever claims the job next never sees it as queued.
-    held: Option<Lock>,
+    queued_lock: Option<Lock>,
     pub(super) claim: Claim,
     pub(super) job: Job,
-    pub(super) terms: Terms,
+    pub(super) config: RunConfig,
     pub(super) cancel: Cancel,
     /// What the job is waiting for, as last reported to the user.
-    pub(super) wait: Option<Wait>,
+    pub(super) wait: Option<WaitReason>,
     /// The files that the job's commits change. They are looked up only if the job is to land.
-    pub(super) paths: Paths,
+    pub(super) paths: ChangedPaths,
 }
 
 /// Why a job's worker stopped.
-pub(super) enum Stop {
+pub(super) enum WorkerStop {
     /// The run can go no further. The job's state says whether it is ready, blocked or unfinished.
     Ended,
     /// Every agent that could do the next stage is held off.
-    HeldUp(Holdup),
+    AgentsHeldOff(HoldoffWait),
     /// A runner has just queued one of the job's dependencies, so the job must wait again.
-    TooEarly,
+    DependencyPending,
 }
 
-impl Entry {
+impl ScheduledJob {
     /// Records the run, and shows the job as `queued` from now on.
     pub fn new(
         project: &Project,
         claim: Claim,
         mut job: Job,
-        terms: Terms,
-        options: Options,
+        config: RunConfig,
+        options: SchedulerOptions,
     ) -> Result<Self> {
-        let held = Presence::Held.show(project, &job.id)?;
-        run::begin(project, &mut job, &terms)?;
+        let held = Presence::Queued.acquire(project, &job.id)?;
+        run::record_start(project, &mut job, &config)?;
         let mut entry = Self {
-            held: Some(held),
+            queued_lock: Some(held),
             claim,
             job,
-            terms,
+            config,
             cancel: Cancel::default(),
             wait: None,
-            paths: Paths::default(),
+            paths: ChangedPaths::default(),
         };
         if options.merge && entry.is_rework() {
             let looked = entry.look_up_paths(project);
-            project.tolerate(Chore::Survey(&entry.job.id), looked);
+            project.warn_on_error(OptionalOperation::ReadStatus(&entry.job.id), looked);
         }
         Ok(entry)
     }
@@ -80,12 +81,12 @@ impl Entry {
     }
 
     /// Returns whether the job has follow-ups that its agent is yet to get, and this run can code.
-    pub(super) fn has_news(&self, project: &Project) -> bool {
-        let unheard = project.tolerate(
-            Chore::Survey(&self.job.id),
-            Inbox::of(&project.store, &self.job).unheard(),
+    pub(super) fn has_new_follow_ups(&self, project: &Project) -> bool {
+        let unheard = project.warn_on_error(
+            OptionalOperation::ReadStatus(&self.job.id),
+            Inbox::of(&project.store, &self.job).unread(),
         );
-        self.terms.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
+        self.config.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
     }
 
     pub(super) fn can_land(&self) -> bool {
@@ -93,7 +94,7 @@ impl Entry {
     }
 
     pub(super) fn is_on_last_round(&self) -> bool {
-        self.job.state().rounds() >= self.terms.rounds
+        self.job.state().rounds() >= self.config.rounds
     }
 
     /// Runs the job as far as it can go. Any error or panic is caught here and blocks only this
@@ -102,15 +103,15 @@ impl Entry {
         &mut self,
         project: &Project,
         fetcher: &Fetcher,
-        night: &Night,
-        options: Options,
-    ) -> Stop {
-        let project = project.unattended(&self.cancel, self.terms.settings.timeout);
+        night: &RunnerState,
+        options: SchedulerOptions,
+    ) -> WorkerStop {
+        let project = project.unattended(&self.cancel, self.config.settings.timeout);
         match catch_panic(|| self.try_work(&project, fetcher, night, options)) {
             Ok(stop) => stop,
             Err(error) => {
-                run::fail(&mut self.job, &error);
-                Stop::Ended
+                run::block_on_error(&mut self.job, &error);
+                WorkerStop::Ended
             }
         }
     }
@@ -119,28 +120,28 @@ impl Entry {
         &mut self,
         project: &Project,
         fetcher: &Fetcher,
-        night: &Night,
-        options: Options,
-    ) -> Result<Stop> {
-        let _running = Presence::Running.show(project, &self.job.id)?;
+        night: &RunnerState,
+        options: SchedulerOptions,
+    ) -> Result<WorkerStop> {
+        let _running = Presence::Running.acquire(project, &self.job.id)?;
         fetcher.fetch_for(project, &self.job)?;
-        match dependencies::outlook(project, &self.job)? {
-            Outlook::Met => {}
-            Outlook::Pending => return Ok(Stop::TooEarly),
-            Outlook::Hopeless(detail) => {
+        match dependencies::dependency_status(project, &self.job)? {
+            DependencyStatus::Met => {}
+            DependencyStatus::Pending => return Ok(WorkerStop::DependencyPending),
+            DependencyStatus::Unsatisfiable(detail) => {
                 self.job.apply(Transition::Blocked {
-                    reason: Reason::Dependency,
+                    reason: BlockReason::Dependency,
                     detail,
                 });
-                return Ok(Stop::Ended);
+                return Ok(WorkerStop::Ended);
             }
         }
         self.take_feedback(project)?;
         loop {
-            match run::advance(project, &self.claim, &mut self.job, &self.terms, night)? {
-                Pause::Ended => break,
-                Pause::HeldUp(holdup) => return Ok(Stop::HeldUp(holdup)),
-                Pause::Chose => self.terms.take_agent_of(project, &self.job)?,
+            match run::advance(project, &self.claim, &mut self.job, &self.config, night)? {
+                RunPause::Ended => break,
+                RunPause::AgentsHeldOff(holdup) => return Ok(WorkerStop::AgentsHeldOff(holdup)),
+                RunPause::ChoseAttempt => self.config.switch_to_agent_of(project, &self.job)?,
             }
         }
         if options.merge && self.can_land() {
@@ -149,12 +150,12 @@ impl Entry {
         if options.pull_requests && self.can_land() {
             self.publish(project);
         }
-        Ok(Stop::Ended)
+        Ok(WorkerStop::Ended)
     }
 
     /// Sends the job back to its agent if its pull request has new comments or failures.
     fn take_feedback(&mut self, project: &Project) -> Result<()> {
-        if self.terms.rounds == 0 {
+        if self.config.rounds == 0 {
             return Ok(());
         }
         let (ids, findings): (Vec<_>, Vec<_>) =
@@ -174,25 +175,31 @@ impl Entry {
     /// ready for the next run.
     fn publish(&mut self, project: &Project) {
         let project = &project.reloaded();
-        let options = land::Options::default();
-        let delivery = Candidate::new(project, &self.claim, &options).and_then(|mut candidate| {
-            let delivery = land::push(project, &mut candidate, &options, Publication::Unattended);
-            self.job = candidate.job;
-            delivery
-        });
-        project.emit(Event::Delivered(&self.job, &delivery));
+        let options = land::LandOptions::default();
+        let delivery =
+            LandingCandidate::new(project, &self.claim, &options).and_then(|mut candidate| {
+                let delivery = land::push(
+                    project,
+                    &mut candidate,
+                    &options,
+                    PushMode::UnattendedPullRequest,
+                );
+                self.job = candidate.job;
+                delivery
+            });
+        project.emit(Event::PushAttempted(&self.job, &delivery));
     }
 
     fn look_up_paths(&mut self, project: &Project) -> Result<()> {
         let tip = self.job.require_last_commit(&project.repo)?;
-        if let Some(facts) = Surveyor::new(project).facts(&self.job, &tip)? {
+        if let Some(facts) = HistoryReader::new(project).compare_with_base(&self.job, &tip)? {
             self.paths = Arc::new(facts.paths.iter().cloned().collect());
         }
         Ok(())
     }
 
     /// Records what the job is waiting for, and tells the user if that has changed.
-    pub(super) fn wait_for(&mut self, project: &Project, wait: Wait) {
+    pub(super) fn wait_for(&mut self, project: &Project, wait: WaitReason) {
         if self.wait.as_ref() != Some(&wait) {
             project.emit(Event::Queued(&self.job.id, &wait));
             self.wait = Some(wait);
@@ -200,9 +207,9 @@ impl Entry {
     }
 
     /// Ends the run. The job stays claimed, but no longer shows as `queued`.
-    pub(super) fn conclude(&mut self, project: &Project) {
-        let saved = run::conclude(project, &mut self.job);
-        project.tolerate(Chore::SaveRecord(&self.job.id), saved);
-        self.held = None;
+    pub(super) fn end_run(&mut self, project: &Project) {
+        let saved = run::record_end(project, &mut self.job);
+        project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), saved);
+        self.queued_lock = None;
     }
 }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Chore, Event, Job, Project, SharedLock};
+use crate::job::{Event, Job, OptionalOperation, Project, SharedLock};
 use crate::process::lock;
 
 /// How long a successful fetch stays fresh, so that jobs that start together share one fetch.
-const AFTER_SUCCESS: Duration = Duration::from_secs(5);
+const REFETCH_AFTER_SUCCESS: Duration = Duration::from_secs(5);
 /// How long to wait before retrying a failed fetch, so that it doesn't delay every job in turn.
-const AFTER_FAILURE: Duration = Duration::from_secs(10 * 60);
+const REFETCH_AFTER_FAILURE: Duration = Duration::from_secs(10 * 60);
 
 /// Fetches remote branches for a runner's jobs, and limits how often each branch is fetched.
 #[derive(Default)]
@@ -43,11 +43,14 @@ impl Fetcher {
         {
             return Ok(());
         }
-        let mut pause = AFTER_SUCCESS;
+        let mut pause = REFETCH_AFTER_SUCCESS;
         if let Err(error) = branch.fetch(&project.repo) {
             project.cancel().check()?;
-            project.emit(Event::Failed(Chore::Fetch(&branch.to_string()), &error));
-            pause = AFTER_FAILURE;
+            project.emit(Event::Failed(
+                OptionalOperation::Fetch(&branch.to_string()),
+                &error,
+            ));
+            pause = REFETCH_AFTER_FAILURE;
         }
         self.due().insert(branch.clone(), Instant::now() + pause);
         Ok(())

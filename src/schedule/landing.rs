@@ -1,45 +1,50 @@
 //! The worker that lands a batch of ready jobs, for `run --merge`.
 
-use super::Entry;
+use super::ScheduledJob;
 use crate::cancel::Cancel;
 use crate::config::Cleanup;
 use crate::error::{Report, Result, catch_panic};
-use crate::job::{Chore, Event, Job, Project, Verdict};
-use crate::land::{self, Candidate, Landing};
+use crate::job::{Event, Job, LandingVerdict, OptionalOperation, Project};
+use crate::land::{self, LandingCandidate, LandingResult};
 use crate::{run, workspace};
 
 /// A job after an attempt to land it.
-pub(super) enum Returned {
+pub(super) enum AfterLanding {
     /// The job's run is over, whether or not it landed.
-    Settled(Job),
+    Finished(Job),
     /// The job needs another round, to fix findings or to take a follow-up.
-    SentBack(Entry),
+    SentBack(ScheduledJob),
     /// The landing was cancelled because a job of the batch was stopped. The others are retried.
-    CalledOff(Entry),
+    Cancelled(ScheduledJob),
 }
 
 /// Lands a batch of ready jobs. A job with new follow-ups is sent back to its agent instead.
-pub(super) fn land(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Returned> {
-    let (told, batch): (Vec<_>, Vec<_>) =
-        batch.into_iter().partition(|entry| entry.has_news(project));
-    let mut returned: Vec<_> = told.into_iter().map(Returned::SentBack).collect();
+pub(super) fn land(
+    project: &Project,
+    batch: Vec<ScheduledJob>,
+    cancel: &Cancel,
+) -> Vec<AfterLanding> {
+    let (told, batch): (Vec<_>, Vec<_>) = batch
+        .into_iter()
+        .partition(|entry| entry.has_new_follow_ups(project));
+    let mut returned: Vec<_> = told.into_iter().map(AfterLanding::SentBack).collect();
     if !batch.is_empty() {
         returned.extend(land_batch(project, batch, cancel));
     }
     returned
 }
 
-fn land_batch(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Returned> {
+fn land_batch(project: &Project, batch: Vec<ScheduledJob>, cancel: &Cancel) -> Vec<AfterLanding> {
     // The base's settings may have changed since the run began.
     let project = &project
         .reloaded()
-        .unattended(cancel, batch[0].terms.settings.timeout);
+        .unattended(cancel, batch[0].config.settings.timeout);
     let mut landings = match catch_panic(|| Ok(try_to_land(project, &batch))) {
         Ok(landings) => landings,
         Err(panic) => {
             return batch
                 .into_iter()
-                .map(|entry| block(project, entry, &panic))
+                .map(|entry| block_after_panic(project, entry, &panic))
                 .collect();
         }
     };
@@ -48,31 +53,31 @@ fn land_batch(project: &Project, batch: Vec<Entry>, cancel: &Cancel) -> Vec<Retu
         let position = landings
             .iter()
             .position(|landing| landing.job.id == entry.job.id);
-        let Landing { job, verdict } =
+        let LandingResult { job, verdict } =
             landings.swap_remove(position.expect("each job gets a verdict"));
         entry.job = job;
-        returned.push(settle(project, entry, &verdict));
+        returned.push(apply_verdict(project, entry, &verdict));
     }
     returned
 }
 
-fn try_to_land(project: &Project, batch: &[Entry]) -> Vec<Landing> {
-    let options = land::Options::default();
+fn try_to_land(project: &Project, batch: &[ScheduledJob]) -> Vec<LandingResult> {
+    let options = land::LandOptions::default();
     let mut candidates = Vec::new();
     let mut landings = Vec::new();
     for entry in batch {
-        let into = land::Options {
+        let into = land::LandOptions {
             into: entry.job.bound_for.clone(),
             ..options.clone()
         };
-        match Candidate::new(project, &entry.claim, &into) {
+        match LandingCandidate::new(project, &entry.claim, &into) {
             Ok(mut candidate) => {
-                candidate.rounds = entry.terms.rounds;
+                candidate.rounds = entry.config.rounds;
                 candidates.push(candidate);
             }
-            Err(error) => landings.push(Landing {
+            Err(error) => landings.push(LandingResult {
                 job: entry.job.clone(),
-                verdict: Verdict::Refused(error),
+                verdict: LandingVerdict::Refused(error),
             }),
         }
     }
@@ -81,32 +86,36 @@ fn try_to_land(project: &Project, batch: &[Entry]) -> Vec<Landing> {
 }
 
 /// Decides from a job's verdict whether its run continues, and cleans up a job that has landed.
-fn settle(project: &Project, mut entry: Entry, verdict: &Verdict) -> Returned {
-    if matches!(verdict, Verdict::Interrupted) {
-        return Returned::CalledOff(entry);
+fn apply_verdict(
+    project: &Project,
+    mut entry: ScheduledJob,
+    verdict: &LandingVerdict,
+) -> AfterLanding {
+    if matches!(verdict, LandingVerdict::Interrupted) {
+        return AfterLanding::Cancelled(entry);
     }
     if entry.needs_coding() {
         project.emit(Event::SentBack(&entry.job.id, entry.job.state().findings()));
-        return Returned::SentBack(entry);
+        return AfterLanding::SentBack(entry);
     }
-    if entry.has_news(project) {
+    if entry.has_new_follow_ups(project) {
         project.emit(Event::Landing(&entry.job, verdict));
-        return Returned::SentBack(entry);
+        return AfterLanding::SentBack(entry);
     }
-    entry.conclude(project);
+    entry.end_run(project);
     project.emit(Event::Landing(&entry.job, verdict));
     if verdict.has_landed() {
-        project.tolerate(
-            Chore::Cleanup(&entry.job.id),
+        project.warn_on_error(
+            OptionalOperation::Cleanup(&entry.job.id),
             catch_panic(|| clean_up(project, &entry)),
         );
     }
-    Returned::Settled(entry.job)
+    AfterLanding::Finished(entry.job)
 }
 
 /// Removes a landed job's worktree, unless `cleanup` is `never`. The run is unattended, so `ask`
 /// counts as yes.
-fn clean_up(project: &Project, entry: &Entry) -> Result<()> {
+fn clean_up(project: &Project, entry: &ScheduledJob) -> Result<()> {
     if project.settings(&entry.job.base)?.cleanup != Cleanup::Never {
         workspace::clean_up(project, &entry.claim)?;
     }
@@ -114,15 +123,16 @@ fn clean_up(project: &Project, entry: &Entry) -> Result<()> {
 }
 
 /// Blocks a job whose landing panicked.
-fn block(project: &Project, mut entry: Entry, panic: &Report) -> Returned {
+fn block_after_panic(project: &Project, mut entry: ScheduledJob, panic: &Report) -> AfterLanding {
     // Reload the record, since the job may have landed before the panic.
-    if let Some(job) =
-        project.tolerate(Chore::ReadRecord, project.store.require_live(&entry.job.id))
-    {
+    if let Some(job) = project.warn_on_error(
+        OptionalOperation::ReadRecord,
+        project.store.require_live(&entry.job.id),
+    ) {
         entry.job = job;
     }
-    run::fail(&mut entry.job, panic);
-    entry.conclude(project);
+    run::block_on_error(&mut entry.job, panic);
+    entry.end_run(project);
     project.emit(Event::RunEnded(&entry.job));
-    Returned::Settled(entry.job)
+    AfterLanding::Finished(entry.job)
 }

@@ -17,21 +17,21 @@ use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-pub use self::dependencies::link;
-pub use self::entry::Entry;
-use self::entry::Stop;
+pub use self::dependencies::resolve_dependencies;
+pub use self::entry::ScheduledJob;
+use self::entry::WorkerStop;
 use self::fetch::Fetcher;
-use self::landing::Returned;
-use self::queue::Queue;
+use self::landing::AfterLanding;
+use self::queue::JobQueue;
 use crate::cancel::TICK;
 use crate::config::{Dollars, Period};
 use crate::error::Result;
-use crate::job::{Event, Job, Project, Wait, stop_requests};
-use crate::run::Night;
+use crate::job::{Event, Job, Project, WaitReason, stop_requests};
+use crate::run::RunnerState;
 
 /// The command-line options that apply to the run as a whole.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Options {
+pub struct SchedulerOptions {
     /// How many jobs may run at once. It overrides the setting `jobs`.
     pub slots: Option<u32>,
     /// Whether jobs that become ready are to land.
@@ -45,24 +45,28 @@ pub struct Options {
 }
 
 /// What a worker sends when it is done.
-enum Message {
-    Worked(Box<Entry>, Stop),
-    Landed(Vec<Returned>),
+enum WorkerMessage {
+    JobStopped(Box<ScheduledJob>, WorkerStop),
+    LandingEnded(Vec<AfterLanding>),
 }
 
 /// Runs the jobs until none can get any further, and returns their final records.
-pub fn run(project: &Project, entries: Vec<Entry>, options: Options) -> Result<Vec<Job>> {
+pub fn run(
+    project: &Project,
+    entries: Vec<ScheduledJob>,
+    options: SchedulerOptions,
+) -> Result<Vec<Job>> {
     let fetcher = Fetcher::default();
-    let night = Night::new(options.budget_usd, options.until);
+    let night = RunnerState::new(options.budget_usd, options.until);
     std::thread::scope(|scope| {
         let mut scheduler = Scheduler {
             project,
             options,
             scope,
             fetcher: &fetcher,
-            night: &night,
-            has_told_curfew: false,
-            queue: Queue::new(entries),
+            runner: &night,
+            has_reported_limit: false,
+            queue: JobQueue::new(entries),
             done: Vec::new(),
         };
         if let Err(error) = scheduler.drive() {
@@ -76,12 +80,12 @@ pub fn run(project: &Project, entries: Vec<Entry>, options: Options) -> Result<V
 
 struct Scheduler<'scope, 'env> {
     project: &'env Project,
-    options: Options,
+    options: SchedulerOptions,
     scope: &'scope Scope<'scope, 'env>,
     fetcher: &'env Fetcher,
-    night: &'env Night,
-    has_told_curfew: bool,
-    queue: Queue,
+    runner: &'env RunnerState,
+    has_reported_limit: bool,
+    queue: JobQueue,
     done: Vec<Job>,
 }
 
@@ -89,10 +93,13 @@ impl Scheduler<'_, '_> {
     fn drive(&mut self) -> Result<()> {
         let (sender, receiver) = mpsc::channel();
         loop {
-            for entry in self.queue.heed_stops(&stop_requests(&self.project.store)?) {
+            for entry in self
+                .queue
+                .apply_stop_requests(&stop_requests(&self.project.store)?)
+            {
                 self.finish(entry);
             }
-            self.heed_curfew();
+            self.enforce_limits();
             self.start_jobs(&sender)?;
             self.start_landing(&sender);
             if self.queue.is_empty() {
@@ -100,8 +107,8 @@ impl Scheduler<'_, '_> {
             }
             // Stop requests and other runners' slots are files, so they are polled every tick.
             match receiver.recv_timeout(TICK) {
-                Ok(Message::Worked(entry, stop)) => self.take_back(*entry, stop),
-                Ok(Message::Landed(batch)) => self.take_back_batch(batch),
+                Ok(WorkerMessage::JobStopped(entry, stop)) => self.on_job_stopped(*entry, stop),
+                Ok(WorkerMessage::LandingEnded(batch)) => self.on_landing_ended(batch),
                 Err(_) => {}
             }
         }
@@ -109,41 +116,41 @@ impl Scheduler<'_, '_> {
 
     /// Once the budget or the deadline is reached, ends the runs of waiting jobs that need an
     /// agent. Checks and landings continue.
-    fn heed_curfew(&mut self) {
-        let Some(curfew) = self.night.curfew() else {
+    fn enforce_limits(&mut self) {
+        let Some(curfew) = self.runner.limit_reached() else {
             return;
         };
-        for entry in self.queue.take_those_that_need_an_agent() {
+        for entry in self.queue.take_jobs_needing_agent() {
             self.finish(entry);
         }
         let has_left_over = self.done.iter().any(|job| job.state().step().is_some());
-        if has_left_over && !self.has_told_curfew {
-            self.project.emit(Event::Curfew(curfew));
-            self.has_told_curfew = true;
+        if has_left_over && !self.has_reported_limit {
+            self.project.emit(Event::RunLimitReached(curfew));
+            self.has_reported_limit = true;
         }
     }
 
-    fn start_jobs(&mut self, sender: &Sender<Message>) -> Result<()> {
+    fn start_jobs(&mut self, sender: &Sender<WorkerMessage>) -> Result<()> {
         let Self {
             project,
             fetcher,
-            night,
+            runner,
             options,
             ..
         } = *self;
-        for (mut entry, slot) in self.queue.take_startable(project, night, options.slots)? {
+        for (mut entry, slot) in self.queue.take_startable(project, runner, options.slots)? {
             let sender = sender.clone();
             self.scope.spawn(move || {
-                let stop = entry.work(project, fetcher, night, options);
+                let stop = entry.work(project, fetcher, runner, options);
                 drop(slot);
                 // The receiver is gone only if the loop has failed, so the error can be ignored.
-                let _ = sender.send(Message::Worked(Box::new(entry), stop));
+                let _ = sender.send(WorkerMessage::JobStopped(Box::new(entry), stop));
             });
         }
         Ok(())
     }
 
-    fn start_landing(&mut self, sender: &Sender<Message>) {
+    fn start_landing(&mut self, sender: &Sender<WorkerMessage>) {
         let Some((batch, cancel)) = self.queue.take_batch() else {
             return;
         };
@@ -151,40 +158,40 @@ impl Scheduler<'_, '_> {
         let sender = sender.clone();
         self.scope.spawn(move || {
             let returned = landing::land(project, batch, &cancel);
-            let _ = sender.send(Message::Landed(returned));
+            let _ = sender.send(WorkerMessage::LandingEnded(returned));
         });
     }
 
     /// Requeues or finishes a job whose worker has stopped.
-    fn take_back(&mut self, mut entry: Entry, stop: Stop) {
+    fn on_job_stopped(&mut self, mut entry: ScheduledJob, stop: WorkerStop) {
         self.queue.work_has_ended(&entry);
         match stop {
-            Stop::HeldUp(holdup) => {
-                entry.wait_for(self.project, Wait::Agent(holdup));
-                self.queue.put_held_up(entry);
+            WorkerStop::AgentsHeldOff(holdup) => {
+                entry.wait_for(self.project, WaitReason::Agent(holdup));
+                self.queue.put_held_off(entry);
             }
-            Stop::TooEarly => self.queue.put_first(entry),
-            Stop::Ended if self.options.merge && entry.can_land() => {
+            WorkerStop::DependencyPending => self.queue.put_first(entry),
+            WorkerStop::Ended if self.options.merge && entry.can_land() => {
                 self.project.emit(Event::RunEnded(&entry.job));
                 self.queue.put_ready(entry);
             }
-            Stop::Ended => self.finish(entry),
+            WorkerStop::Ended => self.finish(entry),
         }
     }
 
-    fn take_back_batch(&mut self, batch: Vec<Returned>) {
+    fn on_landing_ended(&mut self, batch: Vec<AfterLanding>) {
         self.queue.landing_has_ended();
         for returned in batch {
             match returned {
-                Returned::Settled(job) => self.done.push(job),
-                Returned::SentBack(entry) => self.queue.put_last(entry),
-                Returned::CalledOff(entry) => self.queue.put_ready(entry),
+                AfterLanding::Finished(job) => self.done.push(job),
+                AfterLanding::SentBack(entry) => self.queue.put_last(entry),
+                AfterLanding::Cancelled(entry) => self.queue.put_ready(entry),
             }
         }
     }
 
-    fn finish(&mut self, mut entry: Entry) {
-        entry.conclude(self.project);
+    fn finish(&mut self, mut entry: ScheduledJob) {
+        entry.end_run(self.project);
         self.project.emit(Event::RunEnded(&entry.job));
         self.done.push(entry.job);
     }

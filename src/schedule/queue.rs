@@ -13,36 +13,36 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::dependencies;
-use super::entry::{Entry, Paths};
+use super::entry::{ChangedPaths, ScheduledJob};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::Lock;
-use crate::job::{JobId, Project, Wait};
-use crate::run::Night;
+use crate::job::{JobId, Project, WaitReason};
+use crate::run::RunnerState;
 
 /// How long a ready job waits for other jobs to become ready, so that they share one run of the
 /// checks. There is no delay if a waiting job may need the updated base.
-const GATHERING: Duration = Duration::from_secs(2);
+const BATCH_DELAY: Duration = Duration::from_secs(2);
 
-pub(super) struct Queue {
-    waiting: Vec<Entry>,
-    at_work: HashMap<JobId, Away>,
-    ready: Vec<Entry>,
+pub(super) struct JobQueue {
+    waiting: Vec<ScheduledJob>,
+    running: HashMap<JobId, InFlight>,
+    ready: Vec<ScheduledJob>,
     ready_since: Instant,
     /// The batch that is landing.
-    landing: HashMap<JobId, Away>,
+    landing: HashMap<JobId, InFlight>,
 }
 
 /// What the queue remembers about an entry while a worker owns it.
-struct Away {
+struct InFlight {
     serial: u32,
     cancel: Cancel,
-    paths: Paths,
+    paths: ChangedPaths,
     is_last_rework: bool,
 }
 
-impl Away {
-    fn of(entry: &Entry, cancel: &Cancel) -> Self {
+impl InFlight {
+    fn of(entry: &ScheduledJob, cancel: &Cancel) -> Self {
         Self {
             serial: entry.job.serial,
             cancel: cancel.clone(),
@@ -52,11 +52,11 @@ impl Away {
     }
 }
 
-impl Queue {
-    pub fn new(waiting: Vec<Entry>) -> Self {
+impl JobQueue {
+    pub fn new(waiting: Vec<ScheduledJob>) -> Self {
         Self {
             waiting,
-            at_work: HashMap::new(),
+            running: HashMap::new(),
             ready: Vec::new(),
             ready_since: Instant::now(),
             landing: HashMap::new(),
@@ -65,75 +65,75 @@ impl Queue {
 
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
-            && self.at_work.is_empty()
+            && self.running.is_empty()
             && self.ready.is_empty()
             && self.landing.is_empty()
     }
 
-    pub fn put_first(&mut self, entry: Entry) {
+    pub fn put_first(&mut self, entry: ScheduledJob) {
         self.waiting.insert(0, entry);
     }
 
-    pub fn put_last(&mut self, entry: Entry) {
+    pub fn put_last(&mut self, entry: ScheduledJob) {
         self.waiting.push(entry);
     }
 
     /// Requeues a job whose agents are held off. Jobs that hit the limit or outage themselves go
     /// behind those that didn't. Otherwise a job whose own request causes the failure would be the
     /// only one ever to retry the agent.
-    pub fn put_held_up(&mut self, entry: Entry) {
-        let has_tried =
-            |entry: &Entry| matches!(&entry.wait, Some(Wait::Agent(holdup)) if holdup.has_tried);
+    pub fn put_held_off(&mut self, entry: ScheduledJob) {
+        let has_tried = |entry: &ScheduledJob| matches!(&entry.wait, Some(WaitReason::Agent(holdup)) if holdup.has_hit_failure);
         match self.waiting.iter().position(has_tried) {
             Some(position) if !has_tried(&entry) => self.waiting.insert(position, entry),
             _ => self.put_last(entry),
         }
     }
 
-    pub fn put_ready(&mut self, entry: Entry) {
+    pub fn put_ready(&mut self, entry: ScheduledJob) {
         if self.ready.is_empty() {
             self.ready_since = Instant::now();
         }
         self.ready.push(entry);
     }
 
-    pub fn work_has_ended(&mut self, entry: &Entry) {
-        self.at_work.remove(&entry.job.id);
+    pub fn work_has_ended(&mut self, entry: &ScheduledJob) {
+        self.running.remove(&entry.job.id);
     }
 
     pub fn landing_has_ended(&mut self) {
         self.landing.clear();
     }
 
-    fn away(&self) -> impl Iterator<Item = (&JobId, &Away)> {
-        self.at_work.iter().chain(&self.landing)
+    fn in_flight(&self) -> impl Iterator<Item = (&JobId, &InFlight)> {
+        self.running.iter().chain(&self.landing)
     }
 
     pub fn cancel_workers(&self) {
-        for (_, away) in self.away() {
+        for (_, away) in self.in_flight() {
             away.cancel.request();
         }
     }
 
     /// Cancels the workers that own a stopped job. Removes and returns the waiting and ready
     /// entries that have been stopped.
-    pub fn heed_stops(&mut self, stopped: &[JobId]) -> Vec<Entry> {
-        for (id, away) in self.away() {
+    pub fn apply_stop_requests(&mut self, stopped: &[JobId]) -> Vec<ScheduledJob> {
+        for (id, away) in self.in_flight() {
             if stopped.contains(id) {
                 away.cancel.request();
             }
         }
-        let is_stopped =
-            |entry: &mut Entry| entry.cancel.is_requested() || stopped.contains(&entry.job.id);
+        let is_stopped = |entry: &mut ScheduledJob| {
+            entry.cancel.is_requested() || stopped.contains(&entry.job.id)
+        };
         let mut leaving: Vec<_> = self.waiting.extract_if(.., is_stopped).collect();
         leaving.extend(self.ready.extract_if(.., is_stopped));
         leaving
     }
 
-    pub fn take_those_that_need_an_agent(&mut self) -> Vec<Entry> {
+    pub fn take_jobs_needing_agent(&mut self) -> Vec<ScheduledJob> {
         self.waiting
             .extract_if(.., |entry| {
-                entry.needs_coding() || matches!(entry.wait, Some(Wait::Agent(_)))
+                entry.needs_coding() || matches!(entry.wait, Some(WaitReason::Agent(_)))
             })
             .collect()
     }
@@ -143,26 +143,26 @@ impl Queue {
     pub fn take_startable(
         &mut self,
         project: &Project,
-        night: &Night,
+        night: &RunnerState,
         slots: Option<u32>,
-    ) -> Result<Vec<(Entry, Lock)>> {
+    ) -> Result<Vec<(ScheduledJob, Lock)>> {
         let unfinished = self.unfinished();
         let mut starting = Vec::new();
         let mut slots_are_full = false;
         for mut entry in std::mem::take(&mut self.waiting) {
-            let wait = self.obstacle(project, night, &entry, &unfinished)?;
+            let wait = self.reason_to_wait(project, night, &entry, &unfinished)?;
             if wait.is_none() && !slots_are_full {
-                if let Some(slot) = take_slot(project, slots.unwrap_or(entry.terms.settings.jobs))?
+                if let Some(slot) = take_slot(project, slots.unwrap_or(entry.config.settings.jobs))?
                 {
                     entry.wait = None;
-                    self.at_work
-                        .insert(entry.job.id.clone(), Away::of(&entry, &entry.cancel));
+                    self.running
+                        .insert(entry.job.id.clone(), InFlight::of(&entry, &entry.cancel));
                     starting.push((entry, slot));
                     continue;
                 }
                 slots_are_full = true;
             }
-            entry.wait_for(project, wait.unwrap_or(Wait::Slot));
+            entry.wait_for(project, wait.unwrap_or(WaitReason::Slot));
             self.waiting.push(entry);
         }
         Ok(starting)
@@ -174,50 +174,50 @@ impl Queue {
         for entry in self.waiting.iter().chain(&self.ready) {
             serials.insert(entry.job.id.clone(), entry.job.serial);
         }
-        for (id, away) in self.away() {
+        for (id, away) in self.in_flight() {
             serials.insert(id.clone(), away.serial);
         }
         serials
     }
 
     /// Returns what the job would have to wait for even if a slot were free.
-    fn obstacle(
+    fn reason_to_wait(
         &self,
         project: &Project,
-        night: &Night,
-        entry: &Entry,
+        night: &RunnerState,
+        entry: &ScheduledJob,
         unfinished: &HashMap<JobId, u32>,
-    ) -> Result<Option<Wait>> {
-        if let Some(Wait::Agent(holdup)) = &entry.wait
-            && !night.is_over(&project.store, holdup)?
+    ) -> Result<Option<WaitReason>> {
+        if let Some(WaitReason::Agent(holdup)) = &entry.wait
+            && !night.wait_is_over(&project.store, holdup)?
         {
             return Ok(entry.wait.clone());
         }
         // With `--merge`, a dependency stays unfinished until its landing is over. So a job starts
         // from a base that contains its dependencies, and never from work that is later sent back.
         let mut pending = Vec::new();
-        for dependency in dependencies::awaited(&entry.job) {
+        for dependency in dependencies::awaited_jobs(&entry.job) {
             let is_pending = match unfinished.get(&dependency.id) {
                 Some(&serial) => serial == dependency.serial,
-                None => dependencies::is_held(project, dependency)?,
+                None => dependencies::is_with_a_runner(project, dependency)?,
             };
             if is_pending {
                 pending.push(dependency.id.clone());
             }
         }
         if !pending.is_empty() {
-            return Ok(Some(Wait::Dependencies(pending)));
+            return Ok(Some(WaitReason::Dependencies(pending)));
         }
         if !entry.is_rework() {
             return Ok(None);
         }
-        Ok(self.rival_of(entry).map(Wait::Rival))
+        Ok(self.overlapping_job(entry).map(WaitReason::OverlappingJob))
     }
 
     /// Returns a running, ready or landing job that changes one of the same files as `entry`.
-    fn rival_of(&self, entry: &Entry) -> Option<JobId> {
+    fn overlapping_job(&self, entry: &ScheduledJob) -> Option<JobId> {
         let ready = self.ready.iter().map(|other| (&other.job.id, &other.paths));
-        let away = self.away().map(|(id, away)| (id, &away.paths));
+        let away = self.in_flight().map(|(id, away)| (id, &away.paths));
         let rivals = ready
             .chain(away)
             .filter(|(_, paths)| !paths.is_disjoint(&entry.paths));
@@ -225,12 +225,12 @@ impl Queue {
     }
 
     /// Removes and returns the ready jobs if it is time for a landing, with a token to cancel it.
-    pub fn take_batch(&mut self) -> Option<(Vec<Entry>, Cancel)> {
-        if !self.landing.is_empty() || self.is_gathering() {
+    pub fn take_batch(&mut self) -> Option<(Vec<ScheduledJob>, Cancel)> {
+        if !self.landing.is_empty() || self.should_delay_batch() {
             return None;
         }
-        let at_work = &self.at_work;
-        let gives_way = |entry: &Entry| {
+        let at_work = &self.running;
+        let gives_way = |entry: &ScheduledJob| {
             let mut last_tries = at_work.values().filter(|away| away.is_last_rework);
             !entry.is_on_last_round()
                 && last_tries.any(|away| !away.paths.is_disjoint(&entry.paths))
@@ -252,18 +252,18 @@ impl Queue {
         let cancel = Cancel::default();
         for entry in &batch {
             self.landing
-                .insert(entry.job.id.clone(), Away::of(entry, &cancel));
+                .insert(entry.job.id.clone(), InFlight::of(entry, &cancel));
         }
         Some((batch, cancel))
     }
 
     /// Returns whether the landing should be delayed so that more jobs can join the batch.
-    fn is_gathering(&self) -> bool {
+    fn should_delay_batch(&self) -> bool {
         let base_is_awaited = self
             .waiting
             .iter()
-            .any(|entry| entry.needs_coding() || entry.wait != Some(Wait::Slot));
-        !self.at_work.is_empty() && !base_is_awaited && self.ready_since.elapsed() < GATHERING
+            .any(|entry| entry.needs_coding() || entry.wait != Some(WaitReason::Slot));
+        !self.running.is_empty() && !base_is_awaited && self.ready_since.elapsed() < BATCH_DELAY
     }
 }
 

@@ -7,11 +7,11 @@ use super::StageContext;
 use super::private_git::aside_name;
 use crate::error::Result;
 use crate::files::{self, Copier};
-use crate::git::{Change, Oid, git};
+use crate::git::{Oid, StatusEntry, git};
 use crate::job::{Event, Stage};
 
 /// Where a stage's unwanted edits were saved.
-pub struct Aside {
+pub struct SavedEdits {
     commit: Oid,
     /// The folder for files that the commit lacks, such as nested repositories.
     folder: PathBuf,
@@ -20,7 +20,7 @@ pub struct Aside {
 impl StageContext<'_> {
     /// Saves a snapshot of the worktree's files as a commit under a new ref, and reports the ref.
     /// The worktree is not changed.
-    pub fn set_aside(&self, stage: Stage) -> Result<Aside> {
+    pub fn save_edits(&self, stage: Stage) -> Result<SavedEdits> {
         let repo = &self.project.repo;
         let mut parents = Vec::from_iter(repo.head(self.worktree.git_dir())?);
         if let Some(branch) = &self.branch {
@@ -32,25 +32,25 @@ impl StageContext<'_> {
         let commit = repo.internal_commit(&files, &Vec::from_iter(&parents), &message)?;
 
         let name = aside_name(stage);
-        let reference = format!("{}/{name}", self.refs);
+        let reference = format!("{}/{name}", self.ref_prefix);
         git!(repo, "update-ref", &reference, &commit).run()?;
-        self.note(&format!(
+        self.log_message(&format!(
             "edits made during {stage} are undone, and saved as {reference}"
         ))?;
-        self.project.emit(Event::SetAside {
-            worktree: &self.subject,
+        self.project.emit(Event::EditsUndone {
+            worktree: &self.event_subject,
             stage,
             reference: &reference,
         });
-        Ok(Aside {
+        Ok(SavedEdits {
             commit,
-            folder: self.records.join(name),
+            folder: self.records_dir.join(name),
         })
     }
 
     /// Whether the worktree is on its expected branch at `commit`, with no changes except to
     /// ignored files.
-    pub fn holds(&self, commit: &Oid) -> Result<bool> {
+    pub fn is_clean_at(&self, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
         let git_dir = self.worktree.git_dir();
         Ok(repo.head_branch(git_dir)? == self.branch
@@ -60,10 +60,10 @@ impl StageContext<'_> {
 
     /// Resets the worktree to `commit`, after saving any edits.
     pub fn undo_edits(&self, stage: Stage, commit: &Oid) -> Result<()> {
-        if self.holds(commit)? {
+        if self.is_clean_at(commit)? {
             return Ok(());
         }
-        let aside = self.set_aside(stage)?;
+        let aside = self.save_edits(stage)?;
         let checkout = git!(self.worktree, "checkout", "--quiet", "--force");
         let checkout = match &self.branch {
             Some(branch) => checkout.args(["--no-track", "-B", branch]),
@@ -84,7 +84,7 @@ impl StageContext<'_> {
 
     /// Copies a changed path to the folder of saved edits, unless the saved commit has it. That
     /// commit lacks nested repositories, and files that were ignored until the checkout.
-    fn copy_unless_saved(&self, change: &Change, aside: &Aside) -> Result<()> {
+    fn copy_unless_saved(&self, change: &StatusEntry, aside: &SavedEdits) -> Result<()> {
         let path = self.root().join(&change.path);
         if path.is_dir() || !self.project.repo.has_path(&aside.commit, &change.path)? {
             Copier::new().tree(&path, &aside.folder.join(&change.path))?;
@@ -92,9 +92,9 @@ impl StageContext<'_> {
         Ok(())
     }
 
-    fn discard(&self, change: &Change) -> Result<()> {
+    fn discard(&self, change: &StatusEntry) -> Result<()> {
         if change.is_untracked() {
-            return files::remove_litter(&self.root().join(&change.path));
+            return files::force_remove(&self.root().join(&change.path));
         }
         if let Some(submodule) = self.worktree.nested(&change.path) {
             git!(

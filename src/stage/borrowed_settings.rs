@@ -26,7 +26,7 @@ impl BorrowedSettings {
         // The symlink is already there if an earlier turn was killed.
         let is_linked = link.read_link().is_ok_and(|target| target == original);
         if !is_linked {
-            if !original.is_file() || files::occupied(&link) || !is_inside(&link, &root) {
+            if !original.is_file() || files::exists_no_follow(&link) || !is_inside(&link, &root) {
                 return Ok(None);
             }
             context.worktree.exclude(&[path.to_owned()])?;
@@ -51,7 +51,7 @@ impl Drop for BorrowedSettings {
 /// file's folder with a symlink that leads out of the worktree.
 fn is_inside(file: &Path, root: &Path) -> bool {
     let mut folders = file.ancestors().skip(1);
-    let nearest = folders.find(|folder| files::occupied(folder));
+    let nearest = folders.find(|folder| files::exists_no_follow(folder));
     nearest.is_some_and(|folder| {
         folder
             .canonicalize()

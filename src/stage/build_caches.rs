@@ -13,9 +13,14 @@ use crate::text::MIB;
 
 /// Gives the worktree its own Cargo target folder, if Cargo is configured to use one outside the
 /// worktree.
-pub(super) fn separate(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &str) -> Result<()> {
+pub(super) fn isolate_cargo_target(
+    env: &mut Env,
+    repo: &Repo,
+    worktree: &Worktree,
+    name: &str,
+) -> Result<()> {
     if let Some(shared) = shared_cargo_target(env, worktree)? {
-        let own = match checkout_paths::in_checkout(repo, &shared) {
+        let own = match checkout_paths::relative_to_checkout(repo, &shared) {
             Some(place) => worktree.root().join(place),
             None => shared.join("git-agent").join(name),
         };
@@ -25,7 +30,7 @@ pub(super) fn separate(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &s
 }
 
 /// Makes Turborepo, Nx, Gradle and Go run tests again rather than reuse cached results.
-pub(super) fn forbid_replays(env: &mut Env, root: &Path) -> Result<()> {
+pub(super) fn disable_test_caches(env: &mut Env, root: &Path) -> Result<()> {
     env.set("TURBO_FORCE", "true");
     env.set("NX_SKIP_NX_CACHE", "true");
     add_option(env, "GRADLE_OPTS", "-Dorg.gradle.caching=false");

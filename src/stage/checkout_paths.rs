@@ -16,7 +16,7 @@ use crate::process::Env;
 
 /// Name prefixes of the variables that are never rewritten, because they say where git, an agent's
 /// client or the user's tools keep their own settings.
-const NOT_ABOUT_THE_CODE: [&str; 8] = [
+const EXEMPT_VARIABLE_PREFIXES: [&str; 8] = [
     "CLAUDE_",
     "CODEX_",
     "GEMINI_",
@@ -35,12 +35,12 @@ const SEPARATORS: &[u8] = b":;,= \t\r\n\"'()[]{}?";
 pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &[PathBuf]) {
     let mut spellings = BTreeSet::from_iter(users_checkouts(repo).into_iter().map(Path::to_owned));
     for entry in env.entries().flat_map(|(_, value)| split_paths(value)) {
-        spellings.extend(checkout_above(repo, &entry).map(Path::to_owned));
+        spellings.extend(enclosing_checkout(repo, &entry).map(Path::to_owned));
     }
     let mut rewritten = Vec::new();
     for (name, value) in env.entries() {
         let is_exempt = |start: &&str| name.as_encoded_bytes().starts_with(start.as_bytes());
-        if NOT_ABOUT_THE_CODE.iter().any(is_exempt) {
+        if EXEMPT_VARIABLE_PREFIXES.iter().any(is_exempt) {
             continue;
         }
         let mut new = value.as_encoded_bytes().to_vec();
@@ -51,7 +51,7 @@ pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &
             new = replace_folder(&new, checkout, root, &kept);
         }
         if new != value.as_encoded_bytes() {
-            rewritten.push((name.to_owned(), files::path_of(&new)));
+            rewritten.push((name.to_owned(), files::path_from_bytes(&new)));
         }
     }
     for (name, value) in rewritten {
@@ -63,7 +63,7 @@ pub(super) fn rewrite_variables(env: &mut Env, repo: &Repo, root: &Path, kept: &
 /// one of `kept` are left unchanged.
 pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> Vec<u8> {
     let is_in = |rest: &[u8], folder: &Path| {
-        rest.strip_prefix(files::bytes_of(folder))
+        rest.strip_prefix(files::path_bytes(folder))
             .is_some_and(|after| {
                 after
                     .first()
@@ -72,7 +72,7 @@ pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> 
     };
     let mut replaced = Vec::new();
     let mut done = 0;
-    for start in text.find_iter(files::bytes_of(old)) {
+    for start in text.find_iter(files::path_bytes(old)) {
         let word_start = text[..start]
             .rfind_byteset(SEPARATORS)
             .map_or(0, |at| at + 1);
@@ -83,8 +83,8 @@ pub fn replace_folder(text: &[u8], old: &Path, new: &Path, kept: &[PathBuf]) -> 
             .contains(&b'/');
         let rest = &text[start..];
         if starts_a_path && is_in(rest, old) && !kept.iter().any(|folder| is_in(rest, folder)) {
-            replaced.extend([&text[done..start], files::bytes_of(new)].concat());
-            done = start + files::bytes_of(old).len();
+            replaced.extend([&text[done..start], files::path_bytes(new)].concat());
+            done = start + files::path_bytes(old).len();
         }
     }
     replaced.extend(&text[done..]);
@@ -109,7 +109,7 @@ pub(super) fn users_checkouts(repo: &Repo) -> Vec<&Path> {
 
 /// Returns the ancestor of `path` that is one of the user's checkouts, spelled as in `path`.
 /// Symlinks are resolved for the comparison, since the user may reach the checkout through one.
-fn checkout_above<'a>(repo: &Repo, path: &'a Path) -> Option<&'a Path> {
+fn enclosing_checkout<'a>(repo: &Repo, path: &'a Path) -> Option<&'a Path> {
     let checkouts = users_checkouts(repo);
     let is_checkout = |folder: &&Path| {
         folder.is_absolute()
@@ -122,8 +122,8 @@ fn checkout_above<'a>(repo: &Repo, path: &'a Path) -> Option<&'a Path> {
 
 /// Returns `path` relative to the top of the user's checkout, or `None` if it is outside the
 /// checkout or inside `.git`.
-pub(super) fn in_checkout(repo: &Repo, path: &Path) -> Option<PathBuf> {
-    let rest = path.strip_prefix(checkout_above(repo, path)?).ok()?;
+pub(super) fn relative_to_checkout(repo: &Repo, path: &Path) -> Option<PathBuf> {
+    let rest = path.strip_prefix(enclosing_checkout(repo, path)?).ok()?;
     (!rest.starts_with(".git") && files::stays_inside(rest)).then(|| rest.to_owned())
 }
 

@@ -4,11 +4,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{PrivateGit, StageContext, name_of, own_cargo_target, virtualenv};
+use super::{PrivateGit, StageContext, own_cargo_target, unique_name, virtualenv};
 use crate::agents::Footprint;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::guard::{self, Exhausted, Guard, Rights, Scratch, Subject};
+use crate::guard::{self, Guard, GuardedCommand, ResourceExhausted, Rights, Scratch};
 use crate::job::Job;
 use crate::process::Env;
 
@@ -22,12 +22,12 @@ pub(super) struct Confinement<'a> {
     root: &'a Path,
     guard: Option<Guard>,
     /// The private git directory's change time as of the last copy back.
-    followed: Option<(i64, i64)>,
+    last_synced_change: Option<(i64, i64)>,
 }
 
 /// The facts about a command that decide what the guard allows it.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance<'a> {
+pub(super) struct ConfinementOptions<'a> {
     pub rights: Rights,
     /// The files and variables that the command needs, if it is an agent.
     pub agent: Option<&'a Footprint>,
@@ -38,7 +38,11 @@ pub(super) struct Allowance<'a> {
 impl StageContext<'_> {
     /// Creates the private git directory, the temporary folder and the guard for one command, and
     /// adjusts `env` to match.
-    pub(super) fn confine(&self, allowance: Allowance, env: &mut Env) -> Result<Confinement<'_>> {
+    pub(super) fn confine(
+        &self,
+        options: ConfinementOptions,
+        env: &mut Env,
+    ) -> Result<Confinement<'_>> {
         let scratch = self.scratch()?;
         // Claude Code ignores `TMPDIR`, and uses `/tmp` unless its own variable is set.
         for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
@@ -46,7 +50,7 @@ impl StageContext<'_> {
         }
         let private_git = self.private_git();
         let guard = private_git.create(&self.worktree).and_then(|config| {
-            let subject = Subject {
+            let subject = GuardedCommand {
                 project: self.project,
                 settings: &self.settings,
                 root: self.root(),
@@ -54,9 +58,9 @@ impl StageContext<'_> {
                 scratch: &scratch,
                 own_folders: self.own_folders()?,
                 virtualenv: virtualenv::active(),
-                rights: allowance.rights,
-                agent: allowance.agent,
-                is_wrapped: allowance.is_wrapped,
+                rights: options.rights,
+                agent: options.agent,
+                is_wrapped: options.is_wrapped,
             };
             Guard::prepare(&subject, env)
         });
@@ -66,7 +70,7 @@ impl StageContext<'_> {
         Ok(Confinement {
             guard: guard?,
             root: self.root(),
-            followed: private_git.last_change(),
+            last_synced_change: private_git.last_change(),
             private_git,
         })
     }
@@ -76,7 +80,7 @@ impl StageContext<'_> {
         // The error for an untrusted `wrap` can be ignored here. It is raised when a command is
         // about to be wrapped.
         let is_on_a_cluster = self.settings.wrap.get().is_ok_and(|wrap| !wrap.is_empty());
-        let name = name_of(self.project, &self.id);
+        let name = unique_name(self.project, &self.id);
         Scratch::prepare(
             self.project,
             self.worktree.git_dir(),
@@ -91,7 +95,7 @@ impl StageContext<'_> {
             self.private_git().git_dir(),
             self.worktree.git_dir().join("modules"),
         ];
-        let name = name_of(self.project, &self.id);
+        let name = unique_name(self.project, &self.id);
         if let Some(target) = own_cargo_target(&self.worktree, &name)?
             && self.root().join("Cargo.toml").exists()
         {
@@ -117,12 +121,12 @@ impl StageContext<'_> {
         let repo = &self.project.repo;
         let head = repo.head(self.worktree.git_dir())?;
         let is_clean = || self.worktree.is_dirty(repo).map(|is_dirty| !is_dirty);
-        let holds_base = || match (self.base.tip(repo)?, &head) {
+        let is_clean_on_base = || match (self.base.tip(repo)?, &head) {
             (Some(base), Some(head)) if repo.contains(&base, head)? => is_clean(),
             _ => Ok(false),
         };
         let is_users_own = match job {
-            None => holds_base()?,
+            None => is_clean_on_base()?,
             Some(job) if job.state().landed().map(|landed| &landed.tip) == head.as_ref() => {
                 is_clean()?
             }
@@ -131,12 +135,12 @@ impl StageContext<'_> {
             Some(job)
                 if job.brief.had_session || job.attempt_of.is_some() || !job.after.is_empty() =>
             {
-                holds_base()?
+                is_clean_on_base()?
             }
             Some(_) => true,
         };
         Ok(if is_users_own {
-            Rights::Users
+            Rights::UserCredentials
         } else {
             Rights::Containers
         })
@@ -145,10 +149,10 @@ impl StageContext<'_> {
 
 impl Confinement<'_> {
     /// Returns the command prefix that enters the guard. It is empty if the guard is off.
-    pub fn launcher(&self) -> Vec<OsString> {
+    pub fn command_prefix(&self) -> Vec<OsString> {
         self.guard
             .as_ref()
-            .map(|guard| guard.launcher.clone())
+            .map(|guard| guard.command_prefix.clone())
             .unwrap_or_default()
     }
 
@@ -158,19 +162,19 @@ impl Confinement<'_> {
 
     /// Checks a running command's use of resources, and copies any new git work back to the real
     /// branch. This is called repeatedly while the command runs.
-    pub fn monitor(&mut self, supervisor: u32) -> Result<(), Exhausted> {
+    pub fn monitor(&mut self, supervisor: u32) -> Result<(), ResourceExhausted> {
         self.check_resources(Some(supervisor))?;
         let latest = self.private_git.last_change();
-        if latest != self.followed && self.private_git.branch.is_some() {
-            self.followed = latest;
+        if latest != self.last_synced_change && self.private_git.branch.is_some() {
+            self.last_synced_change = latest;
             // The command's git may be halfway through a change, so an error is ignored. The final
             // copy, made when the command ends, is the one that must succeed.
-            let _ = self.private_git.follow();
+            let _ = self.private_git.sync_running_stage();
         }
         Ok(())
     }
 
-    pub fn check_resources(&self, supervisor: Option<u32>) -> Result<(), Exhausted> {
+    pub fn check_resources(&self, supervisor: Option<u32>) -> Result<(), ResourceExhausted> {
         self.guard
             .as_ref()
             .map_or(Ok(()), |guard| guard.monitor.check(supervisor))

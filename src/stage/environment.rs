@@ -10,7 +10,7 @@ use crate::process::Env;
 use crate::{files, text};
 
 /// The facts about a worktree from which its stages' environment is built.
-pub(super) struct Identity<'a> {
+pub(super) struct StageEnvironment<'a> {
     pub worktree: &'a Worktree,
     pub id: &'a str,
     /// `None` in a check worktree.
@@ -22,14 +22,14 @@ pub(super) struct Identity<'a> {
     pub allowed: Vec<PathBuf>,
 }
 
-impl Identity<'_> {
+impl StageEnvironment<'_> {
     /// Builds a stage's environment: the user's own, redirected to the worktree, plus the
     /// `GIT_AGENT_*` variables.
-    pub fn environment(&self, project: &Project, stage: Stage, round: u32) -> Result<Env> {
+    pub fn build(&self, project: &Project, stage: Stage, round: u32) -> Result<Env> {
         let root = self.worktree.root();
         let branch = self.branch.or(self.base.branch());
         let mut env = git::environment();
-        lead_to_worktree(
+        redirect_to_worktree(
             &mut env,
             project,
             self.worktree,
@@ -39,9 +39,9 @@ impl Identity<'_> {
         )?;
         if self.branch.is_none() {
             env.set("CI", "true");
-            build_caches::forbid_replays(&mut env, root)?;
+            build_caches::disable_test_caches(&mut env, root)?;
         }
-        env.set("GIT_AGENT_NAME", name_of(project, self.id));
+        env.set("GIT_AGENT_NAME", unique_name(project, self.id));
         env.set("GIT_AGENT_ID", self.id);
         env.set("GIT_AGENT_BRANCH", branch.unwrap_or_default());
         env.set("GIT_AGENT_BASE", self.base.to_string());
@@ -61,7 +61,7 @@ impl Identity<'_> {
 /// Redirects the variables that point into the user's checkout to the worktree. `stage` is `None`
 /// for a hook or a helper program. Paths in `allowed` are left unchanged, since the user has opened
 /// them to stages.
-pub(super) fn lead_to_worktree(
+pub(super) fn redirect_to_worktree(
     env: &mut Env,
     project: &Project,
     worktree: &Worktree,
@@ -70,10 +70,10 @@ pub(super) fn lead_to_worktree(
     allowed: &[PathBuf],
 ) -> Result<()> {
     let repo = &project.repo;
-    let mut kept = Vec::from_iter(virtualenv::kept(repo, worktree, stage));
+    let mut kept = Vec::from_iter(virtualenv::kept_for_stage(repo, worktree, stage));
     kept.extend_from_slice(allowed);
     checkout_paths::rewrite_variables(env, repo, worktree.root(), &kept);
-    build_caches::separate(env, repo, worktree, &name_of(project, id))?;
+    build_caches::isolate_cargo_target(env, repo, worktree, &unique_name(project, id))?;
     virtualenv::redirect(env, repo, worktree, stage)?;
     // Some clients trust `PWD` rather than their real working directory.
     env.set("PWD", worktree.root());
@@ -82,7 +82,7 @@ pub(super) fn lead_to_worktree(
 
 /// Returns the value of `GIT_AGENT_NAME`: a name that is valid for databases and containers, and
 /// that no other worktree on the machine has.
-pub fn name_of(project: &Project, id: &str) -> String {
+pub fn unique_name(project: &Project, id: &str) -> String {
     let words = id.to_ascii_lowercase().replace(['.', '-'], "_");
     let words = words.trim_start_matches(|c: char| !c.is_ascii_lowercase());
     let words = if words.is_empty() {
@@ -90,6 +90,6 @@ pub fn name_of(project: &Project, id: &str) -> String {
     } else {
         &words[..words.len().min(20)]
     };
-    let hash = text::digest([files::bytes_of(project.repo.common()), id.as_bytes()].concat());
+    let hash = text::digest([files::path_bytes(project.repo.common()), id.as_bytes()].concat());
     format!("{words}_{}", &hash[..8])
 }

@@ -1,24 +1,24 @@
 //! Running git commands that fire the user's hooks in a job's worktree. A hook may call a script
 //! that an agent has edited, so the whole git command is confined in the same way as a stage.
 
-use super::confinement::Allowance;
+use super::confinement::ConfinementOptions;
 use super::{StageContext, environment, sign_pending};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, git};
 use crate::guard::Rights;
-use crate::process::{Helper, Output};
+use crate::process::{Helper, HelperOutput};
 
 impl StageContext<'_> {
     /// Runs a git command in this worktree with hooks enabled and minimal rights. Any commit that
     /// the command makes is signed afterwards, if the user signs commits.
-    pub fn with_hooks(&self, command: Git) -> Result<Output> {
+    pub fn with_hooks(&self, command: Git) -> Result<HelperOutput> {
         self.with_hooks_and_rights(command, Rights::Minimal)
     }
 
     /// Runs a git command in this worktree with hooks enabled and the given rights. If the
     /// repository has no hook or merge driver, the command is not confined.
-    pub fn with_hooks_and_rights(&self, command: Git, rights: Rights) -> Result<Output> {
+    pub fn with_hooks_and_rights(&self, command: Git, rights: Rights) -> Result<HelperOutput> {
         if !self.project.repo.may_run_users_programs()? {
             return command.output();
         }
@@ -32,9 +32,9 @@ impl StageContext<'_> {
 
     /// Runs a program that git-agent itself needs, such as git or OpenSpec, confined in this
     /// worktree.
-    pub fn run_helper(&self, mut helper: Helper, rights: Rights) -> Result<Output> {
+    pub fn run_helper(&self, mut helper: Helper, rights: Rights) -> Result<HelperOutput> {
         let repo = &self.project.repo;
-        environment::lead_to_worktree(
+        environment::redirect_to_worktree(
             &mut helper.env,
             self.project,
             &self.worktree,
@@ -42,14 +42,14 @@ impl StageContext<'_> {
             None,
             &self.allowed_paths(),
         )?;
-        let allowance = Allowance {
+        let options = ConfinementOptions {
             rights,
             agent: None,
             is_wrapped: false,
         };
-        let confinement = self.confine(allowance, &mut helper.env)?;
-        helper.launcher = confinement.launcher();
-        let output = helper.run(&repo.oversight);
+        let confinement = self.confine(options, &mut helper.env)?;
+        helper.launcher = confinement.command_prefix();
+        let output = helper.run(&repo.stop_conditions);
         if !confinement.finish()?.is_empty() {
             sign_pending(repo, &self.worktree)?;
         }
@@ -75,7 +75,7 @@ impl StageContext<'_> {
     }
 
     /// Runs the `pre-push` hook as `git push` would, with `updates` on its standard input.
-    pub fn pre_push(&self, remote: &str, url: &str, updates: &str) -> Result<Output> {
+    pub fn pre_push(&self, remote: &str, url: &str, updates: &str) -> Result<HelperOutput> {
         let repo = &self.project.repo;
         let command = if repo.config()?.subsections("hook", "event").is_empty() {
             // Before git 2.40, `git hook run` gives a hook no input.

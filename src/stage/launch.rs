@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::confinement::Allowance;
-use super::environment::Identity;
+use super::confinement::ConfinementOptions;
+use super::environment::StageEnvironment;
 use super::log::Log;
 use super::{OUTBOX, StageContext, outbox};
 use crate::agents::Footprint;
@@ -14,9 +14,9 @@ use crate::cancel::Interrupted;
 use crate::config::{Check, Period};
 use crate::error::{Report, Result};
 use crate::files;
-use crate::guard::{Exhausted, Rights, SettingsWatch};
+use crate::guard::{ResourceExhausted, Rights, SettingsWatch};
 use crate::job::{Event, Finding, Stage};
-use crate::process::{Ending, Supervised, Watcher};
+use crate::process::{EndReason, OutputWatcher, SupervisedCommand};
 
 /// Whether a command, or a sequence of commands, succeeded.
 #[must_use]
@@ -26,7 +26,7 @@ pub enum Completion {
 }
 
 /// A command for a stage to run.
-pub(super) struct Launch<'a> {
+pub(super) struct StageCommand<'a> {
     pub stage: Stage,
     /// The command's name in progress output.
     pub name: &'a str,
@@ -42,10 +42,10 @@ pub(super) struct Launch<'a> {
 }
 
 /// The result of a stage's command.
-pub(super) struct Launched {
-    pub ending: Ending,
+pub(super) struct StageCommandResult {
+    pub ending: EndReason,
     /// The resource limit that the command exceeded, if any.
-    pub exhausted: Option<Exhausted>,
+    pub exhausted: Option<ResourceExhausted>,
     /// The client's settings files that changed while the command ran. This is filled in only if
     /// the guard's back end cannot make those files read-only.
     pub changed_settings: Vec<String>,
@@ -88,7 +88,7 @@ impl StageContext<'_> {
     ) -> Result<Completion> {
         let mut log = Log::open(self)?;
         log.heading(&format!("{stage}: {command}"));
-        let launch = Launch {
+        let launch = StageCommand {
             stage,
             name,
             argv: ["sh", "-c", command].map(OsString::from).into(),
@@ -100,7 +100,7 @@ impl StageContext<'_> {
         };
         let launched = self.launch(launch, &mut log);
         files::remove(&self.root().join(OUTBOX))?;
-        let Launched {
+        let StageCommandResult {
             ending, exhausted, ..
         } = launched?;
         if let Some(exhausted) = exhausted {
@@ -108,10 +108,10 @@ impl StageContext<'_> {
             return Err(Report::new(exhausted).wrap_err(format!("`{command}` was stopped")));
         }
         let how = match ending {
-            Ending::Exited(0) => return Ok(Completion::Succeeded),
-            Ending::Cancelled | Ending::Halted => return Err(Interrupted.into()),
-            Ending::Exited(code) => format!("exited with {code}"),
-            Ending::TimedOut | Ending::Silent => format!("did not end within {timeout}"),
+            EndReason::Exited(0) => return Ok(Completion::Succeeded),
+            EndReason::Cancelled | EndReason::StoppedByMonitor => return Err(Interrupted.into()),
+            EndReason::Exited(code) => format!("exited with {code}"),
+            EndReason::TimedOut | EndReason::IdleTimeout => format!("did not end within {timeout}"),
         };
         // An unnamed check's command is already in the finding's source, so the message doesn't
         // repeat it.
@@ -119,23 +119,27 @@ impl StageContext<'_> {
             Stage::Check if name == command => "it".to_owned(),
             _ => format!("`{command}`"),
         };
-        let message = format!("{subject} {how}\n{}", log.last_words());
+        let message = format!("{subject} {how}\n{}", log.output_tail());
         log.heading(&format!("{stage} {how}"));
         let source = match stage {
             Stage::Check => format!("check '{name}'"),
             other => other.to_string(),
         };
         Ok(Completion::Failed(Finding {
-            timed_out: !matches!(ending, Ending::Exited(_)),
+            timed_out: !matches!(ending, EndReason::Exited(_)),
             ..Finding::new(source, message.trim_end())
         }))
     }
 
     /// Runs a command in the worktree with a private git directory and the guard, and passes its
     /// output to `watcher`. In a job's worktree, the command's git work is then copied back.
-    pub(super) fn launch(&self, launch: Launch, watcher: &mut impl Watcher) -> Result<Launched> {
+    pub(super) fn launch(
+        &self,
+        launch: StageCommand,
+        watcher: &mut impl OutputWatcher,
+    ) -> Result<StageCommandResult> {
         self.project.cancel().check()?;
-        let identity = Identity {
+        let identity = StageEnvironment {
             worktree: &self.worktree,
             id: &self.id,
             branch: self.branch.as_deref(),
@@ -143,39 +147,39 @@ impl StageContext<'_> {
             port: self.port,
             allowed: self.allowed_paths(),
         };
-        let mut env = identity.environment(self.project, launch.stage, self.round)?;
+        let mut env = identity.build(self.project, launch.stage, self.round)?;
         for (name, value) in launch.env {
             env.set(name, value);
         }
         let mut argv = match launch.stage {
             Stage::Setup | Stage::Teardown => Vec::new(),
-            _ => self.wrapper()?,
+            _ => self.wrap_prefix()?,
         };
-        outbox::empty(self.root())?;
-        let allowance = Allowance {
+        outbox::reset(self.root())?;
+        let options = ConfinementOptions {
             rights: launch.rights,
             agent: launch.agent,
             is_wrapped: !argv.is_empty(),
         };
-        let mut confinement = self.confine(allowance, &mut env)?;
-        argv.extend(confinement.launcher());
+        let mut confinement = self.confine(options, &mut env)?;
+        argv.extend(confinement.command_prefix());
         argv.extend(launch.argv);
         let settings_watch = match (launch.agent, confinement.guard()) {
             (Some(agent), Some(guard)) if !guard.protects_settings => Some(SettingsWatch {
                 settings: &agent.settings,
-                file: self.records.join("client-settings.json"),
+                file: self.records_dir.join("client-settings.json"),
             }),
             _ => None,
         };
         settings_watch.iter().try_for_each(SettingsWatch::begin)?;
 
-        self.project.emit(Event::Started {
-            worktree: &self.subject,
+        self.project.emit(Event::StageStarted {
+            worktree: &self.event_subject,
             stage: launch.stage,
             round: self.round,
             what: launch.name,
         });
-        let command = Supervised {
+        let command = SupervisedCommand {
             argv,
             dir: self.root(),
             env: &env,
@@ -192,7 +196,7 @@ impl StageContext<'_> {
                 .map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
         });
         self.project.emit(Event::Ended {
-            worktree: &self.subject,
+            worktree: &self.event_subject,
         });
 
         let exhausted = exhausted.or(confinement.check_resources(None).err());
@@ -207,7 +211,7 @@ impl StageContext<'_> {
         } else {
             confinement.discard()?;
         }
-        Ok(Launched {
+        Ok(StageCommandResult {
             ending: ending?,
             exhausted,
             changed_settings: changed_settings?.unwrap_or_default(),
@@ -215,7 +219,7 @@ impl StageContext<'_> {
     }
 
     /// Returns the command prefix from the `wrap` setting. The wrapper runs outside the guard.
-    fn wrapper(&self) -> Result<Vec<OsString>> {
+    fn wrap_prefix(&self) -> Result<Vec<OsString>> {
         let words = self.settings.wrap.get()?;
         let mut argv: Vec<_> = words.iter().map(OsString::from).collect();
         // The program is resolved from the main checkout and on the user's own PATH, so that a job

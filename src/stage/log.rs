@@ -10,7 +10,7 @@ use crate::cancel::TICK;
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::job::Event;
-use crate::process::{Stream, Watcher};
+use crate::process::{OutputWatcher, Stream};
 use crate::text::{self, KIB, MIB};
 
 /// The log keeps this much of the start of one stage's output.
@@ -30,12 +30,12 @@ pub struct Log<'a> {
     /// The latest output, from which the tail and a failure's quotation are taken.
     recent: Vec<u8>,
     /// When the last activity event was emitted.
-    reported: Option<Instant>,
+    last_activity_event: Option<Instant>,
 }
 
 impl<'a> Log<'a> {
     pub fn open(context: &'a StageContext) -> Result<Self> {
-        let path = context.records.join("log");
+        let path = context.records_dir.join("log");
         files::make_parent(&path)?;
         let file = File::options()
             .append(true)
@@ -48,7 +48,7 @@ impl<'a> Log<'a> {
             written: 0,
             overflow: 0,
             recent: Vec::new(),
-            reported: None,
+            last_activity_event: None,
         })
     }
 
@@ -67,13 +67,16 @@ impl<'a> Log<'a> {
         } else {
             self.overflow += bytes.len();
         }
-        self.recent.extend_from_slice(last(bytes, TAIL_LIMIT));
+        self.recent.extend_from_slice(last_bytes(bytes, TAIL_LIMIT));
         if self.recent.len() > 2 * TAIL_LIMIT {
             self.recent.drain(..self.recent.len() - TAIL_LIMIT);
         }
-        if self.reported.is_none_or(|at| at.elapsed() > TICK) {
-            self.reported = Some(Instant::now());
-            let line = text::printable_bytes(last(bytes, KIB));
+        if self
+            .last_activity_event
+            .is_none_or(|at| at.elapsed() > TICK)
+        {
+            self.last_activity_event = Some(Instant::now());
+            let line = text::printable_bytes(last_bytes(bytes, KIB));
             let line = line
                 .trim_end()
                 .lines()
@@ -81,14 +84,14 @@ impl<'a> Log<'a> {
                 .unwrap_or_default()
                 .trim();
             self.context.project.emit(Event::Activity {
-                worktree: &self.context.subject,
+                worktree: &self.context.event_subject,
                 line,
             });
         }
     }
 
     /// Returns the end of the output so far, for quoting in a failure.
-    pub fn last_words(&self) -> String {
+    pub fn output_tail(&self) -> String {
         text::tail(text::printable_bytes(&self.recent).trim(), QUOTE_LIMIT)
     }
 
@@ -103,7 +106,7 @@ impl<'a> Log<'a> {
                 .as_bytes(),
             );
         }
-        let tail = last(&self.recent, overflow.min(TAIL_LIMIT)).to_vec();
+        let tail = last_bytes(&self.recent, overflow.min(TAIL_LIMIT)).to_vec();
         self.write(&tail);
     }
 
@@ -118,7 +121,7 @@ impl<'a> Log<'a> {
     }
 }
 
-impl Watcher for Log<'_> {
+impl OutputWatcher for Log<'_> {
     fn lines(&mut self, _: Stream, lines: &[u8]) {
         self.output(lines);
     }
@@ -130,6 +133,6 @@ impl Drop for Log<'_> {
     }
 }
 
-fn last(bytes: &[u8], count: usize) -> &[u8] {
+fn last_bytes(bytes: &[u8], count: usize) -> &[u8] {
     &bytes[bytes.len().saturating_sub(count)..]
 }

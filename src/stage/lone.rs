@@ -6,9 +6,9 @@ use std::path::Path;
 use super::virtualenv;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::guard::{Guard, Rights, Scratch, Subject};
+use crate::guard::{Guard, GuardedCommand, Rights, Scratch};
 use crate::job::Project;
-use crate::process::{self, Env, Helper, Output};
+use crate::process::{self, Env, Helper, HelperOutput};
 
 /// Runs a clean or smudge filter's shell command in the guard, on this process's standard input and
 /// output, and returns its exit code. One of git-agent's own git commands has started the filter.
@@ -20,9 +20,9 @@ pub fn run_filter(project: &Project, script: &OsString, path: &[OsString]) -> Re
     let folder = tempfile::tempdir()?;
     let mut env = Env::inherited();
     let place = (worktree.root(), folder.path());
-    let mut argv = launcher(
+    let mut argv = guard_prefix(
         project,
-        &*project.own_settings()?,
+        &*project.default_settings()?,
         place,
         Rights::Minimal,
         &mut env,
@@ -45,20 +45,20 @@ pub fn run_without_repository(
     root: &Path,
     command: &str,
     env: Env,
-) -> Result<Output> {
+) -> Result<HelperOutput> {
     let folder = tempfile::tempdir()?;
     let mut shell = Helper::new("/bin/sh", root, env);
     shell.args = vec!["-c".into(), command.into()];
     let place = (root, folder.path());
-    shell.launcher = launcher(project, settings, place, Rights::Containers, &mut shell.env)?;
+    shell.launcher = guard_prefix(project, settings, place, Rights::Containers, &mut shell.env)?;
     let project = project.unattended(project.cancel(), settings.timeout);
-    shell.run(&project.repo.oversight)
+    shell.run(&project.repo.stop_conditions)
 }
 
 /// Prepares the guard for a command in the worktree at `root`, and returns the command prefix that
 /// enters it. A stage may be using the worktree's temporary folder, so the command's temporary
 /// files go in `folder`.
-fn launcher(
+fn guard_prefix(
     project: &Project,
     settings: &Settings,
     (root, folder): (&Path, &Path),
@@ -67,7 +67,7 @@ fn launcher(
 ) -> Result<Vec<OsString>> {
     let scratch = Scratch::in_folder(folder.join("command"))?;
     env.set("TMPDIR", scratch.tmpdir());
-    let subject = Subject {
+    let subject = GuardedCommand {
         project,
         settings,
         root,
@@ -80,5 +80,5 @@ fn launcher(
         is_wrapped: false,
     };
     let guard = Guard::prepare(&subject, env)?;
-    Ok(guard.map(|guard| guard.launcher).unwrap_or_default())
+    Ok(guard.map(|guard| guard.command_prefix).unwrap_or_default())
 }

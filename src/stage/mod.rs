@@ -21,14 +21,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::agent::{News, Turn};
+pub use self::agent::{AgentProgress, AgentTurnResult};
 pub use self::build_caches::own_cargo_target;
-use self::environment::Identity;
-pub use self::environment::name_of;
+use self::environment::StageEnvironment;
+pub use self::environment::unique_name;
 pub use self::launch::Completion;
 use self::log::Log;
 pub use self::lone::{run_filter, run_without_repository};
-pub use self::outbox::{Judgement, OUTBOX, OutboxContents};
+pub use self::outbox::{OUTBOX, OutboxContents, ReviewVerdict};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
 use crate::config::Settings;
@@ -48,7 +48,7 @@ pub struct StageContext<'a> {
     pub id: String,
     /// The name that this worktree's events are reported under. While a check worktree checks a
     /// job's commit, this is the job's id.
-    pub subject: String,
+    pub event_subject: String,
     /// The branch that is checked out between stages. `None` in a check worktree, which is
     /// detached.
     pub branch: Option<String>,
@@ -61,9 +61,9 @@ pub struct StageContext<'a> {
     pub lock: &'a Lock,
     /// The folder for the worktree's log and for files that are kept beside it, such as saved
     /// edits.
-    pub records: PathBuf,
+    pub records_dir: PathBuf,
     /// The prefix of the refs under which undone edits and stray commits are saved.
-    pub refs: String,
+    pub ref_prefix: String,
 }
 
 impl<'a> StageContext<'a> {
@@ -84,14 +84,14 @@ impl<'a> StageContext<'a> {
             settings: project.settings(&job.base)?,
             worktree,
             id: job.id.to_string(),
-            subject: job.id.to_string(),
+            event_subject: job.id.to_string(),
             branch: Some(job.id.branch()),
             base: job.base.clone(),
             port: job.port,
             round: 1,
             lock: claim.lock(),
-            records: project.store.live_dir(&job.id),
-            refs: job.refs(),
+            records_dir: project.store.live_dir(&job.id),
+            ref_prefix: job.ref_prefix(),
         })
     }
 
@@ -102,11 +102,11 @@ impl<'a> StageContext<'a> {
     pub fn private_git(&self) -> PrivateGit<'a> {
         PrivateGit {
             project: self.project,
-            real: self.worktree.git_dir().to_owned(),
+            real_git_dir: self.worktree.git_dir().to_owned(),
             branch: self.branch.clone(),
-            refs: self.refs.clone(),
-            records: self.records.clone(),
-            subject: self.subject.clone(),
+            ref_prefix: self.ref_prefix.clone(),
+            records_dir: self.records_dir.clone(),
+            event_subject: self.event_subject.clone(),
         }
     }
 
@@ -123,7 +123,7 @@ impl<'a> StageContext<'a> {
     }
 
     /// Writes a timestamped message from git-agent itself to the worktree's log.
-    pub fn note(&self, line: &str) -> Result<()> {
+    pub fn log_message(&self, line: &str) -> Result<()> {
         Log::open(self)?.heading(line);
         Ok(())
     }
@@ -131,16 +131,16 @@ impl<'a> StageContext<'a> {
 
 /// Runs the user's command in a job's worktree, on their terminal and without the guard, and
 /// returns its exit code.
-pub fn attend(
+pub fn run_attended(
     project: &Project,
     job: &Job,
     argv: &[OsString],
     task_file: Option<&Path>,
 ) -> Result<u8> {
     let worktree = project.require_worktree(job)?;
-    let _visit = Presence::Visited.show(project, &job.id)?;
+    let _visit = Presence::Visited.acquire(project, &job.id)?;
     let branch = job.id.branch();
-    let identity = Identity {
+    let identity = StageEnvironment {
         worktree: &worktree,
         id: job.id.as_str(),
         branch: Some(&branch),
@@ -148,7 +148,7 @@ pub fn attend(
         port: job.port,
         allowed: Vec::new(),
     };
-    let mut env = identity.environment(project, Stage::Command, 1)?;
+    let mut env = identity.build(project, Stage::Command, 1)?;
     if let Some(file) = task_file {
         env.set("GIT_AGENT_TASK_FILE", file);
     }
@@ -161,7 +161,7 @@ pub fn attend(
 
 /// Whether this process was started from inside a stage of this project. A user's `run -i` session
 /// counts as a stage.
-pub fn is_in_session(project: &Project) -> bool {
+pub fn is_inside_stage(project: &Project) -> bool {
     let is_here =
         std::env::var_os("GIT_AGENT_ROOT").is_some_and(|root| root == project.repo.home());
     is_here && std::env::var_os("GIT_AGENT_STAGE").is_some()
@@ -169,8 +169,8 @@ pub fn is_in_session(project: &Project) -> bool {
 
 /// Returns an error if this process is inside a stage. Approvals call this, since a command in a
 /// stage may have been issued by an agent.
-pub fn require_a_person(project: &Project) -> Result<()> {
-    if is_in_session(project) {
+pub fn require_outside_stage(project: &Project) -> Result<()> {
+    if is_inside_stage(project) {
         refuse!(
             "nothing can be approved from inside a job's session";
             "do it in a shell of your own"

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
-use crate::job::{Chore, Finding, PLAN_LIMIT, Project};
-use crate::memory::{self, Kind, NOTE_LIMIT};
+use crate::job::{Finding, OptionalOperation, PLAN_LIMIT, Project};
+use crate::memory::{self, NOTE_LIMIT, NoteKind};
 use crate::text::{self, KIB};
 
 /// The outbox's path, relative to the top of the worktree.
@@ -42,7 +42,7 @@ pub struct OutboxContents {
 
 /// What the judge of attempts writes in `verdict.json`.
 #[derive(Deserialize)]
-pub struct Preference {
+pub struct JudgeVerdict {
     /// The label of the attempt that the judge prefers.
     pub best: String,
     pub summary: Option<String>,
@@ -50,12 +50,12 @@ pub struct Preference {
 
 impl OutboxContents {
     /// Parses `verdict.json` as the verdict of a review or verify stage.
-    pub fn judgement(self) -> Result<Judgement> {
-        Ok(judgement_of(self.parse_verdict()?))
+    pub fn review_verdict(self) -> Result<ReviewVerdict> {
+        Ok(review_verdict_from_raw(self.parse_verdict()?))
     }
 
     /// Parses `verdict.json` as a judge's choice between attempts.
-    pub fn preference(self) -> Result<Preference> {
+    pub fn judge_verdict(self) -> Result<JudgeVerdict> {
         self.parse_verdict()
     }
 
@@ -66,19 +66,19 @@ impl OutboxContents {
 }
 
 /// The verdict that a review or verify stage wrote in `verdict.json`.
-pub struct Judgement {
+pub struct ReviewVerdict {
     pub passed: bool,
     pub summary: Option<String>,
     pub findings: Vec<Finding>,
 }
 
 /// Creates an empty outbox in the worktree at `root`, replacing any that is there.
-pub(super) fn empty(root: &Path) -> Result<()> {
+pub(super) fn reset(root: &Path) -> Result<()> {
     let outbox = root.join(OUTBOX);
     files::remove(&outbox)?;
     // `create_dir_all` would recreate the folder of a worktree that has been deleted meanwhile.
     fs::create_dir(&outbox).at(&outbox)?;
-    for kind in Kind::ALL {
+    for kind in NoteKind::ALL {
         let folder = outbox.join(kind.folder());
         fs::create_dir(&folder).at(&folder)?;
     }
@@ -88,10 +88,10 @@ pub(super) fn empty(root: &Path) -> Result<()> {
 /// Reads the outbox, adds its notes and findings to project memory, and deletes it.
 pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     let outbox = context.root().join(OUTBOX);
-    let chore = || Chore::Outbox(&context.id);
-    for kind in Kind::ALL {
-        let filed = file_notes(context, kind, &outbox.join(kind.folder()));
-        context.project.tolerate(chore(), filed);
+    let chore = || OptionalOperation::Outbox(&context.id);
+    for kind in NoteKind::ALL {
+        let filed = add_notes_to_memory(context, kind, &outbox.join(kind.folder()));
+        context.project.warn_on_error(chore(), filed);
     }
     let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
     let require = |name: &str, limit| {
@@ -106,18 +106,18 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
         question,
         handoff: context
             .project
-            .tolerate(chore(), read_file("handoff.md"))
+            .warn_on_error(chore(), read_file("handoff.md"))
             .flatten(),
         message: context
             .project
-            .tolerate(chore(), read_file("message.txt"))
+            .warn_on_error(chore(), read_file("message.txt"))
             .flatten(),
         summary: context
             .project
-            .tolerate(chore(), read_file("summary.md"))
+            .warn_on_error(chore(), read_file("summary.md"))
             .flatten(),
         unavailable: match read_file("unavailable.txt") {
-            Ok(None) if files::occupied(&outbox.join("unavailable.txt")) => {
+            Ok(None) if files::exists_no_follow(&outbox.join("unavailable.txt")) => {
                 Some("it gave no reason".to_owned())
             }
             Ok(words) => words,
@@ -130,11 +130,13 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     Ok(contents)
 }
 
-fn file_notes(context: &StageContext, kind: Kind, folder: &Path) -> Result<()> {
+fn add_notes_to_memory(context: &StageContext, kind: NoteKind, folder: &Path) -> Result<()> {
     let notes = files::children(folder)?;
     for note in notes.iter().take(NOTES_LIMIT) {
-        let filed = file_note(context.project, kind, note);
-        context.project.tolerate(Chore::Outbox(&context.id), filed);
+        let filed = add_note_to_memory(context.project, kind, note);
+        context
+            .project
+            .warn_on_error(OptionalOperation::Outbox(&context.id), filed);
     }
     if notes.len() > NOTES_LIMIT {
         refuse!(
@@ -145,7 +147,7 @@ fn file_notes(context: &StageContext, kind: Kind, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn file_note(project: &Project, kind: Kind, file: &Path) -> Result<()> {
+fn add_note_to_memory(project: &Project, kind: NoteKind, file: &Path) -> Result<()> {
     if let Some(content) = read(file, NOTE_LIMIT)? {
         memory::add(
             project,
@@ -177,21 +179,21 @@ fn read(path: &Path, limit: usize) -> Result<Option<String>> {
 }
 
 #[derive(Deserialize)]
-struct WrittenJudgement {
-    verdict: WrittenVerdict,
+struct RawReviewVerdict {
+    verdict: RawVerdict,
     summary: Option<String>,
-    findings: Option<Vec<WrittenFinding>>,
+    findings: Option<Vec<RawFinding>>,
 }
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
-enum WrittenVerdict {
+enum RawVerdict {
     Pass,
     NeedsRework,
 }
 
 #[derive(Deserialize)]
-struct WrittenFinding {
+struct RawFinding {
     message: String,
     severity: Option<String>,
     file: Option<String>,
@@ -201,7 +203,7 @@ struct WrittenFinding {
 
 /// Converts a parsed `verdict.json`. Control characters were dropped when the file was read, but
 /// JSON escapes can bring them back, so each string is filtered again.
-fn judgement_of(written: WrittenJudgement) -> Judgement {
+fn review_verdict_from_raw(written: RawReviewVerdict) -> ReviewVerdict {
     let mut findings = Vec::new();
     for finding in written.findings.unwrap_or_default() {
         findings.push(Finding {
@@ -215,8 +217,8 @@ fn judgement_of(written: WrittenJudgement) -> Judgement {
         });
     }
     let summary = written.summary.as_deref().map(text::printable);
-    Judgement {
-        passed: written.verdict == WrittenVerdict::Pass,
+    ReviewVerdict {
+        passed: written.verdict == RawVerdict::Pass,
         summary: summary.filter(|summary| !summary.trim().is_empty()),
         findings,
     }

@@ -9,22 +9,22 @@ use crate::files;
 use crate::git::{self, Oid, Repo, Worktree, git};
 
 /// Returns the path of the file that lists the commits waiting for a signature, parents first.
-fn list_file(git_dir: &Path) -> PathBuf {
+fn unsigned_list_path(git_dir: &Path) -> PathBuf {
     git_dir.join("git-agent-unsigned")
 }
 
 fn read_list(git_dir: &Path) -> Result<Vec<Oid>> {
-    Ok(Oid::all_in(&files::read(&list_file(git_dir))?.unwrap_or_default()).collect())
+    Ok(Oid::all_in(&files::read(&unsigned_list_path(git_dir))?.unwrap_or_default()).collect())
 }
 
 /// Records commits for [`sign_pending`] to sign, if the user signs commits. Signing may ask for a
 /// passphrase or fail, so it is kept separate from copying a stage's work back.
-pub(super) fn note_unsigned(repo: &Repo, git_dir: &Path, commits: &[Oid]) -> Result<()> {
+pub(super) fn record_unsigned(repo: &Repo, git_dir: &Path, commits: &[Oid]) -> Result<()> {
     if commits.is_empty() || !git_dir.exists() || !repo.config()?.is_true("commit.gpgSign") {
         return Ok(());
     }
     let all = [&read_list(git_dir)?, commits].concat();
-    files::write(&list_file(git_dir), git::lines_of(&all))
+    files::write(&unsigned_list_path(git_dir), git::oid_lines(&all))
 }
 
 /// Replaces the stages' unsigned commits at the tip of HEAD with signed copies. No other commit is
@@ -62,5 +62,5 @@ pub fn sign_pending(repo: &Repo, worktree: &Worktree) -> Result<()> {
     git!(worktree, "update-ref", "-m", "git agent: sign", "HEAD")
         .args([&signed[&head], &head])
         .run()?;
-    files::remove(&list_file(worktree.git_dir()))
+    files::remove(&unsigned_list_path(worktree.git_dir()))
 }

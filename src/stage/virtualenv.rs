@@ -9,23 +9,29 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::checkout_paths::{in_checkout, replace_folder, users_checkouts};
+use super::checkout_paths::{relative_to_checkout, replace_folder, users_checkouts};
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, Repo, Worktree};
 use crate::job::Stage;
 use crate::process::Env;
 
-const START_UP: &str = include_str!("sitecustomize.py");
+const SITECUSTOMIZE: &str = include_str!("sitecustomize.py");
 
 /// The files that mark a folder as an installable Python project.
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
 /// Returns the user's active virtualenv if it is inside the checkout and the stage should keep
 /// using it. Returns `None` for `setup`, and if the worktree has its own at the same relative path.
-pub(super) fn kept(repo: &Repo, worktree: &Worktree, stage: Option<Stage>) -> Option<PathBuf> {
+pub(super) fn kept_for_stage(
+    repo: &Repo,
+    worktree: &Worktree,
+    stage: Option<Stage>,
+) -> Option<PathBuf> {
     let virtualenv = active()?;
-    let own = worktree.root().join(in_checkout(repo, &virtualenv)?);
+    let own = worktree
+        .root()
+        .join(relative_to_checkout(repo, &virtualenv)?);
     (stage != Some(Stage::Setup) && !own.exists()).then_some(virtualenv)
 }
 
@@ -47,8 +53,8 @@ pub(super) fn redirect(
     }
     let folder = worktree.git_dir().join("git-agent-python");
     let module = folder.join("sitecustomize.py");
-    if files::read(&module)?.as_deref() != Some(START_UP.as_bytes()) {
-        files::write(&module, START_UP)?;
+    if files::read(&module)?.as_deref() != Some(SITECUSTOMIZE.as_bytes()) {
+        files::write(&module, SITECUSTOMIZE)?;
     }
     let mut entries = vec![folder];
     if let Some(own) = env.get("PYTHONPATH")
@@ -91,14 +97,14 @@ pub fn of_checkout(repo: &Repo) -> Result<Option<PathBuf>> {
     let Some(virtualenv) = active() else {
         return Ok(None);
     };
-    if in_checkout(repo, &virtualenv).is_some() {
+    if relative_to_checkout(repo, &virtualenv).is_some() {
         return Ok(Some(virtualenv));
     }
     for file in path_files(&virtualenv)? {
         let content = files::read(&file)?.unwrap_or_default();
         if users_checkouts(repo)
             .iter()
-            .any(|checkout| content.contains_str(files::bytes_of(checkout)))
+            .any(|checkout| content.contains_str(files::path_bytes(checkout)))
         {
             return Ok(Some(virtualenv));
         }
@@ -132,7 +138,7 @@ fn path_files(virtualenv: &Path) -> Result<Vec<PathBuf>> {
 fn withhold(env: &mut Env, repo: &Repo, worktree: &Worktree, virtualenv: &Path) -> Result<()> {
     let own = worktree
         .root()
-        .join(in_checkout(repo, virtualenv).unwrap_or(".venv".into()));
+        .join(relative_to_checkout(repo, virtualenv).unwrap_or(".venv".into()));
     let mut entries = vec![own.join("bin")];
     entries.extend(
         split_paths(env.get("PATH").unwrap_or_default())

@@ -1,10 +1,10 @@
 //! Builds a job's brief: the sections that a person needs in order to decide on the job, most
 //! urgent first. `show`, `review`, the board and a pull request's body all render these sections.
 
-use super::{Status, Surveyor};
+use super::{HistoryReader, Status};
 use crate::error::Result;
 use crate::git::{Commit, FileStat, Oid};
-use crate::job::{Consent, Finding, Flag, Job, Project, Reason};
+use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, Job, Project};
 use crate::text;
 
 const FILE_LIMIT: usize = 10;
@@ -12,7 +12,7 @@ const COMMIT_LIMIT: usize = 6;
 
 /// The changed files and the commits of a job's own change. Uncommitted edits are left out.
 #[derive(Default)]
-pub struct Work {
+pub struct ChangeSummary {
     pub files: Vec<FileStat>,
     pub commits: Vec<Commit>,
 }
@@ -25,21 +25,21 @@ pub struct Section {
 
 /// Returns the commit that the job's own change starts from, and the commits whose history to
 /// exclude when listing the job's own commits. This also works after the job has landed.
-pub fn span(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
-    let surveyor = Surveyor::new(project);
+pub fn own_range(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
+    let reader = HistoryReader::new(project);
     // After a landing, the merge base is the job's own last commit, which would give an empty diff.
     let fork = match job.state().landed() {
         Some(landed) if landed.tip == *tip => landed.fork.clone(),
-        _ if surveyor.has_landed(job, tip)? => job.start.clone(),
+        _ if reader.has_landed(job, tip)? => job.start.clone(),
         _ => {
-            let own = surveyor.own_change(job, tip)?;
-            return Ok((own.ground, own.footing));
+            let own = reader.own_change(job, tip)?;
+            return Ok((own.upstream, own.upstream_commits));
         }
     };
     Ok((fork.clone(), vec![fork]))
 }
 
-impl Work {
+impl ChangeSummary {
     /// Reads the job's own change. The result is empty if the job's commits have expired.
     pub fn of(project: &Project, status: &Status) -> Result<Self> {
         let repo = &project.repo;
@@ -49,12 +49,12 @@ impl Work {
         if !repo.has_object(tip)? {
             return Ok(Self::default());
         }
-        let (ground, others) = span(project, &status.job, tip)?;
-        if !repo.has_object(&ground)? {
+        let (upstream, others) = own_range(project, &status.job, tip)?;
+        if !repo.has_object(&upstream)? {
             return Ok(Self::default());
         }
         Ok(Self {
-            files: repo.file_stats(&ground, tip)?,
+            files: repo.file_stats(&upstream, tip)?,
             commits: repo.log(tip, &others, &[])?,
         })
     }
@@ -71,7 +71,7 @@ impl Work {
 }
 
 /// Returns the sections of the job's brief, leaving out any that would be empty.
-pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
+pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     let job = &status.job;
     let mut sections = Vec::new();
     let mut add = |heading, body: String| {
@@ -86,7 +86,7 @@ pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
     let summary = job.brief.summary.clone().unwrap_or_default();
     if let Some(plan) = job.plan()? {
         add("Plan", super::plan::tree(&plan));
-    } else if status.reason != Some(Reason::Approval) {
+    } else if status.reason != Some(BlockReason::Approval) {
         add(detail_heading(status), detail.clone());
     }
     add("Flags", flags(status));
@@ -107,7 +107,7 @@ pub fn brief(status: &Status, work: &Work) -> Result<Vec<Section>> {
     if job.brief.openspec {
         add(
             "OpenSpec change",
-            job.change().folder().display().to_string(),
+            job.openspec_change().folder().display().to_string(),
         );
     }
     add("Task", job.brief.task.clone().unwrap_or_default());
@@ -163,7 +163,7 @@ fn attempts(job: &Job) -> String {
 
 /// Returns the heading under which a blocked job's `detail` is shown.
 pub fn detail_heading(status: &Status) -> &'static str {
-    if status.reason == Some(Reason::Question) {
+    if status.reason == Some(BlockReason::Question) {
         "Question"
     } else {
         "Blocked"
@@ -189,12 +189,12 @@ fn flags(status: &Status) -> String {
     }
     for approval in state.approvals() {
         let how = match approval.by {
-            Consent::Approve => "",
-            Consent::Force => " with --force",
+            ApprovalMethod::Approve => "",
+            ApprovalMethod::Force => " with --force",
         };
         parts.push(format!(
             "Approved{how} on {}: {}",
-            text::clock(approval.at),
+            text::local_time(approval.at),
             text::listed(approval.flags.iter().map(|flag| flag.name))
         ));
     }
@@ -233,7 +233,7 @@ fn review(status: &Status) -> String {
     lines.join("\n")
 }
 
-fn changes(job: &Job, work: &Work) -> String {
+fn changes(job: &Job, work: &ChangeSummary) -> String {
     let mut files: Vec<_> = work.files.iter().collect();
     files
         .sort_by_key(|file| std::cmp::Reverse(file.added.unwrap_or(0) + file.removed.unwrap_or(0)));
@@ -255,7 +255,7 @@ fn changes(job: &Job, work: &Work) -> String {
     lines.join("\n")
 }
 
-fn commits(job: &Job, work: &Work) -> String {
+fn commits(job: &Job, work: &ChangeSummary) -> String {
     let hidden = work.commits.len().saturating_sub(COMMIT_LIMIT);
     let mut lines: Vec<_> = work.commits[hidden..]
         .iter()

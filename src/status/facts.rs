@@ -10,12 +10,12 @@ use super::cache::Cache;
 use super::landed;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::job::{Dependency, Job, Project};
+use crate::job::{Job, JobKey, Project};
 use crate::process::lock;
 
 /// How a job's commit compares with its base's commit.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Facts {
+pub struct BaseComparison {
     pub ahead: u32,
     pub behind: u32,
     /// The merge base, unless the two have no history in common.
@@ -29,25 +29,25 @@ pub struct Facts {
 }
 
 /// Answers questions about jobs' git histories, and caches the answers.
-pub struct Surveyor<'a> {
+pub struct HistoryReader<'a> {
     pub project: &'a Project,
-    facts: Mutex<Option<Cache<Arc<Facts>>>>,
+    comparisons: Mutex<Option<Cache<Arc<BaseComparison>>>>,
     /// For a dependency and a commit, the commits of that dependency (or of its own dependencies)
     /// whose changes the commit contains.
-    pub(super) landed_work: Mutex<HashMap<(Dependency, Oid), Vec<Oid>>>,
+    pub(super) landed_work: Mutex<HashMap<(JobKey, Oid), Vec<Oid>>>,
 }
 
-impl<'a> Surveyor<'a> {
+impl<'a> HistoryReader<'a> {
     pub fn new(project: &'a Project) -> Self {
         Self {
             project,
-            facts: Mutex::default(),
+            comparisons: Mutex::default(),
             landed_work: Mutex::default(),
         }
     }
 
-    fn with_cache<T>(&self, act: impl FnOnce(&mut Cache<Arc<Facts>>) -> T) -> T {
-        let mut cache = lock(&self.facts);
+    fn with_cache<T>(&self, act: impl FnOnce(&mut Cache<Arc<BaseComparison>>) -> T) -> T {
+        let mut cache = lock(&self.comparisons);
         act(cache.get_or_insert_with(|| Cache::open(self.project, "facts.json")))
     }
 
@@ -56,26 +56,26 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Compares `tip` with the job's base as it is now. Returns `None` if the base is gone.
-    pub fn facts(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<Facts>>> {
+    pub fn compare_with_base(&self, job: &Job, tip: &Oid) -> Result<Option<Arc<BaseComparison>>> {
         match job.base.tip(&self.project.repo)? {
-            Some(base) => self.facts_against(job, tip, &base).map(Some),
+            Some(base) => self.compare_with(job, tip, &base).map(Some),
             None => Ok(None),
         }
     }
 
     /// Compares the job's commit `tip` with the commit `base`, using the cache if possible.
-    pub fn facts_against(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Arc<Facts>> {
+    pub fn compare_with(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Arc<BaseComparison>> {
         if tip == base {
-            return Ok(Arc::new(Facts {
+            return Ok(Arc::new(BaseComparison {
                 fork: Some(tip.clone()),
-                ..Facts::default()
+                ..BaseComparison::default()
             }));
         }
         let repo = &self.project.repo;
-        let mut foundations = self.foundations(job, tip, base)?;
-        let doubtful = self.doubtful_commits(job, tip, base)?;
+        let mut upstream_commits = self.landed_upstream_commits(job, tip, base)?;
+        let doubtful = self.unlinked_or_withdrawn_commits(job, tip, base)?;
         let mut key = format!("{tip} {base}");
-        for commit in &foundations {
+        for commit in &upstream_commits {
             key += &format!(" {commit}");
         }
         for commit in &doubtful {
@@ -85,35 +85,41 @@ impl<'a> Surveyor<'a> {
             return Ok(facts);
         }
 
-        let mut facts = Facts {
+        let mut facts = BaseComparison {
             ahead: repo.commits_ahead(tip, base)?,
             behind: repo.commits_ahead(base, tip)?,
-            ..Facts::default()
+            ..BaseComparison::default()
         };
         let mut tip = tip.clone();
         if !doubtful.is_empty() {
             let own = self.own_change(job, &tip)?;
             tip = own.linked_tip(repo)?;
             if !own.withdrawn.is_empty() {
-                foundations.push(own.ground);
+                upstream_commits.push(own.upstream);
             }
         }
-        facts.compare(repo, &tip, base, &foundations)?;
+        facts.compare(repo, &tip, base, &upstream_commits)?;
         let facts = Arc::new(facts);
         self.with_cache(|cache| cache.put(key, facts.clone()));
         Ok(facts)
     }
 }
 
-impl Facts {
+impl BaseComparison {
     /// Fills in the merge base, the changed paths, the conflicts and `absorbed`. `ahead` must
     /// already be set.
-    fn compare(&mut self, repo: &Repo, tip: &Oid, base: &Oid, foundations: &[Oid]) -> Result<()> {
+    fn compare(
+        &mut self,
+        repo: &Repo,
+        tip: &Oid,
+        base: &Oid,
+        upstream_commits: &[Oid],
+    ) -> Result<()> {
         if self.ahead == 0 {
             self.fork = Some(tip.clone());
             return Ok(());
         }
-        let onto = bridge(repo, base, tip, foundations)?;
+        let onto = link_squashed_upstreams(repo, base, tip, upstream_commits)?;
         self.fork = repo.merge_base(tip, &onto)?;
         let Some(fork) = &self.fork else {
             return Ok(());
@@ -121,7 +127,7 @@ impl Facts {
         let paths = repo.changed_paths(fork, tip)?;
         if fork != base && !paths.is_empty() {
             let merge = repo.merge(&onto, tip)?;
-            self.absorbed = merge.is_clean_and_gives(&repo.tree_of(base)?)
+            self.absorbed = merge.is_clean_with_tree(&repo.tree_of(base)?)
                 || landed::was_absorbed(repo, tip, fork, base, &paths)?;
             self.conflicts = merge.conflicts();
         }
@@ -136,9 +142,14 @@ impl Facts {
 /// Returns a commit with the tree of `onto`, and the history that `onto` would have if the given
 /// upstream commits had been merged into it instead of squashed. When `tip` is merged with the
 /// result, git doesn't mistake the upstream changes that both sides have for a conflict.
-pub fn bridge(repo: &Repo, onto: &Oid, tip: &Oid, foundations: &[Oid]) -> Result<Oid> {
+pub fn link_squashed_upstreams(
+    repo: &Repo,
+    onto: &Oid,
+    tip: &Oid,
+    upstream_commits: &[Oid],
+) -> Result<Oid> {
     let mut parents = vec![onto.clone()];
-    for commit in foundations {
+    for commit in upstream_commits {
         if let Some(shared) = repo.merge_base(tip, commit)?
             && !repo.contains(onto, &shared)?
         {

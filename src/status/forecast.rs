@@ -7,7 +7,7 @@ use super::Status;
 use super::cache::Cache;
 
 use crate::git::Oid;
-use crate::job::{Chore, Project};
+use crate::job::{OptionalOperation, Project};
 use crate::{process, text};
 
 /// The fewest merges for which it is worth starting another git process.
@@ -74,11 +74,11 @@ fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
             .iter()
             .map(|pair| (&pair.commits.0, &pair.commits.1))
             .collect();
-        (batch, project.repo.merges(&commits))
+        (batch, project.repo.merge_pairs(&commits))
     });
     for (batch, merges) in merged {
         // Git can't merge every pair, for instance in a shallow clone.
-        let Some(merges) = project.tolerate(Chore::Forecast, merges) else {
+        let Some(merges) = project.warn_on_error(OptionalOperation::Forecast, merges) else {
             continue;
         };
         for (pair, merge) in batch.iter().zip(merges) {
@@ -89,7 +89,7 @@ fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
 
 /// Returns the paths that a job has changed, or none if the job has landed.
 fn paths(status: &Status) -> &[String] {
-    match &status.facts {
+    match &status.comparison {
         Some(facts) if !status.state.has_landed() => &facts.paths,
         _ => &[],
     }
@@ -135,7 +135,7 @@ fn overlapping(statuses: &[Status]) -> Vec<Pair> {
     let mut pairs = Vec::new();
     for (one, other) in positions {
         // A job and its attempts can't conflict, since only one of them will ever land.
-        if statuses[one].job.family() == statuses[other].job.family() {
+        if statuses[one].job.family_key() == statuses[other].job.family_key() {
             continue;
         }
         if let Some(commits) = statuses[one].tip.clone().zip(statuses[other].tip.clone()) {

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Surveyor;
+use super::HistoryReader;
 use crate::error::Result;
 use crate::git::{self, Oid, Repo, git};
-use crate::job::{Dependency, Job, Landed, Transition};
+use crate::job::{Job, JobKey, Landed, Transition};
 use crate::process::lock;
 
 /// The most commits, oldest first, that are examined among the base's commits to the job's files.
@@ -24,7 +24,7 @@ const COMMIT_ACTIONS: [&str; 5] = [
 
 /// Returns whether the job's record says that `tip` landed, and the target branch hasn't since been
 /// reset to before that landing.
-pub(super) fn is_recorded(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
+pub(super) fn is_recorded_as_landed(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
     let Some(landed) = job.state().landed() else {
         return Ok(false);
     };
@@ -59,9 +59,9 @@ pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
     Ok(())
 }
 
-impl Surveyor<'_> {
+impl HistoryReader<'_> {
     /// Returns whether `tip` has work of the job's own, and `commit` contains all of that work.
-    pub fn is_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
+    pub fn is_work_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
         if self.landed_tip_in(job, commit)? == Some(tip) {
             return Ok(true);
@@ -72,7 +72,7 @@ impl Surveyor<'_> {
         match repo.merge_base(tip, commit)? {
             Some(fork) if fork == *tip => self.has_own_work(job, tip),
             Some(fork) if fork == *commit => Ok(false),
-            _ => Ok(self.facts_against(job, tip, commit)?.absorbed),
+            _ => Ok(self.compare_with(job, tip, commit)?.absorbed),
         }
     }
 
@@ -80,7 +80,7 @@ impl Surveyor<'_> {
     /// the branch that `merge --into` landed it in.
     pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        if is_recorded(repo, job, tip)? {
+        if is_recorded_as_landed(repo, job, tip)? {
             return Ok(true);
         }
         let mut places = Vec::from_iter(job.base.tip(repo)?);
@@ -89,7 +89,7 @@ impl Surveyor<'_> {
         }
         places.dedup();
         for commit in &places {
-            if self.is_in(job, tip, commit)? {
+            if self.is_work_in(job, tip, commit)? {
                 return Ok(true);
             }
         }
@@ -108,7 +108,7 @@ impl Surveyor<'_> {
 
     /// Returns the upstream commits that `tip` may build on and that may have been squashed into
     /// `onto`: the job's dependencies, their dependencies, and the job's own earlier landed work.
-    pub fn foundations(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
+    pub fn landed_upstream_commits(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
         if job.after.is_empty() && job.state().landed().is_none() && job.pushed.is_none() {
             return Ok(Vec::new());
         }
@@ -133,7 +133,7 @@ impl Surveyor<'_> {
         let mut as_pushed = job.clone();
         as_pushed.taken.clear();
         Ok(self
-            .is_in(&as_pushed, &pushed.tip, commit)?
+            .is_work_in(&as_pushed, &pushed.tip, commit)?
             .then(|| pushed.tip.clone()))
     }
 
@@ -154,13 +154,13 @@ impl Surveyor<'_> {
         // A rebase leaves out the commits whose changes the base has already.
         Ok(repo.has_object(&last)?
             && !repo.contains(&last, tip)?
-            && self.facts_against(job, &last, tip)?.absorbed)
+            && self.compare_with(job, &last, tip)?.absorbed)
     }
 
     /// Caches the fact that `commit` contains the job's `tip`, for a caller that knows so before
     /// the landing is recorded.
-    pub fn assume_in(&self, job: &Job, tip: &Oid, commit: &Oid) {
-        let key = (job.as_dependency(), commit.clone());
+    pub fn assume_work_in(&self, job: &Job, tip: &Oid, commit: &Oid) {
+        let key = (job.key(), commit.clone());
         lock(&self.landed_work).insert(key, vec![tip.clone()]);
     }
 
@@ -177,16 +177,16 @@ impl Surveyor<'_> {
 
     /// Returns the commits of a dependency whose work has landed in `onto`. If its last commit has
     /// landed, that commit covers its own dependencies too, so the recursion stops there.
-    fn landed_work_of(&self, dependency: &Dependency, onto: &Oid) -> Result<Vec<Oid>> {
+    fn landed_work_of(&self, dependency: &JobKey, onto: &Oid) -> Result<Vec<Oid>> {
         let key = (dependency.clone(), onto.clone());
         if let Some(known) = lock(&self.landed_work).get(&key) {
             return Ok(known.clone());
         }
-        let Some(job) = self.project.store.dependency(dependency)? else {
+        let Some(job) = self.project.store.find_by_key(dependency)? else {
             return Ok(Vec::new());
         };
         let work = match job.last_commit(&self.project.repo)? {
-            Some(tip) if self.is_in(&job, &tip, onto)? => vec![tip],
+            Some(tip) if self.is_work_in(&job, &tip, onto)? => vec![tip],
             _ => self.landed_parts(&job, onto)?,
         };
         lock(&self.landed_work).insert(key, work.clone());
@@ -208,7 +208,7 @@ impl Surveyor<'_> {
 /// reflog, latest first, and then those in the job's record.
 pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
     let mut commits = Vec::new();
-    for entry in repo.reflog(&git::heads(&job.id.branch()))? {
+    for entry in repo.reflog(&git::branch_ref(&job.id.branch()))? {
         let is_commit = COMMIT_ACTIONS
             .iter()
             .any(|action| entry.message.starts_with(action));
@@ -251,8 +251,8 @@ pub(super) fn was_absorbed(
         .take(SEARCH_LIMIT)
         .collect();
     let pairs: Vec<_> = commits.iter().map(|commit| (commit, tip)).collect();
-    for (commit, merge) in commits.iter().zip(repo.merges(&pairs)?) {
-        if merge.is_clean_and_gives(&repo.tree_of(commit)?) {
+    for (commit, merge) in commits.iter().zip(repo.merge_pairs(&pairs)?) {
+        if merge.is_clean_with_tree(&repo.tree_of(commit)?) {
             return Ok(true);
         }
     }
@@ -261,7 +261,7 @@ pub(super) fn was_absorbed(
 
 /// Returns the landing of the revert that undid the job. Returns `None` if there is no revert, or
 /// if its branch no longer contains it.
-pub fn standing_revert<'j>(repo: &Repo, job: &'j Job) -> Result<Option<&'j Landed>> {
+pub fn active_revert<'j>(repo: &Repo, job: &'j Job) -> Result<Option<&'j Landed>> {
     if let Some(revert) = job.state().reverted_by()
         && let Some(now) = repo.branch_tip(&revert.branch)?
         && repo.contains(&now, &revert.commit)?

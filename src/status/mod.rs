@@ -19,16 +19,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub use self::brief::{Section, Work, brief, detail_heading, span};
+pub use self::brief::{ChangeSummary, Section, brief, detail_heading, own_range};
 pub use self::dependencies::{dependency_on, dropped_dependencies};
-pub use self::facts::{Facts, Surveyor, bridge};
-pub use self::landed::{note_landed, standing_revert};
+pub use self::facts::{BaseComparison, HistoryReader, link_squashed_upstreams};
+pub use self::landed::{active_revert, note_landed};
 pub use self::order::{landing_order, with_dependencies_first};
-pub use self::own::{OwnChange, Source};
+pub use self::own::{OwnChange, UpstreamBranch};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Flag, Job, JobId, Project, Reason, StepName};
-use crate::openspec::Tasks;
+use crate::job::{BlockReason, Flag, Job, JobId, Project, StepName};
+use crate::openspec::TaskCounts;
 use crate::process;
 
 /// A job's state as users see it, derived from the job's record, its locks and git.
@@ -66,7 +66,7 @@ pub struct Status {
     pub id: JobId,
     pub state: State,
     /// Why the job is blocked.
-    pub reason: Option<Reason>,
+    pub reason: Option<BlockReason>,
     /// For a blocked job: the question, or what went wrong.
     pub detail: Option<String>,
     pub title: Option<String>,
@@ -102,7 +102,7 @@ pub struct Status {
     pub pr_url: Option<String>,
     /// Whether `revert` has undone the job's landing.
     pub reverted: bool,
-    pub tasks: Option<Tasks>,
+    pub tasks: Option<TaskCounts>,
     pub cost_usd: Option<f64>,
     /// The dependencies that were dropped without landing.
     #[serde(skip)]
@@ -110,7 +110,7 @@ pub struct Status {
     /// Whether the job's inbox has a follow-up that no run has read. The copy of the record in
     /// `job` already includes that follow-up.
     #[serde(skip)]
-    pub has_news: bool,
+    pub has_unread_follow_up: bool,
     /// Whether a review has passed the job's last commit.
     #[serde(skip)]
     pub is_reviewed: bool,
@@ -121,33 +121,33 @@ pub struct Status {
     pub tip: Option<Oid>,
     /// How the job's last commit compares with its base.
     #[serde(skip)]
-    pub facts: Option<Arc<Facts>>,
+    pub comparison: Option<Arc<BaseComparison>>,
 }
 
 /// Returns the full status of each job, including the conflicts between the jobs. If a job can't
 /// be read, the error is emitted as an event, and the job isn't shown as verified, ready or landed.
-pub fn survey(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
-    let surveyor = Surveyor::new(project);
+pub fn read_all(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
+    let reader = HistoryReader::new(project);
     let mut statuses = process::in_parallel(jobs, |job| {
         let mut status = Status::of_record(job);
         let looked = status
-            .read_refs(&surveyor)
-            .and_then(|()| status.read_files_and_history(&surveyor));
+            .read_refs(&reader)
+            .and_then(|()| status.read_files_and_history(&reader));
         status.report_failure(project, looked);
         status
     });
     forecast::forecast(project, &mut statuses);
-    surveyor.save_cache();
+    reader.save_cache();
     statuses
 }
 
 /// Returns the status of each job from its record, locks and refs alone. This skips the scan of
 /// the worktree, the comparison with the base and the conflict forecast.
-pub fn survey_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
-    let surveyor = Surveyor::new(project);
+pub fn read_all_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
+    let reader = HistoryReader::new(project);
     process::in_parallel(jobs, |job| {
         let mut status = Status::of_record(job);
-        let looked = status.read_refs(&surveyor);
+        let looked = status.read_refs(&reader);
         status.report_failure(project, looked);
         status
     })
@@ -155,19 +155,19 @@ pub fn survey_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
 
 /// Returns one job's status, without its conflicts with other jobs.
 pub fn of(project: &Project, job: Job) -> Result<Status> {
-    let surveyor = Surveyor::new(project);
+    let reader = HistoryReader::new(project);
     let mut status = Status::of_record(job);
-    status.read_refs(&surveyor)?;
-    status.read_files_and_history(&surveyor)?;
+    status.read_refs(&reader)?;
+    status.read_files_and_history(&reader)?;
     Ok(status)
 }
 
 /// Returns the status that a job will have once its runner has released it, and so never `queued`
 /// or `running`.
-pub fn at_rest(project: &Project, job: Job) -> Result<Status> {
+pub fn without_runner(project: &Project, job: Job) -> Result<Status> {
     let mut status = of(project, job)?;
     if status.state.is_active() {
-        status.set_state(status.state_at_rest(project)?);
+        status.set_state(status.state_without_runner(project)?);
     }
     Ok(status)
 }
@@ -180,7 +180,7 @@ impl Status {
             reason: None,
             detail: None,
             title: None,
-            has_news: false,
+            has_unread_follow_up: false,
             stage: None,
             round: None,
             branch: job.id.branch(),
@@ -212,19 +212,21 @@ impl Status {
             dropped_dependencies: Vec::new(),
             job,
             tip: None,
-            facts: None,
+            comparison: None,
         }
     }
 
     /// Returns whether the job is ready, or is only held for approval of its flags.
     pub fn has_passed(&self) -> bool {
-        self.state == State::Ready || self.reason == Some(Reason::Approval)
+        self.state == State::Ready || self.reason == Some(BlockReason::Approval)
     }
 
     /// Returns whether a run has done all that it can: the job is ready, has landed, or is a plan
     /// that waits for approval.
-    pub fn has_made_it(&self) -> bool {
-        self.state == State::Ready || self.state.has_landed() || self.reason == Some(Reason::Plan)
+    pub fn has_succeeded(&self) -> bool {
+        self.state == State::Ready
+            || self.state.has_landed()
+            || self.reason == Some(BlockReason::Plan)
     }
 
     /// Returns whether the job is ready and isn't an attempt. An attempt's work lands only after

@@ -6,7 +6,7 @@ use super::Status;
 use crate::job::{Job, JobId};
 
 /// How many steps the search takes before it settles for the best result so far.
-const EFFORT: u32 = 200_000;
+const STEP_LIMIT: u32 = 200_000;
 
 /// The ready jobs, in the order in which to try landing them.
 #[derive(Default)]
@@ -37,11 +37,11 @@ pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
             .iter()
             .any(|other| !other.state.has_landed() && status.after.contains(&other.id));
         graph.push(Node {
-            fits: status.conflicts_with_base == Some(false)
+            is_eligible: status.conflicts_with_base == Some(false)
                 && !waits
                 && status.dropped_dependencies.is_empty(),
-            needs: positions_of(&status.after),
-            rivals: positions_of(&status.conflicts),
+            dependencies: positions_of(&status.after),
+            conflicts: positions_of(&status.conflicts),
         });
     }
     let mut order = LandingOrder::default();
@@ -84,11 +84,11 @@ pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) ->
 /// A ready job in the search. Other jobs are referred to by their indices in the graph.
 struct Node {
     /// Whether the job merges cleanly with the base, and each dependency is ready or has landed.
-    fits: bool,
+    is_eligible: bool,
     /// The ready jobs that this job depends on.
-    needs: Vec<usize>,
+    dependencies: Vec<usize>,
     /// The ready jobs that this job conflicts with.
-    rivals: Vec<usize>,
+    conflicts: Vec<usize>,
 }
 
 /// Finds the largest set of nodes that has no conflicts and includes its members' dependencies.
@@ -99,7 +99,7 @@ fn largest_set(graph: &[Node]) -> Vec<bool> {
         taken: Vec::new(),
         best: vec![false; graph.len()],
         best_count: 0,
-        effort: EFFORT,
+        steps_left: STEP_LIMIT,
     };
     search.extend(0);
     search.best
@@ -112,7 +112,7 @@ struct Search<'a> {
     taken: Vec<bool>,
     best: Vec<bool>,
     best_count: usize,
-    effort: u32,
+    steps_left: u32,
 }
 
 impl Search<'_> {
@@ -120,25 +120,26 @@ impl Search<'_> {
     fn extend(&mut self, count: usize) {
         let next = self.taken.len();
         let at_most = count + self.graph.len() - next;
-        if self.effort == 0 || at_most <= self.best_count {
+        if self.steps_left == 0 || at_most <= self.best_count {
             return;
         }
-        self.effort -= 1;
+        self.steps_left -= 1;
         let Some(node) = self.graph.get(next) else {
             self.best = self.taken.clone();
             self.best_count = count;
             return;
         };
         let is_taken = |other: &usize| self.taken.get(*other) == Some(&true);
-        let can_take =
-            node.fits && node.needs.iter().all(is_taken) && !node.rivals.iter().any(is_taken);
+        let can_take = node.is_eligible
+            && node.dependencies.iter().all(is_taken)
+            && !node.conflicts.iter().any(is_taken);
         if can_take {
             self.taken.push(true);
             self.extend(count + 1);
             self.taken.pop();
         }
         // Excluding a job that could land helps only if a later job conflicts with it.
-        if !can_take || node.rivals.iter().any(|&rival| rival > next) {
+        if !can_take || node.conflicts.iter().any(|&rival| rival > next) {
             self.taken.push(false);
             self.extend(count);
             self.taken.pop();
@@ -154,16 +155,16 @@ mod tests {
         let mut graph: Vec<Node> = Vec::new();
         for this in 0..random.usize(1..10) {
             let mut node = Node {
-                fits: random.u8(..8) > 0,
-                needs: Vec::new(),
-                rivals: Vec::new(),
+                is_eligible: random.u8(..8) > 0,
+                dependencies: Vec::new(),
+                conflicts: Vec::new(),
             };
             for (position, earlier) in graph.iter_mut().enumerate() {
                 match random.u8(..10) {
-                    0 => node.needs.push(position),
+                    0 => node.dependencies.push(position),
                     1..=3 => {
-                        node.rivals.push(position);
-                        earlier.rivals.push(this);
+                        node.conflicts.push(position);
+                        earlier.conflicts.push(this);
                     }
                     _ => {}
                 }
@@ -179,7 +180,9 @@ mod tests {
         let mut taken = (0..graph.len())
             .filter(has)
             .map(|position| &graph[position]);
-        taken.all(|node| node.fits && node.needs.iter().all(has) && !node.rivals.iter().any(has))
+        taken.all(|node| {
+            node.is_eligible && node.dependencies.iter().all(has) && !node.conflicts.iter().any(has)
+        })
     }
 
     #[test]

@@ -7,11 +7,11 @@
 
 use std::collections::HashMap;
 
-use super::Surveyor;
-use super::landed::is_recorded;
+use super::HistoryReader;
+use super::landed::is_recorded_as_landed;
 use crate::error::Result;
-use crate::git::{Merge, Oid, Repo, git};
-use crate::job::{Dependency, Job};
+use crate::git::{MergeResult, Oid, Repo, git};
+use crate::job::{Job, JobKey};
 
 /// A job's own change, which is the diff from its upstream commits to `tip`.
 #[derive(Clone)]
@@ -19,9 +19,9 @@ pub struct OwnChange {
     pub tip: Oid,
     /// The commit that the job's own change starts from. If there are several upstream commits,
     /// this is a merge of them.
-    pub ground: Oid,
+    pub upstream: Oid,
     /// The latest upstream commits that the job builds on, including its own work that has landed.
-    pub footing: Vec<Oid>,
+    pub upstream_commits: Vec<Oid>,
     /// The upstream commits whose changes are in the job's files, but which are no longer ancestors
     /// of `tip`.
     pub unlinked: Vec<Oid>,
@@ -31,36 +31,36 @@ pub struct OwnChange {
 }
 
 /// A branch that a job should build on, such as its base or a dependency, with its current commit.
-pub struct Source {
+pub struct UpstreamBranch {
     pub name: String,
     pub commit: Oid,
 }
 
 impl OwnChange {
     /// Returns whether an ordinary git merge would bring in only the job's own work.
-    pub fn is_plain(&self) -> bool {
+    pub fn can_merge_directly(&self) -> bool {
         self.unlinked.is_empty() && self.withdrawn.is_empty()
     }
 
     /// Returns a commit with the tree of `tip` and with the upstream commits among its ancestors,
     /// so that git finds the right merge base. This is `tip` itself if `tip` already has them.
     pub fn linked_tip(&self, repo: &Repo) -> Result<Oid> {
-        if repo.contains(&self.tip, &self.ground)? {
+        if repo.contains(&self.tip, &self.upstream)? {
             return Ok(self.tip.clone());
         }
         repo.internal_commit(
             &repo.tree_of(&self.tip)?,
-            &[&self.tip, &self.ground],
+            &[&self.tip, &self.upstream],
             "link",
         )
     }
 }
 
-impl Surveyor<'_> {
+impl HistoryReader<'_> {
     /// Separates the job's own change at `tip` from the upstream commits that it builds on.
     pub fn own_change(&self, job: &Job, tip: &Oid) -> Result<OwnChange> {
         let repo = &self.project.repo;
-        let present = self.present_commits(job)?;
+        let present = self.upstream_tips(job)?;
         let landed = self.own_landed_commits(job, tip)?;
         let mut linked = Vec::new();
         for commit in &present {
@@ -75,31 +75,31 @@ impl Surveyor<'_> {
             }
         }
 
-        let mut footing = repo.independent(linked)?;
-        let mut ground = merged(repo, &footing)?;
+        let mut upstream_commits = repo.independent_commits(linked)?;
+        let mut upstream = merge_all(repo, &upstream_commits)?;
         let mut unlinked = Vec::new();
-        for commit in repo.independent(loose)? {
-            let with_it = merged(repo, &[ground.clone(), commit.clone()])?;
-            if share_a_change(repo, &ground, &with_it, tip)? {
-                ground = with_it;
-                footing.push(commit.clone());
+        for commit in repo.independent_commits(loose)? {
+            let with_it = merge_all(repo, &[upstream.clone(), commit.clone()])?;
+            if share_a_change(repo, &upstream, &with_it, tip)? {
+                upstream = with_it;
+                upstream_commits.push(commit.clone());
                 unlinked.push(commit);
             }
         }
 
         let mut withdrawn = Vec::new();
-        for commit in self.no_longer_there(job, &present)? {
-            if repo.any_contains(&footing, &commit)? {
+        for commit in self.withdrawn_commits(job, &present)? {
+            if repo.any_contains(&upstream_commits, &commit)? {
                 withdrawn.push(commit);
             }
         }
         if landed.is_empty() {
-            ground = without_undone_landing(repo, job, ground, &withdrawn)?;
+            upstream = without_undone_landing(repo, job, upstream, &withdrawn)?;
         }
         Ok(OwnChange {
             tip: tip.clone(),
-            ground,
-            footing,
+            upstream,
+            upstream_commits,
             unlinked,
             withdrawn,
         })
@@ -108,7 +108,12 @@ impl Surveyor<'_> {
     /// Returns the upstream commits that may make the job's own change differ from what an ordinary
     /// git merge sees: those missing from the history of `tip`, and those that their upstream has
     /// lost. Unlike [`Self::own_change`], this doesn't compare the contents of those commits.
-    pub(super) fn doubtful_commits(&self, job: &Job, tip: &Oid, base: &Oid) -> Result<Vec<Oid>> {
+    pub(super) fn unlinked_or_withdrawn_commits(
+        &self,
+        job: &Job,
+        tip: &Oid,
+        base: &Oid,
+    ) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut doubtful = Vec::new();
         let landed = job.state().landed().map(|landed| &landed.tip);
@@ -119,7 +124,7 @@ impl Surveyor<'_> {
         }
         for commit in &job.taken {
             if !repo.contains(base, commit)? {
-                doubtful.extend(self.no_longer_there(job, &self.present_commits(job)?)?);
+                doubtful.extend(self.withdrawn_commits(job, &self.upstream_tips(job)?)?);
                 break;
             }
         }
@@ -127,7 +132,7 @@ impl Surveyor<'_> {
     }
 
     /// Returns the commits that the job has taken and that none of the `present` commits contains.
-    fn no_longer_there(&self, job: &Job, present: &[Oid]) -> Result<Vec<Oid>> {
+    fn withdrawn_commits(&self, job: &Job, present: &[Oid]) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut gone = Vec::new();
         // A deleted base is no evidence that its commits were withdrawn.
@@ -143,11 +148,11 @@ impl Surveyor<'_> {
     }
 
     /// Returns the job's base, and the branch that a failed `merge --into` tried to land it in.
-    pub(super) fn branches(&self, job: &Job) -> Result<Vec<Source>> {
+    pub(super) fn target_branches(&self, job: &Job) -> Result<Vec<UpstreamBranch>> {
         let repo = &self.project.repo;
         let mut branches = Vec::new();
         if let Some(commit) = job.base.tip(repo)? {
-            branches.push(Source {
+            branches.push(UpstreamBranch {
                 name: job.base.to_string(),
                 commit,
             });
@@ -155,7 +160,7 @@ impl Surveyor<'_> {
         if let Some(name) = &job.bound_for
             && let Some(commit) = repo.branch_tip(name)?
         {
-            branches.push(Source {
+            branches.push(UpstreamBranch {
                 name: name.clone(),
                 commit,
             });
@@ -165,44 +170,47 @@ impl Surveyor<'_> {
 
     /// Returns the upstreams that the job should contain: its base, the target of a failed
     /// `merge --into`, and the dependencies that the base lacks. Returns none if the base is gone.
-    pub fn sources(&self, job: &Job) -> Result<Vec<Source>> {
-        let mut sources = self.branches(job)?;
+    pub fn upstreams(&self, job: &Job) -> Result<Vec<UpstreamBranch>> {
+        let mut upstreams = self.target_branches(job)?;
         let Some(base) = job.base.tip(&self.project.repo)? else {
             return Ok(Vec::new());
         };
         for dependency in &job.after {
             // A dependency that landed in a branch other than this job's base is still needed.
-            if let Some((other, commit)) = self.wanted(dependency)?
-                && !self.is_in(&other, &commit, &base)?
+            if let Some((other, commit)) = self.usable_dependency(dependency)?
+                && !self.is_work_in(&other, &commit, &base)?
             {
-                sources.push(Source {
+                upstreams.push(UpstreamBranch {
                     name: other.id.branch(),
                     commit,
                 });
             }
         }
-        Ok(sources)
+        Ok(upstreams)
     }
 
     /// Returns the current commit of each of the job's upstreams. The job's history may rightly
     /// contain any ancestor of these commits.
-    fn present_commits(&self, job: &Job) -> Result<Vec<Oid>> {
+    fn upstream_tips(&self, job: &Job) -> Result<Vec<Oid>> {
         let mut commits: Vec<_> = self
-            .branches(job)?
+            .target_branches(job)?
             .into_iter()
             .map(|branch| branch.commit)
             .collect();
         for dependency in &job.after {
-            commits.extend(self.wanted(dependency)?.map(|(_, commit)| commit));
+            commits.extend(
+                self.usable_dependency(dependency)?
+                    .map(|(_, commit)| commit),
+            );
         }
         Ok(commits)
     }
 
     /// Returns a dependency's record and last commit. Returns `None` if the dependency is gone, was
     /// dropped, or has had its landing rewritten.
-    fn wanted(&self, dependency: &Dependency) -> Result<Option<(Job, Oid)>> {
+    fn usable_dependency(&self, dependency: &JobKey) -> Result<Option<(Job, Oid)>> {
         let repo = &self.project.repo;
-        let Some(job) = self.project.store.dependency(dependency)? else {
+        let Some(job) = self.project.store.find_by_key(dependency)? else {
             return Ok(None);
         };
         let Some(commit) = job.last_commit(repo)? else {
@@ -213,7 +221,7 @@ impl Surveyor<'_> {
         }
         let is_wanted = match job.state().landed() {
             Some(landed) if landed.tip == commit => {
-                is_recorded(repo, &job, &commit)?
+                is_recorded_as_landed(repo, &job, &commit)?
                     || (!job.is_finished() && !self.has_landed(&job, &commit)?)
             }
             _ => !job.is_finished() || self.has_landed(&job, &commit)?,
@@ -227,7 +235,7 @@ impl Surveyor<'_> {
         let mut commits = Vec::new();
         if let Some(landed) = job.state().landed()
             && job.base.branch() == Some(&landed.branch)
-            && is_recorded(repo, job, &landed.tip)?
+            && is_recorded_as_landed(repo, job, &landed.tip)?
         {
             commits.push(landed.tip.clone());
         }
@@ -239,7 +247,7 @@ impl Surveyor<'_> {
 }
 
 /// Merges the commits into one. Given no commits, returns a commit with an empty tree.
-fn merged(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
+fn merge_all(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
     let [first, rest @ ..] = commits else {
         let empty = git!(repo, "mktree").oid()?;
         return repo.internal_commit(&empty, &[], "nothing");
@@ -274,7 +282,7 @@ fn share_a_change(repo: &Repo, from: &Oid, one: &Oid, other: &Oid) -> Result<boo
             return Ok(true);
         }
         let (ours, theirs) = (repo.texts(&ours)?, repo.texts(theirs)?);
-        if !ours.gained().is_disjoint(&theirs.gained()) {
+        if !ours.gained_lines().is_disjoint(&theirs.gained_lines()) {
             return Ok(true);
         }
     }
@@ -284,13 +292,14 @@ fn share_a_change(repo: &Repo, from: &Oid, one: &Oid, other: &Oid) -> Result<boo
 /// Removes the job's own work from the commit that its change starts from, if the job's landing
 /// was reset away. A job that merged its base after landing has taken its own work as an upstream
 /// commit. Once the base loses that landing, the work must count as the job's own again.
-fn without_undone_landing(repo: &Repo, job: &Job, ground: Oid, withdrawn: &[Oid]) -> Result<Oid> {
+fn without_undone_landing(repo: &Repo, job: &Job, upstream: Oid, withdrawn: &[Oid]) -> Result<Oid> {
     if let Some(landed) = job.state().landed()
         && repo.any_contains(withdrawn, &landed.commit)?
         && repo.has_object(&landed.fork)?
-        && let Merge::Clean { tree } = repo.transplant(&landed.tip, &landed.fork, &ground)?
+        && let MergeResult::Clean { tree } =
+            repo.apply_change(&landed.tip, &landed.fork, &upstream)?
     {
-        return repo.internal_commit(&tree, &[&ground], "ground");
+        return repo.internal_commit(&tree, &[&upstream], "ground");
     }
-    Ok(ground)
+    Ok(upstream)
 }

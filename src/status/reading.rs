@@ -1,10 +1,10 @@
 //! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
 //! slower one over its worktree and history.
 
-use super::{State, Status, Surveyor, dropped_dependencies, landed};
+use super::{HistoryReader, State, Status, dropped_dependencies, landed};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Chore, Event, Flag, Job, Phase, Presence, Project, Removal, Step};
+use crate::job::{Event, Flag, Job, OptionalOperation, Phase, Presence, Project, Removal, Step};
 
 impl Status {
     /// Sets the state, and the fields that apply only to blocked, running or interrupted jobs.
@@ -36,11 +36,11 @@ impl Status {
     }
 
     /// Fills in the fields that need only the job's record, locks and refs.
-    pub(super) fn read_refs(&mut self, surveyor: &Surveyor) -> Result<()> {
-        let project = surveyor.project;
-        self.has_news = self.job.hear(&project.store)?;
+    pub(super) fn read_refs(&mut self, reader: &HistoryReader) -> Result<()> {
+        let project = reader.project;
+        self.has_unread_follow_up = self.job.read_inbox(&project.store)?;
         let attempts = self.job.open_attempts(&project.store)?;
-        self.job.note_attempts(&attempts);
+        self.job.update_attempt_summaries(&attempts);
         self.title = self.job.brief.task.as_ref().map(|_| self.job.title());
         let job = &self.job;
         if let Some(worktree) = project.worktree_of(job)? {
@@ -70,8 +70,8 @@ impl Status {
         if let Some(reviewed) = job.state().reviewed() {
             self.is_reviewed = self.has_tree(project, reviewed)?;
         }
-        self.reverted = landed::standing_revert(&project.repo, job)?.is_some();
-        self.dropped_dependencies = dropped_dependencies(surveyor, job)?;
+        self.reverted = landed::active_revert(&project.repo, job)?.is_some();
+        self.dropped_dependencies = dropped_dependencies(reader, job)?;
         self.set_state(self.state_by_refs(project)?);
         Ok(())
     }
@@ -93,23 +93,23 @@ impl Status {
                 Removal::CleanedUp => self.landed_state(),
             });
         }
-        if Presence::Running.is_there(&project.store, &job.id)? {
+        if Presence::Running.is_present(&project.store, &job.id)? {
             return Ok(State::Running);
         }
-        if Presence::Held.is_there(&project.store, &job.id)? {
+        if Presence::Queued.is_present(&project.store, &job.id)? {
             return Ok(State::Queued);
         }
-        if self.has_news {
+        if self.has_unread_follow_up {
             return Ok(State::Open);
         }
-        self.state_at_rest(project)
+        self.state_without_runner(project)
     }
 
     /// Returns the state that a live job has when no runner has it queued or running.
-    pub(super) fn state_at_rest(&self, project: &Project) -> Result<State> {
+    pub(super) fn state_without_runner(&self, project: &Project) -> Result<State> {
         let job = &self.job;
         if let Some(tip) = &self.tip
-            && landed::is_recorded(&project.repo, job, tip)?
+            && landed::is_recorded_as_landed(&project.repo, job, tip)?
         {
             return Ok(self.landed_state());
         }
@@ -127,8 +127,8 @@ impl Status {
     }
 
     /// Fills in the fields that need a scan of the worktree or a comparison with the base.
-    pub(super) fn read_files_and_history(&mut self, surveyor: &Surveyor) -> Result<()> {
-        let project = surveyor.project;
+    pub(super) fn read_files_and_history(&mut self, reader: &HistoryReader) -> Result<()> {
+        let project = reader.project;
         if self.job.is_finished() {
             self.ahead = Some(0);
             self.behind = Some(0);
@@ -138,19 +138,24 @@ impl Status {
         }
         if let Some(worktree) = project.worktree_of(&self.job)? {
             self.dirty = Some(worktree.is_dirty(&project.repo)?);
-            let tasks = self.job.change().tasks(worktree.root());
-            self.tasks = project.tolerate(Chore::Survey(&self.id), tasks).flatten();
+            let tasks = self.job.openspec_change().tasks(worktree.root());
+            self.tasks = project
+                .warn_on_error(OptionalOperation::ReadStatus(&self.id), tasks)
+                .flatten();
         }
         if let Some(tip) = self.tip.clone() {
-            self.facts = surveyor.facts(&self.job, &tip)?;
-            if !self.state.is_active() && !self.has_news && surveyor.has_landed(&self.job, &tip)? {
+            self.comparison = reader.compare_with_base(&self.job, &tip)?;
+            if !self.state.is_active()
+                && !self.has_unread_follow_up
+                && reader.has_landed(&self.job, &tip)?
+            {
                 self.set_state(self.landed_state());
             }
         }
         if self.dirty == Some(true) || self.on_branch == Some(false) {
-            self.withdraw_word();
+            self.mark_unverified();
         }
-        if let Some(facts) = &self.facts {
+        if let Some(facts) = &self.comparison {
             self.ahead = Some(facts.ahead);
             self.behind = Some(facts.behind);
             let conflicts = if self.state.has_landed() {
@@ -166,7 +171,7 @@ impl Status {
 
     /// Stops showing the job as verified, ready, held or landed. This is for a job whose worktree
     /// differs, or may differ, from the commit that passed or landed.
-    fn withdraw_word(&mut self) {
+    fn mark_unverified(&mut self) {
         self.verified = false;
         if self.has_passed() || self.state.has_landed() {
             self.set_state(State::Open);
@@ -175,14 +180,17 @@ impl Status {
 
     /// If reading the status failed, stops showing the job as passed or landed and emits the
     /// error. No error is emitted for a job that another command may be removing.
-    pub(super) fn report_failure(&mut self, project: &Project, looked: Result<()>) {
-        let Err(error) = looked else { return };
-        self.withdraw_word();
+    pub(super) fn report_failure(&mut self, project: &Project, result: Result<()>) {
+        let Err(error) = result else { return };
+        self.mark_unverified();
         let store = &project.store;
         let is_being_removed =
             store.journal().has_job(&self.id) || !store.dir_of(&self.job).exists();
         if !is_being_removed {
-            project.emit(Event::Failed(Chore::Survey(&self.id), &error));
+            project.emit(Event::Failed(
+                OptionalOperation::ReadStatus(&self.id),
+                &error,
+            ));
         }
     }
 }

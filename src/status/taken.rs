@@ -3,28 +3,28 @@
 //! A person or an agent can merge an upstream by hand, and the upstream can lose those commits
 //! before git-agent next runs. Then only reflogs and merge messages show where they came from.
 
-use super::Surveyor;
+use super::HistoryReader;
 use super::landed::own_commits;
 use crate::error::Result;
 use crate::git::{Base, Oid};
 use crate::job::Job;
 
-impl Surveyor<'_> {
+impl HistoryReader<'_> {
     /// Adds to `job.taken` the upstream commits that the job's branch has gained since the last
     /// call, whether by a merge, a rebase or a reset.
     pub fn note_taken(&self, job: &mut Job, tip: &Oid) -> Result<()> {
         let repo = &self.project.repo;
-        let mut sources = vec![job.base.clone()];
+        let mut upstreams = vec![job.base.clone()];
         let mut tips: Vec<_> = self
-            .branches(job)?
+            .target_branches(job)?
             .into_iter()
             .map(|branch| branch.commit)
             .collect();
         let unlanded = repo.commits(tip, &tips)?;
         for dependency in &job.after {
-            if let Some(other) = self.project.store.dependency(dependency)? {
+            if let Some(other) = self.project.store.find_by_key(dependency)? {
                 if !other.is_finished() {
-                    sources.push(Base::Branch(other.id.branch()));
+                    upstreams.push(Base::Branch(other.id.branch()));
                 }
                 if let Some(commit) = other.last_commit(repo)?
                     && repo.has_object(&commit)?
@@ -40,8 +40,12 @@ impl Surveyor<'_> {
         }
         let own = own_commits(repo, job)?;
         if unlanded.iter().any(|commit| !own.contains(commit)) {
-            let once = self.former_tips(job, &sources, &unlanded)?;
-            found.extend(once.into_iter().filter(|commit| unlanded.contains(commit)));
+            let former_tips = self.former_tips(job, &upstreams, &unlanded)?;
+            found.extend(
+                former_tips
+                    .into_iter()
+                    .filter(|commit| unlanded.contains(commit)),
+            );
         }
 
         for commit in found {
@@ -55,12 +59,12 @@ impl Surveyor<'_> {
     /// Returns the commits that the upstreams have pointed to in the past. People expire reflogs to
     /// purge a secret, so three places are searched: each upstream's own reflog, the reflog of the
     /// job's worktree, and the subjects of the job's merge commits.
-    fn former_tips(&self, job: &Job, sources: &[Base], unlanded: &[Oid]) -> Result<Vec<Oid>> {
+    fn former_tips(&self, job: &Job, upstreams: &[Base], unlanded: &[Oid]) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let moves = repo.head_reflog(&self.project.git_dir_of(job))?;
         let merges = repo.merge_commits(unlanded)?;
         let mut tips = Vec::new();
-        for source in sources {
+        for source in upstreams {
             let Some(reference) = source.reference() else {
                 continue;
             };

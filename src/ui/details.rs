@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 
-use super::{PLAIN, Page, Table, YELLOW, clock, indented, jobs};
+use super::{PLAIN, Page, Table, YELLOW, indented, jobs, local_time};
 use crate::error::Result;
 use crate::job::{Project, RunRecord, Stage};
-use crate::status::{self, Section, Status, Work};
+use crate::status::{self, ChangeSummary, Section, Status};
 use crate::text;
 
 /// Builds the page for one job. The board's details pane shows the same page.
@@ -19,13 +19,13 @@ pub fn page(project: &Project, status: &Status) -> Result<Page> {
         notes => page.line(format!(" ({notes})")),
     }
     write_fields(&mut page, project, status)?;
-    for Section { heading, body } in status::brief(status, &Work::of(project, status)?)? {
+    for Section { heading, body } in status::brief(status, &ChangeSummary::of(project, status)?)? {
         page.heading(heading);
         page.line(indented(&body));
     }
     if !status.job.runs.is_empty() {
         page.line("");
-        runs(status).write(&mut page);
+        runs_table(status).write(&mut page);
     }
     Ok(page)
 }
@@ -80,7 +80,7 @@ fn field(page: &mut Page, name: &str, value: &str) {
     }
 }
 
-fn runs(status: &Status) -> Table {
+fn runs_table(status: &Status) -> Table {
     let mut table = Table::new(&[
         "RUN",
         "STARTED",
@@ -94,9 +94,9 @@ fn runs(status: &Status) -> Table {
     for (run, number) in status.job.runs.iter().zip(1..) {
         table.row([
             format!("{number}"),
-            clock(run.started),
-            took(run),
-            agents(run),
+            local_time(run.started),
+            duration(run),
+            code_agents(run),
             run.rounds.to_string(),
             tokens(run),
             jobs::cost(run.usage.cost_usd),
@@ -108,7 +108,7 @@ fn runs(status: &Status) -> Table {
 
 /// Lists the agents that ran a code stage in this run, each with its model. If there was no code
 /// stage, it returns the agent recorded for the run.
-fn agents(run: &RunRecord) -> String {
+fn code_agents(run: &RunRecord) -> String {
     let mut labels = Vec::new();
     for record in run
         .stages
@@ -129,7 +129,7 @@ fn agents(run: &RunRecord) -> String {
     labels.join(", ")
 }
 
-fn took(run: &RunRecord) -> String {
+fn duration(run: &RunRecord) -> String {
     let Some(ended) = run.ended else {
         return String::new();
     };

@@ -1,39 +1,45 @@
 //! Prints the problems and warnings that `git agent doctor` finds.
 
-use super::{Message, hint, print, size};
+use super::{UserMessage, hint, print, size};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{JobId, Subject};
+use crate::job::{JobId, JournalKey};
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::workspace::Damage;
 
 /// Advice on how to reduce the disk space that saved work takes.
-pub(super) const LETTING_GO: &str = "'git agent gc --now' deletes it all, and the setting \
+pub(super) const SAVED_WORK_ADVICE: &str = "'git agent gc --now' deletes it all, and the setting \
     'disposable' names what is not worth saving";
 
 /// Prints each problem and the result of repairing it, then the guard in use and the warnings.
-pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
+pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     for (id, fault, mended) in &diagnosis.faults {
         let problem = format!("{id}: {}", problem(fault));
         match mended {
             None => print(problem)?,
             Some(Ok(base)) => print(format!(
                 "{problem}: {}{}",
-                cure(fault),
+                repair_made(fault),
                 new_base(id, base.as_ref())
             ))?,
-            Some(Err(error)) => Message::error(error)
+            Some(Err(error)) => UserMessage::error(error)
                 .about(format!("{problem}, and mending it failed"))
                 .print(),
         }
     }
-    if diagnosis.lost_steps.contains(&Subject::Batch) {
+    if diagnosis
+        .damaged_journal_entries
+        .contains(&JournalKey::Batch)
+    {
         print(
             "adding a plan was cut off, and the note of it is damaged. Only some of its jobs may \
              be there. 'doctor --fix' drops the note",
         )?;
     }
-    if diagnosis.lost_steps.contains(&Subject::Landing) {
+    if diagnosis
+        .damaged_journal_entries
+        .contains(&JournalKey::Landing)
+    {
         print(
             "a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' may show some of its files in your checkout. \
  'doctor --fix' drops the note",
@@ -41,17 +47,17 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     }
     match &diagnosis.guard {
         Some(guard) if guard.is_complete() => {
-            Message::result(format!("The guard is {guard}.")).print()
+            UserMessage::result(format!("The guard is {guard}.")).print()
         }
-        Some(guard) => Message::result(format!(
+        Some(guard) => UserMessage::result(format!(
             "The guard is {guard}. It holds less than bubblewrap on Linux does: see docs/safety.md."
         ))
         .print(),
         None => {}
     }
     match &diagnosis.cautions {
-        Ok(cautions) => warn_of(cautions),
-        Err(error) => Message::error(error).print(),
+        Ok(cautions) => print_warnings(cautions),
+        Err(error) => UserMessage::error(error).print(),
     }
     if diagnosis
         .faults
@@ -59,9 +65,11 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .any(|(_, _, mended)| mended.is_none())
     {
         hint("'git agent doctor --fix' mends these, and loses no work");
-    } else if diagnosis.faults.is_empty() && diagnosis.is_healthy && diagnosis.lost_steps.is_empty()
+    } else if diagnosis.faults.is_empty()
+        && diagnosis.is_healthy
+        && diagnosis.damaged_journal_entries.is_empty()
     {
-        Message::result("No problems found.").print();
+        UserMessage::result("No problems found.").print();
     }
     Ok(())
 }
@@ -70,7 +78,7 @@ fn problem(fault: &Fault) -> String {
     match fault {
         Fault::DamagedRecord => "its record is damaged".to_owned(),
         Fault::DamagedFinishedRecord(_) => "its record as a finished job is damaged".to_owned(),
-        Fault::DamagedStep => {
+        Fault::DamagedJournalEntry => {
             "a command was cut off while changing it, and the note of that is damaged".to_owned()
         }
         Fault::Damaged(Damage::FolderGone) => "its worktree is missing".to_owned(),
@@ -85,13 +93,13 @@ fn problem(fault: &Fault) -> String {
 }
 
 /// Describes the repair that `--fix` made for this fault.
-fn cure(fault: &Fault) -> &'static str {
+fn repair_made(fault: &Fault) -> &'static str {
     match fault {
         Fault::DamagedRecord | Fault::DamagedFinishedRecord(_) => {
             "wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, \
              runs, dependencies and own checks are lost"
         }
-        Fault::DamagedStep => "went by its files, and lost nothing",
+        Fault::DamagedJournalEntry => "went by its files, and lost nothing",
         Fault::Damaged(Damage::FolderGone) => "checked it out again",
         Fault::Damaged(Damage::Unlinked) => "linked it again",
         Fault::Damaged(Damage::BranchGone) => "made it again at its last commit",
@@ -116,17 +124,19 @@ fn new_base(id: &JobId, base: Option<&Base>) -> String {
     }
 }
 
-fn warn_of(cautions: &[Caution]) {
+fn print_warnings(cautions: &[Caution]) {
     for caution in cautions {
         warning(caution).print();
     }
-    let is_of_nesting = |caution: &Caution| {
+    let is_caused_by_nesting = |caution: &Caution| {
         matches!(
             caution,
-            Caution::NodeLooksUp | Caution::JestLooksDown | Caution::CargoLooksUp
+            Caution::NodeSearchesParents
+                | Caution::JestScansWorktrees
+                | Caution::CargoSearchesParents
         )
     };
-    if cautions.iter().any(is_of_nesting) {
+    if cautions.iter().any(is_caused_by_nesting) {
         hint(
             "keep the worktrees outside the checkout: \
              git config agent.worktreeDir ../<project>.worktrees",
@@ -134,38 +144,40 @@ fn warn_of(cautions: &[Caution]) {
     }
 }
 
-fn warning(caution: &Caution) -> Message {
+fn warning(caution: &Caution) -> UserMessage {
     match caution {
-        Caution::Refused(why) => Message::caution(why),
-        Caution::Unguarded => Message::warning("the guard is off: agents can do whatever you can"),
-        Caution::NoChecks => Message::warning(
+        Caution::Refused(why) => UserMessage::warning_from(why),
+        Caution::Unguarded => {
+            UserMessage::warning("the guard is off: agents can do whatever you can")
+        }
+        Caution::NoChecks => UserMessage::warning(
             "there are no checks, so no job can be verified; 'git agent init' sets some up",
         ),
-        Caution::MuchSavedWork(bytes) => Message::warning(format!(
+        Caution::MuchSavedWork(bytes) => UserMessage::warning(format!(
             "the saved work of finished jobs takes {}",
             size(*bytes)
         ))
-        .with_hint(LETTING_GO),
-        Caution::StrayBranch(branch) => Message::warning(format!(
+        .with_hint(SAVED_WORK_ADVICE),
+        Caution::StrayBranch(branch) => UserMessage::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
-        Caution::MadeBare => Message::warning(
+        Caution::CoreBareSet => UserMessage::warning(
             "core.bare is set, so git does not work in your checkout; a hook that runs 'git init' \
              in a job's worktree does that",
         )
         .with_hint("git config core.bare false"),
-        Caution::HooksInAJob(path) => Message::warning(format!(
+        Caution::HooksInAJob(path) => UserMessage::warning(format!(
             "core.hooksPath is '{path}', which is in a job's worktree and goes with it"
         ))
         .with_hint("set it back, or unset it: git config --unset core.hooksPath"),
-        Caution::NodeLooksUp => Message::warning(
+        Caution::NodeSearchesParents => UserMessage::warning(
             "Node looks for packages in parent folders: \
              a job that lacks a dependency will find the main checkout's",
         ),
-        Caution::JestLooksDown => Message::warning(
+        Caution::JestScansWorktrees => UserMessage::warning(
             "Jest in the main checkout will collect the jobs' tests along with its own",
         ),
-        Caution::CargoLooksUp => Message::warning(
+        Caution::CargoSearchesParents => UserMessage::warning(
             "Cargo looks in parent folders: it gives jobs the main checkout's .cargo/config.toml, \
              and takes a job's crate that is outside its own workspace for a stray of the main one",
         ),

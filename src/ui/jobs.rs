@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use anstyle::Style;
 
-use super::{CYAN, DIM, GREEN, Message, PLAIN, RED, Table, YELLOW, flags, is_quiet, suggest};
+use super::{CYAN, DIM, GREEN, PLAIN, RED, Table, UserMessage, YELLOW, flags, is_quiet, suggest};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Project, Reason, StepName};
+use crate::job::{BlockReason, Project, StepName};
 use crate::status::{State, Status};
 use crate::text;
 
@@ -16,7 +16,7 @@ use crate::text;
 pub fn style(status: &Status) -> Style {
     match status.state {
         State::Ready => GREEN,
-        State::Blocked if status.reason == Some(Reason::Plan) => GREEN,
+        State::Blocked if status.reason == Some(BlockReason::Plan) => GREEN,
         State::Blocked => RED,
         State::Interrupted => YELLOW,
         State::Running | State::Queued => CYAN,
@@ -96,7 +96,7 @@ pub(super) fn notes(status: &Status) -> String {
 /// Shows the table of `git agent list`, through the pager.
 pub fn list(project: &Project, statuses: &[Status]) -> Result<()> {
     if statuses.is_empty() {
-        Message::progress("No jobs. Start one with: git agent run <id> -m '<task>'").print();
+        UserMessage::progress("No jobs. Start one with: git agent run <id> -m '<task>'").print();
         return Ok(());
     }
     let mut table = Table::new(&[
@@ -148,7 +148,7 @@ fn conflicts_and_files(status: &Status) -> String {
 }
 
 /// Prints the state in which a run left each job, and suggests the next command.
-pub fn summary(statuses: &[Status]) -> Result<()> {
+pub fn print_summary(statuses: &[Status]) -> Result<()> {
     if is_quiet() || statuses.is_empty() {
         return Ok(());
     }
@@ -156,7 +156,9 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     for status in statuses {
         let run = status.job.runs.last();
         let note = match &status.detail {
-            Some(detail) if status.reason != Some(Reason::Approval) => text::title(detail, 200),
+            Some(detail) if status.reason != Some(BlockReason::Approval) => {
+                text::title(detail, 200)
+            }
             _ => status.pr_url.clone().unwrap_or_else(|| notes(status)),
         };
         table.styled_row([
@@ -173,36 +175,36 @@ pub fn summary(statuses: &[Status]) -> Result<()> {
     }
     table.page().print()?;
     if !statuses.iter().all(|status| status.state.has_landed()) {
-        suggest(&next_step(statuses));
+        suggest(&next_step_hint(statuses));
     }
     Ok(())
 }
 
 /// Prints the result of `git agent wait`, with a warning if it timed out.
-pub fn waited(statuses: &[Status]) -> Result<()> {
+pub fn print_wait_result(statuses: &[Status]) -> Result<()> {
     if statuses.is_empty() {
-        Message::progress("No job is running.").print();
+        UserMessage::progress("No job is running.").print();
     }
     if statuses.iter().any(|status| status.state.is_active()) {
-        Message::warning("the time is up, and some jobs are still at work").print();
+        UserMessage::warning("the time is up, and some jobs are still at work").print();
     }
-    summary(statuses)
+    print_summary(statuses)
 }
 
-fn next_step(statuses: &[Status]) -> String {
+fn next_step_hint(statuses: &[Status]) -> String {
     let [status] = statuses else {
         return "'git agent next' says what to do with each".to_owned();
     };
     let id = &status.id;
-    if status.reason == Some(Reason::Plan) {
+    if status.reason == Some(BlockReason::Plan) {
         return format!(
             "read it with 'git agent show {id}', and create its jobs with 'git agent approve {id}'"
         );
     }
     if status.can_land() {
-        let mut verb = landing_verb(status).to_owned();
+        let mut verb = landing_subcommand(status).to_owned();
         if let Some(branch) = &status.job.bound_for {
-            verb = format!("merge --into {}", text::quoted(branch));
+            verb = format!("merge --into {}", text::shell_quoted(branch));
         }
         return format!(
             "read it with 'git agent diff {id}', and land it with 'git agent {verb} {id}'"
@@ -210,12 +212,12 @@ fn next_step(statuses: &[Status]) -> String {
     }
     format!(
         "'git agent show {id}' says more; to go on: {}",
-        way_forward(status)
+        command_to_continue(status)
     )
 }
 
 /// Returns the command that lets a blocked or interrupted job continue.
-pub(super) fn way_forward(status: &Status) -> String {
+pub(super) fn command_to_continue(status: &Status) -> String {
     let id = &status.id;
     if status.state.is_active() {
         return format!("git agent wait {id}");
@@ -230,10 +232,10 @@ pub(super) fn way_forward(status: &Status) -> String {
         return format!("git agent restore {dropped}");
     }
     match status.reason {
-        Some(Reason::Question) => format!("git agent run {id} -m '<answer>'"),
-        Some(Reason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
-        Some(Reason::Approval | Reason::Plan) => format!("git agent approve {id}"),
-        Some(Reason::Dependency | Reason::Login) => "git agent run --all".to_owned(),
+        Some(BlockReason::Question) => format!("git agent run {id} -m '<answer>'"),
+        Some(BlockReason::NoChange) => format!("git agent run {id} -m '<what is missing>'"),
+        Some(BlockReason::Approval | BlockReason::Plan) => format!("git agent approve {id}"),
+        Some(BlockReason::Dependency | BlockReason::Login) => "git agent run --all".to_owned(),
         _ if status.job.brief.has_task() => format!("git agent run {id}"),
         _ => format!("git agent run {id} --from checks"),
     }
@@ -241,7 +243,7 @@ pub(super) fn way_forward(status: &Status) -> String {
 
 /// Returns the subcommand to suggest for landing the job. A remote base most likely accepts only
 /// pull requests.
-pub(super) fn landing_verb(status: &Status) -> &'static str {
+pub(super) fn landing_subcommand(status: &Status) -> &'static str {
     match status.job.base {
         Base::Remote { .. } => "push --pr",
         _ if status.job.pull_request.is_some() => "push --pr",

@@ -6,10 +6,11 @@ use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
 use crate::job::{
-    Attempt, CheckRecord, Consent, Finding, Flag, FollowUp, PlannedJob, Project, RunRecord,
+    ApprovalMethod, AttemptSummary, CheckRecord, Finding, Flag, FollowUp, PlannedJob, Project,
+    RunRecord,
 };
 use crate::memory::Note;
-use crate::status::{Status, Work};
+use crate::status::{ChangeSummary, Status};
 
 const VERSION: u32 = 1;
 
@@ -21,13 +22,13 @@ struct Versioned<T> {
 }
 
 #[derive(Serialize)]
-struct Listing<'a> {
+struct JobListJson<'a> {
     jobs: &'a [Status],
 }
 
 /// The JSON of `git agent show`: the job's status and its details.
 #[derive(Serialize)]
-struct Shown<'a> {
+struct JobJson<'a> {
     #[serde(flatten)]
     status: &'a Status,
     task: Option<&'a str>,
@@ -47,17 +48,17 @@ struct Shown<'a> {
     own_checks: &'a [String],
     /// The flags that the job's agent was asked to fix or explain.
     queried_flags: Vec<FlagName>,
-    approvals: Vec<ShownApproval>,
-    attempts: &'a [Attempt],
+    approvals: Vec<ApprovalJson>,
+    attempts: &'a [AttemptSummary],
     /// For a plan that awaits approval, the jobs that it proposes.
     plan: Option<Vec<PlannedJob>>,
     goal: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct ShownApproval {
+struct ApprovalJson {
     at: jiff::Timestamp,
-    by: Consent,
+    by: ApprovalMethod,
     flags: Vec<FlagName>,
 }
 
@@ -66,7 +67,7 @@ fn names(flags: &[Flag]) -> Vec<FlagName> {
 }
 
 /// Serialises `content` as indented JSON, with a `version` field added.
-pub fn text(content: &impl Serialize) -> Result<String> {
+pub fn versioned(content: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Versioned {
         version: VERSION,
         content,
@@ -74,23 +75,23 @@ pub fn text(content: &impl Serialize) -> Result<String> {
 }
 
 pub fn print(content: &impl Serialize) -> Result<()> {
-    super::print_raw(text(content)?.as_bytes())
+    super::print_raw(versioned(content)?.as_bytes())
 }
 
 /// Returns the JSON of `git agent list`.
 pub fn listing(jobs: &[Status]) -> Result<String> {
-    text(&Listing { jobs })
+    versioned(&JobListJson { jobs })
 }
 
-pub fn show(project: &Project, status: &Status) -> Result<()> {
-    super::print_raw(shown(project, status)?.as_bytes())
+pub fn print_job_details(project: &Project, status: &Status) -> Result<()> {
+    super::print_raw(job_details(project, status)?.as_bytes())
 }
 
 /// Returns the JSON of `git agent show`.
-pub fn shown(project: &Project, status: &Status) -> Result<String> {
+pub fn job_details(project: &Project, status: &Status) -> Result<String> {
     let job = &status.job;
-    let work = Work::of(project, status)?;
-    text(&Shown {
+    let work = ChangeSummary::of(project, status)?;
+    versioned(&JobJson {
         files: &work.files,
         commits: &work.commits,
         review_findings: &job.brief.review_findings,
@@ -113,7 +114,7 @@ pub fn shown(project: &Project, status: &Status) -> Result<String> {
             .state()
             .approvals()
             .iter()
-            .map(|approval| ShownApproval {
+            .map(|approval| ApprovalJson {
                 at: approval.at,
                 by: approval.by,
                 flags: names(&approval.flags),

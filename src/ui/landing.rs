@@ -1,12 +1,12 @@
 //! Messages about the outcome of `merge`, `archive` and `push`, and the output of a dry run.
 
-use super::{Answer, Message, ask, flags, indented, print};
+use super::{UserMessage, YesNo, ask, flags, indented, print};
 use crate::cancel::Interrupted;
-use crate::checks::LANDING;
+use crate::checks::LANDING_LOG_ID;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Delivery, Finding, Job, JobId, Verdict};
-use crate::land::{Options, Passage, Rehearsed};
+use crate::job::{Finding, Job, JobId, LandingVerdict, PushOutcome};
+use crate::land::{Clearance, DryRunResult, LandOptions};
 use crate::ops::Preview;
 use crate::{guard, text};
 
@@ -14,39 +14,43 @@ use crate::{guard, text};
 const EVIDENCE_LINES: usize = 12;
 
 /// Returns the message that says that the job has landed, or why it has not.
-pub fn verdict(job: &Job, verdict: &Verdict) -> Message {
+pub fn verdict(job: &Job, verdict: &LandingVerdict) -> UserMessage {
     verdict_on("merged", job, verdict)
 }
 
 /// Returns the message for a verdict. The first argument is the attempted action, "merged" or
 /// "pushed", for a failure such as "fix-login: not pushed".
-fn verdict_on(deed: &str, job: &Job, verdict: &Verdict) -> Message {
+fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage {
     let id = &job.id;
     let why_not = match verdict {
-        Verdict::Landed { commit } => return Message::result(format!("{}.", merged(job, commit))),
-        Verdict::LandedUnchecked { commit } => {
-            return Message::result(format!("{}, unchecked.", merged(job, commit)));
+        LandingVerdict::Landed { commit } => {
+            return UserMessage::result(format!("{}.", merged(job, commit)));
         }
-        Verdict::AlreadyLanded => return already_landed(job),
-        Verdict::Conflict(paths) => {
-            Message::failure(format!("it conflicts in {}", text::listed(paths)))
-                .with_hint(hand_back(job))
+        LandingVerdict::LandedUnchecked { commit } => {
+            return UserMessage::result(format!("{}, unchecked.", merged(job, commit)));
         }
-        Verdict::Failed(findings) => {
-            Message::failure(format!("the merged result fails\n{}", evidence(findings)))
-                .with_hint(hand_back(job))
+        LandingVerdict::AlreadyLanded => return already_landed(job),
+        LandingVerdict::Conflict(paths) => {
+            UserMessage::failure(format!("it conflicts in {}", text::listed(paths)))
+                .with_hint(fix_hint(job))
         }
-        Verdict::BaseBroken(findings) => base_broken(findings),
-        Verdict::Held(holder, held) => flags::held(id, holder, held),
-        Verdict::Waits(other) => {
-            Message::failure(format!("it comes after '{other}', which has not landed")).with_hint(
-                format!("land that first; 'git agent show {other}' says how it stands"),
-            )
+        LandingVerdict::Failed(findings) => UserMessage::failure(format!(
+            "the merged result fails\n{}",
+            findings_excerpt(findings)
+        ))
+        .with_hint(fix_hint(job)),
+        LandingVerdict::BaseBroken(findings) => base_broken(findings),
+        LandingVerdict::Held(holder, held) => flags::held(id, holder, held),
+        LandingVerdict::WaitsForDependency(other) => {
+            UserMessage::failure(format!("it comes after '{other}', which has not landed"))
+                .with_hint(format!(
+                    "land that first; 'git agent show {other}' says how it stands"
+                ))
         }
-        Verdict::Rejected(why) | Verdict::Refused(why) => Message::error(why),
-        Verdict::Interrupted => Message::failure(Interrupted),
+        LandingVerdict::Rejected(why) | LandingVerdict::Refused(why) => UserMessage::error(why),
+        LandingVerdict::Interrupted => UserMessage::failure(Interrupted),
     };
-    why_not.about(format!("{id}: not {deed}"))
+    why_not.about(format!("{id}: not {action}"))
 }
 
 fn landed_in(job: &Job) -> String {
@@ -74,41 +78,42 @@ fn merged(job: &Job, commit: &Oid) -> String {
     words
 }
 
-fn already_landed(job: &Job) -> Message {
+fn already_landed(job: &Job) -> UserMessage {
     let (id, branch) = (&job.id, landed_in(job));
     if job.state().is_archived() {
-        return Message::result(format!("Archived {id}, which is already in {branch}."));
+        return UserMessage::result(format!("Archived {id}, which is already in {branch}."));
     }
-    Message::result(format!("{id} is already in {branch}."))
+    UserMessage::result(format!("{id} is already in {branch}."))
 }
 
-fn base_broken(findings: &[Finding]) -> Message {
+fn base_broken(findings: &[Finding]) -> UserMessage {
     let problem = "the base fails its checks by itself, so no job is to blame";
-    Message::failure(format!("{problem}\n{}", evidence(findings))).with_hint(format!(
-        "fix the base first, or pass --no-checks; 'git agent logs {LANDING}' has the whole output\n\
+    UserMessage::failure(format!("{problem}\n{}", findings_excerpt(findings))).with_hint(format!(
+        "fix the base first, or pass --no-checks; 'git agent logs {LANDING_LOG_ID}' has the whole output\n\
          if they pass in your checkout, {}",
-        guard::MAY_BE_THE_CAUSE
+        guard::GUARD_HINT
     ))
 }
 
 pub fn nothing_is_ready() {
-    Message::progress("No job is ready to land. 'git agent next' shows what needs you.").print();
+    UserMessage::progress("No job is ready to land. 'git agent next' shows what needs you.")
+        .print();
 }
 
 /// Asks one question about removing the worktrees and branches of all these jobs. Returns `true`
 /// if there is no terminal to ask on, and `false` if there are no jobs.
 pub fn ask_about_cleanup(ids: &[JobId]) -> bool {
     let question = format!("Remove the worktree and branch of {}?", text::listed(ids));
-    !ids.is_empty() && ask(&question, Answer::Yes) == Answer::Yes
+    !ids.is_empty() && ask(&question, YesNo::Yes) == YesNo::Yes
 }
 
 /// Prints what `merge --dry-run` would do with each job, and which checks would run.
-pub fn preview(preview: &Preview, options: &Options) -> Result<()> {
+pub fn print_preview(preview: &Preview, options: &LandOptions) -> Result<()> {
     if preview.jobs.is_empty() {
         nothing_is_ready();
     }
     for job in &preview.jobs {
-        print(foreseen(job, options))?;
+        print(preview_line(job, options))?;
     }
     match preview.checks.as_deref() {
         None => Ok(()),
@@ -120,36 +125,36 @@ pub fn preview(preview: &Preview, options: &Options) -> Result<()> {
     }
 }
 
-fn foreseen(job: &Rehearsed, options: &Options) -> String {
-    let Rehearsed { id, target, .. } = job;
+fn preview_line(job: &DryRunResult, options: &LandOptions) -> String {
+    let DryRunResult { id, target, .. } = job;
     let verb = if options.squash { "squash" } else { "merge" };
-    let filing = if options.archive {
+    let archive_suffix = if options.archive {
         ", and archive it"
     } else {
         ""
     };
-    let Passage::Barred(verdict) = &job.passage else {
-        return format!("Would {verb} {id} into {target}{filing}");
+    let Clearance::Stopped(verdict) = &job.clearance else {
+        return format!("Would {verb} {id} into {target}{archive_suffix}");
     };
     match verdict {
-        Verdict::Conflict(paths) => {
+        LandingVerdict::Conflict(paths) => {
             format!("Would skip {id}: it conflicts in {}", text::listed(paths))
         }
-        Verdict::Waits(other) => {
+        LandingVerdict::WaitsForDependency(other) => {
             format!("Would skip {id}: it comes after '{other}', which has not landed")
         }
-        Verdict::Held(holder, _) => {
+        LandingVerdict::Held(holder, _) => {
             format!("Would skip {id}: it needs 'git agent approve {holder}'")
         }
-        Verdict::Refused(why) => format!("Would skip {id}: {why:#}"),
-        _ => format!("Would find {id} already in {target}{filing}"),
+        LandingVerdict::Refused(why) => format!("Would skip {id}: {why:#}"),
+        _ => format!("Would find {id} already in {target}{archive_suffix}"),
     }
 }
 
 /// Prints the outcome of pushing a job, and the URL of its pull request if it has one.
-pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
-    delivered(job, delivery).print();
-    if let Ok(Delivery::Pushed {
+pub fn print_push_outcome(job: &Job, delivery: &Result<PushOutcome>) {
+    push_outcome(job, delivery).print();
+    if let Ok(PushOutcome::Pushed {
         pull_request: Some(url),
         ..
     }) = delivery
@@ -159,25 +164,26 @@ pub fn delivery(job: &Job, delivery: &Result<Delivery>) {
     }
 }
 
-pub(super) fn delivered(job: &Job, delivery: &Result<Delivery>) -> Message {
+pub(super) fn push_outcome(job: &Job, delivery: &Result<PushOutcome>) -> UserMessage {
     let not_pushed = format!("{}: not pushed", job.id);
     match delivery {
-        Ok(Delivery::Pushed { remote, .. }) => {
-            Message::result(format!("Pushed {} to {remote}.", job.id.branch()))
+        Ok(PushOutcome::Pushed { remote, .. }) => {
+            UserMessage::result(format!("Pushed {} to {remote}.", job.id.branch()))
         }
-        Ok(Delivery::Failed(findings)) => {
-            Message::failure(format!("it fails its checks\n{}", evidence(findings)))
-                .about(not_pushed)
-                .with_hint(hand_back(job))
-        }
-        Ok(Delivery::Withheld(verdict)) => verdict_on("pushed", job, verdict),
-        Err(error) if error.is::<Interrupted>() => Message::error(error).about(not_pushed),
-        Err(error) => Message::error(error).about(&job.id),
+        Ok(PushOutcome::Failed(findings)) => UserMessage::failure(format!(
+            "it fails its checks\n{}",
+            findings_excerpt(findings)
+        ))
+        .about(not_pushed)
+        .with_hint(fix_hint(job)),
+        Ok(PushOutcome::Refused(verdict)) => verdict_on("pushed", job, verdict),
+        Err(error) if error.is::<Interrupted>() => UserMessage::error(error).about(not_pushed),
+        Err(error) => UserMessage::error(error).about(&job.id),
     }
 }
 
 /// Returns a hint that names the command for fixing a job that failed to land or to be pushed.
-fn hand_back(job: &Job) -> String {
+fn fix_hint(job: &Job) -> String {
     let id = &job.id;
     if job.brief.has_task() {
         return format!("'git agent run {id}' hands it back to its agent");
@@ -188,7 +194,7 @@ fn hand_back(job: &Job) -> String {
 }
 
 /// Formats findings as indented text, keeping the first line and the last few lines of each.
-pub(super) fn evidence(findings: &[Finding]) -> String {
+pub(super) fn findings_excerpt(findings: &[Finding]) -> String {
     let mut shown = Vec::new();
     for finding in findings {
         let whole = finding.to_string();

@@ -18,12 +18,12 @@ fn by_worktree() -> MutexGuard<'static, HashMap<String, ProgressBar>> {
     lock(&BY_WORKTREE)
 }
 
-pub(super) fn is_on() -> bool {
+pub(super) fn is_enabled() -> bool {
     std::io::stderr().is_terminal() && !super::is_quiet() && !LINES.is_hidden()
 }
 
 /// Hides the progress lines while `print` runs, so that its output appears above them.
-pub(super) fn above<T>(print: impl FnOnce() -> T) -> T {
+pub(super) fn suspend<T>(print: impl FnOnce() -> T) -> T {
     if by_worktree().is_empty() {
         print()
     } else {

@@ -3,13 +3,13 @@
 
 use std::fmt::Display;
 
-use super::{PLAIN, RED, YELLOW, is_quiet, tell};
-use crate::config::Sensitive;
+use super::{PLAIN, RED, YELLOW, is_quiet, print_to_stderr};
+use crate::config::SensitiveSettings;
 use crate::error::{self, Report};
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum MessageKind {
     /// What a command has done. Only this kind goes to standard output; the others go to standard
     /// error.
     Result,
@@ -20,14 +20,14 @@ enum Kind {
 }
 
 #[must_use]
-pub struct Message {
-    kind: Kind,
+pub struct UserMessage {
+    kind: MessageKind,
     text: String,
     hint: Option<String>,
 }
 
-impl Message {
-    fn new(kind: Kind, text: impl Display) -> Self {
+impl UserMessage {
+    fn new(kind: MessageKind, text: impl Display) -> Self {
         Self {
             kind,
             text: text.to_string(),
@@ -35,7 +35,7 @@ impl Message {
         }
     }
 
-    fn of_report(kind: Kind, report: &Report) -> Self {
+    fn of_report(kind: MessageKind, report: &Report) -> Self {
         Self {
             kind,
             text: format!("{report:#}"),
@@ -44,32 +44,32 @@ impl Message {
     }
 
     pub(super) fn result(text: impl Display) -> Self {
-        Self::new(Kind::Result, text)
+        Self::new(MessageKind::Result, text)
     }
 
     pub(super) fn progress(text: impl Display) -> Self {
-        Self::new(Kind::Progress, text)
+        Self::new(MessageKind::Progress, text)
     }
 
     pub(super) fn warning(text: impl Display) -> Self {
-        Self::new(Kind::Warning, text)
+        Self::new(MessageKind::Warning, text)
     }
 
     pub(super) fn failure(text: impl Display) -> Self {
-        Self::new(Kind::Error, text)
+        Self::new(MessageKind::Error, text)
     }
 
     /// Makes a warning from an error that does not stop the command.
-    pub(super) fn caution(report: &Report) -> Self {
-        Self::of_report(Kind::Warning, report)
+    pub(super) fn warning_from(report: &Report) -> Self {
+        Self::of_report(MessageKind::Warning, report)
     }
 
     pub fn error(report: &Report) -> Self {
-        Self::of_report(Kind::Error, report)
+        Self::of_report(MessageKind::Error, report)
     }
 
     pub(super) fn fatal(report: &Report) -> Self {
-        Self::of_report(Kind::Fatal, report)
+        Self::of_report(MessageKind::Fatal, report)
     }
 
     /// Prefixes the text with `subject` and a colon.
@@ -85,16 +85,16 @@ impl Message {
 
     fn label(&self) -> &'static str {
         match self.kind {
-            Kind::Result | Kind::Progress => "",
-            Kind::Warning => "warning: ",
-            Kind::Error => "error: ",
-            Kind::Fatal => "fatal: ",
+            MessageKind::Result | MessageKind::Progress => "",
+            MessageKind::Warning => "warning: ",
+            MessageKind::Error => "error: ",
+            MessageKind::Fatal => "fatal: ",
         }
     }
 
     /// Returns whether this is a warning or an error.
-    pub fn is_trouble(&self) -> bool {
-        !matches!(self.kind, Kind::Result | Kind::Progress)
+    pub fn is_warning_or_error(&self) -> bool {
+        !matches!(self.kind, MessageKind::Result | MessageKind::Progress)
     }
 
     /// Returns the whole message, including its label and hint, without colour.
@@ -118,14 +118,16 @@ impl Message {
     /// Prints the message and its hint. With `--quiet`, only warnings and errors are printed.
     pub fn print(&self) {
         match self.kind {
-            Kind::Result | Kind::Progress if is_quiet() => return,
-            Kind::Result => {
+            MessageKind::Result | MessageKind::Progress if is_quiet() => return,
+            MessageKind::Result => {
                 // Ignore a closed pipe, so that the command still finishes its work.
                 let _ = super::print(&self.text);
             }
-            Kind::Progress => tell(PLAIN, "", &self.text),
-            Kind::Warning => tell(YELLOW, self.label(), &self.text),
-            Kind::Error | Kind::Fatal => tell(RED, self.label(), &self.text),
+            MessageKind::Progress => print_to_stderr(PLAIN, "", &self.text),
+            MessageKind::Warning => print_to_stderr(YELLOW, self.label(), &self.text),
+            MessageKind::Error | MessageKind::Fatal => {
+                print_to_stderr(RED, self.label(), &self.text)
+            }
         }
         if let Some(hint) = &self.hint {
             super::hint(hint);
@@ -134,8 +136,8 @@ impl Message {
 }
 
 fn hint_for(report: &Report) -> Option<String> {
-    if let Some(untrusted) = report.downcast_ref::<Sensitive>() {
-        let base = text::quoted(&untrusted.base.to_string());
+    if let Some(untrusted) = report.downcast_ref::<SensitiveSettings>() {
+        let base = text::shell_quoted(&untrusted.base.to_string());
         return Some(format!(
             "if they are safe to run: git agent trust --base {base}"
         ));

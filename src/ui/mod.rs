@@ -28,14 +28,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anstyle::{AnsiColor, Style};
 
 pub use self::events::{describe, listener};
-pub use self::message::Message;
+pub use self::message::UserMessage;
 use self::page::Page;
 pub use self::page::pager;
 pub use self::table::Table;
 use crate::error::{Report, Result};
 use crate::files;
 use crate::git::GitConfig;
-use crate::text::{self, clock, count, indented};
+use crate::text::{self, count, indented, local_time};
 
 pub const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -55,7 +55,7 @@ enum Color {
 static QUIET: AtomicBool = AtomicBool::new(false);
 static COLOR: OnceLock<Color> = OnceLock::new();
 
-pub fn be_quiet() {
+pub fn set_quiet() {
     QUIET.store(true, Ordering::Relaxed);
 }
 
@@ -64,7 +64,7 @@ fn is_quiet() -> bool {
 }
 
 /// Sets the colour mode from `color.agent` or `color.ui` in git config. Only the first call counts.
-pub fn follow(config: &GitConfig) {
+pub fn configure_color(config: &GitConfig) {
     let chosen = config
         .get("color.agent")
         .or(config.get("color.ui"))
@@ -77,7 +77,7 @@ pub fn follow(config: &GitConfig) {
 }
 
 /// Returns whether output to `stream` should be coloured.
-pub fn in_color(stream: &impl IsTerminal) -> bool {
+pub fn uses_color(stream: &impl IsTerminal) -> bool {
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         return false;
     }
@@ -103,7 +103,7 @@ fn terminal_width() -> Option<usize> {
 
 /// Returns `style` if output to `stream` is coloured, and the plain style otherwise.
 fn style_for(stream: &impl IsTerminal, style: Style) -> Style {
-    if in_color(stream) { style } else { PLAIN }
+    if uses_color(stream) { style } else { PLAIN }
 }
 
 fn paint(style: Style, words: &str) -> String {
@@ -122,7 +122,7 @@ fn print(result: impl Display) -> Result<()> {
 
 /// Writes bytes to standard output as they are, without removing control characters.
 pub fn print_raw(bytes: &[u8]) -> Result<()> {
-    live::above(|| {
+    live::suspend(|| {
         let mut stdout = std::io::stdout().lock();
         stdout.write_all(bytes)?;
         Ok(stdout.flush()?)
@@ -131,23 +131,23 @@ pub fn print_raw(bytes: &[u8]) -> Result<()> {
 
 /// Prints a path byte for byte, so that `cd "$(git agent path x)"` works for any folder name.
 pub fn print_path(path: &std::path::Path) -> Result<()> {
-    print_raw(&[files::bytes_of(path), b"\n"].concat())
+    print_raw(&[files::path_bytes(path), b"\n"].concat())
 }
 
 /// Writes a line to standard error. A failure is ignored, since there is nowhere to report it.
-fn tell(style: Style, label: &str, message: &str) {
+fn print_to_stderr(style: Style, label: &str, message: &str) {
     let label = paint(style_for(&std::io::stderr(), style), label);
     let line = format!("{label}{}\n", text::printable(message.trim_end()));
-    let _ = live::above(|| std::io::stderr().write_all(line.as_bytes()));
+    let _ = live::suspend(|| std::io::stderr().write_all(line.as_bytes()));
 }
 
 /// Prints a command that is being run, for `--verbose`.
 pub fn trace(command: &str) {
-    tell(DIM, "+ ", command);
+    print_to_stderr(DIM, "+ ", command);
 }
 
 pub fn fatal(report: &Report) {
-    Message::fatal(report).print();
+    UserMessage::fatal(report).print();
 }
 
 /// Prints advice after `hint:`, unless `GIT_ADVICE` turns hints off.
@@ -157,7 +157,7 @@ fn hint(advice: &str) {
         return;
     }
     for line in advice.lines() {
-        tell(YELLOW, "hint: ", line);
+        print_to_stderr(YELLOW, "hint: ", line);
     }
 }
 
@@ -169,7 +169,7 @@ fn suggest(advice: &str) {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Answer {
+enum YesNo {
     Yes,
     No,
 }
@@ -180,24 +180,24 @@ pub fn can_ask() -> bool {
 }
 
 /// Asks a yes-or-no question. Returns `default` if there is no terminal or the reply is empty.
-fn ask(question: &str, default: Answer) -> Answer {
+fn ask(question: &str, default: YesNo) -> YesNo {
     if !can_ask() {
         return default;
     }
     let choices = match default {
-        Answer::Yes => "Y/n",
-        Answer::No => "y/N",
+        YesNo::Yes => "Y/n",
+        YesNo::No => "y/N",
     };
     let mut typed = String::new();
-    let read = live::above(|| {
+    let read = live::suspend(|| {
         eprint!("{} [{choices}] ", text::printable(question));
         std::io::stdin().read_line(&mut typed)
     });
     match (read, typed.trim().chars().next()) {
-        (Ok(0) | Err(_), _) => Answer::No,
+        (Ok(0) | Err(_), _) => YesNo::No,
         (Ok(_), None) => default,
-        (Ok(_), Some('y' | 'Y')) => Answer::Yes,
-        (Ok(_), Some(_)) => Answer::No,
+        (Ok(_), Some('y' | 'Y')) => YesNo::Yes,
+        (Ok(_), Some(_)) => YesNo::No,
     }
 }
 

@@ -5,33 +5,33 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::{CYAN, PLAIN, Page, YELLOW, clock, count, flags, indented, jobs};
+use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, jobs, local_time};
 use crate::checks::flakes::Flake;
-use crate::job::{JobId, Reason};
+use crate::job::{BlockReason, JobId};
 use crate::memory::Note;
-use crate::ops::Morning;
+use crate::ops::NextReport;
 use crate::status::{self, State, Status};
 use crate::text;
 
 /// The most jobs that can be read at a glance. A longer section has a count in its heading, and a
 /// longer list of jobs to merge may be replaced by `--all`.
-const FEW: usize = 5;
+const SHORT_LIST_LIMIT: usize = 5;
 
 /// The jobs, grouped by what the user should do about them. It is serialised as the JSON of `next`.
 #[derive(Default, Serialize)]
 pub struct Agenda<'a> {
     /// The jobs to land now, in order.
     order: Vec<&'a JobId>,
-    ready: Vec<Item<'a>>,
+    ready: Vec<AgendaItem<'a>>,
     /// Jobs that are ready but cannot land yet. Each conflicts with the base or with a job in
     /// `order`, or depends on a job that cannot land.
-    later: Vec<Item<'a>>,
-    pushed: Vec<Item<'a>>,
-    blocked: Vec<Item<'a>>,
-    interrupted: Vec<Item<'a>>,
-    active: Vec<Item<'a>>,
-    open: Vec<Item<'a>>,
-    landed: Vec<Item<'a>>,
+    later: Vec<AgendaItem<'a>>,
+    pushed: Vec<AgendaItem<'a>>,
+    blocked: Vec<AgendaItem<'a>>,
+    interrupted: Vec<AgendaItem<'a>>,
+    active: Vec<AgendaItem<'a>>,
+    open: Vec<AgendaItem<'a>>,
+    landed: Vec<AgendaItem<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
     /// The disk space that saved work takes, if it is large.
@@ -45,7 +45,7 @@ pub struct Agenda<'a> {
 
 /// A job, with the command suggested for it.
 #[derive(Serialize)]
-struct Item<'a> {
+struct AgendaItem<'a> {
     #[serde(flatten)]
     status: &'a Status,
     command: String,
@@ -59,7 +59,7 @@ struct OpenFinding<'a> {
 }
 
 impl<'a> Agenda<'a> {
-    pub fn new(morning: &'a Morning) -> Self {
+    pub fn new(morning: &'a NextReport) -> Self {
         let mut agenda = Self {
             flaky: &morning.flakes,
             saved_bytes: morning.saved_bytes,
@@ -70,23 +70,25 @@ impl<'a> Agenda<'a> {
         for status in &morning.jobs {
             // Leave out an attempt while its job is undecided: the job's own entry covers it.
             if morning.jobs.iter().any(|whole| {
-                whole.job.is_undecided() && status.job.attempt_of == Some(whole.job.as_dependency())
+                whole.job.is_undecided() && status.job.attempt_of == Some(whole.job.key())
             }) {
                 continue;
             }
             let (list, command) = match status.state {
-                State::Ready if !status.can_land() => (&mut agenda.open, jobs::way_forward(status)),
+                State::Ready if !status.can_land() => {
+                    (&mut agenda.open, jobs::command_to_continue(status))
+                }
                 State::Ready | State::Dropped => continue,
-                State::Blocked => (&mut agenda.blocked, jobs::way_forward(status)),
-                State::Interrupted => (&mut agenda.interrupted, jobs::way_forward(status)),
+                State::Blocked => (&mut agenda.blocked, jobs::command_to_continue(status)),
+                State::Interrupted => (&mut agenda.interrupted, jobs::command_to_continue(status)),
                 State::Running | State::Queued => (
                     &mut agenda.active,
                     format!("git agent logs -f {}", status.id),
                 ),
-                State::Open => (&mut agenda.open, way_to_start(status)),
+                State::Open => (&mut agenda.open, command_to_start(status)),
                 State::Merged | State::Archived => (&mut agenda.landed, "git agent gc".to_owned()),
             };
-            list.push(Item { status, command });
+            list.push(AgendaItem { status, command });
         }
         for note in &morning.findings {
             let command = format!("git agent memory show {}", note.name);
@@ -102,24 +104,24 @@ impl<'a> Agenda<'a> {
         for status in order.now {
             if status.pushed {
                 let command = "git fetch && git agent gc".to_owned();
-                self.pushed.push(Item { status, command });
+                self.pushed.push(AgendaItem { status, command });
                 continue;
             }
-            let verb = jobs::landing_verb(status);
+            let verb = jobs::landing_subcommand(status);
             ids_by_verb
                 .entry(verb)
                 .or_default()
                 .push(status.id.as_str());
             self.order.push(&status.id);
-            self.ready.push(Item {
+            self.ready.push(AgendaItem {
                 status,
                 command: format!("git agent {verb} {}", status.id),
             });
         }
         for status in order.later {
-            self.later.push(Item {
+            self.later.push(AgendaItem {
                 status,
-                command: way_to_catch_up(status),
+                command: command_to_catch_up(status),
             });
         }
         let commands: Vec<_> = ids_by_verb
@@ -134,7 +136,10 @@ impl<'a> Agenda<'a> {
     pub fn page(&self) -> Page {
         let mut page = Page::new();
         if let Some(command) = &self.command {
-            page.heading(&counted("Ready to land, in this order", &self.ready));
+            page.heading(&heading_with_count(
+                "Ready to land, in this order",
+                &self.ready,
+            ));
             for item in &self.ready {
                 self.describe(&mut page, item.status);
             }
@@ -143,8 +148,8 @@ impl<'a> Agenda<'a> {
                 && self
                     .ready
                     .iter()
-                    .all(|item| jobs::landing_verb(item.status) == "merge");
-            let command = if is_all && self.ready.len() > FEW {
+                    .all(|item| jobs::landing_subcommand(item.status) == "merge");
+            let command = if is_all && self.ready.len() > SHORT_LIST_LIMIT {
                 "git agent merge --all"
             } else {
                 command
@@ -176,7 +181,7 @@ impl<'a> Agenda<'a> {
             page.line(format!(
                 "  {name}: failed and then passed {}, last on {}",
                 count(*times as usize, "time"),
-                clock(*last)
+                local_time(*last)
             ));
         }
         if !self.findings.is_empty() {
@@ -191,16 +196,16 @@ impl<'a> Agenda<'a> {
         }
         if let Some(bytes) = self.saved_bytes {
             page.heading(&format!("Saved work takes {}", super::size(bytes)));
-            page.line(format!("  {}", super::health::LETTING_GO));
+            page.line(format!("  {}", super::health::SAVED_WORK_ADVICE));
         }
         page
     }
 
-    fn write_section(&self, page: &mut Page, heading: &str, items: &[Item]) {
+    fn write_section(&self, page: &mut Page, heading: &str, items: &[AgendaItem]) {
         if !items.is_empty() {
-            page.heading(&counted(heading, items));
+            page.heading(&heading_with_count(heading, items));
         }
-        for Item { status, command } in items {
+        for AgendaItem { status, command } in items {
             self.describe(page, status);
             if status.state == State::Ready && !status.after.is_empty() {
                 page.line(indented(&format!(
@@ -209,7 +214,7 @@ impl<'a> Agenda<'a> {
                 )));
             }
             write_command(page, command);
-            if let Some(other) = other_way(status) {
+            if let Some(other) = alternative_command(status) {
                 write_command(page, &other);
             }
         }
@@ -243,7 +248,7 @@ impl<'a> Agenda<'a> {
             page.wrap(PLAIN, &indented(&abridged(detail, &status.id)));
         }
         for flag in status.flags.iter().flatten() {
-            page.wrap(YELLOW, &indented(&flags::in_short(flag)));
+            page.wrap(YELLOW, &indented(&flags::summary(flag)));
         }
         for line in status.conflict_lines().iter().chain(&status.pr_url) {
             page.wrap(PLAIN, &indented(line));
@@ -251,8 +256,8 @@ impl<'a> Agenda<'a> {
     }
 }
 
-fn counted(heading: &str, items: &[Item]) -> String {
-    if items.len() > FEW {
+fn heading_with_count(heading: &str, items: &[AgendaItem]) -> String {
+    if items.len() > SHORT_LIST_LIMIT {
         format!("{heading} ({})", items.len())
     } else {
         heading.to_owned()
@@ -260,13 +265,13 @@ fn counted(heading: &str, items: &[Item]) -> String {
 }
 
 /// Returns an alternative to the job's suggested command, if there is a likely one.
-fn other_way(status: &Status) -> Option<String> {
+fn alternative_command(status: &Status) -> Option<String> {
     let id = &status.id;
     match status.reason {
-        Some(Reason::Approval | Reason::Plan) => {
+        Some(BlockReason::Approval | BlockReason::Plan) => {
             Some(format!("or read it first: git agent review {id}"))
         }
-        Some(Reason::NoChange) => Some(format!("or if that is all: git agent drop {id}")),
+        Some(BlockReason::NoChange) => Some(format!("or if that is all: git agent drop {id}")),
         None if status.reverted => Some(format!(
             "or, as it is reverted, land it again: git agent merge {id}"
         )),
@@ -315,31 +320,32 @@ fn abridged(detail: &str, id: &JobId) -> String {
 }
 
 /// Returns the command to suggest for an open job.
-fn way_to_start(status: &Status) -> String {
+fn command_to_start(status: &Status) -> String {
     let id = &status.id;
     let has_work = status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true);
     if status.path.is_none() {
-        jobs::way_forward(status)
-    } else if has_work && !status.has_news {
+        jobs::command_to_continue(status)
+    } else if has_work && !status.has_unread_follow_up {
         format!("git agent run {id} --from checks")
     } else if !status.job.brief.has_task() {
         format!("git agent run {id} -m '<task>'")
     } else {
-        jobs::way_forward(status)
+        jobs::command_to_continue(status)
     }
 }
 
 /// Returns the command to suggest for a job that is ready but cannot land yet.
-fn way_to_catch_up(status: &Status) -> String {
-    let base_is_gone = status.facts.is_none();
+fn command_to_catch_up(status: &Status) -> String {
+    let base_is_gone = status.comparison.is_none();
     if base_is_gone {
         "git agent doctor --fix".to_owned()
     } else if status.job.pushed.is_some() && status.dropped_dependencies.is_empty() {
         format!("git agent run {0} && git agent push {0}", status.id)
-    } else if status.dropped_dependencies.is_empty() && jobs::landing_verb(status) == "merge" {
+    } else if status.dropped_dependencies.is_empty() && jobs::landing_subcommand(status) == "merge"
+    {
         format!("git agent run {} --merge", status.id)
     } else {
-        jobs::way_forward(status)
+        jobs::command_to_continue(status)
     }
 }
 

@@ -1,13 +1,13 @@
 //! The output of `git agent memory`.
 
-use super::{Message, Page, Table};
+use super::{Page, Table, UserMessage};
 use crate::error::Result;
 use crate::job::Project;
-use crate::memory::{Kind, Note};
+use crate::memory::{Note, NoteKind};
 
 pub fn list(project: &Project, notes: Vec<Note>) -> Result<()> {
     if notes.is_empty() {
-        Message::progress("No notes. Add one with: git agent memory add <name> -m '<text>'")
+        UserMessage::progress("No notes. Add one with: git agent memory add <name> -m '<text>'")
             .print();
         return Ok(());
     }
@@ -26,10 +26,10 @@ pub fn show(project: &Project, notes: &[Note]) -> Result<()> {
     page.show(&project.repo)
 }
 
-pub fn saved(kind: Kind, name: &str) {
-    Message::result(format!("Saved the {kind} '{name}'.")).print();
+pub fn saved(kind: NoteKind, name: &str) {
+    UserMessage::result(format!("Saved the {kind} '{name}'.")).print();
 }
 
 pub fn removed(name: &str) {
-    Message::result(format!("Removed '{name}'.")).print();
+    UserMessage::result(format!("Removed '{name}'.")).print();
 }

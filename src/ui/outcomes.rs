@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Message, ask, count, hint, jobs, size, suggest};
-use crate::config::{FILE, Sensitive, Starter};
+use super::{UserMessage, YesNo, ask, count, hint, jobs, size, suggest};
+use crate::config::{FILE, SensitiveSettings, StarterSettings};
 use crate::job::{JobId, Project};
 use crate::ops::{
-    Collected, Dropped, GcRequest, Initialised, Restored, RunOutcome, Stopped, Told, Written,
+    Collected, Dropped, FollowUpDelivery, GcRequest, Initialised, Restored, RunOutcome, Stopped,
+    Written,
 };
 use crate::status::Status;
 use crate::text;
 
-pub fn dropped(dropped: &Dropped) -> Message {
+pub fn dropped(dropped: &Dropped) -> UserMessage {
     let mut parts = Vec::new();
     if dropped.commits > 0 {
         parts.push(count(dropped.commits as usize, "commit"));
@@ -24,35 +25,35 @@ pub fn dropped(dropped: &Dropped) -> Message {
         saved += &format!(", with {}", parts.join(" and "));
     }
     let id = &dropped.id;
-    Message::result(format!(
+    UserMessage::result(format!(
         "Dropped {id}. Saved {saved}: 'git agent restore {id}' brings it back."
     ))
 }
 
-pub fn restored(restored: &Restored) -> Message {
-    Message::progress(format!("Restored {}.", restored.job.id))
+pub fn restored(restored: &Restored) -> UserMessage {
+    UserMessage::progress(format!("Restored {}.", restored.job.id))
 }
 
-pub fn stopped(outcome: &Stopped) -> Vec<Message> {
+pub fn stopped(outcome: &Stopped) -> Vec<UserMessage> {
     let mut messages = Vec::new();
     for id in &outcome.idle {
-        messages.push(Message::progress(format!("{id} is not running.")));
+        messages.push(UserMessage::progress(format!("{id} is not running.")));
     }
     for id in &outcome.stopped {
-        messages.push(Message::result(format!("Stopped {id}.")));
+        messages.push(UserMessage::result(format!("Stopped {id}.")));
     }
     if messages.is_empty() {
-        messages.push(Message::progress("No job is running."));
+        messages.push(UserMessage::progress("No job is running."));
     }
     messages
 }
 
-pub fn told(id: &str, told: &Told) -> Message {
+pub fn follow_up_added(id: &str, told: &FollowUpDelivery) -> UserMessage {
     match told {
-        Told::WhileRunning => Message::result(format!(
+        FollowUpDelivery::WhileRunning => UserMessage::result(format!(
             "Told {id}. Its agent gets that before the job can be ready."
         )),
-        Told::ForNextRun => Message::result(format!(
+        FollowUpDelivery::ForNextRun => UserMessage::result(format!(
             "Told {id}. 'git agent run {id}' hands that to its agent."
         )),
     }
@@ -60,17 +61,18 @@ pub fn told(id: &str, told: &Told) -> Message {
 
 /// Returns the message for a `run` that ran no job in this process: it either detached or found
 /// nothing to run.
-pub fn not_run_here(outcome: &RunOutcome) -> Message {
+pub fn detached_or_idle(outcome: &RunOutcome) -> UserMessage {
     match outcome {
         RunOutcome::Detached(ids) => {
-            Message::result(format!("Running in the background: {}", text::listed(ids))).with_hint(
-                "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git \
+            UserMessage::result(format!("Running in the background: {}", text::listed(ids)))
+                .with_hint(
+                    "watch with 'git agent board' or 'git agent logs -f <id>', and end with 'git \
                  agent stop'",
-            )
+                )
         }
-        RunOutcome::NothingToRun | RunOutcome::Ended(_) => {
-            Message::progress("No job is waiting to run. 'git agent next' shows what needs you.")
-        }
+        RunOutcome::NothingToRun | RunOutcome::Ended(_) => UserMessage::progress(
+            "No job is waiting to run. 'git agent next' shows what needs you.",
+        ),
     }
 }
 
@@ -83,27 +85,27 @@ pub fn warn_if_folder_is_gone(project: &Project) {
         .as_ref()
         .is_some_and(|here| !here.exists())
     {
-        let home = text::quoted_path(project.repo.home());
+        let home = text::shell_quoted_path(project.repo.home());
         hint(&format!("the folder that you are in is gone: cd {home}"));
     }
 }
 
 /// Prints what `gc` has removed, or would remove in a dry run.
-pub fn collected(collected: &Collected, request: &GcRequest) {
+pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
     let (expired, cleaned_up) = if request.dry_run {
         ("Would expire", "Would clean up")
     } else {
         ("Expired", "Cleaned up")
     };
     for (id, bytes) in &collected.expired {
-        Message::result(format!(
+        UserMessage::result(format!(
             "{expired} the saved work of {id} ({})",
             size(*bytes)
         ))
         .print();
     }
     for (id, bytes) in &collected.cleaned_up {
-        Message::result(format!(
+        UserMessage::result(format!(
             "{cleaned_up} {id}, which has landed ({})",
             size(*bytes)
         ))
@@ -111,19 +113,19 @@ pub fn collected(collected: &Collected, request: &GcRequest) {
     }
     let pool = &collected.pool;
     if pool.expiring > 0 {
-        Message::result(format!(
+        UserMessage::result(format!(
             "{expired} the worktrees for checks ({})",
             size(pool.expiring)
         ))
         .print();
     } else if collected.expired.is_empty()
         && collected.cleaned_up.is_empty()
-        && collected.stuck.is_empty()
+        && collected.failed.is_empty()
     {
-        Message::progress("Nothing to clean up.").print();
+        UserMessage::progress("Nothing to clean up.").print();
     }
     if pool.staying > 0 {
-        Message::result(format!(
+        UserMessage::result(format!(
             "The worktrees for checks take {}.",
             size(pool.staying)
         ))
@@ -135,8 +137,10 @@ pub fn collected(collected: &Collected, request: &GcRequest) {
 pub fn initialised(outcome: &Initialised) {
     for (name, written) in &outcome.files {
         match written {
-            Written::New => Message::result(format!("Wrote {name}")).print(),
-            Written::Kept => Message::result(format!("Kept {name}, which already exists")).print(),
+            Written::New => UserMessage::result(format!("Wrote {name}")).print(),
+            Written::Kept => {
+                UserMessage::result(format!("Kept {name}, which already exists")).print()
+            }
         }
         if name == FILE
             && let Some(starter) = &outcome.starter
@@ -147,25 +151,27 @@ pub fn initialised(outcome: &Initialised) {
     if !outcome.has_agent {
         let warning = "none of claude, codex, gemini and opencode is on PATH; \
                        install one, or define your own under [agents]";
-        Message::warning(warning).print();
+        UserMessage::warning(warning).print();
     }
     suggest("start a job: git agent run <id> -m '<task>'");
 }
 
-fn describe_starter(starter: &Starter) {
+fn describe_starter(starter: &StarterSettings) {
     for command in &starter.setup {
-        Message::result(format!("    setup: {command}")).print();
+        UserMessage::result(format!("    setup: {command}")).print();
     }
     for command in starter.checks() {
-        Message::result(format!("    check: {command}")).print();
+        UserMessage::result(format!("    check: {command}")).print();
     }
     let advice = format!("add a [[check]] to {FILE}, and try it with 'git agent doctor --checks'");
     if !starter.has_checks() {
-        Message::warning("found no check for this project, so nothing will test the agents' work")
-            .with_hint(advice)
-            .print();
+        UserMessage::warning(
+            "found no check for this project, so nothing will test the agents' work",
+        )
+        .with_hint(advice)
+        .print();
     } else if starter.tests.is_empty() {
-        Message::warning("found no check that runs tests")
+        UserMessage::warning("found no check that runs tests")
             .with_hint(advice)
             .print();
     } else {
@@ -175,22 +181,22 @@ fn describe_starter(starter: &Starter) {
     }
 }
 
-pub fn trusted(trusted: &Sensitive) {
+pub fn trusted(trusted: &SensitiveSettings) {
     let base = &trusted.base;
-    let lines = [trusted.lines.as_slice(), &trusted.hasty].concat();
+    let lines = [trusted.lines.as_slice(), &trusted.retention_lines].concat();
     if lines.is_empty() {
-        Message::result(format!("Nothing in {FILE} on '{base}' needs trust.")).print();
+        UserMessage::result(format!("Nothing in {FILE} on '{base}' needs trust.")).print();
         return;
     }
     let lines = lines.join("\n    ");
-    Message::result(format!(
+    UserMessage::result(format!(
         "Trusted these settings of {FILE} on '{base}':\n    {lines}"
     ))
     .print();
 }
 
 /// Asks whether to write the detected setup and checks to the settings file.
-pub fn ask_to_use_checks(starter: &Starter) -> bool {
+pub fn ask_to_use_checks(starter: &StarterSettings) -> bool {
     let setup = starter
         .setup
         .iter()
@@ -202,44 +208,44 @@ pub fn ask_to_use_checks(starter: &Starter) -> bool {
     let question = format!(
         "No checks are set up, and the project seems to have these:{commands}\nWrite them to {FILE}, and use them?"
     );
-    ask(&question, Answer::Yes) == Answer::Yes
+    ask(&question, YesNo::Yes) == YesNo::Yes
 }
 
 pub fn wrote_settings() {
-    Message::result(format!("Wrote {FILE}")).print();
+    UserMessage::result(format!("Wrote {FILE}")).print();
 }
 
-pub fn ask_for_trust(untrusted: &Sensitive) -> bool {
-    ask(&format!("{untrusted}\nTrust them?"), Answer::No) == Answer::Yes
+pub fn ask_for_trust(untrusted: &SensitiveSettings) -> bool {
+    ask(&format!("{untrusted}\nTrust them?"), YesNo::No) == YesNo::Yes
 }
 
 pub fn installed(pages: usize, man: &Path, scripts: &[PathBuf], zsh_functions: &Path) {
     let pages = count(pages, "man page");
-    Message::result(format!("Installed {pages} in {}", man.display())).print();
+    UserMessage::result(format!("Installed {pages} in {}", man.display())).print();
     for script in scripts {
-        Message::result(format!("Installed {}", script.display())).print();
+        UserMessage::result(format!("Installed {}", script.display())).print();
     }
-    let dir = text::quoted_path(zsh_functions);
+    let dir = text::shell_quoted_path(zsh_functions);
     suggest(&format!(
         "for zsh, put this before 'compinit' in ~/.zshrc: fpath=({dir} $fpath)"
     ));
 }
 
 pub fn no_log() {
-    Message::progress("Nothing has run there yet.").print();
+    UserMessage::progress("Nothing has run there yet.").print();
 }
 
 pub fn reading_from_terminal() {
-    Message::progress("(reading from standard input; end with Ctrl-D)").print();
+    UserMessage::progress("(reading from standard input; end with Ctrl-D)").print();
 }
 
-pub fn picked(attempt: &JobId, job: &Status) -> Message {
+pub fn picked(attempt: &JobId, job: &Status) -> UserMessage {
     let id = &job.id;
-    let message = Message::result(format!(
+    let message = UserMessage::result(format!(
         "{id} now has the work of {attempt}, and is {}.",
         jobs::state(job)
     ));
-    if !job.has_news {
+    if !job.has_unread_follow_up {
         return message;
     }
     message.with_hint(format!(

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, PLAIN, in_color, paint, terminal_width};
+use super::{BOLD, PLAIN, paint, terminal_width, uses_color};
 use crate::error::Result;
 use crate::git::{Repo, git};
 use crate::{process, text};
@@ -23,7 +23,7 @@ impl Page {
     pub fn new() -> Self {
         Self {
             text: String::new(),
-            in_color: in_color(&std::io::stdout()),
+            in_color: uses_color(&std::io::stdout()),
         }
     }
 

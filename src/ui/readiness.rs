@@ -1,61 +1,64 @@
 //! Prints the result of `doctor --checks`, which runs the checks on the base.
 
-use super::landing::evidence;
-use super::{Message, Table, hint};
+use super::landing::findings_excerpt;
+use super::{Table, UserMessage, hint};
 use crate::checks::{GuardVerdict, Readiness, TriedCheck};
-use crate::config::{FILE, Widening};
+use crate::config::{FILE, GuardAllowance};
 use crate::error::Result;
 use crate::text;
 
 /// Prints the result of each check and, if `verdict` is given, whether the guard caused a failure.
 pub fn print(readiness: &Readiness, verdict: Option<&GuardVerdict>) -> Result<()> {
-    let is_guards_doing =
+    let is_caused_by_guard =
         verdict.is_some_and(|verdict| !matches!(verdict, GuardVerdict::NotTheCause));
-    print_results(readiness, is_guards_doing)?;
+    print_results(readiness, is_caused_by_guard)?;
     if let Some(verdict) = verdict {
         about_guard(verdict).print();
     }
     Ok(())
 }
 
-fn about_guard(verdict: &GuardVerdict) -> Message {
+fn about_guard(verdict: &GuardVerdict) -> UserMessage {
     match verdict {
-        GuardVerdict::NotTheCause => Message::result("It fails without the guard too."),
-        GuardVerdict::Needs(needed) if needed.is_empty() => Message::warning(
+        GuardVerdict::NotTheCause => UserMessage::result("It fails without the guard too."),
+        GuardVerdict::Needs(needed) if needed.is_empty() => UserMessage::warning(
             "it passes in the guard now that it has run once without: it had something to download or create",
         ),
         GuardVerdict::Needs(needed) => {
-            let command = |widening: &Widening| {
-                format!("git config --add {} {}", widening.key(), text::quoted(&widening.to_string()))
+            let command = |widening: &GuardAllowance| {
+                format!("git config --add {} {}", widening.key(), text::shell_quoted(&widening.to_string()))
             };
             let commands: Vec<_> = needed.iter().map(command).collect();
-            Message::failure("the guard is the cause. It passes with this, which agents then get too:")
+            UserMessage::failure("the guard is the cause. It passes with this, which agents then get too:")
                 .with_hint(commands.join("\n"))
         }
-        GuardVerdict::NoSettingHelps => Message::failure(
+        GuardVerdict::NoSettingHelps => UserMessage::failure(
             "the guard is the cause, and no value of 'writable', 'readable' or 'pass_env' was found that helps",
         )
         .with_hint("to let agents do whatever you can: git config agent.guard off"),
     }
 }
 
-fn print_results(readiness: &Readiness, is_guards_doing: bool) -> Result<()> {
-    let (checks, spoiled) = match readiness {
+fn print_results(readiness: &Readiness, is_caused_by_guard: bool) -> Result<()> {
+    let (checks, changed_setup_files) = match readiness {
         Readiness::NoChecks => {
-            Message::failure("there are no checks to try")
+            UserMessage::failure("there are no checks to try")
                 .with_hint(format!("add a [[check]] to {FILE}"))
                 .print();
             return Ok(());
         }
         Readiness::SetupFailed(finding) => {
-            Message::failure(format!(
+            UserMessage::failure(format!(
                 "no check could run\n{}",
-                evidence(std::slice::from_ref(finding))
+                findings_excerpt(std::slice::from_ref(finding))
             ))
             .print();
             return Ok(());
         }
-        Readiness::Tried { checks, spoiled } => (checks, spoiled),
+        Readiness::Tried {
+            checks,
+            changed_setup_files,
+        } => (checks, changed_setup_files),
     };
     let mut table = Table::new(&["CHECK", "FIRST", "SECOND", "RESULT"]);
     for check in checks {
@@ -69,17 +72,17 @@ fn print_results(readiness: &Readiness, is_guards_doing: bool) -> Result<()> {
     }
     table.page().print()?;
     for failure in checks.iter().filter_map(|check| check.failures.first()) {
-        Message::failure(evidence(std::slice::from_ref(failure)).trim_start()).print();
+        UserMessage::failure(findings_excerpt(std::slice::from_ref(failure)).trim_start()).print();
     }
-    if checks.iter().any(TriedCheck::always_fails) && !is_guards_doing {
+    if checks.iter().any(TriedCheck::always_fails) && !is_caused_by_guard {
         hint(
             "if it passes in your checkout, it may need 'setup', or ignored files that \
              .worktreeinclude names",
         );
     }
-    if !spoiled.is_empty() {
-        let paths = text::listed(spoiled.iter().map(|path| path.display()));
-        Message::warning(format!(
+    if !changed_setup_files.is_empty() {
+        let paths = text::listed(changed_setup_files.iter().map(|path| path.display()));
+        UserMessage::warning(format!(
             "the checks change {paths}, which setup has made, so setup has to run before each of them"
         ))
         .with_hint("name in 'warm' what is only a cache or build output")

@@ -1,10 +1,10 @@
 //! The messages of `git agent review`, and the text at the top of the file that it opens.
 
-use super::{Message, count, indented, jobs};
+use super::{UserMessage, count, indented, jobs};
 use crate::error::Result;
 use crate::job::{JobId, Project};
 use crate::ops::{Extent, Preamble};
-use crate::status::{self, Section, Work};
+use crate::status::{self, ChangeSummary, Section};
 
 const HELP: &str = "\
 Line 1 is your decision: skip, approve, merge (which approves too) or drop.
@@ -19,12 +19,12 @@ pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     if !notes.is_empty() {
         text += &format!(" ({notes})");
     }
-    for Section { heading, body } in status::brief(status, &Work::of(project, status)?)? {
+    for Section { heading, body } in status::brief(status, &ChangeSummary::of(project, status)?)? {
         text += &format!("\n\n{heading}\n{}", indented(&body));
     }
     text += &match preamble.extent {
         Extent::Full => "\n\nIts own change:".to_owned(),
-        Extent::SinceLastLook => format!(
+        Extent::SinceLastReview => format!(
             "\n\nWhat it has changed since your last look, if anything.\nFor all of it: git agent \
              review {} --full",
             status.id
@@ -33,23 +33,23 @@ pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     Ok(text)
 }
 
-pub fn skipped(id: &JobId) -> Message {
-    Message::progress(format!("Skipped {id}."))
+pub fn skipped(id: &JobId) -> UserMessage {
+    UserMessage::progress(format!("Skipped {id}."))
 }
 
-pub fn commented(id: &JobId, comments: usize) -> Message {
-    Message::result(format!(
+pub fn commented(id: &JobId, comments: usize) -> UserMessage {
+    UserMessage::result(format!(
         "Sent {} to {id}. 'git agent run {id}' hands that to its agent.",
         count(comments, "comment")
     ))
 }
 
-pub fn nothing_to_review() -> Message {
-    Message::progress("No job is ready or held. 'git agent next' shows what needs you.")
+pub fn nothing_to_review() -> UserMessage {
+    UserMessage::progress("No job is ready or held. 'git agent next' shows what needs you.")
 }
 
-pub fn edited(id: &JobId) -> Message {
-    Message::result(format!(
+pub fn edited(id: &JobId) -> UserMessage {
+    UserMessage::result(format!(
         "Saved your edits to the plan. 'git agent approve {id}' creates its jobs."
     ))
 }

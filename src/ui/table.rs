@@ -8,7 +8,7 @@ use crate::text;
 
 const GAP: usize = 2;
 /// The width below which no column is narrowed.
-const NARROWEST: usize = 8;
+const MIN_COLUMN_WIDTH: usize = 8;
 
 /// Rows of styled cells. The first row holds the headings.
 pub struct Table {
@@ -61,7 +61,7 @@ impl Table {
     pub fn lines(&self, room: Option<usize>) -> Vec<Vec<(Style, String)>> {
         let mut columns = self.columns();
         if let Some(room) = room {
-            squeeze(&mut columns, room);
+            narrow_to_fit(&mut columns, room);
         }
         let mut lines = Vec::new();
         for row in &self.rows {
@@ -70,7 +70,7 @@ impl Table {
             let mut spaces = 0;
             for column in &columns {
                 let (style, cell) = &row[column.position];
-                let cell = fit(cell, column.width);
+                let cell = truncate(cell, column.width);
                 let padding = column.width.saturating_sub(cell.width()) + GAP;
                 if !cell.is_empty() {
                     line.extend([(PLAIN, " ".repeat(spaces)), (*style, cell)]);
@@ -107,7 +107,7 @@ struct Column {
 }
 
 /// Narrows the widest columns until the table fits in `room`, or no column can be narrowed further.
-fn squeeze(columns: &mut [Column], room: usize) {
+fn narrow_to_fit(columns: &mut [Column], room: usize) {
     while columns
         .iter()
         .map(|column| column.width + GAP)
@@ -116,7 +116,9 @@ fn squeeze(columns: &mut [Column], room: usize) {
     {
         // The first column holds the name that users type, and the second holds its state, so those
         // two are narrowed last.
-        let wide = columns.iter_mut().filter(|column| column.width > NARROWEST);
+        let wide = columns
+            .iter_mut()
+            .filter(|column| column.width > MIN_COLUMN_WIDTH);
         let Some(widest) = wide.max_by_key(|column| (column.position.min(2), column.width)) else {
             return;
         };
@@ -125,7 +127,7 @@ fn squeeze(columns: &mut [Column], room: usize) {
 }
 
 /// Truncates a cell to `width` terminal columns, with an ellipsis if it was cut.
-fn fit(cell: &str, width: usize) -> String {
+fn truncate(cell: &str, width: usize) -> String {
     if cell.width() <= width {
         return cell.to_owned();
     }

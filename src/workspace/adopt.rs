@@ -8,7 +8,7 @@ use super::{ports, registry};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Base, Worktree};
-use crate::job::{Chore, Claim, Event, Job, JobId, Project, RECORD, SharedLock};
+use crate::job::{Claim, Event, Job, JobId, OptionalOperation, Project, RECORD_FILE, SharedLock};
 
 /// Creates a job record for every worktree that qualifies and has none. A failure to adopt one
 /// worktree doesn't stop the others.
@@ -21,7 +21,7 @@ pub fn adopt_all(project: &Project) -> Result<()> {
         .collect();
     for git_dir in project.repo.linked_git_dirs()? {
         if !known.contains(files::name(&git_dir)) {
-            project.tolerate(Chore::Adopt(&git_dir), adopt(project, &git_dir));
+            project.warn_on_error(OptionalOperation::Adopt(&git_dir), adopt(project, &git_dir));
         }
     }
     Ok(())
@@ -35,7 +35,7 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<()> {
     if is_known(project, &id) {
         return Ok(());
     }
-    let usual = project.repo.home().join(usual_folder(project, &id)?);
+    let usual = project.repo.home().join(default_folder(project, &id)?);
     let worktree = match project.repo.linked_worktree(&usual) {
         Some(worktree) if worktree.git_dir() == git_dir => worktree,
         _ => return Ok(()),
@@ -48,19 +48,19 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<()> {
         let base = project.base_seen_from(project.repo.common())?;
         project
             .store
-            .save(&from_git(project, &claim.id, base, Some(&worktree))?)?;
+            .save(&record_from_git(project, &claim.id, base, Some(&worktree))?)?;
         project.emit(Event::Adopted(&id));
     }
     Ok(())
 }
 
 fn is_known(project: &Project, id: &JobId) -> bool {
-    project.store.journal().has_job(id) || project.store.live_dir(id).join(RECORD).exists()
+    project.store.journal().has_job(id) || project.store.live_dir(id).join(RECORD_FILE).exists()
 }
 
 /// Returns the default worktree folder for a job with this id, in the form that a job record
 /// stores. A relative path is relative to the repository's home folder.
-pub(super) fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
+pub(super) fn default_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
     let base = project.base_seen_from(project.repo.common())?;
     Ok(project
         .settings(&base)?
@@ -71,7 +71,7 @@ pub(super) fn usual_folder(project: &Project, id: &JobId) -> Result<PathBuf> {
 
 /// Builds a job record from git's state alone, without saving it. Also assigns the job a block of
 /// ports, and excludes its folder from `git status`.
-pub(super) fn from_git(
+pub(super) fn record_from_git(
     project: &Project,
     id: &JobId,
     base: Base,
@@ -84,12 +84,12 @@ pub(super) fn from_git(
         None => None,
     };
     let serial = project.store.next_serial(id)?;
-    let folder = usual_folder(project, id)?;
+    let folder = default_folder(project, id)?;
     let mut job = Job::new(id.clone(), serial, base, folder, fork.unwrap_or(base_tip));
     if let Some(worktree) = worktree {
         job.git_dir_name = files::name(worktree.git_dir()).to_owned();
     }
-    registry::hide(
+    registry::exclude_from_status(
         project,
         &project.lock(SharedLock::Registry)?,
         &project.folder_of(&job),

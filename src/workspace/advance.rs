@@ -9,14 +9,16 @@ use std::path::PathBuf;
 use super::Checkout;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
-use crate::git::{self, Edit, Git, Oid, Repo, Worktree, git};
-use crate::job::{Advance, Chore, Entry, Job, Project, Recovery, Subject, Transition};
+use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
+use crate::job::{
+    BranchUpdate, Job, JournalEntry, JournalKey, OptionalOperation, Project, Recovery, Transition,
+};
 use crate::text;
 
 /// Who moved the branch that [`advance`] was asked to move.
 #[derive(PartialEq)]
 #[must_use]
-pub enum Moved {
+pub enum AdvanceOutcome {
     ByUs,
     /// The branch was no longer at the commit that the landing started from, so nothing landed.
     BySomeoneElse,
@@ -25,52 +27,64 @@ pub enum Moved {
 /// Moves the branch and its checkout to `advance.to`, and records the jobs as landed.
 ///
 /// `lock` is the landing lock. This function fills in `advance.spares`, so the caller need not.
-pub fn advance(project: &Project, lock: &Lock, mut advance: Advance) -> Result<Moved> {
+pub fn advance(
+    project: &Project,
+    lock: &Lock,
+    mut advance: BranchUpdate,
+) -> Result<AdvanceOutcome> {
     let repo = &project.repo;
     let checkout = Checkout::of(repo, &advance.branch)?;
     if repo.branch_tip(&advance.branch)? != advance.from {
-        return Ok(Moved::BySomeoneElse);
+        return Ok(AdvanceOutcome::BySomeoneElse);
     }
     if let Some(checkout) = &checkout {
         // Check again, this time for every changed path, since the user may have edited files while
         // the checks ran. A rollback is safe only if none of these paths holds uncommitted work.
         if let Some(from) = &advance.from {
-            checkout.check(&advance.jobs, &repo.changed_paths(from, &advance.to)?)?;
+            checkout
+                .require_no_overwrite(&advance.jobs, &repo.changed_paths(from, &advance.to)?)?;
         }
-        advance.spares = find_spares(repo, checkout, &advance.jobs)?;
+        advance.spares = find_redundant_proposal_files(repo, checkout, &advance.jobs)?;
     }
 
     let journal = project.store.journal();
-    journal.write(&Entry::Landing(advance.clone()))?;
+    journal.write(&JournalEntry::Landing(advance.clone()))?;
     let moved = move_branch(repo, checkout.as_ref(), &advance, lock);
-    let outcome = settle(project, &advance)?;
-    journal.clear(&Subject::Landing)?;
+    let outcome = finish_or_roll_back(project, &advance)?;
+    journal.clear(&JournalKey::Landing)?;
     if outcome == Recovery::Finished {
         if let Some(checkout) = repo.worktree_on(&advance.branch)? {
-            project.tolerate(Chore::PostMerge, fire_post_merge(repo, &checkout, lock));
+            project.warn_on_error(
+                OptionalOperation::PostMerge,
+                run_post_merge_hook(repo, &checkout, lock),
+            );
         }
-        return Ok(Moved::ByUs);
+        return Ok(AdvanceOutcome::ByUs);
     }
     if repo.branch_tip(&advance.branch)? == advance.from {
         moved?;
     }
-    Ok(Moved::BySomeoneElse)
+    Ok(AdvanceOutcome::BySomeoneElse)
 }
 
 /// Returns each job's OpenSpec proposal commit with the user's redundant untracked copies of its
 /// files. Also points a ref at the commit, so that the files can be recovered once deleted.
-fn find_spares(repo: &Repo, checkout: &Checkout, jobs: &[Job]) -> Result<Vec<(Oid, Vec<PathBuf>)>> {
+fn find_redundant_proposal_files(
+    repo: &Repo,
+    checkout: &Checkout,
+    jobs: &[Job],
+) -> Result<Vec<(Oid, Vec<PathBuf>)>> {
     let mut spares = Vec::new();
     for job in jobs {
         if let Some(proposal) = &job.brief.proposal {
             git!(
                 repo,
                 "update-ref",
-                format!("{}/proposal", job.refs()),
+                format!("{}/proposal", job.ref_prefix()),
                 proposal
             )
             .run()?;
-            spares.push((proposal.clone(), checkout.spare_proposal(job)?));
+            spares.push((proposal.clone(), checkout.redundant_proposal_files(job)?));
         }
     }
     Ok(spares)
@@ -82,7 +96,7 @@ fn find_spares(repo: &Repo, checkout: &Checkout, jobs: &[Job]) -> Result<Vec<(Oi
 fn move_branch(
     repo: &Repo,
     checkout: Option<&Checkout>,
-    advance: &Advance,
+    advance: &BranchUpdate,
     lock: &Lock,
 ) -> Result<()> {
     let Some(checkout) = checkout else {
@@ -110,7 +124,7 @@ fn move_branch(
     moved
 }
 
-fn update_files(worktree: &Worktree, advance: &Advance, lock: &Lock) -> Result<()> {
+fn update_files(worktree: &Worktree, advance: &BranchUpdate, lock: &Lock) -> Result<()> {
     // The refresh fails if the user has edited a file. That matters only if the landing changes the
     // same file, in which case `read-tree` fails below.
     git!(worktree, "update-index", "-q", "--refresh")
@@ -123,18 +137,23 @@ fn update_files(worktree: &Worktree, advance: &Advance, lock: &Lock) -> Result<(
         .run()
 }
 
-fn update_ref(git: Git, advance: &Advance, lock: &Lock) -> Result<()> {
+fn update_ref(git: Git, advance: &BranchUpdate, lock: &Lock) -> Result<()> {
     let ids = advance.jobs.iter().map(|job| &job.id);
     let action = format!("git agent merge {}", text::listed(ids));
     let from = advance.from.clone().unwrap_or(advance.to.null());
-    git.args(["update-ref", "-m", &action, &git::heads(&advance.branch)])
-        .args([&advance.to, &from])
-        .holding(lock)
-        .run()
+    git.args([
+        "update-ref",
+        "-m",
+        &action,
+        &git::branch_ref(&advance.branch),
+    ])
+    .args([&advance.to, &from])
+    .holding(lock)
+    .run()
 }
 
 /// Runs the `post-merge` hook. As in git, the hook's exit status is ignored.
-fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> {
+fn run_post_merge_hook(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> {
     if repo.may_have_hook("post-merge")? {
         git!(
             worktree,
@@ -154,14 +173,14 @@ fn fire_post_merge(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<()> 
 
 /// Completes or undoes a landing, according to where the branch is. If the branch contains the new
 /// commit, the jobs are recorded as landed. Otherwise the checkout is restored.
-pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
+pub(super) fn finish_or_roll_back(project: &Project, advance: &BranchUpdate) -> Result<Recovery> {
     let repo = &project.repo;
     let tip = repo.branch_tip(&advance.branch)?;
     if let Some(tip) = &tip
         && repo.contains(tip, &advance.to)?
     {
         for job in &advance.jobs {
-            file_as_landed(project, job)?;
+            record_as_landed(project, job)?;
         }
         return Ok(Recovery::Finished);
     }
@@ -172,7 +191,7 @@ pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
             roll_back(repo, &worktree, from, from, &advance.to)?;
         }
         for (proposal, paths) in &advance.spares {
-            put_back(&worktree, proposal, paths)?;
+            restore_proposal_files(&worktree, proposal, paths)?;
         }
     }
     Ok(Recovery::Undone)
@@ -180,15 +199,15 @@ pub(super) fn settle(project: &Project, advance: &Advance) -> Result<Recovery> {
 
 /// Records a job as landed, and the job that it reverts, if any, as reverted. The record is read
 /// afresh, because after a kill other commands may have changed it since `planned` was copied.
-fn file_as_landed(project: &Project, planned: &Job) -> Result<()> {
-    let Some(mut job) = project.store.dependency(&planned.as_dependency())? else {
+fn record_as_landed(project: &Project, planned: &Job) -> Result<()> {
+    let Some(mut job) = project.store.find_by_key(&planned.key())? else {
         return Ok(());
     };
     if let Some(landed) = planned.state().landed() {
         job.apply(Transition::Landed(landed.clone()));
     }
     if let (Some(original), Some(landed)) = (&job.reverts, planned.state().landed())
-        && let Some(mut original) = project.store.dependency(original)?
+        && let Some(mut original) = project.store.find_by_key(original)?
     {
         original.apply(Transition::Reverted(landed.clone()));
         project.store.save(&original)?;
@@ -215,9 +234,9 @@ fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid)
     }
     let now = worktree.snapshot(repo)?.files;
     let unlike_new: HashSet<_> = repo.changed_paths(to, &now)?.into_iter().collect();
-    for Edit { path, .. } in edits {
+    for FileEdit { path, .. } in edits {
         let was_deleted =
-            !files::occupied(&worktree.root().join(&path)) && repo.has_path(head, &path)?;
+            !files::exists_no_follow(&worktree.root().join(&path)) && repo.has_path(head, &path)?;
         if was_deleted || !unlike_new.contains(&path) {
             written.push(path);
         }
@@ -242,7 +261,7 @@ fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid)
 }
 
 /// Returns whether the file on disk is a truncated copy of its new content.
-fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &Edit) -> Result<bool> {
+fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &FileEdit) -> Result<bool> {
     let path = worktree.root().join(&edit.path);
     let (Some(new), Ok(metadata)) = (&edit.new, path.symlink_metadata()) else {
         return Ok(false);
@@ -255,15 +274,15 @@ fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &Edit) -> Result<bool
     {
         return Ok(false);
     }
-    let whole = worktree.filtered(&new.oid, &edit.path)?;
+    let whole = worktree.read_filtered_blob(&new.oid, &edit.path)?;
     files::same_content(whole.take(metadata.len()), File::open(&path).at(&path)?)
 }
 
 /// Restores from the `proposal` commit each of `paths` that is missing from the checkout.
-fn put_back(worktree: &Worktree, proposal: &Oid, paths: &[PathBuf]) -> Result<()> {
+fn restore_proposal_files(worktree: &Worktree, proposal: &Oid, paths: &[PathBuf]) -> Result<()> {
     let missing: Vec<_> = paths
         .iter()
-        .filter(|path| !files::occupied(&worktree.root().join(path)))
+        .filter(|path| !files::exists_no_follow(&worktree.root().join(path)))
         .collect();
     if !missing.is_empty() {
         git!(

@@ -23,7 +23,7 @@ pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree
 
 /// Undoes the edits of an interrupted check or read-only stage, unless a person has worked in the
 /// worktree since.
-pub fn undo_cut_off_inspection(context: &StageContext, job: &mut Job) -> Result<()> {
+pub fn undo_interrupted_read_only_stage(context: &StageContext, job: &mut Job) -> Result<()> {
     let Some(inspection) = job.state().inspection() else {
         return Ok(());
     };

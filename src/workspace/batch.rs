@@ -2,20 +2,23 @@
 
 use std::collections::HashMap;
 
-use super::create::{self, Blueprint};
+use super::create::{self, JobTemplate};
 use super::remove;
 use crate::error::Result;
-use crate::job::{Batch, Claim, Entry, Job, Plan, Project, Recovery, Removal, Transition};
+use crate::job::{
+    Claim, Job, JournalEntry, Plan, PlanBatch, Project, Recovery, Removal, Transition,
+};
 use crate::{process, status};
 
 /// Returns the initial records of a plan's jobs, without creating anything. Fails if a job's id is
 /// taken, or if a job comes after an unknown job.
-pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Result<Vec<Job>> {
+pub fn draft_plan(project: &Project, plan: &Plan, template: &JobTemplate) -> Result<Vec<Job>> {
     let mut drafts = Vec::new();
     let mut drafted = HashMap::new();
     for planned in &plan.jobs {
-        let mut job = blueprint.draft(project, planned.id.get_ref())?;
-        Blueprint::check(project, &job).map_err(|error| plan.error_at(&planned.id, error))?;
+        let mut job = template.draft(project, planned.id.get_ref())?;
+        JobTemplate::require_available(project, &job)
+            .map_err(|error| plan.error_at(&planned.id, error))?;
         job.brief.task = Some(planned.task.get_ref().trim().to_owned());
         job.brief
             .checks
@@ -30,7 +33,7 @@ pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Resu
                 job.after.push(dependency);
             }
         }
-        drafted.insert(job.id.clone(), job.as_dependency());
+        drafted.insert(job.id.clone(), job.key());
         drafts.push(job);
     }
     Ok(drafts)
@@ -40,22 +43,26 @@ pub fn draft_plan(project: &Project, plan: &Plan, blueprint: &Blueprint) -> Resu
 /// created, the others are rolled back.
 ///
 /// The caller must hold the batch lock, and `claims` must be for [`Batch::ids`], in that order.
-pub fn create_batch(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
-    let entry = Entry::Batch(batch.clone());
+pub fn create_batch(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
+    let entry = JournalEntry::Batch(batch.clone());
     project.store.journal().write(&entry)?;
     let created = create_missing(project, batch, claims);
     match created {
         Ok(()) => archive_planner(project, batch, claims)?,
-        Err(_) => roll_back(project, &made_so_far(project, batch)?)?,
+        Err(_) => roll_back(project, &created_jobs(project, batch)?)?,
     }
-    project.store.journal().clear(&entry.subject())?;
+    project.store.journal().clear(&entry.key())?;
     created
 }
 
 /// Recovers a batch after a kill. The batch is rolled back if some of its jobs are missing and
 /// nobody has worked in the others. Otherwise it is completed.
-pub(super) fn settle(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<Recovery> {
-    let made = made_so_far(project, batch)?;
+pub(super) fn finish_or_roll_back(
+    project: &Project,
+    batch: &PlanBatch,
+    claims: &[Claim],
+) -> Result<Recovery> {
+    let made = created_jobs(project, batch)?;
     if made.len() < batch.jobs.len() && !is_any_in_use(project, &made)? {
         roll_back(project, &made)?;
         return Ok(Recovery::Undone);
@@ -65,10 +72,10 @@ pub(super) fn settle(project: &Project, batch: &Batch, claims: &[Claim]) -> Resu
     Ok(Recovery::Finished)
 }
 
-fn made_so_far(project: &Project, batch: &Batch) -> Result<Vec<Job>> {
+fn created_jobs(project: &Project, batch: &PlanBatch) -> Result<Vec<Job>> {
     let mut made = Vec::new();
     for draft in &batch.jobs {
-        if let Some(job) = project.store.dependency(&draft.as_dependency())?
+        if let Some(job) = project.store.find_by_key(&draft.key())?
             && job.created == draft.created
         {
             made.push(job);
@@ -90,12 +97,12 @@ fn is_any_in_use(project: &Project, made: &[Job]) -> Result<bool> {
     Ok(false)
 }
 
-fn create_missing(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
+fn create_missing(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
     let created =
         process::in_parallel(batch.jobs.iter().zip(claims).collect(), |(draft, claim)| {
-            if project.store.dependency(&draft.as_dependency())?.is_none() {
+            if project.store.find_by_key(&draft.key())?.is_none() {
                 // A rollback deletes the job's folder and branch, so neither may exist beforehand.
-                Blueprint::check(project, draft)?;
+                JobTemplate::require_available(project, draft)?;
                 create::create(project, claim, draft.clone())?;
             }
             Ok(())
@@ -106,15 +113,15 @@ fn create_missing(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<
 /// Deletes the jobs in `made`. Each gets its own journal entry, so a kill leaves none half removed.
 fn roll_back(project: &Project, made: &[Job]) -> Result<()> {
     for job in made.iter().rev() {
-        let entry = Entry::Creating(job.clone());
+        let entry = JournalEntry::Creating(job.clone());
         project.store.journal().write(&entry)?;
         create::roll_back(project, job)?;
-        project.store.journal().clear(&entry.subject())?;
+        project.store.journal().clear(&entry.key())?;
     }
     Ok(())
 }
 
-fn archive_planner(project: &Project, batch: &Batch, claims: &[Claim]) -> Result<()> {
+fn archive_planner(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
     if let Some(id) = &batch.planner
         && let Some(claim) = claims.iter().find(|claim| claim.id == *id)
         && let Some(mut planner) = project.store.live(id)?

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, refuse};
-use crate::git::{self, Change, Oid, Repo, Worktree, git};
+use crate::git::{self, Oid, Repo, StatusEntry, Worktree, git};
 use crate::job::Job;
 use crate::{files, text};
 
 /// The files of a git directory that name a branch which is being rebased or bisected.
-const BORROWED_BRANCH: [&str; 3] = [
+const REBASE_OR_BISECT_FILES: [&str; 3] = [
     "rebase-merge/head-name",
     "rebase-apply/head-name",
     "BISECT_START",
 ];
 
 /// The files of a git directory that show an unfinished operation.
-const UNFINISHED: [&str; 4] = [
+const UNFINISHED_OPERATION_FILES: [&str; 4] = [
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
@@ -28,14 +28,14 @@ const UNFINISHED: [&str; 4] = [
 pub struct Checkout<'a> {
     repo: &'a Repo,
     pub worktree: Worktree,
-    changes: Vec<Change>,
+    changes: Vec<StatusEntry>,
 }
 
 impl<'a> Checkout<'a> {
     /// Returns the checkout of `branch`, or `None` if no worktree has the branch checked out. Fails
     /// if a rebase, bisect, merge, cherry-pick or revert is in progress on the branch.
     pub fn of(repo: &'a Repo, branch: &str) -> Result<Option<Self>> {
-        require_not_borrowed(repo, branch)?;
+        require_no_rebase_or_bisect(repo, branch)?;
         let Some(worktree) = repo.worktree_on(branch)? else {
             if !repo.location.bare && repo.is_on_branch(repo.common(), branch)? {
                 refuse!(
@@ -46,7 +46,7 @@ impl<'a> Checkout<'a> {
             }
             return Ok(None);
         };
-        if UNFINISHED
+        if UNFINISHED_OPERATION_FILES
             .iter()
             .any(|name| worktree.git_dir().join(name).exists())
         {
@@ -55,7 +55,7 @@ impl<'a> Checkout<'a> {
                 "finish it, or abort it"
             );
         }
-        let changes = worktree.changes_if_dirty(repo)?;
+        let changes = worktree.changes_with_fast_path(repo)?;
         Ok(Some(Self {
             repo,
             worktree,
@@ -64,10 +64,10 @@ impl<'a> Checkout<'a> {
     }
 
     /// Fails if landing `jobs` would overwrite the user's uncommitted work in any of `paths`.
-    pub fn check(&self, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
+    pub fn require_no_overwrite(&self, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
         let mut spare = BTreeSet::new();
         for job in jobs {
-            spare.extend(self.spare_proposal(job)?);
+            spare.extend(self.redundant_proposal_files(job)?);
         }
         let edited: BTreeSet<&Path> = self
             .changes
@@ -134,11 +134,11 @@ impl<'a> Checkout<'a> {
     /// Returns the user's untracked files in the job's OpenSpec change, which are redundant if the
     /// job has committed identical copies. Returns no files if any uncommitted file there is
     /// tracked, or differs from the job's proposal commit.
-    pub(super) fn spare_proposal(&self, job: &Job) -> Result<Vec<PathBuf>> {
+    pub(super) fn redundant_proposal_files(&self, job: &Job) -> Result<Vec<PathBuf>> {
         let Some(proposal) = &job.brief.proposal else {
             return Ok(Vec::new());
         };
-        let folder = job.change().folder();
+        let folder = job.openspec_change().folder();
         let taken = self.repo.entries(proposal, Some(&folder))?;
         let mut spare = Vec::new();
         for change in self
@@ -182,15 +182,15 @@ fn has_at_or_under(paths: &BTreeSet<&Path>, path: &Path) -> bool {
 
 /// Fails if any worktree is rebasing or bisecting `branch`. Such a worktree has a detached HEAD, so
 /// the branch doesn't look checked out, but `rebase --abort` would undo a landing.
-fn require_not_borrowed(repo: &Repo, branch: &str) -> Result<()> {
+fn require_no_rebase_or_bisect(repo: &Repo, branch: &str) -> Result<()> {
     let mut worktrees = repo.linked_worktrees()?;
     worktrees.extend(repo.main_worktree());
     for worktree in worktrees {
-        for file in BORROWED_BRANCH {
+        for file in REBASE_OR_BISECT_FILES {
             let Some(name) = files::read_line(&worktree.git_dir().join(file))? else {
                 continue;
             };
-            if name == branch || name == git::heads(branch) {
+            if name == branch || name == git::branch_ref(branch) {
                 refuse!(
                     "'{branch}' is being rebased or bisected in '{}'", worktree.root().display();
                     "finish that first"

@@ -5,21 +5,21 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::message::Message;
+use super::message::CommitMessage;
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, Change, Hooks, Oid, Worktree, git};
-use crate::job::{Finding, Job, Reason};
+use crate::git::{self, Hooks, Oid, StatusEntry, Worktree, git};
+use crate::job::{BlockReason, Finding, Job};
 use crate::stage::{self, StageContext};
-use crate::status::Surveyor;
+use crate::status::HistoryReader;
 use crate::text::{self, MIB};
 
 /// How many times a commit is tried. A second try is needed when a hook formats files: the hook
 /// either leaves more to commit, or rejects the first commit after changing the files.
-const ATTEMPTS: u32 = 2;
+const COMMIT_TRIES: u32 = 2;
 
 /// The size in bytes of the largest file that may be committed. Forges refuse larger files.
-pub const FILE_LIMIT: u64 = 100 * MIB as u64;
+pub const FILE_SIZE_LIMIT: u64 = 100 * MIB as u64;
 
 /// Git's default length of a conflict marker.
 const MARKER_SIZE: usize = 7;
@@ -28,11 +28,11 @@ const LONGEST_MARKER: u64 = 256;
 
 /// The outcome of [`commit`].
 #[must_use]
-pub enum Committed {
+pub enum CommitOutcome {
     /// The worktree is clean, whether or not there was anything to commit.
-    All,
+    Clean,
     /// The work is not all committed, because of a problem that an agent could fix.
-    Not(Reason, Finding),
+    Refused(BlockReason, Finding),
 }
 
 /// Commits all changes in the job's worktree. The wrong branch, an unresolved conflict, an
@@ -40,9 +40,9 @@ pub enum Committed {
 pub fn commit(
     context: &StageContext,
     job: &mut Job,
-    message: Message,
+    message: CommitMessage,
     hooks: Hooks,
-) -> Result<Committed> {
+) -> Result<CommitOutcome> {
     let repo = &context.project.repo;
     let worktree = &context.worktree;
     if !context.project.is_on_branch(job, worktree)? {
@@ -50,7 +50,10 @@ pub fn commit(
             "the worktree is not on '{}'. Finish any rebase, and bring the work to that branch.",
             job.id.branch()
         );
-        return Ok(Committed::Not(Reason::Agent, Finding::new("git", advice)));
+        return Ok(CommitOutcome::Refused(
+            BlockReason::Agent,
+            Finding::new("git", advice),
+        ));
     }
     stage::sign_pending(repo, worktree)?;
     let tip = job.require_last_commit(repo)?;
@@ -58,7 +61,9 @@ pub fn commit(
     if agent_has_committed {
         unlink_nested_repositories(
             worktree,
-            &Surveyor::new(context.project).own_change(job, &tip)?.ground,
+            &HistoryReader::new(context.project)
+                .own_change(job, &tip)?
+                .upstream,
         )?;
     }
 
@@ -72,17 +77,18 @@ pub fn commit(
             Vec::new()
         };
         if let Some(finding) = unresolved_conflicts(context, job, &status)? {
-            return Ok(Committed::Not(Reason::Conflict, finding));
+            return Ok(CommitOutcome::Refused(BlockReason::Conflict, finding));
         }
         if let Some(finding) = huge_files(context, &status)? {
-            return Ok(Committed::Not(Reason::Checks, finding));
+            return Ok(CommitOutcome::Refused(BlockReason::Checks, finding));
         }
         if !is_dirty {
             job.brief.conflicted.clear();
-            return Ok(Committed::All);
+            return Ok(CommitOutcome::Clean);
         }
-        let would_be_refused_again = refusal.is_some() && !status.iter().any(Change::is_unstaged);
-        if attempts == ATTEMPTS || would_be_refused_again {
+        let would_be_refused_again =
+            refusal.is_some() && !status.iter().any(StatusEntry::is_unstaged);
+        if attempts == COMMIT_TRIES || would_be_refused_again {
             break;
         }
         attempts += 1;
@@ -93,8 +99,8 @@ pub fn commit(
         Some(said) => format!("the commit was refused:\n{said}"),
         None => "files are still changing after the commit; a hook may be writing them".to_owned(),
     };
-    Ok(Committed::Not(
-        Reason::Checks,
+    Ok(CommitOutcome::Refused(
+        BlockReason::Checks,
         Finding::new("git commit", problem),
     ))
 }
@@ -113,7 +119,7 @@ fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Opt
     let output = context.with_hooks(commit)?;
     match output.code {
         0 => Ok(None),
-        1 => Ok(Some(output.said())),
+        1 => Ok(Some(output.message())),
         _ => Err(output.failure()),
     }
 }
@@ -122,14 +128,14 @@ fn try_commit(context: &StageContext, message: &str, hooks: Hooks) -> Result<Opt
 ///
 /// `git add` would stage a nested repository as a gitlink to a commit that nobody else has. Once
 /// the index has a placeholder entry inside the folder, git stages the folder's files instead.
-fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
+fn stage_all(context: &StageContext, mut status: Vec<StatusEntry>) -> Result<()> {
     let worktree = &context.worktree;
-    while status.iter().any(Change::is_nested_repository) {
+    while status.iter().any(StatusEntry::is_nested_repository) {
         let empty = git!(worktree, "hash-object", "-w", "--stdin").oid()?;
         let mut entries = Vec::new();
         for nested in status.iter().filter(|change| change.is_nested_repository()) {
             entries.extend(format!("100644 {empty}\t").bytes());
-            entries.extend(files::bytes_of(&nested.path));
+            entries.extend(files::path_bytes(&nested.path));
             entries.extend(b".placeholder\0");
         }
         git!(worktree, "update-index", "-z", "--add", "--index-info")
@@ -143,12 +149,12 @@ fn stage_all(context: &StageContext, mut status: Vec<Change>) -> Result<()> {
 }
 
 /// Removes from the index any gitlink that the job added and that `.gitmodules` doesn't declare.
-fn unlink_nested_repositories(worktree: &Worktree, ground: &Oid) -> Result<()> {
+fn unlink_nested_repositories(worktree: &Worktree, upstream: &Oid) -> Result<()> {
     let mut links = git!(worktree, "diff-index", "--cached", "-z", "--name-only")
         .arg("--diff-filter=AT")
-        .arg(ground)
+        .arg(upstream)
         .path_list()?;
-    links.retain(|path| files::occupied(&worktree.root().join(path).join(".git")));
+    links.retain(|path| files::exists_no_follow(&worktree.root().join(path).join(".git")));
     if links.is_empty() {
         return Ok(());
     }
@@ -166,7 +172,7 @@ fn unlink_nested_repositories(worktree: &Worktree, ground: &Oid) -> Result<()> {
 fn unresolved_conflicts(
     context: &StageContext,
     job: &Job,
-    status: &[Change],
+    status: &[StatusEntry],
 ) -> Result<Option<Finding>> {
     let merge_began = files::modified_at(&context.worktree.git_dir().join("MERGE_HEAD"));
     let unmerged: BTreeSet<_> = status
@@ -193,7 +199,7 @@ fn unresolved_conflicts(
     for path in suspects {
         let written = files::changed_at(&context.root().join(path));
         let was_conflicted = unmerged.contains(path) || job.brief.conflicted.contains(path);
-        if has_new_markers(context, if was_conflicted { &base } else { &head }, path)? {
+        if has_new_conflict_markers(context, if was_conflicted { &base } else { &head }, path)? {
             marked.push(path.display());
         } else if unmerged.contains(path) && written.is_some() && written <= merge_began {
             untouched.push(path.display());
@@ -221,7 +227,7 @@ fn unresolved_conflicts(
 /// Returns whether the worktree's file at `path` has more conflict markers than it has in the
 /// commit `before`. As in git, a file whose real content looks like markers can opt out with a
 /// longer `conflict-marker-size` attribute.
-pub fn has_new_markers(context: &StageContext, before: &Oid, path: &Path) -> Result<bool> {
+pub fn has_new_conflict_markers(context: &StageContext, before: &Oid, path: &Path) -> Result<bool> {
     let file = context.root().join(path);
     if file.is_symlink() || !file.is_file() {
         return Ok(false);
@@ -255,7 +261,7 @@ fn attribute(worktree: &Worktree, name: &str, path: &Path) -> Result<String> {
 
 /// Returns a finding if a new file is over [`FILE_LIMIT`]. Files in Git LFS, and files that a merge
 /// brings in, are exempt.
-fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Finding>> {
+fn huge_files(context: &StageContext, status: &[StatusEntry]) -> Result<Option<Finding>> {
     let mut huge = Vec::new();
     for change in status.iter().filter(|change| change.is_new()) {
         let size = context
@@ -263,7 +269,7 @@ fn huge_files(context: &StageContext, status: &[Change]) -> Result<Option<Findin
             .join(&change.path)
             .symlink_metadata()
             .map_or(0, |metadata| metadata.len());
-        if size > FILE_LIMIT
+        if size > FILE_SIZE_LIMIT
             && (change.is_untracked() || !context.worktree.is_merging())
             && attribute(&context.worktree, "filter", &change.path)? != "lfs"
         {

@@ -6,26 +6,21 @@ use super::{ports, proposal, registry};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files;
 use crate::git::{Base, Oid, Worktree, git};
-use crate::job::{Brief, Claim, Dependency, Entry, Job, JobId, Project, Recovery};
+use crate::job::{Brief, Claim, Job, JobId, JobKey, JournalEntry, Project, Recovery};
 use crate::stage::StageContext;
 
 /// A template for new jobs: their base, starting commit, parent folder, brief and dependencies.
-pub struct Blueprint {
+pub struct JobTemplate {
     base: Base,
     start: Oid,
     dir: PathBuf,
     brief: Brief,
-    after: Vec<Dependency>,
+    after: Vec<JobKey>,
 }
 
-impl Blueprint {
+impl JobTemplate {
     /// Builds the template. Fails, without changing anything, if no job could be created on `base`.
-    pub fn new(
-        project: &Project,
-        base: Base,
-        brief: Brief,
-        after: Vec<Dependency>,
-    ) -> Result<Self> {
+    pub fn new(project: &Project, base: Base, brief: Brief, after: Vec<JobKey>) -> Result<Self> {
         let repo = &project.repo;
         let start = base.require_tip(repo)?;
         let settings = project.settings(&base)?;
@@ -72,8 +67,8 @@ impl Blueprint {
 
     /// Fails if the draft's id, branch or folder is taken, or if the job is for an OpenSpec change
     /// and git has no identity to commit with.
-    pub fn check(project: &Project, draft: &Job) -> Result<()> {
-        registry::check_vacant(project, draft)?;
+    pub fn require_available(project: &Project, draft: &Job) -> Result<()> {
+        registry::require_free_id_and_folder(project, draft)?;
         let branch = draft.id.branch();
         if project.repo.has_branch(&branch)? {
             refuse!(
@@ -93,13 +88,13 @@ impl Blueprint {
 pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     project.cancel().check()?;
     let journal = project.store.journal();
-    let entry = Entry::Creating(job.clone());
+    let entry = JournalEntry::Creating(job.clone());
     journal.write(&entry)?;
     let built = build(project, claim, &mut job);
     if built.is_err() {
         roll_back(project, &job)?;
     }
-    journal.clear(&entry.subject())?;
+    journal.clear(&entry.key())?;
     built.wrap_err_with(|| format!("cannot create job '{}'", job.id))?;
     Ok(job)
 }
@@ -122,7 +117,7 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     let context = StageContext::in_worktree(project, claim, job, worktree)?;
     registry::check_out_files(&context)?;
     registry::run_post_checkout(&context, Some(job), first_commit(job))?;
-    proposal::take_in(&context, job)?;
+    proposal::import_change(&context, job)?;
     project.store.save(job)
 }
 

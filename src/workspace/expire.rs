@@ -9,21 +9,23 @@ use super::trash::{self, Trash};
 use crate::error::Result;
 use crate::files;
 use crate::git::git;
-use crate::job::{Claim, Dependency, End, Job, JobId, Odometer, Project, RECORD, SharedLock};
+use crate::job::{
+    Claim, End, Job, JobId, JobKey, Project, RECORD_FILE, RetentionClock, SharedLock,
+};
 
 /// The ref prefix under which edits made by checks in check worktrees are saved. It can't collide
 /// with a job's refs, because no job id starts with an underscore.
 pub const CHECK_WORKTREE_REFS: &str = "refs/git-agent/_landing";
 
 /// How many jobs are claimed at a time. Each claim is an open file.
-const BATCH: usize = 100;
+const CLAIMS_AT_ONCE: usize = 100;
 
 /// Returns the finished jobs that ended at least `keep` ago and still have something to delete.
 pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
     let mut jobs = project.store.all_finished()?.jobs;
-    let now = Odometer::read(&project.store)?.reading();
+    let now = RetentionClock::read(&project.store)?.elapsed();
     let is_due = |end: &End| match end.origin {
         Some(origin) => {
             let then = end.at.duration_since(origin).as_secs_f64();
@@ -44,7 +46,7 @@ fn is_older(time: Timestamp, age: Duration, odometer: Duration) -> bool {
 }
 
 /// Returns the disk space in bytes that a finished job takes outside git's object store.
-pub fn footprint(project: &Project, job: &Job) -> u64 {
+pub fn disk_usage(project: &Project, job: &Job) -> u64 {
     files::size(&Trash::of(project, job).dir) + files::size(&project.store.dir_of(job))
 }
 
@@ -53,7 +55,7 @@ pub fn footprint(project: &Project, job: &Job) -> u64 {
 pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
-    for batch in jobs.chunks(BATCH) {
+    for batch in jobs.chunks(CLAIMS_AT_ONCE) {
         let mut claims = HashMap::new();
         let mut idle = Vec::new();
         let mut their_refs = Vec::new();
@@ -63,8 +65,8 @@ pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
             {
                 claims.insert(job.id.clone(), claim);
             }
-            if !may_be_coming_back(project, job, &claims)? {
-                let prefix = format!("{}/", job.refs());
+            if !may_be_restoring(project, job, &claims)? {
+                let prefix = format!("{}/", job.ref_prefix());
                 let from_prefix = refs.range(prefix.clone()..);
                 their_refs.extend(
                     from_prefix
@@ -84,11 +86,7 @@ pub fn expire(project: &Project, jobs: &[Job]) -> Result<()> {
 
 /// Returns whether another command may be restoring `job`, or may have restored it already. If that
 /// command holds the claim on the id, a restore is assumed unless a newer job has the id.
-fn may_be_coming_back(
-    project: &Project,
-    job: &Job,
-    claims: &HashMap<JobId, Claim>,
-) -> Result<bool> {
+fn may_be_restoring(project: &Project, job: &Job, claims: &HashMap<JobId, Claim>) -> Result<bool> {
     if !project.store.dir_of(job).exists() {
         return Ok(true);
     }
@@ -99,21 +97,21 @@ fn may_be_coming_back(
     Ok(live.is_none_or(|live| live.serial == job.serial))
 }
 
-fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<Dependency>) -> Result<()> {
+fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<JobKey>) -> Result<()> {
     let trash = Trash::of(project, job);
     // Wait for any sweeper that is working on this folder, or it would recreate the folder when it
     // writes its manifest and size.
     let _lock = trash.lock(project)?;
-    trash::throw_away(project, &trash.dir)?;
+    trash::move_to_garbage(project, &trash.dir)?;
     let dir = project.store.dir_of(job);
     if !keeps_record(job, needed) {
-        trash::throw_away(project, &dir)?;
+        trash::move_to_garbage(project, &dir)?;
         files::remove_parent_if_empty(&dir);
         return Ok(());
     }
     for path in files::children(&dir)? {
-        if !path.ends_with(RECORD) {
-            trash::throw_away(project, &path)?;
+        if !path.ends_with(RECORD_FILE) {
+            trash::move_to_garbage(project, &path)?;
         }
     }
     Ok(())
@@ -129,7 +127,7 @@ pub fn expire_check_edits(project: &Project, keep: Duration) -> Result<()> {
     )
     .arg(CHECK_WORKTREE_REFS)
     .text()?;
-    let now = Odometer::read(&project.store)?.reading();
+    let now = RetentionClock::read(&project.store)?.elapsed();
     let mut old = Vec::new();
     for (made, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
         if is_older(Timestamp::from_second(made.parse()?)?, keep, now) {
@@ -163,11 +161,11 @@ fn delete_refs(project: &Project, names: &[&str]) -> Result<()> {
 
 /// Returns the keys of the jobs that live jobs depend on. Their records must be kept, to show that
 /// they landed.
-fn needed_records(project: &Project) -> Result<HashSet<Dependency>> {
+fn needed_records(project: &Project) -> Result<HashSet<JobKey>> {
     let live = project.store.all_live()?.jobs;
     Ok(live.into_iter().flat_map(|job| job.after).collect())
 }
 
-fn keeps_record(job: &Job, needed: &HashSet<Dependency>) -> bool {
-    job.state().is_archived() || needed.contains(&job.as_dependency())
+fn keeps_record(job: &Job, needed: &HashSet<JobKey>) -> bool {
+    job.state().is_archived() || needed.contains(&job.key())
 }

@@ -8,7 +8,7 @@ use crate::stage::StageContext;
 
 /// Records the branch's tip before an agent's turn, if the user may have commit hooks, so that the
 /// turn's commits can be identified afterwards.
-pub fn note_unhooked(context: &StageContext, job: &mut Job) -> Result<()> {
+pub fn record_tip_before_turn(context: &StageContext, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
     if repo.may_have_hook("pre-commit")? || repo.may_have_hook("commit-msg")? {
         job.brief.unhooked_since = job.last_commit(repo)?;
@@ -20,7 +20,7 @@ pub fn note_unhooked(context: &StageContext, job: &mut Job) -> Result<()> {
 ///
 /// If a hook rejects the commits or changes the index, the commits are undone and their changes are
 /// left staged. The changes are later committed as usual, and a rejection then becomes a finding.
-pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
+pub fn run_hooks_on_agent_commits(context: &StageContext, job: &mut Job) -> Result<()> {
     let (repo, worktree) = (&context.project.repo, &context.worktree);
     let Some(before) = job.brief.unhooked_since.take() else {
         return Ok(());
@@ -48,11 +48,11 @@ pub fn show_to_hooks(context: &StageContext, job: &mut Job) -> Result<()> {
     if messages_pass && matches!(passes, Ok(true)) && worktree.snapshot(repo)?.index == staged {
         return git!(worktree, "reset", "--quiet", "--soft", &tip).run();
     }
-    job.keep_replaced(repo, &tip)?;
+    job.save_replaced_tip(repo, &tip)?;
     // Return the error only here: an interrupted hook has approved nothing, so the commits must
     // stay undone in that case too.
     passes?;
-    context.note(
+    context.log_message(
         "your hooks would not have made the agent's commits, so their work is committed afresh",
     )
 }

@@ -10,7 +10,6 @@ mod commit;
 mod create;
 mod expire;
 mod hooks;
-mod mend;
 mod message;
 mod naming;
 pub mod ports;
@@ -19,6 +18,7 @@ mod reapply;
 mod recover;
 pub mod registry;
 mod remove;
+mod repair;
 mod replay;
 mod restore;
 mod salvage;
@@ -32,32 +32,32 @@ mod trash;
 use std::path::{Path, PathBuf};
 
 pub use self::adopt::adopt_all;
-pub use self::advance::{Moved, advance};
-pub use self::authorship::{edited_since_last_stage, undo_cut_off_inspection};
+pub use self::advance::{AdvanceOutcome, advance};
+pub use self::authorship::{edited_since_last_stage, undo_interrupted_read_only_stage};
 pub use self::batch::{create_batch, draft_plan};
 pub use self::checkout::Checkout;
-pub use self::commit::{Committed, FILE_LIMIT, commit, has_new_markers};
-pub use self::create::{Blueprint, create};
-pub use self::expire::{CHECK_WORKTREE_REFS, expire, expire_check_edits, expired, footprint};
-pub use self::hooks::{note_unhooked, show_to_hooks};
-pub use self::mend::{Damage, damage, mend};
-pub use self::message::{Message, message_from, message_of_job, squashed_message};
+pub use self::commit::{CommitOutcome, FILE_SIZE_LIMIT, commit, has_new_conflict_markers};
+pub use self::create::{JobTemplate, create};
+pub use self::expire::{CHECK_WORKTREE_REFS, disk_usage, expire, expire_check_edits, expired};
+pub use self::hooks::{record_tip_before_turn, run_hooks_on_agent_commits};
+pub use self::message::{CommitMessage, message_from, message_of_job, squashed_message};
 pub use self::naming::{claim_free_id, claim_if_free};
-pub use self::proposal::{commit_archive, refresh_proposal, return_ticks};
+pub use self::proposal::{commit_archive, copy_ticks_to_checkout, refresh_proposal};
 pub use self::reapply::reapply;
 pub use self::recover::{claim, claim_all, lock_batch, lock_landing, recover_all, shared_lock_of};
 pub use self::remove::{clean_up, remove};
-pub use self::replay::{Realigned, bridge_to, realign, take_stock};
+pub use self::repair::{Damage, find_damage, repair};
+pub use self::replay::{RealignOutcome, prepare_conflict_merge, realign, refresh_own_change};
 pub use self::restore::restore;
-pub use self::salvage::{salvage_finished, salvage_live, salvage_step};
+pub use self::salvage::{salvage_finished, salvage_journal_entry, salvage_live};
 pub use self::sweep::{SWEEP_COMMAND, start_sweeper, sweep, sweep_if_due};
 pub use self::takeover::take_over;
 pub use self::teardown::teardown;
-pub use self::trash::{size_if_large, throw_away};
+pub use self::trash::{move_to_garbage, size_if_large};
 
 /// Returns the path of the marker file which records that a worktree is provisioned. Code that
 /// removes a worktree's included files or caches must delete the marker, so that the worktree is
 /// provisioned again before its checks run.
-pub fn provisioned_mark(git_dir: &Path) -> PathBuf {
+pub fn provisioned_marker(git_dir: &Path) -> PathBuf {
     git_dir.join("git-agent-provisioned")
 }

@@ -4,7 +4,7 @@
 use crate::error::Result;
 use crate::files;
 use crate::job::{Claim, JobId, Project};
-use crate::openspec::Change;
+use crate::openspec::OpenSpecChange;
 
 /// Claims `wanted` if it is free, or else the first free id of `<wanted>-2`, `<wanted>-3` and so
 /// on.
@@ -28,17 +28,17 @@ pub fn claim_if_free(project: &Project, id: &JobId) -> Result<Option<Claim>> {
         return Ok(None);
     };
     let store = &project.store;
-    let settings = project.own_settings()?;
+    let settings = project.default_settings()?;
     let home = project.repo.home();
     let is_taken = store
         .live_ids()?
         .iter()
-        .any(|live| live.folded() == id.folded())
+        .any(|live| live.case_folded() == id.case_folded())
         || store.next_serial(id)? > 1
         || store.journal().has_job(id)
         || project.repo.has_branch(&id.branch())?
-        || files::occupied(&home.join(settings.worktree_dir.get()?).join(id.as_str()))
-        || Change::new(id, "".as_ref()).exists(home);
+        || files::exists_no_follow(&home.join(settings.worktree_dir.get()?).join(id.as_str()))
+        || OpenSpecChange::new(id, "".as_ref()).exists(home);
     if is_taken {
         return Ok(None);
     }

@@ -10,27 +10,28 @@ use crate::job::{JobId, Project, SharedLock};
 use crate::text;
 
 /// The first port of the first block. Every block is below Linux's ephemeral port range.
-const FIRST: u16 = 10_000;
-const BLOCKS: u16 = 2_276;
-const SIZE: u16 = 10;
+const FIRST_PORT: u16 = 10_000;
+const BLOCK_COUNT: u16 = 2_276;
+const BLOCK_SIZE: u16 = 10;
 
 /// Assigns `owner` a block of ports, and returns its first port. No port in the block is bound, and
 /// no other live job or check worktree owns it. The block at `preferred` is tried first.
 pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<u16> {
     let _lock = project.lock(SharedLock::Ports)?;
     // Starting from a hash makes it unlikely that jobs of different repositories get one block.
-    let hash = text::digest([files::bytes_of(project.repo.common()), owner.as_bytes()].concat());
-    let start = u16::from_str_radix(&hash[..4], 16)? % BLOCKS;
-    let candidates = (0..BLOCKS).map(|step| FIRST + (start + step) % BLOCKS * SIZE);
+    let hash = text::digest([files::path_bytes(project.repo.common()), owner.as_bytes()].concat());
+    let start = u16::from_str_radix(&hash[..4], 16)? % BLOCK_COUNT;
+    let candidates =
+        (0..BLOCK_COUNT).map(|step| FIRST_PORT + (start + step) % BLOCK_COUNT * BLOCK_SIZE);
     for port in preferred.into_iter().chain(candidates) {
         let file = project.store.path("ports").join(port.to_string());
         if let Some(holder) = files::read_line(&file)?
             && holder != owner
-            && still_holds(project, &holder, port)
+            && still_owns_block(project, &holder, port)
         {
             continue;
         }
-        if (port..port + SIZE).all(is_free) {
+        if (port..port + BLOCK_SIZE).all(is_free) {
             files::write(&file, owner)?;
             return Ok(port);
         }
@@ -38,7 +39,7 @@ pub fn assign(project: &Project, owner: &str, preferred: Option<u16>) -> Result<
     refuse!("every block of ports is taken"; "finish some jobs, or drop them")
 }
 
-fn still_holds(project: &Project, holder: &str, port: u16) -> bool {
+fn still_owns_block(project: &Project, holder: &str, port: u16) -> bool {
     // A check worktree's id doesn't parse as a job id. Check worktrees keep their blocks for good.
     let Ok(id) = holder.parse::<JobId>() else {
         return true;

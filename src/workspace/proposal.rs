@@ -4,21 +4,21 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::message::Message;
+use super::message::CommitMessage;
 use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, Copier};
 use crate::git::{self, Hooks, Oid, Worktree, git};
 use crate::guard::Rights;
 use crate::job::{Claim, Job, JobId, Project};
-use crate::openspec::{self, Change};
+use crate::openspec::{self, OpenSpecChange};
 use crate::stage::StageContext;
 
 /// Finds the OpenSpec change named `id`, searching upwards from the current directory. At each
 /// level it looks in the user's checkout, and then in the commit `start`.
-pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<Change>> {
-    for package in typed_in(project)?.ancestors() {
-        let mut change = Change::new(id, package);
-        if let Some(source) = source_of(project, &change)? {
+pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<OpenSpecChange>> {
+    for package in current_subfolder(project)?.ancestors() {
+        let mut change = OpenSpecChange::new(id, package);
+        if let Some(source) = checkout_with_change(project, &change)? {
             let ignored =
                 git!(source, "check-ignore", "--quiet", "--", change.folder()).text_if_any()?;
             change.is_ignored = ignored.is_some() && !change.is_in(&project.repo, start)?;
@@ -32,8 +32,8 @@ pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<
 }
 
 /// Returns the folder that the user ran the command in, relative to the root of its worktree.
-fn typed_in(project: &Project) -> Result<PathBuf> {
-    let folder = std::env::current_dir()?.join(git::as_typed("".as_ref()));
+fn current_subfolder(project: &Project) -> Result<PathBuf> {
+    let folder = std::env::current_dir()?.join(git::resolve_user_path("".as_ref()));
     match project
         .repo
         .location
@@ -48,7 +48,7 @@ fn typed_in(project: &Project) -> Result<PathBuf> {
 
 /// Returns the user's checkout that contains the change: the current worktree if that is not a
 /// job's, or else the main checkout.
-fn source_of(project: &Project, change: &Change) -> Result<Option<Worktree>> {
+fn checkout_with_change(project: &Project, change: &OpenSpecChange) -> Result<Option<Worktree>> {
     let has_it = |worktree: &Worktree| change.exists(worktree.root());
     if let Some(here) = project.repo.current_worktree()
         && has_it(&here)
@@ -65,7 +65,7 @@ pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Resu
     if job.attempt_of.is_some() || job.last_commit(&project.repo)?.as_ref() != Some(&job.start) {
         return Ok(());
     }
-    let change = job.change();
+    let change = job.openspec_change();
     let is_as_proposed = match &change.copied {
         Some(digest) => *digest == change.digest(project.require_worktree(job)?.root())?,
         None => job.brief.proposal.as_ref() == Some(&job.start),
@@ -75,7 +75,7 @@ pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Resu
     }
     let worktree = project.require_on_branch(job)?;
     if !worktree.is_dirty(&project.repo)? {
-        take_in(
+        import_change(
             &StageContext::in_worktree(project, claim, job, worktree)?,
             job,
         )?;
@@ -85,13 +85,13 @@ pub fn refresh_proposal(project: &Project, claim: &Claim, job: &mut Job) -> Resu
 
 /// Copies the user's version of the job's OpenSpec change into its worktree, and commits the copy
 /// unless git ignores the change.
-pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
+pub(super) fn import_change(context: &StageContext, job: &mut Job) -> Result<()> {
     let (project, worktree) = (context.project, &context.worktree);
     if !job.brief.openspec {
         return Ok(());
     }
-    let mut change = job.change();
-    let source = source_of(project, &change)?;
+    let mut change = job.openspec_change();
+    let source = checkout_with_change(project, &change)?;
     match &source {
         Some(source) if change.is_ignored => {
             copy_ignored(&change, source, worktree)?;
@@ -108,7 +108,7 @@ pub(super) fn take_in(context: &StageContext, job: &mut Job) -> Result<()> {
 
 /// Copies a change that git ignores into `worktree`. If the worktree has no OpenSpec folder at all,
 /// the whole folder is copied, so that the specs and schemas are there too.
-fn copy_ignored(change: &Change, source: &Worktree, worktree: &Worktree) -> Result<()> {
+fn copy_ignored(change: &OpenSpecChange, source: &Worktree, worktree: &Worktree) -> Result<()> {
     let mut folder = change.openspec_folder();
     if worktree.root().join(&folder).exists() {
         folder = change.folder();
@@ -124,12 +124,12 @@ fn replace(source: &Worktree, worktree: &Worktree, folder: PathBuf) -> Result<()
 
 fn commit_if_different(context: &StageContext, job: &mut Job, source: &Worktree) -> Result<()> {
     let (project, worktree) = (context.project, &context.worktree);
-    let folder = job.change().folder();
+    let folder = job.openspec_change().folder();
     let is_uncommitted = source
         .changes()?
         .iter()
         .any(|change| change.path.starts_with(&folder));
-    if !is_uncommitted && job.change().exists(worktree.root()) {
+    if !is_uncommitted && job.openspec_change().exists(worktree.root()) {
         return Ok(());
     }
     replace(source, worktree, folder.clone())?;
@@ -137,8 +137,8 @@ fn commit_if_different(context: &StageContext, job: &mut Job, source: &Worktree)
         .paths([&folder])
         .run()?;
     if worktree.is_dirty(&project.repo)? {
-        let message =
-            Message::MadeUp(&format!("propose: {}", job.id)).for_commit_in(context, job)?;
+        let message = CommitMessage::Generated(&format!("propose: {}", job.id))
+            .for_commit_in(context, job)?;
         let commit = git!(worktree, "commit", "--quiet", "-m", message).hooks(Hooks::Skip);
         context.with_hooks(commit)?.require_success()?;
         job.start = job.require_last_commit(&project.repo)?;
@@ -149,18 +149,20 @@ fn commit_if_different(context: &StageContext, job: &mut Job, source: &Worktree)
 
 /// Copies the job's ticked tasks to the user's copy of an ignored change, and returns the checkout
 /// that has that copy. Fails if a task list differs in anything but its ticks.
-pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
-    let change = job.change();
-    let (Some(source), Some(worktree)) = (source_of(project, &change)?, project.worktree_of(job)?)
-    else {
-        return source_of(project, &change);
+pub fn copy_ticks_to_checkout(project: &Project, job: &Job) -> Result<Option<Worktree>> {
+    let change = job.openspec_change();
+    let (Some(source), Some(worktree)) = (
+        checkout_with_change(project, &change)?,
+        project.worktree_of(job)?,
+    ) else {
+        return checkout_with_change(project, &change);
     };
     let ticked = change.task_lists(worktree.root())?;
     for (path, theirs) in change.task_lists(source.root())? {
         let Some((_, ours)) = ticked.iter().find(|(other, _)| *other == path) else {
             continue;
         };
-        if !openspec::same_but_for_ticks(ours, &theirs) {
+        if !openspec::equal_ignoring_ticks(ours, &theirs) {
             refuse!(
                 "its {} differs from yours in more than ticks",
                 path.display()
@@ -178,12 +180,12 @@ pub fn return_ticks(project: &Project, job: &Job) -> Result<Option<Worktree>> {
 /// Archives the job's OpenSpec change in a commit of its own. After a failure, the caller must
 /// reset the worktree.
 pub fn commit_archive(context: &StageContext, job: &Job, hooks: Hooks) -> Result<()> {
-    let made_up = format!("archive: {}", job.change().id);
+    let generated = format!("archive: {}", job.openspec_change().id);
     let message = match hooks {
-        Hooks::Run => Message::MadeUp(&made_up).for_commit_in(context, job)?,
-        Hooks::Skip => made_up,
+        Hooks::Run => CommitMessage::Generated(&generated).for_commit_in(context, job)?,
+        Hooks::Skip => generated,
     };
-    let change = job.change();
+    let change = job.openspec_change();
     change.archive(context.root(), |openspec| {
         context.run_helper(openspec, Rights::Minimal)
     })?;

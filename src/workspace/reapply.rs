@@ -2,9 +2,9 @@
 //! reverted, and would never land their changes again. So a job that continues after `revert` first
 //! undoes the revert on its own branch.
 
-use super::replay::{commit, move_branch};
+use super::replay::{commit_tree, move_branch};
 use crate::error::{Result, refuse};
-use crate::git::Merge;
+use crate::git::MergeResult;
 use crate::job::{Job, Transition};
 use crate::stage::StageContext;
 use crate::{status, text};
@@ -13,13 +13,13 @@ use crate::{status, text};
 /// is not reverted.
 pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
-    let (Some(revert), Some(landed)) = (status::standing_revert(repo, job)?, job.state().landed())
+    let (Some(revert), Some(landed)) = (status::active_revert(repo, job)?, job.state().landed())
     else {
         return Ok(());
     };
     let before = revert.onto.as_ref().unwrap_or(&revert.fork);
     let message = format!("Reapply \"{}\"", job.title());
-    let again = commit(
+    let reapplied = commit_tree(
         context,
         job,
         &repo.tree_of(before)?,
@@ -30,10 +30,15 @@ pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     let old = job.require_last_commit(repo)?;
     let tree = match repo.merge(
         &old,
-        &status::bridge(repo, &again, &old, std::slice::from_ref(&landed.tip))?,
+        &status::link_squashed_upstreams(
+            repo,
+            &reapplied,
+            &old,
+            std::slice::from_ref(&landed.tip),
+        )?,
     )? {
-        Merge::Clean { tree } => tree,
-        Merge::Conflict { paths, .. } => {
+        MergeResult::Clean { tree } => tree,
+        MergeResult::Conflict { paths, .. } => {
             refuse!(
                 "its newer work conflicts in {} with {} as that was before the revert",
                 text::listed(paths), revert.branch;
@@ -42,13 +47,13 @@ pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
         }
     };
     let tip = if old == landed.tip {
-        again
+        reapplied
     } else {
-        commit(
+        commit_tree(
             context,
             job,
             &tree,
-            &[&old, &again],
+            &[&old, &reapplied],
             &format!("Merge {} into {}", revert.branch, job.id.branch()),
         )?
     };

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::git::{self, Location};
 use crate::job::{
-    Chore, Claim, Entry, Event, IfRunning, JobId, Project, Recovery, SharedLock, Subject,
-    Unfinished,
+    Claim, Event, IfRunning, JobId, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
+    SharedLock, UnfinishedOperation,
 };
 use crate::stage::PrivateGit;
 
@@ -38,31 +38,31 @@ pub fn lock_landing(project: &Project) -> Result<Lock> {
             project.lock(SharedLock::Landing)?
         }
     };
-    carry_on(project, &Subject::Landing, &lock)?;
+    recover_entry(project, &JournalKey::Landing, &lock)?;
     Ok(lock)
 }
 
 /// Takes the lock for creating a plan's jobs, and recovers any interrupted batch.
 pub fn lock_batch(project: &Project) -> Result<Lock> {
     let lock = project.lock(SharedLock::Batch)?;
-    carry_on(project, &Subject::Batch, &lock)?;
+    recover_entry(project, &JournalKey::Batch, &lock)?;
     Ok(lock)
 }
 
 /// Recovers every journal entry and every stage's private git directory, except those that a
 /// running command has locked.
 pub fn recover_all(project: &Project) -> Result<()> {
-    for subject in project.store.journal().subjects()? {
+    for subject in project.store.journal().keys()? {
         let chore = match &subject {
-            Subject::Job(id) => Chore::RecoverJob(id),
-            Subject::Landing => Chore::RecoverLanding,
-            Subject::Batch => Chore::RecoverBatch,
+            JournalKey::Job(id) => OptionalOperation::RecoverJob(id),
+            JournalKey::Landing => OptionalOperation::RecoverLanding,
+            JournalKey::Batch => OptionalOperation::RecoverBatch,
         };
-        project.tolerate(chore, recover_if_abandoned(project, &subject));
+        project.warn_on_error(chore, recover_if_abandoned(project, &subject));
     }
     for id in jobs_with_private_git(project)? {
-        let recovered = recover_if_abandoned(project, &Subject::Job(id.clone()));
-        project.tolerate(Chore::RecoverJob(&id), recovered);
+        let recovered = recover_if_abandoned(project, &JournalKey::Job(id.clone()));
+        project.warn_on_error(OptionalOperation::RecoverJob(&id), recovered);
     }
     Ok(())
 }
@@ -88,7 +88,7 @@ fn jobs_with_private_git(project: &Project) -> Result<Vec<JobId>> {
 }
 
 fn recover_job(project: &Project, claim: &Claim) -> Result<()> {
-    carry_on(project, &Subject::Job(claim.id.clone()), claim.lock())?;
+    recover_entry(project, &JournalKey::Job(claim.id.clone()), claim.lock())?;
     // An unreadable record is skipped, since `doctor` has to repair it first.
     match project.store.live(&claim.id) {
         Ok(Some(job)) => PrivateGit::of_job(project, &job).recover(),
@@ -98,16 +98,16 @@ fn recover_job(project: &Project, claim: &Claim) -> Result<()> {
 
 /// Recovers `subject` if its lock is free. Even after a kill the lock may be held for a moment, by
 /// a git process that the killed command started.
-fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
+fn recover_if_abandoned(project: &Project, subject: &JournalKey) -> Result<()> {
     match subject {
-        Subject::Job(id) => {
+        JournalKey::Job(id) => {
             if let Some(claim) = Claim::try_take(&project.store, id)? {
                 recover_job(project, &claim)?;
             }
         }
-        Subject::Landing | Subject::Batch => {
+        JournalKey::Landing | JournalKey::Batch => {
             if let Some(lock) = project.try_lock(shared_lock_of(subject))? {
-                carry_on(project, subject, &lock)?;
+                recover_entry(project, subject, &lock)?;
             }
         }
     }
@@ -116,8 +116,8 @@ fn recover_if_abandoned(project: &Project, subject: &Subject) -> Result<()> {
 
 /// Returns the lock that protects a landing's or a batch's journal entry. Don't call this for a
 /// job's entry, which is protected by the job's claim.
-pub fn shared_lock_of(subject: &Subject) -> SharedLock {
-    if *subject == Subject::Batch {
+pub fn shared_lock_of(subject: &JournalKey) -> SharedLock {
+    if *subject == JournalKey::Batch {
         SharedLock::Batch
     } else {
         SharedLock::Landing
@@ -126,7 +126,7 @@ pub fn shared_lock_of(subject: &Subject) -> SharedLock {
 
 /// Finishes or undoes the operation in the journal entry for `subject`, if there is an entry.
 /// `lock` must be the lock that protects that entry.
-fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
+fn recover_entry(project: &Project, subject: &JournalKey, lock: &Lock) -> Result<()> {
     let journal = project.store.journal();
     let Some(entry) = journal.read(subject)? else {
         return Ok(());
@@ -136,25 +136,25 @@ fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
     drop(registry);
 
     let (what, recovery) = match &entry {
-        Entry::Creating(job) => (
-            Unfinished::Adding(&job.id),
+        JournalEntry::Creating(job) => (
+            UnfinishedOperation::Adding(&job.id),
             create::keep_or_roll_back(project, job)?,
         ),
-        Entry::Removing(job) => {
+        JournalEntry::Removing(job) => {
             remove::finish(project, job)?;
-            (Unfinished::Removing(&job.id), Recovery::Finished)
+            (UnfinishedOperation::Removing(&job.id), Recovery::Finished)
         }
-        Entry::Restoring(job) => {
+        JournalEntry::Restoring(job) => {
             restore::finish(project, lock, job.clone())?;
-            (Unfinished::Restoring(&job.id), Recovery::Finished)
+            (UnfinishedOperation::Restoring(&job.id), Recovery::Finished)
         }
-        Entry::Batch(batch) => (
-            Unfinished::AddingPlan,
-            batch::settle(project, batch, &claim_all(project, &batch.ids())?)?,
+        JournalEntry::Batch(batch) => (
+            UnfinishedOperation::AddingPlan,
+            batch::finish_or_roll_back(project, batch, &claim_all(project, &batch.ids())?)?,
         ),
-        Entry::Landing(advance) => (
-            Unfinished::LandingIn(&advance.branch),
-            advance::settle(project, advance)?,
+        JournalEntry::Landing(advance) => (
+            UnfinishedOperation::LandingIn(&advance.branch),
+            advance::finish_or_roll_back(project, advance)?,
         ),
     };
     journal.clear(subject)?;
@@ -163,17 +163,19 @@ fn carry_on(project: &Project, subject: &Subject, lock: &Lock) -> Result<()> {
 }
 
 /// Returns the files on which a git process killed during this operation may have left a `.lock`.
-fn files_that_git_locks(project: &Project, entry: &Entry) -> Result<Vec<PathBuf>> {
+fn files_that_git_locks(project: &Project, entry: &JournalEntry) -> Result<Vec<PathBuf>> {
     let common = project.repo.common();
     match entry {
-        Entry::Creating(job) | Entry::Removing(job) | Entry::Restoring(job) => Ok(vec![
-            common.join(git::heads(&job.id.branch())),
+        JournalEntry::Creating(job)
+        | JournalEntry::Removing(job)
+        | JournalEntry::Restoring(job) => Ok(vec![
+            common.join(git::branch_ref(&job.id.branch())),
             common.join("packed-refs"),
             common.join("config"),
         ]),
-        Entry::Batch(_) => Ok(Vec::new()),
-        Entry::Landing(advance) => {
-            let mut files = vec![common.join(git::heads(&advance.branch))];
+        JournalEntry::Batch(_) => Ok(Vec::new()),
+        JournalEntry::Landing(advance) => {
+            let mut files = vec![common.join(git::branch_ref(&advance.branch))];
             if let Some(checkout) = project.repo.worktree_on(&advance.branch)? {
                 files.extend(checkout.lockable_files());
             }

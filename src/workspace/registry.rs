@@ -9,7 +9,7 @@ use super::trash;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Location, Oid, Repo, Worktree, git};
-use crate::job::{Job, Project, RECORD, SharedLock};
+use crate::job::{Job, Project, RECORD_FILE, SharedLock};
 use crate::process;
 use crate::stage::{OUTBOX, StageContext};
 
@@ -17,10 +17,12 @@ use crate::stage::{OUTBOX, StageContext};
 const CHECKOUT_WORKERS: usize = 8;
 
 /// Fails if the job's id or folder is taken.
-pub(super) fn check_vacant(project: &Project, job: &Job) -> Result<()> {
+pub(super) fn require_free_id_and_folder(project: &Project, job: &Job) -> Result<()> {
     let id = &job.id;
     for live in project.store.live_ids()? {
-        if live.folded() != id.folded() || !project.store.live_dir(&live).join(RECORD).exists() {
+        if live.case_folded() != id.case_folded()
+            || !project.store.live_dir(&live).join(RECORD_FILE).exists()
+        {
             continue;
         }
         if live == *id {
@@ -35,7 +37,7 @@ pub(super) fn check_vacant(project: &Project, job: &Job) -> Result<()> {
         );
     }
     let folder = project.folder_of(job);
-    if files::occupied(&folder) && !files::is_empty_folder(&folder)? {
+    if files::exists_no_follow(&folder) && !files::is_empty_folder(&folder)? {
         refuse!(
             "'{}' is in the way of job '{id}'", folder.display();
             "move it, or choose another id"
@@ -54,9 +56,9 @@ pub fn add_worktree(
 ) -> Result<Worktree> {
     let repo = &project.repo;
     let registry = project.lock(SharedLock::Registry)?;
-    hide(project, &registry, folder)?;
-    note_main_checkout(repo)?;
-    let add = git!(repo, "worktree", "add", as_typed(repo, folder));
+    exclude_from_status(project, &registry, folder)?;
+    record_main_checkout(repo)?;
+    let add = git!(repo, "worktree", "add", relative_to_home(repo, folder));
     let add = match branch {
         // Without `--no-track`, a bare `git push` in the job could go to the base.
         Some(branch) => add.args(["-b", branch, "--no-track"]),
@@ -126,7 +128,7 @@ pub fn run_post_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) 
         .holding(context.lock);
         let output = context.with_hooks_and_rights(hook, context.setup_rights(job)?)?;
         if !output.succeeded() {
-            refuse!("the post-checkout hook failed: {}", output.said());
+            refuse!("the post-checkout hook failed: {}", output.message());
         }
     }
     Ok(())
@@ -134,12 +136,12 @@ pub fn run_post_checkout(context: &StageContext, job: Option<&Job>, head: &Oid) 
 
 /// Removes a worktree without saving it. The worktree must hold nobody's work.
 pub fn discard_worktree(project: &Project, folder: &Path) -> Result<()> {
-    trash::throw_away(project, folder)?;
-    forget_worktree(project, folder)
+    trash::move_to_garbage(project, folder)?;
+    unregister_worktree(project, folder)
 }
 
 /// Unregisters a worktree whose folder has already been moved away.
-pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
+pub(super) fn unregister_worktree(project: &Project, folder: &Path) -> Result<()> {
     let repo = &project.repo;
     let registry = project.lock(SharedLock::Registry)?;
     for git_dir in repo.linked_git_dirs()? {
@@ -147,11 +149,11 @@ pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
             continue;
         }
         if let Some(private) = git::private_git_dir(&git_dir).parent() {
-            trash::throw_away(project, private)?;
+            trash::move_to_garbage(project, private)?;
         }
         let removed = git!(repo, "worktree", "remove", "--force")
             .arg_if(git_dir.join("locked").exists(), "--force")
-            .arg(as_typed(repo, folder))
+            .arg(relative_to_home(repo, folder))
             .holding(&registry)
             .output()?;
         // Git can't read a git directory that a kill left half made.
@@ -164,7 +166,7 @@ pub(super) fn forget_worktree(project: &Project, folder: &Path) -> Result<()> {
 
 /// Returns whether `git_dir` names `folder` as its worktree, or was about to when git was killed.
 fn is_git_dir_for(git_dir: &Path, folder: &Path) -> bool {
-    let Some(dot_git) = git::pointer(&git_dir.join("gitdir"), "") else {
+    let Some(dot_git) = git::read_path_file(&git_dir.join("gitdir"), "") else {
         return git_dir.file_name() == folder.file_name() && !git_dir.join("HEAD").exists();
     };
     let root = dot_git.parent().unwrap_or(&dot_git);
@@ -204,16 +206,20 @@ pub(super) fn delete_branch(project: &Project, branch: &str) -> Result<()> {
 
 /// Returns `folder` relative to the repository's home folder, as a user would type it. The path is
 /// unchanged if it is outside that folder, or if the relative form would look like an option.
-fn as_typed<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
+fn relative_to_home<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
     match folder.strip_prefix(repo.home()) {
-        Ok(short) if !files::bytes_of(short).starts_with(b"-") => short,
+        Ok(short) if !files::path_bytes(short).starts_with(b"-") => short,
         _ => folder,
     }
 }
 
 /// Adds the parent of `folder`, and the outbox, to `info/exclude`. This keeps worktrees and their
 /// outboxes out of `git status` without editing a tracked file.
-pub(super) fn hide(project: &Project, _registry: &Lock, folder: &Path) -> Result<()> {
+pub(super) fn exclude_from_status(
+    project: &Project,
+    _registry: &Lock,
+    folder: &Path,
+) -> Result<()> {
     let mut wanted = Vec::new();
     if let Some(parent) = folder.parent()
         && let Ok(inside) = parent.strip_prefix(project.repo.home())
@@ -245,13 +251,13 @@ pub(super) fn hide(project: &Project, _registry: &Lock, folder: &Path) -> Result
 
 /// Records the main checkout's path if the git directory is not directly inside it. With
 /// `--separate-git-dir`, a job's worktree has no other way to find the main checkout.
-fn note_main_checkout(repo: &Repo) -> Result<()> {
+fn record_main_checkout(repo: &Repo) -> Result<()> {
     if let Some(main) = repo.location.main.as_deref()
         && repo.common().parent() != Some(main)
     {
         files::write(
-            &repo.common().join(Location::MAIN_NOTE),
-            files::bytes_of(main),
+            &repo.common().join(Location::MAIN_CHECKOUT_FILE),
+            files::path_bytes(main),
         )?;
     }
     Ok(())

@@ -4,26 +4,27 @@ use jiff::Timestamp;
 
 use super::save::{Saved, save};
 use super::trash::{self, Trash};
-use super::{mend, registry, teardown};
+use super::{registry, repair, teardown};
 use crate::error::{Result, WrapErr, refuse};
 use crate::git::{Oid, Worktree};
 use crate::job::{
-    Chore, Claim, End, Entry, Inbox, Job, Odometer, Project, Removal, Subject, Transition,
+    Claim, End, Inbox, Job, JournalEntry, JournalKey, OptionalOperation, Project, Removal,
+    RetentionClock, Transition,
 };
 use crate::stage::StageContext;
 use crate::{files, text};
 
 /// A job that has just been removed.
-pub struct Removed {
+pub struct RemovedJob {
     pub job: Job,
     pub had_uncommitted_changes: bool,
 }
 
 /// Removes a landed job. Fails if the job has a pending follow-up, or has changed since it landed.
-pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
+pub fn clean_up(project: &Project, claim: &Claim) -> Result<RemovedJob> {
     let job = project.store.require_live(&claim.id)?;
     let _inbox = Inbox::lock(project, &job.id)?;
-    if !Inbox::of(&project.store, &job).unheard()?.is_empty() {
+    if !Inbox::of(&project.store, &job).unread()?.is_empty() {
         refuse!("it has a follow-up that its agent has yet to get"; "git agent run {}", job.id);
     }
     let landed_tip = job.state().landed().map(|landed| landed.tip.clone());
@@ -39,17 +40,19 @@ pub fn clean_up(project: &Project, claim: &Claim) -> Result<Removed> {
 
 /// Runs the job's teardown, saves its work, moves its worktree to the trash and deletes its branch.
 /// The caller should start the sweeper once it has finished removing jobs.
-pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed> {
+pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<RemovedJob> {
     let mut job = project.store.require_live(&claim.id)?;
     // Even a deleted worktree may have left staged changes and commits in its git directory.
     let worktree = match project.worktree_of(&job)? {
         Some(worktree) => worktree,
-        None => mend::mend(project, claim, &mut job)?,
+        None => repair::repair(project, claim, &mut job)?,
     };
     require_unlocked(&job, &worktree)?;
     // Unreadable settings skip the teardown, but must not prevent the removal.
     let context = StageContext::of_job(project, claim, &job);
-    if let Some(context) = project.tolerate(Chore::Teardown(job.id.as_str()), context) {
+    if let Some(context) =
+        project.warn_on_error(OptionalOperation::Teardown(job.id.as_str()), context)
+    {
         teardown(&context, Some(&job));
     }
 
@@ -66,8 +69,8 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<Removed>
     project
         .store
         .journal()
-        .clear(&Subject::Job(job.id.clone()))?;
-    Ok(Removed {
+        .clear(&JournalKey::Job(job.id.clone()))?;
+    Ok(RemovedJob {
         job,
         had_uncommitted_changes: saved.has_uncommitted_changes(),
     })
@@ -79,12 +82,12 @@ pub(super) fn mark_removed(
     how: Removal,
     tip: Option<Oid>,
 ) -> Result<()> {
-    let odometer = Odometer::read(&project.store)?;
+    let odometer = RetentionClock::read(&project.store)?;
     odometer.save(&project.store)?;
     let at = Timestamp::now();
     job.apply(Transition::Removed(End {
         at,
-        origin: Some(at.checked_sub(odometer.reading())?),
+        origin: Some(at.checked_sub(odometer.elapsed())?),
         how,
         tip,
     }));
@@ -100,7 +103,7 @@ fn require_unlocked(job: &Job, worktree: &Worktree) -> Result<()> {
     }
     refuse!(
         "the worktree of job '{}' is locked{reason}", job.id;
-        "git worktree unlock {}", text::quoted_path(worktree.root())
+        "git worktree unlock {}", text::shell_quoted_path(worktree.root())
     )
 }
 
@@ -116,14 +119,14 @@ fn move_to_trash(project: &Project, job: &mut Job, worktree: &Worktree, _: &Save
     }
     job.git_dir_name = files::name(worktree.git_dir()).to_owned();
     let trash = Trash::of(project, job);
-    trash::throw_away(project, &trash.dir)?;
+    trash::move_to_garbage(project, &trash.dir)?;
 
-    let entry = Entry::Removing(job.clone());
+    let entry = JournalEntry::Removing(job.clone());
     project.store.journal().write(&entry)?;
     let moved = move_files(project, job, &trash);
-    if moved.is_err() && files::occupied(worktree.root()) {
+    if moved.is_err() && files::exists_no_follow(worktree.root()) {
         files::remove(&trash.dir)?;
-        project.store.journal().clear(&entry.subject())?;
+        project.store.journal().clear(&entry.key())?;
     }
     moved
 }
@@ -133,7 +136,7 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
     let git_dir = project.git_dir_of(job);
     if !trash.git_dir().exists() {
         let modules = git_dir.join("modules");
-        trash::copy_whole(&git_dir, &trash.git_dir(), &|path, _| path == modules)?;
+        trash::copy_atomically(&git_dir, &trash.git_dir(), &|path, _| path == modules)?;
     }
     // After a kill, someone may have created a new folder at this path. Move only the job's own.
     if let Some(worktree) = project.repo.linked_worktree(&folder)
@@ -152,11 +155,11 @@ pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
     if modules.exists() {
         trash::relocate(project, &modules, &trash.git_dir().join("modules"))?;
     }
-    registry::forget_worktree(project, &project.folder_of(job))?;
+    registry::unregister_worktree(project, &project.folder_of(job))?;
     // Keep the branch if it has moved since the job was saved.
     let branch = job.id.branch();
     if project.repo.branch_tip(&branch)? == job.last_commit(&project.repo)? {
         registry::delete_branch(project, &branch)?;
     }
-    project.store.refile(job)
+    project.store.move_and_save(job)
 }

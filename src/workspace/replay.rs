@@ -2,22 +2,22 @@
 //! base or a dependency) was rewritten, reset or dropped, the job's own work is replayed on the
 //! current upstreams, and the old branch is saved.
 
-use super::message::{Message, squashed_message};
+use super::message::{CommitMessage, squashed_message};
 use super::submodules;
 use crate::error::{Report, Result, refusal};
-use crate::git::{Base, Merge, Oid, Repo, git};
+use crate::git::{Base, MergeResult, Oid, Repo, git};
 use crate::job::{Event, Job};
 use crate::stage::StageContext;
-use crate::status::{OwnChange, Surveyor};
+use crate::status::{HistoryReader, OwnChange};
 
 /// A job with more commits than this is replayed as one squashed commit.
 const COMMIT_LIMIT: usize = 100;
 
 /// The outcome of [`realign`].
 #[must_use]
-pub enum Realigned {
+pub enum RealignOutcome {
     /// The branch holds only current upstream commits and the job's own work.
-    Yes,
+    Aligned,
     /// The branch is unchanged, because the job's own work conflicts with `onto` in `paths`.
     Conflict {
         own: OwnChange,
@@ -30,12 +30,12 @@ pub enum Realigned {
 
 /// Updates the job's list of upstream commits (`taken`), and returns the job's own change. The
 /// caller saves the record.
-pub fn take_stock(context: &StageContext, job: &mut Job) -> Result<OwnChange> {
-    let surveyor = Surveyor::new(context.project);
+pub fn refresh_own_change(context: &StageContext, job: &mut Job) -> Result<OwnChange> {
+    let reader = HistoryReader::new(context.project);
     let tip = job.require_last_commit(&context.project.repo)?;
-    surveyor.note_taken(job, &tip)?;
-    let own = surveyor.own_change(job, &tip)?;
-    if own.is_plain() {
+    reader.note_taken(job, &tip)?;
+    let own = reader.own_change(job, &tip)?;
+    if own.can_merge_directly() {
         forget_superseded(&context.project.repo, job, &tip)?;
     }
     Ok(own)
@@ -56,7 +56,7 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
         None => None,
     };
     let base = base.filter(|base| kept.contains(base));
-    job.taken = repo.independent(kept)?;
+    job.taken = repo.independent_commits(kept)?;
     if let Some(base) = base
         && !job.taken.contains(&base)
     {
@@ -70,31 +70,33 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
 /// Upstream commits that are in the job's files but not in its history are linked by a merge
 /// commit. If an upstream has lost commits that the job took, the job's work is replayed without
 /// them. `own` must come from [`take_stock`], and the worktree must be clean.
-pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<Realigned> {
+pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<RealignOutcome> {
     let repo = &context.project.repo;
-    if own.is_plain() {
-        return Ok(Realigned::Yes);
+    if own.can_merge_directly() {
+        return Ok(RealignOutcome::Aligned);
     }
     if own.withdrawn.is_empty() {
         let mut parents = vec![&own.tip];
         parents.extend(&own.unlinked);
         let message = format!("Merge {} into {}", job.base, job.id.branch());
-        let linked = commit(context, job, &repo.tree_of(&own.tip)?, &parents, &message)?;
+        let linked = commit_tree(context, job, &repo.tree_of(&own.tip)?, &parents, &message)?;
         move_branch(context, job, &linked)?;
-        return Ok(Realigned::Yes);
+        return Ok(RealignOutcome::Aligned);
     }
 
-    if let Some(refusal) = unless_pushed(context, job, &own)? {
-        return Ok(Realigned::Pushed(refusal));
+    if let Some(refusal) = refusal_if_pushed(context, job, &own)? {
+        return Ok(RealignOutcome::Pushed(refusal));
     }
-    let onto = new_ground(context, job)?;
-    let tree = match repo.transplant(&own.ground, &own.tip, &onto)? {
-        Merge::Clean { tree } => tree,
-        Merge::Conflict { paths, .. } => return Ok(Realigned::Conflict { own, onto, paths }),
+    let onto = merge_upstreams(context, job)?;
+    let tree = match repo.apply_change(&own.upstream, &own.tip, &onto)? {
+        MergeResult::Clean { tree } => tree,
+        MergeResult::Conflict { paths, .. } => {
+            return Ok(RealignOutcome::Conflict { own, onto, paths });
+        }
     };
     let tip = replay(context, job, &own, &onto, &tree)?;
 
-    let saved = job.keep_replaced(repo, &own.tip)?;
+    let saved = job.save_replaced_tip(repo, &own.tip)?;
     move_branch(context, job, &tip)?;
     job.start = if tip == onto || !repo.has_object(&job.start)? {
         onto.clone()
@@ -104,33 +106,33 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
     job.taken.clear();
     job.tip = None;
     job.pushed = None;
-    Surveyor::new(context.project).note_taken(job, &onto)?;
+    HistoryReader::new(context.project).note_taken(job, &onto)?;
     if tip != onto {
         job.tip = Some(tip);
     }
     context.project.store.save(job)?;
-    context.note(&format!(
+    context.log_message(&format!(
         "replayed its own work; the old branch is saved as {saved}"
     ))?;
     context.project.emit(Event::Replayed {
         job: &job.id,
         saved: &saved,
     });
-    Ok(Realigned::Yes)
+    Ok(RealignOutcome::Aligned)
 }
 
 /// Prepares a merge in which an agent can resolve a [`Realigned::Conflict`], and returns the commit
 /// to merge. That commit is recorded as taken, but no upstream has it, so the next [`realign`]
 /// drops it along with the other withdrawn commits.
-pub fn bridge_to(
+pub fn prepare_conflict_merge(
     context: &StageContext,
     job: &mut Job,
     own: &OwnChange,
     onto: &Oid,
 ) -> Result<Oid> {
     let repo = &context.project.repo;
-    let bridge = repo.internal_commit(&repo.tree_of(onto)?, &[onto, &own.ground], "bridge")?;
-    job.taken.extend([own.ground.clone(), bridge.clone()]);
+    let bridge = repo.internal_commit(&repo.tree_of(onto)?, &[onto, &own.upstream], "bridge")?;
+    job.taken.extend([own.upstream.clone(), bridge.clone()]);
     context.project.store.save(job)?;
     move_branch(context, job, &own.linked_tip(repo)?)?;
     Ok(bridge)
@@ -138,7 +140,7 @@ pub fn bridge_to(
 
 /// Returns the error to report if the job's branch has been pushed, and `None` if it can be
 /// replayed.
-fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<Option<Report>> {
+fn refusal_if_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<Option<Report>> {
     let project = context.project;
     let Some(theirs @ Base::Remote { remote, .. }) = &project.remote_branch_of(job)? else {
         return Ok(None);
@@ -158,26 +160,26 @@ fn unless_pushed(context: &StageContext, job: &Job, own: &OwnChange) -> Result<O
 
 /// Merges the job's current upstreams into one commit to replay on. An upstream that conflicts with
 /// the others is left out, and is merged later when the job catches up.
-fn new_ground(context: &StageContext, job: &Job) -> Result<Oid> {
+fn merge_upstreams(context: &StageContext, job: &Job) -> Result<Oid> {
     let repo = &context.project.repo;
-    let mut sources = Surveyor::new(context.project).sources(job)?;
+    let mut sources = HistoryReader::new(context.project).upstreams(job)?;
     // Dependencies come last in the list, and the job's work is the most likely to need them.
-    let mut ground = match sources.pop() {
+    let mut merged = match sources.pop() {
         Some(last) => last.commit,
         None => job.base.require_tip(repo)?,
     };
     for source in sources.into_iter().rev() {
-        if repo.contains(&source.commit, &ground)? {
-            ground = source.commit;
-        } else if !repo.contains(&ground, &source.commit)?
-            && repo.merge_base(&ground, &source.commit)?.is_some()
-            && let Merge::Clean { tree } = repo.merge(&ground, &source.commit)?
+        if repo.contains(&source.commit, &merged)? {
+            merged = source.commit;
+        } else if !repo.contains(&merged, &source.commit)?
+            && repo.merge_base(&merged, &source.commit)?.is_some()
+            && let MergeResult::Clean { tree } = repo.merge(&merged, &source.commit)?
         {
             let message = format!("Merge {} into {}", source.name, job.id.branch());
-            ground = commit(context, job, &tree, &[&ground, &source.commit], &message)?;
+            merged = commit_tree(context, job, &tree, &[&merged, &source.commit], &message)?;
         }
     }
-    Ok(ground)
+    Ok(merged)
 }
 
 /// Replays the job's work on `onto` and returns the new tip, whose tree is `tree`. Commits are
@@ -203,7 +205,7 @@ fn replay(
     )
     .arg(&own.tip)
     .arg("--not")
-    .args(&own.footing)
+    .args(&own.upstream_commits)
     .text()?;
     let mut commits = Vec::new();
     for (commit, parent) in listing.lines().filter_map(|line| line.split_once(' ')) {
@@ -218,29 +220,29 @@ fn replay(
     if let [(only, _)] = &commits[..] {
         return repo.copy_commit(only, tree, &[onto]);
     }
-    commit(
+    commit_tree(
         context,
         job,
         tree,
         &[onto],
-        &squashed_message(job, &repo.log(&own.tip, &own.footing, &[])?),
+        &squashed_message(job, &repo.log(&own.tip, &own.upstream_commits, &[])?),
     )
 }
 
 /// Creates a commit without touching the worktree or moving a branch. The message is reworded if
 /// the user's `commit-msg` hook rejects it.
-pub(super) fn commit(
+pub(super) fn commit_tree(
     context: &StageContext,
     job: &Job,
     tree: &Oid,
     parents: &[&Oid],
-    made_up: &str,
+    message: &str,
 ) -> Result<Oid> {
     let repo = &context.project.repo;
     repo.user_commit(
         tree,
         parents,
-        &Message::MadeUp(made_up).for_commit_in(context, job)?,
+        &CommitMessage::Generated(message).for_commit_in(context, job)?,
     )
 }
 
@@ -249,7 +251,7 @@ pub(super) fn commit(
 fn replay_each(repo: &Repo, commits: &[(Oid, Oid)], onto: &Oid) -> Result<Option<Oid>> {
     let mut tip = onto.clone();
     for (commit, parent) in commits {
-        let Merge::Clean { tree } = repo.transplant(parent, commit, &tip)? else {
+        let MergeResult::Clean { tree } = repo.apply_change(parent, commit, &tip)? else {
             return Ok(None);
         };
         if tree != repo.tree_of(&tip)? {
@@ -272,5 +274,9 @@ pub(super) fn move_branch(context: &StageContext, job: &Job, to: &Oid) -> Result
     .arg(to)
     .holding(context.lock)
     .run()?;
-    submodules::update(context.project, &context.worktree, submodules::Which::All)
+    submodules::update(
+        context.project,
+        &context.worktree,
+        submodules::SubmoduleScope::All,
+    )
 }

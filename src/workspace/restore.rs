@@ -3,12 +3,12 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::trash::{self, Pruned, Trash};
-use super::{mend, ports, registry, submodules};
+use super::trash::{self, PrunedFile, Trash};
+use super::{ports, registry, repair, submodules};
 use crate::error::{AtPath, Result, WrapErr, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Worktree, git};
-use crate::job::{Claim, Entry, Job, Project, SharedLock, Transition};
+use crate::job::{Claim, Job, JournalEntry, Project, SharedLock, Transition};
 
 /// Restores the most recent finished job with the claim's id. If the job is live but its worktree
 /// or branch is damaged, repairs it instead.
@@ -16,10 +16,10 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     let id = &claim.id;
     let mut job = project.store.require_any(id)?;
     if !job.is_finished() {
-        if mend::damage(project, &job)?.is_none() {
+        if repair::find_damage(project, &job)?.is_none() {
             refuse!("job '{id}' already has a worktree"; "'git agent path {id}' prints it");
         }
-        mend::mend(project, claim, &mut job)?;
+        repair::repair(project, claim, &mut job)?;
         return Ok(job);
     }
     check_restorable(project, &job)?;
@@ -35,14 +35,14 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     job.apply(Transition::Restored);
     let registry = project.lock(SharedLock::Registry)?;
     find_free_git_dir_name(project, &mut job);
-    registry::hide(project, &registry, &project.folder_of(&job))?;
+    registry::exclude_from_status(project, &registry, &project.folder_of(&job))?;
     job.port = ports::assign(project, id.as_str(), Some(job.port))?;
-    let entry = Entry::Restoring(job.clone());
+    let entry = JournalEntry::Restoring(job.clone());
     project.store.journal().write(&entry)?;
     drop(registry);
 
     finish(project, claim.lock(), job)?;
-    project.store.journal().clear(&entry.subject())?;
+    project.store.journal().clear(&entry.key())?;
     project.store.require_live(id)
 }
 
@@ -54,7 +54,7 @@ fn check_restorable(project: &Project, job: &Job) -> Result<()> {
             "the setting 'keep' says how long it lasts"
         );
     }
-    registry::check_vacant(project, job)?;
+    registry::require_free_id_and_folder(project, job)?;
     let branch = job.id.branch();
     let tip = repo.branch_tip(&branch)?;
     if tip.is_some() && tip != job.last_commit(repo)? {
@@ -79,15 +79,15 @@ fn write_pruned_files(project: &Project, job: &Job, trash: &Trash) -> Result<()>
     let Some(manifest) = files::read(&trash.manifest())? else {
         return Ok(());
     };
-    let mut pruned: Vec<Pruned> = match serde_json::from_slice(&manifest) {
+    let mut pruned: Vec<PrunedFile> = match serde_json::from_slice(&manifest) {
         Ok(pruned) => pruned,
         Err(_) => all_saved_files(project, job)?,
     };
-    pruned.retain(|file| !files::occupied(&trash.files().join(&file.path)));
+    pruned.retain(|file| !files::exists_no_follow(&trash.files().join(&file.path)));
     let blobs: Vec<_> = pruned.iter().map(|file| &file.blob).collect();
     let partial = trash.dir.join("partial");
     project.repo.read_blobs(&blobs, |position, content| {
-        let Pruned { path, mode, .. } = &pruned[position];
+        let PrunedFile { path, mode, .. } = &pruned[position];
         let mut file = fs::File::create(&partial).at(&partial)?;
         std::io::copy(content, &mut file).at(&partial)?;
         file.set_permissions(fs::Permissions::from_mode(*mode))?;
@@ -98,14 +98,14 @@ fn write_pruned_files(project: &Project, job: &Job, trash: &Trash) -> Result<()>
 
 /// Lists every file of the saved commit, in place of a manifest that a power cut has damaged. Only
 /// file modes that git doesn't record are lost.
-fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<Pruned>> {
+fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<PrunedFile>> {
     let mut all = Vec::new();
     if let Some(saved) = project.repo.find_ref(&job.saved_ref())? {
         for entry in project.repo.entries(&saved, None)? {
             if let Some(path) = entry.path.to_str()
                 && entry.is_file()
             {
-                all.push(Pruned {
+                all.push(PrunedFile {
                     path: path.to_owned(),
                     blob: entry.oid,
                     mode: entry.mode,
@@ -144,8 +144,8 @@ pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()>
         Some(worktree) if is_whole => submodules::relink(&worktree)?,
         _ => rebuild_from_saved_commit(project, lock, &mut job)?,
     }
-    project.store.refile(&job)?;
-    trash::throw_away(project, &trash.dir)
+    project.store.move_and_save(&job)?;
+    trash::move_to_garbage(project, &trash.dir)
 }
 
 fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
@@ -157,7 +157,7 @@ fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> 
         }
         // A worktree already at this path is the complete copy that a killed restore made across
         // filesystems. Anything else there is not ours.
-        if files::occupied(&folder) && !folder.join(".git").is_file() {
+        if files::exists_no_follow(&folder) && !folder.join(".git").is_file() {
             refuse!("'{}' is in the way of job '{}'", folder.display(), job.id; "move it away");
         }
         trash::relocate(project, &trash.files(), &folder)?;
@@ -172,7 +172,7 @@ fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> 
 /// every file except the ignored ones.
 fn rebuild_from_saved_commit(project: &Project, lock: &Lock, job: &mut Job) -> Result<()> {
     let had_files = project.folder_of(job).exists();
-    let worktree = mend::rebuild(project, lock, job)?;
+    let worktree = repair::rebuild(project, lock, job)?;
     if !had_files {
         git!(worktree, "read-tree", "--reset", "-u", job.saved_ref()).run()?;
         git!(

@@ -3,27 +3,27 @@
 
 use std::path::Path;
 
-use super::adopt::{from_git, usual_folder};
+use super::adopt::{default_folder, record_from_git};
 use super::trash::Trash;
 use super::{remove, restore};
 use crate::error::Result;
 use crate::files::Copier;
 use crate::git::{self, Base, Oid};
-use crate::job::{Claim, Job, JobId, Project, RECORD, Removal, Subject, Transition};
+use crate::job::{Claim, Job, JobId, JournalKey, Project, RECORD_FILE, Removal, Transition};
 
 /// Rebuilds a live job's record. The damaged file is kept beside the new one.
 pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
     let repo = &project.repo;
     let id = &claim.id;
-    keep_remains(&project.store.live_dir(id).join(RECORD))?;
-    let worktree = match repo.linked_worktree(&repo.home().join(usual_folder(project, id)?)) {
+    back_up_damaged_file(&project.store.live_dir(id).join(RECORD_FILE))?;
+    let worktree = match repo.linked_worktree(&repo.home().join(default_folder(project, id)?)) {
         Some(worktree) => Some(worktree),
         None => repo
             .worktree_on(&id.branch())?
             .filter(|worktree| worktree.git_dir() != repo.common()),
     };
-    let base = base_of(project, repo.branch_tip(&id.branch())?.as_ref())?;
-    let mut job = from_git(project, id, base, worktree.as_ref())?;
+    let base = guess_base(project, repo.branch_tip(&id.branch())?.as_ref())?;
+    let mut job = record_from_git(project, id, base, worktree.as_ref())?;
     job.brief.had_session = project.store.live_dir(id).join("runs").exists();
     project.store.save(&job)?;
     Ok(job)
@@ -34,9 +34,9 @@ pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
 pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Job> {
     let repo = &project.repo;
     let dir = project.store.finished_dir(id, serial);
-    keep_remains(&dir.join(RECORD))?;
+    back_up_damaged_file(&dir.join(RECORD_FILE))?;
     let tip = repo.find_ref(&format!("refs/git-agent/{id}/{serial}/branch"))?;
-    let base = base_of(project, tip.as_ref())?;
+    let base = guess_base(project, tip.as_ref())?;
     let base_tip = base.require_tip(repo)?;
     let fork = match &tip {
         Some(tip) => repo.merge_base(tip, &base_tip)?,
@@ -46,7 +46,7 @@ pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Jo
         id.clone(),
         serial,
         base,
-        usual_folder(project, id)?,
+        default_folder(project, id)?,
         fork.unwrap_or(base_tip),
     );
     job.brief.had_session = dir.join("runs").exists();
@@ -55,14 +55,14 @@ pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Jo
     Ok(job)
 }
 
-fn keep_remains(file: &Path) -> Result<()> {
+fn back_up_damaged_file(file: &Path) -> Result<()> {
     Copier::new().tree(file, &file.with_added_extension("damaged"))
 }
 
 /// Guesses the base of a job whose branch is at `tip`. Returns the default base if no other branch
 /// could have been the job's. Otherwise returns the latest commit at which the job forks from any
 /// of the user's branches, and the user has to name a branch.
-fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
+fn guess_base(project: &Project, tip: Option<&Oid>) -> Result<Base> {
     let repo = &project.repo;
     let usual = project.base_seen_from(repo.common())?;
     let Some(tip) = tip else {
@@ -80,10 +80,10 @@ fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
             forks.push(fork);
             is_doubtful |= usual
                 .branch()
-                .is_none_or(|branch| git::heads(branch) != name);
+                .is_none_or(|branch| git::branch_ref(branch) != name);
         }
     }
-    Ok(match repo.independent(forks)?.pop() {
+    Ok(match repo.independent_commits(forks)?.pop() {
         Some(commit) if is_doubtful => Base::Fixed {
             name: commit.short().to_owned(),
             commit,
@@ -94,7 +94,7 @@ fn base_of(project: &Project, tip: Option<&Oid>) -> Result<Base> {
 
 /// Recovers from a job's unreadable journal entry, and clears it. The entry was for a creation, a
 /// removal or a restore, and the location of the job's files shows which.
-pub fn salvage_step(project: &Project, claim: &Claim) -> Result<()> {
+pub fn salvage_journal_entry(project: &Project, claim: &Claim) -> Result<()> {
     let store = &project.store;
     match store.newest(&claim.id)? {
         Some(mut job) if !job.is_finished() && Trash::of(project, &job).files().exists() => {
@@ -109,5 +109,5 @@ pub fn salvage_step(project: &Project, claim: &Claim) -> Result<()> {
         // A worktree that was being created is adopted later, if creation got far enough.
         _ => {}
     }
-    store.journal().clear(&Subject::Job(claim.id.clone()))
+    store.journal().clear(&JournalKey::Job(claim.id.clone()))
 }

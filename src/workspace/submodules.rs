@@ -11,7 +11,7 @@ use crate::text;
 
 /// Which submodules [`update`] checks out.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Which {
+pub enum SubmoduleScope {
     /// Only the submodules that aren't checked out, since the others may hold work.
     Missing,
     /// Every submodule. For use after a merge or a checkout in a worktree that was clean.
@@ -19,7 +19,7 @@ pub enum Which {
 }
 
 /// Checks out submodules, recursively, at the commits that the index names.
-pub fn update(project: &Project, worktree: &Worktree, which: Which) -> Result<()> {
+pub fn update(project: &Project, worktree: &Worktree, which: SubmoduleScope) -> Result<()> {
     update_from(project, worktree, Some(project.repo.common()), which)
 }
 
@@ -29,15 +29,16 @@ fn update_from(
     project: &Project,
     worktree: &Worktree,
     sources: Option<&Path>,
-    which: Which,
+    which: SubmoduleScope,
 ) -> Result<()> {
     for submodule in worktree.submodules()? {
         let is_outside_sparse_cone = !worktree.root().join(&submodule.path).is_dir();
         let is_checked_out = worktree.nested(&submodule.path).is_some();
-        if is_outside_sparse_cone || (is_checked_out && which == Which::Missing) {
+        if is_outside_sparse_cone || (is_checked_out && which == SubmoduleScope::Missing) {
             continue;
         }
-        let source = sources.and_then(|sources| source_of(project, sources, &submodule));
+        let source =
+            sources.and_then(|sources| main_checkout_git_dir(project, sources, &submodule));
         let copied = match (&source, worktree.nested(&submodule.path)) {
             (None, _) => Copied::No,
             (Some(source), Some(own)) => fetch_from(worktree, &submodule, &own, source)?,
@@ -48,7 +49,7 @@ fn update_from(
                 format!(
                     "cannot check out the submodule '{}' (to do without it: git config {} none)",
                     submodule.path.display(),
-                    text::quoted(&format!("submodule.{}.update", submodule.name))
+                    text::shell_quoted(&format!("submodule.{}.update", submodule.name))
                 )
             })?;
         }
@@ -142,10 +143,10 @@ fn update_from_remote(project: &Project, worktree: &Worktree, submodule: &Submod
 
 /// Pushes each submodule's HEAD to the main checkout's copy of that submodule, under `refs`.
 /// Otherwise a merge would land gitlinks to commits that are deleted with the job.
-pub fn share(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
+pub fn push_to_main_checkout(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
     for submodule in worktree.submodules()? {
         if let Some(own) = worktree.nested(&submodule.path)
-            && let Some(source) = source_of(project, project.repo.common(), &submodule)
+            && let Some(source) = main_checkout_git_dir(project, project.repo.common(), &submodule)
         {
             let refspec = format!("+HEAD:{refs}/head");
             allow_local(git!(own, "push", "--quiet", "--no-verify", source, refspec)).run()?;
@@ -160,11 +161,11 @@ pub(super) fn relink(worktree: &Worktree) -> Result<()> {
         let root = worktree.root().join(&path);
         let dot_git = root.join(".git");
         let git_dir = worktree.git_dir().join("modules").join(name);
-        if let Some(current) = git::pointer(&dot_git, "gitdir:")
+        if let Some(current) = git::read_path_file(&dot_git, "gitdir:")
             && git_dir.is_dir()
             && current.canonicalize().ok() != git_dir.canonicalize().ok()
         {
-            Worktree::point_at(&root, &git_dir)?;
+            Worktree::write_dot_git(&root, &git_dir)?;
             git!(worktree, "config", "--file", git_dir.join("config"))
                 .arg("core.worktree")
                 .arg(&root)
@@ -178,7 +179,11 @@ pub(super) fn relink(worktree: &Worktree) -> Result<()> {
 }
 
 /// Returns the git directory of the main checkout's copy of a submodule, if it has a copy.
-fn source_of(project: &Project, sources: &Path, submodule: &Submodule) -> Option<PathBuf> {
+fn main_checkout_git_dir(
+    project: &Project,
+    sources: &Path,
+    submodule: &Submodule,
+) -> Option<PathBuf> {
     let absorbed = sources.join("modules").join(&submodule.name);
     if absorbed.join("HEAD").exists() {
         return Some(absorbed);

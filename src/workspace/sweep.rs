@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
-use super::trash::{self, Pruned, Trash};
-use super::{expire, provisioned_mark};
+use super::trash::{self, PrunedFile, Trash};
+use super::{expire, provisioned_marker};
 use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
-use crate::job::{Job, Odometer, Project};
+use crate::job::{Job, Project, RetentionClock};
 use crate::{guard, process};
 
 /// The hidden subcommand that runs the sweeper.
@@ -22,11 +22,11 @@ pub const SWEEP_COMMAND: &str = "__sweep";
 const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long a check's result for a tree stays in the cache.
-const VERDICT_MEMORY: Duration = DAY.saturating_mul(30);
+const CHECK_RESULT_LIFETIME: Duration = DAY.saturating_mul(30);
 
 /// Starts the sweeper as a background process.
 pub fn start_sweeper(project: &Project) -> Result<duct::Handle> {
-    let sweeper = git::environment().apply(&process::myself([SWEEP_COMMAND])?);
+    let sweeper = git::environment().apply(&process::self_command([SWEEP_COMMAND])?);
     Ok(sweeper
         .dir(project.repo.home())
         .stdin_null()
@@ -42,7 +42,7 @@ pub fn sweep_if_due(project: &Project) -> Result<()> {
         return Ok(());
     };
     // Invalid settings are reported by the commands that need them. Nothing expires meanwhile.
-    let Ok(settings) = project.own_settings() else {
+    let Ok(settings) = project.default_settings() else {
         return Ok(());
     };
     if since_last > settings.keep.0.min(DAY) {
@@ -63,7 +63,7 @@ pub fn sweep(project: &Project) -> Result<()> {
 
     for dir in files::children(&project.store.path("trash"))? {
         // Errors are ignored: an unpruned worktree loses nothing, and the sweeper has no terminal.
-        let _ = slim(project, &Trash { dir });
+        let _ = prune_trash(project, &Trash { dir });
         trash::delete_garbage(project)?;
     }
     let expired = expire_if_due(project);
@@ -72,18 +72,18 @@ pub fn sweep(project: &Project) -> Result<()> {
 }
 
 fn expire_if_due(project: &Project) -> Result<()> {
-    let keep = project.own_settings()?.keep.0;
+    let keep = project.default_settings()?.keep.0;
     let swept = project.store.path("swept");
     if files::age(&swept).is_some_and(|age| age < keep.min(DAY)) {
         return Ok(());
     }
     files::write(&swept, "")?;
-    Odometer::read(&project.store)?.save(&project.store)?;
+    RetentionClock::read(&project.store)?.save(&project.store)?;
     expire::expire(project, &expire::expired(project, keep)?)?;
     expire::expire_check_edits(project, keep)?;
     guard::delete_orphaned_caches()?;
     for mark in files::children(&project.store.path("cache/verdicts"))? {
-        if files::age(&mark).is_some_and(|age| age > VERDICT_MEMORY) {
+        if files::age(&mark).is_some_and(|age| age > CHECK_RESULT_LIFETIME) {
             files::remove(&mark)?;
         }
     }
@@ -91,7 +91,7 @@ fn expire_if_due(project: &Project) -> Result<()> {
 }
 
 /// Deletes caches, and files that the saved commit holds, from one worktree in the trash.
-fn slim(project: &Project, trash: &Trash) -> Result<()> {
+fn prune_trash(project: &Project, trash: &Trash) -> Result<()> {
     let is_slim = trash.manifest().exists();
     if is_slim {
         return Ok(());
@@ -109,11 +109,11 @@ fn slim(project: &Project, trash: &Trash) -> Result<()> {
         return Ok(());
     }
     for cache in caches(project, &job, trash)? {
-        files::remove(&provisioned_mark(&trash.git_dir()))?;
-        trash::throw_away(project, &cache)?;
+        files::remove(&provisioned_marker(&trash.git_dir()))?;
+        trash::move_to_garbage(project, &cache)?;
     }
     prune_saved_files(project, &saved, trash)?;
-    files::write(&trash.size_note(), files::size(&trash.dir).to_string())
+    files::write(&trash.size_file(), files::size(&trash.dir).to_string())
 }
 
 fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()> {
@@ -135,7 +135,7 @@ fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()
 }
 
 /// Returns the manifest entry for a file, or `None` unless the file is identical to its saved blob.
-fn as_pruned(root: &Path, entry: TreeEntry) -> Option<Pruned> {
+fn as_pruned(root: &Path, entry: TreeEntry) -> Option<PrunedFile> {
     let file = root.join(&entry.path);
     let metadata = file.symlink_metadata().ok()?;
     // If a parent folder is a symlink, the file may be outside the trash and must not be deleted.
@@ -147,7 +147,7 @@ fn as_pruned(root: &Path, entry: TreeEntry) -> Option<Pruned> {
     {
         return None;
     }
-    Some(Pruned {
+    Some(PrunedFile {
         path: entry.path.to_str()?.to_owned(),
         blob: entry.oid,
         mode: metadata.permissions().mode(),
@@ -173,11 +173,11 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
             let is_dir = entry.file_type().is_dir();
             let is_cache = (is_dir && is_cache_folder(path))
                 || disposable.has(path.strip_prefix(&root)?, is_dir);
-            if is_cache && !holds_repository(path) {
+            if is_cache && !contains_repository(path) {
                 found.push(path.to_owned());
             }
             // Don't look inside a cache, or inside an ignored repository, which is kept whole.
-            if is_dir && (is_cache || files::occupied(&path.join(".git"))) {
+            if is_dir && (is_cache || files::exists_no_follow(&path.join(".git"))) {
                 walk.skip_current_dir();
             }
         }
@@ -190,7 +190,7 @@ fn is_cache_folder(dir: &Path) -> bool {
 }
 
 /// Returns whether there is a git repository under `path`. An unreadable folder counts as one.
-fn holds_repository(path: &Path) -> bool {
+fn contains_repository(path: &Path) -> bool {
     let mut entries = WalkDir::new(path).follow_root_links(false).into_iter();
     entries.any(|entry| entry.is_err() || entry.is_ok_and(|entry| entry.file_name() == ".git"))
 }
@@ -199,23 +199,23 @@ fn holds_repository(path: &Path) -> bool {
 fn ignored_paths(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     let scratch = tempfile::tempdir()?;
     let index = scratch.path().join("index");
-    in_trash(project, trash, &index)
+    git_in_trash(project, trash, &index)
         .arg("read-tree")
         .arg(job.saved_ref())
         .run()?;
-    in_trash(project, trash, &index)
+    git_in_trash(project, trash, &index)
         .args(git::LIST_IGNORED)
         .path_list()
 }
 
 /// Builds a git command that uses the files in the trash as its work tree, and `index` as its
 /// index.
-fn in_trash(project: &Project, trash: &Trash, index: &Path) -> Git {
+fn git_in_trash(project: &Project, trash: &Trash, index: &Path) -> Git {
     let git = project
         .repo
         .git_without_hooks(project.repo.common())
         .index(index)
-        .at(&trash.files())
+        .current_dir(&trash.files())
         .env("GIT_WORK_TREE", trash.files())
         .config("core.sparseCheckout", "false");
     let own_excludes = trash.git_dir().join(git::OWN_EXCLUDES);

@@ -1,6 +1,6 @@
 //! Replacing a job's work with that of its chosen attempt.
 
-use super::authorship::undo_cut_off_inspection;
+use super::authorship::undo_interrupted_read_only_stage;
 use super::remove::remove;
 use super::replay::move_branch;
 use super::trash::{self, Trash};
@@ -18,7 +18,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     for claim in claims {
         let mut attempt = project.store.require_live(&claim.id)?;
         if project.worktree_of(&attempt)?.is_some() {
-            undo_cut_off_inspection(
+            undo_interrupted_read_only_stage(
                 &StageContext::of_job(project, claim, &attempt)?,
                 &mut attempt,
             )?;
@@ -28,13 +28,13 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let Some(chosen) = job.attempts.iter().find(|attempt| attempt.chosen) else {
         refuse!("no attempt of job '{}' is chosen", job.id);
     };
-    let Some(attempt) = project.store.dependency(&chosen.job)? else {
+    let Some(attempt) = project.store.find_by_key(&chosen.job)? else {
         refuse!("the saved work of '{}' has expired", chosen.job.id);
     };
     let tip = attempt.require_last_commit(repo)?;
     let old = job.require_last_commit(repo)?;
     if !repo.contains(&tip, &old)? {
-        let saved = job.keep_replaced(repo, &old)?;
+        let saved = job.save_replaced_tip(repo, &old)?;
         project.emit(Event::Replaced {
             job: &job.id,
             saved: &saved,
@@ -53,7 +53,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     .holding(context.lock)
     .run()?;
 
-    let change = job.change();
+    let change = job.openspec_change();
     let saved = Trash::of(project, &attempt).files();
     if change.is_ignored && change.exists(&saved) {
         let aside = format!("aside/{}-openspec", jiff::Timestamp::now().as_millisecond());
@@ -61,7 +61,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
             trash::relocate(
                 project,
                 &context.root().join(change.folder()),
-                &context.records.join(aside),
+                &context.records_dir.join(aside),
             )?;
         }
         Copier::new().tree(

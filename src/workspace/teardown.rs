@@ -4,19 +4,19 @@ use super::trash;
 use crate::error::{Result, refuse};
 use crate::git::Worktree;
 use crate::guard::Scratch;
-use crate::job::{Chore, Job, Project, Stage};
+use crate::job::{Job, OptionalOperation, Project, Stage};
 use crate::stage::{self, Completion, StageContext};
 
 /// Runs the `teardown` commands and discards the worktree's temporary files. Failures are reported
 /// but not returned, since they must not prevent the removal. `job` is `None` for a check worktree.
 pub fn teardown(context: &StageContext, job: Option<&Job>) {
     let project = context.project;
-    let chore = || Chore::Teardown(&context.id);
-    let commands = project.tolerate(chore(), context.settings.teardown.get());
+    let chore = || OptionalOperation::Teardown(&context.id);
+    let commands = project.warn_on_error(chore(), context.settings.teardown.get());
     for command in commands.into_iter().flatten() {
-        project.tolerate(chore(), run(context, job, command));
+        project.warn_on_error(chore(), run(context, job, command));
     }
-    project.tolerate(
+    project.warn_on_error(
         chore(),
         discard_scratch_files(project, &context.worktree, &context.id),
     );
@@ -31,12 +31,12 @@ fn run(context: &StageContext, job: Option<&Job>, command: &str) -> Result<()> {
 
 /// Discards the worktree's temporary files, and its own subfolder of a shared Cargo target folder.
 fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Result<()> {
-    let name = stage::name_of(project, id);
-    if let Some(scratch) = Scratch::of(worktree.git_dir(), &name) {
-        trash::throw_away(project, scratch.folder())?;
+    let name = stage::unique_name(project, id);
+    if let Some(scratch) = Scratch::existing(worktree.git_dir(), &name) {
+        trash::move_to_garbage(project, scratch.folder())?;
     }
     match stage::own_cargo_target(worktree, &name)? {
-        Some(folder) => trash::throw_away(project, &folder),
+        Some(folder) => trash::move_to_garbage(project, &folder),
         None => Ok(()),
     }
 }

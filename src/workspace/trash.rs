@@ -13,7 +13,7 @@ use crate::files::{self, Copier, Lock};
 use crate::git::Oid;
 use crate::job::{Job, Project};
 
-const LARGE: u64 = 1 << 30;
+const LARGE_TRASH_BYTES: u64 = 1 << 30;
 const GARBAGE_PREFIX: &str = ".git-agent-garbage-";
 
 /// One removed job's folder in the trash.
@@ -23,7 +23,7 @@ pub(super) struct Trash {
 
 /// A file that the sweeper deleted, because a saved blob has exactly its bytes.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Pruned {
+pub(super) struct PrunedFile {
     pub path: String,
     pub blob: Oid,
     pub mode: u32,
@@ -52,7 +52,7 @@ impl Trash {
     }
 
     /// Returns the path of the file in which the sweeper records this folder's final size in bytes.
-    pub fn size_note(&self) -> PathBuf {
+    pub fn size_file(&self) -> PathBuf {
         self.dir.join("size")
     }
 
@@ -76,19 +76,19 @@ impl Trash {
 /// `from` is discarded.
 pub(super) fn relocate(project: &Project, from: &Path, to: &Path) -> Result<()> {
     files::make_parent(to)?;
-    if !files::occupied(to) {
+    if !files::exists_no_follow(to) {
         match fs::rename(from, to) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-                copy_whole(from, to, &|_, _| false)?
+                copy_atomically(from, to, &|_, _| false)?
             }
             other => return other.at(from),
         }
     }
-    throw_away(project, from)
+    move_to_garbage(project, from)
 }
 
 /// Copies a directory tree under a temporary name and renames it, so `to` is never a partial copy.
-pub(super) fn copy_whole(
+pub(super) fn copy_atomically(
     from: &Path,
     to: &Path,
     skip: &(dyn Fn(&Path, bool) -> bool + Sync),
@@ -106,8 +106,8 @@ pub(super) fn copy_whole(
 }
 
 /// Moves a file or tree to the garbage with one rename, for the sweeper to delete later.
-pub fn throw_away(project: &Project, path: &Path) -> Result<()> {
-    if !files::occupied(path) {
+pub fn move_to_garbage(project: &Project, path: &Path) -> Result<()> {
+    if !files::exists_no_follow(path) {
         return Ok(());
     }
     let name = format!(
@@ -153,8 +153,8 @@ pub fn size_if_large(project: &Project) -> Result<Option<u64>> {
     let mut total = 0;
     for dir in files::children(&project.store.path("trash"))? {
         let trash = Trash { dir };
-        let noted = files::read_line(&trash.size_note())?.and_then(|size| size.parse().ok());
+        let noted = files::read_line(&trash.size_file())?.and_then(|size| size.parse().ok());
         total += noted.unwrap_or_else(|| files::size(&trash.dir));
     }
-    Ok((total >= LARGE).then_some(total))
+    Ok((total >= LARGE_TRASH_BYTES).then_some(total))
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::setup_record::SetupRecord;
-use super::slot::{Slot, User};
-use crate::checks::worktree::BASE;
+use super::slot::{PoolSlot, SlotUser};
+use crate::checks::worktree::BASE_SUBJECT;
 use crate::config::GuardSettings;
 use crate::error::Result;
 use crate::files::{self, Lock};
@@ -20,7 +20,7 @@ use crate::workspace::{self, registry};
 /// The name of the symlink in a pool's folder that points to the repository which owns the pool.
 pub(super) const OWNER_LINK: &str = "repository";
 
-const IDLE_LIFE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// Which check worktrees to remove.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +40,7 @@ pub(super) struct TeardownNote {
     guard: GuardSettings,
 }
 
-fn note_of(worktree: &Path) -> PathBuf {
+fn teardown_note_path(worktree: &Path) -> PathBuf {
     worktree.with_extension("json")
 }
 
@@ -50,7 +50,7 @@ impl TeardownNote {
             ("GIT_AGENT_ID", context.id.clone()),
             (
                 "GIT_AGENT_NAME",
-                stage::name_of(context.project, &context.id),
+                stage::unique_name(context.project, &context.id),
             ),
             ("GIT_AGENT_PORT", context.port.to_string()),
             ("GIT_AGENT_STAGE", "teardown".to_owned()),
@@ -64,11 +64,11 @@ impl TeardownNote {
                 .into(),
             guard: context.settings.guard_settings()?,
         };
-        files::write_json(&note_of(context.root()), &note)
+        files::write_json(&teardown_note_path(context.root()), &note)
     }
 
     fn run(self, project: &Project, root: &Path) -> Result<()> {
-        let settings = project.own_settings()?.with_guard_settings(self.guard);
+        let settings = project.default_settings()?.with_guard_settings(self.guard);
         let mut env = git::environment();
         for (name, value) in self.variables {
             env.set(name, value);
@@ -99,8 +99,8 @@ fn worktrees(project: &Project) -> Result<Vec<(String, Option<PathBuf>)>> {
 }
 
 fn is_due(folder: &Path, expiry: Expiry) -> bool {
-    let idle = files::age(&note_of(folder)).or(files::age(folder));
-    expiry == Expiry::Now || idle.is_some_and(|idle| idle > IDLE_LIFE)
+    let idle = files::age(&teardown_note_path(folder)).or(files::age(folder));
+    expiry == Expiry::Now || idle.is_some_and(|idle| idle > MAX_IDLE_TIME)
 }
 
 pub fn pool_size(project: &Project, expiry: Expiry) -> Result<PoolSize> {
@@ -121,42 +121,42 @@ pub fn pool_size(project: &Project, expiry: Expiry) -> Result<PoolSize> {
 /// Removes the check worktrees that `expiry` selects, and the pools of deleted repositories. The
 /// slow deletion of this repository's worktrees is left to the sweeper.
 pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
-    remove_former_worktrees(project)?;
+    remove_legacy_worktrees(project)?;
     for (id, folder) in worktrees(project)? {
         if folder.as_ref().is_none_or(|folder| is_due(folder, expiry))
-            && let Some(lock) = Slot::try_lock(project, &id)?
+            && let Some(lock) = PoolSlot::try_lock(project, &id)?
         {
-            let mut slot = Slot::new(project, id, lock, own_user(project)?);
+            let mut slot = PoolSlot::new(project, id, lock, teardown_user(project)?);
             // Test again under the lock, since the slot may have been used in the meantime.
             match project.repo.worktree_of(&slot.git_dir()) {
                 Some(worktree) if is_due(worktree.root(), expiry) => {
                     let folder = worktree.root().to_owned();
                     slot.port = SetupRecord::read(&slot.git_dir())?.map_or(0, |setup| setup.port);
                     // A worktree used only for merges has no teardown note, and needs no teardown.
-                    if note_of(&folder).exists() {
+                    if teardown_note_path(&folder).exists() {
                         workspace::teardown(&slot.context(worktree), None);
                     }
                     slot.discard(&folder)?;
-                    files::remove(&note_of(&folder))?;
+                    files::remove(&teardown_note_path(&folder))?;
                 }
                 Some(_) => {}
-                None => workspace::throw_away(project, &slot.git_dir())?,
+                None => workspace::move_to_garbage(project, &slot.git_dir())?,
             }
         }
     }
     remove_orphaned_pools(project)
 }
 
-fn own_user(project: &Project) -> Result<User> {
+fn teardown_user(project: &Project) -> Result<SlotUser> {
     let base = project.base_seen_from(project.repo.common())?;
     let settings = project.settings(&base)?;
     let records = project.store.path("base-checks");
-    Ok(User::without_job(settings, base, BASE, records))
+    Ok(SlotUser::without_job(settings, base, BASE_SUBJECT, records))
 }
 
 /// Tears down and deletes the neighbouring pools whose repository no longer exists.
 fn remove_orphaned_pools(project: &Project) -> Result<()> {
-    let own = project.pool_folder(&*project.own_settings()?)?;
+    let own = project.pool_folder(&*project.default_settings()?)?;
     for pool in files::children(own.parent().unwrap_or(&own))? {
         let owner = pool.join(OWNER_LINK);
         let is_gone = owner.is_symlink() && owner.try_exists().is_ok_and(|exists| !exists);
@@ -171,7 +171,8 @@ fn remove_orphaned_pools(project: &Project) -> Result<()> {
             continue;
         };
         for folder in files::children(&pool)? {
-            if let Some(note) = files::read_json_if_intact::<TeardownNote>(&note_of(&folder))?
+            if let Some(note) =
+                files::read_json_if_intact::<TeardownNote>(&teardown_note_path(&folder))?
                 && folder.is_dir()
             {
                 // The repository is gone, so there is nobody to report a failure to.
@@ -185,7 +186,7 @@ fn remove_orphaned_pools(project: &Project) -> Result<()> {
 
 /// Removes the check worktrees of storage formats 1 and 2. Those formats kept check worktrees
 /// beside the jobs' worktrees, and recorded each one's path in a file named `folder`.
-pub(super) fn remove_former_worktrees(project: &Project) -> Result<()> {
+pub(super) fn remove_legacy_worktrees(project: &Project) -> Result<()> {
     let mut former = vec![(".landing".to_owned(), project.store.path("landing"))];
     for records in files::children(&project.store.path("checks"))? {
         former.push((files::name(&records).to_owned(), records));
@@ -198,10 +199,10 @@ pub(super) fn remove_former_worktrees(project: &Project) -> Result<()> {
         let Some(lock) = Lock::try_take(&project.store.path("locks/former-worktrees"))? else {
             return Ok(());
         };
-        let folder = project.repo.home().join(files::path_of(&noted));
+        let folder = project.repo.home().join(files::path_from_bytes(&noted));
         // A path that a power cut has truncated would name some other folder, so check its ending.
         if folder.ends_with(&id) || folder.ends_with(id.replace('.', "_")) {
-            let mut slot = Slot::new(project, id, lock, own_user(project)?);
+            let mut slot = PoolSlot::new(project, id, lock, teardown_user(project)?);
             slot.port = files::read_line(&records.join("port"))?
                 .and_then(|port| port.parse().ok())
                 .unwrap_or(0);
@@ -210,7 +211,9 @@ pub(super) fn remove_former_worktrees(project: &Project) -> Result<()> {
                     workspace::teardown(&slot.context(worktree), None);
                     registry::discard_worktree(project, &folder)?;
                 }
-                None if !files::occupied(&folder) => registry::discard_worktree(project, &folder)?,
+                None if !files::exists_no_follow(&folder) => {
+                    registry::discard_worktree(project, &folder)?
+                }
                 None => {}
             }
         }

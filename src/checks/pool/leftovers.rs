@@ -27,14 +27,14 @@ const CACHES: [&str; 7] = [
 ];
 
 /// A folder contains installed packages if one of these names appears within two levels of it.
-const INSTALLED: [&str; 4] = ["conda-meta", "node_modules", "pyvenv.cfg", "site-packages"];
+const PACKAGE_MARKERS: [&str; 4] = ["conda-meta", "node_modules", "pyvenv.cfg", "site-packages"];
 
 /// Whether `path` is a build cache, which is kept between checks. A folder with a `CACHEDIR.TAG` is
 /// a cache unless it contains installed packages.
 pub fn is_cache(path: &Path) -> bool {
     let holds_packages = || {
         let mut entries = WalkDir::new(path).max_depth(2).into_iter().flatten();
-        entries.any(|entry| INSTALLED.contains(&files::name(entry.path())))
+        entries.any(|entry| PACKAGE_MARKERS.contains(&files::name(entry.path())))
     };
     CACHES.contains(&files::name(path))
         || path.ends_with("node_modules/.cache")
@@ -108,7 +108,7 @@ impl Leftovers {
         for (path, _) in &self.files {
             let is_gone = deleted.is_some_and(|folder| path.starts_with(folder));
             if !is_gone && !keep(path) && !needed.contains(path.as_path()) {
-                files::remove_litter(&root.join(path))?;
+                files::force_remove(&root.join(path))?;
                 deleted = Some(path);
             }
         }

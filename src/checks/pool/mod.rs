@@ -9,5 +9,5 @@ mod slot;
 
 pub use self::expire::{Expiry, PoolSize, expire_pool, pool_size};
 pub(super) use self::leftovers::is_cache;
-pub(super) use self::prepare::{Prepared, prepare, spoiled_files};
-pub(super) use self::slot::{Slot, User};
+pub(super) use self::prepare::{Prepared, changed_setup_files, prepare};
+pub(super) use self::slot::{PoolSlot, SlotUser};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::expire::TeardownNote;
 use super::leftovers::Leftovers;
 use super::setup_record::SetupRecord;
-use super::slot::Slot;
+use super::slot::PoolSlot;
 use crate::error::Result;
 use crate::files::{self, Patterns};
 use crate::git::{Oid, git};
@@ -16,7 +16,7 @@ use crate::provision::{self, Includes};
 use crate::stage::{Completion, StageContext};
 use crate::text;
 use crate::workspace::registry;
-use crate::workspace::submodules::{self, Which};
+use crate::workspace::submodules::{self, SubmoduleScope};
 
 /// The outcome of [`prepare`].
 #[must_use]
@@ -31,10 +31,10 @@ pub enum Prepared {
 
 /// Checks out `commit` in the slot's worktree and cleans it. Runs `setup` unless the results of an
 /// earlier `setup` can be reused.
-pub fn prepare(slot: &mut Slot, commit: &Oid) -> Result<Prepared> {
+pub fn prepare(slot: &mut PoolSlot, commit: &Oid) -> Result<Prepared> {
     let environment = match environment_digest(slot) {
         Ok(digest) => digest,
-        Err(error) => return Ok(failed(provision::setup_failure(error)?, true)),
+        Err(error) => return Ok(prepared_from(provision::setup_failure(error)?, true)),
     };
     let wanted = fingerprint(slot, &environment, commit)?;
     if let Ok(true) = reuse(slot, commit, &wanted) {
@@ -60,10 +60,10 @@ pub fn prepare(slot: &mut Slot, commit: &Oid) -> Result<Prepared> {
         }
     }
     let completion = set_up(slot, commit, wanted)?;
-    Ok(failed(completion, fails_on_base))
+    Ok(prepared_from(completion, fails_on_base))
 }
 
-fn failed(completion: Completion, fails_on_base: bool) -> Prepared {
+fn prepared_from(completion: Completion, fails_on_base: bool) -> Prepared {
     match completion {
         Completion::Succeeded => Prepared::Ready,
         Completion::Failed(finding) => Prepared::SetupFailed {
@@ -75,8 +75,8 @@ fn failed(completion: Completion, fails_on_base: bool) -> Prepared {
 
 /// Checks out `commit`, and deletes the files that earlier checks left behind. Returns false if the
 /// earlier `setup` can't be reused, and so has to run again.
-fn reuse(slot: &mut Slot, commit: &Oid, fingerprint: &str) -> Result<bool> {
-    slot.holding(commit)?;
+fn reuse(slot: &mut PoolSlot, commit: &Oid, fingerprint: &str) -> Result<bool> {
+    slot.at_commit(commit)?;
     let Some(setup) = slot
         .setup
         .as_ref()
@@ -87,7 +87,7 @@ fn reuse(slot: &mut Slot, commit: &Oid, fingerprint: &str) -> Result<bool> {
     let context = slot.current()?;
     restore_submodules(&context)?;
     let leftovers = Leftovers::find(&context)?;
-    if !setup.spoiled(&leftovers.files).is_empty() {
+    if !setup.changed_files(&leftovers.files).is_empty() {
         return Ok(false);
     }
     leftovers.delete(context.root(), |path| setup.has(path))?;
@@ -98,8 +98,8 @@ fn reuse(slot: &mut Slot, commit: &Oid, fingerprint: &str) -> Result<bool> {
 
 /// Runs `setup` on `commit`, and records the files that it makes. Leftover files are deleted first,
 /// so that the output of an earlier `setup` can't be mistaken for this one's.
-fn set_up(slot: &mut Slot, commit: &Oid, fingerprint: String) -> Result<Completion> {
-    slot.holding(commit)?;
+fn set_up(slot: &mut PoolSlot, commit: &Oid, fingerprint: String) -> Result<Completion> {
+    slot.at_commit(commit)?;
     slot.forget_setup()?;
     let context = slot.current()?;
     files::remove(&context.worktree.own_excludes())?;
@@ -142,29 +142,29 @@ fn restore_submodules(context: &StageContext) -> Result<()> {
         reset
     )
     .run()?;
-    submodules::update(context.project, &context.worktree, Which::All)
+    submodules::update(context.project, &context.worktree, SubmoduleScope::All)
 }
 
 /// Returns the files that `setup` made and that the last checks have changed or deleted. Any such
 /// file forces `setup` to run again.
-pub fn spoiled_files(slot: &mut Slot, commit: &Oid) -> Result<Vec<PathBuf>> {
-    let present = Leftovers::find(&slot.holding(commit)?)?.files;
+pub fn changed_setup_files(slot: &mut PoolSlot, commit: &Oid) -> Result<Vec<PathBuf>> {
+    let present = Leftovers::find(&slot.at_commit(commit)?)?.files;
     Ok(slot
         .setup
         .iter()
-        .flat_map(|setup| setup.spoiled(&present))
+        .flat_map(|setup| setup.changed_files(&present))
         .collect())
 }
 
 /// Returns a digest of everything that `setup` depends on apart from the commit. It includes the
 /// boot id, because a reboot stops any services that `setup` started.
-fn environment_digest(slot: &Slot) -> Result<String> {
+fn environment_digest(slot: &PoolSlot) -> Result<String> {
     let settings = slot.settings();
     let mut parts = settings.setup.get()?.clone();
     parts.extend(settings.warm.iter().cloned());
     parts.extend(boot_id());
     if let Some(includes) = Includes::of(slot.project, &settings)? {
-        for original in includes.originals()? {
+        for original in includes.source_files()? {
             let facts = original
                 .symlink_metadata()
                 .map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
@@ -176,7 +176,7 @@ fn environment_digest(slot: &Slot) -> Result<String> {
 
 /// Returns a digest of `environment` and the `setup_inputs` files in `commit`. `setup` has to run
 /// again when this digest changes.
-fn fingerprint(slot: &Slot, environment: &str, commit: &Oid) -> Result<String> {
+fn fingerprint(slot: &PoolSlot, environment: &str, commit: &Oid) -> Result<String> {
     let settings = slot.settings();
     let mut parts = vec![environment.to_owned()];
     if !settings.setup.get()?.is_empty() {

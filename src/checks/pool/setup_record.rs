@@ -59,8 +59,12 @@ impl SetupRecord {
             return Ok(None);
         };
         let pairs = pairs.as_chunks().0.iter();
-        let stamps =
-            pairs.map(|[stamp, path]| (files::path_of(path), stamp.to_str_lossy().into_owned()));
+        let stamps = pairs.map(|[stamp, path]| {
+            (
+                files::path_from_bytes(path),
+                stamp.to_str_lossy().into_owned(),
+            )
+        });
         Ok(port.to_str_lossy().parse().ok().map(|port| Self {
             fingerprint: fingerprint.to_str_lossy().into_owned(),
             port,
@@ -72,7 +76,7 @@ impl SetupRecord {
         let port = self.port.to_string();
         let mut records = vec![self.fingerprint.as_bytes(), port.as_bytes()];
         for (path, stamp) in &self.stamps {
-            records.extend([stamp.as_bytes(), files::bytes_of(path)]);
+            records.extend([stamp.as_bytes(), files::path_bytes(path)]);
         }
         records.push(END);
         files::write(&git_dir.join(FILE), records.join(&0))
@@ -88,7 +92,7 @@ impl SetupRecord {
     }
 
     /// Returns the files made by `setup` that are missing from `present` or have changed since.
-    pub fn spoiled(&self, present: &[(PathBuf, Metadata)]) -> Vec<PathBuf> {
+    pub fn changed_files(&self, present: &[(PathBuf, Metadata)]) -> Vec<PathBuf> {
         let present: HashMap<_, _> = present
             .iter()
             .map(|(path, metadata)| (path, metadata))

@@ -16,7 +16,7 @@ use crate::stage::{self, StageContext};
 use crate::workspace::{self, ports, registry};
 
 /// The job, landing or check of the base that is using a slot, with its settings and log folder.
-pub struct User {
+pub struct SlotUser {
     pub settings: Arc<Settings>,
     pub base: Base,
     /// The name that identifies this user in events, such as a job's id.
@@ -28,7 +28,7 @@ pub struct User {
     pub refs: String,
 }
 
-impl User {
+impl SlotUser {
     /// Describes a user that is not a single job, such as a landing or a check of the base.
     pub fn without_job(
         settings: Arc<Settings>,
@@ -48,22 +48,22 @@ impl User {
 }
 
 /// Exclusive use of one check worktree. The worktree is created when it is first needed.
-pub struct Slot<'a> {
+pub struct PoolSlot<'a> {
     pub(super) project: &'a Project,
     /// `_check1`, `_check2` and so on. No job can have such an id.
     pub(super) id: String,
     lock: Lock,
-    user: User,
+    user: SlotUser,
     worktree: Option<Worktree>,
     /// The record of what `setup` made in the worktree. `None` until `setup` has succeeded.
     pub(super) setup: Option<SetupRecord>,
     pub(super) port: u16,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> PoolSlot<'a> {
     /// Waits for a free slot and locks it. Takes the lowest-numbered free slot, so that no more
     /// worktrees are created than are needed at once.
-    pub fn take(project: &'a Project, pool_size: u32, user: User) -> Result<Self> {
+    pub fn take(project: &'a Project, pool_size: u32, user: SlotUser) -> Result<Self> {
         loop {
             for id in (1..=pool_size).map(|number| format!("_check{number}")) {
                 if let Some(lock) = Self::try_lock(project, &id)? {
@@ -79,7 +79,7 @@ impl<'a> Slot<'a> {
         Lock::try_take(&project.store.path("locks").join(id))
     }
 
-    pub(super) fn new(project: &'a Project, id: String, lock: Lock, user: User) -> Self {
+    pub(super) fn new(project: &'a Project, id: String, lock: Lock, user: SlotUser) -> Self {
         Self {
             project,
             id,
@@ -123,7 +123,7 @@ impl<'a> Slot<'a> {
 
     /// Checks out `commit`, opening or creating the worktree if necessary, and returns the context.
     /// Git rewrites every tracked file that has been touched since the last checkout.
-    pub fn holding(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
+    pub fn at_commit(&mut self, commit: &Oid) -> Result<StageContext<'_>> {
         let worktree = match self.worktree.take() {
             Some(worktree) => self.check_out(worktree, commit)?,
             None => self.open(commit)?,
@@ -143,7 +143,7 @@ impl<'a> Slot<'a> {
 
     fn open(&mut self, commit: &Oid) -> Result<Worktree> {
         let Some(worktree) = self.find()? else {
-            return self.make(commit);
+            return self.create_worktree(commit);
         };
         git::clear_stale_locks(&worktree.lockable_files())?;
         self.context(worktree.clone())
@@ -188,7 +188,7 @@ impl<'a> Slot<'a> {
         if !owner.is_symlink() && symlink(project.repo.common(), &owner).is_err() {
             owner.read_link().at(&owner)?;
         }
-        Ok(pool.join(stage::name_of(project, &self.id)))
+        Ok(pool.join(stage::unique_name(project, &self.id)))
     }
 
     /// Checks out `commit`. If that fails, the worktree is taken to be damaged and is recreated.
@@ -202,13 +202,13 @@ impl<'a> Slot<'a> {
         match checkout.run() {
             Ok(()) => Ok(worktree),
             Err(error) if error.is::<Interrupted>() => Err(error),
-            Err(_) => self.make(commit),
+            Err(_) => self.create_worktree(commit),
         }
     }
 
-    fn make(&mut self, commit: &Oid) -> Result<Worktree> {
+    fn create_worktree(&mut self, commit: &Oid) -> Result<Worktree> {
         let project = self.project;
-        expire::remove_former_worktrees(project)?;
+        expire::remove_legacy_worktrees(project)?;
         let (folder, git_dir) = (self.folder()?, self.git_dir());
         self.setup = None;
         self.discard(&folder)?;
@@ -223,9 +223,9 @@ impl<'a> Slot<'a> {
         let git_dir = self.git_dir();
         registry::discard_worktree(self.project, folder)?;
         if let Some(private) = git::private_git_dir(&git_dir).parent() {
-            workspace::throw_away(self.project, private)?;
+            workspace::move_to_garbage(self.project, private)?;
         }
-        workspace::throw_away(self.project, &git_dir)
+        workspace::move_to_garbage(self.project, &git_dir)
     }
 
     pub(super) fn context(&self, worktree: Worktree) -> StageContext<'_> {
@@ -234,14 +234,14 @@ impl<'a> Slot<'a> {
             settings: self.user.settings.clone(),
             worktree,
             id: self.id.clone(),
-            subject: self.user.subject.clone(),
+            event_subject: self.user.subject.clone(),
             branch: None,
             base: self.user.base.clone(),
             port: self.port,
             round: self.user.round,
             lock: &self.lock,
-            records: self.user.records.clone(),
-            refs: self.user.refs.clone(),
+            records_dir: self.user.records.clone(),
+            ref_prefix: self.user.refs.clone(),
         }
     }
 }

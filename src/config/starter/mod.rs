@@ -15,7 +15,7 @@ const SCRIPTS: [&str; 3] = ["lint", "typecheck", "build"];
 
 /// The settings that are suggested for a project's toolchains.
 #[derive(Default)]
-pub struct Starter {
+pub struct StarterSettings {
     pub setup: Vec<String>,
     /// The checks that run no tests, such as linters and builds.
     pub lints: Vec<String>,
@@ -24,17 +24,17 @@ pub struct Starter {
 }
 
 /// The top folder of a project.
-struct Folder<'a>(&'a Path);
+struct ProjectFolder<'a>(&'a Path);
 
-impl Starter {
+impl StarterSettings {
     /// Detects the toolchains of the project at `root`, and combines their settings.
     pub fn of(root: &Path) -> Result<Self> {
-        let folder = Folder(root);
+        let folder = ProjectFolder(root);
         let mut languages = Vec::new();
         let mut parts = Vec::new();
         let mut own_test = folder.runner_command(&["test", "tests"])?;
         for toolchain in TOOLCHAINS {
-            if !languages.contains(&toolchain.language) && folder.shows_any(toolchain.signs)? {
+            if !languages.contains(&toolchain.language) && folder.has_any_sign(toolchain.signs)? {
                 languages.push(toolchain.language);
                 parts.push(Self::of_toolchain(&folder, toolchain, &mut own_test)?);
             }
@@ -64,27 +64,27 @@ impl Starter {
     /// as `make test`. The first toolchain that has no test script and accepts a task runner takes
     /// that command, and leaves `None`.
     fn of_toolchain(
-        folder: &Folder,
+        folder: &ProjectFolder,
         toolchain: &Toolchain,
-        own_test: &mut Option<String>,
+        runner_test: &mut Option<String>,
     ) -> Result<Self> {
         let mut part = Self {
-            warm: folder.applying(toolchain.warm)?,
+            warm: folder.applicable(toolchain.warm)?,
             ..Self::default()
         };
         part.setup
-            .extend(folder.applying(toolchain.setup)?.into_iter().next());
+            .extend(folder.applicable(toolchain.setup)?.into_iter().next());
         part.lints.extend(toolchain.lint.map(String::from));
         if let Some(scripts) = &toolchain.scripts {
             part.add_scripts(folder, scripts)?;
         }
         if part.tests.is_empty() {
-            let own = if toolchain.trusts_runner {
-                own_test.take()
+            let own = if toolchain.prefers_task_runner {
+                runner_test.take()
             } else {
                 None
             };
-            let test = own.or(folder.applying(toolchain.test)?.into_iter().next());
+            let test = own.or(folder.applicable(toolchain.test)?.into_iter().next());
             part.tests
                 .extend(test.map(|test| format!("{}{test}", toolchain.prefix)));
         }
@@ -93,7 +93,11 @@ impl Starter {
     }
 
     /// Adds a check for each lint, type-check, build and test script in the project's manifest.
-    fn add_scripts(&mut self, folder: &Folder, Scripts(file, key, run): &Scripts) -> Result<()> {
+    fn add_scripts(
+        &mut self,
+        folder: &ProjectFolder,
+        Scripts(file, key, run): &Scripts,
+    ) -> Result<()> {
         // A manifest that cannot be parsed counts as having no scripts. `setup` will report it.
         let manifest: serde_json::Value =
             serde_json::from_str(&folder.read(file)?).unwrap_or_default();
@@ -171,7 +175,7 @@ fn can_be_a_check(script: &str) -> bool {
     !watches && !script.contains("no test specified")
 }
 
-impl Folder<'_> {
+impl ProjectFolder<'_> {
     /// Returns a file's text, or an empty string if it is missing. Invalid UTF-8 is tolerated,
     /// because only a few ASCII words are looked for.
     fn read(&self, name: &str) -> Result<String> {
@@ -191,11 +195,11 @@ impl Folder<'_> {
         })
     }
 
-    fn shows_any(&self, signs: &[Sign]) -> Result<bool> {
+    fn has_any_sign(&self, signs: &[Sign]) -> Result<bool> {
         for sign in signs {
             let is_there = match sign {
                 Sign::File(name) => self.has(name)?,
-                Sign::Says(name, words) => self.read(name)?.contains(words),
+                Sign::Contains(name, words) => self.read(name)?.contains(words),
             };
             if is_there {
                 return Ok(true);
@@ -205,10 +209,10 @@ impl Folder<'_> {
     }
 
     /// Returns the value of each choice whose condition the project meets, in order.
-    fn applying(&self, choices: &[When]) -> Result<Vec<String>> {
+    fn applicable(&self, choices: &[When]) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for When(signs, words) in choices {
-            if signs.is_empty() || self.shows_any(signs)? {
+            if signs.is_empty() || self.has_any_sign(signs)? {
                 found.push((*words).to_owned());
             }
         }

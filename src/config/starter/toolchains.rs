@@ -1,7 +1,7 @@
 //! The table of toolchains that `init` detects, with the setup and checks for each.
 
-use self::Sign::{File, Says};
-use super::{Folder, Starter, python};
+use self::Sign::{Contains, File};
+use super::{ProjectFolder, StarterSettings, python};
 use crate::error::Result;
 
 /// Something to look for in a project's top folder.
@@ -9,7 +9,7 @@ pub(super) enum Sign {
     /// A file or folder with this name exists. A leading `*` matches any prefix.
     File(&'static str),
     /// The file with this name contains this text.
-    Says(&'static str, &'static str),
+    Contains(&'static str, &'static str),
 }
 
 /// A command or pattern that applies if any of the signs is found. With no signs, it always
@@ -38,12 +38,12 @@ pub(super) struct Toolchain {
     /// Patterns for the `warm` setting. All that apply are used.
     pub warm: &'static [When],
     /// Whether a `test` target of `just` or `make` is preferred to the candidates in `test`.
-    pub trusts_runner: bool,
+    pub prefers_task_runner: bool,
     /// Makes final adjustments to the settings, which the other fields cannot express.
-    pub complete: fn(&Folder, &mut Starter) -> Result<()>,
+    pub complete: fn(&ProjectFolder, &mut StarterSettings) -> Result<()>,
 }
 
-const NONE: Toolchain = Toolchain {
+const DEFAULTS: Toolchain = Toolchain {
     language: "",
     signs: &[],
     setup: &[],
@@ -52,7 +52,7 @@ const NONE: Toolchain = Toolchain {
     lint: None,
     test: &[],
     warm: &[],
-    trusts_runner: true,
+    prefers_task_runner: true,
     complete: |_, _| Ok(()),
 };
 
@@ -61,13 +61,13 @@ const NONE: Toolchain = Toolchain {
 const JAVASCRIPT: Toolchain = Toolchain {
     language: "JavaScript",
     warm: &[
-        When(&[Says(".gitignore", ".next")], ".next/"),
-        When(&[Says(".gitignore", ".turbo")], ".turbo/"),
-        When(&[Says(".gitignore", "tsbuildinfo")], "*.tsbuildinfo"),
-        When(&[Says(".gitignore", "coverage")], "/coverage/"),
-        When(&[Says(".gitignore", ".nyc_output")], ".nyc_output/"),
+        When(&[Contains(".gitignore", ".next")], ".next/"),
+        When(&[Contains(".gitignore", ".turbo")], ".turbo/"),
+        When(&[Contains(".gitignore", "tsbuildinfo")], "*.tsbuildinfo"),
+        When(&[Contains(".gitignore", "coverage")], "/coverage/"),
+        When(&[Contains(".gitignore", ".nyc_output")], ".nyc_output/"),
     ],
-    ..NONE
+    ..DEFAULTS
 };
 
 const PYTHON: Toolchain = Toolchain {
@@ -77,8 +77,8 @@ const PYTHON: Toolchain = Toolchain {
             &[
                 File("pytest.ini"),
                 File("conftest.py"),
-                Says("pyproject.toml", "pytest"),
-                Says("requirements.txt", "pytest"),
+                Contains("pyproject.toml", "pytest"),
+                Contains("requirements.txt", "pytest"),
             ],
             "pytest",
         ),
@@ -87,17 +87,17 @@ const PYTHON: Toolchain = Toolchain {
             &[
                 File("tests"),
                 File("test"),
-                Says("setup.cfg", "pytest"),
-                Says("tox.ini", "pytest"),
+                Contains("setup.cfg", "pytest"),
+                Contains("tox.ini", "pytest"),
             ],
             "pytest",
         ),
     ],
     warm: &[
-        When(&[Says(".gitignore", ".coverage")], ".coverage"),
-        When(&[Says(".gitignore", ".hypothesis")], ".hypothesis/"),
+        When(&[Contains(".gitignore", ".coverage")], ".coverage"),
+        When(&[Contains(".gitignore", ".hypothesis")], ".hypothesis/"),
     ],
-    ..NONE
+    ..DEFAULTS
 };
 
 pub(super) const TOOLCHAINS: &[Toolchain] = &[
@@ -105,15 +105,18 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         language: "Rust",
         signs: &[File("Cargo.toml")],
         // Fetch git dependencies in `setup`, the only stage with credentials for private ones.
-        setup: &[When(&[Says("Cargo.lock", "git+")], "cargo fetch --locked")],
+        setup: &[When(
+            &[Contains("Cargo.lock", "git+")],
+            "cargo fetch --locked",
+        )],
         test: &[When(&[], "cargo test --workspace")],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         signs: &[
             File("bun.lock"),
             File("bun.lockb"),
-            Says("package.json", "\"bun@"),
+            Contains("package.json", "\"bun@"),
         ],
         setup: &[When(&[], "bun install --frozen-lockfile")],
         scripts: Some(Scripts("package.json", "scripts", "bun run")),
@@ -124,7 +127,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..JAVASCRIPT
     },
     Toolchain {
-        signs: &[File("pnpm-lock.yaml"), Says("package.json", "\"pnpm@")],
+        signs: &[File("pnpm-lock.yaml"), Contains("package.json", "\"pnpm@")],
         setup: &[
             When(&[File("pnpm-lock.yaml")], "pnpm install --frozen-lockfile"),
             When(&[], "pnpm install --no-lockfile"),
@@ -133,7 +136,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..JAVASCRIPT
     },
     Toolchain {
-        signs: &[File("yarn.lock"), Says("package.json", "\"yarn@")],
+        signs: &[File("yarn.lock"), Contains("package.json", "\"yarn@")],
         setup: &[
             When(&[File(".yarnrc.yml")], "yarn install --immutable"),
             When(&[], "yarn install --frozen-lockfile"),
@@ -152,7 +155,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         setup: &[When(&[], "deno install")],
         scripts: Some(Scripts("deno.json", "tasks", "deno task")),
         test: &[
-            When(&[Says("deno.jsonc", "\"test\": \"")], "deno task test"),
+            When(&[Contains("deno.jsonc", "\"test\": \"")], "deno task test"),
             When(&[], "deno test --allow-all"),
         ],
         ..JAVASCRIPT
@@ -164,14 +167,17 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..JAVASCRIPT
     },
     Toolchain {
-        signs: &[File("uv.lock"), Says("pyproject.toml", "[tool.uv")],
+        signs: &[File("uv.lock"), Contains("pyproject.toml", "[tool.uv")],
         setup: &[When(&[], "uv sync")],
         prefix: "uv run ",
         complete: python::complete_uv,
         ..PYTHON
     },
     Toolchain {
-        signs: &[File("poetry.lock"), Says("pyproject.toml", "[tool.poetry")],
+        signs: &[
+            File("poetry.lock"),
+            Contains("pyproject.toml", "[tool.poetry"),
+        ],
         // Keep the virtualenv in the worktree. Anywhere else, it would outlive the worktree.
         setup: &[When(
             &[],
@@ -197,7 +203,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         setup: &[When(&[], "go mod download")],
         lint: Some("go vet ./..."),
         test: &[When(&[], "go test ./...")],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         language: "Java",
@@ -207,7 +213,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             When(&[], "mvn --batch-mode test"),
         ],
         warm: &[When(&[], "target/")],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         language: "Java",
@@ -224,9 +230,9 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         warm: &[
             When(&[], "build/"),
             When(&[], ".gradle/"),
-            When(&[Says(".gitignore", ".kotlin")], ".kotlin/"),
+            When(&[Contains(".gitignore", ".kotlin")], ".kotlin/"),
         ],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         language: "C",
@@ -238,8 +244,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         )],
         warm: &[When(&[], "/_build/")],
         // A Makefile in a CMake project is either another way to build, or CMake's own output.
-        trusts_runner: false,
-        ..NONE
+        prefers_task_runner: false,
+        ..DEFAULTS
     },
     Toolchain {
         language: "Ruby",
@@ -250,11 +256,14 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             When(&[File(".rspec"), File("spec")], "rspec"),
             When(&[File("bin/rails")], "rails test"),
             When(
-                &[Says("Rakefile", "TestTask"), Says("Rakefile", ":test")],
+                &[
+                    Contains("Rakefile", "TestTask"),
+                    Contains("Rakefile", ":test"),
+                ],
                 "rake test",
             ),
         ],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         language: "PHP",
@@ -270,7 +279,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             "vendor/bin/phpunit",
         )],
         warm: &[When(&[], ".phpunit*.cache")],
-        ..NONE
+        ..DEFAULTS
     },
     Toolchain {
         language: ".NET",
@@ -283,7 +292,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         setup: &[When(&[], "dotnet restore")],
         test: &[When(&[], "dotnet test")],
         warm: &[When(&[], "bin/"), When(&[], "obj/")],
-        ..NONE
+        ..DEFAULTS
     },
 ];
 

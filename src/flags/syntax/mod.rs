@@ -13,7 +13,7 @@ pub use self::language::Language;
 use self::rule::Part;
 #[cfg(test)]
 pub use self::rule::assert_examples;
-pub use self::rule::{Pattern, Rule, read_rules};
+pub use self::rule::{Pattern, SyntaxRule, read_rules};
 pub use self::shell::shell_commands;
 use crate::text::KIB;
 
@@ -58,7 +58,7 @@ const BLOCKS: [&str; 6] = [
 ];
 
 /// A parsed source file. A syntax error affects only the nodes around it.
-pub struct Source<'a> {
+pub struct ParsedSource<'a> {
     pub language: Language,
     original: &'a str,
     /// The file's text with comments replaced by spaces, so that byte offsets stay the same.
@@ -67,8 +67,8 @@ pub struct Source<'a> {
 }
 
 /// A node that a rule has matched.
-pub struct Hit<'a, T> {
-    pub rule: &'a Rule<T>,
+pub struct RuleMatch<'a, T> {
+    pub rule: &'a SyntaxRule<T>,
     pub node: Node<'a>,
     /// The node's byte range. For [`Part::Head`] it includes the decorators and attributes, and for
     /// [`Part::Callee`] it covers only the last call in a chain.
@@ -79,7 +79,7 @@ pub struct Hit<'a, T> {
     pub name: String,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ParsedSource<'a> {
     /// Parses `content`. Returns `None` if it is too large, or takes the parser too many steps.
     pub fn parse(language: Language, content: &'a str) -> Option<Self> {
         if content.len() > FILE_LIMIT {
@@ -121,12 +121,12 @@ impl<'a> Source<'a> {
 
     /// Returns the matches of `rules`, in file order. A node and its children are skipped unless
     /// `wanted` accepts the node's range of lines.
-    pub fn hits<'s, T>(
+    pub fn find_matches<'s, T>(
         &'s self,
-        rules: &'s [Rule<T>],
+        rules: &'s [SyntaxRule<T>],
         wanted: impl Fn(RangeInclusive<usize>) -> bool,
-    ) -> Vec<Hit<'s, T>> {
-        let mut by_kind: HashMap<&str, Vec<&Rule<T>>> = HashMap::new();
+    ) -> Vec<RuleMatch<'s, T>> {
+        let mut by_kind: HashMap<&str, Vec<&SyntaxRule<T>>> = HashMap::new();
         for rule in rules.iter().filter(|rule| rule.is_for(self.language)) {
             for kind in &rule.nodes {
                 by_kind.entry(kind).or_default().push(rule);
@@ -154,10 +154,10 @@ impl<'a> Source<'a> {
 
     fn try_rule<'s, T>(
         &'s self,
-        rule: &'s Rule<T>,
+        rule: &'s SyntaxRule<T>,
         node: Node<'s>,
         is_comment: bool,
-    ) -> Option<Hit<'s, T>> {
+    ) -> Option<RuleMatch<'s, T>> {
         let mut range = node.byte_range();
         let mut line = node.start_position().row + 1;
         let part = match rule.part {
@@ -207,7 +207,7 @@ impl<'a> Source<'a> {
             (None, Some(name)) => self.code_of(name).to_owned(),
             (None, None) => String::new(),
         };
-        Some(Hit {
+        Some(RuleMatch {
             rule,
             node,
             range,

@@ -10,7 +10,7 @@ use super::Language;
 /// A rule that matches syntax nodes. `T` is the type of `finds`, which says what a match means.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rule<T> {
+pub struct SyntaxRule<T> {
     pub finds: T,
     /// The languages that the rule applies to. If the list is empty, it applies to all of them.
     #[serde(default)]
@@ -69,10 +69,10 @@ impl Pattern {
     }
 }
 
-impl<T> Rule<T> {
+impl<T> SyntaxRule<T> {
     /// Whether this is a `first_in_file` rule that already matched the file's old content, in which
     /// case new matches are ignored.
-    pub fn is_customary_in(&self, old_content: &str) -> bool {
+    pub fn already_matched_in(&self, old_content: &str) -> bool {
         self.first_in_file && self.pattern.regex().is_match(old_content.as_bytes())
     }
 
@@ -84,23 +84,23 @@ impl<T> Rule<T> {
 /// Parses the `[[rule]]` tables from the text of a rule file that is built into the program.
 pub fn read_rules<R: for<'de> Deserialize<'de>>(file: &str) -> Vec<R> {
     #[derive(Deserialize)]
-    struct File<R> {
+    struct RuleFile<R> {
         rule: Vec<R>,
     }
-    let file: File<R> = toml::from_str(file).expect("a test reads every file of rules");
+    let file: RuleFile<R> = toml::from_str(file).expect("a test reads every file of rules");
     file.rule
 }
 
 /// Asserts that each rule matches its `examples`, and that no rule matches any `innocent` code.
 #[cfg(test)]
-pub fn assert_examples<T>(rules: &[Rule<T>]) {
+pub fn assert_examples<T>(rules: &[SyntaxRule<T>]) {
     let mut wrong = Vec::new();
-    let hits = |extension: &str, code: &toml::Value, rules: &[Rule<T>]| {
+    let hits = |extension: &str, code: &toml::Value, rules: &[SyntaxRule<T>]| {
         let code = code.as_str().unwrap();
         let language = Language::of(format!("example.{extension}").as_ref(), code).unwrap();
-        super::Source::parse(language, code)
+        super::ParsedSource::parse(language, code)
             .unwrap()
-            .hits(rules, |_| true)
+            .find_matches(rules, |_| true)
             .len()
     };
     for rule in rules {

@@ -1,11 +1,11 @@
 //! Splits a shell script into its commands.
 
-use super::{Language, Source, walk};
+use super::{Language, ParsedSource, walk};
 
 /// Returns the words of each simple command in `script`, without variable assignments, redirections
 /// and quotes.
 pub fn shell_commands(script: &str) -> Vec<Vec<String>> {
-    let Some(source) = Source::parse(Language::Shell, script) else {
+    let Some(source) = ParsedSource::parse(Language::Shell, script) else {
         return Vec::new();
     };
     let mut commands = Vec::new();

@@ -11,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::{INSIDE_COMMAND, accelerator_devices};
 use crate::error::Result;
-use crate::guard::policy::{Access, Policy};
+use crate::guard::policy::{PathAccess, Policy};
 
 /// Builds the `bwrap` command that runs `program` in the sandbox.
 pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command> {
@@ -28,7 +28,7 @@ pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command
             .arg(mount.target);
     }
     for rule in policy.rules() {
-        if rule.access < Access::Read && rule.path.is_dir() {
+        if rule.access < PathAccess::Read && rule.path.is_dir() {
             command.arg("--remount-ro").arg(&rule.path);
         }
     }
@@ -51,17 +51,17 @@ pub fn command(bwrap: &Path, policy: &Policy, program: &OsStr) -> Result<Command
 }
 
 /// One `bwrap` option that mounts or creates something at `target`.
-struct Mount<'a> {
+struct MountOption<'a> {
     option: &'static str,
     source: Option<&'a Path>,
     target: &'a Path,
 }
 
 /// Returns the policy's mounts in the order in which to apply them: a folder before its contents.
-fn mounts(policy: &Policy) -> Vec<Mount<'_>> {
+fn mounts(policy: &Policy) -> Vec<MountOption<'_>> {
     let mut mounts = Vec::new();
     let mut add = |option, source, target| {
-        mounts.push(Mount {
+        mounts.push(MountOption {
             option,
             source,
             target,
@@ -70,11 +70,13 @@ fn mounts(policy: &Policy) -> Vec<Mount<'_>> {
     for rule in policy.rules() {
         let path = rule.path.as_path();
         match rule.access {
-            Access::Write if path.starts_with("/dev") => add("--dev-bind", Some(path), path),
-            Access::Write => add("--bind", Some(path), path),
-            Access::Read => add("--ro-bind", Some(path), path),
-            Access::Hidden | Access::NoSockets if path.is_dir() => add("--tmpfs", None, path),
-            Access::Hidden | Access::NoSockets => {
+            PathAccess::Write if path.starts_with("/dev") => add("--dev-bind", Some(path), path),
+            PathAccess::Write => add("--bind", Some(path), path),
+            PathAccess::Read => add("--ro-bind", Some(path), path),
+            PathAccess::Hidden | PathAccess::NoSockets if path.is_dir() => {
+                add("--tmpfs", None, path)
+            }
+            PathAccess::Hidden | PathAccess::NoSockets => {
                 add("--ro-bind", Some(Path::new("/dev/null")), path)
             }
         }

@@ -13,14 +13,14 @@ use landlock::{
 use super::accelerator_devices;
 use crate::error::{Result, refusal};
 use crate::files;
-use crate::guard::policy::{Access, Policy, Rule};
+use crate::guard::policy::{PathAccess, PathRule, Policy};
 
 /// The oldest usable ABI, from Linux 5.19. With earlier ones, no file can be moved to another
 /// folder.
-const OLDEST: ABI = ABI::V2;
+const OLDEST_ABI: ABI = ABI::V2;
 /// The ABI that added the right to connect to a socket. An older kernel enforces only the rights
 /// that it knows.
-const NEWEST: ABI = ABI::V9;
+const NEWEST_ABI: ABI = ABI::V9;
 
 /// The devices that every program expects to be able to write. The last two are the program's
 /// standard output and standard error.
@@ -42,24 +42,24 @@ const DEVICES: [&str; 11] = [
 pub fn restrict_self(policy: &Policy) -> Result<()> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(OLDEST))
+        .handle_access(AccessFs::from_all(OLDEST_ABI))
         .map_err(|_| refusal!("this kernel lacks it, or is older than Linux 5.19"))?
         .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(NEWEST))?
-        .scope(Scope::from_all(NEWEST))?
+        .handle_access(AccessFs::from_all(NEWEST_ABI))?
+        .scope(Scope::from_all(NEWEST_ABI))?
         .create()?;
 
     let read = AccessFs::ReadFile | AccessFs::Execute;
     let connect = BitFlags::from(AccessFs::ResolveUnix);
     let devices = AccessFs::MakeBlock | AccessFs::MakeChar;
-    let write = AccessFs::from_write(NEWEST) & !connect & !devices;
+    let write = AccessFs::from_write(NEWEST_ABI) & !connect & !devices;
     // Tools list the folders above their project. The right to list a folder covers everything
     // below it, so every folder has to be listable.
     allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into())?;
-    for path in granted(policy, |access| access != Access::Hidden) {
+    for path in granted(policy, |access| access != PathAccess::Hidden) {
         allow(&mut ruleset, &path, read)?;
     }
-    for path in granted(policy, |access| access >= Access::Read) {
+    for path in granted(policy, |access| access >= PathAccess::Read) {
         allow(&mut ruleset, &path, connect)?;
     }
     for path in writable(policy) {
@@ -97,20 +97,20 @@ fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) 
 /// socket in a writable folder, such as `/tmp`, doesn't make the folder less writable.
 fn writable(policy: &Policy) -> Vec<PathBuf> {
     let mut rules = policy.rules();
-    rules.retain(|rule| rule.access != Access::NoSockets);
-    cover(&rules, |access| access == Access::Write)
+    rules.retain(|rule| rule.access != PathAccess::NoSockets);
+    covering_paths(&rules, |access| access == PathAccess::Write)
 }
 
-fn granted(policy: &Policy, has_right: fn(Access) -> bool) -> Vec<PathBuf> {
-    cover(&policy.rules(), has_right)
+fn granted(policy: &Policy, has_right: fn(PathAccess) -> bool) -> Vec<PathBuf> {
+    covering_paths(&policy.rules(), has_right)
 }
 
 /// Returns the fewest paths that cover everything whose access satisfies `has_right`, and nothing
 /// else.
-fn cover(rules: &[&Rule], has_right: fn(Access) -> bool) -> Vec<PathBuf> {
+fn covering_paths(rules: &[&PathRule], has_right: fn(PathAccess) -> bool) -> Vec<PathBuf> {
     let mut pending = Vec::new();
     let mut denied = Vec::new();
-    if has_right(Access::Read) {
+    if has_right(PathAccess::Read) {
         pending.push(PathBuf::from("/"));
     }
     for rule in rules {

@@ -59,14 +59,14 @@ impl fmt::Display for Backend {
 
 /// The contents of the policy file that [`ENTER_COMMAND`] reads.
 #[derive(Serialize, Deserialize)]
-pub struct Instructions {
+pub struct PolicyFile {
     pub policy: Policy,
-    pub backend: Choice,
+    pub backend: BackendChoice,
 }
 
 /// Which back end to enter.
 #[derive(Serialize, Deserialize)]
-pub enum Choice {
+pub enum BackendChoice {
     /// This back end, which was chosen on this machine.
     Proved(Backend),
     /// Under `wrap` the stage may run on another machine, so the back end is chosen and probed
@@ -76,16 +76,16 @@ pub enum Choice {
 
 /// Applies the instructions in `file` to this process, and replaces it with the command.
 pub fn enter(file: &Path, program: &OsStr, args: &[OsString]) -> Result<Infallible> {
-    let instructions: Instructions = files::read_json(file)?
+    let instructions: PolicyFile = files::read_json(file)?
         .ok_or_else(|| refusal!("the guard's policy '{}' is missing", file.display()))?;
-    let Instructions { policy, backend } = instructions;
+    let PolicyFile { policy, backend } = instructions;
     let backend = match backend {
-        Choice::Proved(backend) => backend,
-        Choice::WhereItRuns(mode) => strongest(mode)?,
+        BackendChoice::Proved(backend) => backend,
+        BackendChoice::WhereItRuns(mode) => strongest(mode)?,
     };
     let withheld = policy.withheld.clone();
     process::limit_file_size(&policy.limits)?;
-    process::volunteer_for_oom_killer();
+    process::maximise_oom_score();
     let mut command = match backend {
         Backend::Bubblewrap(bwrap) => bubblewrap::command(&bwrap, &policy, program)?,
         Backend::Seatbelt => {

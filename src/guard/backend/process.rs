@@ -3,9 +3,9 @@
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::error::Result;
-use crate::guard::policy::Limits;
+use crate::guard::policy::ResourceLimits;
 
-pub fn limit_file_size(limits: &Limits) -> Result<()> {
+pub fn limit_file_size(limits: &ResourceLimits) -> Result<()> {
     lower(Resource::Fsize, limits.file_size)
 }
 
@@ -21,7 +21,7 @@ fn lower(resource: Resource, limit: Option<u64>) -> Result<()> {
 }
 
 /// Asks Linux to kill this stage before any of the user's programs when memory runs out.
-pub fn volunteer_for_oom_killer() {
+pub fn maximise_oom_score() {
     // Other systems have no such file.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 }

@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 use std::process::Command;
 
-use crate::guard::policy::{Access, Policy};
+use crate::guard::policy::{PathAccess, Policy};
 
 const PREAMBLE: &str = r#"(version 1)
 (allow default)
@@ -35,14 +35,14 @@ fn profile(policy: &Policy) -> String {
         // files.
         let files = format!("(require-all {place} (vnode-type REGULAR-FILE))");
         profile += &match rule.access {
-            Access::Hidden => format!(
+            PathAccess::Hidden => format!(
                 "(deny file-write* network-outbound {place})\n(deny file-read-data {files})\n"
             ),
-            Access::NoSockets => format!("(deny network-outbound {place})\n"),
-            Access::Read => format!(
+            PathAccess::NoSockets => format!("(deny network-outbound {place})\n"),
+            PathAccess::Read => format!(
                 "(allow file-read-data network-outbound {place})\n(deny file-write* {place})\n"
             ),
-            Access::Write => {
+            PathAccess::Write => {
                 format!("(allow file-read-data file-write* network-outbound {place})\n")
             }
         };
@@ -59,10 +59,10 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         let mut policy = Policy::default();
         for (name, access) in [
-            ("checkout/job", Access::Write),
-            ("sockets", Access::NoSockets),
-            ("checkout/.git", Access::Read),
-            ("checkout", Access::Hidden),
+            ("checkout/job", PathAccess::Write),
+            ("sockets", PathAccess::NoSockets),
+            ("checkout/.git", PathAccess::Read),
+            ("checkout", PathAccess::Hidden),
         ] {
             std::fs::create_dir_all(top.path().join(name)).unwrap();
             policy.set(top.path().join(name), access);

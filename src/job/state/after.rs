@@ -2,7 +2,7 @@
 
 use super::{Block, Inspection, JobState, Phase, Purpose, Step, Transition};
 use crate::git::Oid;
-use crate::job::{Finding, Reason, Stage, StepName};
+use crate::job::{BlockReason, Finding, Stage, StepName};
 
 impl JobState {
     /// A transition that means nothing in the job's phase changes nothing.
@@ -33,7 +33,7 @@ impl JobState {
             }
             (_, Transition::BaseFailsToo { tree }) => self.failed_with_base = Some(tree),
             (_, Transition::BaseCleared) => self.failed_with_base = None,
-            (Blocked(block), Transition::SetUp) if block.reason == Reason::Setup => {
+            (Blocked(block), Transition::SetUp) if block.reason == BlockReason::Setup => {
                 self.phase = Open
             }
             (_, Transition::RunBegan { from, rounds }) => self.begin_run(from, rounds),
@@ -78,11 +78,13 @@ impl JobState {
 
             (_, Transition::Assessed(assessment)) => self.assessment = Some(assessment),
             (_, Transition::Queried(flags)) => self.queried.extend(flags),
-            (Ready { .. }, Transition::Held { detail }) => self.block(Reason::Approval, detail),
+            (Ready { .. }, Transition::Held { detail }) => {
+                self.block(BlockReason::Approval, detail)
+            }
             (_, Transition::Approved(approval)) => self.approvals.push(approval),
             (
                 Blocked(Block {
-                    reason: Reason::Approval,
+                    reason: BlockReason::Approval,
                     resume: Step::CatchUp { passed },
                     ..
                 }),
@@ -179,8 +181,8 @@ impl JobState {
         self.go_to(step);
     }
 
-    pub(super) fn is_bases_failure(&self, reason: Reason) -> bool {
-        reason == Reason::Checks && self.failed_with_base.is_some()
+    pub(super) fn is_bases_failure(&self, reason: BlockReason) -> bool {
+        reason == BlockReason::Checks && self.failed_with_base.is_some()
     }
 
     fn go_to(&mut self, step: Step) {
@@ -203,7 +205,7 @@ impl JobState {
     }
 
     /// To the code stage if a round is left, and otherwise blocked with the findings.
-    fn send_back(&mut self, reason: Reason, findings: Vec<Finding>, allowed: u32) {
+    fn send_back(&mut self, reason: BlockReason, findings: Vec<Finding>, allowed: u32) {
         let detail = Finding::join(&findings);
         self.findings = findings;
         if self.rounds < allowed {
@@ -214,12 +216,13 @@ impl JobState {
         // A conflict at landing is in no worktree yet. The next run meets it as it is by then.
         let is_from_landing = !matches!(self.phase, Phase::Underway(_));
         // And once a failing base is mended, the work may well pass as it is.
-        let resume =
-            if (reason == Reason::Conflict && is_from_landing) || self.is_bases_failure(reason) {
-                Step::Commit
-            } else {
-                self.own_step()
-            };
+        let resume = if (reason == BlockReason::Conflict && is_from_landing)
+            || self.is_bases_failure(reason)
+        {
+            Step::Commit
+        } else {
+            self.own_step()
+        };
         self.phase = Phase::Blocked(Block {
             reason,
             detail,
@@ -227,12 +230,12 @@ impl JobState {
         });
     }
 
-    fn block(&mut self, reason: Reason, detail: String) {
-        if reason == Reason::Plan {
+    fn block(&mut self, reason: BlockReason, detail: String) {
+        if reason == BlockReason::Plan {
             self.findings.clear();
         }
         let resume = match reason {
-            Reason::NoChange => self.own_step(),
+            BlockReason::NoChange => self.own_step(),
             _ if self.is_bases_failure(reason) => Step::Commit,
             _ => self.first_step(None),
         };

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::transition::Transition;
-use super::{Approval, Assessment, Finding, Flag, Reason, Stage, StepName};
+use super::{Approval, Assessment, BlockReason, Finding, Flag, Stage, StepName};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -111,7 +111,7 @@ pub enum Step {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
-    pub reason: Reason,
+    pub reason: BlockReason,
     pub detail: String,
     /// Where the next run picks up.
     pub resume: Step,

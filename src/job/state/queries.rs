@@ -2,7 +2,7 @@
 
 use super::{Block, End, Inspection, JobState, Landed, Phase, Purpose, Step};
 use crate::git::Oid;
-use crate::job::{Approval, Assessment, Finding, Flag, Reason};
+use crate::job::{Approval, Assessment, BlockReason, Finding, Flag};
 
 impl JobState {
     pub fn purpose(&self) -> Purpose {
@@ -58,7 +58,7 @@ impl JobState {
         match &self.phase {
             Phase::Ready { tree }
             | Phase::Blocked(Block {
-                reason: Reason::Approval,
+                reason: BlockReason::Approval,
                 resume: Step::CatchUp { passed: tree },
                 ..
             }) => Some(tree),

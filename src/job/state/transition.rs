@@ -2,7 +2,7 @@
 
 use super::{End, Inspection, JobState, Landed, Purpose};
 use crate::git::Oid;
-use crate::job::{Approval, Assessment, Finding, Flag, Reason, StepName};
+use crate::job::{Approval, Assessment, BlockReason, Finding, Flag, StepName};
 
 /// `rounds` is always how many code stages the run at hand allows: none
 /// outside a run, or without a task or an agent.
@@ -75,12 +75,12 @@ pub enum Transition {
         to: Oid,
     },
     SentBack {
-        reason: Reason,
+        reason: BlockReason,
         findings: Vec<Finding>,
         rounds: u32,
     },
     Blocked {
-        reason: Reason,
+        reason: BlockReason,
         detail: String,
     },
     /// A run let go of the worktree before the job was ready.

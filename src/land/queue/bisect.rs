@@ -1,6 +1,6 @@
 //! Checking a chain of merges, and finding the first merge that fails the checks.
 
-use super::{Link, Queue};
+use super::{ChainedMerge, MergeQueue};
 use crate::checks::{CheckSuite, Checked};
 use crate::error::Result;
 use crate::job::{Event, Finding};
@@ -14,8 +14,8 @@ pub(super) enum Bisected {
     },
 }
 
-impl Queue<'_, '_> {
-    pub(super) fn bisect(&mut self, chain: &[Link]) -> Result<Bisected> {
+impl MergeQueue<'_, '_> {
+    pub(super) fn bisect(&mut self, chain: &[ChainedMerge]) -> Result<Bisected> {
         // The first `passing` links pass together, and the first `failing` don't.
         let mut passing = 0;
         while passing < chain.len() {
@@ -44,7 +44,7 @@ impl Queue<'_, '_> {
     }
 
     /// Checks the good jobs and `links` together with retries, so that a failure can be trusted.
-    fn confirm(&mut self, links: &[Link]) -> Result<Checked> {
+    fn confirm(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
         let commit = self.head_after(links).clone();
         self.worktree.check(&self.suite(links), &commit)
     }
@@ -60,7 +60,7 @@ impl Queue<'_, '_> {
     }
 
     /// Checks the good jobs and `links` together, with no retries.
-    fn check(&mut self, links: &[Link]) -> Result<Checked> {
+    fn check(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
         if self.options.skip_checks {
             return Ok(Checked::NoChecks);
         }
@@ -68,12 +68,12 @@ impl Queue<'_, '_> {
         let suite = self.suite(links).until_first_failure();
         let announce = || {
             let jobs = self.good.iter().chain(links);
-            let ids: Vec<_> = jobs.map(|link| &link.entrant.candidate.job.id).collect();
+            let ids: Vec<_> = jobs.map(|link| &link.screened.candidate.job.id).collect();
             self.project.emit(Event::CheckingMerge {
                 branch: &self.first.target,
                 jobs: &ids,
             });
         };
-        self.worktree.recall_or_check(&suite, &commit, announce)
+        self.worktree.check_unless_cached(&suite, &commit, announce)
     }
 }

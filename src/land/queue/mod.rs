@@ -7,36 +7,38 @@ mod bisect;
 use std::collections::HashMap;
 
 use self::bisect::Bisected;
-use super::join::{Join, Joined};
-use super::screen::{Screened, Target, Work};
-use super::{Candidate, Options, note};
+use super::join::{JobMerge, JobMergeOutcome};
+use super::screen::{LandingWork, Screened, TargetBranch};
+use super::{LandOptions, LandingCandidate, note};
 use crate::checks::{CheckSuite, CheckWorktree};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::git::{Base, Oid};
-use crate::job::{Advance, Chore, Event, Job, JobId, Landed, Project, Transition, Verdict};
-use crate::workspace::{self, Moved};
+use crate::job::{
+    BranchUpdate, Event, Job, JobId, Landed, LandingVerdict, OptionalOperation, Project, Transition,
+};
+use crate::workspace::{self, AdvanceOutcome};
 
 /// A candidate that has passed screening.
 #[derive(Clone, Copy)]
-struct Entrant<'a> {
-    candidate: &'a Candidate<'a>,
-    work: Work,
+struct ScreenedJob<'a> {
+    candidate: &'a LandingCandidate<'a>,
+    work: LandingWork,
 }
 
 /// One job's merge, on top of the merges of the jobs before it.
-struct Link<'a> {
-    entrant: Entrant<'a>,
+struct ChainedMerge<'a> {
+    screened: ScreenedJob<'a>,
     onto: Oid,
     commit: Oid,
 }
 
 /// The result of one try at landing a batch.
-enum Tried {
-    Settled(Vec<Verdict>),
+enum BatchOutcome {
+    Settled(Vec<LandingVerdict>),
     /// The target branch or its checks changed during the try, so it has to be repeated.
-    Overtaken,
+    Outdated,
 }
 
 /// Lands a batch of jobs that share a target branch, and starts again whenever someone else moves
@@ -44,15 +46,16 @@ enum Tried {
 pub(super) fn land_batch(
     project: &Project,
     lock: &Lock,
-    batch: &[Candidate],
-    options: &Options,
-) -> Result<Vec<Verdict>> {
+    batch: &[LandingCandidate],
+    options: &LandOptions,
+) -> Result<Vec<LandingVerdict>> {
     let Some(first) = batch.first() else {
         return Ok(Vec::new());
     };
     let mut project = project.clone();
     loop {
-        if let Tried::Settled(verdicts) = try_to_land(&project, lock, first, batch, options)? {
+        if let BatchOutcome::Settled(verdicts) = try_to_land(&project, lock, first, batch, options)?
+        {
             return Ok(verdicts);
         }
         project = project.reloaded();
@@ -62,36 +65,36 @@ pub(super) fn land_batch(
 fn try_to_land(
     project: &Project,
     lock: &Lock,
-    first: &Candidate,
-    batch: &[Candidate],
-    options: &Options,
-) -> Result<Tried> {
+    first: &LandingCandidate,
+    batch: &[LandingCandidate],
+    options: &LandOptions,
+) -> Result<BatchOutcome> {
     let settings = project.settings(&first.base())?;
     let mut worktree = CheckWorktree::for_landing(project, first.base())?;
-    let mut queue = Queue {
+    let mut queue = MergeQueue {
         project,
         options,
         first,
         settings: &settings,
-        target: Target::of(project, first)?,
+        target: TargetBranch::of(project, first)?,
         worktree: &mut worktree,
         good: Vec::new(),
         verdicts: HashMap::new(),
     };
     let entrants = queue.screen(batch)?;
-    queue.find_good(entrants)?;
+    queue.merge_and_check(entrants)?;
     // If any job was stopped, abandon the whole try. The stopped job may be among the good ones,
     // or another job may have conflicted with it.
     project.cancel().check()?;
     if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
         project.emit(Event::ChecksChanged(&first.target));
-        return Ok(Tried::Overtaken);
+        return Ok(BatchOutcome::Outdated);
     }
-    if queue.deliver(lock)? == Moved::BySomeoneElse {
+    if queue.advance_target(lock)? == AdvanceOutcome::BySomeoneElse {
         project.emit(Event::BaseMoved(&first.target));
-        return Ok(Tried::Overtaken);
+        return Ok(BatchOutcome::Outdated);
     }
-    Ok(Tried::Settled(queue.into_verdicts(batch)))
+    Ok(BatchOutcome::Settled(queue.into_verdicts(batch)))
 }
 
 fn checks_have_changed(project: &Project, base: &Base, before: &Settings) -> Result<bool> {
@@ -100,40 +103,40 @@ fn checks_have_changed(project: &Project, base: &Base, before: &Settings) -> Res
 }
 
 /// One try at landing a batch, on the branch as it was when the try began.
-struct Queue<'a, 'w> {
+struct MergeQueue<'a, 'w> {
     project: &'a Project,
-    options: &'a Options,
+    options: &'a LandOptions,
     /// The first candidate, which gives the target branch and the base for the whole batch.
-    first: &'a Candidate<'a>,
+    first: &'a LandingCandidate<'a>,
     settings: &'a Settings,
-    target: Target<'a>,
+    target: TargetBranch<'a>,
     worktree: &'w mut CheckWorktree<'a>,
     /// The jobs that are known to pass together, in order.
-    good: Vec<Link<'a>>,
-    verdicts: HashMap<JobId, Verdict>,
+    good: Vec<ChainedMerge<'a>>,
+    verdicts: HashMap<JobId, LandingVerdict>,
 }
 
-impl<'a> Queue<'a, '_> {
-    fn settle(&mut self, candidate: &Candidate, verdict: Verdict) {
+impl<'a> MergeQueue<'a, '_> {
+    fn set_verdict(&mut self, candidate: &LandingCandidate, verdict: LandingVerdict) {
         self.verdicts.insert(candidate.job.id.clone(), verdict);
     }
 
-    fn screen(&mut self, batch: &'a [Candidate]) -> Result<Vec<Entrant<'a>>> {
+    fn screen(&mut self, batch: &'a [LandingCandidate]) -> Result<Vec<ScreenedJob<'a>>> {
         let mut entrants = Vec::new();
         for candidate in batch {
             match self.target.screen(candidate, self.options)? {
-                Screened::Needs(work) => entrants.push(Entrant { candidate, work }),
-                Screened::Settled(verdict) => self.settle(candidate, verdict),
+                Screened::Needs(work) => entrants.push(ScreenedJob { candidate, work }),
+                Screened::Settled(verdict) => self.set_verdict(candidate, verdict),
             }
         }
         Ok(entrants)
     }
 
     /// Merges and checks the pending jobs, until each is either in `self.good` or has a verdict.
-    fn find_good(&mut self, mut pending: Vec<Entrant<'a>>) -> Result<()> {
+    fn merge_and_check(&mut self, mut pending: Vec<ScreenedJob<'a>>) -> Result<()> {
         let mut base_is_known_to_pass = false;
         loop {
-            let mut chain = self.chain(&pending)?;
+            let mut chain = self.merge_chain(&pending)?;
             let Bisected::Culprit { position, findings } = self.bisect(&chain)? else {
                 self.good.append(&mut chain);
                 return Ok(());
@@ -144,14 +147,17 @@ impl<'a> Queue<'a, '_> {
                     && let Some(findings) = self.check_base()?.into_findings()
                 {
                     for entrant in pending {
-                        self.settle(entrant.candidate, Verdict::BaseBroken(findings.clone()));
+                        self.set_verdict(
+                            entrant.candidate,
+                            LandingVerdict::BaseBroken(findings.clone()),
+                        );
                     }
                     return Ok(());
                 }
                 base_is_known_to_pass = true;
             }
-            let guilty = chain[position].entrant.candidate;
-            self.settle(guilty, Verdict::Failed(findings));
+            let guilty = chain[position].screened.candidate;
+            self.set_verdict(guilty, LandingVerdict::Failed(findings));
             self.good.extend(chain.drain(..position));
             // Retry every job after the culprit, including those that conflicted, since they may
             // only have conflicted with the culprit.
@@ -164,40 +170,47 @@ impl<'a> Queue<'a, '_> {
 
     /// Merges each job on top of the previous one, starting from the good jobs. A job that can't be
     /// merged gets its verdict, and is left out.
-    fn chain(&mut self, pending: &[Entrant<'a>]) -> Result<Vec<Link<'a>>> {
+    fn merge_chain(&mut self, pending: &[ScreenedJob<'a>]) -> Result<Vec<ChainedMerge<'a>>> {
         let mut ahead: Vec<_> = self
             .good
             .iter()
-            .map(|link| link.entrant.candidate)
+            .map(|link| link.screened.candidate)
             .collect();
         let mut chain = Vec::new();
-        for &entrant in pending {
+        for &screened in pending {
             self.project.cancel().check()?;
             let onto = self.head_after(&chain).clone();
-            match self.join(entrant, &onto, &ahead)? {
-                Joined::At(commit) => {
-                    ahead.push(entrant.candidate);
-                    chain.push(Link {
-                        entrant,
+            match self.merge_job(screened, &onto, &ahead)? {
+                JobMergeOutcome::Merged(commit) => {
+                    ahead.push(screened.candidate);
+                    chain.push(ChainedMerge {
+                        screened,
                         onto,
                         commit,
                     });
                 }
-                Joined::Not(verdict) => self.settle(entrant.candidate, verdict),
+                JobMergeOutcome::Failed(verdict) => self.set_verdict(screened.candidate, verdict),
             }
         }
         Ok(chain)
     }
 
-    fn join(&mut self, entrant: Entrant, onto: &Oid, ahead: &[&Candidate]) -> Result<Joined> {
+    fn merge_job(
+        &mut self,
+        entrant: ScreenedJob,
+        onto: &Oid,
+        ahead: &[&LandingCandidate],
+    ) -> Result<JobMergeOutcome> {
         let candidate = entrant.candidate;
-        let surveyor = &self.target.surveyor;
-        if let Some(id) = candidate.missing_dependency(surveyor, ahead)? {
-            return Ok(Joined::Not(Verdict::Waits(id)));
+        let reader = &self.target.reader;
+        if let Some(id) = candidate.missing_dependency(reader, ahead)? {
+            return Ok(JobMergeOutcome::Failed(LandingVerdict::WaitsForDependency(
+                id,
+            )));
         }
-        let join = Join {
+        let join = JobMerge {
             context: &self.worktree.for_merging(onto)?,
-            surveyor,
+            reader,
             candidate,
             onto,
             ahead,
@@ -207,24 +220,24 @@ impl<'a> Queue<'a, '_> {
     }
 
     /// Returns the commit that contains the good jobs followed by `links`.
-    fn head_after<'l>(&'l self, links: &'l [Link]) -> &'l Oid {
+    fn head_after<'l>(&'l self, links: &'l [ChainedMerge]) -> &'l Oid {
         match links.last().or(self.good.last()) {
             Some(link) => &link.commit,
             None => &self.target.start,
         }
     }
 
-    fn suite(&self, links: &[Link]) -> CheckSuite<'a> {
+    fn suite(&self, links: &[ChainedMerge]) -> CheckSuite<'a> {
         let jobs = self.good.iter().chain(links);
-        CheckSuite::of_jobs(self.settings, jobs.map(|link| &link.entrant.candidate.job))
+        CheckSuite::of_jobs(self.settings, jobs.map(|link| &link.screened.candidate.job))
     }
 
     /// Moves the target branch to the last good merge, and gives the good jobs their verdicts.
-    fn deliver(&mut self, lock: &Lock) -> Result<Moved> {
+    fn advance_target(&mut self, lock: &Lock) -> Result<AdvanceOutcome> {
         if self.good.is_empty() {
-            return Ok(Moved::ByUs);
+            return Ok(AdvanceOutcome::ByUs);
         }
-        let advance = Advance {
+        let advance = BranchUpdate {
             branch: self.first.target.clone(),
             from: self.target.tip.clone(),
             to: self.head_after(&[]).clone(),
@@ -241,41 +254,41 @@ impl<'a> Queue<'a, '_> {
         }
         let was_checked = !checks.is_empty();
         let refusal = match workspace::advance(self.project, lock, advance) {
-            Ok(Moved::BySomeoneElse) => return Ok(Moved::BySomeoneElse),
-            Ok(Moved::ByUs) => None,
+            Ok(AdvanceOutcome::BySomeoneElse) => return Ok(AdvanceOutcome::BySomeoneElse),
+            Ok(AdvanceOutcome::ByUs) => None,
             Err(error) => {
                 self.project.cancel().check()?;
                 Some(error)
             }
         };
-        for Link {
-            entrant, commit, ..
+        for ChainedMerge {
+            screened, commit, ..
         } in std::mem::take(&mut self.good)
         {
-            let job = &entrant.candidate.job;
-            if refusal.is_none() && entrant.work == Work::Merge {
-                self.project.tolerate(
-                    Chore::Note(&job.id),
+            let job = &screened.candidate.job;
+            if refusal.is_none() && screened.work == LandingWork::Merge {
+                self.project.warn_on_error(
+                    OptionalOperation::Note(&job.id),
                     note::write(self.project, job, &commit, &checks),
                 );
             }
             let verdict = match &refusal {
-                Some(error) => Verdict::Refused(error::copy_of(error)),
-                None if was_checked => Verdict::Landed { commit },
-                None => Verdict::LandedUnchecked { commit },
+                Some(error) => LandingVerdict::Refused(error::copy_of(error)),
+                None if was_checked => LandingVerdict::Landed { commit },
+                None => LandingVerdict::LandedUnchecked { commit },
             };
-            self.settle(entrant.candidate, verdict);
+            self.set_verdict(screened.candidate, verdict);
         }
-        Ok(Moved::ByUs)
+        Ok(AdvanceOutcome::ByUs)
     }
 
     /// Returns the job's record as it will be once the target branch has moved.
-    fn as_landed(&self, link: &Link) -> Result<Job> {
-        let Candidate {
+    fn as_landed(&self, link: &ChainedMerge) -> Result<Job> {
+        let LandingCandidate {
             job, tip, target, ..
-        } = link.entrant.candidate;
+        } = link.screened.candidate;
         let mut job = job.clone();
-        if link.entrant.work == Work::Merge || job.state().landed().is_none() {
+        if link.screened.work == LandingWork::Merge || job.state().landed().is_none() {
             let fork = self.project.repo.merge_base(&link.onto, tip)?;
             job.apply(Transition::Landed(Landed {
                 tip: tip.clone(),
@@ -291,7 +304,7 @@ impl<'a> Queue<'a, '_> {
         Ok(job)
     }
 
-    fn into_verdicts(mut self, batch: &[Candidate]) -> Vec<Verdict> {
+    fn into_verdicts(mut self, batch: &[LandingCandidate]) -> Vec<LandingVerdict> {
         let mut verdicts = Vec::new();
         for candidate in batch {
             let verdict = self.verdicts.remove(&candidate.job.id);

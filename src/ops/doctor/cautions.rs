@@ -3,12 +3,12 @@
 
 use std::path::{Component, Path};
 
-use crate::agents::{Choice, Roles};
+use crate::agents::{AgentChoice, Roles};
 use crate::config::Settings;
 use crate::error::{Report, Result};
 use crate::git::Base;
 use crate::job::{Brief, JobId, Project};
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 use crate::{files, guard};
 
 /// A problem with the project's settings or environment.
@@ -23,15 +23,15 @@ pub enum Caution {
     /// A branch under `agent/` that belongs to no live job.
     StrayBranch(String),
     /// `core.bare` is set in a repository that has a checkout.
-    MadeBare,
+    CoreBareSet,
     /// `core.hooksPath` points into the folder of the jobs' worktrees.
     HooksInAJob(String),
     /// Node searches parent folders, so a job may use the main checkout's packages.
-    NodeLooksUp,
+    NodeSearchesParents,
     /// Jest in the main checkout will also collect the tests in the jobs' worktrees.
-    JestLooksDown,
+    JestScansWorktrees,
     /// Cargo searches parent folders, so a job may use the main checkout's workspace or config.
-    CargoLooksUp,
+    CargoSearchesParents,
 }
 
 pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
@@ -39,7 +39,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
     let settings = project.settings(&base)?;
     let mut found = Vec::new();
     if settings.sensitive.is_trusted(&project.repo)? {
-        found.extend(of_a_run(project, base, &settings)?);
+        found.extend(run_cautions(project, base, &settings)?);
     } else {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     }
@@ -48,7 +48,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
     let repo = &project.repo;
     if repo.location.bare && repo.common().ends_with(".git") && repo.common().join("index").exists()
     {
-        found.push(Caution::MadeBare);
+        found.push(Caution::CoreBareSet);
     }
     if let Some(hooks) = repo.config()?.get("core.hooksPath")
         && let Ok(dir) = settings.worktree_dir.get()
@@ -62,7 +62,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         && main.join(dir).starts_with(&**main)
         && !dir.components().any(|part| part == Component::ParentDir)
     {
-        found.extend(of_nesting(
+        found.extend(nested_worktree_cautions(
             main,
             &dir.to_string_lossy(),
             settings.is_guarded(),
@@ -72,9 +72,9 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
 }
 
 /// Returns the warnings about what a run needs: a base, an identity, an agent, a guard and checks.
-fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Caution>> {
+fn run_cautions(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Caution>> {
     let mut found = Vec::new();
-    if let Err(why) = Blueprint::new(project, base, Brief::default(), Vec::new()) {
+    if let Err(why) = JobTemplate::new(project, base, Brief::default(), Vec::new()) {
         found.push(Caution::Refused(why));
     }
     if let Err(why) = project.repo.require_identity() {
@@ -95,7 +95,7 @@ fn of_a_run(project: &Project, base: Base, settings: &Settings) -> Result<Vec<Ca
 }
 
 fn require_code_agent(project: &Project, settings: &Settings) -> Result<()> {
-    Roles::new(settings, project.repo.home(), Choice::default())?.require_code()?;
+    Roles::new(settings, project.repo.home(), AgentChoice::default())?.require_code()?;
     Ok(())
 }
 
@@ -113,7 +113,7 @@ fn stray_branches(project: &Project) -> Result<Vec<Caution>> {
 
 /// Returns a warning for each tool that misbehaves when the worktrees are inside the main checkout,
 /// in its folder `dir`.
-fn of_nesting(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> {
+fn nested_worktree_cautions(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> {
     let read = |name: &str| files::read_line(&main.join(name)).map(Option::unwrap_or_default);
     let package = read("package.json")?;
     let mut jest_config = String::new();
@@ -124,13 +124,13 @@ fn of_nesting(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> 
 
     let mut found = Vec::new();
     if !package.is_empty() && !is_guarded {
-        found.push(Caution::NodeLooksUp);
+        found.push(Caution::NodeSearchesParents);
     }
     if uses_jest && !jest_config.contains(dir) && !package.contains(dir) {
-        found.push(Caution::JestLooksDown);
+        found.push(Caution::JestScansWorktrees);
     }
     if read("Cargo.toml")?.contains("[workspace") || main.join(".cargo/config.toml").exists() {
-        found.push(Caution::CargoLooksUp);
+        found.push(Caution::CargoSearchesParents);
     }
     Ok(found)
 }

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::git::{Base, Worktree, git};
-use crate::job::{Claim, IfRunning, Job, JobId, Project, Subject};
+use crate::job::{Claim, IfRunning, Job, JobId, JournalKey, Project};
 use crate::workspace::{self, Damage};
 
 /// Something wrong with one job, which `doctor --fix` tries to repair.
@@ -13,7 +13,7 @@ pub enum Fault {
     /// The record of the finished job with this serial can't be read.
     DamagedFinishedRecord(u32),
     /// The job's entry in the journal can't be read.
-    DamagedStep,
+    DamagedJournalEntry,
     /// The job's worktree or branch is missing, or the worktree isn't linked to the repository.
     Damaged(Damage),
     /// The worktree doesn't have the job's branch checked out.
@@ -33,8 +33,8 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
     for (id, serial) in store.damaged_finished()? {
         faults.push((id, Fault::DamagedFinishedRecord(serial)));
     }
-    for subject in store.journal().subjects()? {
-        if let Subject::Job(id) = &subject
+    for subject in store.journal().keys()? {
+        if let JournalKey::Job(id) = &subject
             && Claim::try_take(store, id)?.is_some()
         {
             let is_readable = store.journal().read(&subject).is_ok();
@@ -43,7 +43,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
                 if is_readable {
                     Fault::HalfDone
                 } else {
-                    Fault::DamagedStep
+                    Fault::DamagedJournalEntry
                 },
             ));
         }
@@ -62,7 +62,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
 
 fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
-    if let Some(damage) = workspace::damage(project, job)? {
+    if let Some(damage) = workspace::find_damage(project, job)? {
         faults.push(Fault::Damaged(damage));
     }
     if let Some(worktree) = project.worktree_of(job)?
@@ -77,11 +77,11 @@ fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
 }
 
 /// Repairs one fault. Returns the job's new base, if the repair had to choose one.
-pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Option<Base>> {
+pub(super) fn repair(project: &Project, id: &JobId, fault: &Fault) -> Result<Option<Base>> {
     let claim = Claim::take(project, id, IfRunning::Refuse)?;
     match fault {
-        Fault::DamagedStep => {
-            workspace::salvage_step(project, &claim)?;
+        Fault::DamagedJournalEntry => {
+            workspace::salvage_journal_entry(project, &claim)?;
             return Ok(None);
         }
         Fault::DamagedFinishedRecord(serial) => {
@@ -99,7 +99,7 @@ pub(super) fn mend(project: &Project, id: &JobId, fault: &Fault) -> Result<Optio
         return Ok(None);
     }
     let mut job = project.store.require_live(id)?;
-    let worktree = workspace::mend(project, &claim, &mut job)?;
+    let worktree = workspace::repair(project, &claim, &mut job)?;
     match fault {
         Fault::BaseGone(_) => {
             job.base = project.base_seen_from(project.repo.common())?;

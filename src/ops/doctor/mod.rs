@@ -5,13 +5,13 @@ mod faults;
 
 pub use self::cautions::Caution;
 pub use self::faults::Fault;
-use super::{after_removal, require_unnested};
+use super::{require_unnested, start_sweeper};
 use crate::cancel::Cancel;
 use crate::checks::{GuardVerdict, Readiness};
 use crate::error::Result;
 use crate::git::Base;
 use crate::guard::{self, Backend};
-use crate::job::{JobId, Project, Subject};
+use crate::job::{JobId, JournalKey, Project};
 use crate::workspace;
 
 pub struct DoctorRequest {
@@ -19,14 +19,14 @@ pub struct DoctorRequest {
 }
 
 /// The result of repairing a fault. It holds the job's new base, if the repair had to choose one.
-pub type Mended = Result<Option<Base>>;
+pub type RepairResult = Result<Option<Base>>;
 
 pub struct Diagnosis {
     /// Each job's faults, with the result of the repair if `--fix` was given.
-    pub faults: Vec<(JobId, Fault, Option<Mended>)>,
+    pub faults: Vec<(JobId, Fault, Option<RepairResult>)>,
     /// The unreadable journal entries of an interrupted landing or batch of new jobs. Which jobs
     /// were involved is no longer known.
-    pub lost_steps: Vec<Subject>,
+    pub damaged_journal_entries: Vec<JournalKey>,
     /// The warnings about the project. An error means that no job could be started at all.
     pub cautions: Result<Vec<Caution>>,
     /// The guard that stages would run in. If there is none, a warning in `cautions` says why.
@@ -39,10 +39,10 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     if request.fix {
         require_unnested(project)?;
     }
-    let mut lost_steps = vec![Subject::Landing, Subject::Batch];
-    lost_steps.retain(|subject| project.store.journal().read(subject).is_err());
+    let mut damaged_journal_entries = vec![JournalKey::Landing, JournalKey::Batch];
+    damaged_journal_entries.retain(|subject| project.store.journal().read(subject).is_err());
     if request.fix {
-        for subject in &lost_steps {
+        for subject in &damaged_journal_entries {
             let _lock = project.lock(workspace::shared_lock_of(subject))?;
             project.store.journal().clear(subject)?;
         }
@@ -58,8 +58,8 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
                 {
                     continue;
                 }
-                let mended = faults::mend(project, &id, &fault);
-                faults.push((id, fault, Some(mended)));
+                let repaired = faults::repair(project, &id, &fault);
+                faults.push((id, fault, Some(repaired)));
             }
             workspace::adopt_all(project)?;
         }
@@ -74,15 +74,15 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     let faults_remain = if request.fix {
         !faults::find(project)?.is_empty()
     } else {
-        !lost_steps.is_empty() || !faults.is_empty()
+        !damaged_journal_entries.is_empty() || !faults.is_empty()
     };
     Ok(Diagnosis {
         is_healthy: cautions.is_ok() && !faults_remain,
         faults,
-        lost_steps,
+        damaged_journal_entries,
         cautions,
         guard: project
-            .own_settings()
+            .default_settings()
             .and_then(|settings| guard::backend(&settings))
             .unwrap_or(None),
     })
@@ -98,6 +98,6 @@ pub fn try_checks(project: &Project) -> Result<(Readiness, Option<GuardVerdict>)
         let verdict = readiness.blame_guard(project, &base)?;
         Ok((readiness, verdict))
     });
-    after_removal(project);
+    start_sweeper(project);
     tried
 }

@@ -19,12 +19,12 @@ pub(super) trait Form: Serialize + DeserializeOwned {
     /// Returns the text before any edits.
     fn text(&self) -> String;
     /// Returns whether both forms show the same version of the job's work.
-    fn is_like(&self, other: &Self) -> bool;
+    fn shows_same_work(&self, other: &Self) -> bool;
 }
 
 /// Opens `new` in the editor, or the text kept from an earlier review of the same work. Passes the
 /// edited text to `take`, and returns the form that was opened with the result of `take`.
-pub(super) fn fill_in<F: Form, T>(
+pub(super) fn edit_form<F: Form, T>(
     project: &Project,
     job: &Job,
     new: F,
@@ -36,7 +36,7 @@ pub(super) fn fill_in<F: Form, T>(
         .path(format!("reviews/{}.{}/{}", job.id, job.serial, F::FILE));
     let given = file.with_extension("json");
     let form = match files::read_json_if_intact::<F>(&given)? {
-        Some(kept) if file.exists() && kept.is_like(&new) => kept,
+        Some(kept) if file.exists() && kept.shows_same_work(&new) => kept,
         _ => {
             if file.exists() {
                 let aside =

@@ -9,11 +9,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::sheet::{Comment, Decision, Sheet};
+use self::sheet::{Comment, Decision, ReviewSheet};
 use super::{Approved, Dropped, MergeRequest, Merged, Selection, approve, require_unnested, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::job::{Inbox, Job, JobId, Project, Reason};
+use crate::job::{BlockReason, Inbox, Job, JobId, Project};
 use crate::status::{self, Status};
 use crate::{files, land, stage};
 
@@ -21,7 +21,7 @@ use crate::{files, land, stage};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     /// Only what has changed since the person last commented or decided.
-    SinceLastLook,
+    SinceLastReview,
     Full,
 }
 
@@ -45,18 +45,20 @@ pub enum Reviewed {
 
 /// The job's change, from `ground` to `tip`, as it was when a person last commented or decided.
 #[derive(Serialize, Deserialize)]
-struct Look {
+struct LastReview {
     ground: Oid,
     tip: Oid,
 }
 
 /// Returns the jobs that are ready, held for approval or finished plans, in landing order.
 pub fn to_review(project: &Project) -> Result<Vec<JobId>> {
-    let statuses = status::survey(project, project.readable(project.store.all_live()?));
+    let statuses = status::read_all(project, project.readable_jobs(project.store.all_live()?));
     let order = status::landing_order(&statuses);
     let held = statuses.iter().filter(|status| {
-        matches!(status.reason, Some(Reason::Approval | Reason::Plan))
-            && status.job.attempt_of.is_none()
+        matches!(
+            status.reason,
+            Some(BlockReason::Approval | BlockReason::Plan)
+        ) && status.job.attempt_of.is_none()
     });
     let all = order
         .now
@@ -76,19 +78,19 @@ pub fn review(
     project: &Project,
     id: &JobId,
     extent: Extent,
-    word: fn(&Project, &Preamble) -> Result<String>,
+    render_preamble: fn(&Project, &Preamble) -> Result<String>,
 ) -> Result<Reviewed> {
     require_unnested(project)?;
-    stage::require_a_person(project)?;
+    stage::require_outside_stage(project)?;
     let job = project.store.require_live(id)?;
     if job.is_plan() {
         return plan::review(project, &job);
     }
-    let (sheet, (decision, comments)) = editor::fill_in(
+    let (sheet, (decision, comments)) = editor::edit_form(
         project,
         &job,
-        new_sheet(project, &job, extent, word)?,
-        |sheet, edited| take(project, &job, sheet, edited),
+        new_sheet(project, &job, extent, render_preamble)?,
+        |sheet, edited| submit_comments(project, &job, sheet, edited),
     )?;
     if comments == 0 && decision == Decision::Skip {
         return Ok(Reviewed::Skipped);
@@ -96,15 +98,19 @@ pub fn review(
     if decision != Decision::Skip {
         project.require_unchanged(&project.store.require_live(id)?, &sheet.tip)?;
     }
-    let (ground, tip) =
-        project
-            .repo
-            .keep_change(&format!("{}/looked", job.refs()), &sheet.ground, &sheet.tip)?;
-    files::write_json(&look_file(project, &job), &Look { ground, tip })?;
+    let (ground, tip) = project.repo.protect_change_from_gc(
+        &format!("{}/looked", job.ref_prefix()),
+        &sheet.ground,
+        &sheet.tip,
+    )?;
+    files::write_json(
+        &last_review_file(project, &job),
+        &LastReview { ground, tip },
+    )?;
     decide(project, id, decision, &sheet.tip, comments)
 }
 
-fn look_file(project: &Project, job: &Job) -> PathBuf {
+fn last_review_file(project: &Project, job: &Job) -> PathBuf {
     project.store.dir_of(job).join("looked.json")
 }
 
@@ -112,29 +118,29 @@ fn new_sheet(
     project: &Project,
     job: &Job,
     mut extent: Extent,
-    word: fn(&Project, &Preamble) -> Result<String>,
-) -> Result<Sheet> {
+    render_preamble: fn(&Project, &Preamble) -> Result<String>,
+) -> Result<ReviewSheet> {
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
     let tip = job.require_last_commit(repo)?;
-    let (ground, _) = status::span(project, job, &tip)?;
-    let last = files::read_json_if_intact::<Look>(&look_file(project, job))?;
+    let (ground, _) = status::own_range(project, job, &tip)?;
+    let last = files::read_json_if_intact::<LastReview>(&last_review_file(project, job))?;
     let from = match last {
         // Diff against the change that was last reviewed, replayed on the job's current upstream.
-        Some(look) if extent == Extent::SinceLastLook && repo.has_object(&look.tip)? => repo
-            .transplant(&look.ground, &look.tip, &ground)?
+        Some(look) if extent == Extent::SinceLastReview && repo.has_object(&look.tip)? => repo
+            .apply_change(&look.ground, &look.tip, &ground)?
             .into_tree(),
         _ => {
             extent = Extent::Full;
             ground.clone()
         }
     };
-    Sheet::new(
+    ReviewSheet::new(
         repo,
         ground,
         tip,
         &from,
-        &word(
+        &render_preamble(
             project,
             &Preamble {
                 status: &status,
@@ -146,7 +152,12 @@ fn new_sheet(
 
 /// Parses the edited text, and adds all of its comments to the job's inbox or none of them.
 /// Returns the decision and the number of comments.
-fn take(project: &Project, job: &Job, sheet: &Sheet, edited: &str) -> Result<(Decision, usize)> {
+fn submit_comments(
+    project: &Project,
+    job: &Job,
+    sheet: &ReviewSheet,
+    edited: &str,
+) -> Result<(Decision, usize)> {
     let (decision, comments) = sheet.read(edited)?;
     if comments.is_empty() {
         return Ok((decision, 0));
@@ -155,14 +166,14 @@ fn take(project: &Project, job: &Job, sheet: &Sheet, edited: &str) -> Result<(De
         refuse!("comments go back to the agent, so they go only with the decision 'skip'");
     }
     let mut texts = Vec::new();
-    for Comment { spot, text } in &comments {
-        texts.push(match spot {
-            Some(spot) => format!(
+    for Comment { anchor, text } in &comments {
+        texts.push(match anchor {
+            Some(anchor) => format!(
                 "{}\n\n{text}",
                 tell::excerpt(
-                    &spot.path,
-                    &project.repo.text_at(&sheet.tip, &spot.path)?,
-                    spot.line
+                    &anchor.path,
+                    &project.repo.text_at(&sheet.tip, &anchor.path)?,
+                    anchor.line
                 )
             ),
             None => text.clone(),
@@ -186,9 +197,9 @@ fn decide(
         Decision::Drop => Reviewed::Dropped(super::drop_job(project, id)?),
         Decision::Merge => {
             approve::approve_shown(project, id, shown)?;
-            let options = land::Options {
+            let options = land::LandOptions {
                 only_commit: Some(shown.clone()),
-                ..land::Options::default()
+                ..land::LandOptions::default()
             };
             Reviewed::Merged(super::merge(
                 project,

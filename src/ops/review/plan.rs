@@ -6,7 +6,7 @@ use super::Reviewed;
 use super::editor::{self, Form};
 use super::sheet::Decision;
 use crate::error::{Result, refuse};
-use crate::job::{IfRunning, Job, Plan, Project, Reason, Transition};
+use crate::job::{BlockReason, IfRunning, Job, Plan, Project, Transition};
 use crate::ops::plan::{approve_plan, require_plan};
 use crate::ops::{self, Approved};
 use crate::{run, workspace};
@@ -16,12 +16,12 @@ const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits
 
 /// The text of the plan at the time that the editor was opened.
 #[derive(Serialize, Deserialize)]
-struct Opened(String);
+struct PlanForm(String);
 
-impl Form for Opened {
+impl Form for PlanForm {
     const FILE: &str = "plan.toml";
 
-    fn is_like(&self, other: &Self) -> bool {
+    fn shows_same_work(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 
@@ -33,9 +33,9 @@ impl Form for Opened {
 pub(super) fn review(project: &Project, job: &Job) -> Result<Reviewed> {
     let id = &job.id;
     require_plan(project, job)?;
-    let new = Opened(job.brief.plan.clone().unwrap_or_default());
-    let (opened, (decision, content)) = editor::fill_in(project, job, new, |opened, edited| {
-        take(project, job, opened, edited)
+    let new = PlanForm(job.brief.plan.clone().unwrap_or_default());
+    let (opened, (decision, content)) = editor::edit_form(project, job, new, |opened, edited| {
+        save_edits(project, job, opened, edited)
     })?;
     Ok(match decision {
         Decision::Skip if content == opened.0 => Reviewed::Skipped,
@@ -50,7 +50,12 @@ pub(super) fn review(project: &Project, job: &Job) -> Result<Reviewed> {
 
 /// Validates and saves the edited plan, and returns the decision and the plan's text. An empty file
 /// changes nothing.
-fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(Decision, String)> {
+fn save_edits(
+    project: &Project,
+    job: &Job,
+    opened: &PlanForm,
+    edited: &str,
+) -> Result<(Decision, String)> {
     let first = edited.lines().next().unwrap_or_default();
     // Keep the first line's newline, so that line numbers in errors match the editor's.
     let (decision, rest) = match Decision::parse(first) {
@@ -68,7 +73,7 @@ fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(
         return Ok((decision, opened.0.clone()));
     }
     let plan = Plan::parse(rest, "plan.toml")?;
-    workspace::draft_plan(project, &plan, &run::blueprint_of(project, job)?)?;
+    workspace::draft_plan(project, &plan, &run::job_template_of(project, job)?)?;
 
     let _claim = workspace::claim(project, &job.id, IfRunning::Refuse)?;
     let mut job = project.store.require_live(&job.id)?;
@@ -78,7 +83,7 @@ fn take(project: &Project, job: &Job, opened: &Opened, edited: &str) -> Result<(
     }
     job.brief.plan = Some(content.clone());
     job.apply(Transition::Blocked {
-        reason: Reason::Plan,
+        reason: BlockReason::Plan,
         detail: plan.outline(),
     });
     project.store.save(&job)?;

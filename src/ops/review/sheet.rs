@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::editor::Form;
 use crate::error::{Result, refuse};
-use crate::git::{FileStat, Oid, Repo, Texts, git};
+use crate::git::{FileStat, FileTexts, Oid, Repo, git};
 use crate::text::{self, KIB};
 
 /// If a file's diff has more lines or bytes than this, only the file's name and size are shown.
@@ -32,26 +32,26 @@ pub enum Decision {
 
 /// A line of a file in the job's last commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Spot {
+pub(super) struct CommentAnchor {
     pub path: PathBuf,
     pub line: usize,
 }
 
 pub(super) struct Comment {
     /// The line that the comment is about, or `None` for a comment above the diff.
-    pub spot: Option<Spot>,
+    pub anchor: Option<CommentAnchor>,
     pub text: String,
 }
 
 /// The text of a review before the person edits it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sheet {
+pub(super) struct ReviewSheet {
     /// The commit that the job's change starts from. The review shows either the whole change up to
     /// `tip`, or the part that is new since the last review.
     pub ground: Oid,
     pub tip: Oid,
     /// Each line of the text, with the line of the job's files that a comment below it is about.
-    lines: Vec<(String, Option<Spot>)>,
+    lines: Vec<(String, Option<CommentAnchor>)>,
 }
 
 impl Decision {
@@ -66,10 +66,10 @@ impl Decision {
     }
 }
 
-impl Form for Sheet {
+impl Form for ReviewSheet {
     const FILE: &str = "REVIEW";
 
-    fn is_like(&self, other: &Self) -> bool {
+    fn shows_same_work(&self, other: &Self) -> bool {
         self.tip == other.tip
     }
 
@@ -81,7 +81,7 @@ impl Form for Sheet {
     }
 }
 
-impl Sheet {
+impl ReviewSheet {
     /// Builds the text: the decision line, the preamble, and the diff from `from` to `tip`.
     pub fn new(repo: &Repo, ground: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
         let mut sheet = Self {
@@ -99,7 +99,7 @@ impl Sheet {
     }
 
     fn add_file(&mut self, repo: &Repo, from: &Oid, file: &FileStat) -> Result<()> {
-        let mut spot = Spot {
+        let mut spot = CommentAnchor {
             path: file.names.last().cloned().unwrap_or_default(),
             line: 1,
         };
@@ -158,7 +158,7 @@ impl Sheet {
         Ok(is_whole.then(|| text::printable_bytes(&patch)))
     }
 
-    fn add_line(&mut self, line: &str, spot: &Spot) {
+    fn add_line(&mut self, line: &str, spot: &CommentAnchor) {
         let line = text::head(&text::printable(line).replace('\n', " "), LONGEST_LINE);
         self.lines.push((
             format!("> {line}").trim_end().to_owned(),
@@ -183,24 +183,24 @@ impl Sheet {
 
     fn comments(&self, edited: &str) -> Vec<Comment> {
         let given = &self.lines[1..];
-        let texts = Texts {
+        let texts = FileTexts {
             old: given.iter().map(|(line, _)| format!("{line}\n")).collect(),
             new: edited.to_owned(),
         };
         let as_typed: Vec<_> = edited.lines().collect();
         let mut comments: Vec<Comment> = Vec::new();
         for hunk in texts.hunks() {
-            let mut replaced = Replaced::new(&hunk.removed);
+            let mut replaced = RewrapMatcher::new(&hunk.removed);
             for line in &as_typed[hunk.line - 1..][..hunk.added.len()] {
-                let Some(words) = replaced.own_words_in(line) else {
+                let Some(words) = replaced.typed_text_in(line) else {
                     continue;
                 };
                 let above = (hunk.old_line - 1 + replaced.lines_passed()).checked_sub(1);
-                let spot = above.and_then(|above| given.get(above)?.1.clone());
+                let anchor = above.and_then(|above| given.get(above)?.1.clone());
                 match comments.last_mut() {
-                    Some(last) if last.spot == spot => last.text += &format!("\n{words}"),
+                    Some(last) if last.anchor == anchor => last.text += &format!("\n{words}"),
                     _ => comments.push(Comment {
-                        spot,
+                        anchor,
                         text: words.to_owned(),
                     }),
                 }
@@ -223,13 +223,13 @@ fn hunk_start(line: &str) -> Option<usize> {
 /// Matches edited lines against the original lines that they replaced, to tell rewrapped text from
 /// comments. An editor that wraps lines keeps their characters in order, and may repeat the `>` or
 /// `#` prefix on each new line.
-struct Replaced {
+struct RewrapMatcher {
     /// The original lines joined together, without their prefixes and whitespace.
     characters: String,
     /// The offset in `characters` at which each original line starts.
     starts: Vec<usize>,
     /// How many bytes of `characters` have been matched so far.
-    found: usize,
+    matched: usize,
 }
 
 fn without_layout(line: &str) -> String {
@@ -238,12 +238,12 @@ fn without_layout(line: &str) -> String {
         .collect()
 }
 
-impl Replaced {
+impl RewrapMatcher {
     fn new(lines: &[&str]) -> Self {
         let mut replaced = Self {
             characters: String::new(),
             starts: Vec::new(),
-            found: 0,
+            matched: 0,
         };
         for line in lines {
             replaced.starts.push(replaced.characters.len());
@@ -254,16 +254,16 @@ impl Replaced {
 
     /// Returns the text that the person typed on this line, or `None` if the line is only the next
     /// piece of the original text.
-    fn own_words_in<'l>(&mut self, line: &'l str) -> Option<&'l str> {
+    fn typed_text_in<'l>(&mut self, line: &'l str) -> Option<&'l str> {
         let piece = without_layout(line);
         if piece.is_empty() {
             return line.trim().is_empty().then_some("");
         }
-        let rest = &self.characters[self.found..];
+        let rest = &self.characters[self.matched..];
         // A wrapped line may begin with a `#` or `>` that is part of the original text.
         let gap = rest.len() - rest.trim_start_matches(['>', '#']).len();
         if rest[gap..].starts_with(&piece) {
-            self.found += gap + piece.len();
+            self.matched += gap + piece.len();
             return None;
         }
         // Text typed at the end of an original line is a comment on that line, so move past it.
@@ -272,9 +272,9 @@ impl Replaced {
                 .starts
                 .iter()
                 .chain([&self.characters.len()])
-                .find(|&&start| start > self.found)
+                .find(|&&start| start > self.matched)
         {
-            self.found = *next;
+            self.matched = *next;
         }
         Some(line.trim_end())
     }
@@ -283,7 +283,7 @@ impl Replaced {
     fn lines_passed(&self) -> usize {
         self.starts
             .iter()
-            .filter(|&&start| start < self.found)
+            .filter(|&&start| start < self.matched)
             .count()
     }
 }

@@ -1,55 +1,57 @@
 //! Gives a job its attempts, and makes a run include a job and its attempts together.
 
 use super::draft::Draft;
-use crate::agents::{Choice, Roles};
+use crate::agents::{AgentChoice, Roles};
 use crate::error::{Result, refuse};
 use crate::job::{
-    ATTEMPT_LIMIT, Attempt, Brief, Dependency, IfRunning, Inbox, JobId, Phase, Presence, Project,
-    Purpose, Transition,
+    ATTEMPT_LIMIT, AttemptSummary, Brief, IfRunning, Inbox, JobId, JobKey, Phase, Presence,
+    Project, Purpose, Transition,
 };
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 
 /// The jobs that a run includes in addition to the requested jobs.
 #[derive(Default)]
-pub(super) struct Company {
+pub(super) struct RelatedJobs {
     /// The attempts of the requested jobs. They get the same follow-up as their parent jobs.
     pub attempts: Vec<JobId>,
     /// The parent jobs of the requested attempts. They only wait to choose a winner.
-    pub choosers: Vec<JobId>,
+    pub parents: Vec<JobId>,
 }
 
-impl Company {
+impl RelatedJobs {
     /// Finds the jobs to run along with `ids`. An attempt that has passed is left out, unless there
     /// is a new follow-up for it.
     pub fn of(project: &Project, ids: &[JobId], has_text: bool) -> Result<Self> {
         let store = &project.store;
-        let mut company = Self::default();
+        let mut related = Self::default();
         for id in ids {
             let Some(job) = store.live(id)? else { continue };
             for attempt in job.open_attempts(store)? {
-                let has_news = has_text || !Inbox::of(store, &attempt).unheard()?.is_empty();
-                if !ids.contains(&attempt.id) && (has_news || attempt.state().passed().is_none()) {
-                    company.attempts.push(attempt.id);
+                let has_follow_up = has_text || !Inbox::of(store, &attempt).unread()?.is_empty();
+                if !ids.contains(&attempt.id)
+                    && (has_follow_up || attempt.state().passed().is_none())
+                {
+                    related.attempts.push(attempt.id);
                 }
             }
-            if let Some(whole) = &job.attempt_of
-                && let Some(whole) = store.dependency(whole)?
-                && whole.is_undecided()
-                && !whole.is_finished()
-                && !ids.contains(&whole.id)
-                && !company.choosers.contains(&whole.id)
-                && !Presence::Held.is_there(store, &whole.id)?
+            if let Some(parent_key) = &job.attempt_of
+                && let Some(parent_key) = store.find_by_key(parent_key)?
+                && parent_key.is_undecided()
+                && !parent_key.is_finished()
+                && !ids.contains(&parent_key.id)
+                && !related.parents.contains(&parent_key.id)
+                && !Presence::Queued.is_present(store, &parent_key.id)?
             {
-                company.choosers.push(whole.id);
+                related.parents.push(parent_key.id);
             }
         }
-        Ok(company)
+        Ok(related)
     }
 }
 
 /// Adds one attempt to the draft for each of `choices`. If the job has interrupted attempts, it
 /// resumes those instead, and none is added.
-pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -> Result<()> {
+pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[AgentChoice]) -> Result<()> {
     require_attemptable(project, draft)?;
     let job = &mut draft.job;
     let open = job.open_attempts(&project.store)?;
@@ -65,13 +67,11 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -
             job.id
         );
     }
-    job.attempts.retain(|old| {
-        open.iter()
-            .any(|attempt| attempt.as_dependency() == old.job)
-    });
+    job.attempts
+        .retain(|old| open.iter().any(|attempt| attempt.key() == old.job));
     let mut number = 0;
     for choice in choices {
-        let choice = choice.clone().or(job.choice());
+        let choice = choice.clone().or(job.agent_choice());
         Roles::new(
             &*project.settings(&job.base)?,
             project.repo.home(),
@@ -87,7 +87,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[Choice]) -
             }
         };
         job.attempts
-            .push(Attempt::new(Dependency { id, serial: 1 }, choice));
+            .push(AttemptSummary::new(JobKey { id, serial: 1 }, choice));
     }
     // The parent job's run needs an agent too. The winning attempt's agent replaces this one later.
     job.brief.agent = job
@@ -126,26 +126,26 @@ fn require_attemptable(project: &Project, draft: &Draft) -> Result<()> {
 
 /// Creates the attempts that a saved job lists but that don't exist yet. This also completes the
 /// work of a command that was killed while creating them.
-pub(super) fn create_missing(project: &Project, whole: &Draft) -> Result<Vec<Draft>> {
-    let whole = &whole.job;
+pub(super) fn create_missing(project: &Project, draft: &Draft) -> Result<Vec<Draft>> {
+    let draft = &draft.job;
     let mut created = Vec::new();
-    if !whole.is_undecided() {
+    if !draft.is_undecided() {
         return Ok(created);
     }
-    for attempt in whole
+    for attempt in draft
         .attempts
         .iter()
         .filter(|attempt| attempt.outcome.is_none())
     {
-        if project.store.dependency(&attempt.job)?.is_some() {
+        if project.store.find_by_key(&attempt.job)?.is_some() {
             continue;
         }
         let claim = workspace::claim(project, &attempt.job.id, IfRunning::Refuse)?;
-        let mut job = Blueprint::new(project, whole.base.clone(), Brief::default(), Vec::new())?
+        let mut job = JobTemplate::new(project, draft.base.clone(), Brief::default(), Vec::new())?
             .draft(project, &claim.id)?;
-        Blueprint::check(project, &job)?;
-        job.become_attempt_at(whole, attempt.choice.clone());
-        job.tip = whole
+        JobTemplate::require_available(project, &job)?;
+        job.become_attempt_of(draft, attempt.choice.clone());
+        job.tip = draft
             .last_commit(&project.repo)?
             .filter(|tip| *tip != job.start);
         created.push(

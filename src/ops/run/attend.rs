@@ -3,11 +3,11 @@
 
 use std::ffi::OsString;
 
-use super::draft::{self, Draft, Instructions};
-use crate::agents::{Agent, Choice, Roles};
+use super::draft::{self, Draft, DraftRequest};
+use crate::agents::{Agent, AgentChoice, Roles};
 use crate::error::{Result, refusal};
 use crate::job::{Event, IfRunning, Job, JobId, Presence, Project, Stage};
-use crate::ops::{Origin, require_unnested};
+use crate::ops::{NewJobOptions, require_unnested};
 use crate::provision;
 use crate::run::{Session, prompt};
 use crate::text::KIB;
@@ -16,10 +16,10 @@ use crate::{files, stage, workspace};
 /// A longer task is passed to the agent as a file, since Linux limits an argument to 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
 
-pub struct AttendRequest {
+pub struct InteractiveRequest {
     pub id: JobId,
     pub text: Option<String>,
-    pub origin: Origin,
+    pub job_options: NewJobOptions,
     pub program: Program,
 }
 
@@ -33,7 +33,7 @@ pub enum Program {
 }
 
 /// Runs the program in the foreground in the job's worktree, and returns its exit code.
-pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
+pub fn run_interactive(project: &Project, request: &InteractiveRequest) -> Result<u8> {
     require_unnested(project)?;
     match &request.program {
         Program::Command(argv) => run_command(project, request, argv),
@@ -42,25 +42,29 @@ pub fn attend(project: &Project, request: &AttendRequest) -> Result<u8> {
     }
 }
 
-fn run_command(project: &Project, request: &AttendRequest, argv: &[OsString]) -> Result<u8> {
+fn run_command(project: &Project, request: &InteractiveRequest, argv: &[OsString]) -> Result<u8> {
     let job = match project.store.live(&request.id)? {
         // Without a follow-up to save, no claim is needed, so this works on a running job too.
         Some(job) if request.text.is_none() => job,
         _ => save_and_provision(project, draft(project, request)?)?,
     };
-    if Presence::Held.is_there(&project.store, &job.id)? {
-        project.emit(Event::VisitingRun(&job.id));
+    if Presence::Queued.is_present(&project.store, &job.id)? {
+        project.emit(Event::EnteringRunningJob(&job.id));
     }
-    stage::attend(project, &job, argv, None)
+    stage::run_attended(project, &job, argv, None)
 }
 
-fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
+fn open_agent(project: &Project, request: &InteractiveRequest) -> Result<u8> {
     let mut draft = draft(project, request)?;
     draft.job.brief.had_session = true;
     let agent = code_agent(
         project,
         &draft.job,
-        request.origin.choice.clone().or(draft.job.choice()),
+        request
+            .job_options
+            .choice
+            .clone()
+            .or(draft.job.agent_choice()),
     )?;
     let job = save_and_provision(project, draft)?;
 
@@ -72,16 +76,16 @@ fn open_agent(project: &Project, request: &AttendRequest) -> Result<u8> {
     };
     files::write(&file, &task)?;
     let argv = if task.is_empty() {
-        agent.interactive(None)
+        agent.interactive_argv(None)
     } else if task.len() > ARGUMENT_LIMIT {
-        agent.interactive(Some(&format!("Your task is in {}", file.display())))
+        agent.interactive_argv(Some(&format!("Your task is in {}", file.display())))
     } else {
-        agent.interactive(Some(&task))
+        agent.interactive_argv(Some(&task))
     };
-    stage::attend(project, &job, &argv, Some(&file))
+    stage::run_attended(project, &job, &argv, Some(&file))
 }
 
-fn resume(project: &Project, request: &AttendRequest) -> Result<u8> {
+fn resume(project: &Project, request: &InteractiveRequest) -> Result<u8> {
     let id = &request.id;
     project.store.require_live(id)?;
     let no_session = || {
@@ -95,21 +99,21 @@ fn resume(project: &Project, request: &AttendRequest) -> Result<u8> {
     let mut draft = draft(project, request)?;
     draft.job.brief.had_session = true;
     let argv = code_agent(project, &draft.job, session.agent)?
-        .resuming(&session.id)
+        .resume_argv(&session.id)
         .ok_or_else(no_session)?;
-    stage::attend(project, &save_and_provision(project, draft)?, &argv, None)
+    stage::run_attended(project, &save_and_provision(project, draft)?, &argv, None)
 }
 
-fn code_agent(project: &Project, job: &Job, choice: Choice) -> Result<Agent> {
+fn code_agent(project: &Project, job: &Job, choice: AgentChoice) -> Result<Agent> {
     Roles::new(&*project.settings(&job.base)?, project.repo.home(), choice)?
         .require_code()
         .cloned()
 }
 
-fn draft(project: &Project, request: &AttendRequest) -> Result<Draft> {
-    let instructions = Instructions {
+fn draft(project: &Project, request: &InteractiveRequest) -> Result<Draft> {
+    let instructions = DraftRequest {
         text: request.text.clone(),
-        origin: &request.origin,
+        job_options: &request.job_options,
         from: None,
         is_for_an_agent: matches!(request.program, Program::Agent),
     };

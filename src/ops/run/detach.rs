@@ -10,11 +10,11 @@ use std::io::{BufRead, BufReader, Write};
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Orders, hold, work_through};
+use super::{DetachedRequest, enqueue, run_queue};
 use crate::error::{self, AtPath, Refusal, Result, refuse};
 use crate::job::Project;
-use crate::run::Terms;
-use crate::schedule::Entry;
+use crate::run::RunConfig;
+use crate::schedule::ScheduledJob;
 use crate::status::Status;
 use crate::text::MIB;
 use crate::{git, process, workspace};
@@ -37,7 +37,7 @@ enum Reply {
 }
 
 /// Starts a background runner, and waits until it has queued the jobs.
-pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
+pub(super) fn start(project: &Project, request: &DetachedRequest) -> Result<()> {
     let log_path = project.store.path("runner.log");
     let log = File::options()
         .append(true)
@@ -50,9 +50,9 @@ pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
     let (replies, reply_writer) = std::io::pipe()?;
     // Run in the project's top folder, since the user's current worktree may be removed meanwhile.
     let _runner = git::environment()
-        .apply(&process::myself([RUNNER_COMMAND])?)
+        .apply(&process::self_command([RUNNER_COMMAND])?)
         .dir(project.repo.home())
-        .stdin_bytes(serde_json::to_vec(orders)?)
+        .stdin_bytes(serde_json::to_vec(request)?)
         .stdout_file(reply_writer)
         .stderr_file(log)
         .start()?;
@@ -69,9 +69,9 @@ pub(super) fn start(project: &Project, orders: &Orders) -> Result<()> {
 
 /// The entry point of the background runner. Returns the jobs' statuses when the run has ended.
 pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
-    process::leave_terminal();
-    let orders: Orders = serde_json::from_reader(std::io::stdin())?;
-    let entries = take_over(project, &orders);
+    process::detach_from_terminal();
+    let request: DetachedRequest = serde_json::from_reader(std::io::stdin())?;
+    let entries = claim_and_enqueue(project, &request);
     let reply = match &entries {
         Ok(_) => Reply::Holding,
         Err(error) => Reply::Refused {
@@ -82,15 +82,15 @@ pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
     // Ignore a write error, so that the run goes on even if the foreground process is gone.
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&reply)?);
     rustix::stdio::dup2_stdout(std::io::stderr())?;
-    work_through(project, entries?, orders.schedule)
+    run_queue(project, entries?, request.schedule)
 }
 
 /// Claims and queues the jobs that the foreground process prepared.
-fn take_over(project: &Project, orders: &Orders) -> Result<Vec<Entry>> {
+fn claim_and_enqueue(project: &Project, request: &DetachedRequest) -> Result<Vec<ScheduledJob>> {
     let mut planned = Vec::new();
-    for claim in workspace::claim_all(project, &orders.ids)? {
+    for claim in workspace::claim_all(project, &request.ids)? {
         let job = project.store.require_live(&claim.id)?;
-        let terms = Terms::new(project, &job, &orders.run)?;
+        let terms = RunConfig::new(project, &job, &request.run)?;
         planned.push((
             Draft {
                 claim,
@@ -100,5 +100,5 @@ fn take_over(project: &Project, orders: &Orders) -> Result<Vec<Entry>> {
             terms,
         ));
     }
-    hold(project, planned, orders.schedule)
+    enqueue(project, planned, request.schedule)
 }

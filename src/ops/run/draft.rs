@@ -1,18 +1,18 @@
 //! Applies a `run` request to jobs in memory, so that every job is validated before any is changed.
 
 use crate::error::{Report, Result, refusal, refuse};
-use crate::job::{Claim, Dependency, Event, Job, JobId, Project, StepName, TASK_LIMIT, Transition};
-use crate::ops::{Origin, ids_of};
+use crate::job::{Claim, Event, Job, JobId, JobKey, Project, StepName, TASK_LIMIT, Transition};
+use crate::ops::{NewJobOptions, ids_of};
 use crate::schedule;
-use crate::status::{self, Surveyor};
+use crate::status::{self, HistoryReader};
 use crate::text::{self, KIB};
-use crate::workspace::{self, Blueprint};
+use crate::workspace::{self, JobTemplate};
 
 /// The parts of a request that are applied to each job's record.
-pub(super) struct Instructions<'a> {
+pub(super) struct DraftRequest<'a> {
     /// The task of a new job, or a follow-up or an answer for a job that already has a task.
     pub text: Option<String>,
-    pub origin: &'a Origin,
+    pub job_options: &'a NewJobOptions,
     pub from: Option<StepName>,
     /// Whether an agent is to work on the jobs. If so, unread follow-ups are added to each job's
     /// record, and a new job must have a task.
@@ -30,15 +30,15 @@ pub(super) struct Draft {
 pub(super) fn draft(
     project: &Project,
     claims: Vec<Claim>,
-    instructions: &Instructions,
+    instructions: &DraftRequest,
 ) -> Result<Vec<Draft>> {
-    let origin = instructions.origin;
-    let after = schedule::link(project, &ids_of(&claims), &origin.after)?;
-    let mut blueprint = None;
+    let job_options = instructions.job_options;
+    let after = schedule::resolve_dependencies(project, &ids_of(&claims), &job_options.after)?;
+    let mut template = None;
     let mut drafts = Vec::new();
     for claim in claims {
         if let Some(mut job) = project.store.live(&claim.id)? {
-            instruct(project, &mut job, instructions, &after)?;
+            apply_request(project, &mut job, instructions, &after)?;
             drafts.push(Draft {
                 claim,
                 job,
@@ -46,19 +46,19 @@ pub(super) fn draft(
             });
             continue;
         }
-        let blueprint = match &blueprint {
+        let template = match &template {
             Some(made) => made,
-            None => blueprint.insert(origin.blueprint(
+            None => template.insert(job_options.template(
                 project,
                 instructions.text.clone(),
                 after.clone(),
             )?),
         };
-        let job = blueprint.draft(project, &claim.id)?;
+        let job = template.draft(project, &claim.id)?;
         if instructions.is_for_an_agent && !job.brief.has_task() {
             return Err(no_such_job(project, &claim.id)?);
         }
-        Blueprint::check(project, &job)?;
+        JobTemplate::require_available(project, &job)?;
         if instructions.text.is_some()
             && job.serial > 1
             && let Ok(Some(earlier)) = project.store.newest(&job.id)
@@ -76,22 +76,22 @@ pub(super) fn draft(
 }
 
 /// Applies the request to an existing job's record: its base, dependencies, checks and follow-up.
-fn instruct(
+fn apply_request(
     project: &Project,
     job: &mut Job,
-    instructions: &Instructions,
-    after: &[Dependency],
+    instructions: &DraftRequest,
+    after: &[JobKey],
 ) -> Result<()> {
     let worktree = project.require_worktree(job)?;
-    let surveyor = Surveyor::new(project);
-    let origin = instructions.origin;
+    let reader = HistoryReader::new(project);
+    let job_options = instructions.job_options;
     // Record which commits came from the old base and dependencies before replacing those.
-    if (origin.base.is_some() || !after.is_empty())
+    if (job_options.base.is_some() || !after.is_empty())
         && let Some(tip) = job.last_commit(&project.repo)?
     {
-        surveyor.note_taken(job, &tip)?;
+        reader.note_taken(job, &tip)?;
     }
-    if let Some(name) = &origin.base {
+    if let Some(name) = &job_options.base {
         let base = project.base(Some(name))?;
         if base != job.base {
             job.base = base;
@@ -99,21 +99,21 @@ fn instruct(
         }
     }
     if !after.is_empty() {
-        let dropped = status::dropped_dependencies(&surveyor, job)?;
+        let dropped = status::dropped_dependencies(&reader, job)?;
         job.after.retain(|old| !dropped.contains(&old.id));
     }
-    for check in &origin.checks {
+    for check in &job_options.checks {
         if !job.brief.checks.contains(check) {
             job.brief.checks.push(check.clone());
         }
     }
-    job.brief.openspec |= job.change().exists(worktree.root());
+    job.brief.openspec |= job.openspec_change().exists(worktree.root());
     for dependency in after {
         job.after.retain(|old| old.id != dependency.id);
         job.after.push(dependency.clone());
     }
     let skips_code = instructions.from.is_some_and(|from| from != StepName::Code);
-    if instructions.is_for_an_agent && !skips_code && job.hear(&project.store)? {
+    if instructions.is_for_an_agent && !skips_code && job.read_inbox(&project.store)? {
         job.apply(Transition::Told);
     }
     let Some(text) = &instructions.text else {

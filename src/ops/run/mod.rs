@@ -10,32 +10,32 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use self::attempts::Company;
-pub use self::attend::{AttendRequest, Program, attend};
+use self::attempts::RelatedJobs;
+pub use self::attend::{InteractiveRequest, Program, run_interactive};
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
-use self::draft::{Draft, Instructions};
+use self::draft::{Draft, DraftRequest};
 use super::add::warn_of_shared_requirements;
-use super::{Each, Names, Origin, after_removal, require_unnested, setup};
-use crate::agents::Choice;
+use super::{JobNames, NewJobOptions, PerJob, require_unnested, setup, start_sweeper};
+use crate::agents::AgentChoice;
 use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
 use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
-use crate::run::{self, Terms};
-use crate::schedule::{self, Entry};
-use crate::status::{self, Status, Surveyor};
+use crate::run::{self, RunConfig};
+use crate::schedule::{self, ScheduledJob};
+use crate::status::{self, HistoryReader, Status};
 use crate::{config, forge, process, text};
 
 pub struct RunRequest {
     pub jobs: Targets,
-    pub work: Work,
+    pub mode: RunMode,
     /// The task of a new job, or a follow-up or an answer for a job that already has a task.
     pub text: Option<String>,
-    pub origin: Origin,
+    pub job_options: NewJobOptions,
     /// Overrides the limit on rounds.
     pub rounds: Option<u32>,
     /// The step to start from.
     pub from: Option<StepName>,
-    pub schedule: schedule::Options,
+    pub schedule: schedule::SchedulerOptions,
     pub detach: bool,
 }
 
@@ -43,20 +43,20 @@ pub struct RunRequest {
 pub enum Targets {
     /// Every job that can go on without a decision from a person.
     All,
-    Named(Names),
+    Named(JobNames),
 }
 
 /// What the jobs are to do.
-pub enum Work {
+pub enum RunMode {
     /// Each job carries on with its existing purpose. A new job writes code.
-    Own,
+    Normal,
     /// Each job writes a plan.
     Plan,
     /// Each job gets one attempt for each of these agents.
-    Attempts(Vec<Choice>),
+    Attempts(Vec<AgentChoice>),
 }
 
-pub struct Ran {
+pub struct RunReport {
     pub outcome: RunOutcome,
     /// The errors for the jobs that could not be created or saved.
     pub failures: Vec<Report>,
@@ -82,49 +82,49 @@ impl RunOutcome {
 
 /// What a background runner is sent: the ids of existing jobs, and the options to run them with.
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct DetachedRequest {
     ids: Vec<JobId>,
-    run: run::Options,
-    schedule: schedule::Options,
+    run: run::JobRunOptions,
+    schedule: schedule::SchedulerOptions,
 }
 
 impl RunRequest {
     /// Returns a request to run the jobs in the background, with the default options.
-    pub fn detached(names: Names, text: Option<String>) -> Self {
+    pub fn detached(names: JobNames, text: Option<String>) -> Self {
         Self {
             jobs: Targets::Named(names),
-            work: Work::Own,
+            mode: RunMode::Normal,
             text,
-            origin: Origin::default(),
+            job_options: NewJobOptions::default(),
             rounds: None,
             from: None,
-            schedule: schedule::Options::default(),
+            schedule: schedule::SchedulerOptions::default(),
             detach: true,
         }
     }
 }
 
 /// Validates every job, creates or updates them, and runs them in this process or a detached one.
-pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
+pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
     require_unnested(project)?;
     if request.schedule.pull_requests {
         forge::require_program()?;
     }
     let drafts = draft_all(project, &request)?;
     if drafts.is_empty() {
-        return Ok(Ran {
+        return Ok(RunReport {
             outcome: RunOutcome::NothingToRun,
             failures: Vec::new(),
         });
     }
-    let options = run::Options {
-        choice: request.origin.choice.clone(),
+    let options = run::JobRunOptions {
+        choice: request.job_options.choice.clone(),
         rounds: request.rounds,
         from: request.from,
     };
     let mut planned = Vec::new();
     for draft in drafts {
-        let terms = Terms::new(project, &draft.job, &options)?;
+        let terms = RunConfig::new(project, &draft.job, &options)?;
         require_runnable(project, &draft, &options)?;
         planned.push((draft, terms));
     }
@@ -132,12 +132,12 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
     if request.schedule.merge || request.schedule.pull_requests {
         require_no_missed_checks(project, &planned)?;
     }
-    forewarn(project, &planned, request.schedule)?;
+    warn_of_missing_safeguards(project, &planned, request.schedule)?;
 
-    let Each {
+    let PerJob {
         done: mut planned,
         failures,
-    } = Each::of(process::in_parallel(planned, |(draft, terms)| {
+    } = PerJob::of(process::in_parallel(planned, |(draft, terms)| {
         let project = project.unattended(project.cancel(), terms.settings.timeout);
         Ok((draft.save(&project)?, terms))
     }))?;
@@ -147,7 +147,7 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         new_attempts.extend(attempts::create_missing(project, draft)?);
     }
     for attempt in new_attempts {
-        let terms = Terms::new(project, &attempt.job, &options)?;
+        let terms = RunConfig::new(project, &attempt.job, &options)?;
         planned.push((attempt, terms));
     }
     let outcome = if planned.is_empty() {
@@ -157,7 +157,7 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         let ids: Vec<_> = planned.into_iter().map(|(draft, _)| draft.job.id).collect();
         detach::start(
             project,
-            &Orders {
+            &DetachedRequest {
                 ids: ids.clone(),
                 run: options,
                 schedule: request.schedule,
@@ -165,56 +165,56 @@ pub fn run(project: &Project, request: RunRequest) -> Result<Ran> {
         )?;
         RunOutcome::Detached(ids)
     } else {
-        let entries = hold(project, planned, request.schedule)?;
-        RunOutcome::Ended(work_through(project, entries, request.schedule)?)
+        let entries = enqueue(project, planned, request.schedule)?;
+        RunOutcome::Ended(run_queue(project, entries, request.schedule)?)
     };
-    Ok(Ran { outcome, failures })
+    Ok(RunReport { outcome, failures })
 }
 
 /// Claims the jobs of the run, and applies the request to their records without saving them.
 fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     let mut names = match &request.jobs {
-        Targets::All => Names::Given(select::all(project, request.schedule)?),
+        Targets::All => JobNames::Given(select::all(project, request.schedule)?),
         Targets::Named(names) => names.clone(),
     };
-    let mut company = Company::default();
-    if let Names::Given(ids) = &mut names {
-        company = Company::of(project, ids, request.text.is_some())?;
+    let mut related = RelatedJobs::default();
+    if let JobNames::Given(ids) = &mut names {
+        related = RelatedJobs::of(project, ids, request.text.is_some())?;
         // `--all` has already decided for each attempt whether to run it.
         if let Targets::All = request.jobs {
-            company.attempts.clear();
+            related.attempts.clear();
         }
-        ids.extend(company.attempts.iter().chain(&company.choosers).cloned());
+        ids.extend(related.attempts.iter().chain(&related.parents).cloned());
     }
     let claims = names.claim(project, request.text.as_deref())?;
-    let (choosers, claims): (Vec<_>, Vec<_>) = claims
+    let (parents, claims): (Vec<_>, Vec<_>) = claims
         .into_iter()
-        .partition(|claim| company.choosers.contains(&claim.id));
-    let instructions = Instructions {
+        .partition(|claim| related.parents.contains(&claim.id));
+    let instructions = DraftRequest {
         text: request.text.clone(),
-        origin: &request.origin,
+        job_options: &request.job_options,
         from: request.from,
         is_for_an_agent: true,
     };
     let mut drafts = draft::draft(project, claims, &instructions)?;
     for draft in drafts
         .iter_mut()
-        .filter(|draft| !company.attempts.contains(&draft.job.id))
+        .filter(|draft| !related.attempts.contains(&draft.job.id))
     {
-        match &request.work {
-            Work::Own => {}
-            Work::Plan if draft.is_new => draft.job.apply(Transition::Purposed(Purpose::Plan)),
-            Work::Plan if draft.job.is_plan() => {}
-            Work::Plan => {
+        match &request.mode {
+            RunMode::Normal => {}
+            RunMode::Plan if draft.is_new => draft.job.apply(Transition::Purposed(Purpose::Plan)),
+            RunMode::Plan if draft.job.is_plan() => {}
+            RunMode::Plan => {
                 refuse!(
                     "job '{}' already exists, and is not a plan", draft.job.id;
                     "choose another id"
                 )
             }
-            Work::Attempts(choices) => attempts::assign(project, draft, choices)?,
+            RunMode::Attempts(choices) => attempts::assign(project, draft, choices)?,
         }
     }
-    for claim in choosers {
+    for claim in parents {
         drafts.push(Draft {
             job: project.store.require_live(&claim.id)?,
             claim,
@@ -226,7 +226,7 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
 
 /// Refuses a job that can't usefully run: one that is off its branch, or that has landed and has
 /// nothing new to do.
-fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) -> Result<()> {
+fn require_runnable(project: &Project, draft: &Draft, options: &run::JobRunOptions) -> Result<()> {
     let job = &draft.job;
     // A stopped agent may have left a rebase half done, and so the worktree off its branch. That is
     // allowed, since the agent is to finish the rebase.
@@ -237,7 +237,7 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
     if job.state().is_ready()
         && options.from.is_none()
         && job.state().reverted_by().is_none()
-        && Surveyor::new(project).job_has_landed(job)?
+        && HistoryReader::new(project).job_has_landed(job)?
         && !worktree.is_dirty(&project.repo)?
     {
         refuse!(
@@ -250,7 +250,7 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::Options) ->
 
 /// Refuses to land or publish jobs unattended if no checks are set up, although `init` would find
 /// some in the project.
-fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Result<()> {
+fn require_no_missed_checks(project: &Project, planned: &[(Draft, RunConfig)]) -> Result<()> {
     let mut bases = HashSet::new();
     for (Draft { job, .. }, _) in planned {
         if job.brief.checks.is_empty()
@@ -258,14 +258,14 @@ fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Re
             && let Some(starter) = setup::missed_checks(project, &job.base)?
         {
             let commands = text::listed(starter.checks().map(|check| format!("'{check}'")));
-            let cure = if project.repo.home().join(config::FILE).exists() {
+            let remedy = if project.repo.home().join(config::FILE).exists() {
                 format!("add a [[check]] to {} on '{}'", config::FILE, job.base)
             } else {
                 "'git agent init' makes that a check".to_owned()
             };
             refuse!(
                 "no checks are set up, so nothing would test the work, though the project has {commands}";
-                "{cure}\nto do without checks: git config agent.check true"
+                "{remedy}\nto do without checks: git config agent.check true"
             );
         }
     }
@@ -273,10 +273,10 @@ fn require_no_missed_checks(project: &Project, planned: &[(Draft, Terms)]) -> Re
 }
 
 /// Warns, once for the whole run, if a job will run without the guard or be merged without checks.
-fn forewarn(
+fn warn_of_missing_safeguards(
     project: &Project,
-    planned: &[(Draft, Terms)],
-    schedule: schedule::Options,
+    planned: &[(Draft, RunConfig)],
+    schedule: schedule::SchedulerOptions,
 ) -> Result<()> {
     let mut is_unguarded = false;
     let mut lacks_checks = false;
@@ -295,15 +295,15 @@ fn forewarn(
 
 /// Turns the drafts into scheduler entries. From here on the jobs are `queued`, and a signal stops
 /// them.
-fn hold(
+fn enqueue(
     project: &Project,
-    planned: Vec<(Draft, Terms)>,
-    schedule: schedule::Options,
-) -> Result<Vec<Entry>> {
+    planned: Vec<(Draft, RunConfig)>,
+    schedule: schedule::SchedulerOptions,
+) -> Result<Vec<ScheduledJob>> {
     Cancel::on_signals()?;
     let mut entries = Vec::new();
     for (draft, terms) in planned {
-        entries.push(Entry::new(
+        entries.push(ScheduledJob::new(
             project,
             draft.claim,
             draft.job,
@@ -315,27 +315,22 @@ fn hold(
 }
 
 /// Runs the queued jobs to the end, and returns their statuses, oldest job first.
-fn work_through(
+fn run_queue(
     project: &Project,
-    entries: Vec<Entry>,
-    schedule: schedule::Options,
+    entries: Vec<ScheduledJob>,
+    schedule: schedule::SchedulerOptions,
 ) -> Result<Vec<Status>> {
     let done = schedule::run(project, entries, schedule)?;
     if schedule.merge || done.iter().any(|job| !job.attempts.is_empty()) {
-        after_removal(project);
+        start_sweeper(project);
     }
     let mut jobs: Vec<Job> = Vec::new();
     for job in done {
         // Reload the record, which a cleanup, or a `drop` that stopped the job, may have changed.
-        jobs.push(
-            project
-                .store
-                .dependency(&job.as_dependency())?
-                .unwrap_or(job),
-        );
+        jobs.push(project.store.find_by_key(&job.key())?.unwrap_or(job));
     }
     // Leave out finished attempts, since their parent job's status gives their outcome.
     jobs.retain(|job| job.attempt_of.is_none() || !job.is_finished());
     jobs.sort_by_key(|job| job.created);
-    Ok(status::survey_quickly(project, jobs))
+    Ok(status::read_all_quickly(project, jobs))
 }

@@ -5,36 +5,36 @@ use std::collections::HashMap;
 use crate::checks;
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Chore, Event, Job, JobId, Obstacle, Presence, Project, Reason};
+use crate::job::{
+    BlockReason, Event, Job, JobId, OptionalOperation, Presence, Project, SkipReason,
+};
 use crate::status::{self, State, Status};
 use crate::{land, schedule, workspace};
 
 /// Returns the jobs to run. Emits an event for each job that is due to run but has to be skipped.
-pub(super) fn all(project: &Project, options: schedule::Options) -> Result<Vec<JobId>> {
-    let jobs = project.readable(project.store.all_live()?);
+pub(super) fn all(project: &Project, options: schedule::SchedulerOptions) -> Result<Vec<JobId>> {
+    let jobs = project.readable_jobs(project.store.all_live()?);
     let mut ids = Vec::new();
     let mut base_passes = HashMap::new();
-    for status in status::survey(project, jobs) {
+    for status in status::read_all(project, jobs) {
         let is_wanted = can_go_on(&status, options)
             || (options.pull_requests && needs_publishing(project, &status));
         if !is_wanted {
             continue;
         }
-        let mut obstacle = obstacle(project, &status)?;
-        if obstacle.is_none()
-            && status.state == State::Blocked
-            && status.job.state().waits_for_base()
+        let mut reason = skip_reason(project, &status)?;
+        if reason.is_none() && status.state == State::Blocked && status.job.state().waits_for_base()
         {
             let base = &status.job.base;
             if !base_passes.contains_key(base) {
                 base_passes.insert(base.clone(), passes_now(project, base)?);
             }
             if !base_passes[base] {
-                obstacle = Some(Obstacle::BaseFails);
+                reason = Some(SkipReason::BaseFails);
             }
         }
-        match obstacle {
-            Some(obstacle) => project.emit(Event::PassedOver(&status.id, obstacle)),
+        match reason {
+            Some(reason) => project.emit(Event::Skipped(&status.id, reason)),
             None => ids.push(status.id),
         }
     }
@@ -53,19 +53,22 @@ fn needs_publishing(project: &Project, status: &Status) -> bool {
 /// Fetches the base, and returns whether it passes its checks.
 fn passes_now(project: &Project, base: &Base) -> Result<bool> {
     let project = project.unattended(project.cancel(), project.settings(base)?.timeout);
-    project.tolerate(Chore::Fetch(&base.to_string()), base.fetch(&project.repo));
+    project.warn_on_error(
+        OptionalOperation::Fetch(&base.to_string()),
+        base.fetch(&project.repo),
+    );
     checks::base_passes(&project, base)
 }
 
 /// Returns whether a run could advance the job without a decision from a person.
-fn can_go_on(status: &Status, options: schedule::Options) -> bool {
+fn can_go_on(status: &Status, options: schedule::SchedulerOptions) -> bool {
     let has_task = status.job.brief.has_task();
     match status.state {
         State::Open | State::Interrupted => has_task,
         State::Blocked => {
             let needs_no_decision = matches!(
                 status.reason,
-                Some(Reason::Limit | Reason::Login | Reason::Dependency)
+                Some(BlockReason::Limit | BlockReason::Login | BlockReason::Dependency)
             );
             (has_task && needs_no_decision) || status.job.state().waits_for_base()
         }
@@ -75,22 +78,22 @@ fn can_go_on(status: &Status, options: schedule::Options) -> bool {
 }
 
 /// Returns the reason, if any, why the job's worktree can't be used for an unattended run.
-fn obstacle(project: &Project, status: &Status) -> Result<Option<Obstacle>> {
+fn skip_reason(project: &Project, status: &Status) -> Result<Option<SkipReason>> {
     Ok(if status.path.is_none() {
-        Some(Obstacle::NoWorktree)
-    } else if Presence::Visited.is_there(&project.store, &status.id)? {
-        Some(Obstacle::InUse)
+        Some(SkipReason::NoWorktree)
+    } else if Presence::Visited.is_present(&project.store, &status.id)? {
+        Some(SkipReason::InUse)
     } else if status.on_branch == Some(false) {
-        Some(Obstacle::OffBranch)
-    } else if status.dirty == Some(true) && !edits_are_the_runs(project, &status.job)? {
-        Some(Obstacle::Edited)
+        Some(SkipReason::OffBranch)
+    } else if status.dirty == Some(true) && !only_agent_has_edited(project, &status.job)? {
+        Some(SkipReason::Edited)
     } else {
         None
     })
 }
 
 /// Returns whether the job's uncommitted edits were all made by its agent, and none by a person.
-fn edits_are_the_runs(project: &Project, job: &Job) -> Result<bool> {
+fn only_agent_has_edited(project: &Project, job: &Job) -> Result<bool> {
     let worktree = project.require_worktree(job)?;
     if let Some(left) = job.state().left() {
         return Ok(worktree.snapshot(&project.repo)?.files == *left);

@@ -4,7 +4,7 @@
 use super::PrivateGit;
 use super::create::write;
 use crate::error::Result;
-use crate::git::{self, ConfigEntry, GitConfig, Scope, Worktree};
+use crate::git::{self, ConfigEntry, ConfigScope, GitConfig, Worktree};
 
 /// The config keys that are not copied, because they describe the real git directory or would point
 /// back to it.
@@ -30,7 +30,7 @@ impl PrivateGit<'_> {
     pub(super) fn copy_config(&self, worktree: &Worktree) -> Result<GitConfig> {
         let config = GitConfig::read(worktree.git().allow_hooks())?;
         let is_copied = |entry: &&ConfigEntry| {
-            entry.scope == Scope::Repository
+            entry.scope == ConfigScope::Repository
                 && !NOT_COPIED.contains(&entry.key.as_str())
                 && !entry.key.ends_with(".pushurl")
         };

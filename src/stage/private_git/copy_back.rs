@@ -43,7 +43,7 @@ impl PrivateGit<'_> {
             self.move_branch(branch, tip)?;
         }
         // If the user has deleted the worktree, there is no HEAD or index left to update.
-        if !self.real.exists() {
+        if !self.real_git_dir.exists() {
             return Ok(());
         }
         if let Some(head) = &head {
@@ -62,7 +62,7 @@ impl PrivateGit<'_> {
         }
         let mut changed = Vec::new();
         for name in state_files(&git_dir)? {
-            let (private, real) = (git_dir.join(&name), self.real.join(&name));
+            let (private, real) = (git_dir.join(&name), self.real_git_dir.join(&name));
             let is_same = if private.is_symlink() {
                 // Git never makes a state file a symlink, and this one could lead to any file, so
                 // it is skipped.
@@ -89,7 +89,7 @@ impl PrivateGit<'_> {
 
     fn install_files(&self, incoming: &Path, names: &[PathBuf]) -> Result<()> {
         for name in names {
-            let (new, real) = (incoming.join(name), self.real.join(name));
+            let (new, real) = (incoming.join(name), self.real_git_dir.join(name));
             if !new.is_file() {
                 files::remove(&real)?;
             }
@@ -99,7 +99,7 @@ impl PrivateGit<'_> {
         }
         // `rerere` would otherwise take a later state of the files for this merge's resolution.
         if names.iter().any(|name| name == Path::new("MERGE_HEAD")) {
-            files::remove(&self.real.join("MERGE_RR"))?;
+            files::remove(&self.real_git_dir.join("MERGE_RR"))?;
         }
         Ok(())
     }
@@ -121,14 +121,14 @@ impl PrivateGit<'_> {
 
     pub(super) fn private_tip(&self) -> Result<Option<Oid>> {
         match &self.branch {
-            Some(branch) => self.private_ref(&git::heads(branch)),
+            Some(branch) => self.private_ref(&git::branch_ref(branch)),
             None => Ok(None),
         }
     }
 
     /// Returns the private branch's tip if the stage has moved it since the last copy back.
     fn moved_tip(&self) -> Result<Option<Oid>> {
-        let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
+        let agreed = files::read(&self.synced_tip_marker())?.and_then(Oid::parse);
         Ok(self
             .private_tip()?
             .filter(|tip| Some(tip) != agreed.as_ref()))
@@ -139,16 +139,16 @@ impl PrivateGit<'_> {
     fn moved_head(&self) -> Result<Option<Head>> {
         let repo = &self.project.repo;
         let line = files::read_line(&self.git_dir().join("HEAD"))?.unwrap_or_default();
-        let real_branch = repo.head_branch(&self.real)?;
+        let real_branch = repo.head_branch(&self.real_git_dir)?;
         let private = match line.strip_prefix("ref: refs/heads/") {
             Some(branch) if Some(branch) == real_branch.as_deref() => return Ok(None),
             Some(branch) if Some(branch) == self.branch.as_deref() => {
                 return Ok(Some(Head::OnBranch(branch.to_owned())));
             }
-            Some(other) => self.private_ref(&git::heads(other))?,
+            Some(other) => self.private_ref(&git::branch_ref(other))?,
             None => Oid::parse(&line),
         };
-        if real_branch.is_none() && private == repo.head(&self.real)? {
+        if real_branch.is_none() && private == repo.head(&self.real_git_dir)? {
             return Ok(None);
         }
         Ok(private.map(Head::Detached))
@@ -157,29 +157,32 @@ impl PrivateGit<'_> {
     fn move_branch(&self, branch: &str, tip: &Oid) -> Result<()> {
         let repo = &self.project.repo;
         git::clear_stale_locks(&[
-            repo.common().join(git::heads(branch)),
-            self.real.join("HEAD"),
+            repo.common().join(git::branch_ref(branch)),
+            self.real_git_dir.join("HEAD"),
         ])?;
-        let agreed = files::read(&self.agreed_note())?.and_then(Oid::parse);
+        let agreed = files::read(&self.synced_tip_marker())?.and_then(Oid::parse);
         // If someone outside the stage has moved the real branch meanwhile, their commit is saved
         // under a ref before the branch is overwritten.
         if let Some(theirs) = repo.branch_tip(branch)?
             && Some(&theirs) != agreed.as_ref()
             && !repo.contains(tip, &theirs)?
         {
-            let reference = format!("{}/{}", self.refs, aside_name("displaced"));
+            let reference = format!("{}/{}", self.ref_prefix, aside_name("displaced"));
             self.update_ref().arg(&reference).arg(&theirs).run()?;
         }
-        self.update_ref().arg(git::heads(branch)).arg(tip).run()?;
-        files::write(&self.agreed_note(), tip.to_string())
+        self.update_ref()
+            .arg(git::branch_ref(branch))
+            .arg(tip)
+            .run()?;
+        files::write(&self.synced_tip_marker(), tip.to_string())
     }
 
     fn move_head(&self, head: &Head) -> Result<()> {
-        git::clear_stale_locks(&[self.real.join("HEAD")])?;
+        git::clear_stale_locks(&[self.real_git_dir.join("HEAD")])?;
         match head {
             Head::OnBranch(branch) => self
                 .real_git()
-                .args(["symbolic-ref", "HEAD", &git::heads(branch)])
+                .args(["symbolic-ref", "HEAD", &git::branch_ref(branch)])
                 .run(),
             Head::Detached(commit) => self
                 .update_ref()
@@ -197,8 +200,8 @@ impl PrivateGit<'_> {
     /// directory if that still exists, so that the worktree's reflog is written.
     pub(super) fn real_git(&self) -> Git {
         let repo = &self.project.repo;
-        if self.real.join("HEAD").exists() {
-            repo.git_without_hooks(&self.real)
+        if self.real_git_dir.join("HEAD").exists() {
+            repo.git_without_hooks(&self.real_git_dir)
         } else {
             repo.git_without_hooks(repo.common())
         }

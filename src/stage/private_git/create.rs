@@ -37,7 +37,7 @@ impl PrivateGit<'_> {
         let objects = repo.common().join("objects");
         write(
             &git_dir.join("objects/info/alternates"),
-            [files::bytes_of(&objects), b"\n"].concat(),
+            [files::path_bytes(&objects), b"\n"].concat(),
         )?;
         let (refs, config) = rayon::join(
             || self.copy_refs(),
@@ -50,18 +50,18 @@ impl PrivateGit<'_> {
         refs?;
         let config = config?;
 
-        let start = repo.head(&self.real)?;
+        let start = repo.head(&self.real_git_dir)?;
         let start = start.map(|start| start.to_string()).unwrap_or_default();
-        let head = match repo.head_branch(&self.real)? {
-            Some(branch) => format!("ref: {}", git::heads(&branch)),
+        let head = match repo.head_branch(&self.real_git_dir)? {
+            Some(branch) => format!("ref: {}", git::branch_ref(&branch)),
             None => start.clone(),
         };
         write(&git_dir.join("HEAD"), head + "\n")?;
         if let Some(tip) = self.private_tip()? {
-            write(&self.agreed_note(), tip.to_string())?;
+            write(&self.synced_tip_marker(), tip.to_string())?;
         }
-        files::write(&self.start_note(), start)?;
-        Worktree::point_at(worktree.root(), &git_dir)?;
+        files::write(&self.start_marker(), start)?;
+        Worktree::write_dot_git(worktree.root(), &git_dir)?;
         Ok(config)
     }
 
@@ -79,7 +79,7 @@ impl PrivateGit<'_> {
             match target {
                 RefTarget::Object(id) => packed.extend([&id[..], b" ", &name, b"\n"].concat()),
                 RefTarget::Symbolic(other) => {
-                    let file = self.git_dir().join(files::path_of(&name));
+                    let file = self.git_dir().join(files::path_from_bytes(&name));
                     files::write(&file, [b"ref: ", &other[..], b"\n"].concat())?;
                 }
             }
@@ -95,14 +95,14 @@ impl PrivateGit<'_> {
                 files::write(&git_dir.join(name), content)?;
             }
         }
-        let mut names = state_files(&self.real)?;
+        let mut names = state_files(&self.real_git_dir)?;
         names.push("info/sparse-checkout".into());
         for name in names {
-            copier.tree(&self.real.join(&name), &git_dir.join(&name))?;
+            copier.tree(&self.real_git_dir.join(&name), &git_dir.join(&name))?;
         }
         // A worktree's submodule repositories are not shared with other worktrees, so a symlink is
         // enough.
-        let modules = self.real.join("modules");
+        let modules = self.real_git_dir.join("modules");
         fs::create_dir_all(&modules).at(&modules)?;
         symlink(&modules, git_dir.join("modules")).at(&git_dir)
     }

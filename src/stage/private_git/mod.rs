@@ -45,33 +45,33 @@ const STATE_FILES: [&str; 13] = [
 pub struct PrivateGit<'a> {
     pub project: &'a Project,
     /// The worktree's real git directory.
-    pub real: PathBuf,
+    pub real_git_dir: PathBuf,
     /// The only branch that is copied back. `None` for a check worktree.
     pub branch: Option<String>,
     /// The prefix of the refs for saving the stage's stashes, and commits that are not on the
     /// branch.
-    pub refs: String,
+    pub ref_prefix: String,
     /// The folder of the worktree's log, where a damaged private git directory is kept.
-    pub records: PathBuf,
+    pub records_dir: PathBuf,
     /// The name that events about this worktree are reported under.
-    pub subject: String,
+    pub event_subject: String,
 }
 
 impl<'a> PrivateGit<'a> {
     pub fn of_job(project: &'a Project, job: &Job) -> Self {
         Self {
             project,
-            real: project.git_dir_of(job),
+            real_git_dir: project.git_dir_of(job),
             branch: Some(job.id.branch()),
-            refs: job.refs(),
-            records: project.store.live_dir(&job.id),
-            subject: job.id.to_string(),
+            ref_prefix: job.ref_prefix(),
+            records_dir: project.store.live_dir(&job.id),
+            event_subject: job.id.to_string(),
         }
     }
 
     /// The git directory that the stage uses, and may write.
     pub fn git_dir(&self) -> PathBuf {
-        git::private_git_dir(&self.real)
+        git::private_git_dir(&self.real_git_dir)
     }
 
     /// Returns the folder that contains the private git directory and git-agent's marker files. The
@@ -84,13 +84,13 @@ impl<'a> PrivateGit<'a> {
 
     /// Returns the path of the marker file that names the commit at which the stage began. The
     /// private repository is complete once this file exists.
-    fn start_note(&self) -> PathBuf {
+    fn start_marker(&self) -> PathBuf {
         self.folder().join("start")
     }
 
     /// Returns the path of the marker file that names the commit at which the real branch and the
     /// private branch were last in sync.
-    fn agreed_note(&self) -> PathBuf {
+    fn synced_tip_marker(&self) -> PathBuf {
         self.folder().join("agreed")
     }
 
@@ -108,7 +108,7 @@ impl<'a> PrivateGit<'a> {
     /// HEAD.
     pub fn last_change(&self) -> Option<(i64, i64)> {
         let mut names = vec!["HEAD".to_owned(), "index".to_owned()];
-        names.extend(self.branch.as_deref().map(git::heads));
+        names.extend(self.branch.as_deref().map(git::branch_ref));
         let git_dir = self.git_dir();
         let times = names
             .iter()
@@ -117,9 +117,9 @@ impl<'a> PrivateGit<'a> {
     }
 
     /// Copies back what a running stage has done so far.
-    pub fn follow(&self) -> Result<()> {
+    pub fn sync_running_stage(&self) -> Result<()> {
         match self.lock()? {
-            Some(_lock) if self.start_note().exists() => self.copy_back(),
+            Some(_lock) if self.start_marker().exists() => self.copy_back(),
             _ => Ok(()),
         }
     }
@@ -131,7 +131,7 @@ impl<'a> PrivateGit<'a> {
         let Some(_lock) = self.lock()? else {
             return Ok(Vec::new());
         };
-        let made = self.take_work();
+        let made = self.import_work();
         if let Err(error) = &made
             && (error.is::<Interrupted>() || error.is::<TimedOut>())
         {
@@ -148,7 +148,7 @@ impl<'a> PrivateGit<'a> {
             Ok(made) => {
                 // The start marker is removed first, so that a half-deleted folder is never read
                 // again.
-                files::remove(&self.start_note())?;
+                files::remove(&self.start_marker())?;
                 files::remove(&self.folder())?;
                 Ok(made)
             }
@@ -164,7 +164,7 @@ impl<'a> PrivateGit<'a> {
     pub fn discard(&self, root: &Path) -> Result<()> {
         if root.is_dir() {
             files::remove(&root.join(".git"))?;
-            Worktree::point_at(root, &self.real)?;
+            Worktree::write_dot_git(root, &self.real_git_dir)?;
         }
         files::remove(&self.folder())
     }
@@ -174,7 +174,7 @@ impl<'a> PrivateGit<'a> {
         if !self.exists() {
             return Ok(());
         }
-        let dot_git = git::pointer(&self.real.join("gitdir"), "");
+        let dot_git = git::read_path_file(&self.real_git_dir.join("gitdir"), "");
         let root = dot_git.as_deref().and_then(Path::parent);
         // In a copy of the repository, the recorded worktree still belongs to the original, and
         // must not be relinked.
@@ -187,13 +187,13 @@ impl<'a> PrivateGit<'a> {
         Ok(())
     }
 
-    fn take_work(&self) -> Result<Vec<Oid>> {
-        let Some(start) = files::read(&self.start_note())? else {
+    fn import_work(&self) -> Result<Vec<Oid>> {
+        let Some(start) = files::read(&self.start_marker())? else {
             return Ok(Vec::new());
         };
         self.copy_back()?;
         let made = self.save_other_commits(Oid::parse(start).as_ref())?;
-        signing::note_unsigned(&self.project.repo, &self.real, &made)?;
+        signing::record_unsigned(&self.project.repo, &self.real_git_dir, &made)?;
         Ok(made)
     }
 
@@ -201,15 +201,15 @@ impl<'a> PrivateGit<'a> {
         let dot_git = root.join(".git");
         // If the stage has replaced the `.git` file with a repository, that repository is kept.
         if dot_git.is_dir() && !dot_git.is_symlink() {
-            self.keep(&dot_git, "replaced-git")?;
+            self.move_to_records(&dot_git, "replaced-git")?;
         }
-        Worktree::point_at(root, &self.real)
+        Worktree::write_dot_git(root, &self.real_git_dir)
     }
 
     fn keep_damaged(&self, error: &Report) -> Result<()> {
-        let kept = self.keep(&self.folder(), "damaged-git")?;
+        let kept = self.move_to_records(&self.folder(), "damaged-git")?;
         self.project.emit(Event::PrivateGitDamaged {
-            worktree: &self.subject,
+            worktree: &self.event_subject,
             error,
             kept: &kept,
         });
@@ -217,8 +217,8 @@ impl<'a> PrivateGit<'a> {
     }
 
     /// Moves a folder to a new place beside the worktree's log, and returns its new path.
-    fn keep(&self, folder: &Path, name: &str) -> Result<PathBuf> {
-        let kept = self.records.join(aside_name(name));
+    fn move_to_records(&self, folder: &Path, name: &str) -> Result<PathBuf> {
+        let kept = self.records_dir.join(aside_name(name));
         if files::rename(folder, &kept).is_err() {
             files::Copier::new().tree(folder, &kept)?;
             files::remove(folder)?;

@@ -52,7 +52,7 @@ impl PrivateGit<'_> {
         let mut packer = git!(repo, "pack-objects", "--quiet", "--local", "--stdout")
             .args(["--window=0", "--compression=0"])
             .env("GIT_OBJECT_DIRECTORY", self.git_dir().join("objects"))
-            .input(git::lines_of(&objects))
+            .input(git::oid_lines(&objects))
             .stream()?;
         let pack = self.folder().join("pack");
         std::io::copy(&mut packer, &mut File::create(&pack).at(&pack)?)?;
@@ -64,7 +64,7 @@ impl PrivateGit<'_> {
 
     /// Returns an error unless the real store has every object that `commits` and `index` refer to.
     pub(super) fn require_complete(&self, commits: &[&Oid], index: Option<&Path>) -> Result<()> {
-        let start = files::read(&self.start_note())?.and_then(Oid::parse);
+        let start = files::read(&self.start_marker())?.and_then(Oid::parse);
         let mut walk: Git = git!(self.project.repo, "rev-list", "--quiet", "--objects")
             .args(["--missing=allow-promisor", "--single-worktree"])
             .args(commits);

@@ -21,22 +21,22 @@ impl PrivateGit<'_> {
         if made.is_empty() {
             return Ok(made);
         }
-        let mut kept = Vec::from_iter(repo.head(&self.real)?);
+        let mut kept = Vec::from_iter(repo.head(&self.real_git_dir)?);
         kept.extend(self.private_tip()?);
         for (number, stash) in self.stashes()?.into_iter().rev().enumerate() {
             let reference = self.save(&format!("stash-{number}"), &stash)?;
             self.project.emit(Event::StashSaved {
-                worktree: &self.subject,
+                worktree: &self.event_subject,
                 reference: &reference,
             });
             kept.push(stash);
         }
 
-        let left_behind = self.commits_among(&made, &kept, &[])?;
+        let left_behind = self.unreachable_among(&made, &kept, &[])?;
         if let Some(first) = left_behind.first() {
             let tree = repo.tree_of(first)?;
-            let tips = repo.independent(left_behind)?;
-            let message = format!("Commits that a stage of {} left behind", self.subject);
+            let tips = repo.independent_commits(left_behind)?;
+            let message = format!("Commits that a stage of {} left behind", self.event_subject);
             let holder = repo.internal_commit(&tree, &Vec::from_iter(&tips), &message)?;
             self.save("commits", &holder)?;
         }
@@ -44,7 +44,7 @@ impl PrivateGit<'_> {
     }
 
     fn save(&self, name: &str, commit: &Oid) -> Result<String> {
-        let reference = format!("{}/{}", self.refs, aside_name(name));
+        let reference = format!("{}/{}", self.ref_prefix, aside_name(name));
         self.real_git()
             .args(["update-ref", &reference])
             .arg(commit)
@@ -64,7 +64,7 @@ impl PrivateGit<'_> {
             "cat-file",
             "--batch-check=%(objecttype) %(objectname)"
         )
-        .input(git::lines_of(&objects))
+        .input(git::oid_lines(&objects))
         .text()?;
         let commits: Vec<_> = types
             .lines()
@@ -74,12 +74,12 @@ impl PrivateGit<'_> {
         let mut known = self.fetched_commits()?;
         known.extend(start.cloned());
         let own_branch = format!("--exclude={}", self.branch.as_deref().unwrap_or_default());
-        self.commits_among(&commits, &known, &[&own_branch, "--branches", "--remotes"])
+        self.unreachable_among(&commits, &known, &[&own_branch, "--branches", "--remotes"])
     }
 
     /// Returns, parents first, the members of `commits` that are reachable neither from `known` nor
     /// from the refs that the `rev-list` options in `ref_options` select.
-    fn commits_among(
+    fn unreachable_among(
         &self,
         commits: &[Oid],
         known: &[Oid],
@@ -92,7 +92,7 @@ impl PrivateGit<'_> {
         let mut found = git!(self.project.repo, "rev-list", "--reverse", "--topo-order")
             .args(["--ignore-missing", "--stdin", "--not"])
             .args(ref_options)
-            .input(git::lines_of(commits) + &excluded)
+            .input(git::oid_lines(commits) + &excluded)
             .oids()?;
         let wanted: HashSet<_> = commits.iter().collect();
         found.retain(|commit| wanted.contains(commit));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{provisioned_mark, registry, submodules};
+use super::{provisioned_marker, registry, submodules};
 use crate::error::{AtPath, Result, refusal};
 use crate::files::{self, Lock};
 use crate::git::{self, Oid, Worktree, git};
@@ -18,7 +18,7 @@ pub enum Damage {
 }
 
 /// Returns how the job is damaged, or `None` if its worktree and branch are intact.
-pub fn damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
+pub fn find_damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
     Ok(match project.worktree_of(job)? {
         None if project.folder_of(job).exists() => Some(Damage::Unlinked),
         None => Some(Damage::FolderGone),
@@ -28,7 +28,7 @@ pub fn damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
 }
 
 /// Repairs any [`Damage`] and saves the job's record. Never overwrites a file of the job's work.
-pub fn mend(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
+pub fn repair(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
     let worktree = rebuild(project, claim.lock(), job)?;
     project.store.save(job)?;
     Ok(worktree)
@@ -54,7 +54,7 @@ pub(super) fn rebuild(project: &Project, lock: &Lock, job: &mut Job) -> Result<W
         .iter()
         .any(|path| !path.ends_with(".git"));
     fs::create_dir_all(&folder).at(&folder)?;
-    registry::hide(project, &project.lock(SharedLock::Registry)?, &folder)?;
+    registry::exclude_from_status(project, &project.lock(SharedLock::Registry)?, &folder)?;
     Worktree::link(&folder, &git_dir)?;
     let worktree = repo
         .linked_worktree(&folder)
@@ -67,7 +67,7 @@ pub(super) fn rebuild(project: &Project, lock: &Lock, job: &mut Job) -> Result<W
         git!(worktree, "checkout-index", "--all", "--index")
             .holding(lock)
             .run()?;
-        files::remove(&provisioned_mark(&git_dir))?;
+        files::remove(&provisioned_marker(&git_dir))?;
     }
     Ok(worktree)
 }
@@ -108,7 +108,7 @@ fn new_git_dir(project: &Project, job: &Job) -> Result<String> {
         worktree,
         "symbolic-ref",
         "HEAD",
-        git::heads(&job.id.branch())
+        git::branch_ref(&job.id.branch())
     )
     .run()?;
     files::remove(&scratch)?;
