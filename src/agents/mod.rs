@@ -3,10 +3,10 @@
 
 mod claude;
 mod codex;
-mod failure;
 mod footprint;
 mod gemini;
 mod opencode;
+mod outcome;
 mod roles;
 mod transcript;
 
@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use self::failure::{AgentOutcome, Unavailable, UnavailableCause};
 use self::footprint::ClientPaths;
 pub use self::footprint::{Cloud, Footprint, login_folders};
+pub use self::outcome::{AgentOutcome, Unavailable, UnavailableCause};
 pub use self::roles::{AgentChoice, Roles, check_known, first_installed};
 pub use self::transcript::Transcript;
 use crate::config::Settings;

@@ -1,18 +1,18 @@
 //! Runs a project's checks on a commit. Every caller checks a commit in the same way, in a worktree
 //! from the pool. `docs/gate.md` says what a pass proves.
 
-mod blame;
+mod base_health;
 pub mod flakes;
 mod guard_trial;
+mod permit;
 mod pool;
 mod readiness;
 mod suite;
 mod tally;
-mod turn;
 mod verdicts;
 mod worktree;
 
-pub use self::blame::{BaseHealth, base_passes};
+pub use self::base_health::{BaseHealth, base_passes};
 pub use self::guard_trial::GuardVerdict;
 pub use self::pool::{Expiry, PoolSize, expire_pool, pool_size};
 pub use self::readiness::{Readiness, TriedCheck};

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::permit::CheckPermit;
 use super::pool::{self, PoolSlot, Prepared, SlotUser};
 use super::suite::RetryPolicy;
 use super::tally::{CheckRunResult, Tally};
-use super::turn::CheckPermit;
 use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, verdicts};
 use crate::config::{Check, CheckId, Settings};
 use crate::error::Result;

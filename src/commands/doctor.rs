@@ -31,10 +31,10 @@ impl Args {
         let mut diagnosis = ops::doctor(&project, &DoctorRequest { fix: self.fix })?;
         if self.checks {
             let (readiness, verdict) = ops::try_checks(&project)?;
-            ui::readiness::print(&readiness, verdict.as_ref())?;
+            ui::doctor_checks::print(&readiness, verdict.as_ref())?;
             diagnosis.is_healthy &= readiness.is_ready();
         }
-        ui::health::print_diagnosis(&diagnosis)?;
+        ui::doctor::print_diagnosis(&diagnosis)?;
         Ok(Exit::done_if(diagnosis.is_healthy))
     }
 }

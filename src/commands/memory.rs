@@ -77,20 +77,20 @@ impl Args {
                 } else {
                     NoteKind::Note
                 };
-                ui::notes::saved(kind, &memory::add(&project, kind, name, &content)?);
+                ui::memory::saved(kind, &memory::add(&project, kind, name, &content)?);
             }
             Some(MemorySubcommand::List { json: true }) => {
                 ui::json::notes(&memory::list(&project)?)?
             }
             Some(MemorySubcommand::List { json: false }) | None => {
-                ui::notes::list(&project, memory::list(&project)?)?
+                ui::memory::list(&project, memory::list(&project)?)?
             }
             Some(MemorySubcommand::Show { name }) => {
-                ui::notes::show(&project, &memory::find(&project, name)?)?
+                ui::memory::show(&project, &memory::find(&project, name)?)?
             }
             Some(MemorySubcommand::Remove { name }) => {
                 memory::remove(&project, name)?;
-                ui::notes::removed(name);
+                ui::memory::removed(name);
             }
         }
         Ok(Exit::Done)

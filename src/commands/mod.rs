@@ -9,9 +9,9 @@ mod diff;
 mod doctor;
 mod drop;
 mod gc;
-mod hidden;
 mod init;
 mod install;
+mod internal;
 mod list;
 mod logs;
 mod mcp;
@@ -140,7 +140,7 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     color_eyre::config::HookBuilder::blank()
         .display_env_section(false)
         .install()?;
-    if let Some(exit) = hidden::execute(&args)? {
+    if let Some(exit) = internal::execute(&args)? {
         return Ok(exit);
     }
     let mut parser = Cli::command();

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::git::{self, Base};
 use crate::job::{Event, Job, OptionalOperation, Phase, Project};
 use crate::process::{Attendance, Helper, HelperInput, StopConditions, TimedOut};
-use crate::ui::morning::Agenda;
+use crate::ui::next::Agenda;
 use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);

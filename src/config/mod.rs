@@ -3,17 +3,18 @@
 
 mod file;
 mod git_config;
+mod guard_settings;
 mod layer;
 mod starter;
 mod trust;
 mod values;
-mod widening;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::file::FILE;
+pub use self::guard_settings::{GuardAllowance, GuardSettings};
 use self::layer::Layer;
 pub use self::layer::RoleNames;
 pub use self::starter::StarterSettings;
@@ -22,7 +23,6 @@ pub use self::trust::{Gated, SensitiveSettings};
 pub use self::values::{
     Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period,
 };
-pub use self::widening::{GuardAllowance, GuardSettings};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};

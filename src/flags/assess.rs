@@ -1,7 +1,7 @@
 //! Computes all the flags of a job's commit: the flags that need only git, and the flags that need
 //! a run of the checks.
 
-use super::cross::{self, TestSwap};
+use super::cross_checks::{self, TestSwap};
 use super::{Evidence, JobChange, hold};
 use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
@@ -48,7 +48,7 @@ pub fn assess(
     }
     let own = HistoryReader::new(context.project).own_change(job, commit)?;
     let change = JobChange::new(context.project, &context.settings, job, &own)?;
-    let crossed = cross::cross_check(worktree, context, &change, pass)?;
+    let crossed = cross_checks::cross_check(worktree, context, &change, pass)?;
     let mut flags = crossed.flags;
     flags.extend(check_edits_flag(&pass.edits));
     hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::syntax::Language;
 use super::test_changes::TestChanges;
 use super::{
-    CredentialScanner, Evidence, deletes, dependencies, protected, reverts, secret, shortcut,
-    sizes, untested, weakened,
+    CredentialScanner, Evidence, deletes, dependencies, large, protected, reverts, secret,
+    shortcut, untested, weakened,
 };
 use crate::config::{FlagName, Settings};
 use crate::error::Result;
@@ -98,7 +98,7 @@ impl<'a> JobChange<'a> {
             dependencies::flag(self)?,
             deletes::flag(self)?,
             secret::flag(self, &blobs)?,
-            sizes::flag(self, &blobs)?,
+            large::flag(self, &blobs)?,
             reverts::flag(self)?,
             self.unfinished_flag()?,
         ];

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::scan::redact_usual_kinds;
+use super::credentials::redact_usual_kinds;
 use crate::config::FlagName;
 use crate::job::Flag;
 use crate::text;

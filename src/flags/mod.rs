@@ -4,18 +4,18 @@
 mod assess;
 mod change;
 mod check_scripts;
-mod cross;
+mod credentials;
+mod cross_checks;
 mod deletes;
 mod dependencies;
 mod evidence;
 mod hold;
+mod large;
 mod manifest;
 mod protected;
 mod reverts;
-mod scan;
 mod secret;
 mod shortcut;
-mod sizes;
 mod special_cases;
 mod syntax;
 mod test_changes;
@@ -27,10 +27,10 @@ pub use self::assess::{
     AssessmentDepth, Reassessed, assess, flags_of, has_full_assessment, reassess,
 };
 use self::change::{AddedBlob, JobChange, hash};
-pub use self::cross::passes_tests_of;
+pub use self::credentials::CredentialScanner;
+pub use self::cross_checks::passes_tests_of;
 use self::evidence::{Evidence, quote};
 pub use self::hold::{
     approve, find_held_commits, flags_blocking_push, held_flags, hold_if_flagged,
 };
-pub use self::scan::CredentialScanner;
-pub use self::sizes::find_forbidden_content;
+pub use self::large::find_forbidden_content;

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::scan::CredentialMatch;
+use super::credentials::CredentialMatch;
 use super::{AddedBlob, Evidence, JobChange};
 use crate::config::FlagName;
 use crate::error::Result;

@@ -6,19 +6,19 @@ mod base;
 mod command;
 mod commit_cache;
 mod config;
+mod discover;
 mod edits;
 mod environment;
+mod fast_status;
 mod history;
 mod hooks;
-mod lines;
-mod locks;
+mod line_diff;
 mod log;
 mod objects;
 mod oid;
 mod repo;
-mod roots;
-mod scan;
 mod snapshot;
+mod stale_locks;
 mod worktree;
 
 pub use self::all_refs::RefTarget;
@@ -29,17 +29,17 @@ pub use self::config::{
     ConfigEntry, ConfigScope, GitConfig, config_setting, config_without_credentials, is_secret_key,
     parse_bool,
 };
+pub use self::discover::{Location, is_checkout, private_git_dir, read_path_file};
 pub use self::edits::{FileEdit, FileVersion};
 pub use self::environment::{HOOK_VARIABLE, add_config, environment, resolve_user_path};
 pub use self::history::MergeResult;
 pub use self::hooks::{FILTER_COMMAND, Hooks};
-pub use self::lines::{FileTexts, TEXT_LIMIT, significant_lines};
-pub use self::locks::clear_stale_locks;
+pub use self::line_diff::{FileTexts, TEXT_LIMIT, significant_lines};
 pub use self::log::{Commit, FileStat};
 pub use self::objects::TreeEntry;
 pub use self::oid::Oid;
 pub use self::repo::Repo;
-pub use self::roots::{Location, is_checkout, private_git_dir, read_path_file};
+pub use self::stale_locks::clear_stale_locks;
 pub use self::worktree::{LIST_IGNORED, OWN_EXCLUDES, StatusEntry, Submodule, Worktree};
 
 /// Returns the full ref name of a branch, which a tag of the same name can't shadow.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::commit_cache::CommitCache;
-use super::{Git, GitConfig, Location, Oid, Worktree, branch_ref, git, roots};
+use super::{Git, GitConfig, Location, Oid, Worktree, branch_ref, discover, git};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files;
 use crate::process::StopConditions;
@@ -226,14 +226,14 @@ impl Repo {
         let dot_git = root.join(".git");
         // Fast path: git normally writes both pointers as real, absolute paths, so they can be
         // compared without resolving symlinks.
-        if let Some(git_dir) = roots::read_path_file(&dot_git, "gitdir:")
+        if let Some(git_dir) = discover::read_path_file(&dot_git, "gitdir:")
             && self.is_linked_git_dir(&git_dir)
             && git_dir.join("HEAD").exists()
-            && roots::read_path_file(&git_dir.join("gitdir"), "").as_ref() == Some(&dot_git)
+            && discover::read_path_file(&git_dir.join("gitdir"), "").as_ref() == Some(&dot_git)
         {
             return Some(self.worktree(&root.components().collect::<PathBuf>(), &git_dir));
         }
-        let worktree = self.worktree_of(&roots::git_dir_at(&dot_git)?)?;
+        let worktree = self.worktree_of(&discover::git_dir_at(&dot_git)?)?;
         if worktree.root() != root.canonicalize().ok()? {
             return None;
         }
@@ -246,7 +246,7 @@ impl Repo {
         if !self.is_linked_git_dir(git_dir) {
             return None;
         }
-        Some(self.worktree(&roots::registered_root(git_dir)?, git_dir))
+        Some(self.worktree(&discover::registered_root(git_dir)?, git_dir))
     }
 
     fn is_linked_git_dir(&self, dir: &Path) -> bool {

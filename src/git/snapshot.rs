@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::scan::{self, ScanResult};
+use super::fast_status::{self, ScanResult};
 use super::{Oid, Repo, Worktree, git};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
@@ -25,7 +25,7 @@ pub struct Snapshot {
 
 impl Worktree {
     pub fn snapshot(&self, repo: &Repo) -> Result<Snapshot> {
-        if scan::scan(repo, self) == ScanResult::Clean
+        if fast_status::scan(repo, self) == ScanResult::Clean
             && let Some(head) = repo.head(self.git_dir())?
         {
             let tree = repo.tree_of(&head)?;

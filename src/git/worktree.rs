@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::scan::{self, ScanResult};
-use super::{Git, Oid, Repo, git, roots};
+use super::fast_status::{self, ScanResult};
+use super::{Git, Oid, Repo, discover, git};
 use crate::error::{AtPath, Result};
 use crate::files;
 
@@ -105,8 +105,8 @@ impl Worktree {
     /// Returns the checkout of another repository, such as a submodule, at `path` in this worktree.
     pub fn nested(&self, path: &Path) -> Option<Self> {
         let root = self.root.join(path);
-        let git_dir = roots::git_dir_at(&root.join(".git"))?;
-        let common = roots::common_dir_of(&git_dir);
+        let git_dir = discover::git_dir_at(&root.join(".git"))?;
+        let common = discover::common_dir_of(&git_dir);
         Some(Self::new(&self.repo, &root, &git_dir, &common))
     }
 
@@ -214,7 +214,7 @@ impl Worktree {
 
     /// Returns the same as [`Self::changes`], but runs no git if the fast check finds it clean.
     pub fn changes_with_fast_path(&self, repo: &Repo) -> Result<Vec<StatusEntry>> {
-        match scan::scan(repo, self) {
+        match fast_status::scan(repo, self) {
             ScanResult::Clean => Ok(Vec::new()),
             ScanResult::Dirty | ScanResult::Unsure => self.changes(),
         }
@@ -231,7 +231,7 @@ impl Worktree {
         if self.is_merging() {
             return Ok(true);
         }
-        match scan::scan(repo, self) {
+        match fast_status::scan(repo, self) {
             ScanResult::Clean => Ok(false),
             ScanResult::Dirty => Ok(true),
             ScanResult::Unsure => Ok(!self.changes()?.is_empty()),

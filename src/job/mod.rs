@@ -10,11 +10,11 @@ mod id;
 mod inbox;
 mod journal;
 mod names;
-mod odometer;
 mod plan;
 mod presence;
 mod project;
 mod record;
+mod retention_clock;
 mod state;
 mod store;
 mod verdict;
@@ -32,13 +32,13 @@ pub use self::inbox::Inbox;
 pub use self::journal::{BranchUpdate, Journal, JournalEntry, JournalKey, PlanBatch};
 pub(crate) use self::names::display_as_serialized;
 pub use self::names::{BlockReason, Stage, StepName};
-pub use self::odometer::{RetentionClock, boot_id};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::record::{
     CheckRecord, Job, JobKey, PullRequest, Pushed, RunRecord, StageRecord, Usage,
 };
+pub use self::retention_clock::{RetentionClock, boot_id};
 pub use self::state::{
     End, Inspection, JobState, Landed, Phase, Purpose, Removal, Step, Transition,
 };

@@ -1,9 +1,9 @@
 //! Landing jobs in their base: the merge queue, archiving and pushing.
 
 mod candidate;
-mod clear;
-mod join;
+mod merge_job;
 mod note;
+mod prepare;
 mod pull_request;
 mod push;
 mod queue;
@@ -11,7 +11,7 @@ mod rehearse;
 mod screen;
 
 pub use self::candidate::LandingCandidate;
-use self::clear::FlaggedJobs;
+use self::prepare::FlaggedJobs;
 pub use self::pull_request::feedback;
 pub use self::push::{PushMode, push, remote_for};
 pub use self::rehearse::{DryRunResult, dry_run};

@@ -1,7 +1,7 @@
 //! Checking a job and pushing only its branch, optionally with a pull request. This is how work
 //! reaches a protected base.
 
-use super::clear::FlaggedJobs;
+use super::prepare::FlaggedJobs;
 use super::{Clearance, LandOptions, LandingCandidate, pull_request};
 use crate::cancel::Interrupted;
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked};

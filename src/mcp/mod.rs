@@ -1,9 +1,9 @@
 //! A Model Context Protocol server on standard input and output, for an agent that hands out jobs.
 //! It calls the same `ops` functions as the commands. Each message is one line of JSON-RPC.
 
-mod bounds;
+mod handlers;
 mod tools;
-mod verbs;
+mod truncate;
 
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
@@ -195,7 +195,7 @@ fn reply(id: &Value, result: Value) {
 
 fn reject(id: &Value, code: i32, message: &str) {
     send(
-        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": bounds::truncate_text(message)}}),
+        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": truncate::truncate_text(message)}}),
     );
 }
 

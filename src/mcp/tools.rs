@@ -5,8 +5,8 @@ use std::sync::{Arc, mpsc};
 
 use serde_json::{Map, Value, json};
 
-use super::bounds;
-use super::verbs::{self, Arguments};
+use super::handlers::{self, Arguments};
+use super::truncate;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic, refuse};
 use crate::job::{Event, Project};
@@ -39,7 +39,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Read,
         required: &[],
         optional: &[],
-        call: verbs::list,
+        call: handlers::list,
         about: "List the jobs, with their states and conflicts.",
     },
     Tool {
@@ -47,7 +47,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
-        call: verbs::show,
+        call: handlers::show,
         about: "One job: its task, state, checks, flags, files, and what its agent said or asks.",
     },
     Tool {
@@ -55,7 +55,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Read,
         required: &[],
         optional: &[],
-        call: verbs::next,
+        call: handlers::next,
         about: "What is ready to land, in order, and what is blocked.",
     },
     Tool {
@@ -63,7 +63,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
-        call: verbs::diff,
+        call: handlers::diff,
         about: "A job's whole change.",
     },
     Tool {
@@ -71,7 +71,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Read,
         required: &["id"],
         optional: &[],
-        call: verbs::logs,
+        call: handlers::logs,
         about: "The end of what a job's agents and checks printed.",
     },
     Tool {
@@ -79,7 +79,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Run,
         required: &[],
         optional: NEW_JOB,
-        call: verbs::add,
+        call: handlers::add,
         about: "Create a job, and start nothing.",
     },
     Tool {
@@ -87,7 +87,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Run,
         required: &[],
         optional: NEW_JOB,
-        call: verbs::run,
+        call: handlers::run,
         about: "Start a job in the background, and create it if it is new. For a job that has a \
             task, 'task' is a follow-up or an answer.",
     },
@@ -96,7 +96,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Run,
         required: &["id", "task"],
         optional: &[],
-        call: verbs::tell,
+        call: handlers::tell,
         about: "Give a job a follow-up or an answer, also while it runs. It starts nothing.",
     },
     Tool {
@@ -104,7 +104,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Run,
         required: &[],
         optional: &["id", "timeout"],
-        call: verbs::wait,
+        call: handlers::wait,
         about: "Wait for a job, or else for all. If one is still queued or running afterwards, \
             call it again.",
     },
@@ -113,7 +113,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Run,
         required: &["id"],
         optional: &[],
-        call: verbs::stop,
+        call: handlers::stop,
         about: "End a job's run, and keep its work.",
     },
     Tool {
@@ -121,7 +121,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Land,
         required: &["id"],
         optional: &[],
-        call: verbs::merge,
+        call: handlers::merge,
         about: "Land a job in its base, if the merged result passes the checks.",
     },
     Tool {
@@ -129,7 +129,7 @@ static TOOLS: [Tool; 12] = [
         needs: ToolAccess::Land,
         required: &["id"],
         optional: &[],
-        call: verbs::drop,
+        call: handlers::drop,
         about: "Discard a job, after saving its work.",
     },
 ];
@@ -238,11 +238,11 @@ impl ToolCall {
         let is_error = outcome.is_err();
         let mut texts =
             vec![outcome.unwrap_or_else(|error| {
-                bounds::truncate_text(&UserMessage::error(&error).plain())
+                truncate::truncate_text(&UserMessage::error(&error).plain())
             })];
         let warnings: Vec<_> = warnings.try_iter().collect();
         if !warnings.is_empty() {
-            texts.push(text::head(&warnings.join("\n"), bounds::LIMIT / 8));
+            texts.push(text::head(&warnings.join("\n"), truncate::LIMIT / 8));
         }
         let content: Vec<_> = texts
             .iter()

@@ -1,8 +1,8 @@
 //! Starts and monitors other programs, and terminates the processes that they leave behind.
 
 mod helper;
+mod stage_command;
 mod stopwatch;
-mod supervised;
 pub mod supervisor;
 
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, se
 use signal_hook::consts::SIGINT;
 
 pub use self::helper::{Attendance, Helper, HelperInput, HelperOutput, StopConditions, TimedOut};
-pub use self::supervised::{EndReason, OutputWatcher, Stream, SupervisedCommand};
+pub use self::stage_command::{EndReason, OutputWatcher, Stream, SupervisedCommand};
 use crate::error::Result;
 
 /// The complete environment of a child process. Nothing else is inherited.

@@ -5,22 +5,22 @@
 mod catch_up;
 mod checks;
 mod choose;
+mod code;
 mod holdoff;
-mod night;
 mod planning;
 pub mod prompt;
 mod ranking;
 mod review;
+mod run_config;
+mod runner_state;
 mod session;
-mod steps;
-mod terms;
 mod turns;
 
 pub use self::choose::take_over;
-pub use self::night::RunnerState;
 pub use self::planning::job_template_of;
+pub use self::run_config::{JobRunOptions, RunConfig, record_end, record_start};
+pub use self::runner_state::RunnerState;
 pub use self::session::Session;
-pub use self::terms::{JobRunOptions, RunConfig, record_end, record_start};
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::flags;

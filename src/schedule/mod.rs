@@ -5,10 +5,10 @@
 //! The loop itself never runs git, and a waiting job uses neither a thread nor a slot.
 
 mod dependencies;
-mod entry;
 mod fetch;
 mod landing;
 mod queue;
+mod scheduled_job;
 
 use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
@@ -18,11 +18,11 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 pub use self::dependencies::resolve_dependencies;
-pub use self::entry::ScheduledJob;
-use self::entry::WorkerStop;
 use self::fetch::Fetcher;
 use self::landing::AfterLanding;
 use self::queue::JobQueue;
+pub use self::scheduled_job::ScheduledJob;
+use self::scheduled_job::WorkerStop;
 use crate::cancel::TICK;
 use crate::config::{Dollars, Period};
 use crate::error::Result;

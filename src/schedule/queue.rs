@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::dependencies;
-use super::entry::{ChangedPaths, ScheduledJob};
+use super::scheduled_job::{ChangedPaths, ScheduledJob};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::Lock;

@@ -2,7 +2,6 @@
 //! This module provides the stage's environment, guard, timeouts and log.
 
 mod agent;
-mod aside;
 mod borrowed_settings;
 mod build_caches;
 mod checkout_paths;
@@ -11,10 +10,11 @@ mod environment;
 mod hooks;
 mod launch;
 mod log;
-mod lone;
 mod outbox;
 mod private_git;
 mod signing;
+mod standalone;
+mod undo_edits;
 pub mod virtualenv;
 
 use std::ffi::OsString;
@@ -27,10 +27,10 @@ use self::environment::StageEnvironment;
 pub use self::environment::unique_name;
 pub use self::launch::Completion;
 use self::log::Log;
-pub use self::lone::{run_filter, run_without_repository};
 pub use self::outbox::{OUTBOX, OutboxContents, ReviewVerdict};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
+pub use self::standalone::{run_filter, run_without_repository};
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};

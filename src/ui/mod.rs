@@ -3,20 +3,20 @@
 //! characters are removed from text before it is printed, so that it cannot drive the terminal.
 
 pub mod details;
+pub mod doctor;
+pub mod doctor_checks;
 mod events;
 pub mod flags;
-pub mod health;
 pub mod jobs;
 pub mod json;
 pub mod landing;
 mod live;
 pub mod manual;
+pub mod memory;
 mod message;
-pub mod morning;
-pub mod notes;
+pub mod next;
 pub mod outcomes;
 mod page;
-pub mod readiness;
 pub mod review;
 mod table;
 

@@ -7,7 +7,7 @@ mod bisect;
 use std::collections::HashMap;
 
 use self::bisect::Bisected;
-use super::join::{JobMerge, JobMergeOutcome};
+use super::merge_job::{JobMerge, JobMergeOutcome};
 use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{LandOptions, LandingCandidate, note};
 use crate::checks::{CheckSuite, CheckWorktree};

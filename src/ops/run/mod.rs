@@ -1,9 +1,9 @@
 //! `run`: has agents work on jobs until the jobs pass.
 
 mod attempts;
-mod attend;
 mod detach;
 mod draft;
+mod interactive;
 mod select;
 
 use std::collections::HashSet;
@@ -11,9 +11,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use self::attempts::RelatedJobs;
-pub use self::attend::{InteractiveRequest, Program, run_interactive};
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
+pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use super::add::warn_of_shared_requirements;
 use super::{JobNames, NewJobOptions, PerJob, require_unnested, setup, start_sweeper};
 use crate::agents::AgentChoice;

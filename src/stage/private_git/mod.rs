@@ -12,7 +12,7 @@ mod config;
 mod copy_back;
 mod create;
 mod objects;
-mod save_aside;
+mod stray_commits;
 
 use std::path::{Path, PathBuf};
 

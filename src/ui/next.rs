@@ -196,7 +196,7 @@ impl<'a> Agenda<'a> {
         }
         if let Some(bytes) = self.saved_bytes {
             page.heading(&format!("Saved work takes {}", super::size(bytes)));
-            page.line(format!("  {}", super::health::SAVED_WORK_ADVICE));
+            page.line(format!("  {}", super::doctor::SAVED_WORK_ADVICE));
         }
         page
     }

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::roots;
+use super::discover;
 use crate::error::Result;
 use crate::files;
 
@@ -81,13 +81,13 @@ fn is_git_that_needs(process: &Path, lock: &Path) -> bool {
     let Ok(cwd) = fs::read_link(process.join("cwd")) else {
         return false;
     };
-    let Some(git_dir) = roots::git_dir_above(&cwd) else {
+    let Some(git_dir) = discover::git_dir_above(&cwd) else {
         return false;
     };
     if PER_WORKTREE.contains(&files::name(lock)) {
         lock.parent() == Some(&git_dir)
     } else {
-        lock.starts_with(roots::common_dir_of(&git_dir))
+        lock.starts_with(discover::common_dir_of(&git_dir))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::bounds;
+use super::truncate;
 use crate::agents::AgentChoice;
 use crate::config::Period;
 use crate::error::{Result, refusal, refuse};
@@ -16,7 +16,7 @@ use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
     Selection, TellRequest,
 };
-use crate::ui::morning::Agenda;
+use crate::ui::next::Agenda;
 use crate::ui::{self, UserMessage};
 use crate::{files, land, text};
 
@@ -91,22 +91,22 @@ pub(super) fn list(project: &Project, _: &Arguments) -> Result<String> {
             quick: false,
         },
     )?;
-    bounds::truncate_json(&ui::json::listing(&jobs)?)
+    truncate::truncate_json(&ui::json::listing(&jobs)?)
 }
 
 pub(super) fn show(project: &Project, arguments: &Arguments) -> Result<String> {
     let status = ops::show(project, ops::find(project, Some(arguments.id()?))?)?;
-    bounds::truncate_json(&ui::json::job_details(project, &status)?)
+    truncate::truncate_json(&ui::json::job_details(project, &status)?)
 }
 
 pub(super) fn next(project: &Project, _: &Arguments) -> Result<String> {
-    bounds::truncate_json(&ui::json::versioned(&Agenda::new(&ops::next(project)?))?)
+    truncate::truncate_json(&ui::json::versioned(&Agenda::new(&ops::next(project)?))?)
 }
 
 pub(super) fn diff(project: &Project, arguments: &Arguments) -> Result<String> {
     let job = ops::find(project, Some(arguments.id()?))?;
     let git = ops::diff(project, &job, DiffScope::WithDependencies)?;
-    bounds::truncate_stream(
+    truncate::truncate_stream(
         git.args(["--no-color", "--no-ext-diff", "--patch-with-stat"])
             .stream()?,
     )
@@ -120,14 +120,14 @@ pub(super) fn logs(project: &Project, arguments: &Arguments) -> Result<String> {
     let start = log
         .metadata()?
         .len()
-        .saturating_sub(bounds::LIMIT as u64 - 16);
+        .saturating_sub(truncate::LIMIT as u64 - 16);
     log.seek(SeekFrom::Start(start))?;
     let mark = if start > 0 {
         "[The start is cut.]\n"
     } else {
         ""
     };
-    Ok(mark.to_owned() + &bounds::truncate_stream(log)?)
+    Ok(mark.to_owned() + &truncate::truncate_stream(log)?)
 }
 
 pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
@@ -168,7 +168,7 @@ pub(super) fn wait(project: &Project, arguments: &Arguments) -> Result<String> {
         Some(Timeout::Written(period)) => period.0,
         None => DEFAULT_WAIT,
     };
-    bounds::truncate_json(&ui::json::listing(&ops::wait(
+    truncate::truncate_json(&ui::json::listing(&ops::wait(
         project,
         &arguments.selection(),
         Some(timeout),
