@@ -2,6 +2,7 @@
 //! their work, and lands or discards it. `docs/architecture.md` describes the modules.
 
 mod agents;
+mod attempts;
 mod board;
 mod cancel;
 mod checks;
@@ -13,21 +14,26 @@ mod flags;
 mod forge;
 mod git;
 mod guard;
+mod history;
 mod job;
 mod land;
 mod mcp;
 mod memory;
 mod openspec;
 mod ops;
+mod plans;
 mod process;
 mod provision;
+mod publish;
 mod run;
+mod saved;
 mod schedule;
 mod stage;
 mod status;
+mod store;
 mod text;
 mod ui;
-mod workspace;
+mod worktree;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::error::{Result, refuse};
 use crate::files;
-use crate::job::{Project, SharedLock, check_name};
-use crate::text::{self, KIB};
+use crate::store::{Project, SharedLock};
+use crate::text::{self, KIB, check_name};
 
 /// The maximum size in bytes of one note's file.
 pub const NOTE_LIMIT: usize = 64 * KIB;
@@ -21,7 +21,7 @@ pub enum NoteKind {
     Finding,
 }
 
-crate::job::display_as_serialized!(NoteKind);
+crate::text::display_as_serialized!(NoteKind);
 
 impl NoteKind {
     pub const ALL: [Self; 2] = [Self::Finding, Self::Note];

@@ -8,6 +8,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Result, WrapErr, refuse};
+use crate::text;
 
 pub const KIB: usize = 1024;
 pub const MIB: usize = KIB * KIB;
@@ -200,6 +201,44 @@ pub fn without_url_credentials(text: &str) -> String {
     let user = login.split(':').next().unwrap_or_default();
     format!("{before}://{user}@{from_host}")
 }
+
+const NAME_LIMIT: usize = 200;
+
+/// Returns an error if `name` isn't safe as a file name and in a ref. `kind` says in the message
+/// what is being named, such as "job id".
+pub fn check_name(name: &str, kind: &str) -> Result<()> {
+    let fault = if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        "it must start with a letter or a digit"
+    } else if !name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    {
+        "it may hold only the letters a to z, digits, '.', '_' and '-'"
+    } else if name.len() > NAME_LIMIT {
+        "it is longer than 200 characters"
+    } else if name.contains("..") || name.ends_with('.') || name.ends_with(".lock") {
+        "git allows no '..' in a ref, and no '.' or '.lock' at its end"
+    } else {
+        return Ok(());
+    };
+    refuse!(
+        "'{}' is not a valid {kind}: {fault}", text::head(name, 60).escape_debug();
+        "use a short name such as 'fix-login'"
+    )
+}
+
+/// Implements `Display` for enums, printing each variant under its serialised name.
+macro_rules! display_as_serialized {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+
+pub(crate) use display_as_serialized;
 
 #[cfg(test)]
 mod tests {

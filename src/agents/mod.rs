@@ -9,6 +9,7 @@ mod opencode;
 mod outcome;
 mod roles;
 mod transcript;
+mod usage;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use self::footprint::{Cloud, Footprint, login_folders};
 pub use self::outcome::{AgentOutcome, Unavailable, UnavailableCause};
 pub use self::roles::{AgentChoice, Roles, check_known, first_installed};
 pub use self::transcript::Transcript;
+pub use self::usage::Usage;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::job::JobId;

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{AgentOutcome, Client};
-use crate::job::{Usage, check_name};
-use crate::text::{self, KIB};
+use super::{AgentOutcome, Client, Usage};
+use crate::text::{self, KIB, check_name};
 
 /// What a client has reported so far in one turn.
 #[derive(Default)]

@@ -4,10 +4,11 @@
 use std::fmt;
 
 use crate::error::{Result, refuse};
-use crate::job::{JobId, Presence, Project};
+use crate::job::JobId;
 use crate::ops::{
     self, Extent, JobNames, MergeRequest, Reviewed, RunRequest, Selection, TellRequest,
 };
+use crate::store::{Presence, Project};
 use crate::ui::{self, UserMessage};
 use crate::{land, schedule};
 

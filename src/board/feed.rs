@@ -9,8 +9,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use crate::error::{AtPath, Result};
-use crate::job::{JobId, Project};
+use crate::job::JobId;
 use crate::status::{self, Status};
+use crate::store::Project;
 use crate::text::{self, KIB};
 use crate::ui::{self, UserMessage};
 use crate::{files, ops};

@@ -19,8 +19,9 @@ use self::action::BoardAction;
 use self::feed::{BoardUpdate, Feed, FeedRequest, Pane};
 use crate::cancel::TICK;
 use crate::error::{Result, refuse};
-use crate::job::{EventListener, JobId, Project};
+use crate::job::JobId;
 use crate::status::Status;
+use crate::store::{EventListener, Project};
 use crate::ui;
 
 /// How many lines Page Up and Page Down move the pane by.

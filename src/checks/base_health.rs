@@ -10,9 +10,10 @@ use super::{CheckSuite, CheckWorktree, Checked};
 use crate::config::CheckId;
 use crate::error::Result;
 use crate::git::{Base, Oid};
-use crate::job::{Event, Finding, Job, Project, Recheck, SharedLock};
+use crate::job::{Finding, Job};
 use crate::process::lock;
 use crate::stage::StageContext;
+use crate::store::{Event, Project, Recheck, SharedLock};
 
 /// How long a result of checking the base is reused.
 const CACHE_LIFETIME: Duration = Duration::from_secs(30);

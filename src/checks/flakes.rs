@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Check, CheckId};
 use crate::error::Result;
 use crate::files;
-use crate::job::{Event, Project, SharedLock};
+use crate::store::{Event, Project, SharedLock};
 
 const FILE: &str = "flaky.json";
 

@@ -7,7 +7,8 @@ use super::{CheckSuite, CheckWorktree};
 use crate::config::{GuardAllowance, Settings};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Event, Finding, Project};
+use crate::job::Finding;
+use crate::store::{Event, Project};
 use crate::{files, guard};
 
 /// Whether the guard causes a failure of `setup` or the checks on the base.

@@ -23,8 +23,8 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::git::{self, Oid};
 use crate::job::{Finding, Job};
+use crate::provision::submodules;
 use crate::stage::StageContext;
-use crate::workspace::submodules;
 use crate::{guard, text};
 
 /// Returns an error if no check could run under these settings, because a setting is not trusted or

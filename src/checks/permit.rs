@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::cancel::TICK;
 use crate::error::Result;
 use crate::files::{self, Lock};
-use crate::job::{Project, SharedLock};
+use crate::store::{Project, SharedLock};
 
 /// A check that is waiting to run alone stops other checks from starting for at least this long.
 const MIN_PRIORITY_TIME: Duration = Duration::from_secs(60);

@@ -8,7 +8,8 @@ use super::tally::Tally;
 use super::{CheckSuite, CheckWorktree, Checked};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Finding, Project};
+use crate::job::Finding;
+use crate::store::Project;
 
 /// The result of trying `setup` and the checks on the base.
 pub enum Readiness {

@@ -8,7 +8,8 @@ use super::CheckSuite;
 use crate::config::CheckId;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{CheckRecord, Finding, Project};
+use crate::job::{CheckRecord, Finding};
+use crate::store::Project;
 use crate::{files, text};
 
 /// The result of running a suite of checks on a commit.

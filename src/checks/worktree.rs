@@ -13,8 +13,9 @@ use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, verdicts};
 use crate::config::{Check, CheckId, Settings};
 use crate::error::Result;
 use crate::git::{Base, Oid};
-use crate::job::{Event, Project, Stage};
+use crate::job::Stage;
 use crate::stage::{Completion, StageContext};
+use crate::store::{Event, Project};
 use crate::{files, provision};
 
 /// The id under which the log of the last merge is shown. No job can have this id.

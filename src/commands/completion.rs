@@ -8,8 +8,9 @@ use clap::{Arg, Command};
 
 use crate::agents::CLIENTS;
 use crate::error::Result;
-use crate::job::{JobId, Project};
+use crate::job::JobId;
 use crate::memory;
+use crate::store::Project;
 
 /// The hidden subcommand that the completion scripts call.
 pub const COMMAND: &str = "__complete";

@@ -8,9 +8,9 @@ use clap::CommandFactory;
 
 use super::{Cli, Exit, completion, notify};
 use crate::error::Result;
-use crate::job::Project;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
-use crate::{git, guard, ops, stage, ui, workspace};
+use crate::store::Project;
+use crate::{git, guard, ops, saved, stage, ui};
 
 /// The exit code that a shell gives for a program that it cannot run.
 const CANNOT_RUN: u8 = 127;
@@ -45,7 +45,7 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
             let project = Project::open(Arc::new(|_| ()))?;
             return Ok(Some(child_exit(stage::run_filter(&project, script, path))));
         }
-        (Some(workspace::SWEEP_COMMAND), []) => ops::sweep(&Project::open(Arc::new(|_| ()))?)?,
+        (Some(saved::SWEEP_COMMAND), []) => ops::sweep(&Project::open(Arc::new(|_| ()))?)?,
         (Some(ops::RUNNER_COMMAND), []) => {
             let project = Project::open(ui::listener())?;
             ui::jobs::print_summary(&notify::with_notifications(&project, ops::serve_detached)?)?;

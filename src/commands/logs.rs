@@ -6,7 +6,8 @@ use super::{Exit, shared};
 use crate::cancel::TICK;
 use crate::checks::LANDING_LOG_ID;
 use crate::error::{AtPath, Result};
-use crate::job::{Job, Presence, Project};
+use crate::job::Job;
+use crate::store::{Presence, Project};
 use crate::{files, ops, process, ui};
 
 /// Print what a job's agents, checks and setup said

@@ -4,8 +4,9 @@ use super::{Exit, shared};
 use crate::config::Cleanup;
 use crate::error::{Result, refuse};
 use crate::git::Hooks;
-use crate::job::{LandingVerdict, Project};
+use crate::job::LandingVerdict;
 use crate::ops::{self, MergeRequest};
+use crate::store::Project;
 use crate::text::{self, KIB};
 use crate::{land, ui};
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::git::{self, Base};
-use crate::job::{Event, Job, OptionalOperation, Phase, Project};
+use crate::job::{Job, Phase};
 use crate::process::{Attendance, Helper, HelperInput, StopConditions, TimedOut};
+use crate::store::{Event, OptionalOperation, Project};
 use crate::ui::next::Agenda;
 use crate::{ops, status, ui};
 

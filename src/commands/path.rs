@@ -3,7 +3,7 @@
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::git::Worktree;
-use crate::job::Project;
+use crate::store::Project;
 use crate::ui;
 
 /// Print the path of a job's worktree

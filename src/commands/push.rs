@@ -3,9 +3,9 @@
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::job::PushOutcome;
-use crate::land::{self, PushMode};
 use crate::ops::{self, PushRequest};
-use crate::ui;
+use crate::publish::PushMode;
+use crate::{land, ui};
 
 /// Check jobs and push their branches, for a base that takes only pull requests
 ///

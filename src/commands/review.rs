@@ -2,8 +2,9 @@
 
 use super::{Exit, merge, shared};
 use crate::error::Result;
-use crate::job::{JobId, Project};
+use crate::job::JobId;
 use crate::ops::{self, Extent, Reviewed};
+use crate::store::Project;
 use crate::ui;
 
 /// Decide on jobs in git's editor, and comment on their lines

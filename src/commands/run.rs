@@ -6,11 +6,12 @@ use super::add::NewJobArgs;
 use super::shared::{self, TextArgs};
 use super::{Exit, notify};
 use crate::error::{Result, refuse};
-use crate::job::{ATTEMPT_LIMIT, Project, StepName, TASK_LIMIT};
+use crate::job::{ATTEMPT_LIMIT, StepName, TASK_LIMIT};
 use crate::ops::{
     self, InitRequest, InteractiveRequest, Program, RunMode, RunOutcome, RunRequest, Targets,
 };
 use crate::status::{State, Status};
+use crate::store::Project;
 use crate::{schedule, ui};
 
 /// Have agents work on jobs until they pass

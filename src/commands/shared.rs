@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::Exit;
 use crate::error::{AtPath, Report, Result};
-use crate::job::{Job, JobId, Project};
+use crate::job::{Job, JobId};
 use crate::ops::{self, JobNames, Selection};
+use crate::store::Project;
 use crate::{git, text, ui};
 
 /// Opens the project with a listener that prints its events, and applies git's colour setting.

@@ -55,7 +55,7 @@ impl Check {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CheckId(String);
 
-crate::job::display_as_serialized!(CheckId);
+crate::text::display_as_serialized!(CheckId);
 
 /// What a run does when an agent hits a usage limit or an outage.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -165,7 +165,7 @@ pub enum FlagName {
     CheckEdits,
 }
 
-crate::job::display_as_serialized!(FlagName);
+crate::text::display_as_serialized!(FlagName);
 
 /// The `hold` setting: which flags keep a job from landing until a person approves it.
 #[derive(Clone, Deserialize)]

@@ -7,9 +7,10 @@ use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::job::{Assessment, Finding, Flag, Job, Project, Transition};
+use crate::history::HistoryReader;
+use crate::job::{Assessment, Finding, Flag, Job, Transition};
 use crate::stage::StageContext;
-use crate::status::HistoryReader;
+use crate::store::Project;
 
 /// The flags that can be raised by running the checks.
 const FLAGS_FROM_CHECKS: [FlagName; 3] = [

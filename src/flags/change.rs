@@ -16,9 +16,10 @@ use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
 use crate::git::{FileEdit, FileTexts, Oid, Repo};
-use crate::job::{Flag, Job, Project};
+use crate::history::OwnChange;
+use crate::job::{Flag, Job};
 use crate::openspec;
-use crate::status::OwnChange;
+use crate::store::Project;
 use crate::text::MIB;
 
 /// The default paths of tests and their harnesses, in gitignore syntax. The lines cover, in order:

@@ -11,8 +11,9 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::files;
 use crate::git::{Base, Oid, Repo, git};
-use crate::job::{Job, Project};
+use crate::job::Job;
 use crate::provision::Includes;
+use crate::store::Project;
 use crate::text::KIB;
 
 /// A rule from `rules/credentials.toml` that recognises one kind of credential.

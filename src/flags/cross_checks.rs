@@ -11,9 +11,10 @@ use crate::checks::{CheckSuite, CheckWorktree, Checked, Pass};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{FileEdit, FileTexts, FileVersion, Oid};
-use crate::job::{Event, Finding, Flag, Job, Recheck};
+use crate::history::OwnChange;
+use crate::job::{Finding, Flag, Job};
 use crate::stage::StageContext;
-use crate::status::OwnChange;
+use crate::store::{Event, Recheck};
 use crate::text;
 
 /// How many tests, and how many lines of each, the evidence shows.

@@ -12,8 +12,9 @@ use crate::config::{FlagName, Settings};
 use crate::error::Result;
 use crate::files::Patterns;
 use crate::git::{Oid, Repo};
-use crate::job::{Approval, ApprovalMethod, Flag, Job, JobId, Project, Transition};
-use crate::status::{HistoryReader, OwnChange};
+use crate::history::{HistoryReader, OwnChange};
+use crate::job::{Approval, ApprovalMethod, Flag, Job, JobId, Transition};
+use crate::store::Project;
 
 /// Returns the flags in the job's last assessment that hold the job until they are approved.
 pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {

@@ -5,11 +5,11 @@ use super::{AddedBlob, Evidence, JobChange};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::TEXT_LIMIT;
+use crate::history::OwnChange;
 use crate::job::{BlockReason, Finding, Flag, Job};
 use crate::stage::StageContext;
-use crate::status::OwnChange;
 use crate::text;
-use crate::workspace::{FILE_SIZE_LIMIT, has_new_conflict_markers};
+use crate::worktree::{FILE_SIZE_LIMIT, has_new_conflict_markers};
 
 pub(super) fn flag(change: &JobChange, blobs: &[AddedBlob]) -> Result<Option<Flag>> {
     let mut evidence = Evidence::default();

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::{caches, credentials};
 use crate::config::{GuardAllowance, Settings};
 use crate::error::Result;
-use crate::job::Project;
+use crate::store::Project;
 use crate::{agents, files, git};
 
 /// The folders, relative to the home folder, that hold one subfolder for each tool.

@@ -32,8 +32,8 @@ use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, ConfigScope, GitConfig};
-use crate::job::Project;
 use crate::process::{self, Env};
+use crate::store::Project;
 
 /// The hint that is shown when a command fails on the base, where no job can be the cause.
 pub const GUARD_HINT: &str = "the guard may be the cause: 'git agent doctor --checks' tries \

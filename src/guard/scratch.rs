@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::job::Project;
+use crate::store::Project;
 
 /// The name of a symlink to the temporary folder, in the worktree's git directory. It lets a later
 /// command find the folder even if that command has a different `TMPDIR`.

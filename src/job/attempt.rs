@@ -1,42 +1,11 @@
 //! Attempts: several tries at one job's task. Each attempt is an ordinary job, and the parent job
 //! takes over the work of the best attempt.
 
-use serde::{Deserialize, Serialize};
-
-use super::brief::FollowUp;
-use super::{Brief, Inbox, Job, JobKey, Project, Purpose, Store, Transition};
+use super::{Brief, Job, JobKey, Purpose};
 use crate::agents::AgentChoice;
-use crate::error::Result;
 
 /// The most attempts that one job may have.
 pub const ATTEMPT_LIMIT: u32 = 20;
-
-/// A parent job's summary of one of its attempts. The summary outlasts the attempt's own record.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct AttemptSummary {
-    #[serde(flatten)]
-    pub job: JobKey,
-    #[serde(flatten)]
-    pub choice: AgentChoice,
-    /// The outcome of the attempt's last run, as in `RunRecord`. `None` until a run has ended.
-    pub outcome: Option<String>,
-    /// Whether this attempt is the winner.
-    pub chosen: bool,
-    /// Why the attempt was or wasn't chosen.
-    pub why: Option<String>,
-}
-
-impl AttemptSummary {
-    pub fn new(job: JobKey, choice: AgentChoice) -> Self {
-        Self {
-            job,
-            choice,
-            outcome: None,
-            chosen: false,
-            why: None,
-        }
-    }
-}
 
 impl Job {
     /// Returns whether the job has attempts and has not yet taken over the work of one.
@@ -48,22 +17,6 @@ impl Job {
     /// job and all its attempts therefore give the same key.
     pub fn family_key(&self) -> JobKey {
         self.attempt_of.clone().unwrap_or(self.key())
-    }
-
-    /// Returns the job's live attempts, to which commands on the job also apply. Returns none once
-    /// the job has taken over a winner.
-    pub fn open_attempts(&self, store: &Store) -> Result<Vec<Job>> {
-        let mut open = Vec::new();
-        if self.is_undecided() {
-            for attempt in &self.attempts {
-                open.extend(
-                    store
-                        .find_by_key(&attempt.job)?
-                        .filter(|job| !job.is_finished()),
-                );
-            }
-        }
-        Ok(open)
     }
 
     /// Copies the outcome and agent of each open attempt's last run into the job's summaries.
@@ -108,67 +61,5 @@ impl Job {
             heard_of_whole: parent.brief.heard,
             ..parent.brief.clone()
         };
-    }
-
-    /// Copies the brief and state of the winning attempt, whose commits the job's branch already
-    /// has. Any follow-up to the job or the attempt that the attempt's agent never received goes
-    /// into the job's inbox, for the next run.
-    pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
-        let lock = Inbox::lock(project, &self.id)?;
-        let missed = self.follow_ups_missed_by(&project.store, attempt)?;
-        self.copy_record_from(attempt);
-        self.brief.heard = Inbox::of(&project.store, self).all()?.len();
-        if !missed.is_empty() {
-            Inbox::of(&project.store, self).add(&lock, missed)?;
-        }
-        Ok(())
-    }
-
-    /// Returns the follow-ups, to this job or to `attempt`, that the attempt's agent never got.
-    fn follow_ups_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
-        let mut missed = Vec::new();
-        for FollowUp { text, .. } in &self.brief.follow_ups {
-            if !attempt
-                .brief
-                .follow_ups
-                .iter()
-                .any(|theirs| theirs.text == *text)
-            {
-                missed.push(text.clone());
-            }
-        }
-        for text in Inbox::of(store, attempt).unread()? {
-            if !missed.contains(&text) {
-                missed.push(text);
-            }
-        }
-        Ok(missed)
-    }
-
-    fn copy_record_from(&mut self, attempt: &Job) {
-        let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
-
-        self.brief.had_session |= own.had_session;
-        for check in own.checks {
-            if !self.brief.checks.contains(&check) {
-                self.brief.checks.push(check);
-            }
-        }
-        self.start = attempt.start.clone();
-        self.taken = attempt.taken.clone();
-        self.tip = attempt.tip.clone();
-        self.apply(Transition::TookOver(Box::new(attempt.state().clone())));
-        if self.base != attempt.base
-            || self.after != attempt.after
-            || self.brief.checks != attempt.brief.checks
-        {
-            self.apply(Transition::Outdated);
-        }
-        if let (Some(run), Some(theirs)) = (self.runs.last_mut(), attempt.runs.last()) {
-            run.agent = theirs.agent.clone();
-            run.chosen = theirs.chosen.clone();
-            run.rounds = theirs.rounds;
-            run.stages.extend(theirs.stages.iter().cloned());
-        }
     }
 }

@@ -5,10 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Report, Result, refuse};
-use crate::text;
+use crate::error::{Report, Result};
+use crate::text::{self, check_name};
 
-const NAME_LIMIT: usize = 200;
 /// An id generated from a task has at most this many characters and words, and omits articles.
 const GENERATED_ID_LIMIT: usize = 32;
 const GENERATED_ID_WORDS: usize = 4;
@@ -63,29 +62,6 @@ impl JobId {
     pub fn case_folded(&self) -> String {
         self.0.to_ascii_lowercase()
     }
-}
-
-/// Returns an error if `name` isn't safe as a file name and in a ref. `kind` says in the message
-/// what is being named, such as "job id".
-pub fn check_name(name: &str, kind: &str) -> Result<()> {
-    let fault = if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-        "it must start with a letter or a digit"
-    } else if !name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    {
-        "it may hold only the letters a to z, digits, '.', '_' and '-'"
-    } else if name.len() > NAME_LIMIT {
-        "it is longer than 200 characters"
-    } else if name.contains("..") || name.ends_with('.') || name.ends_with(".lock") {
-        "git allows no '..' in a ref, and no '.' or '.lock' at its end"
-    } else {
-        return Ok(());
-    };
-    refuse!(
-        "'{}' is not a valid {kind}: {fault}", text::head(name, 60).escape_debug();
-        "use a short name such as 'fix-login'"
-    )
 }
 
 impl FromStr for JobId {

@@ -73,16 +73,4 @@ pub enum BlockReason {
     Internal,
 }
 
-/// Implements `Display` for enums, printing each variant under its serialised name.
-macro_rules! display_as_serialized {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, f)
-            }
-        }
-    )+};
-}
-pub(crate) use display_as_serialized;
-
-display_as_serialized!(StepName, Stage, BlockReason);
+crate::text::display_as_serialized!(StepName, Stage, BlockReason);

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptSummary, BlockReason, Brief, FollowUp, JobId, JobState, Stage, Transition};
-use crate::agents::AgentChoice;
-use crate::config::CheckId;
+use super::key::JobKey;
+use super::runs::RunRecord;
+use super::{AttemptSummary, BlockReason, Brief, FollowUp, JobId, JobState, Transition};
+use crate::agents::{AgentChoice, Usage};
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo, git};
 use crate::openspec::OpenSpecChange;
@@ -57,64 +58,6 @@ pub struct Job {
     #[serde(default)]
     pub attempt_of: Option<JobKey>,
     state: JobState,
-}
-
-/// A job's key: its id plus its serial. A later job that reuses the id has a different key.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct JobKey {
-    pub id: JobId,
-    pub serial: u32,
-}
-
-/// The record of one run of a job.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RunRecord {
-    pub started: Timestamp,
-    pub ended: Option<Timestamp>,
-    pub agent: Option<String>,
-    pub rounds: u32,
-    /// The state in which the run ended, or the reason if the job ended up blocked.
-    pub outcome: Option<String>,
-    #[serde(flatten)]
-    pub usage: Usage,
-    /// The agent and model chosen on the command line. A run that resumes this run keeps them.
-    #[serde(default)]
-    pub chosen: AgentChoice,
-    #[serde(default)]
-    pub stages: Vec<StageRecord>,
-}
-
-/// One turn of an agent.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct StageRecord {
-    pub stage: Stage,
-    pub round: u32,
-    pub agent: String,
-    /// The model that the client reported, or else the model that was requested.
-    pub model: Option<String>,
-    /// Whether the turn continued an earlier session.
-    pub resumed: bool,
-}
-
-/// The latest result of one check on a job.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CheckRecord {
-    /// Missing from records written before checks had ids, in format 1 or 2.
-    #[serde(default)]
-    pub id: CheckId,
-    pub name: String,
-    pub passed: bool,
-    /// Whether the check failed and then passed on the same commit.
-    pub flaky: bool,
-    pub seconds: f64,
-}
-
-/// The tokens and money that agents have spent.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cost_usd: Option<f64>,
 }
 
 /// The remote to which a job was last pushed, and the commit that was pushed.
@@ -270,7 +213,7 @@ impl Job {
 
     /// Stores the text as the task if the job has none, and otherwise as a follow-up. Leaves the
     /// job's state unchanged.
-    pub(super) fn add_task_or_follow_up(&mut self, text: String) {
+    pub fn add_task_or_follow_up(&mut self, text: String) {
         let question = match self.state.blocked() {
             Some(block) if block.reason == BlockReason::Question => Some(block.detail.clone()),
             _ => None,
@@ -279,16 +222,6 @@ impl Job {
             self.brief.follow_ups.push(FollowUp { question, text });
         } else {
             self.brief.task = Some(text);
-        }
-    }
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        if let Some(cost) = other.cost_usd {
-            self.cost_usd = Some(self.cost_usd.unwrap_or(0.0) + cost);
         }
     }
 }

@@ -4,13 +4,13 @@ use super::{Clearance, LandOptions};
 use crate::checks::{self, CheckSuite};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
-use crate::job::{
-    BlockReason, Claim, Finding, Job, JobId, LandingVerdict, Presence, Project, Transition,
-};
+use crate::history::{self, CommitMessage, HistoryReader};
+use crate::job::{BlockReason, Finding, Job, JobId, LandingVerdict, Transition};
+use crate::provision::submodules;
 use crate::stage::StageContext;
-use crate::status::{self, HistoryReader};
+use crate::store::{Claim, Presence, Project};
 use crate::text;
-use crate::workspace::{self, CommitMessage, CommitOutcome, RealignOutcome, submodules};
+use crate::worktree::{self, CommitOutcome, RealignOutcome};
 
 /// A claimed job that has passed the first validation for a landing or a push.
 pub struct LandingCandidate<'a> {
@@ -19,12 +19,12 @@ pub struct LandingCandidate<'a> {
     pub target: String,
     /// How many code stages the job's run allows. It is zero outside a run.
     pub rounds: u32,
-    pub(super) claim: &'a Claim,
+    pub claim: &'a Claim,
     /// The job's worktree, or `None` for a finished job that is only being archived.
     pub(super) worktree: Option<Worktree>,
-    pub(super) tip: Oid,
+    pub tip: Oid,
     /// Whether the job has an OpenSpec change to archive in a commit.
-    pub(super) archives_change: bool,
+    pub archives_change: bool,
     /// Whether the job changes `.ithyno.toml`. It is set by [`Self::clear`].
     pub(super) changes_settings: bool,
 }
@@ -164,21 +164,21 @@ impl<'a> LandingCandidate<'a> {
         }
         project.cancel().check()?;
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        workspace::undo_interrupted_read_only_stage(&context, &mut self.job)?;
+        worktree::undo_interrupted_read_only_stage(&context, &mut self.job)?;
         let (given, made_up) = (
             self.job.brief.message.clone(),
-            workspace::message_of_job(&self.job),
+            history::message_of_job(&self.job),
         );
         let message = CommitMessage::given_or(given.as_deref(), &made_up);
         if let CommitOutcome::Refused(_, finding) =
-            workspace::commit(&context, &mut self.job, message, hooks)?
+            worktree::commit(&context, &mut self.job, message, hooks)?
         {
             refuse!(
                 "what is left in its worktree cannot be committed: {}",
                 finding.message
             );
         }
-        workspace::reapply(&context, &mut self.job)?;
+        worktree::reapply(&context, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         submodules::push_to_main_checkout(project, &context.worktree, &self.job.ref_prefix())
     }
@@ -189,17 +189,17 @@ impl<'a> LandingCandidate<'a> {
             return Ok(Clearance::Allowed);
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        let own = workspace::refresh_own_change(&context, &mut self.job)?;
+        let own = worktree::refresh_own_change(&context, &mut self.job)?;
         // A dropped dependency may still be restored, so the job waits with its branch unchanged.
         let reader = HistoryReader::new(project);
         if !own.can_merge_directly()
-            && let Some(dropped) = status::dropped_dependencies(&reader, &self.job)?.pop()
+            && let Some(dropped) = history::dropped_dependencies(&reader, &self.job)?.pop()
         {
             return Ok(Clearance::Stopped(LandingVerdict::WaitsForDependency(
                 dropped,
             )));
         }
-        let realigned = workspace::realign(&context, &mut self.job, own)?;
+        let realigned = worktree::realign(&context, &mut self.job, own)?;
         project.store.save(&self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         Ok(match realigned {
@@ -231,7 +231,7 @@ impl<'a> LandingCandidate<'a> {
 
     /// Returns the job to its agent with `findings`, or blocks it if no round is left. A target
     /// other than the job's base is recorded, so that the rework catches up with that branch too.
-    pub(super) fn send_back(
+    pub fn send_back(
         &mut self,
         project: &Project,
         reason: BlockReason,

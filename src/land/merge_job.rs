@@ -7,12 +7,12 @@ use crate::cancel::Interrupted;
 use crate::error::{Result, refusal};
 use crate::flags::CredentialScanner;
 use crate::git::{Git, Hooks, MergeResult, Oid, git};
+use crate::history::{self, CommitMessage, HistoryReader};
 use crate::job::LandingVerdict;
 use crate::process::HelperOutput;
 use crate::stage::StageContext;
-use crate::status::{self, HistoryReader};
 use crate::text::{self, KIB};
-use crate::workspace::{self, CommitMessage};
+use crate::worktree;
 
 /// Advice that is removed from git's error message, because it applies to the landing worktree,
 /// which the user shouldn't touch.
@@ -113,7 +113,7 @@ impl JobMerge<'_> {
         if !self.options.allow_incomplete {
             change.require_done(self.context.root())?;
         }
-        workspace::commit_archive(self.context, &self.candidate.job, self.options.hooks)
+        worktree::commit_archive(self.context, &self.candidate.job, self.options.hooks)
     }
 
     /// Returns the commit to merge, which is normally the job's tip. If a dependency landed as a
@@ -130,7 +130,7 @@ impl JobMerge<'_> {
             }
         }
         let squashed_upstreams = self.reader.landed_upstream_commits(job, tip, self.onto)?;
-        let bridge = status::link_squashed_upstreams(repo, self.onto, tip, &squashed_upstreams)?;
+        let bridge = history::link_squashed_upstreams(repo, self.onto, tip, &squashed_upstreams)?;
         if bridge != *self.onto
             && let MergeResult::Clean { tree } = repo.merge(tip, &bridge)?
         {
@@ -173,7 +173,7 @@ impl JobMerge<'_> {
         let LandingCandidate { job, tip, .. } = self.candidate;
         let mut others = self.reader.own_change(job, tip)?.upstream_commits;
         others.extend([self.onto.clone(), job.start.clone()]);
-        Ok(workspace::squashed_message(
+        Ok(history::squashed_message(
             job,
             &self.context.project.repo.log(tip, &others, &[])?,
         ))

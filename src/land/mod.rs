@@ -1,29 +1,28 @@
 //! Landing jobs in their base: the merge queue, archiving and pushing.
 
+mod advance;
 mod candidate;
+mod checkout;
 mod merge_job;
 mod note;
 mod prepare;
-mod pull_request;
-mod push;
 mod queue;
 mod rehearse;
 mod screen;
 
+pub use self::advance::recover_landing;
 pub use self::candidate::LandingCandidate;
-use self::prepare::FlaggedJobs;
-pub use self::pull_request::feedback;
-pub use self::push::{PushMode, push, remote_for};
+pub use self::prepare::FlaggedJobs;
 pub use self::rehearse::{DryRunResult, dry_run};
 use crate::cancel::Interrupted;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
 use crate::git::{Hooks, Oid};
-use crate::job::{
-    BlockReason, Finding, Job, LandingVerdict, OptionalOperation, Project, Transition,
-};
-use crate::{status, text, workspace};
+use crate::history::landed;
+use crate::job::{BlockReason, Finding, Job, LandingVerdict, Transition};
+use crate::store::{OptionalOperation, Project};
+use crate::{status, text, worktree};
 
 /// The options of a merge or a push.
 #[derive(Clone, Default)]
@@ -69,7 +68,7 @@ pub fn land(
     options: &LandOptions,
 ) -> Vec<LandingResult> {
     let mut candidates = dependencies_first(candidates);
-    let lock = match workspace::lock_landing(project) {
+    let lock = match advance::lock_landing(project) {
         Ok(lock) => lock,
         Err(error) => return fail_all(candidates, &error),
     };
@@ -190,7 +189,7 @@ fn record_verdict(
             Ok(())
         }
         LandingVerdict::AlreadyLanded => {
-            status::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
+            landed::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
             if options.archive {
                 candidate.job.apply(Transition::Archived);
             }
@@ -223,7 +222,7 @@ fn record_verdict(
 /// Copies a job's ticked tasks to the user's copy of a git-ignored OpenSpec change, and archives
 /// the change if asked. Git doesn't track those files, so landing doesn't update them.
 fn update_ignored_change(project: &Project, job: &Job, options: &LandOptions) -> Result<()> {
-    let Some(checkout) = workspace::copy_ticks_to_checkout(project, job)? else {
+    let Some(checkout) = worktree::copy_ticks_to_checkout(project, job)? else {
         return Ok(());
     };
     if options.archive {

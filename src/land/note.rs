@@ -3,7 +3,8 @@
 use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
-use crate::job::{ApprovalMethod, Job, Project};
+use crate::job::{ApprovalMethod, Job};
+use crate::store::Project;
 use crate::text::{self, KIB};
 
 /// Writes the job's note on `commit`. `checks` are the commands that the merged result has passed.

@@ -9,12 +9,13 @@ use crate::cancel::Interrupted;
 use crate::config;
 use crate::error::{Result, refusal};
 use crate::flags::{self, AssessmentDepth, Reassessed};
-use crate::job::{ApprovalMethod, Event, Flag, Job, JobId, LandingVerdict, Project, Transition};
+use crate::history::HistoryReader;
+use crate::job::{ApprovalMethod, Flag, Job, JobId, LandingVerdict, Transition};
 use crate::stage::{self, StageContext};
-use crate::status::HistoryReader;
+use crate::store::{Event, Project};
 
 /// The jobs that may have unapproved flags. Another job must not land or push their commits.
-pub(super) struct FlaggedJobs(Vec<Job>);
+pub struct FlaggedJobs(Vec<Job>);
 
 impl FlaggedJobs {
     /// Finds the jobs that are held according to their last assessment.
@@ -110,7 +111,7 @@ impl FlaggedJobs {
 impl LandingCandidate<'_> {
     /// Prepares the job to be merged or pushed, and decides whether it may go on. Any error is
     /// turned into a verdict.
-    pub(super) fn prepare(
+    pub fn prepare(
         &mut self,
         project: &Project,
         options: &LandOptions,

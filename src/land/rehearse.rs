@@ -6,10 +6,10 @@ use super::prepare::FlaggedJobs;
 use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{Clearance, LandOptions, LandingCandidate, dependencies_first};
 use crate::error::Result;
-use crate::flags;
 use crate::git::{Base, MergeResult, Oid};
-use crate::job::{Event, JobId, LandingVerdict, Project, Transition};
-use crate::status;
+use crate::job::{JobId, LandingVerdict, Transition};
+use crate::store::{Event, Project};
+use crate::{flags, history};
 
 /// The predicted result of landing one job.
 pub struct DryRunResult {
@@ -122,7 +122,7 @@ impl<'a> DryRun<'a> {
             foundations.push(own.upstream);
         }
         match repo.merge(
-            &status::link_squashed_upstreams(repo, head, tip, &foundations)?,
+            &history::link_squashed_upstreams(repo, head, tip, &foundations)?,
             tip,
         )? {
             MergeResult::Conflict { paths, .. } => {

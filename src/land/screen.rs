@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use super::checkout::Checkout;
 use super::{LandOptions, LandingCandidate};
 use crate::error::{Report, Result, refusal};
 use crate::git::{Base, Oid, Repo};
-use crate::job::{LandingVerdict, Project};
-use crate::status::HistoryReader;
-use crate::workspace::Checkout;
+use crate::history::HistoryReader;
+use crate::job::LandingVerdict;
+use crate::store::Project;
 
 /// A snapshot of the branch that jobs land in.
 pub(super) struct TargetBranch<'a> {

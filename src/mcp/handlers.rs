@@ -11,11 +11,12 @@ use super::truncate;
 use crate::agents::AgentChoice;
 use crate::config::Period;
 use crate::error::{Result, refusal, refuse};
-use crate::job::{JobId, Project, TASK_LIMIT};
+use crate::job::{JobId, TASK_LIMIT};
 use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
     Selection, TellRequest,
 };
+use crate::store::Project;
 use crate::ui::next::Agenda;
 use crate::ui::{self, UserMessage};
 use crate::{files, land, text};

@@ -15,7 +15,7 @@ pub use self::tools::ToolAccess;
 use self::tools::ToolCall;
 use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
-use crate::job::Project;
+use crate::store::Project;
 use crate::text::MIB;
 use crate::ui;
 

@@ -9,7 +9,7 @@ use super::handlers::{self, Arguments};
 use super::truncate;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic, refuse};
-use crate::job::{Event, Project};
+use crate::store::{Event, Project};
 use crate::ui::{self, UserMessage};
 use crate::{ops, text};
 

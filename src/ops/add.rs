@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::{JobNames, PerJob, ids_of, require_unnested};
+use super::nesting::require_unnested;
+use super::selection::ids_of;
+use super::{JobNames, PerJob};
 use crate::agents::{self, AgentChoice};
 use crate::error::Result;
-use crate::job::{Brief, Claim, Event, Job, JobId, JobKey, OptionalOperation, Project};
-use crate::provision;
-use crate::workspace::{self, JobTemplate};
-use crate::{process, schedule};
+use crate::job::{Brief, Job, JobId, JobKey};
+use crate::store::{Claim, Event, OptionalOperation, Project};
+use crate::worktree::{self, JobTemplate};
+use crate::{process, provision, schedule};
 
 pub struct AddRequest {
     pub names: JobNames,
@@ -59,7 +61,7 @@ pub fn add(project: &Project, request: AddRequest) -> Result<PerJob<Added>> {
 }
 
 fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
-    let mut job = workspace::create(project, claim, draft)?;
+    let mut job = worktree::create(project, claim, draft)?;
     provision::provision_job(project, claim, &mut job)?;
     let path = project.require_worktree(&job)?.root().to_owned();
     Ok(Added { job, path })

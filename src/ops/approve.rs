@@ -1,15 +1,19 @@
 //! `approve`: records a person's approval of a job's flags, or creates the jobs of a plan.
 
+use super::PerJob;
 use super::add::Added;
+use super::nesting::require_unnested;
 use super::plan::approve_plan;
-use super::{PerJob, require_all_live, require_unnested};
+use super::selection::require_all_live;
 use crate::cancel::Cancel;
 use crate::error::{Result, refuse};
 use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::git::Oid;
-use crate::job::{ApprovalMethod, Claim, Finding, Flag, IfRunning, JobId, Project};
+use crate::job::{ApprovalMethod, Finding, Flag, JobId};
+use crate::saved::recover;
 use crate::stage::{self, StageContext};
-use crate::workspace;
+use crate::store::{Claim, IfRunning, Project};
+use crate::worktree;
 
 pub enum Approved {
     /// The flags that were approved. Empty if none was left to approve.
@@ -31,7 +35,7 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
             flagged.push(id.clone());
         }
     }
-    let claims = workspace::claim_all(project, &flagged)?;
+    let claims = recover::claim_all(project, &flagged)?;
     Cancel::on_signals()?;
     let mut results: Vec<_> = claims
         .iter()
@@ -47,7 +51,7 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
 
 /// Approves the job's flags. Refuses if the job has changed since a person saw the commit `shown`.
 pub(super) fn approve_shown(project: &Project, id: &JobId, shown: &Oid) -> Result<Approved> {
-    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
+    let claim = recover::claim(project, id, IfRunning::Refuse)?;
     project.require_unchanged(&project.store.require_live(id)?, shown)?;
     approve_one(project, &claim)
 }
@@ -62,7 +66,7 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
         );
     }
     let context = StageContext::of_job(project, claim, &job)?;
-    workspace::refresh_own_change(&context, &mut job)?;
+    worktree::refresh_own_change(&context, &mut job)?;
     if let Reassessed::ChecksFailed(findings) =
         flags::reassess(&context, &mut job, AssessmentDepth::Checks)?
     {

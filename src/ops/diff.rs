@@ -2,8 +2,9 @@
 
 use crate::error::{Result, refuse};
 use crate::git::{Git, Oid};
-use crate::job::{Job, Project};
-use crate::status::{self, HistoryReader};
+use crate::history::{self, HistoryReader};
+use crate::job::Job;
+use crate::store::Project;
 
 /// Whether a diff includes the work of the job's dependencies that have yet to land.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,5 +55,5 @@ fn diff_start(project: &Project, job: &Job, head: &Oid, scope: DiffScope) -> Res
     {
         return Ok(fork.clone());
     }
-    Ok(status::own_range(project, job, head)?.0)
+    Ok(history::own_range(project, job, head)?.0)
 }

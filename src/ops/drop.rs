@@ -1,9 +1,14 @@
 //! `drop`: saves jobs' work, and then discards the jobs.
 
-use super::{PerJob, Selection, require_unnested, start_sweeper, with_attempts};
+use super::nesting::require_unnested;
+use super::selection::with_attempts;
+use super::sweep::start_sweeper;
+use super::{PerJob, Selection};
 use crate::error::Result;
-use crate::job::{IfRunning, Job, JobId, OptionalOperation, Project, Removal};
-use crate::{process, workspace};
+use crate::job::{Job, JobId, Removal};
+use crate::process;
+use crate::saved::{self, recover};
+use crate::store::{IfRunning, OptionalOperation, Project};
 
 /// A dropped job, and what work was saved along with its worktree.
 pub struct Dropped {
@@ -37,8 +42,8 @@ pub fn drop_job(project: &Project, id: &JobId) -> Result<Dropped> {
 }
 
 fn drop_one(project: &Project, id: &JobId) -> Result<Dropped> {
-    let claim = workspace::claim(project, id, IfRunning::Stop)?;
-    let removed = workspace::remove(project, &claim, Removal::Dropped)?;
+    let claim = recover::claim(project, id, IfRunning::Stop)?;
+    let removed = saved::remove(project, &claim, Removal::Dropped)?;
     let commits = project.warn_on_error(
         OptionalOperation::ReadStatus(id),
         own_commits(project, &removed.job),

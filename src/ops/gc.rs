@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use super::{require_unnested, start_sweeper};
+use super::nesting::require_unnested;
+use super::sweep::start_sweeper;
 use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
-use crate::job::{Claim, JobId, OptionalOperation, Presence, Project};
-use crate::{files, status, workspace};
+use crate::history::landed;
+use crate::job::JobId;
+use crate::store::{Claim, OptionalOperation, Presence, Project};
+use crate::{files, saved, status};
 
 /// How long `gc` waits for the sweeper before leaving it to finish in the background.
 const SWEEPER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -42,11 +45,11 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
     };
     // Find the expired jobs before any cleanup, so that the jobs that this command cleans up can
     // still be restored afterwards.
-    let expired = workspace::expired(project, keep)?;
+    let expired = saved::expired(project, keep)?;
     for job in &expired {
         collected
             .expired
-            .push((job.id.clone(), workspace::disk_usage(project, job)));
+            .push((job.id.clone(), saved::disk_usage(project, job)));
     }
     let expiry = if request.now {
         Expiry::Now
@@ -58,8 +61,8 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
         collected.cleaned_up = landed_jobs(project)?;
         return Ok(collected);
     }
-    workspace::expire(project, &expired)?;
-    workspace::expire_check_edits(project, keep)?;
+    saved::expire(project, &expired)?;
+    saved::expire_check_edits(project, keep)?;
     checks::expire_pool(project, expiry)?;
 
     for (id, size) in landed_jobs(project)? {
@@ -69,7 +72,7 @@ pub fn gc(project: &Project, request: &GcRequest) -> Result<Collected> {
         };
         match project.warn_on_error(
             OptionalOperation::Cleanup(&id),
-            workspace::clean_up(project, &claim),
+            saved::clean_up(project, &claim),
         ) {
             Some(_) => collected.cleaned_up.push((id, size)),
             None => collected.failed.push(id),
@@ -106,7 +109,7 @@ fn claim_if_landed(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let mut status = status::of(project, job)?;
     match &status.tip {
         Some(tip) if status.state.has_landed() => {
-            status::note_landed(&project.repo, &mut status.job, tip)?;
+            landed::note_landed(&project.repo, &mut status.job, tip)?;
             project.store.save(&status.job)?;
             Ok(Some(claim))
         }

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use super::add::{Added, add};
-use super::{AddRequest, JobNames, NewJobOptions, PerJob, require_unnested};
+use super::nesting::require_unnested;
+use super::{AddRequest, JobNames, NewJobOptions, PerJob};
 use crate::error::{Result, refusal};
 use crate::files;
 use crate::forge::{self, Issue};
-use crate::job::{Event, JobId, Project, SharedLock};
+use crate::job::JobId;
+use crate::store::{Event, Project, SharedLock};
 use crate::text::{self, KIB};
 
 /// The issues to create jobs for.

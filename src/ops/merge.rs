@@ -1,15 +1,19 @@
 //! `merge` and `archive`: land jobs. Cleanup is a separate operation, so that a person can see how
 //! the landing went before being asked whether to clean up.
 
+use super::Selection;
 use super::add::warn_of_shared_requirements;
-use super::{Selection, require_unnested, start_sweeper};
+use super::nesting::require_unnested;
+use super::sweep::start_sweeper;
 use crate::cancel::Cancel;
 use crate::checks::CheckSuite;
 use crate::config::Cleanup;
 use crate::error::Result;
-use crate::job::{Claim, IfRunning, JobId, OptionalOperation, Project};
+use crate::job::JobId;
 use crate::land::{self, Clearance, DryRunResult, LandingCandidate, LandingResult};
-use crate::{process, status, workspace};
+use crate::saved::{self, recover};
+use crate::store::{Claim, IfRunning, OptionalOperation, Project};
+use crate::{process, status};
 
 pub struct MergeRequest {
     /// `Selection::All` means every job that is ready.
@@ -123,10 +127,10 @@ pub fn clean_up(project: &Project, ids: &[JobId]) {
 }
 
 fn clean_up_one(project: &Project, id: &JobId) -> Result<()> {
-    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
+    let claim = recover::claim(project, id, IfRunning::Refuse)?;
     // Another command may have removed the job already.
     if project.store.live(id)?.is_some() {
-        workspace::clean_up(project, &claim)?;
+        saved::clean_up(project, &claim)?;
     }
     Ok(())
 }
@@ -140,7 +144,7 @@ fn claim(project: &Project, jobs: &Selection) -> Result<Vec<Claim>> {
     for id in &ids {
         project.store.require_any(id)?;
     }
-    workspace::claim_all(project, &ids)
+    recover::claim_all(project, &ids)
 }
 
 /// Returns the ready jobs in landing order. Jobs that are forecast to conflict are still included,

@@ -1,11 +1,16 @@
 //! `pick`: lets a person choose which of a job's attempts wins.
 
-use super::{require_unnested, start_sweeper, with_attempts};
+use super::nesting::require_unnested;
+use super::selection::with_attempts;
+use super::sweep::start_sweeper;
+use crate::attempts;
 use crate::error::{Result, refuse};
-use crate::job::{Job, JobId, Project, Purpose, Transition};
+use crate::history::HistoryReader;
+use crate::job::{Job, JobId, Purpose, Transition};
+use crate::saved::recover;
 use crate::stage::StageContext;
-use crate::status::{self, HistoryReader, Status};
-use crate::{run, workspace};
+use crate::status::{self, Status};
+use crate::store::Project;
 
 /// Has the parent job take over the work of the attempt `id`, and returns the parent's new status.
 pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
@@ -21,7 +26,7 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     if !attempt.is_finished() && !ids.contains(id) {
         ids.push(id.clone());
     }
-    let claims = workspace::claim_all(project, &ids)?;
+    let claims = recover::claim_all(project, &ids)?;
     let mut job = project.store.require_live(&parent.id)?;
     require_pickable(project, &job, &attempt)?;
 
@@ -36,7 +41,7 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     // Save the choice first. If this command is killed halfway, the next run finishes the takeover.
     job.apply(Transition::Purposed(Purpose::Choose));
     project.store.save(&job)?;
-    run::take_over(
+    attempts::take_over(
         &StageContext::of_job(project, &claims[0], &job)?,
         &mut job,
         &claims[1..],

@@ -1,12 +1,15 @@
 //! `add --plan`, and `approve` for a plan: create all of the plan's jobs, or none of them.
 
+use super::NewJobOptions;
 use super::add::{Added, warn_of_shared_requirements};
-use super::{NewJobOptions, require_unnested, start_sweeper};
+use super::nesting::require_unnested;
+use super::sweep::start_sweeper;
 use crate::error::{Result, refuse};
-use crate::job::{Claim, Inbox, Job, JobId, OptionalOperation, Plan, PlanBatch, Project};
-use crate::provision;
-use crate::workspace::{self, JobTemplate};
-use crate::{process, run, schedule};
+use crate::job::{Job, JobId, Plan};
+use crate::saved::recover;
+use crate::store::{Claim, Inbox, OptionalOperation, PlanBatch, Project};
+use crate::worktree::JobTemplate;
+use crate::{plans, process, provision, schedule};
 
 pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Result<Vec<Added>> {
     require_unnested(project)?;
@@ -16,13 +19,13 @@ pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Resul
         None,
         schedule::resolve_dependencies(project, &ids, &origin.after)?,
     )?;
-    let lock = workspace::lock_batch(project)?;
+    let lock = plans::lock_batch(project)?;
     let claims = claim(project, plan, &template, &ids)?;
     let batch = PlanBatch {
-        jobs: workspace::draft_plan(project, plan, &template)?,
+        jobs: plans::draft_plan(project, plan, &template)?,
         planner: None,
     };
-    workspace::create_batch(project, &batch, &claims)?;
+    plans::create_batch(project, &batch, &claims)?;
     drop(lock);
     provision(project, &claims)
 }
@@ -34,10 +37,10 @@ pub(super) fn approve_plan(
     id: &JobId,
     shown: Option<&str>,
 ) -> Result<Vec<Added>> {
-    let lock = workspace::lock_batch(project)?;
+    let lock = plans::lock_batch(project)?;
     let read = project.store.require_live(id)?;
     let plan = require_plan(project, &read)?;
-    let template = run::job_template_of(project, &read)?;
+    let template = plans::job_template_of(project, &read)?;
     let mut ids = ids_in(&plan);
     ids.push(id.clone());
     let claims = claim(project, &plan, &template, &ids)?;
@@ -53,10 +56,10 @@ pub(super) fn approve_plan(
         );
     }
     let batch = PlanBatch {
-        jobs: workspace::draft_plan(project, &plan, &template)?,
+        jobs: plans::draft_plan(project, &plan, &template)?,
         planner: Some(id.clone()),
     };
-    workspace::create_batch(project, &batch, &claims)?;
+    plans::create_batch(project, &batch, &claims)?;
     drop(lock);
     start_sweeper(project);
     provision(project, &claims[..batch.jobs.len()])
@@ -91,8 +94,8 @@ fn claim(
 ) -> Result<Vec<Claim>> {
     // Validate before claiming, so that an id that is in use gives an error with its line in the
     // plan, instead of a wait for that job's claim.
-    workspace::draft_plan(project, plan, template)?;
-    workspace::claim_all(project, ids)
+    plans::draft_plan(project, plan, template)?;
+    recover::claim_all(project, ids)
 }
 
 /// Provisions the new jobs that have no dependencies. The others are provisioned when they start,

@@ -1,11 +1,15 @@
 //! `push`: runs jobs' checks and pushes their branches.
 
-use super::{require_all_live, require_unnested};
+use super::nesting::require_unnested;
+use super::selection::require_all_live;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::job::{Job, JobId, Project, PushOutcome};
-use crate::land::{self, LandingCandidate, PushMode};
-use crate::{forge, workspace};
+use crate::forge;
+use crate::job::{Job, JobId, PushOutcome};
+use crate::land::{self, LandingCandidate};
+use crate::publish::{self, PushMode};
+use crate::saved::recover;
+use crate::store::Project;
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,
@@ -17,11 +21,11 @@ pub struct PushRequest {
 pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<PushOutcome>)>> {
     require_unnested(project)?;
     require_all_live(project, &request.ids)?;
-    let claims = workspace::claim_all(project, &request.ids)?;
+    let claims = recover::claim_all(project, &request.ids)?;
     let mut candidates = Vec::new();
     for claim in &claims {
         let candidate = LandingCandidate::new(project, claim, &request.options)?;
-        land::remote_for(project, &candidate.job)?;
+        publish::remote_for(project, &candidate.job)?;
         candidates.push(candidate);
     }
     if request.publication != PushMode::Branch {
@@ -32,7 +36,7 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
     Cancel::on_signals()?;
     let mut outcomes = Vec::new();
     for mut candidate in candidates {
-        let delivery = land::push(
+        let delivery = publish::push(
             project,
             &mut candidate,
             &request.options,

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::require_unnested;
+use super::nesting::require_unnested;
 use crate::error::Result;
-use crate::job::{IfRunning, Job, JobId, OptionalOperation, Project};
+use crate::job::{Job, JobId};
 use crate::provision;
-use crate::workspace;
+use crate::saved::{self, recover};
+use crate::store::{IfRunning, OptionalOperation, Project};
 
 pub struct Restored {
     pub job: Job,
@@ -17,8 +18,8 @@ pub struct Restored {
 pub fn restore(project: &Project, id: &JobId) -> Result<Restored> {
     require_unnested(project)?;
     project.store.require_any(id)?;
-    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
-    let mut job = workspace::restore(project, &claim)?;
+    let claim = recover::claim(project, id, IfRunning::Refuse)?;
+    let mut job = saved::restore(project, &claim)?;
     // The work is restored, so a provisioning error doesn't fail the command. The next run retries.
     project.warn_on_error(
         OptionalOperation::Provision(id),

@@ -1,12 +1,14 @@
 //! `revert`: undoes a landed job, by creating a new job with the reverse change and landing that.
 
-use super::{MergeRequest, Merged, Selection, merge, require_unnested};
+use super::nesting::require_unnested;
+use super::{MergeRequest, Merged, Selection, merge};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, MergeResult, Oid, Repo, git};
-use crate::job::{Brief, Event, Job, JobId, Project};
+use crate::history::{CommitMessage, HistoryReader, landed};
+use crate::job::{Brief, Job, JobId};
 use crate::stage::StageContext;
-use crate::status::{self, HistoryReader};
-use crate::workspace::{self, CommitMessage, CommitOutcome, JobTemplate};
+use crate::store::{Event, Project};
+use crate::worktree::{self, CommitOutcome, JobTemplate};
 use crate::{land, text};
 
 pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
@@ -32,7 +34,7 @@ pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
 fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     let repo = &project.repo;
     let mut job = project.store.require_any(id)?;
-    if status::active_revert(repo, &job)?.is_some() {
+    if landed::active_revert(repo, &job)?.is_some() {
         refuse!(
             "job '{id}' is reverted already";
             "to land it again: git agent restore {id} && git agent merge {id}"
@@ -52,7 +54,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         && job.state().landed().is_none()
         && HistoryReader::new(project).has_landed(&job, &tip)?
     {
-        status::note_landed(repo, &mut job, &tip)?;
+        landed::note_landed(repo, &mut job, &tip)?;
     }
     let is_there = match job.state().landed() {
         Some(landed) => match Base::parse(repo, &landed.branch)?.tip(repo)? {
@@ -77,7 +79,7 @@ fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
     for other in [store.all_finished()?.jobs, store.all_live()?.jobs].concat() {
         if other.after.contains(&job.key())
             && other.state().landed().is_some()
-            && status::active_revert(&project.repo, &other)?.is_none()
+            && landed::active_revert(&project.repo, &other)?.is_none()
         {
             dependants.push(other.id);
         }
@@ -124,20 +126,20 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         "revert-{}",
         text::head(original.id.as_str(), 180).trim_end_matches(['…', '.'])
     );
-    let claim = workspace::claim_free_id(project, &wanted.parse()?)?;
+    let claim = worktree::claim_free_id(project, &wanted.parse()?)?;
     let id = claim.id.clone();
     let mut draft = template.draft(project, &id)?;
     JobTemplate::require_available(project, &draft)?;
     draft.start = landed.commit.clone();
     draft.taken = vec![landed.commit.clone()];
     draft.reverts = Some(original.key());
-    let mut job = workspace::create(project, &claim, draft)?;
+    let mut job = worktree::create(project, &claim, draft)?;
 
     let context = StageContext::of_job(project, &claim, &job)?;
     git!(context.worktree, "read-tree", "--reset", "-u", tree)
         .holding(claim.lock())
         .run()?;
-    if let CommitOutcome::Refused(_, finding) = workspace::commit(
+    if let CommitOutcome::Refused(_, finding) = worktree::commit(
         &context,
         &mut job,
         CommitMessage::Generated(&message),

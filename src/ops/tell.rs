@@ -3,9 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::require_unnested;
+use super::nesting::require_unnested;
 use crate::error::{Result, refuse};
-use crate::job::{Inbox, Job, JobId, Presence, Project};
+use crate::job::{Job, JobId};
+use crate::store::{Inbox, Presence, Project};
 use crate::{files, text};
 
 /// How many lines are quoted before and after the line that a follow-up is about.

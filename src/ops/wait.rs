@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Selection, require_unnested};
+use super::Selection;
+use super::nesting::require_unnested;
 use crate::cancel::TICK;
 use crate::error::Result;
-use crate::job::{Claim, Presence, Project};
 use crate::status::{self, Status};
+use crate::store::{Claim, Presence, Project};
 
 /// Waits for the jobs, and returns their statuses. `Selection::All` means the jobs that are queued
 /// or running now. After a timeout, some of the returned jobs may still be queued or running.

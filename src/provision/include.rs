@@ -9,8 +9,8 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::files::{self, Copier, Patterns};
 use crate::git::{self, Worktree, git};
-use crate::job::{Event, Project};
 use crate::stage::{StageContext, virtualenv};
+use crate::store::{Event, Project};
 use crate::text::KIB;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";

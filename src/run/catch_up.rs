@@ -1,15 +1,15 @@
 //! Catching a job up: merging in its own branch on the remote, its base, and its dependencies.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-
 use std::path::PathBuf;
 
 use super::Run;
 use crate::error::{self, Result};
 use crate::git::{Hooks, Oid, git};
+use crate::history::{self, CommitMessage, HistoryReader, UpstreamBranch};
 use crate::job::{BlockReason, Finding};
-use crate::status::{self, HistoryReader, UpstreamBranch};
-use crate::workspace::{self, CommitMessage, CommitOutcome, RealignOutcome, submodules};
+use crate::provision::submodules;
+use crate::worktree::{self, CommitOutcome, RealignOutcome};
 use crate::{files, text};
 
 const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
@@ -18,7 +18,7 @@ const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both s
 
 /// The result of catching a job up.
 #[must_use]
-pub(super) enum CatchUpOutcome {
+pub enum CatchUpOutcome {
     /// Everything is merged, or the rest must wait until the agent has finished the work that is in
     /// the worktree.
     AsFarAsPossible,
@@ -40,13 +40,13 @@ enum MergeOrigin {
 impl Run<'_> {
     /// Merges in everything that the job should build on. Stops at the first conflict, and is
     /// called again to merge the rest once the resolution is committed.
-    pub(super) fn catch_up(&mut self) -> Result<CatchUpOutcome> {
+    pub fn catch_up(&mut self) -> Result<CatchUpOutcome> {
         let worktree = &self.context.worktree;
         // A rebase or a merge that is under way is for the agent to finish.
         if worktree.is_merging() || !self.context.project.is_on_branch(self.job, worktree)? {
             return Ok(CatchUpOutcome::AsFarAsPossible);
         }
-        if !workspace::refresh_own_change(&self.context, self.job)?.can_merge_directly()
+        if !worktree::refresh_own_change(&self.context, self.job)?.can_merge_directly()
             && let Break(stopped) = self.realign()?
         {
             return Ok(stopped);
@@ -82,8 +82,8 @@ impl Run<'_> {
         if let CommitOutcome::Refused(..) = self.commit_work_in_progress()? {
             return Ok(Break(CatchUpOutcome::AsFarAsPossible));
         }
-        let own = workspace::refresh_own_change(&self.context, self.job)?;
-        let (own, onto) = match workspace::realign(&self.context, self.job, own)? {
+        let own = worktree::refresh_own_change(&self.context, self.job)?;
+        let (own, onto) = match worktree::realign(&self.context, self.job, own)? {
             RealignOutcome::Aligned => return Ok(Continue(())),
             RealignOutcome::Conflict { own, onto, .. } => (own, onto),
             RealignOutcome::Pushed(why) => {
@@ -93,7 +93,7 @@ impl Run<'_> {
                 ))));
             }
         };
-        let bridge = workspace::prepare_conflict_merge(&self.context, self.job, &own, &onto)?;
+        let bridge = worktree::prepare_conflict_merge(&self.context, self.job, &own, &onto)?;
         let name = self.job.base.to_string();
         let conflicted = self.begin_merge(&bridge, &bridge)?;
         match self.finish_merge(&name, conflicted)? {
@@ -107,7 +107,7 @@ impl Run<'_> {
 
     fn commit_work_in_progress(&mut self) -> Result<CommitOutcome> {
         let message = format!("Work in progress on {}", self.job.id);
-        workspace::commit(
+        worktree::commit(
             &self.context,
             self.job,
             CommitMessage::Generated(&message),
@@ -140,7 +140,7 @@ impl Run<'_> {
             &source.commit,
         )?;
         let bridge =
-            status::link_squashed_upstreams(repo, &source.commit, &tip, &squashed_upstreams)?;
+            history::link_squashed_upstreams(repo, &source.commit, &tip, &squashed_upstreams)?;
         let conflicted = self.begin_merge(&source.commit, &bridge)?;
         if let CommitOutcome::Refused(reason, finding) =
             self.finish_merge(&source.name, conflicted)?
@@ -194,7 +194,7 @@ impl Run<'_> {
             submodules::SubmoduleScope::All,
         )?;
         let message = format!("Merge {name} into {}", self.job.id.branch());
-        workspace::commit(
+        worktree::commit(
             &self.context,
             self.job,
             CommitMessage::Generated(&message),

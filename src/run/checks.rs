@@ -4,10 +4,10 @@
 use super::{Run, StepOutcome, prompt};
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
 use crate::error::Result;
-use crate::flags;
 use crate::git::Oid;
-use crate::guard;
-use crate::job::{BlockReason, Event, Finding, StepName, Transition};
+use crate::job::{BlockReason, Finding, StepName, Transition};
+use crate::store::Event;
+use crate::{flags, guard};
 
 const BASE_FAILS: &str = "it fails without this job. If the task is to mend that, go on. If the \
     cause lies elsewhere, as with a service that is down, change nothing.";

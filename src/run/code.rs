@@ -7,17 +7,14 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::catch_up::CatchUpOutcome;
 use super::turns::TurnEnd;
 use super::{Run, StepOutcome};
-use crate::checks;
 use crate::config::Check;
 use crate::error::Result;
-use crate::flags;
 use crate::git::{Hooks, Oid};
+use crate::history::{self, CommitMessage, HistoryReader, OwnChange, landed};
 use crate::job::{BlockReason, Inspection, Stage, Transition};
-use crate::provision;
 use crate::stage::Completion;
-use crate::status::{self, HistoryReader, OwnChange};
-use crate::text;
-use crate::workspace::{self, CommitMessage, CommitOutcome};
+use crate::worktree::{self, CommitOutcome};
+use crate::{checks, flags, provision, text};
 
 impl Run<'_> {
     pub(super) fn code(&mut self) -> Result<StepOutcome> {
@@ -37,14 +34,14 @@ impl Run<'_> {
             return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
         let terms = self.config;
-        workspace::record_tip_before_turn(&self.context, self.job)?;
+        worktree::record_tip_before_turn(&self.context, self.job)?;
         let turn = self.turn(Stage::Code, terms.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
         let outbox = match turn? {
             TurnEnd::Answered(outbox) => outbox,
             TurnEnd::CutShort(next) => return Ok(next),
         };
-        workspace::run_hooks_on_agent_commits(&self.context, self.job)?;
+        worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
         if outbox.message.is_some() {
             self.job.brief.message = outbox.message;
         }
@@ -72,7 +69,7 @@ impl Run<'_> {
             !is_dirty && HistoryReader::new(self.context.project).job_has_landed(self.job)?;
         if has_landed {
             let tip = self.tip()?;
-            status::note_landed(repo, self.job, &tip)?;
+            landed::note_landed(repo, self.job, &tip)?;
         } else if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }
@@ -123,7 +120,7 @@ impl Run<'_> {
         let is_as_at_start = self.job.state().landed().is_none()
             && repo.has_object(start)?
             && tree == repo.tree_of(start)?;
-        let own = workspace::refresh_own_change(&self.context, self.job)?;
+        let own = worktree::refresh_own_change(&self.context, self.job)?;
         if is_as_at_start || tree == repo.tree_of(&own.upstream)? {
             let mut detail = format!("it has no difference from {}", self.job.base);
             if let Some(words) = &self.last_agent_message {
@@ -194,7 +191,7 @@ impl Run<'_> {
             return Ok(CommitOutcome::Clean);
         }
         checks::run_fixers(&self.context)?;
-        workspace::commit(
+        worktree::commit(
             &self.context,
             self.job,
             CommitMessage::Generated(&format!("Apply the fixes of {}", text::listed(fixers))),
@@ -216,7 +213,7 @@ impl Run<'_> {
     fn commit_worktree(&mut self) -> Result<CommitOutcome> {
         let (given, made_up) = (self.job.brief.message.clone(), self.commit_message()?);
         let message = CommitMessage::given_or(given.as_deref(), &made_up);
-        workspace::commit(&self.context, self.job, message, Hooks::Run)
+        worktree::commit(&self.context, self.job, message, Hooks::Run)
     }
 
     /// Generates a commit message, for use when the agent hasn't supplied one.
@@ -227,7 +224,7 @@ impl Run<'_> {
             return Ok(format!("Merge {} into {}", job.base, job.id.branch()));
         }
         if self.tip()? == job.start {
-            return Ok(workspace::message_of_job(job));
+            return Ok(history::message_of_job(job));
         }
         let sources: BTreeSet<_> = job
             .state()
@@ -241,11 +238,11 @@ impl Run<'_> {
         match job.brief.follow_ups.last() {
             Some(follow_up) if follow_up.question.is_none() => {
                 Ok(match follow_up.commented_file() {
-                    Some(path) => workspace::message_from(&format!("Address a comment on {path}")),
-                    None => workspace::message_from(&follow_up.text),
+                    Some(path) => history::message_from(&format!("Address a comment on {path}")),
+                    None => history::message_from(&follow_up.text),
                 })
             }
-            _ => Ok(workspace::message_of_job(job)),
+            _ => Ok(history::message_of_job(job)),
         }
     }
 

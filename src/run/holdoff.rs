@@ -11,7 +11,7 @@ use crate::agents::{Unavailable, UnavailableCause};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::{self, Lock};
-use crate::job::Store;
+use crate::store::Store;
 use crate::text;
 
 /// The shortest and longest wait before a retry, when the client hasn't said when the problem ends.

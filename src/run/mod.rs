@@ -4,35 +4,29 @@
 
 mod catch_up;
 mod checks;
-mod choose;
 mod code;
 mod holdoff;
-mod planning;
 pub mod prompt;
-mod ranking;
 mod review;
 mod run_config;
 mod runner_state;
 mod session;
 mod turns;
 
-pub use self::choose::take_over;
-pub use self::planning::job_template_of;
+pub use self::catch_up::CatchUpOutcome;
 pub use self::run_config::{JobRunOptions, RunConfig, record_end, record_start};
 pub use self::runner_state::RunnerState;
 pub use self::session::Session;
+pub use self::turns::TurnEnd;
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
-use crate::flags;
 use crate::git::{self, Oid, Repo};
 use crate::guard::ResourceExhausted;
-use crate::job::{
-    BlockReason, Claim, Event, Finding, HoldoffWait, Job, Project, RunRecord, Stage, Step,
-    Transition,
-};
+use crate::job::{BlockReason, Finding, Job, RunRecord, Stage, Step, Transition};
 use crate::process::TimedOut;
 use crate::stage::StageContext;
-use crate::workspace;
+use crate::store::{Claim, Event, HoldoffWait, Project};
+use crate::{flags, worktree};
 
 /// Why [`advance`] returned.
 pub enum RunPause {
@@ -45,22 +39,22 @@ pub enum RunPause {
 }
 
 /// The result of one step: a transition to apply, or a reason to leave the loop.
-enum StepOutcome {
+pub enum StepOutcome {
     Apply(Transition),
     Pause(RunPause),
 }
 
 impl StepOutcome {
-    fn block(reason: BlockReason, detail: String) -> Self {
+    pub fn block(reason: BlockReason, detail: String) -> Self {
         Self::Apply(Transition::Blocked { reason, detail })
     }
 }
 
 /// The state of one call of [`advance`]. The steps are methods on this type.
-struct Run<'a> {
-    context: StageContext<'a>,
-    job: &'a mut Job,
-    config: &'a RunConfig,
+pub struct Run<'a> {
+    pub context: StageContext<'a>,
+    pub job: &'a mut Job,
+    pub config: &'a RunConfig,
     runner: &'a RunnerState,
     /// Whether the job's upstreams have been merged in. Once is enough, because commits that the
     /// base gains later are merged at landing.
@@ -118,9 +112,9 @@ impl<'a> Run<'a> {
     /// Recovers the worktree from whatever the last run left, and notices any edits made since.
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
-        workspace::undo_interrupted_read_only_stage(&self.context, self.job)?;
-        workspace::run_hooks_on_agent_commits(&self.context, self.job)?;
-        workspace::reapply(&self.context, self.job)?;
+        worktree::undo_interrupted_read_only_stage(&self.context, self.job)?;
+        worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
+        worktree::reapply(&self.context, self.job)?;
         self.job.apply(Transition::Resumed);
         if let Some(commit) = self.job.state().step().and_then(Step::judged)
             && !self.context.is_clean_at(commit)?
@@ -165,7 +159,7 @@ impl<'a> Run<'a> {
         Ok(self.job.state().step().cloned())
     }
 
-    fn apply(&mut self, transition: Transition) -> Result<()> {
+    pub fn apply(&mut self, transition: Transition) -> Result<()> {
         let rounds_before = self.job.state().rounds();
         self.job.apply(transition);
         flags::hold_if_flagged(&self.context.settings, self.job);
@@ -177,7 +171,7 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the job to its code agent with `findings`, or blocks it if no round is left.
-    fn send_back(&self, reason: BlockReason, findings: Vec<Finding>) -> StepOutcome {
+    pub fn send_back(&self, reason: BlockReason, findings: Vec<Finding>) -> StepOutcome {
         StepOutcome::Apply(Transition::SentBack {
             reason,
             findings,
@@ -206,15 +200,15 @@ impl<'a> Run<'a> {
         git::clear_stale_locks(&files)
     }
 
-    fn save(&self) -> Result<()> {
+    pub fn save(&self) -> Result<()> {
         self.context.project.store.save(self.job)
     }
 
-    fn repo(&self) -> &'a Repo {
+    pub fn repo(&self) -> &'a Repo {
         &self.context.project.repo
     }
 
-    fn tip(&self) -> Result<Oid> {
+    pub fn tip(&self) -> Result<Oid> {
         self.job.require_last_commit(self.repo())
     }
 

@@ -7,14 +7,15 @@ use crate::config::FlagName;
 use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
-use crate::job::{Finding, Flag, Job, Presence, Project, Stage, Step};
+use crate::history::{HistoryReader, OwnChange};
+use crate::job::{Finding, Flag, Job, Stage, Step};
 use crate::memory;
 use crate::stage::{OUTBOX, StageContext};
-use crate::status::{HistoryReader, OwnChange};
+use crate::store::{Presence, Project};
 use crate::text::{self, KIB};
 
 /// The labels that stand for the attempts in the judge's prompt.
-pub(super) const ATTEMPT_LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+pub const ATTEMPT_LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const COMMITS_LIMIT: usize = 16 * KIB;
 const RUNNING_JOBS_LIMIT: usize = 12;

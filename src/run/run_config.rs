@@ -6,11 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{AgentChoice, Roles};
+use crate::agents::{AgentChoice, Roles, Usage};
 use crate::checks;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::job::{Job, Phase, Project, RunRecord, StepName, Transition, Usage};
+use crate::job::{Job, Phase, RunRecord, StepName, Transition};
+use crate::store::Project;
 
 /// The command-line options that apply to each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::holdoff::HoldoffFile;
 use crate::checks::BaseHealth;
 use crate::error::Result;
-use crate::job::{HoldoffWait, JobKey, RunLimit, Store};
+use crate::job::JobKey;
 use crate::process::lock;
+use crate::store::{HoldoffWait, RunLimit, Store};
 
 /// The limits and the state that are shared by all the jobs of one runner.
 pub struct RunnerState {

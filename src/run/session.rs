@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{AgentChoice, CumulativeUsage};
+use crate::agents::{AgentChoice, CumulativeUsage, Usage};
 use crate::error::Result;
 use crate::files;
 use crate::git::Oid;
-use crate::job::{Stage, Usage};
+use crate::job::Stage;
 
 /// A client's conversation, as stored in the job's folder.
 #[derive(Clone, Serialize, Deserialize)]

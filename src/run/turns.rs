@@ -4,20 +4,22 @@
 use jiff::Timestamp;
 
 use super::holdoff::{Admission, Holdoff, HoldoffFile};
-use super::prompt;
-use super::{Run, RunPause, Session, StepOutcome};
-use crate::agents::{Agent, AgentChoice, AgentOutcome, TurnRequest, Unavailable, UnavailableCause};
+use super::{Run, RunPause, Session, StepOutcome, prompt};
+use crate::agents::{
+    Agent, AgentChoice, AgentOutcome, TurnRequest, Unavailable, UnavailableCause, Usage,
+};
 use crate::cancel::Interrupted;
 use crate::config::OnLimit;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{BlockReason, Event, HoldoffWait, OptionalOperation, Stage, StageRecord, Usage};
+use crate::history::OwnChange;
+use crate::job::{BlockReason, Stage, StageRecord};
 use crate::stage::{AgentProgress, AgentTurnResult, OutboxContents};
-use crate::status::OwnChange;
+use crate::store::{Event, HoldoffWait, OptionalOperation};
 use crate::{files, memory, text};
 
 /// How an agent's turn ended.
-pub(super) enum TurnEnd {
+pub enum TurnEnd {
     /// The agent finished, and left this in its outbox.
     Answered(OutboxContents),
     /// No agent finished the stage. The step should return this result.
@@ -28,7 +30,7 @@ impl Run<'_> {
     /// Runs a read-only stage: the agent reads, answers in the outbox, and has its edits undone.
     /// Review, verify, planning and judging all use this. The worktree must be at `commit`. If the
     /// agent asks a question, the result blocks the job.
-    pub(super) fn read_only_turn(
+    pub fn read_only_turn(
         &mut self,
         stage: Stage,
         agent: &Agent,

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use crate::error::{Result, refuse};
-use crate::job::{BlockReason, Job, JobId, JobKey, Presence, Project};
-use crate::status::{self, HistoryReader, State};
+use crate::history::{self, HistoryReader};
+use crate::job::{BlockReason, Job, JobId, JobKey};
+use crate::status::{self, State};
+use crate::store::{Presence, Project};
 
 /// Resolves the ids in `after` to job keys, as dependencies for the jobs `ids`. Returns an error if
 /// that would make a cycle.
@@ -20,7 +22,7 @@ pub fn resolve_dependencies(
             cycle.insert(0, cycle[cycle.len() - 1]);
             refuse!("that would make a cycle: {}", cycle.join(" after "));
         }
-        dependencies.push(status::dependency_on(project, id)?);
+        dependencies.push(history::dependency_on(project, id)?);
     }
     Ok(dependencies)
 }

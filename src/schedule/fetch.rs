@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{Event, Job, OptionalOperation, Project, SharedLock};
+use crate::job::Job;
 use crate::process::lock;
+use crate::store::{Event, OptionalOperation, Project, SharedLock};
 
 /// How long a successful fetch stays fresh, so that jobs that start together share one fetch.
 const REFETCH_AFTER_SUCCESS: Duration = Duration::from_secs(5);

@@ -4,9 +4,10 @@ use super::ScheduledJob;
 use crate::cancel::Cancel;
 use crate::config::Cleanup;
 use crate::error::{Report, Result, catch_panic};
-use crate::job::{Event, Job, LandingVerdict, OptionalOperation, Project};
+use crate::job::{Job, LandingVerdict};
 use crate::land::{self, LandingCandidate, LandingResult};
-use crate::{run, workspace};
+use crate::store::{Event, OptionalOperation, Project};
+use crate::{run, saved};
 
 /// A job after an attempt to land it.
 pub(super) enum AfterLanding {
@@ -117,7 +118,7 @@ fn apply_verdict(
 /// counts as yes.
 fn clean_up(project: &Project, entry: &ScheduledJob) -> Result<()> {
     if project.settings(&entry.job.base)?.cleanup != Cleanup::Never {
-        workspace::clean_up(project, &entry.claim)?;
+        saved::clean_up(project, &entry.claim)?;
     }
     Ok(())
 }

@@ -26,8 +26,9 @@ use self::scheduled_job::WorkerStop;
 use crate::cancel::TICK;
 use crate::config::{Dollars, Period};
 use crate::error::Result;
-use crate::job::{Event, Job, Project, WaitReason, stop_requests};
+use crate::job::Job;
 use crate::run::RunnerState;
+use crate::store::{Event, Project, WaitReason, stop_requests};
 
 /// The command-line options that apply to the run as a whole.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

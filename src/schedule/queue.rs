@@ -17,8 +17,9 @@ use super::scheduled_job::{ChangedPaths, ScheduledJob};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::Lock;
-use crate::job::{JobId, Project, WaitReason};
+use crate::job::JobId;
 use crate::run::RunnerState;
+use crate::store::{Project, WaitReason};
 
 /// How long a ready job waits for other jobs to become ready, so that they share one run of the
 /// checks. There is no delay if a waiting job may need the updated base.

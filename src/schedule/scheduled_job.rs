@@ -9,13 +9,14 @@ use super::fetch::Fetcher;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
-use crate::job::{
-    BlockReason, Claim, Event, HoldoffWait, Inbox, Job, OptionalOperation, Presence, Project, Step,
-    Transition, WaitReason,
-};
-use crate::land::{self, LandingCandidate, PushMode};
+use crate::history::HistoryReader;
+use crate::job::{BlockReason, Job, Step, Transition};
+use crate::land::{self, LandingCandidate};
+use crate::publish::{self, PushMode};
 use crate::run::{self, RunConfig, RunPause, RunnerState};
-use crate::status::HistoryReader;
+use crate::store::{
+    Claim, Event, HoldoffWait, Inbox, OptionalOperation, Presence, Project, WaitReason,
+};
 
 pub(super) type ChangedPaths = Arc<BTreeSet<String>>;
 
@@ -159,7 +160,7 @@ impl ScheduledJob {
             return Ok(());
         }
         let (ids, findings): (Vec<_>, Vec<_>) =
-            land::feedback(project, &self.job).into_iter().unzip();
+            publish::feedback(project, &self.job).into_iter().unzip();
         if let Some(request) = &mut self.job.pull_request
             && !findings.is_empty()
         {
@@ -178,7 +179,7 @@ impl ScheduledJob {
         let options = land::LandOptions::default();
         let delivery =
             LandingCandidate::new(project, &self.claim, &options).and_then(|mut candidate| {
-                let delivery = land::push(
+                let delivery = publish::push(
                     project,
                     &mut candidate,
                     &options,

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::{OUTBOX, build_caches, checkout_paths, virtualenv};
 use crate::error::Result;
 use crate::git::{self, Base, Worktree};
-use crate::job::{Project, Stage};
+use crate::job::Stage;
 use crate::process::Env;
+use crate::store::Project;
 use crate::{files, text};
 
 /// The facts about a worktree from which its stages' environment is built.

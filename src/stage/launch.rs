@@ -15,8 +15,9 @@ use crate::config::{Check, Period};
 use crate::error::{Report, Result};
 use crate::files;
 use crate::guard::{ResourceExhausted, Rights, SettingsWatch};
-use crate::job::{Event, Finding, Stage};
+use crate::job::{Finding, Stage};
 use crate::process::{EndReason, OutputWatcher, SupervisedCommand};
+use crate::store::Event;
 
 /// Whether a command, or a sequence of commands, succeeded.
 #[must_use]

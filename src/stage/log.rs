@@ -9,8 +9,8 @@ use super::StageContext;
 use crate::cancel::TICK;
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::job::Event;
 use crate::process::{OutputWatcher, Stream};
+use crate::store::Event;
 use crate::text::{self, KIB, MIB};
 
 /// The log keeps this much of the start of one stage's output.

@@ -35,8 +35,9 @@ use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Base, Worktree};
-use crate::job::{Claim, Job, Presence, Project, Stage};
+use crate::job::{Job, Stage};
 use crate::process;
+use crate::store::{Claim, Presence, Project};
 
 /// A worktree that stages run in, with everything that is needed to run one there. The worktree is
 /// either a job's own or a check worktree.

@@ -11,8 +11,9 @@ use serde_json::Value;
 use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
-use crate::job::{Finding, OptionalOperation, PLAN_LIMIT, Project};
+use crate::job::{Finding, PLAN_LIMIT};
 use crate::memory::{self, NOTE_LIMIT, NoteKind};
+use crate::store::{OptionalOperation, Project};
 use crate::text::{self, KIB};
 
 /// The outbox's path, relative to the top of the worktree.

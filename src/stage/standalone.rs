@@ -7,8 +7,8 @@ use super::virtualenv;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::guard::{Guard, GuardedCommand, Rights, Scratch};
-use crate::job::Project;
 use crate::process::{self, Env, Helper, HelperOutput};
+use crate::store::Project;
 
 /// Runs a clean or smudge filter's shell command in the guard, on this process's standard input and
 /// output, and returns its exit code. One of git-agent's own git commands has started the filter.

@@ -8,7 +8,8 @@ use super::private_git::aside_name;
 use crate::error::Result;
 use crate::files::{self, Copier};
 use crate::git::{Oid, StatusEntry, git};
-use crate::job::{Event, Stage};
+use crate::job::Stage;
+use crate::store::Event;
 
 /// Where a stage's unwanted edits were saved.
 pub struct SavedEdits {

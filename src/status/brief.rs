@@ -1,10 +1,12 @@
 //! Builds a job's brief: the sections that a person needs in order to decide on the job, most
 //! urgent first. `show`, `review`, the board and a pull request's body all render these sections.
 
-use super::{HistoryReader, Status};
+use super::Status;
 use crate::error::Result;
-use crate::git::{Commit, FileStat, Oid};
-use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, Job, Project};
+use crate::git::{Commit, FileStat};
+use crate::history::own_range;
+use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, Job};
+use crate::store::Project;
 use crate::text;
 
 const FILE_LIMIT: usize = 10;
@@ -21,22 +23,6 @@ pub struct ChangeSummary {
 pub struct Section {
     pub heading: &'static str,
     pub body: String,
-}
-
-/// Returns the commit that the job's own change starts from, and the commits whose history to
-/// exclude when listing the job's own commits. This also works after the job has landed.
-pub fn own_range(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
-    let reader = HistoryReader::new(project);
-    // After a landing, the merge base is the job's own last commit, which would give an empty diff.
-    let fork = match job.state().landed() {
-        Some(landed) if landed.tip == *tip => landed.fork.clone(),
-        _ if reader.has_landed(job, tip)? => job.start.clone(),
-        _ => {
-            let own = reader.own_change(job, tip)?;
-            return Ok((own.upstream, own.upstream_commits));
-        }
-    };
-    Ok((fork.clone(), vec![fork]))
 }
 
 impl ChangeSummary {
@@ -85,7 +71,7 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     let detail = status.detail.clone().unwrap_or_default();
     let summary = job.brief.summary.clone().unwrap_or_default();
     if let Some(plan) = job.plan()? {
-        add("Plan", super::plan::tree(&plan));
+        add("Plan", super::plan_tree::tree(&plan));
     } else if status.reason != Some(BlockReason::Approval) {
         add(detail_heading(status), detail.clone());
     }

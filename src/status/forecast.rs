@@ -4,10 +4,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Status;
-use super::cache::Cache;
-
 use crate::git::Oid;
-use crate::job::{OptionalOperation, Project};
+use crate::history::Cache;
+use crate::store::{OptionalOperation, Project};
 use crate::{process, text};
 
 /// The fewest merges for which it is worth starting another git process.

@@ -2,16 +2,10 @@
 //! its base, and which other jobs it conflicts with.
 
 mod brief;
-mod cache;
-mod dependencies;
-mod facts;
 mod forecast;
-mod landed;
 mod order;
-mod own;
-mod plan;
+mod plan_tree;
 mod reading;
-mod taken;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,17 +13,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub use self::brief::{ChangeSummary, Section, brief, detail_heading, own_range};
-pub use self::dependencies::{dependency_on, dropped_dependencies};
-pub use self::facts::{BaseComparison, HistoryReader, link_squashed_upstreams};
-pub use self::landed::{active_revert, note_landed};
+pub use self::brief::{ChangeSummary, Section, brief, detail_heading};
 pub use self::order::{landing_order, with_dependencies_first};
-pub use self::own::{OwnChange, UpstreamBranch};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{BlockReason, Flag, Job, JobId, Project, StepName};
+use crate::history::{BaseComparison, HistoryReader};
+use crate::job::{BlockReason, Flag, Job, JobId, StepName};
 use crate::openspec::TaskCounts;
 use crate::process;
+use crate::store::Project;
 
 /// A job's state as users see it, derived from the job's record, its locks and git.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -46,7 +38,7 @@ pub enum State {
     Dropped,
 }
 
-crate::job::display_as_serialized!(State);
+crate::text::display_as_serialized!(State);
 
 impl State {
     /// Returns whether a runner has the job, either queued or running.

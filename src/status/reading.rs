@@ -1,10 +1,12 @@
 //! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
 //! slower one over its worktree and history.
 
-use super::{HistoryReader, State, Status, dropped_dependencies, landed};
+use super::{State, Status};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{Event, Flag, Job, OptionalOperation, Phase, Presence, Project, Removal, Step};
+use crate::history::{HistoryReader, dropped_dependencies, landed};
+use crate::job::{Flag, Job, Phase, Removal, Step};
+use crate::store::{Event, OptionalOperation, Presence, Project};
 
 impl Status {
     /// Sets the state, and the fields that apply only to blocked, running or interrupted jobs.

@@ -4,8 +4,9 @@ use jiff::SignedDuration;
 
 use super::{PLAIN, Page, Table, YELLOW, indented, jobs, local_time};
 use crate::error::Result;
-use crate::job::{Project, RunRecord, Stage};
+use crate::job::{RunRecord, Stage};
 use crate::status::{self, ChangeSummary, Section, Status};
+use crate::store::Project;
 use crate::text;
 
 /// Builds the page for one job. The board's details pane shows the same page.

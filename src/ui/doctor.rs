@@ -3,9 +3,10 @@
 use super::{UserMessage, hint, print, size};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{JobId, JournalKey};
+use crate::job::JobId;
 use crate::ops::{Caution, Diagnosis, Fault};
-use crate::workspace::Damage;
+use crate::store::JournalKey;
+use crate::worktree::repair::Damage;
 
 /// Advice on how to reduce the disk space that saved work takes.
 pub(super) const SAVED_WORK_ADVICE: &str = "'git agent gc --now' deletes it all, and the setting \

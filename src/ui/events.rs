@@ -8,9 +8,10 @@ use super::{UserMessage, count, flags, indented, landing, live, local_time};
 use crate::agents::UnavailableCause;
 use crate::checks::LANDING_LOG_ID;
 use crate::error::Report;
-use crate::job::{
-    Event, EventListener, Job, JobId, OptionalOperation, Phase, Recovery, RunLimit, SkipReason,
-    Stage, UnfinishedOperation, WaitReason,
+use crate::job::{Job, JobId, Phase, Stage};
+use crate::store::{
+    Event, EventListener, OptionalOperation, Recovery, RunLimit, SkipReason, UnfinishedOperation,
+    WaitReason,
 };
 use crate::{guard, text};
 

@@ -8,8 +8,9 @@ use anstyle::Style;
 use super::{CYAN, DIM, GREEN, PLAIN, RED, Table, UserMessage, YELLOW, flags, is_quiet, suggest};
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{BlockReason, Project, StepName};
+use crate::job::{BlockReason, StepName};
 use crate::status::{State, Status};
+use crate::store::Project;
 use crate::text;
 
 /// Returns the colour for a job's state.

@@ -6,11 +6,11 @@ use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
 use crate::job::{
-    ApprovalMethod, AttemptSummary, CheckRecord, Finding, Flag, FollowUp, PlannedJob, Project,
-    RunRecord,
+    ApprovalMethod, AttemptSummary, CheckRecord, Finding, Flag, FollowUp, PlannedJob, RunRecord,
 };
 use crate::memory::Note;
 use crate::status::{ChangeSummary, Status};
+use crate::store::Project;
 
 const VERSION: u32 = 1;
 

@@ -2,8 +2,8 @@
 
 use super::{Page, Table, UserMessage};
 use crate::error::Result;
-use crate::job::Project;
 use crate::memory::{Note, NoteKind};
+use crate::store::Project;
 
 pub fn list(project: &Project, notes: Vec<Note>) -> Result<()> {
     if notes.is_empty() {

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::{UserMessage, YesNo, ask, count, hint, jobs, size, suggest};
 use crate::config::{FILE, SensitiveSettings, StarterSettings};
-use crate::job::{JobId, Project};
+use crate::job::JobId;
 use crate::ops::{
     Collected, Dropped, FollowUpDelivery, GcRequest, Initialised, Restored, RunOutcome, Stopped,
     Written,
 };
 use crate::status::Status;
+use crate::store::Project;
 use crate::text;
 
 pub fn dropped(dropped: &Dropped) -> UserMessage {

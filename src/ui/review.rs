@@ -2,9 +2,10 @@
 
 use super::{UserMessage, count, indented, jobs};
 use crate::error::Result;
-use crate::job::{JobId, Project};
+use crate::job::JobId;
 use crate::ops::{Extent, Preamble};
 use crate::status::{self, ChangeSummary, Section};
+use crate::store::Project;
 
 const HELP: &str = "\
 Line 1 is your decision: skip, approve, merge (which approves too) or drop.

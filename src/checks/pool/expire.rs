@@ -13,9 +13,10 @@ use crate::config::GuardSettings;
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::git::{self, Location};
-use crate::job::{POOL_PREFIX, Project};
+use crate::provision;
 use crate::stage::{self, StageContext};
-use crate::workspace::{self, registry};
+use crate::store::{self, POOL_PREFIX, Project};
+use crate::worktree::registry;
 
 /// The name of the symlink in a pool's folder that points to the repository which owns the pool.
 pub(super) const OWNER_LINK: &str = "repository";
@@ -134,13 +135,13 @@ pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
                     slot.port = SetupRecord::read(&slot.git_dir())?.map_or(0, |setup| setup.port);
                     // A worktree used only for merges has no teardown note, and needs no teardown.
                     if teardown_note_path(&folder).exists() {
-                        workspace::teardown(&slot.context(worktree), None);
+                        provision::teardown(&slot.context(worktree), None);
                     }
                     slot.discard(&folder)?;
                     files::remove(&teardown_note_path(&folder))?;
                 }
                 Some(_) => {}
-                None => workspace::move_to_garbage(project, &slot.git_dir())?,
+                None => store::move_to_garbage(project, &slot.git_dir())?,
             }
         }
     }
@@ -208,7 +209,7 @@ pub(super) fn remove_legacy_worktrees(project: &Project) -> Result<()> {
                 .unwrap_or(0);
             match project.repo.linked_worktree(&folder) {
                 Some(worktree) => {
-                    workspace::teardown(&slot.context(worktree), None);
+                    provision::teardown(&slot.context(worktree), None);
                     registry::discard_worktree(project, &folder)?;
                 }
                 None if !files::exists_no_follow(&folder) => {

@@ -11,12 +11,13 @@ use super::slot::PoolSlot;
 use crate::error::Result;
 use crate::files::{self, Patterns};
 use crate::git::{Oid, git};
-use crate::job::{Finding, Stage, boot_id};
+use crate::job::{Finding, Stage};
+use crate::provision::submodules::{self, SubmoduleScope};
 use crate::provision::{self, Includes};
 use crate::stage::{Completion, StageContext};
+use crate::store::boot_id;
 use crate::text;
-use crate::workspace::registry;
-use crate::workspace::submodules::{self, SubmoduleScope};
+use crate::worktree::registry;
 
 /// The outcome of [`prepare`].
 #[must_use]

@@ -11,9 +11,11 @@ use crate::config::Settings;
 use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Location, Oid, Worktree, git};
-use crate::job::Project;
+use crate::provision::ports;
+use crate::saved;
 use crate::stage::{self, StageContext};
-use crate::workspace::{self, ports, registry};
+use crate::store::{self, Project};
+use crate::worktree::registry;
 
 /// The job, landing or check of the base that is using a slot, with its settings and log folder.
 pub struct SlotUser {
@@ -42,7 +44,7 @@ impl SlotUser {
             subject: subject.to_owned(),
             records,
             round: 1,
-            refs: workspace::CHECK_WORKTREE_REFS.to_owned(),
+            refs: saved::CHECK_WORKTREE_REFS.to_owned(),
         }
     }
 }
@@ -223,9 +225,9 @@ impl<'a> PoolSlot<'a> {
         let git_dir = self.git_dir();
         registry::discard_worktree(self.project, folder)?;
         if let Some(private) = git::private_git_dir(&git_dir).parent() {
-            workspace::move_to_garbage(self.project, private)?;
+            store::move_to_garbage(self.project, private)?;
         }
-        workspace::move_to_garbage(self.project, &git_dir)
+        store::move_to_garbage(self.project, &git_dir)
     }
 
     pub(super) fn context(&self, worktree: Worktree) -> StageContext<'_> {

@@ -1,6 +1,7 @@
 //! The transitions as a table: what happens to a new job, and where that leaves it.
 
 use super::*;
+use crate::job::Finding;
 
 fn oid(digit: &str) -> Oid {
     Oid::parse(digit.repeat(40)).unwrap()

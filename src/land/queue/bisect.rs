@@ -3,7 +3,8 @@
 use super::{ChainedMerge, MergeQueue};
 use crate::checks::{CheckSuite, Checked};
 use crate::error::Result;
-use crate::job::{Event, Finding};
+use crate::job::Finding;
+use crate::store::Event;
 
 pub(super) enum Bisected {
     AllPass,

@@ -7,6 +7,7 @@ mod bisect;
 use std::collections::HashMap;
 
 use self::bisect::Bisected;
+use super::advance::{self, AdvanceOutcome};
 use super::merge_job::{JobMerge, JobMergeOutcome};
 use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{LandOptions, LandingCandidate, note};
@@ -15,10 +16,8 @@ use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::git::{Base, Oid};
-use crate::job::{
-    BranchUpdate, Event, Job, JobId, Landed, LandingVerdict, OptionalOperation, Project, Transition,
-};
-use crate::workspace::{self, AdvanceOutcome};
+use crate::job::{Job, JobId, Landed, LandingVerdict, Transition};
+use crate::store::{BranchUpdate, Event, OptionalOperation, Project};
 
 /// A candidate that has passed screening.
 #[derive(Clone, Copy)]
@@ -253,7 +252,7 @@ impl<'a> MergeQueue<'a, '_> {
             checks.extend(self.suite(&[]).checks()?.into_iter().map(|check| check.run));
         }
         let was_checked = !checks.is_empty();
-        let refusal = match workspace::advance(self.project, lock, advance) {
+        let refusal = match advance::advance(self.project, lock, advance) {
             Ok(AdvanceOutcome::BySomeoneElse) => return Ok(AdvanceOutcome::BySomeoneElse),
             Ok(AdvanceOutcome::ByUs) => None,
             Err(error) => {

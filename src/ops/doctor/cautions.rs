@@ -7,8 +7,10 @@ use crate::agents::{AgentChoice, Roles};
 use crate::config::Settings;
 use crate::error::{Report, Result};
 use crate::git::Base;
-use crate::job::{Brief, JobId, Project};
-use crate::workspace::{self, JobTemplate};
+use crate::job::{Brief, JobId};
+use crate::saved::trash;
+use crate::store::Project;
+use crate::worktree::JobTemplate;
 use crate::{files, guard};
 
 /// A problem with the project's settings or environment.
@@ -44,7 +46,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     }
     found.extend(stray_branches(project)?);
-    found.extend(workspace::size_if_large(project)?.map(Caution::MuchSavedWork));
+    found.extend(trash::size_if_large(project)?.map(Caution::MuchSavedWork));
     let repo = &project.repo;
     if repo.location.bare && repo.common().ends_with(".git") && repo.common().join("index").exists()
     {

@@ -2,8 +2,11 @@
 
 use crate::error::{Result, refuse};
 use crate::git::{Base, Worktree, git};
-use crate::job::{Claim, IfRunning, Job, JobId, JournalKey, Project};
-use crate::workspace::{self, Damage};
+use crate::job::{Job, JobId};
+use crate::saved::{self, recover};
+use crate::store::{Claim, IfRunning, JournalKey, Project};
+use crate::worktree::repair::{self, Damage};
+use crate::worktree::{self};
 
 /// Something wrong with one job, which `doctor --fix` tries to repair.
 #[derive(PartialEq)]
@@ -62,7 +65,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
 
 fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
-    if let Some(damage) = workspace::find_damage(project, job)? {
+    if let Some(damage) = repair::find_damage(project, job)? {
         faults.push(Fault::Damaged(damage));
     }
     if let Some(worktree) = project.worktree_of(job)?
@@ -81,25 +84,23 @@ pub(super) fn repair(project: &Project, id: &JobId, fault: &Fault) -> Result<Opt
     let claim = Claim::take(project, id, IfRunning::Refuse)?;
     match fault {
         Fault::DamagedJournalEntry => {
-            workspace::salvage_journal_entry(project, &claim)?;
+            saved::salvage_journal_entry(project, &claim)?;
             return Ok(None);
         }
         Fault::DamagedFinishedRecord(serial) => {
-            return Ok(Some(
-                workspace::salvage_finished(project, id, *serial)?.base,
-            ));
+            return Ok(Some(saved::salvage_finished(project, id, *serial)?.base));
         }
-        Fault::DamagedRecord => return Ok(Some(workspace::salvage_live(project, &claim)?.base)),
+        Fault::DamagedRecord => return Ok(Some(saved::salvage_live(project, &claim)?.base)),
         _ => drop(claim),
     }
 
     // Unlike `Claim::take`, this also recovers any half-done step in the journal.
-    let claim = workspace::claim(project, id, IfRunning::Refuse)?;
+    let claim = recover::claim(project, id, IfRunning::Refuse)?;
     if let Fault::HalfDone = fault {
         return Ok(None);
     }
     let mut job = project.store.require_live(id)?;
-    let worktree = workspace::repair(project, &claim, &mut job)?;
+    let worktree = repair::repair(project, &claim, &mut job)?;
     match fault {
         Fault::BaseGone(_) => {
             job.base = project.base_seen_from(project.repo.common())?;

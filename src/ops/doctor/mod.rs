@@ -5,14 +5,16 @@ mod faults;
 
 pub use self::cautions::Caution;
 pub use self::faults::Fault;
-use super::{require_unnested, start_sweeper};
+use super::nesting::require_unnested;
 use crate::cancel::Cancel;
 use crate::checks::{GuardVerdict, Readiness};
 use crate::error::Result;
 use crate::git::Base;
 use crate::guard::{self, Backend};
-use crate::job::{JobId, JournalKey, Project};
-use crate::workspace;
+use crate::job::JobId;
+use crate::ops::sweep::start_sweeper;
+use crate::store::{JournalKey, Project, SharedLock};
+use crate::worktree;
 
 pub struct DoctorRequest {
     pub fix: bool,
@@ -43,7 +45,10 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
     damaged_journal_entries.retain(|subject| project.store.journal().read(subject).is_err());
     if request.fix {
         for subject in &damaged_journal_entries {
-            let _lock = project.lock(workspace::shared_lock_of(subject))?;
+            let _lock = project.lock(match subject {
+                JournalKey::Batch => SharedLock::Batch,
+                _ => SharedLock::Landing,
+            })?;
             project.store.journal().clear(subject)?;
         }
     }
@@ -61,7 +66,7 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
                 let repaired = faults::repair(project, &id, &fault);
                 faults.push((id, fault, Some(repaired)));
             }
-            workspace::adopt_all(project)?;
+            worktree::adopt_all(project)?;
         }
     } else {
         faults.extend(

@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{self, Refusal, Result, refuse};
 use crate::git::git;
-use crate::job::{Event, Job, Project};
+use crate::job::Job;
+use crate::store::{Event, Project};
 use crate::text::MIB;
 use crate::{files, process};
 

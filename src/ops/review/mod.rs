@@ -10,12 +10,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::sheet::{Comment, Decision, ReviewSheet};
-use super::{Approved, Dropped, MergeRequest, Merged, Selection, approve, require_unnested, tell};
+use super::nesting::require_unnested;
+use super::{Approved, Dropped, MergeRequest, Merged, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::job::{BlockReason, Inbox, Job, JobId, Project};
+use crate::job::{BlockReason, Job, JobId};
 use crate::status::{self, Status};
-use crate::{files, land, stage};
+use crate::store::{Inbox, Project};
+use crate::{files, history, land, stage};
 
 /// How much of a job's change a review shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +125,7 @@ fn new_sheet(
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
     let tip = job.require_last_commit(repo)?;
-    let (ground, _) = status::own_range(project, job, &tip)?;
+    let (ground, _) = history::own_range(project, job, &tip)?;
     let last = files::read_json_if_intact::<LastReview>(&last_review_file(project, job))?;
     let from = match last {
         // Diff against the change that was last reviewed, replayed on the job's current upstream.

@@ -6,10 +6,12 @@ use super::Reviewed;
 use super::editor::{self, Form};
 use super::sheet::Decision;
 use crate::error::{Result, refuse};
-use crate::job::{BlockReason, IfRunning, Job, Plan, Project, Transition};
+use crate::job::{BlockReason, Job, Plan, Transition};
 use crate::ops::plan::{approve_plan, require_plan};
 use crate::ops::{self, Approved};
-use crate::{run, workspace};
+use crate::plans;
+use crate::saved::recover;
+use crate::store::{IfRunning, Project};
 
 const HELP: &str = "# Line 1 is your decision: skip, approve or drop. Your edits to the plan are \
     kept in any case.";
@@ -73,9 +75,9 @@ fn save_edits(
         return Ok((decision, opened.0.clone()));
     }
     let plan = Plan::parse(rest, "plan.toml")?;
-    workspace::draft_plan(project, &plan, &run::job_template_of(project, job)?)?;
+    plans::draft_plan(project, &plan, &plans::job_template_of(project, job)?)?;
 
-    let _claim = workspace::claim(project, &job.id, IfRunning::Refuse)?;
+    let _claim = recover::claim(project, &job.id, IfRunning::Refuse)?;
     let mut job = project.store.require_live(&job.id)?;
     require_plan(project, &job)?;
     if job.brief.plan.as_ref() != Some(&opened.0) {

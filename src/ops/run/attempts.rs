@@ -3,11 +3,10 @@
 use super::draft::Draft;
 use crate::agents::{AgentChoice, Roles};
 use crate::error::{Result, refuse};
-use crate::job::{
-    ATTEMPT_LIMIT, AttemptSummary, Brief, IfRunning, Inbox, JobId, JobKey, Phase, Presence,
-    Project, Purpose, Transition,
-};
-use crate::workspace::{self, JobTemplate};
+use crate::job::{ATTEMPT_LIMIT, AttemptSummary, Brief, JobId, JobKey, Phase, Purpose, Transition};
+use crate::saved::recover;
+use crate::store::{IfRunning, Inbox, Presence, Project};
+use crate::worktree::{self, JobTemplate};
 
 /// The jobs that a run includes in addition to the requested jobs.
 #[derive(Default)]
@@ -82,7 +81,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[AgentChoic
         let id = loop {
             number += 1;
             let id = format!("{}.{number}", job.id).parse()?;
-            if workspace::claim_if_free(project, &id)?.is_some() {
+            if worktree::claim_if_free(project, &id)?.is_some() {
                 break id;
             }
         };
@@ -140,7 +139,7 @@ pub(super) fn create_missing(project: &Project, draft: &Draft) -> Result<Vec<Dra
         if project.store.find_by_key(&attempt.job)?.is_some() {
             continue;
         }
-        let claim = workspace::claim(project, &attempt.job.id, IfRunning::Refuse)?;
+        let claim = recover::claim(project, &attempt.job.id, IfRunning::Refuse)?;
         let mut job = JobTemplate::new(project, draft.base.clone(), Brief::default(), Vec::new())?
             .draft(project, &claim.id)?;
         JobTemplate::require_available(project, &job)?;

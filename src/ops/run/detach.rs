@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::draft::Draft;
 use super::{DetachedRequest, enqueue, run_queue};
 use crate::error::{self, AtPath, Refusal, Result, refuse};
-use crate::job::Project;
 use crate::run::RunConfig;
+use crate::saved::recover;
 use crate::schedule::ScheduledJob;
 use crate::status::Status;
+use crate::store::Project;
 use crate::text::MIB;
-use crate::{git, process, workspace};
+use crate::{git, process};
 
 /// The hidden subcommand that starts this program as a background runner.
 pub const RUNNER_COMMAND: &str = "__run";
@@ -88,7 +89,7 @@ pub fn serve_detached(project: &Project) -> Result<Vec<Status>> {
 /// Claims and queues the jobs that the foreground process prepared.
 fn claim_and_enqueue(project: &Project, request: &DetachedRequest) -> Result<Vec<ScheduledJob>> {
     let mut planned = Vec::new();
-    for claim in workspace::claim_all(project, &request.ids)? {
+    for claim in recover::claim_all(project, &request.ids)? {
         let job = project.store.require_live(&claim.id)?;
         let terms = RunConfig::new(project, &job, &request.run)?;
         planned.push((

@@ -1,12 +1,14 @@
 //! Applies a `run` request to jobs in memory, so that every job is validated before any is changed.
 
 use crate::error::{Report, Result, refusal, refuse};
-use crate::job::{Claim, Event, Job, JobId, JobKey, Project, StepName, TASK_LIMIT, Transition};
-use crate::ops::{NewJobOptions, ids_of};
+use crate::history::{self, HistoryReader};
+use crate::job::{Job, JobId, JobKey, StepName, TASK_LIMIT, Transition};
+use crate::ops::NewJobOptions;
+use crate::ops::selection::ids_of;
 use crate::schedule;
-use crate::status::{self, HistoryReader};
+use crate::store::{Claim, Event, Project};
 use crate::text::{self, KIB};
-use crate::workspace::{self, JobTemplate};
+use crate::worktree::{self, JobTemplate};
 
 /// The parts of a request that are applied to each job's record.
 pub(super) struct DraftRequest<'a> {
@@ -99,7 +101,7 @@ fn apply_request(
         }
     }
     if !after.is_empty() {
-        let dropped = status::dropped_dependencies(&reader, job)?;
+        let dropped = history::dropped_dependencies(&reader, job)?;
         job.after.retain(|old| !dropped.contains(&old.id));
     }
     for check in &job_options.checks {
@@ -140,9 +142,9 @@ impl Draft {
     /// Creates the job if it is new, and otherwise saves its updated record.
     pub fn save(mut self, project: &Project) -> Result<Self> {
         if self.is_new {
-            self.job = workspace::create(project, &self.claim, self.job)?;
+            self.job = worktree::create(project, &self.claim, self.job)?;
         } else {
-            workspace::refresh_proposal(project, &self.claim, &mut self.job)?;
+            worktree::refresh_proposal(project, &self.claim, &mut self.job)?;
             project.store.save(&self.job)?;
         }
         Ok(self)

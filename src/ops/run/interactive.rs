@@ -6,12 +6,14 @@ use std::ffi::OsString;
 use super::draft::{self, Draft, DraftRequest};
 use crate::agents::{Agent, AgentChoice, Roles};
 use crate::error::{Result, refusal};
-use crate::job::{Event, IfRunning, Job, JobId, Presence, Project, Stage};
-use crate::ops::{NewJobOptions, require_unnested};
-use crate::provision;
+use crate::job::{Job, JobId, Stage};
+use crate::ops::NewJobOptions;
+use crate::ops::nesting::require_unnested;
 use crate::run::{Session, prompt};
+use crate::saved::recover;
+use crate::store::{Event, IfRunning, Presence, Project};
 use crate::text::KIB;
-use crate::{files, stage, workspace};
+use crate::{files, provision, stage};
 
 /// A longer task is passed to the agent as a file, since Linux limits an argument to 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;
@@ -117,7 +119,7 @@ fn draft(project: &Project, request: &InteractiveRequest) -> Result<Draft> {
         from: None,
         is_for_an_agent: matches!(request.program, Program::Agent),
     };
-    let claim = workspace::claim(project, &request.id, IfRunning::Refuse)?;
+    let claim = recover::claim(project, &request.id, IfRunning::Refuse)?;
     Ok(draft::draft(project, vec![claim], &instructions)?.remove(0))
 }
 

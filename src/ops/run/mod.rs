@@ -15,14 +15,18 @@ pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
 pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use super::add::warn_of_shared_requirements;
-use super::{JobNames, NewJobOptions, PerJob, require_unnested, setup, start_sweeper};
+use super::nesting::require_unnested;
+use super::{JobNames, NewJobOptions, PerJob, init};
 use crate::agents::AgentChoice;
 use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
-use crate::job::{Event, Job, JobId, Phase, Project, Purpose, StepName, Transition};
+use crate::history::HistoryReader;
+use crate::job::{Job, JobId, Phase, Purpose, StepName, Transition};
+use crate::ops::sweep::start_sweeper;
 use crate::run::{self, RunConfig};
 use crate::schedule::{self, ScheduledJob};
-use crate::status::{self, HistoryReader, Status};
+use crate::status::{self, Status};
+use crate::store::{Event, Project};
 use crate::{config, forge, process, text};
 
 pub struct RunRequest {
@@ -255,7 +259,7 @@ fn require_no_missed_checks(project: &Project, planned: &[(Draft, RunConfig)]) -
     for (Draft { job, .. }, _) in planned {
         if job.brief.checks.is_empty()
             && bases.insert(&job.base)
-            && let Some(starter) = setup::missed_checks(project, &job.base)?
+            && let Some(starter) = init::missed_checks(project, &job.base)?
         {
             let commands = text::listed(starter.checks().map(|check| format!("'{check}'")));
             let remedy = if project.repo.home().join(config::FILE).exists() {

@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::checks;
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{
-    BlockReason, Event, Job, JobId, OptionalOperation, Presence, Project, SkipReason,
-};
+use crate::job::{BlockReason, Job, JobId};
 use crate::status::{self, State, Status};
-use crate::{land, schedule, workspace};
+use crate::store::{Event, OptionalOperation, Presence, Project, SkipReason};
+use crate::{checks, publish, schedule, worktree};
 
 /// Returns the jobs to run. Emits an event for each job that is due to run but has to be skipped.
 pub(super) fn all(project: &Project, options: schedule::SchedulerOptions) -> Result<Vec<JobId>> {
@@ -47,7 +45,7 @@ fn needs_publishing(project: &Project, status: &Status) -> bool {
     status.can_land()
         && (!status.pushed
             || status.pr_url.is_none()
-            || !land::feedback(project, &status.job).is_empty())
+            || !publish::feedback(project, &status.job).is_empty())
 }
 
 /// Fetches the base, and returns whether it passes its checks.
@@ -100,5 +98,5 @@ fn only_agent_has_edited(project: &Project, job: &Job) -> Result<bool> {
     }
     // A runner that was killed had no chance to record the files that it left.
     let was_cut_off = job.state().step().is_some() || job.state().inspection().is_some();
-    Ok(was_cut_off && !workspace::edited_since_last_stage(project, job, &worktree)?)
+    Ok(was_cut_off && !worktree::edited_since_last_stage(project, job, &worktree)?)
 }

@@ -21,8 +21,9 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::files::{self, Lock};
 use crate::git::{self, Oid, Worktree};
-use crate::job::{Event, Job, Project};
+use crate::job::Job;
 use crate::process::TimedOut;
+use crate::store::{Event, Project};
 
 /// The files of a worktree's git directory that are copied to the private one, and back again.
 const STATE_FILES: [&str; 13] = [

@@ -9,7 +9,7 @@ use super::{PrivateGit, aside_name};
 use crate::error::Result;
 use crate::files;
 use crate::git::{self, Oid, git};
-use crate::job::Event;
+use crate::store::Event;
 
 impl PrivateGit<'_> {
     /// Saves the stage's stashes, and its commits that are on neither HEAD nor the branch, under

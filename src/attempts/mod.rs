@@ -1,0 +1,7 @@
+//! Attempts: several jobs try one task, the best is chosen, and the parent job takes over its work.
+
+mod choose;
+mod ranking;
+mod take_over;
+
+pub use self::take_over::take_over;

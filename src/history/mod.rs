@@ -1,0 +1,18 @@
+//! What git's history says about a job: its own change, whether it has landed, and what it would
+//! conflict with. Also replays a job's commits, and words the commits that git-agent makes.
+
+mod cache;
+mod comparison;
+mod dependencies;
+pub mod landed;
+mod message;
+mod own_change;
+mod replay;
+mod upstream_commits;
+
+pub use self::cache::Cache;
+pub use self::comparison::{BaseComparison, HistoryReader, link_squashed_upstreams};
+pub use self::dependencies::{dependency_on, dropped_dependencies};
+pub use self::message::{CommitMessage, message_from, message_of_job, squashed_message};
+pub use self::own_change::{OwnChange, UpstreamBranch, own_range};
+pub use self::replay::{commit_tree, merge_upstreams, replay};

@@ -1,0 +1,138 @@
+//! `init`: writes a settings file for the project from what it detects there.
+
+use std::path::Path;
+
+use super::nesting::{self, require_unnested};
+use crate::config::{self, FILE, StarterSettings};
+use crate::error::{Result, refuse};
+use crate::git::Base;
+use crate::store::{Project, SharedLock};
+use crate::{agents, files};
+
+/// The name, description and `git agent` subcommand of each slash command.
+const SLASH_COMMANDS: [(&str, &str, &str); 3] = [
+    (
+        "dispatch",
+        "Hand an OpenSpec change to an agent, in a worktree of its own",
+        "run --detach",
+    ),
+    (
+        "merge",
+        "Land a job, if the merged result passes the checks",
+        "merge",
+    ),
+    (
+        "archive",
+        "Land a job and archive its OpenSpec change",
+        "archive",
+    ),
+];
+
+pub struct InitRequest {
+    pub slash_commands: bool,
+}
+
+pub struct Initialised {
+    /// The path of each file, and whether it was written. The settings file comes first.
+    pub files: Vec<(String, Written)>,
+    /// Whether one of the built-in clients is installed.
+    pub has_agent: bool,
+    /// What was detected and written in the settings file. `None` if the file already existed.
+    pub starter: Option<StarterSettings>,
+}
+
+/// Whether `init` wrote a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Written {
+    New,
+    /// The file already existed, and was left unchanged.
+    Kept,
+}
+
+pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
+    require_unnested(project)?;
+    let repo = &project.repo;
+    let Some(root) = repo
+        .location
+        .main
+        .as_deref()
+        .or(repo.location.here.as_deref())
+    else {
+        refuse!(
+            "there is no checkout here to write {FILE} in";
+            "run it in a worktree of the base"
+        );
+    };
+    let agent = agents::first_installed();
+    let starter = StarterSettings::of(root)?;
+    let settings = write_new(root, FILE, &starter.render(agent.unwrap_or("claude")))?;
+    if settings == Written::New {
+        let base = Base::checked_out(repo, repo.common())?;
+        let _registry = project.lock(SharedLock::Registry)?;
+        config::sensitive_in(&root.join(FILE), &base, root)?.trust(repo)?;
+    }
+    let mut files = vec![(FILE.to_owned(), settings)];
+    if request.slash_commands {
+        for (name, purpose, command) in SLASH_COMMANDS {
+            let file = format!(".claude/commands/ithy-opsx/{name}.md");
+            let written = write_new(root, &file, &slash_command(purpose, command))?;
+            files.push((file, written));
+        }
+    }
+    Ok(Initialised {
+        files,
+        has_agent: agent.is_some(),
+        starter: (settings == Written::New).then_some(starter),
+    })
+}
+
+/// Returns the settings that `init` would detect, if they include checks and the base has none.
+pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<StarterSettings>> {
+    let location = &project.repo.location;
+    let Some(root) = location.main.as_deref().or(location.here.as_deref()) else {
+        return Ok(None);
+    };
+    if !project.settings(base)?.checks.get()?.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(StarterSettings::of(root)?).filter(StarterSettings::has_checks))
+}
+
+/// Returns the settings that `init` would write, if they include checks, the base has none, and
+/// there is no settings file yet.
+pub fn checks_to_offer(project: &Project) -> Result<Option<StarterSettings>> {
+    if files::exists_no_follow(&project.repo.home().join(FILE))
+        || nesting::is_nested(&project.repo.location)
+    {
+        return Ok(None);
+    }
+    missed_checks(project, &project.base(None)?)
+}
+
+/// Returns the Markdown file for a slash command. Without a terminal, git-agent would clean up
+/// without asking, so a command that lands passes `--no-cleanup` and has the client ask the user.
+fn slash_command(purpose: &str, command: &str) -> String {
+    let (option, afterwards) = if command.starts_with("run") {
+        ("", "")
+    } else {
+        (
+            " --no-cleanup",
+            "\nIf it has landed, ask the user whether to remove the job's worktree and branch.\n\
+             Only if they agree, run `git agent merge <id> --cleanup`.\n",
+        )
+    };
+    format!(
+        "---\ndescription: {purpose}\nargument-hint: <id>\nallowed-tools: Bash(git agent:*)\n---\n\n\
+         Run `git agent {command} $ARGUMENTS{option}` and report what it prints.\n\
+         If it fails, pass on its error and hint. Do not do its work by hand.\n{afterwards}"
+    )
+}
+
+fn write_new(root: &Path, name: &str, content: &str) -> Result<Written> {
+    let path = root.join(name);
+    if files::exists_no_follow(&path) {
+        return Ok(Written::Kept);
+    }
+    files::write(&path, content)?;
+    Ok(Written::New)
+}

@@ -1,0 +1,49 @@
+//! `next`: everything that may need a person's attention.
+
+use std::collections::HashMap;
+
+use crate::checks::flakes::{Flake, flakes};
+use crate::error::Result;
+use crate::job::JobId;
+use crate::memory::{self, Note, NoteKind};
+use crate::process;
+use crate::saved::trash;
+use crate::status::{self, ChangeSummary, Status};
+use crate::store::{OptionalOperation, Project};
+
+/// Everything that may need a person's attention, which `next` shows.
+pub struct NextReport {
+    pub jobs: Vec<Status>,
+    /// The findings in the project's memory.
+    pub findings: Vec<Note>,
+    pub flakes: Vec<Flake>,
+    /// The size of the saved work in the trash, if it is large.
+    pub saved_bytes: Option<u64>,
+    /// For each job that has passed, the size of its change, as in `3 files, +20 -4`.
+    pub sizes: HashMap<JobId, String>,
+}
+
+pub fn next(project: &Project) -> Result<NextReport> {
+    let jobs = status::read_all(project, project.readable_jobs(project.store.all_live()?));
+    let mut findings = memory::list(project)?;
+    findings.retain(|note| note.kind == NoteKind::Finding);
+    let passed: Vec<_> = jobs.iter().filter(|status| status.has_passed()).collect();
+    let sizes = process::in_parallel(passed, |status| {
+        Some((
+            status.id.clone(),
+            project
+                .warn_on_error(
+                    OptionalOperation::ReadStatus(&status.id),
+                    ChangeSummary::of(project, status),
+                )?
+                .size(),
+        ))
+    });
+    Ok(NextReport {
+        sizes: sizes.into_iter().flatten().collect(),
+        jobs,
+        findings,
+        flakes: flakes(project)?,
+        saved_bytes: trash::size_if_large(project)?,
+    })
+}

@@ -1,0 +1,17 @@
+//! `trust`: allows the settings of `.ithyno.toml` that run programs or widen the guard.
+
+use std::sync::Arc;
+
+use super::nesting::require_unnested;
+use crate::config::SensitiveSettings;
+use crate::error::Result;
+use crate::store::{Project, SharedLock};
+
+/// Trusts the sensitive settings of the base, and returns them.
+pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<SensitiveSettings>> {
+    require_unnested(project)?;
+    let sensitive = project.settings(&project.base(base)?)?.sensitive.clone();
+    let _registry = project.lock(SharedLock::Registry)?;
+    sensitive.trust(&project.repo)?;
+    Ok(sensitive)
+}

@@ -1,0 +1,7 @@
+//! Plans: an agent divides a goal into jobs, and a person's approval creates them.
+
+mod create;
+mod write;
+
+pub use self::create::{create_batch, draft_plan, lock_batch, recover_batch};
+pub use self::write::job_template_of;

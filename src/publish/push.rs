@@ -1,0 +1,249 @@
+//! Checking a job and pushing only its branch, optionally with a pull request. This is how work
+//! reaches a protected base.
+
+use super::pull_request;
+use super::remote::remote_for;
+use crate::cancel::Interrupted;
+use crate::checks::{self, CheckSuite, CheckWorktree, Checked};
+use crate::error::{Report, Result, WrapErr, refusal, refuse};
+use crate::git::{self, Base, Hooks, Oid, git};
+use crate::history::HistoryReader;
+use crate::job::{BlockReason, Finding, Job, LandingVerdict, PushOutcome, Pushed, Transition};
+use crate::land::{Clearance, FlaggedJobs, LandOptions, LandingCandidate};
+use crate::stage::StageContext;
+use crate::store::{Event, OptionalOperation, Project};
+use crate::{files, text, worktree};
+
+/// Whether a push also opens a pull request, and whether a person is present.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PushMode {
+    Branch,
+    PullRequest,
+    /// A pull request that a run opens with nobody watching. It is withheld if it has an unapproved
+    /// credential, which can't be taken back once pushed, or an unapproved change to CI, which
+    /// would run with the forge's own credentials.
+    UnattendedPullRequest,
+}
+
+/// Prepares and checks the job, pushes its branch, and opens a pull request if asked.
+pub fn push(
+    project: &Project,
+    candidate: &mut LandingCandidate,
+    options: &LandOptions,
+    publication: PushMode,
+) -> Result<PushOutcome> {
+    let repo = &project.repo;
+    let suspects = FlaggedJobs::held(project)?.with_dependencies_of(project, &candidate.job)?;
+    match candidate.prepare(project, options, &suspects, &[]) {
+        Clearance::Allowed => {}
+        Clearance::Stopped(LandingVerdict::Rejected(error) | LandingVerdict::Refused(error)) => {
+            return Err(error);
+        }
+        Clearance::Stopped(LandingVerdict::Interrupted) => return Err(Interrupted.into()),
+        Clearance::Stopped(LandingVerdict::Failed(findings)) => {
+            return send_back_failed(project, candidate, findings);
+        }
+        Clearance::Stopped(verdict) => return Ok(PushOutcome::Refused(verdict)),
+    }
+    if publication == PushMode::UnattendedPullRequest
+        && let Some((holder, flags)) = suspects.flags_blocking_push(project, candidate)?
+    {
+        return Ok(PushOutcome::Refused(LandingVerdict::Held(holder, flags)));
+    }
+    let facts = HistoryReader::new(project).compare_with_base(&candidate.job, &candidate.tip)?;
+    if facts.is_some_and(|facts| facts.paths.is_empty()) {
+        refuse!("it has no changes to push");
+    }
+    let context = StageContext::of_job(project, candidate.claim, &candidate.job)?;
+    let checked = archive_and_check(&context, candidate);
+    let has_passed = matches!(checked, Ok(Checked::Passed(_) | Checked::NoChecks));
+    if candidate.archives_change && !has_passed {
+        git!(
+            context.worktree,
+            "reset",
+            "--quiet",
+            "--hard",
+            &candidate.tip
+        )
+        .run()?;
+    }
+    let commit = candidate.job.require_last_commit(repo)?;
+    let tree = repo.tree_of(&commit)?;
+    match checked? {
+        Checked::NoChecks => {}
+        Checked::Passed(_) => {
+            let checks = context.settings.checks_digest(&candidate.job.brief.checks);
+            candidate.job.apply(Transition::ChecksPassed {
+                tree: tree.clone(),
+                checks,
+            });
+        }
+        Checked::Failed { findings, .. } => return send_back_failed(project, candidate, findings),
+        Checked::SetupFailed { finding, .. } => {
+            return send_back_failed(project, candidate, vec![finding]);
+        }
+    }
+
+    let job = &mut candidate.job;
+    job.apply(Transition::Amended {
+        from: repo.tree_of(&candidate.tip)?,
+        to: tree,
+    });
+    if options.archive {
+        job.apply(Transition::Archived);
+    }
+    job.tip = Some(commit.clone());
+    project.store.save(job)?;
+
+    let remote = remote_for(project, job)?;
+    warn_of_others_commits(project, job, &commit, &remote)?;
+    run_pre_push(&context, job, &remote, &commit)?;
+    push_branch(&context, job, &remote)?;
+    job.pushed = Some(Pushed {
+        remote: remote.clone(),
+        tip: commit.clone(),
+    });
+    project.store.save(job)?;
+    if publication == PushMode::Branch {
+        return Ok(PushOutcome::Pushed {
+            remote,
+            pull_request: None,
+        });
+    }
+    let url = pull_request::open(project, job, &candidate.target)
+        .wrap_err("it is pushed, but has no pull request")?;
+    Ok(PushOutcome::Pushed {
+        remote,
+        pull_request: Some(url),
+    })
+}
+
+fn archive_and_check(context: &StageContext, candidate: &mut LandingCandidate) -> Result<Checked> {
+    let project = context.project;
+    if candidate.archives_change {
+        worktree::commit_archive(context, &candidate.job, Hooks::Run)?;
+    }
+    let commit = candidate.job.require_last_commit(&project.repo)?;
+    match CheckSuite::of_jobs(&context.settings, [&candidate.job])
+        .cached_result(project, &commit)?
+    {
+        Some(known) => Ok(known),
+        None => {
+            let mut worktree = CheckWorktree::for_job(context)?;
+            checks::check_job(&mut worktree, context, &mut candidate.job, &commit)
+        }
+    }
+}
+
+fn send_back_failed(
+    project: &Project,
+    candidate: &mut LandingCandidate,
+    findings: Vec<Finding>,
+) -> Result<PushOutcome> {
+    candidate.job.apply(Transition::ChecksFailed);
+    candidate.send_back(project, BlockReason::Checks, findings.clone())?;
+    Ok(PushOutcome::Failed(findings))
+}
+
+/// Warns if the push would also publish upstream commits that the remote lacks, such as the user's
+/// own unpushed commits.
+fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &str) -> Result<()> {
+    let upstream_commits = HistoryReader::new(project)
+        .own_change(job, commit)?
+        .upstream_commits;
+    if upstream_commits.is_empty() {
+        return Ok(());
+    }
+    let commits = git!(
+        project.repo,
+        "log",
+        "--no-show-signature",
+        "--no-merges",
+        "--format=%h %s"
+    )
+    .args(upstream_commits)
+    .args(["--not", &format!("--remotes={remote}"), "--"])
+    .text()?;
+    if !commits.is_empty() {
+        project.emit(Event::PublishingUpstreamCommits {
+            job: &job.id,
+            remote,
+            commits: &Vec::from_iter(commits.lines()),
+        });
+    }
+    Ok(())
+}
+
+/// Does the work of the `pre-push` hook before the push itself. The hook runs inside the guard, and
+/// the Git LFS upload runs outside it.
+fn run_pre_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
+    let repo = &context.project.repo;
+    let theirs = Base::Remote {
+        remote: remote.to_owned(),
+        branch: job.id.branch(),
+    };
+    let old = theirs.tip(repo)?.unwrap_or(commit.null());
+    let updates = format!(
+        "{0} {commit} {0} {old}\n",
+        git::branch_ref(&job.id.branch())
+    );
+    let url = git!(repo, "remote", "get-url", "--push", "--", remote).text()?;
+    if repo.may_have_hook("pre-push")? {
+        let output = context.pre_push(remote, &text::without_url_credentials(&url), &updates)?;
+        if !output.succeeded() {
+            refuse!("the pre-push hook refused it: {}", output.message());
+        }
+    }
+    if repo.config()?.get("filter.lfs.clean").is_some()
+        && !files::children(&repo.lfs_objects()?)?.is_empty()
+    {
+        git!(repo, "lfs", "pre-push", remote, url)
+            .input(updates)
+            .run()?;
+    }
+    Ok(())
+}
+
+fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
+    let repo = &context.project.repo;
+    let mut push = git!(context.worktree, "push", "--porcelain", "--no-follow-tags")
+        .args(["--recurse-submodules=check", "--", remote])
+        .arg(format!("{0}:{0}", git::branch_ref(&job.id.branch())))
+        .config(&format!("remote.{remote}.mirror"), "false");
+    // A remote's relative path is relative to the main checkout, not to the job's worktree.
+    if let Some(url) = repo.config()?.get(&format!("remote.{remote}.url"))
+        && url.starts_with('.')
+    {
+        push = push.config(
+            &format!("url.{}.insteadOf", repo.home().join(url).display()),
+            url,
+        );
+    }
+    let output = push.output()?;
+    if String::from_utf8_lossy(&output.stdout).contains("\t[rejected]") {
+        return Err(explain_rejection(context.project, job, remote)?);
+    }
+    if !output.succeeded() {
+        return Err(output.failure());
+    }
+    Ok(())
+}
+
+fn explain_rejection(project: &Project, job: &Job, remote: &str) -> Result<Report> {
+    let branch = job.id.branch();
+    let theirs = Base::Remote {
+        remote: remote.to_owned(),
+        branch: branch.clone(),
+    };
+    project.warn_on_error(
+        OptionalOperation::Fetch(&theirs.to_string()),
+        theirs.fetch(&project.repo),
+    );
+    let advice = match project.remote_branch_of(job)? {
+        Some(_) => format!("'git agent run {}' merges them in", job.id),
+        None => format!(
+            "if it is an earlier job's and no longer wanted: git push {remote} --delete {branch}"
+        ),
+    };
+    Ok(refusal!("'{theirs}' has commits that the job lacks"; "{advice}"))
+}

@@ -1,0 +1,128 @@
+//! Claims, which are exclusive locks on jobs, and requests that a runner stop a job and release it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::presence::Presence;
+use super::{Event, Project, Store};
+use crate::error::{Result, refuse};
+use crate::files::{self, Lock};
+use crate::job::JobId;
+use crate::process;
+
+/// After this many tries, about a second, the user is told what the command is waiting for.
+const SILENT_TRIES: u64 = 50;
+
+/// The exclusive lock needed to change the job with a given id. Readers never take this lock.
+pub struct Claim {
+    pub id: JobId,
+    lock: Lock,
+    file: PathBuf,
+    live_dir: PathBuf,
+}
+
+/// What to do when claiming a job that a runner has already claimed.
+#[derive(Clone, Copy)]
+pub enum IfRunning {
+    /// Return an error.
+    Refuse,
+    /// Ask the runner to stop the job, and wait for the claim.
+    Stop,
+}
+
+impl Claim {
+    /// Returns the path of the claim's lock file. The supervisor updates the file's timestamp
+    /// whenever a stage of the job ends.
+    pub fn file(store: &Store, id: &JobId) -> PathBuf {
+        store.path("claims").join(id.case_folded())
+    }
+
+    pub fn try_take(store: &Store, id: &JobId) -> Result<Option<Self>> {
+        store.prepare()?;
+        let file = Self::file(store, id);
+        let Some(lock) = Lock::try_take(&file)? else {
+            return Ok(None);
+        };
+        // Any remaining stop request was meant for an earlier holder of the claim.
+        files::remove(&stop_request(store, id))?;
+        Ok(Some(Self {
+            id: id.clone(),
+            lock,
+            file,
+            live_dir: store.live_dir(id),
+        }))
+    }
+
+    /// Claims the job, waiting for any other command to release it. `if_running` says what to do if
+    /// that command is a runner.
+    pub fn take(project: &Project, id: &JobId, if_running: IfRunning) -> Result<Self> {
+        let mut tries = 0;
+        loop {
+            if let Some(claim) = Self::try_take(&project.store, id)? {
+                return Ok(claim);
+            }
+            if Presence::Queued.is_present(&project.store, id)? {
+                match if_running {
+                    IfRunning::Stop => request_stop(&project.store, id)?,
+                    IfRunning::Refuse => refuse!(
+                        "job '{id}' is running";
+                        "wait for it, or end the run with 'git agent stop {id}'"
+                    ),
+                }
+            }
+            tries += 1;
+            if tries == SILENT_TRIES {
+                project.emit(Event::WaitingForJob(id));
+            }
+            project.cancel().check()?;
+            std::thread::sleep(Duration::from_millis(tries.min(100)));
+        }
+    }
+
+    /// Claims several jobs, and returns the claims in the order of `ids`.
+    pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
+        process::raise_open_file_limit(3 * ids.len() as u64 + 512);
+        // Every command takes claims in the same order, which prevents deadlock.
+        let mut sorted: Vec<_> = ids.iter().enumerate().collect();
+        sorted.sort_by_key(|(_, id)| id.case_folded());
+        for [(_, one), (_, other)] in sorted.array_windows() {
+            if one.case_folded() == other.case_folded() {
+                refuse!("'{one}' and '{other}' are the same job id: case doesn't count");
+            }
+        }
+        let mut claims = Vec::new();
+        for (position, id) in sorted {
+            claims.push((position, Self::take(project, id, IfRunning::Refuse)?));
+        }
+        claims.sort_by_key(|(position, _)| *position);
+        Ok(claims.into_iter().map(|(_, claim)| claim).collect())
+    }
+
+    pub fn lock(&self) -> &Lock {
+        &self.lock
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if !self.live_dir.exists() {
+            // Ignore a failure: a leftover lock file is harmless.
+            let _ = std::fs::remove_file(&self.file);
+        }
+    }
+}
+
+fn stop_request(store: &Store, id: &JobId) -> PathBuf {
+    store.path("stop").join(id.as_str())
+}
+
+/// Asks the job's runner to stop the job. The request is a file rather than a signal, because a
+/// runner may have many jobs and its pid isn't stored.
+pub fn request_stop(store: &Store, id: &JobId) -> Result<()> {
+    files::write(&stop_request(store, id), "")
+}
+
+/// Returns the ids of the jobs that have a pending stop request.
+pub fn stop_requests(store: &Store) -> Result<Vec<JobId>> {
+    store.ids_in("stop")
+}

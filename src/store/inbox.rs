@@ -1,0 +1,98 @@
+//! A job's inbox: the follow-ups sent with `tell`. They are appended to a file beside the job's
+//! record, whoever has the job's claim, and the record counts how many the agent has been given.
+//! Nothing is ever removed from the file, so no race can lose a follow-up.
+
+use std::path::PathBuf;
+
+use super::{Project, Store};
+use crate::error::{Result, refuse};
+use crate::files::{self, Lock};
+use crate::job::{Job, JobId, TASK_LIMIT};
+use crate::text::{self, KIB};
+
+/// The append-only list of the follow-ups sent to one job.
+pub struct Inbox<'a> {
+    store: &'a Store,
+    job: &'a Job,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn of(store: &'a Store, job: &'a Job) -> Self {
+        Self { store, job }
+    }
+
+    /// Takes the inbox lock, which stops other processes from adding follow-ups to the job and from
+    /// cleaning the job up.
+    pub fn lock(project: &Project, id: &JobId) -> Result<Lock> {
+        // Jobs share a bounded set of lock files, so that no file is left behind for each job.
+        let name = format!("inbox-{}", &text::digest(id.case_folded())[..2]);
+        Lock::wait(&project.store.path("locks").join(name), project.cancel())
+    }
+
+    fn file(&self) -> PathBuf {
+        self.store.dir_of(self.job).join("inbox.json")
+    }
+
+    pub fn all(&self) -> Result<Vec<String>> {
+        Ok(files::read_json(&self.file())?.unwrap_or_default())
+    }
+
+    /// Returns the follow-ups that are not yet in the job's brief. For an attempt, these include
+    /// the follow-ups in the parent job's inbox.
+    pub fn unread(&self) -> Result<Vec<String>> {
+        Ok([self.unread_from_parent()?, self.own_unread()?].concat())
+    }
+
+    fn own_unread(&self) -> Result<Vec<String>> {
+        Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
+    }
+
+    /// Returns the unread follow-ups in the parent job's inbox, if this job is an attempt and the
+    /// parent is undecided. This is how one `tell` reaches all of a job's attempts.
+    fn unread_from_parent(&self) -> Result<Vec<String>> {
+        let Some(whole) = &self.job.attempt_of else {
+            return Ok(Vec::new());
+        };
+        match self.store.find_by_key(whole)? {
+            Some(whole) if whole.is_undecided() => {
+                let all = Inbox::of(self.store, &whole).all()?;
+                Ok(all
+                    .into_iter()
+                    .skip(self.job.brief.heard_of_whole)
+                    .collect())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn add(&self, _lock: &Lock, texts: Vec<String>) -> Result<()> {
+        let waiting: usize = self.unread()?.iter().chain(&texts).map(String::len).sum();
+        if self.job.brief.size() + waiting > TASK_LIMIT {
+            refuse!(
+                "the task of job '{}' and its follow-ups would pass the limit of {} KiB",
+                self.job.id,
+                TASK_LIMIT / KIB
+            );
+        }
+        let mut all = self.all()?;
+        all.extend(texts);
+        // Write durably: unlike a record, the inbox can't be rebuilt from git.
+        files::write_durably(&self.file(), serde_json::to_vec_pretty(&all)?)
+    }
+}
+
+impl Job {
+    /// Copies the unread follow-ups from the inbox into the brief. Returns whether there were any.
+    pub fn read_inbox(&mut self, store: &Store) -> Result<bool> {
+        let inbox = Inbox::of(store, self);
+        let (of_whole, own) = (inbox.unread_from_parent()?, inbox.own_unread()?);
+        self.brief.heard_of_whole += of_whole.len();
+        self.brief.heard += own.len();
+        let unheard = [of_whole, own].concat();
+        let has_news = !unheard.is_empty();
+        for text in unheard {
+            self.add_task_or_follow_up(text);
+        }
+        Ok(has_news)
+    }
+}

@@ -1,0 +1,27 @@
+//! The state folder: where jobs' records are kept, the locks on them, and the journal. `Project`
+//! pairs that folder with its repository, and is the context that every command works in.
+
+mod attempts;
+mod claim;
+mod event;
+mod format;
+mod garbage;
+mod inbox;
+mod journal;
+mod presence;
+mod project;
+mod records;
+mod retention_clock;
+
+pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
+pub use self::event::{
+    Event, HoldoffWait, OptionalOperation, Recheck, Recovery, RunLimit, SkipReason,
+    UnfinishedOperation, WaitReason,
+};
+pub use self::garbage::{delete_garbage, move_to_garbage};
+pub use self::inbox::Inbox;
+pub use self::journal::{BranchUpdate, JournalEntry, JournalKey, PlanBatch};
+pub use self::presence::Presence;
+pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
+pub use self::records::{RECORD_FILE, Store};
+pub use self::retention_clock::{RetentionClock, boot_id};
