@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::footprint::{ClientPaths, join_all, parse_json, read_settings_file};
+use super::client::{self, AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client_files::{ClientPaths, Cloud, join_all, parse_json, read_settings_file};
 use super::transcript::{array_or_empty, str_or_empty};
-use super::{
-    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-    Transcript,
-};
+use super::{AgentOutcome, Transcript};
 use crate::error::Result;
 use crate::{files, text};
 
@@ -99,7 +97,7 @@ fn paths() -> ClientPaths {
 
 /// Returns the settings from the user's `--settings` argument, which is a path or inline JSON.
 fn settings_from_args(args: &[String]) -> Option<Value> {
-    let given = super::option_values(args, &["--settings"]).pop()?;
+    let given = client::option_values(args, &["--settings"]).pop()?;
     if given.trim_start().starts_with('{') {
         Some(parse_json(given))
     } else {

@@ -7,12 +7,12 @@ use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::footprint::{ClientPaths, join_all, read_settings_file};
-use super::transcript::{array_or_empty, str_or_empty};
-use super::{
-    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-    Transcript, option_values,
+use super::client::{
+    AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply, option_values,
 };
+use super::client_files::{ClientPaths, Cloud, join_all, read_settings_file};
+use super::transcript::{array_or_empty, str_or_empty};
+use super::{AgentOutcome, Transcript};
 use crate::error::Result;
 use crate::files;
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Agent, CLIENTS};
+use super::agent::Agent;
+use super::client_files::{Cloud, read_settings_file};
 use crate::files;
-use crate::text::MIB;
 
 /// The keys in a client's settings whose values may name environment variables that it reads.
 const VARIABLE_KEYS: [&str; 8] = [
@@ -24,32 +24,6 @@ const VARIABLE_KEYS: [&str; 8] = [
 
 /// The keys in a client's settings whose values may name programs that it runs.
 const PROGRAM_KEYS: [&str; 4] = ["apiKeyHelper", "args", "command", "notify"];
-
-/// A cloud provider through which a client can reach its model.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cloud {
-    Aws,
-    Google,
-    Azure,
-}
-
-/// Where a client keeps its files.
-#[derive(Default)]
-pub struct ClientPaths {
-    /// The folders that the client writes, which hold its login and sessions.
-    pub folders: Vec<PathBuf>,
-    /// Files that hold a login and lie outside those folders.
-    pub logins: Vec<PathBuf>,
-    /// The settings and instructions that the client reads at startup. A folder's path ends in a
-    /// slash.
-    pub settings: Vec<PathBuf>,
-    /// Further settings and plugins, which the client itself updates regularly.
-    pub self_updated: Vec<PathBuf>,
-    /// The client's JSON or TOML settings files. A relative path is resolved from the checkout.
-    pub settings_files: Vec<PathBuf>,
-    /// Other files that the client reads. A relative path is resolved from the checkout.
-    pub reads: Vec<PathBuf>,
-}
 
 /// Everything on the user's machine that one agent needs the guard to allow.
 #[derive(Default)]
@@ -68,31 +42,6 @@ pub struct Footprint {
     pub variables: BTreeSet<String>,
     /// The clouds through which the client is configured to reach its model.
     pub clouds: Vec<Cloud>,
-}
-
-/// Returns the folders and files that hold the built-in clients' logins.
-pub fn login_folders() -> Vec<PathBuf> {
-    let homes = CLIENTS.map(|client| (client.paths)());
-    homes
-        .into_iter()
-        .flat_map(|home| [home.folders, home.logins].concat())
-        .collect()
-}
-
-/// Reads one of a client's settings files. Returns null if the file is missing or broken, since the
-/// client reports such errors itself.
-pub(super) fn read_settings_file(file: &Path) -> Value {
-    let content = files::read_text(file, file.display(), 64 * MIB).unwrap_or_default();
-    let content = content.unwrap_or_default();
-    if file.extension().is_some_and(|ending| ending == "toml") {
-        toml::from_str(&content).unwrap_or_default()
-    } else {
-        parse_json(&content)
-    }
-}
-
-pub(super) fn parse_json(content: &str) -> Value {
-    jsonc_parser::parse_to_serde_value(content, &Default::default()).unwrap_or_default()
 }
 
 impl Agent {
@@ -211,9 +160,4 @@ fn selects(layer: &Value, name: &str) -> bool {
 
 fn is_on(value: &str) -> bool {
     !matches!(value.to_lowercase().as_str(), "" | "0" | "false")
-}
-
-/// Returns each of `names` joined to `folder`.
-pub(super) fn join_all(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
-    names.iter().map(|name| folder.join(name)).collect()
 }

@@ -6,12 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::footprint::{ClientPaths, join_all};
+use super::client::{AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client_files::{ClientPaths, Cloud, join_all};
 use super::transcript::str_or_empty;
-use super::{
-    AccessNeeds, AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-    Transcript,
-};
+use super::{AgentOutcome, Transcript};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;

@@ -3,12 +3,10 @@
 
 use serde_json::Value;
 
-use super::footprint::{ClientPaths, join_all, parse_json};
+use super::client::{Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client_files::{ClientPaths, Cloud, join_all, parse_json};
 use super::transcript::str_or_empty;
-use super::{
-    AgentOutcome, Client, Cloud, CumulativeUsage, EndSignal, Grants, OpenSpecApply, Transcript,
-    Unavailable, UnavailableCause,
-};
+use super::{AgentOutcome, Transcript, Unavailable, UnavailableCause};
 use crate::files;
 
 pub const CLIENT: Client = Client {

@@ -1,11 +1,11 @@
 //! Choosing the agent for each kind of stage.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, CLIENTS};
+use super::agent::Agent;
+use super::built_in::{CLIENTS, first_installed};
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::text;
@@ -91,26 +91,4 @@ impl Roles {
         };
         Ok(agent)
     }
-}
-
-/// Returns the name of the first built-in client that is on PATH.
-pub fn first_installed() -> Option<&'static str> {
-    CLIENTS
-        .into_iter()
-        .map(|client| client.name)
-        .find(|name| which::which(name).is_ok())
-}
-
-/// Returns an error if `name` is neither a built-in client nor a configured agent.
-pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
-    let mut known = BTreeSet::from(CLIENTS.map(|client| client.name));
-    known.extend(settings.agents.keys().map(String::as_str));
-    if !known.contains(name) {
-        refuse!(
-            "there is no agent '{name}'";
-            "choose one of {}, or define it: git config agent.{name}.command '<program>'",
-            text::listed(known)
-        );
-    }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{AgentOutcome, Client, Usage};
+use super::{AgentOutcome, Usage};
 use crate::text::{self, KIB, check_name};
 
 /// What a client has reported so far in one turn.
@@ -32,19 +32,6 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Parses one line of the client's output, which is either a JSON event or plain text.
-    pub fn read(&mut self, client: &Client, line: &[u8]) {
-        if line.starts_with(b"{")
-            && let Ok(event) = serde_json::from_slice::<Value>(line)
-        {
-            (client.parse_event)(&event, self);
-            return;
-        }
-        let line = String::from_utf8_lossy(line);
-        self.log(&text::head(&line, 2 * KIB));
-        (client.parse_plain_line)(&line, self);
-    }
-
     /// Returns whether the client is waiting for a tool call or a background task.
     pub fn is_busy(&self) -> bool {
         self.running_tool_calls > 0 || self.background_tasks > 0
@@ -148,27 +135,4 @@ pub(super) fn str_or_empty(value: &Value) -> &str {
 /// Returns the items of an array, or an empty slice if the value is missing or of another type.
 pub(super) fn array_or_empty(value: &Value) -> &[Value] {
     value.as_array().map(Vec::as_slice).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::CLIENTS;
-    use super::*;
-
-    #[test]
-    fn unknown_and_misshapen_events_are_no_error() {
-        for client in CLIENTS {
-            let mut transcript = Transcript::default();
-            for line in [
-                r#"{"type":"novel"}"#,
-                r#"{"type":7}"#,
-                r#"{"type":"assistant","message":[]}"#,
-                "{",
-                "\u{fffd}",
-            ] {
-                transcript.read(client, line.as_bytes());
-            }
-            assert_eq!(transcript.outcome, None, "{}", client.name);
-        }
-    }
 }

@@ -3,12 +3,12 @@
 
 mod action;
 mod feed;
+mod state;
 mod view;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ratatui::DefaultTerminal;
@@ -17,6 +17,7 @@ use ratatui::widgets::TableState;
 
 use self::action::BoardAction;
 use self::feed::{BoardUpdate, Feed, FeedRequest, Pane};
+use self::state::{Board, InputPurpose, Mode};
 use crate::cancel::TICK;
 use crate::error::{Result, refuse};
 use crate::job::JobId;
@@ -26,42 +27,6 @@ use crate::ui;
 
 /// How many lines Page Up and Page Down move the pane by.
 const PAGE: usize = 10;
-
-/// Decides how the board handles a key press.
-enum Mode {
-    Browsing,
-    /// Waiting for the user to confirm an action, such as a merge or a drop.
-    Confirming(BoardAction, JobId),
-    /// The user is typing a line of input. The string is the text so far.
-    Typing(InputPurpose, JobId, String),
-    /// The user has quit. The board stays open until its running actions finish, so that none is
-    /// cut off.
-    Closing,
-}
-
-/// The purpose of the line that the user is typing.
-#[derive(Clone, Copy, PartialEq)]
-enum InputPurpose {
-    Answer,
-    Tell,
-    Limits,
-}
-
-struct Board {
-    project: Project,
-    jobs: Vec<Status>,
-    table: TableState,
-    pane: Pane,
-    content: String,
-    /// How many lines the pane is scrolled from its starting position: up from the end of a log, or
-    /// down from the top of anything else.
-    scroll: usize,
-    mode: Mode,
-    message: String,
-    actions: Vec<JoinHandle<()>>,
-    requests: Sender<FeedRequest>,
-    updates: Sender<BoardUpdate>,
-}
 
 /// Shows the board until the user quits.
 pub fn open(project: &Project) -> Result<()> {

@@ -6,8 +6,8 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
 
-use super::{Board, InputPurpose, Mode, Pane};
-
+use super::feed::Pane;
+use super::state::{Board, InputPurpose, Mode};
 use crate::status::{self, Status};
 use crate::text;
 use crate::ui::{self, jobs};

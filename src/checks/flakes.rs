@@ -39,7 +39,7 @@ pub fn record(project: &Project, worktree: &str, check: &Check) -> Result<()> {
         worktree,
         check: &check.name(),
     });
-    let _lock = project.lock(SharedLock::Memory)?;
+    let _lock = project.lock(SharedLock::Flakes)?;
     let mut flakes = flakes(project)?;
     let earlier: u32 = flakes
         .extract_if(.., |flake| flake.id == check.id())

@@ -7,6 +7,7 @@ mod guard_trial;
 mod permit;
 mod pool;
 mod readiness;
+mod result_cache;
 mod suite;
 mod tally;
 mod verdicts;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::permit::CheckPermit;
-use super::pool::{self, PoolSlot, Prepared, SlotUser};
+use super::pool::{self, BASE_SUBJECT, PoolSlot, Prepared, SlotUser};
 use super::suite::RetryPolicy;
 use super::tally::{CheckRunResult, Tally};
-use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, verdicts};
+use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, result_cache};
 use crate::config::{Check, CheckId, Settings};
 use crate::error::Result;
 use crate::git::{Base, Oid};
@@ -20,9 +20,6 @@ use crate::{files, provision};
 
 /// The id under which the log of the last merge is shown. No job can have this id.
 pub const LANDING_LOG_ID: &str = ".landing";
-
-/// The name that events use in place of a job's id when the base is checked by itself.
-pub(super) const BASE_SUBJECT: &str = "(the base)";
 
 /// Exclusive use of one worktree from the pool. Dropping it returns the worktree to the pool.
 pub struct CheckWorktree<'a> {
@@ -68,6 +65,7 @@ impl<'a> CheckWorktree<'a> {
     }
 
     fn take(project: &'a Project, pool_size: u32, user: SlotUser) -> Result<Self> {
+        pool::remove_legacy_worktrees(project)?;
         Ok(Self {
             project,
             slot: PoolSlot::take(project, pool_size, user)?,
@@ -140,7 +138,7 @@ impl<'a> CheckWorktree<'a> {
         let tree = project.repo.tree_of(commit)?;
         let mut tallies = Vec::new();
         for check in suite.checks()? {
-            let is_in_doubt = verdicts::has_failed_before(project, &tree, &check.id());
+            let is_in_doubt = result_cache::has_failed_before(project, &tree, &check.id());
             let earlier = self.undecided.remove(&(tree.clone(), check.id()));
             tallies.push((check, earlier.unwrap_or(Tally::new(is_in_doubt))));
         }
@@ -192,7 +190,7 @@ impl<'a> CheckWorktree<'a> {
         for (check, tally) in tallies {
             let trial = run_check(&context, check, commit, &permit)?;
             if trial.failure.is_some() {
-                verdicts::set_failure_marker(
+                result_cache::set_failure_marker(
                     project,
                     &project.repo.tree_of(commit)?,
                     &check.id(),
@@ -223,7 +221,7 @@ impl<'a> CheckWorktree<'a> {
                 continue;
             }
             if tally.has_passed() && tally.has_ever_failed {
-                verdicts::set_failure_marker(self.project, tree, &check.id(), false)?;
+                result_cache::set_failure_marker(self.project, tree, &check.id(), false)?;
                 self.report_recovery(&check, &tally)?;
             }
             if !tally.edited.is_empty() {

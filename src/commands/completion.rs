@@ -9,7 +9,6 @@ use clap::{Arg, Command};
 use crate::agents::CLIENTS;
 use crate::error::Result;
 use crate::job::JobId;
-use crate::memory;
 use crate::store::Project;
 
 /// The hidden subcommand that the completion scripts call.
@@ -146,7 +145,9 @@ fn possible_values(command: &Command, arg: &Arg) -> Result<Vec<String>> {
         }
         ("restore", "id") => as_words(open()?.store.finished_ids()?),
         (_, "id" | "ids" | "after") => as_words(open()?.store.live_ids()?),
-        (_, "name") => memory::list(&open()?)?
+        (_, "name") => open()?
+            .memory()
+            .list()?
             .into_iter()
             .map(|note| note.name)
             .collect(),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 
-use super::{Cli, Exit, completion, notify};
+use super::cli::Cli;
+use super::{Exit, completion, notify};
 use crate::error::Result;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
 use crate::store::Project;

@@ -3,7 +3,7 @@
 use super::Exit;
 use super::shared::{self, TextArgs};
 use crate::error::{Result, refuse};
-use crate::memory::{self, NOTE_LIMIT, NoteKind};
+use crate::memory::{NOTE_LIMIT, NoteKind};
 use crate::ui;
 
 /// Keep notes that every job's agents are shown
@@ -77,19 +77,19 @@ impl Args {
                 } else {
                     NoteKind::Note
                 };
-                ui::memory::saved(kind, &memory::add(&project, kind, name, &content)?);
+                ui::memory::saved(kind, &project.memory().add(kind, name, &content)?);
             }
             Some(MemorySubcommand::List { json: true }) => {
-                ui::json::notes(&memory::list(&project)?)?
+                ui::json::notes(&project.memory().list()?)?
             }
             Some(MemorySubcommand::List { json: false }) | None => {
-                ui::memory::list(&project, memory::list(&project)?)?
+                ui::memory::list(&project, project.memory().list()?)?
             }
             Some(MemorySubcommand::Show { name }) => {
-                ui::memory::show(&project, &memory::find(&project, name)?)?
+                ui::memory::show(&project, &project.memory().find(name)?)?
             }
             Some(MemorySubcommand::Remove { name }) => {
-                memory::remove(&project, name)?;
+                project.memory().remove(name)?;
                 ui::memory::removed(name);
             }
         }

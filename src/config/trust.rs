@@ -5,8 +5,9 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
+use super::GuardMode;
 use super::layer::Layer;
-use super::{DEFAULT_KEEP, GuardMode};
+use super::values::DEFAULT_KEEP;
 use crate::error::Result;
 use crate::git::{Base, Repo, git};
 use crate::text;

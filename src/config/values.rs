@@ -190,3 +190,5 @@ impl Hold {
             }
     }
 }
+
+pub(super) const DEFAULT_KEEP: Period = Period::days(30);

@@ -1,8 +1,14 @@
 //! Computes all the flags of a job's commit: the flags that need only git, and the flags that need
 //! a run of the checks.
 
+use super::change::JobChange;
 use super::cross_checks::{self, TestSwap};
-use super::{Evidence, JobChange, hold};
+use super::evidence::Evidence;
+use super::test_changes::TestChanges;
+use super::{
+    approval, deletes, dependencies, large, protected, reverts, secret, shortcut, unfinished,
+    untested, weakened,
+};
 use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
@@ -52,7 +58,7 @@ pub fn assess(
     let crossed = cross_checks::cross_check(worktree, context, &change, pass)?;
     let mut flags = crossed.flags;
     flags.extend(check_edits_flag(&pass.edits));
-    hold::mark_approved(&context.project.repo, job, &own, &mut flags)?;
+    approval::mark_approved(&context.project.repo, job, &own, &mut flags)?;
     add_flags(&mut assessment, flags);
     assessment.proved = crossed.proved;
     if crossed.is_complete {
@@ -73,7 +79,7 @@ pub fn flags_of(
 ) -> Result<Assessment> {
     let repo = &project.repo;
     let own = HistoryReader::new(project).own_change(job, commit)?;
-    let flags = JobChange::new(project, settings, job, &own)?.flags()?;
+    let flags = flags_from_diff(&JobChange::new(project, settings, job, &own)?)?;
     let mut assessment = Assessment {
         tree: repo.tree_of(commit)?,
         flags,
@@ -91,7 +97,7 @@ pub fn flags_of(
         assessment.proved = earlier.proved;
         assessment.checks = earlier.checks.clone();
     }
-    hold::mark_approved(repo, job, &own, &mut assessment.flags)?;
+    approval::mark_approved(repo, job, &own, &mut assessment.flags)?;
     Ok(assessment)
 }
 
@@ -199,4 +205,27 @@ fn check_edits_flag(edits: &[CheckEdits]) -> Option<Flag> {
         FlagName::CheckEdits,
         "a check passes with edits of its own, which the commit lacks",
     )
+}
+
+/// Computes the flags that need no run of the checks.
+pub(super) fn flags_from_diff(change: &JobChange) -> Result<Vec<Flag>> {
+    let blobs = change.own.added_blobs(change.repo)?;
+    let tests = TestChanges::of(change)?;
+    let flags = [
+        weakened::flag(&tests),
+        shortcut::flag(change)?,
+        untested::without_assertions(change, &tests),
+        protected::flag(change)?,
+        dependencies::flag(change)?,
+        deletes::flag(change)?,
+        secret::flag(change, &blobs)?,
+        large::flag(change, &blobs)?,
+        reverts::flag(change)?,
+        unfinished::flag(change)?,
+    ];
+    Ok(flags
+        .into_iter()
+        .flatten()
+        .map(|flag| change.redacted(flag))
+        .collect())
 }

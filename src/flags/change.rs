@@ -1,24 +1,17 @@
 //! A job's own change as the input to every flag, and the list of flags that need only git.
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+use super::CredentialScanner;
 use super::syntax::Language;
-use super::test_changes::TestChanges;
-use super::{
-    CredentialScanner, Evidence, deletes, dependencies, large, protected, reverts, secret,
-    shortcut, untested, weakened,
-};
-use crate::config::{FlagName, Settings};
+use crate::config::Settings;
 use crate::error::Result;
 use crate::files::Patterns;
-use crate::git::{FileEdit, FileTexts, Oid, Repo};
+use crate::git::{FileEdit, FileTexts, Repo};
 use crate::history::OwnChange;
 use crate::job::{Flag, Job};
-use crate::openspec;
 use crate::store::Project;
 use crate::text::MIB;
 
@@ -59,14 +52,6 @@ pub(super) struct JobChange<'a> {
     pub scanner: CredentialScanner,
 }
 
-/// One version of a file that the job has added or changed, from any of the job's commits.
-pub(super) struct AddedBlob {
-    pub oid: Oid,
-    pub path: PathBuf,
-    /// Whether this version is only in an earlier commit, and not in the job's last commit.
-    pub is_superseded: bool,
-}
-
 impl<'a> JobChange<'a> {
     pub fn new(
         project: &'a Project,
@@ -85,29 +70,6 @@ impl<'a> JobChange<'a> {
             not_source: Patterns::extending(NON_SOURCE_PATHS, "source", &[])?,
             scanner: CredentialScanner::new(project, settings, &job.base)?,
         })
-    }
-
-    /// Computes the flags that need no run of the checks.
-    pub fn flags(&self) -> Result<Vec<Flag>> {
-        let blobs = self.blobs()?;
-        let tests = TestChanges::of(self)?;
-        let flags = [
-            weakened::flag(&tests),
-            shortcut::flag(self)?,
-            untested::without_assertions(self, &tests),
-            protected::flag(self)?,
-            dependencies::flag(self)?,
-            deletes::flag(self)?,
-            secret::flag(self, &blobs)?,
-            large::flag(self, &blobs)?,
-            reverts::flag(self)?,
-            self.unfinished_flag()?,
-        ];
-        Ok(flags
-            .into_iter()
-            .flatten()
-            .map(|flag| self.redacted(flag))
-            .collect())
     }
 
     /// Returns `flag` with any credentials in its evidence redacted.
@@ -154,67 +116,6 @@ impl<'a> JobChange<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Returns every file version that the job's commits add, including versions that a later
-    /// commit replaced or deleted.
-    pub fn blobs(&self) -> Result<Vec<AddedBlob>> {
-        let mut blobs = Vec::new();
-        for edit in &self.edits {
-            if let Some(new) = &edit.new
-                && !new.is_submodule()
-            {
-                blobs.push(AddedBlob {
-                    oid: new.oid.clone(),
-                    path: edit.path.clone(),
-                    is_superseded: false,
-                });
-            }
-        }
-        let latest: HashMap<_, _> = blobs
-            .iter()
-            .map(|blob| (blob.oid.clone(), blob.path.clone()))
-            .collect();
-        for (oid, path) in self
-            .repo
-            .new_blobs(&self.own.tip, &self.own.upstream_commits)?
-        {
-            if latest.get(&oid) != Some(&path)
-                && self.repo.object_at(&self.own.upstream, &path)?.as_ref() != Some(&oid)
-            {
-                let is_superseded =
-                    self.repo.object_at(&self.own.tip, &path)?.as_ref() != Some(&oid);
-                blobs.push(AddedBlob {
-                    oid,
-                    path,
-                    is_superseded,
-                });
-            }
-        }
-        Ok(blobs)
-    }
-
-    /// Returns the `unfinished` flag if the job's OpenSpec change has unticked tasks.
-    fn unfinished_flag(&self) -> Result<Option<Flag>> {
-        let change = self.job.openspec_change();
-        let lists = if change.is_ignored {
-            change.task_lists(&self.repo.home().join(&self.job.folder))?
-        } else {
-            change.task_lists_in(self.repo, &self.own.tip)?
-        };
-        let mut evidence = Evidence::default();
-        let mut total = 0;
-        for (file, content) in &lists {
-            for (number, task) in openspec::unticked(content) {
-                evidence.at_line(file, number, task);
-            }
-            total += openspec::count_tasks(content).total;
-        }
-        let summary = format!(
-            "it leaves {} of {total} tasks unticked",
-            evidence.places.len()
-        );
-        Ok(evidence.into_flag(FlagName::Unfinished, &summary))
     }
 }
 

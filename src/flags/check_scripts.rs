@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::{JobChange, manifest, syntax};
+use super::change::JobChange;
+use super::{manifest, syntax};
 use crate::error::Result;
 use crate::files;
 

@@ -3,10 +3,12 @@
 
 use std::path::PathBuf;
 
+use super::change::JobChange;
+use super::evidence::quote;
 use super::syntax::Language;
 use super::test_changes::TestChanges;
 use super::test_code::{self, Test, TestCode};
-use super::{JobChange, quote, untested};
+use super::untested;
 use crate::checks::{CheckSuite, CheckWorktree, Checked, Pass};
 use crate::config::FlagName;
 use crate::error::Result;

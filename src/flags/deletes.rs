@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Evidence, JobChange};
+use super::change::JobChange;
+use super::evidence::Evidence;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::git;

@@ -7,8 +7,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::change::JobChange;
+use super::evidence::Evidence;
+use super::manifest;
 use super::syntax::{self, Pattern};
-use super::{Evidence, JobChange, manifest};
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::Patterns;

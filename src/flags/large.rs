@@ -1,11 +1,12 @@
 //! The `large` flag, and the test for two things that no job may commit: conflict markers, and
 //! files so large that forges refuse them.
 
-use super::{AddedBlob, Evidence, JobChange};
+use super::change::JobChange;
+use super::evidence::Evidence;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::TEXT_LIMIT;
-use crate::history::OwnChange;
+use crate::history::{AddedBlob, OwnChange};
 use crate::job::{BlockReason, Finding, Flag, Job};
 use crate::stage::StageContext;
 use crate::text;
@@ -82,7 +83,7 @@ pub fn find_forbidden_content(
         )));
     }
 
-    let blobs = change.blobs()?;
+    let blobs = own.added_blobs(change.repo)?;
     let huge = new_blobs_over(&change, &blobs, FILE_SIZE_LIMIT)?;
     if huge.is_empty() {
         return Ok(None);

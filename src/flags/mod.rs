@@ -1,6 +1,7 @@
 //! Flags: facts about a job's own change that a person should see, and their approval.
 //! `docs/flags.md` lists them.
 
+mod approval;
 mod assess;
 mod change;
 mod check_scripts;
@@ -20,17 +21,15 @@ mod special_cases;
 mod syntax;
 mod test_changes;
 mod test_code;
+mod unfinished;
 mod untested;
 mod weakened;
 
+pub use self::approval::approve;
 pub use self::assess::{
     AssessmentDepth, Reassessed, assess, flags_of, has_full_assessment, reassess,
 };
-use self::change::{AddedBlob, JobChange, hash};
 pub use self::credentials::CredentialScanner;
 pub use self::cross_checks::passes_tests_of;
-use self::evidence::{Evidence, quote};
-pub use self::hold::{
-    approve, find_held_commits, flags_blocking_push, held_flags, hold_if_flagged,
-};
+pub use self::hold::{find_held_commits, flags_blocking_push, held_flags, hold_if_flagged};
 pub use self::large::find_forbidden_content;

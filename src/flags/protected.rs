@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::change::JobChange;
 use super::check_scripts::CheckScripts;
-use super::{Evidence, JobChange, manifest};
+use super::evidence::Evidence;
+use super::manifest;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::{self, Patterns};

@@ -6,7 +6,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Evidence, JobChange, hash};
+use super::change::{JobChange, hash};
+use super::evidence::Evidence;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{FileEdit, FileTexts, Oid, git, significant_lines};

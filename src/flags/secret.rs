@@ -4,11 +4,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::change::JobChange;
 use super::credentials::CredentialMatch;
-use super::{AddedBlob, Evidence, JobChange};
+use super::evidence::Evidence;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::files::Patterns;
+use crate::history::AddedBlob;
 use crate::job::Flag;
 use crate::text;
 

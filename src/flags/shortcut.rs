@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use super::change::{JobChange, hash};
+use super::evidence::Evidence;
 use super::special_cases::{self, SpecialCase};
 use super::syntax::{self, Language, ParsedSource, SyntaxRule};
-use super::{Evidence, JobChange, hash, test_code};
+use super::test_code;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{FileEdit, FileTexts};

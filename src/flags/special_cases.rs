@@ -8,8 +8,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::change::JobChange;
+use super::evidence::Evidence;
 use super::syntax::{self, ParsedSource, SyntaxRule};
-use super::{Evidence, JobChange, test_code};
+use super::test_code;
 use crate::error::Result;
 use crate::text::MIB;
 

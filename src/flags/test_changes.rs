@@ -4,9 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::change::{JobChange, hash};
 use super::syntax::{self, Language};
 use super::test_code::{self, Line, Test, TestCode};
-use super::{JobChange, hash};
 use crate::error::Result;
 use crate::files;
 use crate::git::{FileEdit, FileTexts};

@@ -1,9 +1,10 @@
 //! `untested`: the job changes source and adds tests, but those tests can't detect whether the
 //! change is right.
 
+use super::change::JobChange;
+use super::evidence::Evidence;
 use super::syntax::Language;
 use super::test_changes::TestChanges;
-use super::{Evidence, JobChange};
 use crate::config::FlagName;
 use crate::job::Flag;
 

@@ -1,7 +1,7 @@
 //! `tests-weakened`: the job deletes, skips or focuses tests, or removes more assertions than it
 //! adds.
 
-use super::Evidence;
+use super::evidence::Evidence;
 use super::test_changes::{TestChanges, TestItem, Words, multiset_difference};
 use crate::config::FlagName;
 use crate::job::Flag;

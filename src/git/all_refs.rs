@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use gix::bstr::{BString, ByteSlice};
 use gix::refs::Target;
 
-use super::{Repo, git};
+use super::Repo;
+use super::git;
 use crate::error::Result;
 
 /// What a ref points at.

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, GitConfig, Oid, Repo, branch_ref, git};
+use super::git;
+use super::{Git, GitConfig, Oid, Repo, branch_ref};
 use crate::error::{Report, Result, refusal, refuse};
 
 /// The branch or commit that work starts from and lands on.

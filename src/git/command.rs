@@ -6,12 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::Oid;
 use super::environment::{HOOK_VARIABLE, add_config, environment};
-use super::hooks::{guard_filters, turn_hooks_off};
-use super::{Oid, Repo};
 use crate::error::{Result, refusal};
 use crate::files::{self, Lock};
-use crate::process::{self, Attendance, Helper, HelperInput, HelperOutput, StopConditions};
+use crate::process::{self, Attendance, Env, Helper, HelperInput, HelperOutput, StopConditions};
 use crate::text;
 
 /// The git subcommands that run no hook, filter, signer or transport. They can't hang in one of the
@@ -46,13 +45,16 @@ macro_rules! git {
 }
 pub(crate) use git;
 
+type DisableHooks = dyn Fn(&mut Env) -> Result<()> + Send + Sync;
+
 /// A git command that is being built. Methods such as [`Git::run`] and [`Git::text`] run it.
 #[must_use]
 pub struct Git {
     helper: Helper,
     stop_conditions: StopConditions,
-    /// If set, this repository's hooks are turned off and its filters run in the guard.
-    without_hooks: Option<Repo>,
+    /// If set, this changes the environment so that hooks are off and filters run in the guard. It
+    /// is called only when the command starts, since it has to read the repository's config.
+    pub(super) disable_hooks: Option<Box<DisableHooks>>,
 }
 
 impl Git {
@@ -61,7 +63,7 @@ impl Git {
         Self {
             helper: Helper::new("git", dir, environment()),
             stop_conditions: StopConditions::default(),
-            without_hooks: None,
+            disable_hooks: None,
         }
     }
 
@@ -149,27 +151,18 @@ impl Git {
         self.input_file(lock.as_stdin())
     }
 
-    pub(super) fn without_hooks(mut self, repo: &Repo) -> Self {
-        self.without_hooks = Some(repo.clone());
-        self
-    }
-
     /// Lets hooks run in a linked worktree, where they are off by default. Filters then run
     /// outside the guard too.
     pub fn allow_hooks(mut self) -> Self {
-        self.without_hooks = None;
+        self.disable_hooks = None;
         self
     }
 
     /// Returns the command with its final arguments and environment, ready to be started.
     pub fn into_helper(mut self) -> Result<Helper> {
         self.trace();
-        if let Some(repo) = &self.without_hooks {
-            // Git runs in the worktree, so a relative PATH entry would let it find Git LFS and
-            // other programs among the worktree's files.
-            self.helper.env.drop_relative_path_entries()?;
-            turn_hooks_off(&mut self.helper.env, repo.config()?);
-            guard_filters(&mut self.helper.env, repo.config()?)?;
+        if let Some(disable_hooks) = &self.disable_hooks {
+            disable_hooks(&mut self.helper.env)?;
         }
         Ok(self.helper)
     }

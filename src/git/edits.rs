@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use gix::bstr::ByteSlice;
 
-use super::{Oid, Repo, git};
+use super::git;
+use super::{Oid, Repo};
 use crate::error::{Result, refuse};
 use crate::files;
 

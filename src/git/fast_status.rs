@@ -20,7 +20,9 @@ use gix::worktree::stack::state::ignore::Source;
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Dir, FileType, OFlags, Stat, openat, statat};
 
-use super::{Oid, Repo, Worktree, repo};
+use super::{Oid, Repo, StatusEntry, Worktree, repo};
+use crate::error::Result;
+use crate::git::fast_status;
 
 /// The answer of the fast check.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -214,4 +216,26 @@ fn stat_matches(found: &Stat, entry: &Entry) -> bool {
         && (found.st_ctime as u32, found.st_ctime_nsec as u32) == (ctime.secs, ctime.nsecs)
         && found.st_ino as u32 == entry.stat.ino
         && (entry.mode == Mode::SYMLINK || executable == (entry.mode == Mode::FILE_EXECUTABLE))
+}
+
+impl Worktree {
+    /// Returns the same as [`Self::changes`], but runs no git if the fast check finds it clean.
+    pub fn changes_with_fast_path(&self, repo: &Repo) -> Result<Vec<StatusEntry>> {
+        match fast_status::scan(repo, self) {
+            ScanResult::Clean => Ok(Vec::new()),
+            ScanResult::Dirty | ScanResult::Unsure => self.changes(),
+        }
+    }
+
+    /// Whether there is anything to commit.
+    pub fn is_dirty(&self, repo: &Repo) -> Result<bool> {
+        if self.is_merging() {
+            return Ok(true);
+        }
+        match fast_status::scan(repo, self) {
+            ScanResult::Clean => Ok(false),
+            ScanResult::Dirty => Ok(true),
+            ScanResult::Unsure => Ok(!self.changes()?.is_empty()),
+        }
+    }
 }

@@ -20,6 +20,19 @@ pub enum Hooks {
 }
 
 impl Git {
+    /// Turns off the repository's hooks for this command, and runs its filters in the guard.
+    pub(super) fn without_hooks(mut self, repo: &Repo) -> Self {
+        let repo = repo.clone();
+        self.disable_hooks = Some(Box::new(move |env| {
+            // Git runs in the worktree, so a relative PATH entry would let it find Git LFS and
+            // other programs among the worktree's files.
+            env.drop_relative_path_entries()?;
+            turn_hooks_off(env, repo.config()?);
+            guard_filters(env, repo.config()?)
+        }));
+        self
+    }
+
     /// Adds `--no-verify` if the hooks are to be skipped.
     pub fn hooks(self, hooks: Hooks) -> Self {
         self.arg_if(hooks == Hooks::Skip, "--no-verify")
@@ -57,7 +70,7 @@ pub const FILTER_COMMAND: &str = "__filter";
 
 /// Overrides each configured filter in `env`, so that it runs in the guard. Git LFS is exempt: it
 /// runs no code from the worktree, and needs the user's credentials to download.
-pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
+fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
     for (key, command) in config.entries() {
         let Some((name, kind)) = key
             .strip_prefix("filter.")
@@ -86,7 +99,7 @@ pub(super) fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
 
 /// Turns off hooks and fsmonitor through `env`, which also covers the git processes that git
 /// starts in submodules.
-pub(super) fn turn_hooks_off(env: &mut Env, config: &GitConfig) {
+fn turn_hooks_off(env: &mut Env, config: &GitConfig) {
     add_config(env, "core.hooksPath", "/dev/null");
     add_config(env, "core.fsmonitor", "false");
     // Since git 2.54, hooks can also be defined in the config.

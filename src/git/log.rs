@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use gix::bstr::ByteSlice;
 use serde::Serialize;
 
-use super::{Oid, Repo, git};
+use super::git;
+use super::{Oid, Repo};
 use crate::error::Result;
 use crate::{files, text};
 

@@ -2,6 +2,7 @@
 //! and objects through gix where it can, and spawns `git` for everything else.
 
 mod all_refs;
+mod ancestry;
 mod base;
 mod command;
 mod commit_cache;
@@ -10,10 +11,11 @@ mod discover;
 mod edits;
 mod environment;
 mod fast_status;
-mod history;
+mod find_worktree;
 mod hooks;
 mod line_diff;
 mod log;
+mod merge;
 mod objects;
 mod oid;
 mod repo;
@@ -32,10 +34,10 @@ pub use self::config::{
 pub use self::discover::{Location, is_checkout, private_git_dir, read_path_file};
 pub use self::edits::{FileEdit, FileVersion};
 pub use self::environment::{HOOK_VARIABLE, add_config, environment, resolve_user_path};
-pub use self::history::MergeResult;
 pub use self::hooks::{FILTER_COMMAND, Hooks};
 pub use self::line_diff::{FileTexts, TEXT_LIMIT, significant_lines};
 pub use self::log::{Commit, FileStat};
+pub use self::merge::MergeResult;
 pub use self::objects::TreeEntry;
 pub use self::oid::Oid;
 pub use self::repo::Repo;

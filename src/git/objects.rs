@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::{Oid, Repo, git};
+use super::git;
+use super::{Oid, Repo};
 use crate::error::{Result, WrapErr, refusal, refuse};
 use crate::files;
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use gix::bstr::ByteSlice;
 
 use super::fast_status::{self, ScanResult};
-use super::{Oid, Repo, Worktree, git};
+use super::git;
+use super::{Oid, Repo, Worktree};
 use crate::error::{AtPath, Result};
 use crate::files::{self, Copier};
 

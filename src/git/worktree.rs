@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::fast_status::{self, ScanResult};
 use super::{Git, Oid, Repo, discover, git};
 use crate::error::{AtPath, Result};
 use crate::files;
@@ -212,30 +211,10 @@ impl Worktree {
         Ok(changes)
     }
 
-    /// Returns the same as [`Self::changes`], but runs no git if the fast check finds it clean.
-    pub fn changes_with_fast_path(&self, repo: &Repo) -> Result<Vec<StatusEntry>> {
-        match fast_status::scan(repo, self) {
-            ScanResult::Clean => Ok(Vec::new()),
-            ScanResult::Dirty | ScanResult::Unsure => self.changes(),
-        }
-    }
-
     /// Returns the paths that have an unresolved conflict.
     pub fn unmerged_paths(&self) -> Result<Vec<PathBuf>> {
         let unmerged = self.status()?.into_iter().filter(StatusEntry::is_unmerged);
         Ok(unmerged.map(|change| change.path).collect())
-    }
-
-    /// Whether there is anything to commit.
-    pub fn is_dirty(&self, repo: &Repo) -> Result<bool> {
-        if self.is_merging() {
-            return Ok(true);
-        }
-        match fast_status::scan(repo, self) {
-            ScanResult::Clean => Ok(false),
-            ScanResult::Dirty => Ok(true),
-            ScanResult::Unsure => Ok(!self.changes()?.is_empty()),
-        }
     }
 
     /// Streams a blob as a checkout would write it at `path`, through Git LFS and other filters.

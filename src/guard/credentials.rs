@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::agents::Cloud;
-use crate::files;
 use crate::git::{self, GitConfig};
 use crate::process::Env;
-use crate::text;
+use crate::{files, text};
 
 /// Files and folders that hold credentials, relative to the home folder. The settings of package
 /// registries are not listed, since installs need them.

@@ -7,6 +7,7 @@
 mod backend;
 mod caches;
 mod client_settings;
+mod command;
 mod credentials;
 mod explain;
 mod policy;
@@ -16,62 +17,28 @@ mod scratch;
 mod ssh_config;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use self::backend::{Backend, ENTER_COMMAND, INSIDE_COMMAND, enter, finish_entering};
-use self::backend::{BackendChoice, PolicyFile};
+use self::backend::{BackendChoice, PolicyFile, enter_prefix};
 pub use self::caches::delete_orphaned_caches;
 use self::client_settings::Placeholders;
 pub use self::client_settings::SettingsWatch;
+pub use self::command::{GuardedCommand, Rights};
 pub use self::explain::{candidate_settings, withheld};
 use self::policy::Policy;
 pub use self::resources::{ResourceExhausted, ResourceMonitor};
 pub use self::scratch::Scratch;
-use crate::agents::Footprint;
 use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, ConfigScope, GitConfig};
+use crate::git::{self, ConfigScope};
 use crate::process::{self, Env};
 use crate::store::Project;
 
 /// The hint that is shown when a command fails on the base, where no job can be the cause.
 pub const GUARD_HINT: &str = "the guard may be the cause: 'git agent doctor --checks' tries \
     without it, and names the setting that is needed";
-
-/// How much of the user's own access a command keeps.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rights {
-    /// No extra access. This is for agents, checks and hooks.
-    Minimal,
-    /// Access to the sockets of Docker and other container engines. This is for `setup` and
-    /// `teardown`.
-    Containers,
-    /// Containers, plus reading the checkout and using the user's credentials. This is for `setup`
-    /// and `teardown` on a tree that holds no agent's unlanded work.
-    UserCredentials,
-}
-
-/// A command that is about to run in a worktree, with everything needed to build its policy.
-pub struct GuardedCommand<'a> {
-    pub project: &'a Project,
-    pub settings: &'a Settings,
-    /// The top of the worktree.
-    pub root: &'a Path,
-    /// The git config that applies in the worktree.
-    pub config: &'a GitConfig,
-    pub scratch: &'a Scratch,
-    /// The folders outside the worktree that belong to this worktree alone, such as its git
-    /// directory.
-    pub own_folders: Vec<PathBuf>,
-    /// The user's active virtualenv, which may lie in the checkout.
-    pub virtualenv: Option<PathBuf>,
-    pub rights: Rights,
-    /// The files and variables that the command needs, if it is an agent.
-    pub agent: Option<&'a Footprint>,
-    /// Whether `wrap` may take the command to another machine.
-    pub is_wrapped: bool,
-}
 
 /// Returns the back end that stages use on this machine, or `None` if the guard is off. Returns an
 /// error if no suitable back end works, or if the guard's settings are not trusted.
@@ -173,10 +140,6 @@ impl Guard {
             _placeholders: placeholders,
         }))
     }
-}
-
-fn enter_prefix(program: PathBuf, policy_file: &Path) -> Vec<OsString> {
-    vec![program.into(), ENTER_COMMAND.into(), policy_file.into()]
 }
 
 /// Turns off credentials and signing for every git command in the stage. This is done through the

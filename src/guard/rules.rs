@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
+use super::command::{GuardedCommand, Rights};
 use super::policy::{Mount, PathAccess, Policy, Symlink};
-use super::{GuardedCommand, Rights, credentials, ssh_config};
+use super::{credentials, ssh_config};
 use crate::agents::{self, Cloud};
 use crate::error::{AtPath, Result};
 use crate::process::Env;

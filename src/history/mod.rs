@@ -1,6 +1,7 @@
 //! What git's history says about a job: its own change, whether it has landed, and what it would
 //! conflict with. Also replays a job's commits, and words the commits that git-agent makes.
 
+mod added_blobs;
 mod cache;
 mod comparison;
 mod dependencies;
@@ -10,9 +11,11 @@ mod own_change;
 mod replay;
 mod upstream_commits;
 
+pub use self::added_blobs::AddedBlob;
 pub use self::cache::Cache;
 pub use self::comparison::{BaseComparison, HistoryReader, link_squashed_upstreams};
 pub use self::dependencies::{dependency_on, dropped_dependencies};
+pub use self::landed::note_landed;
 pub use self::message::{CommitMessage, message_from, message_of_job, squashed_message};
 pub use self::own_change::{OwnChange, UpstreamBranch, own_range};
 pub use self::replay::{commit_tree, merge_upstreams, replay};

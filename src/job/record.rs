@@ -178,7 +178,7 @@ impl Job {
         self.brief
             .change
             .clone()
-            .unwrap_or_else(|| OpenSpecChange::new(&self.id, Path::new("")))
+            .unwrap_or_else(|| OpenSpecChange::new(self.id.as_str(), Path::new("")))
     }
 
     pub fn title(&self) -> String {

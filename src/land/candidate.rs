@@ -1,6 +1,6 @@
 //! Validating a job that is to be landed or pushed, and preparing its branch.
 
-use super::{Clearance, LandOptions};
+use super::LandOptions;
 use crate::checks::{self, CheckSuite};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, Oid, Repo, Worktree};
@@ -291,4 +291,12 @@ fn require_landable(job: &Job) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Whether a job may go on past one step of landing.
+#[must_use]
+pub enum Clearance {
+    Allowed,
+    /// The job goes no further, and this is its verdict.
+    Stopped(LandingVerdict),
 }

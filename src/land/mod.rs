@@ -3,56 +3,27 @@
 mod advance;
 mod candidate;
 mod checkout;
+mod flagged_jobs;
 mod merge_job;
 mod note;
+mod options;
 mod prepare;
 mod queue;
 mod rehearse;
 mod screen;
 
 pub use self::advance::recover_landing;
-pub use self::candidate::LandingCandidate;
-pub use self::prepare::FlaggedJobs;
+pub use self::candidate::{Clearance, LandingCandidate};
+pub use self::flagged_jobs::FlaggedJobs;
+pub use self::options::LandOptions;
 pub use self::rehearse::{DryRunResult, dry_run};
 use crate::cancel::Interrupted;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
-use crate::git::{Hooks, Oid};
-use crate::history::landed;
 use crate::job::{BlockReason, Finding, Job, LandingVerdict, Transition};
 use crate::store::{OptionalOperation, Project};
-use crate::{status, text, worktree};
-
-/// The options of a merge or a push.
-#[derive(Clone, Default)]
-pub struct LandOptions {
-    pub squash: bool,
-    /// The branch to land in, instead of each job's base.
-    pub into: Option<String>,
-    pub skip_checks: bool,
-    pub hooks: Hooks,
-    /// Lands a job even if it is blocked, or someone is working in it.
-    pub force: bool,
-    /// An agent requested the landing, so no job counts as having been done by hand.
-    pub for_an_agent: bool,
-    /// Archives each job's OpenSpec change.
-    pub archive: bool,
-    /// Archives an OpenSpec change even if it has unticked tasks.
-    pub allow_incomplete: bool,
-    /// The message for the merge or squash commit, when a single job lands.
-    pub message: Option<String>,
-    /// Refuses a job that is not at this commit.
-    pub only_commit: Option<Oid>,
-}
-
-/// Whether a job may go on past one step of landing.
-#[must_use]
-pub enum Clearance {
-    Allowed,
-    /// The job goes no further, and this is its verdict.
-    Stopped(LandingVerdict),
-}
+use crate::{history, status, text, worktree};
 
 /// A job, and the result of trying to land it.
 pub struct LandingResult {
@@ -189,7 +160,7 @@ fn record_verdict(
             Ok(())
         }
         LandingVerdict::AlreadyLanded => {
-            landed::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
+            history::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
             if options.archive {
                 candidate.job.apply(Transition::Archived);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::prepare::FlaggedJobs;
+use super::flagged_jobs::FlaggedJobs;
 use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{Clearance, LandOptions, LandingCandidate, dependencies_first};
 use crate::error::Result;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::read;
 use crate::error::{Result, WrapErr};
+use crate::files;
+use crate::text::MIB;
 
 /// Returns the pattern for the task lists of the change in `folder`, or `None` if its schema is
 /// built in or names no task list. `openspec` is the path of the enclosing `openspec/` folder.
@@ -55,4 +56,8 @@ fn load(path: &Path) -> Result<Yaml> {
     let documents = YamlLoader::load_from_str(&read(path)?.unwrap_or_default())
         .wrap_err_with(|| format!("'{}' is not valid YAML", path.display()))?;
     Ok(documents.into_iter().next().unwrap_or(Yaml::Null))
+}
+
+pub(super) fn read(path: &Path) -> Result<Option<String>> {
+    files::read_text(path, path.display(), MIB)
 }

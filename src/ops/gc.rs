@@ -6,10 +6,9 @@ use super::nesting::require_unnested;
 use super::sweep::start_sweeper;
 use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
-use crate::history::landed;
 use crate::job::JobId;
 use crate::store::{Claim, OptionalOperation, Presence, Project};
-use crate::{files, saved, status};
+use crate::{files, history, saved, status};
 
 /// How long `gc` waits for the sweeper before leaving it to finish in the background.
 const SWEEPER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -109,7 +108,7 @@ fn claim_if_landed(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let mut status = status::of(project, job)?;
     match &status.tip {
         Some(tip) if status.state.has_landed() => {
-            landed::note_landed(&project.repo, &mut status.job, tip)?;
+            history::note_landed(&project.repo, &mut status.job, tip)?;
             project.store.save(&status.job)?;
             Ok(Some(claim))
         }

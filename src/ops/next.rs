@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::checks::flakes::{Flake, flakes};
 use crate::error::Result;
 use crate::job::JobId;
-use crate::memory::{self, Note, NoteKind};
+use crate::memory::{Note, NoteKind};
 use crate::process;
 use crate::saved::trash;
 use crate::status::{self, ChangeSummary, Status};
@@ -25,7 +25,7 @@ pub struct NextReport {
 
 pub fn next(project: &Project) -> Result<NextReport> {
     let jobs = status::read_all(project, project.readable_jobs(project.store.all_live()?));
-    let mut findings = memory::list(project)?;
+    let mut findings = project.memory().list()?;
     findings.retain(|note| note.kind == NoteKind::Finding);
     let passed: Vec<_> = jobs.iter().filter(|status| status.has_passed()).collect();
     let sizes = process::in_parallel(passed, |status| {

@@ -4,7 +4,7 @@ use super::nesting::require_unnested;
 use super::{MergeRequest, Merged, Selection, merge};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, MergeResult, Oid, Repo, git};
-use crate::history::{CommitMessage, HistoryReader, landed};
+use crate::history::{self, CommitMessage, HistoryReader, landed};
 use crate::job::{Brief, Job, JobId};
 use crate::stage::StageContext;
 use crate::store::{Event, Project};
@@ -54,7 +54,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         && job.state().landed().is_none()
         && HistoryReader::new(project).has_landed(&job, &tip)?
     {
-        landed::note_landed(repo, &mut job, &tip)?;
+        history::note_landed(repo, &mut job, &tip)?;
     }
     let is_there = match job.state().landed() {
         Some(landed) => match Base::parse(repo, &landed.branch)?.tip(repo)? {

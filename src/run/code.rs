@@ -10,7 +10,7 @@ use super::{Run, StepOutcome};
 use crate::config::Check;
 use crate::error::Result;
 use crate::git::{Hooks, Oid};
-use crate::history::{self, CommitMessage, HistoryReader, OwnChange, landed};
+use crate::history::{self, CommitMessage, HistoryReader, OwnChange};
 use crate::job::{BlockReason, Inspection, Stage, Transition};
 use crate::stage::Completion;
 use crate::worktree::{self, CommitOutcome};
@@ -69,7 +69,7 @@ impl Run<'_> {
             !is_dirty && HistoryReader::new(self.context.project).job_has_landed(self.job)?;
         if has_landed {
             let tip = self.tip()?;
-            landed::note_landed(repo, self.job, &tip)?;
+            history::note_landed(repo, self.job, &tip)?;
         } else if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }

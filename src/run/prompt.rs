@@ -9,7 +9,6 @@ use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
 use crate::history::{HistoryReader, OwnChange};
 use crate::job::{Finding, Flag, Job, Stage, Step};
-use crate::memory;
 use crate::stage::{OUTBOX, StageContext};
 use crate::store::{Presence, Project};
 use crate::text::{self, KIB};
@@ -324,7 +323,7 @@ fn other_running_jobs(project: &Project, job: &Job) -> Result<String> {
 }
 
 fn memory_index(project: &Project) -> Result<String> {
-    let notes = memory::list(project)?;
+    let notes = project.memory().list()?;
     if notes.is_empty() {
         return Ok(String::new());
     }

@@ -16,7 +16,7 @@ use crate::history::OwnChange;
 use crate::job::{BlockReason, Stage, StageRecord};
 use crate::stage::{AgentProgress, AgentTurnResult, OutboxContents};
 use crate::store::{Event, HoldoffWait, OptionalOperation};
-use crate::{files, memory, text};
+use crate::{files, text};
 
 /// How an agent's turn ended.
 pub enum TurnEnd {
@@ -284,13 +284,13 @@ impl Run<'_> {
             checkout: project.repo.home(),
             worktree: self.context.root(),
             scratch: self.context.scratch()?.folder(),
-            memory_folders: memory::folders(project),
+            memory_folders: project.memory().folders(),
             writable: self.context.writable_folders()?,
             is_guarded: self.context.settings.is_guarded(),
             budget_usd: self
                 .budget_left()
                 .map(|left| left + counted.cost_usd.unwrap_or(0.0)),
-            change: can_apply.then_some(&openspec.id),
+            change: can_apply.then_some(openspec.id.as_str()),
             resume: earlier.as_ref().map(|session| session.id.as_str()),
         })?;
         let prompts = records.join(format!("runs/{}", self.job.runs.len()));

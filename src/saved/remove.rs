@@ -12,7 +12,7 @@ use crate::stage::StageContext;
 use crate::store::{
     self, Claim, Inbox, JournalEntry, JournalKey, OptionalOperation, Project, RetentionClock,
 };
-use crate::worktree::{registry, repair};
+use crate::worktree::{self, registry};
 use crate::{files, text};
 
 /// A job that has just been removed.
@@ -46,7 +46,7 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<RemovedJ
     // Even a deleted worktree may have left staged changes and commits in its git directory.
     let worktree = match project.worktree_of(&job)? {
         Some(worktree) => worktree,
-        None => repair::repair(project, claim, &mut job)?,
+        None => worktree::repair(project, claim, &mut job)?,
     };
     require_unlocked(&job, &worktree)?;
     // Unreadable settings skip the teardown, but must not prevent the removal.

@@ -10,7 +10,7 @@ use crate::git::{Worktree, git};
 use crate::job::{Job, Transition};
 use crate::provision::{ports, submodules};
 use crate::store::{self, Claim, JournalEntry, Project, SharedLock};
-use crate::worktree::{registry, repair};
+use crate::worktree::{self, registry};
 
 /// Restores the most recent finished job with the claim's id. If the job is live but its worktree
 /// or branch is damaged, repairs it instead.
@@ -18,10 +18,10 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     let id = &claim.id;
     let mut job = project.store.require_any(id)?;
     if !job.is_finished() {
-        if repair::find_damage(project, &job)?.is_none() {
+        if worktree::find_damage(project, &job)?.is_none() {
             refuse!("job '{id}' already has a worktree"; "'git agent path {id}' prints it");
         }
-        repair::repair(project, claim, &mut job)?;
+        worktree::repair(project, claim, &mut job)?;
         return Ok(job);
     }
     check_restorable(project, &job)?;
@@ -174,7 +174,7 @@ fn move_out_of_trash(project: &Project, job: &Job, trash: &Trash) -> Result<()> 
 /// every file except the ignored ones.
 fn rebuild_from_saved_commit(project: &Project, lock: &Lock, job: &mut Job) -> Result<()> {
     let had_files = project.folder_of(job).exists();
-    let worktree = repair::rebuild(project, lock, job)?;
+    let worktree = worktree::rebuild(project, lock, job)?;
     if !had_files {
         git!(worktree, "read-tree", "--reset", "-u", job.saved_ref()).run()?;
         git!(

@@ -7,43 +7,25 @@
 mod dependencies;
 mod fetch;
 mod landing;
+mod options;
 mod queue;
 mod scheduled_job;
 
 use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
 
-use jiff::civil::Time;
-use jiff::{Timestamp, ZonedDateTime};
-use serde::{Deserialize, Serialize};
-
 pub use self::dependencies::resolve_dependencies;
 use self::fetch::Fetcher;
 use self::landing::AfterLanding;
+pub use self::options::{SchedulerOptions, parse_budget, parse_until};
 use self::queue::JobQueue;
 pub use self::scheduled_job::ScheduledJob;
 use self::scheduled_job::WorkerStop;
 use crate::cancel::TICK;
-use crate::config::{Dollars, Period};
 use crate::error::Result;
 use crate::job::Job;
 use crate::run::RunnerState;
 use crate::store::{Event, Project, WaitReason, stop_requests};
-
-/// The command-line options that apply to the run as a whole.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct SchedulerOptions {
-    /// How many jobs may run at once. It overrides the setting `jobs`.
-    pub slots: Option<u32>,
-    /// Whether jobs that become ready are to land.
-    pub merge: bool,
-    /// Whether jobs that become ready are to be pushed, each with a pull request.
-    pub pull_requests: bool,
-    /// Once the run has spent this much, no agent's stage starts.
-    pub budget_usd: Option<f64>,
-    /// After this time, no agent's stage starts.
-    pub until: Option<Timestamp>,
-}
 
 /// What a worker sends when it is done.
 enum WorkerMessage {
@@ -196,37 +178,4 @@ impl Scheduler<'_, '_> {
         self.project.emit(Event::RunEnded(&entry.job));
         self.done.push(entry.job);
     }
-}
-
-/// Parses an amount of dollars, with or without a leading `$`.
-pub fn parse_budget(word: &str) -> Result<f64, &'static str> {
-    let amount: f64 = word
-        .trim_start_matches('$')
-        .parse()
-        .map_err(|_| "expected an amount of dollars")?;
-    Ok(Dollars::try_from(amount)?.0)
-}
-
-/// Parses a deadline: either a time of day such as `07:00`, meaning its next occurrence in local
-/// time, or a duration from now such as `90m`.
-pub fn parse_until(word: &str) -> Result<Timestamp, &'static str> {
-    let now = ZonedDateTime::now();
-    let until = match (Time::strptime("%H:%M", word), word.parse::<Period>()) {
-        (Ok(time), _) => {
-            let day = if time > now.time() {
-                Ok(now.date())
-            } else {
-                now.date().tomorrow()
-            };
-            day.and_then(|day| {
-                day.to_datetime(time)
-                    .to_zoned_datetime(now.time_zone().clone())
-            })
-            .ok()
-            .map(|moment| moment.timestamp())
-        }
-        (_, Ok(length)) if !word.contains(':') => now.timestamp().checked_add(length.0).ok(),
-        _ => None,
-    };
-    until.ok_or("expected a time of day such as 07:00, or a length of time such as 90m")
 }

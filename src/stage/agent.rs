@@ -233,7 +233,7 @@ impl OutputWatcher for AgentWatcher<'_> {
             self.may_await_node = false;
         }
         for line in lines.split(|&byte| byte == b'\n') {
-            self.transcript.read(client, line);
+            client.read_line(line, &mut self.transcript);
         }
         if let Some(session) = &self.transcript.session
             && !self.has_reported_session

@@ -136,3 +136,11 @@ impl Drop for Log<'_> {
 fn last_bytes(bytes: &[u8], count: usize) -> &[u8] {
     &bytes[bytes.len().saturating_sub(count)..]
 }
+
+impl StageContext<'_> {
+    /// Writes a timestamped message from git-agent itself to the worktree's log.
+    pub fn log_message(&self, line: &str) -> Result<()> {
+        Log::open(self)?.heading(line);
+        Ok(())
+    }
+}

@@ -12,7 +12,7 @@ use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
 use crate::job::{Finding, PLAN_LIMIT};
-use crate::memory::{self, NOTE_LIMIT, NoteKind};
+use crate::memory::{NOTE_LIMIT, NoteKind};
 use crate::store::{OptionalOperation, Project};
 use crate::text::{self, KIB};
 
@@ -150,12 +150,9 @@ fn add_notes_to_memory(context: &StageContext, kind: NoteKind, folder: &Path) ->
 
 fn add_note_to_memory(project: &Project, kind: NoteKind, file: &Path) -> Result<()> {
     if let Some(content) = read(file, NOTE_LIMIT)? {
-        memory::add(
-            project,
-            kind,
-            files::name(file).trim_end_matches(".md"),
-            &content,
-        )?;
+        project
+            .memory()
+            .add(kind, files::name(file).trim_end_matches(".md"), &content)?;
     }
     Ok(())
 }

@@ -15,13 +15,11 @@ use serde::Serialize;
 
 pub use self::brief::{ChangeSummary, Section, brief, detail_heading};
 pub use self::order::{landing_order, with_dependencies_first};
-use crate::error::Result;
+pub use self::reading::{of, read_all, read_all_quickly, without_runner};
 use crate::git::Oid;
-use crate::history::{BaseComparison, HistoryReader};
+use crate::history::BaseComparison;
 use crate::job::{BlockReason, Flag, Job, JobId, StepName};
 use crate::openspec::TaskCounts;
-use crate::process;
-use crate::store::Project;
 
 /// A job's state as users see it, derived from the job's record, its locks and git.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -114,54 +112,6 @@ pub struct Status {
     /// How the job's last commit compares with its base.
     #[serde(skip)]
     pub comparison: Option<Arc<BaseComparison>>,
-}
-
-/// Returns the full status of each job, including the conflicts between the jobs. If a job can't
-/// be read, the error is emitted as an event, and the job isn't shown as verified, ready or landed.
-pub fn read_all(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
-    let reader = HistoryReader::new(project);
-    let mut statuses = process::in_parallel(jobs, |job| {
-        let mut status = Status::of_record(job);
-        let looked = status
-            .read_refs(&reader)
-            .and_then(|()| status.read_files_and_history(&reader));
-        status.report_failure(project, looked);
-        status
-    });
-    forecast::forecast(project, &mut statuses);
-    reader.save_cache();
-    statuses
-}
-
-/// Returns the status of each job from its record, locks and refs alone. This skips the scan of
-/// the worktree, the comparison with the base and the conflict forecast.
-pub fn read_all_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
-    let reader = HistoryReader::new(project);
-    process::in_parallel(jobs, |job| {
-        let mut status = Status::of_record(job);
-        let looked = status.read_refs(&reader);
-        status.report_failure(project, looked);
-        status
-    })
-}
-
-/// Returns one job's status, without its conflicts with other jobs.
-pub fn of(project: &Project, job: Job) -> Result<Status> {
-    let reader = HistoryReader::new(project);
-    let mut status = Status::of_record(job);
-    status.read_refs(&reader)?;
-    status.read_files_and_history(&reader)?;
-    Ok(status)
-}
-
-/// Returns the status that a job will have once its runner has released it, and so never `queued`
-/// or `running`.
-pub fn without_runner(project: &Project, job: Job) -> Result<Status> {
-    let mut status = of(project, job)?;
-    if status.state.is_active() {
-        status.set_state(status.state_without_runner(project)?);
-    }
-    Ok(status)
 }
 
 impl Status {

@@ -1,11 +1,12 @@
 //! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
 //! slower one over its worktree and history.
 
-use super::{State, Status};
+use super::{State, Status, forecast};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::history::{HistoryReader, dropped_dependencies, landed};
 use crate::job::{Flag, Job, Phase, Removal, Step};
+use crate::process;
 use crate::store::{Event, OptionalOperation, Presence, Project};
 
 impl Status {
@@ -206,4 +207,52 @@ fn checks_are_the_same(project: &Project, job: &Job) -> bool {
             .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == digest),
         _ => true,
     }
+}
+
+/// Returns the full status of each job, including the conflicts between the jobs. If a job can't
+/// be read, the error is emitted as an event, and the job isn't shown as verified, ready or landed.
+pub fn read_all(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
+    let reader = HistoryReader::new(project);
+    let mut statuses = process::in_parallel(jobs, |job| {
+        let mut status = Status::of_record(job);
+        let looked = status
+            .read_refs(&reader)
+            .and_then(|()| status.read_files_and_history(&reader));
+        status.report_failure(project, looked);
+        status
+    });
+    forecast::forecast(project, &mut statuses);
+    reader.save_cache();
+    statuses
+}
+
+/// Returns the status of each job from its record, locks and refs alone. This skips the scan of
+/// the worktree, the comparison with the base and the conflict forecast.
+pub fn read_all_quickly(project: &Project, jobs: Vec<Job>) -> Vec<Status> {
+    let reader = HistoryReader::new(project);
+    process::in_parallel(jobs, |job| {
+        let mut status = Status::of_record(job);
+        let looked = status.read_refs(&reader);
+        status.report_failure(project, looked);
+        status
+    })
+}
+
+/// Returns one job's status, without its conflicts with other jobs.
+pub fn of(project: &Project, job: Job) -> Result<Status> {
+    let reader = HistoryReader::new(project);
+    let mut status = Status::of_record(job);
+    status.read_refs(&reader)?;
+    status.read_files_and_history(&reader)?;
+    Ok(status)
+}
+
+/// Returns the status that a job will have once its runner has released it, and so never `queued`
+/// or `running`.
+pub fn without_runner(project: &Project, job: Job) -> Result<Status> {
+    let mut status = of(project, job)?;
+    if status.state.is_active() {
+        status.set_state(status.state_without_runner(project)?);
+    }
+    Ok(status)
 }

@@ -13,6 +13,7 @@ use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
 use crate::git::{self, Base, Oid, Repo, Worktree};
 use crate::job::{Job, JobId};
+use crate::memory::Memory;
 use crate::process::{Attendance, StopConditions, lock};
 use crate::text;
 
@@ -49,7 +50,7 @@ pub enum SharedLock {
     /// otherwise race with each other.
     Registry,
     Ports,
-    Memory,
+    Flakes,
     /// Stops two runs from cron from both taking the same issue. Taken before any claim.
     Issues,
     /// Held while the jobs of a plan are created. Taken before any claim.
@@ -158,9 +159,17 @@ impl Project {
             SharedLock::Fetch => "fetch",
             SharedLock::Registry => "registry",
             SharedLock::Ports => "ports",
-            SharedLock::Memory => "memory",
+            SharedLock::Flakes => "flakes",
         };
         Ok(self.store.path("locks").join(name))
+    }
+
+    pub fn memory(&self) -> Memory<'_> {
+        Memory {
+            folder: self.store.path(""),
+            lock_file: self.store.path("locks/memory"),
+            cancel: self.cancel(),
+        }
     }
 
     pub fn settings(&self, base: &Base) -> Result<Arc<Settings>> {

@@ -1,12 +1,13 @@
 //! Prints the problems and warnings that `git agent doctor` finds.
 
-use super::{UserMessage, hint, print, size};
+use super::UserMessage;
+use super::output::{hint, human_size, print};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::JobId;
 use crate::ops::{Caution, Diagnosis, Fault};
 use crate::store::JournalKey;
-use crate::worktree::repair::Damage;
+use crate::worktree::Damage;
 
 /// Advice on how to reduce the disk space that saved work takes.
 pub(super) const SAVED_WORK_ADVICE: &str = "'git agent gc --now' deletes it all, and the setting \
@@ -156,7 +157,7 @@ fn warning(caution: &Caution) -> UserMessage {
         ),
         Caution::MuchSavedWork(bytes) => UserMessage::warning(format!(
             "the saved work of finished jobs takes {}",
-            size(*bytes)
+            human_size(*bytes)
         ))
         .with_hint(SAVED_WORK_ADVICE),
         Caution::StrayBranch(branch) => UserMessage::warning(format!(

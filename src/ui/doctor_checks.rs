@@ -1,7 +1,8 @@
 //! Prints the result of `doctor --checks`, which runs the checks on the base.
 
 use super::landing::findings_excerpt;
-use super::{Table, UserMessage, hint};
+use super::output::hint;
+use super::{Table, UserMessage};
 use crate::checks::{GuardVerdict, Readiness, TriedCheck};
 use crate::config::{FILE, GuardAllowance};
 use crate::error::Result;

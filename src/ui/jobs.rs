@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 
 use anstyle::Style;
 
-use super::{CYAN, DIM, GREEN, PLAIN, RED, Table, UserMessage, YELLOW, flags, is_quiet, suggest};
+use super::live::is_quiet;
+use super::output::suggest;
+use super::style::DIM;
+use super::{CYAN, GREEN, PLAIN, RED, Table, UserMessage, YELLOW, flags};
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::{BlockReason, StepName};

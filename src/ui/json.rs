@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::output;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
@@ -75,7 +76,7 @@ pub fn versioned(content: &impl Serialize) -> Result<String> {
 }
 
 pub fn print(content: &impl Serialize) -> Result<()> {
-    super::print_raw(versioned(content)?.as_bytes())
+    output::print_raw(versioned(content)?.as_bytes())
 }
 
 /// Returns the JSON of `git agent list`.
@@ -84,7 +85,7 @@ pub fn listing(jobs: &[Status]) -> Result<String> {
 }
 
 pub fn print_job_details(project: &Project, status: &Status) -> Result<()> {
-    super::print_raw(job_details(project, status)?.as_bytes())
+    output::print_raw(job_details(project, status)?.as_bytes())
 }
 
 /// Returns the JSON of `git agent show`.

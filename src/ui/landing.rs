@@ -1,6 +1,8 @@
 //! Messages about the outcome of `merge`, `archive` and `push`, and the output of a dry run.
 
-use super::{UserMessage, YesNo, ask, flags, indented, print};
+use super::ask::{YesNo, ask};
+use super::output::print;
+use super::{UserMessage, flags, indented};
 use crate::cancel::Interrupted;
 use crate::checks::LANDING_LOG_ID;
 use crate::error::Result;

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ fn by_worktree() -> MutexGuard<'static, HashMap<String, ProgressBar>> {
 }
 
 pub(super) fn is_enabled() -> bool {
-    std::io::stderr().is_terminal() && !super::is_quiet() && !LINES.is_hidden()
+    std::io::stderr().is_terminal() && !is_quiet() && !LINES.is_hidden()
 }
 
 /// Hides the progress lines while `print` runs, so that its output appears above them.
@@ -68,4 +69,14 @@ pub(super) fn end(worktree: &str) {
         line.finish_and_clear();
         LINES.remove(&line);
     }
+}
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+pub fn set_quiet() {
+    QUIET.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
 }

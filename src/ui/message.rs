@@ -3,7 +3,9 @@
 
 use std::fmt::Display;
 
-use super::{PLAIN, RED, YELLOW, is_quiet, print_to_stderr};
+use super::live::is_quiet;
+use super::output::{self, print_to_stderr};
+use super::{PLAIN, RED, YELLOW};
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report};
 use crate::text;
@@ -121,7 +123,7 @@ impl UserMessage {
             MessageKind::Result | MessageKind::Progress if is_quiet() => return,
             MessageKind::Result => {
                 // Ignore a closed pipe, so that the command still finishes its work.
-                let _ = super::print(&self.text);
+                let _ = super::output::print(&self.text);
             }
             MessageKind::Progress => print_to_stderr(PLAIN, "", &self.text),
             MessageKind::Warning => print_to_stderr(YELLOW, self.label(), &self.text),
@@ -130,7 +132,7 @@ impl UserMessage {
             }
         }
         if let Some(hint) = &self.hint {
-            super::hint(hint);
+            output::hint(hint);
         }
     }
 }

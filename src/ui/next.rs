@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::output::human_size;
 use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, jobs, local_time};
 use crate::checks::flakes::Flake;
 use crate::job::{BlockReason, JobId};
@@ -195,7 +196,7 @@ impl<'a> Agenda<'a> {
             page.line("Nothing needs you. Start a job with: git agent run <id> -m '<task>'");
         }
         if let Some(bytes) = self.saved_bytes {
-            page.heading(&format!("Saved work takes {}", super::size(bytes)));
+            page.heading(&format!("Saved work takes {}", human_size(bytes)));
             page.line(format!("  {}", super::doctor::SAVED_WORK_ADVICE));
         }
         page

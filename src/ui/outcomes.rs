@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{UserMessage, YesNo, ask, count, hint, jobs, size, suggest};
+use super::ask::{YesNo, ask};
+use super::output::{hint, human_size, suggest};
+use super::{UserMessage, count, jobs};
 use crate::config::{FILE, SensitiveSettings, StarterSettings};
 use crate::job::JobId;
 use crate::ops::{
@@ -101,14 +103,14 @@ pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
     for (id, bytes) in &collected.expired {
         UserMessage::result(format!(
             "{expired} the saved work of {id} ({})",
-            size(*bytes)
+            human_size(*bytes)
         ))
         .print();
     }
     for (id, bytes) in &collected.cleaned_up {
         UserMessage::result(format!(
             "{cleaned_up} {id}, which has landed ({})",
-            size(*bytes)
+            human_size(*bytes)
         ))
         .print();
     }
@@ -116,7 +118,7 @@ pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
     if pool.expiring > 0 {
         UserMessage::result(format!(
             "{expired} the worktrees for checks ({})",
-            size(pool.expiring)
+            human_size(pool.expiring)
         ))
         .print();
     } else if collected.expired.is_empty()
@@ -128,7 +130,7 @@ pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
     if pool.staying > 0 {
         UserMessage::result(format!(
             "The worktrees for checks take {}.",
-            size(pool.staying)
+            human_size(pool.staying)
         ))
         .with_hint("they go after two idle weeks, or with 'git agent gc --now'")
         .print();

@@ -5,7 +5,8 @@ use std::io::IsTerminal;
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, PLAIN, paint, terminal_width, uses_color};
+use super::style::{BOLD, paint, terminal_width};
+use super::{PLAIN, output, uses_color};
 use crate::error::Result;
 use crate::git::{Repo, git};
 use crate::{process, text};
@@ -66,7 +67,7 @@ impl Page {
     }
 
     pub fn print(self) -> Result<()> {
-        super::print_raw(self.text.as_bytes())
+        output::print_raw(self.text.as_bytes())
     }
 
     /// Shows the page through the pager, or prints it if there is no pager.

@@ -3,7 +3,8 @@
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{BOLD, PLAIN, Page, terminal_width};
+use super::style::{BOLD, terminal_width};
+use super::{PLAIN, Page};
 use crate::text;
 
 const GAP: usize = 2;

@@ -39,7 +39,7 @@ pub fn claim_if_free(project: &Project, id: &JobId) -> Result<Option<Claim>> {
         || store.journal().has_job(id)
         || project.repo.has_branch(&id.branch())?
         || files::exists_no_follow(&home.join(settings.worktree_dir.get()?).join(id.as_str()))
-        || OpenSpecChange::new(id, "".as_ref()).exists(home);
+        || OpenSpecChange::new(id.as_str(), "".as_ref()).exists(home);
     if is_taken {
         return Ok(None);
     }

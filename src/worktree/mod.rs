@@ -10,7 +10,7 @@ mod proposal;
 mod realign;
 mod reapply;
 pub mod registry;
-pub mod repair;
+mod repair;
 
 pub use self::adopt::{adopt_all, default_folder, record_from_git};
 pub use self::commit::{CommitOutcome, FILE_SIZE_LIMIT, commit, has_new_conflict_markers};
@@ -23,3 +23,5 @@ pub use self::realign::{
     RealignOutcome, move_branch, prepare_conflict_merge, realign, refresh_own_change,
 };
 pub use self::reapply::reapply;
+
+pub use self::repair::{Damage, find_damage, rebuild, repair};

@@ -18,7 +18,7 @@ use crate::store::{Claim, Project};
 /// level it looks in the user's checkout, and then in the commit `start`.
 pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<OpenSpecChange>> {
     for package in current_subfolder(project)?.ancestors() {
-        let mut change = OpenSpecChange::new(id, package);
+        let mut change = OpenSpecChange::new(id.as_str(), package);
         if let Some(source) = checkout_with_change(project, &change)? {
             let ignored =
                 git!(source, "check-ignore", "--quiet", "--", change.folder()).text_if_any()?;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::migrate::remove_legacy_worktrees;
 use super::setup_record::SetupRecord;
-use super::slot::{PoolSlot, SlotUser};
-use crate::checks::worktree::BASE_SUBJECT;
+use super::slot::{OWNER_LINK, PoolSlot, teardown_user};
 use crate::config::GuardSettings;
 use crate::error::Result;
 use crate::files::{self, Lock};
@@ -16,10 +16,6 @@ use crate::git::{self, Location};
 use crate::provision;
 use crate::stage::{self, StageContext};
 use crate::store::{self, POOL_PREFIX, Project};
-use crate::worktree::registry;
-
-/// The name of the symlink in a pool's folder that points to the repository which owns the pool.
-pub(super) const OWNER_LINK: &str = "repository";
 
 const MAX_IDLE_TIME: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
@@ -148,13 +144,6 @@ pub fn expire_pool(project: &Project, expiry: Expiry) -> Result<()> {
     remove_orphaned_pools(project)
 }
 
-fn teardown_user(project: &Project) -> Result<SlotUser> {
-    let base = project.base_seen_from(project.repo.common())?;
-    let settings = project.settings(&base)?;
-    let records = project.store.path("base-checks");
-    Ok(SlotUser::without_job(settings, base, BASE_SUBJECT, records))
-}
-
 /// Tears down and deletes the neighbouring pools whose repository no longer exists.
 fn remove_orphaned_pools(project: &Project) -> Result<()> {
     let own = project.pool_folder(&*project.default_settings()?)?;
@@ -181,44 +170,6 @@ fn remove_orphaned_pools(project: &Project) -> Result<()> {
             }
         }
         files::remove(&pool)?;
-    }
-    Ok(())
-}
-
-/// Removes the check worktrees of storage formats 1 and 2. Those formats kept check worktrees
-/// beside the jobs' worktrees, and recorded each one's path in a file named `folder`.
-pub(super) fn remove_legacy_worktrees(project: &Project) -> Result<()> {
-    let mut former = vec![(".landing".to_owned(), project.store.path("landing"))];
-    for records in files::children(&project.store.path("checks"))? {
-        former.push((files::name(&records).to_owned(), records));
-    }
-    for (id, records) in former {
-        let note = records.join("folder");
-        let Some(noted) = files::read(&note)? else {
-            continue;
-        };
-        let Some(lock) = Lock::try_take(&project.store.path("locks/former-worktrees"))? else {
-            return Ok(());
-        };
-        let folder = project.repo.home().join(files::path_from_bytes(&noted));
-        // A path that a power cut has truncated would name some other folder, so check its ending.
-        if folder.ends_with(&id) || folder.ends_with(id.replace('.', "_")) {
-            let mut slot = PoolSlot::new(project, id, lock, teardown_user(project)?);
-            slot.port = files::read_line(&records.join("port"))?
-                .and_then(|port| port.parse().ok())
-                .unwrap_or(0);
-            match project.repo.linked_worktree(&folder) {
-                Some(worktree) => {
-                    provision::teardown(&slot.context(worktree), None);
-                    registry::discard_worktree(project, &folder)?;
-                }
-                None if !files::exists_no_follow(&folder) => {
-                    registry::discard_worktree(project, &folder)?
-                }
-                None => {}
-            }
-        }
-        files::remove(&note)?;
     }
     Ok(())
 }

@@ -4,7 +4,6 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::expire::{self, OWNER_LINK};
 use super::setup_record::SetupRecord;
 use crate::cancel::{Interrupted, TICK};
 use crate::config::Settings;
@@ -210,7 +209,7 @@ impl<'a> PoolSlot<'a> {
 
     fn create_worktree(&mut self, commit: &Oid) -> Result<Worktree> {
         let project = self.project;
-        expire::remove_legacy_worktrees(project)?;
+
         let (folder, git_dir) = (self.folder()?, self.git_dir());
         self.setup = None;
         self.discard(&folder)?;
@@ -246,4 +245,17 @@ impl<'a> PoolSlot<'a> {
             ref_prefix: self.user.refs.clone(),
         }
     }
+}
+
+/// The name that events use in place of a job's id when the base is checked by itself.
+pub const BASE_SUBJECT: &str = "(the base)";
+
+/// The name of the symlink in a pool's folder that points to the repository which owns the pool.
+pub(super) const OWNER_LINK: &str = "repository";
+
+pub(super) fn teardown_user(project: &Project) -> Result<SlotUser> {
+    let base = project.base_seen_from(project.repo.common())?;
+    let settings = project.settings(&base)?;
+    let records = project.store.path("base-checks");
+    Ok(SlotUser::without_job(settings, base, BASE_SUBJECT, records))
 }

@@ -1,30 +1,20 @@
 //! Generates the initial `.ithyno.toml` for `init`, by detecting from a project's files how it is
 //! set up, built and tested.
 
+mod folder;
 mod python;
+mod settings;
 mod toolchains;
 
 use std::path::Path;
 
+use self::folder::ProjectFolder;
+pub use self::settings::StarterSettings;
 use self::toolchains::{RUNNERS, Scripts, Sign, TOOLCHAINS, Toolchain, When};
 use crate::error::Result;
-use crate::files;
 
 /// The names of the project's scripts, other than `test`, that become checks.
 const SCRIPTS: [&str; 3] = ["lint", "typecheck", "build"];
-
-/// The settings that are suggested for a project's toolchains.
-#[derive(Default)]
-pub struct StarterSettings {
-    pub setup: Vec<String>,
-    /// The checks that run no tests, such as linters and builds.
-    pub lints: Vec<String>,
-    pub tests: Vec<String>,
-    warm: Vec<String>,
-}
-
-/// The top folder of a project.
-struct ProjectFolder<'a>(&'a Path);
 
 impl StarterSettings {
     /// Detects the toolchains of the project at `root`, and combines their settings.
@@ -127,42 +117,6 @@ impl StarterSettings {
         }
         Ok(())
     }
-
-    pub fn has_checks(&self) -> bool {
-        self.checks().next().is_some()
-    }
-
-    pub fn checks(&self) -> impl Iterator<Item = &String> {
-        self.lints.iter().chain(&self.tests)
-    }
-
-    /// Returns the content of the settings file. `agent` is named in a commented-out example.
-    pub fn render(&self, agent: &str) -> String {
-        let mut file = String::new();
-        file += "# Settings for git-agent. 'git agent --help' lists them all.\n\n";
-        file += "# Shell commands for each new worktree.\n";
-        if self.setup.is_empty() {
-            file += "# setup = [\"./install-dependencies\"]\n\n";
-        } else {
-            file += &format!("setup = {:?}\n\n", self.setup);
-        }
-        if !self.warm.is_empty() {
-            file += &format!(
-                "# Ignored build output that may stay between checks.\nwarm = {:?}\n\n",
-                self.warm
-            );
-        }
-        file += "# A job is ready, and a merge lands, only if every check passes.\n";
-        for run in self.checks() {
-            file += &format!("[[check]]\nrun = {run:?}\n\n");
-        }
-        if !self.has_checks() {
-            file += "# [[check]]\n# run = \"./run-tests\"\n\n";
-        }
-        file += "# By default the first client on PATH codes and reviews, so each person can use \
-            their own.\n";
-        file + &format!("# [roles]\n# code = {agent:?}\n# review = {agent:?}\n")
-    }
 }
 
 /// Returns `false` for a script in watch mode, which never exits, and for the placeholder that
@@ -176,25 +130,6 @@ fn can_be_a_check(script: &str) -> bool {
 }
 
 impl ProjectFolder<'_> {
-    /// Returns a file's text, or an empty string if it is missing. Invalid UTF-8 is tolerated,
-    /// because only a few ASCII words are looked for.
-    fn read(&self, name: &str) -> Result<String> {
-        let bytes = files::read(&self.0.join(name))?.unwrap_or_default();
-        Ok(String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .to_owned())
-    }
-
-    /// Returns whether a file or folder exists. A leading `*` in `name` matches any prefix.
-    fn has(&self, name: &str) -> Result<bool> {
-        Ok(match name.strip_prefix('*') {
-            Some(end) => files::children(self.0)?
-                .iter()
-                .any(|path| files::name(path).ends_with(end)),
-            None => self.0.join(name).exists(),
-        })
-    }
-
     fn has_any_sign(&self, signs: &[Sign]) -> Result<bool> {
         for sign in signs {
             let is_there = match sign {

@@ -1,7 +1,8 @@
 //! Finds the packages that a Python project's tests need. A project may list them in extras,
 //! dependency groups or requirements files.
 
-use super::{ProjectFolder, StarterSettings};
+use super::folder::ProjectFolder;
+use super::settings::StarterSettings;
 use crate::error::Result;
 use crate::text;
 

@@ -1,7 +1,9 @@
 //! The table of toolchains that `init` detects, with the setup and checks for each.
 
 use self::Sign::{Contains, File};
-use super::{ProjectFolder, StarterSettings, python};
+use super::folder::ProjectFolder;
+use super::python;
+use super::settings::StarterSettings;
 use crate::error::Result;
 
 /// Something to look for in a project's top folder.

@@ -11,8 +11,6 @@ use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 pub use self::language::Language;
 use self::rule::Part;
-#[cfg(test)]
-pub use self::rule::assert_examples;
 pub use self::rule::{Pattern, SyntaxRule, read_rules};
 pub use self::shell::shell_commands;
 use crate::text::KIB;
@@ -340,4 +338,36 @@ pub fn statements(mut body: Node) -> Vec<Node> {
             _ => return children,
         }
     }
+}
+
+/// Asserts that each rule matches its `examples`, and that no rule matches any `innocent` code.
+#[cfg(test)]
+pub fn assert_examples<T>(rules: &[SyntaxRule<T>]) {
+    let mut wrong = Vec::new();
+    let hits = |extension: &str, code: &toml::Value, rules: &[SyntaxRule<T>]| {
+        let code = code.as_str().unwrap();
+        let language = Language::of(format!("example.{extension}").as_ref(), code).unwrap();
+        ParsedSource::parse(language, code)
+            .unwrap()
+            .find_matches(rules, |_| true)
+            .len()
+    };
+    for rule in rules {
+        assert!(
+            !rule.examples.is_empty(),
+            "{} has no example",
+            rule.pattern.text
+        );
+        for (extension, code) in &rule.examples {
+            if hits(extension, code, std::slice::from_ref(rule)) == 0 {
+                wrong.push(format!("not matched, in {extension}: {code}"));
+            }
+        }
+        for (extension, code) in &rule.innocent {
+            if hits(extension, code, rules) > 0 {
+                wrong.push(format!("matched, in {extension}: {code}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -30,11 +30,11 @@ pub struct SyntaxRule<T> {
     pub(super) unless: Option<Pattern>,
     /// Code that the rule must match, by file extension. Used only by the tests.
     #[cfg_attr(not(test), expect(dead_code))]
-    examples: toml::Table,
+    pub(super) examples: toml::Table,
     /// Code that no rule in the same file may match, by file extension. Used only by the tests.
     #[serde(default)]
     #[cfg_attr(not(test), expect(dead_code))]
-    innocent: toml::Table,
+    pub(super) innocent: toml::Table,
 }
 
 /// The part of a node's code that the pattern is tried on.
@@ -53,7 +53,7 @@ pub enum Part {
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct Pattern {
-    text: String,
+    pub(super) text: String,
     #[serde(skip)]
     compiled: OnceLock<Regex>,
 }
@@ -89,36 +89,4 @@ pub fn read_rules<R: for<'de> Deserialize<'de>>(file: &str) -> Vec<R> {
     }
     let file: RuleFile<R> = toml::from_str(file).expect("a test reads every file of rules");
     file.rule
-}
-
-/// Asserts that each rule matches its `examples`, and that no rule matches any `innocent` code.
-#[cfg(test)]
-pub fn assert_examples<T>(rules: &[SyntaxRule<T>]) {
-    let mut wrong = Vec::new();
-    let hits = |extension: &str, code: &toml::Value, rules: &[SyntaxRule<T>]| {
-        let code = code.as_str().unwrap();
-        let language = Language::of(format!("example.{extension}").as_ref(), code).unwrap();
-        super::ParsedSource::parse(language, code)
-            .unwrap()
-            .find_matches(rules, |_| true)
-            .len()
-    };
-    for rule in rules {
-        assert!(
-            !rule.examples.is_empty(),
-            "{} has no example",
-            rule.pattern.text
-        );
-        for (extension, code) in &rule.examples {
-            if hits(extension, code, std::slice::from_ref(rule)) == 0 {
-                wrong.push(format!("not matched, in {extension}: {code}"));
-            }
-        }
-        for (extension, code) in &rule.innocent {
-            if hits(extension, code, rules) > 0 {
-                wrong.push(format!("matched, in {extension}: {code}"));
-            }
-        }
-    }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -9,7 +9,8 @@ use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::{INSIDE_COMMAND, accelerator_devices};
+use super::INSIDE_COMMAND;
+use super::devices::accelerator_devices;
 use crate::error::Result;
 use crate::guard::policy::{PathAccess, Policy};
 

@@ -10,7 +10,7 @@ use landlock::{
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
 
-use super::accelerator_devices;
+use super::devices::accelerator_devices;
 use crate::error::{Result, refusal};
 use crate::files;
 use crate::guard::policy::{PathAccess, PathRule, Policy};

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::{Backend, BackendChoice, PolicyFile};
+use super::{Backend, BackendChoice, PolicyFile, enter_prefix};
 use crate::config::GuardMode;
 use crate::error::{Result, refuse};
 use crate::guard::policy::{PathAccess, Policy};
 use crate::process::{Helper, StopConditions};
-use crate::{files, git, guard, text};
+use crate::{files, git, text};
 
 const SECRET: &str = "the probe's secret";
 const SCRIPT: &str = r#"echo > "$0/allowed/file"; echo > "$0/forbidden"
@@ -79,7 +79,7 @@ fn probe(backend: &Backend) -> Result<()> {
 
     let mut shell = Helper::new("/bin/sh", Path::new("/"), git::environment());
     shell.args = vec!["-c".into(), SCRIPT.into(), top.into()];
-    shell.launcher = guard::enter_prefix(crate::process::own_program()?, &file);
+    shell.launcher = enter_prefix(crate::process::own_program()?, &file);
     let output = shell.run(&StopConditions::default())?;
     if !top.join("allowed/file").exists() {
         refuse!("{}", output.message());

@@ -1,9 +1,9 @@
 //! Checking a chain of merges, and finding the first merge that fails the checks.
 
-use super::{ChainedMerge, MergeQueue};
+use super::{ChainedMerge, MergeQueue, ScreenedJob};
 use crate::checks::{CheckSuite, Checked};
 use crate::error::Result;
-use crate::job::Finding;
+use crate::job::{Finding, LandingVerdict};
 use crate::store::Event;
 
 pub(super) enum Bisected {
@@ -76,5 +76,43 @@ impl MergeQueue<'_, '_> {
             });
         };
         self.worktree.check_unless_cached(&suite, &commit, announce)
+    }
+}
+
+impl<'a> MergeQueue<'a, '_> {
+    /// Merges and checks the pending jobs, until each is either in `self.good` or has a verdict.
+    pub(super) fn merge_and_check(&mut self, mut pending: Vec<ScreenedJob<'a>>) -> Result<()> {
+        let mut base_is_known_to_pass = false;
+        loop {
+            let mut chain = self.merge_chain(&pending)?;
+            let Bisected::Culprit { position, findings } = self.bisect(&chain)? else {
+                self.good.append(&mut chain);
+                return Ok(());
+            };
+            let nothing_has_passed = position == 0 && self.good.is_empty();
+            if nothing_has_passed && !base_is_known_to_pass {
+                if !self.settings.checks.get()?.is_empty()
+                    && let Some(findings) = self.check_base()?.into_findings()
+                {
+                    for entrant in pending {
+                        self.set_verdict(
+                            entrant.candidate,
+                            LandingVerdict::BaseBroken(findings.clone()),
+                        );
+                    }
+                    return Ok(());
+                }
+                base_is_known_to_pass = true;
+            }
+            let guilty = chain[position].screened.candidate;
+            self.set_verdict(guilty, LandingVerdict::Failed(findings));
+            self.good.extend(chain.drain(..position));
+            // Retry every job after the culprit, including those that conflicted, since they may
+            // only have conflicted with the culprit.
+            let from_culprit = pending
+                .into_iter()
+                .skip_while(|entrant| entrant.candidate.job.id != guilty.job.id);
+            pending = from_culprit.skip(1).collect();
+        }
     }
 }

@@ -2,11 +2,12 @@
 //! fail, bisection finds the first job that breaks them. The jobs before that culprit are good,
 //! and the jobs after it are tried again without it.
 
+mod batch;
 mod bisect;
 
 use std::collections::HashMap;
 
-use self::bisect::Bisected;
+pub use self::batch::land_batch;
 use super::advance::{self, AdvanceOutcome};
 use super::merge_job::{JobMerge, JobMergeOutcome};
 use super::screen::{LandingWork, Screened, TargetBranch};
@@ -15,9 +16,9 @@ use crate::checks::{CheckSuite, CheckWorktree};
 use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
-use crate::git::{Base, Oid};
+use crate::git::Oid;
 use crate::job::{Job, JobId, Landed, LandingVerdict, Transition};
-use crate::store::{BranchUpdate, Event, OptionalOperation, Project};
+use crate::store::{BranchUpdate, OptionalOperation, Project};
 
 /// A candidate that has passed screening.
 #[derive(Clone, Copy)]
@@ -31,74 +32,6 @@ struct ChainedMerge<'a> {
     screened: ScreenedJob<'a>,
     onto: Oid,
     commit: Oid,
-}
-
-/// The result of one try at landing a batch.
-enum BatchOutcome {
-    Settled(Vec<LandingVerdict>),
-    /// The target branch or its checks changed during the try, so it has to be repeated.
-    Outdated,
-}
-
-/// Lands a batch of jobs that share a target branch, and starts again whenever someone else moves
-/// that branch or changes its checks. Returns the verdicts in the order of the batch.
-pub(super) fn land_batch(
-    project: &Project,
-    lock: &Lock,
-    batch: &[LandingCandidate],
-    options: &LandOptions,
-) -> Result<Vec<LandingVerdict>> {
-    let Some(first) = batch.first() else {
-        return Ok(Vec::new());
-    };
-    let mut project = project.clone();
-    loop {
-        if let BatchOutcome::Settled(verdicts) = try_to_land(&project, lock, first, batch, options)?
-        {
-            return Ok(verdicts);
-        }
-        project = project.reloaded();
-    }
-}
-
-fn try_to_land(
-    project: &Project,
-    lock: &Lock,
-    first: &LandingCandidate,
-    batch: &[LandingCandidate],
-    options: &LandOptions,
-) -> Result<BatchOutcome> {
-    let settings = project.settings(&first.base())?;
-    let mut worktree = CheckWorktree::for_landing(project, first.base())?;
-    let mut queue = MergeQueue {
-        project,
-        options,
-        first,
-        settings: &settings,
-        target: TargetBranch::of(project, first)?,
-        worktree: &mut worktree,
-        good: Vec::new(),
-        verdicts: HashMap::new(),
-    };
-    let entrants = queue.screen(batch)?;
-    queue.merge_and_check(entrants)?;
-    // If any job was stopped, abandon the whole try. The stopped job may be among the good ones,
-    // or another job may have conflicted with it.
-    project.cancel().check()?;
-    if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
-        project.emit(Event::ChecksChanged(&first.target));
-        return Ok(BatchOutcome::Outdated);
-    }
-    if queue.advance_target(lock)? == AdvanceOutcome::BySomeoneElse {
-        project.emit(Event::BaseMoved(&first.target));
-        return Ok(BatchOutcome::Outdated);
-    }
-    Ok(BatchOutcome::Settled(queue.into_verdicts(batch)))
-}
-
-fn checks_have_changed(project: &Project, base: &Base, before: &Settings) -> Result<bool> {
-    let now = project.reloaded().settings(base)?;
-    Ok(now.checks_digest(&[]) != before.checks_digest(&[]))
 }
 
 /// One try at landing a batch, on the branch as it was when the try began.
@@ -129,42 +62,6 @@ impl<'a> MergeQueue<'a, '_> {
             }
         }
         Ok(entrants)
-    }
-
-    /// Merges and checks the pending jobs, until each is either in `self.good` or has a verdict.
-    fn merge_and_check(&mut self, mut pending: Vec<ScreenedJob<'a>>) -> Result<()> {
-        let mut base_is_known_to_pass = false;
-        loop {
-            let mut chain = self.merge_chain(&pending)?;
-            let Bisected::Culprit { position, findings } = self.bisect(&chain)? else {
-                self.good.append(&mut chain);
-                return Ok(());
-            };
-            let nothing_has_passed = position == 0 && self.good.is_empty();
-            if nothing_has_passed && !base_is_known_to_pass {
-                if !self.settings.checks.get()?.is_empty()
-                    && let Some(findings) = self.check_base()?.into_findings()
-                {
-                    for entrant in pending {
-                        self.set_verdict(
-                            entrant.candidate,
-                            LandingVerdict::BaseBroken(findings.clone()),
-                        );
-                    }
-                    return Ok(());
-                }
-                base_is_known_to_pass = true;
-            }
-            let guilty = chain[position].screened.candidate;
-            self.set_verdict(guilty, LandingVerdict::Failed(findings));
-            self.good.extend(chain.drain(..position));
-            // Retry every job after the culprit, including those that conflicted, since they may
-            // only have conflicted with the culprit.
-            let from_culprit = pending
-                .into_iter()
-                .skip_while(|entrant| entrant.candidate.job.id != guilty.job.id);
-            pending = from_culprit.skip(1).collect();
-        }
     }
 
     /// Merges each job on top of the previous one, starting from the good jobs. A job that can't be

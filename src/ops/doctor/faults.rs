@@ -5,8 +5,7 @@ use crate::git::{Base, Worktree, git};
 use crate::job::{Job, JobId};
 use crate::saved::{self, recover};
 use crate::store::{Claim, IfRunning, JournalKey, Project};
-use crate::worktree::repair::{self, Damage};
-use crate::worktree::{self};
+use crate::worktree::{self, Damage};
 
 /// Something wrong with one job, which `doctor --fix` tries to repair.
 #[derive(PartialEq)]
@@ -65,7 +64,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<(JobId, Fault)>> {
 
 fn of_job(project: &Project, job: &Job) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
-    if let Some(damage) = repair::find_damage(project, job)? {
+    if let Some(damage) = worktree::find_damage(project, job)? {
         faults.push(Fault::Damaged(damage));
     }
     if let Some(worktree) = project.worktree_of(job)?
@@ -100,7 +99,7 @@ pub(super) fn repair(project: &Project, id: &JobId, fault: &Fault) -> Result<Opt
         return Ok(None);
     }
     let mut job = project.store.require_live(id)?;
-    let worktree = repair::repair(project, &claim, &mut job)?;
+    let worktree = worktree::repair(project, &claim, &mut job)?;
     match fault {
         Fault::BaseGone(_) => {
             job.base = project.base_seen_from(project.repo.common())?;

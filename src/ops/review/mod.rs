@@ -2,6 +2,7 @@
 //! happens to the job.
 
 mod editor;
+mod outcome;
 mod plan;
 mod sheet;
 
@@ -9,9 +10,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::outcome::Reviewed;
 use self::sheet::{Comment, Decision, ReviewSheet};
 use super::nesting::require_unnested;
-use super::{Approved, Dropped, MergeRequest, Merged, Selection, approve, tell};
+use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::job::{BlockReason, Job, JobId};
@@ -31,18 +33,6 @@ pub enum Extent {
 pub struct Preamble<'a> {
     pub status: &'a Status,
     pub extent: Extent,
-}
-
-/// The outcome of reviewing one job.
-pub enum Reviewed {
-    Skipped,
-    /// This many comments were added to the job's inbox.
-    Commented(usize),
-    /// The job's plan was edited, and still waits for approval.
-    Edited,
-    Approved(Approved),
-    Merged(Merged),
-    Dropped(Dropped),
 }
 
 /// The job's change, from `ground` to `tip`, as it was when a person last commented or decided.

@@ -10,11 +10,12 @@ use std::io::{BufRead, BufReader, Write};
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{DetachedRequest, enqueue, run_queue};
+use super::queue::{enqueue, run_queue};
 use crate::error::{self, AtPath, Refusal, Result, refuse};
-use crate::run::RunConfig;
+use crate::job::JobId;
+use crate::run::{self, RunConfig};
 use crate::saved::recover;
-use crate::schedule::ScheduledJob;
+use crate::schedule::{self, ScheduledJob};
 use crate::status::Status;
 use crate::store::Project;
 use crate::text::MIB;
@@ -102,4 +103,12 @@ fn claim_and_enqueue(project: &Project, request: &DetachedRequest) -> Result<Vec
         ));
     }
     enqueue(project, planned, request.schedule)
+}
+
+/// What a background runner is sent: the ids of existing jobs, and the options to run them with.
+#[derive(Serialize, Deserialize)]
+pub(super) struct DetachedRequest {
+    pub(super) ids: Vec<JobId>,
+    pub(super) run: run::JobRunOptions,
+    pub(super) schedule: schedule::SchedulerOptions,
 }

@@ -4,30 +4,28 @@ mod attempts;
 mod detach;
 mod draft;
 mod interactive;
+mod queue;
 mod select;
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
 use self::attempts::RelatedJobs;
+use self::detach::DetachedRequest;
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
 pub use self::interactive::{InteractiveRequest, Program, run_interactive};
+use self::queue::{enqueue, run_queue};
 use super::add::warn_of_shared_requirements;
 use super::nesting::require_unnested;
 use super::{JobNames, NewJobOptions, PerJob, init};
 use crate::agents::AgentChoice;
-use crate::cancel::Cancel;
 use crate::error::{Report, Result, refuse};
 use crate::history::HistoryReader;
-use crate::job::{Job, JobId, Phase, Purpose, StepName, Transition};
-use crate::ops::sweep::start_sweeper;
+use crate::job::{JobId, Phase, Purpose, StepName, Transition};
 use crate::run::{self, RunConfig};
-use crate::schedule::{self, ScheduledJob};
-use crate::status::{self, Status};
+use crate::status::Status;
 use crate::store::{Event, Project};
-use crate::{config, forge, process, text};
+use crate::{config, forge, process, schedule, text};
 
 pub struct RunRequest {
     pub jobs: Targets,
@@ -82,14 +80,6 @@ impl RunOutcome {
             Self::Ended(jobs) => jobs.len(),
         }
     }
-}
-
-/// What a background runner is sent: the ids of existing jobs, and the options to run them with.
-#[derive(Serialize, Deserialize)]
-struct DetachedRequest {
-    ids: Vec<JobId>,
-    run: run::JobRunOptions,
-    schedule: schedule::SchedulerOptions,
 }
 
 impl RunRequest {
@@ -295,46 +285,4 @@ fn warn_of_missing_safeguards(
         project.emit(Event::NoChecks);
     }
     Ok(())
-}
-
-/// Turns the drafts into scheduler entries. From here on the jobs are `queued`, and a signal stops
-/// them.
-fn enqueue(
-    project: &Project,
-    planned: Vec<(Draft, RunConfig)>,
-    schedule: schedule::SchedulerOptions,
-) -> Result<Vec<ScheduledJob>> {
-    Cancel::on_signals()?;
-    let mut entries = Vec::new();
-    for (draft, terms) in planned {
-        entries.push(ScheduledJob::new(
-            project,
-            draft.claim,
-            draft.job,
-            terms,
-            schedule,
-        )?);
-    }
-    Ok(entries)
-}
-
-/// Runs the queued jobs to the end, and returns their statuses, oldest job first.
-fn run_queue(
-    project: &Project,
-    entries: Vec<ScheduledJob>,
-    schedule: schedule::SchedulerOptions,
-) -> Result<Vec<Status>> {
-    let done = schedule::run(project, entries, schedule)?;
-    if schedule.merge || done.iter().any(|job| !job.attempts.is_empty()) {
-        start_sweeper(project);
-    }
-    let mut jobs: Vec<Job> = Vec::new();
-    for job in done {
-        // Reload the record, which a cleanup, or a `drop` that stopped the job, may have changed.
-        jobs.push(project.store.find_by_key(&job.key())?.unwrap_or(job));
-    }
-    // Leave out finished attempts, since their parent job's status gives their outcome.
-    jobs.retain(|job| job.attempt_of.is_none() || !job.is_finished());
-    jobs.sort_by_key(|job| job.created);
-    Ok(status::read_all_quickly(project, jobs))
 }

@@ -1,0 +1,96 @@
+//! A person's approval of flags, and how long it lasts.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::git::Repo;
+use crate::history::{HistoryReader, OwnChange};
+use crate::job::{Approval, ApprovalMethod, Flag, Job, Transition};
+use crate::store::Project;
+
+/// Approves all the flags in the job's last assessment, releases the hold and saves the job.
+/// Returns the flags that were not already approved.
+pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<Vec<Flag>> {
+    let repo = &project.repo;
+    let Some(mut assessment) = job.state().assessment().cloned() else {
+        return Ok(Vec::new());
+    };
+    let flags: Vec<_> = assessment
+        .flags
+        .iter()
+        .filter(|flag| !flag.approved)
+        .cloned()
+        .collect();
+    if !flags.is_empty() {
+        let OwnChange { upstream, tip, .. } =
+            HistoryReader::new(project).own_change(job, &job.require_last_commit(repo)?)?;
+        let name = format!(
+            "{}/approved/{}",
+            job.ref_prefix(),
+            job.state().approvals().len() + 1
+        );
+        let (upstream, tip) = repo.protect_change_from_gc(&name, &upstream, &tip)?;
+        job.apply(Transition::Approved(Approval {
+            at: Timestamp::now(),
+            ground: upstream,
+            tip,
+            flags: flags.clone(),
+            by,
+        }));
+    }
+    for flag in &mut assessment.flags {
+        flag.approved = true;
+    }
+    job.apply(Transition::Assessed(assessment));
+    job.apply(Transition::Released);
+    project.store.save(job)?;
+    Ok(flags)
+}
+
+/// Sets `approved` on each flag that one of the job's approvals still covers.
+///
+/// The approved change is reapplied to the job's current upstream. The approval covers a flag only
+/// if each of the flag's files is the same in that result as in the job's last commit.
+pub(super) fn mark_approved(
+    repo: &Repo,
+    job: &Job,
+    own: &OwnChange,
+    flags: &mut [Flag],
+) -> Result<()> {
+    for flag in flags.iter_mut() {
+        flag.approved = false;
+    }
+    for approval in job.state().approvals().iter().rev() {
+        if flags.iter().all(|flag| flag.approved) || !repo.has_object(&approval.tip)? {
+            continue;
+        }
+        let expected = repo
+            .apply_change(&approval.ground, &approval.tip, &own.upstream)?
+            .into_tree();
+        let changed_since: HashSet<_> = repo
+            .changed_paths(&expected, &own.tip)?
+            .iter()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
+        for flag in flags.iter_mut() {
+            let is_covered = approval.flags.iter().any(|approved| covers(approved, flag));
+            flag.approved |=
+                is_covered && !flag.files.iter().any(|file| changed_since.contains(file));
+        }
+    }
+    Ok(())
+}
+
+/// Whether `approved` is the same kind of flag as `flag`, and has all of its files and marks.
+fn covers(approved: &Flag, flag: &Flag) -> bool {
+    let has_all = |old: &[String], new: &[String]| {
+        new.iter()
+            .collect::<HashSet<_>>()
+            .is_subset(&old.iter().collect())
+    };
+    approved.name == flag.name
+        && has_all(&approved.files, &flag.files)
+        && has_all(&approved.marks, &flag.marks)
+}

@@ -1,0 +1,25 @@
+//! The options of a merge or a push.
+
+use crate::git::{Hooks, Oid};
+
+/// The options of a merge or a push.
+#[derive(Clone, Default)]
+pub struct LandOptions {
+    pub squash: bool,
+    /// The branch to land in, instead of each job's base.
+    pub into: Option<String>,
+    pub skip_checks: bool,
+    pub hooks: Hooks,
+    /// Lands a job even if it is blocked, or someone is working in it.
+    pub force: bool,
+    /// An agent requested the landing, so no job counts as having been done by hand.
+    pub for_an_agent: bool,
+    /// Archives each job's OpenSpec change.
+    pub archive: bool,
+    /// Archives an OpenSpec change even if it has unticked tasks.
+    pub allow_incomplete: bool,
+    /// The message for the merge or squash commit, when a single job lands.
+    pub message: Option<String>,
+    /// Refuses a job that is not at this commit.
+    pub only_commit: Option<Oid>,
+}
