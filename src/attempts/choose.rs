@@ -23,7 +23,7 @@ impl Run<'_> {
             let attempts = self.job.open_attempts(&project.store)?;
             if attempts
                 .iter()
-                .any(|attempt| matches!(attempt.state().phase(), Phase::Open | Phase::Underway(_)))
+                .any(|attempt| matches!(attempt.progress.phase(), Phase::Open | Phase::Underway(_)))
             {
                 return Ok(StepOutcome::Pause(RunPause::Ended));
             }
@@ -34,15 +34,15 @@ impl Run<'_> {
                 return Ok(StepOutcome::block(BlockReason::Conflict, detail.to_owned()));
             }
             let Some(best) = self.rank(&attempts)? else {
-                return Ok(self.block_without_winner(&attempts));
+                return self.block_without_winner(&attempts);
             };
             self.job.choose_attempt(&best, &attempts);
             self.save()?;
         }
         self.context.undo_edits(Stage::Judge, &self.tip()?)?;
         take_over(&self.context, self.job, &claims)?;
-        if *self.job.state().phase() == Phase::Open {
-            self.apply(Transition::Heard)?;
+        if *self.job.progress.phase() == Phase::Open {
+            self.apply(Transition::FollowUpAddedWhileRunning)?;
         }
         Ok(StepOutcome::Pause(RunPause::ChoseAttempt))
     }
@@ -60,18 +60,20 @@ impl Run<'_> {
 
     /// Blocks a job none of whose attempts has passed, with the reason of the first blocked
     /// attempt. The attempts are all kept.
-    fn block_without_winner(&mut self, attempts: &[Job]) -> StepOutcome {
+    fn block_without_winner(&mut self, attempts: &[Job]) -> Result<StepOutcome> {
         if attempts.is_empty() {
-            self.job.apply(Transition::Purposed(Purpose::Code));
-            return StepOutcome::block(
+            self.job
+                .progress
+                .apply(Transition::PurposeChanged(Purpose::Code))?;
+            return Ok(StepOutcome::block(
                 BlockReason::NoChange,
                 "all of its attempts were dropped".to_owned(),
-            );
+            ));
         }
         let mut reason = None;
         let mut detail = "none of its attempts has passed".to_owned();
         for attempt in attempts {
-            match attempt.state().blocked() {
+            match attempt.progress.blocked() {
                 Some(block) if block.reason != BlockReason::Approval => {
                     reason = reason.or(Some(block.reason));
                     detail += &format!(
@@ -84,6 +86,9 @@ impl Run<'_> {
                 _ => detail += &format!("\n{}: it was edited after it had passed", attempt.id),
             }
         }
-        StepOutcome::block(reason.unwrap_or(BlockReason::Checks), detail)
+        Ok(StepOutcome::block(
+            reason.unwrap_or(BlockReason::Checks),
+            detail,
+        ))
     }
 }

@@ -111,7 +111,7 @@ impl Run<'_> {
     fn passed_attempt<'j>(&self, job: &'j Job) -> Result<Option<PassedAttempt<'j>>> {
         let project = self.context.project;
         let (Some(passed), Some(worktree), Some(tip)) = (
-            job.state().passed(),
+            job.progress.passed(),
             project.worktree_of(job)?,
             job.last_commit(self.repo())?,
         ) else {
@@ -120,7 +120,7 @@ impl Run<'_> {
         if *passed != self.repo().tree_of(&tip)? || worktree.is_dirty(self.repo())? {
             return Ok(None);
         }
-        let assessment = job.state().assessment();
+        let assessment = job.evidence.assessment.as_ref();
         let all = assessment
             .iter()
             .flat_map(|assessment| &assessment.flags)

@@ -3,6 +3,7 @@
 use crate::error::{Result, refuse};
 use crate::files::Copier;
 use crate::git::git;
+use crate::job::Evidence;
 use crate::job::{FollowUp, Job, Removal, Transition};
 use crate::saved::trash::{self, Trash};
 use crate::saved::{self};
@@ -19,11 +20,11 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     let tip = job.require_last_commit(&project.repo)?;
     let assessment = flags::flags_of(project, &context.settings, job, &tip)?;
     // The base's checks may have changed since the attempt passed them.
-    if assessment.checks.is_none() {
-        job.apply(Transition::Outdated);
+    if assessment.checks.is_none() && job.progress.is_ready() {
+        job.progress.apply(Transition::EvidenceOutdated)?;
     }
-    job.apply(Transition::Assessed(assessment));
-    flags::hold_if_flagged(&context.settings, job);
+    job.evidence.assessment = Some(assessment);
+    flags::hold_if_flagged(&context.settings, job)?;
     project.store.save(job)?;
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::AttemptChosen(&job.id, attempt));
@@ -103,7 +104,7 @@ impl Job {
     pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
         let lock = Inbox::lock(project, &self.id)?;
         let missed = self.follow_ups_missed_by(&project.store, attempt)?;
-        self.copy_record_from(attempt);
+        self.copy_record_from(attempt)?;
         self.brief.heard = Inbox::of(&project.store, self).all()?.len();
         if !missed.is_empty() {
             Inbox::of(&project.store, self).add(&lock, missed)?;
@@ -132,7 +133,7 @@ impl Job {
         Ok(missed)
     }
 
-    fn copy_record_from(&mut self, attempt: &Job) {
+    fn copy_record_from(&mut self, attempt: &Job) -> Result<()> {
         let own = std::mem::replace(&mut self.brief, attempt.brief.clone());
 
         self.brief.had_session |= own.had_session;
@@ -144,12 +145,19 @@ impl Job {
         self.start = attempt.start.clone();
         self.taken = attempt.taken.clone();
         self.tip = attempt.tip.clone();
-        self.apply(Transition::TookOver(Box::new(attempt.state().clone())));
-        if self.base != attempt.base
+        self.progress
+            .apply(Transition::TookOver(Box::new(attempt.progress.clone())))?;
+        // What was established about the attempt's commit holds for the job too, but a person's
+        // approval was of the attempt alone.
+        self.evidence = Evidence {
+            approvals: std::mem::take(&mut self.evidence.approvals),
+            ..attempt.evidence.clone()
+        };
+        let has_other_requirements = self.base != attempt.base
             || self.after != attempt.after
-            || self.brief.checks != attempt.brief.checks
-        {
-            self.apply(Transition::Outdated);
+            || self.brief.checks != attempt.brief.checks;
+        if has_other_requirements && self.progress.is_ready() {
+            self.progress.apply(Transition::EvidenceOutdated)?;
         }
         if let (Some(run), Some(theirs)) = (self.runs.last_mut(), attempt.runs.last()) {
             run.agent = theirs.agent.clone();
@@ -157,5 +165,6 @@ impl Job {
             run.rounds = theirs.rounds;
             run.stages.extend(theirs.stages.iter().cloned());
         }
+        Ok(())
     }
 }

@@ -135,7 +135,7 @@ impl Feed {
         let mut jobs = store.all_live()?.jobs;
         let most = jobs.len() + FINISHED_JOBS_SHOWN;
         let mut finished = store.all_finished()?.jobs;
-        finished.sort_by_key(|job| Reverse(job.state().end().map(|end| end.at)));
+        finished.sort_by_key(|job| Reverse(job.end.as_ref().map(|end| end.at)));
         let mut seen: HashSet<_> = store.live_ids()?.into_iter().collect();
         for job in finished {
             let is_latest = seen.insert(job.id.clone());

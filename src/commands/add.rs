@@ -112,7 +112,7 @@ impl Args {
         if added
             .done
             .iter()
-            .any(|new| new.job.state().blocked().is_some())
+            .any(|new| new.job.progress.blocked().is_some())
         {
             return Ok(Exit::Partial);
         }

@@ -71,9 +71,9 @@ fn notifiable_event<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
     match *event {
         Event::RunEnded(job) if job.attempt_of.is_some() => Some((SILENT_EVENT, job)),
         Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
-        Event::RunEnded(job) if job.state().is_ready() => Some(("ready", job)),
+        Event::RunEnded(job) if job.progress.is_ready() => Some(("ready", job)),
         Event::RunEnded(job) | Event::Landing(job, _)
-            if matches!(job.state().phase(), Phase::Blocked(_)) =>
+            if matches!(job.progress.phase(), Phase::Blocked(_)) =>
         {
             Some(("blocked", job))
         }

@@ -14,7 +14,7 @@ use crate::store::Project;
 /// Returns the flags that were not already approved.
 pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<Vec<Flag>> {
     let repo = &project.repo;
-    let Some(mut assessment) = job.state().assessment().cloned() else {
+    let Some(mut assessment) = job.evidence.assessment.as_ref().cloned() else {
         return Ok(Vec::new());
     };
     let flags: Vec<_> = assessment
@@ -29,22 +29,24 @@ pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<V
         let name = format!(
             "{}/approved/{}",
             job.ref_prefix(),
-            job.state().approvals().len() + 1
+            job.evidence.approvals.len() + 1
         );
         let (upstream, tip) = repo.protect_change_from_gc(&name, &upstream, &tip)?;
-        job.apply(Transition::Approved(Approval {
+        job.evidence.approvals.push(Approval {
             at: Timestamp::now(),
             ground: upstream,
             tip,
             flags: flags.clone(),
             by,
-        }));
+        });
     }
     for flag in &mut assessment.flags {
         flag.approved = true;
     }
-    job.apply(Transition::Assessed(assessment));
-    job.apply(Transition::Released);
+    job.evidence.assessment = Some(assessment);
+    if job.progress.is_held() {
+        job.progress.apply(Transition::Released)?;
+    }
     project.store.save(job)?;
     Ok(flags)
 }
@@ -62,7 +64,7 @@ pub(super) fn mark_approved(
     for flag in flags.iter_mut() {
         flag.approved = false;
     }
-    for approval in job.state().approvals().iter().rev() {
+    for approval in job.evidence.approvals.iter().rev() {
         if flags.iter().all(|flag| flag.approved) || !repo.has_object(&approval.tip)? {
             continue;
         }

@@ -14,7 +14,7 @@ use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::history::HistoryReader;
-use crate::job::{Assessment, Finding, Flag, Job, Transition};
+use crate::job::{Assessment, Finding, Flag, Job};
 use crate::stage::StageContext;
 use crate::store::Project;
 
@@ -86,7 +86,7 @@ pub fn flags_of(
         proved: None,
         checks: None,
     };
-    if let Some(earlier) = job.state().assessment()
+    if let Some(earlier) = &job.evidence.assessment
         && has_full_assessment(settings, job, &assessment.tree)
     {
         let by_checks = earlier
@@ -111,7 +111,7 @@ fn add_flags(assessment: &mut Assessment, flags: Vec<Flag>) {
 
 /// Whether the job's last assessment is of `tree`, and includes the results of the current checks.
 pub fn has_full_assessment(settings: &Settings, job: &Job, tree: &Oid) -> bool {
-    job.state().assessment().is_some_and(|earlier| {
+    job.evidence.assessment.as_ref().is_some_and(|earlier| {
         earlier.tree == *tree && earlier.checks == Some(cross_check_digest(settings, job))
     })
 }
@@ -161,7 +161,7 @@ pub fn reassess(
             }
         }
     }
-    job.apply(Transition::Assessed(assessment));
+    job.evidence.assessment = Some(assessment);
     Ok(Reassessed::Done)
 }
 

@@ -14,21 +14,18 @@ use crate::store::Project;
 
 /// Returns the flags in the job's last assessment that hold the job until they are approved.
 pub fn held_flags(settings: &Settings, job: &Job) -> Vec<Flag> {
-    match job.state().assessment() {
-        Some(assessment) => flags_that_hold(settings, job, &assessment.flags),
-        None => Vec::new(),
-    }
+    flags_that_hold(settings, job, job.evidence.flags())
 }
 
-/// Puts the job on hold if any of its flags needs approval. Call this before saving the job's
-/// record, so that a held job is never seen as ready.
-pub fn hold_if_flagged(settings: &Settings, job: &mut Job) {
+/// Holds a ready job if any of its flags needs approval. Call this before saving the job's record,
+/// so that a held job is never seen as ready.
+pub fn hold_if_flagged(settings: &Settings, job: &mut Job) -> Result<()> {
     let held = held_flags(settings, job);
-    if !held.is_empty() {
-        job.apply(Transition::Held {
-            detail: Flag::summaries(&held),
-        });
+    if job.progress.is_ready() && !held.is_empty() {
+        let detail = Flag::summaries(&held);
+        job.progress.apply(Transition::Held { detail })?;
     }
+    Ok(())
 }
 
 fn flags_that_hold(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {

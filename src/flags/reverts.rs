@@ -160,7 +160,7 @@ fn find_revert(
 /// that edit, if it is the job's own landed work, or if it reverts the job's landing.
 fn is_exempt(change: &JobChange, theirs: &FileEdit) -> Result<bool> {
     let job = change.job;
-    let landed = job.state().landed();
+    let landed = job.landing.last();
     let mut own = Vec::from_iter(landed.map(|landed| &landed.tip));
     own.extend(
         job.pushed

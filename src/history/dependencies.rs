@@ -36,8 +36,8 @@ pub fn dropped_dependencies(reader: &HistoryReader, job: &Job) -> Result<Vec<Job
     for dependency in &job.after {
         if let Some(other) = reader.project.store.find_by_key(dependency)?
             && other
-                .state()
-                .end()
+                .end
+                .as_ref()
                 .is_some_and(|end| end.how == Removal::Dropped)
             && !reader.job_has_landed(&other)?
         {

@@ -3,7 +3,7 @@
 use super::comparison::HistoryReader;
 use crate::error::Result;
 use crate::git::{self, Oid, Repo};
-use crate::job::{Job, JobKey, Landed, Transition};
+use crate::job::{Job, JobKey, Landed};
 use crate::process::lock;
 
 /// The prefixes of the reflog messages that git writes when it creates a commit.
@@ -18,7 +18,7 @@ const COMMIT_ACTIONS: [&str; 5] = [
 /// Returns whether the job's record says that `tip` landed, and the target branch hasn't since been
 /// reset to before that landing.
 pub fn is_recorded_as_landed(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> {
-    let Some(landed) = job.state().landed() else {
+    let Some(landed) = job.landing.last() else {
         return Ok(false);
     };
     if landed.tip != *tip {
@@ -33,21 +33,17 @@ pub fn is_recorded_as_landed(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> 
 /// Notes in the job's record that `tip` has landed in the base, unless the record already says so.
 /// The caller has checked that it has landed, and saves the record.
 pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
-    if job
-        .state()
-        .landed()
-        .is_some_and(|landed| landed.tip == *tip)
-    {
+    if job.landing.last().is_some_and(|landed| landed.tip == *tip) {
         return Ok(());
     }
     if let Some(commit) = job.base.tip(repo)? {
-        job.apply(Transition::Landed(Landed {
+        job.landing.add(Landed {
             tip: tip.clone(),
             fork: job.start.clone(),
             branch: job.base.to_string(),
             onto: None,
             commit,
-        }));
+        });
     }
     Ok(())
 }
@@ -92,7 +88,7 @@ impl HistoryReader<'_> {
     /// Returns whether the job's last commit has landed. The job may be live or finished.
     pub fn job_has_landed(&self, job: &Job) -> Result<bool> {
         // During a cleanup, the branch is deleted before the record is marked as finished.
-        let recorded = job.state().landed().map(|landed| landed.tip.clone());
+        let recorded = job.landing.last().map(|landed| landed.tip.clone());
         match job.last_commit(&self.project.repo)?.or(recorded) {
             Some(tip) => self.has_landed(job, &tip),
             None => Ok(false),
@@ -102,7 +98,7 @@ impl HistoryReader<'_> {
     /// Returns the upstream commits that `tip` may build on and that may have been squashed into
     /// `onto`: the job's dependencies, their dependencies, and the job's own earlier landed work.
     pub fn landed_upstream_commits(&self, job: &Job, tip: &Oid, onto: &Oid) -> Result<Vec<Oid>> {
-        if job.after.is_empty() && job.state().landed().is_none() && job.pushed.is_none() {
+        if job.after.is_empty() && job.landing.last().is_none() && job.pushed.is_none() {
             return Ok(Vec::new());
         }
         // If either commit is an ancestor of the other, merging them can't give a false conflict.
@@ -188,7 +184,7 @@ impl HistoryReader<'_> {
 
     /// Returns the job's commit that landed most recently, if `commit` contains that landing.
     fn landed_tip_in<'j>(&self, job: &'j Job, commit: &Oid) -> Result<Option<&'j Oid>> {
-        match job.state().landed() {
+        match job.landing.last() {
             Some(landed) if self.project.repo.contains(commit, &landed.commit)? => {
                 Ok(Some(&landed.tip))
             }
@@ -214,7 +210,7 @@ pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
         }
     }
     commits.extend(job.tip.clone());
-    commits.extend(job.state().landed().map(|landed| landed.tip.clone()));
+    commits.extend(job.landing.last().map(|landed| landed.tip.clone()));
     commits.retain(|commit| *commit != job.start);
     Ok(commits)
 }
@@ -222,7 +218,7 @@ pub(super) fn own_commits(repo: &Repo, job: &Job) -> Result<Vec<Oid>> {
 /// Returns the landing of the revert that undid the job. Returns `None` if there is no revert, or
 /// if its branch no longer contains it.
 pub fn active_revert<'j>(repo: &Repo, job: &'j Job) -> Result<Option<&'j Landed>> {
-    if let Some(revert) = job.state().reverted_by()
+    if let Some(revert) = job.landing.reverted_by()
         && let Some(now) = repo.branch_tip(&revert.branch)?
         && repo.contains(&now, &revert.commit)?
     {

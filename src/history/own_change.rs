@@ -117,7 +117,7 @@ impl HistoryReader<'_> {
     ) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut doubtful = Vec::new();
-        let landed = job.state().landed().map(|landed| &landed.tip);
+        let landed = job.landing.last().map(|landed| &landed.tip);
         for commit in job.taken.iter().chain(landed) {
             if !repo.contains(tip, commit)? && repo.has_object(commit)? {
                 doubtful.push(commit.clone());
@@ -220,7 +220,7 @@ impl HistoryReader<'_> {
         if !repo.has_object(&commit)? {
             return Ok(None);
         }
-        let is_wanted = match job.state().landed() {
+        let is_wanted = match job.landing.last() {
             Some(landed) if landed.tip == commit => {
                 is_recorded_as_landed(repo, &job, &commit)?
                     || (!job.is_finished() && !self.has_landed(&job, &commit)?)
@@ -234,7 +234,7 @@ impl HistoryReader<'_> {
     fn own_landed_commits(&self, job: &Job, tip: &Oid) -> Result<Vec<Oid>> {
         let repo = &self.project.repo;
         let mut commits = Vec::new();
-        if let Some(landed) = job.state().landed()
+        if let Some(landed) = job.landing.last()
             && job.base.branch() == Some(&landed.branch)
             && is_recorded_as_landed(repo, job, &landed.tip)?
         {
@@ -294,7 +294,7 @@ fn share_a_change(repo: &Repo, from: &Oid, one: &Oid, other: &Oid) -> Result<boo
 /// was reset away. A job that merged its base after landing has taken its own work as an upstream
 /// commit. Once the base loses that landing, the work must count as the job's own again.
 fn without_undone_landing(repo: &Repo, job: &Job, upstream: Oid, withdrawn: &[Oid]) -> Result<Oid> {
-    if let Some(landed) = job.state().landed()
+    if let Some(landed) = job.landing.last()
         && repo.any_contains(withdrawn, &landed.commit)?
         && repo.has_object(&landed.fork)?
         && let MergeResult::Clean { tree } =
@@ -310,7 +310,7 @@ fn without_undone_landing(repo: &Repo, job: &Job, upstream: Oid, withdrawn: &[Oi
 pub fn own_range(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
     let reader = HistoryReader::new(project);
     // After a landing, the merge base is the job's own last commit, which would give an empty diff.
-    let fork = match job.state().landed() {
+    let fork = match job.landing.last() {
         Some(landed) if landed.tip == *tip => landed.fork.clone(),
         _ if reader.has_landed(job, tip)? => job.start.clone(),
         _ => {

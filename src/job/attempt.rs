@@ -10,7 +10,7 @@ pub const ATTEMPT_LIMIT: u32 = 20;
 impl Job {
     /// Returns whether the job has attempts and has not yet taken over the work of one.
     pub fn is_undecided(&self) -> bool {
-        self.state().purpose() == Purpose::Choose
+        self.progress.purpose() == Purpose::Choose
     }
 
     /// Returns the key of the parent job if this job is an attempt, and otherwise its own key. A

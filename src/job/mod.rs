@@ -3,29 +3,31 @@
 mod attempt;
 mod attempt_summary;
 mod brief;
+mod evidence;
 mod finding;
 mod flag;
 mod id;
 mod key;
+mod landing;
 mod names;
 mod plan;
+mod progress;
 mod record;
 mod runs;
-mod state;
 mod verdict;
 
 pub use self::attempt::ATTEMPT_LIMIT;
 pub use self::attempt_summary::AttemptSummary;
 pub use self::brief::{Brief, FollowUp, TASK_LIMIT};
+pub use self::evidence::{Evidence, PassedChecks};
 pub use self::finding::Finding;
 pub use self::flag::{Approval, ApprovalMethod, Assessment, Flag};
 pub use self::id::JobId;
 pub use self::key::JobKey;
+pub use self::landing::{End, Landed, Removal};
 pub use self::names::{BlockReason, Stage, StepName};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
+pub use self::progress::{Phase, Progress, Purpose, ReadOnlyStage, Step, Transition};
 pub use self::record::{Job, PullRequest, Pushed};
 pub use self::runs::{CheckRecord, RunRecord, StageRecord};
-pub use self::state::{
-    End, Inspection, JobState, Landed, Phase, Purpose, Removal, Step, Transition,
-};
 pub use self::verdict::{LandingVerdict, PushOutcome};

@@ -161,12 +161,12 @@ impl Plan {
 
 impl Job {
     pub fn is_plan(&self) -> bool {
-        self.state().purpose() == Purpose::Plan
+        self.progress.purpose() == Purpose::Plan
     }
 
     /// Returns the job's plan if it is waiting for approval.
     pub fn plan(&self) -> Result<Option<Plan>> {
-        match (&self.brief.plan, self.state().blocked()) {
+        match (&self.brief.plan, self.progress.blocked()) {
             (Some(content), Some(block)) if block.reason == BlockReason::Plan => {
                 Plan::parse(content, "plan.toml").map(Some)
             }

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use super::key::JobKey;
+use super::landing::LandingHistory;
 use super::runs::RunRecord;
-use super::{AttemptSummary, BlockReason, Brief, FollowUp, JobId, JobState, Transition};
+use super::{AttemptSummary, BlockReason, Brief, End, FollowUp, JobId, Progress, Transition};
 use crate::agents::{AgentChoice, Usage};
 use crate::error::{Result, refusal};
 use crate::git::{Base, Oid, Repo, git};
@@ -57,7 +59,10 @@ pub struct Job {
     /// The parent job, if this job is an attempt.
     #[serde(default)]
     pub attempt_of: Option<JobKey>,
-    state: JobState,
+    pub progress: Progress,
+    pub evidence: Evidence,
+    pub landing: LandingHistory,
+    pub end: Option<End>,
 }
 
 /// The remote to which a job was last pushed, and the commit that was pushed.
@@ -96,21 +101,16 @@ impl Job {
             reverts: None,
             attempts: Vec::new(),
             attempt_of: None,
-            state: JobState::default(),
+            progress: Progress::default(),
+            evidence: Evidence::default(),
+            landing: LandingHistory::default(),
+            end: None,
         }
-    }
-
-    pub fn state(&self) -> &JobState {
-        &self.state
-    }
-
-    pub fn apply(&mut self, transition: Transition) {
-        self.state = std::mem::take(&mut self.state).after(transition);
     }
 
     /// Returns whether the job has ended, which means that its worktree has been removed.
     pub fn is_finished(&self) -> bool {
-        self.state.end().is_some()
+        self.end.as_ref().is_some()
     }
 
     pub fn key(&self) -> JobKey {
@@ -144,7 +144,7 @@ impl Job {
 
     /// Returns the tip of the job's branch, or for a finished job the tip at the time of removal.
     pub fn last_commit(&self, repo: &Repo) -> Result<Option<Oid>> {
-        match self.state.end() {
+        match self.end.as_ref() {
             Some(end) => Ok(end.tip.clone()),
             None => repo.branch_tip(&self.id.branch()),
         }
@@ -206,15 +206,17 @@ impl Job {
 
     /// Adds text from the user (the task, the answer to a question, or a follow-up) and updates the
     /// job's state to match.
-    pub fn tell(&mut self, text: String) {
+    pub fn tell(&mut self, text: String) -> Result<()> {
         self.add_task_or_follow_up(text);
-        self.apply(Transition::Told);
+        self.progress.apply(Transition::FollowUpAdded)
     }
 
     /// Stores the text as the task if the job has none, and otherwise as a follow-up. Leaves the
     /// job's state unchanged.
     pub fn add_task_or_follow_up(&mut self, text: String) {
-        let question = match self.state.blocked() {
+        // The last review judged the work against the old instructions.
+        self.evidence.reviewed = None;
+        let question = match self.progress.blocked() {
             Some(block) if block.reason == BlockReason::Question => Some(block.detail.clone()),
             _ => None,
         };

@@ -10,7 +10,7 @@ use super::checkout::Checkout;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
 use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
-use crate::job::{Job, Transition};
+use crate::job::Job;
 use crate::store::{
     BranchUpdate, Event, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
     SharedLock, UnfinishedOperation,
@@ -205,17 +205,17 @@ fn record_as_landed(project: &Project, planned: &Job) -> Result<()> {
     let Some(mut job) = project.store.find_by_key(&planned.key())? else {
         return Ok(());
     };
-    if let Some(landed) = planned.state().landed() {
-        job.apply(Transition::Landed(landed.clone()));
+    if let Some(landed) = planned.landing.last() {
+        job.landing.add(landed.clone());
     }
-    if let (Some(original), Some(landed)) = (&job.reverts, planned.state().landed())
+    if let (Some(original), Some(landed)) = (&job.reverts, planned.landing.last())
         && let Some(mut original) = project.store.find_by_key(original)?
     {
-        original.apply(Transition::Reverted(landed.clone()));
+        original.landing.mark_reverted(landed.clone());
         project.store.save(&original)?;
     }
-    if planned.state().is_archived() {
-        job.apply(Transition::Archived);
+    if planned.landing.is_archived() {
+        job.landing.mark_archived();
     }
     project.store.save(&job)
 }

@@ -35,7 +35,7 @@ impl<'a> LandingCandidate<'a> {
     pub fn new(project: &Project, claim: &'a Claim, options: &LandOptions) -> Result<Self> {
         let newest = project.store.require_any(&claim.id)?;
         require_landable(&newest)?;
-        let (job, worktree, tip) = match newest.state().landed() {
+        let (job, worktree, tip) = match newest.landing.last() {
             // A job that was merged and cleaned up can still be archived.
             Some(landed) if options.archive && newest.is_finished() => {
                 (newest.clone(), None, landed.tip.clone())
@@ -88,7 +88,7 @@ impl<'a> LandingCandidate<'a> {
     fn require_unblocked(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
         // A hold is not refused here, because the flags are recomputed from the commits later.
-        if let Some(block) = self.job.state().blocked()
+        if let Some(block) = self.job.progress.blocked()
             && block.reason != BlockReason::Approval
             && !HistoryReader::new(project).has_landed(&self.job, &self.tip)?
         {
@@ -240,17 +240,17 @@ impl<'a> LandingCandidate<'a> {
         if self.job.base.branch() != Some(&self.target) {
             self.job.bound_for = Some(self.target.clone());
         }
-        self.job.apply(Transition::SentBack {
+        self.job.progress.apply(Transition::SentBack {
             reason,
             findings,
             rounds: self.rounds,
-        });
+        })?;
         project.store.save(&self.job)
     }
 }
 
 fn target_of(repo: &Repo, job: &Job, options: &LandOptions) -> Result<String> {
-    let landed_in = job.state().landed().map(|landed| landed.branch.as_str());
+    let landed_in = job.landing.last().map(|landed| landed.branch.as_str());
     let Some(target) = options.into.as_deref().or(job.base.branch()).or(landed_in) else {
         refuse!(
             "job '{}' started from '{}', which is not a branch", job.id, job.base;

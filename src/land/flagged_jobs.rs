@@ -19,12 +19,13 @@ impl FlaggedJobs {
         let mut jobs = project.store.all_finished()?.jobs;
         // Dropped jobs count, since dropping a job doesn't approve its flags. Finished attempts
         // don't, since their commits are assessed as part of the job that took them over.
-        jobs.retain(|job| job.state().landed().is_none() && job.attempt_of.is_none());
+        jobs.retain(|job| job.landing.last().is_none() && job.attempt_of.is_none());
         jobs.extend(project.store.all_live()?.jobs);
         for job in jobs {
             let has_flags = job
-                .state()
-                .assessment()
+                .evidence
+                .assessment
+                .as_ref()
                 .is_some_and(|assessment| !assessment.flags.is_empty());
             // If the job's settings can't be read, assume that it is held. That affects only the
             // jobs that contain its commits, whereas an error would stop every landing.

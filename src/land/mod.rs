@@ -21,7 +21,7 @@ use crate::cancel::Interrupted;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
-use crate::job::{BlockReason, Finding, Job, LandingVerdict, Transition};
+use crate::job::{BlockReason, Finding, Job, LandingVerdict};
 use crate::store::{OptionalOperation, Project};
 use crate::{history, status, text, worktree};
 
@@ -162,7 +162,7 @@ fn record_verdict(
         LandingVerdict::AlreadyLanded => {
             history::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
             if options.archive {
-                candidate.job.apply(Transition::Archived);
+                candidate.job.landing.mark_archived();
             }
             project.store.save(&candidate.job)
         }

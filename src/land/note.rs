@@ -44,19 +44,14 @@ fn text_of(job: &Job, checks: &[String]) -> String {
     if checks.is_empty() {
         lines.push("Check: none ran".to_owned());
     }
-    for flag in job
-        .state()
-        .assessment()
-        .iter()
-        .flat_map(|assessment| &assessment.flags)
-    {
+    for flag in job.evidence.flags() {
         lines.push(format!(
             "Flag: {}, in {}",
             flag.name,
             text::listed(&flag.files)
         ));
     }
-    for approval in job.state().approvals() {
+    for approval in &job.evidence.approvals {
         let how = if approval.by == ApprovalMethod::Force {
             ", by --force"
         } else {

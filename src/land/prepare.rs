@@ -72,7 +72,7 @@ impl LandingCandidate<'_> {
         };
         if options.force {
             let assessment = flags::flags_of(project, &context.settings, &self.job, &self.tip)?;
-            self.job.apply(Transition::Assessed(assessment));
+            self.job.evidence.assessment = Some(assessment);
         } else if let Reassessed::ChecksFailed(findings) =
             flags::reassess(&context, &mut self.job, depth)?
         {
@@ -80,14 +80,17 @@ impl LandingCandidate<'_> {
         }
         let held = self.held_flags(project, &self.job)?;
         if held.is_empty() {
-            self.job.apply(Transition::Released);
+            if self.job.progress.is_held() {
+                self.job.progress.apply(Transition::Released)?;
+            }
         } else if options.force {
             stage::require_outside_stage(project)?;
             flags::approve(project, &mut self.job, ApprovalMethod::Force)?;
         } else {
-            self.job.apply(Transition::Held {
-                detail: Flag::summaries(&held),
-            });
+            if self.job.progress.is_ready() {
+                let detail = Flag::summaries(&held);
+                self.job.progress.apply(Transition::Held { detail })?;
+            }
             project.store.save(&self.job)?;
             return Ok(Clearance::Stopped(LandingVerdict::Held(
                 self.job.id.clone(),
@@ -100,7 +103,7 @@ impl LandingCandidate<'_> {
         let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();
         if self.rounds == 0
             && !is_plain_revert
-            && let Some(assessment) = self.job.state().assessment()
+            && let Some(assessment) = self.job.evidence.assessment.as_ref()
         {
             project.emit(Event::Flagged(&self.job.id, &assessment.flags));
         }

@@ -7,7 +7,7 @@ use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{Clearance, LandOptions, LandingCandidate, dependencies_first};
 use crate::error::Result;
 use crate::git::{Base, MergeResult, Oid};
-use crate::job::{JobId, LandingVerdict, Transition};
+use crate::job::{JobId, LandingVerdict};
 use crate::store::{Event, Project};
 use crate::{flags, history};
 
@@ -83,7 +83,7 @@ impl<'a> DryRun<'a> {
             &candidate.tip,
         )?;
         project.emit(Event::Flagged(&job.id, &assessment.flags));
-        job.apply(Transition::Assessed(assessment));
+        job.evidence.assessment = Some(assessment);
         let held = candidate.held_flags(project, &job)?;
         if !held.is_empty() && !self.options.force {
             return Ok(Clearance::Stopped(LandingVerdict::Held(job.id, held)));

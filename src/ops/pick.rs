@@ -39,7 +39,8 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     }
     job.choose_attempt(&attempt.key(), &job.open_attempts(&project.store)?);
     // Save the choice first. If this command is killed halfway, the next run finishes the takeover.
-    job.apply(Transition::Purposed(Purpose::Choose));
+    job.progress
+        .apply(Transition::PurposeChanged(Purpose::Choose))?;
     project.store.save(&job)?;
     attempts::take_over(
         &StageContext::of_job(project, &claims[0], &job)?,
@@ -61,7 +62,7 @@ fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
     if attempt.is_finished() && repo.find_ref(&attempt.saved_ref())?.is_none() {
         refuse!("the saved work of '{}' has expired", attempt.id);
     }
-    if job.state().landed().is_some() || HistoryReader::new(project).job_has_landed(job)? {
+    if job.landing.last().is_some() || HistoryReader::new(project).job_has_landed(job)? {
         refuse!(
             "job '{id}' has landed, so its work cannot be exchanged";
             "'git agent revert {id}' undoes it"

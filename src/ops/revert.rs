@@ -41,7 +41,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         );
     }
     for other in project.store.all_live()?.jobs {
-        if other.reverts == Some(job.key()) && other.state().landed().is_none() {
+        if other.reverts == Some(job.key()) && other.landing.last().is_none() {
             refuse!(
                 "the job '{}' is there to revert it already", other.id;
                 "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} \
@@ -51,12 +51,12 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
         }
     }
     if let Some(tip) = job.last_commit(repo)?
-        && job.state().landed().is_none()
+        && job.landing.last().is_none()
         && HistoryReader::new(project).has_landed(&job, &tip)?
     {
         history::note_landed(repo, &mut job, &tip)?;
     }
-    let is_there = match job.state().landed() {
+    let is_there = match job.landing.last() {
         Some(landed) => match Base::parse(repo, &landed.branch)?.tip(repo)? {
             Some(now) => repo.contains(&now, &landed.commit)?,
             None => false,
@@ -78,7 +78,7 @@ fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
     let mut dependants = Vec::new();
     for other in [store.all_finished()?.jobs, store.all_live()?.jobs].concat() {
         if other.after.contains(&job.key())
-            && other.state().landed().is_some()
+            && other.landing.last().is_some()
             && landed::active_revert(&project.repo, &other)?.is_none()
         {
             dependants.push(other.id);
@@ -93,8 +93,8 @@ fn landed_dependants(project: &Project, job: &Job) -> Result<Vec<JobId>> {
 fn create(project: &Project, original: Job) -> Result<JobId> {
     let repo = &project.repo;
     let landed = original
-        .state()
-        .landed()
+        .landing
+        .last()
         .expect("only a landed job gets here");
     let tree = tree_without_landings(repo, &original, &landed.commit)?;
     let base = if original.base.branch() == Some(&landed.branch) {
@@ -158,7 +158,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
 /// Returns the tree of `commit` with all of the job's landings undone.
 fn tree_without_landings(repo: &Repo, job: &Job, commit: &Oid) -> Result<Oid> {
     let mut without = commit.clone();
-    for landed in job.state().landings().rev() {
+    for landed in job.landing.all().iter().rev() {
         if !repo.contains(commit, &landed.commit)? {
             continue;
         }

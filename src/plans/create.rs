@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::error::Result;
 use crate::files::Lock;
-use crate::job::{Job, Plan, Removal, Transition};
+use crate::job::{Job, Plan, Removal};
 use crate::saved::{self, recover};
 use crate::store::{
     Claim, Event, JournalEntry, JournalKey, PlanBatch, Project, Recovery, SharedLock,
@@ -125,7 +125,7 @@ fn archive_planner(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Re
         && let Some(claim) = claims.iter().find(|claim| claim.id == *id)
         && let Some(mut planner) = project.store.live(id)?
     {
-        planner.apply(Transition::Archived);
+        planner.landing.mark_archived();
         project.store.save(&planner)?;
         saved::remove(project, claim, Removal::CleanedUp)?;
     }

@@ -24,18 +24,18 @@ const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv
 
 /// Provisions a job outside a run. A failure leaves it `blocked: setup`.
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
-    let before = job.state().clone();
+    let before = job.progress.clone();
     match provision(&StageContext::of_job(project, claim, job)?, job)? {
-        Completion::Succeeded => job.apply(Transition::SetUp),
+        Completion::Succeeded if job.progress.is_blocked_by(BlockReason::Setup) => {
+            job.progress.apply(Transition::SetupSucceeded)?;
+        }
+        Completion::Succeeded => {}
         Completion::Failed(finding) => {
             project.emit(Event::SetupFailed(&job.id, &finding.message));
-            job.apply(Transition::Blocked {
-                reason: BlockReason::Setup,
-                detail: finding.message,
-            });
+            job.progress.block(BlockReason::Setup, finding.message);
         }
     }
-    if *job.state() != before {
+    if job.progress != before {
         project.store.save(job)?;
     }
     Ok(())

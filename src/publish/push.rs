@@ -73,10 +73,10 @@ pub fn push(
         Checked::NoChecks => {}
         Checked::Passed(_) => {
             let checks = context.settings.checks_digest(&candidate.job.brief.checks);
-            candidate.job.apply(Transition::ChecksPassed {
-                tree: tree.clone(),
-                checks,
-            });
+            candidate
+                .job
+                .evidence
+                .record_passed_checks(tree.clone(), checks);
         }
         Checked::Failed { findings, .. } => return send_back_failed(project, candidate, findings),
         Checked::SetupFailed { finding, .. } => {
@@ -85,12 +85,11 @@ pub fn push(
     }
 
     let job = &mut candidate.job;
-    job.apply(Transition::Amended {
-        from: repo.tree_of(&candidate.tip)?,
-        to: tree,
-    });
+    if job.progress.is_ready() && job.progress.passed() == Some(&repo.tree_of(&candidate.tip)?) {
+        job.progress.apply(Transition::Amended { tree })?;
+    }
     if options.archive {
-        job.apply(Transition::Archived);
+        job.landing.mark_archived();
     }
     job.tip = Some(commit.clone());
     project.store.save(job)?;
@@ -140,7 +139,7 @@ fn send_back_failed(
     candidate: &mut LandingCandidate,
     findings: Vec<Finding>,
 ) -> Result<PushOutcome> {
-    candidate.job.apply(Transition::ChecksFailed);
+    candidate.job.evidence.checked = None;
     candidate.send_back(project, BlockReason::Checks, findings.clone())?;
     Ok(PushOutcome::Failed(findings))
 }

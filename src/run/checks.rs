@@ -17,15 +17,17 @@ impl Run<'_> {
         let tree = self.repo().tree_of(commit)?;
         let settings = self.context.settings.clone();
         let suite = CheckSuite::of_jobs(&settings, [&*self.job]);
-        let state = self.job.state();
-        let has_passed = state.checked() == Some(&tree)
-            && state
-                .checked_by()
-                .is_none_or(|earlier| earlier == suite.digest());
+        let has_passed = self.job.evidence.checked.as_ref().is_some_and(|passed| {
+            passed.tree == tree
+                && passed
+                    .digest
+                    .as_ref()
+                    .is_none_or(|digest| *digest == suite.digest())
+        });
         // An earlier pass can be reused if the tree is unchanged, as it is after a round in which
         // the agent only explained a flag.
-        let may_skip =
-            has_passed && (self.config.from > Some(StepName::Checks) || state.rounds() > 0);
+        let may_skip = has_passed
+            && (self.config.from > Some(StepName::Checks) || self.job.progress.rounds() > 0);
         let mut worktree = CheckWorktree::for_job(&self.context)?;
         let checked = match suite.cached_result(self.context.project, commit)? {
             Some(known) if may_skip => known,
@@ -34,10 +36,9 @@ impl Run<'_> {
         let pass = match checked {
             Checked::NoChecks => Pass::default(),
             Checked::Passed(pass) => {
-                self.job.apply(Transition::ChecksPassed {
-                    tree: tree.clone(),
-                    checks: suite.digest(),
-                });
+                self.job
+                    .evidence
+                    .record_passed_checks(tree.clone(), suite.digest());
                 pass
             }
             Checked::Failed { findings, .. } => {
@@ -47,7 +48,7 @@ impl Run<'_> {
             Checked::SetupFailed {
                 finding,
                 fails_on_base: false,
-            } if self.job.state().rounds() > 0 => {
+            } if self.job.progress.rounds() > 0 => {
                 return Ok(self.send_back(BlockReason::Setup, vec![finding]));
             }
             Checked::SetupFailed { finding, .. } => {
@@ -55,12 +56,12 @@ impl Run<'_> {
             }
         };
 
-        self.job.apply(Transition::BaseCleared);
+        self.job.progress.apply(Transition::BaseNotToBlame)?;
         let assessment = flags::assess(&mut worktree, &self.context, self.job, commit, &pass)?;
         self.context
             .project
             .emit(Event::Flagged(&self.job.id, &assessment.flags));
-        self.job.apply(Transition::Assessed(assessment));
+        self.job.evidence.assessment = Some(assessment);
         Ok(self
             .ask_agent_about_flags()
             .unwrap_or(StepOutcome::Apply(Transition::StepPassed { tree })))
@@ -70,20 +71,19 @@ impl Run<'_> {
     /// agent is asked about each flag once. Returns `None` if there is nothing new to ask about, or
     /// if no round is left.
     fn ask_agent_about_flags(&mut self) -> Option<StepOutcome> {
-        let state = self.job.state();
+        let queried = &self.job.evidence.queried;
         let mut flags = flags::held_flags(&self.context.settings, self.job);
         flags.retain(|flag| {
             flag.agent_may_fix()
-                && !state
-                    .queried()
+                && !queried
                     .iter()
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
-        if flags.is_empty() || state.rounds() >= self.config.rounds {
+        if flags.is_empty() || self.job.progress.rounds() >= self.config.rounds {
             return None;
         }
         let findings = flags.iter().map(prompt::flag_finding).collect();
-        self.job.apply(Transition::Queried(flags));
+        self.job.evidence.queried.extend(flags);
         Some(self.send_back(BlockReason::Approval, findings))
     }
 
@@ -102,12 +102,12 @@ impl Run<'_> {
             &findings,
         )?;
         if shared.is_empty() {
-            self.job.apply(Transition::BaseCleared);
+            self.job.progress.apply(Transition::BaseNotToBlame)?;
             return Ok(self.send_back(BlockReason::Checks, findings));
         }
         let is_unchanged =
-            self.job.state().failed_with_base() == Some(&tree) && self.job.state().rounds() > 0;
-        self.job.apply(Transition::BaseFailsToo { tree });
+            self.job.progress.failed_with_base() == Some(&tree) && self.job.progress.rounds() > 0;
+        self.job.progress.apply(Transition::BaseFailsToo { tree })?;
         let is_guarded = self.context.settings.is_guarded();
         self.context.project.emit(Event::BaseFailsToo {
             job: self.job,

@@ -11,7 +11,7 @@ use crate::config::Check;
 use crate::error::Result;
 use crate::git::{Hooks, Oid};
 use crate::history::{self, CommitMessage, HistoryReader, OwnChange};
-use crate::job::{BlockReason, Inspection, Stage, Transition};
+use crate::job::{BlockReason, ReadOnlyStage, Stage, Transition};
 use crate::stage::Completion;
 use crate::worktree::{self, CommitOutcome};
 use crate::{checks, flags, provision, text};
@@ -20,9 +20,10 @@ impl Run<'_> {
     pub(super) fn code(&mut self) -> Result<StepOutcome> {
         match self.catch_up()? {
             CatchUpOutcome::AsFarAsPossible => {}
-            CatchUpOutcome::NeedsAgent(_, finding) => {
-                self.job.apply(Transition::AlsoFound(finding))
-            }
+            CatchUpOutcome::NeedsAgent(_, finding) => self
+                .job
+                .progress
+                .apply(Transition::ConflictFound(finding))?,
             CatchUpOutcome::NeedsPerson(why) => {
                 return Ok(StepOutcome::block(BlockReason::Conflict, why));
             }
@@ -83,12 +84,12 @@ impl Run<'_> {
             self.refresh_settings();
             let settings = &self.context.settings;
             if !flags::has_full_assessment(settings, self.job, &tree) {
-                return Ok(StepOutcome::Apply(Transition::Outdated));
+                return Ok(StepOutcome::Apply(Transition::EvidenceOutdated));
             }
             // Recompute the flags: the same tree may now come from different commits, and the
             // protected paths may have changed.
             let assessment = flags::flags_of(self.context.project, settings, self.job, &commit)?;
-            self.job.apply(Transition::Assessed(assessment));
+            self.job.evidence.assessment = Some(assessment);
         }
         Ok(StepOutcome::Apply(Transition::Committed { commit, tree }))
     }
@@ -117,7 +118,7 @@ impl Run<'_> {
         let tree = repo.tree_of(&commit)?;
         // Once some of the job's work has landed, returning to the starting tree is a change too.
         let start = &self.job.start;
-        let is_as_at_start = self.job.state().landed().is_none()
+        let is_as_at_start = self.job.landing.last().is_none()
             && repo.has_object(start)?
             && tree == repo.tree_of(start)?;
         let own = worktree::refresh_own_change(&self.context, self.job)?;
@@ -152,7 +153,7 @@ impl Run<'_> {
     /// Returns whether an OpenSpec job has changed nothing but its task lists, apart from adding
     /// the proposal that it was given.
     fn has_only_ticked_tasks(&self, own: &OwnChange) -> Result<bool> {
-        if !self.job.brief.openspec || self.job.state().landed().is_some() {
+        if !self.job.brief.openspec || self.job.landing.last().is_some() {
             return Ok(false);
         }
         let repo = self.repo();
@@ -227,7 +228,7 @@ impl Run<'_> {
             return Ok(history::message_of_job(job));
         }
         let sources: BTreeSet<_> = job
-            .state()
+            .progress
             .findings()
             .iter()
             .map(|finding| &finding.source)
@@ -258,13 +259,13 @@ impl Run<'_> {
         commit: &Oid,
         look: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        self.apply(Transition::InspectionBegan(Inspection {
+        self.apply(Transition::ReadOnlyStageBegan(ReadOnlyStage {
             stage,
             commit: commit.clone(),
         }))?;
         let seen = look(self);
         self.context.undo_edits(stage, commit)?;
-        self.job.apply(Transition::InspectionEnded);
+        self.job.progress.apply(Transition::ReadOnlyStageEnded)?;
         seen
     }
 }

@@ -22,7 +22,7 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
 use crate::guard::ResourceExhausted;
-use crate::job::{BlockReason, Finding, Job, RunRecord, Stage, Step, Transition};
+use crate::job::{BlockReason, Finding, Job, Phase, RunRecord, Stage, Step, Transition};
 use crate::process::TimedOut;
 use crate::stage::StageContext;
 use crate::store::{Claim, Event, HoldoffWait, Project};
@@ -102,10 +102,7 @@ pub fn block_on_error(job: &mut Job, error: &Report) {
     } else {
         BlockReason::Internal
     };
-    job.apply(Transition::Blocked {
-        reason,
-        detail: format!("{error:#}"),
-    });
+    job.progress.block(reason, format!("{error:#}"));
 }
 
 impl<'a> Run<'a> {
@@ -115,11 +112,11 @@ impl<'a> Run<'a> {
         worktree::undo_interrupted_read_only_stage(&self.context, self.job)?;
         worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
         worktree::reapply(&self.context, self.job)?;
-        self.job.apply(Transition::Resumed);
-        if let Some(commit) = self.job.state().step().and_then(Step::judged)
+        self.job.progress.apply(Transition::WorktreeEntered)?;
+        if let Some(commit) = self.job.progress.step().and_then(Step::judged)
             && !self.context.is_clean_at(commit)?
         {
-            self.job.apply(Transition::Edited);
+            self.job.progress.apply(Transition::EditedWhileJudged)?;
         }
         Ok(())
     }
@@ -127,7 +124,7 @@ impl<'a> Run<'a> {
     fn take_steps(&mut self) -> Result<RunPause> {
         while let Some(step) = self.next_step()? {
             self.context.project.cancel().check()?;
-            self.context.round = self.job.state().round();
+            self.context.round = self.job.progress.round();
             let next = match step {
                 Step::Code => self.code()?,
                 Step::Plan => self.plan()?,
@@ -151,20 +148,22 @@ impl<'a> Run<'a> {
     fn next_step(&mut self) -> Result<Option<Step>> {
         let can_hear = self.config.rounds > 0
             && !self.job.is_undecided()
-            && self.job.state().step() != Some(&Step::Commit);
+            && self.job.progress.step() != Some(&Step::Commit);
         if can_hear && self.job.read_inbox(&self.context.project.store)? {
-            self.job.apply(Transition::Heard);
+            self.job
+                .progress
+                .apply(Transition::FollowUpAddedWhileRunning)?;
             self.save()?;
         }
-        Ok(self.job.state().step().cloned())
+        Ok(self.job.progress.step().cloned())
     }
 
     pub fn apply(&mut self, transition: Transition) -> Result<()> {
-        let rounds_before = self.job.state().rounds();
-        self.job.apply(transition);
-        flags::hold_if_flagged(&self.context.settings, self.job);
-        if self.job.state().rounds() > rounds_before {
-            let event = Event::SentBack(&self.job.id, self.job.state().findings());
+        let rounds_before = self.job.progress.rounds();
+        self.job.progress.apply(transition)?;
+        flags::hold_if_flagged(&self.context.settings, self.job)?;
+        if self.job.progress.rounds() > rounds_before {
+            let event = Event::SentBack(&self.job.id, self.job.progress.findings());
             self.context.project.emit(event);
         }
         self.save()
@@ -182,11 +181,11 @@ impl<'a> Run<'a> {
     /// Records a snapshot of the worktree if the job hasn't passed, so that a person's later edits
     /// can be told apart from the run's.
     fn snapshot_unfinished_work(&mut self) -> Result<()> {
-        if self.job.state().passed().is_some() {
+        if self.job.progress.passed().is_some() || *self.job.progress.phase() == Phase::Open {
             return Ok(());
         }
         let files = self.context.worktree.snapshot(self.repo())?.files;
-        self.apply(Transition::Left { files })
+        self.apply(Transition::WorktreeLeft { files })
     }
 
     /// Removes git lock files that were left behind by the agent's git or by a killed run.
@@ -231,12 +230,9 @@ mod tests {
         let start = Oid::parse("a".repeat(40)).unwrap();
         let base = Base::Branch("main".to_owned());
         let mut job = Job::new("one".parse().unwrap(), 1, base, "one".into(), start);
-        job.apply(Transition::RunBegan {
-            from: None,
-            rounds: 3,
-        });
+
         block_on_error(&mut job, &error);
-        job.state().blocked().map(|block| block.reason)
+        job.progress.blocked().map(|block| block.reason)
     }
 
     #[test]

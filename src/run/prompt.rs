@@ -208,12 +208,7 @@ pub(super) fn flag_finding(flag: &Flag) -> Finding {
 
 fn flags(job: &Job) -> String {
     let mut list = String::new();
-    for flag in job
-        .state()
-        .assessment()
-        .iter()
-        .flat_map(|assessment| &assessment.flags)
-    {
+    for flag in job.evidence.flags() {
         list += &format!("- {}: {}\n", flag.name, flag.detail.replace('\n', "\n  "));
     }
     if !list.is_empty() {
@@ -244,7 +239,7 @@ fn summary_so_far(job: &Job) -> String {
 }
 
 fn findings(context: &StageContext, job: &Job) -> String {
-    let findings = job.state().findings();
+    let findings = job.progress.findings();
     let mut list = bullets(findings);
     if findings.iter().any(|finding| finding.check.is_some()) {
         let log = if findings
@@ -274,7 +269,7 @@ fn bullets(findings: &[Finding]) -> String {
 fn earlier_findings(job: &Job) -> String {
     let mut earlier = job.brief.earlier_findings.clone();
     earlier.retain(|finding| {
-        !job.state().findings().contains(finding) || job.state().step() != Some(&Step::Code)
+        !job.progress.findings().contains(finding) || job.progress.step() != Some(&Step::Code)
     });
     section("What earlier reviews found", &bullets(&earlier))
 }

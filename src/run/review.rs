@@ -24,15 +24,17 @@ impl Run<'_> {
             &roles.verify
         };
         // A job that was ready, and only had to pass changed checks, needs no second review.
-        let is_unchanged = self.config.from.is_none() && self.job.state().rounds() == 0;
+        let is_unchanged = self.config.from.is_none() && self.job.progress.rounds() == 0;
         let may_skip = is_review
             && (is_unchanged || self.config.from == Some(StepName::Verify))
-            && self.job.state().reviewed() == Some(&tree);
+            && self.job.evidence.reviewed.as_ref() == Some(&tree);
         let agent = match agent {
             Some(agent) if !may_skip => agent,
             _ => return Ok(StepOutcome::Apply(Transition::StepPassed { tree })),
         };
         if is_review {
+            // A review that runs again takes back the earlier verdict.
+            self.job.evidence.reviewed = None;
             self.job.brief.review = None;
             self.job.brief.review_findings.clear();
         }
@@ -77,8 +79,7 @@ impl Run<'_> {
         }
         if is_review {
             self.job.brief.review = judgement.summary;
-            self.job
-                .apply(Transition::ReviewPassed { tree: tree.clone() });
+            self.job.evidence.reviewed = Some(tree.clone());
         }
         Ok(StepOutcome::Apply(Transition::StepPassed { tree }))
     }

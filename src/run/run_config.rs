@@ -37,7 +37,7 @@ impl RunConfig {
     pub fn new(project: &Project, job: &Job, options: &JobRunOptions) -> Result<Self> {
         job.base.require_tip(&project.repo)?;
         let settings = project.settings(&job.base)?;
-        let earlier = match (job.runs.last(), job.state().phase()) {
+        let earlier = match (job.runs.last(), job.progress.phase()) {
             (Some(run), Phase::Underway(_) | Phase::Blocked(_)) => {
                 run.chosen.clone().or(job.agent_choice())
             }
@@ -50,7 +50,7 @@ impl RunConfig {
         )?;
         settings.notify.require_trust()?;
         checks::require_usable(&settings)?;
-        if job.state().first_step(options.from).takes_a_round() {
+        if job.progress.first_step(options.from).takes_a_round() {
             require_task(job)?;
             roles.require_code()?;
         }
@@ -103,16 +103,16 @@ pub fn record_start(project: &Project, job: &mut Job, terms: &RunConfig) -> Resu
         chosen: terms.roles.choice.clone(),
         stages: Vec::new(),
     });
-    job.apply(Transition::RunBegan {
+    job.progress.apply(Transition::RunBegan {
         from: terms.from,
         rounds: terms.rounds,
-    });
+    })?;
     project.store.save(job)
 }
 
 /// Records the end time and the outcome of the job's current run.
 pub fn record_end(project: &Project, job: &mut Job) -> Result<()> {
-    let outcome = match job.state().phase() {
+    let outcome = match job.progress.phase() {
         Phase::Ready { .. } => "ready".to_owned(),
         Phase::Blocked(block) => block.reason.to_string(),
         Phase::Open | Phase::Underway(_) => "interrupted".to_owned(),

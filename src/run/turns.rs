@@ -299,8 +299,8 @@ impl Run<'_> {
             files::children(&prompts)?.len() + 1
         ));
         files::write(&file, &invocation.prompt)?;
-        let round = self.job.state().round();
-        self.run_record().rounds = self.job.state().rounds();
+        let round = self.job.progress.round();
+        self.run_record().rounds = self.job.progress.rounds();
         self.run_record().stages.push(StageRecord {
             stage,
             round,

@@ -32,7 +32,7 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
         }
         None => is_older(end.at, keep, now),
     };
-    jobs.retain(|job| job.state().end().is_some_and(is_due));
+    jobs.retain(|job| job.end.as_ref().is_some_and(is_due));
     jobs.retain(|job| refs.contains(&job.saved_ref()) || !keeps_record(job, &needed));
     Ok(jobs)
 }
@@ -166,5 +166,5 @@ fn needed_records(project: &Project) -> Result<HashSet<JobKey>> {
 }
 
 fn keeps_record(job: &Job, needed: &HashSet<JobKey>) -> bool {
-    job.state().is_archived() || needed.contains(&job.key())
+    job.landing.is_archived() || needed.contains(&job.key())
 }

@@ -6,7 +6,7 @@ use super::save::{Saved, save};
 use super::trash::{self, Trash};
 use crate::error::{Result, WrapErr, refuse};
 use crate::git::{Oid, Worktree};
-use crate::job::{End, Job, Removal, Transition};
+use crate::job::{End, Job, Removal};
 use crate::provision::teardown;
 use crate::stage::StageContext;
 use crate::store::{
@@ -28,7 +28,7 @@ pub fn clean_up(project: &Project, claim: &Claim) -> Result<RemovedJob> {
     if !Inbox::of(&project.store, &job).unread()?.is_empty() {
         refuse!("it has a follow-up that its agent has yet to get"; "git agent run {}", job.id);
     }
-    let landed_tip = job.state().landed().map(|landed| landed.tip.clone());
+    let landed_tip = job.landing.last().map(|landed| landed.tip.clone());
     let is_dirty = match project.worktree_of(&job)? {
         Some(worktree) => worktree.is_dirty(&project.repo)?,
         None => false,
@@ -86,12 +86,12 @@ pub(super) fn mark_removed(
     let odometer = RetentionClock::read(&project.store)?;
     odometer.save(&project.store)?;
     let at = Timestamp::now();
-    job.apply(Transition::Removed(End {
+    job.end = Some(End {
         at,
         origin: Some(at.checked_sub(odometer.elapsed())?),
         how,
         tip,
-    }));
+    });
     Ok(())
 }
 

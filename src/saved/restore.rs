@@ -7,7 +7,7 @@ use super::trash::{self, PrunedFile, Trash};
 use crate::error::{AtPath, Result, WrapErr, refuse};
 use crate::files::{self, Lock};
 use crate::git::{Worktree, git};
-use crate::job::{Job, Transition};
+use crate::job::Job;
 use crate::provision::{ports, submodules};
 use crate::store::{self, Claim, JournalEntry, Project, SharedLock};
 use crate::worktree::{self, registry};
@@ -34,7 +34,7 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     if job.tip.is_none() && last_commit.as_ref() != Some(&job.start) {
         job.tip = last_commit;
     }
-    job.apply(Transition::Restored);
+    job.end = None;
     let registry = project.lock(SharedLock::Registry)?;
     find_free_git_dir_name(project, &mut job);
     registry::exclude_from_status(project, &registry, &project.folder_of(&job))?;

@@ -8,7 +8,7 @@ use super::{remove, restore};
 use crate::error::Result;
 use crate::files::Copier;
 use crate::git::{self, Base, Oid};
-use crate::job::{Job, JobId, Removal, Transition};
+use crate::job::{Job, JobId, Removal};
 use crate::store::{Claim, JournalKey, Project, RECORD_FILE};
 use crate::worktree::{default_folder, record_from_git};
 
@@ -104,7 +104,7 @@ pub fn salvage_journal_entry(project: &Project, claim: &Claim) -> Result<()> {
             remove::finish(project, &job)?;
         }
         Some(mut job) if job.is_finished() && project.folder_of(&job).join(".git").is_file() => {
-            job.apply(Transition::Restored);
+            job.end = None;
             restore::finish(project, claim.lock(), job)?;
         }
         // A worktree that was being created is adopted later, if creation got far enough.

@@ -96,7 +96,10 @@ fn apply_verdict(
         return AfterLanding::Cancelled(entry);
     }
     if entry.needs_coding() {
-        project.emit(Event::SentBack(&entry.job.id, entry.job.state().findings()));
+        project.emit(Event::SentBack(
+            &entry.job.id,
+            entry.job.progress.findings(),
+        ));
         return AfterLanding::SentBack(entry);
     }
     if entry.has_new_follow_ups(project) {

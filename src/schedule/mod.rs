@@ -106,7 +106,7 @@ impl Scheduler<'_, '_> {
         for entry in self.queue.take_jobs_needing_agent() {
             self.finish(entry);
         }
-        let has_left_over = self.done.iter().any(|job| job.state().step().is_some());
+        let has_left_over = self.done.iter().any(|job| job.progress.step().is_some());
         if has_left_over && !self.has_reported_limit {
             self.project.emit(Event::RunLimitReached(curfew));
             self.has_reported_limit = true;

@@ -246,7 +246,7 @@ impl JobQueue {
         // If two jobs conflict, the first one lands, so put the jobs with fewer rounds left first.
         batch.sort_by_key(|entry| {
             (
-                std::cmp::Reverse(entry.job.state().rounds()),
+                std::cmp::Reverse(entry.job.progress.rounds()),
                 entry.job.created,
             )
         });

@@ -74,11 +74,11 @@ impl ScheduledJob {
 
     /// Returns whether the job's next step is to fix findings in work that it has already done.
     pub(super) fn is_rework(&self) -> bool {
-        self.needs_coding() && !self.job.state().findings().is_empty()
+        self.needs_coding() && !self.job.progress.findings().is_empty()
     }
 
     pub(super) fn needs_coding(&self) -> bool {
-        self.job.state().step().is_some_and(Step::takes_a_round)
+        self.job.progress.step().is_some_and(Step::takes_a_round)
     }
 
     /// Returns whether the job has follow-ups that its agent is yet to get, and this run can code.
@@ -91,11 +91,11 @@ impl ScheduledJob {
     }
 
     pub(super) fn can_land(&self) -> bool {
-        self.job.state().is_ready() && self.job.attempt_of.is_none()
+        self.job.progress.is_ready() && self.job.attempt_of.is_none()
     }
 
     pub(super) fn is_on_last_round(&self) -> bool {
-        self.job.state().rounds() >= self.config.rounds
+        self.job.progress.rounds() >= self.config.rounds
     }
 
     /// Runs the job as far as it can go. Any error or panic is caught here and blocks only this
@@ -130,10 +130,7 @@ impl ScheduledJob {
             DependencyStatus::Met => {}
             DependencyStatus::Pending => return Ok(WorkerStop::DependencyPending),
             DependencyStatus::Unsatisfiable(detail) => {
-                self.job.apply(Transition::Blocked {
-                    reason: BlockReason::Dependency,
-                    detail,
-                });
+                self.job.progress.block(BlockReason::Dependency, detail);
                 return Ok(WorkerStop::Ended);
             }
         }
@@ -166,7 +163,10 @@ impl ScheduledJob {
         {
             request.seen.extend(ids);
             project.emit(Event::SentBack(&self.job.id, &findings));
-            self.job.apply(Transition::ForgeFound(findings));
+            self.job
+                .progress
+                .apply(Transition::FeedbackReceived(findings))?;
+            self.job.evidence.reviewed = None;
             project.store.save(&self.job)?;
         }
         Ok(())

@@ -127,7 +127,7 @@ impl StageContext<'_> {
         };
         let is_users_own = match job {
             None => is_clean_on_base()?,
-            Some(job) if job.state().landed().map(|landed| &landed.tip) == head.as_ref() => {
+            Some(job) if job.landing.last().map(|landed| &landed.tip) == head.as_ref() => {
                 is_clean()?
             }
             // An agent may have changed ignored files, which git doesn't show.

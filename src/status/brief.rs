@@ -76,7 +76,7 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
         add(detail_heading(status), detail.clone());
     }
     add("Flags", flags(status));
-    let findings = Finding::join(job.state().findings());
+    let findings = Finding::join(job.progress.findings());
     if findings != detail {
         add("Findings", findings);
     }
@@ -138,7 +138,7 @@ fn attempts(job: &Job) -> String {
         }
         lines.push(line);
     }
-    if lines.len() > 1 && job.state().landed().is_none() && !job.is_finished() {
+    if lines.len() > 1 && job.landing.last().is_none() && !job.is_finished() {
         lines.push(format!(
             "To choose for yourself: git agent pick {}.<n>",
             job.id
@@ -158,10 +158,10 @@ pub fn detail_heading(status: &Status) -> &'static str {
 
 /// Lists the job's current flags, the flags that were sent back to its agent, and the approvals.
 fn flags(status: &Status) -> String {
-    let state = status.job.state();
+    let evidence = &status.job.evidence;
     let flags = status.flags.as_deref().unwrap_or_default();
     let mut parts: Vec<_> = flags.iter().map(Flag::to_string).collect();
-    for flag in state.queried() {
+    for flag in &evidence.queried {
         if flags.iter().any(|now| now.name == flag.name) {
             parts.push(format!(
                 "Its agent was asked to mend or explain {}.",
@@ -173,7 +173,7 @@ fn flags(status: &Status) -> String {
             ));
         }
     }
-    for approval in state.approvals() {
+    for approval in &evidence.approvals {
         let how = match approval.by {
             ApprovalMethod::Approve => "",
             ApprovalMethod::Force => " with --force",

@@ -5,14 +5,14 @@ use super::{State, Status, forecast};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::history::{HistoryReader, dropped_dependencies, landed};
-use crate::job::{Flag, Job, Phase, Removal, Step};
+use crate::job::{Flag, Job, PassedChecks, Phase, Removal, Step};
 use crate::process;
 use crate::store::{Event, OptionalOperation, Presence, Project};
 
 impl Status {
     /// Sets the state, and the fields that apply only to blocked, running or interrupted jobs.
     pub(super) fn set_state(&mut self, state: State) {
-        let stored = self.job.state();
+        let stored = &self.job.progress;
         self.state = state;
         let block = if state == State::Blocked {
             stored.blocked()
@@ -31,7 +31,7 @@ impl Status {
     }
 
     fn landed_state(&self) -> State {
-        if self.job.state().is_archived() {
+        if self.job.landing.is_archived() {
             State::Archived
         } else {
             State::Merged
@@ -55,12 +55,12 @@ impl Status {
         if let (Some(pushed), Some(tip)) = (&job.pushed, &self.tip) {
             self.pushed = pushed.tip == *tip;
         }
-        if let Some(checked) = job.state().checked() {
+        if let Some(checked) = &job.evidence.checked {
             self.verified = self.on_branch != Some(false)
-                && self.has_tree(project, checked)?
-                && checks_are_the_same(project, job);
+                && self.has_tree(project, &checked.tree)?
+                && checks_are_the_same(project, job, checked);
         }
-        if let Some(assessment) = job.state().assessment()
+        if let Some(assessment) = &job.evidence.assessment
             && self.has_tree(project, &assessment.tree)?
         {
             let public = |flag: &Flag| Flag {
@@ -70,7 +70,7 @@ impl Status {
             self.flags = Some(assessment.flags.iter().map(public).collect());
             self.proved = assessment.proved;
         }
-        if let Some(reviewed) = job.state().reviewed() {
+        if let Some(reviewed) = &job.evidence.reviewed {
             self.is_reviewed = self.has_tree(project, reviewed)?;
         }
         self.reverted = landed::active_revert(&project.repo, job)?.is_some();
@@ -90,7 +90,7 @@ impl Status {
 
     fn state_by_refs(&self, project: &Project) -> Result<State> {
         let job = &self.job;
-        if let Some(end) = job.state().end() {
+        if let Some(end) = &job.end {
             return Ok(match end.how {
                 Removal::Dropped => State::Dropped,
                 Removal::CleanedUp => self.landed_state(),
@@ -116,12 +116,12 @@ impl Status {
         {
             return Ok(self.landed_state());
         }
-        if let Some(tree) = job.state().passed()
+        if let Some(tree) = job.progress.passed()
             && !(self.on_branch == Some(true) && self.has_tree(project, tree)?)
         {
             return Ok(State::Open);
         }
-        Ok(match job.state().phase() {
+        Ok(match job.progress.phase() {
             Phase::Open => State::Open,
             Phase::Underway(_) => State::Interrupted,
             Phase::Blocked(_) => State::Blocked,
@@ -200,11 +200,11 @@ impl Status {
 
 /// Returns whether the checks that the job passed are still the checks that it has to pass.
 /// Returns false if the base's settings can't be read.
-fn checks_are_the_same(project: &Project, job: &Job) -> bool {
-    match job.state().checked_by() {
+fn checks_are_the_same(project: &Project, job: &Job, passed: &PassedChecks) -> bool {
+    match &passed.digest {
         Some(digest) if !job.is_finished() => project
             .settings(&job.base)
-            .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == digest),
+            .is_ok_and(|settings| settings.checks_digest(&job.brief.checks) == *digest),
         _ => true,
     }
 }

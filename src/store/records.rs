@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::{self, FORMAT};
 use crate::error::{Report, Result, refusal, refuse};
-use crate::job::{Job, JobId, JobKey, Transition};
+use crate::job::{Job, JobId, JobKey};
 use crate::{files, text};
 
 /// The name of the file that holds a job's record.
@@ -119,7 +119,7 @@ impl Store {
             return Ok(None);
         }
         // A restore moves the record here before rewriting it, so it may still say "finished".
-        job.apply(Transition::Restored);
+        job.end = None;
         Ok(Some(job))
     }
 

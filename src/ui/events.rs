@@ -294,7 +294,7 @@ fn waiting(wait: &WaitReason) -> UserMessage {
 }
 
 fn run_ended(job: &Job) -> UserMessage {
-    let state = match job.state().phase() {
+    let state = match job.progress.phase() {
         Phase::Ready { .. } => "ready".to_owned(),
         Phase::Blocked(block) => format!("blocked: {}", block.reason),
         Phase::Open | Phase::Underway(_) => "interrupted".to_owned(),

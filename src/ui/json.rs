@@ -101,7 +101,7 @@ pub fn job_details(project: &Project, status: &Status) -> Result<String> {
         status,
         task: job.brief.task.as_deref(),
         follow_ups: &job.brief.follow_ups,
-        findings: job.state().findings(),
+        findings: job.progress.findings(),
         handoff: job.brief.handoff.as_deref(),
         review: job.brief.review.as_deref(),
         records: project.store.dir_of(job).to_string_lossy().into_owned(),
@@ -110,10 +110,10 @@ pub fn job_details(project: &Project, status: &Status) -> Result<String> {
         plan: job.plan()?.map(|plan| plan.jobs),
         goal: job.brief.goal.as_deref(),
         own_checks: &job.brief.checks,
-        queried_flags: names(job.state().queried()),
+        queried_flags: names(&job.evidence.queried),
         approvals: job
-            .state()
-            .approvals()
+            .evidence
+            .approvals
             .iter()
             .map(|approval| ApprovalJson {
                 at: approval.at,

@@ -56,14 +56,14 @@ fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage 
 }
 
 fn landed_in(job: &Job) -> String {
-    match job.state().landed() {
+    match job.landing.last() {
         Some(landed) => landed.branch.clone(),
         None => job.base.to_string(),
     }
 }
 
 fn merged(job: &Job, commit: &Oid) -> String {
-    let verb = if job.state().is_archived() {
+    let verb = if job.landing.is_archived() {
         "Merged and archived"
     } else {
         "Merged"
@@ -82,7 +82,7 @@ fn merged(job: &Job, commit: &Oid) -> String {
 
 fn already_landed(job: &Job) -> UserMessage {
     let (id, branch) = (&job.id, landed_in(job));
-    if job.state().is_archived() {
+    if job.landing.is_archived() {
         return UserMessage::result(format!("Archived {id}, which is already in {branch}."));
     }
     UserMessage::result(format!("{id} is already in {branch}."))

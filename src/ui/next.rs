@@ -228,7 +228,7 @@ impl<'a> Agenda<'a> {
                 .put(jobs::style(status), &jobs::state(status))
                 .put(PLAIN, ")");
         } else if status.state == State::Ready && !status.verified {
-            let has_passed_once = status.job.state().checked().is_some();
+            let has_passed_once = status.job.evidence.checked.is_some();
             page.put(
                 PLAIN,
                 if has_passed_once {

@@ -25,12 +25,12 @@ pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree
 /// Undoes the edits of an interrupted check or read-only stage, unless a person has worked in the
 /// worktree since.
 pub fn undo_interrupted_read_only_stage(context: &StageContext, job: &mut Job) -> Result<()> {
-    let Some(inspection) = job.state().inspection() else {
+    let Some(interrupted) = job.progress.read_only_stage() else {
         return Ok(());
     };
     if !edited_since_last_stage(context.project, job, &context.worktree)? {
-        context.undo_edits(inspection.stage, &inspection.commit)?;
+        context.undo_edits(interrupted.stage, &interrupted.commit)?;
     }
-    job.apply(Transition::InspectionEnded);
+    job.progress.apply(Transition::ReadOnlyStageEnded)?;
     context.project.store.save(job)
 }

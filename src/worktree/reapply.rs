@@ -6,7 +6,7 @@ use super::move_branch;
 use crate::error::{Result, refuse};
 use crate::git::MergeResult;
 use crate::history::{self, commit_tree, landed};
-use crate::job::{Job, Transition};
+use crate::job::Job;
 use crate::stage::StageContext;
 use crate::text;
 
@@ -14,7 +14,7 @@ use crate::text;
 /// is not reverted.
 pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
-    let (Some(revert), Some(landed)) = (landed::active_revert(repo, job)?, job.state().landed())
+    let (Some(revert), Some(landed)) = (landed::active_revert(repo, job)?, job.landing.last())
     else {
         return Ok(());
     };
@@ -62,6 +62,6 @@ pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     job.start = revert.commit.clone();
     job.taken.push(job.start.clone());
     job.tip = Some(tip);
-    job.apply(Transition::Reapplied);
+    job.landing.reset();
     context.project.store.save(job)
 }

@@ -17,7 +17,7 @@ use crate::config::Settings;
 use crate::error::{self, Result};
 use crate::files::Lock;
 use crate::git::Oid;
-use crate::job::{Job, JobId, Landed, LandingVerdict, Transition};
+use crate::job::{Job, JobId, Landed, LandingVerdict};
 use crate::store::{BranchUpdate, OptionalOperation, Project};
 
 /// A candidate that has passed screening.
@@ -184,18 +184,18 @@ impl<'a> MergeQueue<'a, '_> {
             job, tip, target, ..
         } = link.screened.candidate;
         let mut job = job.clone();
-        if link.screened.work == LandingWork::Merge || job.state().landed().is_none() {
+        if link.screened.work == LandingWork::Merge || job.landing.last().is_none() {
             let fork = self.project.repo.merge_base(&link.onto, tip)?;
-            job.apply(Transition::Landed(Landed {
+            job.landing.add(Landed {
                 tip: tip.clone(),
                 fork: fork.unwrap_or(job.start.clone()),
                 branch: target.clone(),
                 onto: Some(link.onto.clone()),
                 commit: link.commit.clone(),
-            }));
+            });
         }
         if self.options.archive {
-            job.apply(Transition::Archived);
+            job.landing.mark_archived();
         }
         Ok(job)
     }

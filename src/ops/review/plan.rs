@@ -6,7 +6,7 @@ use super::Reviewed;
 use super::editor::{self, Form};
 use super::sheet::Decision;
 use crate::error::{Result, refuse};
-use crate::job::{BlockReason, Job, Plan, Transition};
+use crate::job::{BlockReason, Job, Plan};
 use crate::ops::plan::{approve_plan, require_plan};
 use crate::ops::{self, Approved};
 use crate::plans;
@@ -84,10 +84,7 @@ fn save_edits(
         refuse!("the plan was revised while you were editing it");
     }
     job.brief.plan = Some(content.clone());
-    job.apply(Transition::Blocked {
-        reason: BlockReason::Plan,
-        detail: plan.outline(),
-    });
+    job.progress.block(BlockReason::Plan, plan.outline());
     project.store.save(&job)?;
     Ok((decision, content))
 }

@@ -28,7 +28,7 @@ impl RelatedJobs {
             for attempt in job.open_attempts(store)? {
                 let has_follow_up = has_text || !Inbox::of(store, &attempt).unread()?.is_empty();
                 if !ids.contains(&attempt.id)
-                    && (has_follow_up || attempt.state().passed().is_none())
+                    && (has_follow_up || attempt.progress.passed().is_none())
                 {
                     related.attempts.push(attempt.id);
                 }
@@ -56,7 +56,7 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[AgentChoic
     let open = job.open_attempts(&project.store)?;
     if open
         .iter()
-        .any(|attempt| matches!(attempt.state().phase(), Phase::Underway(_)))
+        .any(|attempt| matches!(attempt.progress.phase(), Phase::Underway(_)))
     {
         return Ok(());
     }
@@ -93,7 +93,8 @@ pub(super) fn assign(project: &Project, draft: &mut Draft, choices: &[AgentChoic
         .attempts
         .first()
         .and_then(|first| first.choice.agent.clone());
-    job.apply(Transition::Purposed(Purpose::Choose));
+    job.progress
+        .apply(Transition::PurposeChanged(Purpose::Choose))?;
     Ok(())
 }
 
@@ -108,7 +109,7 @@ fn require_attemptable(project: &Project, draft: &Draft) -> Result<()> {
     if draft.is_new {
         return Ok(());
     }
-    if job.state().landed().is_some() || project.remote_branch_of(job)?.is_some() {
+    if job.landing.last().is_some() || project.remote_branch_of(job)?.is_some() {
         refuse!(
             "job '{id}' has landed or is pushed, so it cannot have attempts";
             "give the task to a new job"

@@ -64,7 +64,7 @@ pub(super) fn draft(
         if instructions.text.is_some()
             && job.serial > 1
             && let Ok(Some(earlier)) = project.store.newest(&job.id)
-            && earlier.state().landed().is_some()
+            && earlier.landing.last().is_some()
         {
             project.emit(Event::IdReused(&earlier));
         }
@@ -116,7 +116,7 @@ fn apply_request(
     }
     let skips_code = instructions.from.is_some_and(|from| from != StepName::Code);
     if instructions.is_for_an_agent && !skips_code && job.read_inbox(&project.store)? {
-        job.apply(Transition::Told);
+        job.progress.apply(Transition::FollowUpAdded)?;
     }
     let Some(text) = &instructions.text else {
         return Ok(());
@@ -127,7 +127,7 @@ fn apply_request(
             "leave out one or the other"
         );
     }
-    job.tell(text.clone());
+    job.tell(text.clone())?;
     if job.brief.size() > TASK_LIMIT {
         refuse!(
             "the task of job '{}' and its follow-ups would pass the limit of {} KiB",

@@ -197,7 +197,10 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     {
         match &request.mode {
             RunMode::Normal => {}
-            RunMode::Plan if draft.is_new => draft.job.apply(Transition::Purposed(Purpose::Plan)),
+            RunMode::Plan if draft.is_new => draft
+                .job
+                .progress
+                .apply(Transition::PurposeChanged(Purpose::Plan))?,
             RunMode::Plan if draft.job.is_plan() => {}
             RunMode::Plan => {
                 refuse!(
@@ -224,13 +227,13 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::JobRunOptio
     let job = &draft.job;
     // A stopped agent may have left a rebase half done, and so the worktree off its branch. That is
     // allowed, since the agent is to finish the rebase.
-    if draft.is_new || matches!(job.state().phase(), Phase::Underway(_) | Phase::Blocked(_)) {
+    if draft.is_new || matches!(job.progress.phase(), Phase::Underway(_) | Phase::Blocked(_)) {
         return Ok(());
     }
     let worktree = project.require_on_branch(job)?;
-    if job.state().is_ready()
+    if job.progress.is_ready()
         && options.from.is_none()
-        && job.state().reverted_by().is_none()
+        && job.landing.reverted_by().is_none()
         && HistoryReader::new(project).job_has_landed(job)?
         && !worktree.is_dirty(&project.repo)?
     {

@@ -21,7 +21,9 @@ pub(super) fn all(project: &Project, options: schedule::SchedulerOptions) -> Res
             continue;
         }
         let mut reason = skip_reason(project, &status)?;
-        if reason.is_none() && status.state == State::Blocked && status.job.state().waits_for_base()
+        if reason.is_none()
+            && status.state == State::Blocked
+            && status.job.progress.waits_for_base()
         {
             let base = &status.job.base;
             if !base_passes.contains_key(base) {
@@ -68,7 +70,7 @@ fn can_go_on(status: &Status, options: schedule::SchedulerOptions) -> bool {
                 status.reason,
                 Some(BlockReason::Limit | BlockReason::Login | BlockReason::Dependency)
             );
-            (has_task && needs_no_decision) || status.job.state().waits_for_base()
+            (has_task && needs_no_decision) || status.job.progress.waits_for_base()
         }
         State::Ready => options.merge && status.can_land(),
         _ => false,
@@ -93,10 +95,10 @@ fn skip_reason(project: &Project, status: &Status) -> Result<Option<SkipReason>>
 /// Returns whether the job's uncommitted edits were all made by its agent, and none by a person.
 fn only_agent_has_edited(project: &Project, job: &Job) -> Result<bool> {
     let worktree = project.require_worktree(job)?;
-    if let Some(left) = job.state().left() {
+    if let Some(left) = job.progress.files_at_end_of_run() {
         return Ok(worktree.snapshot(&project.repo)?.files == *left);
     }
     // A runner that was killed had no chance to record the files that it left.
-    let was_cut_off = job.state().step().is_some() || job.state().inspection().is_some();
+    let was_cut_off = job.progress.step().is_some() || job.progress.read_only_stage().is_some();
     Ok(was_cut_off && !worktree::edited_since_last_stage(project, job, &worktree)?)
 }

@@ -1,49 +1,20 @@
-//! The version of the storage format, and the migration of records from earlier formats.
-//!
-//! A record is upgraded in memory as it is read, and is written in the new format when it is next
-//! saved. Nothing is rewritten in bulk, so a runner from an older release that is still running
-//! does no harm.
+//! Upgrades a record or a journal entry from format 1 to format 2.
 
-use std::path::Path;
-
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::error::{Result, WrapErr};
-use crate::files;
-
-pub(super) const FORMAT: u32 = 2;
-
-/// Reads a job's record or a journal entry in any released format. Returns `None` if the file
-/// doesn't exist.
-pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(bytes) = files::read(path)? else {
-        return Ok(None);
-    };
-    if let Ok(current) = serde_json::from_slice(&bytes) {
-        return Ok(Some(current));
-    }
-    let damaged = || format!("'{}' is damaged", path.display());
-    let mut stored: Value = serde_json::from_slice(&bytes).wrap_err_with(damaged)?;
-    upgrade_from_1(&mut stored);
-    serde_json::from_value(stored)
-        .map(Some)
-        .wrap_err_with(damaged)
-}
-
-fn upgrade_from_1(stored: &mut Value) {
+pub(super) fn upgrade(stored: &mut Value) {
     match stored {
         Value::Object(job) if job.contains_key("standing") => upgrade_job(job),
         Value::Object(entry) if entry.contains_key("advance") => {
             let mut landing = entry["advance"].clone();
-            upgrade_from_1(&mut landing);
+            upgrade(&mut landing);
             if let (Some(landing), Some(spares)) = (landing.as_object_mut(), entry.get("spares")) {
                 landing.insert("spares".to_owned(), spares.clone());
             }
             *stored = json!({ "landing": landing });
         }
-        Value::Object(fields) => fields.values_mut().for_each(upgrade_from_1),
-        Value::Array(items) => items.iter_mut().for_each(upgrade_from_1),
+        Value::Object(fields) => fields.values_mut().for_each(upgrade),
+        Value::Array(items) => items.iter_mut().for_each(upgrade),
         _ => {}
     }
 }
