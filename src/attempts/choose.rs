@@ -40,7 +40,7 @@ impl Run<'_> {
             self.save()?;
         }
         self.context.undo_edits(Stage::Judge, &self.tip()?)?;
-        take_over(&self.context, self.job, &claims)?;
+        take_over(&self.context, self.claim, self.job, &claims)?;
         if *self.job.progress.phase() == Phase::Open {
             self.apply(Transition::FollowUpAddedWhileRunning)?;
         }

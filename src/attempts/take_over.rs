@@ -14,7 +14,12 @@ use crate::{flags, provision};
 
 /// Gives the job the work of its chosen attempt, recomputes its flags, and holds it if they need
 /// approval. `claims` are the claims on the attempts that still exist.
-pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Result<()> {
+pub fn take_over(
+    context: &StageContext,
+    claim: &Claim,
+    job: &mut Job,
+    claims: &[Claim],
+) -> Result<()> {
     let project = context.project;
     take_over_work(context, job, claims)?;
     let tip = job.require_last_commit(&project.repo)?;
@@ -25,7 +30,7 @@ pub fn take_over(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Res
     }
     job.evidence.assessment = Some(assessment);
     flags::hold_if_flagged(&context.settings, job)?;
-    project.store.save(job)?;
+    claim.save(job)?;
     for attempt in job.attempts.iter().filter(|attempt| attempt.chosen) {
         project.emit(Event::AttemptChosen(&job.id, attempt));
     }
@@ -45,6 +50,7 @@ fn take_over_work(context: &StageContext, job: &mut Job, claims: &[Claim]) -> Re
         if project.worktree_of(&attempt)?.is_some() {
             undo_interrupted_read_only_stage(
                 &StageContext::of_job(project, claim, &attempt)?,
+                claim,
                 &mut attempt,
             )?;
         }

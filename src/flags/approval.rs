@@ -8,11 +8,16 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::history::{HistoryReader, OwnChange};
 use crate::job::{Approval, ApprovalMethod, Flag, Job, Transition};
-use crate::store::Project;
+use crate::store::{Claim, Project};
 
 /// Approves all the flags in the job's last assessment, releases the hold and saves the job.
 /// Returns the flags that were not already approved.
-pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<Vec<Flag>> {
+pub fn approve(
+    project: &Project,
+    claim: &Claim,
+    job: &mut Job,
+    by: ApprovalMethod,
+) -> Result<Vec<Flag>> {
     let repo = &project.repo;
     let Some(mut assessment) = job.evidence.assessment.as_ref().cloned() else {
         return Ok(Vec::new());
@@ -47,7 +52,7 @@ pub fn approve(project: &Project, job: &mut Job, by: ApprovalMethod) -> Result<V
     if job.progress.is_held() {
         job.progress.apply(Transition::Released)?;
     }
-    project.store.save(job)?;
+    claim.save(job)?;
     Ok(flags)
 }
 

@@ -13,6 +13,20 @@ pub struct LandingHistory {
     /// The landing of the job that has undone these landings.
     reverted_by: Option<Landed>,
     archived: bool,
+    /// How many events of the job's landing log are included in the fields above.
+    events_applied: usize,
+}
+
+/// An entry of a job's landing log.
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LandingEvent {
+    Landed {
+        landing: Landed,
+        is_archived: bool,
+    },
+    /// The job was undone by this landing of another job.
+    Reverted(Landed),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,8 +88,21 @@ impl LandingHistory {
         self.landings.push(landed);
     }
 
-    pub fn mark_reverted(&mut self, by: Landed) {
-        self.reverted_by = Some(by);
+    /// Applies the events of the job's landing log that are not included yet.
+    pub fn catch_up(&mut self, log: Vec<LandingEvent>) {
+        for event in log.into_iter().skip(self.events_applied) {
+            match event {
+                LandingEvent::Landed {
+                    landing,
+                    is_archived,
+                } => {
+                    self.add(landing);
+                    self.archived |= is_archived;
+                }
+                LandingEvent::Reverted(by) => self.reverted_by = Some(by),
+            }
+            self.events_applied += 1;
+        }
     }
 
     pub fn mark_archived(&mut self) {

@@ -24,7 +24,7 @@ pub use self::finding::Finding;
 pub use self::flag::{Approval, ApprovalMethod, Assessment, Flag};
 pub use self::id::JobId;
 pub use self::key::JobKey;
-pub use self::landing::{End, Landed, Removal};
+pub use self::landing::{End, Landed, LandingEvent, Removal};
 pub use self::names::{BlockReason, Stage, StepName};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::progress::{Phase, Progress, Purpose, ReadOnlyStage, Step, Transition};

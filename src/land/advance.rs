@@ -10,7 +10,7 @@ use super::checkout::Checkout;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
 use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
-use crate::job::Job;
+use crate::job::{Job, LandingEvent};
 use crate::store::{
     BranchUpdate, Event, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
     SharedLock, UnfinishedOperation,
@@ -52,7 +52,7 @@ pub fn advance(
     let journal = project.store.journal();
     journal.write(&JournalEntry::Landing(advance.clone()))?;
     let moved = move_branch(repo, checkout.as_ref(), &advance, lock);
-    let outcome = finish_or_roll_back(project, &advance)?;
+    let outcome = finish_or_roll_back(project, lock, &advance)?;
     journal.clear(&JournalKey::Landing)?;
     if outcome == Recovery::Finished {
         if let Some(checkout) = repo.worktree_on(&advance.branch)? {
@@ -175,14 +175,14 @@ fn run_post_merge_hook(repo: &Repo, worktree: &Worktree, lock: &Lock) -> Result<
 
 /// Completes or undoes a landing, according to where the branch is. If the branch contains the new
 /// commit, the jobs are recorded as landed. Otherwise the checkout is restored.
-fn finish_or_roll_back(project: &Project, advance: &BranchUpdate) -> Result<Recovery> {
+fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -> Result<Recovery> {
     let repo = &project.repo;
     let tip = repo.branch_tip(&advance.branch)?;
     if let Some(tip) = &tip
         && repo.contains(tip, &advance.to)?
     {
         for job in &advance.jobs {
-            record_as_landed(project, job)?;
+            log_landing(project, lock, job)?;
         }
         return Ok(Recovery::Finished);
     }
@@ -199,25 +199,24 @@ fn finish_or_roll_back(project: &Project, advance: &BranchUpdate) -> Result<Reco
     Ok(Recovery::Undone)
 }
 
-/// Records a job as landed, and the job that it reverts, if any, as reverted. The record is read
-/// afresh, because after a kill other commands may have changed it since `planned` was copied.
-fn record_as_landed(project: &Project, planned: &Job) -> Result<()> {
-    let Some(mut job) = project.store.find_by_key(&planned.key())? else {
+/// Logs that a job has landed, and that the job which it reverts, if any, is reverted.
+fn log_landing(project: &Project, lock: &Lock, job: &Job) -> Result<()> {
+    let store = &project.store;
+    let Some(landed) = job.landing.last() else {
         return Ok(());
     };
-    if let Some(landed) = planned.landing.last() {
-        job.landing.add(landed.clone());
-    }
-    if let (Some(original), Some(landed)) = (&job.reverts, planned.landing.last())
-        && let Some(mut original) = project.store.find_by_key(original)?
+    if let Some(key) = &job.reverts
+        && let Some(original) = store.find_by_key(key)?
     {
-        original.landing.mark_reverted(landed.clone());
-        project.store.save(&original)?;
+        store
+            .landing_log(&original)
+            .append(lock, LandingEvent::Reverted(landed.clone()))?;
     }
-    if planned.landing.is_archived() {
-        job.landing.mark_archived();
-    }
-    project.store.save(&job)
+    let event = LandingEvent::Landed {
+        landing: landed.clone(),
+        is_archived: job.landing.is_archived(),
+    };
+    store.landing_log(job).append(lock, event)
 }
 
 /// Undoes the writes and deletions of an update from `from` to `to`, in a checkout whose HEAD is
@@ -316,7 +315,7 @@ pub fn lock_landing(project: &Project) -> Result<Lock> {
 }
 
 /// Finishes or undoes the landing that the journal has, if any.
-pub fn recover_landing(project: &Project, _landing_lock: &Lock) -> Result<()> {
+pub fn recover_landing(project: &Project, lock: &Lock) -> Result<()> {
     let journal = project.store.journal();
     let Some(JournalEntry::Landing(update)) = journal.read(&JournalKey::Landing)? else {
         return Ok(());
@@ -327,7 +326,7 @@ pub fn recover_landing(project: &Project, _landing_lock: &Lock) -> Result<()> {
     }
     project.clear_stale_git_locks(&locked)?;
 
-    let recovery = finish_or_roll_back(project, &update)?;
+    let recovery = finish_or_roll_back(project, lock, &update)?;
     journal.clear(&JournalKey::Landing)?;
     project.emit(Event::Recovered(
         UnfinishedOperation::LandingIn(&update.branch),

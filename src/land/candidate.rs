@@ -164,7 +164,7 @@ impl<'a> LandingCandidate<'a> {
         }
         project.cancel().check()?;
         let context = StageContext::of_job(project, self.claim, &self.job)?;
-        worktree::undo_interrupted_read_only_stage(&context, &mut self.job)?;
+        worktree::undo_interrupted_read_only_stage(&context, self.claim, &mut self.job)?;
         let (given, made_up) = (
             self.job.brief.message.clone(),
             history::message_of_job(&self.job),
@@ -178,7 +178,7 @@ impl<'a> LandingCandidate<'a> {
                 finding.message
             );
         }
-        worktree::reapply(&context, &mut self.job)?;
+        worktree::reapply(&context, self.claim, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         submodules::push_to_main_checkout(project, &context.worktree, &self.job.ref_prefix())
     }
@@ -199,8 +199,8 @@ impl<'a> LandingCandidate<'a> {
                 dropped,
             )));
         }
-        let realigned = worktree::realign(&context, &mut self.job, own)?;
-        project.store.save(&self.job)?;
+        let realigned = worktree::realign(&context, self.claim, &mut self.job, own)?;
+        self.claim.save(&self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         Ok(match realigned {
             RealignOutcome::Aligned => Clearance::Allowed,
@@ -231,12 +231,7 @@ impl<'a> LandingCandidate<'a> {
 
     /// Returns the job to its agent with `findings`, or blocks it if no round is left. A target
     /// other than the job's base is recorded, so that the rework catches up with that branch too.
-    pub fn send_back(
-        &mut self,
-        project: &Project,
-        reason: BlockReason,
-        findings: Vec<Finding>,
-    ) -> Result<()> {
+    pub fn send_back(&mut self, reason: BlockReason, findings: Vec<Finding>) -> Result<()> {
         if self.job.base.branch() != Some(&self.target) {
             self.job.bound_for = Some(self.target.clone());
         }
@@ -245,7 +240,7 @@ impl<'a> LandingCandidate<'a> {
             findings,
             rounds: self.rounds,
         })?;
-        project.store.save(&self.job)
+        self.claim.save(&self.job)
     }
 }
 

@@ -154,22 +154,21 @@ fn record_verdict(
 ) -> Result<()> {
     let target = candidate.target.clone();
     match verdict {
-        // The record was already updated when the base was moved, so reload it.
+        // Moving the base has logged the landing, so the record has it once it is read again.
         LandingVerdict::Landed { .. } | LandingVerdict::LandedUnchecked { .. } => {
             candidate.job = project.store.require_any(&candidate.job.id)?;
-            Ok(())
+            candidate.claim.save(&candidate.job)
         }
         LandingVerdict::AlreadyLanded => {
             history::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
             if options.archive {
                 candidate.job.landing.mark_archived();
             }
-            project.store.save(&candidate.job)
+            candidate.claim.save(&candidate.job)
         }
         LandingVerdict::Conflict(paths) => {
             let message = format!("it conflicts with {target} in {}", text::listed(paths));
             candidate.send_back(
-                project,
                 BlockReason::Conflict,
                 vec![Finding::new("landing", message)],
             )
@@ -179,7 +178,7 @@ fn record_verdict(
             for finding in &mut findings {
                 finding.source += &format!(", once merged with {target}");
             }
-            candidate.send_back(project, BlockReason::Checks, findings)
+            candidate.send_back(BlockReason::Checks, findings)
         }
         LandingVerdict::BaseBroken(_)
         | LandingVerdict::Held(..)

@@ -85,19 +85,19 @@ impl LandingCandidate<'_> {
             }
         } else if options.force {
             stage::require_outside_stage(project)?;
-            flags::approve(project, &mut self.job, ApprovalMethod::Force)?;
+            flags::approve(project, self.claim, &mut self.job, ApprovalMethod::Force)?;
         } else {
             if self.job.progress.is_ready() {
                 let detail = Flag::summaries(&held);
                 self.job.progress.apply(Transition::Held { detail })?;
             }
-            project.store.save(&self.job)?;
+            self.claim.save(&self.job)?;
             return Ok(Clearance::Stopped(LandingVerdict::Held(
                 self.job.id.clone(),
                 held,
             )));
         }
-        project.store.save(&self.job)?;
+        self.claim.save(&self.job)?;
         // Report the flags, with two exceptions. A run has already reported them. A plain revert
         // is expected to remove whatever tests the reverted job added.
         let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();

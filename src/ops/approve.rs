@@ -77,6 +77,6 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     }
     Ok(Approved::Flags(
         id.clone(),
-        flags::approve(project, &mut job, ApprovalMethod::Approve)?,
+        flags::approve(project, claim, &mut job, ApprovalMethod::Approve)?,
     ))
 }

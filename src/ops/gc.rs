@@ -109,7 +109,7 @@ fn claim_if_landed(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     match &status.tip {
         Some(tip) if status.state.has_landed() => {
             history::note_landed(&project.repo, &mut status.job, tip)?;
-            project.store.save(&status.job)?;
+            claim.save(&status.job)?;
             Ok(Some(claim))
         }
         _ => Ok(None),

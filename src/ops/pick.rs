@@ -41,9 +41,10 @@ pub fn pick(project: &Project, id: &JobId) -> Result<Status> {
     // Save the choice first. If this command is killed halfway, the next run finishes the takeover.
     job.progress
         .apply(Transition::PurposeChanged(Purpose::Choose))?;
-    project.store.save(&job)?;
+    claims[0].save(&job)?;
     attempts::take_over(
         &StageContext::of_job(project, &claims[0], &job)?,
+        &claims[0],
         &mut job,
         &claims[1..],
     )?;

@@ -151,7 +151,7 @@ fn create(project: &Project, original: Job) -> Result<JobId> {
         );
     }
     job.tip = job.last_commit(repo)?;
-    project.store.save(&job)?;
+    claim.save(&job)?;
     Ok(id)
 }
 

@@ -126,7 +126,7 @@ fn archive_planner(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Re
         && let Some(mut planner) = project.store.live(id)?
     {
         planner.landing.mark_archived();
-        project.store.save(&planner)?;
+        claim.save(&planner)?;
         saved::remove(project, claim, Removal::CleanedUp)?;
     }
     Ok(())

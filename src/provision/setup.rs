@@ -36,7 +36,7 @@ pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<
         }
     }
     if job.progress != before {
-        project.store.save(job)?;
+        claim.save(job)?;
     }
     Ok(())
 }

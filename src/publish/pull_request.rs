@@ -7,11 +7,16 @@ use crate::forge::{self, PullRequestSpec, Repository};
 use crate::history::HistoryReader;
 use crate::job::{Finding, Job, JobId, PullRequest};
 use crate::status::{self, ChangeSummary, Section};
-use crate::store::{Event, OptionalOperation, Project};
+use crate::store::{Claim, Event, OptionalOperation, Project};
 use crate::text;
 
 /// Opens or updates the pull request of a job that has just been pushed, and returns its URL.
-pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<String> {
+pub(super) fn open(
+    project: &Project,
+    claim: &Claim,
+    job: &mut Job,
+    target: &str,
+) -> Result<String> {
     let remote = remote_for(project, job)?;
     let fork = fork_of(project, job, &remote)?;
     let unlanded = unlanded_dependencies(project, job)?;
@@ -55,7 +60,7 @@ pub(super) fn open(project: &Project, job: &mut Job, target: &str) -> Result<Str
             url: url.clone(),
             seen: Vec::new(),
         });
-        project.store.save(job)?;
+        claim.save(job)?;
     }
     Ok(url)
 }

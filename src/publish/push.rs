@@ -41,7 +41,7 @@ pub fn push(
         }
         Clearance::Stopped(LandingVerdict::Interrupted) => return Err(Interrupted.into()),
         Clearance::Stopped(LandingVerdict::Failed(findings)) => {
-            return send_back_failed(project, candidate, findings);
+            return send_back_failed(candidate, findings);
         }
         Clearance::Stopped(verdict) => return Ok(PushOutcome::Refused(verdict)),
     }
@@ -78,9 +78,9 @@ pub fn push(
                 .evidence
                 .record_passed_checks(tree.clone(), checks);
         }
-        Checked::Failed { findings, .. } => return send_back_failed(project, candidate, findings),
+        Checked::Failed { findings, .. } => return send_back_failed(candidate, findings),
         Checked::SetupFailed { finding, .. } => {
-            return send_back_failed(project, candidate, vec![finding]);
+            return send_back_failed(candidate, vec![finding]);
         }
     }
 
@@ -92,7 +92,7 @@ pub fn push(
         job.landing.mark_archived();
     }
     job.tip = Some(commit.clone());
-    project.store.save(job)?;
+    candidate.claim.save(job)?;
 
     let remote = remote_for(project, job)?;
     warn_of_others_commits(project, job, &commit, &remote)?;
@@ -102,14 +102,14 @@ pub fn push(
         remote: remote.clone(),
         tip: commit.clone(),
     });
-    project.store.save(job)?;
+    candidate.claim.save(job)?;
     if publication == PushMode::Branch {
         return Ok(PushOutcome::Pushed {
             remote,
             pull_request: None,
         });
     }
-    let url = pull_request::open(project, job, &candidate.target)
+    let url = pull_request::open(project, candidate.claim, job, &candidate.target)
         .wrap_err("it is pushed, but has no pull request")?;
     Ok(PushOutcome::Pushed {
         remote,
@@ -135,12 +135,11 @@ fn archive_and_check(context: &StageContext, candidate: &mut LandingCandidate) -
 }
 
 fn send_back_failed(
-    project: &Project,
     candidate: &mut LandingCandidate,
     findings: Vec<Finding>,
 ) -> Result<PushOutcome> {
     candidate.job.evidence.checked = None;
-    candidate.send_back(project, BlockReason::Checks, findings.clone())?;
+    candidate.send_back(BlockReason::Checks, findings.clone())?;
     Ok(PushOutcome::Failed(findings))
 }
 

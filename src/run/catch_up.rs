@@ -83,7 +83,7 @@ impl Run<'_> {
             return Ok(Break(CatchUpOutcome::AsFarAsPossible));
         }
         let own = worktree::refresh_own_change(&self.context, self.job)?;
-        let (own, onto) = match worktree::realign(&self.context, self.job, own)? {
+        let (own, onto) = match worktree::realign(&self.context, self.claim, self.job, own)? {
             RealignOutcome::Aligned => return Ok(Continue(())),
             RealignOutcome::Conflict { own, onto, .. } => (own, onto),
             RealignOutcome::Pushed(why) => {
@@ -93,7 +93,8 @@ impl Run<'_> {
                 ))));
             }
         };
-        let bridge = worktree::prepare_conflict_merge(&self.context, self.job, &own, &onto)?;
+        let bridge =
+            worktree::prepare_conflict_merge(&self.context, self.claim, self.job, &own, &onto)?;
         let name = self.job.base.to_string();
         let conflicted = self.begin_merge(&bridge, &bridge)?;
         match self.finish_merge(&name, conflicted)? {

@@ -53,6 +53,7 @@ impl StepOutcome {
 /// The state of one call of [`advance`]. The steps are methods on this type.
 pub struct Run<'a> {
     pub context: StageContext<'a>,
+    pub claim: &'a Claim,
     pub job: &'a mut Job,
     pub config: &'a RunConfig,
     runner: &'a RunnerState,
@@ -75,6 +76,7 @@ pub fn advance(
     let context = StageContext::of_job(project, claim, job)?;
     let mut run = Run {
         context,
+        claim,
         job,
         config,
         runner,
@@ -109,9 +111,9 @@ impl<'a> Run<'a> {
     /// Recovers the worktree from whatever the last run left, and notices any edits made since.
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
-        worktree::undo_interrupted_read_only_stage(&self.context, self.job)?;
+        worktree::undo_interrupted_read_only_stage(&self.context, self.claim, self.job)?;
         worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
-        worktree::reapply(&self.context, self.job)?;
+        worktree::reapply(&self.context, self.claim, self.job)?;
         self.job.progress.apply(Transition::WorktreeEntered)?;
         if let Some(commit) = self.job.progress.step().and_then(Step::judged)
             && !self.context.is_clean_at(commit)?
@@ -200,7 +202,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn save(&self) -> Result<()> {
-        self.context.project.store.save(self.job)
+        self.claim.save(self.job)
     }
 
     pub fn repo(&self) -> &'a Repo {

@@ -11,7 +11,7 @@ use crate::checks;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
 use crate::job::{Job, Phase, RunRecord, StepName, Transition};
-use crate::store::Project;
+use crate::store::{Claim, Project};
 
 /// The command-line options that apply to each job's run.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ fn require_task(job: &Job) -> Result<()> {
 
 /// Records the start of a run. From here on, the job shows as `interrupted` unless a runner has it
 /// queued or running.
-pub fn record_start(project: &Project, job: &mut Job, terms: &RunConfig) -> Result<()> {
+pub fn record_start(claim: &Claim, job: &mut Job, terms: &RunConfig) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
         last.outcome.get_or_insert_with(|| "interrupted".to_owned());
     }
@@ -107,11 +107,11 @@ pub fn record_start(project: &Project, job: &mut Job, terms: &RunConfig) -> Resu
         from: terms.from,
         rounds: terms.rounds,
     })?;
-    project.store.save(job)
+    claim.save(job)
 }
 
 /// Records the end time and the outcome of the job's current run.
-pub fn record_end(project: &Project, job: &mut Job) -> Result<()> {
+pub fn record_end(claim: &Claim, job: &mut Job) -> Result<()> {
     let outcome = match job.progress.phase() {
         Phase::Ready { .. } => "ready".to_owned(),
         Phase::Blocked(block) => block.reason.to_string(),
@@ -121,5 +121,5 @@ pub fn record_end(project: &Project, job: &mut Job) -> Result<()> {
         run.ended = Some(Timestamp::now());
         run.outcome = Some(outcome);
     }
-    project.store.save(job)
+    claim.save(job)
 }

@@ -106,7 +106,7 @@ fn throw_away_files(project: &Project, job: &Job, needed: &HashSet<JobKey>) -> R
     if !keeps_record(job, needed) {
         store::move_to_garbage(project, &dir)?;
         files::remove_parent_if_empty(&dir);
-        return Ok(());
+        return project.store.landing_log(job).delete();
     }
     for path in files::children(&dir)? {
         if !path.ends_with(RECORD_FILE) {

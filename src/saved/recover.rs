@@ -52,14 +52,14 @@ fn recover_journal_entry(project: &Project, claim: &Claim) -> Result<()> {
     let (operation, recovery) = match &entry {
         JournalEntry::Creating(job) => (
             UnfinishedOperation::Adding(&job.id),
-            worktree::keep_or_roll_back(project, job)?,
+            worktree::keep_or_roll_back(project, claim, job)?,
         ),
         JournalEntry::Removing(job) => {
-            remove::finish(project, job)?;
+            remove::finish(project, claim, job)?;
             (UnfinishedOperation::Removing(&job.id), Recovery::Finished)
         }
         JournalEntry::Restoring(job) => {
-            restore::finish(project, claim.lock(), job.clone())?;
+            restore::finish(project, claim, job.clone())?;
             (UnfinishedOperation::Restoring(&job.id), Recovery::Finished)
         }
         JournalEntry::Landing(_) | JournalEntry::Batch(_) => return Ok(()),

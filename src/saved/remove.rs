@@ -66,7 +66,7 @@ pub fn remove(project: &Project, claim: &Claim, how: Removal) -> Result<RemovedJ
     let saved = save(project, &job, &worktree).wrap_err_with(failure)?;
     mark_removed(project, &mut job, how, saved.branch_tip().cloned())?;
     move_to_trash(project, &mut job, &worktree, &saved).wrap_err_with(failure)?;
-    finish(project, &job)?;
+    finish(project, claim, &job)?;
     project
         .store
         .journal()
@@ -149,7 +149,7 @@ fn move_files(project: &Project, job: &Job, trash: &Trash) -> Result<()> {
 }
 
 /// Completes a removal. It is safe to call again after a kill at any step.
-pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
+pub(super) fn finish(project: &Project, claim: &Claim, job: &Job) -> Result<()> {
     let trash = Trash::of(project, job);
     move_files(project, job, &trash)?;
     let modules = project.git_dir_of(job).join("modules");
@@ -162,5 +162,5 @@ pub(super) fn finish(project: &Project, job: &Job) -> Result<()> {
     if project.repo.branch_tip(&branch)? == job.last_commit(&project.repo)? {
         registry::delete_branch(project, &branch)?;
     }
-    project.store.move_and_save(job)
+    claim.move_and_save(job)
 }

@@ -43,7 +43,7 @@ pub fn restore(project: &Project, claim: &Claim) -> Result<Job> {
     project.store.journal().write(&entry)?;
     drop(registry);
 
-    finish(project, claim.lock(), job)?;
+    finish(project, claim, job)?;
     project.store.journal().clear(&entry.key())?;
     project.store.require_live(id)
 }
@@ -118,9 +118,8 @@ fn all_saved_files(project: &Project, job: &Job) -> Result<Vec<PrunedFile>> {
     Ok(all)
 }
 
-/// Completes a restore. It is safe to call again after a kill at any step. `lock` is the job's
-/// claim.
-pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()> {
+/// Completes a restore. It is safe to call again after a kill at any step.
+pub(super) fn finish(project: &Project, claim: &Claim, mut job: Job) -> Result<()> {
     let repo = &project.repo;
     let trash = Trash::of(project, &job);
     let folder = project.folder_of(&job);
@@ -144,9 +143,9 @@ pub(super) fn finish(project: &Project, lock: &Lock, mut job: Job) -> Result<()>
 
     match repo.linked_worktree(&folder) {
         Some(worktree) if is_whole => submodules::relink(&worktree)?,
-        _ => rebuild_from_saved_commit(project, lock, &mut job)?,
+        _ => rebuild_from_saved_commit(project, claim.lock(), &mut job)?,
     }
-    project.store.move_and_save(&job)?;
+    claim.move_and_save(&job)?;
     store::move_to_garbage(project, &trash.dir)
 }
 

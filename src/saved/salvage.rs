@@ -8,7 +8,7 @@ use super::{remove, restore};
 use crate::error::Result;
 use crate::files::Copier;
 use crate::git::{self, Base, Oid};
-use crate::job::{Job, JobId, Removal};
+use crate::job::{Job, Removal};
 use crate::store::{Claim, JournalKey, Project, RECORD_FILE};
 use crate::worktree::{default_folder, record_from_git};
 
@@ -26,13 +26,14 @@ pub fn salvage_live(project: &Project, claim: &Claim) -> Result<Job> {
     let base = guess_base(project, repo.branch_tip(&id.branch())?.as_ref())?;
     let mut job = record_from_git(project, id, base, worktree.as_ref())?;
     job.brief.had_session = project.store.live_dir(id).join("runs").exists();
-    project.store.save(&job)?;
+    claim.save(&job)?;
     Ok(job)
 }
 
 /// Rebuilds a finished job's record, and keeps the damaged file beside it. The job is recorded as
 /// dropped, and its `keep` period starts again.
-pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Job> {
+pub fn salvage_finished(project: &Project, claim: &Claim, serial: u32) -> Result<Job> {
+    let id = &claim.id;
     let repo = &project.repo;
     let dir = project.store.finished_dir(id, serial);
     back_up_damaged_file(&dir.join(RECORD_FILE))?;
@@ -52,7 +53,7 @@ pub fn salvage_finished(project: &Project, id: &JobId, serial: u32) -> Result<Jo
     );
     job.brief.had_session = dir.join("runs").exists();
     remove::mark_removed(project, &mut job, Removal::Dropped, tip)?;
-    project.store.save(&job)?;
+    claim.save(&job)?;
     Ok(job)
 }
 
@@ -101,11 +102,11 @@ pub fn salvage_journal_entry(project: &Project, claim: &Claim) -> Result<()> {
         Some(mut job) if !job.is_finished() && Trash::of(project, &job).files().exists() => {
             let tip = project.repo.find_ref(&job.saved_branch_ref())?;
             remove::mark_removed(project, &mut job, Removal::Dropped, tip)?;
-            remove::finish(project, &job)?;
+            remove::finish(project, claim, &job)?;
         }
         Some(mut job) if job.is_finished() && project.folder_of(&job).join(".git").is_file() => {
             job.end = None;
-            restore::finish(project, claim.lock(), job)?;
+            restore::finish(project, claim, job)?;
         }
         // A worktree that was being created is adopted later, if creation got far enough.
         _ => {}

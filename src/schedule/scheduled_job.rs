@@ -55,7 +55,7 @@ impl ScheduledJob {
         options: SchedulerOptions,
     ) -> Result<Self> {
         let held = Presence::Queued.acquire(project, &job.id)?;
-        run::record_start(project, &mut job, &config)?;
+        run::record_start(&claim, &mut job, &config)?;
         let mut entry = Self {
             queued_lock: Some(held),
             claim,
@@ -167,7 +167,7 @@ impl ScheduledJob {
                 .progress
                 .apply(Transition::FeedbackReceived(findings))?;
             self.job.evidence.reviewed = None;
-            project.store.save(&self.job)?;
+            self.claim.save(&self.job)?;
         }
         Ok(())
     }
@@ -209,7 +209,7 @@ impl ScheduledJob {
 
     /// Ends the run. The job stays claimed, but no longer shows as `queued`.
     pub(super) fn end_run(&mut self, project: &Project) {
-        let saved = run::record_end(project, &mut self.job);
+        let saved = run::record_end(&self.claim, &mut self.job);
         project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), saved);
         self.queued_lock = None;
     }

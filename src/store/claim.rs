@@ -7,7 +7,7 @@ use super::presence::Presence;
 use super::{Event, Project, Store};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
-use crate::job::JobId;
+use crate::job::{Job, JobId};
 use crate::process;
 
 /// After this many tries, about a second, the user is told what the command is waiting for.
@@ -18,7 +18,7 @@ pub struct Claim {
     pub id: JobId,
     lock: Lock,
     file: PathBuf,
-    live_dir: PathBuf,
+    store: Store,
 }
 
 /// What to do when claiming a job that a runner has already claimed.
@@ -49,7 +49,7 @@ impl Claim {
             id: id.clone(),
             lock,
             file,
-            live_dir: store.live_dir(id),
+            store: store.clone(),
         }))
     }
 
@@ -98,6 +98,19 @@ impl Claim {
         Ok(claims.into_iter().map(|(_, claim)| claim).collect())
     }
 
+    /// Writes the job's record. There is no other way to write one.
+    pub fn save(&self, job: &Job) -> Result<()> {
+        assert_eq!(job.id, self.id, "a claim writes only its own job's record");
+        self.store.save(job)
+    }
+
+    /// Writes the record of a job that has just finished or been restored, and moves its logs to
+    /// the folder for that state.
+    pub fn move_and_save(&self, job: &Job) -> Result<()> {
+        assert_eq!(job.id, self.id, "a claim writes only its own job's record");
+        self.store.move_and_save(job)
+    }
+
     pub fn lock(&self) -> &Lock {
         &self.lock
     }
@@ -105,7 +118,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if !self.live_dir.exists() {
+        if !self.store.live_dir(&self.id).exists() {
             // Ignore a failure: a leftover lock file is harmless.
             let _ = std::fs::remove_file(&self.file);
         }

@@ -8,6 +8,7 @@ mod format;
 mod garbage;
 mod inbox;
 mod journal;
+mod landing_log;
 mod presence;
 mod project;
 mod records;

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::format::{self, FORMAT};
+use super::landing_log::LandingLog;
 use crate::error::{Report, Result, refusal, refuse};
 use crate::job::{Job, JobId, JobKey};
 use crate::{files, text};
@@ -89,13 +90,14 @@ impl Store {
         }
     }
 
-    pub fn save(&self, job: &Job) -> Result<()> {
+    /// Only [`super::Claim`] calls this.
+    pub(super) fn save(&self, job: &Job) -> Result<()> {
         files::write_json(&self.dir_of(job).join(RECORD_FILE), job)
     }
 
     /// Saves a job that has just finished or been restored, first moving its folder, logs included,
     /// between `jobs/` and `finished/`.
-    pub fn move_and_save(&self, job: &Job) -> Result<()> {
+    pub(super) fn move_and_save(&self, job: &Job) -> Result<()> {
         let from = if job.is_finished() {
             self.live_dir(&job.id)
         } else {
@@ -110,8 +112,7 @@ impl Store {
 
     /// Reads the live job with this id, if there is one.
     pub fn live(&self, id: &JobId) -> Result<Option<Job>> {
-        let record = format::read::<Job>(&self.live_dir(id).join(RECORD_FILE));
-        let Some(mut job) = record.map_err(|error| damaged(id, &error))? else {
+        let Some(mut job) = self.read(id, &self.live_dir(id))? else {
             return Ok(None);
         };
         // On a case-insensitive filesystem, the path may have led to another job's record.
@@ -132,8 +133,22 @@ impl Store {
     }
 
     fn read_finished_record(&self, id: &JobId, serial: u32) -> Result<Option<Job>> {
-        format::read(&self.finished_dir(id, serial).join(RECORD_FILE))
-            .map_err(|error| damaged(id, &error))
+        self.read(id, &self.finished_dir(id, serial))
+    }
+
+    /// Reads the record in `dir`, and adds what has happened to its landings since it was saved.
+    fn read(&self, id: &JobId, dir: &Path) -> Result<Option<Job>> {
+        let record = format::read::<Job>(&dir.join(RECORD_FILE));
+        let Some(mut job) = record.map_err(|error| damaged(id, &error))? else {
+            return Ok(None);
+        };
+        let events = self.landing_log(&job).read()?;
+        job.landing.catch_up(events);
+        Ok(Some(job))
+    }
+
+    pub fn landing_log(&self, job: &Job) -> LandingLog {
+        LandingLog::of(&self.path("landings"), job)
     }
 
     pub fn live_ids(&self) -> Result<Vec<JobId>> {

@@ -48,9 +48,7 @@ fn adopt(project: &Project, git_dir: &Path) -> Result<()> {
     // Another command may have adopted or removed the worktree before we took the claim.
     if !is_known(project, &id) && git_dir.exists() {
         let base = project.base_seen_from(project.repo.common())?;
-        project
-            .store
-            .save(&record_from_git(project, &claim.id, base, Some(&worktree))?)?;
+        claim.save(&record_from_git(project, &claim.id, base, Some(&worktree))?)?;
         project.emit(Event::Adopted(&id));
     }
     Ok(())

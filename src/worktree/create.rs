@@ -120,19 +120,19 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     registry::check_out_files(&context)?;
     registry::run_post_checkout(&context, Some(job), first_commit(job))?;
     proposal::import_change(&context, job)?;
-    project.store.save(job)
+    claim.save(job)
 }
 
 /// Recovers from a kill during creation. The job is rolled back, unless someone has already begun
 /// to work in its worktree.
-pub fn keep_or_roll_back(project: &Project, job: &Job) -> Result<Recovery> {
+pub fn keep_or_roll_back(project: &Project, claim: &Claim, job: &Job) -> Result<Recovery> {
     if let Some(worktree) = project.repo.linked_worktree(&project.folder_of(job))
         && is_in_use(project, job, &worktree)?
     {
         let mut job = job.clone();
         job.git_dir_name = files::name(worktree.git_dir()).to_owned();
         job.port = ports::assign(project, job.id.as_str(), None)?;
-        project.store.save(&job)?;
+        claim.save(&job)?;
         return Ok(Recovery::Finished);
     }
     roll_back_creation(project, job)?;

@@ -24,7 +24,11 @@ pub fn edited_since_last_stage(project: &Project, job: &Job, worktree: &Worktree
 
 /// Undoes the edits of an interrupted check or read-only stage, unless a person has worked in the
 /// worktree since.
-pub fn undo_interrupted_read_only_stage(context: &StageContext, job: &mut Job) -> Result<()> {
+pub fn undo_interrupted_read_only_stage(
+    context: &StageContext,
+    claim: &Claim,
+    job: &mut Job,
+) -> Result<()> {
     let Some(interrupted) = job.progress.read_only_stage() else {
         return Ok(());
     };
@@ -32,5 +36,5 @@ pub fn undo_interrupted_read_only_stage(context: &StageContext, job: &mut Job) -
         context.undo_edits(interrupted.stage, &interrupted.commit)?;
     }
     job.progress.apply(Transition::ReadOnlyStageEnded)?;
-    context.project.store.save(job)
+    claim.save(job)
 }

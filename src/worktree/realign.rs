@@ -8,7 +8,7 @@ use crate::history::{HistoryReader, OwnChange, commit_tree, merge_upstreams, rep
 use crate::job::Job;
 use crate::provision::submodules;
 use crate::stage::StageContext;
-use crate::store::Event;
+use crate::store::{Claim, Event};
 
 /// The outcome of [`realign`].
 #[must_use]
@@ -67,7 +67,12 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
 /// Upstream commits that are in the job's files but not in its history are linked by a merge
 /// commit. If an upstream has lost commits that the job took, the job's work is replayed without
 /// them. `own` must come from [`take_stock`], and the worktree must be clean.
-pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<RealignOutcome> {
+pub fn realign(
+    context: &StageContext,
+    claim: &Claim,
+    job: &mut Job,
+    own: OwnChange,
+) -> Result<RealignOutcome> {
     let repo = &context.project.repo;
     if own.can_merge_directly() {
         return Ok(RealignOutcome::Aligned);
@@ -107,7 +112,7 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
     if tip != onto {
         job.tip = Some(tip);
     }
-    context.project.store.save(job)?;
+    claim.save(job)?;
     context.log_message(&format!(
         "replayed its own work; the old branch is saved as {saved}"
     ))?;
@@ -123,6 +128,7 @@ pub fn realign(context: &StageContext, job: &mut Job, own: OwnChange) -> Result<
 /// drops it along with the other withdrawn commits.
 pub fn prepare_conflict_merge(
     context: &StageContext,
+    claim: &Claim,
     job: &mut Job,
     own: &OwnChange,
     onto: &Oid,
@@ -130,7 +136,7 @@ pub fn prepare_conflict_merge(
     let repo = &context.project.repo;
     let bridge = repo.internal_commit(&repo.tree_of(onto)?, &[onto, &own.upstream], "bridge")?;
     job.taken.extend([own.upstream.clone(), bridge.clone()]);
-    context.project.store.save(job)?;
+    claim.save(job)?;
     move_branch(context, job, &own.linked_tip(repo)?)?;
     Ok(bridge)
 }

@@ -8,11 +8,12 @@ use crate::git::MergeResult;
 use crate::history::{self, commit_tree, landed};
 use crate::job::Job;
 use crate::stage::StageContext;
+use crate::store::Claim;
 use crate::text;
 
 /// Adds a commit to the job's branch that undoes the revert of its landing. Does nothing if the job
 /// is not reverted.
-pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
+pub fn reapply(context: &StageContext, claim: &Claim, job: &mut Job) -> Result<()> {
     let repo = &context.project.repo;
     let (Some(revert), Some(landed)) = (landed::active_revert(repo, job)?, job.landing.last())
     else {
@@ -63,5 +64,5 @@ pub fn reapply(context: &StageContext, job: &mut Job) -> Result<()> {
     job.taken.push(job.start.clone());
     job.tip = Some(tip);
     job.landing.reset();
-    context.project.store.save(job)
+    claim.save(job)
 }

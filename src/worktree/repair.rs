@@ -32,7 +32,7 @@ pub fn find_damage(project: &Project, job: &Job) -> Result<Option<Damage>> {
 /// Repairs any [`Damage`] and saves the job's record. Never overwrites a file of the job's work.
 pub fn repair(project: &Project, claim: &Claim, job: &mut Job) -> Result<Worktree> {
     let worktree = rebuild(project, claim.lock(), job)?;
-    project.store.save(job)?;
+    claim.save(job)?;
     Ok(worktree)
 }
 

@@ -87,7 +87,9 @@ pub(super) fn repair(project: &Project, id: &JobId, fault: &Fault) -> Result<Opt
             return Ok(None);
         }
         Fault::DamagedFinishedRecord(serial) => {
-            return Ok(Some(saved::salvage_finished(project, id, *serial)?.base));
+            return Ok(Some(
+                saved::salvage_finished(project, &claim, *serial)?.base,
+            ));
         }
         Fault::DamagedRecord => return Ok(Some(saved::salvage_live(project, &claim)?.base)),
         _ => drop(claim),
@@ -103,7 +105,7 @@ pub(super) fn repair(project: &Project, id: &JobId, fault: &Fault) -> Result<Opt
     match fault {
         Fault::BaseGone(_) => {
             job.base = project.base_seen_from(project.repo.common())?;
-            project.store.save(&job)?;
+            claim.save(&job)?;
             return Ok(Some(job.base));
         }
         Fault::OffBranch => switch_back(project, &job, &worktree)?,

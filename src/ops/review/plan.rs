@@ -77,7 +77,7 @@ fn save_edits(
     let plan = Plan::parse(rest, "plan.toml")?;
     plans::draft_plan(project, &plan, &plans::job_template_of(project, job)?)?;
 
-    let _claim = recover::claim(project, &job.id, IfRunning::Refuse)?;
+    let claim = recover::claim(project, &job.id, IfRunning::Refuse)?;
     let mut job = project.store.require_live(&job.id)?;
     require_plan(project, &job)?;
     if job.brief.plan.as_ref() != Some(&opened.0) {
@@ -85,6 +85,6 @@ fn save_edits(
     }
     job.brief.plan = Some(content.clone());
     job.progress.block(BlockReason::Plan, plan.outline());
-    project.store.save(&job)?;
+    claim.save(&job)?;
     Ok((decision, content))
 }

@@ -145,7 +145,7 @@ impl Draft {
             self.job = worktree::create(project, &self.claim, self.job)?;
         } else {
             worktree::refresh_proposal(project, &self.claim, &mut self.job)?;
-            project.store.save(&self.job)?;
+            self.claim.save(&self.job)?;
         }
         Ok(self)
     }
