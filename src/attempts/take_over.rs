@@ -119,21 +119,24 @@ impl Job {
     }
 
     /// Returns the follow-ups, to this job or to `attempt`, that the attempt's agent never got.
-    fn follow_ups_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<String>> {
+    fn follow_ups_missed_by(&self, store: &Store, attempt: &Job) -> Result<Vec<FollowUp>> {
+        // Each follow-up that the attempt got accounts for one of the job's with the same text.
+        let mut received: Vec<_> = attempt.brief.follow_ups.iter().collect();
         let mut missed = Vec::new();
-        for FollowUp { text, .. } in &self.brief.follow_ups {
-            if !attempt
-                .brief
-                .follow_ups
+        for follow_up in &self.brief.follow_ups {
+            match received
                 .iter()
-                .any(|theirs| theirs.text == *text)
+                .position(|theirs| theirs.text == follow_up.text)
             {
-                missed.push(text.clone());
+                Some(position) => {
+                    received.remove(position);
+                }
+                None => missed.push(follow_up.clone()),
             }
         }
-        for text in Inbox::of(store, attempt).unread()? {
-            if !missed.contains(&text) {
-                missed.push(text);
+        for follow_up in Inbox::of(store, attempt).unread()? {
+            if !missed.iter().any(|other| other.text == follow_up.text) {
+                missed.push(follow_up);
             }
         }
         Ok(missed)

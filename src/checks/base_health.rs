@@ -41,11 +41,7 @@ impl BaseHealth {
         let suite = CheckSuite::of_base(&context.settings);
         let mut ids: Vec<_> = suite.checks()?.iter().map(|check| check.id()).collect();
         let failed = findings.iter().filter(|finding| !finding.timed_out);
-        ids.retain(|id| {
-            failed
-                .clone()
-                .any(|finding| finding.check.as_ref() == Some(id))
-        });
+        ids.retain(|id| failed.clone().any(|finding| finding.check() == Some(id)));
         if ids.is_empty() {
             return Ok(ids);
         }
@@ -69,7 +65,7 @@ impl BaseHealth {
                 at: Instant::now(),
                 failing: findings
                     .into_iter()
-                    .filter_map(|finding| finding.check)
+                    .filter_map(|finding| finding.check().cloned())
                     .collect(),
             };
             answers().insert(key.clone(), answer);

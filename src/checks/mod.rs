@@ -23,7 +23,7 @@ pub use self::worktree::{CheckWorktree, LANDING_LOG_ID};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::git::{self, Oid};
-use crate::job::{Finding, Job};
+use crate::job::{Finding, FindingSource, Job};
 use crate::provision::submodules;
 use crate::stage::StageContext;
 use crate::{guard, text};
@@ -75,7 +75,7 @@ fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Opt
          If they need one, commit it (`git add --force`), or do without it.",
         text::listed(ignored.iter().map(|path| path.display()))
     );
-    Ok(Some(Finding::new("clean checkout", message)))
+    Ok(Some(Finding::new(FindingSource::IgnoredFiles, message)))
 }
 
 /// Runs the checks that have `fix = true` in a job's own worktree, and leaves their edits there.

@@ -7,7 +7,7 @@ use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::TEXT_LIMIT;
 use crate::history::{AddedBlob, OwnChange};
-use crate::job::{BlockReason, Finding, Flag, Job};
+use crate::job::{BlockReason, Finding, FindingSource, Flag, Job};
 use crate::stage::StageContext;
 use crate::text;
 use crate::worktree::{FILE_SIZE_LIMIT, has_new_conflict_markers};
@@ -79,7 +79,7 @@ pub fn find_forbidden_content(
         let message = format!("conflict markers remain in {}", text::listed(marked));
         return Ok(Some((
             BlockReason::Conflict,
-            Finding::new("merge", message),
+            Finding::new(FindingSource::Merge, message),
         )));
     }
 
@@ -95,6 +95,6 @@ pub fn find_forbidden_content(
     );
     Ok(Some((
         BlockReason::Checks,
-        Finding::new("git commit", message),
+        Finding::new(FindingSource::Commit, message),
     )))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Repository, api, nodes, printable_string, query_all_pages, quoted};
 use crate::error::{Report, Result};
 use crate::git::{Oid, Repo};
-use crate::job::{Finding, PullRequest};
+use crate::job::{Finding, FindingSource, PullRequest};
 use crate::text::KIB;
 
 const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -99,7 +99,7 @@ pub fn feedback(repo: &Repo, request: &PullRequest, pushed: &Oid) -> Result<Feed
                         .as_str()
                         .map(|_| printable_string(&thread["path"])),
                     line: thread["line"].as_u64(),
-                    ..Finding::new("the pull request", message)
+                    ..Finding::new(FindingSource::PullRequest, message)
                 },
             ));
         }
@@ -146,7 +146,7 @@ fn failures(commit: &Value, pushed: &Oid) -> Vec<(String, Finding)> {
             found.push((
                 format!("{pushed} {name}"),
                 Finding::new(
-                    "CI",
+                    FindingSource::Ci,
                     format!(
                         "a check has failed on the pull request. {QUOTE_PREAMBLE}\n{}",
                         quoted(&report, 8 * KIB)

@@ -25,7 +25,7 @@ impl Job {
             if let Some(job) = open.iter().find(|job| job.key() == attempt.job)
                 && let Some(run) = job.runs.last()
             {
-                attempt.outcome = run.outcome.clone();
+                attempt.outcome = run.outcome;
                 attempt.choice.agent = run.agent.clone();
             }
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::key::JobKey;
+use super::runs::RunEnding;
 use crate::agents::AgentChoice;
 
 /// A parent job's summary of one of its attempts. The summary outlasts the attempt's own record.
@@ -13,7 +14,7 @@ pub struct AttemptSummary {
     #[serde(flatten)]
     pub choice: AgentChoice,
     /// The outcome of the attempt's last run, as in `RunRecord`. `None` until a run has ended.
-    pub outcome: Option<String>,
+    pub outcome: Option<RunEnding>,
     /// Whether this attempt is the winner.
     pub chosen: bool,
     /// Why the attempt was or wasn't chosen.

@@ -69,6 +69,9 @@ pub struct FollowUp {
     /// The agent's question, if the text answers one.
     pub question: Option<String>,
     pub text: String,
+    /// The file that the text is about, if it is a comment on a line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Brief {
@@ -87,12 +90,11 @@ impl Brief {
 }
 
 impl FollowUp {
-    /// Returns the path if this follow-up is a comment on a line of a file. Such a comment begins
-    /// with the line `At <path>:<line>:`.
-    pub fn commented_file(&self) -> Option<&str> {
-        let first_line = self.text.lines().next()?;
-        let place = first_line.strip_prefix("At ")?.strip_suffix(':')?;
-        let (path, line) = place.rsplit_once(':')?;
-        line.parse::<usize>().ok().map(|_| path)
+    pub fn new(text: String) -> Self {
+        Self {
+            question: None,
+            text,
+            file: None,
+        }
     }
 }

@@ -207,13 +207,13 @@ impl Job {
     /// Adds text from the user (the task, the answer to a question, or a follow-up) and updates the
     /// job's state to match.
     pub fn tell(&mut self, text: String) -> Result<()> {
-        self.add_task_or_follow_up(text);
+        self.add_task_or_follow_up(FollowUp::new(text));
         self.progress.apply(Transition::FollowUpAdded)
     }
 
     /// Stores the text as the task if the job has none, and otherwise as a follow-up. Leaves the
     /// job's state unchanged.
-    pub fn add_task_or_follow_up(&mut self, text: String) {
+    pub fn add_task_or_follow_up(&mut self, follow_up: FollowUp) {
         // The last review judged the work against the old instructions.
         self.evidence.reviewed = None;
         let question = match self.progress.blocked() {
@@ -221,9 +221,12 @@ impl Job {
             _ => None,
         };
         if self.brief.has_task() {
-            self.brief.follow_ups.push(FollowUp { question, text });
+            self.brief.follow_ups.push(FollowUp {
+                question,
+                ..follow_up
+            });
         } else {
-            self.brief.task = Some(text);
+            self.brief.task = Some(follow_up.text);
         }
     }
 }

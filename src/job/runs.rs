@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Stage;
+use super::{BlockReason, Phase, Stage};
 use crate::agents::{AgentChoice, Usage};
 use crate::config::CheckId;
 
@@ -14,8 +14,8 @@ pub struct RunRecord {
     pub ended: Option<Timestamp>,
     pub agent: Option<String>,
     pub rounds: u32,
-    /// The state in which the run ended, or the reason if the job ended up blocked.
-    pub outcome: Option<String>,
+    /// `None` until the run has ended.
+    pub outcome: Option<RunEnding>,
     #[serde(flatten)]
     pub usage: Usage,
     /// The agent and model chosen on the command line. A run that resumes this run keeps them.
@@ -48,4 +48,26 @@ pub struct CheckRecord {
     /// Whether the check failed and then passed on the same commit.
     pub flaky: bool,
     pub seconds: f64,
+}
+
+/// How a run ended. It is written as `ready`, `interrupted`, or the reason for blocking.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunEnding {
+    Ready,
+    Interrupted,
+    #[serde(untagged)]
+    Blocked(BlockReason),
+}
+
+crate::text::display_as_serialized!(RunEnding);
+
+impl RunEnding {
+    pub fn in_phase(phase: &Phase) -> Self {
+        match phase {
+            Phase::Ready { .. } => Self::Ready,
+            Phase::Blocked(block) => Self::Blocked(block.reason),
+            Phase::Open | Phase::Underway(_) => Self::Interrupted,
+        }
+    }
 }

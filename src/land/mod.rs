@@ -21,7 +21,7 @@ use crate::cancel::Interrupted;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
-use crate::job::{BlockReason, Finding, Job, LandingVerdict};
+use crate::job::{BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict};
 use crate::store::{OptionalOperation, Project};
 use crate::{history, status, text, worktree};
 
@@ -170,13 +170,13 @@ fn record_verdict(
             let message = format!("it conflicts with {target} in {}", text::listed(paths));
             candidate.send_back(
                 BlockReason::Conflict,
-                vec![Finding::new("landing", message)],
+                vec![Finding::new(FindingSource::Landing, message)],
             )
         }
         LandingVerdict::Failed(findings) => {
             let mut findings = findings.clone();
             for finding in &mut findings {
-                finding.source += &format!(", once merged with {target}");
+                finding.circumstance = Some(Circumstance::MergedWith(target.clone()));
             }
             candidate.send_back(BlockReason::Checks, findings)
         }

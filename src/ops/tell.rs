@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::nesting::require_unnested;
 use crate::error::{Result, refuse};
-use crate::job::{Job, JobId};
+use crate::job::{FollowUp, Job, JobId};
 use crate::store::{Inbox, Presence, Project};
 use crate::{files, text};
 
@@ -41,11 +41,11 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<FollowUpDelivery>
     let lock = Inbox::lock(project, &request.id)?;
     // Read the record again, since a cleanup may have removed the job while holding the lock.
     let job = store.require_live(&request.id)?;
-    let text = match &request.at {
-        Some(place) => format!("{}\n\n{}", quote(project, &job, place)?, request.text),
-        None => request.text,
+    let follow_up = match &request.at {
+        Some(place) => comment_in_worktree(project, &job, place, &request.text)?,
+        None => FollowUp::new(request.text),
     };
-    Inbox::of(store, &job).add(&lock, vec![text])?;
+    Inbox::of(store, &job).add(&lock, vec![follow_up])?;
     if Presence::Queued.is_present(store, &job.id)? {
         Ok(FollowUpDelivery::WhileRunning)
     } else {
@@ -53,9 +53,13 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<FollowUpDelivery>
     }
 }
 
-/// Quotes a line of the job's worktree with the lines around it, so that the agent can find the
-/// line even after the file has changed.
-fn quote(project: &Project, job: &Job, place: &FileLine) -> Result<String> {
+/// Makes a comment on a line of the job's worktree. Fails if there is no such line.
+fn comment_in_worktree(
+    project: &Project,
+    job: &Job,
+    place: &FileLine,
+    text: &str,
+) -> Result<FollowUp> {
     let worktree = project.require_worktree(job)?;
     let path = place
         .path
@@ -78,11 +82,12 @@ fn quote(project: &Project, job: &Job, place: &FileLine) -> Result<String> {
             job.id
         );
     }
-    Ok(excerpt(path, &content, place.line))
+    Ok(comment(path, &content, place.line, text))
 }
 
-/// Formats a line of `content` and the lines around it, with line numbers.
-pub(super) fn excerpt(path: &Path, content: &str, line: usize) -> String {
+/// Makes a comment on a line of a file whose text is `content`. The comment quotes that line and
+/// the lines around it, so that the agent can find the line even after the file has changed.
+pub(super) fn comment(path: &Path, content: &str, line: usize, text: &str) -> FollowUp {
     let mut excerpt = format!("At {}:{line}:\n", path.display());
     for (number, words) in (1_usize..).zip(content.lines()) {
         if number.abs_diff(line) <= CONTEXT {
@@ -90,5 +95,8 @@ pub(super) fn excerpt(path: &Path, content: &str, line: usize) -> String {
             excerpt += &format!("\n    {mark} {number:>4}  {}", text::head(words, 300));
         }
     }
-    excerpt
+    FollowUp {
+        file: Some(path.display().to_string()),
+        ..FollowUp::new(format!("{excerpt}\n\n{text}"))
+    }
 }

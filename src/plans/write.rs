@@ -2,7 +2,7 @@
 
 use super::create;
 use crate::error::{self, Refusal, Result};
-use crate::job::{BlockReason, Brief, Finding, Job, Plan, Stage};
+use crate::job::{BlockReason, Brief, Finding, FindingSource, Job, Plan, Stage};
 use crate::provision;
 use crate::run::{CatchUpOutcome, Run, StepOutcome, TurnEnd};
 use crate::stage::Completion;
@@ -37,7 +37,7 @@ impl Run<'_> {
                 let message = format!("{error:#}\n{}", error::hint_of(&error).unwrap_or_default());
                 Ok(self.send_back(
                     BlockReason::Agent,
-                    vec![Finding::new("the plan", message.trim_end())],
+                    vec![Finding::new(FindingSource::Plan, message.trim_end())],
                 ))
             }
             Err(error) => Err(error),

@@ -11,7 +11,7 @@ use crate::error::{Report, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
 use crate::guard::{self, Rights};
-use crate::job::{BlockReason, Finding, Job, Stage, Transition};
+use crate::job::{BlockReason, Finding, FindingSource, Job, Stage, Transition};
 use crate::stage::{Completion, StageContext, virtualenv};
 use crate::store::{Claim, Event, Project};
 use crate::text;
@@ -92,7 +92,7 @@ pub fn setup_failure(error: Report) -> Result<Completion> {
         return Err(error);
     }
     Ok(Completion::Failed(Finding::new(
-        "setup",
+        FindingSource::Stage(Stage::Setup),
         format!("{error:#}"),
     )))
 }

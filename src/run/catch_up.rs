@@ -7,7 +7,7 @@ use super::Run;
 use crate::error::{self, Result};
 use crate::git::{Hooks, Oid, git};
 use crate::history::{self, CommitMessage, HistoryReader, UpstreamBranch};
-use crate::job::{BlockReason, Finding};
+use crate::job::{BlockReason, Finding, FindingSource};
 use crate::provision::submodules;
 use crate::worktree::{self, CommitOutcome, RealignOutcome};
 use crate::{files, text};
@@ -186,7 +186,7 @@ impl Run<'_> {
             self.job.brief.conflicted = conflicted;
             return Ok(CommitOutcome::Refused(
                 BlockReason::Conflict,
-                Finding::new("merge", message),
+                Finding::new(FindingSource::Merge, message),
             ));
         }
         submodules::update(

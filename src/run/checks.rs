@@ -5,7 +5,7 @@ use super::{Run, StepOutcome, prompt};
 use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{BlockReason, Finding, StepName, Transition};
+use crate::job::{BlockReason, Circumstance, Finding, FindingSource, StepName, Transition};
 use crate::store::Event;
 use crate::{flags, guard};
 
@@ -114,18 +114,14 @@ impl Run<'_> {
             is_guarded,
         });
         for finding in &mut findings {
-            if finding
-                .check
-                .as_ref()
-                .is_some_and(|check| shared.contains(check))
-            {
-                finding.source += &format!(", which fails on {} too", self.job.base);
+            if finding.check().is_some_and(|check| shared.contains(check)) {
+                finding.circumstance = Some(Circumstance::AlsoFailsOn(self.job.base.to_string()));
             }
         }
-        findings.push(Finding::new("the base", BASE_FAILS));
+        findings.push(Finding::new(FindingSource::Base, BASE_FAILS));
         if is_guarded {
             let advice = format!("{}. Only the user can do that.", guard::GUARD_HINT);
-            findings.push(Finding::new("the base", advice));
+            findings.push(Finding::new(FindingSource::Base, advice));
         }
         if is_unchanged {
             return Ok(StepOutcome::block(

@@ -231,18 +231,16 @@ impl Run<'_> {
             .progress
             .findings()
             .iter()
-            .map(|finding| &finding.source)
+            .map(|finding| finding.source.to_string())
             .collect();
         if !sources.is_empty() {
             return Ok(format!("Address the findings of {}", text::listed(sources)));
         }
         match job.brief.follow_ups.last() {
-            Some(follow_up) if follow_up.question.is_none() => {
-                Ok(match follow_up.commented_file() {
-                    Some(path) => history::message_from(&format!("Address a comment on {path}")),
-                    None => history::message_from(&follow_up.text),
-                })
-            }
+            Some(follow_up) if follow_up.question.is_none() => Ok(match &follow_up.file {
+                Some(path) => history::message_from(&format!("Address a comment on {path}")),
+                None => history::message_from(&follow_up.text),
+            }),
             _ => Ok(history::message_of_job(job)),
         }
     }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::git::{Oid, git};
 use crate::history::{HistoryReader, OwnChange};
-use crate::job::{Finding, Flag, Job, Stage, Step};
+use crate::job::{Circumstance, Finding, FindingSource, Flag, Job, Stage, Step};
 use crate::stage::{OUTBOX, StageContext};
 use crate::store::{Presence, Project};
 use crate::text::{self, KIB};
@@ -197,7 +197,7 @@ pub(super) fn flag_finding(flag: &Flag) -> Finding {
         _ => "bring the tests back, and make the code pass them",
     };
     Finding::new(
-        format!("flag '{}'", flag.name),
+        FindingSource::Flag(flag.name),
         format!(
             "{}\nIf that is a mistake, {how}. If the task calls for it, change nothing, and say \
              why in handoff.md. A person will read that.",
@@ -241,10 +241,10 @@ fn summary_so_far(job: &Job) -> String {
 fn findings(context: &StageContext, job: &Job) -> String {
     let findings = job.progress.findings();
     let mut list = bullets(findings);
-    if findings.iter().any(|finding| finding.check.is_some()) {
+    if findings.iter().any(|finding| finding.check().is_some()) {
         let log = if findings
             .iter()
-            .any(|finding| finding.source.contains("once merged"))
+            .any(|finding| matches!(finding.circumstance, Some(Circumstance::MergedWith(_))))
         {
             context.project.store.path("landing/log")
         } else {

@@ -4,7 +4,7 @@ use super::turns::TurnEnd;
 use super::{Run, StepOutcome};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::job::{BlockReason, Finding, Stage, StepName, Transition};
+use crate::job::{BlockReason, Finding, FindingSource, Stage, StepName, Transition};
 use crate::provision;
 use crate::stage::{Completion, ReviewVerdict};
 
@@ -49,36 +49,28 @@ impl Run<'_> {
             TurnEnd::CutShort(next) => return Ok(next),
         };
 
-        let judgement = match outbox.review_verdict() {
-            Ok(judgement) => judgement,
+        let verdict = match outbox.review_verdict(stage) {
+            Ok(verdict) => verdict,
             Err(why) => {
                 let detail = format!("the {stage} agent gave no verdict: {why}");
                 return Ok(StepOutcome::block(BlockReason::Review, detail));
             }
         };
-        if !judgement.passed {
+        if !verdict.passed {
             self.context
                 .log_message(&format!("{stage}: needs-rework"))?;
-            let findings = findings_of(stage, judgement);
+            let findings = findings_of(stage, verdict);
             let earlier = &mut self.job.brief.earlier_findings;
             earlier.extend(findings.iter().cloned());
             earlier.drain(..earlier.len().saturating_sub(EARLIER_FINDINGS_LIMIT));
             return Ok(self.send_back(BlockReason::Review, findings));
         }
         self.context.log_message(&format!("{stage}: pass"))?;
-        let source = stage.to_string();
-        self.job
-            .brief
-            .review_findings
-            .retain(|finding| finding.source != source);
-        for finding in judgement.findings {
-            self.job.brief.review_findings.push(Finding {
-                source: source.clone(),
-                ..finding
-            });
-        }
+        let kept = &mut self.job.brief.review_findings;
+        kept.retain(|finding| finding.source != FindingSource::Stage(stage));
+        kept.extend(verdict.findings);
         if is_review {
-            self.job.brief.review = judgement.summary;
+            self.job.brief.review = verdict.summary;
             self.job.evidence.reviewed = Some(tree.clone());
         }
         Ok(StepOutcome::Apply(Transition::StepPassed { tree }))
@@ -87,14 +79,12 @@ impl Run<'_> {
 
 /// Returns the findings of a failed review. There is always at least one, made from the summary if
 /// necessary, because the findings are all that the code agent is told.
-fn findings_of(stage: Stage, judgement: ReviewVerdict) -> Vec<Finding> {
-    let mut findings = judgement.findings;
+fn findings_of(stage: Stage, verdict: ReviewVerdict) -> Vec<Finding> {
+    let mut findings = verdict.findings;
     if findings.is_empty() {
-        let summary = judgement.summary.unwrap_or("it needs rework".to_owned());
-        findings.push(Finding::new("", summary));
+        let summary = verdict.summary.unwrap_or("it needs rework".to_owned());
+        findings.push(Finding::new(FindingSource::Stage(stage), summary));
     }
-    for finding in &mut findings {
-        finding.source = stage.to_string();
-    }
+
     findings
 }

@@ -10,7 +10,7 @@ use crate::agents::{AgentChoice, Roles, Usage};
 use crate::checks;
 use crate::config::Settings;
 use crate::error::{Result, refuse};
-use crate::job::{Job, Phase, RunRecord, StepName, Transition};
+use crate::job::{Job, Phase, RunEnding, RunRecord, StepName, Transition};
 use crate::store::{Claim, Project};
 
 /// The command-line options that apply to each job's run.
@@ -91,7 +91,7 @@ fn require_task(job: &Job) -> Result<()> {
 /// queued or running.
 pub fn record_start(claim: &Claim, job: &mut Job, terms: &RunConfig) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
-        last.outcome.get_or_insert_with(|| "interrupted".to_owned());
+        last.outcome.get_or_insert(RunEnding::Interrupted);
     }
     job.runs.push(RunRecord {
         started: Timestamp::now(),
@@ -112,11 +112,7 @@ pub fn record_start(claim: &Claim, job: &mut Job, terms: &RunConfig) -> Result<(
 
 /// Records the end time and the outcome of the job's current run.
 pub fn record_end(claim: &Claim, job: &mut Job) -> Result<()> {
-    let outcome = match job.progress.phase() {
-        Phase::Ready { .. } => "ready".to_owned(),
-        Phase::Blocked(block) => block.reason.to_string(),
-        Phase::Open | Phase::Underway(_) => "interrupted".to_owned(),
-    };
+    let outcome = RunEnding::in_phase(job.progress.phase());
     if let Some(run) = job.runs.last_mut() {
         run.ended = Some(Timestamp::now());
         run.outcome = Some(outcome);

@@ -15,7 +15,7 @@ use crate::config::{Check, Period};
 use crate::error::{Report, Result};
 use crate::files;
 use crate::guard::{ResourceExhausted, Rights, SettingsWatch};
-use crate::job::{Finding, Stage};
+use crate::job::{Finding, FindingSource, Stage};
 use crate::process::{EndReason, OutputWatcher, SupervisedCommand};
 use crate::store::Event;
 
@@ -56,17 +56,18 @@ impl StageContext<'_> {
     /// Runs one check. A check that fails or times out gives a finding, not an error.
     pub fn check(&self, check: &Check) -> Result<Completion> {
         let timeout = check.timeout.unwrap_or(self.settings.timeout);
-        let mut completion = self.shell(
+        let source = FindingSource::Check {
+            id: check.id(),
+            name: check.name(),
+        };
+        self.shell(
             Stage::Check,
+            source,
             &check.name(),
             &check.run,
             timeout,
             Rights::Minimal,
-        )?;
-        if let Completion::Failed(finding) = &mut completion {
-            finding.check = Some(check.id());
-        }
-        Ok(completion)
+        )
     }
 
     /// Runs one command of `setup` or `teardown`.
@@ -76,12 +77,20 @@ impl StageContext<'_> {
         command: &str,
         rights: Rights,
     ) -> Result<Completion> {
-        self.shell(stage, command, command, self.settings.timeout, rights)
+        self.shell(
+            stage,
+            FindingSource::Stage(stage),
+            command,
+            command,
+            self.settings.timeout,
+            rights,
+        )
     }
 
     fn shell(
         &self,
         stage: Stage,
+        source: FindingSource,
         name: &str,
         command: &str,
         timeout: Period,
@@ -122,10 +131,7 @@ impl StageContext<'_> {
         };
         let message = format!("{subject} {how}\n{}", log.output_tail());
         log.heading(&format!("{stage} {how}"));
-        let source = match stage {
-            Stage::Check => format!("check '{name}'"),
-            other => other.to_string(),
-        };
+
         Ok(Completion::Failed(Finding {
             timed_out: !matches!(ending, EndReason::Exited(_)),
             ..Finding::new(source, message.trim_end())

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::StageContext;
 use crate::error::{AtPath, Result, refusal, refuse};
 use crate::files;
-use crate::job::{Finding, PLAN_LIMIT};
+use crate::job::{Finding, FindingSource, PLAN_LIMIT, Stage};
 use crate::memory::{NOTE_LIMIT, NoteKind};
 use crate::store::{OptionalOperation, Project};
 use crate::text::{self, KIB};
@@ -51,8 +51,8 @@ pub struct JudgeVerdict {
 
 impl OutboxContents {
     /// Parses `verdict.json` as the verdict of a review or verify stage.
-    pub fn review_verdict(self) -> Result<ReviewVerdict> {
-        Ok(review_verdict_from_raw(self.parse_verdict()?))
+    pub fn review_verdict(self, stage: Stage) -> Result<ReviewVerdict> {
+        Ok(review_verdict_from_raw(self.parse_verdict()?, stage))
     }
 
     /// Parses `verdict.json` as a judge's choice between attempts.
@@ -201,12 +201,12 @@ struct RawFinding {
 
 /// Converts a parsed `verdict.json`. Control characters were dropped when the file was read, but
 /// JSON escapes can bring them back, so each string is filtered again.
-fn review_verdict_from_raw(written: RawReviewVerdict) -> ReviewVerdict {
+fn review_verdict_from_raw(written: RawReviewVerdict, stage: Stage) -> ReviewVerdict {
     let mut findings = Vec::new();
     for finding in written.findings.unwrap_or_default() {
         findings.push(Finding {
-            source: String::new(),
-            check: None,
+            source: FindingSource::Stage(stage),
+            circumstance: None,
             message: text::printable(&finding.message),
             severity: finding.severity.as_deref().map(text::printable),
             file: finding.file.as_deref().map(text::printable),

@@ -127,12 +127,11 @@ fn attempts(job: &Job) -> String {
         if let Some(agent) = &attempt.choice.agent {
             line += &format!(" by {agent}");
         }
-        let outcome = if attempt.chosen {
-            Some("chosen")
-        } else {
-            attempt.outcome.as_deref()
+        line += &match attempt.outcome {
+            _ if attempt.chosen => " (chosen)".to_owned(),
+            Some(ending) => format!(" ({ending})"),
+            None => " (not done)".to_owned(),
         };
-        line += &format!(" ({})", outcome.unwrap_or("not done"));
         if let Some(why) = &attempt.why {
             line += &format!(": {why}");
         }

@@ -4,10 +4,10 @@
 
 use std::path::PathBuf;
 
-use super::{Project, Store};
+use super::{Project, Store, format};
 use crate::error::{Result, refuse};
 use crate::files::{self, Lock};
-use crate::job::{Job, JobId, TASK_LIMIT};
+use crate::job::{FollowUp, Job, JobId, TASK_LIMIT};
 use crate::text::{self, KIB};
 
 /// The append-only list of the follow-ups sent to one job.
@@ -33,23 +33,23 @@ impl<'a> Inbox<'a> {
         self.store.dir_of(self.job).join("inbox.json")
     }
 
-    pub fn all(&self) -> Result<Vec<String>> {
-        Ok(files::read_json(&self.file())?.unwrap_or_default())
+    pub fn all(&self) -> Result<Vec<FollowUp>> {
+        format::read_inbox(&self.file())
     }
 
     /// Returns the follow-ups that are not yet in the job's brief. For an attempt, these include
     /// the follow-ups in the parent job's inbox.
-    pub fn unread(&self) -> Result<Vec<String>> {
+    pub fn unread(&self) -> Result<Vec<FollowUp>> {
         Ok([self.unread_from_parent()?, self.own_unread()?].concat())
     }
 
-    fn own_unread(&self) -> Result<Vec<String>> {
+    fn own_unread(&self) -> Result<Vec<FollowUp>> {
         Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
     }
 
     /// Returns the unread follow-ups in the parent job's inbox, if this job is an attempt and the
     /// parent is undecided. This is how one `tell` reaches all of a job's attempts.
-    fn unread_from_parent(&self) -> Result<Vec<String>> {
+    fn unread_from_parent(&self) -> Result<Vec<FollowUp>> {
         let Some(whole) = &self.job.attempt_of else {
             return Ok(Vec::new());
         };
@@ -65,8 +65,13 @@ impl<'a> Inbox<'a> {
         }
     }
 
-    pub fn add(&self, _lock: &Lock, texts: Vec<String>) -> Result<()> {
-        let waiting: usize = self.unread()?.iter().chain(&texts).map(String::len).sum();
+    pub fn add(&self, _lock: &Lock, follow_ups: Vec<FollowUp>) -> Result<()> {
+        let waiting: usize = self
+            .unread()?
+            .iter()
+            .chain(&follow_ups)
+            .map(|follow_up| follow_up.text.len())
+            .sum();
         if self.job.brief.size() + waiting > TASK_LIMIT {
             refuse!(
                 "the task of job '{}' and its follow-ups would pass the limit of {} KiB",
@@ -75,7 +80,7 @@ impl<'a> Inbox<'a> {
             );
         }
         let mut all = self.all()?;
-        all.extend(texts);
+        all.extend(follow_ups);
         // Write durably: unlike a record, the inbox can't be rebuilt from git.
         files::write_durably(&self.file(), serde_json::to_vec_pretty(&all)?)
     }
@@ -90,8 +95,8 @@ impl Job {
         self.brief.heard += own.len();
         let unheard = [of_whole, own].concat();
         let has_news = !unheard.is_empty();
-        for text in unheard {
-            self.add_task_or_follow_up(text);
+        for follow_up in unheard {
+            self.add_task_or_follow_up(follow_up);
         }
         Ok(has_news)
     }

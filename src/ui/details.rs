@@ -101,7 +101,8 @@ fn runs_table(status: &Status) -> Table {
             run.rounds.to_string(),
             tokens(run),
             jobs::cost(run.usage.cost_usd),
-            run.outcome.clone().unwrap_or(status.state.to_string()),
+            run.outcome
+                .map_or(status.state.to_string(), |ending| ending.to_string()),
         ]);
     }
     table

@@ -8,7 +8,7 @@ use super::{UserMessage, count, flags, indented, landing, live, local_time};
 use crate::agents::UnavailableCause;
 use crate::checks::LANDING_LOG_ID;
 use crate::error::Report;
-use crate::job::{Job, JobId, Phase, Stage};
+use crate::job::{Job, JobId, RunEnding, Stage};
 use crate::store::{
     Event, EventListener, OptionalOperation, Recovery, RunLimit, SkipReason, UnfinishedOperation,
     WaitReason,
@@ -294,10 +294,9 @@ fn waiting(wait: &WaitReason) -> UserMessage {
 }
 
 fn run_ended(job: &Job) -> UserMessage {
-    let state = match job.progress.phase() {
-        Phase::Ready { .. } => "ready".to_owned(),
-        Phase::Blocked(block) => format!("blocked: {}", block.reason),
-        Phase::Open | Phase::Underway(_) => "interrupted".to_owned(),
+    let state = match RunEnding::in_phase(job.progress.phase()) {
+        RunEnding::Blocked(reason) => format!("blocked: {reason}"),
+        other => other.to_string(),
     };
     UserMessage::progress(state).about(&job.id)
 }

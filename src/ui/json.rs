@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::output;
-use crate::config::FlagName;
+use crate::config::{CheckId, FlagName};
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
 use crate::job::{
@@ -34,7 +34,7 @@ struct JobJson<'a> {
     status: &'a Status,
     task: Option<&'a str>,
     follow_ups: &'a [FollowUp],
-    findings: &'a [Finding],
+    findings: Vec<FindingJson<'a>>,
     handoff: Option<&'a str>,
     review: Option<&'a str>,
     /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
@@ -42,7 +42,7 @@ struct JobJson<'a> {
     runs: &'a [RunRecord],
     files: &'a [FileStat],
     commits: &'a [Commit],
-    review_findings: &'a [Finding],
+    review_findings: Vec<FindingJson<'a>>,
     summary: Option<&'a str>,
     checks: &'a [CheckRecord],
     /// The commands that were given to this job with `--check`.
@@ -61,6 +61,31 @@ struct ApprovalJson {
     at: jiff::Timestamp,
     by: ApprovalMethod,
     flags: Vec<FlagName>,
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    source: String,
+    message: &'a str,
+    severity: Option<&'a str>,
+    file: Option<&'a str>,
+    line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    check: Option<&'a CheckId>,
+}
+
+fn findings(findings: &[Finding]) -> Vec<FindingJson<'_>> {
+    findings
+        .iter()
+        .map(|finding| FindingJson {
+            source: finding.label(),
+            message: &finding.message,
+            severity: finding.severity.as_deref(),
+            file: finding.file.as_deref(),
+            line: finding.line,
+            check: finding.check(),
+        })
+        .collect()
 }
 
 fn names(flags: &[Flag]) -> Vec<FlagName> {
@@ -95,13 +120,13 @@ pub fn job_details(project: &Project, status: &Status) -> Result<String> {
     versioned(&JobJson {
         files: &work.files,
         commits: &work.commits,
-        review_findings: &job.brief.review_findings,
+        review_findings: findings(&job.brief.review_findings),
         summary: job.brief.summary.as_deref(),
         checks: &job.brief.check_results,
         status,
         task: job.brief.task.as_deref(),
         follow_ups: &job.brief.follow_ups,
-        findings: job.progress.findings(),
+        findings: findings(job.progress.findings()),
         handoff: job.brief.handoff.as_deref(),
         review: job.brief.review.as_deref(),
         records: project.store.dir_of(job).to_string_lossy().into_owned(),

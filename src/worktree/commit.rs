@@ -9,7 +9,7 @@ use crate::error::{AtPath, Result};
 use crate::files;
 use crate::git::{self, Hooks, Oid, StatusEntry, Worktree, git};
 use crate::history::{CommitMessage, HistoryReader};
-use crate::job::{BlockReason, Finding, Job};
+use crate::job::{BlockReason, Finding, FindingSource, Job};
 use crate::stage::{self, StageContext};
 use crate::text::{self, MIB};
 
@@ -51,7 +51,7 @@ pub fn commit(
         );
         return Ok(CommitOutcome::Refused(
             BlockReason::Agent,
-            Finding::new("git", advice),
+            Finding::new(FindingSource::WrongBranch, advice),
         ));
     }
     stage::sign_pending(repo, worktree)?;
@@ -100,7 +100,7 @@ pub fn commit(
     };
     Ok(CommitOutcome::Refused(
         BlockReason::Checks,
-        Finding::new("git commit", problem),
+        Finding::new(FindingSource::Commit, problem),
     ))
 }
 
@@ -220,7 +220,10 @@ fn unresolved_conflicts(
     if problems.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Finding::new("merge", problems.join("; "))))
+    Ok(Some(Finding::new(
+        FindingSource::Merge,
+        problems.join("; "),
+    )))
 }
 
 /// Returns whether the worktree's file at `path` has more conflict markers than it has in the
@@ -283,7 +286,7 @@ fn huge_files(context: &StageContext, status: &[StatusEntry]) -> Result<Option<F
          ignore it.",
         text::listed(huge)
     );
-    Ok(Some(Finding::new("git commit", message)))
+    Ok(Some(Finding::new(FindingSource::Commit, message)))
 }
 
 /// Returns the length of each run of `<` or `>` that starts a line and looks like a conflict

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::git::Oid;
-use crate::job::{BlockReason, Finding, Stage, StepName};
+use crate::job::{BlockReason, Finding, FindingSource, Stage, StepName};
 
 fn oid(digit: &str) -> Oid {
     Oid::parse(digit.repeat(40)).unwrap()
@@ -23,7 +23,7 @@ fn transition(word: &str) -> Transition {
     };
     let sent_back = |reason, rounds| Transition::SentBack {
         reason,
-        findings: vec![Finding::new("test", "wrong")],
+        findings: vec![Finding::new(FindingSource::Merge, "wrong")],
         rounds,
     };
     let blocked = |reason| Transition::Blocked {

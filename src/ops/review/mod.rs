@@ -16,7 +16,7 @@ use super::nesting::require_unnested;
 use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::job::{BlockReason, Job, JobId};
+use crate::job::{BlockReason, FollowUp, Job, JobId};
 use crate::status::{self, Status};
 use crate::store::{Inbox, Project};
 use crate::{files, history, land, stage};
@@ -157,22 +157,18 @@ fn submit_comments(
     if decision != Decision::Skip {
         refuse!("comments go back to the agent, so they go only with the decision 'skip'");
     }
-    let mut texts = Vec::new();
+    let mut follow_ups = Vec::new();
     for Comment { anchor, text } in &comments {
-        texts.push(match anchor {
-            Some(anchor) => format!(
-                "{}\n\n{text}",
-                tell::excerpt(
-                    &anchor.path,
-                    &project.repo.text_at(&sheet.tip, &anchor.path)?,
-                    anchor.line
-                )
-            ),
-            None => text.clone(),
+        follow_ups.push(match anchor {
+            Some(anchor) => {
+                let content = project.repo.text_at(&sheet.tip, &anchor.path)?;
+                tell::comment(&anchor.path, &content, anchor.line, text)
+            }
+            None => FollowUp::new(text.clone()),
         });
     }
     let lock = Inbox::lock(project, &job.id)?;
-    Inbox::of(&project.store, &project.store.require_live(&job.id)?).add(&lock, texts)?;
+    Inbox::of(&project.store, &project.store.require_live(&job.id)?).add(&lock, follow_ups)?;
     Ok((decision, comments.len()))
 }
 

@@ -13,7 +13,14 @@ pub(super) fn upgrade(stored: &mut Value) {
 
 /// In format 2, a job's progress, evidence and landings were all in one object, `state`.
 fn upgrade_job(job: &mut Map<String, Value>) {
-    let state = job.remove("state").unwrap_or_default();
+    let mut state = job.remove("state").unwrap_or_default();
+    items_of(&mut state, "findings").for_each(upgrade_finding);
+    if let Some(brief) = job.get_mut("brief") {
+        items_of(brief, "review_findings").for_each(upgrade_finding);
+        items_of(brief, "earlier_findings").for_each(upgrade_finding);
+        items_of(brief, "follow_ups").for_each(upgrade_follow_up);
+    }
+
     let progress = without_nulls(json!({
         "purpose": state["purpose"],
         "phase": state["phase"],
@@ -57,4 +64,80 @@ fn without_nulls(mut object: Value) -> Value {
         fields.retain(|_, value| !value.is_null());
     }
     object
+}
+
+fn items_of<'a>(object: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
+    object
+        .get_mut(key)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+}
+
+/// In format 2, a finding's source and circumstance were one English phrase.
+fn upgrade_finding(finding: &mut Value) {
+    let Some(finding) = finding.as_object_mut() else {
+        return;
+    };
+    let label = finding
+        .get("source")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let (source, circumstance) =
+        if let Some((source, branch)) = label.rsplit_once(", once merged with ") {
+            (source, json!({ "merged_with": branch }))
+        } else if let Some((source, base)) = label.rsplit_once(", which fails on ") {
+            (
+                source,
+                json!({ "also_fails_on": base.trim_end_matches(" too") }),
+            )
+        } else {
+            (label, Value::Null)
+        };
+    let quoted_after = |prefix: &str| source.strip_prefix(prefix)?.strip_suffix('\'');
+    let source = match source {
+        "setup" | "teardown" | "review" | "verify" => json!({ "stage": source }),
+        "git" => json!("wrong_branch"),
+        "git commit" => json!("commit"),
+        "merge" | "landing" => json!(source),
+        "clean checkout" => json!("ignored_files"),
+        "the base" => json!("base"),
+        "the plan" => json!("plan"),
+        "the pull request" => json!("pull_request"),
+        "CI" => json!("ci"),
+        _ => match quoted_after("flag '") {
+            Some(name) => json!({ "flag": name }),
+            None => {
+                let id = finding
+                    .get("check")
+                    .and_then(Value::as_str)
+                    .unwrap_or_default();
+                json!({ "check": { "id": id, "name": quoted_after("check '").unwrap_or(source) } })
+            }
+        },
+    };
+    finding.insert("source".to_owned(), source);
+    finding.insert("circumstance".to_owned(), circumstance);
+}
+
+/// In format 2, an entry of the inbox was only its text.
+pub(super) fn upgrade_inbox_entry(entry: &mut Value) {
+    if entry.is_string() {
+        *entry = json!({ "text": entry });
+        upgrade_follow_up(entry);
+    }
+}
+
+/// In format 2, a comment's file was only in the first line of its text, `At <path>:<line>:`.
+fn upgrade_follow_up(follow_up: &mut Value) {
+    let text = follow_up["text"].as_str().unwrap_or_default();
+    let first_line = text.lines().next().unwrap_or_default();
+    if let Some(place) = first_line
+        .strip_prefix("At ")
+        .and_then(|rest| rest.strip_suffix(':'))
+        && let Some((path, line)) = place.rsplit_once(':')
+        && line.parse::<usize>().is_ok()
+    {
+        follow_up["file"] = json!(path);
+    }
 }

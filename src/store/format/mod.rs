@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::error::{Result, WrapErr};
 use crate::files;
+use crate::job::FollowUp;
 
 pub(super) const FORMAT: u32 = 3;
 
@@ -33,4 +34,12 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     serde_json::from_value(stored)
         .map(Some)
         .wrap_err_with(damaged)
+}
+
+/// Reads a job's inbox in any released format. A missing file is an empty inbox.
+pub(super) fn read_inbox(path: &Path) -> Result<Vec<FollowUp>> {
+    let mut entries: Vec<Value> = files::read_json(path)?.unwrap_or_default();
+    entries.iter_mut().for_each(from_2::upgrade_inbox_entry);
+    serde_json::from_value(entries.into())
+        .wrap_err_with(|| format!("'{}' is damaged", path.display()))
 }
