@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use serde::Serialize;
+
 use crate::error::Result;
 use crate::git::{self, Base};
 use crate::job::{Job, Phase};
@@ -15,14 +17,25 @@ use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// The event name for a job whose run ended in a way that `notify` is not called for. Such an event
-/// is still queued, so that `finished` is sent even if the run has no other events.
-const SILENT_EVENT: &str = "";
+/// What has happened to a job. All but the last are values of `GIT_AGENT_EVENT`.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum JobEvent {
+    Ready,
+    Blocked,
+    Merged,
+    Waiting,
+    /// The job's run ended in a way that `notify` is not called for. The event is still queued, so
+    /// that `finished` is sent even if the run has no other events.
+    Silent,
+}
+
+crate::text::display_as_serialized!(JobEvent);
 
 /// A message to the thread that runs `notify`.
 enum Notification {
     Job {
-        event: &'static str,
+        event: JobEvent,
         id: String,
         base: Base,
         json: Result<String>,
@@ -42,7 +55,7 @@ pub fn with_notifications<T>(project: &Project, work: impl FnOnce(&Project) -> T
             && notify_command(&inner, &job.base).is_some()
         {
             // Read the status now: the job may be cleaned up before the notification is sent.
-            let status = if name == "waiting" {
+            let status = if name == JobEvent::Waiting {
                 status::of(&inner, job.clone())
             } else {
                 status::without_runner(&inner, job.clone())
@@ -67,18 +80,18 @@ pub fn with_notifications<T>(project: &Project, work: impl FnOnce(&Project) -> T
 
 /// Returns the name that `notify` knows the event by, and its job. Returns `None` if the event is
 /// irrelevant to `notify`.
-fn notifiable_event<'a>(event: &Event<'a>) -> Option<(&'static str, &'a Job)> {
+fn notifiable_event<'a>(event: &Event<'a>) -> Option<(JobEvent, &'a Job)> {
     match *event {
-        Event::RunEnded(job) if job.attempt_of.is_some() => Some((SILENT_EVENT, job)),
-        Event::Landing(job, verdict) if verdict.has_landed() => Some(("merged", job)),
-        Event::RunEnded(job) if job.progress.is_ready() => Some(("ready", job)),
+        Event::RunEnded(job) if job.attempt_of.is_some() => Some((JobEvent::Silent, job)),
+        Event::Landing(job, verdict) if verdict.has_landed() => Some((JobEvent::Merged, job)),
+        Event::RunEnded(job) if job.progress.is_ready() => Some((JobEvent::Ready, job)),
         Event::RunEnded(job) | Event::Landing(job, _)
             if matches!(job.progress.phase(), Phase::Blocked(_)) =>
         {
-            Some(("blocked", job))
+            Some((JobEvent::Blocked, job))
         }
-        Event::Unavailable { job, .. } => Some(("waiting", job)),
-        Event::RunEnded(job) => Some((SILENT_EVENT, job)),
+        Event::Unavailable { job, .. } => Some((JobEvent::Waiting, job)),
+        Event::RunEnded(job) => Some((JobEvent::Silent, job)),
         _ => None,
     }
 }
@@ -108,8 +121,8 @@ fn serve(project: &Project, notices: &Receiver<Notification>) {
     {
         // After one timeout, skip the remaining job events. A command that hangs would otherwise
         // delay the end of the run by the time limit for every job.
-        if !hangs && event != SILENT_EVENT {
-            let sent = json.and_then(|json| send(project, &base, event, &id, json));
+        if !hangs && event != JobEvent::Silent {
+            let sent = json.and_then(|json| send(project, &base, &event.to_string(), &id, json));
             hangs = sent.as_ref().is_err_and(|error| error.is::<TimedOut>());
             project.warn_on_error(OptionalOperation::Notify, sent);
         }

@@ -23,6 +23,8 @@ pub struct SensitiveSettings {
     /// One `key = value` line for each setting. The value is JSON, so that no part of it is hidden
     /// from the user, and the hash covers all of it.
     pub lines: Vec<String>,
+    /// The keys of the settings in `lines`.
+    keys: Vec<String>,
     /// Similar lines for `keep` and `disposable`, which can make saved work be deleted sooner.
     /// Until they are trusted these settings are ignored, and no command is refused.
     pub retention_lines: Vec<String>,
@@ -35,6 +37,7 @@ impl SensitiveSettings {
         let mut found = Self {
             base: base.clone(),
             lines: Vec::new(),
+            keys: Vec::new(),
             retention_lines: Vec::new(),
         };
         if let Some(keep) = file.keep
@@ -80,6 +83,7 @@ impl SensitiveSettings {
     }
 
     fn add(&mut self, key: &str, value: serde_json::Value) {
+        self.keys.push(key.to_owned());
         self.lines.push(format!("{key} = {value}"));
     }
 
@@ -112,9 +116,7 @@ impl SensitiveSettings {
 
     /// Returns whether `key` is one of the settings that are refused until they are trusted.
     fn covers(&self, key: &str) -> bool {
-        self.lines
-            .iter()
-            .any(|line| line.starts_with(&format!("{key} = ")))
+        self.keys.iter().any(|covered| covered == key)
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::Deserialize;
 
 use super::change::JobChange;
 use super::evidence::Evidence;
@@ -15,7 +16,7 @@ use super::test_code;
 use crate::error::Result;
 use crate::text::MIB;
 
-static RULES: LazyLock<Vec<SyntaxRule<String>>> =
+static RULES: LazyLock<Vec<SyntaxRule<CaseShape>>> =
     LazyLock::new(|| syntax::read_rules(include_str!("rules/cases.toml")));
 
 /// Matches a string in any kind of quotes, or a number. Tests are searched as text, because parsing
@@ -43,6 +44,15 @@ const MAX_CASES: usize = 500;
 /// The search stops after this many bytes of tests have been read.
 const SEARCH_LIMIT: usize = 4 * MIB;
 
+/// The kind of code that a rule in `cases.toml` finds.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum CaseShape {
+    Branch,
+    Case,
+    Table,
+}
+
 /// A branch or a table entry with at least two literals, which may be hard-coding a test's answer.
 pub(super) struct SpecialCase {
     line: usize,
@@ -59,10 +69,10 @@ pub(super) fn find_candidates(
     let mut cases = Vec::new();
     for hit in source.find_matches(&RULES, wanted) {
         let literals = literals(&hit.name);
-        let gives_answer = match hit.rule.finds.as_str() {
+        let gives_answer = match hit.rule.finds {
             // A flat list of values maps no input to an answer, so require a key or a row.
-            "table" => hit.name.contains([':', '=']) || is_row(&hit),
-            _ => ANSWER.is_match(&hit.name),
+            CaseShape::Table => hit.name.contains([':', '=']) || is_row(&hit),
+            CaseShape::Branch | CaseShape::Case => ANSWER.is_match(&hit.name),
         };
         if literals.len() >= 2 && hit.name.len() <= MAX_CASE_LENGTH && gives_answer {
             let lines = hit.line..=hit.node.end_position().row + 1;
@@ -92,7 +102,7 @@ pub(super) fn case_in_data(line: usize, text: &str) -> Option<SpecialCase> {
 }
 
 /// Whether the matched node is directly inside an array or a tuple, like a row of a table.
-fn is_row(hit: &syntax::RuleMatch<String>) -> bool {
+fn is_row(hit: &syntax::RuleMatch<CaseShape>) -> bool {
     let parent = hit.node.parent();
     parent.is_some_and(|parent| {
         ["array", "array_expression", "list", "tuple"].contains(&parent.kind())

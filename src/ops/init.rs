@@ -9,22 +9,26 @@ use crate::git::Base;
 use crate::store::{Project, SharedLock};
 use crate::{agents, files};
 
-/// The name, description and `git agent` subcommand of each slash command.
-const SLASH_COMMANDS: [(&str, &str, &str); 3] = [
+/// The name, description and `git agent` subcommand of each slash command, and whether that
+/// subcommand lands a job.
+const SLASH_COMMANDS: [(&str, &str, &str, bool); 3] = [
     (
         "dispatch",
         "Hand an OpenSpec change to an agent, in a worktree of its own",
         "run --detach",
+        false,
     ),
     (
         "merge",
         "Land a job, if the merged result passes the checks",
         "merge",
+        true,
     ),
     (
         "archive",
         "Land a job and archive its OpenSpec change",
         "archive",
+        true,
     ),
 ];
 
@@ -73,9 +77,9 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     }
     let mut files = vec![(FILE.to_owned(), settings)];
     if request.slash_commands {
-        for (name, purpose, command) in SLASH_COMMANDS {
+        for (name, purpose, command, lands) in SLASH_COMMANDS {
             let file = format!(".claude/commands/ithy-opsx/{name}.md");
-            let written = write_new(root, &file, &slash_command(purpose, command))?;
+            let written = write_new(root, &file, &slash_command(purpose, command, lands))?;
             files.push((file, written));
         }
     }
@@ -111,8 +115,8 @@ pub fn checks_to_offer(project: &Project) -> Result<Option<StarterSettings>> {
 
 /// Returns the Markdown file for a slash command. Without a terminal, git-agent would clean up
 /// without asking, so a command that lands passes `--no-cleanup` and has the client ask the user.
-fn slash_command(purpose: &str, command: &str) -> String {
-    let (option, afterwards) = if command.starts_with("run") {
+fn slash_command(purpose: &str, command: &str, lands: bool) -> String {
+    let (option, afterwards) = if !lands {
         ("", "")
     } else {
         (

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use anstyle::Style;
+use serde::Serialize;
 
 use super::live::is_quiet;
 use super::output::suggest;
@@ -206,7 +207,7 @@ fn next_step_hint(statuses: &[Status]) -> String {
         );
     }
     if status.can_land() {
-        let mut verb = landing_subcommand(status).to_owned();
+        let mut verb = landing_route(status).to_string();
         if let Some(branch) = &status.job.bound_for {
             verb = format!("merge --into {}", text::shell_quoted(branch));
         }
@@ -245,13 +246,24 @@ pub(super) fn command_to_continue(status: &Status) -> String {
     }
 }
 
-/// Returns the subcommand to suggest for landing the job. A remote base most likely accepts only
-/// pull requests.
-pub(super) fn landing_subcommand(status: &Status) -> &'static str {
+/// How a job's work should reach its base. It is displayed as the subcommand to type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum LandingRoute {
+    Merge,
+    Push,
+    #[serde(rename = "push --pr")]
+    PullRequest,
+}
+
+crate::text::display_as_serialized!(LandingRoute);
+
+/// A remote base most likely accepts only pull requests.
+pub(super) fn landing_route(status: &Status) -> LandingRoute {
     match status.job.base {
-        Base::Remote { .. } => "push --pr",
-        _ if status.job.pull_request.is_some() => "push --pr",
-        _ if status.job.pushed.is_some() => "push",
-        Base::Branch(_) | Base::Fixed { .. } => "merge",
+        Base::Remote { .. } => LandingRoute::PullRequest,
+        _ if status.job.pull_request.is_some() => LandingRoute::PullRequest,
+        _ if status.job.pushed.is_some() => LandingRoute::Push,
+        Base::Branch(_) | Base::Fixed { .. } => LandingRoute::Merge,
     }
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::jobs::{self, LandingRoute};
 use super::output::human_size;
-use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, jobs, local_time};
+use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, local_time};
 use crate::checks::flakes::Flake;
 use crate::job::{BlockReason, JobId};
 use crate::memory::Note;
@@ -108,7 +109,7 @@ impl<'a> Agenda<'a> {
                 self.pushed.push(AgendaItem { status, command });
                 continue;
             }
-            let verb = jobs::landing_subcommand(status);
+            let verb = jobs::landing_route(status);
             ids_by_verb
                 .entry(verb)
                 .or_default()
@@ -149,7 +150,7 @@ impl<'a> Agenda<'a> {
                 && self
                     .ready
                     .iter()
-                    .all(|item| jobs::landing_subcommand(item.status) == "merge");
+                    .all(|item| jobs::landing_route(item.status) == LandingRoute::Merge);
             let command = if is_all && self.ready.len() > SHORT_LIST_LIMIT {
                 "git agent merge --all"
             } else {
@@ -342,7 +343,8 @@ fn command_to_catch_up(status: &Status) -> String {
         "git agent doctor --fix".to_owned()
     } else if status.job.pushed.is_some() && status.dropped_dependencies.is_empty() {
         format!("git agent run {0} && git agent push {0}", status.id)
-    } else if status.dropped_dependencies.is_empty() && jobs::landing_subcommand(status) == "merge"
+    } else if status.dropped_dependencies.is_empty()
+        && jobs::landing_route(status) == LandingRoute::Merge
     {
         format!("git agent run {} --merge", status.id)
     } else {
