@@ -4,6 +4,7 @@ use super::{Exit, shared};
 use crate::error::Result;
 use crate::mcp::{self, ToolAccess};
 use crate::ops;
+use crate::stage::Caller;
 
 /// Let an agent hand out jobs, through the Model Context Protocol
 ///
@@ -22,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let access = if ops::is_in_a_stage(&project)? {
+        let access = if Caller::of_mcp_server(&project)? != Caller::User {
             ToolAccess::Read
         } else if self.allow_landing {
             ToolAccess::Land

@@ -47,6 +47,9 @@ use crate::config::SensitiveSettings;
 use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::{ops, ui};
+use crate::stage::Caller;
+
+
 
 /// Parses the command line and runs the command.
 pub fn execute(args: Vec<OsString>) -> Result<Exit> {
@@ -87,7 +90,7 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
         && let Some(untrusted) = error.downcast_ref::<SensitiveSettings>()
     {
         let repo = Repo::discover()?;
-        if !ops::is_nested(&repo.location) && ui::outcomes::ask_for_trust(untrusted) {
+        if !Caller::of(&repo.location).is_nested() && ui::outcomes::ask_for_trust(untrusted) {
             untrusted.trust(&repo)?;
             return command.run();
         }

@@ -7,7 +7,7 @@ use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::history::{self, CommitMessage, HistoryReader};
 use crate::job::{BlockReason, Finding, Job, JobId, LandingVerdict, Transition};
 use crate::provision::submodules;
-use crate::stage::StageContext;
+use crate::stage::{StageContext, Caller};
 use crate::store::{Claim, Presence, Project};
 use crate::text;
 use crate::worktree::{self, CommitOutcome, RealignOutcome};
@@ -109,7 +109,7 @@ impl<'a> LandingCandidate<'a> {
     /// was run from inside that job.
     fn require_no_open_session(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
-        let is_inside_job = std::env::var("GIT_AGENT_ID").is_ok_and(|own| own == id.as_str());
+        let is_inside_job = Caller::of(&project.repo.location) == Caller::Session { job: id.to_string() };
         if !is_inside_job && Presence::Visited.is_present(&project.store, id)? {
             refuse!("someone is working in job '{id}'"; "end that session first, or pass --force");
         }

@@ -84,7 +84,7 @@ impl LandingCandidate<'_> {
                 self.job.progress.apply(Transition::Released)?;
             }
         } else if options.force {
-            stage::require_outside_stage(project)?;
+            stage::require_user(project)?;
             flags::approve(project, self.claim, &mut self.job, ApprovalMethod::Force)?;
         } else {
             if self.job.progress.is_ready() {

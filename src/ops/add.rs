@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::nesting::require_unnested;
 use super::selection::ids_of;
 use super::{JobNames, PerJob};
 use crate::agents::{self, AgentChoice};
@@ -11,6 +10,9 @@ use crate::job::{Brief, Job, JobId, JobKey};
 use crate::store::{Claim, Event, OptionalOperation, Project};
 use crate::worktree::{self, JobTemplate};
 use crate::{process, provision, schedule};
+use crate::stage::require_unnested;
+
+
 
 pub struct AddRequest {
     pub names: JobNames,

@@ -2,7 +2,6 @@
 
 use super::PerJob;
 use super::add::Added;
-use super::nesting::require_unnested;
 use super::plan::approve_plan;
 use super::selection::require_all_live;
 use crate::cancel::Cancel;
@@ -11,7 +10,7 @@ use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::git::Oid;
 use crate::job::{ApprovalMethod, Finding, Flag, JobId};
 use crate::saved::recover;
-use crate::stage::{self, StageContext};
+use crate::stage::{self, StageContext, require_unnested};
 use crate::store::{Claim, IfRunning, Project};
 use crate::worktree;
 
@@ -24,7 +23,7 @@ pub enum Approved {
 
 pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
     require_unnested(project)?;
-    stage::require_outside_stage(project)?;
+    stage::require_user(project)?;
     require_all_live(project, ids)?;
     let mut plans = Vec::new();
     let mut flagged = Vec::new();

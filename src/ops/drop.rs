@@ -1,6 +1,5 @@
 //! `drop`: saves jobs' work, and then discards the jobs.
 
-use super::nesting::require_unnested;
 use super::selection::with_attempts;
 use super::sweep::start_sweeper;
 use super::{PerJob, Selection};
@@ -9,6 +8,7 @@ use crate::job::{Job, JobId, Removal};
 use crate::process;
 use crate::saved::{self, recover};
 use crate::store::{IfRunning, OptionalOperation, Project};
+use crate::stage::require_unnested;
 
 /// A dropped job, and what work was saved along with its worktree.
 pub struct Dropped {

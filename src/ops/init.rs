@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
-use super::nesting::{self, require_unnested};
 use crate::config::{self, FILE, StarterSettings};
 use crate::error::{Result, refuse};
 use crate::git::Base;
 use crate::store::{Project, SharedLock};
 use crate::{agents, files};
+use crate::stage::{Caller, require_unnested};
+
+
+
 
 /// The name, description and `git agent` subcommand of each slash command, and whether that
 /// subcommand lands a job.
@@ -106,7 +109,7 @@ pub fn missed_checks(project: &Project, base: &Base) -> Result<Option<StarterSet
 /// there is no settings file yet.
 pub fn checks_to_offer(project: &Project) -> Result<Option<StarterSettings>> {
     if files::exists_no_follow(&project.repo.home().join(FILE))
-        || nesting::is_nested(&project.repo.location)
+        || Caller::of(&project.repo.location).is_nested()
     {
         return Ok(None);
     }

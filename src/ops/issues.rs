@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::add::{Added, add};
-use super::nesting::require_unnested;
 use super::{AddRequest, JobNames, NewJobOptions, PerJob};
 use crate::error::{Result, refusal};
 use crate::files;
@@ -11,6 +10,9 @@ use crate::forge::{self, Issue};
 use crate::job::JobId;
 use crate::store::{Event, Project, SharedLock};
 use crate::text::{self, KIB};
+use crate::stage::require_unnested;
+
+
 
 /// The issues to create jobs for.
 pub enum Issues {

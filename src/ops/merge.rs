@@ -3,7 +3,6 @@
 
 use super::Selection;
 use super::add::warn_of_shared_requirements;
-use super::nesting::require_unnested;
 use super::sweep::start_sweeper;
 use crate::cancel::Cancel;
 use crate::checks::CheckSuite;
@@ -14,6 +13,7 @@ use crate::land::{self, Clearance, DryRunResult, LandingCandidate, LandingResult
 use crate::saved::{self, recover};
 use crate::store::{Claim, IfRunning, OptionalOperation, Project};
 use crate::{process, status};
+use crate::stage::require_unnested;
 
 pub struct MergeRequest {
     /// `Selection::All` means every job that is ready.

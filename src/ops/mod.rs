@@ -13,7 +13,6 @@ mod issues;
 mod list;
 mod logs;
 mod merge;
-mod nesting;
 mod next;
 mod open;
 mod per_job;
@@ -43,7 +42,6 @@ pub use self::issues::{Issues, add_issues};
 pub use self::list::{ListRequest, list};
 pub use self::logs::log_file;
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
-pub use self::nesting::{is_in_a_stage, is_nested};
 pub use self::next::{NextReport, next};
 pub use self::open::{open, reopen};
 pub use self::per_job::PerJob;
@@ -53,10 +51,7 @@ pub use self::push::{PushRequest, push};
 pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
 pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
-pub use self::run::{
-    InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run,
-    run_interactive, serve_detached,
-};
+pub use self::run::{InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run, run_interactive, serve_detached};
 pub use self::selection::{JobNames, Selection};
 pub use self::show::{find, show};
 pub use self::stop::{Stopped, stop};

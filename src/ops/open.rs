@@ -1,12 +1,12 @@
 //! Opens the project for a command, and first recovers whatever a killed command left half done.
 
-use super::is_nested;
 use crate::error::Result;
 use crate::git::Location;
 use crate::job::JobId;
 use crate::saved::{self, recover};
 use crate::store::{Claim, EventListener, JournalKey, OptionalOperation, Project, SharedLock};
 use crate::{files, land, plans, worktree};
+use crate::stage::Caller;
 
 /// Recovers every journal entry and every stage's private git directory, except those that a
 /// running command has locked.
@@ -92,7 +92,7 @@ pub fn reopen(project: &Project) -> Result<Project> {
 /// Finishes what a killed command left half done, adopts worktrees that were made by hand, and
 /// starts the sweeper if it is due. Does nothing in a process nested inside another git-agent.
 fn recover_and_adopt(project: &Project) -> Result<()> {
-    if is_nested(&project.repo.location) {
+    if Caller::of(&project.repo.location).is_nested() {
         return Ok(());
     }
     recover_all(project)?;

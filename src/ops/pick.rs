@@ -1,6 +1,5 @@
 //! `pick`: lets a person choose which of a job's attempts wins.
 
-use super::nesting::require_unnested;
 use super::selection::with_attempts;
 use super::sweep::start_sweeper;
 use crate::attempts;
@@ -8,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::history::HistoryReader;
 use crate::job::{Job, JobId, Purpose, Transition};
 use crate::saved::recover;
-use crate::stage::StageContext;
+use crate::stage::{StageContext, require_unnested};
 use crate::status::{self, Status};
 use crate::store::Project;
 

@@ -2,7 +2,6 @@
 
 use super::NewJobOptions;
 use super::add::{Added, warn_of_shared_requirements};
-use super::nesting::require_unnested;
 use super::sweep::start_sweeper;
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId, Plan};
@@ -10,6 +9,7 @@ use crate::saved::recover;
 use crate::store::{Claim, Inbox, OptionalOperation, PlanBatch, Project};
 use crate::worktree::JobTemplate;
 use crate::{plans, process, provision, schedule};
+use crate::stage::require_unnested;
 
 pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Result<Vec<Added>> {
     require_unnested(project)?;

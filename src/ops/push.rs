@@ -1,6 +1,5 @@
 //! `push`: runs jobs' checks and pushes their branches.
 
-use super::nesting::require_unnested;
 use super::selection::require_all_live;
 use crate::cancel::Cancel;
 use crate::error::Result;
@@ -10,6 +9,7 @@ use crate::land::{self, LandingCandidate};
 use crate::publish::{self, PushMode};
 use crate::saved::recover;
 use crate::store::Project;
+use crate::stage::require_unnested;
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::nesting::require_unnested;
 use crate::error::Result;
 use crate::job::{Job, JobId};
 use crate::provision;
 use crate::saved::{self, recover};
 use crate::store::{IfRunning, OptionalOperation, Project};
+use crate::stage::require_unnested;
+
+
 
 pub struct Restored {
     pub job: Job,

@@ -1,12 +1,11 @@
 //! `revert`: undoes a landed job, by creating a new job with the reverse change and landing that.
 
-use super::nesting::require_unnested;
 use super::{MergeRequest, Merged, Selection, merge};
 use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, MergeResult, Oid, Repo, git};
 use crate::history::{self, CommitMessage, HistoryReader, landed};
 use crate::job::{Brief, Job, JobId};
-use crate::stage::StageContext;
+use crate::stage::{StageContext, require_unnested};
 use crate::store::{Event, Project};
 use crate::worktree::{self, CommitOutcome, JobTemplate};
 use crate::{land, text};

@@ -1,9 +1,8 @@
 //! `show`: finds the job that a command is about, and reads its status.
 
-use super::is_nested;
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId};
-use crate::stage::PrivateGit;
+use crate::stage::{PrivateGit, Caller};
 use crate::status::{self, Status};
 use crate::store::Project;
 
@@ -19,7 +18,7 @@ pub fn find(project: &Project, id: Option<&JobId>) -> Result<Job> {
             "'git agent list' shows the jobs"
         );
     };
-    if !job.is_finished() && !is_nested(&project.repo.location) {
+    if !job.is_finished() && !Caller::of(&project.repo.location).is_nested() {
         // Pick up any commits that a running agent has made since its runner last synced them. If
         // that fails because the agent's git is mid-operation, show the job as last synced.
         let _ = PrivateGit::of_job(project, &job).sync_running_stage();

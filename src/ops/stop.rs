@@ -1,11 +1,11 @@
 //! `stop`: ends jobs' runs, and keeps their work.
 
 use super::Selection;
-use super::nesting::require_unnested;
 use super::selection::with_attempts;
 use crate::error::Result;
 use crate::job::JobId;
 use crate::store::{Claim, IfRunning, Presence, Project, request_stop};
+use crate::stage::require_unnested;
 
 pub struct Stopped {
     pub stopped: Vec<JobId>,

@@ -3,11 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::nesting::require_unnested;
 use crate::error::{Result, refuse};
 use crate::job::{FollowUp, Job, JobId};
 use crate::store::{Inbox, Presence, Project};
 use crate::{files, text};
+use crate::stage::require_unnested;
+
+
 
 /// How many lines are quoted before and after the line that a follow-up is about.
 const CONTEXT: usize = 3;

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::nesting::require_unnested;
 use crate::config::SensitiveSettings;
 use crate::error::Result;
 use crate::store::{Project, SharedLock};
+use crate::stage::require_unnested;
+
+
 
 /// Trusts the sensitive settings of the base, and returns them.
 pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<SensitiveSettings>> {

@@ -23,7 +23,7 @@ pub mod virtualenv;
 pub use self::agent::{AgentProgress, AgentTurnResult};
 pub use self::attended::run_attended;
 pub use self::build_caches::own_cargo_target;
-pub use self::caller::{is_inside_stage, require_outside_stage};
+pub use self::caller::{require_user, Caller, require_unnested};
 pub use self::context::StageContext;
 pub use self::environment::unique_name;
 pub use self::launch::Completion;

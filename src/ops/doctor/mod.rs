@@ -5,7 +5,6 @@ mod faults;
 
 pub use self::cautions::Caution;
 pub use self::faults::Fault;
-use super::nesting::require_unnested;
 use crate::cancel::Cancel;
 use crate::checks::{GuardVerdict, Readiness};
 use crate::error::Result;
@@ -15,6 +14,7 @@ use crate::job::JobId;
 use crate::ops::sweep::start_sweeper;
 use crate::store::{JournalKey, Project, SharedLock};
 use crate::worktree;
+use crate::stage::require_unnested;
 
 pub struct DoctorRequest {
     pub fix: bool,

@@ -12,14 +12,18 @@ use serde::{Deserialize, Serialize};
 
 pub use self::outcome::Reviewed;
 use self::sheet::{Comment, Decision, ReviewSheet};
-use super::nesting::require_unnested;
 use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::job::{BlockReason, FollowUp, Job, JobId};
 use crate::status::{self, Status};
 use crate::store::{Inbox, Project};
-use crate::{files, history, land, stage};
+use crate::{files, history, land};
+use crate::stage::{self, require_unnested};
+
+
+
+
 
 /// How much of a job's change a review shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,7 +77,7 @@ pub fn review(
     render_preamble: fn(&Project, &Preamble) -> Result<String>,
 ) -> Result<Reviewed> {
     require_unnested(project)?;
-    stage::require_outside_stage(project)?;
+    stage::require_user(project)?;
     let job = project.store.require_live(id)?;
     if job.is_plan() {
         return plan::review(project, &job);

@@ -8,12 +8,14 @@ use crate::agents::{Agent, AgentChoice, Roles};
 use crate::error::{Result, refusal};
 use crate::job::{Job, JobId, Stage};
 use crate::ops::NewJobOptions;
-use crate::ops::nesting::require_unnested;
 use crate::run::{Session, prompt};
 use crate::saved::recover;
 use crate::store::{Event, IfRunning, Presence, Project};
 use crate::text::KIB;
-use crate::{files, provision, stage};
+use crate::{files, provision};
+use crate::stage::{self, require_unnested};
+
+
 
 /// A longer task is passed to the agent as a file, since Linux limits an argument to 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;

@@ -16,7 +16,6 @@ use self::draft::{Draft, DraftRequest};
 pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use self::queue::{enqueue, run_queue};
 use super::add::warn_of_shared_requirements;
-use super::nesting::require_unnested;
 use super::{JobNames, NewJobOptions, PerJob, init};
 use crate::agents::AgentChoice;
 use crate::error::{Report, Result, refuse};
@@ -26,6 +25,9 @@ use crate::run::{self, RunConfig};
 use crate::status::Status;
 use crate::store::{Event, Project};
 use crate::{config, forge, process, schedule, text};
+use crate::stage::require_unnested;
+
+
 
 pub struct RunRequest {
     pub jobs: Targets,
