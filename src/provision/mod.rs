@@ -1,5 +1,6 @@
 //! What makes a bare worktree usable: included files, `setup` and `teardown`, ports and submodules.
 
+mod caches;
 mod include;
 pub mod ports;
 mod setup;
@@ -9,3 +10,4 @@ mod teardown;
 pub use self::include::{Includes, copy_hooks_folder};
 pub use self::setup::{provision, provision_job, provisioned_marker, set_up, setup_failure};
 pub use self::teardown::teardown;
+pub use self::caches::{BYTECODE, Regenerable};

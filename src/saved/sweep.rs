@@ -14,14 +14,16 @@ use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
 use crate::job::Job;
-use crate::provision::provisioned_marker;
+use crate::provision::{provisioned_marker, Regenerable};
 use crate::store::{self, Project, RetentionClock};
 use crate::{guard, process};
+
+
 
 /// The hidden subcommand that runs the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
 
-const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
+
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long a check's result for a tree stays in the cache.
 const CHECK_RESULT_LIFETIME: Duration = DAY.saturating_mul(30);
@@ -173,7 +175,7 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
         while let Some(Ok(entry)) = walk.next() {
             let path = entry.path();
             let is_dir = entry.file_type().is_dir();
-            let is_cache = (is_dir && is_cache_folder(path))
+            let is_cache = Regenerable::of(path, is_dir).is_some()
                 || disposable.has(path.strip_prefix(&root)?, is_dir);
             if is_cache && !contains_repository(path) {
                 found.push(path.to_owned());
@@ -187,9 +189,7 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn is_cache_folder(dir: &Path) -> bool {
-    CACHES.contains(&files::name(dir)) || dir.join("CACHEDIR.TAG").is_file()
-}
+
 
 /// Returns whether there is a git repository under `path`. An unreadable folder counts as one.
 fn contains_repository(path: &Path) -> bool {

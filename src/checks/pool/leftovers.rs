@@ -12,34 +12,23 @@ use crate::error::{AtPath, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
 use crate::stage::StageContext;
+use crate::provision::{BYTECODE, Regenerable};
 
-const BYTECODE: &str = "__pycache__";
 
-/// The names of tools' caches, which are recognised in any folder.
-const CACHES: [&str; 7] = [
-    BYTECODE,
-    ".eslintcache",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".vite",
-    ".vite-temp",
-];
 
-/// A folder contains installed packages if one of these names appears within two levels of it.
-const PACKAGE_MARKERS: [&str; 4] = ["conda-meta", "node_modules", "pyvenv.cfg", "site-packages"];
 
-/// Whether `path` is a build cache, which is kept between checks. A folder with a `CACHEDIR.TAG` is
-/// a cache unless it contains installed packages.
-pub fn is_cache(path: &Path) -> bool {
-    let holds_packages = || {
-        let mut entries = WalkDir::new(path).max_depth(2).into_iter().flatten();
-        entries.any(|entry| PACKAGE_MARKERS.contains(&files::name(entry.path())))
-    };
-    CACHES.contains(&files::name(path))
-        || path.ends_with("node_modules/.cache")
-        || (path.join("CACHEDIR.TAG").is_file() && !holds_packages())
-}
+
+
+
+
+
+
+
+
+
+
+
+
 
 /// The untracked paths in a check worktree, whether `setup` or a check made them.
 #[derive(Default)]
@@ -77,10 +66,10 @@ impl Leftovers {
             // size and its mtime in whole seconds, which may be the same for two commits.
             let is_own_bytecode = path.ends_with(BYTECODE)
                 && path.parent().is_some_and(|folder| tracked.contains(folder));
-            let may_be_cache = is_dir || CACHES.contains(&files::name(path));
+            let is_cache = Regenerable::of(entry.path(), is_dir) == Some(Regenerable::Cache);
             if warm.has(path, is_dir) && !is_own_bytecode {
                 leftovers.warm.push(path.to_owned());
-            } else if is_own_bytecode || !may_be_cache || !is_cache(entry.path()) {
+            } else if is_own_bytecode || !is_cache {
                 leftovers.files.push((path.to_owned(), metadata));
                 if !is_own_bytecode {
                     continue;

@@ -9,7 +9,7 @@ mod setup_record;
 mod slot;
 
 pub use self::expire::{Expiry, PoolSize, expire_pool, pool_size};
-pub(super) use self::leftovers::is_cache;
+
 pub use self::migrate::remove_legacy_worktrees;
 pub(super) use self::prepare::{Prepared, changed_setup_files, prepare};
 pub use self::slot::BASE_SUBJECT;
