@@ -1,5 +1,6 @@
 //! A job's record and its transitions. This is plain data: `store` reads and writes it.
 
+mod dependency_order;
 mod attempt;
 mod attempt_summary;
 mod brief;
@@ -31,3 +32,4 @@ pub use self::progress::{Phase, Progress, Purpose, ReadOnlyStage, Step, Transiti
 pub use self::record::{Job, PullRequest, Pushed};
 pub use self::runs::{CheckRecord, RunEnding, RunRecord, StageRecord};
 pub use self::verdict::{LandingVerdict, PushOutcome};
+pub use self::dependency_order::DependencyOrder;

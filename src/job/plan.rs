@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
+use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -10,6 +11,11 @@ use super::{BlockReason, Job, JobId, Purpose, TASK_LIMIT};
 use crate::error::{Report, Result, refuse};
 use crate::files::TomlSource;
 use crate::text::{self, KIB, MIB};
+use super::dependency_order::DependencyOrder;
+
+
+
+
 
 /// The maximum size in bytes of a plan's file.
 pub const PLAN_LIMIT: usize = 4 * MIB;
@@ -74,12 +80,8 @@ impl Plan {
             }
             plan.validate_task_and_checks(job)?;
         }
-        let mut unplaced: HashMap<_, _> =
-            file.job.iter().map(|job| (job.id.get_ref(), job)).collect();
-        for job in &file.job {
-            plan.add_after_dependencies(job.id.get_ref(), &mut unplaced, &mut Vec::new())?;
-        }
-        Ok(plan)
+        plan.jobs = plan.with_dependencies_first(&file.job)?;
+Ok(plan)
     }
 
     /// Returns a one-line summary: the number of jobs and their ids.
@@ -129,34 +131,23 @@ impl Plan {
         Ok(())
     }
 
-    /// Appends a job to `self.jobs` after its dependencies, as one step of a depth-first
-    /// topological sort. `waiting` is the chain of dependants that led here, which reveals a cycle.
-    fn add_after_dependencies<'a>(
-        &mut self,
-        id: &'a JobId,
-        unplaced: &mut HashMap<&JobId, &'a PlannedJob>,
-        waiting: &mut Vec<&'a str>,
-    ) -> Result<()> {
-        let Some(job) = unplaced.remove(id) else {
-            return Ok(());
-        };
-        waiting.push(id.as_str());
-        for other in &job.after {
-            if let Some(start) = waiting
-                .iter()
-                .position(|id| *id == other.get_ref().as_str())
-            {
-                let cycle = text::head(&waiting[start..].join(" after "), KIB);
-                return Err(
-                    self.error_at(other, format!("that makes a cycle: {cycle} after {other}"))
-                );
-            }
-            self.add_after_dependencies(other.get_ref(), unplaced, waiting)?;
-        }
-        waiting.pop();
-        self.jobs.push(job.clone());
-        Ok(())
+/// Sorts the jobs so that each follows its dependencies. Fails if they form a cycle.
+fn with_dependencies_first(&self, jobs: &[PlannedJob]) -> Result<Vec<PlannedJob>> {
+    let by_id: HashMap<_, _> = jobs.iter().map(|job| (&job.id, job)).collect();
+    let Ok(order) = DependencyOrder::of(jobs.iter().map(|job| &job.id), |id| {
+        let in_plan = by_id[id].after.iter().filter(|other| by_id.contains_key(other));
+        Ok::<_, Infallible>(in_plan.collect())
+    });
+    if let Some(cycle) = &order.cycle
+        && let (Some(first), Some(last)) = (cycle.first(), cycle.last())
+        && let Some(closing) = by_id[last].after.iter().find(|other| other == first)
+    {
+        let ids: Vec<_> = cycle.iter().map(|id| id.get_ref().as_str()).collect();
+        let ids = text::head(&ids.join(" after "), KIB);
+        return Err(self.error_at(closing, format!("that makes a cycle: {ids} after {first}")));
     }
+    Ok(order.jobs.iter().map(|id| by_id[id].clone()).collect())
+}
 }
 
 impl Job {

@@ -6,8 +6,9 @@ use super::{Clearance, LandingCandidate};
 use crate::error::Result;
 use crate::flags;
 use crate::history::HistoryReader;
-use crate::job::{Flag, Job, JobId, LandingVerdict};
+use crate::job::{Flag, Job, JobId, LandingVerdict, DependencyOrder};
 use crate::store::Project;
+
 
 /// The jobs that may have unapproved flags. Another job must not land or push their commits.
 pub struct FlaggedJobs(Vec<Job>);
@@ -43,17 +44,13 @@ impl FlaggedJobs {
     /// Adds all of the job's direct and indirect dependencies, whatever their last assessment says.
     /// A push needs this because it doesn't wait for dependencies to land.
     pub fn with_dependencies_of(mut self, project: &Project, job: &Job) -> Result<Self> {
-        let mut unvisited = job.after.clone();
-        let mut seen = HashSet::new();
-        while let Some(dependency) = unvisited.pop() {
-            if seen.insert(dependency.clone())
-                && let Some(other) = project.store.find_by_key(&dependency)?
-            {
-                unvisited.extend(other.after.iter().cloned());
-                self.0.push(other);
-            }
-        }
-        Ok(self)
+        DependencyOrder::of(job.after.clone(), |key| -> Result<_> {
+    let Some(dependency) = project.store.find_by_key(key)? else { return Ok(Vec::new()) };
+    let after = dependency.after.clone();
+    self.0.push(dependency);
+    Ok(after)
+})?;
+Ok(self)
     }
 
     /// Looks for an unapproved credential or change to CI, in the candidate or in a job whose

@@ -4,67 +4,40 @@ use std::collections::HashMap;
 
 use crate::error::{Result, refuse};
 use crate::history::{self, HistoryReader};
-use crate::job::{BlockReason, Job, JobId, JobKey};
+use crate::job::{BlockReason, Job, JobId, JobKey, DependencyOrder};
 use crate::status::{self, State};
 use crate::store::{Presence, Project};
 
+
 /// Resolves the ids in `after` to job keys, as dependencies for the jobs `ids`. Returns an error if
 /// that would make a cycle.
-pub fn resolve_dependencies(
-    project: &Project,
-    ids: &[JobId],
-    after: &[JobId],
-) -> Result<Vec<JobKey>> {
-    let mut dependencies = Vec::new();
-    for id in after {
-        if let Some(way) = dependency_path(project, id, ids)? {
-            let mut cycle: Vec<_> = way.iter().map(JobId::as_str).collect();
-            cycle.insert(0, cycle[cycle.len() - 1]);
-            refuse!("that would make a cycle: {}", cycle.join(" after "));
-        }
-        dependencies.push(history::dependency_on(project, id)?);
-    }
-    Ok(dependencies)
+pub fn resolve_dependencies(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<JobKey>> {
+    require_no_cycle(project, ids, after)?;
+    after.iter().map(|id| history::dependency_on(project, id)).collect()
 }
 
-/// Returns a path of live jobs from `start` to one of `goals`, in which each job depends on the
-/// next, or `None` if there is no such path.
-fn dependency_path(
-    project: &Project,
-    start: &JobId,
-    goals: &[JobId],
-) -> Result<Option<Vec<JobId>>> {
-    if goals.contains(start) {
-        return Ok(Some(vec![start.clone()]));
+fn require_no_cycle(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<()> {
+    let store = &project.store;
+    // No other job can wait for a job that doesn't exist yet, so `add` can skip the search.
+    let may_be_awaited = |id: &JobId| after.contains(id) || store.live_dir(id).exists();
+    if after.is_empty() || !ids.iter().any(may_be_awaited) {
+        return Ok(());
     }
-    // No job can depend on a job that doesn't exist yet, so `add` can skip the search.
-    if !goals
-        .iter()
-        .any(|goal| project.store.live_dir(goal).exists())
-    {
-        return Ok(None);
-    }
-    let mut reached_from: HashMap<JobId, JobId> = HashMap::new();
-    let mut unvisited = Vec::from_iter(project.store.live(start)?);
-    while let Some(job) = unvisited.pop() {
-        if goals.contains(&job.id) {
-            let way = std::iter::successors(Some(&job.id), |id| reached_from.get(*id));
-            let mut way: Vec<_> = way.cloned().collect();
-            way.reverse();
-            return Ok(Some(way));
-        }
-        for dependency in awaited_jobs(&job) {
+    let order = DependencyOrder::of(ids.to_vec(), |id| -> Result<_> {
+        let mut awaited = if ids.contains(id) { after.to_vec() } else { Vec::new() };
+        for key in store.live(id)?.iter().flat_map(awaited_jobs) {
             // Skip a finished job, even if a live job has reused its id.
-            if let Some(next) = project.store.find_by_key(dependency)?
-                && !next.is_finished()
-                && !reached_from.contains_key(&next.id)
-            {
-                reached_from.insert(next.id.clone(), job.id.clone());
-                unvisited.push(next);
+            if store.find_by_key(key)?.is_some_and(|job| !job.is_finished()) {
+                awaited.push(key.id.clone());
             }
         }
+        Ok(awaited)
+    })?;
+    if let Some(cycle) = order.cycle {
+        let ids: Vec<_> = cycle.iter().map(JobId::as_str).collect();
+        refuse!("that would make a cycle: {} after {}", ids.join(" after "), ids[0]);
     }
-    Ok(None)
+    Ok(())
 }
 
 /// Whether a job's dependencies let it start.

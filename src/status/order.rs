@@ -1,9 +1,12 @@
 //! Finds the order of landing that lands the most jobs without a conflict.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 
 use super::Status;
-use crate::job::{Job, JobId};
+use crate::job::{Job, JobId, DependencyOrder};
+
+
 
 /// How many steps the search takes before it settles for the best result so far.
 const STEP_LIMIT: u32 = 200_000;
@@ -57,28 +60,13 @@ pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
 
 /// Sorts the items so that each job follows its dependencies, and otherwise keeps their order.
 pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) -> Vec<T> {
-    let positions: HashMap<JobId, usize> = items
-        .iter()
-        .map(|item| job_of(item).id.clone())
-        .zip(0..)
-        .collect();
-    let mut unplaced: Vec<Option<T>> = items.into_iter().map(Some).collect();
-    let mut ordered = Vec::new();
-    for first in 0..unplaced.len() {
-        // Each item on the stack depends on the item above it.
-        let mut stack = Vec::from_iter(unplaced[first].take());
-        while let Some(item) = stack.last() {
-            let mut needed = job_of(item)
-                .after
-                .iter()
-                .filter_map(|dependency| positions.get(&dependency.id));
-            match needed.find(|&&position| unplaced[position].is_some()) {
-                Some(&position) => stack.extend(unplaced[position].take()),
-                None => ordered.extend(stack.pop()),
-            }
-        }
-    }
-    ordered
+    let positions: HashMap<&JobId, usize> = items.iter().map(|item| &job_of(item).id).zip(0..).collect();
+    let Ok(order) = DependencyOrder::of(0..items.len(), |&position| {
+        let after = job_of(&items[position]).after.iter();
+        Ok::<_, Infallible>(after.filter_map(|key| positions.get(&key.id).copied()).collect())
+    });
+    let mut items: Vec<Option<T>> = items.into_iter().map(Some).collect();
+    order.jobs.into_iter().filter_map(|position| items[position].take()).collect()
 }
 
 /// A ready job in the search. Other jobs are referred to by their indices in the graph.
