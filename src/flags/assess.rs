@@ -5,15 +5,12 @@ use super::change::JobChange;
 use super::cross_checks::{self, TestSwap};
 use super::evidence::Evidence;
 use super::test_changes::TestChanges;
-use super::{
-    approval, deletes, dependencies, large, protected, reverts, secret, shortcut, unfinished,
-    untested, weakened,
-};
+use super::{approval, deletes, dependencies, large, protected, reverts, secret, shortcut, unfinished, untested, weakened};
 use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::history::HistoryReader;
+use crate::history::{HistoryReader, AddedBlobs};
 use crate::job::{Assessment, Finding, Flag, Job};
 use crate::stage::StageContext;
 use crate::store::Project;
@@ -209,7 +206,7 @@ fn check_edits_flag(edits: &[CheckEdits]) -> Option<Flag> {
 
 /// Computes the flags that need no run of the checks.
 pub(super) fn flags_from_diff(change: &JobChange) -> Result<Vec<Flag>> {
-    let blobs = change.own.added_blobs(change.repo)?;
+    let blobs = AddedBlobs::of(change.repo, change.own, &change.edits)?;
     let tests = TestChanges::of(change)?;
     let flags = [
         weakened::flag(&tests),
@@ -218,8 +215,8 @@ pub(super) fn flags_from_diff(change: &JobChange) -> Result<Vec<Flag>> {
         protected::flag(change)?,
         dependencies::flag(change)?,
         deletes::flag(change)?,
-        secret::flag(change, &blobs)?,
-        large::flag(change, &blobs)?,
+        secret::flag(change, &blobs.all)?,
+        large::flag(&blobs)?,
         reverts::flag(change)?,
         unfinished::flag(change)?,
     ];

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::{Oid, Repo, FileEdit};
 use crate::history::OwnChange;
+
+
 
 /// One version of a file that the job has added or changed, from any of the job's commits.
 pub struct AddedBlob {
@@ -15,38 +17,54 @@ pub struct AddedBlob {
     pub is_superseded: bool,
 }
 
-impl OwnChange {
-    /// Returns every file version that the job's commits add, including versions that a later
-    /// commit replaced or deleted.
-    pub fn added_blobs(&self, repo: &Repo) -> Result<Vec<AddedBlob>> {
-        let mut blobs = Vec::new();
-        for edit in &repo.edits(&self.upstream, &self.tip)? {
-            if let Some(new) = &edit.new
-                && !new.is_submodule()
-            {
-                blobs.push(AddedBlob {
-                    oid: new.oid.clone(),
-                    path: edit.path.clone(),
-                    is_superseded: false,
-                });
+/// Every file version that a job's commits add, including versions that a later commit replaced or
+/// deleted.
+pub struct AddedBlobs<'a> {
+    repo: &'a Repo,
+    own: &'a OwnChange,
+    edits: &'a [FileEdit],
+    pub all: Vec<AddedBlob>,
+}
+
+impl<'a> AddedBlobs<'a> {
+    /// `edits` are the differences between the job's upstream and its last commit.
+    pub fn of(repo: &'a Repo, own: &'a OwnChange, edits: &'a [FileEdit]) -> Result<Self> {
+        let mut all = Vec::new();
+        for edit in edits {
+            if let Some(new) = &edit.new && !new.is_submodule() {
+                all.push(AddedBlob { oid: new.oid.clone(), path: edit.path.clone(), is_superseded: false });
             }
         }
-        let latest: HashMap<_, _> = blobs
-            .iter()
-            .map(|blob| (blob.oid.clone(), blob.path.clone()))
-            .collect();
-        for (oid, path) in repo.new_blobs(&self.tip, &self.upstream_commits)? {
-            if latest.get(&oid) != Some(&path)
-                && repo.object_at(&self.upstream, &path)?.as_ref() != Some(&oid)
-            {
-                let is_superseded = repo.object_at(&self.tip, &path)?.as_ref() != Some(&oid);
-                blobs.push(AddedBlob {
-                    oid,
-                    path,
-                    is_superseded,
-                });
+        let latest: HashMap<_, _> = all.iter().map(|blob| (blob.oid.clone(), blob.path.clone())).collect();
+        for (oid, path) in repo.new_blobs(&own.tip, &own.upstream_commits)? {
+            if latest.get(&oid) != Some(&path) && repo.object_at(&own.upstream, &path)?.as_ref() != Some(&oid) {
+                let is_superseded = repo.object_at(&own.tip, &path)?.as_ref() != Some(&oid);
+                all.push(AddedBlob { oid, path, is_superseded });
             }
         }
-        Ok(blobs)
+        Ok(Self { repo, own, edits, all })
+    }
+
+    /// Returns the blobs of over `limit` bytes, with their sizes. Leaves out a file that was already
+    /// over the limit before the job, and a file that the job only moved.
+    pub fn newly_over(&self, limit: u64) -> Result<Vec<(&AddedBlob, u64)>> {
+        let repo = self.repo;
+        let mut found = Vec::new();
+        for blob in &self.all {
+            let size = repo.size_of(&blob.oid)?;
+            if size <= limit {
+                continue;
+            }
+            let was_over = match repo.object_at(&self.own.upstream, &blob.path)? {
+                Some(old) => repo.has_object(&old)? && repo.size_of(&old)? > limit,
+                None => false,
+            };
+            let mut old_versions = self.edits.iter().filter_map(|edit| edit.old.as_ref());
+            let is_moved = old_versions.any(|old| old.oid == blob.oid);
+            if !was_over && !is_moved {
+                found.push((blob, size));
+            }
+        }
+        Ok(found)
     }
 }

@@ -11,7 +11,7 @@ mod own_change;
 mod replay;
 mod upstream_commits;
 
-pub use self::added_blobs::AddedBlob;
+pub use self::added_blobs::{AddedBlob, AddedBlobs};
 pub use self::cache::Cache;
 pub use self::comparison::{BaseComparison, HistoryReader, link_squashed_upstreams};
 pub use self::dependencies::{dependency_on, dropped_dependencies};

@@ -6,13 +6,14 @@ use std::path::Path;
 use super::flagged_jobs::FlaggedJobs;
 use super::{Clearance, LandOptions, LandingCandidate};
 use crate::cancel::Interrupted;
-use crate::config;
+use crate::{config, worktree};
 use crate::error::{Result, refusal};
 use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::history::HistoryReader;
 use crate::job::{ApprovalMethod, Flag, Job, JobId, LandingVerdict, Transition};
 use crate::stage::{self, StageContext};
 use crate::store::{Event, Project};
+
 
 impl LandingCandidate<'_> {
     /// Prepares the job to be merged or pushed, and decides whether it may go on. Any error is
@@ -57,7 +58,7 @@ impl LandingCandidate<'_> {
         self.changes_settings = project.repo.object_at(&own.upstream, file)?
             != project.repo.object_at(&self.tip, file)?;
         if !options.force
-            && let Some((_, finding)) = flags::find_forbidden_content(&context, &self.job, &own)?
+            && let Some((_, finding)) = worktree::forbidden_in_commits(&context, &self.job, &own)?
         {
             return Ok(Clearance::Stopped(LandingVerdict::Rejected(refusal!(
                 "{}", finding.message;

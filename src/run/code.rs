@@ -136,7 +136,7 @@ impl Run<'_> {
             ));
         }
         if let Some((reason, finding)) =
-            flags::find_forbidden_content(&self.context, self.job, &own)?
+            worktree::forbidden_in_commits(&self.context, self.job, &own)?
         {
             return Ok(self.send_back(reason, vec![finding]));
         }
