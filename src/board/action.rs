@@ -5,12 +5,13 @@ use std::fmt;
 
 use crate::error::{Result, refuse};
 use crate::job::JobId;
+use crate::land::LandOptions;
 use crate::ops::{
     self, Extent, JobNames, MergeRequest, Reviewed, RunRequest, Selection, TellRequest,
 };
+use crate::schedule;
 use crate::store::{Presence, Project};
 use crate::ui::{self, UserMessage};
-use crate::{land, schedule};
 
 #[derive(Clone)]
 pub enum BoardAction {
@@ -78,13 +79,13 @@ impl BoardAction {
                 let approved = ops::approve(project, std::slice::from_ref(id))?;
                 Ok(approved.done.iter().map(ui::flags::approved).collect())
             }
-            Self::Merge => merge(project, this_job, land::LandOptions::default()),
+            Self::Merge => merge(project, this_job, LandOptions::default()),
             Self::Archive => merge(
                 project,
                 this_job,
-                land::LandOptions {
+                LandOptions {
                     archive: true,
-                    ..land::LandOptions::default()
+                    ..LandOptions::default()
                 },
             ),
             Self::Drop => Ok(vec![ui::outcomes::dropped(&ops::drop_job(project, id)?)]),
@@ -121,11 +122,7 @@ fn run_all(project: &Project, limits: &str) -> Result<Vec<UserMessage>> {
     )])
 }
 
-fn merge(
-    project: &Project,
-    jobs: Selection,
-    options: land::LandOptions,
-) -> Result<Vec<UserMessage>> {
+fn merge(project: &Project, jobs: Selection, options: LandOptions) -> Result<Vec<UserMessage>> {
     Ok(clean_up_and_report(
         project,
         ops::merge(

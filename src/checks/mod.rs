@@ -24,7 +24,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::git::{self, Oid};
 use crate::job::{Finding, FindingSource, Job};
-use crate::provision::{submodules, Regenerable};
+use crate::provision::{Regenerable, submodules};
 use crate::stage::StageContext;
 use crate::{guard, text};
 
@@ -66,8 +66,8 @@ fn ignored_files(worktree: &CheckWorktree, context: &StageContext) -> Result<Opt
     let mut ignored = context.worktree.git().args(git::LIST_IGNORED).path_list()?;
     ignored.retain(|path| {
         let full_path = context.root().join(path);
-let is_cache = Regenerable::of(&full_path, full_path.is_dir()) == Some(Regenerable::Cache);
-!is_cache && !worktree.was_made_by_setup(path)
+        let is_cache = Regenerable::of(&full_path, full_path.is_dir()) == Some(Regenerable::Cache);
+        !is_cache && !worktree.was_made_by_setup(path)
     });
     if ignored.is_empty() {
         return Ok(None);

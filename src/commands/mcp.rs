@@ -3,7 +3,6 @@
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::mcp::{self, ToolAccess};
-use crate::ops;
 use crate::stage::Caller;
 
 /// Let an agent hand out jobs, through the Model Context Protocol

@@ -5,10 +5,11 @@ use crate::config::Cleanup;
 use crate::error::{Result, refuse};
 use crate::git::Hooks;
 use crate::job::LandingVerdict;
+use crate::land::{LandOptions, LandingResult};
 use crate::ops::{self, MergeRequest};
 use crate::store::Project;
 use crate::text::{self, KIB};
-use crate::{land, ui};
+use crate::ui;
 
 /// Land jobs in their base, if the merged result passes the checks
 ///
@@ -114,7 +115,7 @@ impl LandingArgs {
         if !self.message.is_empty() && (message.trim().is_empty() || self.ids.len() > 1) {
             refuse!("-m takes a message that isn't empty, for one job");
         }
-        let options = land::LandOptions {
+        let options = LandOptions {
             message: (!message.is_empty()).then_some(message),
             squash: self.squash,
             into: self.into.clone(),
@@ -125,7 +126,7 @@ impl LandingArgs {
                 Hooks::Run
             },
             force: self.force,
-            ..land::LandOptions::default()
+            ..LandOptions::default()
         };
         Ok(MergeRequest {
             jobs: shared::selection(self.all, &self.ids)?,
@@ -147,9 +148,8 @@ impl LandingArgs {
 fn preview(project: &Project, request: &MergeRequest) -> Result<Exit> {
     let preview = ops::preview_merge(project, request)?;
     ui::landing::print_preview(&preview, &request.options)?;
-    let would_land = |job: &land::DryRunResult| match &job.clearance {
-        land::Clearance::Allowed => true,
-        land::Clearance::Stopped(verdict) => verdict.has_landed(),
+    let would_land = |result: &LandingResult| {
+        matches!(result.verdict, LandingVerdict::WouldLand) || result.verdict.has_landed()
     };
     Ok(Exit::done_if(preview.jobs.iter().all(would_land)))
 }

@@ -46,10 +46,8 @@ pub use self::exit::Exit;
 use crate::config::SensitiveSettings;
 use crate::error::Result;
 use crate::git::{self, Repo};
-use crate::{ops, ui};
 use crate::stage::Caller;
-
-
+use crate::ui;
 
 /// Parses the command line and runs the command.
 pub fn execute(args: Vec<OsString>) -> Result<Exit> {

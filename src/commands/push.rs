@@ -3,9 +3,10 @@
 use super::{Exit, shared};
 use crate::error::Result;
 use crate::job::PushOutcome;
+use crate::land::LandOptions;
 use crate::ops::{self, PushRequest};
 use crate::publish::PushMode;
-use crate::{land, ui};
+use crate::ui;
 
 /// Check jobs and push their branches, for a base that takes only pull requests
 ///
@@ -36,11 +37,11 @@ pub struct Args {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let options = land::LandOptions {
+        let options = LandOptions {
             archive: self.archive,
             allow_incomplete: self.allow_incomplete,
             force: self.force,
-            ..land::LandOptions::default()
+            ..LandOptions::default()
         };
         let request = PushRequest {
             ids: shared::ids(&self.ids)?,

@@ -5,12 +5,15 @@ use super::change::JobChange;
 use super::cross_checks::{self, TestSwap};
 use super::evidence::Evidence;
 use super::test_changes::TestChanges;
-use super::{approval, deletes, dependencies, large, protected, reverts, secret, shortcut, unfinished, untested, weakened};
+use super::{
+    approval, deletes, dependencies, large, protected, reverts, secret, shortcut, unfinished,
+    untested, weakened,
+};
 use crate::checks::{self, CheckEdits, CheckWorktree, Checked, Pass};
 use crate::config::{FlagName, Settings};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
-use crate::history::{HistoryReader, AddedBlobs};
+use crate::history::{AddedBlobs, HistoryReader};
 use crate::job::{Assessment, Finding, Flag, Job};
 use crate::stage::StageContext;
 use crate::store::Project;

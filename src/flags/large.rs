@@ -1,14 +1,11 @@
 //! The `large` flag.
 
-use super::change::JobChange;
 use super::evidence::Evidence;
 use crate::config::FlagName;
 use crate::error::Result;
 use crate::git::TEXT_LIMIT;
-use crate::history::{AddedBlob, OwnChange, AddedBlobs};
-use crate::job::{BlockReason, Finding, FindingSource, Flag, Job};
-use crate::stage::StageContext;
-use crate::text;
+use crate::history::AddedBlobs;
+use crate::job::Flag;
 
 pub(super) fn flag(blobs: &AddedBlobs) -> Result<Option<Flag>> {
     let mut evidence = Evidence::default();
@@ -26,7 +23,3 @@ pub(super) fn flag(blobs: &AddedBlobs) -> Result<Option<Flag>> {
     }
     Ok(evidence.into_flag(FlagName::Large, "it adds a file of over 5 MiB"))
 }
-
-
-
-

@@ -26,7 +26,9 @@ mod untested;
 mod weakened;
 
 pub use self::approval::approve;
-pub use self::assess::{AssessmentDepth, Reassessed, assess, flags_of, has_full_assessment, reassess};
+pub use self::assess::{
+    AssessmentDepth, Reassessed, assess, flags_of, has_full_assessment, reassess,
+};
 pub use self::credentials::CredentialScanner;
 pub use self::cross_checks::passes_tests_of;
 pub use self::hold::{find_held_commits, flags_blocking_push, held_flags, hold_if_flagged};

@@ -4,10 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::git::{Oid, Repo, FileEdit};
+use crate::git::{FileEdit, Oid, Repo};
 use crate::history::OwnChange;
-
-
 
 /// One version of a file that the job has added or changed, from any of the job's commits.
 pub struct AddedBlob {
@@ -31,18 +29,38 @@ impl<'a> AddedBlobs<'a> {
     pub fn of(repo: &'a Repo, own: &'a OwnChange, edits: &'a [FileEdit]) -> Result<Self> {
         let mut all = Vec::new();
         for edit in edits {
-            if let Some(new) = &edit.new && !new.is_submodule() {
-                all.push(AddedBlob { oid: new.oid.clone(), path: edit.path.clone(), is_superseded: false });
+            if let Some(new) = &edit.new
+                && !new.is_submodule()
+            {
+                all.push(AddedBlob {
+                    oid: new.oid.clone(),
+                    path: edit.path.clone(),
+                    is_superseded: false,
+                });
             }
         }
-        let latest: HashMap<_, _> = all.iter().map(|blob| (blob.oid.clone(), blob.path.clone())).collect();
+        let latest: HashMap<_, _> = all
+            .iter()
+            .map(|blob| (blob.oid.clone(), blob.path.clone()))
+            .collect();
         for (oid, path) in repo.new_blobs(&own.tip, &own.upstream_commits)? {
-            if latest.get(&oid) != Some(&path) && repo.object_at(&own.upstream, &path)?.as_ref() != Some(&oid) {
+            if latest.get(&oid) != Some(&path)
+                && repo.object_at(&own.upstream, &path)?.as_ref() != Some(&oid)
+            {
                 let is_superseded = repo.object_at(&own.tip, &path)?.as_ref() != Some(&oid);
-                all.push(AddedBlob { oid, path, is_superseded });
+                all.push(AddedBlob {
+                    oid,
+                    path,
+                    is_superseded,
+                });
             }
         }
-        Ok(Self { repo, own, edits, all })
+        Ok(Self {
+            repo,
+            own,
+            edits,
+            all,
+        })
     }
 
     /// Returns the blobs of over `limit` bytes, with their sizes. Leaves out a file that was already

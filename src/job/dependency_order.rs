@@ -16,7 +16,10 @@ impl<K: Clone + Eq + Hash> DependencyOrder<K> {
         starts: impl IntoIterator<Item = K>,
         mut dependencies_of: impl FnMut(&K) -> Result<Vec<K>, E>,
     ) -> Result<Self, E> {
-        let mut order = Self { jobs: Vec::new(), cycle: None };
+        let mut order = Self {
+            jobs: Vec::new(),
+            cycle: None,
+        };
         let mut started = HashSet::new();
         let mut finished = HashSet::new();
         for start in starts {
@@ -51,13 +54,18 @@ mod tests {
     use super::DependencyOrder;
 
     fn order(starts: &[usize], graph: &[&[usize]]) -> (Vec<usize>, Option<Vec<usize>>) {
-        let Ok(order) = DependencyOrder::of(starts.to_vec(), |&job| Ok::<_, Infallible>(graph[job].to_vec()));
+        let Ok(order) = DependencyOrder::of(starts.to_vec(), |&job| {
+            Ok::<_, Infallible>(graph[job].to_vec())
+        });
         (order.jobs, order.cycle)
     }
 
     #[test]
     fn dependencies_come_first_and_a_diamond_is_no_cycle() {
-        assert_eq!(order(&[0, 4, 3], &[&[1, 2], &[3], &[3], &[], &[]]), (vec![3, 1, 2, 0, 4], None));
+        assert_eq!(
+            order(&[0, 4, 3], &[&[1, 2], &[3], &[3], &[], &[]]),
+            (vec![3, 1, 2, 0, 4], None)
+        );
     }
 
     #[test]

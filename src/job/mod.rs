@@ -1,9 +1,9 @@
 //! A job's record and its transitions. This is plain data: `store` reads and writes it.
 
-mod dependency_order;
 mod attempt;
 mod attempt_summary;
 mod brief;
+mod dependency_order;
 mod evidence;
 mod finding;
 mod flag;
@@ -20,6 +20,7 @@ mod verdict;
 pub use self::attempt::ATTEMPT_LIMIT;
 pub use self::attempt_summary::AttemptSummary;
 pub use self::brief::{Brief, FollowUp, TASK_LIMIT};
+pub use self::dependency_order::DependencyOrder;
 pub use self::evidence::{Evidence, PassedChecks};
 pub use self::finding::{Circumstance, Finding, FindingSource};
 pub use self::flag::{Approval, ApprovalMethod, Assessment, Flag};
@@ -32,4 +33,3 @@ pub use self::progress::{Phase, Progress, Purpose, ReadOnlyStage, Step, Transiti
 pub use self::record::{Job, PullRequest, Pushed};
 pub use self::runs::{CheckRecord, RunEnding, RunRecord, StageRecord};
 pub use self::verdict::{LandingVerdict, PushOutcome};
-pub use self::dependency_order::DependencyOrder;

@@ -1,21 +1,17 @@
 //! Parsing and validating a plan: a TOML file that lists several jobs and their dependencies.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Display;
 use std::convert::Infallible;
+use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::dependency_order::DependencyOrder;
 use super::{BlockReason, Job, JobId, Purpose, TASK_LIMIT};
 use crate::error::{Report, Result, refuse};
 use crate::files::TomlSource;
 use crate::text::{self, KIB, MIB};
-use super::dependency_order::DependencyOrder;
-
-
-
-
 
 /// The maximum size in bytes of a plan's file.
 pub const PLAN_LIMIT: usize = 4 * MIB;
@@ -81,7 +77,7 @@ impl Plan {
             plan.validate_task_and_checks(job)?;
         }
         plan.jobs = plan.with_dependencies_first(&file.job)?;
-Ok(plan)
+        Ok(plan)
     }
 
     /// Returns a one-line summary: the number of jobs and their ids.
@@ -131,23 +127,26 @@ Ok(plan)
         Ok(())
     }
 
-/// Sorts the jobs so that each follows its dependencies. Fails if they form a cycle.
-fn with_dependencies_first(&self, jobs: &[PlannedJob]) -> Result<Vec<PlannedJob>> {
-    let by_id: HashMap<_, _> = jobs.iter().map(|job| (&job.id, job)).collect();
-    let Ok(order) = DependencyOrder::of(jobs.iter().map(|job| &job.id), |id| {
-        let in_plan = by_id[id].after.iter().filter(|other| by_id.contains_key(other));
-        Ok::<_, Infallible>(in_plan.collect())
-    });
-    if let Some(cycle) = &order.cycle
-        && let (Some(first), Some(last)) = (cycle.first(), cycle.last())
-        && let Some(closing) = by_id[last].after.iter().find(|other| other == first)
-    {
-        let ids: Vec<_> = cycle.iter().map(|id| id.get_ref().as_str()).collect();
-        let ids = text::head(&ids.join(" after "), KIB);
-        return Err(self.error_at(closing, format!("that makes a cycle: {ids} after {first}")));
+    /// Sorts the jobs so that each follows its dependencies. Fails if they form a cycle.
+    fn with_dependencies_first(&self, jobs: &[PlannedJob]) -> Result<Vec<PlannedJob>> {
+        let by_id: HashMap<_, _> = jobs.iter().map(|job| (&job.id, job)).collect();
+        let Ok(order) = DependencyOrder::of(jobs.iter().map(|job| &job.id), |id| {
+            let in_plan = by_id[id]
+                .after
+                .iter()
+                .filter(|other| by_id.contains_key(other));
+            Ok::<_, Infallible>(in_plan.collect())
+        });
+        if let Some(cycle) = &order.cycle
+            && let (Some(first), Some(last)) = (cycle.first(), cycle.last())
+            && let Some(closing) = by_id[last].after.iter().find(|other| other == first)
+        {
+            let ids: Vec<_> = cycle.iter().map(|id| id.get_ref().as_str()).collect();
+            let ids = text::head(&ids.join(" after "), KIB);
+            return Err(self.error_at(closing, format!("that makes a cycle: {ids} after {first}")));
+        }
+        Ok(order.jobs.iter().map(|id| by_id[id].clone()).collect())
     }
-    Ok(order.jobs.iter().map(|id| by_id[id].clone()).collect())
-}
 }
 
 impl Job {

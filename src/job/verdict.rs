@@ -14,6 +14,8 @@ pub enum LandingVerdict {
         commit: Oid,
     },
     AlreadyLanded,
+    /// In a dry run: the job merges cleanly, and would land if the checks pass.
+    WouldLand,
     Conflict(Vec<String>),
     /// The merged result fails the checks.
     Failed(Vec<Finding>),

@@ -7,7 +7,7 @@ use crate::git::{Base, Hooks, Oid, Repo, Worktree};
 use crate::history::{self, CommitMessage, HistoryReader};
 use crate::job::{BlockReason, Finding, Job, JobId, LandingVerdict, Transition};
 use crate::provision::submodules;
-use crate::stage::{StageContext, Caller};
+use crate::stage::{Caller, StageContext};
 use crate::store::{Claim, Presence, Project};
 use crate::text;
 use crate::worktree::{self, CommitOutcome, RealignOutcome};
@@ -109,7 +109,10 @@ impl<'a> LandingCandidate<'a> {
     /// was run from inside that job.
     fn require_no_open_session(&self, project: &Project) -> Result<()> {
         let id = &self.job.id;
-        let is_inside_job = Caller::of(&project.repo.location) == Caller::Session { job: id.to_string() };
+        let is_inside_job = Caller::of(&project.repo.location)
+            == Caller::Session {
+                job: id.to_string(),
+            };
         if !is_inside_job && Presence::Visited.is_present(&project.store, id)? {
             refuse!("someone is working in job '{id}'"; "end that session first, or pass --force");
         }
@@ -181,6 +184,17 @@ impl<'a> LandingCandidate<'a> {
         worktree::reapply(&context, self.claim, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         submodules::push_to_main_checkout(project, &context.worktree, &self.job.ref_prefix())
+    }
+
+    /// For a dry run: points the tip at a temporary commit that has the uncommitted changes too.
+    pub(super) fn include_uncommitted(&mut self, repo: &Repo) -> Result<()> {
+        if let Some(worktree) = &self.worktree
+            && worktree.is_dirty(repo)?
+        {
+            let files = worktree.snapshot(repo)?.files;
+            self.tip = repo.internal_commit(&files, &[&self.tip], "uncommitted changes")?;
+        }
+        Ok(())
     }
 
     /// Removes from the job's branch the upstream commits that have been rewritten or dropped.

@@ -1,14 +1,11 @@
 //! Keeps one job from landing or pushing the commits of another job that is held for approval.
 
-use std::collections::HashSet;
-
 use super::{Clearance, LandingCandidate};
 use crate::error::Result;
 use crate::flags;
 use crate::history::HistoryReader;
-use crate::job::{Flag, Job, JobId, LandingVerdict, DependencyOrder};
+use crate::job::{DependencyOrder, Flag, Job, JobId, LandingVerdict};
 use crate::store::Project;
-
 
 /// The jobs that may have unapproved flags. Another job must not land or push their commits.
 pub struct FlaggedJobs(Vec<Job>);
@@ -45,12 +42,14 @@ impl FlaggedJobs {
     /// A push needs this because it doesn't wait for dependencies to land.
     pub fn with_dependencies_of(mut self, project: &Project, job: &Job) -> Result<Self> {
         DependencyOrder::of(job.after.clone(), |key| -> Result<_> {
-    let Some(dependency) = project.store.find_by_key(key)? else { return Ok(Vec::new()) };
-    let after = dependency.after.clone();
-    self.0.push(dependency);
-    Ok(after)
-})?;
-Ok(self)
+            let Some(dependency) = project.store.find_by_key(key)? else {
+                return Ok(Vec::new());
+            };
+            let after = dependency.after.clone();
+            self.0.push(dependency);
+            Ok(after)
+        })?;
+        Ok(self)
     }
 
     /// Looks for an unapproved credential or change to CI, in the candidate or in a job whose

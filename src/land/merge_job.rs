@@ -184,3 +184,28 @@ fn rejection(output: &HelperOutput) -> LandingVerdict {
     let said = output.message().replace(GIT_COMMIT_ADVICE, "");
     LandingVerdict::Rejected(refusal!("git would not make its commit: {}", said.trim()))
 }
+
+/// For a dry run: merges the job onto `onto` in the object store, where no hook runs. The job's
+/// branch has not been realigned, so the merge allows for upstream commits that are gone.
+pub(super) fn predict_merge(
+    reader: &HistoryReader,
+    candidate: &LandingCandidate,
+    onto: &Oid,
+) -> Result<JobMergeOutcome> {
+    let repo = &reader.project.repo;
+    let own = reader.own_change(&candidate.job, &candidate.tip)?;
+    let tip = own.linked_tip(repo)?;
+    let mut upstream_commits = reader.landed_upstream_commits(&candidate.job, &tip, onto)?;
+    if !own.withdrawn.is_empty() {
+        upstream_commits.push(own.upstream);
+    }
+    let linked = history::link_squashed_upstreams(repo, onto, &tip, &upstream_commits)?;
+    Ok(match repo.merge(&linked, &tip)? {
+        MergeResult::Conflict { paths, .. } => {
+            JobMergeOutcome::Failed(LandingVerdict::Conflict(paths))
+        }
+        MergeResult::Clean { tree } => {
+            JobMergeOutcome::Merged(repo.internal_commit(&tree, &[onto, &tip], "dry run")?)
+        }
+    })
+}

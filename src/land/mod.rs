@@ -9,18 +9,17 @@ mod note;
 mod options;
 mod prepare;
 mod queue;
-mod rehearse;
 mod screen;
 
 pub use self::advance::recover_landing;
 pub use self::candidate::{Clearance, LandingCandidate};
 pub use self::flagged_jobs::FlaggedJobs;
 pub use self::options::LandOptions;
-pub use self::rehearse::{DryRunResult, dry_run};
 use crate::cancel::Interrupted;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
+use crate::git::Base;
 use crate::job::{BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict};
 use crate::store::{OptionalOperation, Project};
 use crate::{history, status, text, worktree};
@@ -29,6 +28,8 @@ use crate::{history, status, text, worktree};
 pub struct LandingResult {
     pub job: Job,
     pub verdict: LandingVerdict,
+    /// The branch that the job was to land in.
+    pub base: Base,
 }
 
 /// Lands as many of the candidates as possible. Returns a verdict for each, in the order in which
@@ -38,8 +39,10 @@ pub fn land(
     candidates: Vec<LandingCandidate>,
     options: &LandOptions,
 ) -> Vec<LandingResult> {
-    let mut candidates = dependencies_first(candidates);
-    let lock = match advance::lock_landing(project) {
+    let mut candidates = status::with_dependencies_first(candidates, |candidate| &candidate.job);
+    // A dry run moves no branch, so it needn't wait for other landings.
+    let lock = (!options.dry_run).then(|| advance::lock_landing(project));
+    let lock = match lock.transpose() {
         Ok(lock) => lock,
         Err(error) => return fail_all(candidates, &error),
     };
@@ -49,7 +52,9 @@ pub fn land(
         // settings.
         let project = &project.reloaded();
         match next_batch(project, &mut candidates, options, &mut landings) {
-            Ok(batch) => landings.extend(land_in_one_branch(project, &lock, batch, options)),
+            Ok(batch) => {
+                landings.extend(land_in_one_branch(project, lock.as_ref(), batch, options))
+            }
             Err(error) => landings.extend(fail_all(std::mem::take(&mut candidates), &error)),
         }
     }
@@ -65,17 +70,19 @@ fn next_batch<'a>(
     options: &LandOptions,
     landings: &mut Vec<LandingResult>,
 ) -> Result<Vec<LandingCandidate<'a>>> {
-    let suspects = FlaggedJobs::held(project)?;
+    let flagged_jobs = FlaggedJobs::held(project)?;
     let target = candidates[0].target.clone();
     let mut batch: Vec<LandingCandidate> = Vec::new();
     for mut candidate in candidates.extract_if(.., |candidate| candidate.target == target) {
         let ahead: Vec<_> = batch.iter().map(|other| &other.job.id).collect();
-        if let Clearance::Stopped(verdict) = candidate.prepare(project, options, &suspects, &ahead)
+        if let Clearance::Stopped(verdict) =
+            candidate.prepare(project, options, &flagged_jobs, &ahead)
         {
             landings.push(finish_landing(project, candidate, verdict, options));
             continue;
         }
-        let changes_settings = candidate.changes_settings;
+        // In a dry run the first batch never lands, so a second would not build on it.
+        let changes_settings = candidate.changes_settings && !options.dry_run;
         batch.push(candidate);
         if changes_settings {
             break;
@@ -86,7 +93,7 @@ fn next_batch<'a>(
 
 fn land_in_one_branch(
     project: &Project,
-    lock: &Lock,
+    lock: Option<&Lock>,
     batch: Vec<LandingCandidate>,
     options: &LandOptions,
 ) -> Vec<LandingResult> {
@@ -108,6 +115,9 @@ fn finish_landing(
     verdict: LandingVerdict,
     options: &LandOptions,
 ) -> LandingResult {
+    if options.dry_run {
+        return result_of(candidate, verdict);
+    }
     let recorded = record_verdict(project, &mut candidate, &verdict, options);
     project.warn_on_error(OptionalOperation::SaveRecord(&candidate.job.id), recorded);
     if verdict.has_landed() && candidate.job.openspec_change().is_ignored {
@@ -116,7 +126,12 @@ fn finish_landing(
             update_ignored_change(project, &candidate.job, options),
         );
     }
+    result_of(candidate, verdict)
+}
+
+fn result_of(candidate: LandingCandidate, verdict: LandingVerdict) -> LandingResult {
     LandingResult {
+        base: candidate.base(),
         job: candidate.job,
         verdict,
     }
@@ -132,16 +147,9 @@ fn fail_all(candidates: Vec<LandingCandidate>, error: &Report) -> Vec<LandingRes
         } else {
             LandingVerdict::Refused(error::copy_of(error))
         };
-        landings.push(LandingResult {
-            job: candidate.job,
-            verdict,
-        });
+        landings.push(result_of(candidate, verdict));
     }
     landings
-}
-
-fn dependencies_first(candidates: Vec<LandingCandidate>) -> Vec<LandingCandidate> {
-    status::with_dependencies_first(candidates, |candidate| &candidate.job)
 }
 
 /// Saves the verdict in the job's record. A job that conflicted or failed the checks is sent back
@@ -180,7 +188,8 @@ fn record_verdict(
             }
             candidate.send_back(BlockReason::Checks, findings)
         }
-        LandingVerdict::BaseBroken(_)
+        LandingVerdict::WouldLand
+        | LandingVerdict::BaseBroken(_)
         | LandingVerdict::Held(..)
         | LandingVerdict::WaitsForDependency(_)
         | LandingVerdict::Rejected(_)

@@ -5,6 +5,8 @@ use crate::git::{Hooks, Oid};
 /// The options of a merge or a push.
 #[derive(Clone, Default)]
 pub struct LandOptions {
+    /// Predicts the verdicts without running hooks or checks, and without changing anything.
+    pub dry_run: bool,
     pub squash: bool,
     /// The branch to land in, instead of each job's base.
     pub into: Option<String>,

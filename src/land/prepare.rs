@@ -6,14 +6,13 @@ use std::path::Path;
 use super::flagged_jobs::FlaggedJobs;
 use super::{Clearance, LandOptions, LandingCandidate};
 use crate::cancel::Interrupted;
-use crate::{config, worktree};
 use crate::error::{Result, refusal};
 use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::history::HistoryReader;
-use crate::job::{ApprovalMethod, Flag, Job, JobId, LandingVerdict, Transition};
+use crate::job::{ApprovalMethod, Flag, JobId, LandingVerdict, Transition};
 use crate::stage::{self, StageContext};
 use crate::store::{Event, Project};
-
+use crate::{config, worktree};
 
 impl LandingCandidate<'_> {
     /// Prepares the job to be merged or pushed, and decides whether it may go on. Any error is
@@ -22,11 +21,16 @@ impl LandingCandidate<'_> {
         &mut self,
         project: &Project,
         options: &LandOptions,
-        suspects: &FlaggedJobs,
+        flagged_jobs: &FlaggedJobs,
         ahead: &[&JobId],
     ) -> Clearance {
-        let cleared = match self.commit_uncommitted(project, options.hooks) {
-            Ok(()) => self.try_to_prepare(project, options, suspects, ahead),
+        let committed = if options.dry_run {
+            self.include_uncommitted(&project.repo)
+        } else {
+            self.commit_uncommitted(project, options.hooks)
+        };
+        let cleared = match committed {
+            Ok(()) => self.try_to_prepare(project, options, flagged_jobs, ahead),
             Err(error) if error.is::<Interrupted>() => Err(error),
             Err(error) => return Clearance::Stopped(LandingVerdict::Rejected(error)),
         };
@@ -43,13 +47,15 @@ impl LandingCandidate<'_> {
         &mut self,
         project: &Project,
         options: &LandOptions,
-        suspects: &FlaggedJobs,
+        flagged_jobs: &FlaggedJobs,
         ahead: &[&JobId],
     ) -> Result<Clearance> {
         if self.worktree.is_none() || self.is_in_target(project)? {
             return Ok(Clearance::Allowed);
         }
-        if let Clearance::Stopped(verdict) = self.realign(project)? {
+        if !options.dry_run
+            && let Clearance::Stopped(verdict) = self.realign(project)?
+        {
             return Ok(Clearance::Stopped(verdict));
         }
         let context = StageContext::of_job(project, self.claim, &self.job)?;
@@ -71,7 +77,7 @@ impl LandingCandidate<'_> {
         } else {
             AssessmentDepth::Checks
         };
-        if options.force {
+        if options.force || options.dry_run {
             let assessment = flags::flags_of(project, &context.settings, &self.job, &self.tip)?;
             self.job.evidence.assessment = Some(assessment);
         } else if let Reassessed::ChecksFailed(findings) =
@@ -79,36 +85,41 @@ impl LandingCandidate<'_> {
         {
             return Ok(Clearance::Stopped(LandingVerdict::Failed(findings)));
         }
-        let held = self.held_flags(project, &self.job)?;
-        if held.is_empty() {
-            if self.job.progress.is_held() {
-                self.job.progress.apply(Transition::Released)?;
-            }
-        } else if options.force {
-            stage::require_user(project)?;
-            flags::approve(project, self.claim, &mut self.job, ApprovalMethod::Force)?;
-        } else {
-            if self.job.progress.is_ready() {
-                let detail = Flag::summaries(&held);
-                self.job.progress.apply(Transition::Held { detail })?;
-            }
-            self.claim.save(&self.job)?;
+        let held = self.held_flags(project)?;
+        if !options.dry_run {
+            self.save_hold(project, &held, options)?;
+        }
+        let is_held = !held.is_empty() && !options.force;
+        // A run has already reported the flags, and so does the verdict on a held job. A plain revert
+        // is expected to remove whatever tests the reverted job added.
+        let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();
+        if self.rounds == 0 && !is_plain_revert && (options.dry_run || !is_held) {
+            project.emit(Event::Flagged(&self.job.id, self.job.evidence.flags()));
+        }
+        if is_held {
             return Ok(Clearance::Stopped(LandingVerdict::Held(
                 self.job.id.clone(),
                 held,
             )));
         }
-        self.claim.save(&self.job)?;
-        // Report the flags, with two exceptions. A run has already reported them. A plain revert
-        // is expected to remove whatever tests the reverted job added.
-        let is_plain_revert = self.job.reverts.is_some() && self.job.runs.is_empty();
-        if self.rounds == 0
-            && !is_plain_revert
-            && let Some(assessment) = self.job.evidence.assessment.as_ref()
-        {
-            project.emit(Event::Flagged(&self.job.id, &assessment.flags));
+        flagged_jobs.check_inherited_holds(project, self, ahead)
+    }
+
+    /// Saves the job as held or released, according to `held`. With `--force`, the flags are approved.
+    fn save_hold(&mut self, project: &Project, held: &[Flag], options: &LandOptions) -> Result<()> {
+        let progress = &mut self.job.progress;
+        if held.is_empty() {
+            if progress.is_held() {
+                progress.apply(Transition::Released)?;
+            }
+        } else if options.force {
+            stage::require_user(project)?;
+            flags::approve(project, self.claim, &mut self.job, ApprovalMethod::Force)?;
+        } else if progress.is_ready() {
+            let detail = Flag::summaries(held);
+            progress.apply(Transition::Held { detail })?;
         }
-        suspects.check_inherited_holds(project, self, ahead)
+        self.claim.save(&self.job)
     }
 
     fn is_in_target(&self, project: &Project) -> Result<bool> {
@@ -117,13 +128,13 @@ impl LandingCandidate<'_> {
         HistoryReader::new(project).is_work_in(&self.job, &self.tip, &start)
     }
 
-    /// Returns the flags of `assessed` that hold it, under the settings of either the job's base or
-    /// the branch that it lands in.
-    pub(super) fn held_flags(&self, project: &Project, assessed: &Job) -> Result<Vec<Flag>> {
-        let mut held = flags::held_flags(&*project.settings(&self.job.base)?, assessed);
+    /// Returns the flags that hold the job, under the settings of either its base or the branch
+    /// that it lands in.
+    fn held_flags(&self, project: &Project) -> Result<Vec<Flag>> {
+        let mut held = flags::held_flags(&*project.settings(&self.job.base)?, &self.job);
         held.extend(flags::held_flags(
             &*project.settings(&self.base())?,
-            assessed,
+            &self.job,
         ));
         held.sort_by_key(|flag| flag.name);
         held.dedup();

@@ -12,6 +12,7 @@ use crate::agents::AgentChoice;
 use crate::config::Period;
 use crate::error::{Result, refusal, refuse};
 use crate::job::{JobId, TASK_LIMIT};
+use crate::land::LandOptions;
 use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
     Selection, TellRequest,
@@ -19,7 +20,7 @@ use crate::ops::{
 use crate::store::Project;
 use crate::ui::next::Agenda;
 use crate::ui::{self, UserMessage};
-use crate::{files, land, text};
+use crate::{files, text};
 
 /// The default timeout of `wait`. It is under a minute, after which some clients abandon a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
@@ -186,9 +187,9 @@ pub(super) fn stop(project: &Project, arguments: &Arguments) -> Result<String> {
 pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = MergeRequest {
         jobs: arguments.selection(),
-        options: land::LandOptions {
+        options: LandOptions {
             for_an_agent: true,
-            ..land::LandOptions::default()
+            ..LandOptions::default()
         },
         cleanup: None,
     };

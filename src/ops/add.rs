@@ -7,12 +7,10 @@ use super::{JobNames, PerJob};
 use crate::agents::{self, AgentChoice};
 use crate::error::Result;
 use crate::job::{Brief, Job, JobId, JobKey};
+use crate::stage::require_unnested;
 use crate::store::{Claim, Event, OptionalOperation, Project};
 use crate::worktree::{self, JobTemplate};
 use crate::{process, provision, schedule};
-use crate::stage::require_unnested;
-
-
 
 pub struct AddRequest {
     pub names: JobNames,

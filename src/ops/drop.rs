@@ -7,8 +7,8 @@ use crate::error::Result;
 use crate::job::{Job, JobId, Removal};
 use crate::process;
 use crate::saved::{self, recover};
-use crate::store::{IfRunning, OptionalOperation, Project};
 use crate::stage::require_unnested;
+use crate::store::{IfRunning, OptionalOperation, Project};
 
 /// A dropped job, and what work was saved along with its worktree.
 pub struct Dropped {

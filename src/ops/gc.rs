@@ -6,11 +6,9 @@ use super::sweep::start_sweeper;
 use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
 use crate::job::JobId;
+use crate::stage::require_unnested;
 use crate::store::{Claim, OptionalOperation, Presence, Project};
 use crate::{files, history, saved, status};
-use crate::stage::require_unnested;
-
-
 
 /// How long `gc` waits for the sweeper before leaving it to finish in the background.
 const SWEEPER_TIMEOUT: Duration = Duration::from_secs(2);

@@ -5,12 +5,9 @@ use std::path::Path;
 use crate::config::{self, FILE, StarterSettings};
 use crate::error::{Result, refuse};
 use crate::git::Base;
+use crate::stage::{Caller, require_unnested};
 use crate::store::{Project, SharedLock};
 use crate::{agents, files};
-use crate::stage::{Caller, require_unnested};
-
-
-
 
 /// The name, description and `git agent` subcommand of each slash command, and whether that
 /// subcommand lands a job.

@@ -8,11 +8,9 @@ use crate::error::{Result, refusal};
 use crate::files;
 use crate::forge::{self, Issue};
 use crate::job::JobId;
+use crate::stage::require_unnested;
 use crate::store::{Event, Project, SharedLock};
 use crate::text::{self, KIB};
-use crate::stage::require_unnested;
-
-
 
 /// The issues to create jobs for.
 pub enum Issues {

@@ -8,17 +8,17 @@ use crate::cancel::Cancel;
 use crate::checks::CheckSuite;
 use crate::config::Cleanup;
 use crate::error::Result;
-use crate::job::JobId;
-use crate::land::{self, Clearance, DryRunResult, LandingCandidate, LandingResult};
+use crate::job::{JobId, LandingVerdict};
+use crate::land::{self, LandOptions, LandingCandidate, LandingResult};
 use crate::saved::{self, recover};
+use crate::stage::require_unnested;
 use crate::store::{Claim, IfRunning, OptionalOperation, Project};
 use crate::{process, status};
-use crate::stage::require_unnested;
 
 pub struct MergeRequest {
     /// `Selection::All` means every job that is ready.
     pub jobs: Selection,
-    pub options: land::LandOptions,
+    pub options: LandOptions,
     /// Overrides the `cleanup` setting.
     pub cleanup: Option<Cleanup>,
 }
@@ -52,7 +52,7 @@ pub struct Cleanups {
 
 /// What `merge --dry-run` predicts.
 pub struct Preview {
-    pub jobs: Vec<DryRunResult>,
+    pub jobs: Vec<LandingResult>,
     /// The names of the checks that would run. `None` if checks are skipped, or if no job would
     /// reach them.
     pub checks: Option<Vec<String>>,
@@ -72,7 +72,7 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
     let landings = land::land(project, candidates, &request.options);
 
     let mut cleanups = Cleanups::default();
-    for LandingResult { job, verdict } in &landings {
+    for LandingResult { job, verdict, .. } in &landings {
         if !verdict.has_landed() || job.is_finished() {
             continue;
         }
@@ -92,27 +92,22 @@ pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
 pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Preview> {
     let claims = claim(project, &request.jobs)?;
     let candidates = candidates(project, &claims, &request.options)?;
-    let jobs = land::dry_run(project, candidates, &request.options)?;
+    let options = LandOptions {
+        dry_run: true,
+        ..request.options.clone()
+    };
+    let jobs = land::land(project, candidates, &options);
     let accepted: Vec<_> = jobs
         .iter()
-        .filter(|job| matches!(job.clearance, Clearance::Allowed))
+        .filter(|result| matches!(result.verdict, LandingVerdict::WouldLand))
         .collect();
     let mut checks = None;
     if let Some(first) = accepted.first()
-        && !request.options.skip_checks
+        && !options.skip_checks
     {
         let settings = project.settings(&first.base)?;
-        let mut records = Vec::new();
-        for job in &accepted {
-            records.push(project.store.require_any(&job.id)?);
-        }
-        checks = Some(
-            CheckSuite::of_jobs(&settings, &records)
-                .checks()?
-                .iter()
-                .map(|check| check.name())
-                .collect(),
-        );
+        let suite = CheckSuite::of_jobs(&settings, accepted.iter().map(|result| &result.job));
+        checks = Some(suite.checks()?.iter().map(|check| check.name()).collect());
     }
     Ok(Preview { jobs, checks })
 }
@@ -163,7 +158,7 @@ fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
 fn candidates<'a>(
     project: &Project,
     claims: &'a [Claim],
-    options: &land::LandOptions,
+    options: &LandOptions,
 ) -> Result<Vec<LandingCandidate<'a>>> {
     let mut candidates = Vec::new();
     for claim in claims {

@@ -51,7 +51,10 @@ pub use self::push::{PushRequest, push};
 pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
 pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
-pub use self::run::{InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run, run_interactive, serve_detached};
+pub use self::run::{
+    InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run,
+    run_interactive, serve_detached,
+};
 pub use self::selection::{JobNames, Selection};
 pub use self::show::{find, show};
 pub use self::stop::{Stopped, stop};

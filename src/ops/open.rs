@@ -4,9 +4,9 @@ use crate::error::Result;
 use crate::git::Location;
 use crate::job::JobId;
 use crate::saved::{self, recover};
+use crate::stage::Caller;
 use crate::store::{Claim, EventListener, JournalKey, OptionalOperation, Project, SharedLock};
 use crate::{files, land, plans, worktree};
-use crate::stage::Caller;
 
 /// Recovers every journal entry and every stage's private git directory, except those that a
 /// running command has locked.

@@ -6,10 +6,10 @@ use super::sweep::start_sweeper;
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId, Plan};
 use crate::saved::recover;
+use crate::stage::require_unnested;
 use crate::store::{Claim, Inbox, OptionalOperation, PlanBatch, Project};
 use crate::worktree::JobTemplate;
 use crate::{plans, process, provision, schedule};
-use crate::stage::require_unnested;
 
 pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Result<Vec<Added>> {
     require_unnested(project)?;

@@ -5,15 +5,15 @@ use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::forge;
 use crate::job::{Job, JobId, PushOutcome};
-use crate::land::{self, LandingCandidate};
+use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, PushMode};
 use crate::saved::recover;
-use crate::store::Project;
 use crate::stage::require_unnested;
+use crate::store::Project;
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,
-    pub options: land::LandOptions,
+    pub options: LandOptions,
     /// Whether to push only the branch, or to open a pull request too.
     pub publication: PushMode,
 }

@@ -6,10 +6,8 @@ use crate::error::Result;
 use crate::job::{Job, JobId};
 use crate::provision;
 use crate::saved::{self, recover};
-use crate::store::{IfRunning, OptionalOperation, Project};
 use crate::stage::require_unnested;
-
-
+use crate::store::{IfRunning, OptionalOperation, Project};
 
 pub struct Restored {
     pub job: Job,

@@ -5,10 +5,11 @@ use crate::error::{Result, refuse};
 use crate::git::{Base, Hooks, MergeResult, Oid, Repo, git};
 use crate::history::{self, CommitMessage, HistoryReader, landed};
 use crate::job::{Brief, Job, JobId};
+use crate::land::LandOptions;
 use crate::stage::{StageContext, require_unnested};
 use crate::store::{Event, Project};
+use crate::text;
 use crate::worktree::{self, CommitOutcome, JobTemplate};
-use crate::{land, text};
 
 pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
     require_unnested(project)?;
@@ -23,7 +24,7 @@ pub fn revert(project: &Project, id: &JobId) -> Result<Merged> {
         project,
         &MergeRequest {
             jobs: Selection::These(vec![reverting]),
-            options: land::LandOptions::default(),
+            options: LandOptions::default(),
             cleanup: None,
         },
     )

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId};
-use crate::stage::{PrivateGit, Caller};
+use crate::stage::{Caller, PrivateGit};
 use crate::status::{self, Status};
 use crate::store::Project;
 

@@ -4,8 +4,8 @@ use super::Selection;
 use super::selection::with_attempts;
 use crate::error::Result;
 use crate::job::JobId;
-use crate::store::{Claim, IfRunning, Presence, Project, request_stop};
 use crate::stage::require_unnested;
+use crate::store::{Claim, IfRunning, Presence, Project, request_stop};
 
 pub struct Stopped {
     pub stopped: Vec<JobId>,

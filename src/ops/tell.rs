@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, refuse};
 use crate::job::{FollowUp, Job, JobId};
+use crate::stage::require_unnested;
 use crate::store::{Inbox, Presence, Project};
 use crate::{files, text};
-use crate::stage::require_unnested;
-
-
 
 /// How many lines are quoted before and after the line that a follow-up is about.
 const CONTEXT: usize = 3;

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use crate::config::SensitiveSettings;
 use crate::error::Result;
-use crate::store::{Project, SharedLock};
 use crate::stage::require_unnested;
-
-
+use crate::store::{Project, SharedLock};
 
 /// Trusts the sensitive settings of the base, and returns them.
 pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<SensitiveSettings>> {

@@ -5,11 +5,9 @@ use std::time::{Duration, Instant};
 use super::Selection;
 use crate::cancel::TICK;
 use crate::error::Result;
+use crate::stage::require_unnested;
 use crate::status::{self, Status};
 use crate::store::{Claim, Presence, Project};
-use crate::stage::require_unnested;
-
-
 
 /// Waits for the jobs, and returns their statuses. `Selection::All` means the jobs that are queued
 /// or running now. After a timeout, some of the returned jobs may still be queued or running.

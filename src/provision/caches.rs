@@ -8,7 +8,15 @@ use crate::files;
 
 pub const BYTECODE: &str = "__pycache__";
 /// The names of tools' caches, which are recognised in any folder.
-const CACHES: [&str; 7] = [BYTECODE, ".eslintcache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".vite", ".vite-temp"];
+const CACHES: [&str; 7] = [
+    BYTECODE,
+    ".eslintcache",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".vite",
+    ".vite-temp",
+];
 const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", ".venv"];
 /// A folder contains installed packages if one of these names appears within two levels of it.
 const PACKAGE_MARKERS: [&str; 4] = ["conda-meta", "node_modules", "pyvenv.cfg", "site-packages"];
@@ -37,8 +45,13 @@ impl Regenerable {
         // uv and tox tag their virtualenvs as caches too.
         if path.join("CACHEDIR.TAG").is_file() {
             let mut entries = WalkDir::new(path).max_depth(2).into_iter().flatten();
-            let has_packages = entries.any(|entry| PACKAGE_MARKERS.contains(&files::name(entry.path())));
-            return Some(if has_packages { Self::Packages } else { Self::Cache });
+            let has_packages =
+                entries.any(|entry| PACKAGE_MARKERS.contains(&files::name(entry.path())));
+            return Some(if has_packages {
+                Self::Packages
+            } else {
+                Self::Cache
+            });
         }
         None
     }

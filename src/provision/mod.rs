@@ -7,7 +7,7 @@ mod setup;
 pub mod submodules;
 mod teardown;
 
+pub use self::caches::{BYTECODE, Regenerable};
 pub use self::include::{Includes, copy_hooks_folder};
 pub use self::setup::{provision, provision_job, provisioned_marker, set_up, setup_failure};
 pub use self::teardown::teardown;
-pub use self::caches::{BYTECODE, Regenerable};

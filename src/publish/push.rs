@@ -33,8 +33,8 @@ pub fn push(
     publication: PushMode,
 ) -> Result<PushOutcome> {
     let repo = &project.repo;
-    let suspects = FlaggedJobs::held(project)?.with_dependencies_of(project, &candidate.job)?;
-    match candidate.prepare(project, options, &suspects, &[]) {
+    let flagged_jobs = FlaggedJobs::held(project)?.with_dependencies_of(project, &candidate.job)?;
+    match candidate.prepare(project, options, &flagged_jobs, &[]) {
         Clearance::Allowed => {}
         Clearance::Stopped(LandingVerdict::Rejected(error) | LandingVerdict::Refused(error)) => {
             return Err(error);
@@ -46,7 +46,7 @@ pub fn push(
         Clearance::Stopped(verdict) => return Ok(PushOutcome::Refused(verdict)),
     }
     if publication == PushMode::UnattendedPullRequest
-        && let Some((holder, flags)) = suspects.flags_blocking_push(project, candidate)?
+        && let Some((holder, flags)) = flagged_jobs.flags_blocking_push(project, candidate)?
     {
         return Ok(PushOutcome::Refused(LandingVerdict::Held(holder, flags)));
     }

@@ -14,15 +14,12 @@ use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
 use crate::job::Job;
-use crate::provision::{provisioned_marker, Regenerable};
+use crate::provision::{Regenerable, provisioned_marker};
 use crate::store::{self, Project, RetentionClock};
 use crate::{guard, process};
 
-
-
 /// The hidden subcommand that runs the sweeper.
 pub const SWEEP_COMMAND: &str = "__sweep";
-
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long a check's result for a tree stays in the cache.
@@ -188,8 +185,6 @@ fn caches(project: &Project, job: &Job, trash: &Trash) -> Result<Vec<PathBuf>> {
     }
     Ok(found)
 }
-
-
 
 /// Returns whether there is a git repository under `path`. An unreadable folder counts as one.
 fn contains_repository(path: &Path) -> bool {

@@ -1,19 +1,23 @@
 //! `--after`: resolving a job's dependencies, and deciding whether they let the job start.
 
-use std::collections::HashMap;
-
 use crate::error::{Result, refuse};
 use crate::history::{self, HistoryReader};
-use crate::job::{BlockReason, Job, JobId, JobKey, DependencyOrder};
+use crate::job::{BlockReason, DependencyOrder, Job, JobId, JobKey};
 use crate::status::{self, State};
 use crate::store::{Presence, Project};
 
-
 /// Resolves the ids in `after` to job keys, as dependencies for the jobs `ids`. Returns an error if
 /// that would make a cycle.
-pub fn resolve_dependencies(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<Vec<JobKey>> {
+pub fn resolve_dependencies(
+    project: &Project,
+    ids: &[JobId],
+    after: &[JobId],
+) -> Result<Vec<JobKey>> {
     require_no_cycle(project, ids, after)?;
-    after.iter().map(|id| history::dependency_on(project, id)).collect()
+    after
+        .iter()
+        .map(|id| history::dependency_on(project, id))
+        .collect()
 }
 
 fn require_no_cycle(project: &Project, ids: &[JobId], after: &[JobId]) -> Result<()> {
@@ -24,10 +28,17 @@ fn require_no_cycle(project: &Project, ids: &[JobId], after: &[JobId]) -> Result
         return Ok(());
     }
     let order = DependencyOrder::of(ids.to_vec(), |id| -> Result<_> {
-        let mut awaited = if ids.contains(id) { after.to_vec() } else { Vec::new() };
+        let mut awaited = if ids.contains(id) {
+            after.to_vec()
+        } else {
+            Vec::new()
+        };
         for key in store.live(id)?.iter().flat_map(awaited_jobs) {
             // Skip a finished job, even if a live job has reused its id.
-            if store.find_by_key(key)?.is_some_and(|job| !job.is_finished()) {
+            if store
+                .find_by_key(key)?
+                .is_some_and(|job| !job.is_finished())
+            {
                 awaited.push(key.id.clone());
             }
         }
@@ -35,7 +46,11 @@ fn require_no_cycle(project: &Project, ids: &[JobId], after: &[JobId]) -> Result
     })?;
     if let Some(cycle) = order.cycle {
         let ids: Vec<_> = cycle.iter().map(JobId::as_str).collect();
-        refuse!("that would make a cycle: {} after {}", ids.join(" after "), ids[0]);
+        refuse!(
+            "that would make a cycle: {} after {}",
+            ids.join(" after "),
+            ids[0]
+        );
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use crate::cancel::Cancel;
 use crate::config::Cleanup;
 use crate::error::{Report, Result, catch_panic};
 use crate::job::{Job, LandingVerdict};
-use crate::land::{self, LandingCandidate, LandingResult};
+use crate::land::{self, LandOptions, LandingCandidate, LandingResult};
 use crate::store::{Event, OptionalOperation, Project};
 use crate::{run, saved};
 
@@ -54,7 +54,7 @@ fn land_batch(project: &Project, batch: Vec<ScheduledJob>, cancel: &Cancel) -> V
         let position = landings
             .iter()
             .position(|landing| landing.job.id == entry.job.id);
-        let LandingResult { job, verdict } =
+        let LandingResult { job, verdict, .. } =
             landings.swap_remove(position.expect("each job gets a verdict"));
         entry.job = job;
         returned.push(apply_verdict(project, entry, &verdict));
@@ -63,11 +63,11 @@ fn land_batch(project: &Project, batch: Vec<ScheduledJob>, cancel: &Cancel) -> V
 }
 
 fn try_to_land(project: &Project, batch: &[ScheduledJob]) -> Vec<LandingResult> {
-    let options = land::LandOptions::default();
+    let options = LandOptions::default();
     let mut candidates = Vec::new();
     let mut landings = Vec::new();
     for entry in batch {
-        let into = land::LandOptions {
+        let into = LandOptions {
             into: entry.job.bound_for.clone(),
             ..options.clone()
         };
@@ -78,6 +78,7 @@ fn try_to_land(project: &Project, batch: &[ScheduledJob]) -> Vec<LandingResult> 
             }
             Err(error) => landings.push(LandingResult {
                 job: entry.job.clone(),
+                base: entry.job.base.clone(),
                 verdict: LandingVerdict::Refused(error),
             }),
         }

@@ -11,7 +11,7 @@ use crate::error::{Result, catch_panic};
 use crate::files::Lock;
 use crate::history::HistoryReader;
 use crate::job::{BlockReason, Job, Step, Transition};
-use crate::land::{self, LandingCandidate};
+use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, PushMode};
 use crate::run::{self, RunConfig, RunPause, RunnerState};
 use crate::store::{
@@ -176,7 +176,7 @@ impl ScheduledJob {
     /// ready for the next run.
     fn publish(&mut self, project: &Project) {
         let project = &project.reloaded();
-        let options = land::LandOptions::default();
+        let options = LandOptions::default();
         let delivery =
             LandingCandidate::new(project, &self.claim, &options).and_then(|mut candidate| {
                 let delivery = publish::push(

@@ -5,18 +5,15 @@ use std::path::PathBuf;
 use crate::error::{Result, refuse};
 use crate::git::{self, Location};
 use crate::job::Stage;
-use crate::store::{Project, Presence};
-
-
-
-
-
+use crate::store::{Presence, Project};
 
 #[derive(PartialEq)]
 pub enum Caller {
     User,
     /// A command or an agent that the user has opened in this job, with `run --` or `run -i`.
-    Session { job: String },
+    Session {
+        job: String,
+    },
     /// An unattended stage of this project.
     Stage,
     /// A hook that git-agent's own git has fired in this repository.
@@ -33,9 +30,11 @@ impl Caller {
         // A stage of another project, such as a test suite that uses git-agent, is a user here.
         let is_this_project = path("GIT_AGENT_ROOT").is_none_or(|root| root == location.home());
         match variable("GIT_AGENT_STAGE") {
-            Some(stage) if is_this_project && stage == *Stage::Command.to_string() => Self::Session {
-                job: std::env::var("GIT_AGENT_ID").unwrap_or_default(),
-            },
+            Some(stage) if is_this_project && stage == *Stage::Command.to_string() => {
+                Self::Session {
+                    job: std::env::var("GIT_AGENT_ID").unwrap_or_default(),
+                }
+            }
             Some(_) if is_this_project => Self::Stage,
             _ => Self::User,
         }
@@ -44,7 +43,9 @@ impl Caller {
     /// Like [`Self::of`], for an MCP server. Some clients pass no environment to their servers, so
     /// being in the worktree of a job that a runner has also counts as being in a stage.
     pub fn of_mcp_server(project: &Project) -> Result<Self> {
-        if let Some(job) = project.job_here()? && Presence::Queued.is_present(&project.store, &job.id)? {
+        if let Some(job) = project.job_here()?
+            && Presence::Queued.is_present(&project.store, &job.id)?
+        {
             return Ok(Self::Stage);
         }
         Ok(Self::of(&project.repo.location))

@@ -23,7 +23,7 @@ pub mod virtualenv;
 pub use self::agent::{AgentProgress, AgentTurnResult};
 pub use self::attended::run_attended;
 pub use self::build_caches::own_cargo_target;
-pub use self::caller::{require_user, Caller, require_unnested};
+pub use self::caller::{Caller, require_unnested, require_user};
 pub use self::context::StageContext;
 pub use self::environment::unique_name;
 pub use self::launch::Completion;

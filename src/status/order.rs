@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 
 use super::Status;
-use crate::job::{Job, JobId, DependencyOrder};
-
-
+use crate::job::{DependencyOrder, Job, JobId};
 
 /// How many steps the search takes before it settles for the best result so far.
 const STEP_LIMIT: u32 = 200_000;
@@ -60,13 +58,22 @@ pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
 
 /// Sorts the items so that each job follows its dependencies, and otherwise keeps their order.
 pub fn with_dependencies_first<T>(items: Vec<T>, job_of: impl Fn(&T) -> &Job) -> Vec<T> {
-    let positions: HashMap<&JobId, usize> = items.iter().map(|item| &job_of(item).id).zip(0..).collect();
+    let positions: HashMap<&JobId, usize> =
+        items.iter().map(|item| &job_of(item).id).zip(0..).collect();
     let Ok(order) = DependencyOrder::of(0..items.len(), |&position| {
         let after = job_of(&items[position]).after.iter();
-        Ok::<_, Infallible>(after.filter_map(|key| positions.get(&key.id).copied()).collect())
+        Ok::<_, Infallible>(
+            after
+                .filter_map(|key| positions.get(&key.id).copied())
+                .collect(),
+        )
     });
     let mut items: Vec<Option<T>> = items.into_iter().map(Some).collect();
-    order.jobs.into_iter().filter_map(|position| items[position].take()).collect()
+    order
+        .jobs
+        .into_iter()
+        .filter_map(|position| items[position].take())
+        .collect()
 }
 
 /// A ready job in the search. Other jobs are referred to by their indices in the graph.

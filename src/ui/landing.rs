@@ -8,7 +8,7 @@ use crate::checks::LANDING_LOG_ID;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{Finding, Job, JobId, LandingVerdict, PushOutcome};
-use crate::land::{Clearance, DryRunResult, LandOptions};
+use crate::land::{LandOptions, LandingResult};
 use crate::ops::Preview;
 use crate::{guard, text};
 
@@ -32,6 +32,7 @@ fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage 
             return UserMessage::result(format!("{}, unchecked.", merged(job, commit)));
         }
         LandingVerdict::AlreadyLanded => return already_landed(job),
+        LandingVerdict::WouldLand => return UserMessage::result(format!("Would merge {id}.")),
         LandingVerdict::Conflict(paths) => {
             UserMessage::failure(format!("it conflicts in {}", text::listed(paths)))
                 .with_hint(fix_hint(job))
@@ -127,18 +128,17 @@ pub fn print_preview(preview: &Preview, options: &LandOptions) -> Result<()> {
     }
 }
 
-fn preview_line(job: &DryRunResult, options: &LandOptions) -> String {
-    let DryRunResult { id, target, .. } = job;
+fn preview_line(result: &LandingResult, options: &LandOptions) -> String {
+    let id = &result.job.id;
+    let target = result.base.branch().unwrap_or_default();
     let verb = if options.squash { "squash" } else { "merge" };
     let archive_suffix = if options.archive {
         ", and archive it"
     } else {
         ""
     };
-    let Clearance::Stopped(verdict) = &job.clearance else {
-        return format!("Would {verb} {id} into {target}{archive_suffix}");
-    };
-    match verdict {
+    match &result.verdict {
+        LandingVerdict::WouldLand => format!("Would {verb} {id} into {target}{archive_suffix}"),
         LandingVerdict::Conflict(paths) => {
             format!("Would skip {id}: it conflicts in {}", text::listed(paths))
         }
@@ -148,7 +148,10 @@ fn preview_line(job: &DryRunResult, options: &LandOptions) -> String {
         LandingVerdict::Held(holder, _) => {
             format!("Would skip {id}: it needs 'git agent approve {holder}'")
         }
-        LandingVerdict::Refused(why) => format!("Would skip {id}: {why:#}"),
+        LandingVerdict::Rejected(why) | LandingVerdict::Refused(why) => {
+            format!("Would skip {id}: {why:#}")
+        }
+        LandingVerdict::Interrupted => format!("Would skip {id}: {Interrupted}"),
         _ => format!("Would find {id} already in {target}{archive_suffix}"),
     }
 }

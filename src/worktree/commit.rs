@@ -1,28 +1,16 @@
 //! Committing whatever is in a job's worktree, with the user's hooks.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
-
-use crate::error::{AtPath, Result};
+use super::forbidden::forbidden_in_worktree;
+use crate::error::Result;
 use crate::files;
 use crate::git::{self, Hooks, Oid, StatusEntry, Worktree, git};
 use crate::history::{CommitMessage, HistoryReader};
 use crate::job::{BlockReason, Finding, FindingSource, Job};
 use crate::stage::{self, StageContext};
-use crate::text::{self, MIB};
-use super::forbidden::forbidden_in_worktree;
-
 
 /// How many times a commit is tried. A second try is needed when a hook formats files: the hook
 /// either leaves more to commit, or rejects the first commit after changing the files.
 const COMMIT_TRIES: u32 = 2;
-
-
-
-
-
 
 /// The outcome of [`commit`].
 #[must_use]
@@ -74,7 +62,9 @@ pub fn commit(
         } else {
             Vec::new()
         };
-        if let Some((reason, finding)) = forbidden_in_worktree(context, job, &status)? { return Ok(CommitOutcome::Refused(reason, finding)); }
+        if let Some((reason, finding)) = forbidden_in_worktree(context, job, &status)? {
+            return Ok(CommitOutcome::Refused(reason, finding));
+        }
         if !is_dirty {
             job.brief.conflicted.clear();
             return Ok(CommitOutcome::Clean);
@@ -158,13 +148,3 @@ fn unlink_nested_repositories(worktree: &Worktree, upstream: &Oid) -> Result<()>
         .input(git::nul_joined(&links))
         .run()
 }
-
-
-
-
-
-
-
-
-
-

@@ -9,17 +9,11 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::git::{self, Hooks, Oid, StatusEntry, Worktree, git};
-use crate::history::{CommitMessage, HistoryReader, OwnChange, AddedBlobs};
+use crate::git::{Oid, StatusEntry, Worktree, git};
+use crate::history::{AddedBlobs, OwnChange};
 use crate::job::{BlockReason, Finding, FindingSource, Job};
-use crate::stage::{self, StageContext};
+use crate::stage::StageContext;
 use crate::text::{self, MIB};
-
-
-
-
-
-
 
 /// The size in bytes of the largest file that may be committed. Forges refuse larger files.
 const FILE_SIZE_LIMIT: u64 = 100 * MIB as u64;
@@ -29,7 +23,6 @@ const MARKER_SIZE: usize = 7;
 
 /// How many bytes at the start of each line are read when looking for a conflict marker.
 const LONGEST_MARKER: u64 = 256;
-
 
 /// The paths that stop a job's work from being accepted.
 #[derive(Default)]
@@ -47,11 +40,16 @@ impl Forbidden {
         let listed = |paths: &[PathBuf]| text::listed(paths.iter().map(|path| path.display()));
         let mut conflicts = Vec::new();
         if !self.with_markers.is_empty() {
-            conflicts.push(format!("conflict markers remain in {}", listed(&self.with_markers)));
+            conflicts.push(format!(
+                "conflict markers remain in {}",
+                listed(&self.with_markers)
+            ));
         }
         if !self.unresolved.is_empty() {
             let paths = listed(&self.unresolved);
-            conflicts.push(format!("no side was chosen for {paths}: write, delete or `touch` each"));
+            conflicts.push(format!(
+                "no side was chosen for {paths}: write, delete or `touch` each"
+            ));
         }
         if !conflicts.is_empty() {
             let finding = Finding::new(FindingSource::Merge, conflicts.join("; "));
@@ -72,23 +70,36 @@ impl Forbidden {
         } else {
             return None;
         };
-        Some((BlockReason::Checks, Finding::new(FindingSource::Commit, message)))
+        Some((
+            BlockReason::Checks,
+            Finding::new(FindingSource::Commit, message),
+        ))
     }
 }
 
 /// Examines the uncommitted changes that `status` lists.
-pub(super) fn forbidden_in_worktree(context: &StageContext, job: &Job, status: &[StatusEntry]) -> Result<Option<(BlockReason, Finding)>> {
+pub(super) fn forbidden_in_worktree(
+    context: &StageContext,
+    job: &Job,
+    status: &[StatusEntry],
+) -> Result<Option<(BlockReason, Finding)>> {
     let worktree = &context.worktree;
     let is_merging = worktree.is_merging();
     let merge_began = files::modified_at(&worktree.git_dir().join("MERGE_HEAD"));
     let head = job.require_last_commit(&context.project.repo)?;
     let base = job.base.tip(&context.project.repo)?.unwrap_or(head.clone());
-    let unmerged: BTreeSet<_> = status.iter().filter(|change| change.is_unmerged()).map(|change| &change.path).collect();
+    let unmerged: BTreeSet<_> = status
+        .iter()
+        .filter(|change| change.is_unmerged())
+        .map(|change| &change.path)
+        .collect();
     let mut suspects = unmerged.clone();
     suspects.extend(&job.brief.conflicted);
     // During a merge, skip fully staged files. The merge brings in files that the job never
     // touched, and any markers in those are not the job's.
-    let own_changes = status.iter().filter(|change| !is_merging || change.is_unstaged());
+    let own_changes = status
+        .iter()
+        .filter(|change| !is_merging || change.is_unstaged());
     suspects.extend(own_changes.map(|change| &change.path));
 
     let mut found = Forbidden::default();
@@ -117,7 +128,11 @@ pub(super) fn forbidden_in_worktree(context: &StageContext, job: &Job, status: &
 
 /// Examines the job's own commits, which its worktree must have checked out. What a person has
 /// committed in a job that no agent has worked on is accepted as it is.
-pub fn forbidden_in_commits(context: &StageContext, job: &Job, own: &OwnChange) -> Result<Option<(BlockReason, Finding)>> {
+pub fn forbidden_in_commits(
+    context: &StageContext,
+    job: &Job,
+    own: &OwnChange,
+) -> Result<Option<(BlockReason, Finding)>> {
     if !job.has_agents_work() {
         return Ok(None);
     }
@@ -196,5 +211,3 @@ fn marker_lengths(content: &mut dyn Read) -> Result<Vec<usize>> {
     }
     Ok(lengths)
 }
-
-

@@ -11,24 +11,8 @@ use walkdir::WalkDir;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Patterns};
 use crate::git::{Worktree, git};
-use crate::stage::StageContext;
 use crate::provision::{BYTECODE, Regenerable};
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
+use crate::stage::StageContext;
 
 /// The untracked paths in a check worktree, whether `setup` or a check made them.
 #[derive(Default)]

@@ -22,10 +22,11 @@ enum BatchOutcome {
 }
 
 /// Lands a batch of jobs that share a target branch, and starts again whenever someone else moves
-/// that branch or changes its checks. Returns the verdicts in the order of the batch.
+/// that branch or changes its checks. Returns the verdicts in the order of the batch. `lock` is the
+/// landing lock, which a dry run lacks.
 pub fn land_batch(
     project: &Project,
-    lock: &Lock,
+    lock: Option<&Lock>,
     batch: &[LandingCandidate],
     options: &LandOptions,
 ) -> Result<Vec<LandingVerdict>> {
@@ -44,28 +45,34 @@ pub fn land_batch(
 
 fn try_to_land(
     project: &Project,
-    lock: &Lock,
+    lock: Option<&Lock>,
     first: &LandingCandidate,
     batch: &[LandingCandidate],
     options: &LandOptions,
 ) -> Result<BatchOutcome> {
     let settings = project.settings(&first.base())?;
-    let mut worktree = CheckWorktree::for_landing(project, first.base())?;
+    let worktree = (!options.dry_run)
+        .then(|| CheckWorktree::for_landing(project, first.base()))
+        .transpose()?;
     let mut queue = MergeQueue {
         project,
         options,
         first,
         settings: &settings,
         target: TargetBranch::of(project, first)?,
-        worktree: &mut worktree,
+        worktree,
         good: Vec::new(),
         verdicts: HashMap::new(),
     };
-    let entrants = queue.screen(batch)?;
-    queue.merge_and_check(entrants)?;
+    let screened_jobs = queue.screen(batch)?;
+    queue.merge_and_check(screened_jobs)?;
     // If any job was stopped, abandon the whole try. The stopped job may be among the good ones,
     // or another job may have conflicted with it.
     project.cancel().check()?;
+    let Some(lock) = lock else {
+        queue.mark_would_land();
+        return Ok(BatchOutcome::Settled(queue.into_verdicts(batch)));
+    };
     if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
         project.emit(Event::ChecksChanged(&first.target));
         return Ok(BatchOutcome::Outdated);

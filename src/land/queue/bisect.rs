@@ -3,6 +3,7 @@
 use super::{ChainedMerge, MergeQueue, ScreenedJob};
 use crate::checks::{CheckSuite, Checked};
 use crate::error::Result;
+use crate::git::Oid;
 use crate::job::{Finding, LandingVerdict};
 use crate::store::Event;
 
@@ -15,7 +16,7 @@ pub(super) enum Bisected {
     },
 }
 
-impl MergeQueue<'_, '_> {
+impl MergeQueue<'_> {
     pub(super) fn bisect(&mut self, chain: &[ChainedMerge]) -> Result<Bisected> {
         // The first `passing` links pass together, and the first `failing` don't.
         let mut passing = 0;
@@ -47,7 +48,7 @@ impl MergeQueue<'_, '_> {
     /// Checks the good jobs and `links` together with retries, so that a failure can be trusted.
     fn confirm(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
         let commit = self.head_after(links).clone();
-        self.worktree.check(&self.suite(links), &commit)
+        self.check_with_retries(&self.suite(links), &commit)
     }
 
     /// Checks the base by itself, ignoring any cached result.
@@ -57,16 +58,24 @@ impl MergeQueue<'_, '_> {
             jobs: &[],
         });
         let suite = CheckSuite::of_base(self.settings);
-        self.worktree.check(&suite, &self.target.start)
+        self.check_with_retries(&suite, &self.target.start.clone())
+    }
+
+    fn check_with_retries(&mut self, suite: &CheckSuite, commit: &Oid) -> Result<Checked> {
+        match &mut self.worktree {
+            Some(worktree) => worktree.check(suite, commit),
+            None => Ok(Checked::NoChecks),
+        }
     }
 
     /// Checks the good jobs and `links` together, with no retries.
     fn check(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
-        if self.options.skip_checks {
-            return Ok(Checked::NoChecks);
-        }
         let commit = self.head_after(links).clone();
         let suite = self.suite(links).until_first_failure();
+        let worktree = match &mut self.worktree {
+            Some(worktree) if !self.options.skip_checks => worktree,
+            _ => return Ok(Checked::NoChecks),
+        };
         let announce = || {
             let jobs = self.good.iter().chain(links);
             let ids: Vec<_> = jobs.map(|link| &link.screened.candidate.job.id).collect();
@@ -75,11 +84,11 @@ impl MergeQueue<'_, '_> {
                 jobs: &ids,
             });
         };
-        self.worktree.check_unless_cached(&suite, &commit, announce)
+        worktree.check_unless_cached(&suite, &commit, announce)
     }
 }
 
-impl<'a> MergeQueue<'a, '_> {
+impl<'a> MergeQueue<'a> {
     /// Merges and checks the pending jobs, until each is either in `self.good` or has a verdict.
     pub(super) fn merge_and_check(&mut self, mut pending: Vec<ScreenedJob<'a>>) -> Result<()> {
         let mut base_is_known_to_pass = false;
@@ -94,9 +103,9 @@ impl<'a> MergeQueue<'a, '_> {
                 if !self.settings.checks.get()?.is_empty()
                     && let Some(findings) = self.check_base()?.into_findings()
                 {
-                    for entrant in pending {
+                    for screened in pending {
                         self.set_verdict(
-                            entrant.candidate,
+                            screened.candidate,
                             LandingVerdict::BaseBroken(findings.clone()),
                         );
                     }
@@ -111,7 +120,7 @@ impl<'a> MergeQueue<'a, '_> {
             // only have conflicted with the culprit.
             let from_culprit = pending
                 .into_iter()
-                .skip_while(|entrant| entrant.candidate.job.id != guilty.job.id);
+                .skip_while(|screened| screened.candidate.job.id != guilty.job.id);
             pending = from_culprit.skip(1).collect();
         }
     }

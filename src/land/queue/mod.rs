@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 pub use self::batch::land_batch;
 use super::advance::{self, AdvanceOutcome};
-use super::merge_job::{JobMerge, JobMergeOutcome};
+use super::merge_job::{JobMerge, JobMergeOutcome, predict_merge};
 use super::screen::{LandingWork, Screened, TargetBranch};
 use super::{LandOptions, LandingCandidate, note};
 use crate::checks::{CheckSuite, CheckWorktree};
@@ -35,33 +35,34 @@ struct ChainedMerge<'a> {
 }
 
 /// One try at landing a batch, on the branch as it was when the try began.
-struct MergeQueue<'a, 'w> {
+struct MergeQueue<'a> {
     project: &'a Project,
     options: &'a LandOptions,
     /// The first candidate, which gives the target branch and the base for the whole batch.
     first: &'a LandingCandidate<'a>,
     settings: &'a Settings,
     target: TargetBranch<'a>,
-    worktree: &'w mut CheckWorktree<'a>,
+    /// The worktree for merging and checking. A dry run has none.
+    worktree: Option<CheckWorktree<'a>>,
     /// The jobs that are known to pass together, in order.
     good: Vec<ChainedMerge<'a>>,
     verdicts: HashMap<JobId, LandingVerdict>,
 }
 
-impl<'a> MergeQueue<'a, '_> {
+impl<'a> MergeQueue<'a> {
     fn set_verdict(&mut self, candidate: &LandingCandidate, verdict: LandingVerdict) {
         self.verdicts.insert(candidate.job.id.clone(), verdict);
     }
 
     fn screen(&mut self, batch: &'a [LandingCandidate]) -> Result<Vec<ScreenedJob<'a>>> {
-        let mut entrants = Vec::new();
+        let mut screened_jobs = Vec::new();
         for candidate in batch {
             match self.target.screen(candidate, self.options)? {
-                Screened::Needs(work) => entrants.push(ScreenedJob { candidate, work }),
+                Screened::Needs(work) => screened_jobs.push(ScreenedJob { candidate, work }),
                 Screened::Settled(verdict) => self.set_verdict(candidate, verdict),
             }
         }
-        Ok(entrants)
+        Ok(screened_jobs)
     }
 
     /// Merges each job on top of the previous one, starting from the good jobs. A job that can't be
@@ -93,26 +94,32 @@ impl<'a> MergeQueue<'a, '_> {
 
     fn merge_job(
         &mut self,
-        entrant: ScreenedJob,
+        screened: ScreenedJob,
         onto: &Oid,
         ahead: &[&LandingCandidate],
     ) -> Result<JobMergeOutcome> {
-        let candidate = entrant.candidate;
+        let candidate = screened.candidate;
         let reader = &self.target.reader;
         if let Some(id) = candidate.missing_dependency(reader, ahead)? {
             return Ok(JobMergeOutcome::Failed(LandingVerdict::WaitsForDependency(
                 id,
             )));
         }
-        let join = JobMerge {
-            context: &self.worktree.for_merging(onto)?,
+        let Some(worktree) = &mut self.worktree else {
+            return match screened.work {
+                LandingWork::Merge => predict_merge(reader, candidate, onto),
+                LandingWork::ArchiveOnly => Ok(JobMergeOutcome::Merged(onto.clone())),
+            };
+        };
+        let merge = JobMerge {
+            context: &worktree.for_merging(onto)?,
             reader,
             candidate,
             onto,
             ahead,
             options: self.options,
         };
-        join.make(entrant.work)
+        merge.make(screened.work)
     }
 
     /// Returns the commit that contains the good jobs followed by `links`.
@@ -198,6 +205,13 @@ impl<'a> MergeQueue<'a, '_> {
             job.landing.mark_archived();
         }
         Ok(job)
+    }
+
+    /// Ends a dry run, in place of moving the target branch.
+    fn mark_would_land(&mut self) {
+        for link in std::mem::take(&mut self.good) {
+            self.set_verdict(link.screened.candidate, LandingVerdict::WouldLand);
+        }
     }
 
     fn into_verdicts(mut self, batch: &[LandingCandidate]) -> Vec<LandingVerdict> {

@@ -12,9 +12,9 @@ use crate::git::Base;
 use crate::guard::{self, Backend};
 use crate::job::JobId;
 use crate::ops::sweep::start_sweeper;
+use crate::stage::require_unnested;
 use crate::store::{JournalKey, Project, SharedLock};
 use crate::worktree;
-use crate::stage::require_unnested;
 
 pub struct DoctorRequest {
     pub fix: bool,

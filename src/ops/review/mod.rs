@@ -16,14 +16,11 @@ use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::job::{BlockReason, FollowUp, Job, JobId};
+use crate::land::LandOptions;
+use crate::stage::{self, require_unnested};
 use crate::status::{self, Status};
 use crate::store::{Inbox, Project};
-use crate::{files, history, land};
-use crate::stage::{self, require_unnested};
-
-
-
-
+use crate::{files, history};
 
 /// How much of a job's change a review shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -189,9 +186,9 @@ fn decide(
         Decision::Drop => Reviewed::Dropped(super::drop_job(project, id)?),
         Decision::Merge => {
             approve::approve_shown(project, id, shown)?;
-            let options = land::LandOptions {
+            let options = LandOptions {
                 only_commit: Some(shown.clone()),
-                ..land::LandOptions::default()
+                ..LandOptions::default()
             };
             Reviewed::Merged(super::merge(
                 project,

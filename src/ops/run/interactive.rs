@@ -10,12 +10,10 @@ use crate::job::{Job, JobId, Stage};
 use crate::ops::NewJobOptions;
 use crate::run::{Session, prompt};
 use crate::saved::recover;
+use crate::stage::{self, require_unnested};
 use crate::store::{Event, IfRunning, Presence, Project};
 use crate::text::KIB;
 use crate::{files, provision};
-use crate::stage::{self, require_unnested};
-
-
 
 /// A longer task is passed to the agent as a file, since Linux limits an argument to 128 KiB.
 const ARGUMENT_LIMIT: usize = 100 * KIB;

@@ -22,12 +22,10 @@ use crate::error::{Report, Result, refuse};
 use crate::history::HistoryReader;
 use crate::job::{JobId, Phase, Purpose, StepName, Transition};
 use crate::run::{self, RunConfig};
+use crate::stage::require_unnested;
 use crate::status::Status;
 use crate::store::{Event, Project};
 use crate::{config, forge, process, schedule, text};
-use crate::stage::require_unnested;
-
-
 
 pub struct RunRequest {
     pub jobs: Targets,
