@@ -2,6 +2,9 @@
 
 mod choose;
 mod ranking;
+mod related;
 mod take_over;
 
+pub use self::choose::choose;
+pub use self::related::RelatedJobs;
 pub use self::take_over::take_over;

@@ -4,4 +4,4 @@ mod create;
 mod write;
 
 pub use self::create::{create_batch, draft_plan, lock_batch, recover_batch};
-pub use self::write::job_template_of;
+pub use self::write::{job_template_of, write_plan};

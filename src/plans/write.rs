@@ -9,48 +9,47 @@ use crate::stage::Completion;
 use crate::store::Project;
 use crate::worktree::JobTemplate;
 
-impl Run<'_> {
-    pub fn plan(&mut self) -> Result<StepOutcome> {
-        match self.catch_up()? {
-            CatchUpOutcome::AsFarAsPossible => {}
-            CatchUpOutcome::NeedsAgent(reason, finding) => {
-                return Ok(StepOutcome::block(reason, finding.message));
-            }
-            CatchUpOutcome::NeedsPerson(why) => {
-                return Ok(StepOutcome::block(BlockReason::Conflict, why));
-            }
+/// The plan step: the code agent writes a plan, which is validated and then waits for approval.
+pub fn write_plan(run: &mut Run) -> Result<StepOutcome> {
+    match run.catch_up()? {
+        CatchUpOutcome::AsFarAsPossible => {}
+        CatchUpOutcome::NeedsAgent(reason, finding) => {
+            return Ok(StepOutcome::block(reason, finding.message));
         }
-        if let Completion::Failed(finding) = provision::provision(&self.context, self.job)? {
-            return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
-        }
-        let agent = self.config.roles.require_code()?;
-        let written = match self.read_only_turn(Stage::Plan, agent, &self.tip()?, &[])? {
-            TurnEnd::Answered(outbox) => outbox.plan,
-            TurnEnd::CutShort(next) => return Ok(next),
-        };
-        if let Ok(content) = &written {
-            self.job.brief.plan = Some(content.clone());
-        }
-        match written.and_then(|content| self.validate_plan(&content)) {
-            Ok(plan) => Ok(StepOutcome::block(BlockReason::Plan, plan.outline())),
-            Err(error) if error.is::<Refusal>() => {
-                let message = format!("{error:#}\n{}", error::hint_of(&error).unwrap_or_default());
-                Ok(self.send_back(
-                    BlockReason::Agent,
-                    vec![Finding::new(FindingSource::Plan, message.trim_end())],
-                ))
-            }
-            Err(error) => Err(error),
+        CatchUpOutcome::NeedsPerson(why) => {
+            return Ok(StepOutcome::block(BlockReason::Conflict, why));
         }
     }
+    if let Completion::Failed(finding) = provision::provision(&run.context, run.job)? {
+        return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
+    }
+    let agent = run.config.roles.require_code()?;
+    let written = match run.read_only_turn(Stage::Plan, agent, &run.tip()?, &[])? {
+        TurnEnd::Answered(outbox) => outbox.plan,
+        TurnEnd::CutShort(next) => return Ok(next),
+    };
+    if let Ok(content) = &written {
+        run.job.brief.plan = Some(content.clone());
+    }
+    match written.and_then(|content| validate_plan(run, &content)) {
+        Ok(plan) => Ok(StepOutcome::block(BlockReason::Plan, plan.outline())),
+        Err(error) if error.is::<Refusal>() => {
+            let message = format!("{error:#}\n{}", error::hint_of(&error).unwrap_or_default());
+            Ok(run.send_back(
+                BlockReason::Agent,
+                vec![Finding::new(FindingSource::Plan, message.trim_end())],
+            ))
+        }
+        Err(error) => Err(error),
+    }
+}
 
-    /// Parses a plan, and returns an error if it could not be approved as things stand.
-    fn validate_plan(&self, content: &str) -> Result<Plan> {
-        let project = self.context.project;
-        let plan = Plan::parse(content, "plan.toml")?;
-        create::draft_plan(project, &plan, &job_template_of(project, self.job)?)?;
-        Ok(plan)
-    }
+/// Parses a plan, and returns an error if it could not be approved as things stand.
+fn validate_plan(run: &Run, content: &str) -> Result<Plan> {
+    let project = run.context.project;
+    let plan = Plan::parse(content, "plan.toml")?;
+    create::draft_plan(project, &plan, &job_template_of(project, run.job)?)?;
+    Ok(plan)
 }
 
 /// Returns what the jobs of a plan inherit from the job that wrote it: the base, the goal, the

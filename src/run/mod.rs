@@ -11,6 +11,7 @@ mod review;
 mod run_config;
 mod runner_state;
 mod session;
+mod templates;
 mod turns;
 
 pub use self::catch_up::CatchUpOutcome;
@@ -22,13 +23,13 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
 use crate::guard::ResourceExhausted;
-use crate::job::{BlockReason, Finding, Job, Phase, RunRecord, Stage, Step, Transition};
+use crate::job::{BlockReason, Finding, Job, Phase, RunRecord, Step, Transition};
 use crate::process::TimedOut;
 use crate::stage::StageContext;
 use crate::store::{Claim, Event, HoldoffWait, Project};
 use crate::{flags, worktree};
 
-/// Why [`advance`] returned.
+/// Why a job's steps have stopped.
 pub enum RunPause {
     /// The run can go no further. The job's state says whether it is ready, blocked or unfinished.
     Ended,
@@ -50,7 +51,7 @@ impl StepOutcome {
     }
 }
 
-/// The state of one call of [`advance`]. The steps are methods on this type.
+/// A job that a worker is running, with all that its steps need. `schedule::steps` calls the steps.
 pub struct Run<'a> {
     pub context: StageContext<'a>,
     pub claim: &'a Claim,
@@ -62,33 +63,6 @@ pub struct Run<'a> {
     has_caught_up: bool,
     /// What the code agent last said or printed in this run.
     last_agent_message: Option<String>,
-}
-
-/// Runs the job's steps until it is ready, is blocked or has to wait. [`begin`] must have been
-/// called first. If this returns an error, pass the error to [`fail`].
-pub fn advance(
-    project: &Project,
-    claim: &Claim,
-    job: &mut Job,
-    config: &RunConfig,
-    runner: &RunnerState,
-) -> Result<RunPause> {
-    let context = StageContext::of_job(project, claim, job)?;
-    let mut run = Run {
-        context,
-        claim,
-        job,
-        config,
-        runner,
-        has_caught_up: false,
-        last_agent_message: None,
-    };
-    run.resume()?;
-    let pause = run.take_steps();
-    let noted = run.snapshot_unfinished_work();
-    let pause = pause?;
-    noted?;
-    Ok(pause)
 }
 
 /// Blocks a job whose run ended with an error. If the error is an interruption, the job's state is
@@ -108,6 +82,28 @@ pub fn block_on_error(job: &mut Job, error: &Report) {
 }
 
 impl<'a> Run<'a> {
+    /// Takes over the job's worktree. [`record_start`] must have been called first.
+    pub fn enter(
+        project: &'a Project,
+        claim: &'a Claim,
+        job: &'a mut Job,
+        config: &'a RunConfig,
+        runner: &'a RunnerState,
+    ) -> Result<Self> {
+        let context = StageContext::of_job(project, claim, job)?;
+        let mut run = Self {
+            context,
+            claim,
+            job,
+            config,
+            runner,
+            has_caught_up: false,
+            last_agent_message: None,
+        };
+        run.resume()?;
+        Ok(run)
+    }
+
     /// Recovers the worktree from whatever the last run left, and notices any edits made since.
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
@@ -123,40 +119,19 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn take_steps(&mut self) -> Result<RunPause> {
-        while let Some(step) = self.next_step()? {
-            self.context.project.cancel().check()?;
-            self.context.round = self.job.progress.round();
-            let next = match step {
-                Step::Code => self.code()?,
-                Step::Plan => self.plan()?,
-                Step::Choose => self.choose()?,
-                Step::Commit => self.commit()?,
-                Step::CatchUp { passed } => self.catch_up_when_ready(&passed)?,
-                Step::Checks { commit } => self.checks(&commit)?,
-                Step::Review { commit } => self.review(Stage::Review, &commit)?,
-                Step::Verify { commit } => self.review(Stage::Verify, &commit)?,
-            };
-            match next {
-                StepOutcome::Apply(transition) => self.apply(transition)?,
-                StepOutcome::Pause(pause) => return Ok(pause),
-            }
-        }
-        Ok(RunPause::Ended)
-    }
-
     /// Returns the next step, after taking any new follow-ups from the job's inbox. Follow-ups send
     /// the job back to its agent, but not until the agent's current work is committed.
-    fn next_step(&mut self) -> Result<Option<Step>> {
-        let can_hear = self.config.rounds > 0
+    pub fn next_step(&mut self) -> Result<Option<Step>> {
+        let can_take_follow_ups = self.config.rounds > 0
             && !self.job.is_undecided()
             && self.job.progress.step() != Some(&Step::Commit);
-        if can_hear && self.job.read_inbox(&self.context.project.store)? {
+        if can_take_follow_ups && self.job.read_inbox(&self.context.project.store)? {
             self.job
                 .progress
                 .apply(Transition::FollowUpAddedWhileRunning)?;
             self.save()?;
         }
+        self.context.round = self.job.progress.round();
         Ok(self.job.progress.step().cloned())
     }
 
@@ -182,7 +157,7 @@ impl<'a> Run<'a> {
 
     /// Records a snapshot of the worktree if the job hasn't passed, so that a person's later edits
     /// can be told apart from the run's.
-    fn snapshot_unfinished_work(&mut self) -> Result<()> {
+    pub fn snapshot_unfinished_work(&mut self) -> Result<()> {
         if self.job.progress.passed().is_some() || *self.job.progress.phase() == Phase::Open {
             return Ok(());
         }

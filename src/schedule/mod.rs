@@ -10,6 +10,7 @@ mod landing;
 mod options;
 mod queue;
 mod scheduled_job;
+mod steps;
 
 use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
@@ -40,14 +41,14 @@ pub fn run(
     options: SchedulerOptions,
 ) -> Result<Vec<Job>> {
     let fetcher = Fetcher::default();
-    let night = RunnerState::new(options.budget_usd, options.until);
+    let runner = RunnerState::new(options.budget_usd, options.until);
     std::thread::scope(|scope| {
         let mut scheduler = Scheduler {
             project,
             options,
             scope,
             fetcher: &fetcher,
-            runner: &night,
+            runner: &runner,
             has_reported_limit: false,
             queue: JobQueue::new(entries),
             done: Vec::new(),

@@ -144,14 +144,14 @@ impl JobQueue {
     pub fn take_startable(
         &mut self,
         project: &Project,
-        night: &RunnerState,
+        runner: &RunnerState,
         slots: Option<u32>,
     ) -> Result<Vec<(ScheduledJob, Lock)>> {
         let unfinished = self.unfinished();
         let mut starting = Vec::new();
         let mut slots_are_full = false;
         for mut entry in std::mem::take(&mut self.waiting) {
-            let wait = self.reason_to_wait(project, night, &entry, &unfinished)?;
+            let wait = self.reason_to_wait(project, runner, &entry, &unfinished)?;
             if wait.is_none() && !slots_are_full {
                 if let Some(slot) = take_slot(project, slots.unwrap_or(entry.config.settings.jobs))?
                 {
@@ -185,12 +185,12 @@ impl JobQueue {
     fn reason_to_wait(
         &self,
         project: &Project,
-        night: &RunnerState,
+        runner: &RunnerState,
         entry: &ScheduledJob,
         unfinished: &HashMap<JobId, u32>,
     ) -> Result<Option<WaitReason>> {
         if let Some(WaitReason::Agent(holdup)) = &entry.wait
-            && !night.wait_is_over(&project.store, holdup)?
+            && !runner.wait_is_over(&project.store, holdup)?
         {
             return Ok(entry.wait.clone());
         }

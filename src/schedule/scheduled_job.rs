@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::SchedulerOptions;
 use super::dependencies::{self, DependencyStatus};
 use super::fetch::Fetcher;
+use super::{SchedulerOptions, steps};
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
@@ -13,7 +13,7 @@ use crate::history::HistoryReader;
 use crate::job::{BlockReason, Job, Step, Transition};
 use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, PushMode};
-use crate::run::{self, RunConfig, RunPause, RunnerState};
+use crate::run::{self, Run, RunConfig, RunPause, RunnerState};
 use crate::store::{
     Claim, Event, HoldoffWait, Inbox, OptionalOperation, Presence, Project, WaitReason,
 };
@@ -104,11 +104,11 @@ impl ScheduledJob {
         &mut self,
         project: &Project,
         fetcher: &Fetcher,
-        night: &RunnerState,
+        runner: &RunnerState,
         options: SchedulerOptions,
     ) -> WorkerStop {
         let project = project.unattended(&self.cancel, self.config.settings.timeout);
-        match catch_panic(|| self.try_work(&project, fetcher, night, options)) {
+        match catch_panic(|| self.try_work(&project, fetcher, runner, options)) {
             Ok(stop) => stop,
             Err(error) => {
                 run::block_on_error(&mut self.job, &error);
@@ -121,7 +121,7 @@ impl ScheduledJob {
         &mut self,
         project: &Project,
         fetcher: &Fetcher,
-        night: &RunnerState,
+        runner: &RunnerState,
         options: SchedulerOptions,
     ) -> Result<WorkerStop> {
         let _running = Presence::Running.acquire(project, &self.job.id)?;
@@ -136,7 +136,8 @@ impl ScheduledJob {
         }
         self.take_feedback(project)?;
         loop {
-            match run::advance(project, &self.claim, &mut self.job, &self.config, night)? {
+            let run = Run::enter(project, &self.claim, &mut self.job, &self.config, runner)?;
+            match steps::advance(run)? {
                 RunPause::Ended => break,
                 RunPause::AgentsHeldOff(holdup) => return Ok(WorkerStop::AgentsHeldOff(holdup)),
                 RunPause::ChoseAttempt => self.config.switch_to_agent_of(project, &self.job)?,

@@ -9,7 +9,6 @@ mod select;
 
 use std::collections::HashSet;
 
-use self::attempts::RelatedJobs;
 use self::detach::DetachedRequest;
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
@@ -18,6 +17,7 @@ use self::queue::{enqueue, run_queue};
 use super::add::warn_of_shared_requirements;
 use super::{JobNames, NewJobOptions, PerJob, init};
 use crate::agents::AgentChoice;
+use crate::attempts::RelatedJobs;
 use crate::error::{Report, Result, refuse};
 use crate::history::HistoryReader;
 use crate::job::{JobId, Phase, Purpose, StepName, Transition};
