@@ -3,18 +3,14 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::PathBuf;
 
-use super::Run;
+use super::{Run, prompt};
 use crate::error::{self, Result};
-use crate::git::{Hooks, Oid, git};
+use crate::files;
+use crate::git::{Commit, Hooks, Oid, git};
 use crate::history::{self, CommitMessage, HistoryReader, UpstreamBranch};
-use crate::job::{BlockReason, Finding, FindingSource};
+use crate::job::{BlockReason, Finding};
 use crate::provision::submodules;
 use crate::worktree::{self, CommitOutcome, RealignOutcome};
-use crate::{files, text};
-
-const CONFLICT_ADVICE: &str = "The merge is under way. Resolve it so that both sides' intent is \
-    kept, and leave no markers. Where a file has none (it is binary, or one side deleted it), \
-    write, delete or `touch` it to show your choice.";
 
 /// The result of catching a job up.
 #[must_use]
@@ -154,40 +150,23 @@ impl Run<'_> {
         Ok(Continue(()))
     }
 
-    /// Returns, for the agent, the latest commit messages of the other side of the merge in
-    /// progress, limited to commits that touch `paths`.
-    fn incoming_commit_messages(&self, paths: &[PathBuf]) -> Result<String> {
+    /// Returns the commits of the other side of the merge in progress that touch `paths`.
+    fn incoming_commits(&self, paths: &[PathBuf]) -> Result<Vec<Commit>> {
         let merging = files::read(&self.context.worktree.git_dir().join("MERGE_HEAD"))?;
         let Some(theirs) = merging.and_then(Oid::parse) else {
-            return Ok(String::new());
+            return Ok(Vec::new());
         };
-        let commits = self
-            .repo()
-            .log(&theirs, &[self.tip()?], &paths[..paths.len().min(100)])?;
-        let mut words = "\nThe other side's latest commits there say:".to_owned();
-        for commit in commits.iter().rev().take(5) {
-            words += &format!(
-                "\n  {} {}",
-                commit.id.short(),
-                text::head(&commit.message, 1000).replace('\n', "\n    ")
-            );
-        }
-        Ok(words)
+        self.repo()
+            .log(&theirs, &[self.tip()?], &paths[..paths.len().min(100)])
     }
 
     /// Commits the merge in progress, or returns a finding that describes its conflicts.
     fn finish_merge(&mut self, name: &str, conflicted: Vec<PathBuf>) -> Result<CommitOutcome> {
         if !conflicted.is_empty() {
-            let paths = text::listed(conflicted.iter().map(|path| path.display()));
-            let message = format!(
-                "'{name}' conflicts in {paths}\n{CONFLICT_ADVICE}{}",
-                self.incoming_commit_messages(&conflicted)?
-            );
+            let finding =
+                prompt::conflict_finding(name, &conflicted, &self.incoming_commits(&conflicted)?)?;
             self.job.brief.conflicted = conflicted;
-            return Ok(CommitOutcome::Refused(
-                BlockReason::Conflict,
-                Finding::new(FindingSource::Merge, message),
-            ));
+            return Ok(CommitOutcome::Refused(BlockReason::Conflict, finding));
         }
         submodules::update(
             self.context.project,

@@ -13,7 +13,7 @@ const BASE_FAILS: &str = "it fails without this job. If the task is to mend that
     cause lies elsewhere, as with a service that is down, change nothing.";
 
 impl Run<'_> {
-    pub(super) fn checks(&mut self, commit: &Oid) -> Result<StepOutcome> {
+    pub fn checks(&mut self, commit: &Oid) -> Result<StepOutcome> {
         let tree = self.repo().tree_of(commit)?;
         let settings = self.context.settings.clone();
         let suite = CheckSuite::of_jobs(&settings, [&*self.job]);
@@ -63,14 +63,14 @@ impl Run<'_> {
             .emit(Event::Flagged(&self.job.id, &assessment.flags));
         self.job.evidence.assessment = Some(assessment);
         Ok(self
-            .ask_agent_about_flags()
+            .ask_agent_about_flags()?
             .unwrap_or(StepOutcome::Apply(Transition::StepPassed { tree })))
     }
 
     /// Sends the job back so that its agent can fix or explain the flags that would hold it. The
     /// agent is asked about each flag once. Returns `None` if there is nothing new to ask about, or
     /// if no round is left.
-    fn ask_agent_about_flags(&mut self) -> Option<StepOutcome> {
+    fn ask_agent_about_flags(&mut self) -> Result<Option<StepOutcome>> {
         let queried = &self.job.evidence.queried;
         let mut flags = flags::held_flags(&self.context.settings, self.job);
         flags.retain(|flag| {
@@ -80,11 +80,14 @@ impl Run<'_> {
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
         if flags.is_empty() || self.job.progress.rounds() >= self.config.rounds {
-            return None;
+            return Ok(None);
         }
-        let findings = flags.iter().map(prompt::flag_finding).collect();
+        let findings = flags
+            .iter()
+            .map(prompt::flag_finding)
+            .collect::<Result<_>>()?;
         self.job.evidence.queried.extend(flags);
-        Some(self.send_back(BlockReason::Approval, findings))
+        Ok(Some(self.send_back(BlockReason::Approval, findings)))
     }
 
     /// Sends the job back after failed checks, and tells the agent which of them fail on the base

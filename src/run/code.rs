@@ -17,7 +17,7 @@ use crate::worktree::{self, CommitOutcome};
 use crate::{checks, flags, provision, text};
 
 impl Run<'_> {
-    pub(super) fn code(&mut self) -> Result<StepOutcome> {
+    pub fn code(&mut self) -> Result<StepOutcome> {
         match self.catch_up()? {
             CatchUpOutcome::AsFarAsPossible => {}
             CatchUpOutcome::NeedsAgent(_, finding) => self
@@ -54,7 +54,7 @@ impl Run<'_> {
         Ok(StepOutcome::block(BlockReason::Question, question))
     }
 
-    pub(super) fn commit(&mut self) -> Result<StepOutcome> {
+    pub fn commit(&mut self) -> Result<StepOutcome> {
         if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }
@@ -63,7 +63,7 @@ impl Run<'_> {
 
     /// Catches up a job that was already ready, with `passed` as the tree that passed. The job
     /// stays ready if it has landed meanwhile, or if its tree and its checks are unchanged.
-    pub(super) fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<StepOutcome> {
+    pub fn catch_up_when_ready(&mut self, passed: &Oid) -> Result<StepOutcome> {
         let repo = self.repo();
         let is_dirty = self.context.worktree.is_dirty(repo)?;
         let has_landed =

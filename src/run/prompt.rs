@@ -1,12 +1,15 @@
-//! Building agents' prompts from the templates in `prompts/`, by filling in their `{placeholders}`.
+//! Gathers what an agent is told about its job. The wording is in the templates in `prompts/`.
 
 use std::io::Read;
+use std::path::PathBuf;
 
+use serde_json::{Value, json};
+
+use super::templates;
 use crate::checks::CheckSuite;
-use crate::config::FlagName;
 use crate::error::Result;
 use crate::flags::CredentialScanner;
-use crate::git::{Oid, git};
+use crate::git::{Commit, Oid, git};
 use crate::history::{HistoryReader, OwnChange};
 use crate::job::{Circumstance, Finding, FindingSource, Flag, Job, Stage, Step};
 use crate::stage::{OUTBOX, StageContext};
@@ -21,241 +24,116 @@ const RUNNING_JOBS_LIMIT: usize = 12;
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
 
-/// Returns the prompt for a stage. `changes` are the changes that a review, verify or judge agent
-/// is shown.
+/// Returns the prompt for an agent's stage. `changes` are the changes that a review, verify or judge
+/// agent is shown.
 pub(super) fn render(
     context: &StageContext,
     job: &Job,
     stage: Stage,
     changes: &[OwnChange],
 ) -> Result<String> {
-    let template = match stage {
-        Stage::Review => include_str!("prompts/review.md"),
-        Stage::Verify => include_str!("prompts/verify.md"),
-        Stage::Plan => include_str!("prompts/plan.md"),
-        Stage::Judge => include_str!("prompts/judge.md"),
-        _ => include_str!("prompts/code.md"),
-    };
-    let template = template.replace("{verdict}\n", include_str!("prompts/verdict.md"));
-    let mut change = String::new();
-    for (letter, one) in ATTEMPT_LETTERS.chars().zip(changes) {
-        change += &if stage == Stage::Judge {
-            // Diff trees, not commits, so that the judge sees no author and no commit message.
-            let [from, to] = [
-                context.project.repo.tree_of(&one.upstream)?,
-                context.project.repo.tree_of(&one.tip)?,
-            ];
-            section(
-                &format!("Attempt {letter}"),
-                &diff(context, &from, &to, DIFF_LIMIT / changes.len())?,
-            )
-        } else {
-            section(
-                "The change",
-                &diff(context, &one.upstream, &one.tip, DIFF_LIMIT)?,
-            )
-        };
-    }
-    let handoff = job.brief.handoff.as_deref().unwrap_or_default();
-    let mut blanks = [
-        ("id", job.id.to_string()),
-        ("branch", job.id.branch()),
-        ("base", job.base.to_string()),
-        ("worktree", context.root().display().to_string()),
-        ("outbox", context.root().join(OUTBOX).display().to_string()),
-        ("port", job.port.to_string()),
-        ("checks", checks(context, job, stage)?),
-        ("flags", flags(job)),
-        ("task", task(job)),
-        (
-            "handoff",
-            section("Notes from the last agent on this job", handoff),
-        ),
-        ("summary", summary_so_far(job)),
-        ("findings", findings(context, job)),
-        ("commits", commits(context.project, job, stage)?),
-        ("earlier", earlier_findings(job)),
-        ("neighbours", other_running_jobs(context.project, job)?),
-        ("memory", memory_index(context.project)?),
-        ("change", change),
-        (
-            "plan",
-            section(
-                "The plan so far",
-                &text::indented(job.brief.plan.as_deref().unwrap_or_default()),
-            ),
-        ),
-    ];
+    let project = context.project;
+    let mut values = json!({
+        "id": job.id,
+        "branch": job.id.branch(),
+        "base": job.base.to_string(),
+        "port": job.port,
+        "flags": job.evidence.flags(),
+        "handoff": job.brief.handoff,
+        "summary": job.brief.summary,
+        "plan": job.brief.plan,
+        "findings": bullets(job.progress.findings()),
+        "check_log": check_log(context, job),
+        "earlier_findings": earlier_findings(job),
+        "commits": commits(project, job, stage)?,
+        "running_jobs": other_running_jobs(project, job)?,
+        "memory": memory_index(project)?,
+        "diffs": diffs(context, stage, changes)?,
+    });
     // The prompt is sent to the model's provider, so credentials are redacted from everything
     // but the user's own text and the paths that the agent needs.
-    let scanner = CredentialScanner::new(context.project, &context.settings, &job.base)?;
-    for (_, value) in blanks
-        .iter_mut()
-        .filter(|(name, _)| !["task", "checks", "worktree", "outbox"].contains(name))
-    {
-        *value = scanner.redact(value);
-    }
-    Ok(fill(&template, &blanks))
-}
-
-/// Replaces each `{name}` in the template with its value. This is done in one pass, so braces
-/// inside the values are left alone.
-fn fill(template: &str, blanks: &[(&str, String)]) -> String {
-    let mut parts = template.split('{');
-    let mut filled = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        if let Some((name, rest)) = part.split_once('}')
-            && let Some((_, value)) = blanks.iter().find(|(blank, _)| *blank == name)
-        {
-            filled += value;
-            filled += rest;
-        } else {
-            filled.push('{');
-            filled += part;
-        }
-    }
-    filled
-}
-
-fn section(heading: &str, body: &str) -> String {
-    if body.trim().is_empty() {
-        return String::new();
-    }
-    format!("# {heading}\n\n{}\n\n", body.trim_end())
-}
-
-/// Returns the prompt's sections for the job's task, its goal and all of its follow-ups.
-pub fn task(job: &Job) -> String {
-    let mut task = String::new();
-    if job.brief.openspec {
-        task += &format!(
-            "Implement the OpenSpec change in {}/. Read proposal.md, then design.md and specs/ if \
-             they are there. Work through {}, and tick each task (`- [x]`) when it is done. \
-             Do not archive the change.\n\n",
-            job.openspec_change().folder().display(),
-            job.openspec_change().tasks_pattern()
-        );
-    }
-    task += job.brief.task.as_deref().unwrap_or_default();
-    if task.is_empty() {
-        task += "None was written down. Go by the commit messages.";
-    }
-    let mut sections = section("The task", &task);
-    if let Some(goal) = &job.brief.goal {
-        sections += &section(
-            "The goal that it is part of",
-            &format!(
-                "Other jobs do the rest of this, so do only your own task.\n\n{}",
-                text::indented(goal)
-            ),
-        );
-    }
-    for follow_up in &job.brief.follow_ups {
-        if let Some(question) = &follow_up.question {
-            sections += &section("A question that was asked", question);
-            sections += &section("The answer", &follow_up.text);
-        } else {
-            sections += &section("A follow-up to the task", &follow_up.text);
-        }
-    }
-    sections
-}
-
-fn checks(context: &StageContext, job: &Job, stage: Stage) -> Result<String> {
+    redact(
+        &mut values,
+        &CredentialScanner::new(project, &context.settings, &job.base)?,
+    );
+    add_task(&mut values, job);
     let checks = CheckSuite::of_jobs(&context.settings, [job]).checks()?;
-    let commands: Vec<_> = checks
+    values["checks"] = checks
         .iter()
         .map(|check| format!("`{}`", check.run))
         .collect();
-    let commands = commands.join(", ");
-    Ok(match (stage, checks.as_slice()) {
-        (Stage::Code, []) => "No checks are set up, so test your work yourself.".to_owned(),
-        (Stage::Code, _) => {
-            format!("These checks must pass, so run them before you finish: {commands}.")
-        }
-        (Stage::Plan, []) => "The project has no checks of its own.".to_owned(),
-        (Stage::Plan, _) => {
-            format!("Each job must pass these in any case, so do not repeat them: {commands}.")
-        }
-        (_, []) => "No checks are set up, so nothing has tested it yet.".to_owned(),
-        (_, _) => format!("These checks have passed: {commands}."),
-    })
+    values["worktree"] = json!(context.root().to_string_lossy());
+    values["outbox"] = json!(context.root().join(OUTBOX).to_string_lossy());
+    templates::render(&format!("{stage}.md"), values)
+}
+
+/// Returns what is put before the prompt of a conversation that is resumed.
+pub(super) fn resume_preamble() -> Result<String> {
+    templates::render("resume.md", json!({}))
+}
+
+/// Returns only the sections of a prompt that have the job's task, its goal and its follow-ups.
+pub fn task(job: &Job) -> Result<String> {
+    let mut values = json!({});
+    add_task(&mut values, job);
+    templates::render("sections/task.md", values)
 }
 
 /// Returns the finding that asks the code agent to fix or explain a flag.
-pub(super) fn flag_finding(flag: &Flag) -> Finding {
-    let how = match flag.name {
-        FlagName::Secret | FlagName::Large => {
-            "take it out of every commit of the branch, since a later commit that deletes it is \
-             not enough"
-        }
-        FlagName::Reverts => "bring back the base's change, and keep your own beside it",
-        FlagName::Shortcut => "do the work properly, so that it is right for any input",
-        FlagName::Untested => {
-            "give it a test that asserts the new behaviour, and fails without your change"
-        }
-        _ => "bring the tests back, and make the code pass them",
-    };
-    Finding::new(
+pub(super) fn flag_finding(flag: &Flag) -> Result<Finding> {
+    let message = templates::render("flag.md", flag)?;
+    Ok(Finding::new(
         FindingSource::Flag(flag.name),
-        format!(
-            "{}\nIf that is a mistake, {how}. If the task calls for it, change nothing, and say \
-             why in handoff.md. A person will read that.",
-            flag.detail
-        ),
-    )
+        message.trim_end(),
+    ))
 }
 
-fn flags(job: &Job) -> String {
-    let mut list = String::new();
-    for flag in job.evidence.flags() {
-        list += &format!("- {}: {}\n", flag.name, flag.detail.replace('\n', "\n  "));
-    }
-    if !list.is_empty() {
-        list += "\nThese are facts that git and the checks have found. Judge each against the \
-            task, and say in your summary whether the task calls for it. Ask for rework where it \
-            does not.";
-        if let Some(handoff) = &job.brief.handoff {
-            list += &format!(
-                "\n\nThe coding agent's own notes say:\n\n    {}",
-                handoff.replace('\n', "\n    ")
-            );
-        }
-    }
-    section("Flags", &list)
+/// Returns the finding that asks the code agent to resolve the merge of the branch `name`.
+/// `incoming` are that branch's commits to the conflicted files, oldest first.
+pub(super) fn conflict_finding(
+    name: &str,
+    paths: &[PathBuf],
+    incoming: &[Commit],
+) -> Result<Finding> {
+    let latest = incoming.iter().rev().take(5);
+    let commits: Value = latest.map(|commit| json!({ "id": commit.id.short(), "message": text::head(&commit.message, 1000) })).collect();
+    let paths = text::listed(paths.iter().map(|path| path.display()));
+    let message = templates::render(
+        "conflict.md",
+        json!({ "name": name, "paths": paths, "commits": commits }),
+    )?;
+    Ok(Finding::new(FindingSource::Merge, message.trim_end()))
 }
 
-fn summary_so_far(job: &Job) -> String {
-    let Some(summary) = &job.brief.summary else {
-        return String::new();
+fn redact(value: &mut Value, scanner: &CredentialScanner) {
+    match value {
+        Value::String(text) => *text = scanner.redact(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, scanner)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, scanner)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+fn add_task(values: &mut Value, job: &Job) {
+    let change = job.brief.openspec.then(|| job.openspec_change());
+    values["openspec"] = json!(change.map(|change| json!({ "folder": change.folder().to_string_lossy(), "tasks": change.tasks_pattern() })));
+    values["task"] = json!(job.brief.task);
+    values["goal"] = json!(job.brief.goal);
+    values["follow_ups"] = json!(job.brief.follow_ups);
+}
+
+/// Returns the path of the log with the whole output of the checks that failed, if any did.
+fn check_log(context: &StageContext, job: &Job) -> Option<String> {
+    let failure = job
+        .progress
+        .findings()
+        .iter()
+        .find(|finding| finding.check().is_some())?;
+    let log = match failure.circumstance {
+        Some(Circumstance::MergedWith(_)) => context.project.store.path("landing/log"),
+        _ => context.records_dir.join("log"),
     };
-    section(
-        "The summary so far",
-        &format!(
-            "Your summary or last message replaces this, so keep in it what still holds.\n\n{}",
-            text::indented(summary)
-        ),
-    )
-}
-
-fn findings(context: &StageContext, job: &Job) -> String {
-    let findings = job.progress.findings();
-    let mut list = bullets(findings);
-    if findings.iter().any(|finding| finding.check().is_some()) {
-        let log = if findings
-            .iter()
-            .any(|finding| matches!(finding.circumstance, Some(Circumstance::MergedWith(_))))
-        {
-            context.project.store.path("landing/log")
-        } else {
-            context.records_dir.join("log")
-        };
-        list += &format!(
-            "\nThat is only the end of what a check printed. The whole of it is at the end of {}",
-            log.display()
-        );
-    }
-    section("What to fix first", &list)
+    Some(log.display().to_string())
 }
 
 fn bullets(findings: &[Finding]) -> String {
@@ -266,12 +144,13 @@ fn bullets(findings: &[Finding]) -> String {
     text::head(&lines.concat(), FINDINGS_LIMIT)
 }
 
+/// Lists what earlier reviews found, except what the code stage is told to fix now.
 fn earlier_findings(job: &Job) -> String {
     let mut earlier = job.brief.earlier_findings.clone();
-    earlier.retain(|finding| {
-        !job.progress.findings().contains(finding) || job.progress.step() != Some(&Step::Code)
-    });
-    section("What earlier reviews found", &bullets(&earlier))
+    if job.progress.step() == Some(&Step::Code) {
+        earlier.retain(|finding| !job.progress.findings().contains(finding));
+    }
+    bullets(&earlier)
 }
 
 /// Lists the job's own commits. The code stage gets only their subjects. Other stages get the whole
@@ -288,57 +167,62 @@ fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
         };
         list += &format!("- {} {}\n", commit.id.short(), words.replace('\n', "\n  "));
     }
-    Ok(section(
-        "The job's commits so far",
-        &text::tail(&list, COMMITS_LIMIT),
-    ))
+    Ok(text::tail(&list, COMMITS_LIMIT))
 }
 
 /// Lists the other jobs that are running, leaving out other attempts at the same job.
-fn other_running_jobs(project: &Project, job: &Job) -> Result<String> {
-    let mut list = String::new();
-    let mut count = 0;
+fn other_running_jobs(project: &Project, job: &Job) -> Result<Vec<Value>> {
+    let mut others = Vec::new();
     for id in project.store.live_ids()? {
         // Another job's unreadable record is skipped, so that it can't fail this job.
         if id != job.id
-            && count < RUNNING_JOBS_LIMIT
+            && others.len() < RUNNING_JOBS_LIMIT
             && Presence::Running.is_present(&project.store, &id)?
             && let Ok(Some(other)) = project.store.live(&id)
             && other.family_key() != job.family_key()
         {
-            list += &format!("- `{id}`: {}\n", other.title());
-            count += 1;
+            others.push(json!({ "id": id, "title": other.title() }));
         }
     }
-    if count > 0 {
-        list +=
-            "\nLeave their work to them, and keep your own change narrow, so that they all merge.";
-    }
-    Ok(section("Jobs at work beside this one", &list))
+    Ok(others)
 }
 
-fn memory_index(project: &Project) -> Result<String> {
-    let notes = project.memory().list()?;
-    if notes.is_empty() {
-        return Ok(String::new());
-    }
-    let mut index = String::new();
-    for (listed, note) in notes.iter().enumerate() {
-        if index.len() > MEMORY_LIMIT {
-            let rest = notes.len() - listed;
-            index += &format!("- and {rest} more, which `git agent memory list` shows\n");
+/// Lists as many of the notes in project memory as fit in [`MEMORY_LIMIT`].
+fn memory_index(project: &Project) -> Result<Value> {
+    let memory = project.memory();
+    let all = memory.list()?;
+    let mut notes = Vec::new();
+    let mut size = 0;
+    for note in &all {
+        // The last term is for the note's kind and the punctuation of its line.
+        size += note.name.len() + note.title.len() + 15;
+        if size > MEMORY_LIMIT {
             break;
         }
-        index += &format!("- {} `{}`: {}\n", note.kind, note.name, note.title);
+        notes.push(json!({ "kind": note.kind, "name": note.name, "title": note.title }));
     }
-    index += &format!(
-        "\nRead those that bear on your work: memory/<name>.md or findings/<name>.md in {}",
-        project.store.path("").display()
-    );
-    Ok(section("What other jobs have learned", &index))
+    Ok(
+        json!({ "left_out": all.len() - notes.len(), "notes": notes, "folder": memory.folder.to_string_lossy() }),
+    )
 }
 
-fn diff(context: &StageContext, fork: &Oid, commit: &Oid, limit: usize) -> Result<String> {
+fn diffs(context: &StageContext, stage: Stage, changes: &[OwnChange]) -> Result<Vec<Value>> {
+    let repo = &context.project.repo;
+    let mut diffs = Vec::new();
+    for (letter, change) in ATTEMPT_LETTERS.chars().zip(changes) {
+        // The judge is given trees, not commits, so that it sees no author and no commit message.
+        let (from, to) = match stage {
+            Stage::Judge => (repo.tree_of(&change.upstream)?, repo.tree_of(&change.tip)?),
+            _ => (change.upstream.clone(), change.tip.clone()),
+        };
+        let (patch, is_whole) = patch(context, &from, &to, DIFF_LIMIT / changes.len())?;
+        diffs.push(json!({ "letter": letter, "from": from, "to": to, "patch": patch, "is_whole": is_whole }));
+    }
+    Ok(diffs)
+}
+
+/// Returns at most `limit` bytes of the diff, and whether that is all of it.
+fn patch(context: &StageContext, from: &Oid, to: &Oid, limit: usize) -> Result<(String, bool)> {
     let mut stream = git!(
         context.worktree,
         "diff-tree",
@@ -346,18 +230,10 @@ fn diff(context: &StageContext, fork: &Oid, commit: &Oid, limit: usize) -> Resul
         "--stat",
         "--find-renames"
     )
-    .args([fork, commit])
+    .args([from, to])
     .stream()?;
     let mut patch = Vec::new();
     stream.by_ref().take(limit as u64).read_to_end(&mut patch)?;
     let left_out = std::io::copy(&mut stream, &mut std::io::sink())?;
-    let remark = if left_out > 0 {
-        "It is too long to give in full here, so run that command for the rest."
-    } else {
-        "Here it is."
-    };
-    let patch = String::from_utf8_lossy(&patch).replace('\n', "\n    ");
-    Ok(format!(
-        "The whole change is `git diff {fork} {commit}`. {remark}\n\n    {patch}"
-    ))
+    Ok((String::from_utf8_lossy(&patch).into_owned(), left_out == 0))
 }

@@ -14,7 +14,7 @@ const EARLIER_FINDINGS_LIMIT: usize = 20;
 impl Run<'_> {
     /// Runs the review or the verify step, each of which has its own agent and prompt. The step
     /// passes at once if it has no agent.
-    pub(super) fn review(&mut self, stage: Stage, commit: &Oid) -> Result<StepOutcome> {
+    pub fn review(&mut self, stage: Stage, commit: &Oid) -> Result<StepOutcome> {
         let tree = self.repo().tree_of(commit)?;
         let roles = &self.config.roles;
         let is_review = stage == Stage::Review;

@@ -269,7 +269,7 @@ impl Run<'_> {
         let records = self.context.records_dir.clone();
         let mut prompt = prompt::render(&self.context, self.job, stage, changes)?;
         if earlier.is_some() {
-            prompt.insert_str(0, include_str!("prompts/resume.md"));
+            prompt.insert_str(0, &prompt::resume_preamble()?);
         }
         let counted = earlier
             .as_ref()

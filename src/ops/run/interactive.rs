@@ -72,7 +72,7 @@ fn open_agent(project: &Project, request: &InteractiveRequest) -> Result<u8> {
 
     let file = project.store.live_dir(&job.id).join("task.md");
     let task = if job.brief.has_task() {
-        prompt::task(&job)
+        prompt::task(&job)?
     } else {
         String::new()
     };
