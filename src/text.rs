@@ -130,16 +130,10 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .min_by_key(|candidate| distance(candidate))
 }
 
-/// Quotes `word` as one shell argument. A word that needs no quotes is returned unchanged.
+/// Quotes a word for a POSIX shell, if it needs that.
 pub fn shell_quoted(word: &str) -> String {
-    if !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_=./:,@%+".contains(c))
-    {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
+    let quoted = shlex::Quoter::new().allow_nul(true).quote(word);
+    quoted.expect("only a NUL is ever refused").into_owned()
 }
 
 pub fn shell_quoted_path(path: &Path) -> String {

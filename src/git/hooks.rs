@@ -87,7 +87,7 @@ fn guard_filters(env: &mut Env, config: &GitConfig) -> Result<()> {
             _ => continue,
         };
         let program = text::shell_quoted_path(&std::env::current_exe()?);
-        let script = shlex::try_quote(&script)?;
+        let script = text::shell_quoted(&script);
         add_config(
             env,
             key,

@@ -35,7 +35,7 @@ fn discard_scratch_files(project: &Project, worktree: &Worktree, id: &str) -> Re
     if let Some(scratch) = Scratch::existing(worktree.git_dir(), &name) {
         store::move_to_garbage(project, scratch.folder())?;
     }
-    match stage::own_cargo_target(worktree, &name)? {
+    match stage::own_cargo_target(&project.repo, worktree, &name) {
         Some(folder) => store::move_to_garbage(project, &folder),
         None => Ok(()),
     }

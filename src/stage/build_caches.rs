@@ -9,24 +9,25 @@ use crate::error::Result;
 use crate::files;
 use crate::git::{self, Repo, Worktree};
 use crate::process::Env;
-use crate::text::MIB;
 
 /// Gives the worktree its own Cargo target folder, if Cargo is configured to use one outside the
 /// worktree.
-pub(super) fn isolate_cargo_target(
-    env: &mut Env,
-    repo: &Repo,
-    worktree: &Worktree,
-    name: &str,
-) -> Result<()> {
-    if let Some(shared) = shared_cargo_target(env, worktree)? {
-        let own = match checkout_paths::relative_to_checkout(repo, &shared) {
-            Some(place) => worktree.root().join(place),
-            None => shared.join("git-agent").join(name),
-        };
-        env.set("CARGO_TARGET_DIR", own);
+pub(super) fn isolate_cargo_target(env: &mut Env, repo: &Repo, worktree: &Worktree, name: &str) {
+    if let Some(shared) = shared_cargo_target(env, worktree) {
+        env.set(
+            "CARGO_TARGET_DIR",
+            target_for(repo, worktree, &shared, name),
+        );
     }
-    Ok(())
+}
+
+/// A folder in the user's checkout is replaced by the same folder in the worktree. Any other folder
+/// gets a subfolder for each worktree.
+fn target_for(repo: &Repo, worktree: &Worktree, shared: &Path, name: &str) -> PathBuf {
+    match checkout_paths::relative_to_checkout(repo, shared) {
+        Some(place) => worktree.root().join(place),
+        None => shared.join("git-agent").join(name),
+    }
 }
 
 /// Makes Turborepo, Nx, Gradle and Go run tests again rather than reuse cached results.
@@ -56,48 +57,33 @@ fn add_option(env: &mut Env, variable: &str, option: &str) {
 }
 
 /// Returns Cargo's configured target folder, if it is outside the worktree.
-fn shared_cargo_target(env: &Env, worktree: &Worktree) -> Result<Option<PathBuf>> {
+fn shared_cargo_target(env: &Env, worktree: &Worktree) -> Option<PathBuf> {
     let root = worktree.root();
     let target = match env
         .get("CARGO_TARGET_DIR")
         .or(env.get("CARGO_BUILD_TARGET_DIR"))
     {
         Some(named) => Some(root.join(named)),
-        None if root.join("Cargo.toml").exists() => configured_cargo_target(env, root)?,
+        None if root.join("Cargo.toml").exists() => configured_cargo_target(env, root),
         None => None,
     };
-    Ok(target.filter(|target| !target.strip_prefix(root).is_ok_and(files::stays_inside)))
+    target.filter(|target| !target.strip_prefix(root).is_ok_and(files::stays_inside))
 }
 
-fn configured_cargo_target(env: &Env, root: &Path) -> Result<Option<PathBuf>> {
-    let mut folders: Vec<_> = root
-        .ancestors()
-        .map(|folder| folder.join(".cargo"))
-        .collect();
-    folders.extend(env.get("CARGO_HOME").map(PathBuf::from));
-    folders.extend(std::env::home_dir().map(|home| home.join(".cargo")));
-    for folder in folders {
-        let file = folder.join("config.toml");
-        // A broken config file is skipped, since Cargo reports the error itself.
-        let Ok(config) = files::read_text(&file, file.display(), MIB)?
-            .unwrap_or_default()
-            .parse::<toml::Table>()
-        else {
-            continue;
-        };
-        if let Some(dir) = config
-            .get("build")
-            .and_then(|build| build.get("target-dir")?.as_str())
-        {
-            return Ok(folder.parent().map(|top| top.join(dir)));
-        }
+/// A broken config counts as none, since Cargo reports the error itself.
+fn configured_cargo_target(env: &Env, root: &Path) -> Option<PathBuf> {
+    let mut options = cargo_config2::ResolveOptions::default();
+    if let Some(home) = env.get("CARGO_HOME") {
+        options = options.cargo_home(PathBuf::from(home));
     }
-    Ok(None)
+    cargo_config2::Config::load_with_options(root, options)
+        .ok()?
+        .build
+        .target_dir
 }
 
-/// Returns the worktree's own subfolder of a shared Cargo target folder, or `None` if the user has
-/// not configured a target folder outside the worktree.
-pub fn own_cargo_target(worktree: &Worktree, name: &str) -> Result<Option<PathBuf>> {
-    Ok(shared_cargo_target(&git::environment(), worktree)?
-        .map(|shared| shared.join("git-agent").join(name)))
+/// Returns the worktree's Cargo target folder, if that is outside the worktree.
+pub fn own_cargo_target(repo: &Repo, worktree: &Worktree, name: &str) -> Option<PathBuf> {
+    let shared = shared_cargo_target(&git::environment(), worktree)?;
+    Some(target_for(repo, worktree, &shared, name)).filter(|own| !own.starts_with(worktree.root()))
 }

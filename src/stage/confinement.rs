@@ -96,7 +96,7 @@ impl StageContext<'_> {
             self.worktree.git_dir().join("modules"),
         ];
         let name = unique_name(self.project, &self.id);
-        if let Some(target) = own_cargo_target(&self.worktree, &name)?
+        if let Some(target) = own_cargo_target(&self.project.repo, &self.worktree, &name)
             && self.root().join("Cargo.toml").exists()
         {
             // If the folder can't be created, Cargo reports the error itself.

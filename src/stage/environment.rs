@@ -74,7 +74,7 @@ pub(super) fn redirect_to_worktree(
     let mut kept = Vec::from_iter(virtualenv::kept_for_stage(repo, worktree, stage));
     kept.extend_from_slice(allowed);
     checkout_paths::rewrite_variables(env, repo, worktree.root(), &kept);
-    build_caches::isolate_cargo_target(env, repo, worktree, &unique_name(project, id))?;
+    build_caches::isolate_cargo_target(env, repo, worktree, &unique_name(project, id));
     virtualenv::redirect(env, repo, worktree, stage)?;
     // Some clients trust `PWD` rather than their real working directory.
     env.set("PWD", worktree.root());
