@@ -352,7 +352,7 @@ fn a_newer_format_is_refused() {
             &format!("git agent {command}"),
             str![[r#"
 --- stderr
-fatal: a newer git-agent wrote this repository's jobs: they have format 99, and this one reads 2
+fatal: a newer git-agent wrote this repository's jobs: they have format 99, and this one reads 3
 hint: upgrade git-agent
 "#]],
         );

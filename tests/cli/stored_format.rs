@@ -34,7 +34,7 @@ fn a_job_of_format_1_opens_whole() {
         ("blocked: question".into(), Some(0.5))
     );
     s.sh("git agent run old -m Blue");
-    assert_eq!(s.read(".git/git-agent/version"), "2\n");
+    assert_eq!(s.read(".git/git-agent/version"), "3\n");
     let prompt = s.read("../prompt.old.code.1");
     [
         "Paint it",
