@@ -10,7 +10,7 @@ use super::layer::Layer;
 use super::values::DEFAULT_KEEP;
 use crate::error::Result;
 use crate::git::{Base, Repo, git};
-use crate::text;
+use crate::{files, text};
 
 /// The git config key that holds the hashes of the trusted settings.
 const KEY: &str = "agent.trusted";
@@ -152,7 +152,7 @@ fn leaves_checkout(home: &Path, dir: &str) -> bool {
         Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
         other => other == Component::CurDir,
     };
-    let dir = Path::new(dir);
+    let dir = files::expand_home(dir);
     !dir.components().all(is_plain) || dir.ancestors().any(|part| home.join(part).is_symlink())
 }
 
@@ -210,7 +210,7 @@ impl<T> Gated<T> {
         Ok(())
     }
 
-    /// Returns the value, or a [`Sensitive`] error if it is untrusted.
+    /// Returns the value, or a [`SensitiveSettings`] error if it is untrusted.
     pub fn get(&self) -> Result<&T> {
         match &self.awaiting_trust {
             Some(sensitive) => Err(SensitiveSettings::clone(sensitive).into()),

@@ -179,6 +179,7 @@ fn loosening_the_guard_and_leaving_the_checkout_need_trust() {
     s.sh("git config --global --unset agent.guard");
     for line in [
         "worktree_dir = \"../out\"",
+        "worktree_dir = \"~/out\"",
         "worktree_dir = \".git/hooks\"",
         "guard = \"off\"",
         "wrap = [\"env\"]",
