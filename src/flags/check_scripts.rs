@@ -30,6 +30,8 @@ pub(super) struct CheckScripts {
     pub files: BTreeSet<PathBuf>,
     /// The names of the entries under `scripts` in `package.json` that the checks may run.
     pub entries: BTreeSet<String>,
+    /// The scripts that have been followed, each with the path of its `package.json`.
+    followed: BTreeSet<(PathBuf, String)>,
 }
 
 impl CheckScripts {
@@ -93,7 +95,8 @@ impl CheckScripts {
         for &argument in arguments {
             let name = if argument == "t" { "test" } else { argument };
             for entry in [name.to_owned(), format!("pre{name}"), format!("post{name}")] {
-                if self.entries.insert(entry.clone())
+                self.entries.insert(entry.clone());
+                if self.followed.insert((path.clone(), entry.clone()))
                     && let Some(command) = package["scripts"][entry].as_str()
                 {
                     self.read(change, command, folder.to_owned())?;

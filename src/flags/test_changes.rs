@@ -93,7 +93,16 @@ impl<'a> TestChanges<'a> {
             EditedTestFile::Data => {
                 changes.asserts_something |= edit.old.is_some() && edit.new.is_some()
             }
-            EditedTestFile::Unparsed { loses_lines: true } => changes.unparsed.push(&edit.path),
+            EditedTestFile::Unparsed { loses_lines: true } => {
+                let is_moved = edit.new.is_none()
+                    && change
+                        .edits
+                        .iter()
+                        .any(|other| other.new == edit.old && change.tests.has_file(&other.path));
+                if !is_moved {
+                    changes.unparsed.push(&edit.path);
+                }
+            }
             EditedTestFile::Parsed(versions) => {
                 changes.add(edit, &versions, change.tests.has_file(&edit.path))
             }
@@ -248,18 +257,15 @@ fn read_test_file(
     let Some(language) = Language::of(path, &texts.old).or(Language::of(path, &texts.new)) else {
         return EditedTestFile::Data;
     };
-    if !is_test_file
-        && !texts.old.contains("test]")
-        && !texts.new.contains("test]")
-        && !texts.old.contains("test(")
-    {
+    let may_have_tests = |text: &str| text.contains("test]") || text.contains("test(");
+    if !is_test_file && !may_have_tests(&texts.old) && !may_have_tests(&texts.new) {
         return EditedTestFile::NoTests;
     }
     let read =
         |content: &str| may_parse.then(|| TestCode::read(language, content, is_test_file))?;
     let (Some(old), Some(new)) = (read(&texts.old), read(&texts.new)) else {
         return EditedTestFile::Unparsed {
-            loses_lines: is_test_file && edit.new.is_some() && !texts.lost_lines().is_empty(),
+            loses_lines: is_test_file && !texts.lost_lines().is_empty(),
         };
     };
     let in_tests: usize = new

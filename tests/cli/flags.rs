@@ -59,8 +59,7 @@ fn assert_flags(flag: &str, rows: &[(&str, &str)]) {
     let s = project();
     for (number, (edit, evidence)) in rows.iter().enumerate() {
         let id = format!("j{number}");
-        let ran = s.coded(0, &id, edit);
-        assert_eq!(ran.code, 0, "{edit}\n{}", ran.err);
+        s.coded(0, &id, edit);
         let detail = s.job(&id)["flags"][0]["detail"].to_string();
         assert_eq!(
             s.flags(&id),
@@ -712,4 +711,30 @@ warning: one: base-tests: it passes only with its own changes to the tests
     tests/one.sh:1: test_one fails, and the job has changed it: …
 "#]],
     );
+}
+
+#[test]
+fn the_scripts_of_every_package_that_a_check_enters_are_protected() {
+    let s = Sandbox::new();
+    for package in ["a", "b"] {
+        s.write(
+            &format!("{package}/package.json"),
+            r#"{"scripts": {"test": "node verify.js"}}"#,
+        );
+        s.write(&format!("{package}/verify.js"), "1\n");
+    }
+    s.commit(":");
+    s.script("bin/npm", "true");
+    s.sh("git config agent.check 'cd a && npm test && cd ../b && npm test'");
+    s.coded(1, "one", "echo 2 > b/verify.js");
+    assert_eq!(s.flags("one"), "protected");
+}
+
+#[test]
+fn a_test_file_that_is_too_large_to_parse_may_be_moved_but_not_deleted() {
+    let s = Sandbox::new();
+    s.commit("mkdir tests; seq -f 'assert x != %g' 50000 > tests/test_big.py");
+    s.coded(0, "moved", "git mv tests/test_big.py tests/test_large.py");
+    s.coded(1, "deleted", "rm tests/test_big.py");
+    assert_eq!(s.flags("deleted"), "tests-weakened");
 }
