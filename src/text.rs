@@ -181,19 +181,24 @@ pub fn prefixed(prefix: &str, words: &str) -> String {
 /// Removes the password from the first URL in `text`. In an HTTP or HTTPS URL the user name is
 /// removed too, since it may be a token.
 pub fn without_url_credentials(text: &str) -> String {
-    let Some((before, rest)) = text.split_once("://") else {
-        return text.to_owned();
-    };
-    let authority = rest.split(['/', ' ']).next().unwrap_or_default();
-    let Some((login, _)) = authority.rsplit_once('@') else {
-        return text.to_owned();
-    };
-    let from_host = &rest[login.len() + 1..];
-    if before.ends_with("http") || before.ends_with("https") {
-        return format!("{before}://{from_host}");
+    let mut parts = text.split("://");
+    let mut cleaned = parts.next().unwrap_or_default().to_owned();
+    for rest in parts {
+        // Over HTTP, a token is often given as the user name.
+        let is_http = cleaned.ends_with("http") || cleaned.ends_with("https");
+        cleaned += "://";
+        let authority = rest.split(['/', ' ']).next().unwrap_or_default();
+        let Some((login, _)) = authority.rsplit_once('@') else {
+            cleaned += rest;
+            continue;
+        };
+        if !is_http {
+            cleaned += login.split(':').next().unwrap_or_default();
+            cleaned.push('@');
+        }
+        cleaned += &rest[login.len() + 1..];
     }
-    let user = login.split(':').next().unwrap_or_default();
-    format!("{before}://{user}@{from_host}")
+    cleaned
 }
 
 const NAME_LIMIT: usize = 200;
@@ -250,6 +255,15 @@ mod tests {
     #[test]
     fn a_title_is_the_first_line_without_its_marks() {
         assert_eq!(title("\n\x1b[1m# Fix it\x1b[0m\nmore", 60), "Fix it");
+    }
+
+    #[test]
+    fn every_url_loses_its_credentials() {
+        let text = "https://a/b https://token@host/c ssh://me:secret@host/d";
+        assert_eq!(
+            without_url_credentials(text),
+            "https://a/b https://host/c ssh://me@host/d"
+        );
     }
 
     #[test]

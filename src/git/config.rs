@@ -123,7 +123,9 @@ impl GitConfig {
     /// Returns every value of a multi-valued key.
     pub fn all(&self, key: &str) -> Vec<&str> {
         self.entries()
-            .filter(|(name, _)| name.eq_ignore_ascii_case(key))
+            .filter(|(name, _)| {
+                name.eq_ignore_ascii_case(key) && subsection_of(name) == subsection_of(key)
+            })
             .map(|(_, value)| value)
             .collect()
     }
@@ -155,8 +157,13 @@ impl GitConfig {
 /// Parses one of git's usual spellings of a boolean. Returns `None` for any other value.
 pub fn parse_bool(value: &str) -> Option<bool> {
     match value.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" | "" => Some(false),
-        _ => None,
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" | "" => Some(false),
+        other => other.parse::<i64>().ok().map(|number| number != 0),
     }
+}
+
+/// Returns the middle of `section.subsection.name`, which is the only part whose case matters.
+fn subsection_of(key: &str) -> Option<&str> {
+    Some(key.split_once('.')?.1.rsplit_once('.')?.0)
 }

@@ -43,9 +43,12 @@ impl FileVersion {
 
 impl FileEdit {
     /// Parses the two records that `--raw -z` prints for each path: the metadata, then the path.
-    fn parse(facts: &[u8], path: &[u8]) -> Result<Self> {
-        let facts = facts.to_str_lossy();
-        let words: Vec<_> = facts.trim_start_matches(['\n', ':']).split(' ').collect();
+    fn parse(comparison: &[u8], path: &[u8]) -> Result<Self> {
+        let comparison = comparison.to_str_lossy();
+        let words: Vec<_> = comparison
+            .trim_start_matches(['\n', ':'])
+            .split(' ')
+            .collect();
         let [old_mode, new_mode, old, new, _status] = words[..] else {
             refuse!("cannot read the difference that git printed");
         };
@@ -67,7 +70,7 @@ impl Repo {
         let (pairs, _) = records.as_chunks();
         pairs
             .iter()
-            .map(|[facts, path]| FileEdit::parse(facts, path))
+            .map(|[comparison, path]| FileEdit::parse(comparison, path))
             .collect()
     }
 
@@ -94,6 +97,7 @@ impl Repo {
             return Ok(edits);
         }
         let records = git!(self, "diff-tree", "--stdin", "-r", "-z", "--no-renames")
+            .arg("--ignore-submodules=none")
             .input(input)
             .records()?;
         let mut records = records.iter();
@@ -113,11 +117,11 @@ impl Repo {
     pub fn tree_with(&self, commit: &Oid, paths: &[(PathBuf, Option<FileVersion>)]) -> Result<Oid> {
         let mut updates = Vec::new();
         for (path, version) in paths {
-            let facts = match version {
+            let comparison = match version {
                 Some(FileVersion { mode, oid }) => format!("{mode:o} {oid}\t"),
                 None => format!("0 {}\t", commit.null()),
             };
-            updates.extend([facts.as_bytes(), files::path_bytes(path), b"\0"].concat());
+            updates.extend([comparison.as_bytes(), files::path_bytes(path), b"\0"].concat());
         }
         let scratch = tempfile::tempdir()?;
         let git = || {
