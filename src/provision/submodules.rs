@@ -141,15 +141,29 @@ fn update_from_remote(project: &Project, worktree: &Worktree, submodule: &Submod
         .run()
 }
 
-/// Pushes each submodule's HEAD to the main checkout's copy of that submodule, under `refs`.
-/// Otherwise a merge would land gitlinks to commits that are deleted with the job.
+/// Pushes each submodule's HEAD, recursively, to the main checkout's copy of that submodule, under
+/// `refs`. Otherwise a merge would land gitlinks to commits that are deleted with the job.
 pub fn push_to_main_checkout(project: &Project, worktree: &Worktree, refs: &str) -> Result<()> {
+    push_to(project, worktree, project.repo.common(), refs)
+}
+
+/// `copy` is the git directory that corresponds to `worktree` in the main checkout.
+fn push_to(project: &Project, worktree: &Worktree, copy: &Path, refs: &str) -> Result<()> {
     for submodule in worktree.submodules()? {
         if let Some(own) = worktree.nested(&submodule.path)
-            && let Some(source) = main_checkout_git_dir(project, project.repo.common(), &submodule)
+            && let Some(target) = main_checkout_git_dir(project, copy, &submodule)
         {
             let refspec = format!("+HEAD:{refs}/head");
-            allow_local(git!(own, "push", "--quiet", "--no-verify", source, refspec)).run()?;
+            allow_local(git!(
+                own,
+                "push",
+                "--quiet",
+                "--no-verify",
+                &target,
+                refspec
+            ))
+            .run()?;
+            push_to(project, &own, &target, refs)?;
         }
     }
     Ok(())

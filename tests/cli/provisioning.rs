@@ -331,3 +331,15 @@ hint: 'git agent show one' says more; to go on: git agent run one
     s.sh("git agent run one --merge");
     assert!(s.exists("one.txt"));
 }
+
+#[test]
+fn a_commit_in_a_nested_submodule_outlives_its_job() {
+    let s = Sandbox::new();
+    s.sh("git clone -q . $T/inner; git clone -q . $T/outer");
+    s.sh("cd $T/outer; git submodule -q add $T/inner inner; git commit -qm nest");
+    s.commit("git submodule -q add $T/outer lib; git submodule -q update --init --recursive");
+    s.worked("one", "touch lib/inner/new; for dir in lib/inner lib; do git -C $dir add -A; git -C $dir commit -qm new; done");
+    s.sh("git agent merge one; git agent gc --now");
+    s.sh("git submodule -q update --recursive --no-fetch");
+    assert!(s.exists("lib/inner/new"));
+}
