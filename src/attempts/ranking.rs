@@ -45,13 +45,13 @@ impl Score {
 pub(super) fn rank(run: &mut Run, attempts: &[Job]) -> Result<Option<JobKey>> {
     let mut remaining = Vec::new();
     for attempt in attempts {
-        if let Some(contender) = passed_attempt(run, attempt)? {
+        if let Some(candidate) = passed_attempt(run, attempt)? {
             record_reason(run, attempt, "it is the only one that passed");
-            remaining.push(contender);
+            remaining.push(candidate);
         }
     }
     let mut proved = remaining.clone();
-    proved.retain(|contender| contender.is_proved);
+    proved.retain(|candidate| candidate.is_proved);
 
     keep_best(run, &mut remaining, "it has the fewest flags", |_, one| {
         Ok(Score::counting(
@@ -114,7 +114,7 @@ pub(super) fn rank(run: &mut Run, attempts: &[Job]) -> Result<Option<JobKey>> {
         "it is the smallest change",
         |run, one| score_on_size(run, one),
     )?;
-    let first = remaining.first().map(|contender| contender.job);
+    let first = remaining.first().map(|candidate| candidate.job);
     keep_best(
         run,
         &mut remaining,
@@ -162,14 +162,14 @@ fn passed_attempt<'j>(run: &Run, job: &'j Job) -> Result<Option<PassedAttempt<'j
 /// recorded as the reason for keeping the rest.
 fn keep_best(
     run: &mut Run,
-    field: &mut Vec<PassedAttempt>,
+    candidates: &mut Vec<PassedAttempt>,
     merit: &str,
     test: impl Fn(&Run, &PassedAttempt) -> Result<Score>,
 ) -> Result<()> {
-    if field.len() < 2 {
+    if candidates.len() < 2 {
         return Ok(());
     }
-    let scores = field
+    let scores = candidates
         .iter()
         .map(|one| test(run, one))
         .collect::<Result<Vec<_>>>()?;
@@ -177,12 +177,12 @@ fn keep_best(
     if scores.iter().all(|score| Some(score.penalty) == fewest) {
         return Ok(());
     }
-    for (contender, score) in std::mem::take(field).into_iter().zip(scores) {
+    for (candidate, score) in std::mem::take(candidates).into_iter().zip(scores) {
         if Some(score.penalty) == fewest {
-            record_reason(run, contender.job, merit);
-            field.push(contender);
+            record_reason(run, candidate.job, merit);
+            candidates.push(candidate);
         } else {
-            record_reason(run, contender.job, &score.why);
+            record_reason(run, candidate.job, &score.why);
         }
     }
     Ok(())
@@ -239,27 +239,30 @@ fn score_on_size(run: &Run, one: &PassedAttempt) -> Result<Score> {
 
 /// Asks the review agent to break a tie, and returns its choice with the reason to record.
 /// Returns `None` if there is no tie, no review agent or no usable answer.
-fn ask_judge<'j>(run: &mut Run, field: &[PassedAttempt<'j>]) -> Result<Option<(&'j Job, String)>> {
-    let (Some(judge), [_, _, ..]) = (&run.config.roles.review, field) else {
+fn ask_judge<'j>(
+    run: &mut Run,
+    candidates: &[PassedAttempt<'j>],
+) -> Result<Option<(&'j Job, String)>> {
+    let (Some(judge), [_, _, ..]) = (&run.config.roles.review, candidates) else {
         return Ok(None);
     };
-    let changes: Vec<_> = field
+    let changes: Vec<_> = candidates
         .iter()
-        .map(|contender| contender.change.clone())
+        .map(|candidate| candidate.change.clone())
         .collect();
     let why_not = match run.read_only_turn(Stage::Judge, judge, &run.tip()?, &changes)? {
         TurnEnd::Answered(outbox) => match outbox.judge_verdict() {
             Ok(preference) => {
-                let mut lettered = prompt::ATTEMPT_LETTERS.chars().zip(field);
+                let mut lettered = prompt::ATTEMPT_LETTERS.chars().zip(candidates);
                 let best = preference.best.trim().to_uppercase();
-                if let Some((_, contender)) =
+                if let Some((_, candidate)) =
                     lettered.find(|(letter, _)| letter.to_string() == best)
                 {
                     let mut merit = "the judge chose it".to_owned();
                     if let Some(words) = &preference.summary {
                         merit += &format!(": {}", text::head(&text::printable(words), 2000));
                     }
-                    return Ok(Some((contender.job, merit)));
+                    return Ok(Some((candidate.job, merit)));
                 }
                 format!(
                     "it chose '{}', which is none of the attempts",

@@ -111,7 +111,7 @@ impl Job {
         let lock = Inbox::lock(project, &self.id)?;
         let missed = self.follow_ups_missed_by(&project.store, attempt)?;
         self.copy_record_from(attempt)?;
-        self.brief.heard = Inbox::of(&project.store, self).all()?.len();
+        self.brief.inbox_read = Inbox::of(&project.store, self).all()?.len();
         if !missed.is_empty() {
             Inbox::of(&project.store, self).add(&lock, missed)?;
         }

@@ -84,10 +84,10 @@ impl Readiness {
         if checks.is_empty() {
             return Ok(Self::NoChecks);
         }
-        let spoiled = worktree.changed_setup_files(&commit)?;
+        let changed_setup_files = worktree.changed_setup_files(&commit)?;
         Ok(Self::Tried {
             checks,
-            changed_setup_files: spoiled,
+            changed_setup_files,
         })
     }
 

@@ -138,9 +138,9 @@ impl<'a> CheckWorktree<'a> {
         let tree = project.repo.tree_of(commit)?;
         let mut tallies = Vec::new();
         for check in suite.checks()? {
-            let is_in_doubt = result_cache::has_failed_before(project, &tree, &check.id());
+            let has_failed_before = result_cache::has_failed_before(project, &tree, &check.id());
             let earlier = self.undecided.remove(&(tree.clone(), check.id()));
-            tallies.push((check, earlier.unwrap_or(Tally::new(is_in_doubt))));
+            tallies.push((check, earlier.unwrap_or(Tally::new(has_failed_before))));
         }
 
         while !tallies
@@ -188,8 +188,8 @@ impl<'a> CheckWorktree<'a> {
             CheckPermit::beside_others(project)?
         };
         for (check, tally) in tallies {
-            let trial = run_check(&context, check, commit, &permit)?;
-            if trial.failure.is_some() {
+            let result = run_check(&context, check, commit, &permit)?;
+            if result.failure.is_some() {
                 result_cache::set_failure_marker(
                     project,
                     &project.repo.tree_of(commit)?,
@@ -197,7 +197,7 @@ impl<'a> CheckWorktree<'a> {
                     true,
                 )?;
             }
-            tally.add(check, trial);
+            tally.add(check, result);
         }
         Ok(None)
     }

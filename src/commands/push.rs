@@ -46,16 +46,16 @@ impl Args {
         let request = PushRequest {
             ids: shared::ids(&self.ids)?,
             options,
-            publication: if self.pr {
+            mode: if self.pr {
                 PushMode::PullRequest
             } else {
                 PushMode::Branch
             },
         };
         let mut all_are_pushed = true;
-        for (job, delivery) in ops::push(&project, &request)? {
-            ui::landing::print_push_outcome(&job, &delivery);
-            all_are_pushed &= matches!(delivery, Ok(PushOutcome::Pushed { .. }));
+        for (job, push_result) in ops::push(&project, &request)? {
+            ui::landing::print_push_outcome(&job, &push_result);
+            all_are_pushed &= matches!(push_result, Ok(PushOutcome::Pushed { .. }));
         }
         Ok(Exit::done_if(all_are_pushed))
     }

@@ -39,7 +39,7 @@ pub fn approve(
         let (upstream, tip) = repo.protect_change_from_gc(&name, &upstream, &tip)?;
         job.evidence.approvals.push(Approval {
             at: Timestamp::now(),
-            ground: upstream,
+            upstream,
             tip,
             flags: flags.clone(),
             by,
@@ -74,7 +74,7 @@ pub(super) fn mark_approved(
             continue;
         }
         let expected = repo
-            .apply_change(&approval.ground, &approval.tip, &own.upstream)?
+            .apply_change(&approval.upstream, &approval.tip, &own.upstream)?
             .into_tree();
         let changed_since: HashSet<_> = repo
             .changed_paths(&expected, &own.tip)?

@@ -55,13 +55,13 @@ pub fn assess(
     }
     let own = HistoryReader::new(context.project).own_change(job, commit)?;
     let change = JobChange::new(context.project, &context.settings, job, &own)?;
-    let crossed = cross_checks::cross_check(worktree, context, &change, pass)?;
-    let mut flags = crossed.flags;
+    let cross_check = cross_checks::cross_check(worktree, context, &change, pass)?;
+    let mut flags = cross_check.flags;
     flags.extend(check_edits_flag(&pass.edits));
     approval::mark_approved(&context.project.repo, job, &own, &mut flags)?;
     add_flags(&mut assessment, flags);
-    assessment.proved = crossed.proved;
-    if crossed.is_complete {
+    assessment.proved = cross_check.proved;
+    if cross_check.is_complete {
         assessment.checks = Some(cross_check_digest(&context.settings, job));
     }
     Ok(assessment)

@@ -131,7 +131,7 @@ impl CredentialScanner {
     }
 }
 
-/// Redacts only the credentials that the built-in rules match. Unlike [`Scanner::redact`], this
+/// Redacts only the credentials that the built-in rules match. Unlike [`CredentialScanner::redact`], this
 /// needs no project.
 pub(super) fn redact_usual_kinds(content: &str) -> String {
     redact_matches(content, sort_and_dedup(find_by_rules(content)))

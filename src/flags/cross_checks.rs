@@ -105,53 +105,58 @@ pub(super) fn cross_check(
     change: &JobChange,
     pass: &Pass,
 ) -> Result<CrossCheckResult> {
-    let mut crossed = CrossCheckResult {
+    let mut cross_check = CrossCheckResult {
         is_complete: true,
         ..CrossCheckResult::default()
     };
     if !change.settings.cross_checks || change.settings.checks.get()?.is_empty() {
-        return Ok(crossed);
+        return Ok(cross_check);
     }
     let swap = TestSwap::of(change)?;
     if swap.is_empty() {
-        return Ok(crossed);
+        return Ok(cross_check);
     }
 
     let repo = change.repo;
     let suite = CheckSuite::for_cross_check(change.settings, pass);
-    let (ground, tip) = (&change.own.upstream, &change.own.tip);
+    let (upstream, tip) = (&change.own.upstream, &change.own.tip);
     let mut check = |what: Recheck, tree: &Oid| {
         let mixed = repo.internal_commit(tree, &[tip], "cross-check")?;
         recheck(context, worktree, &suite, &mixed, change.job, what)
     };
     let with_base_tests = repo.tree_with(tip, &swap.into_job)?;
-    let is_only_tests = with_base_tests == repo.tree_of(ground)?;
+    let is_only_tests = with_base_tests == repo.tree_of(upstream)?;
     match check(Recheck::BaseTests, &with_base_tests)? {
-        Checked::Failed { findings, .. } => crossed
+        Checked::Failed { findings, .. } => cross_check
             .flags
             .push(base_tests_flag(change, &swap, &findings)?),
-        Checked::SetupFailed { .. } => crossed.is_complete = false,
+        Checked::SetupFailed { .. } => cross_check.is_complete = false,
         Checked::Passed(_) | Checked::NoChecks => {}
     }
     if is_only_tests {
-        return Ok(crossed);
+        return Ok(cross_check);
     }
     let tests = TestChanges::of(change)?;
-    match check(Recheck::BaseCode, &repo.tree_with(ground, &swap.into_base)?)? {
+    match check(
+        Recheck::BaseCode,
+        &repo.tree_with(upstream, &swap.into_base)?,
+    )? {
         Checked::Passed(_) => {
-            crossed.proved = Some(false);
+            cross_check.proved = Some(false);
             let flag = untested::passing_without_the_change(change, &tests);
-            crossed.flags.extend(flag.map(|flag| change.redacted(flag)));
+            cross_check
+                .flags
+                .extend(flag.map(|flag| change.redacted(flag)));
         }
         // A check that timed out may only have been slow, so it proves nothing.
         Checked::Failed { findings, .. } if findings.iter().all(|finding| finding.timed_out) => {}
         // A test with no assertions can fail on the base's code only because it uses a name that
         // the base doesn't define, which proves nothing.
-        Checked::Failed { .. } => crossed.proved = tests.asserts_something.then_some(true),
-        Checked::SetupFailed { .. } => crossed.is_complete = false,
+        Checked::Failed { .. } => cross_check.proved = tests.asserts_something.then_some(true),
+        Checked::SetupFailed { .. } => cross_check.is_complete = false,
         Checked::NoChecks => {}
     }
-    Ok(crossed)
+    Ok(cross_check)
 }
 
 /// Whether the attempt `job` passes the checks with the tests of the attempt `other` in place of

@@ -72,10 +72,10 @@ impl Git {
         common: &Path,
         git_dir: &Path,
         dir: &Path,
-        oversight: &StopConditions,
+        stop_conditions: &StopConditions,
     ) -> Self {
         let git = Self {
-            stop_conditions: oversight.clone(),
+            stop_conditions: stop_conditions.clone(),
             ..Self::unpinned(dir)
         };
         git.env("GIT_DIR", git_dir)
@@ -169,11 +169,11 @@ impl Git {
 
     /// Runs git and returns its output. A non-zero exit code is not an error.
     pub fn output(self) -> Result<HelperOutput> {
-        let mut oversight = self.stop_conditions.clone();
+        let mut stop_conditions = self.stop_conditions.clone();
         if self.is_self_contained() {
-            oversight.attendance = Attendance::Attended;
+            stop_conditions.attendance = Attendance::Attended;
         }
-        self.into_helper()?.run(&oversight)
+        self.into_helper()?.run(&stop_conditions)
     }
 
     /// Runs git. If git fails, returns an error that quotes git's message.

@@ -82,11 +82,11 @@ impl<'a> HistoryReader<'a> {
         for commit in &doubtful {
             key += &format!(" ?{commit}");
         }
-        if let Some(facts) = self.with_cache(|cache| cache.get(&key)) {
-            return Ok(facts);
+        if let Some(comparison) = self.with_cache(|cache| cache.get(&key)) {
+            return Ok(comparison);
         }
 
-        let mut facts = BaseComparison {
+        let mut comparison = BaseComparison {
             ahead: repo.commits_ahead(tip, base)?,
             behind: repo.commits_ahead(base, tip)?,
             ..BaseComparison::default()
@@ -99,10 +99,10 @@ impl<'a> HistoryReader<'a> {
                 upstream_commits.push(own.upstream);
             }
         }
-        facts.compare(repo, &tip, base, &upstream_commits)?;
-        let facts = Arc::new(facts);
-        self.with_cache(|cache| cache.put(key, facts.clone()));
-        Ok(facts)
+        comparison.compare(repo, &tip, base, &upstream_commits)?;
+        let comparison = Arc::new(comparison);
+        self.with_cache(|cache| cache.put(key, comparison.clone()));
+        Ok(comparison)
     }
 }
 

@@ -15,10 +15,10 @@ pub fn dependency_on(project: &Project, id: &JobId) -> Result<JobKey> {
             "name one of the plan's jobs"
         );
     }
-    if let Some(whole) = &job.attempt_of {
+    if let Some(parent) = &job.attempt_of {
         refuse!(
             "job '{id}' is an attempt, so nothing can come after it";
-            "name its job, '{}'", whole.id
+            "name its job, '{}'", parent.id
         );
     }
     if job.is_finished() && !HistoryReader::new(project).job_has_landed(&job)? {

@@ -57,8 +57,8 @@ impl Job {
         self.brief = Brief {
             agent: choice.agent,
             model: choice.model,
-            heard: 0,
-            heard_of_whole: parent.brief.heard,
+            inbox_read: 0,
+            parent_inbox_read: parent.brief.inbox_read,
             ..parent.brief.clone()
         };
     }

@@ -29,9 +29,11 @@ pub struct Brief {
     pub agent: Option<String>,
     pub model: Option<String>,
     /// How many entries of the job's inbox have been copied into this brief.
-    pub heard: usize,
+    #[serde(rename = "heard")]
+    pub inbox_read: usize,
     /// For an attempt, how many entries of the parent job's inbox have been copied into this brief.
-    pub heard_of_whole: usize,
+    #[serde(rename = "heard_of_whole")]
+    pub parent_inbox_read: usize,
     /// The task of the plan from which the job was created.
     pub goal: Option<String>,
     /// The latest content of `plan.toml`, written by the job's agent or by a person.

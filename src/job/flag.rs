@@ -35,12 +35,13 @@ pub struct Assessment {
     pub checks: Option<String>,
 }
 
-/// A person's approval of some flags, valid for the change from `ground` to `tip`.
+/// A person's approval of some flags, valid for the change from `upstream` to `tip`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub at: Timestamp,
     /// The upstream commit against which the change was measured.
-    pub ground: Oid,
+    #[serde(rename = "ground")]
+    pub upstream: Oid,
     pub tip: Oid,
     pub flags: Vec<Flag>,
     pub by: ApprovalMethod,

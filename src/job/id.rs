@@ -13,7 +13,7 @@ const GENERATED_ID_LIMIT: usize = 32;
 const GENERATED_ID_WORDS: usize = 4;
 const ARTICLES: [&str; 3] = ["a", "an", "the"];
 
-/// A job's name, which has passed [`check_name`].
+/// A job's name, which has passed [`text::check_name`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct JobId(String);

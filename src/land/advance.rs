@@ -28,7 +28,7 @@ pub enum AdvanceOutcome {
 
 /// Moves the branch and its checkout to `advance.to`, and records the jobs as landed.
 ///
-/// `lock` is the landing lock. This function fills in `advance.spares`, so the caller need not.
+/// `lock` is the landing lock. This function fills in `advance.redundant_proposals`, so the caller need not.
 pub fn advance(
     project: &Project,
     lock: &Lock,
@@ -46,7 +46,7 @@ pub fn advance(
             checkout
                 .require_no_overwrite(&advance.jobs, &repo.changed_paths(from, &advance.to)?)?;
         }
-        advance.spares = find_redundant_proposal_files(repo, checkout, &advance.jobs)?;
+        advance.redundant_proposals = find_redundant_proposal_files(repo, checkout, &advance.jobs)?;
     }
 
     let journal = project.store.journal();
@@ -76,7 +76,7 @@ fn find_redundant_proposal_files(
     checkout: &Checkout,
     jobs: &[Job],
 ) -> Result<Vec<(Oid, Vec<PathBuf>)>> {
-    let mut spares = Vec::new();
+    let mut redundant_proposals = Vec::new();
     for job in jobs {
         if let Some(proposal) = &job.brief.proposal {
             git!(
@@ -86,10 +86,10 @@ fn find_redundant_proposal_files(
                 proposal
             )
             .run()?;
-            spares.push((proposal.clone(), checkout.redundant_proposal_files(job)?));
+            redundant_proposals.push((proposal.clone(), checkout.redundant_proposal_files(job)?));
         }
     }
-    Ok(spares)
+    Ok(redundant_proposals)
 }
 
 /// Updates the checkout's files, then moves the branch by name, and then corrects the checkout if
@@ -109,7 +109,7 @@ fn move_branch(
         };
     };
     let worktree = &checkout.worktree;
-    for (_, paths) in &advance.spares {
+    for (_, paths) in &advance.redundant_proposals {
         checkout.remove(paths)?;
     }
     let moved = update_files(worktree, advance, lock)
@@ -192,7 +192,7 @@ fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -
         {
             roll_back(repo, &worktree, from, from, &advance.to)?;
         }
-        for (proposal, paths) in &advance.spares {
+        for (proposal, paths) in &advance.redundant_proposals {
             restore_proposal_files(&worktree, proposal, paths)?;
         }
     }

@@ -25,7 +25,7 @@ pub struct LandingCandidate<'a> {
     pub tip: Oid,
     /// Whether the job has an OpenSpec change to archive in a commit.
     pub archives_change: bool,
-    /// Whether the job changes `.ithyno.toml`. It is set by [`Self::clear`].
+    /// Whether the job changes `.ithyno.toml`. It is set by [`Self::prepare`].
     pub(super) changes_settings: bool,
 }
 
@@ -168,11 +168,11 @@ impl<'a> LandingCandidate<'a> {
         project.cancel().check()?;
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         worktree::undo_interrupted_read_only_stage(&context, self.claim, &mut self.job)?;
-        let (given, made_up) = (
+        let (given, generated) = (
             self.job.brief.message.clone(),
             history::message_of_job(&self.job),
         );
-        let message = CommitMessage::given_or(given.as_deref(), &made_up);
+        let message = CommitMessage::given_or(given.as_deref(), &generated);
         if let CommitOutcome::Refused(_, finding) =
             worktree::commit(&context, &mut self.job, message, hooks)?
         {
@@ -281,10 +281,10 @@ fn target_of(repo: &Repo, job: &Job, options: &LandOptions) -> Result<String> {
 
 fn require_landable(job: &Job) -> Result<()> {
     let id = &job.id;
-    if let Some(whole) = &job.attempt_of {
+    if let Some(parent) = &job.attempt_of {
         refuse!(
             "job '{id}' is an attempt, which lands only as its job";
-            "git agent pick {id} && git agent merge {}", whole.id
+            "git agent pick {id} && git agent merge {}", parent.id
         );
     }
     if job.is_plan() {

@@ -65,9 +65,9 @@ impl<'a> Checkout<'a> {
 
     /// Fails if landing `jobs` would overwrite the user's uncommitted work in any of `paths`.
     pub fn require_no_overwrite(&self, jobs: &[Job], paths: &[PathBuf]) -> Result<()> {
-        let mut spare = BTreeSet::new();
+        let mut redundant = BTreeSet::new();
         for job in jobs {
-            spare.extend(self.redundant_proposal_files(job)?);
+            redundant.extend(self.redundant_proposal_files(job)?);
         }
         let edited: BTreeSet<&Path> = self
             .changes
@@ -78,7 +78,7 @@ impl<'a> Checkout<'a> {
         let mut in_the_way = Vec::new();
         for path in paths {
             // A fast-forward doesn't touch a submodule that is merely at another commit.
-            if spare.contains(path) || self.worktree.nested(path).is_some() {
+            if redundant.contains(path) || self.worktree.nested(path).is_some() {
                 continue;
             }
             if has_at_or_under(&edited, path)
@@ -140,7 +140,7 @@ impl<'a> Checkout<'a> {
         };
         let folder = job.openspec_change().folder();
         let taken = self.repo.entries(proposal, Some(&folder))?;
-        let mut spare = Vec::new();
+        let mut redundant = Vec::new();
         for change in self
             .changes
             .iter()
@@ -154,9 +154,9 @@ impl<'a> Checkout<'a> {
             {
                 return Ok(Vec::new());
             }
-            spare.push(change.path.clone());
+            redundant.push(change.path.clone());
         }
-        Ok(spare)
+        Ok(redundant)
     }
 
     /// Deletes `paths` from the checkout, along with any folders that this leaves empty.

@@ -140,10 +140,10 @@ impl JobMerge<'_> {
         Ok(tip.clone())
     }
 
-    fn message(&self, made_up: &str) -> Result<String> {
+    fn message(&self, generated: &str) -> Result<String> {
         match &self.options.message {
             Some(given) => Ok(given.clone()),
-            None => self.generated_message(made_up),
+            None => self.generated_message(generated),
         }
     }
 

@@ -35,7 +35,7 @@ impl LandingCandidate<'_> {
             Err(error) => return Clearance::Stopped(LandingVerdict::Rejected(error)),
         };
         match cleared {
-            Ok(passage) => passage,
+            Ok(clearance) => clearance,
             Err(error) if error.is::<Interrupted>() => {
                 Clearance::Stopped(LandingVerdict::Interrupted)
             }

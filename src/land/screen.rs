@@ -71,13 +71,13 @@ impl<'a> TargetBranch<'a> {
         let LandingCandidate {
             job, target, tip, ..
         } = candidate;
-        let facts = self.reader.compare_with(job, tip, &self.start)?;
-        if facts.fork.is_none() {
+        let comparison = self.reader.compare_with(job, tip, &self.start)?;
+        if comparison.fork.is_none() {
             return Ok(Some(refusal!(
                 "it has no history in common with '{target}'"
             )));
         }
-        if facts.paths.is_empty() {
+        if comparison.paths.is_empty() {
             return Ok(Some(refusal!(
                 "it has no changes to land";
                 "'git agent drop {}' discards it", job.id
@@ -92,7 +92,7 @@ impl<'a> TargetBranch<'a> {
         let Some(checkout) = &self.checkout else {
             return Ok(None);
         };
-        let paths: Vec<_> = facts.paths.iter().map(PathBuf::from).collect();
+        let paths: Vec<_> = comparison.paths.iter().map(PathBuf::from).collect();
         Ok(checkout
             .require_no_overwrite(std::slice::from_ref(job), &paths)
             .err())

@@ -71,7 +71,7 @@ impl Arguments {
         text::trimmed_non_empty(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?).map(Some)
     }
 
-    fn origin(&self) -> NewJobOptions {
+    fn job_options(&self) -> NewJobOptions {
         let choice = AgentChoice {
             agent: self.agent.clone(),
             model: self.model.clone(),
@@ -136,7 +136,7 @@ pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = AddRequest {
         names: arguments.names()?,
         task: arguments.task()?,
-        job_options: arguments.origin(),
+        job_options: arguments.job_options(),
     };
     let added = ops::add(project, request)?.done.remove(0);
     Ok(format!(
@@ -148,7 +148,7 @@ pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
 
 pub(super) fn run(project: &Project, arguments: &Arguments) -> Result<String> {
     let request = RunRequest {
-        job_options: arguments.origin(),
+        job_options: arguments.job_options(),
         ..RunRequest::detached(arguments.names()?, arguments.task()?)
     };
     Ok(ui::outcomes::detached_or_idle(&ops::run(project, request)?.outcome).first_line())

@@ -50,8 +50,8 @@ fn diff_start(project: &Project, job: &Job, head: &Oid, scope: DiffScope) -> Res
         && !job.after.is_empty()
         && !reader.has_landed(job, head)?
         && reader.own_change(job, head)?.can_merge_directly()
-        && let Some(facts) = reader.compare_with_base(job, head)?
-        && let Some(fork) = &facts.fork
+        && let Some(comparison) = reader.compare_with_base(job, head)?
+        && let Some(fork) = &comparison.fork
     {
         return Ok(fork.clone());
     }

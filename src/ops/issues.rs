@@ -22,7 +22,7 @@ pub enum Issues {
 pub fn add_issues(
     project: &Project,
     which: &Issues,
-    origin: &NewJobOptions,
+    job_options: &NewJobOptions,
 ) -> Result<PerJob<Added>> {
     require_unnested(project)?;
     forge::require_program()?;
@@ -37,7 +37,7 @@ pub fn add_issues(
     PerJob::of(
         issues
             .iter()
-            .map(|issue| add_one(project, issue, origin))
+            .map(|issue| add_one(project, issue, job_options))
             .collect(),
     )
 }
@@ -72,7 +72,7 @@ fn new_issues(project: &Project, issues: Vec<Issue>) -> Result<Vec<Issue>> {
     Ok(new)
 }
 
-fn add_one(project: &Project, issue: &Issue, origin: &NewJobOptions) -> Result<Added> {
+fn add_one(project: &Project, issue: &Issue, job_options: &NewJobOptions) -> Result<Added> {
     let Issue {
         number,
         title,
@@ -91,7 +91,7 @@ fn add_one(project: &Project, issue: &Issue, origin: &NewJobOptions) -> Result<A
         task: Some(task.trim_end().to_owned()),
         job_options: NewJobOptions {
             issue: Some(*number),
-            ..origin.clone()
+            ..job_options.clone()
         },
     };
     let added = add(project, request)?.done.remove(0);

@@ -12,12 +12,12 @@ use crate::{files, land, plans, worktree};
 /// running command has locked.
 pub fn recover_all(project: &Project) -> Result<()> {
     for subject in project.store.journal().keys()? {
-        let chore = match &subject {
+        let operation = match &subject {
             JournalKey::Job(id) => OptionalOperation::RecoverJob(id),
             JournalKey::Landing => OptionalOperation::RecoverLanding,
             JournalKey::Batch => OptionalOperation::RecoverBatch,
         };
-        project.warn_on_error(chore, recover_if_abandoned(project, &subject));
+        project.warn_on_error(operation, recover_if_abandoned(project, &subject));
     }
     for id in jobs_with_private_git(project)? {
         let recovered = recover_if_abandoned(project, &JournalKey::Job(id.clone()));

@@ -11,13 +11,13 @@ use crate::store::{Claim, Inbox, OptionalOperation, PlanBatch, Project};
 use crate::worktree::JobTemplate;
 use crate::{plans, process, provision, schedule};
 
-pub fn add_plan(project: &Project, plan: &Plan, origin: &NewJobOptions) -> Result<Vec<Added>> {
+pub fn add_plan(project: &Project, plan: &Plan, job_options: &NewJobOptions) -> Result<Vec<Added>> {
     require_unnested(project)?;
     let ids = ids_in(plan);
-    let template = origin.template(
+    let template = job_options.template(
         project,
         None,
-        schedule::resolve_dependencies(project, &ids, &origin.after)?,
+        schedule::resolve_dependencies(project, &ids, &job_options.after)?,
     )?;
     let lock = plans::lock_batch(project)?;
     let claims = claim(project, plan, &template, &ids)?;

@@ -15,7 +15,7 @@ pub struct PushRequest {
     pub ids: Vec<JobId>,
     pub options: LandOptions,
     /// Whether to push only the branch, or to open a pull request too.
-    pub publication: PushMode,
+    pub mode: PushMode,
 }
 
 pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result<PushOutcome>)>> {
@@ -28,7 +28,7 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
         publish::remote_for(project, &candidate.job)?;
         candidates.push(candidate);
     }
-    if request.publication != PushMode::Branch {
+    if request.mode != PushMode::Branch {
         forge::require_program()?;
     }
     project.repo.require_identity()?;
@@ -36,13 +36,8 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
     Cancel::on_signals()?;
     let mut outcomes = Vec::new();
     for mut candidate in candidates {
-        let delivery = publish::push(
-            project,
-            &mut candidate,
-            &request.options,
-            request.publication,
-        );
-        outcomes.push((candidate.job, delivery));
+        let push_result = publish::push(project, &mut candidate, &request.options, request.mode);
+        outcomes.push((candidate.job, push_result));
     }
     Ok(outcomes)
 }

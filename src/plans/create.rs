@@ -45,7 +45,7 @@ pub fn draft_plan(project: &Project, plan: &Plan, template: &JobTemplate) -> Res
 /// Creates all of the batch's jobs and archives the job that planned them. If any job can't be
 /// created, the others are rolled back.
 ///
-/// The caller must hold the batch lock, and `claims` must be for [`Batch::ids`], in that order.
+/// The caller must hold the batch lock, and `claims` must be for [`PlanBatch::ids`], in that order.
 pub fn create_batch(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
     let entry = JournalEntry::Batch(batch.clone());
     project.store.journal().write(&entry)?;

@@ -107,9 +107,9 @@ impl Helper {
 
     /// Runs the helper until it exits. A non-zero exit code is not an error, but cancellation and a
     /// timeout are. The helper keeps the terminal, so that it can ask for a passphrase.
-    pub fn run(self, oversight: &StopConditions) -> Result<HelperOutput> {
+    pub fn run(self, stop_conditions: &StopConditions) -> Result<HelperOutput> {
         let command = self.name();
-        let (expression, time_limit) = match oversight.attendance {
+        let (expression, time_limit) = match stop_conditions.attendance {
             Attendance::Attended => (self.expression(), Duration::MAX),
             Attendance::Unattended { time_limit } => (self.under_supervisor()?, time_limit),
         };
@@ -134,7 +134,7 @@ impl Helper {
             if elapsed < GRACE {
                 continue;
             }
-            if oversight.cancel.is_requested() {
+            if stop_conditions.cancel.is_requested() {
                 terminate_or_kill(&child)?;
                 return Err(Interrupted.into());
             }
@@ -152,7 +152,7 @@ impl Helper {
         if code > 128 {
             // A signal killed the helper. If that was Ctrl-C, this process received it too, so
             // report an interruption and not a failure.
-            oversight.cancel.check()?;
+            stop_conditions.cancel.check()?;
         }
         Ok(HelperOutput {
             code,

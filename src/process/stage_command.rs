@@ -36,7 +36,7 @@ pub enum EndReason {
     TimedOut,
     /// The command printed nothing for longer than its watcher allows.
     IdleTimeout,
-    /// The `monitor` callback of [`Supervised::run`] asked for the command to be terminated.
+    /// The `monitor` callback of [`SupervisedCommand::run`] asked for the command to be terminated.
     StoppedByMonitor,
 }
 

@@ -11,13 +11,13 @@ use crate::store::{self, OptionalOperation, Project};
 /// but not returned, since they must not prevent the removal. `job` is `None` for a check worktree.
 pub fn teardown(context: &StageContext, job: Option<&Job>) {
     let project = context.project;
-    let chore = || OptionalOperation::Teardown(&context.id);
-    let commands = project.warn_on_error(chore(), context.settings.teardown.get());
+    let operation = || OptionalOperation::Teardown(&context.id);
+    let commands = project.warn_on_error(operation(), context.settings.teardown.get());
     for command in commands.into_iter().flatten() {
-        project.warn_on_error(chore(), run(context, job, command));
+        project.warn_on_error(operation(), run(context, job, command));
     }
     project.warn_on_error(
-        chore(),
+        operation(),
         discard_scratch_files(project, &context.worktree, &context.id),
     );
 }

@@ -133,8 +133,8 @@ pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
     let feedback = project
         .warn_on_error(OptionalOperation::ReadForge(&job.id), asked)
         .unwrap_or_default();
-    if let Some(doubt) = &feedback.permission_error {
-        project.emit(Event::Failed(OptionalOperation::ReadForge(&job.id), doubt));
+    if let Some(error) = &feedback.permission_error {
+        project.emit(Event::Failed(OptionalOperation::ReadForge(&job.id), error));
     }
     feedback.findings
 }

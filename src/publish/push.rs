@@ -30,7 +30,7 @@ pub fn push(
     project: &Project,
     candidate: &mut LandingCandidate,
     options: &LandOptions,
-    publication: PushMode,
+    mode: PushMode,
 ) -> Result<PushOutcome> {
     let repo = &project.repo;
     let flagged_jobs = FlaggedJobs::held(project)?.with_dependencies_of(project, &candidate.job)?;
@@ -45,13 +45,14 @@ pub fn push(
         }
         Clearance::Stopped(verdict) => return Ok(PushOutcome::Refused(verdict)),
     }
-    if publication == PushMode::UnattendedPullRequest
+    if mode == PushMode::UnattendedPullRequest
         && let Some((holder, flags)) = flagged_jobs.flags_blocking_push(project, candidate)?
     {
         return Ok(PushOutcome::Refused(LandingVerdict::Held(holder, flags)));
     }
-    let facts = HistoryReader::new(project).compare_with_base(&candidate.job, &candidate.tip)?;
-    if facts.is_some_and(|facts| facts.paths.is_empty()) {
+    let comparison =
+        HistoryReader::new(project).compare_with_base(&candidate.job, &candidate.tip)?;
+    if comparison.is_some_and(|comparison| comparison.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
     let context = StageContext::of_job(project, candidate.claim, &candidate.job)?;
@@ -103,7 +104,7 @@ pub fn push(
         tip: commit.clone(),
     });
     candidate.claim.save(job)?;
-    if publication == PushMode::Branch {
+    if mode == PushMode::Branch {
         return Ok(PushOutcome::Pushed {
             remote,
             pull_request: None,

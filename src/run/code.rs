@@ -34,9 +34,9 @@ impl Run<'_> {
         {
             return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
-        let terms = self.config;
+        let run_config = self.config;
         worktree::record_tip_before_turn(&self.context, self.job)?;
-        let turn = self.turn(Stage::Code, terms.roles.require_code()?, &[]);
+        let turn = self.turn(Stage::Code, run_config.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
         let outbox = match turn? {
             TurnEnd::Answered(outbox) => outbox,
@@ -212,8 +212,8 @@ impl Run<'_> {
     }
 
     fn commit_worktree(&mut self) -> Result<CommitOutcome> {
-        let (given, made_up) = (self.job.brief.message.clone(), self.commit_message()?);
-        let message = CommitMessage::given_or(given.as_deref(), &made_up);
+        let (given, generated) = (self.job.brief.message.clone(), self.commit_message()?);
+        let message = CommitMessage::given_or(given.as_deref(), &generated);
         worktree::commit(&self.context, self.job, message, Hooks::Run)
     }
 

@@ -89,23 +89,27 @@ fn require_task(job: &Job) -> Result<()> {
 
 /// Records the start of a run. From here on, the job shows as `interrupted` unless a runner has it
 /// queued or running.
-pub fn record_start(claim: &Claim, job: &mut Job, terms: &RunConfig) -> Result<()> {
+pub fn record_start(claim: &Claim, job: &mut Job, run_config: &RunConfig) -> Result<()> {
     if let Some(last) = job.runs.last_mut() {
         last.outcome.get_or_insert(RunEnding::Interrupted);
     }
     job.runs.push(RunRecord {
         started: Timestamp::now(),
         ended: None,
-        agent: terms.roles.code.as_ref().map(|agent| agent.name.clone()),
+        agent: run_config
+            .roles
+            .code
+            .as_ref()
+            .map(|agent| agent.name.clone()),
         rounds: 0,
         outcome: None,
         usage: Usage::default(),
-        chosen: terms.roles.choice.clone(),
+        chosen: run_config.roles.choice.clone(),
         stages: Vec::new(),
     });
     job.progress.apply(Transition::RunBegan {
-        from: terms.from,
-        rounds: terms.rounds,
+        from: run_config.from,
+        rounds: run_config.rounds,
     })?;
     claim.save(job)
 }

@@ -68,13 +68,13 @@ impl RunnerState {
 
     /// Returns whether a job should stop waiting for its agents, because one of them can be tried
     /// again or `max_wait` has run out.
-    pub fn wait_is_over(&self, store: &Store, holdup: &HoldoffWait) -> Result<bool> {
-        for label in &holdup.agents {
+    pub fn wait_is_over(&self, store: &Store, holdoff_wait: &HoldoffWait) -> Result<bool> {
+        for label in &holdoff_wait.agents {
             if HoldoffFile::of(store, label, self.began).would_admit()? {
                 return Ok(true);
             }
         }
-        Ok(holdup
+        Ok(holdoff_wait
             .deadline
             .is_some_and(|deadline| deadline <= Timestamp::now()))
     }

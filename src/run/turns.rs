@@ -86,7 +86,7 @@ impl Run<'_> {
                 self.runner.began,
             );
             loop {
-                let trial = match holdoff_file.admit()? {
+                let retry_lock = match holdoff_file.admit()? {
                     Admission::Free => None,
                     Admission::Retry(lock) => Some(lock),
                     Admission::HeldOff(holdoff) => {
@@ -105,7 +105,7 @@ impl Run<'_> {
                     stage,
                     agent,
                     changes,
-                    trial.as_ref().map(|_| &holdoff_file),
+                    retry_lock.as_ref().map(|_| &holdoff_file),
                 )?;
                 match turn.outcome {
                     AgentOutcome::Unavailable(why) => {
@@ -126,9 +126,9 @@ impl Run<'_> {
         ))
     }
 
-    fn hold_off(&self, gatekeeper: &HoldoffFile, agent: &Agent, why: Unavailable) -> Result<()> {
+    fn hold_off(&self, holdoff_file: &HoldoffFile, agent: &Agent, why: Unavailable) -> Result<()> {
         let message = why.message.clone();
-        if gatekeeper.hold_off(why)? {
+        if holdoff_file.hold_off(why)? {
             self.context.project.emit(Event::Unavailable {
                 job: self.job,
                 agent: &agent.label(),
@@ -230,21 +230,21 @@ impl Run<'_> {
     }
 
     /// Resumes the stage's interrupted conversation if it was with the same agent and about the
-    /// same commit, and otherwise starts a new one. `on_trial` is given if this turn is the retry
+    /// same commit, and otherwise starts a new one. `holdoff_under_retry` is given if this turn is the retry
     /// of an agent that is held off.
     fn resume_or_start(
         &mut self,
         stage: Stage,
         agent: &Agent,
         changes: &[OwnChange],
-        on_trial: Option<&HoldoffFile>,
+        holdoff_under_retry: Option<&HoldoffFile>,
     ) -> Result<AgentTurnResult> {
         if let Some(session) = Session::last(&self.context.records_dir, stage)?
             && session.is_cut_off
             && session.agent == choice_of(agent)
             && session.commit.as_ref() == changes.first().map(|change| &change.tip)
         {
-            let turn = self.take_turn(stage, agent, changes, Some(session), on_trial)?;
+            let turn = self.take_turn(stage, agent, changes, Some(session), holdoff_under_retry)?;
             // A failure before any answer from the model means that the client has lost the
             // conversation. Any other outcome stands.
             if turn.transcript.was_answered || !matches!(turn.outcome, AgentOutcome::Failed(_)) {
@@ -253,7 +253,7 @@ impl Run<'_> {
             self.context
                 .log_message("the conversation cannot be resumed, so a new one begins")?;
         }
-        self.take_turn(stage, agent, changes, None, on_trial)
+        self.take_turn(stage, agent, changes, None, holdoff_under_retry)
     }
 
     /// Runs the agent once, and records its prompt, its session and its usage.
@@ -263,7 +263,7 @@ impl Run<'_> {
         agent: &Agent,
         changes: &[OwnChange],
         earlier: Option<Session>,
-        on_trial: Option<&HoldoffFile>,
+        holdoff_under_retry: Option<&HoldoffFile>,
     ) -> Result<AgentTurnResult> {
         let project = self.context.project;
         let records = self.context.records_dir.clone();
@@ -311,8 +311,8 @@ impl Run<'_> {
         self.save()?;
 
         let mut session = earlier;
-        let mut on_event = |news: AgentProgress| {
-            let noted = match news {
+        let mut on_event = |progress: AgentProgress| {
+            let noted = match progress {
                 AgentProgress::Session(id) => session
                     .insert(Session {
                         id: id.to_owned(),
@@ -322,7 +322,7 @@ impl Run<'_> {
                         is_cut_off: true,
                     })
                     .save(&records, stage),
-                AgentProgress::Answered => on_trial.map_or(Ok(()), HoldoffFile::lift),
+                AgentProgress::Answered => holdoff_under_retry.map_or(Ok(()), HoldoffFile::lift),
             };
             project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), noted);
         };
@@ -334,8 +334,8 @@ impl Run<'_> {
             turn.outcome,
             AgentOutcome::Stopped | AgentOutcome::Unavailable(_) | AgentOutcome::LoggedOut(_)
         );
-        if !is_cut_off && let Some(gatekeeper) = on_trial {
-            gatekeeper.lift()?;
+        if !is_cut_off && let Some(holdoff_file) = holdoff_under_retry {
+            holdoff_file.lift()?;
         }
         let mut usage = turn.transcript.usage;
         if let (Some(session), Some(client)) = (&mut session, agent.client) {

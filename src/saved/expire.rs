@@ -38,10 +38,10 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
 }
 
 /// Returns whether `time` is at least `age` ago, for things that have only a wall-clock timestamp.
-/// The clock may be wrong, so the odometer must also have run for at least `age`.
-fn is_older(time: Timestamp, age: Duration, odometer: Duration) -> bool {
+/// The clock may be wrong, so the retention clock must also have run for at least `age`.
+fn is_older(time: Timestamp, age: Duration, retention_clock: Duration) -> bool {
     let by_clock = Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default();
-    by_clock.min(odometer) >= age
+    by_clock.min(retention_clock) >= age
 }
 
 /// Returns the disk space in bytes that a finished job takes outside git's object store.

@@ -83,12 +83,12 @@ pub(super) fn mark_removed(
     how: Removal,
     tip: Option<Oid>,
 ) -> Result<()> {
-    let odometer = RetentionClock::read(&project.store)?;
-    odometer.save(&project.store)?;
+    let retention_clock = RetentionClock::read(&project.store)?;
+    retention_clock.save(&project.store)?;
     let at = Timestamp::now();
     job.end = Some(End {
         at,
-        origin: Some(at.checked_sub(odometer.elapsed())?),
+        origin: Some(at.checked_sub(retention_clock.elapsed())?),
         how,
         tip,
     });

@@ -93,8 +93,8 @@ fn expire_if_due(project: &Project) -> Result<()> {
 
 /// Deletes caches, and files that the saved commit holds, from one worktree in the trash.
 fn prune_trash(project: &Project, trash: &Trash) -> Result<()> {
-    let is_slim = trash.manifest().exists();
-    if is_slim {
+    let is_pruned = trash.manifest().exists();
+    if is_pruned {
         return Ok(());
     }
     let Some(_lock) = trash.lock(project)? else {

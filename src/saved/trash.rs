@@ -46,7 +46,7 @@ impl Trash {
         self.dir.join("git-dir")
     }
 
-    /// Returns the path of the list of [`Pruned`] files, which is written before any is deleted.
+    /// Returns the path of the list of [`PrunedFile`] files, which is written before any is deleted.
     pub fn manifest(&self) -> PathBuf {
         self.dir.join("pruned.json")
     }

@@ -101,7 +101,7 @@ impl Scheduler<'_, '_> {
     /// Once the budget or the deadline is reached, ends the runs of waiting jobs that need an
     /// agent. Checks and landings continue.
     fn enforce_limits(&mut self) {
-        let Some(curfew) = self.runner.limit_reached() else {
+        let Some(limit) = self.runner.limit_reached() else {
             return;
         };
         for entry in self.queue.take_jobs_needing_agent() {
@@ -109,7 +109,7 @@ impl Scheduler<'_, '_> {
         }
         let has_left_over = self.done.iter().any(|job| job.progress.step().is_some());
         if has_left_over && !self.has_reported_limit {
-            self.project.emit(Event::RunLimitReached(curfew));
+            self.project.emit(Event::RunLimitReached(limit));
             self.has_reported_limit = true;
         }
     }
@@ -150,8 +150,8 @@ impl Scheduler<'_, '_> {
     fn on_job_stopped(&mut self, mut entry: ScheduledJob, stop: WorkerStop) {
         self.queue.work_has_ended(&entry);
         match stop {
-            WorkerStop::AgentsHeldOff(holdup) => {
-                entry.wait_for(self.project, WaitReason::Agent(holdup));
+            WorkerStop::AgentsHeldOff(holdoff_wait) => {
+                entry.wait_for(self.project, WaitReason::Agent(holdoff_wait));
                 self.queue.put_held_off(entry);
             }
             WorkerStop::DependencyPending => self.queue.put_first(entry),

@@ -83,7 +83,7 @@ impl JobQueue {
     /// behind those that didn't. Otherwise a job whose own request causes the failure would be the
     /// only one ever to retry the agent.
     pub fn put_held_off(&mut self, entry: ScheduledJob) {
-        let has_tried = |entry: &ScheduledJob| matches!(&entry.wait, Some(WaitReason::Agent(holdup)) if holdup.has_hit_failure);
+        let has_tried = |entry: &ScheduledJob| matches!(&entry.wait, Some(WaitReason::Agent(holdoff_wait)) if holdoff_wait.has_hit_failure);
         match self.waiting.iter().position(has_tried) {
             Some(position) if !has_tried(&entry) => self.waiting.insert(position, entry),
             _ => self.put_last(entry),
@@ -110,17 +110,17 @@ impl JobQueue {
     }
 
     pub fn cancel_workers(&self) {
-        for (_, away) in self.in_flight() {
-            away.cancel.request();
+        for (_, worker) in self.in_flight() {
+            worker.cancel.request();
         }
     }
 
     /// Cancels the workers that own a stopped job. Removes and returns the waiting and ready
     /// entries that have been stopped.
     pub fn apply_stop_requests(&mut self, stopped: &[JobId]) -> Vec<ScheduledJob> {
-        for (id, away) in self.in_flight() {
+        for (id, worker) in self.in_flight() {
             if stopped.contains(id) {
-                away.cancel.request();
+                worker.cancel.request();
             }
         }
         let is_stopped = |entry: &mut ScheduledJob| {
@@ -175,8 +175,8 @@ impl JobQueue {
         for entry in self.waiting.iter().chain(&self.ready) {
             serials.insert(entry.job.id.clone(), entry.job.serial);
         }
-        for (id, away) in self.in_flight() {
-            serials.insert(id.clone(), away.serial);
+        for (id, worker) in self.in_flight() {
+            serials.insert(id.clone(), worker.serial);
         }
         serials
     }
@@ -189,8 +189,8 @@ impl JobQueue {
         entry: &ScheduledJob,
         unfinished: &HashMap<JobId, u32>,
     ) -> Result<Option<WaitReason>> {
-        if let Some(WaitReason::Agent(holdup)) = &entry.wait
-            && !runner.wait_is_over(&project.store, holdup)?
+        if let Some(WaitReason::Agent(holdoff_wait)) = &entry.wait
+            && !runner.wait_is_over(&project.store, holdoff_wait)?
         {
             return Ok(entry.wait.clone());
         }
@@ -218,9 +218,9 @@ impl JobQueue {
     /// Returns a running, ready or landing job that changes one of the same files as `entry`.
     fn overlapping_job(&self, entry: &ScheduledJob) -> Option<JobId> {
         let ready = self.ready.iter().map(|other| (&other.job.id, &other.paths));
-        let away = self.in_flight().map(|(id, away)| (id, &away.paths));
+        let worker = self.in_flight().map(|(id, worker)| (id, &worker.paths));
         let rivals = ready
-            .chain(away)
+            .chain(worker)
             .filter(|(_, paths)| !paths.is_disjoint(&entry.paths));
         rivals.map(|(id, _)| id).min().cloned()
     }
@@ -230,15 +230,15 @@ impl JobQueue {
         if !self.landing.is_empty() || self.should_delay_batch() {
             return None;
         }
-        let at_work = &self.running;
-        let gives_way = |entry: &ScheduledJob| {
-            let mut last_tries = at_work.values().filter(|away| away.is_last_rework);
+        let running = &self.running;
+        let must_wait = |entry: &ScheduledJob| {
+            let mut last_tries = running.values().filter(|worker| worker.is_last_rework);
             !entry.is_on_last_round()
-                && last_tries.any(|away| !away.paths.is_disjoint(&entry.paths))
+                && last_tries.any(|worker| !worker.paths.is_disjoint(&entry.paths))
         };
         let mut batch: Vec<_> = self
             .ready
-            .extract_if(.., |entry| !gives_way(entry))
+            .extract_if(.., |entry| !must_wait(entry))
             .collect();
         if batch.is_empty() {
             return None;

@@ -83,11 +83,11 @@ impl ScheduledJob {
 
     /// Returns whether the job has follow-ups that its agent is yet to get, and this run can code.
     pub(super) fn has_new_follow_ups(&self, project: &Project) -> bool {
-        let unheard = project.warn_on_error(
+        let unread = project.warn_on_error(
             OptionalOperation::ReadStatus(&self.job.id),
             Inbox::of(&project.store, &self.job).unread(),
         );
-        self.config.rounds > 0 && unheard.is_some_and(|unheard| !unheard.is_empty())
+        self.config.rounds > 0 && unread.is_some_and(|unread| !unread.is_empty())
     }
 
     pub(super) fn can_land(&self) -> bool {
@@ -139,7 +139,9 @@ impl ScheduledJob {
             let run = Run::enter(project, &self.claim, &mut self.job, &self.config, runner)?;
             match steps::advance(run)? {
                 RunPause::Ended => break,
-                RunPause::AgentsHeldOff(holdup) => return Ok(WorkerStop::AgentsHeldOff(holdup)),
+                RunPause::AgentsHeldOff(holdoff_wait) => {
+                    return Ok(WorkerStop::AgentsHeldOff(holdoff_wait));
+                }
                 RunPause::ChoseAttempt => self.config.switch_to_agent_of(project, &self.job)?,
             }
         }
@@ -178,24 +180,24 @@ impl ScheduledJob {
     fn publish(&mut self, project: &Project) {
         let project = &project.reloaded();
         let options = LandOptions::default();
-        let delivery =
+        let push_result =
             LandingCandidate::new(project, &self.claim, &options).and_then(|mut candidate| {
-                let delivery = publish::push(
+                let push_result = publish::push(
                     project,
                     &mut candidate,
                     &options,
                     PushMode::UnattendedPullRequest,
                 );
                 self.job = candidate.job;
-                delivery
+                push_result
             });
-        project.emit(Event::PushAttempted(&self.job, &delivery));
+        project.emit(Event::PushAttempted(&self.job, &push_result));
     }
 
     fn look_up_paths(&mut self, project: &Project) -> Result<()> {
         let tip = self.job.require_last_commit(&project.repo)?;
-        if let Some(facts) = HistoryReader::new(project).compare_with_base(&self.job, &tip)? {
-            self.paths = Arc::new(facts.paths.iter().cloned().collect());
+        if let Some(comparison) = HistoryReader::new(project).compare_with_base(&self.job, &tip)? {
+            self.paths = Arc::new(comparison.paths.iter().cloned().collect());
         }
         Ok(())
     }

@@ -89,10 +89,10 @@ pub(super) fn reset(root: &Path) -> Result<()> {
 /// Reads the outbox, adds its notes and findings to project memory, and deletes it.
 pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     let outbox = context.root().join(OUTBOX);
-    let chore = || OptionalOperation::Outbox(&context.id);
+    let operation = || OptionalOperation::Outbox(&context.id);
     for kind in NoteKind::ALL {
         let filed = add_notes_to_memory(context, kind, &outbox.join(kind.folder()));
-        context.project.warn_on_error(chore(), filed);
+        context.project.warn_on_error(operation(), filed);
     }
     let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
     let require = |name: &str, limit| {
@@ -107,15 +107,15 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
         question,
         handoff: context
             .project
-            .warn_on_error(chore(), read_file("handoff.md"))
+            .warn_on_error(operation(), read_file("handoff.md"))
             .flatten(),
         message: context
             .project
-            .warn_on_error(chore(), read_file("message.txt"))
+            .warn_on_error(operation(), read_file("message.txt"))
             .flatten(),
         summary: context
             .project
-            .warn_on_error(chore(), read_file("summary.md"))
+            .warn_on_error(operation(), read_file("summary.md"))
             .flatten(),
         unavailable: match read_file("unavailable.txt") {
             Ok(None) if files::exists_no_follow(&outbox.join("unavailable.txt")) => {

@@ -89,7 +89,7 @@ fn merge_unknown(project: &Project, pairs: &[Pair], cache: &mut Conflicts) {
 /// Returns the paths that a job has changed, or none if the job has landed.
 fn paths(status: &Status) -> &[String] {
     match &status.comparison {
-        Some(facts) if !status.state.has_landed() => &facts.paths,
+        Some(comparison) if !status.state.has_landed() => &comparison.paths,
         _ => &[],
     }
 }

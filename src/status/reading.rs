@@ -158,13 +158,13 @@ impl Status {
         if self.dirty == Some(true) || self.on_branch == Some(false) {
             self.mark_unverified();
         }
-        if let Some(facts) = &self.comparison {
-            self.ahead = Some(facts.ahead);
-            self.behind = Some(facts.behind);
+        if let Some(comparison) = &self.comparison {
+            self.ahead = Some(comparison.ahead);
+            self.behind = Some(comparison.behind);
             let conflicts = if self.state.has_landed() {
                 None
             } else {
-                facts.conflicts.clone()
+                comparison.conflicts.clone()
             };
             self.conflicts_with_base = Some(conflicts.is_some());
             self.base_conflict_files = conflicts.unwrap_or_default();

@@ -44,21 +44,25 @@ impl<'a> Inbox<'a> {
     }
 
     fn own_unread(&self) -> Result<Vec<FollowUp>> {
-        Ok(self.all()?.into_iter().skip(self.job.brief.heard).collect())
+        Ok(self
+            .all()?
+            .into_iter()
+            .skip(self.job.brief.inbox_read)
+            .collect())
     }
 
     /// Returns the unread follow-ups in the parent job's inbox, if this job is an attempt and the
     /// parent is undecided. This is how one `tell` reaches all of a job's attempts.
     fn unread_from_parent(&self) -> Result<Vec<FollowUp>> {
-        let Some(whole) = &self.job.attempt_of else {
+        let Some(parent) = &self.job.attempt_of else {
             return Ok(Vec::new());
         };
-        match self.store.find_by_key(whole)? {
-            Some(whole) if whole.is_undecided() => {
-                let all = Inbox::of(self.store, &whole).all()?;
+        match self.store.find_by_key(parent)? {
+            Some(parent) if parent.is_undecided() => {
+                let all = Inbox::of(self.store, &parent).all()?;
                 Ok(all
                     .into_iter()
-                    .skip(self.job.brief.heard_of_whole)
+                    .skip(self.job.brief.parent_inbox_read)
                     .collect())
             }
             _ => Ok(Vec::new()),
@@ -90,14 +94,14 @@ impl Job {
     /// Copies the unread follow-ups from the inbox into the brief. Returns whether there were any.
     pub fn read_inbox(&mut self, store: &Store) -> Result<bool> {
         let inbox = Inbox::of(store, self);
-        let (of_whole, own) = (inbox.unread_from_parent()?, inbox.own_unread()?);
-        self.brief.heard_of_whole += of_whole.len();
-        self.brief.heard += own.len();
-        let unheard = [of_whole, own].concat();
-        let has_news = !unheard.is_empty();
-        for follow_up in unheard {
+        let (from_parent, own) = (inbox.unread_from_parent()?, inbox.own_unread()?);
+        self.brief.parent_inbox_read += from_parent.len();
+        self.brief.inbox_read += own.len();
+        let unread = [from_parent, own].concat();
+        let has_unread = !unread.is_empty();
+        for follow_up in unread {
             self.add_task_or_follow_up(follow_up);
         }
-        Ok(has_news)
+        Ok(has_unread)
     }
 }

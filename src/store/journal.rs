@@ -1,5 +1,5 @@
 //! The journal of operations that take several steps. An entry is written before the first step.
-//! If the command is killed, the next command finds the entry, and `workspace::recover` either
+//! If the command is killed, the next command finds the entry, and its recovery either
 //! completes the operation or rolls it back.
 
 use std::path::PathBuf;
@@ -63,7 +63,8 @@ pub struct BranchUpdate {
     pub jobs: Vec<Job>,
     /// The user's untracked copies of the jobs' OpenSpec proposals, which landing deletes from the
     /// checkout. Each list of paths comes with the commit from which a rollback restores them.
-    pub spares: Vec<(Oid, Vec<PathBuf>)>,
+    #[serde(rename = "spares")]
+    pub redundant_proposals: Vec<(Oid, Vec<PathBuf>)>,
 }
 
 /// Identifies a journal entry. Each key has at most one entry, which is written under the matching

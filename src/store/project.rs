@@ -116,11 +116,11 @@ impl Project {
 
     /// Turns the error of a non-essential operation into an event and returns `None`, so that the
     /// command can continue.
-    pub fn warn_on_error<T>(&self, chore: OptionalOperation, result: Result<T>) -> Option<T> {
+    pub fn warn_on_error<T>(&self, operation: OptionalOperation, result: Result<T>) -> Option<T> {
         match result {
             Ok(value) => Some(value),
             Err(error) => {
-                self.emit(Event::Failed(chore, &error));
+                self.emit(Event::Failed(operation, &error));
                 None
             }
         }

@@ -15,9 +15,9 @@ pub(super) const SAVED_WORK_ADVICE: &str = "'git agent gc --now' deletes it all,
 
 /// Prints each problem and the result of repairing it, then the guard in use and the warnings.
 pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
-    for (id, fault, mended) in &diagnosis.faults {
+    for (id, fault, repaired) in &diagnosis.faults {
         let problem = format!("{id}: {}", problem(fault));
-        match mended {
+        match repaired {
             None => print(problem)?,
             Some(Ok(base)) => print(format!(
                 "{problem}: {}{}",
@@ -64,7 +64,7 @@ pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
     if diagnosis
         .faults
         .iter()
-        .any(|(_, _, mended)| mended.is_none())
+        .any(|(_, _, repaired)| repaired.is_none())
     {
         hint("'git agent doctor --fix' mends these, and loses no work");
     } else if diagnosis.faults.is_empty()

@@ -202,7 +202,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             job.id
         ))
         .with_hint("to follow up a finished job, 'git agent restore' it first"),
-        Event::PushAttempted(job, delivery) => landing::push_outcome(job, delivery),
+        Event::PushAttempted(job, push_result) => landing::push_outcome(job, push_result),
         Event::IssueEdited { number, by } => UserMessage::warning(format!(
             "skipping issue {number}: {by} has edited it since it was labelled"
         ))
@@ -231,7 +231,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             id.branch()
         )),
         Event::Recovered(ref what, recovery) => recovered(what, recovery),
-        Event::Skipped(id, obstacle) => skipped(id, obstacle),
+        Event::Skipped(id, error) => skipped(id, error),
         Event::DependantsLanded(id, dependants) => UserMessage::warning(format!(
             "this leaves in the base what was built on '{id}': {}",
             text::listed(dependants)
@@ -258,7 +258,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         }
         Event::NoChecks => UserMessage::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
-        Event::Failed(ref chore, error) => tolerated_failure(chore, error),
+        Event::Failed(ref operation, error) => tolerated_failure(operation, error),
     })
 }
 
@@ -279,13 +279,13 @@ fn waiting(wait: &WaitReason) -> UserMessage {
         WaitReason::OverlappingJob(other) => {
             format!("waiting for {other} to land, which changes the same files")
         }
-        WaitReason::Agent(holdup) => {
-            let what = match holdup.cause {
+        WaitReason::Agent(holdoff_wait) => {
+            let what = match holdoff_wait.cause {
                 UnavailableCause::Limit => "usage limit reached",
                 UnavailableCause::Outage => "its agent's service is down",
             };
-            if holdup.until > Timestamp::now() {
-                format!("{what}; waiting until {}", local_time(holdup.until))
+            if holdoff_wait.until > Timestamp::now() {
+                format!("{what}; waiting until {}", local_time(holdoff_wait.until))
             } else {
                 format!("{what}; waiting while another job tries it")
             }
@@ -318,8 +318,8 @@ fn recovered(what: &UnfinishedOperation, recovery: Recovery) -> UserMessage {
     ))
 }
 
-fn skipped(id: &JobId, obstacle: SkipReason) -> UserMessage {
-    let why = match obstacle {
+fn skipped(id: &JobId, error: SkipReason) -> UserMessage {
+    let why = match error {
         SkipReason::InUse => "someone is working in it",
         SkipReason::Edited => "it has uncommitted edits that no run made",
         SkipReason::OffBranch => "its worktree is not on its branch",
@@ -331,8 +331,8 @@ fn skipped(id: &JobId, obstacle: SkipReason) -> UserMessage {
 
 /// Returns the warning for an operation whose failure does not stop the command. It gives the
 /// consequence first, and then the error.
-fn tolerated_failure(chore: &OptionalOperation, error: &Report) -> UserMessage {
-    let consequence = match chore {
+fn tolerated_failure(operation: &OptionalOperation, error: &Report) -> UserMessage {
+    let consequence = match operation {
         OptionalOperation::Fetch(name) => {
             format!("cannot fetch {name}, so going by what was fetched before")
         }

@@ -157,21 +157,21 @@ fn preview_line(result: &LandingResult, options: &LandOptions) -> String {
 }
 
 /// Prints the outcome of pushing a job, and the URL of its pull request if it has one.
-pub fn print_push_outcome(job: &Job, delivery: &Result<PushOutcome>) {
-    push_outcome(job, delivery).print();
+pub fn print_push_outcome(job: &Job, push_result: &Result<PushOutcome>) {
+    push_outcome(job, push_result).print();
     if let Ok(PushOutcome::Pushed {
         pull_request: Some(url),
         ..
-    }) = delivery
+    }) = push_result
     {
         // Ignore a closed pipe, so that the outcomes of the other jobs are still reported.
         let _ = print(url);
     }
 }
 
-pub(super) fn push_outcome(job: &Job, delivery: &Result<PushOutcome>) -> UserMessage {
+pub(super) fn push_outcome(job: &Job, push_result: &Result<PushOutcome>) -> UserMessage {
     let not_pushed = format!("{}: not pushed", job.id);
-    match delivery {
+    match push_result {
         Ok(PushOutcome::Pushed { remote, .. }) => {
             UserMessage::result(format!("Pushed {} to {remote}.", job.id.branch()))
         }

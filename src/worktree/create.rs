@@ -85,7 +85,7 @@ impl JobTemplate {
     }
 }
 
-/// Creates the branch, worktree and record for a job from [`Blueprint::draft`]. A failure rolls
+/// Creates the branch, worktree and record for a job from [`JobTemplate::draft`]. A failure rolls
 /// them all back.
 pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     project.cancel().check()?;

@@ -66,7 +66,7 @@ fn forget_superseded(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
 ///
 /// Upstream commits that are in the job's files but not in its history are linked by a merge
 /// commit. If an upstream has lost commits that the job took, the job's work is replayed without
-/// them. `own` must come from [`take_stock`], and the worktree must be clean.
+/// them. `own` must come from [`refresh_own_change`], and the worktree must be clean.
 pub fn realign(
     context: &StageContext,
     claim: &Claim,
@@ -123,7 +123,7 @@ pub fn realign(
     Ok(RealignOutcome::Aligned)
 }
 
-/// Prepares a merge in which an agent can resolve a [`Realigned::Conflict`], and returns the commit
+/// Prepares a merge in which an agent can resolve a [`RealignOutcome::Conflict`], and returns the commit
 /// to merge. That commit is recorded as taken, but no upstream has it, so the next [`realign`]
 /// drops it along with the other withdrawn commits.
 pub fn prepare_conflict_merge(

@@ -97,16 +97,16 @@ impl SetupRecord {
             .iter()
             .map(|(path, metadata)| (path, metadata))
             .collect();
-        let mut spoiled = Vec::new();
+        let mut changed_setup_files = Vec::new();
         for (path, made) in &self.stamps {
             if present
                 .get(path)
                 .is_none_or(|metadata| stamp(metadata) != *made)
             {
-                spoiled.push(path.clone());
+                changed_setup_files.push(path.clone());
             }
         }
-        spoiled.sort();
-        spoiled
+        changed_setup_files.sort();
+        changed_setup_files
     }
 }

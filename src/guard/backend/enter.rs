@@ -13,9 +13,9 @@ use crate::files;
 
 /// Applies the instructions in `file` to this process, and replaces it with the command.
 pub fn enter(file: &Path, program: &OsStr, args: &[OsString]) -> Result<Infallible> {
-    let instructions: PolicyFile = files::read_json(file)?
+    let request: PolicyFile = files::read_json(file)?
         .ok_or_else(|| refusal!("the guard's policy '{}' is missing", file.display()))?;
-    let PolicyFile { policy, backend } = instructions;
+    let PolicyFile { policy, backend } = request;
     let backend = match backend {
         BackendChoice::Proved(backend) => backend,
         BackendChoice::WhereItRuns(mode) => strongest(mode)?,

@@ -113,14 +113,14 @@ impl<'a> MergeQueue<'a> {
                 }
                 base_is_known_to_pass = true;
             }
-            let guilty = chain[position].screened.candidate;
-            self.set_verdict(guilty, LandingVerdict::Failed(findings));
+            let culprit = chain[position].screened.candidate;
+            self.set_verdict(culprit, LandingVerdict::Failed(findings));
             self.good.extend(chain.drain(..position));
             // Retry every job after the culprit, including those that conflicted, since they may
             // only have conflicted with the culprit.
             let from_culprit = pending
                 .into_iter()
-                .skip_while(|screened| screened.candidate.job.id != guilty.job.id);
+                .skip_while(|screened| screened.candidate.job.id != culprit.job.id);
             pending = from_culprit.skip(1).collect();
         }
     }

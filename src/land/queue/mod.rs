@@ -149,7 +149,7 @@ impl<'a> MergeQueue<'a> {
                 .iter()
                 .map(|link| self.as_landed(link))
                 .collect::<Result<_>>()?,
-            spares: Vec::new(),
+            redundant_proposals: Vec::new(),
         };
         let mut checks = Vec::new();
         if !self.options.skip_checks {

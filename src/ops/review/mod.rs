@@ -36,10 +36,11 @@ pub struct Preamble<'a> {
     pub extent: Extent,
 }
 
-/// The job's change, from `ground` to `tip`, as it was when a person last commented or decided.
+/// The job's change, from `upstream` to `tip`, as it was when a person last commented or decided.
 #[derive(Serialize, Deserialize)]
 struct LastReview {
-    ground: Oid,
+    #[serde(rename = "ground")]
+    upstream: Oid,
     tip: Oid,
 }
 
@@ -91,14 +92,14 @@ pub fn review(
     if decision != Decision::Skip {
         project.require_unchanged(&project.store.require_live(id)?, &sheet.tip)?;
     }
-    let (ground, tip) = project.repo.protect_change_from_gc(
+    let (upstream, tip) = project.repo.protect_change_from_gc(
         &format!("{}/looked", job.ref_prefix()),
-        &sheet.ground,
+        &sheet.upstream,
         &sheet.tip,
     )?;
     files::write_json(
         &last_review_file(project, &job),
-        &LastReview { ground, tip },
+        &LastReview { upstream, tip },
     )?;
     decide(project, id, decision, &sheet.tip, comments)
 }
@@ -116,21 +117,21 @@ fn new_sheet(
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
     let tip = job.require_last_commit(repo)?;
-    let (ground, _) = history::own_range(project, job, &tip)?;
+    let (upstream, _) = history::own_range(project, job, &tip)?;
     let last = files::read_json_if_intact::<LastReview>(&last_review_file(project, job))?;
     let from = match last {
         // Diff against the change that was last reviewed, replayed on the job's current upstream.
         Some(look) if extent == Extent::SinceLastReview && repo.has_object(&look.tip)? => repo
-            .apply_change(&look.ground, &look.tip, &ground)?
+            .apply_change(&look.upstream, &look.tip, &upstream)?
             .into_tree(),
         _ => {
             extent = Extent::Full;
-            ground.clone()
+            upstream.clone()
         }
     };
     ReviewSheet::new(
         repo,
-        ground,
+        upstream,
         tip,
         &from,
         &render_preamble(

@@ -48,7 +48,8 @@ pub(super) struct Comment {
 pub(super) struct ReviewSheet {
     /// The commit that the job's change starts from. The review shows either the whole change up to
     /// `tip`, or the part that is new since the last review.
-    pub ground: Oid,
+    #[serde(rename = "ground")]
+    pub upstream: Oid,
     pub tip: Oid,
     /// Each line of the text, with the line of the job's files that a comment below it is about.
     lines: Vec<(String, Option<CommentAnchor>)>,
@@ -83,9 +84,9 @@ impl Form for ReviewSheet {
 
 impl ReviewSheet {
     /// Builds the text: the decision line, the preamble, and the diff from `from` to `tip`.
-    pub fn new(repo: &Repo, ground: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
+    pub fn new(repo: &Repo, upstream: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
         let mut sheet = Self {
-            ground,
+            upstream,
             tip,
             lines: vec![("skip".to_owned(), None)],
         };

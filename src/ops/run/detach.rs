@@ -1,7 +1,7 @@
 //! `run --detach`: the jobs are prepared in the foreground, where the user can see any refusal,
 //! and then a background runner takes them over in a session of its own.
 //!
-//! The runner reads its [`Orders`] from standard input, and answers with a [`Reply`] on standard
+//! The runner reads its [`DetachedRequest`] from standard input, and answers with a [`Reply`] on standard
 //! output. The rest of its output goes to `runner.log`.
 
 use std::fs::File;
@@ -92,14 +92,14 @@ fn claim_and_enqueue(project: &Project, request: &DetachedRequest) -> Result<Vec
     let mut planned = Vec::new();
     for claim in recover::claim_all(project, &request.ids)? {
         let job = project.store.require_live(&claim.id)?;
-        let terms = RunConfig::new(project, &job, &request.run)?;
+        let run_config = RunConfig::new(project, &job, &request.run)?;
         planned.push((
             Draft {
                 claim,
                 job,
                 is_new: false,
             },
-            terms,
+            run_config,
         ));
     }
     enqueue(project, planned, request.schedule)

@@ -32,15 +32,15 @@ pub(super) struct Draft {
 pub(super) fn draft(
     project: &Project,
     claims: Vec<Claim>,
-    instructions: &DraftRequest,
+    request: &DraftRequest,
 ) -> Result<Vec<Draft>> {
-    let job_options = instructions.job_options;
+    let job_options = request.job_options;
     let after = schedule::resolve_dependencies(project, &ids_of(&claims), &job_options.after)?;
     let mut template = None;
     let mut drafts = Vec::new();
     for claim in claims {
         if let Some(mut job) = project.store.live(&claim.id)? {
-            apply_request(project, &mut job, instructions, &after)?;
+            apply_request(project, &mut job, request, &after)?;
             drafts.push(Draft {
                 claim,
                 job,
@@ -52,16 +52,16 @@ pub(super) fn draft(
             Some(made) => made,
             None => template.insert(job_options.template(
                 project,
-                instructions.text.clone(),
+                request.text.clone(),
                 after.clone(),
             )?),
         };
         let job = template.draft(project, &claim.id)?;
-        if instructions.is_for_an_agent && !job.brief.has_task() {
+        if request.is_for_an_agent && !job.brief.has_task() {
             return Err(no_such_job(project, &claim.id)?);
         }
         JobTemplate::require_available(project, &job)?;
-        if instructions.text.is_some()
+        if request.text.is_some()
             && job.serial > 1
             && let Ok(Some(earlier)) = project.store.newest(&job.id)
             && earlier.landing.last().is_some()
@@ -81,12 +81,12 @@ pub(super) fn draft(
 fn apply_request(
     project: &Project,
     job: &mut Job,
-    instructions: &DraftRequest,
+    request: &DraftRequest,
     after: &[JobKey],
 ) -> Result<()> {
     let worktree = project.require_worktree(job)?;
     let reader = HistoryReader::new(project);
-    let job_options = instructions.job_options;
+    let job_options = request.job_options;
     // Record which commits came from the old base and dependencies before replacing those.
     if (job_options.base.is_some() || !after.is_empty())
         && let Some(tip) = job.last_commit(&project.repo)?
@@ -114,11 +114,11 @@ fn apply_request(
         job.after.retain(|old| old.id != dependency.id);
         job.after.push(dependency.clone());
     }
-    let skips_code = instructions.from.is_some_and(|from| from != StepName::Code);
-    if instructions.is_for_an_agent && !skips_code && job.read_inbox(&project.store)? {
+    let skips_code = request.from.is_some_and(|from| from != StepName::Code);
+    if request.is_for_an_agent && !skips_code && job.read_inbox(&project.store)? {
         job.progress.apply(Transition::FollowUpAdded)?;
     }
-    let Some(text) = &instructions.text else {
+    let Some(text) = &request.text else {
         return Ok(());
     };
     if job.brief.has_task() && skips_code {

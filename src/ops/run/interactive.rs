@@ -113,14 +113,14 @@ fn code_agent(project: &Project, job: &Job, choice: AgentChoice) -> Result<Agent
 }
 
 fn draft(project: &Project, request: &InteractiveRequest) -> Result<Draft> {
-    let instructions = DraftRequest {
+    let draft_request = DraftRequest {
         text: request.text.clone(),
         job_options: &request.job_options,
         from: None,
         is_for_an_agent: matches!(request.program, Program::Agent),
     };
     let claim = recover::claim(project, &request.id, IfRunning::Refuse)?;
-    Ok(draft::draft(project, vec![claim], &instructions)?.remove(0))
+    Ok(draft::draft(project, vec![claim], &draft_request)?.remove(0))
 }
 
 /// Saves the draft, and provisions a new job. Releases the claim, so that the person's session

@@ -118,9 +118,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
     };
     let mut planned = Vec::new();
     for draft in drafts {
-        let terms = RunConfig::new(project, &draft.job, &options)?;
+        let run_config = RunConfig::new(project, &draft.job, &options)?;
         require_runnable(project, &draft, &options)?;
-        planned.push((draft, terms));
+        planned.push((draft, run_config));
     }
     project.repo.require_identity()?;
     if request.schedule.merge || request.schedule.pull_requests {
@@ -131,9 +131,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
     let PerJob {
         done: mut planned,
         failures,
-    } = PerJob::of(process::in_parallel(planned, |(draft, terms)| {
-        let project = project.unattended(project.cancel(), terms.settings.timeout);
-        Ok((draft.save(&project)?, terms))
+    } = PerJob::of(process::in_parallel(planned, |(draft, run_config)| {
+        let project = project.unattended(project.cancel(), run_config.settings.timeout);
+        Ok((draft.save(&project)?, run_config))
     }))?;
     warn_of_shared_requirements(project, planned.iter().map(|(draft, _)| &draft.job))?;
     let mut new_attempts = Vec::new();
@@ -141,8 +141,8 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
         new_attempts.extend(attempts::create_missing(project, draft)?);
     }
     for attempt in new_attempts {
-        let terms = RunConfig::new(project, &attempt.job, &options)?;
-        planned.push((attempt, terms));
+        let run_config = RunConfig::new(project, &attempt.job, &options)?;
+        planned.push((attempt, run_config));
     }
     let outcome = if planned.is_empty() {
         RunOutcome::Ended(Vec::new())
@@ -184,13 +184,13 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     let (parents, claims): (Vec<_>, Vec<_>) = claims
         .into_iter()
         .partition(|claim| related.parents.contains(&claim.id));
-    let instructions = DraftRequest {
+    let draft_request = DraftRequest {
         text: request.text.clone(),
         job_options: &request.job_options,
         from: request.from,
         is_for_an_agent: true,
     };
-    let mut drafts = draft::draft(project, claims, &instructions)?;
+    let mut drafts = draft::draft(project, claims, &draft_request)?;
     for draft in drafts
         .iter_mut()
         .filter(|draft| !related.attempts.contains(&draft.job.id))
@@ -277,9 +277,9 @@ fn warn_of_missing_safeguards(
 ) -> Result<()> {
     let mut is_unguarded = false;
     let mut lacks_checks = false;
-    for (Draft { job, .. }, terms) in planned {
-        is_unguarded |= !terms.settings.is_guarded();
-        lacks_checks |= terms.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
+    for (Draft { job, .. }, run_config) in planned {
+        is_unguarded |= !run_config.settings.is_guarded();
+        lacks_checks |= run_config.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
     }
     if is_unguarded {
         project.emit(Event::Unguarded);

@@ -19,12 +19,12 @@ pub(super) fn enqueue(
 ) -> Result<Vec<ScheduledJob>> {
     Cancel::on_signals()?;
     let mut entries = Vec::new();
-    for (draft, terms) in planned {
+    for (draft, run_config) in planned {
         entries.push(ScheduledJob::new(
             project,
             draft.claim,
             draft.job,
-            terms,
+            run_config,
             schedule,
         )?);
     }
