@@ -2,14 +2,14 @@
 //! from the pool. `docs/gate.md` says what a pass proves.
 
 mod base_health;
-pub mod flakes;
+pub mod flake_log;
 mod guard_trial;
 mod permit;
 mod pool;
 mod readiness;
 mod result_cache;
+mod retries;
 mod suite;
-mod tally;
 mod verdicts;
 mod worktree;
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::permit::CheckPermit;
 use super::pool::{self, BASE_SUBJECT, PoolSlot, Prepared, SlotUser};
+use super::retries::{CheckRunResult, Tally};
 use super::suite::RetryPolicy;
-use super::tally::{CheckRunResult, Tally};
-use super::{CheckEdits, CheckSuite, Checked, Pass, flakes, result_cache};
+use super::{CheckEdits, CheckSuite, Checked, Pass, flake_log, result_cache};
 use crate::config::{Check, CheckId, Settings};
 use crate::error::Result;
 use crate::git::{Base, Oid};
@@ -244,7 +244,7 @@ impl<'a> CheckWorktree<'a> {
     fn report_recovery(&self, check: &Check, tally: &Tally) -> Result<()> {
         let worktree = self.slot.subject();
         if tally.is_flaky() {
-            flakes::record(self.project, worktree, check)?;
+            flake_log::record(self.project, worktree, check)?;
         } else if tally.failure.is_some() {
             let check = &check.name();
             self.project.emit(Event::PassedAlone { worktree, check });

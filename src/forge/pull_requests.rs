@@ -74,11 +74,11 @@ impl PullRequestSpec<'_> {
 }
 
 /// Returns the URL of the branch's open pull request, creating a draft if there is none.
-pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<String> {
-    let mut head = format!("--head={}", proposal.head);
+pub fn open_pull_request(repo: &Repo, spec: &PullRequestSpec) -> Result<String> {
+    let mut head = format!("--head={}", spec.head);
     let mut list = Vec::from(["pr", "list", &head, "--state=open"].map(String::from));
     let mut upstream = Vec::new();
-    match &proposal.fork {
+    match &spec.fork {
         // Other people's forks may have a branch of the same name.
         None => list.extend(
             [
@@ -88,7 +88,7 @@ pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<Stri
             .map(String::from),
         ),
         Some((fork, Repository { host, owner, name })) => {
-            head = format!("--head={}:{}", fork.owner, proposal.head);
+            head = format!("--head={}:{}", fork.owner, spec.head);
             upstream.push(format!("--repo={host}/{owner}/{name}"));
             list.push("--json=url,headRepositoryOwner".to_owned());
             list.push(format!(
@@ -109,8 +109,8 @@ pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<Stri
     }
 
     let (base, title) = (
-        format!("--base={}", proposal.base),
-        format!("--title={}", proposal.title),
+        format!("--base={}", spec.base),
+        format!("--title={}", spec.title),
     );
     let create = [
         "pr",
@@ -123,7 +123,7 @@ pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<Stri
     ]
     .map(String::from);
     Ok(text::printable(
-        run(&create, &proposal.marked_body())?
+        run(&create, &spec.marked_body())?
             .lines()
             .next_back()
             .unwrap_or_default(),
@@ -132,7 +132,7 @@ pub fn open_pull_request(repo: &Repo, proposal: &PullRequestSpec) -> Result<Stri
 
 /// Rewrites git-agent's part of a pull request's body, and retargets a stacked pull request whose
 /// base has changed.
-pub fn update_pull_request(repo: &Repo, url: &str, proposal: &PullRequestSpec) -> Result<()> {
+pub fn update_pull_request(repo: &Repo, url: &str, spec: &PullRequestSpec) -> Result<()> {
     let (repository, number) = Repository::of_pull_request(url)?;
     let (host, path) = (
         repository.host_option(),
@@ -151,7 +151,7 @@ pub fn update_pull_request(repo: &Repo, url: &str, proposal: &PullRequestSpec) -
     if let Some((before, rest)) = old.split_once(START)
         && let Some((_, after)) = rest.split_once(END)
     {
-        let new = format!("{before}{}{after}", proposal.marked_body());
+        let new = format!("{before}{}{after}", spec.marked_body());
         if new != old {
             changes["body"] = new.into();
         }
@@ -159,9 +159,9 @@ pub fn update_pull_request(repo: &Repo, url: &str, proposal: &PullRequestSpec) -
     // A stacked pull request is retargeted once its dependency has landed.
     if now["base"]["ref"]
         .as_str()
-        .is_some_and(|base| base.starts_with("agent/") && base != proposal.base)
+        .is_some_and(|base| base.starts_with("agent/") && base != spec.base)
     {
-        changes["base"] = proposal.base.into();
+        changes["base"] = spec.base.into();
     }
     if changes != json!({}) {
         api(

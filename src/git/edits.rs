@@ -43,12 +43,9 @@ impl FileVersion {
 
 impl FileEdit {
     /// Parses the two records that `--raw -z` prints for each path: the metadata, then the path.
-    fn parse(comparison: &[u8], path: &[u8]) -> Result<Self> {
-        let comparison = comparison.to_str_lossy();
-        let words: Vec<_> = comparison
-            .trim_start_matches(['\n', ':'])
-            .split(' ')
-            .collect();
+    fn parse(fields: &[u8], path: &[u8]) -> Result<Self> {
+        let fields = fields.to_str_lossy();
+        let words: Vec<_> = fields.trim_start_matches(['\n', ':']).split(' ').collect();
         let [old_mode, new_mode, old, new, _status] = words[..] else {
             refuse!("cannot read the difference that git printed");
         };
@@ -70,7 +67,7 @@ impl Repo {
         let (pairs, _) = records.as_chunks();
         pairs
             .iter()
-            .map(|[comparison, path]| FileEdit::parse(comparison, path))
+            .map(|[fields, path]| FileEdit::parse(fields, path))
             .collect()
     }
 
@@ -117,11 +114,11 @@ impl Repo {
     pub fn tree_with(&self, commit: &Oid, paths: &[(PathBuf, Option<FileVersion>)]) -> Result<Oid> {
         let mut updates = Vec::new();
         for (path, version) in paths {
-            let comparison = match version {
+            let fields = match version {
                 Some(FileVersion { mode, oid }) => format!("{mode:o} {oid}\t"),
                 None => format!("0 {}\t", commit.null()),
             };
-            updates.extend([comparison.as_bytes(), files::path_bytes(path), b"\0"].concat());
+            updates.extend([fields.as_bytes(), files::path_bytes(path), b"\0"].concat());
         }
         let scratch = tempfile::tempdir()?;
         let git = || {

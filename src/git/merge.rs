@@ -120,12 +120,12 @@ impl Repo {
 
     /// Creates a commit like [`Self::user_commit`], but with the author and message of `original`.
     pub fn copy_commit(&self, original: &Oid, tree: &Oid, parents: &[&Oid]) -> Result<Oid> {
-        let comparison = git!(self, "log", "-1", "--no-show-signature", "--date=raw")
+        let fields = git!(self, "log", "-1", "--no-show-signature", "--date=raw")
             .arg("--format=%an%n%ae%n%ad%n%B")
             .args([original])
             .arg("--")
             .text()?;
-        let mut parts = comparison.splitn(4, '\n');
+        let mut parts = fields.splitn(4, '\n');
         let mut next = || parts.next().unwrap_or_default();
         let (name, email, date, message) = (next(), next(), next(), next());
         self.commit_tree(tree, parents, message)

@@ -21,9 +21,9 @@ pub struct TreeEntry {
 impl TreeEntry {
     /// Parses one record of `ls-tree -z`.
     fn parse(record: &[u8]) -> Option<Self> {
-        let (comparison, path) = record.split_once_str("\t")?;
-        let comparison: Vec<_> = comparison.to_str().ok()?.split(' ').collect();
-        let [mode, _kind, oid] = comparison[..] else {
+        let (fields, path) = record.split_once_str("\t")?;
+        let fields: Vec<_> = fields.to_str().ok()?.split(' ').collect();
+        let [mode, _kind, oid] = fields[..] else {
             return None;
         };
         Some(Self {

@@ -164,8 +164,8 @@ struct IndexEntry<'a> {
 
 impl<'a> IndexEntry<'a> {
     fn parse(record: &'a [u8]) -> Option<Self> {
-        let (comparison, path) = record.split_once_str("\t")?;
-        let [tag, mode, oid, stage] = comparison.to_str().ok()?.split(' ').collect::<Vec<_>>()[..]
+        let (fields, path) = record.split_once_str("\t")?;
+        let [tag, mode, oid, stage] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..]
         else {
             return None;
         };

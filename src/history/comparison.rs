@@ -2,14 +2,14 @@
 //! so it is cached by commit id.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::squash::{is_absorbed, link_squashed_upstreams};
 use crate::error::Result;
-use crate::git::{Oid, Repo, git};
+use crate::git::{Oid, Repo};
 use crate::job::{Job, JobKey};
 use crate::process::lock;
 use crate::store::Project;
@@ -74,12 +74,14 @@ impl<'a> HistoryReader<'a> {
         }
         let repo = &self.project.repo;
         let mut upstream_commits = self.landed_upstream_commits(job, tip, base)?;
-        let doubtful = self.unlinked_or_withdrawn_commits(job, tip, base)?;
+        // Upstream commits that the job has in its files but not in its history, or that its
+        // upstreams have lost. Git's own merge base is wrong for a job that has any.
+        let out_of_place = self.unlinked_or_withdrawn_commits(job, tip, base)?;
         let mut key = format!("{tip} {base}");
         for commit in &upstream_commits {
             key += &format!(" {commit}");
         }
-        for commit in &doubtful {
+        for commit in &out_of_place {
             key += &format!(" ?{commit}");
         }
         if let Some(comparison) = self.with_cache(|cache| cache.get(&key)) {
@@ -92,7 +94,7 @@ impl<'a> HistoryReader<'a> {
             ..BaseComparison::default()
         };
         let mut tip = tip.clone();
-        if !doubtful.is_empty() {
+        if !out_of_place.is_empty() {
             let own = self.own_change(job, &tip)?;
             tip = own.linked_tip(repo)?;
             if !own.withdrawn.is_empty() {
@@ -128,8 +130,7 @@ impl BaseComparison {
         let paths = repo.changed_paths(fork, tip)?;
         if fork != base && !paths.is_empty() {
             let merge = repo.merge(&onto, tip)?;
-            self.absorbed = merge.is_clean_with_tree(&repo.tree_of(base)?)
-                || was_absorbed(repo, tip, fork, base, &paths)?;
+            self.absorbed = is_absorbed(repo, &merge, tip, fork, base, &paths)?;
             self.conflicts = merge.conflicts();
         }
         self.paths = paths
@@ -138,66 +139,4 @@ impl BaseComparison {
             .collect();
         Ok(())
     }
-}
-
-/// Returns a commit with the tree of `onto`, and the history that `onto` would have if the given
-/// upstream commits had been merged into it instead of squashed. When `tip` is merged with the
-/// result, git doesn't mistake the upstream changes that both sides have for a conflict.
-pub fn link_squashed_upstreams(
-    repo: &Repo,
-    onto: &Oid,
-    tip: &Oid,
-    upstream_commits: &[Oid],
-) -> Result<Oid> {
-    let mut parents = vec![onto.clone()];
-    for commit in upstream_commits {
-        if let Some(shared) = repo.merge_base(tip, commit)?
-            && !repo.contains(onto, &shared)?
-        {
-            parents.push(shared);
-        }
-    }
-    if parents.len() == 1 {
-        return Ok(onto.clone());
-    }
-    repo.internal_commit(&repo.tree_of(onto)?, &Vec::from_iter(&parents), "bridge")
-}
-
-/// The most commits, oldest first, that are examined among the base's commits to the job's files.
-const SEARCH_LIMIT: usize = 20;
-
-/// The most of the job's changed paths that are given to `git rev-list` to find those commits.
-const PATH_LIMIT: usize = 100;
-
-/// Returns whether some commit of the base since `fork` had all of the job's changes. This finds a
-/// squashed job even if the base has changed the same lines again since.
-pub(super) fn was_absorbed(
-    repo: &Repo,
-    tip: &Oid,
-    fork: &Oid,
-    base: &Oid,
-    paths: &[PathBuf],
-) -> Result<bool> {
-    let listing = git!(
-        repo,
-        "rev-list",
-        "--reverse",
-        format!("{fork}..{base}"),
-        "--"
-    )
-    .env("GIT_LITERAL_PATHSPECS", "1")
-    .args(paths.iter().take(PATH_LIMIT))
-    .text()?;
-    let commits: Vec<_> = listing
-        .lines()
-        .filter_map(Oid::parse)
-        .take(SEARCH_LIMIT)
-        .collect();
-    let pairs: Vec<_> = commits.iter().map(|commit| (commit, tip)).collect();
-    for (commit, merge) in commits.iter().zip(repo.merge_pairs(&pairs)?) {
-        if merge.is_clean_with_tree(&repo.tree_of(commit)?) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -1,4 +1,5 @@
-//! Detects whether a job has landed, by any means: a merge, a rebase, a squash or a pull request.
+//! Decides whether a job has landed, from its record and from git. `squash.rs` recognises a landing
+//! that left the job's commits out of the base.
 
 use super::comparison::HistoryReader;
 use crate::error::Result;

@@ -9,13 +9,15 @@ pub mod landed;
 mod message;
 mod own_change;
 mod replay;
+mod squash;
 mod upstream_commits;
 
 pub use self::added_blobs::{AddedBlob, AddedBlobs};
 pub use self::cache::Cache;
-pub use self::comparison::{BaseComparison, HistoryReader, link_squashed_upstreams};
+pub use self::comparison::{BaseComparison, HistoryReader};
 pub use self::dependencies::{dependency_on, dropped_dependencies};
 pub use self::landed::note_landed;
 pub use self::message::{CommitMessage, message_from, message_of_job, squashed_message};
 pub use self::own_change::{OwnChange, UpstreamBranch, own_range};
 pub use self::replay::{commit_tree, merge_upstreams, replay};
+pub use self::squash::link_squashed_upstreams;

@@ -14,7 +14,7 @@ pub struct Evidence {
     pub reviewed: Option<Oid>,
     pub assessment: Option<Assessment>,
     /// The flags that the job's agent was asked to fix or explain.
-    pub queried: Vec<Flag>,
+    pub sent_to_agent: Vec<Flag>,
     pub approvals: Vec<Approval>,
 }
 

@@ -1,4 +1,4 @@
-//! The user's checkout of the branch that jobs land in, and the tests that keep a landing from
+//! The user's checkout of the branch that jobs land in, and the conditions that keep a landing from
 //! overwriting uncommitted work there.
 
 use std::collections::BTreeSet;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::checks::flakes::{Flake, flakes};
+use crate::checks::flake_log::{Flake, flakes};
 use crate::error::Result;
 use crate::job::JobId;
 use crate::memory::{Note, NoteKind};

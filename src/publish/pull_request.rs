@@ -37,15 +37,15 @@ pub(super) fn open(
     let unlanded_ids: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
     let scanner = CredentialScanner::of_job(project, job)?;
     let title = job.brief.task.clone().unwrap_or(job.title());
-    let proposal = PullRequestSpec {
+    let spec = PullRequestSpec {
         head: &job.id.branch(),
         base: stacked_on.as_deref().unwrap_or(target),
         title: &text::title(&scanner.redact(&title), 250),
-        body: &describe(project, job, &unlanded_ids, &scanner)?,
+        body: &body_of(project, job, &unlanded_ids, &scanner)?,
         fork,
     };
 
-    let url = forge::open_pull_request(&project.repo, &proposal)?;
+    let url = forge::open_pull_request(&project.repo, &spec)?;
     if job
         .pull_request
         .as_ref()
@@ -53,7 +53,7 @@ pub(super) fn open(
     {
         project.warn_on_error(
             OptionalOperation::UpdatePullRequest(&job.id),
-            forge::update_pull_request(&project.repo, &url, &proposal),
+            forge::update_pull_request(&project.repo, &url, &spec),
         );
     } else {
         job.pull_request = Some(PullRequest {
@@ -88,7 +88,7 @@ fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     Ok(unlanded)
 }
 
-fn describe(
+fn body_of(
     project: &Project,
     job: &Job,
     after: &[&JobId],

@@ -71,11 +71,11 @@ impl Run<'_> {
     /// agent is asked about each flag once. Returns `None` if there is nothing new to ask about, or
     /// if no round is left.
     fn ask_agent_about_flags(&mut self) -> Result<Option<StepOutcome>> {
-        let queried = &self.job.evidence.queried;
+        let sent_to_agent = &self.job.evidence.sent_to_agent;
         let mut flags = flags::held_flags(&self.context.settings, self.job);
         flags.retain(|flag| {
             flag.agent_may_fix()
-                && !queried
+                && !sent_to_agent
                     .iter()
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
@@ -86,7 +86,7 @@ impl Run<'_> {
             .iter()
             .map(prompt::flag_finding)
             .collect::<Result<_>>()?;
-        self.job.evidence.queried.extend(flags);
+        self.job.evidence.sent_to_agent.extend(flags);
         Ok(Some(self.send_back(BlockReason::Approval, findings)))
     }
 

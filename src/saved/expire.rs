@@ -24,13 +24,13 @@ pub fn expired(project: &Project, keep: Duration) -> Result<Vec<Job>> {
     let refs = saved_refs(project)?;
     let needed = needed_records(project)?;
     let mut jobs = project.store.all_finished()?.jobs;
-    let now = RetentionClock::read(&project.store)?.elapsed();
+    let clock_reading = RetentionClock::read(&project.store)?.elapsed();
     let is_due = |end: &End| match end.origin {
         Some(origin) => {
             let then = end.at.duration_since(origin).as_secs_f64();
-            (now.as_secs_f64() - then).max(0.0) >= keep.as_secs_f64()
+            (clock_reading.as_secs_f64() - then).max(0.0) >= keep.as_secs_f64()
         }
-        None => is_older(end.at, keep, now),
+        None => is_older(end.at, keep, clock_reading),
     };
     jobs.retain(|job| job.end.as_ref().is_some_and(is_due));
     jobs.retain(|job| refs.contains(&job.saved_ref()) || !keeps_record(job, &needed));
@@ -126,10 +126,10 @@ pub fn expire_check_edits(project: &Project, keep: Duration) -> Result<()> {
     )
     .arg(CHECK_WORKTREE_REFS)
     .text()?;
-    let now = RetentionClock::read(&project.store)?.elapsed();
+    let clock_reading = RetentionClock::read(&project.store)?.elapsed();
     let mut old = Vec::new();
     for (made, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
-        if is_older(Timestamp::from_second(made.parse()?)?, keep, now) {
+        if is_older(Timestamp::from_second(made.parse()?)?, keep, clock_reading) {
             old.push(name);
         }
     }

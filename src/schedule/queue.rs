@@ -225,7 +225,9 @@ impl JobQueue {
         rivals.map(|(id, _)| id).min().cloned()
     }
 
-    /// Removes and returns the ready jobs if it is time for a landing, with a token to cancel it.
+    /// Takes the next batch to land, if it is time for one, with a token to cancel it. A ready job
+    /// that has rounds left stays behind while a job that changes the same files is in its last
+    /// round, since landing could give that job a conflict that it has no round to fix.
     pub fn take_batch(&mut self) -> Option<(Vec<ScheduledJob>, Cancel)> {
         if !self.landing.is_empty() || self.should_delay_batch() {
             return None;

@@ -160,7 +160,7 @@ fn flags(status: &Status) -> String {
     let evidence = &status.job.evidence;
     let flags = status.flags.as_deref().unwrap_or_default();
     let mut parts: Vec<_> = flags.iter().map(Flag::to_string).collect();
-    for flag in &evidence.queried {
+    for flag in &evidence.sent_to_agent {
         if flags.iter().any(|now| now.name == flag.name) {
             parts.push(format!(
                 "Its agent was asked to mend or explain {}.",

@@ -22,7 +22,8 @@ pub struct LandingOrder<'a> {
 pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
     let (mut ready, others): (Vec<_>, Vec<_>) =
         statuses.iter().partition(|status| status.can_land());
-    // Trying the jobs with the fewest conflicts first makes the search's first result a good one.
+    // `largest_set` gives up after `STEP_LIMIT` steps. With the jobs that have the fewest conflicts
+    // first, it finds a large set without conflicts early.
     ready.sort_by_key(|status| (status.conflicts.len(), status.job.created));
     let ready = with_dependencies_first(ready, |status| &status.job);
 

@@ -98,7 +98,7 @@ impl Claim {
         Ok(claims.into_iter().map(|(_, claim)| claim).collect())
     }
 
-    /// Writes the job's record. There is no other way to write one.
+    /// Writes the job's record, which can't be done without a claim.
     pub fn save(&self, job: &Job) -> Result<()> {
         assert_eq!(job.id, self.id, "a claim writes only its own job's record");
         self.store.save(job)

@@ -135,7 +135,7 @@ pub fn job_details(project: &Project, status: &Status) -> Result<String> {
         plan: job.plan()?.map(|plan| plan.jobs),
         goal: job.brief.goal.as_deref(),
         own_checks: &job.brief.checks,
-        queried_flags: names(&job.evidence.queried),
+        queried_flags: names(&job.evidence.sent_to_agent),
         approvals: job
             .evidence
             .approvals

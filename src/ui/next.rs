@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::jobs::{self, LandingRoute};
 use super::output::human_size;
 use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, local_time};
-use crate::checks::flakes::Flake;
+use crate::checks::flake_log::Flake;
 use crate::job::{BlockReason, JobId};
 use crate::memory::Note;
 use crate::ops::NextReport;
@@ -61,18 +61,18 @@ struct OpenFinding<'a> {
 }
 
 impl<'a> Agenda<'a> {
-    pub fn new(morning: &'a NextReport) -> Self {
+    pub fn new(report: &'a NextReport) -> Self {
         let mut agenda = Self {
-            flaky: &morning.flakes,
-            saved_bytes: morning.saved_bytes,
-            sizes: morning.sizes.clone(),
+            flaky: &report.flakes,
+            saved_bytes: report.saved_bytes,
+            sizes: report.sizes.clone(),
             ..Self::default()
         };
-        agenda.add_ready(&morning.jobs);
-        for status in &morning.jobs {
+        agenda.add_ready(&report.jobs);
+        for status in &report.jobs {
             // Leave out an attempt while its job is undecided: the job's own entry covers it.
-            if morning.jobs.iter().any(|whole| {
-                whole.job.is_undecided() && status.job.attempt_of == Some(whole.job.key())
+            if report.jobs.iter().any(|parent| {
+                parent.job.is_undecided() && status.job.attempt_of == Some(parent.job.key())
             }) {
                 continue;
             }
@@ -92,7 +92,7 @@ impl<'a> Agenda<'a> {
             };
             list.push(AgendaItem { status, command });
         }
-        for note in &morning.findings {
+        for note in &report.findings {
             let command = format!("git agent memory show {}", note.name);
             agenda.findings.push(OpenFinding { note, command });
         }

@@ -77,7 +77,8 @@ impl Forbidden {
     }
 }
 
-/// Examines the uncommitted changes that `status` lists.
+/// Returns why the changes that `status` lists may not be committed: conflict markers, an
+/// unresolved conflict or a huge file. Returns `None` if they may be.
 pub(super) fn forbidden_in_worktree(
     context: &StageContext,
     job: &Job,
@@ -126,8 +127,8 @@ pub(super) fn forbidden_in_worktree(
     Ok(found.into_finding())
 }
 
-/// Examines the job's own commits, which its worktree must have checked out. What a person has
-/// committed in a job that no agent has worked on is accepted as it is.
+/// Returns a finding if the job's own commits have conflict markers or a huge file. The worktree
+/// must be at the job's last commit. A job that only a person has worked on is accepted as it is.
 pub fn forbidden_in_commits(
     context: &StageContext,
     job: &Job,

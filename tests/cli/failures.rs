@@ -12,7 +12,7 @@ fn our_own_failure_blocks_one_job_as_internal_and_the_others_go_on() {
             "broken",
             str![[r#"
 JOB   STATE              ROUNDS  NOTES
-bad   blocked: internal  1       git add failed: external filter '/var/tmp/tbin.aHKc/git-agent __filter false %f' failed 1
+bad   blocked: internal  1       git add failed: external filter '[..] __filter false %f' failed 1
 good  ready              1       unchecked
 --- stderr
 warning: the guard is off: agents can do whatever you can

@@ -83,8 +83,8 @@ two  open   +1
 --- stderr
 + git version
 + git config --list -z --show-scope --show-origin
-+ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
-+ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
++ git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
++ git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
 "#]],
     );
     s.worked("three", "echo 3 > a.txt");
@@ -99,7 +99,7 @@ two    open   +1
 --- stderr
 + git version
 + git config --list -z --show-scope --show-origin
-+ git diff-tree -r -z --name-only --no-renames --ignore-submodules=none [HASH] [HASH]
++ git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
 + git merge-tree --stdin --name-only --no-messages -z
 "#]],
     );

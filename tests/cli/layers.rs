@@ -96,6 +96,13 @@ fn definer(
     from: &Segments,
     path: &[String],
 ) -> Option<Segments> {
+    let names_re_export = |module: &Segments, position: usize| {
+        let mut re_exports = modules
+            .get(module)
+            .into_iter()
+            .flat_map(|it| &it.re_exports);
+        position + 1 == path.len() && re_exports.any(|other| other.last() == path.last())
+    };
     let mut at = from.clone();
     for (position, segment) in path.iter().enumerate() {
         let child = [&at[..], std::slice::from_ref(segment)].concat();
@@ -103,7 +110,8 @@ fn definer(
             "crate" => at.clear(),
             "super" => at.truncate(at.len().saturating_sub(1)),
             "self" => {}
-            _ if modules.contains_key(&child) => at = child,
+            // A function may be named after its file, as `flags::assess` is.
+            _ if modules.contains_key(&child) && !names_re_export(&at, position) => at = child,
             _ => {
                 let module = modules.get(&at)?;
                 let mut named = module.re_exports.iter().chain(&module.imports);

@@ -166,10 +166,10 @@ fn environment_digest(slot: &PoolSlot) -> Result<String> {
     parts.extend(boot_id());
     if let Some(includes) = Includes::of(slot.project, &settings)? {
         for original in includes.source_files()? {
-            let comparison = original
+            let size_and_time = original
                 .symlink_metadata()
                 .map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
-            parts.push(format!("{} {:?}", original.display(), comparison.ok()));
+            parts.push(format!("{} {:?}", original.display(), size_and_time.ok()));
         }
     }
     Ok(text::digest(parts.join("\0")))

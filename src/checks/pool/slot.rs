@@ -171,8 +171,9 @@ impl<'a> PoolSlot<'a> {
         let project = self.project;
         let settings = &self.user.settings;
         let pool = project.pool_folder(settings)?;
-        let is_usual = settings.check_dir.get()?.is_none() && settings.wrap.get()?.is_empty();
-        if let Some(shared) = pool.parent().filter(|_| is_usual) {
+        let is_in_default_place =
+            settings.check_dir.get()?.is_none() && settings.wrap.get()?.is_empty();
+        if let Some(shared) = pool.parent().filter(|_| is_in_default_place) {
             files::make_private_folder(shared, "check_dir")?;
         }
         let pool = files::make_private_folder(&pool, "check_dir")?;

@@ -154,8 +154,8 @@ impl ProjectFolder<'_> {
         Ok(found)
     }
 
-    /// Returns the `just` or `make` command for the first of `targets` that the project defines and
-    /// that can serve as a check.
+    /// Returns `just <target>` or `make <target>` for the first of `targets` that the project
+    /// defines, skipping any whose recipe would watch for changes and never end.
     fn runner_command(&self, targets: &[&str]) -> Result<Option<String>> {
         for (runner, names) in RUNNERS {
             for name in names {

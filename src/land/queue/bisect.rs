@@ -18,7 +18,7 @@ pub(super) enum Bisected {
 
 impl MergeQueue<'_> {
     pub(super) fn bisect(&mut self, chain: &[ChainedMerge]) -> Result<Bisected> {
-        // The first `passing` links pass together, and the first `failing` don't.
+        // The first `passing` merges pass together, and the first `failing` don't.
         let mut passing = 0;
         while passing < chain.len() {
             if self.check(chain)?.into_findings().is_none() {
@@ -45,10 +45,10 @@ impl MergeQueue<'_> {
         Ok(Bisected::AllPass)
     }
 
-    /// Checks the good jobs and `links` together with retries, so that a failure can be trusted.
-    fn confirm(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
-        let commit = self.head_after(links).clone();
-        self.check_with_retries(&self.suite(links), &commit)
+    /// Checks the good jobs and `merges` together with retries, so that a failure can be trusted.
+    fn confirm(&mut self, merges: &[ChainedMerge]) -> Result<Checked> {
+        let commit = self.head_after(merges).clone();
+        self.check_with_retries(&self.suite(merges), &commit)
     }
 
     /// Checks the base by itself, ignoring any cached result.
@@ -68,17 +68,17 @@ impl MergeQueue<'_> {
         }
     }
 
-    /// Checks the good jobs and `links` together, with no retries.
-    fn check(&mut self, links: &[ChainedMerge]) -> Result<Checked> {
-        let commit = self.head_after(links).clone();
-        let suite = self.suite(links).until_first_failure();
+    /// Checks the good jobs and `merges` together, with no retries.
+    fn check(&mut self, merges: &[ChainedMerge]) -> Result<Checked> {
+        let commit = self.head_after(merges).clone();
+        let suite = self.suite(merges).until_first_failure();
         let worktree = match &mut self.worktree {
             Some(worktree) if !self.options.skip_checks => worktree,
             _ => return Ok(Checked::NoChecks),
         };
         let announce = || {
-            let jobs = self.good.iter().chain(links);
-            let ids: Vec<_> = jobs.map(|link| &link.screened.candidate.job.id).collect();
+            let jobs = self.good.iter().chain(merges);
+            let ids: Vec<_> = jobs.map(|merge| &merge.screened.candidate.job.id).collect();
             self.project.emit(Event::CheckingMerge {
                 branch: &self.first.target,
                 jobs: &ids,

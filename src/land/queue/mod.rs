@@ -71,7 +71,7 @@ impl<'a> MergeQueue<'a> {
         let mut ahead: Vec<_> = self
             .good
             .iter()
-            .map(|link| link.screened.candidate)
+            .map(|merge| merge.screened.candidate)
             .collect();
         let mut chain = Vec::new();
         for &screened in pending {
@@ -122,17 +122,20 @@ impl<'a> MergeQueue<'a> {
         merge.make(screened.work)
     }
 
-    /// Returns the commit that contains the good jobs followed by `links`.
-    fn head_after<'l>(&'l self, links: &'l [ChainedMerge]) -> &'l Oid {
-        match links.last().or(self.good.last()) {
-            Some(link) => &link.commit,
+    /// Returns the commit that contains the good jobs followed by `merges`.
+    fn head_after<'l>(&'l self, merges: &'l [ChainedMerge]) -> &'l Oid {
+        match merges.last().or(self.good.last()) {
+            Some(merge) => &merge.commit,
             None => &self.target.start,
         }
     }
 
-    fn suite(&self, links: &[ChainedMerge]) -> CheckSuite<'a> {
-        let jobs = self.good.iter().chain(links);
-        CheckSuite::of_jobs(self.settings, jobs.map(|link| &link.screened.candidate.job))
+    fn suite(&self, merges: &[ChainedMerge]) -> CheckSuite<'a> {
+        let jobs = self.good.iter().chain(merges);
+        CheckSuite::of_jobs(
+            self.settings,
+            jobs.map(|merge| &merge.screened.candidate.job),
+        )
     }
 
     /// Moves the target branch to the last good merge, and gives the good jobs their verdicts.
@@ -147,7 +150,7 @@ impl<'a> MergeQueue<'a> {
             jobs: self
                 .good
                 .iter()
-                .map(|link| self.as_landed(link))
+                .map(|merge| self.as_landed(merge))
                 .collect::<Result<_>>()?,
             redundant_proposals: Vec::new(),
         };
@@ -186,19 +189,19 @@ impl<'a> MergeQueue<'a> {
     }
 
     /// Returns the job's record as it will be once the target branch has moved.
-    fn as_landed(&self, link: &ChainedMerge) -> Result<Job> {
+    fn as_landed(&self, merge: &ChainedMerge) -> Result<Job> {
         let LandingCandidate {
             job, tip, target, ..
-        } = link.screened.candidate;
+        } = merge.screened.candidate;
         let mut job = job.clone();
-        if link.screened.work == LandingWork::Merge || job.landing.last().is_none() {
-            let fork = self.project.repo.merge_base(&link.onto, tip)?;
+        if merge.screened.work == LandingWork::Merge || job.landing.last().is_none() {
+            let fork = self.project.repo.merge_base(&merge.onto, tip)?;
             job.landing.add(Landed {
                 tip: tip.clone(),
                 fork: fork.unwrap_or(job.start.clone()),
                 branch: target.clone(),
-                onto: Some(link.onto.clone()),
-                commit: link.commit.clone(),
+                onto: Some(merge.onto.clone()),
+                commit: merge.commit.clone(),
             });
         }
         if self.options.archive {
@@ -209,8 +212,8 @@ impl<'a> MergeQueue<'a> {
 
     /// Ends a dry run, in place of moving the target branch.
     fn mark_would_land(&mut self) {
-        for link in std::mem::take(&mut self.good) {
-            self.set_verdict(link.screened.candidate, LandingVerdict::WouldLand);
+        for merge in std::mem::take(&mut self.good) {
+            self.set_verdict(merge.screened.candidate, LandingVerdict::WouldLand);
         }
     }
 

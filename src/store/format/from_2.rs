@@ -37,7 +37,7 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         "checked": checked,
         "reviewed": state["reviewed"],
         "assessment": state["assessment"],
-        "queried": state["queried"],
+        "sent_to_agent": state["queried"],
         "approvals": state["approvals"],
     }));
     let mut landings = state["landed_before"]

@@ -1,4 +1,4 @@
-//! Records flaky checks, which failed and then passed on the same commit, for `next` to report.
+//! The log of flaky checks, which `next` shows. `retries.rs` decides whether a check is flaky.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};

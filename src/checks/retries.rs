@@ -1,8 +1,4 @@
-//! Decides from repeated runs whether one check has passed, has failed or is flaky on one tree.
-//!
-//! A failure counts only if no other check was running, since two checks may compete for a port.
-//! After any failure the check must pass twice in a row, so that an intermittent bug in the job is
-//! unlikely to pass by luck.
+//! Decides when a failed check is run again, and whether it has then passed, failed or been flaky.
 
 use super::suite::RetryPolicy;
 use crate::config::{Check, Period};
