@@ -1,6 +1,7 @@
 //! Checks that a job can be a dependency, and finds the dependencies that have been dropped.
 
 use super::comparison::HistoryReader;
+use super::landed::active_revert;
 use crate::error::{Result, refuse};
 use crate::job::{Job, JobId, JobKey, Removal};
 use crate::store::Project;
@@ -30,19 +31,22 @@ pub fn dependency_on(project: &Project, id: &JobId) -> Result<JobKey> {
     Ok(job.key())
 }
 
-/// Returns the job's dependencies that were dropped without landing.
-pub fn dropped_dependencies(reader: &HistoryReader, job: &Job) -> Result<Vec<JobId>> {
-    let mut dropped = Vec::new();
+/// Returns the job's dependencies whose work was dropped without landing, or has been reverted.
+pub fn lost_dependencies(reader: &HistoryReader, job: &Job) -> Result<Vec<Job>> {
+    let mut lost = Vec::new();
     for dependency in &job.after {
-        if let Some(other) = reader.project.store.find_by_key(dependency)?
-            && other
-                .end
-                .as_ref()
-                .is_some_and(|end| end.how == Removal::Dropped)
-            && !reader.job_has_landed(&other)?
+        let Some(other) = reader.project.store.find_by_key(dependency)? else {
+            continue;
+        };
+        let is_dropped = other
+            .end
+            .as_ref()
+            .is_some_and(|end| end.how == Removal::Dropped);
+        if active_revert(&reader.project.repo, &other)?.is_some()
+            || (is_dropped && !reader.job_has_landed(&other)?)
         {
-            dropped.push(other.id);
+            lost.push(other);
         }
     }
-    Ok(dropped)
+    Ok(lost)
 }

@@ -3,7 +3,7 @@
 
 use super::comparison::HistoryReader;
 use crate::error::Result;
-use crate::git::{self, Oid, Repo};
+use crate::git::{self, Base, Oid, Repo};
 use crate::job::{Job, JobKey, Landed};
 use crate::process::lock;
 
@@ -31,24 +31,6 @@ pub fn is_recorded_as_landed(repo: &Repo, job: &Job, tip: &Oid) -> Result<bool> 
     }
 }
 
-/// Notes in the job's record that `tip` has landed in the base, unless the record already says so.
-/// The caller has checked that it has landed, and saves the record.
-pub fn note_landed(repo: &Repo, job: &mut Job, tip: &Oid) -> Result<()> {
-    if job.landing.last().is_some_and(|landed| landed.tip == *tip) {
-        return Ok(());
-    }
-    if let Some(commit) = job.base.tip(repo)? {
-        job.landing.add(Landed {
-            tip: tip.clone(),
-            fork: job.start.clone(),
-            branch: job.base.to_string(),
-            onto: None,
-            commit,
-        });
-    }
-    Ok(())
-}
-
 impl HistoryReader<'_> {
     /// Returns whether `tip` has work of the job's own, and `commit` contains all of that work.
     pub fn is_work_in(&self, job: &Job, tip: &Oid, commit: &Oid) -> Result<bool> {
@@ -70,20 +52,24 @@ impl HistoryReader<'_> {
     /// the branch that `merge --into` landed it in.
     pub fn has_landed(&self, job: &Job, tip: &Oid) -> Result<bool> {
         let repo = &self.project.repo;
-        if is_recorded_as_landed(repo, job, tip)? {
-            return Ok(true);
+        Ok(is_recorded_as_landed(repo, job, tip)? || self.branch_with_work(job, tip)?.is_some())
+    }
+
+    /// Returns the job's base if it has the work at `tip`, or else the base's local branch if that
+    /// has it, with the commit that the branch is at.
+    pub(super) fn branch_with_work(&self, job: &Job, tip: &Oid) -> Result<Option<(Base, Oid)>> {
+        let mut branches = vec![job.base.clone()];
+        if let Base::Remote { branch, .. } = &job.base {
+            branches.push(Base::Branch(branch.clone()));
         }
-        let mut places = Vec::from_iter(job.base.tip(repo)?);
-        if let Some(local) = job.base.branch() {
-            places.extend(repo.branch_tip(local)?);
-        }
-        places.dedup();
-        for commit in &places {
-            if self.is_work_in(job, tip, commit)? {
-                return Ok(true);
+        for branch in branches {
+            if let Some(commit) = branch.tip(&self.project.repo)?
+                && self.is_work_in(job, tip, &commit)?
+            {
+                return Ok(Some((branch, commit)));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Returns whether the job's last commit has landed. The job may be live or finished.
@@ -94,6 +80,11 @@ impl HistoryReader<'_> {
             Some(tip) => self.has_landed(job, &tip),
             None => Ok(false),
         }
+    }
+
+    /// Returns whether the job has landed and has not been reverted, so that others can build on it.
+    pub fn is_in_base(&self, job: &Job) -> Result<bool> {
+        Ok(self.job_has_landed(job)? && active_revert(&self.project.repo, job)?.is_none())
     }
 
     /// Returns the upstream commits that `tip` may build on and that may have been squashed into

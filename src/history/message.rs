@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::git::Commit;
 use crate::job::Job;
 use crate::stage::StageContext;
+use crate::store::Project;
 use crate::text::{self, KIB};
 
 const SUBJECT_LIMIT: usize = 72;
@@ -103,4 +104,8 @@ pub fn squashed_message(job: &Job, commits: &[Commit]) -> String {
         message += &format!("\n\n* {}", commit.message);
     }
     text::head(&message, 64 * KIB)
+}
+
+pub fn subject_of_job(_project: &Project, job: &Job) -> Result<String> {
+    Ok(job.title())
 }

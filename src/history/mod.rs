@@ -6,6 +6,7 @@ mod cache;
 mod comparison;
 mod dependencies;
 pub mod landed;
+mod landed_change;
 mod message;
 mod own_change;
 mod replay;
@@ -15,9 +16,10 @@ mod upstream_commits;
 pub use self::added_blobs::{AddedBlob, AddedBlobs};
 pub use self::cache::Cache;
 pub use self::comparison::{BaseComparison, HistoryReader};
-pub use self::dependencies::{dependency_on, dropped_dependencies};
-pub use self::landed::note_landed;
-pub use self::message::{CommitMessage, message_from, message_of_job, squashed_message};
-pub use self::own_change::{OwnChange, UpstreamBranch, own_range};
+pub use self::dependencies::{dependency_on, lost_dependencies};
+pub use self::message::{
+    CommitMessage, message_from, message_of_job, squashed_message, subject_of_job,
+};
+pub use self::own_change::{OwnChange, UpstreamBranch};
 pub use self::replay::{commit_tree, merge_upstreams, replay};
 pub use self::squash::link_squashed_upstreams;

@@ -12,7 +12,6 @@ use super::landed::is_recorded_as_landed;
 use crate::error::Result;
 use crate::git::{MergeResult, Oid, Repo, git};
 use crate::job::{Job, JobKey};
-use crate::store::Project;
 
 /// A job's own change, which is the diff from its upstream commits to `tip`.
 #[derive(Clone)]
@@ -60,8 +59,17 @@ impl OwnChange {
 impl HistoryReader<'_> {
     /// Separates the job's own change at `tip` from the upstream commits that it builds on.
     pub fn own_change(&self, job: &Job, tip: &Oid) -> Result<OwnChange> {
+        self.own_change_against(job, tip, self.upstream_tips(job)?)
+    }
+
+    /// Like [`Self::own_change`], with `present` as the commits that the job's upstreams are at.
+    pub(super) fn own_change_against(
+        &self,
+        job: &Job,
+        tip: &Oid,
+        present: Vec<Oid>,
+    ) -> Result<OwnChange> {
         let repo = &self.project.repo;
-        let present = self.upstream_tips(job)?;
         let landed = self.own_landed_commits(job, tip)?;
         let mut linked = Vec::new();
         for commit in &present {
@@ -193,11 +201,14 @@ impl HistoryReader<'_> {
     /// Returns the current commit of each of the job's upstreams. The job's history may rightly
     /// contain any ancestor of these commits.
     fn upstream_tips(&self, job: &Job) -> Result<Vec<Oid>> {
-        let mut commits: Vec<_> = self
-            .target_branches(job)?
-            .into_iter()
-            .map(|branch| branch.commit)
-            .collect();
+        let branches = self.target_branches(job)?.into_iter();
+        let mut commits: Vec<_> = branches.map(|branch| branch.commit).collect();
+        commits.extend(self.dependency_tips(job)?);
+        Ok(commits)
+    }
+
+    pub(super) fn dependency_tips(&self, job: &Job) -> Result<Vec<Oid>> {
+        let mut commits = Vec::new();
         for dependency in &job.after {
             commits.extend(
                 self.usable_dependency(dependency)?
@@ -248,7 +259,7 @@ impl HistoryReader<'_> {
 }
 
 /// Merges the commits into one. Given no commits, returns a commit with an empty tree.
-fn merge_all(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
+pub(super) fn merge_all(repo: &Repo, commits: &[Oid]) -> Result<Oid> {
     let [first, rest @ ..] = commits else {
         let empty = git!(repo, "mktree").oid()?;
         return repo.internal_commit(&empty, &[], "nothing");
@@ -303,20 +314,4 @@ fn without_undone_landing(repo: &Repo, job: &Job, upstream: Oid, withdrawn: &[Oi
         return repo.internal_commit(&tree, &[&upstream], "ground");
     }
     Ok(upstream)
-}
-
-/// Returns the commit that the job's own change starts from, and the commits whose history to
-/// exclude when listing the job's own commits. This also works after the job has landed.
-pub fn own_range(project: &Project, job: &Job, tip: &Oid) -> Result<(Oid, Vec<Oid>)> {
-    let reader = HistoryReader::new(project);
-    // After a landing, the merge base is the job's own last commit, which would give an empty diff.
-    let fork = match job.landing.last() {
-        Some(landed) if landed.tip == *tip => landed.fork.clone(),
-        _ if reader.has_landed(job, tip)? => job.start.clone(),
-        _ => {
-            let own = reader.own_change(job, tip)?;
-            return Ok((own.upstream, own.upstream_commits));
-        }
-    };
-    Ok((fork.clone(), vec![fork]))
 }

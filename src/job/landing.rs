@@ -41,6 +41,13 @@ pub struct Landed {
     pub onto: Option<Oid>,
     /// The commit that the branch moved to.
     pub commit: Oid,
+    /// The upstream commits that `tip` was built on, so the job's own change is from these to `tip`.
+    /// `None` if that couldn't be told, and in records of formats 1 and 2.
+    #[serde(default)]
+    pub upstream_commits: Option<Vec<Oid>>,
+    /// Whether `commit` archives the job's OpenSpec change, on top of the merge.
+    #[serde(default)]
+    pub is_archive_commit: bool,
 }
 
 /// The removal of a job's worktree, which makes the job finished.
@@ -107,6 +114,13 @@ impl LandingHistory {
 
     pub fn mark_archived(&mut self) {
         self.archived = true;
+    }
+
+    /// Forgets the landing of `tip` and any later ones, to look at the job as it was before them.
+    pub fn forget_landings_from(&mut self, tip: &Oid) {
+        if let Some(position) = self.landings.iter().position(|landed| landed.tip == *tip) {
+            self.landings.truncate(position);
+        }
     }
 
     /// Forgets the landings, once the job's reverted work is on its branch again as new work.

@@ -207,10 +207,10 @@ impl<'a> LandingCandidate<'a> {
         // A dropped dependency may still be restored, so the job waits with its branch unchanged.
         let reader = HistoryReader::new(project);
         if !own.can_merge_directly()
-            && let Some(dropped) = history::dropped_dependencies(&reader, &self.job)?.pop()
+            && let Some(dropped) = history::lost_dependencies(&reader, &self.job)?.pop()
         {
             return Ok(Clearance::Stopped(LandingVerdict::WaitsForDependency(
-                dropped,
+                dropped.id,
             )));
         }
         let realigned = worktree::realign(&context, self.claim, &mut self.job, own)?;
@@ -236,7 +236,7 @@ impl<'a> LandingCandidate<'a> {
                 continue;
             }
             match reader.project.store.find_by_key(dependency)? {
-                Some(job) if reader.job_has_landed(&job)? => {}
+                Some(job) if reader.is_in_base(&job)? => {}
                 _ => return Ok(Some(dependency.id.clone())),
             }
         }

@@ -20,9 +20,10 @@ use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
 use crate::git::Base;
+use crate::history::HistoryReader;
 use crate::job::{BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict};
 use crate::store::{OptionalOperation, Project};
-use crate::{history, status, text, worktree};
+use crate::{status, text, worktree};
 
 /// A job, and the result of trying to land it.
 pub struct LandingResult {
@@ -168,7 +169,7 @@ fn record_verdict(
             candidate.claim.save(&candidate.job)
         }
         LandingVerdict::AlreadyLanded => {
-            history::note_landed(&project.repo, &mut candidate.job, &candidate.tip)?;
+            HistoryReader::new(project).note_landed(&mut candidate.job, &candidate.tip)?;
             if options.archive {
                 candidate.job.landing.mark_archived();
             }

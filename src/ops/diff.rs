@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::git::{Git, Oid};
-use crate::history::{self, HistoryReader};
+use crate::history::HistoryReader;
 use crate::job::Job;
 use crate::store::Project;
 
@@ -55,5 +55,5 @@ fn diff_start(project: &Project, job: &Job, head: &Oid, scope: DiffScope) -> Res
     {
         return Ok(fork.clone());
     }
-    Ok(history::own_range(project, job, head)?.0)
+    Ok(HistoryReader::new(project).own_range(job, head)?.0)
 }

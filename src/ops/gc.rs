@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::sweep::start_sweeper;
 use crate::checks::{self, Expiry, PoolSize};
 use crate::error::Result;
+use crate::history::HistoryReader;
 use crate::job::JobId;
 use crate::stage::require_unnested;
 use crate::store::{Claim, OptionalOperation, Presence, Project};
-use crate::{files, history, saved, status};
+use crate::{files, saved, status};
 
 /// How long `gc` waits for the sweeper before leaving it to finish in the background.
 const SWEEPER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -108,7 +109,7 @@ fn claim_if_landed(project: &Project, id: &JobId) -> Result<Option<Claim>> {
     let mut status = status::of(project, job)?;
     match &status.tip {
         Some(tip) if status.state.has_landed() => {
-            history::note_landed(&project.repo, &mut status.job, tip)?;
+            HistoryReader::new(project).note_landed(&mut status.job, tip)?;
             claim.save(&status.job)?;
             Ok(Some(claim))
         }

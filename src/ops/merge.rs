@@ -60,8 +60,15 @@ pub struct Preview {
 
 /// Lands the jobs, and returns which of them may be cleaned up. Nothing is cleaned up here.
 pub fn merge(project: &Project, request: &MergeRequest) -> Result<Merged> {
-    let claims = claim(project, &request.jobs)?;
-    let candidates = candidates(project, &claims, &request.options)?;
+    merge_claimed(project, &claim(project, &request.jobs)?, request)
+}
+
+pub(super) fn merge_claimed(
+    project: &Project,
+    claims: &[Claim],
+    request: &MergeRequest,
+) -> Result<Merged> {
+    let candidates = candidates(project, claims, &request.options)?;
     if candidates.is_empty() {
         return Ok(Merged {
             landings: Vec::new(),

@@ -1,5 +1,6 @@
 //! Opens the project for a command, and first recovers whatever a killed command left half done.
 
+use super::revert;
 use crate::error::Result;
 use crate::git::Location;
 use crate::job::JobId;
@@ -96,6 +97,10 @@ fn recover_and_adopt(project: &Project) -> Result<()> {
         return Ok(());
     }
     recover_all(project)?;
+    project.warn_on_error(
+        OptionalOperation::RecoverLanding,
+        revert::discard_abandoned_reverts(project),
+    );
     worktree::adopt_all(project)?;
     project.warn_on_error(
         OptionalOperation::StartSweeper,

@@ -109,13 +109,9 @@ fn create_missing(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Res
     created.into_iter().collect()
 }
 
-/// Deletes the jobs in `made`. Each gets its own journal entry, so a kill leaves none half removed.
 fn roll_back(project: &Project, made: &[Job]) -> Result<()> {
     for job in made.iter().rev() {
-        let entry = JournalEntry::Creating(job.clone());
-        project.store.journal().write(&entry)?;
-        worktree::roll_back_creation(project, job)?;
-        project.store.journal().clear(&entry.key())?;
+        worktree::delete_new_job(project, job)?;
     }
     Ok(())
 }

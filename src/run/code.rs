@@ -70,7 +70,7 @@ impl Run<'_> {
             !is_dirty && HistoryReader::new(self.context.project).job_has_landed(self.job)?;
         if has_landed {
             let tip = self.tip()?;
-            history::note_landed(repo, self.job, &tip)?;
+            HistoryReader::new(self.context.project).note_landed(self.job, &tip)?;
         } else if let Break(next) = self.commit_and_catch_up()? {
             return Ok(next);
         }

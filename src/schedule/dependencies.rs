@@ -1,7 +1,7 @@
 //! `--after`: resolving a job's dependencies, and deciding whether they let the job start.
 
 use crate::error::{Result, refuse};
-use crate::history::{self, HistoryReader};
+use crate::history::{self, HistoryReader, landed};
 use crate::job::{BlockReason, DependencyOrder, Job, JobId, JobKey};
 use crate::status::{self, State};
 use crate::store::{Presence, Project};
@@ -89,6 +89,11 @@ pub(super) fn dependency_status(project: &Project, job: &Job) -> Result<Dependen
             let why = format!("it comes after '{id}', of which there is no record");
             return Ok(DependencyStatus::Unsatisfiable(why));
         };
+        if landed::active_revert(&project.repo, &other)?.is_some() {
+            return Ok(DependencyStatus::Unsatisfiable(format!(
+                "it comes after '{id}', which is reverted"
+            )));
+        }
         match state_as_dependency(project, other)? {
             State::Ready | State::Merged | State::Archived => {}
             State::Queued | State::Running => return Ok(DependencyStatus::Pending),

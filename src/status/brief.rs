@@ -4,7 +4,7 @@
 use super::Status;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
-use crate::history::own_range;
+use crate::history::HistoryReader;
 use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, Job};
 use crate::store::Project;
 use crate::text;
@@ -35,7 +35,7 @@ impl ChangeSummary {
         if !repo.has_object(tip)? {
             return Ok(Self::default());
         }
-        let (upstream, others) = own_range(project, &status.job, tip)?;
+        let (upstream, others) = HistoryReader::new(project).own_range(&status.job, tip)?;
         if !repo.has_object(&upstream)? {
             return Ok(Self::default());
         }

@@ -94,9 +94,9 @@ pub struct Status {
     pub reverted: bool,
     pub tasks: Option<TaskCounts>,
     pub cost_usd: Option<f64>,
-    /// The dependencies that were dropped without landing.
+    /// The dependencies that were dropped without landing, or have been reverted.
     #[serde(skip)]
-    pub dropped_dependencies: Vec<JobId>,
+    pub lost_dependencies: Vec<Job>,
     /// Whether the job's inbox has a follow-up that no run has read. The copy of the record in
     /// `job` already includes that follow-up.
     #[serde(skip)]
@@ -151,7 +151,7 @@ impl Status {
             is_reviewed: false,
             tasks: None,
             cost_usd: job.cost_usd(),
-            dropped_dependencies: Vec::new(),
+            lost_dependencies: Vec::new(),
             job,
             tip: None,
             comparison: None,

@@ -41,7 +41,7 @@ pub fn landing_order(statuses: &[Status]) -> LandingOrder<'_> {
         graph.push(Node {
             is_eligible: status.conflicts_with_base == Some(false)
                 && !waits
-                && status.dropped_dependencies.is_empty(),
+                && status.lost_dependencies.is_empty(),
             dependencies: positions_of(&status.after),
             conflicts: positions_of(&status.conflicts),
         });

@@ -4,7 +4,7 @@
 use super::{State, Status, forecast};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::history::{HistoryReader, dropped_dependencies, landed};
+use crate::history::{HistoryReader, landed, lost_dependencies};
 use crate::job::{Flag, Job, PassedChecks, Phase, Removal, Step};
 use crate::process;
 use crate::store::{Event, OptionalOperation, Presence, Project};
@@ -74,7 +74,7 @@ impl Status {
             self.is_reviewed = self.has_tree(project, reviewed)?;
         }
         self.reverted = landed::active_revert(&project.repo, job)?.is_some();
-        self.dropped_dependencies = dropped_dependencies(reader, job)?;
+        self.lost_dependencies = lost_dependencies(reader, job)?;
         self.set_state(self.state_by_refs(project)?);
         Ok(())
     }

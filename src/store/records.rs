@@ -159,7 +159,7 @@ impl Store {
         self.ids_in("finished")
     }
 
-    pub(super) fn ids_in(&self, folder: &str) -> Result<Vec<JobId>> {
+    pub fn ids_in(&self, folder: &str) -> Result<Vec<JobId>> {
         let paths = files::children(&self.path(folder))?;
         // Skip temporary files, whose names are not valid ids.
         Ok(paths

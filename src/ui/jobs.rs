@@ -233,8 +233,13 @@ pub(super) fn command_to_continue(status: &Status) -> String {
     if status.job.attempt_of.is_some() && status.has_passed() {
         return format!("git agent pick {id}");
     }
-    if let Some(dropped) = status.dropped_dependencies.first() {
-        return format!("git agent restore {dropped}");
+    if let Some(lost) = status.lost_dependencies.first() {
+        let verb = if lost.is_finished() {
+            "restore"
+        } else {
+            "merge"
+        };
+        return format!("git agent {verb} {}", lost.id);
     }
     match status.reason {
         Some(BlockReason::Question) => format!("git agent run {id} -m '<answer>'"),

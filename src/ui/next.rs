@@ -341,9 +341,9 @@ fn command_to_catch_up(status: &Status) -> String {
     let base_is_gone = status.comparison.is_none();
     if base_is_gone {
         "git agent doctor --fix".to_owned()
-    } else if status.job.pushed.is_some() && status.dropped_dependencies.is_empty() {
+    } else if status.job.pushed.is_some() && status.lost_dependencies.is_empty() {
         format!("git agent run {0} && git agent push {0}", status.id)
-    } else if status.dropped_dependencies.is_empty()
+    } else if status.lost_dependencies.is_empty()
         && jobs::landing_route(status) == LandingRoute::Merge
     {
         format!("git agent run {} --merge", status.id)

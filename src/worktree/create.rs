@@ -94,7 +94,7 @@ pub fn create(project: &Project, claim: &Claim, mut job: Job) -> Result<Job> {
     journal.write(&entry)?;
     let built = build(project, claim, &mut job);
     if built.is_err() {
-        roll_back_creation(project, &job)?;
+        roll_back(project, &job)?;
     }
     journal.clear(&entry.key())?;
     built.wrap_err_with(|| format!("cannot create job '{}'", job.id))?;
@@ -135,7 +135,7 @@ pub fn keep_or_roll_back(project: &Project, claim: &Claim, job: &Job) -> Result<
         claim.save(&job)?;
         return Ok(Recovery::Finished);
     }
-    roll_back_creation(project, job)?;
+    roll_back(project, job)?;
     Ok(Recovery::Undone)
 }
 
@@ -152,7 +152,16 @@ pub fn is_in_use(project: &Project, job: &Job, worktree: &Worktree) -> Result<bo
     Ok(!status.is_empty())
 }
 
-pub fn roll_back_creation(project: &Project, job: &Job) -> Result<()> {
+/// Deletes a job that nobody has worked in, without saving it. If this is killed, recovery finishes
+/// the deletion.
+pub fn delete_new_job(project: &Project, job: &Job) -> Result<()> {
+    let entry = JournalEntry::Creating(job.clone());
+    project.store.journal().write(&entry)?;
+    roll_back(project, job)?;
+    project.store.journal().clear(&entry.key())
+}
+
+fn roll_back(project: &Project, job: &Job) -> Result<()> {
     let folder = project.folder_of(job);
     registry::discard_worktree(project, &folder)?;
     registry::delete_branch(project, &job.id.branch())?;

@@ -16,7 +16,7 @@ mod repair;
 pub use self::adopt::{adopt_all, default_folder, record_from_git};
 pub use self::commit::{CommitOutcome, commit};
 pub use self::commit_hooks::{record_tip_before_turn, run_hooks_on_agent_commits};
-pub use self::create::{JobTemplate, create, is_in_use, keep_or_roll_back, roll_back_creation};
+pub use self::create::{JobTemplate, create, delete_new_job, is_in_use, keep_or_roll_back};
 pub use self::forbidden::forbidden_in_commits;
 pub use self::free_id::{claim_free_id, claim_if_free};
 pub use self::interrupted::{edited_since_last_stage, undo_interrupted_read_only_stage};

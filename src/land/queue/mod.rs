@@ -194,14 +194,19 @@ impl<'a> MergeQueue<'a> {
             job, tip, target, ..
         } = merge.screened.candidate;
         let mut job = job.clone();
-        if merge.screened.work == LandingWork::Merge || job.landing.last().is_none() {
+        if merge.screened.work == LandingWork::ArchiveOnly {
+            self.target.reader.note_landed(&mut job, tip)?;
+        } else {
             let fork = self.project.repo.merge_base(&merge.onto, tip)?;
+            let upstream_commits = self.target.reader.own_change(&job, tip)?.upstream_commits;
             job.landing.add(Landed {
                 tip: tip.clone(),
                 fork: fork.unwrap_or(job.start.clone()),
                 branch: target.clone(),
                 onto: Some(merge.onto.clone()),
                 commit: merge.commit.clone(),
+                upstream_commits: Some(upstream_commits),
+                is_archive_commit: merge.screened.candidate.archives_change,
             });
         }
         if self.options.archive {

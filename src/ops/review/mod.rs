@@ -14,13 +14,14 @@ pub use self::outcome::Reviewed;
 use self::sheet::{Comment, Decision, ReviewSheet};
 use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
+use crate::files;
 use crate::git::Oid;
+use crate::history::HistoryReader;
 use crate::job::{BlockReason, FollowUp, Job, JobId};
 use crate::land::LandOptions;
 use crate::stage::{self, require_unnested};
 use crate::status::{self, Status};
 use crate::store::{Inbox, Project};
-use crate::{files, history};
 
 /// How much of a job's change a review shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,7 +118,7 @@ fn new_sheet(
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
     let tip = job.require_last_commit(repo)?;
-    let (upstream, _) = history::own_range(project, job, &tip)?;
+    let (upstream, _) = HistoryReader::new(project).own_range(job, &tip)?;
     let last = files::read_json_if_intact::<LastReview>(&last_review_file(project, job))?;
     let from = match last {
         // Diff against the change that was last reviewed, replayed on the job's current upstream.

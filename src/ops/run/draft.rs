@@ -101,8 +101,9 @@ fn apply_request(
         }
     }
     if !after.is_empty() {
-        let dropped = history::dropped_dependencies(&reader, job)?;
-        job.after.retain(|old| !dropped.contains(&old.id));
+        let dropped = history::lost_dependencies(&reader, job)?;
+        job.after
+            .retain(|old| !dropped.iter().any(|lost| lost.id == old.id));
     }
     for check in &job_options.checks {
         if !job.brief.checks.contains(check) {

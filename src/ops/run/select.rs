@@ -64,6 +64,10 @@ fn passes_now(project: &Project, base: &Base) -> Result<bool> {
 fn can_go_on(status: &Status, options: schedule::SchedulerOptions) -> bool {
     let has_task = status.job.brief.has_task();
     match status.state {
+        // A revert that no run has worked on is complete, and lands only when it is named.
+        State::Open if status.job.reverts.is_some() && status.job.runs.is_empty() => {
+            status.has_unread_follow_up
+        }
         State::Open | State::Interrupted => has_task,
         State::Blocked => {
             let needs_no_decision = matches!(
