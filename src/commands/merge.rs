@@ -175,7 +175,7 @@ pub(super) fn report_and_clean_up(project: &Project, merged: ops::Merged) -> Res
     if landings.iter().all(|landing| {
         matches!(
             landing.verdict,
-            LandingVerdict::Refused(_) | LandingVerdict::Held(..)
+            LandingVerdict::Refused(_) | LandingVerdict::Held(..) | LandingVerdict::FollowUpOpen
         )
     }) {
         return Ok(Exit::Refused);

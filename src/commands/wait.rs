@@ -15,7 +15,8 @@ use crate::{ops, ui};
   git agent run --all --detach && git agent wait && git agent merge --all
   git agent wait fix-login --timeout 10m")]
 pub struct Args {
-    /// The jobs to wait for. By default, all that are queued or running
+    /// The jobs to wait for. By default, all that are queued or running, and those whose background run has
+    /// ended since the last wait
     #[arg(value_name = "id")]
     ids: Vec<String>,
     /// Give up after this long, such as 90s or 2h. The jobs go on

@@ -71,12 +71,35 @@ pub struct FollowUp {
     /// The agent's question, if the text answers one.
     pub question: Option<String>,
     pub text: String,
+    #[serde(default)]
+    pub state: FollowUpState,
     /// The file that the text is about, if it is a comment on a line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FollowUpState {
+    #[default]
+    Open,
+    /// An agent was given the follow-up, and has finished its turn without asking a question.
+    Done,
+}
+
 impl Brief {
+    pub fn has_open_follow_up(&self) -> bool {
+        self.follow_ups
+            .iter()
+            .any(|follow_up| follow_up.state == FollowUpState::Open)
+    }
+
+    pub fn finish_follow_ups(&mut self) {
+        for follow_up in &mut self.follow_ups {
+            follow_up.state = FollowUpState::Done;
+        }
+    }
+
     pub fn has_task(&self) -> bool {
         self.task.is_some() || self.openspec
     }
@@ -96,6 +119,7 @@ impl FollowUp {
         Self {
             question: None,
             text,
+            state: FollowUpState::Open,
             file: None,
         }
     }

@@ -19,7 +19,7 @@ mod verdict;
 
 pub use self::attempt::ATTEMPT_LIMIT;
 pub use self::attempt_summary::AttemptSummary;
-pub use self::brief::{Brief, FollowUp, TASK_LIMIT};
+pub use self::brief::{Brief, FollowUp, FollowUpState, TASK_LIMIT};
 pub use self::dependency_order::DependencyOrder;
 pub use self::evidence::{Evidence, PassedChecks};
 pub use self::finding::{Circumstance, Finding, FindingSource};

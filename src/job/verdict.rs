@@ -14,6 +14,8 @@ pub enum LandingVerdict {
         commit: Oid,
     },
     AlreadyLanded,
+    /// The job has a follow-up that no agent has finished with.
+    FollowUpOpen,
     /// In a dry run: the job merges cleanly, and would land if the checks pass.
     WouldLand,
     Conflict(Vec<String>),

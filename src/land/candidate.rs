@@ -8,7 +8,7 @@ use crate::history::{self, CommitMessage, HistoryReader};
 use crate::job::{BlockReason, Finding, Job, JobId, LandingVerdict, Transition};
 use crate::provision::submodules;
 use crate::stage::{Caller, StageContext};
-use crate::store::{Claim, Presence, Project};
+use crate::store::{Claim, Inbox, Presence, Project, Store};
 use crate::text;
 use crate::worktree::{self, CommitOutcome, RealignOutcome};
 
@@ -27,6 +27,8 @@ pub struct LandingCandidate<'a> {
     pub archives_change: bool,
     /// Whether the job changes `.ithyno.toml`. It is set by [`Self::prepare`].
     pub(super) changes_settings: bool,
+    /// With `--force`: how many unread follow-ups the job had when the user asked to land it.
+    forced_past: Option<usize>,
 }
 
 impl<'a> LandingCandidate<'a> {
@@ -64,11 +66,14 @@ impl<'a> LandingCandidate<'a> {
             tip,
             archives_change: false,
             changes_settings: false,
+            forced_past: None,
         };
         if let Some(shown) = &options.only_commit {
             project.require_unchanged(&candidate.job, shown)?;
         }
-        if !options.force {
+        if options.force {
+            candidate.forced_past = Some(Inbox::of(&project.store, &candidate.job).unread()?.len());
+        } else {
             candidate.require_unblocked(project)?;
             candidate.require_no_open_session(project)?;
         }
@@ -137,6 +142,16 @@ impl<'a> LandingCandidate<'a> {
             self.job.openspec_change().require_done(worktree.root())?;
         }
         Ok(())
+    }
+
+    /// Returns whether a follow-up keeps the job from landing. `--force` overrides those that the job
+    /// had already, and not one that is sent while it lands.
+    pub(super) fn is_called_off(&self, store: &Store) -> Result<bool> {
+        let inbox = Inbox::of(store, &self.job);
+        match self.forced_past {
+            Some(known) => Ok(inbox.unread()?.len() > known),
+            None => inbox.has_open_follow_up(),
+        }
     }
 
     /// Returns the base whose settings apply to the landing.

@@ -190,6 +190,7 @@ fn record_verdict(
             candidate.send_back(BlockReason::Checks, findings)
         }
         LandingVerdict::WouldLand
+        | LandingVerdict::FollowUpOpen
         | LandingVerdict::BaseBroken(_)
         | LandingVerdict::Held(..)
         | LandingVerdict::WaitsForDependency(_)

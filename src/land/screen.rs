@@ -56,6 +56,9 @@ impl<'a> TargetBranch<'a> {
             }
             return Ok(Screened::Settled(LandingVerdict::AlreadyLanded));
         }
+        if candidate.is_called_off(&self.reader.project.store)? {
+            return Ok(Screened::Settled(LandingVerdict::FollowUpOpen));
+        }
         match self.reason_to_refuse(candidate, options)? {
             Some(why) => Ok(Screened::Settled(LandingVerdict::Refused(why))),
             None => Ok(Screened::Needs(LandingWork::Merge)),

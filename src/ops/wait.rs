@@ -10,7 +10,8 @@ use crate::status::{self, Status};
 use crate::store::{Claim, Presence, Project};
 
 /// Waits for the jobs, and returns their statuses. `Selection::All` means the jobs that are queued
-/// or running now. After a timeout, some of the returned jobs may still be queued or running.
+/// or running now, and those whose background run has ended since the last wait. After a timeout,
+/// some of the returned jobs may still be queued or running.
 pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> Result<Vec<Status>> {
     // A stage that waited for its own runner would deadlock.
     require_unnested(project)?;
@@ -21,7 +22,7 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
     };
     if let Selection::All = jobs {
         for id in std::mem::take(&mut ids) {
-            if Presence::Queued.is_present(store, &id)? {
+            if Presence::Queued.is_present(store, &id)? || store.is_unreported(&id) {
                 ids.push(id);
             }
         }
@@ -48,6 +49,9 @@ pub fn wait(project: &Project, jobs: &Selection, timeout: Option<Duration>) -> R
         {
             project.cancel().check()?;
             std::thread::sleep(TICK);
+        }
+        if !Presence::Queued.is_present(store, id)? {
+            store.mark_reported(id)?;
         }
         waited.push(store.require_any(id)?);
     }

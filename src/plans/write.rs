@@ -28,6 +28,7 @@ pub fn write_plan(run: &mut Run) -> Result<StepOutcome> {
         TurnEnd::Answered(outbox) => outbox.plan,
         TurnEnd::CutShort(next) => return Ok(next),
     };
+    run.job.brief.finish_follow_ups();
     if let Ok(content) = &written {
         run.job.brief.plan = Some(content.clone());
     }

@@ -47,6 +47,7 @@ impl Run<'_> {
             self.job.brief.message = outbox.message;
         }
         let Some(question) = outbox.question else {
+            self.job.brief.finish_follow_ups();
             return Ok(StepOutcome::Apply(Transition::Coded));
         };
         // The agent's work so far is committed if possible. Otherwise it stays in the worktree.

@@ -125,7 +125,13 @@ impl<'a> Run<'a> {
         let can_take_follow_ups = self.config.rounds > 0
             && !self.job.is_undecided()
             && self.job.progress.step() != Some(&Step::Commit);
-        if can_take_follow_ups && self.job.read_inbox(&self.context.project.store)? {
+        // A follow-up can also be open from an earlier run, if this one began after the code step.
+        let is_agents_step = self.job.progress.step().is_some_and(Step::takes_a_round);
+        let is_skipped = self.job.brief.has_open_follow_up()
+            && !is_agents_step
+            && self.job.progress.blocked().is_none();
+        if can_take_follow_ups && (self.job.read_inbox(&self.context.project.store)? || is_skipped)
+        {
             self.job
                 .progress
                 .apply(Transition::FollowUpAddedWhileRunning)?;

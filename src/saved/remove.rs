@@ -25,8 +25,8 @@ pub struct RemovedJob {
 pub fn clean_up(project: &Project, claim: &Claim) -> Result<RemovedJob> {
     let job = project.store.require_live(&claim.id)?;
     let _inbox = Inbox::lock(project, &job.id)?;
-    if !Inbox::of(&project.store, &job).unread()?.is_empty() {
-        refuse!("it has a follow-up that its agent has yet to get"; "git agent run {}", job.id);
+    if Inbox::of(&project.store, &job).has_open_follow_up()? {
+        refuse!("it has a follow-up that its agent has yet to finish"; "git agent run {}", job.id);
     }
     let landed_tip = job.landing.last().map(|landed| landed.tip.clone());
     let is_dirty = match project.worktree_of(&job)? {

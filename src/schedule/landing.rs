@@ -104,7 +104,9 @@ fn apply_verdict(
         return AfterLanding::SentBack(entry);
     }
     if entry.has_new_follow_ups(project) {
-        project.emit(Event::Landing(&entry.job, verdict));
+        if verdict.has_landed() {
+            project.emit(Event::Landing(&entry.job, verdict));
+        }
         return AfterLanding::SentBack(entry);
     }
     entry.end_run(project);

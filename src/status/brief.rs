@@ -5,7 +5,7 @@ use super::Status;
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
 use crate::history::HistoryReader;
-use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, Job};
+use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, FollowUpState, Job};
 use crate::store::Project;
 use crate::text;
 
@@ -100,10 +100,10 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     for follow_up in &job.brief.follow_ups {
         add("Question", follow_up.question.clone().unwrap_or_default());
         add(
-            if follow_up.question.is_some() {
-                "Answer"
-            } else {
-                "Follow-up"
+            match (&follow_up.question, follow_up.state) {
+                (Some(_), _) => "Answer",
+                (None, FollowUpState::Done) => "Follow-up",
+                (None, FollowUpState::Open) => "Follow-up, still open",
             },
             follow_up.text.clone(),
         );

@@ -111,13 +111,17 @@ impl Status {
     /// Returns the state that a live job has when no runner has it queued or running.
     pub(super) fn state_without_runner(&self, project: &Project) -> Result<State> {
         let job = &self.job;
-        if let Some(tip) = &self.tip
+        let has_open_follow_up = job.brief.has_open_follow_up();
+        if !has_open_follow_up
+            && let Some(tip) = &self.tip
             && landed::is_recorded_as_landed(&project.repo, job, tip)?
         {
             return Ok(self.landed_state());
         }
         if let Some(tree) = job.progress.passed()
-            && !(self.on_branch == Some(true) && self.has_tree(project, tree)?)
+            && (has_open_follow_up
+                || self.on_branch != Some(true)
+                || !self.has_tree(project, tree)?)
         {
             return Ok(State::Open);
         }
@@ -150,6 +154,7 @@ impl Status {
             self.comparison = reader.compare_with_base(&self.job, &tip)?;
             if !self.state.is_active()
                 && !self.has_unread_follow_up
+                && !self.job.brief.has_open_follow_up()
                 && reader.has_landed(&self.job, &tip)?
             {
                 self.set_state(self.landed_state());

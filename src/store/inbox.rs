@@ -2,6 +2,7 @@
 //! record, whoever has the job's claim, and the record counts how many the agent has been given.
 //! Nothing is ever removed from the file, so no race can lose a follow-up.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Project, Store, format};
@@ -21,12 +22,22 @@ impl<'a> Inbox<'a> {
         Self { store, job }
     }
 
-    /// Takes the inbox lock, which stops other processes from adding follow-ups to the job and from
-    /// cleaning the job up.
+    /// Takes the inbox lock. While it is held, no follow-up is added to the job, and no other process
+    /// lands the job or cleans it up.
     pub fn lock(project: &Project, id: &JobId) -> Result<Lock> {
-        // Jobs share a bounded set of lock files, so that no file is left behind for each job.
-        let name = format!("inbox-{}", &text::digest(id.case_folded())[..2]);
-        Lock::wait(&project.store.path("locks").join(name), project.cancel())
+        Lock::wait(&lock_file(&project.store, id), project.cancel())
+    }
+
+    /// Takes the inbox locks of several jobs, in an order that can't deadlock.
+    pub fn lock_all<'i>(
+        project: &Project,
+        ids: impl Iterator<Item = &'i JobId>,
+    ) -> Result<Vec<Lock>> {
+        let files: BTreeSet<_> = ids.map(|id| lock_file(&project.store, id)).collect();
+        files
+            .iter()
+            .map(|file| Lock::wait(file, project.cancel()))
+            .collect()
     }
 
     fn file(&self) -> PathBuf {
@@ -35,6 +46,11 @@ impl<'a> Inbox<'a> {
 
     pub fn all(&self) -> Result<Vec<FollowUp>> {
         format::read_inbox(&self.file())
+    }
+
+    /// Returns whether the job has a follow-up that no agent has finished with, here or in its record.
+    pub fn has_open_follow_up(&self) -> Result<bool> {
+        Ok(self.job.brief.has_open_follow_up() || !self.unread()?.is_empty())
     }
 
     /// Returns the follow-ups that are not yet in the job's brief. For an attempt, these include
@@ -104,4 +120,11 @@ impl Job {
         }
         Ok(has_unread)
     }
+}
+
+/// Jobs share sixteen lock files, so that no file is left behind for each job, and a large batch
+/// needs few open files.
+fn lock_file(store: &Store, id: &JobId) -> PathBuf {
+    let name = format!("inbox-{}", &text::digest(id.case_folded())[..1]);
+    store.path("locks").join(name)
 }

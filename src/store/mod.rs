@@ -13,6 +13,7 @@ mod presence;
 mod project;
 mod records;
 mod retention_clock;
+mod unreported;
 
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{

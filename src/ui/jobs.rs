@@ -87,6 +87,10 @@ pub(super) fn notes(status: &Status) -> String {
         ),
         (is_live && status.pushed, "pushed"),
         (status.reverted, "reverted"),
+        (
+            is_live && !status.state.is_active() && status.job.brief.has_open_follow_up(),
+            "open follow-up",
+        ),
         (status.job.attempt_of.is_some(), "attempt"),
     ];
     let mut notes = Vec::new();

@@ -43,6 +43,12 @@ fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage 
         ))
         .with_hint(fix_hint(job)),
         LandingVerdict::BaseBroken(findings) => base_broken(findings),
+        LandingVerdict::FollowUpOpen => UserMessage::failure(
+            "it has a follow-up that its agent has yet to finish",
+        )
+        .with_hint(format!(
+            "'git agent run {id} --merge' hands it over; --force lands the job as it is"
+        )),
         LandingVerdict::Held(holder, held) => flags::held(id, holder, held),
         LandingVerdict::WaitsForDependency(other) => {
             UserMessage::failure(format!("it comes after '{other}', which has not landed"))
@@ -151,6 +157,7 @@ fn preview_line(result: &LandingResult, options: &LandOptions) -> String {
         LandingVerdict::Rejected(why) | LandingVerdict::Refused(why) => {
             format!("Would skip {id}: {why:#}")
         }
+        LandingVerdict::FollowUpOpen => format!("Would skip {id}: it has an open follow-up"),
         LandingVerdict::Interrupted => format!("Would skip {id}: {Interrupted}"),
         _ => format!("Would find {id} already in {target}{archive_suffix}"),
     }

@@ -327,7 +327,7 @@ fn command_to_start(status: &Status) -> String {
     let has_work = status.ahead.is_some_and(|ahead| ahead > 0) || status.dirty == Some(true);
     if status.path.is_none() {
         jobs::command_to_continue(status)
-    } else if has_work && !status.has_unread_follow_up {
+    } else if has_work && !status.job.brief.has_open_follow_up() {
         format!("git agent run {id} --from checks")
     } else if !status.job.brief.has_task() {
         format!("git agent run {id} -m '<task>'")

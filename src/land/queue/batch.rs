@@ -12,12 +12,13 @@ use crate::job::LandingVerdict;
 use crate::land::advance::AdvanceOutcome;
 use crate::land::screen::TargetBranch;
 use crate::land::{LandOptions, LandingCandidate};
-use crate::store::{Event, Project};
+use crate::store::{Event, Inbox, Project};
 
 /// The result of one try at landing a batch.
 enum BatchOutcome {
     Settled(Vec<LandingVerdict>),
-    /// The target branch or its checks changed during the try, so it has to be repeated.
+    /// The target branch or its checks changed during the try, or one of the jobs was given a
+    /// follow-up, so the try has to be repeated.
     Outdated,
 }
 
@@ -75,6 +76,11 @@ fn try_to_land(
     };
     if !options.skip_checks && checks_have_changed(project, &first.base(), &settings)? {
         project.emit(Event::ChecksChanged(&first.target));
+        return Ok(BatchOutcome::Outdated);
+    }
+    // With these locks, a follow-up either calls the landing off or comes after it.
+    let _inboxes = Inbox::lock_all(project, batch.iter().map(|candidate| &candidate.job.id))?;
+    if queue.is_any_called_off()? {
         return Ok(BatchOutcome::Outdated);
     }
     if queue.advance_target(lock)? == AdvanceOutcome::BySomeoneElse {

@@ -215,6 +215,18 @@ impl<'a> MergeQueue<'a> {
         Ok(job)
     }
 
+    /// Returns whether a job that is about to land has been given a follow-up since it was screened.
+    fn is_any_called_off(&self) -> Result<bool> {
+        for ChainedMerge { screened, .. } in &self.good {
+            if screened.work == LandingWork::Merge
+                && screened.candidate.is_called_off(&self.project.store)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Ends a dry run, in place of moving the target branch.
     fn mark_would_land(&mut self) {
         for merge in std::mem::take(&mut self.good) {

@@ -92,6 +92,7 @@ fn claim_and_enqueue(project: &Project, request: &DetachedRequest) -> Result<Vec
     let mut planned = Vec::new();
     for claim in recover::claim_all(project, &request.ids)? {
         let job = project.store.require_live(&claim.id)?;
+        project.store.mark_unreported(&claim.id)?;
         let run_config = RunConfig::new(project, &job, &request.run)?;
         planned.push((
             Draft {

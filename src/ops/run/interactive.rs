@@ -11,7 +11,7 @@ use crate::ops::NewJobOptions;
 use crate::run::{Session, prompt};
 use crate::saved::recover;
 use crate::stage::{self, require_unnested};
-use crate::store::{Event, IfRunning, Presence, Project};
+use crate::store::{Claim, Event, IfRunning, Presence, Project};
 use crate::text::KIB;
 use crate::{files, provision};
 
@@ -84,7 +84,24 @@ fn open_agent(project: &Project, request: &InteractiveRequest) -> Result<u8> {
     } else {
         agent.interactive_argv(Some(&task))
     };
-    stage::run_attended(project, &job, &argv, Some(&file))
+    let code = stage::run_attended(project, &job, &argv, Some(&file))?;
+    if code == 0 && job.brief.has_open_follow_up() {
+        finish_follow_ups(project, &job)?;
+    }
+    Ok(code)
+}
+
+/// Marks as done the follow-ups that the agent of a session was given. They stay open if a run has
+/// taken the job or added another meanwhile.
+fn finish_follow_ups(project: &Project, as_given: &Job) -> Result<()> {
+    if let Some(claim) = Claim::try_take(&project.store, &as_given.id)?
+        && let Some(mut job) = project.store.live(&as_given.id)?
+        && job.brief.follow_ups.len() == as_given.brief.follow_ups.len()
+    {
+        job.brief.finish_follow_ups();
+        claim.save(&job)?;
+    }
+    Ok(())
 }
 
 fn resume(project: &Project, request: &InteractiveRequest) -> Result<u8> {

@@ -159,6 +159,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
         )?;
         RunOutcome::Detached(ids)
     } else {
+        for (draft, _) in &planned {
+            project.store.mark_reported(&draft.job.id)?;
+        }
         let entries = enqueue(project, planned, request.schedule)?;
         RunOutcome::Ended(run_queue(project, entries, request.schedule)?)
     };
@@ -234,6 +237,7 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::JobRunOptio
     if job.progress.is_ready()
         && options.from.is_none()
         && job.landing.reverted_by().is_none()
+        && !job.brief.has_open_follow_up()
         && HistoryReader::new(project).job_has_landed(job)?
         && !worktree.is_dirty(&project.repo)?
     {

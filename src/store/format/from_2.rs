@@ -19,6 +19,7 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         items_of(brief, "review_findings").for_each(upgrade_finding);
         items_of(brief, "earlier_findings").for_each(upgrade_finding);
         items_of(brief, "follow_ups").for_each(upgrade_follow_up);
+        set_follow_up_states(brief, &state);
     }
 
     let progress = without_nulls(json!({
@@ -139,5 +140,27 @@ fn upgrade_follow_up(follow_up: &mut Value) {
         && line.parse::<usize>().is_ok()
     {
         follow_up["file"] = json!(path);
+    }
+}
+
+/// Format 2 didn't record which follow-ups were done. The last one is taken to be open if the job
+/// was waiting for its agent, with no findings to explain that.
+fn set_follow_up_states(brief: &mut Value, state: &Value) {
+    let phase = &state["phase"];
+    let is_agents_turn =
+        phase == "open" || phase["underway"] == "code" || phase["blocked"]["resume"] == "code";
+    let has_findings = state["findings"]
+        .as_array()
+        .is_some_and(|findings| !findings.is_empty());
+    let has_finished = phase["blocked"]["reason"] == "no-change" || !state["end"].is_null();
+    for follow_up in items_of(brief, "follow_ups") {
+        follow_up["state"] = json!("done");
+    }
+    if is_agents_turn
+        && !has_findings
+        && !has_finished
+        && let Some(last) = items_of(brief, "follow_ups").last()
+    {
+        last["state"] = json!("open");
     }
 }
