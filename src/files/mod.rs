@@ -65,19 +65,6 @@ pub fn modified_at(path: &Path) -> Option<(i64, i64)> {
         .map(|metadata| (metadata.mtime(), metadata.mtime_nsec()))
 }
 
-/// Sets a file's times to now, by the filesystem's own clock.
-pub fn touch(file: impl std::os::fd::AsFd) -> io::Result<()> {
-    let now = rustix::fs::Timespec {
-        tv_sec: 0,
-        tv_nsec: rustix::fs::UTIME_NOW,
-    };
-    let times = rustix::fs::Timestamps {
-        last_access: now,
-        last_modification: now,
-    };
-    Ok(rustix::fs::futimens(file, &times)?)
-}
-
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

@@ -18,8 +18,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
+use crate::cancel;
 use crate::error::{Result, WrapErr};
-use crate::{cancel, files};
 
 /// The hidden subcommand that runs git-agent as the supervisor of a stage's command.
 pub const STAGE_COMMAND: &str = "__supervise";
@@ -45,7 +45,7 @@ pub fn supervise_stage(input: &Path, program: &OsString, args: &[OsString]) -> R
     let mut family = ProcessTree::start(command, &[SIGTERM])?;
     family.wait_for_command();
     family.end_orphans();
-    record_end_of_stage();
+
     Ok(family.exit_code())
 }
 
@@ -60,13 +60,6 @@ pub fn supervise_helper(program: &OsString, args: &[OsString]) -> Result<u8> {
         family.end_orphans();
     }
     Ok(family.exit_code())
-}
-
-/// Records when the stage ended, by touching the runner's lock file, which is standard input. That
-/// timestamp distinguishes the command's edits from later ones.
-fn record_end_of_stage() {
-    // If this fails, the command's edits are treated as a person's and are kept, which is safe.
-    let _ = files::touch(std::io::stdin());
 }
 
 /// Returns a socket that becomes readable when one of `signals` arrives.

@@ -23,7 +23,7 @@ use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
 use crate::guard::ResourceExhausted;
-use crate::job::{BlockReason, Finding, Job, Phase, RunRecord, Step, Transition};
+use crate::job::{BlockReason, Finding, Job, RunRecord, Step, Transition};
 use crate::process::TimedOut;
 use crate::stage::StageContext;
 use crate::store::{Claim, Event, HoldoffWait, Project};
@@ -108,9 +108,10 @@ impl<'a> Run<'a> {
     fn resume(&mut self) -> Result<()> {
         self.clear_stale_locks()?;
         worktree::undo_interrupted_read_only_stage(&self.context, self.claim, self.job)?;
+        self.job.progress.apply(Transition::WorktreeEntered)?;
+        self.save()?;
         worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
         worktree::reapply(&self.context, self.claim, self.job)?;
-        self.job.progress.apply(Transition::WorktreeEntered)?;
         if let Some(commit) = self.job.progress.step().and_then(Step::judged)
             && !self.context.is_clean_at(commit)?
         {
@@ -161,14 +162,17 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Records a snapshot of the worktree if the job hasn't passed, so that a person's later edits
-    /// can be told apart from the run's.
-    pub fn snapshot_unfinished_work(&mut self) -> Result<()> {
-        if self.job.progress.passed().is_some() || *self.job.progress.phase() == Phase::Open {
-            return Ok(());
-        }
-        let files = self.context.worktree.snapshot(self.repo())?.files;
-        self.apply(Transition::WorktreeLeft { files })
+    /// Gives the worktree back, and records the files that the run leaves in it.
+    pub fn leave(self) -> Result<()> {
+        // The tree that passed is what the worktree has, so it needs no snapshot.
+        let files = match self.job.progress.passed() {
+            Some(tree) => tree.clone(),
+            None => self.context.worktree.snapshot(self.repo())?.files,
+        };
+        self.job
+            .progress
+            .apply(Transition::WorktreeLeft { files })?;
+        self.save()
     }
 
     /// Removes git lock files that were left behind by the agent's git or by a killed run.

@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::job::JobId;
 use crate::stage::PrivateGit;
 use crate::store::{
-    Claim, Event, IfRunning, JournalEntry, JournalKey, Project, Recovery, UnfinishedOperation,
+    Claim, Event, IfRunning, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
+    UnfinishedOperation,
 };
 use crate::{git, worktree};
 
@@ -31,7 +32,15 @@ pub fn recover_job(project: &Project, claim: &Claim) -> Result<()> {
     recover_journal_entry(project, claim)?;
     // An unreadable record is skipped, since `doctor` has to repair it first.
     match project.store.live(&claim.id) {
-        Ok(Some(job)) => PrivateGit::of_job(project, &job).recover(),
+        Ok(Some(mut job)) => {
+            PrivateGit::of_job(project, &job).recover()?;
+            // If the files can't be read, the worktree stays the run's, and the claim is still good.
+            project.warn_on_error(
+                OptionalOperation::RecoverJob(&claim.id),
+                worktree::end_killed_run(project, claim, &mut job),
+            );
+            Ok(())
+        }
         Ok(None) | Err(_) => Ok(()),
     }
 }

@@ -9,7 +9,7 @@ use crate::{attempts, plans};
 pub(super) fn advance(mut run: Run) -> Result<RunPause> {
     let pause = take_steps(&mut run);
     // This is recorded after an error too, but the error of the step is the one to report.
-    let recorded = run.snapshot_unfinished_work();
+    let recorded = run.leave();
     let pause = pause?;
     recorded?;
     Ok(pause)

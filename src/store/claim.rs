@@ -31,9 +31,7 @@ pub enum IfRunning {
 }
 
 impl Claim {
-    /// Returns the path of the claim's lock file. The supervisor updates the file's timestamp
-    /// whenever a stage of the job ends.
-    pub fn file(store: &Store, id: &JobId) -> PathBuf {
+    fn file(store: &Store, id: &JobId) -> PathBuf {
         store.path("claims").join(id.case_folded())
     }
 

@@ -19,7 +19,9 @@ pub use self::commit_hooks::{record_tip_before_turn, run_hooks_on_agent_commits}
 pub use self::create::{JobTemplate, create, delete_new_job, is_in_use, keep_or_roll_back};
 pub use self::forbidden::forbidden_in_commits;
 pub use self::free_id::{claim_free_id, claim_if_free};
-pub use self::interrupted::{edited_since_last_stage, undo_interrupted_read_only_stage};
+pub use self::interrupted::{
+    end_killed_run, is_as_a_run_left_it, undo_interrupted_read_only_stage,
+};
 pub use self::proposal::{commit_archive, copy_ticks_to_checkout, refresh_proposal};
 pub use self::realign::{
     RealignOutcome, move_branch, prepare_conflict_merge, realign, refresh_own_change,

@@ -22,7 +22,7 @@ mod state;
 mod transition;
 
 pub use self::phase::{Phase, Purpose, Step};
-pub use self::state::{Progress, ReadOnlyStage};
+pub use self::state::{Progress, ReadOnlyStage, WorktreeUser};
 pub use self::transition::Transition;
 
 #[cfg(test)]

@@ -19,9 +19,19 @@ pub struct Progress {
     /// The tree that last failed the checks, if the base failed some of the same checks.
     pub(super) failed_with_base: Option<Oid>,
     pub(super) read_only_stage: Option<ReadOnlyStage>,
-    /// The tree of the worktree's files when an unfinished run ended. It tells a person's later
-    /// edits from the agent's.
-    pub(super) files_at_end_of_run: Option<Oid>,
+    pub(super) worktree_user: WorktreeUser,
+}
+
+/// Who last had the job's worktree, which says whose any uncommitted edits are.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorktreeUser {
+    #[default]
+    Person,
+    /// A run has the worktree, or had it when its runner was killed. Every edit is the run's.
+    Run,
+    /// A run has left the files of this tree. Any difference from it is a person's.
+    RunLeft(Oid),
 }
 
 /// A read-only stage that has begun on `commit`, and whose edits have yet to be undone.
@@ -108,8 +118,8 @@ impl Progress {
         self.read_only_stage.as_ref()
     }
 
-    pub fn files_at_end_of_run(&self) -> Option<&Oid> {
-        self.files_at_end_of_run.as_ref()
+    pub fn worktree_user(&self) -> &WorktreeUser {
+        &self.worktree_user
     }
 
     /// Returns the step that a run would begin with, given its `--from`.

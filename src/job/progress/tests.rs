@@ -1,5 +1,6 @@
 //! The transitions as a table: what happens to a new job, and where that leaves it.
 
+use super::state::WorktreeUser;
 use super::*;
 use crate::git::Oid;
 use crate::job::{BlockReason, Finding, FindingSource, Stage, StepName};
@@ -194,7 +195,11 @@ fn details(progress: &Progress) -> String {
     for (name, is_there) in [
         ("findings", !progress.findings().is_empty()),
         ("read-only-stage", progress.read_only_stage().is_some()),
-        ("files", progress.files_at_end_of_run().is_some()),
+        ("run", *progress.worktree_user() == WorktreeUser::Run),
+        (
+            "files",
+            matches!(progress.worktree_user(), WorktreeUser::RunLeft(_)),
+        ),
     ] {
         if is_there {
             names.push(name);
@@ -210,8 +215,9 @@ const DETAILS: &[(&str, &str)] = &[
     ("run failed coded committed passed passed passed", ""),
     ("run reviewing inspected",                         ""),
     ("run reviewing follow-up run",                     "read-only-stage"),
-    ("run left run",                                    "files"),
-    ("run left run resumed",                            ""),
+    ("run resumed follow-up",                           "run"),
+    ("run resumed left follow-up run",                  "files"),
+    ("run resumed left run resumed",                    "run"),
 ];
 
 #[test]

@@ -1,6 +1,7 @@
 //! What can happen to a job, and what each event does to its progress.
 
 use super::phase::Block;
+use super::state::WorktreeUser;
 use super::{Phase, Progress, Purpose, ReadOnlyStage, Step};
 use crate::error::{Result, refuse};
 use crate::git::Oid;
@@ -26,7 +27,7 @@ pub enum Transition {
     },
     /// The run has got its slot, and may change the worktree from now on.
     WorktreeEntered,
-    /// The run has ended before the job was ready, and left the files of this tree.
+    /// The run has let go of the worktree, and left the files of this tree.
     WorktreeLeft {
         files: Oid,
     },
@@ -92,7 +93,6 @@ impl Progress {
             (_, Transition::FollowUpAdded) => {
                 self.phase = Open;
                 self.failed_with_base = None;
-                self.files_at_end_of_run = None;
             }
             (_, Transition::FollowUpAddedWhileRunning) => self.return_to_agent(),
             (_, Transition::FeedbackReceived(findings)) => {
@@ -104,9 +104,9 @@ impl Progress {
             }
 
             (_, Transition::RunBegan { from, rounds }) => self.begin_run(from, rounds),
-            (_, Transition::WorktreeEntered) => self.files_at_end_of_run = None,
-            (Underway(_) | Blocked(_), Transition::WorktreeLeft { files }) => {
-                self.files_at_end_of_run = Some(files)
+            (_, Transition::WorktreeEntered) => self.worktree_user = WorktreeUser::Run,
+            (_, Transition::WorktreeLeft { files }) if self.worktree_user == WorktreeUser::Run => {
+                self.worktree_user = WorktreeUser::RunLeft(files);
             }
             (Underway(Step::Code), Transition::ConflictFound(finding)) => {
                 self.findings.push(finding)
@@ -199,8 +199,11 @@ impl Progress {
 
     /// An attempt that was held makes the job ready, since the job's own flags decide its hold.
     fn take_over(&mut self, attempt: Self) {
-        *self = attempt;
-        self.read_only_stage = None;
+        *self = Self {
+            read_only_stage: None,
+            worktree_user: self.worktree_user.clone(),
+            ..attempt
+        };
         if let Some(tree) = self.passed().cloned() {
             self.become_ready(tree);
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::error::Result;
 use crate::git::Base;
-use crate::job::{BlockReason, Job, JobId};
+use crate::job::{BlockReason, JobId};
 use crate::status::{self, State, Status};
 use crate::store::{Event, OptionalOperation, Presence, Project, SkipReason};
 use crate::{checks, publish, schedule, worktree};
@@ -83,26 +83,21 @@ fn can_go_on(status: &Status, options: schedule::SchedulerOptions) -> bool {
 
 /// Returns the reason, if any, why the job's worktree can't be used for an unattended run.
 fn skip_reason(project: &Project, status: &Status) -> Result<Option<SkipReason>> {
-    Ok(if status.path.is_none() {
-        Some(SkipReason::NoWorktree)
-    } else if Presence::Visited.is_present(&project.store, &status.id)? {
-        Some(SkipReason::InUse)
-    } else if status.on_branch == Some(false) {
-        Some(SkipReason::OffBranch)
-    } else if status.dirty == Some(true) && !only_agent_has_edited(project, &status.job)? {
-        Some(SkipReason::Edited)
-    } else {
-        None
-    })
-}
-
-/// Returns whether the job's uncommitted edits were all made by its agent, and none by a person.
-fn only_agent_has_edited(project: &Project, job: &Job) -> Result<bool> {
-    let worktree = project.require_worktree(job)?;
-    if let Some(left) = job.progress.files_at_end_of_run() {
-        return Ok(worktree.snapshot(&project.repo)?.files == *left);
+    let Some(worktree) = project.worktree_of(&status.job)? else {
+        return Ok(Some(SkipReason::NoWorktree));
+    };
+    if Presence::Visited.is_present(&project.store, &status.id)? {
+        return Ok(Some(SkipReason::InUse));
     }
-    // A runner that was killed had no chance to record the files that it left.
-    let was_cut_off = job.progress.step().is_some() || job.progress.read_only_stage().is_some();
-    Ok(was_cut_off && !worktree::edited_since_last_stage(project, job, &worktree)?)
+    let reason = if status.on_branch == Some(false) {
+        SkipReason::OffBranch
+    } else if status.dirty == Some(true) {
+        SkipReason::Edited
+    } else {
+        return Ok(None);
+    };
+    // An agent that was cut off may have left edits, or a rebase half done.
+    let was_cut_off = status.job.progress.passed().is_none()
+        && worktree::is_as_a_run_left_it(&project.repo, &status.job, &worktree)?;
+    Ok((!was_cut_off).then_some(reason))
 }

@@ -22,6 +22,13 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         set_follow_up_states(brief, &state);
     }
 
+    let worktree_user = if !state["left"].is_null() {
+        json!({ "run_left": state["left"] })
+    } else if !state["phase"]["underway"].is_null() {
+        json!("run")
+    } else {
+        json!("person")
+    };
     let progress = without_nulls(json!({
         "purpose": state["purpose"],
         "phase": state["phase"],
@@ -29,7 +36,7 @@ fn upgrade_job(job: &mut Map<String, Value>) {
         "findings": state["findings"],
         "failed_with_base": state["failed_with_base"],
         "read_only_stage": state["inspection"],
-        "files_at_end_of_run": state["left"],
+        "worktree_user": worktree_user,
     }));
     let checked = state["checked"]
         .as_str()
