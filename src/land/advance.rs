@@ -187,10 +187,9 @@ fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -
         return Ok(Recovery::Finished);
     }
     if let Some(worktree) = repo.worktree_on(&advance.branch)? {
-        if let Some(from) = &advance.from
-            && tip == advance.from
-        {
-            roll_back(repo, &worktree, from, from, &advance.to)?;
+        // The branch has moved on if the user committed in the middle of the landing.
+        if let (Some(from), Some(tip)) = (&advance.from, &tip) {
+            roll_back(repo, &worktree, tip, from, &advance.to)?;
         }
         for (proposal, paths) in &advance.redundant_proposals {
             restore_proposal_files(&worktree, proposal, paths)?;
@@ -229,7 +228,7 @@ fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid)
     let mut written = Vec::new();
     // Delete half-written files first: if the disk is full, the later steps need the space.
     for edit in &edits {
-        if is_half_written(repo, worktree, edit)? {
+        if is_half_written(worktree, edit)? {
             files::remove(&worktree.root().join(&edit.path))?;
         }
     }
@@ -262,12 +261,12 @@ fn roll_back(repo: &Repo, worktree: &Worktree, head: &Oid, from: &Oid, to: &Oid)
 }
 
 /// Returns whether the file on disk is a truncated copy of its new content.
-fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &FileEdit) -> Result<bool> {
+fn is_half_written(worktree: &Worktree, edit: &FileEdit) -> Result<bool> {
     let path = worktree.root().join(&edit.path);
     let (Some(new), Ok(metadata)) = (&edit.new, path.symlink_metadata()) else {
         return Ok(false);
     };
-    if new.is_submodule() || !metadata.is_file() || metadata.len() >= repo.size_of(&new.oid)? {
+    if new.is_submodule() || !metadata.is_file() || new.oid.is_content_of(&path)? {
         return Ok(false);
     }
     if let Some(old) = &edit.old
@@ -275,8 +274,13 @@ fn is_half_written(repo: &Repo, worktree: &Worktree, edit: &FileEdit) -> Result<
     {
         return Ok(false);
     }
-    let whole = worktree.read_filtered_blob(&new.oid, &edit.path)?;
-    files::same_content(whole.take(metadata.len()), File::open(&path).at(&path)?)
+    // A filter such as Git LFS makes the file longer than its blob, so the lengths say nothing.
+    let mut whole = worktree.read_filtered_blob(&new.oid, &edit.path)?;
+    let is_start = files::same_content(
+        whole.by_ref().take(metadata.len()),
+        File::open(&path).at(&path)?,
+    )?;
+    Ok(is_start && whole.read(&mut [0])? > 0)
 }
 
 /// Restores from the `proposal` commit each of `paths` that is missing from the checkout.
