@@ -100,12 +100,27 @@ pub fn write_new(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Replaces a file atomically like [`write`], but syncs the content first, so that a power cut also
-/// leaves either the old content or the new.
+/// Replaces a file atomically like [`write`], but syncs the content first, so that a power cut
+/// leaves either the old content or the new. [`sync_folders`] makes sure of the new.
 pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let file = write_temp_beside(path, content.as_ref())?;
     file.as_file().sync_all().at(path)?;
     file.persist(path).map_err(io::Error::from).at(path)?;
+    Ok(())
+}
+
+/// Syncs each folder from the parent of `path` up to `top`, so that the file keeps its name after a
+/// power cut.
+pub fn sync_folders(path: &Path, top: &Path) -> Result<()> {
+    for folder in path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| folder.starts_with(top))
+    {
+        fs::File::open(folder)
+            .and_then(|folder| folder.sync_all())
+            .at(folder)?;
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::{Project, Store, format};
 use crate::error::{Result, refuse};
-use crate::files::{self, Lock};
+use crate::files::Lock;
 use crate::job::{FollowUp, Job, JobId, TASK_LIMIT};
 use crate::text::{self, KIB};
 
@@ -101,8 +101,7 @@ impl<'a> Inbox<'a> {
         }
         let mut all = self.all()?;
         all.extend(follow_ups);
-        // Write durably: unlike a record, the inbox can't be rebuilt from git.
-        files::write_durably(&self.file(), serde_json::to_vec_pretty(&all)?)
+        self.store.write_durably(&self.file(), &all)
     }
 }
 

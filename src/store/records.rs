@@ -3,6 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
 use super::format::{self, FORMAT};
 use super::landing_log::LandingLog;
 use crate::error::{Report, Result, refusal, refuse};
@@ -92,7 +94,29 @@ impl Store {
 
     /// Only [`super::Claim`] calls this.
     pub(super) fn save(&self, job: &Job) -> Result<()> {
-        files::write_json(&self.dir_of(job).join(RECORD_FILE), job)
+        let file = self.dir_of(job).join(RECORD_FILE);
+        // Git can rebuild the rest of a record, but not what a person has typed or approved.
+        if job.brief.task.is_some()
+            || !job.brief.follow_ups.is_empty()
+            || !job.evidence.approvals.is_empty()
+        {
+            self.write_durably(&file, job)
+        } else {
+            files::write_json(&file, job)
+        }
+    }
+
+    /// Writes a file in the state folder, and returns once a power cut could no longer lose it.
+    pub(super) fn write_durably(&self, file: &Path, value: &impl Serialize) -> Result<()> {
+        let is_new = !file.exists();
+        files::write_durably(file, serde_json::to_vec_pretty(value)?)?;
+        // A new file's folders may be new too.
+        let top = if is_new {
+            self.dir.parent()
+        } else {
+            file.parent()
+        };
+        files::sync_folders(file, top.unwrap_or(&self.dir))
     }
 
     /// Saves a job that has just finished or been restored, first moving its folder, logs included,
