@@ -6,6 +6,7 @@ mod home;
 mod lock;
 mod patterns;
 mod private;
+pub mod stored_path;
 mod toml;
 
 use std::ffi::OsStr;

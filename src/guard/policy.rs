@@ -19,7 +19,7 @@ pub enum PathAccess {
 /// The access to a path and to everything below it, unless a deeper rule says otherwise.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PathRule {
-    #[serde(with = "any_bytes")]
+    #[serde(with = "crate::files::stored_path")]
     pub path: PathBuf,
     pub access: PathAccess,
 }
@@ -27,9 +27,9 @@ pub struct PathRule {
 /// A bind mount, which makes `source` appear at `target`. Only bubblewrap applies these.
 #[derive(Serialize, Deserialize)]
 pub struct Mount {
-    #[serde(with = "any_bytes")]
+    #[serde(with = "crate::files::stored_path")]
     pub source: PathBuf,
-    #[serde(with = "any_bytes")]
+    #[serde(with = "crate::files::stored_path")]
     pub target: PathBuf,
     pub is_writable: bool,
 }
@@ -37,9 +37,9 @@ pub struct Mount {
 /// A symlink to create inside a hidden folder. Only bubblewrap applies these.
 #[derive(Serialize, Deserialize)]
 pub struct Symlink {
-    #[serde(with = "any_bytes")]
+    #[serde(with = "crate::files::stored_path")]
     pub path: PathBuf,
-    #[serde(with = "any_bytes")]
+    #[serde(with = "crate::files::stored_path")]
     pub target: PathBuf,
 }
 
@@ -149,21 +149,5 @@ impl Policy {
         };
         let rules = self.rules.iter().filter(differs);
         rules.filter(|rule| rule.path.exists()).collect()
-    }
-}
-
-/// Serialises a path as an `OsString`, since JSON strings must be UTF-8 and a path need not be.
-mod any_bytes {
-    use std::ffi::OsString;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        OsString::deserialize(deserializer).map(PathBuf::from)
     }
 }

@@ -52,6 +52,7 @@ pub struct Brief {
     pub handoff: Option<String>,
 
     /// The files in which a merge left conflict markers.
+    #[serde(with = "crate::files::stored_path::list")]
     pub conflicted: Vec<PathBuf>,
     /// The agent's message for the next commit.
     pub message: Option<String>,

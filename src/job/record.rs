@@ -26,6 +26,7 @@ pub struct Job {
     pub base: Base,
     /// The worktree's path. It is relative to the main checkout where possible, so that it stays
     /// valid if the repository is moved or copied.
+    #[serde(with = "crate::files::stored_path")]
     pub folder: PathBuf,
     /// The name of the worktree's git directory under `worktrees/`. Git chooses the name, which may
     /// differ from the id.

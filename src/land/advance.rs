@@ -13,7 +13,7 @@ use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
 use crate::job::{Job, LandingEvent};
 use crate::store::{
     BranchUpdate, Event, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
-    SharedLock, UnfinishedOperation,
+    RedundantProposal, SharedLock, UnfinishedOperation,
 };
 use crate::text;
 
@@ -75,7 +75,7 @@ fn find_redundant_proposal_files(
     repo: &Repo,
     checkout: &Checkout,
     jobs: &[Job],
-) -> Result<Vec<(Oid, Vec<PathBuf>)>> {
+) -> Result<Vec<RedundantProposal>> {
     let mut redundant_proposals = Vec::new();
     for job in jobs {
         if let Some(proposal) = &job.brief.proposal {
@@ -86,7 +86,10 @@ fn find_redundant_proposal_files(
                 proposal
             )
             .run()?;
-            redundant_proposals.push((proposal.clone(), checkout.redundant_proposal_files(job)?));
+            redundant_proposals.push(RedundantProposal(
+                proposal.clone(),
+                checkout.redundant_proposal_files(job)?,
+            ));
         }
     }
     Ok(redundant_proposals)
@@ -109,7 +112,7 @@ fn move_branch(
         };
     };
     let worktree = &checkout.worktree;
-    for (_, paths) in &advance.redundant_proposals {
+    for RedundantProposal(_, paths) in &advance.redundant_proposals {
         checkout.remove(paths)?;
     }
     let moved = update_files(worktree, advance, lock)
@@ -191,7 +194,7 @@ fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -
         if let (Some(from), Some(tip)) = (&advance.from, &tip) {
             roll_back(repo, &worktree, tip, from, &advance.to)?;
         }
-        for (proposal, paths) in &advance.redundant_proposals {
+        for RedundantProposal(proposal, paths) in &advance.redundant_proposals {
             restore_proposal_files(&worktree, proposal, paths)?;
         }
     }

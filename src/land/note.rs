@@ -19,7 +19,7 @@ pub(super) fn write(project: &Project, job: &Job, commit: &Oid, checks: &[String
         "--file=-",
         commit
     )
-    .input(scanner.redact(&text_of(job, checks)))
+    .input(text::printable(&scanner.redact(&text_of(job, checks))))
     .run()
 }
 
@@ -75,6 +75,6 @@ fn text_of(job: &Job, checks: &[String]) -> String {
         .task
         .iter()
         .chain(job.brief.follow_ups.iter().map(|follow_up| &follow_up.text));
-    lines.extend(words.map(|words| format!("\n{}", text::printable(&text::head(words, 16 * KIB)))));
+    lines.extend(words.map(|words| format!("\n{}", text::head(words, 16 * KIB))));
     lines.join("\n") + "\n"
 }

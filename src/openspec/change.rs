@@ -19,6 +19,7 @@ use crate::text;
 pub struct OpenSpecChange {
     pub id: String,
     /// The folder that contains `openspec/`. The path is empty except in a monorepo.
+    #[serde(with = "crate::files::stored_path")]
     pub package: PathBuf,
     /// A pattern that matches the task lists, relative to the change's folder.
     tasks: String,

@@ -64,8 +64,15 @@ pub struct BranchUpdate {
     /// The user's untracked copies of the jobs' OpenSpec proposals, which landing deletes from the
     /// checkout. Each list of paths comes with the commit from which a rollback restores them.
     #[serde(rename = "spares")]
-    pub redundant_proposals: Vec<(Oid, Vec<PathBuf>)>,
+    pub redundant_proposals: Vec<RedundantProposal>,
 }
+
+/// The commit that has a proposal, and the paths of the user's copies of its files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RedundantProposal(
+    pub Oid,
+    #[serde(with = "crate::files::stored_path::list")] pub Vec<PathBuf>,
+);
 
 /// Identifies a journal entry. Each key has at most one entry, which is written under the matching
 /// lock: the job's claim, the landing lock or the batch lock.

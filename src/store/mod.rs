@@ -22,7 +22,7 @@ pub use self::event::{
 };
 pub use self::garbage::{delete_garbage, move_to_garbage};
 pub use self::inbox::Inbox;
-pub use self::journal::{BranchUpdate, JournalEntry, JournalKey, PlanBatch};
+pub use self::journal::{BranchUpdate, JournalEntry, JournalKey, PlanBatch, RedundantProposal};
 pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::records::{RECORD_FILE, Store};

@@ -33,6 +33,7 @@ pub enum Decision {
 /// A line of a file in the job's last commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct CommentAnchor {
+    #[serde(with = "crate::files::stored_path")]
     pub path: PathBuf,
     pub line: usize,
 }
@@ -104,8 +105,7 @@ impl ReviewSheet {
             path: file.names.last().cloned().unwrap_or_default(),
             line: 1,
         };
-        // JSON can't represent a path that isn't UTF-8.
-        spot.path = spot.path.to_string_lossy().into_owned().into();
+
         let Some(patch) = self.patch_of(repo, from, file)? else {
             let size = match (file.added, file.removed) {
                 (Some(added), Some(removed)) => format!("+{added} -{removed}, too long to show"),
