@@ -29,6 +29,9 @@ pub struct Args {
     /// Archive an OpenSpec change that has unticked tasks
     #[arg(long, requires = "archive")]
     allow_incomplete: bool,
+    /// Also publish the commits that the job is built on and the remote lacks, such as your own
+    #[arg(long)]
+    with_base: bool,
     /// Push a job even if it is blocked, and approve its flags. The checks still run
     #[arg(short, long)]
     force: bool,
@@ -41,6 +44,7 @@ impl Args {
             archive: self.archive,
             allow_incomplete: self.allow_incomplete,
             force: self.force,
+            with_base: self.with_base,
             ..LandOptions::default()
         };
         let request = PushRequest {

@@ -14,6 +14,8 @@ pub struct LandOptions {
     pub hooks: Hooks,
     /// Lands a job even if it is blocked, or someone is working in it.
     pub force: bool,
+    /// Lets a push publish the commits that the job is only built on.
+    pub with_base: bool,
     /// An agent requested the landing, so no job counts as having been done by hand.
     pub for_an_agent: bool,
     /// Archives each job's OpenSpec change.

@@ -3,13 +3,13 @@
 use super::selection::require_all_live;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::forge;
 use crate::job::{Job, JobId, PushOutcome};
 use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, PushMode};
 use crate::saved::recover;
 use crate::stage::require_unnested;
 use crate::store::Project;
+use crate::{forge, status};
 
 pub struct PushRequest {
     pub ids: Vec<JobId>,
@@ -35,7 +35,8 @@ pub fn push(project: &Project, request: &PushRequest) -> Result<Vec<(Job, Result
 
     Cancel::on_signals()?;
     let mut outcomes = Vec::new();
-    for mut candidate in candidates {
+    // A job can be pushed only once the remote has the jobs that it is built on.
+    for mut candidate in status::with_dependencies_first(candidates, |candidate| &candidate.job) {
         let push_result = publish::push(project, &mut candidate, &request.options, request.mode);
         outcomes.push((candidate.job, push_result));
     }

@@ -11,7 +11,7 @@ use crate::history::HistoryReader;
 use crate::job::{BlockReason, Finding, Job, LandingVerdict, PushOutcome, Pushed, Transition};
 use crate::land::{Clearance, FlaggedJobs, LandOptions, LandingCandidate};
 use crate::stage::StageContext;
-use crate::store::{Event, OptionalOperation, Project};
+use crate::store::{OptionalOperation, Project};
 use crate::{files, text, worktree};
 
 /// Whether a push also opens a pull request, and whether a person is present.
@@ -55,6 +55,10 @@ pub fn push(
     if comparison.is_some_and(|comparison| comparison.paths.is_empty()) {
         refuse!("it has no changes to push");
     }
+    let remote = remote_for(project, &candidate.job)?;
+    if !options.with_base {
+        require_base_published(project, &candidate.job, &candidate.tip, &remote)?;
+    }
     let context = StageContext::of_job(project, candidate.claim, &candidate.job)?;
     let checked = archive_and_check(&context, candidate);
     let has_passed = matches!(checked, Ok(Checked::Passed(_) | Checked::NoChecks));
@@ -95,8 +99,6 @@ pub fn push(
     job.tip = Some(commit.clone());
     candidate.claim.save(job)?;
 
-    let remote = remote_for(project, job)?;
-    warn_of_others_commits(project, job, &commit, &remote)?;
     run_pre_push(&context, job, &remote, &commit)?;
     push_branch(&context, job, &remote)?;
     job.pushed = Some(Pushed {
@@ -144,31 +146,39 @@ fn send_back_failed(
     Ok(PushOutcome::Failed(findings))
 }
 
-/// Warns if the push would also publish upstream commits that the remote lacks, such as the user's
-/// own unpushed commits.
-fn warn_of_others_commits(project: &Project, job: &Job, commit: &Oid, remote: &str) -> Result<()> {
+/// Refuses a push that would publish commits which the job is only built on, such as the user's own
+/// unpushed commits. The commits of a remote base, or of the base's upstream, are public already.
+fn require_base_published(project: &Project, job: &Job, tip: &Oid, remote: &str) -> Result<()> {
+    let repo = &project.repo;
     let upstream_commits = HistoryReader::new(project)
-        .own_change(job, commit)?
+        .own_change(job, tip)?
         .upstream_commits;
     if upstream_commits.is_empty() {
         return Ok(());
     }
-    let commits = git!(
-        project.repo,
+    let remotes = [Some(remote), job.base.remote(repo.config()?)]
+        .into_iter()
+        .flatten();
+    let listing = git!(
+        repo,
         "log",
         "--no-show-signature",
         "--no-merges",
+        "--abbrev=8",
         "--format=%h %s"
     )
     .args(upstream_commits)
-    .args(["--not", &format!("--remotes={remote}"), "--"])
+    .arg("--not")
+    .args(remotes.map(|remote| format!("--remotes={remote}")))
+    .arg("--")
     .text()?;
+    let commits: Vec<_> = listing.lines().map(|line| text::head(line, 100)).collect();
     if !commits.is_empty() {
-        project.emit(Event::PublishingUpstreamCommits {
-            job: &job.id,
-            remote,
-            commits: &Vec::from_iter(commits.lines()),
-        });
+        refuse!(
+            "it is built on {} that {remote} lacks, which a push would publish too:\n{}",
+            text::count(commits.len(), "commit"), text::indented(&commits[..commits.len().min(10)].join("\n"));
+            "push those first, or publish them with it: git agent push --with-base {}", job.id
+        );
     }
     Ok(())
 }

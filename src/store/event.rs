@@ -126,12 +126,6 @@ pub enum Event<'a> {
         error: &'a Report,
         kept: &'a Path,
     },
-    /// Pushing the job also publishes these upstream commits, which the remote lacks.
-    PublishingUpstreamCommits {
-        job: &'a JobId,
-        remote: &'a str,
-        commits: &'a [&'a str],
-    },
     /// An existing worktree on an `agent/` branch has been adopted as a job.
     Adopted(&'a JobId),
     /// The first job is being reverted, and the listed jobs depend on it and have landed.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{UserMessage, count, flags, indented, landing, live, local_time};
+use super::{UserMessage, count, flags, landing, live, local_time};
 use crate::agents::UnavailableCause;
 use crate::checks::LANDING_LOG_ID;
 use crate::error::Report;
@@ -109,23 +109,6 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         }
         Event::Flagged(id, raised) => flags::raised(id, raised)?,
         Event::Rechecking(id, what) => UserMessage::progress(what.to_string()).about(id),
-        Event::PublishingUpstreamCommits {
-            job,
-            remote,
-            commits,
-        } => {
-            let shown: Vec<_> = commits
-                .iter()
-                .take(10)
-                .map(|commit| text::head(commit, 100))
-                .collect();
-            UserMessage::warning(format!(
-                "this also publishes {} that {remote} lacks, and that the job is built on:\n{}",
-                count(commits.len(), "commit"),
-                indented(&shown.join("\n"))
-            ))
-            .about(job)
-        }
         Event::ChecksChanged(branch) => UserMessage::progress(format!(
             "The checks of {branch} have changed meanwhile; checking again"
         )),
