@@ -45,6 +45,8 @@ pub enum FindingSource {
     Base,
     /// The plan that an agent wrote is not valid.
     Plan,
+    /// The job's OpenSpec change is out of date with the specs.
+    OpenSpec,
     /// A person commented on the job's pull request.
     PullRequest,
     Ci,
@@ -114,6 +116,7 @@ impl fmt::Display for FindingSource {
             Self::Base => f.write_str("the base"),
             Self::Plan => f.write_str("the plan"),
             Self::PullRequest => f.write_str("the pull request"),
+            Self::OpenSpec => f.write_str("OpenSpec"),
             Self::Ci => f.write_str("CI"),
         }
     }

@@ -207,6 +207,10 @@ fn update_ignored_change(project: &Project, job: &Job, options: &LandOptions) ->
         return Ok(());
     };
     if options.archive {
+        if let Some(worktree) = project.worktree_of(job)? {
+            job.openspec_change()
+                .require_current_in(worktree.root(), checkout.root())?;
+        }
         job.openspec_change().archive(checkout.root(), |openspec| {
             openspec.run(&project.repo.stop_conditions)
         })?;

@@ -1,6 +1,5 @@
 //! One OpenSpec change: its files, its tasks, the requirements that it touches, and archiving it.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -81,7 +80,7 @@ impl OpenSpecChange {
     }
 
     /// Returns the paths of the change's files on disk, relative to `root`.
-    fn files(&self, root: &Path) -> Result<Vec<PathBuf>> {
+    pub(super) fn files(&self, root: &Path) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         if self.exists(root) {
             for entry in walkdir::WalkDir::new(root.join(self.folder())).sort_by_file_name() {
@@ -146,26 +145,6 @@ impl OpenSpecChange {
         Ok(Some(count_tasks(&lists.join("\n"))))
     }
 
-    /// Returns the requirements that the change modifies or removes, as `<capability>: <name>`. If
-    /// two changes touch the same requirement, both can be archived, and the later silently wins.
-    pub fn touched_requirements(&self, root: &Path) -> Result<BTreeSet<String>> {
-        let mut touched = BTreeSet::new();
-        for path in self.files(root)? {
-            if let Ok(spec) = path.strip_prefix(self.folder().join("specs"))
-                && spec.ends_with("spec.md")
-                && let Some(capability) = spec.parent()
-            {
-                for name in changed_requirements(&read(&root.join(&path))?.unwrap_or_default()) {
-                    touched.insert(format!(
-                        "{}: {name}",
-                        self.package.join(capability).display()
-                    ));
-                }
-            }
-        }
-        Ok(touched)
-    }
-
     pub fn require_program(&self) -> Result<()> {
         if which::which("openspec").is_err() {
             refuse!(
@@ -222,19 +201,4 @@ impl OpenSpecChange {
         }
         Ok(())
     }
-}
-
-fn changed_requirements(spec: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    let mut section = String::new();
-    for line in spec.lines() {
-        if let Some(heading) = line.strip_prefix("## ") {
-            section = heading.trim().to_uppercase();
-        } else if let Some(name) = line.strip_prefix("### Requirement:")
-            && (section.starts_with("MODIFIED") || section.starts_with("REMOVED"))
-        {
-            names.push(name.trim());
-        }
-    }
-    names
 }

@@ -2,6 +2,7 @@
 //! the `openspec` program.
 
 mod change;
+mod requirements;
 mod schema;
 mod tasks;
 

@@ -92,8 +92,8 @@ impl NewJobOptions {
     }
 }
 
-/// Warns if one of `jobs` changes the same OpenSpec requirement as another live job. OpenSpec
-/// would archive both changes, and the later one would silently overwrite the earlier.
+/// Warns if one of `jobs` changes the same OpenSpec requirement as another live job. Once
+/// one is archived, the other has to be rewritten.
 pub(super) fn warn_of_shared_requirements<'a>(
     project: &Project,
     jobs: impl IntoIterator<Item = &'a Job>,

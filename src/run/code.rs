@@ -11,7 +11,7 @@ use crate::config::Check;
 use crate::error::Result;
 use crate::git::{Hooks, Oid};
 use crate::history::{self, CommitMessage, HistoryReader, OwnChange};
-use crate::job::{BlockReason, ReadOnlyStage, Stage, Transition};
+use crate::job::{BlockReason, Finding, FindingSource, ReadOnlyStage, Stage, Transition};
 use crate::stage::Completion;
 use crate::worktree::{self, CommitOutcome};
 use crate::{checks, flags, provision, text};
@@ -140,6 +140,13 @@ impl Run<'_> {
             worktree::forbidden_in_commits(&self.context, self.job, &own)?
         {
             return Ok(self.send_back(reason, vec![finding]));
+        }
+        let change = self.job.openspec_change();
+        if self.job.brief.openspec
+            && let Err(outdated) = change.require_current(repo, self.context.root(), &commit)
+        {
+            let finding = Finding::new(FindingSource::OpenSpec, outdated.to_string());
+            return Ok(self.send_back(BlockReason::Conflict, vec![finding]));
         }
         self.refresh_settings();
         if let CommitOutcome::Refused(reason, finding) = self.apply_fixers()? {

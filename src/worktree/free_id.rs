@@ -1,10 +1,10 @@
 //! Choosing ids for jobs that the user didn't name. An id is claimed as it is chosen, so no two
 //! commands get the same id.
 
+use super::proposal;
 use crate::error::Result;
 use crate::files;
 use crate::job::JobId;
-use crate::openspec::OpenSpecChange;
 use crate::store::{Claim, Project};
 
 /// Claims `wanted` if it is free, or else the first free id of `<wanted>-2`, `<wanted>-3` and so
@@ -39,7 +39,7 @@ pub fn claim_if_free(project: &Project, id: &JobId) -> Result<Option<Claim>> {
         || store.journal().has_job(id)
         || project.repo.has_branch(&id.branch())?
         || files::exists_no_follow(&home.join(settings.worktree_dir.get()?).join(id.as_str()))
-        || OpenSpecChange::new(id.as_str(), "".as_ref()).exists(home);
+        || proposal::is_in_checkout(project, id)?;
     if is_taken {
         return Ok(None);
     }

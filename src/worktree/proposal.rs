@@ -32,6 +32,16 @@ pub(super) fn find(project: &Project, id: &JobId, start: &Oid) -> Result<Option<
     Ok(None)
 }
 
+/// Returns whether the user's checkout has a change named `id`, where [`find`] would look for one.
+pub(super) fn is_in_checkout(project: &Project, id: &JobId) -> Result<bool> {
+    for package in current_subfolder(project)?.ancestors() {
+        if checkout_with_change(project, &OpenSpecChange::new(id.as_str(), package))?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Returns the folder that the user ran the command in, relative to the root of its worktree.
 fn current_subfolder(project: &Project) -> Result<PathBuf> {
     let folder = std::env::current_dir()?.join(git::resolve_user_path("".as_ref()));
@@ -187,6 +197,10 @@ pub fn commit_archive(context: &StageContext, job: &Job, hooks: Hooks) -> Result
         Hooks::Skip => generated,
     };
     let change = job.openspec_change();
+    let repo = &context.project.repo;
+    if let Some(head) = repo.head(context.worktree.git_dir())? {
+        change.require_current(repo, context.root(), &head)?;
+    }
     change.archive(context.root(), |openspec| {
         context.run_helper(openspec, Rights::Minimal)
     })?;
