@@ -29,7 +29,9 @@ pub use self::key::JobKey;
 pub use self::landing::{End, Landed, LandingEvent, Removal};
 pub use self::names::{BlockReason, Stage, StepName};
 pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
-pub use self::progress::{Phase, Progress, Purpose, ReadOnlyStage, Step, Transition, WorktreeUser};
+pub use self::progress::{
+    Block, Phase, Progress, Purpose, ReadOnlyStage, Step, Transition, WorktreeUser,
+};
 pub use self::record::{Job, PullRequest, Pushed};
 pub use self::runs::{CheckRecord, RunEnding, RunRecord, StageRecord};
 pub use self::verdict::{LandingVerdict, PushOutcome};

@@ -1,12 +1,12 @@
 //! `merge` and `archive`: land jobs. Cleanup is a separate operation, so that a person can see how
 //! the landing went before being asked whether to clean up.
 
-use super::Selection;
 use super::add::warn_of_shared_requirements;
 use super::sweep::start_sweeper;
+use super::{Selection, selection};
 use crate::cancel::Cancel;
 use crate::checks::CheckSuite;
-use crate::config::Cleanup;
+use crate::config::{Cleanup, SensitiveSettings};
 use crate::error::Result;
 use crate::job::{JobId, LandingVerdict};
 use crate::land::{self, LandOptions, LandingCandidate, LandingResult};
@@ -68,15 +68,7 @@ pub(super) fn merge_claimed(
     claims: &[Claim],
     request: &MergeRequest,
 ) -> Result<Merged> {
-    let candidates = candidates(project, claims, &request.options)?;
-    if candidates.is_empty() {
-        return Ok(Merged {
-            landings: Vec::new(),
-            cleanups: Cleanups::default(),
-        });
-    }
-    Cancel::on_signals()?;
-    let landings = land::land(project, candidates, &request.options);
+    let landings = land_claimed(project, claims, &request.jobs, &request.options)?;
 
     let mut cleanups = Cleanups::default();
     for LandingResult { job, verdict, .. } in &landings {
@@ -98,12 +90,12 @@ pub(super) fn merge_claimed(
 
 pub fn preview_merge(project: &Project, request: &MergeRequest) -> Result<Preview> {
     let claims = claim(project, &request.jobs)?;
-    let candidates = candidates(project, &claims, &request.options)?;
+
     let options = LandOptions {
         dry_run: true,
         ..request.options.clone()
     };
-    let jobs = land::land(project, candidates, &options);
+    let jobs = land_claimed(project, &claims, &request.jobs, &options)?;
     let accepted: Vec<_> = jobs
         .iter()
         .filter(|result| matches!(result.verdict, LandingVerdict::WouldLand))
@@ -139,14 +131,13 @@ fn clean_up_one(project: &Project, id: &JobId) -> Result<()> {
 
 fn claim(project: &Project, jobs: &Selection) -> Result<Vec<Claim>> {
     require_unnested(project)?;
-    let ids = match jobs {
-        Selection::All => ready_jobs(project)?,
-        Selection::These(ids) => ids.clone(),
+    let Selection::These(ids) = jobs else {
+        return selection::claim_available(project, &ready_jobs(project)?);
     };
-    for id in &ids {
+    for id in ids {
         project.store.require_any(id)?;
     }
-    recover::claim_all(project, &ids)
+    recover::claim_all(project, ids)
 }
 
 /// Returns the ready jobs in landing order. Jobs that are forecast to conflict are still included,
@@ -162,20 +153,39 @@ fn ready_jobs(project: &Project) -> Result<Vec<JobId>> {
         .collect())
 }
 
-fn candidates<'a>(
+/// Validates the claimed jobs, and lands them. A job that can't be landed fails the whole command if
+/// it was named. Under `--all` it only gets a refusal as its verdict.
+fn land_claimed(
     project: &Project,
-    claims: &'a [Claim],
+    claims: &[Claim],
+    jobs: &Selection,
     options: &LandOptions,
-) -> Result<Vec<LandingCandidate<'a>>> {
+) -> Result<Vec<LandingResult>> {
     let mut candidates = Vec::new();
+    let mut results = Vec::new();
     for claim in claims {
-        candidates.push(LandingCandidate::new(project, claim, options)?);
+        match LandingCandidate::new(project, claim, options) {
+            Ok(candidate) => candidates.push(candidate),
+            // The command asks about untrusted settings, and then starts again.
+            Err(error) if matches!(jobs, Selection::All) && !error.is::<SensitiveSettings>() => {
+                let job = project.store.require_any(&claim.id)?;
+                results.push(LandingResult {
+                    base: job.base.clone(),
+                    job,
+                    verdict: LandingVerdict::Refused(error),
+                });
+            }
+            Err(error) => return Err(error),
+        }
     }
-    if !candidates.is_empty() {
-        project.repo.require_identity()?;
+    if candidates.is_empty() {
+        return Ok(results);
     }
+    project.repo.require_identity()?;
     if options.archive {
         warn_of_shared_requirements(project, candidates.iter().map(|candidate| &candidate.job))?;
     }
-    Ok(candidates)
+    Cancel::on_signals()?;
+    results.extend(land::land(project, candidates, options));
+    Ok(results)
 }

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::job::JobId;
 use crate::saved::recover;
-use crate::store::{Claim, Project};
+use crate::store::{Claim, Event, IfRunning, OptionalOperation, Project, SkipReason};
 use crate::worktree;
 
 /// The jobs that an operation is to act on.
@@ -61,4 +61,29 @@ pub(super) fn require_all_live(project: &Project, ids: &[JobId]) -> Result<()> {
         project.store.require_live(id)?;
     }
     Ok(())
+}
+
+/// Claims the jobs of `--all`, and passes over any that a runner has taken since they were selected
+/// or that the limit on open files leaves no room for. The claims are in the order of `ids`.
+pub(super) fn claim_available(project: &Project, ids: &[JobId]) -> Result<Vec<Claim>> {
+    let (ids, too_many) = ids.split_at(ids.len().min(Claim::capacity(ids.len())));
+    for id in too_many {
+        project.emit(Event::Skipped(id, SkipReason::TooManyOpenFiles));
+    }
+    // Every command takes claims in this order, so that no two can each wait for the other.
+    let mut sorted: Vec<_> = ids.iter().enumerate().collect();
+    sorted.sort_by_key(|(_, id)| id.case_folded());
+    let mut claims = Vec::new();
+    for (position, id) in sorted {
+        match recover::claim(project, id, IfRunning::Refuse) {
+            Ok(claim) if project.store.live_dir(id).exists() => claims.push((position, claim)),
+            Ok(_) => {}
+            Err(error) => {
+                project.cancel().check()?;
+                project.emit(Event::Failed(OptionalOperation::Take(id), &error));
+            }
+        }
+    }
+    claims.sort_by_key(|(position, _)| *position);
+    Ok(claims.into_iter().map(|(_, claim)| claim).collect())
 }

@@ -1,6 +1,7 @@
 //! Starts and monitors other programs, and terminates the processes that they leave behind.
 
 mod helper;
+mod open_files;
 mod stage_command;
 mod stopwatch;
 pub mod supervisor;
@@ -13,10 +14,11 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::SIGINT;
 
 pub use self::helper::{Attendance, Helper, HelperInput, HelperOutput, StopConditions, TimedOut};
+pub use self::open_files::raise_open_file_limit;
 pub use self::stage_command::{EndReason, OutputWatcher, Stream, SupervisedCommand};
 pub use self::threads::{cores, in_parallel, lock};
 use crate::error::Result;
@@ -115,14 +117,5 @@ fn terminate(child: &duct::Handle) {
             // The child may be exiting at this moment, so an error is ignored.
             let _ = kill_process(pid, Signal::TERM);
         }
-    }
-}
-
-/// Raises the limit on open files to `wanted`, as far as the system allows.
-pub fn raise_open_file_limit(wanted: u64) {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < wanted) {
-        let current = Some(wanted.min(maximum.unwrap_or(u64::MAX)));
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
     }
 }

@@ -19,13 +19,15 @@ use crate::error::Result;
 use crate::files::Lock;
 use crate::job::JobId;
 use crate::run::RunnerState;
-use crate::store::{Project, WaitReason};
+use crate::store::{Claim, Project, WaitReason};
 
 /// How long a ready job waits for other jobs to become ready, so that they share one run of the
 /// checks. There is no delay if a waiting job may need the updated base.
 const BATCH_DELAY: Duration = Duration::from_secs(2);
 
 pub(super) struct JobQueue {
+    /// How many runs and landings the limit on open files allows at once.
+    max_workers: usize,
     waiting: Vec<ScheduledJob>,
     running: HashMap<JobId, InFlight>,
     ready: Vec<ScheduledJob>,
@@ -56,6 +58,7 @@ impl InFlight {
 impl JobQueue {
     pub fn new(waiting: Vec<ScheduledJob>) -> Self {
         Self {
+            max_workers: Claim::workers(waiting.len()),
             waiting,
             running: HashMap::new(),
             ready: Vec::new(),
@@ -105,6 +108,10 @@ impl JobQueue {
         self.landing.clear();
     }
 
+    fn has_room_for_a_worker(&self) -> bool {
+        self.running.len() + usize::from(!self.landing.is_empty()) < self.max_workers
+    }
+
     fn in_flight(&self) -> impl Iterator<Item = (&JobId, &InFlight)> {
         self.running.iter().chain(&self.landing)
     }
@@ -152,7 +159,7 @@ impl JobQueue {
         let mut slots_are_full = false;
         for mut entry in std::mem::take(&mut self.waiting) {
             let wait = self.reason_to_wait(project, runner, &entry, &unfinished)?;
-            if wait.is_none() && !slots_are_full {
+            if wait.is_none() && !slots_are_full && self.has_room_for_a_worker() {
                 if let Some(slot) = take_slot(project, slots.unwrap_or(entry.config.settings.jobs))?
                 {
                     entry.wait = None;
@@ -229,7 +236,7 @@ impl JobQueue {
     /// that has rounds left stays behind while a job that changes the same files is in its last
     /// round, since landing could give that job a conflict that it has no round to fix.
     pub fn take_batch(&mut self) -> Option<(Vec<ScheduledJob>, Cancel)> {
-        if !self.landing.is_empty() || self.should_delay_batch() {
+        if !self.landing.is_empty() || !self.has_room_for_a_worker() || self.should_delay_batch() {
             return None;
         }
         let running = &self.running;

@@ -12,6 +12,12 @@ use crate::process;
 
 /// After this many tries, about a second, the user is told what the command is waiting for.
 const SILENT_TRIES: u64 = 50;
+/// A claimed job has its claim and its `queued` lock open.
+const FILES_PER_CLAIM: usize = 2;
+/// The most files that running one job, or one landing, has open: locks, logs and pipes.
+const FILES_PER_WORKER: usize = 28;
+/// The files that the process has open whatever it does.
+const FILES_FOR_PROCESS: usize = 20;
 
 /// The exclusive lock needed to change the job with a given id. Readers never take this lock.
 pub struct Claim {
@@ -77,9 +83,26 @@ impl Claim {
         }
     }
 
+    /// Returns how many jobs this process can claim and still have the open files to work on one of
+    /// them. It first tries to raise the limit, to make room for `wanted` jobs.
+    pub fn capacity(wanted: usize) -> usize {
+        let limit = raise_limit(wanted, 1);
+        (limit.saturating_sub(FILES_FOR_PROCESS + FILES_PER_WORKER) / FILES_PER_CLAIM).max(1)
+    }
+
+    /// Returns how many of `claimed` jobs can be worked on at once, as far as open files go.
+    pub fn workers(claimed: usize) -> usize {
+        let limit = raise_limit(claimed, claimed);
+        (limit.saturating_sub(FILES_FOR_PROCESS + claimed * FILES_PER_CLAIM) / FILES_PER_WORKER)
+            .max(1)
+    }
+
     /// Claims several jobs, and returns the claims in the order of `ids`.
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
-        process::raise_open_file_limit(3 * ids.len() as u64 + 512);
+        let capacity = Self::capacity(ids.len());
+        if ids.len() > capacity {
+            refuse!("the limit on open files allows only {capacity} jobs at once"; "name fewer, or raise it with 'ulimit -n'");
+        }
         // Every command takes claims in the same order, which prevents deadlock.
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();
         sorted.sort_by_key(|(_, id)| id.case_folded());
@@ -136,4 +159,10 @@ pub fn request_stop(store: &Store, id: &JobId) -> Result<()> {
 /// Returns the ids of the jobs that have a pending stop request.
 pub fn stop_requests(store: &Store) -> Result<Vec<JobId>> {
     store.ids_in("stop")
+}
+
+fn raise_limit(claims: usize, workers: usize) -> usize {
+    // Stages inherit the limit, so it is raised no further than needed. The last term is a margin.
+    let wanted = claims * FILES_PER_CLAIM + workers.min(64) * FILES_PER_WORKER + 512;
+    usize::try_from(process::raise_open_file_limit(wanted as u64)).unwrap_or(usize::MAX)
 }

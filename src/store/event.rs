@@ -201,6 +201,7 @@ pub enum Recovery {
 /// Why `run --all` skips a job.
 #[derive(Clone, Copy)]
 pub enum SkipReason {
+    TooManyOpenFiles,
     /// A person has a command or an agent open in the worktree.
     InUse,
     /// The worktree has uncommitted edits that no run made.
@@ -212,6 +213,8 @@ pub enum SkipReason {
 
 /// A non-essential operation, whose failure is reported but doesn't stop the command.
 pub enum OptionalOperation<'a> {
+    /// Taking this job for `--all`.
+    Take(&'a JobId),
     Fetch(&'a str),
     Provision(&'a JobId),
     Restore(&'a JobId),

@@ -303,6 +303,9 @@ fn recovered(what: &UnfinishedOperation, recovery: Recovery) -> UserMessage {
 
 fn skipped(id: &JobId, error: SkipReason) -> UserMessage {
     let why = match error {
+        SkipReason::TooManyOpenFiles => {
+            "the limit on open files (ulimit -n) allows no more jobs at once"
+        }
         SkipReason::InUse => "someone is working in it",
         SkipReason::Edited => "it has uncommitted edits that no run made",
         SkipReason::OffBranch => "its worktree is not on its branch",
@@ -342,6 +345,7 @@ fn tolerated_failure(operation: &OptionalOperation, error: &Report) -> UserMessa
         OptionalOperation::ReadRecord => return UserMessage::warning_from(error),
         OptionalOperation::ReadStatus(id) => format!("{id}: not all of it can be read"),
         OptionalOperation::PostMerge => "the post-merge hook did not finish".to_owned(),
+        OptionalOperation::Take(id) => format!("skipping '{id}'"),
         OptionalOperation::Notify => "notify did not go through".to_owned(),
         OptionalOperation::UpdateChange(id) => {
             format!("{id}: it has landed, and your copy of its OpenSpec change is not up to date")

@@ -9,6 +9,7 @@ use super::jobs::{self, LandingRoute};
 use super::output::human_size;
 use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, local_time};
 use crate::checks::flake_log::Flake;
+use crate::job::Block;
 use crate::job::{BlockReason, JobId};
 use crate::memory::Note;
 use crate::ops::NextReport;
@@ -104,6 +105,11 @@ impl<'a> Agenda<'a> {
         let order = status::landing_order(statuses);
         let mut ids_by_verb: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for status in order.now {
+            if status.job.base.branch().is_none() {
+                let command = format!("git agent merge --into <branch> {}", status.id);
+                self.later.push(AgendaItem { status, command });
+                continue;
+            }
             if status.pushed {
                 let command = "git fetch && git agent gc".to_owned();
                 self.pushed.push(AgendaItem { status, command });
@@ -249,6 +255,14 @@ impl<'a> Agenda<'a> {
         } else if let Some(detail) = &status.detail {
             page.wrap(PLAIN, &indented(&abridged(detail, &status.id)));
         }
+        if let Some(block) = landed_while_blocked(status) {
+            let warning = format!(
+                "it got into {} without passing: {}",
+                status.base,
+                text::title(&block.detail, 200)
+            );
+            page.wrap(YELLOW, &indented(&warning));
+        }
         for flag in status.flags.iter().flatten() {
             page.wrap(YELLOW, &indented(&flags::summary(flag)));
         }
@@ -274,6 +288,9 @@ fn alternative_command(status: &Status) -> Option<String> {
             Some(format!("or read it first: git agent review {id}"))
         }
         Some(BlockReason::NoChange) => Some(format!("or if that is all: git agent drop {id}")),
+        None if landed_while_blocked(status).is_some() => {
+            Some(format!("or undo it: git agent revert {id}"))
+        }
         None if status.reverted => Some(format!(
             "or, as it is reverted, land it again: git agent merge {id}"
         )),
@@ -354,4 +371,20 @@ fn command_to_catch_up(status: &Status) -> String {
 
 fn write_command(page: &mut Page, command: &str) {
     page.put(CYAN, &indented(command)).line("");
+}
+
+/// Returns what blocked a job that has since got into its base by plain git, if its checks or its
+/// review had failed.
+fn landed_while_blocked(status: &Status) -> Option<&Block> {
+    let was_merged_by_us = status
+        .job
+        .landing
+        .last()
+        .is_some_and(|landed| landed.onto.is_some());
+    if !status.state.has_landed() || was_merged_by_us || status.reverted {
+        return None;
+    }
+    let has_failed =
+        |block: &&Block| matches!(block.reason, BlockReason::Checks | BlockReason::Review);
+    status.job.progress.blocked().filter(has_failed)
 }

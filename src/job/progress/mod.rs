@@ -21,7 +21,7 @@ mod phase;
 mod state;
 mod transition;
 
-pub use self::phase::{Phase, Purpose, Step};
+pub use self::phase::{Block, Phase, Purpose, Step};
 pub use self::state::{Progress, ReadOnlyStage, WorktreeUser};
 pub use self::transition::Transition;
 

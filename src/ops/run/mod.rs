@@ -7,20 +7,18 @@ mod interactive;
 mod queue;
 mod select;
 
-use std::collections::HashSet;
-
 use self::detach::DetachedRequest;
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
 pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use self::queue::{enqueue, run_queue};
 use super::add::warn_of_shared_requirements;
-use super::{JobNames, NewJobOptions, PerJob, init};
+use super::{JobNames, NewJobOptions, PerJob, init, selection};
 use crate::agents::AgentChoice;
 use crate::attempts::RelatedJobs;
 use crate::error::{Report, Result, refuse};
 use crate::history::HistoryReader;
-use crate::job::{JobId, Phase, Purpose, StepName, Transition};
+use crate::job::{Job, JobId, Phase, Purpose, StepName, Transition};
 use crate::run::{self, RunConfig};
 use crate::stage::require_unnested;
 use crate::status::Status;
@@ -60,7 +58,7 @@ pub enum RunMode {
 
 pub struct RunReport {
     pub outcome: RunOutcome,
-    /// The errors for the jobs that could not be created or saved.
+    /// The errors for the jobs that could not be created or saved, or that `--all` passed over.
     pub failures: Vec<Report>,
 }
 
@@ -117,20 +115,26 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
         from: request.from,
     };
     let mut planned = Vec::new();
+    let mut passed_over = Vec::new();
     for draft in drafts {
-        let run_config = RunConfig::new(project, &draft.job, &options)?;
-        require_runnable(project, &draft, &options)?;
-        planned.push((draft, run_config));
+        match configure(project, &draft, &options, request.schedule) {
+            Ok(run_config) => planned.push((draft, run_config)),
+            Err(error) if matches!(request.jobs, Targets::All) => {
+                passed_over.push((draft.job.id, error))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    // If no job can run, the cause is most likely the project's and not one job's.
+    if planned.is_empty() {
+        return Err(passed_over.remove(0).1);
     }
     project.repo.require_identity()?;
-    if request.schedule.merge || request.schedule.pull_requests {
-        require_no_missed_checks(project, &planned)?;
-    }
     warn_of_missing_safeguards(project, &planned, request.schedule)?;
 
     let PerJob {
         done: mut planned,
-        failures,
+        mut failures,
     } = PerJob::of(process::in_parallel(planned, |(draft, run_config)| {
         let project = project.unattended(project.cancel(), run_config.settings.timeout);
         Ok((draft.save(&project)?, run_config))
@@ -165,6 +169,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
         let entries = enqueue(project, planned, request.schedule)?;
         RunOutcome::Ended(run_queue(project, entries, request.schedule)?)
     };
+    for (id, error) in passed_over {
+        failures.push(error.wrap_err(format!("skipping '{id}'")));
+    }
     Ok(RunReport { outcome, failures })
 }
 
@@ -183,7 +190,10 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
         }
         ids.extend(related.attempts.iter().chain(&related.parents).cloned());
     }
-    let claims = names.claim(project, request.text.as_deref())?;
+    let claims = match (&request.jobs, &names) {
+        (Targets::All, JobNames::Given(ids)) => selection::claim_available(project, ids)?,
+        _ => names.claim(project, request.text.as_deref())?,
+    };
     let (parents, claims): (Vec<_>, Vec<_>) = claims
         .into_iter()
         .partition(|claim| related.parents.contains(&claim.id));
@@ -224,6 +234,21 @@ fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
     Ok(drafts)
 }
 
+/// Resolves a job's configuration, and fails for anything that would stop its run later.
+fn configure(
+    project: &Project,
+    draft: &Draft,
+    options: &run::JobRunOptions,
+    schedule: schedule::SchedulerOptions,
+) -> Result<RunConfig> {
+    let run_config = RunConfig::new(project, &draft.job, options)?;
+    require_runnable(project, draft, options)?;
+    if schedule.merge || schedule.pull_requests {
+        require_no_missed_checks(project, &draft.job)?;
+    }
+    Ok(run_config)
+}
+
 /// Refuses a job that can't usefully run: one that is off its branch, or that has landed and has
 /// nothing new to do.
 fn require_runnable(project: &Project, draft: &Draft, options: &run::JobRunOptions) -> Result<()> {
@@ -251,24 +276,19 @@ fn require_runnable(project: &Project, draft: &Draft, options: &run::JobRunOptio
 
 /// Refuses to land or publish jobs unattended if no checks are set up, although `init` would find
 /// some in the project.
-fn require_no_missed_checks(project: &Project, planned: &[(Draft, RunConfig)]) -> Result<()> {
-    let mut bases = HashSet::new();
-    for (Draft { job, .. }, _) in planned {
-        if job.brief.checks.is_empty()
-            && bases.insert(&job.base)
-            && let Some(starter) = init::missed_checks(project, &job.base)?
-        {
-            let commands = text::listed(starter.checks().map(|check| format!("'{check}'")));
-            let remedy = if project.repo.home().join(config::FILE).exists() {
-                format!("add a [[check]] to {} on '{}'", config::FILE, job.base)
-            } else {
-                "'git agent init' makes that a check".to_owned()
-            };
-            refuse!(
+fn require_no_missed_checks(project: &Project, job: &Job) -> Result<()> {
+    if job.brief.checks.is_empty()
+        && let Some(starter) = init::missed_checks(project, &job.base)?
+    {
+        let commands = text::listed(starter.checks().map(|check| format!("'{check}'")));
+        let remedy = if project.repo.home().join(config::FILE).exists() {
+            format!("add a [[check]] to {} on '{}'", config::FILE, job.base)
+        } else {
+            "'git agent init' makes that a check".to_owned()
+        };
+        refuse!(
                 "no checks are set up, so nothing would test the work, though the project has {commands}";
-                "{remedy}\nto do without checks: git config agent.check true"
-            );
-        }
+                "{remedy}\nto do without checks: git config agent.check true");
     }
     Ok(())
 }

@@ -20,22 +20,12 @@ pub(super) fn all(project: &Project, options: schedule::SchedulerOptions) -> Res
         if !is_wanted {
             continue;
         }
-        let mut reason = skip_reason(project, &status)?;
-        if reason.is_none()
-            && status.state == State::Blocked
-            && status.job.progress.waits_for_base()
-        {
-            let base = &status.job.base;
-            if !base_passes.contains_key(base) {
-                base_passes.insert(base.clone(), passes_now(project, base)?);
-            }
-            if !base_passes[base] {
-                reason = Some(SkipReason::BaseFails);
-            }
-        }
-        match reason {
-            Some(reason) => project.emit(Event::Skipped(&status.id, reason)),
-            None => ids.push(status.id),
+        let reason = skip_reason(project, &status, &mut base_passes);
+        project.cancel().check()?;
+        match project.warn_on_error(OptionalOperation::Take(&status.id), reason) {
+            Some(Some(reason)) => project.emit(Event::Skipped(&status.id, reason)),
+            Some(None) => ids.push(status.id),
+            None => {}
         }
     }
     Ok(ids)
@@ -81,8 +71,27 @@ fn can_go_on(status: &Status, options: schedule::SchedulerOptions) -> bool {
     }
 }
 
+/// `base_passes` remembers the answer for each base, so that its checks run only once.
+fn skip_reason(
+    project: &Project,
+    status: &Status,
+    base_passes: &mut HashMap<Base, bool>,
+) -> Result<Option<SkipReason>> {
+    if let Some(reason) = worktree_skip_reason(project, status)? {
+        return Ok(Some(reason));
+    }
+    if status.state != State::Blocked || !status.job.progress.waits_for_base() {
+        return Ok(None);
+    }
+    let base = &status.job.base;
+    if !base_passes.contains_key(base) {
+        base_passes.insert(base.clone(), passes_now(project, base)?);
+    }
+    Ok((!base_passes[base]).then_some(SkipReason::BaseFails))
+}
+
 /// Returns the reason, if any, why the job's worktree can't be used for an unattended run.
-fn skip_reason(project: &Project, status: &Status) -> Result<Option<SkipReason>> {
+fn worktree_skip_reason(project: &Project, status: &Status) -> Result<Option<SkipReason>> {
     let Some(worktree) = project.worktree_of(&status.job)? else {
         return Ok(Some(SkipReason::NoWorktree));
     };
