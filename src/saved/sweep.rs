@@ -1,7 +1,9 @@
 //! The sweeper: a background process that does the slow part of removal after the command has
 //! returned, and expires old saved work. Until a worktree in the trash expires, the sweeper deletes
-//! only what can be recreated: caches, and files that are identical to a saved blob.
+//! only what can be recreated:
+//! caches, and files that are identical to a saved blob or to the main checkout's.
 
+use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,7 +16,7 @@ use crate::error::Result;
 use crate::files::{self, Lock, Patterns};
 use crate::git::{self, Git, Oid, TreeEntry};
 use crate::job::Job;
-use crate::provision::{Regenerable, provisioned_marker};
+use crate::provision::{Includes, Regenerable, provisioned_marker};
 use crate::store::{self, Project, RetentionClock};
 use crate::{guard, process};
 
@@ -91,7 +93,8 @@ fn expire_if_due(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Deletes caches, and files that the saved commit holds, from one worktree in the trash.
+/// Deletes from one worktree in the trash its caches, its unchanged included files, and the files
+/// that the saved commit holds.
 fn prune_trash(project: &Project, trash: &Trash) -> Result<()> {
     let is_pruned = trash.manifest().exists();
     if is_pruned {
@@ -113,8 +116,40 @@ fn prune_trash(project: &Project, trash: &Trash) -> Result<()> {
         files::remove(&provisioned_marker(&trash.git_dir()))?;
         store::move_to_garbage(project, &cache)?;
     }
+    // If the includes can't be read, the copies simply stay.
+    let _ = prune_included_copies(project, &job, &saved, trash);
     prune_saved_files(project, &saved, trash)?;
     files::write(&trash.size_file(), files::size(&trash.dir).to_string())
+}
+
+/// Deletes the copies of included files that are identical to the main checkout's. `restore` then
+/// provisions the worktree again, which copies them anew.
+fn prune_included_copies(project: &Project, job: &Job, saved: &Oid, trash: &Trash) -> Result<()> {
+    let Some(includes) = Includes::of(project, &*project.settings(&job.base)?)? else {
+        return Ok(());
+    };
+    for original in includes.source_files()? {
+        let path = original.strip_prefix(project.repo.home())?;
+        let copy = trash.files().join(path);
+        // A file that the job has committed is not an included copy.
+        if is_unchanged_copy(&copy, &original).unwrap_or(false)
+            && !project.repo.has_path(saved, path)?
+        {
+            files::remove(&provisioned_marker(&trash.git_dir()))?;
+            files::remove(&copy)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_unchanged_copy(copy: &Path, original: &Path) -> Result<bool> {
+    let (ours, theirs) = (copy.symlink_metadata()?, original.symlink_metadata()?);
+    // If a parent folder is a symlink, the file may be outside the trash and must not be deleted.
+    Ok(ours.is_file()
+        && theirs.is_file()
+        && copy.canonicalize()? == copy
+        && (ours.len(), ours.permissions()) == (theirs.len(), theirs.permissions())
+        && files::same_content(File::open(copy)?, File::open(original)?)?)
 }
 
 fn prune_saved_files(project: &Project, saved: &Oid, trash: &Trash) -> Result<()> {
