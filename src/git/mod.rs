@@ -21,6 +21,7 @@ mod oid;
 mod repo;
 mod snapshot;
 mod stale_locks;
+mod tree_cache;
 mod worktree;
 
 pub use self::all_refs::RefTarget;

@@ -110,9 +110,8 @@ impl Repo {
             name.push(path);
             return git!(self, "rev-parse", "--verify", "-q", name).oid_if_any();
         };
-        let tree = gix.find_object(tree.for_gix())?.peel_to_tree()?;
-        let entry = tree.lookup_entry_by_path(path)?;
-        Ok(entry.map(|entry| entry.object_id().into()))
+        let found = self.tree_cache.object_at(&gix, tree.for_gix(), path)?;
+        Ok(found.map(Oid::from))
     }
 
     pub fn has_path(&self, tree: &Oid, path: &Path) -> Result<bool> {

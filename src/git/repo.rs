@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::commit_cache::CommitCache;
+use super::tree_cache::TreeCache;
 use super::{Git, GitConfig, Location, Oid, branch_ref, git};
 use crate::error::{Result, WrapErr, refuse};
 use crate::files;
@@ -21,6 +22,7 @@ pub struct Repo {
     pub stop_conditions: StopConditions,
     gix: Arc<OnceLock<Option<gix::ThreadSafeRepository>>>,
     pub(super) commit_cache: CommitCache,
+    pub(super) tree_cache: TreeCache,
     config: Arc<OnceLock<GitConfig>>,
 }
 
@@ -39,6 +41,7 @@ impl Repo {
             stop_conditions: StopConditions::default(),
             gix: Arc::default(),
             commit_cache: CommitCache::new(),
+            tree_cache: TreeCache::default(),
             config: Arc::default(),
         })
     }
