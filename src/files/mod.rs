@@ -281,3 +281,9 @@ pub fn size(path: &Path) -> u64 {
         .map(|metadata| metadata.blocks() * 512)
         .sum()
 }
+
+/// Returns the free and the total bytes of a folder's filesystem, if the filesystem reports them.
+pub fn free_and_total_bytes(folder: &Path) -> Option<(u64, u64)> {
+    let disk = rustix::fs::statvfs(folder).ok()?;
+    (disk.f_blocks > 0).then(|| (disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize))
+}

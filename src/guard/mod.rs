@@ -27,7 +27,7 @@ pub use self::client_settings::SettingsWatch;
 pub use self::command::{GuardedCommand, Rights};
 pub use self::explain::{candidate_settings, withheld};
 use self::policy::Policy;
-pub use self::resources::{ResourceExhausted, ResourceMonitor};
+pub use self::resources::{ResourceExhausted, ResourceMonitor, disk_reserve};
 pub use self::scratch::Scratch;
 use crate::config::{GuardMode, Settings};
 use crate::error::{AtPath, Result};

@@ -17,6 +17,11 @@ use crate::text::MIB;
 
 const GIB: u64 = 1 << 30;
 
+/// How many bytes git-agent leaves free on a disk of `total` bytes.
+pub fn disk_reserve(total: u64) -> u64 {
+    GIB.min(total / 10)
+}
+
 /// The error of a stage that was stopped for using too many processes or too much disk space.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ResourceExhausted {
@@ -85,7 +90,7 @@ impl ResourceMonitor {
             return Err(ResourceExhausted::Processes { limit });
         }
         for disk in &self.disks {
-            let Some((free, _)) = free_and_total_bytes(&disk.folder) else {
+            let Some((free, _)) = files::free_and_total_bytes(&disk.folder) else {
                 continue;
             };
             // The file size limit stops a writer just at the reserve, so "low" starts a little
@@ -117,10 +122,10 @@ impl ResourceMonitor {
 
 impl Disk {
     fn of(folder: &Path) -> Option<Self> {
-        let (free, total) = free_and_total_bytes(folder)?;
+        let (free, total) = files::free_and_total_bytes(folder)?;
         Some(Self {
             folder: folder.to_owned(),
-            reserve: GIB.min(total / 10),
+            reserve: disk_reserve(total),
             free_at_start: free,
         })
     }
@@ -136,12 +141,6 @@ impl Disk {
         let above_reserve = self.free_at_start.saturating_sub(self.reserve);
         above_reserve.max(self.low_space_quota())
     }
-}
-
-/// Returns the free and the total bytes of a folder's filesystem, if the filesystem reports them.
-fn free_and_total_bytes(folder: &Path) -> Option<(u64, u64)> {
-    let disk = rustix::fs::statvfs(folder).ok()?;
-    (disk.f_blocks > 0).then(|| (disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize))
 }
 
 /// Returns the lowest limit on processes and threads among those of the user, the kernel and this

@@ -25,7 +25,7 @@ pub fn add_plan(project: &Project, plan: &Plan, job_options: &NewJobOptions) -> 
         jobs: plans::draft_plan(project, plan, &template)?,
         planner: None,
     };
-    plans::create_batch(project, &batch, &claims)?;
+    create(project, &batch, &claims)?;
     drop(lock);
     provision(project, &claims)
 }
@@ -59,9 +59,8 @@ pub(super) fn approve_plan(
         jobs: plans::draft_plan(project, &plan, &template)?,
         planner: Some(id.clone()),
     };
-    plans::create_batch(project, &batch, &claims)?;
+    create(project, &batch, &claims)?;
     drop(lock);
-    start_sweeper(project);
     provision(project, &claims[..batch.jobs.len()])
 }
 
@@ -98,12 +97,18 @@ fn claim(
     recover::claim_all(project, ids)
 }
 
-/// Provisions the new jobs that have no dependencies. The others are provisioned when they start,
-/// which saves time and disk space in a large plan.
+/// Provisions the new jobs that have no dependencies, if the disk has room. The others are
+/// provisioned when they start, which saves time and disk space in a large plan.
 fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
-    let results = process::in_parallel(claims.iter().collect(), |claim| {
-        let mut job = project.store.require_live(&claim.id)?;
-        if job.after.is_empty() {
+    let jobs = claims
+        .iter()
+        .map(|claim| project.store.require_live(&claim.id))
+        .collect::<Result<Vec<_>>>()?;
+    let first_to_start: Vec<_> = jobs.iter().filter(|job| job.after.is_empty()).collect();
+    // If the includes can't be read, provisioning reports that.
+    let has_room = plans::has_room_for_includes(project, &first_to_start).unwrap_or(true);
+    let results = process::in_parallel(claims.iter().zip(jobs).collect(), |(claim, mut job)| {
+        if has_room && job.after.is_empty() {
             project.warn_on_error(
                 OptionalOperation::Provision(&claim.id),
                 provision::provision_job(project, claim, &mut job),
@@ -115,4 +120,14 @@ fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
     let added = results.into_iter().collect::<Result<Vec<_>>>()?;
     warn_of_shared_requirements(project, added.iter().map(|added| &added.job))?;
     Ok(added)
+}
+
+/// Creates the jobs. The sweeper then deletes the planner's worktree, or after a failure, the
+/// worktrees that were rolled back.
+fn create(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
+    let created = plans::create_batch(project, batch, claims);
+    if created.is_err() || batch.planner.is_some() {
+        start_sweeper(project);
+    }
+    created
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::disk_space;
 use crate::error::Result;
 use crate::files::Lock;
 use crate::job::{Job, Plan, Removal};
@@ -47,6 +48,7 @@ pub fn draft_plan(project: &Project, plan: &Plan, template: &JobTemplate) -> Res
 ///
 /// The caller must hold the batch lock, and `claims` must be for [`PlanBatch::ids`], in that order.
 pub fn create_batch(project: &Project, batch: &PlanBatch, claims: &[Claim]) -> Result<()> {
+    disk_space::require_room(project, &batch.jobs)?;
     let entry = JournalEntry::Batch(batch.clone());
     project.store.journal().write(&entry)?;
     let created = create_missing(project, batch, claims);
