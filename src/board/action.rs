@@ -68,6 +68,7 @@ impl BoardAction {
             Self::Review => Ok(
                 match ops::review(project, id, Extent::SinceLastReview, ui::review::preamble)? {
                     Reviewed::Edited => vec![ui::review::edited(id)],
+                    Reviewed::Reworded => vec![ui::review::reworded(id)],
                     Reviewed::Skipped => vec![ui::review::skipped(id)],
                     Reviewed::Commented(comments) => vec![ui::review::commented(id, comments)],
                     Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],

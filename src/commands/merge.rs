@@ -138,10 +138,12 @@ impl LandingArgs {
     fn run(&self, request: &MergeRequest) -> Result<Exit> {
         let project = shared::open()?;
         if self.dry_run {
-            preview(&project, request)
-        } else {
-            report_and_clean_up(&project, ops::merge(&project, request)?)
+            return preview(&project, request);
         }
+        if ui::can_ask() && self.message.is_empty() {
+            ops::describe_hand_work(&project, &shared::ids(&self.ids)?)?;
+        }
+        report_and_clean_up(&project, ops::merge(&project, request)?)
     }
 }
 

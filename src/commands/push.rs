@@ -56,6 +56,9 @@ impl Args {
                 PushMode::Branch
             },
         };
+        if ui::can_ask() {
+            ops::describe_hand_work(&project, &request.ids)?;
+        }
         let mut all_are_pushed = true;
         for (job, push_result) in ops::push(&project, &request)? {
             ui::landing::print_push_outcome(&job, &push_result);

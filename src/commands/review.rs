@@ -56,6 +56,7 @@ impl Args {
         };
         match ops::review(project, id, extent, ui::review::preamble)? {
             Reviewed::Edited => ui::review::edited(id).print(),
+            Reviewed::Reworded => ui::review::reworded(id).print(),
             Reviewed::Skipped => ui::review::skipped(id).print(),
             Reviewed::Commented(comments) => ui::review::commented(id, comments).print(),
             Reviewed::Approved(approved) => ui::flags::approved(&approved).print(),

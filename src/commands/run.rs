@@ -144,6 +144,13 @@ impl Args {
             },
             detach: self.detach,
         };
+        // With new text, an agent works next and describes the commit.
+        if ui::can_ask()
+            && request.text.is_none()
+            && let Ok(ids) = shared::ids(&self.ids)
+        {
+            ops::describe_hand_work(project, &ids)?;
+        }
         if ui::can_ask()
             && let Some(starter) = ops::checks_to_offer(project)?
             && ui::outcomes::ask_to_use_checks(&starter)

@@ -18,7 +18,8 @@ pub use self::cache::Cache;
 pub use self::comparison::{BaseComparison, HistoryReader};
 pub use self::dependencies::{dependency_on, lost_dependencies};
 pub use self::message::{
-    CommitMessage, message_from, message_of_job, squashed_message, subject_of_job,
+    CommitMessage, message_for_commits, message_from, message_from_task, message_of_job,
+    subject_of_job,
 };
 pub use self::own_change::{OwnChange, UpstreamBranch};
 pub use self::replay::{commit_tree, merge_upstreams, replay};

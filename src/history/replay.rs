@@ -1,7 +1,7 @@
 //! Replays a job's own commits on its current upstreams. This only creates commits:
 //! `worktree::realign` moves the job's branch to them.
 
-use super::message::{CommitMessage, squashed_message};
+use super::message::{CommitMessage, message_for_commits};
 use super::{HistoryReader, OwnChange};
 use crate::error::Result;
 use crate::git::{MergeResult, Oid, Repo, git};
@@ -78,7 +78,7 @@ pub fn replay(
         job,
         tree,
         &[onto],
-        &squashed_message(job, &repo.log(&own.tip, &own.upstream_commits, &[])?),
+        &message_for_commits(job, &repo.log(&own.tip, &own.upstream_commits, &[])?),
     )
 }
 

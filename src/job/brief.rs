@@ -9,6 +9,7 @@ use super::finding::Finding;
 use crate::git::Oid;
 use crate::openspec::OpenSpecChange;
 use crate::text::KIB;
+use std::collections::BTreeSet;
 
 /// The maximum size in bytes of a task and its follow-ups together.
 pub const TASK_LIMIT: usize = 256 * KIB;
@@ -54,8 +55,13 @@ pub struct Brief {
     /// The files in which a merge left conflict markers.
     #[serde(with = "crate::files::stored_path::list")]
     pub conflicted: Vec<PathBuf>,
-    /// The agent's message for the next commit.
-    pub message: Option<String>,
+    /// The message that the agent or the user wrote for the next commit.
+    #[serde(rename = "message")]
+    pub commit_message: Option<String>,
+    /// The message for the job's whole change, if its agent or the user has written one.
+    pub job_message: Option<String>,
+    /// The subjects that git-agent gave to commits that only record a step of a run.
+    pub routine_subjects: BTreeSet<String>,
     /// The summary of the last review that passed.
     pub review: Option<String>,
     /// The findings that the last passing review reported even though it passed.
@@ -89,6 +95,21 @@ pub enum FollowUpState {
 }
 
 impl Brief {
+    /// Stores the messages that an agent wrote in one turn. If the agent describes its commit but
+    /// doesn't update the job's message, the commit's message is appended, so that a squash keeps it.
+    pub fn record_messages(&mut self, of_commit: Option<String>, of_job: Option<String>) {
+        if of_job.is_some() {
+            self.job_message = of_job;
+        } else if let (Some(whole), Some(part)) = (&mut self.job_message, &of_commit)
+            && !whole.contains(part)
+        {
+            *whole += &format!("\n\n* {part}");
+        }
+        if of_commit.is_some() {
+            self.commit_message = of_commit;
+        }
+    }
+
     pub fn has_open_follow_up(&self) -> bool {
         self.follow_ups
             .iter()

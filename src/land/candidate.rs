@@ -184,10 +184,15 @@ impl<'a> LandingCandidate<'a> {
         let context = StageContext::of_job(project, self.claim, &self.job)?;
         worktree::undo_interrupted_read_only_stage(&context, self.claim, &mut self.job)?;
         let (given, generated) = (
-            self.job.brief.message.clone(),
-            history::message_of_job(&self.job),
+            self.job.brief.commit_message.clone(),
+            history::message_from_task(&self.job),
         );
-        let message = CommitMessage::given_or(given.as_deref(), &generated);
+        let routine = format!("Edit {} by hand", self.job.id);
+        let message = match &given {
+            Some(given) => CommitMessage::Given(given),
+            None if self.tip == self.job.start => CommitMessage::Generated(&generated),
+            None => CommitMessage::Routine(&routine),
+        };
         if let CommitOutcome::Refused(_, finding) =
             worktree::commit(&context, &mut self.job, message, hooks)?
         {
@@ -196,6 +201,7 @@ impl<'a> LandingCandidate<'a> {
                 finding.message
             );
         }
+        self.job.brief.commit_message = None;
         worktree::reapply(&context, self.claim, &mut self.job)?;
         self.tip = self.job.require_last_commit(&project.repo)?;
         submodules::push_to_main_checkout(project, &context.worktree, &self.job.ref_prefix())

@@ -71,7 +71,7 @@ impl JobMerge<'_> {
                 "--no-ff",
                 "--commit",
                 "-m",
-                &self.message(&self.merge_message())?,
+                &self.message(&self.merge_message()?)?,
             ]))?
         };
         if !merged.succeeded() {
@@ -159,21 +159,18 @@ impl JobMerge<'_> {
         CommitMessage::Generated(&message).for_commit_in(self.context, &self.candidate.job)
     }
 
-    fn merge_message(&self) -> String {
-        let job = &self.candidate.job;
-        let subject = format!("Merge branch '{}'", job.id.branch());
-        match &job.brief.task {
-            Some(task) => format!("{subject}\n\n{}", text::title(task, 4 * KIB)),
-            None => subject,
-        }
+    fn merge_message(&self) -> Result<String> {
+        let branch = self.candidate.job.id.branch();
+        let summary = text::title(&self.squash_message()?, 4 * KIB);
+        Ok(format!("Merge branch '{branch}'\n\n{summary}"))
     }
 
-    /// Returns the message for a squash, which keeps the messages of the job's own commits.
+    /// Returns the job's message for the commits that this landing brings.
     fn squash_message(&self) -> Result<String> {
         let LandingCandidate { job, tip, .. } = self.candidate;
         let mut others = self.reader.own_change(job, tip)?.upstream_commits;
         others.extend([self.onto.clone(), job.start.clone()]);
-        Ok(history::squashed_message(
+        Ok(history::message_for_commits(
             job,
             &self.context.project.repo.log(tip, &others, &[])?,
         ))

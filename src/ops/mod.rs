@@ -7,7 +7,9 @@ mod approve;
 mod diff;
 mod doctor;
 mod drop;
+mod editor;
 mod gc;
+mod hand_work;
 mod init;
 mod issues;
 mod list;
@@ -62,3 +64,5 @@ pub use self::sweep::sweep;
 pub use self::tell::{FileLine, FollowUpDelivery, TellRequest, tell};
 pub use self::trust::trust;
 pub use self::wait::wait;
+
+pub use self::hand_work::describe_hand_work;

@@ -4,6 +4,7 @@ use super::remote::remote_for;
 use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::forge::{self, PullRequestSpec, Repository};
+use crate::history;
 use crate::history::HistoryReader;
 use crate::job::{Finding, Job, JobId, PullRequest};
 use crate::status::{self, ChangeSummary, Section};
@@ -36,7 +37,7 @@ pub(super) fn open(
     };
     let unlanded_ids: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
     let scanner = CredentialScanner::of_job(project, job)?;
-    let title = job.brief.task.clone().unwrap_or(job.title());
+    let title = history::subject_of_job(project, job)?;
     let spec = PullRequestSpec {
         head: &job.id.branch(),
         base: stacked_on.as_deref().unwrap_or(target),

@@ -107,7 +107,7 @@ impl Run<'_> {
         worktree::commit(
             &self.context,
             self.job,
-            CommitMessage::Generated(&message),
+            CommitMessage::Routine(&message),
             Hooks::Run,
         )
     }
@@ -177,7 +177,7 @@ impl Run<'_> {
         worktree::commit(
             &self.context,
             self.job,
-            CommitMessage::Generated(&message),
+            CommitMessage::Merge(&message),
             Hooks::Run,
         )
     }

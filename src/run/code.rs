@@ -13,6 +13,7 @@ use crate::git::{Hooks, Oid};
 use crate::history::{self, CommitMessage, HistoryReader, OwnChange};
 use crate::job::{BlockReason, Finding, FindingSource, ReadOnlyStage, Stage, Transition};
 use crate::stage::Completion;
+use crate::text::KIB;
 use crate::worktree::{self, CommitOutcome};
 use crate::{checks, flags, provision, text};
 
@@ -43,9 +44,9 @@ impl Run<'_> {
             TurnEnd::CutShort(next) => return Ok(next),
         };
         worktree::run_hooks_on_agent_commits(&self.context, self.job)?;
-        if outbox.message.is_some() {
-            self.job.brief.message = outbox.message;
-        }
+        self.job
+            .brief
+            .record_messages(outbox.commit_message, outbox.job_message);
         let Some(question) = outbox.question else {
             self.job.brief.finish_follow_ups();
             return Ok(StepOutcome::Apply(Transition::Coded));
@@ -99,7 +100,7 @@ impl Run<'_> {
         if let CommitOutcome::Refused(reason, finding) = self.commit_worktree()? {
             return Ok(Break(self.send_back(reason, vec![finding])));
         }
-        self.job.brief.message = None;
+        self.job.brief.commit_message = None;
         match self.catch_up()? {
             CatchUpOutcome::NeedsAgent(reason, finding) => {
                 Ok(Break(self.send_back(reason, vec![finding])))
@@ -203,7 +204,7 @@ impl Run<'_> {
         worktree::commit(
             &self.context,
             self.job,
-            CommitMessage::Generated(&format!("Apply the fixes of {}", text::listed(fixers))),
+            CommitMessage::Routine(&format!("Apply the fixes of {}", text::listed(fixers))),
             Hooks::Run,
         )
     }
@@ -220,37 +221,44 @@ impl Run<'_> {
     }
 
     fn commit_worktree(&mut self) -> Result<CommitOutcome> {
-        let (given, generated) = (self.job.brief.message.clone(), self.commit_message()?);
-        let message = CommitMessage::given_or(given.as_deref(), &generated);
+        let given = self.job.brief.commit_message.clone();
+        let routine = self.routine_message()?;
+        let from_request = self.message_from_request()?;
+        let message = match (&given, &routine) {
+            (Some(given), _) => CommitMessage::Given(given),
+            (None, Some(routine)) => CommitMessage::Routine(routine),
+            (None, None) => CommitMessage::Generated(&from_request),
+        };
         worktree::commit(&self.context, self.job, message, Hooks::Run)
     }
 
-    /// Generates a commit message, for use when the agent hasn't supplied one.
-    fn commit_message(&self) -> Result<String> {
-        let job = &self.job;
-
-        if self.context.worktree.is_merging() {
-            return Ok(format!("Merge {} into {}", job.base, job.id.branch()));
+    /// Generates the message for a commit that answers findings or a comment on a line.
+    fn routine_message(&self) -> Result<Option<String>> {
+        if self.tip()? == self.job.start {
+            return Ok(None);
         }
-        if self.tip()? == job.start {
-            return Ok(history::message_of_job(job));
-        }
-        let sources: BTreeSet<_> = job
-            .progress
-            .findings()
-            .iter()
-            .map(|finding| finding.source.to_string())
-            .collect();
+        let findings = self.job.progress.findings().iter();
+        let sources: BTreeSet<_> = findings.map(|finding| finding.source.to_string()).collect();
         if !sources.is_empty() {
-            return Ok(format!("Address the findings of {}", text::listed(sources)));
+            return Ok(Some(format!(
+                "Address the findings of {}",
+                text::listed(sources)
+            )));
         }
-        match job.brief.follow_ups.last() {
-            Some(follow_up) if follow_up.question.is_none() => Ok(match &follow_up.file {
-                Some(path) => history::message_from(&format!("Address a comment on {path}")),
-                None => history::message_from(&follow_up.text),
-            }),
-            _ => Ok(history::message_of_job(job)),
-        }
+        let last = self.job.brief.follow_ups.last();
+        let commented = last.and_then(|follow_up| follow_up.file.as_ref());
+        Ok(commented.map(|path| format!("Address a comment on {}", text::title(path, KIB))))
+    }
+
+    /// Generates a commit message from what the user last asked for.
+    fn message_from_request(&self) -> Result<String> {
+        let job = &self.job;
+        Ok(match job.brief.follow_ups.last() {
+            Some(follow_up) if follow_up.question.is_none() && self.tip()? != job.start => {
+                history::message_from(&job.id, &follow_up.text)
+            }
+            _ => history::message_from_task(job),
+        })
     }
 
     pub(super) fn own_change(&self, commit: &Oid) -> Result<OwnChange> {

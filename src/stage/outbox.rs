@@ -30,7 +30,9 @@ pub struct OutboxContents {
     /// Notes for the prompt of the next code stage.
     pub handoff: Option<String>,
     /// The commit message.
-    pub message: Option<String>,
+    pub commit_message: Option<String>,
+    /// The message for the job's whole change.
+    pub job_message: Option<String>,
     /// The agent's own account of its work.
     pub summary: Option<String>,
     /// The text of `unavailable.txt`, which a custom agent writes to say that its service is down.
@@ -109,9 +111,13 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
             .project
             .warn_on_error(operation(), read_file("handoff.md"))
             .flatten(),
-        message: context
+        commit_message: context
             .project
             .warn_on_error(operation(), read_file("message.txt"))
+            .flatten(),
+        job_message: context
+            .project
+            .warn_on_error(operation(), read_file("job-message.txt"))
             .flatten(),
         summary: context
             .project

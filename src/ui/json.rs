@@ -6,6 +6,7 @@ use super::output;
 use crate::config::{CheckId, FlagName};
 use crate::error::Result;
 use crate::git::{Commit, FileStat};
+use crate::history;
 use crate::job::{
     ApprovalMethod, AttemptSummary, CheckRecord, Finding, Flag, FollowUp, PlannedJob, RunRecord,
 };
@@ -44,6 +45,8 @@ struct JobJson<'a> {
     commits: &'a [Commit],
     review_findings: Vec<FindingJson<'a>>,
     summary: Option<&'a str>,
+    /// The message for the job's whole change, which a squash and a pull request use.
+    message: String,
     checks: &'a [CheckRecord],
     /// The commands that were given to this job with `--check`.
     own_checks: &'a [String],
@@ -122,6 +125,7 @@ pub fn job_details(project: &Project, status: &Status) -> Result<String> {
         commits: &work.commits,
         review_findings: findings(&job.brief.review_findings),
         summary: job.brief.summary.as_deref(),
+        message: history::message_for_commits(job, &work.commits),
         checks: &job.brief.check_results,
         status,
         task: job.brief.task.as_deref(),

@@ -38,6 +38,10 @@ pub fn skipped(id: &JobId) -> UserMessage {
     UserMessage::progress(format!("Skipped {id}."))
 }
 
+pub fn reworded(id: &JobId) -> UserMessage {
+    UserMessage::result(format!("Saved the message of {id}."))
+}
+
 pub fn commented(id: &JobId, comments: usize) -> UserMessage {
     UserMessage::result(format!(
         "Sent {} to {id}. 'git agent run {id}' hands that to its agent.",

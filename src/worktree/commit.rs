@@ -7,6 +7,7 @@ use crate::git::{self, Hooks, Oid, StatusEntry, Worktree, git};
 use crate::history::{CommitMessage, HistoryReader};
 use crate::job::{BlockReason, Finding, FindingSource, Job};
 use crate::stage::{self, StageContext};
+use std::collections::BTreeSet;
 
 /// How many times a commit is tried. A second try is needed when a hook formats files: the hook
 /// either leaves more to commit, or rejects the first commit after changing the files.
@@ -76,7 +77,24 @@ pub fn commit(
         }
         attempts += 1;
         stage_all(context, status)?;
-        refusal = try_commit(context, &message.for_commit_in(context, job)?, hooks)?;
+        let merge_subject = format!("Merge {} into {}", job.base, job.id.branch());
+        let of_merge = CommitMessage::Merge(&merge_subject);
+        if attempts == 1 && !job.brief.conflicted.is_empty() {
+            commit_resolution_alone(context, job, of_merge, hooks)?;
+        }
+        let message = match message {
+            CommitMessage::Generated(_) | CommitMessage::Routine(_) if worktree.is_merging() => {
+                of_merge
+            }
+            _ => message,
+        };
+        let text = message.for_commit_in(context, job)?;
+        if let CommitMessage::Routine(_) = message {
+            job.brief
+                .routine_subjects
+                .extend(text.lines().next().map(str::to_owned));
+        }
+        refusal = try_commit(context, &text, hooks)?;
     }
     let problem = match refusal {
         Some(said) => format!("the commit was refused:\n{said}"),
@@ -86,6 +104,53 @@ pub fn commit(
         BlockReason::Checks,
         Finding::new(FindingSource::Commit, problem),
     ))
+}
+
+/// Commits a merge in progress with only the resolution of its conflicts, and leaves the other staged
+/// changes for a commit of their own. `git log -p` would hide them in a merge commit.
+///
+/// The merge stays in progress if there are no other changes, or if a hook rejects it without them.
+fn commit_resolution_alone(
+    context: &StageContext,
+    job: &Job,
+    message: CommitMessage,
+    hooks: Hooks,
+) -> Result<()> {
+    let worktree = &context.worktree;
+    if !worktree.is_merging() {
+        return Ok(());
+    }
+    // `AUTO_MERGE` is the tree that git's merge left in the worktree, with its conflict markers.
+    let Some(as_merged) =
+        git!(worktree, "rev-parse", "--verify", "-q", "AUTO_MERGE").oid_if_any()?
+    else {
+        return Ok(());
+    };
+    let mut others = git!(
+        worktree,
+        "diff-index",
+        "--cached",
+        "-z",
+        "--name-only",
+        &as_merged
+    )
+    .path_list()?;
+    let conflicted: BTreeSet<_> = job.brief.conflicted.iter().collect();
+    others.retain(|path| !conflicted.contains(path));
+    if others.is_empty() {
+        return Ok(());
+    }
+    let staged = git!(worktree, "write-tree").oid()?;
+    let stage_others_from = |tree: &Oid| {
+        git!(worktree, "reset", "--quiet", tree)
+            .paths(&others)
+            .holding(context.lock)
+            .run()
+    };
+    stage_others_from(&as_merged)?;
+    let committed = try_commit(context, &message.for_commit_in(context, job)?, hooks);
+    stage_others_from(&staged)?;
+    committed.map(drop)
 }
 
 /// Runs `git commit`. Returns the output if a hook rejected the commit, and `None` on success.

@@ -1,17 +1,14 @@
 //! Opens a file in git's editor. If the edited text can't be accepted, it is kept and offered again
 //! at the next review.
 
-use std::path::Path;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{self, Refusal, Result, refuse};
-use crate::git::git;
+use crate::error::{self, Refusal, Result};
+use crate::files;
 use crate::job::Job;
+use crate::ops::editor::edit;
 use crate::store::{Event, Project};
-use crate::text::MIB;
-use crate::{files, process};
 
 /// A document that a person is given to edit.
 pub(super) trait Form: Serialize + DeserializeOwned {
@@ -69,24 +66,4 @@ pub(super) fn edit_form<F: Form, T>(
     files::remove(&given)?;
     files::remove_parent_if_empty(&file);
     Ok((form, taken?))
-}
-
-/// Runs git's editor on the file, and returns the file's text afterwards.
-fn edit(project: &Project, file: &Path) -> Result<String> {
-    let editor = git!(project.repo, "var", "GIT_EDITOR").output()?;
-    if !editor.succeeded() {
-        refuse!("git has no editor to open"; "set one: git config --global core.editor <program>");
-    }
-    let editor = String::from_utf8_lossy(&editor.stdout).trim().to_owned();
-    let code = process::foreground(&duct::cmd!(
-        "sh",
-        "-c",
-        format!("{editor} \"$@\""),
-        &editor,
-        file
-    ))?;
-    if code != 0 {
-        refuse!("the editor exited with {code}, so nothing is decided");
-    }
-    Ok(files::read_text(file, "the review", 16 * MIB)?.unwrap_or_default())
 }

@@ -11,16 +11,19 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::outcome::Reviewed;
-use self::sheet::{Comment, Decision, ReviewSheet};
+use self::sheet::{Answer, Comment, Decision, ReviewSheet};
 use super::{MergeRequest, Selection, approve, tell};
 use crate::error::{Result, refuse};
 use crate::files;
 use crate::git::Oid;
+use crate::history;
 use crate::history::HistoryReader;
 use crate::job::{BlockReason, FollowUp, Job, JobId};
 use crate::land::LandOptions;
+use crate::saved::recover;
 use crate::stage::{self, require_unnested};
 use crate::status::{self, Status};
+use crate::store::IfRunning;
 use crate::store::{Inbox, Project};
 
 /// How much of a job's change a review shows.
@@ -81,14 +84,18 @@ pub fn review(
     if job.is_plan() {
         return plan::review(project, &job);
     }
-    let (sheet, (decision, comments)) = editor::edit_form(
+    let (sheet, answer) = editor::edit_form(
         project,
         &job,
         new_sheet(project, &job, extent, render_preamble)?,
-        |sheet, edited| submit_comments(project, &job, sheet, edited),
+        |sheet, edited| submit(project, &job, sheet, edited),
     )?;
+    let (decision, comments) = (answer.decision, answer.comments.len());
     if comments == 0 && decision == Decision::Skip {
-        return Ok(Reviewed::Skipped);
+        return Ok(match answer.message {
+            Some(_) => Reviewed::Reworded,
+            None => Reviewed::Skipped,
+        });
     }
     if decision != Decision::Skip {
         project.require_unchanged(&project.store.require_live(id)?, &sheet.tip)?;
@@ -135,6 +142,7 @@ fn new_sheet(
         upstream,
         tip,
         &from,
+        &history::message_of_job(project, job)?,
         &render_preamble(
             project,
             &Preamble {
@@ -145,23 +153,24 @@ fn new_sheet(
     )
 }
 
-/// Parses the edited text, and adds all of its comments to the job's inbox or none of them.
-/// Returns the decision and the number of comments.
-fn submit_comments(
-    project: &Project,
-    job: &Job,
-    sheet: &ReviewSheet,
-    edited: &str,
-) -> Result<(Decision, usize)> {
-    let (decision, comments) = sheet.read(edited)?;
-    if comments.is_empty() {
-        return Ok((decision, 0));
-    }
-    if decision != Decision::Skip {
+/// Parses the edited text, stores a changed message, and adds all of the comments to the job's inbox
+/// or none of them.
+fn submit(project: &Project, job: &Job, sheet: &ReviewSheet, edited: &str) -> Result<Answer> {
+    let answer = sheet.read(edited)?;
+    if !answer.comments.is_empty() && answer.decision != Decision::Skip {
         refuse!("comments go back to the agent, so they go only with the decision 'skip'");
     }
+    if answer.message.is_some() {
+        let claim = recover::claim(project, &job.id, IfRunning::Refuse)?;
+        let mut job = project.store.require_live(&job.id)?;
+        job.brief.job_message = answer.message.clone();
+        claim.save(&job)?;
+    }
+    if answer.comments.is_empty() {
+        return Ok(answer);
+    }
     let mut follow_ups = Vec::new();
-    for Comment { anchor, text } in &comments {
+    for Comment { anchor, text } in &answer.comments {
         follow_ups.push(match anchor {
             Some(anchor) => {
                 let content = project.repo.text_at(&sheet.tip, &anchor.path)?;
@@ -172,7 +181,7 @@ fn submit_comments(
     }
     let lock = Inbox::lock(project, &job.id)?;
     Inbox::of(&project.store, &project.store.require_live(&job.id)?).add(&lock, follow_ups)?;
-    Ok((decision, comments.len()))
+    Ok(answer)
 }
 
 fn decide(

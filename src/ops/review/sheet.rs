@@ -21,6 +21,10 @@ const FILE_BYTES: usize = 256 * KIB;
 const ALL_LINES: usize = 10_000;
 const LONGEST_LINE: usize = 500;
 
+/// The lines around the job's message, which is the one part of the text that is edited in place.
+const MESSAGE_START: &str = "# ---- The job's message, which you may edit ----\n";
+const MESSAGE_END: &str = "# ---- End of the message ----\n";
+
 /// What a person decides, by the word on the first line of the review.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Decision {
@@ -44,6 +48,14 @@ pub(super) struct Comment {
     pub text: String,
 }
 
+/// What a person wrote in a review.
+pub(super) struct Answer {
+    pub decision: Decision,
+    pub comments: Vec<Comment>,
+    /// The job's message, if they changed it.
+    pub message: Option<String>,
+}
+
 /// The text of a review before the person edits it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReviewSheet {
@@ -52,7 +64,10 @@ pub(super) struct ReviewSheet {
     #[serde(rename = "ground")]
     pub upstream: Oid,
     pub tip: Oid,
-    /// Each line of the text, with the line of the job's files that a comment below it is about.
+    /// The job's message, shown below the first line.
+    #[serde(default)]
+    message: String,
+    /// Each other line of the text, with the line of the job's files that a comment below it is about.
     lines: Vec<(String, Option<CommentAnchor>)>,
 }
 
@@ -76,19 +91,30 @@ impl Form for ReviewSheet {
     }
 
     fn text(&self) -> String {
-        self.lines
+        let mut lines: Vec<_> = self
+            .lines
             .iter()
             .map(|(line, _)| format!("{line}\n"))
-            .collect()
+            .collect();
+        lines.insert(1, format!("{MESSAGE_START}{}\n{MESSAGE_END}", self.message));
+        lines.concat()
     }
 }
 
 impl ReviewSheet {
-    /// Builds the text: the decision line, the preamble, and the diff from `from` to `tip`.
-    pub fn new(repo: &Repo, upstream: Oid, tip: Oid, from: &Oid, preamble: &str) -> Result<Self> {
+    /// Builds the text: the decision line, the message, the preamble, and the diff from `from` to `tip`.
+    pub fn new(
+        repo: &Repo,
+        upstream: Oid,
+        tip: Oid,
+        from: &Oid,
+        message: &str,
+        preamble: &str,
+    ) -> Result<Self> {
         let mut sheet = Self {
             upstream,
             tip,
+            message: text::printable(message).trim().to_owned(),
             lines: vec![("skip".to_owned(), None)],
         };
         for line in text::prefixed("# ", &text::printable(preamble)).lines() {
@@ -167,9 +193,9 @@ impl ReviewSheet {
         ));
     }
 
-    /// Parses the decision and the comments from the edited text. An empty file means `skip`, much
+    /// Parses the edited text. An empty file means `skip`, much
     /// as it aborts `git rebase -i`.
-    pub fn read(&self, edited: &str) -> Result<(Decision, Vec<Comment>)> {
+    pub fn read(&self, edited: &str) -> Result<Answer> {
         let (first, rest) = edited.split_once('\n').unwrap_or((edited, ""));
         let decision = match Decision::parse(first) {
             Some(decision) => decision,
@@ -179,7 +205,14 @@ impl ReviewSheet {
                 text::head(first.trim(), 60)
             ),
         };
-        Ok((decision, self.comments(rest)))
+        let (message, rest) = cut_out_message(rest)?;
+        Ok(Answer {
+            decision,
+            comments: self.comments(&rest),
+            message: message
+                .filter(|message| *message != self.message)
+                .map(str::to_owned),
+        })
     }
 
     fn comments(&self, edited: &str) -> Vec<Comment> {
@@ -212,6 +245,25 @@ impl ReviewSheet {
         }
         comments.retain(|comment| !comment.text.is_empty());
         comments
+    }
+}
+
+/// Splits the edited text into the job's message, unless that was deleted, and everything else.
+fn cut_out_message(edited: &str) -> Result<(Option<&str>, String)> {
+    let find = |marker: &str| {
+        let mut matches = edited.match_indices(marker).map(|(at, _)| at);
+        matches.find(|&at| at == 0 || edited[..at].ends_with('\n'))
+    };
+    match (find(MESSAGE_START), find(MESSAGE_END)) {
+        (None, None) => Ok((None, edited.to_owned())),
+        (Some(start), Some(end)) if start < end => {
+            let message = edited[start + MESSAGE_START.len()..end].trim();
+            let rest = [&edited[..start], &edited[end + MESSAGE_END.len()..]].concat();
+            Ok(((!message.is_empty()).then_some(message), rest))
+        }
+        _ => {
+            refuse!("one of the two lines around the job's message was changed"; "put it back, or delete both with the message")
+        }
     }
 }
 
