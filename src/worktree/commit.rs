@@ -142,10 +142,16 @@ fn commit_resolution_alone(
     }
     let staged = git!(worktree, "write-tree").oid()?;
     let stage_others_from = |tree: &Oid| {
-        git!(worktree, "reset", "--quiet", tree)
-            .paths(&others)
-            .holding(context.lock)
-            .run()
+        git!(
+            worktree,
+            "restore",
+            "--staged",
+            "--ignore-skip-worktree-bits",
+            "--source",
+            tree
+        )
+        .paths(&others)
+        .run()
     };
     stage_others_from(&as_merged)?;
     let committed = try_commit(context, &message.for_commit_in(context, job)?, hooks);
