@@ -4,6 +4,7 @@ use crate::error::{Result, refuse};
 use crate::files::Copier;
 use crate::git::git;
 use crate::job::Evidence;
+use crate::job::FollowUpState;
 use crate::job::{FollowUp, Job, Removal, Transition};
 use crate::saved::trash::{self, Trash};
 use crate::saved::{self};
@@ -109,7 +110,10 @@ impl Job {
     /// into the job's inbox, for the next run.
     pub fn take_over(&mut self, project: &Project, attempt: &Job) -> Result<()> {
         let lock = Inbox::lock(project, &self.id)?;
-        let missed = self.follow_ups_missed_by(&project.store, attempt)?;
+        let mut missed = self.follow_ups_missed_by(&project.store, attempt)?;
+        for follow_up in &mut missed {
+            follow_up.state = FollowUpState::Open;
+        }
         self.copy_record_from(attempt)?;
         self.brief.inbox_read = Inbox::of(&project.store, self).all()?.len();
         if !missed.is_empty() {

@@ -231,7 +231,7 @@ hint: 'git agent run x' goes on with them, and 'git agent pick x.<n>' chooses on
     assert_eq!(s.state("x"), "ready");
     assert_eq!(
         s.job("x")["follow_ups"],
-        json!([{"question": "How?", "text": "Twice"}])
+        json!([{"question": "How?", "text": "Twice", "state": "done"}])
     );
 }
 
