@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use super::draft::{self, Draft, DraftRequest};
 use crate::agents::{Agent, AgentChoice, Roles};
 use crate::error::{Result, refusal};
+use crate::job::FollowUpState;
 use crate::job::{Job, JobId, Stage};
 use crate::ops::NewJobOptions;
 use crate::run::{Session, prompt};
@@ -53,7 +54,17 @@ fn run_command(project: &Project, request: &InteractiveRequest, argv: &[OsString
     if Presence::Queued.is_present(&project.store, &job.id)? {
         project.emit(Event::EnteringRunningJob(&job.id));
     }
-    stage::run_attended(project, &job, argv, None)
+    let code = stage::run_attended(project, &job, argv, None)?;
+    // The command has done the work of the text that was given with it, and of no earlier follow-up.
+    let open = job
+        .brief
+        .follow_ups
+        .iter()
+        .filter(|follow_up| follow_up.state == FollowUpState::Open);
+    if code == 0 && request.text.is_some() && open.count() == 1 {
+        finish_follow_ups(project, &job)?;
+    }
+    Ok(code)
 }
 
 fn open_agent(project: &Project, request: &InteractiveRequest) -> Result<u8> {
