@@ -239,3 +239,28 @@ fn jobs_start_in_the_order_that_they_were_added_in() {
     s.sh("git agent run --all -j 1");
     s.sh("seq 12 -1 1 | cmp - $T/order");
 }
+
+#[test]
+fn one_job_that_cannot_go_on_does_not_stop_all() {
+    let s = Sandbox::new();
+    s.check("true");
+    s.simple_agent();
+    s.sh("git branch topic; git tag v1
+          git agent add old -m Forgotten --base topic
+          git agent add new -m Tonight
+          git branch -D topic");
+    has(&s.expect(1, "git agent run --all").err, "old");
+    s.sh("git agent run backport -m 'For the release' --base v1");
+    has(&s.expect(1, "git agent merge --all").err, "backport");
+    assert_eq!(s.state("new"), "merged");
+}
+
+#[test]
+fn under_a_low_limit_on_open_files_jobs_wait_for_their_turn() {
+    let s = Sandbox::new();
+    s.check("true");
+    s.simple_agent();
+    s.sh("for n in $(seq 24); do git agent add j$n -m task; done");
+    s.sh("ulimit -n 64; git agent run --all -j 24 --merge");
+    assert_eq!(s.sh("ls j*.txt | wc -l"), "24");
+}

@@ -22,6 +22,7 @@ use crate::job::{Job, JobId, Phase, Purpose, StepName, Transition};
 use crate::run::{self, RunConfig};
 use crate::stage::require_unnested;
 use crate::status::Status;
+use crate::store::Claim;
 use crate::store::{Event, Project};
 use crate::{config, forge, process, schedule, text};
 
@@ -102,7 +103,52 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
     if request.schedule.pull_requests {
         forge::require_program()?;
     }
-    let drafts = draft_all(project, &request)?;
+    let selected = match request.jobs {
+        Targets::All => select::all(project, request.schedule)?,
+        Targets::Named(_) => Vec::new(),
+    };
+    let capacity = Claim::capacity(selected.len());
+    if selected.len() > capacity && !request.detach {
+        return run_in_batches(project, request, selected.chunks(capacity));
+    }
+    run_batch(project, &request, &selected)
+}
+
+/// Runs more jobs than the limit on open files lets one process claim. The batches share one budget.
+fn run_in_batches<'a>(
+    project: &Project,
+    mut request: RunRequest,
+    batches: impl Iterator<Item = &'a [JobId]>,
+) -> Result<RunReport> {
+    let mut ended = Vec::new();
+    let mut failures = Vec::new();
+    for batch in batches.take_while(|_| project.cancel().check().is_ok()) {
+        let began = jiff::Timestamp::now();
+        let report = run_batch(project, &request, batch)?;
+        failures.extend(report.failures);
+        let RunOutcome::Ended(statuses) = report.outcome else {
+            continue;
+        };
+        if let Some(budget) = &mut request.schedule.budget_usd {
+            let jobs = statuses
+                .iter()
+                .filter(|status| status.job.attempt_of.is_none());
+            let runs = jobs
+                .flat_map(|status| &status.job.runs)
+                .filter(|run| run.started >= began);
+            *budget -= runs.filter_map(|run| run.usage.cost_usd).sum::<f64>();
+        }
+        ended.extend(statuses);
+    }
+    Ok(RunReport {
+        outcome: RunOutcome::Ended(ended),
+        failures,
+    })
+}
+
+/// Runs the request's named jobs, or for `--all` the jobs in `selected`.
+fn run_batch(project: &Project, request: &RunRequest, selected: &[JobId]) -> Result<RunReport> {
+    let drafts = draft_all(project, request, selected)?;
     if drafts.is_empty() {
         return Ok(RunReport {
             outcome: RunOutcome::NothingToRun,
@@ -176,9 +222,9 @@ pub fn run(project: &Project, request: RunRequest) -> Result<RunReport> {
 }
 
 /// Claims the jobs of the run, and applies the request to their records without saving them.
-fn draft_all(project: &Project, request: &RunRequest) -> Result<Vec<Draft>> {
+fn draft_all(project: &Project, request: &RunRequest, selected: &[JobId]) -> Result<Vec<Draft>> {
     let mut names = match &request.jobs {
-        Targets::All => JobNames::Given(select::all(project, request.schedule)?),
+        Targets::All => JobNames::Given(selected.to_vec()),
         Targets::Named(names) => names.clone(),
     };
     let mut related = RelatedJobs::default();
