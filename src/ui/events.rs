@@ -226,7 +226,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             requirement,
         } => UserMessage::warning(format!(
             "'{one}' and '{other}' both modify the requirement '{requirement}'; \
-             the one archived last wins"
+             once one is archived, the other must be rewritten"
         )),
         Event::SetupFailed(id, cause) => {
             UserMessage::failure(format!("{id}: setup failed: {cause}")).with_hint(format!(

@@ -221,6 +221,12 @@ impl<'a> Agenda<'a> {
                     text::listed(&status.after)
                 )));
             }
+            for lost in &status.lost_dependencies {
+                page.line(indented(&format!(
+                    "waits for {}, whose work is not in its base",
+                    lost.id
+                )));
+            }
             write_command(page, command);
             if let Some(other) = alternative_command(status) {
                 write_command(page, &other);

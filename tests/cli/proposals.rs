@@ -103,7 +103,7 @@ fn two_changes_to_one_requirement_get_a_warning() {
         str![[r#"
 $T/repo/.worktrees/light
 --- stderr
-warning: 'dark' and 'light' both modify the requirement 'ui: Theme'; the one archived last wins
+warning: 'dark' and 'light' both modify the requirement 'ui: Theme'; once one is archived, the other must be rewritten
 "#]],
     );
 }
