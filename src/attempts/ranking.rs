@@ -112,7 +112,7 @@ pub(super) fn rank(run: &mut Run, attempts: &[Job]) -> Result<Option<JobKey>> {
         run,
         &mut remaining,
         "it is the smallest change",
-        |run, one| score_on_size(run, one),
+        score_on_size,
     )?;
     let first = remaining.first().map(|candidate| candidate.job);
     keep_best(

@@ -63,3 +63,40 @@ fn many_files_from_setup_stay_out_of_commits_and_a_folder_of_them_takes_one_patt
         "301"
     );
 }
+
+#[test]
+fn the_trash_keeps_only_included_copies_that_exist_nowhere_else() {
+    let s = Sandbox::new();
+    s.commit("echo '*.db' > .worktreeinclude");
+    s.sh("for name in same edited gone; do echo $name > $name.db; done; git agent add x");
+    s.sh("echo more >> .worktrees/x/edited.db; rm gone.db; git agent drop x");
+    s.sweep();
+    let kept = "find .git/git-agent/trash -name '*.db' -printf '%f\\n' | sort | xargs";
+    assert_eq!(s.sh(kept), "edited.db gone.db");
+    s.sh("git agent restore x");
+    assert_eq!(
+        s.sh("cd .worktrees/x; cat same.db edited.db gone.db | xargs"),
+        "same edited more gone"
+    );
+}
+
+#[test]
+#[ignore = "needs util-linux"]
+fn a_plan_that_does_not_fit_on_the_disk_makes_no_job() {
+    let s = Sandbox::new();
+    s.allow("unshare");
+    s.allow("mount");
+    s.commit("head -c 2M /dev/urandom > asset");
+    s.sh("for n in $(seq 30); do printf '[[job]]\\nid = \"j%s\"\\ntask = \"t\"\\n' $n; done > $T/plan.toml");
+    s.script(
+        "bin/on-a-small-disk",
+        "set -e; mount -t tmpfs -o size=24m none $T/disk; cp -a . $T/disk/repo; cd $T/disk/repo
+         git agent add --plan $T/plan.toml || find . -name asset",
+    );
+    let ran = s.expect(
+        0,
+        "mkdir $T/disk; unshare --map-root-user --mount on-a-small-disk",
+    );
+    assert_eq!(ran.out, "./asset");
+    crate::harness::has(&ran.err, "free");
+}

@@ -88,3 +88,25 @@ fn a_stage_can_use_git_agent_on_another_repository() {
     s.sh("git agent run one -m task");
     s.sh("test -d $T/other/.worktrees/inner");
 }
+
+#[test]
+#[ignore = "needs git 2.54 or later"]
+fn a_configured_hook_runs_as_often_as_a_hook_file() {
+    for event in ["post-checkout", "post-commit", "post-merge"] {
+        let runs = |install: &str| {
+            let s = Sandbox::new();
+            s.check("echo edited >> a.txt");
+            s.simple_agent();
+            s.script("hook", "echo >> $T/runs");
+            s.sh(&format!("{install}; git hook run {event}; test -s $T/runs"));
+            s.sh("git -c agent.hold=false agent -q run one -m task --merge >&2; wc -l < $T/runs")
+        };
+        assert_eq!(
+            runs(&format!(
+                "git config hook.mine.event {event}; git config hook.mine.command $T/hook"
+            )),
+            runs(&format!("cp $T/hook .git/hooks/{event}")),
+            "{event}"
+        );
+    }
+}

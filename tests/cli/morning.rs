@@ -629,3 +629,23 @@ hint: hand it back with 'git agent run idle', or finish with it by 'git agent dr
 "#]],
     );
 }
+
+#[test]
+fn next_tells_of_a_job_that_landed_although_its_check_failed() {
+    let s = Sandbox::new();
+    s.check("test ! -e bad");
+    s.sh("git config agent.rounds 1");
+    s.coded(1, "x", "touch bad");
+    s.sh("git merge -q agent/x");
+    s.prints(
+        0,
+        "git agent next",
+        str![[r#"
+Landed, and still in a worktree
+  x: task
+    it got into main without passing: check 'check': it exited with 1
+    git agent gc
+    or undo it: git agent revert x
+"#]],
+    );
+}

@@ -177,14 +177,20 @@ hint: 'git agent run one' hands it back to its agent
 fn a_pushed_branch_is_never_forced() {
     let s = built_on_a_secret();
     s.prints(
-        0,
+        1,
         "git agent push one",
         str![[r#"
-Pushed agent/one to origin.
 --- stderr
-warning: one: this also publishes 1 commit that origin lacks, and that the job is built on:
-    [..] the user's change
+error: one: it is built on 1 commit that origin lacks, which a push would publish too:
+    [HASH] the user's change
+hint: push those first, or publish them with it: git agent push --with-base one
 "#]],
+    );
+    assert_eq!(s.sh("git -C $T/remote branch --list 'agent/*'"), "");
+    s.prints(
+        0,
+        "git agent push one --with-base",
+        str!["Pushed agent/one to origin."],
     );
     let pushed = s.sh("git rev-parse agent/one");
     s.sh("git reset -q --hard HEAD~");

@@ -158,8 +158,7 @@ fn after_a_kill_a_reviewers_edits_are_told_from_a_persons() {
             s.prints(
                 0,
                 &format!(
-                    "cd .worktrees/one
-                     {person}
+                    "git agent run one -- {person}
                      git agent run --all"
                 ),
                 str![[r#"

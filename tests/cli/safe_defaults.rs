@@ -99,6 +99,7 @@ fn a_credential_in_a_commit_message_or_from_an_included_file_holds_the_job() {
 fn prompts_pull_requests_notes_and_merge_messages_carry_no_credential() {
     let s = Sandbox::cloned();
     s.commit("echo .env > .worktreeinclude");
+    s.sh("git push -q origin main");
     s.write(".env", &format!("KEY='{ENV_VALUE}'\n"));
     let words = format!("With {0} {0} and {ENV_VALUE}", TOKEN.concat());
     s.write("../words", &words);
@@ -110,7 +111,7 @@ fn prompts_pull_requests_notes_and_merge_messages_carry_no_credential() {
     s.agent(
         "code",
         "rm -f first; touch work; test $GIT_AGENT_ROUND != 1 || touch first
-         cd $GIT_AGENT_OUTBOX; tee summary.md < $T/words > handoff.md; echo Work > message.txt",
+         cd $GIT_AGENT_OUTBOX; tee summary.md < $T/words > handoff.md; echo Work > message.txt; cp summary.md job-message.txt",
     );
     s.agent(
         "review",

@@ -341,7 +341,7 @@ Decide:
 
 Undo:
   restore  Bring back a finished job as it was
-  revert   Undo a job that has landed
+  revert   Undo jobs that have landed
 
 Set up and tidy:
   trust    Allow the commands in .ithyno.toml to run

@@ -90,11 +90,11 @@ No job is ready to land. 'git agent next' shows what needs you.
     );
     s.prints(
         0,
-        "git agent merge one",
+        "git agent merge one --force",
         str![[r#"
 Merged one into main as [HASH], unchecked.
 --- stderr
-warning: one: it has landed, and its worktree stays: it has a follow-up that its agent has yet to get
+warning: one: it has landed, and its worktree stays: it has a follow-up that its agent has yet to finish
 hint: git agent run one
 "#]],
     );

@@ -9,16 +9,7 @@ use crate::scheduling::PATIENT;
 /// Hangs, in a process whose pid is in `$T/hanging`. It is a grandchild of the git that ran it.
 const HANG: &str = "sh -c 'echo $$ > $T/pid; mv $T/pid $T/hanging; exec sleep 600'; :";
 
-/// The ways in which git can come to run a program of the user's while a job is committed or lands.
-const PLACES: [&str; 6] = [
-    "pre-commit",
-    "commit-msg",
-    "post-commit",
-    "pre-merge-commit",
-    "clean filter",
-    "signer",
-];
-
+/// A job for which git runs a program that hangs: a hook of this name, a clean filter or a signer.
 fn hanging_in(place: &str) -> Sandbox {
     let s = Sandbox::new();
     s.simple_agent();

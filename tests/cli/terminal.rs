@@ -35,7 +35,7 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        self.0.run("tmux -S $T/tmux kill-server");
+        let _ = self.0.run("tmux -S $T/tmux kill-server");
     }
 }
 
@@ -279,4 +279,26 @@ fn run_offers_the_checks_that_init_would_find() {
     t.keys("Enter");
     t.shows("ended");
     assert!(t.0.exists("../tested") && t.0.exists("one.txt"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn committing_work_done_by_hand_opens_the_editor() {
+    let s = Sandbox::new();
+    s.check("true");
+    s.sh("git agent add x; touch .worktrees/x/by-hand");
+    s.script(
+        "bin/describe",
+        "cp \"$1\" $T/offered; sed -i '1i Add a file by hand' \"$1\"",
+    );
+    let terminal = Terminal::new(s, "sh");
+    terminal.enter("GIT_EDITOR=true git agent merge x");
+    terminal.shows("the commit message is empty");
+    terminal.enter("GIT_EDITOR=describe git agent merge x --squash --no-cleanup; echo exit=$?");
+    terminal.shows("exit=0");
+    has(&terminal.0.read("../offered"), "# Changed: by-hand");
+    assert_eq!(
+        terminal.0.sh("git log -1 --format=%B"),
+        "Add a file by hand"
+    );
 }

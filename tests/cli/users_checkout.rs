@@ -151,7 +151,7 @@ fn a_name_that_is_not_utf8_breaks_no_command() {
         "next",
         "diff one",
         "approve one",
-        "push one",
+        "push one --with-base",
         "drop one",
         "restore one",
         "merge one",
@@ -201,4 +201,26 @@ fn a_lock_of_gits_goes_only_when_nothing_holds_it() {
     s.expect(1, "git agent run stale");
     s.sh("touch $T/go");
     assert!(user.wait().unwrap().success());
+}
+
+#[test]
+fn a_commit_in_the_middle_of_a_landing_leaves_nothing_of_the_job_staged() {
+    for options in ["", "--squash"] {
+        let s = Sandbox::new();
+        s.check("true");
+        s.worked("x", "touch x; echo job >> a.txt; rm sub/s.txt");
+        s.script(
+            "wrap/git",
+            r#"case " $* " in *" update-ref "*" refs/heads/main "*)
+                   mkdir $T/once 2> /dev/null && env -i HOME=$HOME $T/bin/git -C $T/repo commit -qm Mine -- b.txt
+               esac
+               exec $T/bin/git "$@""#,
+        );
+        s.sh(&format!(
+            "echo mine > b.txt; PATH=$T/wrap:$PATH git-agent merge x {options}; test -e $T/once"
+        ));
+        assert_eq!(s.sh("git status --short"), "");
+        assert_eq!(s.files_in("main"), ".gitignore a.txt b.txt x");
+        assert_eq!(s.sh("git show main:b.txt"), "mine");
+    }
 }

@@ -53,6 +53,23 @@ exits 1 git agent archive broken --allow-incomplete
 [ ! -e half.txt ]
 [ -f openspec/changes/broken/proposal.md ]
 
+# Of two changes to one requirement, the second is archived only after it has been rewritten.
+shell_agent "$tick"
+for change in dim bright; do
+	propose $change MODIFIED
+	mv "openspec/changes/$change/specs/"{$change,by-claude}
+	sed -i "s/a theme/a $change theme/" "openspec/changes/$change/specs/by-claude/spec.md"
+	git agent run $change
+done
+git agent archive dim
+exits 128 git agent archive bright
+grep -q 'a dim theme' openspec/specs/by-claude/spec.md
+shell_agent "grep -q 'archiving would erase' || exit 0
+sed -i 's/a bright/a dim or bright/' openspec/changes/bright/specs/by-claude/spec.md"
+git agent run bright
+git agent archive bright
+grep -q 'a dim or bright theme' openspec/specs/by-claude/spec.md
+
 git agent init --slash-commands
 model '[{"text": "Done."}]'
 claude -p '/ithy-opsx:dispatch some-change' < /dev/null

@@ -19,6 +19,7 @@ fn doctor_names_the_back_end_in_use() {
             Backend::Bubblewrap => "bubblewrap",
             Backend::Landlock => "Landlock",
         };
+        has(&s.sh("git agent doctor"), &format!("The guard is {name}"));
         s.prints(
             0,
             "git agent doctor",

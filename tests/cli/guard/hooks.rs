@@ -55,7 +55,7 @@ fn a_script_that_an_agent_has_edited_is_guarded_whoever_calls_it() {
         s.succeeds(
             "one",
             "export GH_TOKEN=made-up
-             git agent run one; git agent list; git agent diff one; git agent push one
+             git agent run one; git agent list; git agent diff one; git agent push one --with-base
              git agent drop one",
         );
         s.sweep();
