@@ -85,7 +85,15 @@ impl HistoryReader<'_> {
                     return Ok(None);
                 }
             }
-            return Ok(Some(commits.clone()));
+            // What the branch already had is not the job's, even if the job's base lacked it. The two
+            // differ when the base is a remote branch and the job landed in the local one.
+            let mut commits = commits.clone();
+            if let Some(onto) = &landed.onto
+                && repo.has_object(onto)?
+            {
+                commits.extend(repo.merge_base(onto, &landed.tip)?);
+            }
+            return Ok(Some(repo.independent_commits(commits)?));
         }
         let Ok(branch) = Base::parse(repo, &landed.branch) else {
             return Ok(None);

@@ -139,3 +139,30 @@ fn a_revert_is_remembered_by_a_job_that_is_running() {
     assert_eq!(s.job("x")["reverted"], true);
     s.sh("git agent merge x; test -e x; test -e more");
 }
+
+#[test]
+fn unpushed_commits_that_a_job_took_from_the_local_branch_stay() {
+    for options in ["", "--squash"] {
+        let s = Sandbox::cloned();
+        s.sh("git config agent.base origin/main");
+        s.worked("x", "touch x");
+        s.commit("touch mine");
+        s.sh("git -C .worktrees/x merge -q --no-edit main");
+        s.sh(&format!("git agent merge x {options}; git agent revert x"));
+        assert_eq!(s.files_in("main"), ".gitignore a.txt b.txt mine sub/s.txt");
+    }
+}
+
+#[test]
+fn a_job_is_reverted_again_after_it_has_landed_again() {
+    for options in ["", "--squash"] {
+        let s = with_a_job_that_caught_up(Sandbox::new());
+        let before = s.files_in("main");
+        for _ in 0..2 {
+            s.sh(&format!(
+                "git agent merge x {options} --no-cleanup; test -e x.txt; git agent revert x"
+            ));
+            assert_eq!(s.files_in("main"), before);
+        }
+    }
+}
