@@ -121,7 +121,7 @@ pub fn message_from_task(job: &Job) -> String {
 /// a list of the messages of the others. Routine commits are left out.
 pub fn message_for_commits(job: &Job, commits: &[Commit]) -> String {
     if let Some(written) = &job.brief.job_message {
-        return written.clone();
+        return text::printable(written);
     }
     let mut messages: Vec<&str> = Vec::new();
     for commit in commits {

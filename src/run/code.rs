@@ -19,6 +19,16 @@ use crate::{checks, flags, provision, text};
 
 impl Run<'_> {
     pub fn code(&mut self) -> Result<StepOutcome> {
+        // The job's message described work that has landed, so what follows needs one of its own.
+        let tip = self.tip()?;
+        if self
+            .job
+            .landing
+            .last()
+            .is_some_and(|landed| landed.tip == tip)
+        {
+            self.job.brief.job_message = None;
+        }
         match self.catch_up()? {
             CatchUpOutcome::AsFarAsPossible => {}
             CatchUpOutcome::NeedsAgent(_, finding) => self

@@ -266,3 +266,19 @@ fn any_file_name_survives_a_conflict_and_no_control_character_reaches_a_note() {
         );
     }
 }
+
+#[test]
+fn a_follow_up_to_a_landed_job_gets_a_message_of_its_own() {
+    let s = Sandbox::new();
+    s.check("true");
+    run(
+        &s,
+        "x -m task",
+        "touch x; echo 'Add x' > $GIT_AGENT_OUTBOX/job-message.txt",
+        "Start on x",
+    );
+    s.sh("git agent merge x --squash --no-cleanup");
+    run(&s, "x -m more", "touch y", "Add y");
+    s.sh("git agent merge x --squash");
+    assert_eq!(s.sh("git log -2 --format=%B"), "Add y\n\nAdd x");
+}
