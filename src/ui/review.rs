@@ -10,7 +10,8 @@ use crate::store::Project;
 const HELP: &str = "\
 Line 1 is your decision: skip, approve, merge (which approves too) or drop.
 Or leave it at skip, and type comments below the lines that they are about.
-They go to the job's agent at its next run.";
+They go to the job's agent at its next run.
+You may also edit the job's message above, which a squash uses.";
 
 /// Returns the text above the diff in the review file: instructions, and the job's state and brief.
 pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {

@@ -223,7 +223,7 @@ fn review_edits_the_message_that_a_squash_uses() {
         "GIT_EDITOR=reword git agent review x",
         str!["Saved the message of x."],
     );
-    s.script("bin/damage", "sed -i '/End of the message/d' \"$1\"");
+    s.script("bin/damage", "sed -i '/^# <.message>/d' \"$1\"");
     has(
         &s.expect(128, "GIT_EDITOR=damage git agent review x").err,
         "around the job's message",

@@ -22,8 +22,9 @@ const ALL_LINES: usize = 10_000;
 const LONGEST_LINE: usize = 500;
 
 /// The lines around the job's message, which is the one part of the text that is edited in place.
-const MESSAGE_START: &str = "# ---- The job's message, which you may edit ----\n";
-const MESSAGE_END: &str = "# ---- End of the message ----\n";
+/// They are short, so that no editor wraps them.
+const MESSAGE_START: &str = "# <message>\n";
+const MESSAGE_END: &str = "# </message>\n";
 
 /// What a person decides, by the word on the first line of the review.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +53,7 @@ pub(super) struct Comment {
 pub(super) struct Answer {
     pub decision: Decision,
     pub comments: Vec<Comment>,
-    /// The job's message, if they changed it.
+    /// The job's message, if they changed its words.
     pub message: Option<String>,
 }
 
@@ -210,7 +211,11 @@ impl ReviewSheet {
             decision,
             comments: self.comments(&rest),
             message: message
-                .filter(|message| *message != self.message)
+                .filter(|message| {
+                    !message
+                        .split_whitespace()
+                        .eq(self.message.split_whitespace())
+                })
                 .map(str::to_owned),
         })
     }
