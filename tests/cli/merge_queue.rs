@@ -301,6 +301,7 @@ Ready, but cannot land yet
   zz (no checks ran): task
     1 file, +1 -0
     comes after z
+    waits for z, whose work is not in its base
     git agent restore z
 "#]],
     );

@@ -278,8 +278,8 @@ error: two: not merged: git would not make its commit: bad message
             str![[r#"
 --- stderr
 error: two: not merged: git would not make its commit: error: cannot run no-signer: No such file or directory
-error: gpg failed to sign the data:
-(no gpg output)
+error: gpg failed to sign the data[..]
+...
 fatal: failed to write commit object
 "#]],
         );

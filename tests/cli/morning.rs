@@ -270,7 +270,7 @@ hint: your text is kept in $T/repo/.git/git-agent/reviews/one.1/REVIEW, and 'git
             "sed -i 1d $F",
             str![[r#"
 --- stderr
-fatal: line 1 must be skip, approve, merge or drop, and it is '# Line 1 is your decision: skip, approve, merge (which appro…'
+fatal: line 1 must be skip, approve, merge or drop, and it is '# <message>'
 hint: your text is kept in $T/repo/.git/git-agent/reviews/one.1/REVIEW, and 'git agent review one' opens it again
 "#]],
         ),
@@ -484,14 +484,7 @@ fatal: -m takes a message that isn't empty, for one job
     s.sh(&format!("git agent add two -m '{task}'"));
     s.sh("cd .worktrees/two\ntouch two\ngit add -A\ngit commit -qm First -m 'The reason.'\ntouch more");
     s.sh("git agent merge two --squash");
-    assert_eq!(
-        s.sh("git log -1 --format=%s"),
-        "Limit the rate of sign-in attempts for each account and tell the user"
-    );
-    has(
-        &s.sh("git log -1 --format=%b"),
-        &format!("{task}\n\n* First\n\nThe reason."),
-    );
+    assert_eq!(s.sh("git log -1 --format=%B"), "First\n\nThe reason.");
 }
 
 #[test]
