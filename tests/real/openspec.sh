@@ -38,7 +38,7 @@ ls openspec/specs/by-gemini/spec.md
 
 git init -q --bare ~/remote
 git remote add origin ~/remote
-git agent push by-opencode --archive
+git agent push by-opencode --archive --with-base
 [ "$(git -C ~/remote log -1 --format=%s agent/by-opencode)" = 'archive: by-opencode' ]
 
 # A change to a spec that doesn't exist can't be archived, and then nothing of it lands.
