@@ -97,6 +97,7 @@ fn apply_verdict(
         return AfterLanding::Cancelled(entry);
     }
     if entry.needs_coding() {
+        entry.note_failure_once_merged();
         project.emit(Event::SentBack(
             &entry.job.id,
             entry.job.progress.findings(),

@@ -8,6 +8,10 @@
 //! - Its rework starts only when no other running, ready or landing job is known to change one of
 //!   its files.
 //! - If the rework is on its last round, ready jobs that change one of its files wait for it.
+//!
+//! Two jobs can also fail a check together without sharing a file, as two migrations with one
+//! parent do. Nothing tells which jobs those are, so a job that failed a check once merged is taken
+//! to clash with every job that is about to land. Such jobs are reworked one at a time.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -41,6 +45,7 @@ struct InFlight {
     serial: u32,
     cancel: Cancel,
     paths: ChangedPaths,
+    has_failed_once_merged: bool,
     is_last_rework: bool,
 }
 
@@ -50,6 +55,7 @@ impl InFlight {
             serial: entry.job.serial,
             cancel: cancel.clone(),
             paths: entry.paths.clone(),
+            has_failed_once_merged: entry.has_failed_once_merged,
             is_last_rework: entry.is_rework() && entry.is_on_last_round(),
         }
     }
@@ -219,7 +225,28 @@ impl JobQueue {
         if !entry.is_rework() {
             return Ok(None);
         }
-        Ok(self.overlapping_job(entry).map(WaitReason::OverlappingJob))
+        if let Some(other) = self.overlapping_job(entry) {
+            return Ok(Some(WaitReason::OverlappingJob(other)));
+        }
+        Ok(self.clashing_job(entry).map(WaitReason::ClashingJob))
+    }
+
+    /// Returns a job whose work could make `entry` fail a check once merged for a second time.
+    fn clashing_job(&self, entry: &ScheduledJob) -> Option<JobId> {
+        if !entry.has_failed_once_merged {
+            return None;
+        }
+        let ready = self.ready.iter().map(|other| &other.job.id);
+        let reworks = self
+            .running
+            .iter()
+            .filter(|(_, worker)| worker.has_failed_once_merged)
+            .map(|(id, _)| id);
+        ready
+            .chain(self.landing.keys())
+            .chain(reworks)
+            .min()
+            .cloned()
     }
 
     /// Returns a running, ready or landing job that changes one of the same files as `entry`.
@@ -233,8 +260,8 @@ impl JobQueue {
     }
 
     /// Takes the next batch to land, if it is time for one, with a token to cancel it. A ready job
-    /// that has rounds left stays behind while a job that changes the same files is in its last
-    /// round, since landing could give that job a conflict that it has no round to fix.
+    /// that has rounds left stays behind while a job that it may clash with is in its last round,
+    /// since landing could give that job a failure that it has no round to fix.
     pub fn take_batch(&mut self) -> Option<(Vec<ScheduledJob>, Cancel)> {
         if !self.landing.is_empty() || !self.has_room_for_a_worker() || self.should_delay_batch() {
             return None;
@@ -243,7 +270,9 @@ impl JobQueue {
         let must_wait = |entry: &ScheduledJob| {
             let mut last_tries = running.values().filter(|worker| worker.is_last_rework);
             !entry.is_on_last_round()
-                && last_tries.any(|worker| !worker.paths.is_disjoint(&entry.paths))
+                && last_tries.any(|worker| {
+                    worker.has_failed_once_merged || !worker.paths.is_disjoint(&entry.paths)
+                })
         };
         let mut batch: Vec<_> = self
             .ready

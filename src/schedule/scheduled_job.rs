@@ -10,7 +10,7 @@ use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
 use crate::history::HistoryReader;
-use crate::job::{BlockReason, Job, Step, Transition};
+use crate::job::{BlockReason, Circumstance, Job, Step, Transition};
 use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, PushMode};
 use crate::run::{self, Run, RunConfig, RunPause, RunnerState};
@@ -33,6 +33,8 @@ pub struct ScheduledJob {
     pub(super) wait: Option<WaitReason>,
     /// The files that the job's commits change. They are looked up only if the job is to land.
     pub(super) paths: ChangedPaths,
+    /// Whether a landing has sent the job back because a check failed on the merged result.
+    pub(super) has_failed_once_merged: bool,
 }
 
 /// Why a job's worker stopped.
@@ -64,8 +66,10 @@ impl ScheduledJob {
             cancel: Cancel::default(),
             wait: None,
             paths: ChangedPaths::default(),
+            has_failed_once_merged: false,
         };
         if options.merge && entry.is_rework() {
+            entry.note_failure_once_merged();
             let looked = entry.look_up_paths(project);
             project.warn_on_error(OptionalOperation::ReadStatus(&entry.job.id), looked);
         }
@@ -75,6 +79,15 @@ impl ScheduledJob {
     /// Returns whether the job's next step is to fix findings in work that it has already done.
     pub(super) fn is_rework(&self) -> bool {
         self.needs_coding() && !self.job.progress.findings().is_empty()
+    }
+
+    /// Remembers a check that failed once merged, since the findings are cleared by the rework.
+    pub(super) fn note_failure_once_merged(&mut self) {
+        let findings = self.job.progress.findings();
+        self.has_failed_once_merged |= findings.iter().any(|finding| {
+            finding.check().is_some()
+                && matches!(finding.circumstance, Some(Circumstance::MergedWith(_)))
+        });
     }
 
     pub(super) fn needs_coding(&self) -> bool {

@@ -165,6 +165,8 @@ pub enum WaitReason {
     Dependencies(Vec<JobId>),
     /// Another job that changes the same files and must land first.
     OverlappingJob(JobId),
+    /// Another job that must land first, because the two may fail a check together.
+    ClashingJob(JobId),
     Agent(HoldoffWait),
 }
 

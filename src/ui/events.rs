@@ -262,6 +262,9 @@ fn waiting(wait: &WaitReason) -> UserMessage {
         WaitReason::OverlappingJob(other) => {
             format!("waiting for {other} to land, which changes the same files")
         }
+        WaitReason::ClashingJob(other) => {
+            format!("waiting for {other} to land, since the two may fail a check together")
+        }
         WaitReason::Agent(holdoff_wait) => {
             let what = match holdoff_wait.cause {
                 UnavailableCause::Limit => "usage limit reached",

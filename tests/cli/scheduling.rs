@@ -264,3 +264,29 @@ fn under_a_low_limit_on_open_files_jobs_wait_for_their_turn() {
     s.sh("ulimit -n 64; git agent run --all -j 24 --merge");
     assert_eq!(s.sh("ls j*.txt | wc -l"), "24");
 }
+
+#[test]
+fn jobs_that_fail_a_check_together_are_reworked_one_at_a_time() {
+    let s = Sandbox::new();
+    s.sh("mkdir migrations
+          echo none > migrations/first
+          git add -A
+          git commit -qm 'Add the first migration'");
+    s.check(r#"test -z "$(cat migrations/* | sort | uniq -d)""#);
+    // Each migration names the last one as its parent. All six first tries start from one base.
+    s.agent(
+        "code",
+        r#"rm -f migrations/$GIT_AGENT_ID
+           last=$(ls migrations | grep -vxF "$(cat migrations/*)")
+           echo "$last" > migrations/$GIT_AGENT_ID
+           touch $T/started.$GIT_AGENT_ID
+           until test $(ls $T/started.* | wc -l) = 6; do sleep 0.05; done"#,
+    );
+    s.sh("git agent add a b c d e f -m 'Add a table'");
+    s.sh("git agent run --all --merge -j 6");
+    assert_eq!(
+        ["a", "b", "c", "d", "e", "f"].map(|id| s.state(id)),
+        ["merged"; 6]
+    );
+    assert_eq!(s.sh("ls $T/prompt.* | wc -l").trim(), "11");
+}
