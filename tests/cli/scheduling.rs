@@ -272,7 +272,7 @@ fn jobs_that_fail_a_check_together_are_reworked_one_at_a_time() {
           echo none > migrations/first
           git add -A
           git commit -qm 'Add the first migration'");
-    s.check(r#"test -z "$(cat migrations/* | sort | uniq -d)""#);
+    s.check("test $(sort -u migrations/* | wc -l) = $(ls migrations | wc -l)");
     // Each migration names the last one as its parent. All six first tries start from one base.
     s.agent(
         "code",
