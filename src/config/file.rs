@@ -78,6 +78,7 @@ enum TableKind {
     Top,
     Check,
     Roles,
+    Instructions,
     /// The `[agents]` table. Its keys are agents' names, so any key is valid.
     Agents,
     Agent,
@@ -92,6 +93,7 @@ impl TableKind {
             }
             Self::Check => vec!["name", "run", "timeout", "fix"],
             Self::Roles => vec!["code", "review", "verify", "fallback"],
+            Self::Instructions => vec!["code", "review", "verify"],
             Self::Agents => Vec::new(),
             Self::Agent => vec!["command", "args", "client", "model"],
         }
@@ -102,6 +104,7 @@ impl TableKind {
         match (self, key) {
             (Self::Top, "check") => Some(Self::Check),
             (Self::Top, "roles") => Some(Self::Roles),
+            (Self::Top, "instructions") => Some(Self::Instructions),
             (Self::Top, "agents") => Some(Self::Agents),
             (Self::Agents, _) => Some(Self::Agent),
             _ => None,

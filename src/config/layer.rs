@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, OnLimit, Period};
+use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, Instruction, OnLimit, Period};
 
 /// The settings from one source. A field is `None` if that source does not set it.
 #[derive(Default, Deserialize)]
@@ -43,6 +43,7 @@ pub struct Layer {
     pub max_wait: Option<Period>,
     pub notify: Option<String>,
     pub roles: RoleNames,
+    pub instructions: Instructions,
     pub agents: BTreeMap<String, AgentEntry>,
 }
 
@@ -53,6 +54,14 @@ pub struct RoleNames {
     pub review: Option<String>,
     pub verify: Option<String>,
     pub fallback: Option<Vec<String>>,
+}
+
+/// The `[instructions]` table: the project's own words for the prompt of each stage.
+#[derive(Clone, Default, Deserialize)]
+pub struct Instructions {
+    pub code: Option<Instruction>,
+    pub review: Option<Instruction>,
+    pub verify: Option<Instruction>,
 }
 
 /// One `[agents.<name>]` table.
@@ -115,4 +124,19 @@ pub(super) const KEYS: &[(&str, &str, GitConfigFormat)] = &[
     ("roles.code", "code", GitConfigFormat::Text),
     ("roles.review", "review", GitConfigFormat::Text),
     ("roles.verify", "verify", GitConfigFormat::Text),
+    (
+        "instructions.code",
+        "instructions.code",
+        GitConfigFormat::Text,
+    ),
+    (
+        "instructions.review",
+        "instructions.review",
+        GitConfigFormat::Text,
+    ),
+    (
+        "instructions.verify",
+        "instructions.verify",
+        GitConfigFormat::Text,
+    ),
 ];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::layer::Layer;
+use super::layer::{Instructions, Layer};
 use super::trust::TrustResolver;
 use super::values::DEFAULT_KEEP;
 use super::{
@@ -57,6 +57,7 @@ pub struct Settings {
     pub max_wait: Period,
     pub notify: Gated<String>,
     pub roles: RoleNames,
+    pub instructions: Instructions,
     pub agents: BTreeMap<String, AgentSettings>,
     /// The settings in the team's file that need trust, whether or not they have it.
     pub sensitive: Arc<SensitiveSettings>,
@@ -153,6 +154,11 @@ impl Settings {
                 code: own.roles.code.or(team.roles.code),
                 review: own.roles.review.or(team.roles.review),
                 verify: own.roles.verify.or(team.roles.verify),
+            },
+            instructions: Instructions {
+                code: own.instructions.code.or(team.instructions.code),
+                review: own.instructions.review.or(team.instructions.review),
+                verify: own.instructions.verify.or(team.instructions.verify),
             },
             agents,
             sensitive,

@@ -98,6 +98,26 @@ impl TryFrom<f64> for Dollars {
     }
 }
 
+/// Text that is added to a prompt. Deserialising refuses more than [`Self::LIMIT`] bytes.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "String")]
+pub struct Instruction(String);
+
+impl Instruction {
+    const LIMIT: usize = 16 * text::KIB;
+}
+
+impl TryFrom<String> for Instruction {
+    type Error = &'static str;
+
+    fn try_from(words: String) -> Result<Self, Self::Error> {
+        if words.len() > Self::LIMIT {
+            return Err("expected at most 16 KiB of instructions");
+        }
+        Ok(Self(text::printable(&words).trim().to_owned()))
+    }
+}
+
 /// A length of time, written like `90s`, `4h` or `30d`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]

@@ -118,3 +118,9 @@ impl Repo {
             .to_owned())
     }
 }
+
+/// Returns the first line number on the new side of a hunk header: 5 for `@@ -3,4 +5,6 @@`.
+pub fn hunk_start(line: &str) -> Option<usize> {
+    let (_, new) = line.strip_prefix("@@ ")?.split_once('+')?;
+    new.split([',', ' ']).next()?.parse().ok()
+}

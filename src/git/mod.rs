@@ -36,7 +36,7 @@ pub use self::discover::{Location, is_checkout, private_git_dir, read_path_file}
 pub use self::edits::{FileEdit, FileVersion};
 pub use self::environment::{HOOK_VARIABLE, add_config, environment, resolve_user_path};
 pub use self::hooks::{FILTER_COMMAND, Hooks};
-pub use self::line_diff::{FileTexts, TEXT_LIMIT, significant_lines};
+pub use self::line_diff::{FileTexts, TEXT_LIMIT, hunk_start, significant_lines};
 pub use self::log::{Commit, FileStat};
 pub use self::merge::MergeResult;
 pub use self::objects::TreeEntry;

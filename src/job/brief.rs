@@ -1,5 +1,6 @@
 //! A job's brief: its task and follow-ups, and what agents and checks have reported about it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,6 @@ use super::finding::Finding;
 use crate::git::Oid;
 use crate::openspec::OpenSpecChange;
 use crate::text::KIB;
-use std::collections::BTreeSet;
 
 /// The maximum size in bytes of a task and its follow-ups together.
 pub const TASK_LIMIT: usize = 256 * KIB;
@@ -83,6 +83,9 @@ pub struct FollowUp {
     /// The file that the text is about, if it is a comment on a line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The agent's answer, from `replies.md`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -122,6 +125,17 @@ impl Brief {
         }
     }
 
+    /// Stores an agent's replies with the open follow-ups that they answer, which are numbered from 1.
+    pub fn record_replies(&mut self, mut replies: BTreeMap<usize, String>) {
+        for (number, follow_up) in (1..).zip(&mut self.follow_ups) {
+            if follow_up.state == FollowUpState::Open
+                && let Some(reply) = replies.remove(&number)
+            {
+                follow_up.reply = Some(reply);
+            }
+        }
+    }
+
     pub fn has_task(&self) -> bool {
         self.task.is_some() || self.openspec
     }
@@ -143,6 +157,7 @@ impl FollowUp {
             text,
             state: FollowUpState::Open,
             file: None,
+            reply: None,
         }
     }
 }

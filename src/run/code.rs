@@ -57,6 +57,7 @@ impl Run<'_> {
         self.job
             .brief
             .record_messages(outbox.commit_message, outbox.job_message);
+        self.job.brief.record_replies(outbox.replies);
         let Some(question) = outbox.question else {
             self.job.brief.finish_follow_ups();
             return Ok(StepOutcome::Apply(Transition::Coded));

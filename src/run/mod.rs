@@ -6,6 +6,8 @@ mod catch_up;
 mod checks;
 mod code;
 mod holdoff;
+mod numbered_diff;
+mod other_jobs;
 pub mod prompt;
 mod review;
 mod run_config;

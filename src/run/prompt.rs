@@ -5,22 +5,24 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::templates;
+use super::other_jobs::OtherJobs;
+use super::{numbered_diff, templates};
 use crate::checks::CheckSuite;
+
 use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::git::{Commit, Oid, git};
 use crate::history::{HistoryReader, OwnChange};
 use crate::job::{Circumstance, Finding, FindingSource, Flag, Job, Stage, Step};
 use crate::stage::{OUTBOX, StageContext};
-use crate::store::{Presence, Project};
+use crate::store::Project;
 use crate::text::{self, KIB};
 
 /// The labels that stand for the attempts in the judge's prompt.
 pub const ATTEMPT_LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const FINDINGS_LIMIT: usize = 64 * KIB;
 const COMMITS_LIMIT: usize = 16 * KIB;
-const RUNNING_JOBS_LIMIT: usize = 12;
+
 const MEMORY_LIMIT: usize = 16 * KIB;
 const DIFF_LIMIT: usize = 128 * KIB;
 
@@ -46,7 +48,8 @@ pub(super) fn render(
         "check_log": check_log(context, job),
         "earlier_findings": earlier_findings(job),
         "commits": commits(project, job, stage)?,
-        "running_jobs": other_running_jobs(project, job)?,
+        "other_jobs": OtherJobs::of(project, job)?,
+        "proved": job.evidence.assessment.as_ref().and_then(|assessment| assessment.proved),
         "memory": memory_index(project)?,
         "diffs": diffs(context, stage, changes)?,
     });
@@ -57,6 +60,8 @@ pub(super) fn render(
         &CredentialScanner::new(project, &context.settings, &job.base)?,
     );
     add_task(&mut values, job);
+    values["is_judging"] = json!(!matches!(stage, Stage::Code | Stage::Plan));
+    add_settings(&mut values, context, stage)?;
     let checks = CheckSuite::of_jobs(&context.settings, [job]).checks()?;
     values["checks"] = checks
         .iter()
@@ -74,7 +79,7 @@ pub(super) fn resume_preamble() -> Result<String> {
 
 /// Returns only the sections of a prompt that have the job's task, its goal and its follow-ups.
 pub fn task(job: &Job) -> Result<String> {
-    let mut values = json!({});
+    let mut values = json!({ "is_judging": false });
     add_task(&mut values, job);
     templates::render("sections/task.md", values)
 }
@@ -120,6 +125,24 @@ fn add_task(values: &mut Value, job: &Job) {
     values["task"] = json!(job.brief.task);
     values["goal"] = json!(job.brief.goal);
     values["follow_ups"] = json!(job.brief.follow_ups);
+}
+
+/// Adds the project's instructions for the stage, and what the agent should know of its worktree.
+fn add_settings(values: &mut Value, context: &StageContext, stage: Stage) -> Result<()> {
+    let settings = &context.settings;
+    values["instructions"] = json!(match stage {
+        Stage::Review | Stage::Judge => &settings.instructions.review,
+        Stage::Verify => &settings.instructions.verify,
+        _ => &settings.instructions.code,
+    });
+    // `setup` is put off while a merge has conflicts.
+    let has_run = !context.worktree.is_merging();
+    let setup = settings.setup.get()?.iter().filter(|_| has_run);
+    values["setup"] = setup
+        .map(|command| format!("`{}`", text::title(command, 200)))
+        .collect();
+    values["is_guarded"] = json!(settings.is_guarded());
+    Ok(())
 }
 
 /// Returns the path of the log with the whole output of the checks that failed, if any did.
@@ -170,23 +193,6 @@ fn commits(project: &Project, job: &Job, stage: Stage) -> Result<String> {
     Ok(text::tail(&list, COMMITS_LIMIT))
 }
 
-/// Lists the other jobs that are running, leaving out other attempts at the same job.
-fn other_running_jobs(project: &Project, job: &Job) -> Result<Vec<Value>> {
-    let mut others = Vec::new();
-    for id in project.store.live_ids()? {
-        // Another job's unreadable record is skipped, so that it can't fail this job.
-        if id != job.id
-            && others.len() < RUNNING_JOBS_LIMIT
-            && Presence::Running.is_present(&project.store, &id)?
-            && let Ok(Some(other)) = project.store.live(&id)
-            && other.family_key() != job.family_key()
-        {
-            others.push(json!({ "id": id, "title": other.title() }));
-        }
-    }
-    Ok(others)
-}
-
 /// Lists as many of the notes in project memory as fit in [`MEMORY_LIMIT`].
 fn memory_index(project: &Project) -> Result<Value> {
     let memory = project.memory();
@@ -215,7 +221,11 @@ fn diffs(context: &StageContext, stage: Stage, changes: &[OwnChange]) -> Result<
             Stage::Judge => (repo.tree_of(&change.upstream)?, repo.tree_of(&change.tip)?),
             _ => (change.upstream.clone(), change.tip.clone()),
         };
-        let (patch, is_whole) = patch(context, &from, &to, DIFF_LIMIT / changes.len())?;
+        let (mut patch, is_whole) = patch(context, &from, &to, DIFF_LIMIT / changes.len())?;
+        // A review's findings name lines.
+        if stage != Stage::Judge {
+            patch = numbered_diff::number_lines(&patch);
+        }
         diffs.push(json!({ "letter": letter, "from": from, "to": to, "patch": patch, "is_whole": is_whole }));
     }
     Ok(diffs)

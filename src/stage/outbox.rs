@@ -1,6 +1,7 @@
 //! The outbox: the folder in which an agent leaves files for git-agent, such as a question or a
 //! verdict. It is inside the worktree, the one place that every client's sandbox can write.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -35,6 +36,8 @@ pub struct OutboxContents {
     pub job_message: Option<String>,
     /// The agent's own account of its work.
     pub summary: Option<String>,
+    /// The agent's answers to follow-ups, by their numbers.
+    pub replies: BTreeMap<usize, String>,
     /// The text of `unavailable.txt`, which a custom agent writes to say that its service is down.
     pub unavailable: Option<String>,
     /// The text of `plan.toml`, or an error that says why there is none.
@@ -97,6 +100,12 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
         context.project.warn_on_error(operation(), filed);
     }
     let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
+    let optional = |name: &str| {
+        context
+            .project
+            .warn_on_error(operation(), read_file(name))
+            .flatten()
+    };
     let require = |name: &str, limit| {
         read(&outbox.join(name), limit)?.ok_or_else(|| refusal!("it wrote no {name}"))
     };
@@ -107,22 +116,11 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     };
     let contents = OutboxContents {
         question,
-        handoff: context
-            .project
-            .warn_on_error(operation(), read_file("handoff.md"))
-            .flatten(),
-        commit_message: context
-            .project
-            .warn_on_error(operation(), read_file("message.txt"))
-            .flatten(),
-        job_message: context
-            .project
-            .warn_on_error(operation(), read_file("job-message.txt"))
-            .flatten(),
-        summary: context
-            .project
-            .warn_on_error(operation(), read_file("summary.md"))
-            .flatten(),
+        handoff: optional("handoff.md"),
+        commit_message: optional("message.txt"),
+        job_message: optional("job-message.txt"),
+        summary: optional("summary.md"),
+        replies: parse_replies(&optional("replies.md").unwrap_or_default()),
         unavailable: match read_file("unavailable.txt") {
             Ok(None) if files::exists_no_follow(&outbox.join("unavailable.txt")) => {
                 Some("it gave no reason".to_owned())
@@ -135,6 +133,35 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     };
     files::remove(&outbox)?;
     Ok(contents)
+}
+
+/// Splits `replies.md` at headings such as `# Follow-up 2`, which may go on after the number.
+fn parse_replies(content: &str) -> BTreeMap<usize, String> {
+    let number_in = |line: &str| {
+        let heading = line
+            .strip_prefix('#')?
+            .trim_start_matches(['#', ' '])
+            .to_lowercase();
+        let number = heading.strip_prefix("follow-up ")?;
+        number
+            .split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    };
+    let mut sections: Vec<(usize, Vec<&str>)> = Vec::new();
+    for line in content.lines() {
+        if let Some(number) = number_in(line) {
+            sections.push((number, Vec::new()));
+        } else if let Some((_, lines)) = sections.last_mut() {
+            lines.push(line);
+        }
+    }
+    sections
+        .into_iter()
+        .map(|(number, lines)| (number, lines.join("\n").trim().to_owned()))
+        .filter(|(_, reply)| !reply.is_empty())
+        .collect()
 }
 
 fn add_notes_to_memory(context: &StageContext, kind: NoteKind, folder: &Path) -> Result<()> {

@@ -107,6 +107,10 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
             },
             follow_up.text.clone(),
         );
+        add(
+            "Its agent's reply",
+            follow_up.reply.clone().unwrap_or_default(),
+        );
     }
     add(
         "Part of",

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use snapbox::str;
 
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, has, lacks};
 
 /// The first review asks for rework, and the second passes.
 const REVIEW: &str = r#"if mkdir $T/reviewed; then
@@ -116,4 +116,90 @@ fn a_conflict_comes_with_what_the_other_side_meant() {
     s.sh("echo base > b.txt\ngit commit -qam 'Shorten b' -m 'Nobody read it.'");
     s.coded(0, "one", "echo both > b.txt");
     s.sh("grep -q 'Nobody read it' $T/prompt.one.code.1");
+}
+
+#[test]
+fn the_agent_hears_of_dependencies_ready_jobs_setup_and_instructions() {
+    let s = Sandbox::new();
+    s.sh(
+        r#"printf '[instructions]\ncode = "Add no dependency."\n' > .ithyno.toml
+            git add -A
+            git commit -qm 'Add instructions'
+            git config agent.setup 'echo installed'
+            git config agent.instructions.review 'Refuse SQL that is built from strings.'"#,
+    );
+    s.agent(
+        "code",
+        r#"echo x > $GIT_AGENT_ID.txt
+           test $GIT_AGENT_ID != wide || touch $(seq -f part%02g 12)
+           echo "The function is in $GIT_AGENT_ID.txt." > $GIT_AGENT_OUTBOX/summary.md"#,
+    );
+    s.sh("git agent run landed -m 'Fix a typo'
+          git merge -q --squash agent/landed
+          git commit -qm 'Fix a typo'
+          git agent run parser -m 'Parse durations'
+          git agent run wide -m 'Split the help'");
+    s.agent(
+        "review",
+        r#"echo '{"verdict": "pass"}' > $GIT_AGENT_OUTBOX/verdict.json"#,
+    );
+    s.sh("git agent run limit --after parser -m 'Add a timeout'");
+    assert_as_example(&s, "code-among-jobs", "code.1");
+    let review = s.sh("cat $T/prompt.limit.review.1");
+    has(&review, "Refuse SQL that is built from strings.");
+    has(&review, "The function is in limit.txt.");
+    lacks(&review, "Add no dependency.");
+}
+
+#[test]
+fn instructions_past_the_limit_are_refused() {
+    let s = Sandbox::new();
+    s.sh("git config agent.instructions.code \"$(seq 5000)\"");
+    s.prints(128, "git agent add one -m task", str![[r#"
+--- stderr
+fatal: bad value for 'agent.instructions.code' in git config: expected at most 16 KiB of instructions
+hint: 'git config --show-origin --get-all agent.instructions.code' says where it is set
+"#]]);
+}
+
+#[test]
+fn done_follow_ups_are_set_apart_and_replies_are_kept_with_theirs() {
+    let s = Sandbox::new();
+    s.coded(0, "one", "echo 1 > b.txt");
+    s.sh("git agent tell one -m 'Rename it'");
+    s.agent("code", "echo 2 > b.txt");
+    s.sh("git agent run one");
+    s.sh("git agent tell one -m 'Sort it'\ngit agent tell one -m 'Drop the cache'");
+    s.agent("code", r"echo 3 > b.txt
+          printf '# Follow-up 1\nToo late.\n## Follow-up 3: the cache\r\nKept.\r\n# Why\r\nIt is used.\r\n# follow-up 2\n\nSorted.\n# Follow-up 9\nNone.' > $GIT_AGENT_OUTBOX/replies.md",
+    );
+    s.sh("git agent run one");
+    s.prints(0, "grep -i 'follow-up' $T/prompt.one.code.1", str![[r#"
+# Follow-up 1, which an earlier round has done
+# Follow-up 2, to do now
+# Follow-up 3, to do now
+- `replies.md`: your answer to each follow-up that is to do now, under a heading such as `# Follow-up 3`.
+"#]]);
+    s.prints(
+        0,
+        "git agent show one | sed -n '/^RUN/q; /^Follow-up/,$p'",
+        str![[r#"
+Follow-up
+    Rename it
+
+Follow-up
+    Sort it
+
+Its agent's reply
+    Sorted.
+
+Follow-up
+    Drop the cache
+
+Its agent's reply
+    Kept.
+    # Why
+    It is used.
+"#]],
+    );
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::editor::Form;
 use crate::error::{Result, refuse};
+use crate::git::hunk_start;
 use crate::git::{FileStat, FileTexts, Oid, Repo, git};
 use crate::text::{self, KIB};
 
@@ -270,12 +271,6 @@ fn cut_out_message(edited: &str) -> Result<(Option<&str>, String)> {
             refuse!("one of the two lines around the job's message was changed"; "put it back, or delete both with the message")
         }
     }
-}
-
-/// Returns the first line number on the new side of a hunk header: 5 for `@@ -3,4 +5,6 @@`.
-fn hunk_start(line: &str) -> Option<usize> {
-    let (_, new) = line.strip_prefix("@@ ")?.split_once('+')?;
-    new.split([',', ' ']).next()?.parse().ok()
 }
 
 /// Matches edited lines against the original lines that they replaced, to tell rewrapped text from
