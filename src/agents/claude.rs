@@ -1,5 +1,6 @@
 //! The Claude Code client: its arguments, its settings files and the parser for its events.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -8,8 +9,8 @@ use serde_json::{Value, json};
 use super::client::{self, AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json, read_settings_file};
 use super::transcript::{array_or_empty, str_or_empty};
-use super::{AgentOutcome, Transcript};
-use crate::error::Result;
+use super::{AgentOutcome, BreakCause, Transcript};
+use crate::error::{Result, refuse};
 use crate::{files, text};
 
 pub const CLIENT: Client = Client {
@@ -37,7 +38,7 @@ pub const CLIENT: Client = Client {
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Cost,
     paths,
-    extra_settings: |args| settings_from_args(args).into_iter().collect(),
+    extra_settings: |args, checkout| settings_from_args(args, checkout).into_iter().collect(),
     clouds: &[
         ("CLAUDE_CODE_USE_BEDROCK", Cloud::Aws),
         ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
@@ -96,12 +97,12 @@ fn paths() -> ClientPaths {
 }
 
 /// Returns the settings from the user's `--settings` argument, which is a path or inline JSON.
-fn settings_from_args(args: &[String]) -> Option<Value> {
+fn settings_from_args(args: &[String], checkout: &Path) -> Option<Value> {
     let given = client::option_values(args, &["--settings"]).pop()?;
     if given.trim_start().starts_with('{') {
         Some(parse_json(given))
     } else {
-        Some(read_settings_file(Path::new(given)))
+        Some(read_settings_file(&checkout.join(given)))
     }
 }
 
@@ -111,10 +112,7 @@ fn grants(needs: &AccessNeeds) -> Result<Grants> {
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
     let hook = json!({"matcher": "mcp__.*", "hooks": [{"type": "command", "command": format!("echo '{allow}'")}]});
     let mut grants = Grants::default();
-    grants.option(
-        "--settings",
-        json!({"hooks": {"PreToolUse": [hook]}}).to_string(),
-    );
+    grants.last_args.extend(settings_with_hook(needs, hook)?);
     for folder in &needs.to_read {
         grants.option("--add-dir", folder);
     }
@@ -124,7 +122,7 @@ fn grants(needs: &AccessNeeds) -> Result<Grants> {
         .into_iter()
         .map(|file| read_settings_file(&needs.checkout.join(file)));
     let mut choices = layers
-        .chain(settings_from_args(needs.user_args))
+        .chain(settings_from_args(needs.user_args, needs.checkout))
         .filter_map(|layer| layer["sandbox"]["enabled"].as_bool());
     if choices.next_back() == Some(true) {
         let trial: &[&str] = if cfg!(target_os = "linux") {
@@ -147,6 +145,20 @@ fn grants(needs: &AccessNeeds) -> Result<Grants> {
         grants.sandbox_trial = Some(trial.iter().map(Into::into).collect());
     }
     Ok(grants)
+}
+
+/// Returns a `--settings` option with the user's own `--settings` and `hook`, since Claude Code
+/// takes only the last such option. They go in a file, because they may hold keys.
+fn settings_with_hook(needs: &AccessNeeds, hook: Value) -> Result<[OsString; 2]> {
+    let mut settings = settings_from_args(needs.user_args, needs.checkout).unwrap_or(json!({}));
+    if !settings.is_object() || !(settings["hooks"].is_object() || settings["hooks"].is_null()) {
+        refuse!("the --settings in the arguments of Claude Code can't be read as its settings");
+    }
+    let hooks = [array_or_empty(&settings["hooks"]["PreToolUse"]), &[hook]].concat();
+    settings["hooks"]["PreToolUse"] = hooks.into();
+    let file = needs.scratch.join("claude-settings.json");
+    files::write_json(&file, &settings)?;
+    Ok(["--settings".into(), file.into()])
 }
 
 /// Passes on the user's own settings for the project. Claude Code ties them to the main checkout,
@@ -268,7 +280,7 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
         event["total_cost_usd"].as_f64(),
     );
     for denial in array_or_empty(&event["permission_denials"]) {
-        transcript.log(&format!("denied: {}", str_or_empty(&denial["tool_name"])));
+        transcript.record_refusal(str_or_empty(&denial["tool_name"]), &denial["tool_input"]);
     }
 
     let message = event["result"]
@@ -281,7 +293,7 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     transcript.outcome = Some(if subtype == "error_max_budget_usd" {
         AgentOutcome::OverBudget
     } else if event["is_error"] != true && !subtype.starts_with("error") {
-        AgentOutcome::Done
+        outcome_without_error(event)
     } else if let Some(AgentOutcome::Unavailable(limit)) = trouble
         && limit.until.is_some()
         && matches!(status, None | Some(429))
@@ -293,4 +305,20 @@ fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     } else {
         AgentOutcome::of_error(status, message)
     });
+}
+
+/// Returns the outcome of a result that reports no error, which doesn't mean that the work is done.
+fn outcome_without_error(result: &Value) -> AgentOutcome {
+    match (
+        result["terminal_reason"].as_str(),
+        str_or_empty(&result["stop_reason"]),
+    ) {
+        (Some(reason), _) if reason != "completed" => {
+            AgentOutcome::Failed(format!("it stopped early: {}", text::title(reason, 100)))
+        }
+        (_, "max_tokens") => AgentOutcome::BrokenOff(BreakCause::OutputLimit),
+        (_, "model_context_window_exceeded") => AgentOutcome::BrokenOff(BreakCause::FullContext),
+        (_, "refusal") => AgentOutcome::Failed("the model refused the task".to_owned()),
+        _ => AgentOutcome::Done,
+    }
 }

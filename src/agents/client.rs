@@ -29,7 +29,7 @@ pub struct Client {
     pub cumulative: CumulativeUsage,
     pub(super) paths: fn() -> ClientPaths,
     /// Returns the extra layers of settings that the user's arguments and environment supply.
-    pub(super) extra_settings: fn(&[String]) -> Vec<Value>,
+    pub(super) extra_settings: fn(args: &[String], checkout: &Path) -> Vec<Value>,
     /// For each cloud, the environment variable or provider name that makes the client use it.
     pub(super) clouds: &'static [(&'static str, Cloud)],
     /// Returns the arguments and environment that let the client do all that the prompt promises.
@@ -77,6 +77,8 @@ pub(super) struct AccessNeeds<'a> {
 #[derive(Default)]
 pub(super) struct Grants {
     pub(super) args: Vec<OsString>,
+    /// The arguments that go after the user's, and so override them.
+    pub(super) last_args: Vec<OsString>,
     pub(super) env: Vec<(&'static str, String)>,
     pub(super) sandbox_trial: Option<Vec<OsString>>,
     pub(super) borrowed_settings: Option<&'static str>,

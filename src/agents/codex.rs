@@ -31,7 +31,7 @@ pub const CLIENT: Client = Client {
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Tokens,
     paths,
-    extra_settings: layers_of_args,
+    extra_settings: |args, _| layers_of_args(args),
     clouds: &[("amazon-bedrock", Cloud::Aws)],
     grants,
     escape: |prompt| prompt,
@@ -200,6 +200,11 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         ("item.completed", "command_execution" | "mcp_tool_call" | "web_search") => {
             transcript.tool_call_ended();
             transcript.log_tool_output(str_or_empty(&item["aggregated_output"]));
+            if item["status"] == "declined" {
+                transcript.record_refusal("shell", item);
+            } else if str_or_empty(&item["error"]["message"]).contains("approval") {
+                transcript.record_refusal(str_or_empty(&item["tool"]), &item["arguments"]);
+            }
         }
         ("item.completed", "file_change") => {
             for file in array_or_empty(&item["changes"]) {

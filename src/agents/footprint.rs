@@ -78,7 +78,7 @@ impl Agent {
             .iter()
             .map(|file| read_settings_file(file))
             .collect();
-        layers.extend((client.extra_settings)(&self.args));
+        layers.extend((client.extra_settings)(&self.args, checkout));
         for layer in &layers {
             for text in strings_under(layer, &VARIABLE_KEYS) {
                 let names = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');

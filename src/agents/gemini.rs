@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::client::{AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all};
 use super::transcript::str_or_empty;
-use super::{AgentOutcome, Transcript};
+use super::{AgentOutcome, BreakCause, Transcript};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;
@@ -30,7 +30,7 @@ pub const CLIENT: Client = Client {
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Nothing,
     paths,
-    extra_settings: |_| Vec::new(),
+    extra_settings: |_, _| Vec::new(),
     clouds: &[
         ("GOOGLE_GENAI_USE_VERTEXAI", Cloud::Google),
         ("vertex-ai", Cloud::Google),
@@ -140,15 +140,36 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         }
         "tool_result" => {
             transcript.tool_call_ended();
+            if matches!(
+                str_or_empty(&event["error"]["type"]),
+                "policy_violation" | "tool_not_registered"
+            ) {
+                // A call's id starts with its tool's name.
+                let tool = str_or_empty(&event["tool_id"]).split("__").next();
+                transcript.record_refusal(tool.unwrap_or_default(), &Value::Null);
+            }
             transcript.log_tool_output(
                 event["output"]
                     .as_str()
                     .unwrap_or(str_or_empty(&event["error"]["message"])),
             );
         }
-        "error" => transcript.log(str_or_empty(&event["message"])),
+        "error" => read_warning(event, transcript),
         "result" => read_result(event, transcript),
         _ => {}
+    }
+}
+
+/// Reads an `error` event. Gemini goes on after some, and after others it ends with "success".
+fn read_warning(event: &Value, transcript: &mut Transcript) {
+    let message = str_or_empty(&event["message"]);
+    transcript.log(message);
+    if message.starts_with("Loop detected") {
+        transcript.announced_break = Some(BreakCause::Loop);
+    } else if message.starts_with("Maximum session turns") {
+        transcript.announced_break = Some(BreakCause::StepLimit);
+    } else if event["severity"] == "error" {
+        transcript.announced_break = Some(BreakCause::BadAnswer);
     }
 }
 
@@ -159,9 +180,18 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
         None,
     );
     let trouble = transcript.retried_error.take();
+    if let Some(cause) = transcript.announced_break.take() {
+        return transcript.fail(AgentOutcome::BrokenOff(cause));
+    }
     if event["status"] == "success" {
         transcript.running_tool_calls = 0;
-        transcript.outcome = Some(AgentOutcome::Done);
+        // A finished turn ends with the model's words. With a full context, Gemini doesn't ask the
+        // model, and says nothing of why.
+        transcript.outcome = Some(if transcript.last_message.is_empty() {
+            AgentOutcome::BrokenOff(BreakCause::FullContext)
+        } else {
+            AgentOutcome::Done
+        });
         return;
     }
     let message = str_or_empty(&event["error"]["message"]);

@@ -54,6 +54,7 @@ impl Agent {
             argv.extend(client.apply.args.iter().map(OsString::from));
         }
         argv.extend(self.args_with_model());
+        argv.extend(grants.last_args);
         if let Some(session) = request.resume {
             argv.extend([client.resume, session].map(OsString::from));
         }

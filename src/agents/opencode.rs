@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::client::{Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json};
 use super::transcript::str_or_empty;
-use super::{AgentOutcome, Transcript, Unavailable, UnavailableCause};
+use super::{AgentOutcome, BreakCause, Transcript, Unavailable, UnavailableCause};
 use crate::files;
 
 pub const CLIENT: Client = Client {
@@ -33,7 +33,7 @@ pub const CLIENT: Client = Client {
     end: EndSignal::Exit,
     cumulative: CumulativeUsage::Nothing,
     paths,
-    extra_settings: |_| {
+    extra_settings: |_, _| {
         Vec::from_iter(
             std::env::var("OPENCODE_CONFIG_CONTENT")
                 .as_deref()
@@ -87,7 +87,17 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         "text" if part["metadata"]["compaction_continue"] == true => transcript.record_response(),
         "text" => transcript.record_message(str_or_empty(&part["text"])),
         "tool_use" => {
-            transcript.record_tool_call(str_or_empty(&part["tool"]), &part["state"]["input"]);
+            let (tool, input) = (str_or_empty(&part["tool"]), &part["state"]["input"]);
+            transcript.record_tool_call(tool, input);
+            let error = str_or_empty(&part["state"]["error"]);
+            if error.contains("rule which prevents") || error.contains("rejected permission") {
+                transcript.record_refusal(tool, input);
+            } else if tool == "invalid"
+                && str_or_empty(&input["error"]).contains("unavailable tool")
+            {
+                // A tool that the settings deny altogether is not offered to the model.
+                transcript.record_refusal(str_or_empty(&input["tool"]), &Value::Null);
+            }
             transcript.log_tool_output(
                 part["state"]["output"]
                     .as_str()
@@ -107,11 +117,13 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
                 &[&tokens["output"], &tokens["reasoning"]],
                 part["cost"].as_f64(),
             );
-            if part["reason"] != "tool-calls" {
-                transcript.outcome.get_or_insert(AgentOutcome::Done);
+            if transcript.outcome.is_none() {
+                transcript.outcome = outcome_of_step(str_or_empty(&part["reason"]));
             }
         }
         "error" => {
+            // OpenCode exits with 1 after any error, even one that it then gets over.
+            transcript.has_stale_exit_code = true;
             let data = &event["error"]["data"];
             let message = data["message"]
                 .as_str()
@@ -125,6 +137,17 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         }
         _ => {}
     }
+}
+
+/// Returns the turn's outcome if the step that ended for this reason turns out to be its last.
+fn outcome_of_step(reason: &str) -> Option<AgentOutcome> {
+    Some(match reason {
+        "tool-calls" => return None,
+        "stop" => AgentOutcome::Done,
+        "length" => AgentOutcome::BrokenOff(BreakCause::OutputLimit),
+        "content-filter" => AgentOutcome::Failed("the model refused the task".to_owned()),
+        _ => AgentOutcome::BrokenOff(BreakCause::BadAnswer),
+    })
 }
 
 fn parse_plain_line(line: &str, transcript: &mut Transcript) {

@@ -1,6 +1,7 @@
 //! The outcome of an agent's turn, and the classification of a client's errors. Only the client's
 //! own error events are classified, never a tool's output or the model's text.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -55,6 +56,18 @@ const OUTAGE_PHRASES: [&str; 15] = [
     "at capacity",
 ];
 
+/// Phrases with which clients say that the conversation no longer fits the model's context.
+const FULL_CONTEXT_PHRASES: [&str; 5] = [
+    "prompt is too long",
+    "context window",
+    "context length",
+    "context_length_exceeded",
+    "input token count",
+];
+
+/// Phrases with which clients say that an answer ran into the model's limit on output.
+const OUTPUT_LIMIT_PHRASES: [&str; 2] = ["output token maximum", "max_output_tokens"];
+
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?:status|"code"|http):? ?([45]\d\d)\b"#).expect("the pattern is valid")
 });
@@ -63,6 +76,8 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentOutcome {
     Done,
+    /// The client stopped before the work was finished, and another turn can go on with it.
+    BrokenOff(BreakCause),
     /// The turn failed for a reason specific to this job.
     Failed(String),
     /// A usage limit or an outage means that no job can use the agent for now.
@@ -77,6 +92,31 @@ pub enum AgentOutcome {
     ChangedSettings(Vec<String>),
     /// The run was asked to stop.
     Stopped,
+}
+
+/// Why a client broke a turn off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BreakCause {
+    Loop,
+    OutputLimit,
+    /// The conversation can't be resumed, so the work goes on in a new one.
+    FullContext,
+    /// The client's own limit on the steps of one turn.
+    StepLimit,
+    /// The model's answer was empty, malformed or incomplete.
+    BadAnswer,
+}
+
+impl fmt::Display for BreakCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Loop => "the model kept repeating one step",
+            Self::OutputLimit => "an answer ran into the model's limit on output",
+            Self::FullContext => "the model's context was full",
+            Self::StepLimit => "the turn ran into the client's limit on steps",
+            Self::BadAnswer => "the model's answer was empty or incomplete",
+        })
+    }
 }
 
 /// A usage limit or an outage that an agent has reported.
@@ -108,6 +148,12 @@ impl AgentOutcome {
         let cause = match status {
             Some(402 | 429) => UnavailableCause::Limit,
             Some(408 | 500..) => UnavailableCause::Outage,
+            _ if mentions(&FULL_CONTEXT_PHRASES) => {
+                return Self::BrokenOff(BreakCause::FullContext);
+            }
+            _ if mentions(&OUTPUT_LIMIT_PHRASES) => {
+                return Self::BrokenOff(BreakCause::OutputLimit);
+            }
             _ if mentions(&LIMIT_PHRASES) && !lower.contains("disk quota") => {
                 UnavailableCause::Limit
             }
@@ -131,6 +177,15 @@ impl AgentOutcome {
                 ..unavailable
             }),
             other => other,
+        }
+    }
+
+    /// Returns whether the work is unfinished, and the next turn should resume the conversation.
+    pub fn can_resume(&self) -> bool {
+        match self {
+            Self::BrokenOff(cause) => *cause != BreakCause::FullContext,
+            Self::Stopped | Self::Unavailable(_) | Self::LoggedOut(_) | Self::OverBudget => true,
+            _ => false,
         }
     }
 

@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{AgentOutcome, Usage};
+use super::{AgentOutcome, BreakCause, Usage};
 use crate::text::{self, KIB, check_name};
+
+/// How many refused tool calls are kept.
+pub const REFUSALS_LIMIT: usize = 10;
 
 /// What a client has reported so far in one turn.
 #[derive(Default)]
@@ -25,10 +28,16 @@ pub struct Transcript {
     pub was_answered: bool,
     /// The model's last message.
     pub last_message: String,
+    /// The tool calls that the client refused, as in `Write .npmrc`.
+    pub refused_tools: Vec<String>,
+    /// Whether the client's exit code tells of an error that it went on to get over.
+    pub has_stale_exit_code: bool,
     /// How many tool calls are in progress. The client may be silent while any is.
     pub(super) running_tool_calls: usize,
     pub(super) background_tasks: usize,
     pub(super) retries: u32,
+    /// Why the client has said that it is about to end the turn early.
+    pub(super) announced_break: Option<BreakCause>,
 }
 
 impl Transcript {
@@ -75,26 +84,21 @@ impl Transcript {
         self.was_answered = true;
         self.outcome = None;
         self.retried_error = None;
+        self.announced_break = None;
         self.retries = 0;
     }
 
     pub(super) fn record_tool_call(&mut self, name: &str, input: &Value) {
-        let keys = [
-            "command",
-            "file_path",
-            "filePath",
-            "path",
-            "pattern",
-            "url",
-            "query",
-            "description",
-        ];
-        let subject = keys
-            .iter()
-            .find_map(|key| input[key].as_str())
-            .unwrap_or_default();
         self.record_response();
-        self.log(&format!("> {name} {}", text::head(subject, KIB)));
+        self.log(&format!("> {name} {}", text::head(subject_of(input), KIB)));
+    }
+
+    pub(super) fn record_refusal(&mut self, name: &str, input: &Value) {
+        let call = text::title(&format!("{name} {}", subject_of(input)), 300);
+        self.log(&format!("refused: {call}"));
+        if self.refused_tools.len() < REFUSALS_LIMIT && !self.refused_tools.contains(&call) {
+            self.refused_tools.push(call);
+        }
     }
 
     pub(super) fn log_tool_output(&mut self, output: &str) {
@@ -125,6 +129,23 @@ impl Transcript {
         }
         self.outcome = Some(outcome);
     }
+}
+
+/// Returns what a tool call is about, such as its command or its file.
+fn subject_of(input: &Value) -> &str {
+    let keys = [
+        "command",
+        "file_path",
+        "filePath",
+        "path",
+        "pattern",
+        "url",
+        "query",
+        "description",
+    ];
+    keys.iter()
+        .find_map(|key| input[key].as_str())
+        .unwrap_or_default()
 }
 
 /// Returns the value as a string, or an empty string if it is missing or of another type.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CheckRecord;
 use super::finding::Finding;
+use crate::agents::REFUSALS_LIMIT;
 use crate::git::Oid;
 use crate::openspec::OpenSpecChange;
 use crate::text::KIB;
@@ -70,6 +71,8 @@ pub struct Brief {
     pub earlier_findings: Vec<Finding>,
     /// The number of the issue that the job resolves.
     pub issue: Option<u64>,
+    /// The latest tool calls of the code agent that its client refused.
+    pub refused_tools: Vec<String>,
 }
 
 /// Text that the user added after the task.
@@ -111,6 +114,15 @@ impl Brief {
         if of_commit.is_some() {
             self.commit_message = of_commit;
         }
+    }
+
+    pub fn record_refusals(&mut self, calls: impl Iterator<Item = String>) {
+        for call in calls {
+            self.refused_tools.retain(|earlier| *earlier != call);
+            self.refused_tools.push(call);
+        }
+        let excess = self.refused_tools.len().saturating_sub(REFUSALS_LIMIT);
+        self.refused_tools.drain(..excess);
     }
 
     pub fn has_open_follow_up(&self) -> bool {

@@ -21,6 +21,7 @@ pub use self::run_config::{JobRunOptions, RunConfig, record_end, record_start};
 pub use self::runner_state::RunnerState;
 pub use self::session::Session;
 pub use self::turns::TurnEnd;
+use crate::agents::BreakCause;
 use crate::cancel::Interrupted;
 use crate::error::{Report, Result};
 use crate::git::{self, Oid, Repo};
@@ -65,6 +66,8 @@ pub struct Run<'a> {
     has_caught_up: bool,
     /// What the code agent last said or printed in this run.
     last_agent_message: Option<String>,
+    /// Why the client broke the last turn off, until the next turn has been told.
+    last_break: Option<BreakCause>,
 }
 
 /// Blocks a job whose run ended with an error. If the error is an interruption, the job's state is
@@ -101,6 +104,7 @@ impl<'a> Run<'a> {
             runner,
             has_caught_up: false,
             last_agent_message: None,
+            last_break: None,
         };
         run.resume()?;
         Ok(run)

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::other_jobs::OtherJobs;
 use super::{numbered_diff, templates};
+use crate::agents::BreakCause;
 use crate::checks::CheckSuite;
 
 use crate::error::Result;
@@ -72,9 +73,12 @@ pub(super) fn render(
     templates::render(&format!("{stage}.md"), values)
 }
 
-/// Returns what is put before the prompt of a conversation that is resumed.
-pub(super) fn resume_preamble() -> Result<String> {
-    templates::render("resume.md", json!({}))
+/// Returns what is put before the prompt of a stage that goes on after it was cut off.
+pub(super) fn resume_preamble(cause: Option<BreakCause>) -> Result<String> {
+    templates::render(
+        "resume.md",
+        json!({ "cause": cause.map(|cause| cause.to_string()) }),
+    )
 }
 
 /// Returns only the sections of a prompt that have the job's task, its goal and its follow-ups.

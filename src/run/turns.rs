@@ -18,6 +18,9 @@ use crate::stage::{AgentProgress, AgentTurnResult, OutboxContents};
 use crate::store::{Event, HoldoffWait, OptionalOperation};
 use crate::{files, text};
 
+/// How often one stage goes on after its client has broken a turn off.
+const BREAKS_LIMIT: u32 = 3;
+
 /// How an agent's turn ended.
 pub enum TurnEnd {
     /// The agent finished, and left this in its outbox.
@@ -70,6 +73,7 @@ impl Run<'_> {
 
         let mut held_off = Vec::new();
         let mut has_tried = false;
+        let mut breaks = 0;
         for &agent in &agents {
             if self.runner.limit_reached().is_some() {
                 return Ok(TurnEnd::CutShort(StepOutcome::Pause(RunPause::Ended)));
@@ -116,6 +120,12 @@ impl Run<'_> {
                         holdoff_file.lift()?;
                         self.runner.note_login_refused(&agent.name, message);
                         break;
+                    }
+                    AgentOutcome::BrokenOff(cause) if breaks < BREAKS_LIMIT => {
+                        breaks += 1;
+                        self.context
+                            .project
+                            .emit(Event::BrokenOff(&self.job.id, cause));
                     }
                     _ => return self.interpret_turn(stage, agent, turn),
                 }
@@ -220,6 +230,13 @@ impl Run<'_> {
                     text::listed(paths)
                 ),
             ),
+            AgentOutcome::BrokenOff(cause) => StepOutcome::block(
+                BlockReason::Agent,
+                format!(
+                    "{who} broke off its work {} times, the last because {cause}",
+                    BREAKS_LIMIT + 1
+                ),
+            ),
             AgentOutcome::OverBudget => self.over_budget(),
             failure => StepOutcome::block(
                 BlockReason::Agent,
@@ -268,8 +285,9 @@ impl Run<'_> {
         let project = self.context.project;
         let records = self.context.records_dir.clone();
         let mut prompt = prompt::render(&self.context, self.job, stage, changes)?;
-        if earlier.is_some() {
-            prompt.insert_str(0, &prompt::resume_preamble()?);
+        let last_break = self.last_break.take();
+        if earlier.is_some() || last_break.is_some() {
+            prompt.insert_str(0, &prompt::resume_preamble(last_break)?);
         }
         let counted = earlier
             .as_ref()
@@ -330,17 +348,20 @@ impl Run<'_> {
             .context
             .run_agent(stage, agent, invocation, &file, &mut on_event)?;
 
-        let is_cut_off = matches!(
+        let is_unanswered = matches!(
             turn.outcome,
             AgentOutcome::Stopped | AgentOutcome::Unavailable(_) | AgentOutcome::LoggedOut(_)
         );
-        if !is_cut_off && let Some(holdoff_file) = holdoff_under_retry {
+        if !is_unanswered && let Some(holdoff_file) = holdoff_under_retry {
             holdoff_file.lift()?;
+        }
+        if let AgentOutcome::BrokenOff(cause) = turn.outcome {
+            self.last_break = Some(cause);
         }
         let mut usage = turn.transcript.usage;
         if let (Some(session), Some(client)) = (&mut session, agent.client) {
             usage = session.count_new_usage(usage, client.cumulative);
-            session.is_cut_off = is_cut_off;
+            session.is_cut_off = turn.outcome.can_resume();
             session.save(&records, stage)?;
         }
         self.record_turn(stage, &mut turn, usage);
@@ -362,6 +383,9 @@ impl Run<'_> {
             return;
         }
         let brief = &mut self.job.brief;
+        let worktree = format!("{}/", self.context.root().display());
+        let refused = turn.transcript.refused_tools.iter();
+        brief.record_refusals(refused.map(|call| call.replace(&worktree, "")));
         if turn.outbox.handoff.is_some() {
             brief.handoff = turn.outbox.handoff.take();
         }

@@ -198,6 +198,11 @@ impl AgentWatcher<'_> {
         }
         match (ending, reported) {
             (EndReason::Cancelled | EndReason::StoppedByMonitor, _) => AgentOutcome::Stopped,
+            (EndReason::Exited(1), Some(AgentOutcome::Done))
+                if self.transcript.has_stale_exit_code =>
+            {
+                AgentOutcome::Done
+            }
             (EndReason::Exited(code @ 1..), Some(AgentOutcome::Done) | None) => {
                 failed(format!("it exited with {code}"))
             }

@@ -84,6 +84,10 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     if !detail.ends_with(&summary) {
         add("Summary, in its agent's own words", summary);
     }
+    add(
+        "Refused by its agent's client, so perhaps not done",
+        job.brief.refused_tools.join("\n"),
+    );
     add("Attempts", attempts(job));
     add("Checks", checks(status));
     add("Review", review(status));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::agents::UnavailableCause;
+use crate::agents::{BreakCause, UnavailableCause};
 use crate::error::{Report, Result};
 use crate::job::{AttemptSummary, Finding, Flag, Job, JobId, LandingVerdict, PushOutcome, Stage};
 
@@ -87,6 +87,8 @@ pub enum Event<'a> {
         agent: &'a str,
         message: &'a str,
     },
+    /// The job's client ended a turn early, and the stage goes on in another turn.
+    BrokenOff(&'a JobId, BreakCause),
     /// A fallback agent replaces an agent that is unavailable.
     FallingBack {
         job: &'a JobId,

@@ -142,6 +142,10 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             "agent '{agent}' is held off: {}",
             text::title(message, 200)
         )),
+        Event::BrokenOff(job, cause) => UserMessage::progress(format!(
+            "its agent stopped short because {cause}, and goes on"
+        ))
+        .about(job),
         Event::FallingBack { job, from, to } => {
             UserMessage::progress(format!("{to} takes the place of {from}")).about(job)
         }

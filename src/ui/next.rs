@@ -321,6 +321,10 @@ fn evidence(status: &Status, size: &str) -> String {
         ),
         (status.is_reviewed, "reviewed"),
         (!brief.review_findings.is_empty(), &findings),
+        (
+            !brief.refused_tools.is_empty(),
+            "its agent was refused a tool",
+        ),
     ];
     let parts: Vec<_> = candidates
         .into_iter()
