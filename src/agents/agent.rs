@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::built_in::{CLIENTS, check_known};
-use super::client::Client;
-use crate::config::Settings;
+use super::client::{Client, CostReport};
+use crate::config::{Price, Settings};
 use crate::error::{Result, refuse};
 use crate::text;
 
@@ -15,6 +15,7 @@ pub struct Agent {
     pub name: String,
     pub client: Option<&'static Client>,
     pub model: Option<String>,
+    pub(super) price: Option<Price>,
     pub(super) command: Vec<OsString>,
     pub(super) args: Vec<String>,
 }
@@ -65,9 +66,34 @@ impl Agent {
             name: name.to_owned(),
             client,
             model: own.and_then(|agent| agent.model.clone()),
+            price: match own {
+                Some(agent) => *agent.price.get()?,
+                None => None,
+            },
             command,
             args,
         })
+    }
+
+    /// Refuses an agent whose cost could never be known, so that no budget would bind it.
+    pub fn require_cost(&self) -> Result<()> {
+        if self.price.is_none()
+            && self
+                .client
+                .is_some_and(|client| client.cost == CostReport::Tokens)
+        {
+            refuse!(
+            "the budget can't be kept, since agent '{}' reports tokens and no cost", self.name;
+            "give its model's price, in dollars for a million tokens, as in:\n\
+                             git config agent.{}.price 'input = 1.25, cached = 0.125, output = 10'", self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns whether the agent's client can report the windows of a subscription.
+    pub fn reports_windows(&self) -> bool {
+        self.client.is_some_and(|client| client.reports_windows)
     }
 
     /// Returns the agent's name with its model. Usage limits and outages are tracked by this label.

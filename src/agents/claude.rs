@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::client::{self, AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client::{
+    self, AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json, read_settings_file};
-use super::transcript::{array_or_empty, str_or_empty};
-use super::{AgentOutcome, BreakCause, Transcript};
+use super::transcript::{array_or_empty, str_or_empty, sum};
+use super::{AgentOutcome, BreakCause, Transcript, Usage, UsageWindow};
 use crate::error::{Result, refuse};
 use crate::{files, text};
 
@@ -37,6 +39,10 @@ pub const CLIENT: Client = Client {
     },
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Cost,
+    cost: CostReport::Dollars,
+    reports_windows: true,
+    read_own_files: |_| (),
+    subagent_query: |_, _| None,
     paths,
     extra_settings: |args, checkout| settings_from_args(args, checkout).into_iter().collect(),
     clouds: &[
@@ -226,7 +232,10 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
             // may renew a login, and then give up.
             transcript.should_give_up = status == Some(401) && event["attempt"].as_u64() >= Some(3);
         }
-        ("rate_limit_event", _) => read_limit(&event["rate_limit_info"], transcript),
+        ("rate_limit_event", _) => {
+            read_windows(&event["rate_limit_info"]["unifiedWindows"], transcript);
+            read_limit(&event["rate_limit_info"], transcript);
+        }
         ("result", subtype) => read_result(event, subtype, transcript),
         _ => {}
     }
@@ -252,6 +261,22 @@ fn read_block(block: &Value, speaker: &Value, transcript: &mut Transcript) {
     }
 }
 
+fn read_windows(reported: &Value, transcript: &mut Transcript) {
+    let window = |(name, hours): (&str, u64)| {
+        Some(UsageWindow {
+            minutes: 60 * hours,
+            used_percent: (reported[name]["utilization"].as_f64()? * 1000.0).round() / 10.0,
+            resets_at: Timestamp::from_second(reported[name]["resetsAt"].as_i64()?).ok()?,
+        })
+    };
+    if reported.is_object() {
+        transcript.windows = [("five_hour", 5), ("seven_day", 7 * 24)]
+            .into_iter()
+            .filter_map(window)
+            .collect();
+    }
+}
+
 /// Records a usage limit that has been reached. Paid overage also has the status "rejected", but is
 /// ignored because the work continues.
 fn read_limit(limit: &Value, transcript: &mut Transcript) {
@@ -267,18 +292,21 @@ fn read_limit(limit: &Value, transcript: &mut Transcript) {
 
 fn read_result(event: &Value, subtype: &str, transcript: &mut Transcript) {
     let usage = &event["usage"];
-    let input = [
-        &usage["input_tokens"],
-        &usage["cache_creation_input_tokens"],
-        &usage["cache_read_input_tokens"],
-    ];
-    // The cost is the session's running total, so it replaces the cost from any earlier result.
-    transcript.usage.cost_usd = None;
-    transcript.add_usage(
-        &input,
-        &[&usage["output_tokens"]],
-        event["total_cost_usd"].as_f64(),
-    );
+    transcript.usage += Usage {
+        input_tokens: sum(
+            usage,
+            &[
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+            ],
+        ),
+        cached_tokens: sum(usage, &["cache_read_input_tokens"]),
+        output_tokens: sum(usage, &["output_tokens"]),
+        cost_usd: None,
+    };
+    // The cost is the session's running total, subagents included.
+    transcript.usage.cost_usd = event["total_cost_usd"].as_f64();
     for denial in array_or_empty(&event["permission_denials"]) {
         transcript.record_refusal(str_or_empty(&denial["tool_name"]), &denial["tool_input"]);
     }

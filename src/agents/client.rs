@@ -1,6 +1,7 @@
 //! What git-agent needs to know about a built-in client: how to start it, and how to read its
 //! output.
 
+use jiff::Timestamp;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,14 @@ pub struct Client {
     pub(super) apply: OpenSpecApply,
     pub end: EndSignal,
     pub cumulative: CumulativeUsage,
+    pub cost: CostReport,
+    pub(super) reports_windows: bool,
+    /// Reads what the client has added to its own files and leaves out of its events. It is called
+    /// throughout the turn.
+    pub read_own_files: fn(&mut Transcript),
+    /// Returns the arguments that make the client print an event with the usage of the subagents
+    /// of a turn that began at the given time, if that turn's events left it out.
+    pub(super) subagent_query: fn(&Transcript, Timestamp) -> Option<Vec<String>>,
     pub(super) paths: fn() -> ClientPaths,
     /// Returns the extra layers of settings that the user's arguments and environment supply.
     pub(super) extra_settings: fn(args: &[String], checkout: &Path) -> Vec<Value>,
@@ -51,6 +60,14 @@ pub enum EndSignal {
     LastEvent,
     /// The client may continue after any event, so only the exit of its process counts.
     Exit,
+}
+
+/// What a client tells of a turn's cost.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CostReport {
+    Dollars,
+    /// Only tokens, which the setting `price` turns into dollars.
+    Tokens,
 }
 
 /// Which figure a resumed session reports as a running total that includes its earlier turns.

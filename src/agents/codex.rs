@@ -8,11 +8,12 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::client::{
-    AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply, option_values,
+    AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+    option_values,
 };
 use super::client_files::{ClientPaths, Cloud, join_all, read_settings_file};
-use super::transcript::{array_or_empty, str_or_empty};
-use super::{AgentOutcome, Transcript};
+use super::transcript::{array_or_empty, str_or_empty, sum};
+use super::{AgentOutcome, Transcript, Usage};
 use crate::error::Result;
 use crate::files;
 
@@ -30,6 +31,10 @@ pub const CLIENT: Client = Client {
     },
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Tokens,
+    cost: CostReport::Tokens,
+    reports_windows: true,
+    read_own_files: super::codex_rollout::read,
+    subagent_query: |_, _| None,
     paths,
     extra_settings: |args, _| layers_of_args(args),
     clouds: &[("amazon-bedrock", Cloud::Aws)],
@@ -42,7 +47,7 @@ pub const CLIENT: Client = Client {
 
 const PROJECT_LAYER: &str = ".codex/config.toml";
 
-fn folder() -> PathBuf {
+pub(super) fn folder() -> PathBuf {
     std::env::var_os("CODEX_HOME").map_or(files::home().join(".codex"), PathBuf::from)
 }
 
@@ -214,6 +219,12 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         ("item.completed", "agent_message") => {
             transcript.record_message(str_or_empty(&item["text"]))
         }
+        ("item.completed", "collab_tool_call") => {
+            transcript.record_tool_call(str_or_empty(&item["tool"]), item);
+            for id in array_or_empty(&item["receiver_thread_ids"]) {
+                transcript.record_subagent(id);
+            }
+        }
         ("item.completed", "error") => transcript.log(str_or_empty(&item["message"])),
         // `error` events include harmless retries. Only `turn.failed` means that the turn failed.
         ("error", _) => {
@@ -221,16 +232,21 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
             transcript.retried_error = Some(failure(str_or_empty(&event["message"])));
         }
         ("turn.completed", _) => {
-            transcript.add_usage(
-                &[&event["usage"]["input_tokens"]],
-                &[&event["usage"]["output_tokens"]],
-                None,
-            );
+            transcript.usage = usage_of(&event["usage"]);
             transcript.running_tool_calls = 0;
             transcript.outcome = Some(AgentOutcome::Done);
         }
         ("turn.failed", _) => transcript.fail(failure(str_or_empty(&event["error"]["message"]))),
         _ => {}
+    }
+}
+
+pub(super) fn usage_of(counts: &Value) -> Usage {
+    Usage {
+        input_tokens: sum(counts, &["input_tokens"]),
+        cached_tokens: sum(counts, &["cached_input_tokens"]),
+        output_tokens: sum(counts, &["output_tokens"]),
+        cost_usd: None,
     }
 }
 

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::client::{AccessNeeds, Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client::{
+    AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
+};
 use super::client_files::{ClientPaths, Cloud, join_all};
-use super::transcript::str_or_empty;
-use super::{AgentOutcome, BreakCause, Transcript};
+use super::transcript::{str_or_empty, sum};
+use super::{AgentOutcome, BreakCause, Transcript, Usage};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;
@@ -29,6 +31,10 @@ pub const CLIENT: Client = Client {
     },
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Nothing,
+    cost: CostReport::Tokens,
+    reports_windows: false,
+    read_own_files: |_| (),
+    subagent_query: |_, _| None,
     paths,
     extra_settings: |_, _| Vec::new(),
     clouds: &[
@@ -174,11 +180,13 @@ fn read_warning(event: &Value, transcript: &mut Transcript) {
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript) {
-    transcript.add_usage(
-        &[&event["stats"]["input_tokens"]],
-        &[&event["stats"]["output_tokens"]],
-        None,
-    );
+    let stats = &event["stats"];
+    transcript.usage += Usage {
+        input_tokens: sum(stats, &["input_tokens"]),
+        cached_tokens: sum(stats, &["cached"]),
+        output_tokens: sum(stats, &["output_tokens"]),
+        cost_usd: None,
+    };
     let trouble = transcript.retried_error.take();
     if let Some(cause) = transcript.announced_break.take() {
         return transcript.fail(AgentOutcome::BrokenOff(cause));

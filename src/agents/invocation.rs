@@ -1,11 +1,12 @@
 //! Builds the command line that starts an agent, unattended or on the user's terminal.
 
+use jiff::Timestamp;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Footprint;
 use super::agent::Agent;
-use super::client::AccessNeeds;
+use super::client::{AccessNeeds, option_values};
+use super::{Footprint, Meter, Transcript};
 use crate::error::Result;
 
 impl Agent {
@@ -16,12 +17,19 @@ impl Agent {
         let mut env = Vec::from_iter(self.model.clone().map(|model| ("GIT_AGENT_MODEL", model)));
         let footprint = self.footprint(request.checkout);
         let Some(client) = self.client else {
+            env.extend(
+                request
+                    .meter
+                    .budget_usd()
+                    .map(|usd| ("GIT_AGENT_BUDGET_USD", usd.to_string())),
+            );
             argv.extend(self.args.iter().map(OsString::from));
             return Ok(Invocation {
                 argv,
                 env,
                 prompt,
                 footprint,
+                meter: request.meter,
                 sandbox_trial: None,
                 borrowed_settings: None,
             });
@@ -40,9 +48,7 @@ impl Agent {
         argv.extend(client.first_args.iter().map(OsString::from));
         argv.extend(grants.args);
         env.extend(grants.env);
-        if let (Some(option), Some(usd)) = (client.budget_option, request.budget_usd) {
-            argv.push(format!("{option}={usd}").into());
-        }
+
         if let Some(change) = request.change
             && request.resume.is_none()
             && request.worktree.join(client.apply.command_path).exists()
@@ -55,6 +61,14 @@ impl Agent {
         }
         argv.extend(self.args_with_model());
         argv.extend(grants.last_args);
+        if let (Some(option), Some(usd)) =
+            (client.budget_option, request.meter.session_budget_usd())
+        {
+            // The last such option counts, so it must not raise a limit in the user's arguments.
+            let own = option_values(&self.args, &[option]).into_iter();
+            let usd = own.filter_map(|own| own.parse().ok()).fold(usd, f64::min);
+            argv.push(format!("{option}={usd}").into());
+        }
         if let Some(session) = request.resume {
             argv.extend([client.resume, session].map(OsString::from));
         }
@@ -64,9 +78,26 @@ impl Agent {
             env,
             prompt: (client.escape)(prompt),
             footprint,
+            meter: request.meter,
             sandbox_trial: grants.sandbox_trial,
             borrowed_settings: grants.borrowed_settings,
         })
+    }
+
+    /// Returns the command that prints the usage of a turn's subagents, if one is needed.
+    pub fn subagent_query(
+        &self,
+        transcript: &Transcript,
+        began: Timestamp,
+    ) -> Option<Vec<OsString>> {
+        let args = (self.client?.subagent_query)(transcript, began)?;
+        Some(
+            self.command
+                .iter()
+                .cloned()
+                .chain(args.into_iter().map(OsString::from))
+                .collect(),
+        )
     }
 
     /// Returns the user's arguments, with the chosen model replacing any model option among them.
@@ -120,7 +151,7 @@ pub struct TurnRequest<'a> {
     /// The folders outside the worktree that the stage may write.
     pub writable: Vec<PathBuf>,
     pub is_guarded: bool,
-    pub budget_usd: Option<f64>,
+    pub meter: Meter,
     /// The OpenSpec change to apply.
     pub change: Option<&'a str>,
     /// The id of the session to resume.
@@ -133,6 +164,7 @@ pub struct Invocation {
     pub env: Vec<(&'static str, String)>,
     pub prompt: String,
     pub footprint: Footprint,
+    pub meter: Meter,
     /// If the user has enabled the client's own sandbox, a command that tests whether that sandbox
     /// can start.
     pub sandbox_trial: Option<Vec<OsString>>,

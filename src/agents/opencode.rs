@@ -1,12 +1,13 @@
 //! The OpenCode client: its arguments, its settings files and the parser for its events. OpenCode
 //! has no final event: each step reports its own cost, and the last step has the reason "stop".
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::client::{Client, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client::{Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json};
-use super::transcript::str_or_empty;
-use super::{AgentOutcome, BreakCause, Transcript, Unavailable, UnavailableCause};
+use super::transcript::{str_or_empty, sum};
+use super::{AgentOutcome, BreakCause, Transcript, Unavailable, UnavailableCause, Usage};
 use crate::files;
 
 pub const CLIENT: Client = Client {
@@ -32,6 +33,10 @@ pub const CLIENT: Client = Client {
     },
     end: EndSignal::Exit,
     cumulative: CumulativeUsage::Nothing,
+    cost: CostReport::Dollars,
+    reports_windows: false,
+    read_own_files: |_| (),
+    subagent_query,
     paths,
     extra_settings: |_, _| {
         Vec::from_iter(
@@ -89,6 +94,9 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         "tool_use" => {
             let (tool, input) = (str_or_empty(&part["tool"]), &part["state"]["input"]);
             transcript.record_tool_call(tool, input);
+            if tool == "task" {
+                transcript.record_subagent(&part["state"]["metadata"]["sessionId"]);
+            }
             let error = str_or_empty(&part["state"]["error"]);
             if error.contains("rule which prevents") || error.contains("rejected permission") {
                 transcript.record_refusal(tool, input);
@@ -106,21 +114,13 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         }
         "step_finish" => {
             transcript.running_tool_calls = 0;
-            let tokens = &part["tokens"];
-            let input = [
-                &tokens["input"],
-                &tokens["cache"]["read"],
-                &tokens["cache"]["write"],
-            ];
-            transcript.add_usage(
-                &input,
-                &[&tokens["output"], &tokens["reasoning"]],
-                part["cost"].as_f64(),
-            );
+            transcript.usage += usage_of(part);
             if transcript.outcome.is_none() {
                 transcript.outcome = outcome_of_step(str_or_empty(&part["reason"]));
             }
         }
+        // A row of the answer to `subagent_query`.
+        "subagent_message" => transcript.subagent_usage += usage_of(event),
         "error" => {
             // OpenCode exits with 1 after any error, even one that it then gets over.
             transcript.has_stale_exit_code = true;
@@ -137,6 +137,33 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
         }
         _ => {}
     }
+}
+
+fn usage_of(step: &Value) -> Usage {
+    let (tokens, cache) = (&step["tokens"], &step["tokens"]["cache"]);
+    Usage {
+        input_tokens: sum(tokens, &["input"]).saturating_add(sum(cache, &["read", "write"])),
+        cached_tokens: sum(cache, &["read"]),
+        output_tokens: sum(tokens, &["output", "reasoning"]),
+        cost_usd: step["cost"].as_f64(),
+    }
+}
+
+/// Asks OpenCode's database for the messages of the session's descendants. A subagent is reported
+/// only when it ends, so a turn that ended in the middle of a step may have had one too.
+fn subagent_query(transcript: &Transcript, began: Timestamp) -> Option<Vec<String>> {
+    let session = transcript.session.as_ref()?;
+    if transcript.subagents.is_empty() && !transcript.is_busy() {
+        return None;
+    }
+    let query = format!(
+        "WITH RECURSIVE child(id) AS (SELECT id FROM session WHERE parent_id = '{session}' \
+         UNION SELECT session.id FROM session JOIN child ON parent_id = child.id) \
+         SELECT json_object('type', 'subagent_message', 'cost', data -> 'cost', 'tokens', data -> 'tokens') \
+         AS subagents FROM message WHERE session_id IN child AND time_created >= {}",
+        began.as_millisecond()
+    );
+    Some(vec!["db".to_owned(), query])
 }
 
 /// Returns the turn's outcome if the step that ended for this reason turns out to be its last.

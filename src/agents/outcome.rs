@@ -84,7 +84,10 @@ pub enum AgentOutcome {
     Unavailable(Unavailable),
     /// The agent's API key or login was refused.
     LoggedOut(String),
+    /// The turn has spent what git-agent allowed it.
     OverBudget,
+    /// The client stopped at a limit on cost from the user's own arguments.
+    OverOwnBudget,
     TimedOut(String),
     /// The agent was stopped for using too many processes or too much disk space.
     ResourcesExhausted(String),

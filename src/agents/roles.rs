@@ -80,6 +80,14 @@ impl Roles {
         })
     }
 
+    /// Returns every agent that the run may start.
+    pub fn all(&self) -> impl Iterator<Item = &Agent> {
+        [&self.code, &self.review, &self.verify]
+            .into_iter()
+            .flatten()
+            .chain(&self.fallback)
+    }
+
     pub fn require_code(&self) -> Result<&Agent> {
         let Some(agent) = &self.code else {
             let clients = text::listed(CLIENTS.map(|client| client.name));

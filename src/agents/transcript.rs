@@ -1,8 +1,11 @@
 //! The state built up from a client's event stream: log lines, the outcome, tokens and cost.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
-use super::{AgentOutcome, BreakCause, Usage};
+use super::codex_rollout::Rollout;
+use super::{AgentOutcome, BreakCause, Usage, UsageWindow};
 use crate::text::{self, KIB, check_name};
 
 /// How many refused tool calls are kept.
@@ -14,6 +17,13 @@ pub struct Transcript {
     /// Readable lines for the log. The code that reads the stream drains them.
     pub lines: String,
     pub usage: Usage,
+    /// The usage of subagents, where `usage` leaves it out.
+    pub(super) subagent_usage: Usage,
+    /// The ids of the subagents that the turn has started.
+    pub(super) subagents: BTreeSet<String>,
+    /// What has been read of Codex's own record of each conversation, by the conversation's id.
+    pub(super) rollouts: BTreeMap<String, Rollout>,
+    pub windows: Vec<UsageWindow>,
     /// The outcome that the client last reported, regardless of its eventual exit code.
     pub outcome: Option<AgentOutcome>,
     /// The error that the client is retrying. It becomes the outcome if the client never recovers.
@@ -107,19 +117,12 @@ impl Transcript {
         }
     }
 
-    /// Adds the cost and the sums of the given token counts to the usage.
-    pub(super) fn add_usage(&mut self, input: &[&Value], output: &[&Value], cost_usd: Option<f64>) {
-        let sum = |counts: &[&Value]| {
-            counts
-                .iter()
-                .filter_map(|count| count.as_u64())
-                .fold(0, u64::saturating_add)
-        };
-        self.usage += Usage {
-            input_tokens: sum(input),
-            output_tokens: sum(output),
-            cost_usd,
-        };
+    pub(super) fn record_subagent(&mut self, id: &Value) {
+        if let Some(id) = id.as_str()
+            && check_name(id, "session").is_ok()
+        {
+            self.subagents.insert(id.to_owned());
+        }
     }
 
     pub(super) fn fail(&mut self, outcome: AgentOutcome) {
@@ -146,6 +149,14 @@ fn subject_of(input: &Value) -> &str {
     keys.iter()
         .find_map(|key| input[key].as_str())
         .unwrap_or_default()
+}
+
+/// Adds up the token counts with these names in `counts`. A missing one counts as zero.
+pub(super) fn sum(counts: &Value, names: &[&str]) -> u64 {
+    names
+        .iter()
+        .filter_map(|name| counts[name].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 /// Returns the value as a string, or an empty string if it is missing or of another type.

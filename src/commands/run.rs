@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::add::NewJobArgs;
 use super::shared::{self, TextArgs};
 use super::{Exit, notify};
+use crate::config::Reserve;
 use crate::error::{Result, refuse};
 use crate::job::{ATTEMPT_LIMIT, StepName, TASK_LIMIT};
 use crate::ops::{
@@ -61,9 +62,12 @@ pub struct Args {
     /// Push the jobs that become ready, and open or update a pull request for each
     #[arg(long, conflicts_with_all = ["merge", "interactive", "command"])]
     pr: bool,
-    /// Start no agent once this invocation has spent this many dollars
+    /// Stop the agents once this invocation has spent this many dollars
     #[arg(long, value_name = "usd", value_parser = schedule::parse_budget, conflicts_with_all = ["interactive", "command"])]
     budget: Option<f64>,
+    /// Leave this share of a subscription's usage windows for yourself, such as 25%
+    #[arg(long, value_name = "share", conflicts_with_all = ["interactive", "command"])]
+    reserve: Option<Reserve>,
     /// Start no agent after this time, such as 07:00 or 90m
     #[arg(long, value_name = "time", value_parser = schedule::parse_until, conflicts_with_all = ["interactive", "command"])]
     until: Option<jiff::Timestamp>,
@@ -141,6 +145,7 @@ impl Args {
                 pull_requests: self.pr,
                 budget_usd: self.budget,
                 until: self.until,
+                reserve: self.reserve,
             },
             detach: self.detach,
         };

@@ -45,6 +45,12 @@ fn setting_for(key: &str) -> Result<Option<(Vec<&str>, GitConfigFormat)>> {
     if let Some((agent, field @ ("client" | "model"))) = name.rsplit_once('.') {
         return Ok(Some((vec!["agents", agent, field], GitConfigFormat::Text)));
     }
+    if let Some((agent, "price")) = name.rsplit_once('.') {
+        return Ok(Some((
+            vec!["agents", agent, "price"],
+            GitConfigFormat::Table,
+        )));
+    }
     // Another tool may use the `agent` section too, so only a likely typo is an error.
     if let Some(meant) = text::nearest(name, KEYS.iter().map(|(_, git_name, _)| *git_name)) {
         refuse!("unknown key '{key}' in git config"; "did you mean 'agent.{meant}'?");
@@ -72,6 +78,7 @@ fn to_toml(values: &[&str], spelling: GitConfigFormat) -> Option<toml::Value> {
         {
             on.into()
         }
+        GitConfigFormat::Table => inline_table(last),
         GitConfigFormat::Boolean => last.into(),
         GitConfigFormat::BooleanOrNames => {
             let names = items.iter().flat_map(|item| item.split([',', ' ']));
@@ -96,6 +103,12 @@ fn number(value: &str) -> toml::Value {
     } else {
         value.into()
     }
+}
+
+/// Converts a value to a TOML table, with or without its braces. Anything else stays a string.
+fn inline_table(value: &str) -> toml::Value {
+    let fields = value.trim_matches(['{', '}', ' ']);
+    format!("{{{fields}}}").parse().unwrap_or(value.into())
 }
 
 fn check(command: &str) -> toml::Table {

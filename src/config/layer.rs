@@ -7,7 +7,9 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Check, Cleanup, Dollars, GuardMode, Hold, Instruction, OnLimit, Period};
+use super::values::{
+    Check, Cleanup, Dollars, GuardMode, Hold, Instruction, OnLimit, Period, Price, Reserve,
+};
 
 /// The settings from one source. A field is `None` if that source does not set it.
 #[derive(Default, Deserialize)]
@@ -22,6 +24,7 @@ pub struct Layer {
     pub idle_timeout: Option<Period>,
     pub on_limit: Option<OnLimit>,
     pub budget_usd: Option<Dollars>,
+    pub reserve: Option<Reserve>,
     pub cleanup: Option<Cleanup>,
     pub guard: Option<GuardMode>,
     pub writable: Option<Vec<String>>,
@@ -71,6 +74,7 @@ pub struct AgentEntry {
     pub args: Option<Vec<String>>,
     pub client: Option<String>,
     pub model: Option<String>,
+    pub price: Option<Price>,
 }
 
 /// How a setting's value is written in git config, which has only strings where TOML has types.
@@ -87,6 +91,8 @@ pub(super) enum GitConfigFormat {
     Boolean,
     /// A boolean or a list of names. One value may hold several names, between commas or spaces.
     BooleanOrNames,
+    /// The inside of a TOML inline table, as in `input = 1, output = 5`.
+    Table,
 }
 
 /// Each setting's key in the file, its name after `agent.` in git config, and its format there.
@@ -100,6 +106,7 @@ pub(super) const KEYS: &[(&str, &str, GitConfigFormat)] = &[
     ("idle_timeout", "idleTimeout", GitConfigFormat::Text),
     ("on_limit", "onLimit", GitConfigFormat::Text),
     ("budget_usd", "budgetUsd", GitConfigFormat::Number),
+    ("reserve", "reserve", GitConfigFormat::Text),
     ("cleanup", "cleanup", GitConfigFormat::Text),
     ("guard", "guard", GitConfigFormat::Text),
     ("writable", "writable", GitConfigFormat::List),

@@ -17,5 +17,5 @@ pub use self::settings::{Settings, sensitive_in};
 pub use self::starter::StarterSettings;
 pub use self::trust::{Gated, SensitiveSettings};
 pub use self::values::{
-    Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period,
+    Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period, Price, Reserve,
 };

@@ -8,8 +8,8 @@ use super::layer::{Instructions, Layer};
 use super::trust::TrustResolver;
 use super::values::DEFAULT_KEEP;
 use super::{
-    Check, Cleanup, Gated, GuardMode, Hold, OnLimit, Period, RoleNames, SensitiveSettings, file,
-    git_config,
+    Check, Cleanup, Gated, GuardMode, Hold, OnLimit, Period, Price, Reserve, RoleNames,
+    SensitiveSettings, file, git_config,
 };
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
@@ -36,6 +36,7 @@ pub struct Settings {
     pub idle_timeout: Period,
     pub on_limit: OnLimit,
     pub budget_usd: Option<f64>,
+    pub reserve: Reserve,
     pub cleanup: Cleanup,
     pub guard: Gated<GuardMode>,
     pub writable: Gated<Vec<String>>,
@@ -71,6 +72,7 @@ pub struct AgentSettings {
     /// The built-in client that this agent is an alias of.
     pub client: Option<String>,
     pub model: Option<String>,
+    pub price: Gated<Option<Price>>,
 }
 
 impl Settings {
@@ -123,6 +125,7 @@ impl Settings {
                 .unwrap_or(Period::minutes(20)),
             on_limit: own.on_limit.or(team.on_limit).unwrap_or(OnLimit::Wait),
             budget_usd: own.budget_usd.or(team.budget_usd).map(|budget| budget.0),
+            reserve: own.reserve.or(team.reserve).unwrap_or_default(),
             cleanup: own.cleanup.or(team.cleanup).unwrap_or(Cleanup::Ask),
             guard: picker.resolve("guard", own.guard, team.guard, GuardMode::Auto),
             writable: picker.resolve("writable", own.writable, team.writable, Vec::new()),
@@ -189,6 +192,12 @@ fn agents(own: &Layer, team: &Layer, picker: &TrustResolver) -> BTreeMap<String,
                 args,
                 client: own.client.or(team.client),
                 model: own.model.or(team.model),
+                price: picker.resolve(
+                    &key("price"),
+                    own.price.map(Some),
+                    team.price.map(Some),
+                    None,
+                ),
             },
         );
     }

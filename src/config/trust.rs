@@ -79,6 +79,12 @@ impl SensitiveSettings {
         if let Some(dir) = &file.check_dir {
             found.add("check_dir", dir.as_str().into());
         }
+        for (name, agent) in &file.agents {
+            // A price of nothing would switch the user's budget off.
+            if let Some(price) = agent.price {
+                found.add(&format!("agents.{name}.price"), serde_json::json!(price));
+            }
+        }
         found
     }
 

@@ -98,6 +98,90 @@ impl TryFrom<f64> for Dollars {
     }
 }
 
+/// What a model costs, in dollars for a million tokens.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a price such as { input = 1.25, output = 10 }"
+)]
+pub struct Price {
+    pub input: Rate,
+    pub output: Rate,
+    /// For input that was read from the provider's cache. Without it, `input` applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached: Option<Rate>,
+}
+
+/// Dollars for a million tokens. It may be zero, as for a local model.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(try_from = "f64")]
+pub struct Rate(f64);
+
+impl Rate {
+    pub fn cost_of(self, tokens: u64) -> f64 {
+        self.0 * tokens as f64 / 1e6
+    }
+}
+
+impl TryFrom<f64> for Rate {
+    type Error = &'static str;
+
+    fn try_from(dollars: f64) -> Result<Self, Self::Error> {
+        if !dollars.is_finite() || dollars < 0.0 {
+            return Err("expected dollars for a million tokens, zero or more");
+        }
+        Ok(Self(dollars))
+    }
+}
+
+/// The share of a subscription's windows that runs leave for the user, written like `25%`.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Reserve {
+    percent: u8,
+}
+
+impl Reserve {
+    pub fn is_set(self) -> bool {
+        self.percent > 0
+    }
+
+    pub fn is_reached_at(self, used_percent: f64) -> bool {
+        self.is_set() && used_percent >= f64::from(100 - self.percent)
+    }
+}
+
+impl std::str::FromStr for Reserve {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().strip_suffix('%').map(str::parse) {
+            Some(Ok(percent @ 0..100)) => Ok(Self { percent }),
+            _ => Err(r#"expected a share from "0%" to "99%""#),
+        }
+    }
+}
+
+impl TryFrom<String> for Reserve {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Reserve> for String {
+    fn from(reserve: Reserve) -> Self {
+        reserve.to_string()
+    }
+}
+
+impl fmt::Display for Reserve {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", self.percent)
+    }
+}
+
 /// Text that is added to a prompt. Deserialising refuses more than [`Self::LIMIT`] bytes.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(try_from = "String")]

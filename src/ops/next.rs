@@ -9,7 +9,7 @@ use crate::memory::{Note, NoteKind};
 use crate::process;
 use crate::saved::trash;
 use crate::status::{self, ChangeSummary, Status};
-use crate::store::{OptionalOperation, Project};
+use crate::store::{OptionalOperation, Project, RecentUsage, UsageLog};
 
 /// Everything that may need a person's attention, which `next` shows.
 pub struct NextReport {
@@ -17,6 +17,7 @@ pub struct NextReport {
     /// The findings in the project's memory.
     pub findings: Vec<Note>,
     pub flakes: Vec<Flake>,
+    pub usage: Vec<RecentUsage>,
     /// The size of the saved work in the trash, if it is large.
     pub saved_bytes: Option<u64>,
     /// For each job that has passed, the size of its change, as in `3 files, +20 -4`.
@@ -44,6 +45,7 @@ pub fn next(project: &Project) -> Result<NextReport> {
         jobs,
         findings,
         flakes: flakes(project)?,
+        usage: UsageLog::read(&project.store)?.recent(),
         saved_bytes: trash::size_if_large(project)?,
     })
 }

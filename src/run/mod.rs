@@ -2,9 +2,11 @@
 //! state says which step comes next. The state is saved after every step, so a later run can
 //! resume from there.
 
+mod budget;
 mod catch_up;
 mod checks;
 mod code;
+mod conversation;
 mod holdoff;
 mod numbered_diff;
 mod other_jobs;

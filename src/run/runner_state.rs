@@ -1,37 +1,45 @@
 //! State that all the jobs of one `run` command share: the budget, the deadline, refused logins,
 //! and which checks fail on the base.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use jiff::Timestamp;
 
+use super::budget::Budget;
 use super::holdoff::HoldoffFile;
 use crate::checks::BaseHealth;
+use crate::config::Reserve;
 use crate::error::Result;
-use crate::job::JobKey;
 use crate::process::lock;
 use crate::store::{HoldoffWait, RunLimit, Store};
 
 /// The limits and the state that are shared by all the jobs of one runner.
 pub struct RunnerState {
     pub(super) began: Timestamp,
-    budget_usd: Option<f64>,
+    pub budget: Budget,
     until: Option<Timestamp>,
-    /// What each job has spent. An attempt's spending counts towards its job.
-    spent_usd: Mutex<HashMap<JobKey, f64>>,
+    /// The reserve from the command line, which overrides the setting.
+    pub(super) reserve: Option<Reserve>,
+    /// The agents that the user has been told report no windows.
+    without_windows: Mutex<HashSet<String>>,
     /// The error message of each agent whose login was refused, by the agent's name.
     logged_out: Mutex<HashMap<String, String>>,
     pub(super) base_health: BaseHealth,
 }
 
 impl RunnerState {
-    pub fn new(budget_usd: Option<f64>, until: Option<Timestamp>) -> Self {
+    pub fn new(
+        budget_usd: Option<f64>,
+        until: Option<Timestamp>,
+        reserve: Option<Reserve>,
+    ) -> Self {
         Self {
             began: Timestamp::now(),
-            budget_usd,
+            budget: Budget::new(budget_usd),
             until,
-            spent_usd: Mutex::default(),
+            reserve,
+            without_windows: Mutex::default(),
             logged_out: Mutex::default(),
             base_health: BaseHealth::default(),
         }
@@ -39,21 +47,16 @@ impl RunnerState {
 
     /// Returns the limit that has been reached, if any. After that, no agent's stage may start.
     pub fn limit_reached(&self) -> Option<RunLimit> {
-        match (self.budget_usd, self.until) {
-            (Some(budget), _) if lock(&self.spent_usd).values().sum::<f64>() >= budget => {
-                Some(RunLimit::Budget(budget))
-            }
+        match (self.budget.spent_limit(), self.until) {
+            (Some(budget), _) => Some(RunLimit::Budget(budget)),
             (_, Some(until)) if Timestamp::now() >= until => Some(RunLimit::Until(until)),
             _ => None,
         }
     }
 
-    pub(super) fn spend(&self, family: JobKey, usd: f64) {
-        *lock(&self.spent_usd).entry(family).or_default() += usd;
-    }
-
-    pub(super) fn spent_on(&self, family: &JobKey) -> f64 {
-        lock(&self.spent_usd).get(family).copied().unwrap_or(0.0)
+    /// Records that an agent answered without reporting windows. Returns whether that is news.
+    pub(super) fn note_no_windows(&self, agent: &str) -> bool {
+        lock(&self.without_windows).insert(agent.to_owned())
     }
 
     /// Records that an agent's login was refused, so that no other job of this runner tries it.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{AgentChoice, CumulativeUsage, Usage};
+use crate::agents::{AgentChoice, Usage};
 use crate::error::Result;
 use crate::files;
 use crate::git::Oid;
@@ -41,34 +41,12 @@ impl Session {
         files::write_json(&file(records, stage), self)
     }
 
-    /// Returns the usage of one turn, given what the client reported. Some clients report totals
-    /// for the whole session, so the part that was already counted is subtracted.
-    pub(super) fn count_new_usage(
-        &mut self,
-        reported: Usage,
-        cumulative: CumulativeUsage,
-    ) -> Usage {
-        let mut new = reported;
-        // A client that was killed may have lost its totals and restarted them from zero.
-        match (cumulative, reported.cost_usd, self.counted.cost_usd) {
-            (CumulativeUsage::Cost, Some(total), counted) => {
-                new.cost_usd = Some(if Some(total) >= counted {
-                    total - counted.unwrap_or(0.0)
-                } else {
-                    total
-                });
-                self.counted = reported;
-            }
-            (CumulativeUsage::Tokens, ..) if reported.input_tokens > 0 => {
-                if reported.input_tokens >= self.counted.input_tokens {
-                    new.input_tokens -= self.counted.input_tokens;
-                    new.output_tokens =
-                        new.output_tokens.saturating_sub(self.counted.output_tokens);
-                }
-                self.counted = reported;
-            }
-            _ => {}
+    /// Records the client's latest totals for the session. A turn that was killed may report none.
+    pub(super) fn record_totals(&mut self, reported: Usage) {
+        if reported.cost_usd.is_some()
+            || (self.counted.cost_usd.is_none() && reported.input_tokens > 0)
+        {
+            self.counted = reported;
         }
-        new
     }
 }

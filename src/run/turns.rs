@@ -1,22 +1,23 @@
-//! Running an agent's turn: choosing the agent or a fallback, resuming or starting its
-//! conversation, and handling its failures.
+//! Running an agent's stage: choosing the agent or a fallback, keeping to the run's limits, and
+//! handling failures.
 
 use jiff::Timestamp;
 
+use super::conversation::TurnTerms;
 use super::holdoff::{Admission, Holdoff, HoldoffFile};
-use super::{Run, RunPause, Session, StepOutcome, prompt};
+use super::{Run, RunPause, StepOutcome};
 use crate::agents::{
-    Agent, AgentChoice, AgentOutcome, TurnRequest, Unavailable, UnavailableCause, Usage,
+    Agent, AgentChoice, AgentOutcome, Unavailable, UnavailableCause, past_reserve,
 };
 use crate::cancel::Interrupted;
-use crate::config::OnLimit;
+use crate::config::{OnLimit, Reserve};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::history::OwnChange;
-use crate::job::{BlockReason, Stage, StageRecord};
-use crate::stage::{AgentProgress, AgentTurnResult, OutboxContents};
-use crate::store::{Event, HoldoffWait, OptionalOperation};
-use crate::{files, text};
+use crate::job::{BlockReason, Stage};
+use crate::stage::{AgentTurnResult, OutboxContents};
+use crate::store::{Event, HoldoffWait, UsageLog};
+use crate::text;
 
 /// How often one stage goes on after its client has broken a turn off.
 const BREAKS_LIMIT: u32 = 3;
@@ -75,12 +76,6 @@ impl Run<'_> {
         let mut has_tried = false;
         let mut breaks = 0;
         for &agent in &agents {
-            if self.runner.limit_reached().is_some() {
-                return Ok(TurnEnd::CutShort(StepOutcome::Pause(RunPause::Ended)));
-            }
-            if self.budget_left().is_some_and(|left| left <= 0.0) {
-                return Ok(TurnEnd::CutShort(self.over_budget()));
-            }
             if self.runner.login_error(&agent.name).is_some() {
                 continue;
             }
@@ -90,6 +85,14 @@ impl Run<'_> {
                 self.runner.began,
             );
             loop {
+                let runner = self.runner;
+                let share = runner.budget.take_share(self.context.project.cancel())?;
+                let Some(share) = share.filter(|_| runner.limit_reached().is_none()) else {
+                    return Ok(TurnEnd::CutShort(StepOutcome::Pause(RunPause::Ended)));
+                };
+                if self.budget_left().is_some_and(|left| left <= 0.0) {
+                    return Ok(TurnEnd::CutShort(self.over_budget()));
+                }
                 let retry_lock = match holdoff_file.admit()? {
                     Admission::Free => None,
                     Admission::Retry(lock) => Some(lock),
@@ -98,6 +101,11 @@ impl Run<'_> {
                         break;
                     }
                 };
+                let windows = UsageLog::read(&self.context.project.store)?.windows_of(&agent.name);
+                if let Some(why) = past_reserve(&windows, self.reserve()) {
+                    self.hold_off(&holdoff_file, agent, why)?;
+                    continue;
+                }
                 if agent.label() != own.label() {
                     self.context.project.emit(Event::FallingBack {
                         job: &self.job.id,
@@ -105,12 +113,18 @@ impl Run<'_> {
                         to: &agent.label(),
                     });
                 }
-                let turn = self.resume_or_start(
+                let terms = TurnTerms {
                     stage,
                     agent,
                     changes,
-                    retry_lock.as_ref().map(|_| &holdoff_file),
-                )?;
+                    budget_usd: share
+                        .usd
+                        .into_iter()
+                        .chain(self.budget_left())
+                        .reduce(f64::min),
+                    holdoff_under_retry: retry_lock.as_ref().map(|_| &holdoff_file),
+                };
+                let turn = self.resume_or_start(&terms)?;
                 match turn.outcome {
                     AgentOutcome::Unavailable(why) => {
                         self.hold_off(&holdoff_file, agent, why)?;
@@ -121,6 +135,8 @@ impl Run<'_> {
                         self.runner.note_login_refused(&agent.name, message);
                         break;
                     }
+                    // The next pass finds out whether any budget is left for the turn to go on with.
+                    AgentOutcome::OverBudget => {}
                     AgentOutcome::BrokenOff(cause) if breaks < BREAKS_LIMIT => {
                         breaks += 1;
                         self.context
@@ -230,6 +246,10 @@ impl Run<'_> {
                     text::listed(paths)
                 ),
             ),
+            AgentOutcome::OverOwnBudget => StepOutcome::block(
+                BlockReason::Budget,
+                format!("{who} has reached the limit on cost in its own arguments"),
+            ),
             AgentOutcome::BrokenOff(cause) => StepOutcome::block(
                 BlockReason::Agent,
                 format!(
@@ -237,7 +257,7 @@ impl Run<'_> {
                     BREAKS_LIMIT + 1
                 ),
             ),
-            AgentOutcome::OverBudget => self.over_budget(),
+
             failure => StepOutcome::block(
                 BlockReason::Agent,
                 format!("{who} failed: {}", failure.message().unwrap_or_default()),
@@ -246,162 +266,15 @@ impl Run<'_> {
         Ok(TurnEnd::CutShort(next))
     }
 
-    /// Resumes the stage's interrupted conversation if it was with the same agent and about the
-    /// same commit, and otherwise starts a new one. `holdoff_under_retry` is given if this turn is the retry
-    /// of an agent that is held off.
-    fn resume_or_start(
-        &mut self,
-        stage: Stage,
-        agent: &Agent,
-        changes: &[OwnChange],
-        holdoff_under_retry: Option<&HoldoffFile>,
-    ) -> Result<AgentTurnResult> {
-        if let Some(session) = Session::last(&self.context.records_dir, stage)?
-            && session.is_cut_off
-            && session.agent == choice_of(agent)
-            && session.commit.as_ref() == changes.first().map(|change| &change.tip)
-        {
-            let turn = self.take_turn(stage, agent, changes, Some(session), holdoff_under_retry)?;
-            // A failure before any answer from the model means that the client has lost the
-            // conversation. Any other outcome stands.
-            if turn.transcript.was_answered || !matches!(turn.outcome, AgentOutcome::Failed(_)) {
-                return Ok(turn);
-            }
-            self.context
-                .log_message("the conversation cannot be resumed, so a new one begins")?;
-        }
-        self.take_turn(stage, agent, changes, None, holdoff_under_retry)
-    }
-
-    /// Runs the agent once, and records its prompt, its session and its usage.
-    fn take_turn(
-        &mut self,
-        stage: Stage,
-        agent: &Agent,
-        changes: &[OwnChange],
-        earlier: Option<Session>,
-        holdoff_under_retry: Option<&HoldoffFile>,
-    ) -> Result<AgentTurnResult> {
-        let project = self.context.project;
-        let records = self.context.records_dir.clone();
-        let mut prompt = prompt::render(&self.context, self.job, stage, changes)?;
-        let last_break = self.last_break.take();
-        if earlier.is_some() || last_break.is_some() {
-            prompt.insert_str(0, &prompt::resume_preamble(last_break)?);
-        }
-        let counted = earlier
-            .as_ref()
-            .map_or(Usage::default(), |session| session.counted);
-        // OpenSpec's own command finds the change only in the directory where the client starts.
-        let openspec = self.job.openspec_change();
-        let can_apply = stage == Stage::Code
-            && self.job.brief.openspec
-            && openspec.package.as_os_str().is_empty();
-        let invocation = agent.unattended_invocation(TurnRequest {
-            prompt,
-            checkout: project.repo.home(),
-            worktree: self.context.root(),
-            scratch: self.context.scratch()?.folder(),
-            memory_folders: project.memory().folders(),
-            writable: self.context.writable_folders()?,
-            is_guarded: self.context.settings.is_guarded(),
-            budget_usd: self
-                .budget_left()
-                .map(|left| left + counted.cost_usd.unwrap_or(0.0)),
-            change: can_apply.then_some(openspec.id.as_str()),
-            resume: earlier.as_ref().map(|session| session.id.as_str()),
-        })?;
-        let prompts = records.join(format!("runs/{}", self.job.runs.len()));
-        let file = prompts.join(format!(
-            "{:02}-{stage}.md",
-            files::children(&prompts)?.len() + 1
-        ));
-        files::write(&file, &invocation.prompt)?;
-        let round = self.job.progress.round();
-        self.run_record().rounds = self.job.progress.rounds();
-        self.run_record().stages.push(StageRecord {
-            stage,
-            round,
-            agent: agent.name.clone(),
-            model: agent.model.clone(),
-            resumed: earlier.is_some(),
-        });
-        self.save()?;
-
-        let mut session = earlier;
-        let mut on_event = |progress: AgentProgress| {
-            let noted = match progress {
-                AgentProgress::Session(id) => session
-                    .insert(Session {
-                        id: id.to_owned(),
-                        agent: choice_of(agent),
-                        commit: changes.first().map(|change| change.tip.clone()),
-                        counted,
-                        is_cut_off: true,
-                    })
-                    .save(&records, stage),
-                AgentProgress::Answered => holdoff_under_retry.map_or(Ok(()), HoldoffFile::lift),
-            };
-            project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), noted);
-        };
-        let mut turn = self
-            .context
-            .run_agent(stage, agent, invocation, &file, &mut on_event)?;
-
-        let is_unanswered = matches!(
-            turn.outcome,
-            AgentOutcome::Stopped | AgentOutcome::Unavailable(_) | AgentOutcome::LoggedOut(_)
-        );
-        if !is_unanswered && let Some(holdoff_file) = holdoff_under_retry {
-            holdoff_file.lift()?;
-        }
-        if let AgentOutcome::BrokenOff(cause) = turn.outcome {
-            self.last_break = Some(cause);
-        }
-        let mut usage = turn.transcript.usage;
-        if let (Some(session), Some(client)) = (&mut session, agent.client) {
-            usage = session.count_new_usage(usage, client.cumulative);
-            session.is_cut_off = turn.outcome.can_resume();
-            session.save(&records, stage)?;
-        }
-        self.record_turn(stage, &mut turn, usage);
-        self.save()?;
-        Ok(turn)
-    }
-
-    /// Records a turn's usage and model, and the code agent's handoff notes and summary.
-    fn record_turn(&mut self, stage: Stage, turn: &mut AgentTurnResult, usage: Usage) {
-        self.runner
-            .spend(self.job.family_key(), usage.cost_usd.unwrap_or(0.0));
-        self.run_record().usage += usage;
-        if let Some(record) = self.run_record().stages.last_mut()
-            && turn.transcript.model.is_some()
-        {
-            record.model = turn.transcript.model.clone();
-        }
-        if !stage.uses_code_agent() {
-            return;
-        }
-        let brief = &mut self.job.brief;
-        let worktree = format!("{}/", self.context.root().display());
-        let refused = turn.transcript.refused_tools.iter();
-        brief.record_refusals(refused.map(|call| call.replace(&worktree, "")));
-        if turn.outbox.handoff.is_some() {
-            brief.handoff = turn.outbox.handoff.take();
-        }
-        let last_words = text::printable(turn.transcript.last_message.trim());
-        let said = turn.outbox.summary.take();
-        if said.is_some() {
-            brief.summary = said.clone();
-        } else if turn.transcript.was_answered && !last_words.is_empty() {
-            brief.summary = Some(last_words.clone());
-        }
-        self.last_agent_message = said.or(Some(last_words)).filter(|words| !words.is_empty());
+    pub(super) fn reserve(&self) -> Reserve {
+        self.runner.reserve.unwrap_or(self.context.settings.reserve)
     }
 
     /// Returns what is left of the job's budget, if it has one. A job's attempts share its budget.
     fn budget_left(&self) -> Option<f64> {
-        Some(self.context.settings.budget_usd? - self.runner.spent_on(&self.job.family_key()))
+        Some(
+            self.context.settings.budget_usd? - self.runner.budget.spent_on(&self.job.family_key()),
+        )
     }
 
     fn over_budget(&self) -> StepOutcome {
@@ -410,12 +283,5 @@ impl Run<'_> {
             BlockReason::Budget,
             format!("the run has spent its budget of ${budget:.2}"),
         )
-    }
-}
-
-fn choice_of(agent: &Agent) -> AgentChoice {
-    AgentChoice {
-        agent: Some(agent.name.clone()),
-        model: agent.model.clone(),
     }
 }

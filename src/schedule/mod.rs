@@ -41,7 +41,7 @@ pub fn run(
     options: SchedulerOptions,
 ) -> Result<Vec<Job>> {
     let fetcher = Fetcher::default();
-    let runner = RunnerState::new(options.budget_usd, options.until);
+    let runner = RunnerState::new(options.budget_usd, options.until, options.reserve);
     std::thread::scope(|scope| {
         let mut scheduler = Scheduler {
             project,
@@ -122,7 +122,11 @@ impl Scheduler<'_, '_> {
             options,
             ..
         } = *self;
-        for (mut entry, slot) in self.queue.take_startable(project, runner, options.slots)? {
+        let starting = self.queue.take_startable(project, runner, options.slots)?;
+        runner
+            .budget
+            .expect_parallel_turns(self.queue.running_count());
+        for (mut entry, slot) in starting {
             let sender = sender.clone();
             self.scope.spawn(move || {
                 let stop = entry.work(project, fetcher, runner, options);

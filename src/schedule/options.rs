@@ -4,7 +4,7 @@ use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Dollars, Period};
+use crate::config::{Dollars, Period, Reserve};
 use crate::error::Result;
 
 /// The command-line options that apply to the run as a whole.
@@ -16,10 +16,12 @@ pub struct SchedulerOptions {
     pub merge: bool,
     /// Whether jobs that become ready are to be pushed, each with a pull request.
     pub pull_requests: bool,
-    /// Once the run has spent this much, no agent's stage starts.
+    /// What all the run's agents may spend together.
     pub budget_usd: Option<f64>,
     /// After this time, no agent's stage starts.
     pub until: Option<Timestamp>,
+    /// The share of a subscription's windows to leave. It overrides the setting `reserve`.
+    pub reserve: Option<Reserve>,
 }
 
 /// Parses an amount of dollars, with or without a leading `$`.

@@ -80,6 +80,10 @@ impl JobQueue {
             && self.landing.is_empty()
     }
 
+    pub fn running_count(&self) -> usize {
+        self.running.len()
+    }
+
     pub fn put_first(&mut self, entry: ScheduledJob) {
         self.waiting.insert(0, entry);
     }

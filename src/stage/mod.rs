@@ -2,6 +2,7 @@
 //! This module provides the stage's environment, guard, timeouts and log.
 
 mod agent;
+mod agent_watcher;
 mod attended;
 mod borrowed_settings;
 mod build_caches;
@@ -20,7 +21,8 @@ mod standalone;
 mod undo_edits;
 pub mod virtualenv;
 
-pub use self::agent::{AgentProgress, AgentTurnResult};
+pub use self::agent::AgentTurnResult;
+pub use self::agent_watcher::AgentProgress;
 pub use self::attended::run_attended;
 pub use self::build_caches::own_cargo_target;
 pub use self::caller::{Caller, require_unnested, require_user};

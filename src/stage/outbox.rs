@@ -38,6 +38,8 @@ pub struct OutboxContents {
     pub summary: Option<String>,
     /// The agent's answers to follow-ups, by their numbers.
     pub replies: BTreeMap<usize, String>,
+    /// What a custom agent says that its turn cost, in dollars.
+    pub cost_usd: Option<f64>,
     /// The text of `unavailable.txt`, which a custom agent writes to say that its service is down.
     pub unavailable: Option<String>,
     /// The text of `plan.toml`, or an error that says why there is none.
@@ -121,6 +123,11 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
         job_message: optional("job-message.txt"),
         summary: optional("summary.md"),
         replies: parse_replies(&optional("replies.md").unwrap_or_default()),
+        cost_usd: optional("cost.txt").and_then(|cost| {
+            context
+                .project
+                .warn_on_error(operation(), parse_cost(&cost))
+        }),
         unavailable: match read_file("unavailable.txt") {
             Ok(None) if files::exists_no_follow(&outbox.join("unavailable.txt")) => {
                 Some("it gave no reason".to_owned())
@@ -133,6 +140,13 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     };
     files::remove(&outbox)?;
     Ok(contents)
+}
+
+fn parse_cost(content: &str) -> Result<f64> {
+    match content.trim_start_matches('$').parse::<f64>() {
+        Ok(usd) if usd.is_finite() && usd >= 0.0 => Ok(usd),
+        _ => refuse!("cost.txt is not an amount of dollars, such as 0.25, so it is not counted"),
+    }
 }
 
 /// Splits `replies.md` at headings such as `# Follow-up 2`, which may go on after the number.

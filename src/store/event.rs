@@ -155,6 +155,10 @@ pub enum Event<'a> {
     /// A run is starting with the guard turned off.
     Unguarded,
     NoChecks,
+    /// A run with a budget uses this custom agent, whose cost is only what it reports itself.
+    SelfReportedCost(&'a str),
+    /// A run with a reserve uses this agent, which reports no windows.
+    NoWindows(&'a str),
     /// A non-essential operation failed, and the command continues.
     Failed(OptionalOperation<'a>, &'a Report),
 }

@@ -14,6 +14,7 @@ mod project;
 mod records;
 mod retention_clock;
 mod unreported;
+mod usage_log;
 
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{
@@ -27,3 +28,4 @@ pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::records::{RECORD_FILE, Store};
 pub use self::retention_clock::{RetentionClock, boot_id};
+pub use self::usage_log::{RecentUsage, UsageLog};

@@ -243,6 +243,12 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::Unguarded => {
             UserMessage::warning("the guard is off: agents can do whatever you can")
         }
+        Event::SelfReportedCost(agent) => UserMessage::warning(format!(
+            "the budget counts only what agent '{agent}' writes to cost.txt in its outbox"
+        )),
+        Event::NoWindows(agent) => UserMessage::warning(format!(
+            "agent '{agent}' reports no usage windows, so the reserve does not limit it"
+        )),
         Event::NoChecks => UserMessage::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
         Event::Failed(ref operation, error) => tolerated_failure(operation, error),

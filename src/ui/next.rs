@@ -14,6 +14,7 @@ use crate::job::{BlockReason, JobId};
 use crate::memory::Note;
 use crate::ops::NextReport;
 use crate::status::{self, State, Status};
+use crate::store::RecentUsage;
 use crate::text;
 
 /// The most jobs that can be read at a glance. A longer section has a count in its heading, and a
@@ -37,6 +38,8 @@ pub struct Agenda<'a> {
     landed: Vec<AgendaItem<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
+    /// What each agent has used in the last 24 hours.
+    usage: &'a [RecentUsage],
     /// The disk space that saved work takes, if it is large.
     saved_bytes: Option<u64>,
     /// A summary of the size of each passing job's change.
@@ -65,6 +68,7 @@ impl<'a> Agenda<'a> {
     pub fn new(report: &'a NextReport) -> Self {
         let mut agenda = Self {
             flaky: &report.flakes,
+            usage: &report.usage,
             saved_bytes: report.saved_bytes,
             sizes: report.sizes.clone(),
             ..Self::default()
@@ -201,6 +205,12 @@ impl<'a> Agenda<'a> {
         }
         if page.is_empty() {
             page.line("Nothing needs you. Start a job with: git agent run <id> -m '<task>'");
+        }
+        if !self.usage.is_empty() {
+            page.heading("Used in the last 24 hours");
+        }
+        for recent in self.usage {
+            write_usage(&mut page, recent);
         }
         if let Some(bytes) = self.saved_bytes {
             page.heading(&format!("Saved work takes {}", human_size(bytes)));
@@ -376,6 +386,26 @@ fn command_to_catch_up(status: &Status) -> String {
         format!("git agent run {} --merge", status.id)
     } else {
         jobs::command_to_continue(status)
+    }
+}
+
+fn write_usage(page: &mut Page, recent: &RecentUsage) {
+    let usage = recent.usage;
+    let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+    let mut amounts = Vec::from_iter(usage.cost_usd.map(|usd| format!("${usd:.2}")));
+    if tokens > 0 {
+        amounts.push(count(tokens as usize, "token"));
+    }
+    if amounts.is_empty() {
+        amounts.push("no cost was reported".to_owned());
+    }
+    page.line(format!("  {}: {}", recent.agent, amounts.join(", ")));
+    for window in &recent.windows {
+        page.line(indented(&format!(
+            "{:.0}% of its {window}, which resets {}",
+            window.used_percent,
+            local_time(window.resets_at)
+        )));
     }
 }
 

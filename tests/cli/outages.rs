@@ -5,7 +5,7 @@ use snapbox::{IntoData, str};
 
 use crate::harness::{Sandbox, has, lacks};
 
-const WORK: &str = r#"touch $GIT_AGENT_ID
+pub const WORK: &str = r#"touch $GIT_AGENT_ID
     echo '{"type":"assistant","message":{"content":[{"type":"text","text":"All done."}]}}'
     echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":1.5}'"#;
 
@@ -16,7 +16,7 @@ fn error(status: &str, words: &str) -> String {
 }
 
 /// Each call adds its job to `$T/calls`, and its arguments to `$T/args`.
-fn with_client(body: &str) -> Sandbox {
+pub fn with_client(body: &str) -> Sandbox {
     let s = Sandbox::new();
     let init = r#"echo '{"type":"system","subtype":"init","session_id":"s-'$GIT_AGENT_ID'","model":"big"}'"#;
     s.script("bin/claude", &format!("cat > $T/prompt\necho $GIT_AGENT_ID >> $T/calls\necho \"$@\" >> $T/args\n{init}\n{body}"));

@@ -7,6 +7,8 @@ mod interactive;
 mod queue;
 mod select;
 
+use std::collections::BTreeSet;
+
 use self::detach::DetachedRequest;
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
@@ -14,7 +16,7 @@ pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use self::queue::{enqueue, run_queue};
 use super::add::warn_of_shared_requirements;
 use super::{JobNames, NewJobOptions, PerJob, init, selection};
-use crate::agents::AgentChoice;
+use crate::agents::{Agent, AgentChoice};
 use crate::attempts::RelatedJobs;
 use crate::error::{Report, Result, refuse};
 use crate::history::HistoryReader;
@@ -191,9 +193,10 @@ fn run_batch(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
         new_attempts.extend(attempts::create_missing(project, draft)?);
     }
     for attempt in new_attempts {
-        let run_config = RunConfig::new(project, &attempt.job, &options)?;
+        let run_config = configure(project, &attempt, &options, request.schedule)?;
         planned.push((attempt, run_config));
     }
+    warn_of_loose_limits(project, &planned, request.schedule);
     let outcome = if planned.is_empty() {
         RunOutcome::Ended(Vec::new())
     } else if request.detach {
@@ -289,6 +292,9 @@ fn configure(
 ) -> Result<RunConfig> {
     let run_config = RunConfig::new(project, &draft.job, options)?;
     require_runnable(project, draft, options)?;
+    if has_budget(&run_config, schedule) {
+        run_config.roles.all().try_for_each(Agent::require_cost)?;
+    }
     if schedule.merge || schedule.pull_requests {
         require_no_missed_checks(project, &draft.job)?;
     }
@@ -358,4 +364,35 @@ fn warn_of_missing_safeguards(
         project.emit(Event::NoChecks);
     }
     Ok(())
+}
+
+fn has_budget(run_config: &RunConfig, schedule: schedule::SchedulerOptions) -> bool {
+    schedule
+        .budget_usd
+        .or(run_config.settings.budget_usd)
+        .is_some()
+}
+
+/// Names, once each, the agents that a budget or a reserve may not bind.
+fn warn_of_loose_limits(
+    project: &Project,
+    planned: &[(Draft, RunConfig)],
+    schedule: schedule::SchedulerOptions,
+) {
+    let mut named = BTreeSet::new();
+    for (_, run_config) in planned {
+        let reserve = schedule.reserve.unwrap_or(run_config.settings.reserve);
+        for agent in run_config
+            .roles
+            .all()
+            .filter(|agent| named.insert(&agent.name))
+        {
+            if has_budget(run_config, schedule) && agent.client.is_none() {
+                project.emit(Event::SelfReportedCost(&agent.name));
+            }
+            if reserve.is_set() && !agent.reports_windows() {
+                project.emit(Event::NoWindows(&agent.name));
+            }
+        }
+    }
 }
