@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -36,6 +36,16 @@ impl Cancel {
 
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed) || SIGNALLED.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps, but fails with [`Interrupted`] as soon as a stop has been requested.
+    pub fn sleep(&self, length: Duration) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < length {
+            self.check()?;
+            std::thread::sleep(TICK);
+        }
+        Ok(())
     }
 
     /// Fails with [`Interrupted`] once a stop has been requested.

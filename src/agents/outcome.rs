@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use regex::Regex;
@@ -138,6 +139,17 @@ pub enum UnavailableCause {
     /// A usage limit, spent credit, or a rate limit that the client gave up on.
     Limit,
     Outage,
+}
+
+impl UnavailableCause {
+    /// Returns how long to wait before a retry, when nobody has said when the problem ends. Within
+    /// bounds, each wait is as long as all the earlier waits together.
+    pub fn wait_after(self, waited: Duration) -> Duration {
+        match self {
+            Self::Limit => waited.clamp(Duration::from_mins(1), Duration::from_mins(30)),
+            Self::Outage => waited.clamp(Duration::from_secs(5), Duration::from_mins(5)),
+        }
+    }
 }
 
 impl AgentOutcome {

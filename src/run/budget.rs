@@ -85,8 +85,7 @@ impl Budget {
                     usd: Some(usd),
                 }));
             }
-            cancel.check()?;
-            std::thread::sleep(TICK);
+            cancel.sleep(TICK)?;
         }
         Ok(None)
     }

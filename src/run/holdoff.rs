@@ -2,22 +2,16 @@
 //! so every runner sees it. A lock beside the file lets only one job at a time retry the agent.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Unavailable, UnavailableCause};
+use crate::agents::Unavailable;
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::store::Store;
 use crate::text;
-
-/// The shortest and longest wait before a retry, when the client hasn't said when the problem ends.
-/// Within these bounds, each wait is as long as all the earlier waits together.
-const LIMIT_BACKOFF: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(30 * 60)];
-const OUTAGE_BACKOFF: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(5 * 60)];
 
 /// The stored record of why an agent is held off, and when to retry it.
 #[derive(Serialize, Deserialize)]
@@ -111,16 +105,8 @@ impl HoldoffFile {
             Some(earlier) if earlier.why.until.is_none() => earlier.since,
             _ => now,
         };
-        let [shortest, longest] = match why.cause {
-            UnavailableCause::Limit => LIMIT_BACKOFF,
-            UnavailableCause::Outage => OUTAGE_BACKOFF,
-        };
-        let next_try = why.until.unwrap_or(
-            now + now
-                .duration_since(since)
-                .unsigned_abs()
-                .clamp(shortest, longest),
-        );
+        let waited = now.duration_since(since).unsigned_abs();
+        let next_try = why.until.unwrap_or(now + why.cause.wait_after(waited));
         files::write_json(
             &self.file,
             &Holdoff {

@@ -30,7 +30,7 @@ use crate::git::{self, Oid, Repo};
 use crate::guard::ResourceExhausted;
 use crate::job::{BlockReason, Finding, Job, RunRecord, Step, Transition};
 use crate::process::TimedOut;
-use crate::stage::StageContext;
+use crate::stage::{StageContext, WrapperFailed};
 use crate::store::{Claim, Event, HoldoffWait, Project};
 use crate::{flags, worktree};
 
@@ -82,6 +82,8 @@ pub fn block_on_error(job: &mut Job, error: &Report) {
         BlockReason::Timeout
     } else if error.is::<ResourceExhausted>() {
         BlockReason::Resources
+    } else if error.is::<WrapperFailed>() {
+        BlockReason::Limit
     } else {
         BlockReason::Internal
     };

@@ -10,7 +10,7 @@ use super::agent_watcher::{AgentProgress, AgentWatcher, EventReader};
 use super::borrowed_settings::BorrowedSettings;
 use super::launch::StageCommand;
 use super::log::Log;
-use super::{OutboxContents, StageContext, outbox};
+use super::{OutboxContents, StageContext, WrapperFailed, outbox};
 use crate::agents::{Agent, AgentOutcome, Invocation, Transcript};
 use crate::cancel::Interrupted;
 use crate::config::Period;
@@ -49,9 +49,9 @@ impl StageContext<'_> {
         )?;
         let sandbox_error =
             self.client_sandbox_error(stage, agent, &invocation, &mut watcher.log)?;
-        if let Some(why) = sandbox_error {
+        if let Some(outcome) = sandbox_error {
             return Ok(AgentTurnResult {
-                outcome: AgentOutcome::Failed(why),
+                outcome,
                 transcript: watcher.transcript,
                 outbox: outbox::collect(self)?,
             });
@@ -71,10 +71,13 @@ impl StageContext<'_> {
             agent: Some(&invocation.footprint),
         };
         let began = Timestamp::now();
-        let launched = self.launch(launch, &mut watcher)?;
+        let launched = self.launch(&launch, &mut watcher)?;
         drop(borrowed);
         let outbox = outbox::collect(self)?;
-        let outcome = watcher.outcome(launched.ending, &self.settings);
+        let outcome = match launched.wrapper_failure {
+            Some(failure) => outage(&failure),
+            None => watcher.outcome(launched.ending, &self.settings),
+        };
         let outcome = match (launched.exhausted, outcome, &outbox.unavailable) {
             _ if !launched.changed_settings.is_empty() => {
                 AgentOutcome::ChangedSettings(launched.changed_settings)
@@ -101,7 +104,7 @@ impl StageContext<'_> {
                 transcript: &mut watcher.transcript,
             };
             if !self
-                .launch(query, &mut reader)
+                .launch(&query, &mut reader)
                 .is_ok_and(|answer| answer.ending == EndReason::Exited(0))
             {
                 self.log_message("its subagents' cost could not be read, and is not counted")?;
@@ -115,7 +118,7 @@ impl StageContext<'_> {
     }
 
     /// Tests whether a sandbox that the user has enabled in the client can start inside the guard,
-    /// and returns an explanation if it can't. Without this test, the user would pay for a turn in
+    /// and returns the turn's outcome if it can't. Without this test, the user would pay for a turn in
     /// which every command fails.
     fn client_sandbox_error(
         &self,
@@ -123,7 +126,7 @@ impl StageContext<'_> {
         agent: &Agent,
         invocation: &Invocation,
         log: &mut Log,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<AgentOutcome>> {
         let (Some(trial), Some(backend)) =
             (&invocation.sandbox_trial, guard::backend(&self.settings)?)
         else {
@@ -133,17 +136,25 @@ impl StageContext<'_> {
             timeout: self.settings.timeout,
             ..helper_command(stage, &agent.name, trial.clone(), invocation)
         };
-        match self.launch(launch, log)?.ending {
+        let launched = self.launch(&launch, log)?;
+        if let Some(failure) = &launched.wrapper_failure {
+            return Ok(Some(outage(failure)));
+        }
+        match launched.ending {
             EndReason::Exited(0) => Ok(None),
             EndReason::Cancelled => Err(Interrupted.into()),
-            _ => Ok(Some(format!(
+            _ => Ok(Some(AgentOutcome::Failed(format!(
                 "its settings ask for a sandbox of its own, and that cannot start inside the guard \
                  ({backend})\n{}\nTake the sandbox out of its settings, and the guard stands in for \
                  it. Or rely on that sandbox alone: git config agent.guard off",
                 text::tail(&log.output_tail(), 500)
-            ))),
+            )))),
         }
     }
+}
+
+fn outage(failure: &WrapperFailed) -> AgentOutcome {
+    AgentOutcome::of_error(Some(503), &failure.to_string())
 }
 
 /// Returns a short command that runs with the same rights and environment as the agent's turn.

@@ -4,14 +4,16 @@
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 use super::confinement::ConfinementOptions;
 use super::environment::StageEnvironment;
 use super::log::Log;
+use super::wrap::{MarkerWatcher, WrapperFailed};
 use super::{OUTBOX, StageContext, outbox};
-use crate::agents::Footprint;
+use crate::agents::{Footprint, UnavailableCause};
 use crate::cancel::Interrupted;
-use crate::config::{Check, Period};
+use crate::config::{Check, OnLimit, Period};
 use crate::error::{Report, Result};
 use crate::files;
 use crate::guard::{ResourceExhausted, Rights, SettingsWatch};
@@ -45,6 +47,8 @@ pub(super) struct StageCommand<'a> {
 /// The result of a stage's command.
 pub(super) struct StageCommandResult {
     pub ending: EndReason,
+    /// Set if the command's wrapper refused or cancelled it.
+    pub wrapper_failure: Option<WrapperFailed>,
     /// The resource limit that the command exceeded, if any.
     pub exhausted: Option<ResourceExhausted>,
     /// The client's settings files that changed while the command ran. This is filled in only if
@@ -108,7 +112,7 @@ impl StageContext<'_> {
             rights,
             agent: None,
         };
-        let launched = self.launch(launch, &mut log);
+        let launched = self.launch_through_outages(&launch, &mut log);
         files::remove(&self.root().join(OUTBOX))?;
         let StageCommandResult {
             ending, exhausted, ..
@@ -142,7 +146,7 @@ impl StageContext<'_> {
     /// output to `watcher`. In a job's worktree, the command's git work is then copied back.
     pub(super) fn launch(
         &self,
-        launch: StageCommand,
+        launch: &StageCommand,
         watcher: &mut impl OutputWatcher,
     ) -> Result<StageCommandResult> {
         self.project.cancel().check()?;
@@ -170,7 +174,7 @@ impl StageContext<'_> {
         };
         let mut confinement = self.confine(options, &mut env)?;
         argv.extend(confinement.command_prefix());
-        argv.extend(launch.argv);
+        argv.extend_from_slice(&launch.argv);
         let settings_watch = match (launch.agent, confinement.guard()) {
             (Some(agent), Some(guard)) if !guard.protects_settings => Some(SettingsWatch {
                 settings: &agent.settings,
@@ -196,7 +200,8 @@ impl StageContext<'_> {
             cancel: self.project.cancel(),
         };
         let mut exhausted = None;
-        let ending = command.run(watcher, |supervisor| {
+        let mut watcher = MarkerWatcher::new(watcher, options.is_wrapped);
+        let ending = command.run(&mut watcher, |supervisor| {
             exhausted = confinement.monitor(supervisor).err();
             exhausted
                 .as_ref()
@@ -218,36 +223,40 @@ impl StageContext<'_> {
         } else {
             confinement.discard()?;
         }
+        let ending = ending?;
         Ok(StageCommandResult {
-            ending: ending?,
+            ending,
+            wrapper_failure: watcher.wrapper_failure(ending),
             exhausted,
             changed_settings: changed_settings?.unwrap_or_default(),
         })
     }
 
-    /// Returns the command prefix from the `wrap` setting. The wrapper runs outside the guard.
-    fn wrap_prefix(&self) -> Result<Vec<OsString>> {
-        let words = self.settings.wrap.get()?;
-        let mut argv: Vec<_> = words.iter().map(OsString::from).collect();
-        // The program is resolved from the main checkout and on the user's own PATH, so that a job
-        // can't substitute its own.
-        if let Some(program) = argv.first_mut()
-            && let Ok(found) =
-                which::which_in(&program, std::env::var_os("PATH"), self.project.repo.home())
-        {
-            *program = found.into();
+    /// Runs a command, and tries again for as long as `wrap` refuses or cancels it and the settings
+    /// allow a wait.
+    fn launch_through_outages(
+        &self,
+        launch: &StageCommand,
+        log: &mut Log,
+    ) -> Result<StageCommandResult> {
+        let mut waited = Duration::ZERO;
+        loop {
+            let mut launched = self.launch(launch, log)?;
+            let Some(failure) = launched.wrapper_failure.take() else {
+                return Ok(launched);
+            };
+            if self.settings.on_limit == OnLimit::Stop || waited >= self.settings.max_wait.0 {
+                return Err(failure.into());
+            }
+            if waited.is_zero() {
+                self.project.emit(Event::WaitingForWrapper {
+                    worktree: &self.event_subject,
+                    message: &failure.to_string(),
+                });
+            }
+            let wait = UnavailableCause::Outage.wait_after(waited);
+            self.project.cancel().sleep(wait)?;
+            waited += wait;
         }
-        // Inside a Slurm allocation, `srun` would otherwise start one copy of the stage for each
-        // task of the allocation.
-        if let Some(srun) = words
-            .iter()
-            .position(|word| files::name(Path::new(word)) == "srun")
-        {
-            argv.splice(
-                srun + 1..srun + 1,
-                ["--nodes=1".into(), "--ntasks=1".into()],
-            );
-        }
-        Ok(argv)
     }
 }

@@ -20,6 +20,7 @@ mod signing;
 mod standalone;
 mod undo_edits;
 pub mod virtualenv;
+mod wrap;
 
 pub use self::agent::AgentTurnResult;
 pub use self::agent_watcher::AgentProgress;
@@ -33,3 +34,4 @@ pub use self::outbox::{OUTBOX, OutboxContents, ReviewVerdict};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
 pub use self::standalone::{run_filter, run_without_repository};
+pub use self::wrap::WrapperFailed;

@@ -159,6 +159,11 @@ pub enum Event<'a> {
     SelfReportedCost(&'a str),
     /// A run with a reserve uses this agent, which reports no windows.
     NoWindows(&'a str),
+    /// `wrap` refused or cancelled a check, which is tried again.
+    WaitingForWrapper {
+        worktree: &'a str,
+        message: &'a str,
+    },
     /// A non-essential operation failed, and the command continues.
     Failed(OptionalOperation<'a>, &'a Report),
 }

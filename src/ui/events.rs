@@ -249,6 +249,10 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::NoWindows(agent) => UserMessage::warning(format!(
             "agent '{agent}' reports no usage windows, so the reserve does not limit it"
         )),
+        Event::WaitingForWrapper { worktree, message } => {
+            UserMessage::warning(format!("waiting to try again, since {message}"))
+                .about(worktree_label(worktree))
+        }
         Event::NoChecks => UserMessage::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
         Event::Failed(ref operation, error) => tolerated_failure(operation, error),

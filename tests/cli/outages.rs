@@ -341,3 +341,55 @@ For more information, try '--help'.
 "#]]);
     s.sh("git agent run --all --until 1h --budget '$9'");
 }
+
+/// A stand-in for `srun` that refuses to start a stage once for each `$T/refuse.<stage>`, and cancels
+/// one for each `$T/cancel.<stage>`. `tests/real/cluster.sh` has the real Slurm.
+fn with_scheduler() -> Sandbox {
+    let s = Sandbox::new();
+    s.script(
+        "bin/srun",
+        r#"shift 3
+           if rm $T/refuse.$GIT_AGENT_STAGE 2> /dev/null; then echo 'Required partition not available' >&2; exit 1; fi
+           if rm $T/cancel.$GIT_AGENT_STAGE 2> /dev/null; then export CANCEL=1; fi
+           "$@""#,
+    );
+    let work = "test -z \"${CANCEL-}\" || { kill $PPID; exit 1; }";
+    s.agent("code", &format!("{work}\ntouch work"));
+    s.check("test ! -f $T/broken");
+    s.sh("git config agent.wrap srun\ngit config agent.rounds 1\ngit config agent.retries 0");
+    s
+}
+
+#[test]
+fn a_stage_that_the_scheduler_refuses_or_cancels_costs_no_round() {
+    for trouble in ["refuse.code", "cancel.code", "refuse.check"] {
+        let s = with_scheduler();
+        s.sh(&format!("touch $T/{trouble}"));
+        s.expect(1, "git -c agent.onLimit=stop agent run one -m task");
+        assert_eq!(s.state("one"), "blocked: limit", "{trouble}");
+        s.sh("git agent run --all");
+        lacks(&s.sh("git agent logs one"), "the wrapper has run");
+    }
+}
+
+#[test]
+fn a_check_waits_for_the_scheduler_and_its_own_failure_still_counts() {
+    let s = with_scheduler();
+    s.sh("touch $T/refuse.check");
+    s.prints(0, "git agent run one -m task", str![[r#"
+JOB  STATE  ROUNDS
+one  ready  1
+--- stderr
+warning: the guard is off: agents can do whatever you can
+one: code, round 1: coder
+one: check, round 1: check
+warning: one: waiting to try again, since 'wrap' refused or cancelled the command: Required partition not available
+one: check, round 1: check
+one: ready
+hint: read it with 'git agent diff one', and land it with 'git agent merge one'
+"#]]);
+    s.sh("touch $T/broken");
+    s.agent("code", "touch other");
+    s.expect(1, "git agent run two -m task");
+    assert_eq!(s.state("two"), "blocked: checks");
+}

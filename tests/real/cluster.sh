@@ -13,6 +13,29 @@ git agent run j1 j2 j3 j4 j5 j6 -m task --merge
 [ "$(cat ./*.node | wc -l) $(sort -u ./*.node | xargs) $(cat README)" = '6 n1 n2 start' ]
 no_jobs_left
 
+# Nothing that Slurm does to a stage costs its job the one round that it has.
+git config agent.rounds 1
+shell_agent 'touch $GIT_AGENT_ID.done'
+SLURM_EXPORT_ENV=NONE git agent run unexported -m task
+git cat-file -e agent/unexported:unexported.done
+
+scontrol update PartitionName=all State=DRAIN
+git agent run drained -m task 2> ~/said &
+eventually 'grep -q "held off.*refused or cancelled" ~/said'
+scontrol update PartitionName=all State=UP
+wait $!
+
+slow='test -f $GIT_AGENT_STAGE.began || { touch $GIT_AGENT_STAGE.began; sleep 4321; }'
+shell_agent "$slow"
+git agent run cancelled -m task --check 'test -f $TMPDIR/began || { touch $TMPDIR/began; sleep 4321; }' &
+for stage in code check; do
+	eventually 'pgrep -fx "sleep 4321" && git agent list | grep "cancelled.*$stage"'
+	scancel --user "$(id -un)"
+	eventually '! pgrep -fx "sleep 4321"'
+done
+wait $!
+git config --unset agent.rounds
+
 shell_agent 'setsid sleep 4321 & touch started; sleep 4321'
 cluster_is_idle='[ -z "$(squeue --noheader)$(pgrep -fx "sleep 4321")" ]'
 
