@@ -178,6 +178,11 @@ fn outcome_of_step(reason: &str) -> Option<AgentOutcome> {
 }
 
 fn parse_plain_line(line: &str, transcript: &mut Transcript) {
+    // Copies of OpenCode that start at the same moment can lock each other out.
+    if line.trim() == "database is locked" {
+        transcript.retried_error =
+            Some(AgentOutcome::of_error(Some(503), "its database is locked"));
+    }
     if line.contains("stream error")
         && let AgentOutcome::Unavailable(Unavailable { cause, .. }) =
             AgentOutcome::of_error(None, line)

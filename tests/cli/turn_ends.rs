@@ -204,3 +204,14 @@ fn the_users_settings_for_claude_keep_the_hook_for_mcp_and_stay_off_the_command_
         has(&settings, part);
     }
 }
+
+#[test]
+fn opencodes_locked_database_is_an_outage() {
+    let s = with_client(
+        "opencode",
+        "Error: Unexpected error\ndatabase is locked",
+        "",
+    );
+    s.expect(1, "git -c agent.onLimit=stop agent run one -m task");
+    assert_eq!(s.state("one"), "blocked: limit");
+}
