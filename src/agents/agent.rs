@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::acp;
 use super::built_in::{CLIENTS, check_known};
 use super::client::{Client, CostReport};
 use crate::config::{Price, Settings};
@@ -29,10 +30,21 @@ impl Agent {
         };
         let own = settings.agents.get(name);
         let alias_of = own.and_then(|agent| agent.client.as_deref());
+        let acp_command = match own {
+            Some(agent) => agent.acp.get()?.as_slice(),
+            None => &[],
+        };
         let built_in = CLIENTS
             .into_iter()
             .find(|client| client.name == alias_of.unwrap_or(name));
         let (client, mut command): (_, Vec<OsString>) = match (custom_command, built_in, alias_of) {
+            ([], _, None) if !acp_command.is_empty() => (
+                Some(&acp::CLIENT),
+                acp_command.iter().map(OsString::from).collect(),
+            ),
+            _ if !acp_command.is_empty() => {
+                refuse!("agent '{name}' has 'acp', which doesn't go with 'command' or 'client'")
+            }
             (_, None, Some(other)) => {
                 refuse!(
                     "agent '{name}' has the client '{other}', and there is none of that name";
@@ -73,6 +85,15 @@ impl Agent {
             command,
             args,
         })
+    }
+
+    pub fn speaks_acp(&self) -> bool {
+        self.client
+            .is_some_and(|client| client.name == acp::CLIENT.name)
+    }
+
+    pub(super) fn built_in_client(&self) -> Option<&'static Client> {
+        self.client.filter(|_| !self.speaks_acp())
     }
 
     /// Refuses an agent whose cost could never be known, so that no budget would bind it.

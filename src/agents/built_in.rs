@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::acp::{KNOWN_AGENTS, KnownAgent};
 use super::client::Client;
 use super::{claude, codex, gemini, opencode};
 use crate::config::Settings;
@@ -39,11 +40,12 @@ pub fn check_known(settings: &Settings, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns the folders and files that hold the built-in clients' logins.
+/// Returns the folders and files that hold the known clients' logins.
 pub fn login_folders() -> Vec<PathBuf> {
-    let homes = CLIENTS.map(|client| (client.paths)());
-    homes
-        .into_iter()
+    // Every built-in client is also a known agent of the protocol.
+    KNOWN_AGENTS
+        .iter()
+        .map(KnownAgent::paths)
         .flat_map(|home| [home.folders, home.logins].concat())
         .collect()
 }

@@ -32,11 +32,11 @@ pub const CLIENT: Client = Client {
     interactive: &["--"],
     resume: "--resume",
     budget_option: Some("--max-budget-usd"),
-    apply: OpenSpecApply {
+    apply: Some(OpenSpecApply {
         command_path: ".claude/commands/opsx/apply.md",
         prompt_prefix: "/opsx:apply ",
         args: &[],
-    },
+    }),
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Cost,
     cost: CostReport::Dollars,

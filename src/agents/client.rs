@@ -25,7 +25,7 @@ pub struct Client {
     pub(super) resume: &'static str,
     /// The option that makes the client stop itself at a cost in dollars, if it has one.
     pub(super) budget_option: Option<&'static str>,
-    pub(super) apply: OpenSpecApply,
+    pub(super) apply: Option<OpenSpecApply>,
     pub end: EndSignal,
     pub cumulative: CumulativeUsage,
     pub cost: CostReport,
@@ -68,6 +68,8 @@ pub enum CostReport {
     Dollars,
     /// Only tokens, which the setting `price` turns into dollars.
     Tokens,
+    /// Dollars, tokens or nothing, depending on the agent.
+    Optional,
 }
 
 /// Which figure a resumed session reports as a running total that includes its earlier turns.

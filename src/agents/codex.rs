@@ -24,11 +24,11 @@ pub const CLIENT: Client = Client {
     interactive: &["--"],
     resume: "resume",
     budget_option: None,
-    apply: OpenSpecApply {
+    apply: Some(OpenSpecApply {
         command_path: ".agents/skills/openspec-apply-change",
         prompt_prefix: "$openspec-apply-change ",
         args: &[],
-    },
+    }),
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Tokens,
     cost: CostReport::Tokens,

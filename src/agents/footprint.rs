@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::KnownAgent;
 use super::agent::Agent;
 use super::client_files::{Cloud, read_settings_file};
 use crate::files;
@@ -64,11 +65,16 @@ impl Agent {
                 .collect(),
             ..Footprint::default()
         };
-        let Some(client) = self.client else {
+        let Some(mut client) = self.client else {
             return footprint;
         };
-
-        let home = (client.paths)();
+        let mut home = (client.paths)();
+        if self.speaks_acp()
+            && let Some(known) = KnownAgent::started_by(&self.command)
+        {
+            client = known.built_in_client().unwrap_or(client);
+            home = known.paths();
+        }
         let layer_files: Vec<_> = home
             .settings_files
             .iter()

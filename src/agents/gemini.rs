@@ -24,11 +24,11 @@ pub const CLIENT: Client = Client {
     interactive: &["--prompt-interactive"],
     resume: "--resume",
     budget_option: None,
-    apply: OpenSpecApply {
+    apply: Some(OpenSpecApply {
         command_path: ".gemini/commands/opsx/apply.toml",
         prompt_prefix: "/opsx:apply ",
         args: &[],
-    },
+    }),
     end: EndSignal::LastEvent,
     cumulative: CumulativeUsage::Nothing,
     cost: CostReport::Tokens,

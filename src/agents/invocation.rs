@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::agent::Agent;
 use super::client::{AccessNeeds, option_values};
-use super::{Footprint, Meter, Transcript};
+use super::{Footprint, Meter, Transcript, acp};
 use crate::error::Result;
 
 impl Agent {
@@ -16,7 +16,13 @@ impl Agent {
         let mut prompt = request.prompt;
         let mut env = Vec::from_iter(self.model.clone().map(|model| ("GIT_AGENT_MODEL", model)));
         let footprint = self.footprint(request.checkout);
-        let Some(client) = self.client else {
+        if self.speaks_acp() {
+            argv.splice(
+                0..0,
+                acp::bridge_argv(request.resume, self.model.as_deref())?,
+            );
+        }
+        let Some(client) = self.built_in_client() else {
             env.extend(
                 request
                     .meter
@@ -51,13 +57,14 @@ impl Agent {
 
         if let Some(change) = request.change
             && request.resume.is_none()
-            && request.worktree.join(client.apply.command_path).exists()
+            && let Some(apply) = &client.apply
+            && request.worktree.join(apply.command_path).exists()
         {
             // The client pastes a command's arguments into a template, in which these two sequences
             // would run a shell command.
             let inert = prompt.replace("!`", "! `").replace("!{", "! {");
-            prompt = format!("{}{change}\n\n{inert}", client.apply.prompt_prefix);
-            argv.extend(client.apply.args.iter().map(OsString::from));
+            prompt = format!("{}{change}\n\n{inert}", apply.prompt_prefix);
+            argv.extend(apply.args.iter().map(OsString::from));
         }
         argv.extend(self.args_with_model());
         argv.extend(grants.last_args);
@@ -103,7 +110,7 @@ impl Agent {
     /// Returns the user's arguments, with the chosen model replacing any model option among them.
     /// Some clients refuse to be given two models.
     fn args_with_model(&self) -> Vec<OsString> {
-        let (Some(model), Some(_)) = (&self.model, self.client) else {
+        let (Some(model), Some(_)) = (&self.model, self.built_in_client()) else {
             return self.args.iter().map(OsString::from).collect();
         };
         let mut args = vec![format!("--model={model}").into()];
@@ -118,20 +125,24 @@ impl Agent {
         args
     }
 
-    /// Returns the argv that resumes a session on the user's terminal, or `None` for a custom
-    /// agent.
+    /// Returns the argv that resumes a session on the user's terminal, or `None` for an agent
+    /// that isn't built in.
     pub fn resume_argv(&self, session: &str) -> Option<Vec<OsString>> {
         let mut argv = self.interactive_argv(None);
-        argv.extend([self.client?.resume, session].map(OsString::from));
+        argv.extend([self.built_in_client()?.resume, session].map(OsString::from));
         Some(argv)
     }
 
     /// Returns the argv of an interactive session on the user's terminal. A custom agent isn't
     /// passed the prompt, and reads its task from a file.
     pub fn interactive_argv(&self, prompt: Option<&str>) -> Vec<OsString> {
-        let mut argv = self.command.clone();
+        let mut argv = if self.speaks_acp() {
+            acp::without_acp_option(&self.command)
+        } else {
+            self.command.clone()
+        };
         argv.extend(self.args_with_model());
-        if let (Some(client), Some(prompt)) = (self.client, prompt) {
+        if let (Some(client), Some(prompt)) = (self.built_in_client(), prompt) {
             argv.extend(client.interactive.iter().map(OsString::from));
             argv.push((client.escape)(prompt.to_owned()).into());
         }

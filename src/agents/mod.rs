@@ -1,6 +1,7 @@
-//! Agents, and the command lines that start them. An agent is either a custom command or one of the
-//! built-in clients.
+//! Agents, and the command lines that start them. An agent is one of the built-in clients, a program
+//! that speaks the Agent Client Protocol, or a custom command.
 
+mod acp;
 mod agent;
 mod built_in;
 mod claude;
@@ -19,6 +20,7 @@ mod transcript;
 mod usage;
 mod window;
 
+pub use self::acp::{BRIDGE_COMMAND, KnownAgent, installed_acp_agents, run_bridge};
 pub use self::agent::Agent;
 pub use self::built_in::{CLIENTS, check_known, first_installed, login_folders};
 pub use self::client::{Client, CumulativeUsage, EndSignal};

@@ -26,11 +26,11 @@ pub const CLIENT: Client = Client {
     interactive: &["--prompt"],
     resume: "--session",
     budget_option: None,
-    apply: OpenSpecApply {
+    apply: Some(OpenSpecApply {
         command_path: ".opencode/commands/opsx-apply.md",
         prompt_prefix: "",
         args: &["--command", "opsx-apply"],
-    },
+    }),
     end: EndSignal::Exit,
     cumulative: CumulativeUsage::Nothing,
     cost: CostReport::Dollars,

@@ -11,7 +11,7 @@ use super::{Exit, completion, notify};
 use crate::error::Result;
 use crate::process::supervisor::{self, HELPER_COMMAND, STAGE_COMMAND};
 use crate::store::Project;
-use crate::{git, guard, ops, saved, stage, ui};
+use crate::{agents, git, guard, ops, saved, stage, ui};
 
 /// The exit code that a shell gives for a program that it cannot run.
 const CANNOT_RUN: u8 = 127;
@@ -45,6 +45,14 @@ pub(super) fn execute(args: &[OsString]) -> Result<Option<Exit>> {
         (Some(git::FILTER_COMMAND), [script, path @ ..]) => {
             let project = Project::open(Arc::new(|_| ()))?;
             return Ok(Some(child_exit(stage::run_filter(&project, script, path))));
+        }
+        (Some(agents::BRIDGE_COMMAND), [resume, model, program, args @ ..]) => {
+            agents::run_bridge(
+                &resume.to_string_lossy(),
+                &model.to_string_lossy(),
+                program,
+                args,
+            )?;
         }
         (Some(saved::SWEEP_COMMAND), []) => ops::sweep(&Project::open(Arc::new(|_| ()))?)?,
         (Some(ops::RUNNER_COMMAND), []) => {

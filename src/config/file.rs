@@ -95,7 +95,7 @@ impl TableKind {
             Self::Roles => vec!["code", "review", "verify", "fallback"],
             Self::Instructions => vec!["code", "review", "verify"],
             Self::Agents => Vec::new(),
-            Self::Agent => vec!["command", "args", "client", "model", "price"],
+            Self::Agent => vec!["command", "args", "client", "model", "price", "acp"],
         }
     }
 

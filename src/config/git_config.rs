@@ -39,7 +39,7 @@ fn setting_for(key: &str) -> Result<Option<(Vec<&str>, GitConfigFormat)>> {
             return Ok(Some((path.split('.').collect(), *spelling)));
         }
     }
-    if let Some((agent, field @ ("command" | "args"))) = name.rsplit_once('.') {
+    if let Some((agent, field @ ("command" | "args" | "acp"))) = name.rsplit_once('.') {
         return Ok(Some((vec!["agents", agent, field], GitConfigFormat::Words)));
     }
     if let Some((agent, field @ ("client" | "model"))) = name.rsplit_once('.') {

@@ -75,6 +75,7 @@ pub struct AgentEntry {
     pub client: Option<String>,
     pub model: Option<String>,
     pub price: Option<Price>,
+    pub acp: Option<Vec<String>>,
 }
 
 /// How a setting's value is written in git config, which has only strings where TOML has types.

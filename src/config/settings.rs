@@ -73,6 +73,8 @@ pub struct AgentSettings {
     pub client: Option<String>,
     pub model: Option<String>,
     pub price: Gated<Option<Price>>,
+    /// The command of an agent that speaks the Agent Client Protocol.
+    pub acp: Gated<Vec<String>>,
 }
 
 impl Settings {
@@ -192,6 +194,7 @@ fn agents(own: &Layer, team: &Layer, picker: &TrustResolver) -> BTreeMap<String,
                 args,
                 client: own.client.or(team.client),
                 model: own.model.or(team.model),
+                acp: picker.resolve(&key("acp"), own.acp, team.acp, Vec::new()),
                 price: picker.resolve(
                     &key("price"),
                     own.price.map(Some),

@@ -80,6 +80,7 @@ impl SensitiveSettings {
             found.add("check_dir", dir.as_str().into());
         }
         for (name, agent) in &file.agents {
+            found.add_list(&format!("agents.{name}.acp"), &agent.acp);
             // A price of nothing would switch the user's budget off.
             if let Some(price) = agent.price {
                 found.add(&format!("agents.{name}.price"), serde_json::json!(price));

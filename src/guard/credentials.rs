@@ -18,7 +18,7 @@ const FILES: &[&str] = &[
     // Git and forges
     ".git-credentials", ".config/git/credentials", ".git-credential-cache", ".cache/git/credential",
     ".gcm", ".netrc", ".config/gh", ".config/hub", ".config/glab-cli", ".config/tea",
-    ".config/github-copilot", ".copilot",
+    ".config/github-copilot",
     // Clouds other than those in `CLOUDS`, clusters, containers and databases
     ".oci", ".s3cfg", ".boto", ".config/doctl", ".config/hcloud", ".config/rclone", ".fly/config.yml",
     ".config/netlify", ".config/.wrangler", ".local/share/com.vercel.cli", ".config/stripe",
@@ -26,7 +26,7 @@ const FILES: &[&str] = &[
     ".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".kube", ".config/helm",
     ".docker/config.json", ".config/containers/auth.json", ".pgpass", ".my.cnf", ".mylogin.cnf",
     // Agent clients that are not built in
-    ".qwen", ".cursor/mcp.json", ".config/cursor", ".aider.conf.yml",
+    ".cursor/mcp.json", ".config/cursor", ".aider.conf.yml",
     // Browsers and mail
     ".mozilla", ".config/mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium",
     ".config/BraveSoftware", ".config/microsoft-edge", ".config/vivaldi", ".config/opera", ".var/app",

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::agents::KnownAgent;
 use crate::config::{self, FILE, StarterSettings};
 use crate::error::{Result, refuse};
 use crate::git::Base;
@@ -41,6 +42,7 @@ pub struct Initialised {
     pub files: Vec<(String, Written)>,
     /// Whether one of the built-in clients is installed.
     pub has_agent: bool,
+    pub acp_agents: Vec<&'static KnownAgent>,
     /// What was detected and written in the settings file. `None` if the file already existed.
     pub starter: Option<StarterSettings>,
 }
@@ -86,6 +88,11 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     Ok(Initialised {
         files,
         has_agent: agent.is_some(),
+        acp_agents: project
+            .reloaded()
+            .default_settings()
+            .map(|settings| agents::installed_acp_agents(&settings))
+            .unwrap_or_default(),
         starter: (settings == Written::New).then_some(starter),
     })
 }

@@ -65,9 +65,8 @@ impl Run<'_> {
         let project = self.context.project;
         let records = self.context.records_dir.clone();
         let mut prompt = prompt::render(&self.context, self.job, stage, changes)?;
-        let last_break = self.last_break.take();
-        if earlier.is_some() || last_break.is_some() {
-            prompt.insert_str(0, &prompt::resume_preamble(last_break)?);
+        if earlier.is_some() || self.last_break.is_some() {
+            prompt.insert_str(0, &prompt::resume_preamble(self.last_break)?);
         }
         let counted = earlier
             .as_ref()
@@ -136,6 +135,8 @@ impl Run<'_> {
         }
         if let AgentOutcome::BrokenOff(cause) = turn.outcome {
             self.last_break = Some(cause);
+        } else if turn.transcript.was_answered {
+            self.last_break = None;
         }
         if let Some(session) = &mut session {
             session.record_totals(turn.transcript.usage);

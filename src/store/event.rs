@@ -157,6 +157,8 @@ pub enum Event<'a> {
     NoChecks,
     /// A run with a budget uses this custom agent, whose cost is only what it reports itself.
     SelfReportedCost(&'a str),
+    /// A run with a budget uses this agent of the Agent Client Protocol, in which cost is optional.
+    OptionalCost(&'a str),
     /// A run with a reserve uses this agent, which reports no windows.
     NoWindows(&'a str),
     /// `wrap` refused or cancelled a check, which is tried again.

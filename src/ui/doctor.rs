@@ -43,8 +43,9 @@ pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .contains(&JournalKey::Landing)
     {
         print(
-            "a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' may show some of its files in your checkout. \
- 'doctor --fix' drops the note",
+            "a merge was cut off, and the note of it is damaged. No work is lost, but 'git status' \
+             may show some of its files in your checkout. \
+             'doctor --fix' drops the note",
         )?;
     }
     match &diagnosis.guard {
@@ -57,6 +58,7 @@ pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .print(),
         None => {}
     }
+    super::outcomes::name_acp_agents(&diagnosis.acp_agents);
     match &diagnosis.cautions {
         Ok(cautions) => print_warnings(cautions),
         Err(error) => UserMessage::error(error).print(),

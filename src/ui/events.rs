@@ -246,6 +246,9 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::SelfReportedCost(agent) => UserMessage::warning(format!(
             "the budget counts only what agent '{agent}' writes to cost.txt in its outbox"
         )),
+        Event::OptionalCost(agent) => UserMessage::warning(format!(
+            "the budget counts only the cost that agent '{agent}' reports, or its tokens if it has a price"
+        )),
         Event::NoWindows(agent) => UserMessage::warning(format!(
             "agent '{agent}' reports no usage windows, so the reserve does not limit it"
         )),

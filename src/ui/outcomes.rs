@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::ask::{YesNo, ask};
 use super::output::{hint, human_size, suggest};
 use super::{UserMessage, count, jobs};
+use crate::agents::KnownAgent;
 use crate::config::{FILE, SensitiveSettings, StarterSettings};
 use crate::job::JobId;
 use crate::ops::{
@@ -156,7 +157,19 @@ pub fn initialised(outcome: &Initialised) {
                        install one, or define your own under [agents]";
         UserMessage::warning(warning).print();
     }
+    name_acp_agents(&outcome.acp_agents);
     suggest("start a job: git agent run <id> -m '<task>'");
+}
+
+/// Says how to use the agents of the Agent Client Protocol that are installed and not set up.
+pub(super) fn name_acp_agents(agents: &[&KnownAgent]) {
+    for KnownAgent { name, command, .. } in agents {
+        UserMessage::result(format!(
+            "Found {name}. To use it with --agent {name}: git config agent.{name}.acp '{}'",
+            command.join(" ")
+        ))
+        .print();
+    }
 }
 
 fn describe_starter(starter: &StarterSettings) {

@@ -1,6 +1,7 @@
 //! The real binary on real git, in sealed temporary repositories. A test that needs a program
 //! beyond git and a shell is `#[ignore]`d with the reason, and `.ci/run` runs those too.
 
+mod acp;
 mod adding;
 mod attempts;
 mod behind_our_back;

@@ -5,6 +5,7 @@ mod faults;
 
 pub use self::cautions::Caution;
 pub use self::faults::Fault;
+use crate::agents::{self, KnownAgent};
 use crate::cancel::Cancel;
 use crate::checks::{GuardVerdict, Readiness};
 use crate::error::Result;
@@ -33,6 +34,7 @@ pub struct Diagnosis {
     pub cautions: Result<Vec<Caution>>,
     /// The guard that stages would run in. If there is none, a warning in `cautions` says why.
     pub guard: Option<Backend>,
+    pub acp_agents: Vec<&'static KnownAgent>,
     /// Whether no problem remains.
     pub is_healthy: bool,
 }
@@ -86,6 +88,10 @@ pub fn doctor(project: &Project, request: &DoctorRequest) -> Result<Diagnosis> {
         faults,
         damaged_journal_entries,
         cautions,
+        acp_agents: project
+            .default_settings()
+            .map(|settings| agents::installed_acp_agents(&settings))
+            .unwrap_or_default(),
         guard: project
             .default_settings()
             .and_then(|settings| guard::backend(&settings))

@@ -390,6 +390,9 @@ fn warn_of_loose_limits(
             if has_budget(run_config, schedule) && agent.client.is_none() {
                 project.emit(Event::SelfReportedCost(&agent.name));
             }
+            if has_budget(run_config, schedule) && agent.speaks_acp() {
+                project.emit(Event::OptionalCost(&agent.name));
+            }
             if reserve.is_set() && !agent.reports_windows() {
                 project.emit(Event::NoWindows(&agent.name));
             }
