@@ -84,8 +84,8 @@ impl Scheduler<'_, '_> {
                 self.finish(entry);
             }
             self.enforce_limits();
-            self.start_jobs(&sender)?;
             self.start_landing(&sender);
+            self.start_jobs(&sender)?;
             if self.queue.is_empty() {
                 return Ok(());
             }

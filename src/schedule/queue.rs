@@ -29,6 +29,10 @@ use crate::store::{Claim, Project, WaitReason};
 /// checks. There is no delay if a waiting job may need the updated base.
 const BATCH_DELAY: Duration = Duration::from_secs(2);
 
+/// How long coding is put off while jobs land, so that it starts from a base that has their work and
+/// can't conflict with it. Landings that go on for longer are not waited for.
+const LANDING_WAIT: Duration = Duration::from_secs(30);
+
 pub(super) struct JobQueue {
     /// How many runs and landings the limit on open files allows at once.
     max_workers: usize,
@@ -38,6 +42,8 @@ pub(super) struct JobQueue {
     ready_since: Instant,
     /// The batch that is landing.
     landing: HashMap<JobId, InFlight>,
+    /// When the current series of landings began, one right after the other.
+    landing_since: Option<Instant>,
 }
 
 /// What the queue remembers about an entry while a worker owns it.
@@ -70,6 +76,7 @@ impl JobQueue {
             ready: Vec::new(),
             ready_since: Instant::now(),
             landing: HashMap::new(),
+            landing_since: None,
         }
     }
 
@@ -116,6 +123,9 @@ impl JobQueue {
 
     pub fn landing_has_ended(&mut self) {
         self.landing.clear();
+        if self.ready.is_empty() {
+            self.landing_since = None;
+        }
     }
 
     fn has_room_for_a_worker(&self) -> bool {
@@ -167,9 +177,14 @@ impl JobQueue {
         let unfinished = self.unfinished();
         let mut starting = Vec::new();
         let mut slots_are_full = false;
+        let base_is_about_to_move = !self.landing.is_empty()
+            && self
+                .landing_since
+                .is_some_and(|since| since.elapsed() < LANDING_WAIT);
         for mut entry in std::mem::take(&mut self.waiting) {
             let wait = self.reason_to_wait(project, runner, &entry, &unfinished)?;
-            if wait.is_none() && !slots_are_full && self.has_room_for_a_worker() {
+            let is_put_off = base_is_about_to_move && entry.needs_coding();
+            if wait.is_none() && !is_put_off && !slots_are_full && self.has_room_for_a_worker() {
                 if let Some(slot) = take_slot(project, slots.unwrap_or(entry.config.settings.jobs))?
                 {
                     entry.wait = None;
@@ -292,6 +307,7 @@ impl JobQueue {
                 entry.job.created,
             )
         });
+        self.landing_since.get_or_insert_with(Instant::now);
         let cancel = Cancel::default();
         for entry in &batch {
             self.landing
