@@ -7,7 +7,7 @@
 //! - A job that is sent back goes behind the jobs that have yet to run.
 //! - Its rework starts only when no other running, ready or landing job is known to change one of
 //!   its files.
-//! - If the rework is on its last round, ready jobs that change one of its files wait for it.
+//! - Ready jobs that change one of its files wait for the rework, unless they have no round left.
 //!
 //! Two jobs can also fail a check together without sharing a file, as two migrations with one
 //! parent do. Nothing tells which jobs those are, so a job that failed a check once merged is taken
@@ -52,7 +52,7 @@ struct InFlight {
     cancel: Cancel,
     paths: ChangedPaths,
     has_failed_once_merged: bool,
-    is_last_rework: bool,
+    is_rework: bool,
 }
 
 impl InFlight {
@@ -62,7 +62,7 @@ impl InFlight {
             cancel: cancel.clone(),
             paths: entry.paths.clone(),
             has_failed_once_merged: entry.has_failed_once_merged,
-            is_last_rework: entry.is_rework() && entry.is_on_last_round(),
+            is_rework: entry.is_rework(),
         }
     }
 }
@@ -279,17 +279,17 @@ impl JobQueue {
     }
 
     /// Takes the next batch to land, if it is time for one, with a token to cancel it. A ready job
-    /// that has rounds left stays behind while a job that it may clash with is in its last round,
-    /// since landing could give that job a failure that it has no round to fix.
+    /// that has rounds left stays behind while a job that it may clash with is being reworked, so
+    /// that no job loses a second round to the others.
     pub fn take_batch(&mut self) -> Option<(Vec<ScheduledJob>, Cancel)> {
         if !self.landing.is_empty() || !self.has_room_for_a_worker() || self.should_delay_batch() {
             return None;
         }
         let running = &self.running;
         let must_wait = |entry: &ScheduledJob| {
-            let mut last_tries = running.values().filter(|worker| worker.is_last_rework);
+            let mut reworks = running.values().filter(|worker| worker.is_rework);
             !entry.is_on_last_round()
-                && last_tries.any(|worker| {
+                && reworks.any(|worker| {
                     worker.has_failed_once_merged || !worker.paths.is_disjoint(&entry.paths)
                 })
         };
