@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::client::{
-    self, AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-};
+use super::client::{self, AccessNeeds, Client, CostReport, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json, read_settings_file};
-use super::transcript::{array_or_empty, str_or_empty, sum};
-use super::{AgentOutcome, BreakCause, Transcript, Usage, UsageWindow};
+use super::transcript::{array_or_empty, str_or_empty};
+use super::usage::sum;
+use super::{AgentOutcome, BreakCause, CumulativeUsage, Transcript, Usage, UsageWindow};
 use crate::error::{Result, refuse};
 use crate::{files, text};
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Transcript;
 use super::client_files::{ClientPaths, Cloud};
+use super::{CumulativeUsage, Transcript};
 use crate::error::Result;
 use crate::text::{self, KIB};
 
@@ -70,14 +70,6 @@ pub enum CostReport {
     Tokens,
     /// Dollars, tokens or nothing, depending on the agent.
     Optional,
-}
-
-/// Which figure a resumed session reports as a running total that includes its earlier turns.
-#[derive(Clone, Copy)]
-pub enum CumulativeUsage {
-    Nothing,
-    Cost,
-    Tokens,
 }
 
 /// What a stage must be able to reach outside its worktree, and the context needed to grant that.

@@ -8,12 +8,12 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::client::{
-    AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-    option_values,
+    AccessNeeds, Client, CostReport, EndSignal, Grants, OpenSpecApply, option_values,
 };
 use super::client_files::{ClientPaths, Cloud, join_all, read_settings_file};
-use super::transcript::{array_or_empty, str_or_empty, sum};
-use super::{AgentOutcome, Transcript, Usage};
+use super::codex_rollout::usage_of;
+use super::transcript::{array_or_empty, str_or_empty};
+use super::{AgentOutcome, CumulativeUsage, Transcript, Usage};
 use crate::error::Result;
 use crate::files;
 
@@ -33,7 +33,7 @@ pub const CLIENT: Client = Client {
     cumulative: CumulativeUsage::Tokens,
     cost: CostReport::Tokens,
     reports_windows: true,
-    read_own_files: super::codex_rollout::read,
+    read_own_files: read_rollouts,
     subagent_query: |_, _| None,
     paths,
     extra_settings: |args, _| layers_of_args(args),
@@ -47,7 +47,7 @@ pub const CLIENT: Client = Client {
 
 const PROJECT_LAYER: &str = ".codex/config.toml";
 
-pub(super) fn folder() -> PathBuf {
+fn folder() -> PathBuf {
     std::env::var_os("CODEX_HOME").map_or(files::home().join(".codex"), PathBuf::from)
 }
 
@@ -241,12 +241,24 @@ fn parse_event(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-pub(super) fn usage_of(counts: &Value) -> Usage {
-    Usage {
-        input_tokens: sum(counts, &["input_tokens"]),
-        cached_tokens: sum(counts, &["cached_input_tokens"]),
-        output_tokens: sum(counts, &["output_tokens"]),
-        cost_usd: None,
+/// Brings the transcript's usage and windows up to date. A file that can't be read, as with
+/// `--ephemeral`, leaves them as the events have them.
+fn read_rollouts(transcript: &mut Transcript) {
+    let Some(session) = &transcript.session else {
+        return;
+    };
+    let own = transcript.rollouts.entry(session.clone()).or_default();
+    own.read_new_lines(&folder(), session);
+    if own.usage.input_tokens > transcript.usage.input_tokens {
+        transcript.usage = own.usage;
+    }
+    transcript.windows = own.windows.clone();
+
+    transcript.subagent_usage = Usage::default();
+    for id in transcript.subagents.iter().filter(|id| *id != session) {
+        let rollout = transcript.rollouts.entry(id.clone()).or_default();
+        rollout.read_new_lines(&folder(), id);
+        transcript.subagent_usage += rollout.usage;
     }
 }
 

@@ -3,13 +3,14 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::{Transcript, Usage, UsageWindow, codex};
+use super::usage::sum;
+use super::{Usage, UsageWindow};
 use crate::files;
 use crate::text::MIB;
 
@@ -22,35 +23,14 @@ pub(super) struct Rollout {
     path: Option<PathBuf>,
     offset: u64,
     /// The conversation's totals.
-    usage: Usage,
-    windows: Vec<UsageWindow>,
-}
-
-/// Brings the transcript's usage and windows up to date. A file that can't be read, as with
-/// `--ephemeral`, leaves them as the events have them.
-pub(super) fn read(transcript: &mut Transcript) {
-    let Some(session) = &transcript.session else {
-        return;
-    };
-    let own = transcript.rollouts.entry(session.clone()).or_default();
-    own.read_new_lines(session);
-    if own.usage.input_tokens > transcript.usage.input_tokens {
-        transcript.usage = own.usage;
-    }
-    transcript.windows = own.windows.clone();
-
-    transcript.subagent_usage = Usage::default();
-    for id in transcript.subagents.iter().filter(|id| *id != session) {
-        let rollout = transcript.rollouts.entry(id.clone()).or_default();
-        rollout.read_new_lines(id);
-        transcript.subagent_usage += rollout.usage;
-    }
+    pub usage: Usage,
+    pub windows: Vec<UsageWindow>,
 }
 
 impl Rollout {
-    fn read_new_lines(&mut self, id: &str) -> Option<()> {
+    pub fn read_new_lines(&mut self, codex_home: &Path, id: &str) -> Option<()> {
         if self.path.is_none() {
-            self.path = find(id);
+            self.path = find(codex_home, id);
         }
         // The agent can write this folder, and opening a pipe there would block.
         let path = self.path.as_ref().filter(|path| path.is_file())?;
@@ -78,12 +58,21 @@ impl Rollout {
     fn read_count(&mut self, count: &Value) {
         let totals = &count["info"]["total_token_usage"];
         if totals.is_object() {
-            self.usage = codex::usage_of(totals);
+            self.usage = usage_of(totals);
         }
         let windows = ["primary", "secondary"].map(|name| window_of(&count["rate_limits"][name]));
         if windows.iter().any(Option::is_some) {
             self.windows = windows.into_iter().flatten().collect();
         }
+    }
+}
+
+pub(super) fn usage_of(counts: &Value) -> Usage {
+    Usage {
+        input_tokens: sum(counts, &["input_tokens"]),
+        cached_tokens: sum(counts, &["cached_input_tokens"]),
+        output_tokens: sum(counts, &["output_tokens"]),
+        cost_usd: None,
     }
 }
 
@@ -97,12 +86,12 @@ fn window_of(reported: &Value) -> Option<UsageWindow> {
 
 /// Finds a conversation's file, which is in a folder for the local day on which it began. Its id is
 /// a UUID of version 7, whose first twelve digits are that moment in milliseconds.
-fn find(id: &str) -> Option<PathBuf> {
+fn find(codex_home: &Path, id: &str) -> Option<PathBuf> {
     let milliseconds = i64::from_str_radix(id.replace('-', "").get(..12)?, 16).ok()?;
     let began = Timestamp::from_millisecond(milliseconds)
         .ok()?
         .to_zoned_datetime(TimeZone::system());
-    let day = codex::folder().join(began.strftime("sessions/%Y/%m/%d").to_string());
+    let day = codex_home.join(began.strftime("sessions/%Y/%m/%d").to_string());
     let ending = format!("{id}.jsonl");
     files::children(&day)
         .ok()?

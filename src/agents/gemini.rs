@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::client::{
-    AccessNeeds, Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply,
-};
+use super::client::{AccessNeeds, Client, CostReport, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all};
-use super::transcript::{str_or_empty, sum};
-use super::{AgentOutcome, BreakCause, Transcript, Usage};
+use super::transcript::str_or_empty;
+use super::usage::sum;
+use super::{AgentOutcome, BreakCause, CumulativeUsage, Transcript, Usage};
 use crate::config::Period;
 use crate::error::Result;
 use crate::files;

@@ -4,10 +4,13 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::client::{Client, CostReport, CumulativeUsage, EndSignal, Grants, OpenSpecApply};
+use super::client::{Client, CostReport, EndSignal, Grants, OpenSpecApply};
 use super::client_files::{ClientPaths, Cloud, join_all, parse_json};
-use super::transcript::{str_or_empty, sum};
-use super::{AgentOutcome, BreakCause, Transcript, Unavailable, UnavailableCause, Usage};
+use super::transcript::str_or_empty;
+use super::usage::sum;
+use super::{
+    AgentOutcome, BreakCause, CumulativeUsage, Transcript, Unavailable, UnavailableCause, Usage,
+};
 use crate::files;
 
 pub const CLIENT: Client = Client {

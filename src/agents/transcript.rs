@@ -151,14 +151,6 @@ fn subject_of(input: &Value) -> &str {
         .unwrap_or_default()
 }
 
-/// Adds up the token counts with these names in `counts`. A missing one counts as zero.
-pub(super) fn sum(counts: &Value, names: &[&str]) -> u64 {
-    names
-        .iter()
-        .filter_map(|name| counts[name].as_u64())
-        .fold(0, u64::saturating_add)
-}
-
 /// Returns the value as a string, or an empty string if it is missing or of another type.
 pub(super) fn str_or_empty(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -1,8 +1,8 @@
 //! The tokens and dollars that an agent has used.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::CumulativeUsage;
 use crate::config::Price;
 
 /// The tokens and money that agents have spent.
@@ -14,6 +14,14 @@ pub struct Usage {
     pub cached_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
+}
+
+/// Which figure a resumed session reports as a running total that includes its earlier turns.
+#[derive(Clone, Copy)]
+pub enum CumulativeUsage {
+    Nothing,
+    Cost,
+    Tokens,
 }
 
 impl Usage {
@@ -66,4 +74,12 @@ impl std::ops::AddAssign for Usage {
             self.cost_usd = Some(self.cost_usd.unwrap_or(0.0) + cost);
         }
     }
+}
+
+/// Adds up the token counts with these names in `counts`. A missing one counts as zero.
+pub(super) fn sum(counts: &Value, names: &[&str]) -> u64 {
+    names
+        .iter()
+        .filter_map(|name| counts[name].as_u64())
+        .fold(0, u64::saturating_add)
 }

@@ -322,7 +322,8 @@ impl JobQueue {
             .waiting
             .iter()
             .any(|entry| entry.needs_coding() || entry.wait != Some(WaitReason::Slot));
-        !self.running.is_empty() && !base_is_awaited && self.ready_since.elapsed() < BATCH_DELAY
+        let more_may_come = !self.running.is_empty() || !self.waiting.is_empty();
+        more_may_come && !base_is_awaited && self.ready_since.elapsed() < BATCH_DELAY
     }
 }
 

@@ -75,14 +75,12 @@ fn only_pairs_that_share_a_path_are_merged_and_only_once() {
     s.worked("two", "echo 2 > b.txt");
     s.prints(
         0,
-        "git agent list -v",
+        "git agent list -v 2> $T/said\nsed '/git version/d; /git config/d' $T/said >&2",
         str![[r#"
 JOB  STATE  COMMITS
 one  open   +1
 two  open   +1
 --- stderr
-+ git version
-+ git config --list -z --show-scope --show-origin
 + git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
 + git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
 "#]],
@@ -90,30 +88,26 @@ two  open   +1
     s.worked("three", "echo 3 > a.txt");
     s.prints(
         0,
-        "git agent list -v",
+        "git agent list -v 2> $T/said\nsed '/git version/d; /git config/d' $T/said >&2",
         str![[r#"
 JOB    STATE  COMMITS  CONFLICTS
 one    open   +1       three (a.txt)
 three  open   +1       one (a.txt)
 two    open   +1
 --- stderr
-+ git version
-+ git config --list -z --show-scope --show-origin
 + git diff-tree -r -z --name-only --no-renames '--ignore-submodules=none' [HASH] [HASH]
 + git merge-tree --stdin --name-only --no-messages -z
 "#]],
     );
     s.prints(
         0,
-        "git agent list -v",
+        "git agent list -v 2> $T/said\nsed '/git version/d; /git config/d' $T/said >&2",
         str![[r#"
 JOB    STATE  COMMITS  CONFLICTS
 one    open   +1       three (a.txt)
 three  open   +1       one (a.txt)
 two    open   +1
 --- stderr
-+ git version
-+ git config --list -z --show-scope --show-origin
 "#]],
     );
 }

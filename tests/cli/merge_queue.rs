@@ -323,11 +323,15 @@ fn a_bounced_job_is_sent_back_even_while_another_waits_for_it() {
     let s = Sandbox::new();
     s.agent(
         "code",
-        "test $GIT_AGENT_ID.$GIT_AGENT_ROUND != j2.2 && echo $GIT_AGENT_ID > list",
+        "case $GIT_AGENT_ID.$GIT_AGENT_ROUND in
+         j2.1) until test -f $T/repo/list; do sleep 0.05; done ;;
+         j2.2) exit 1 ;;
+         esac
+         echo $GIT_AGENT_ID > list",
     );
     s.sh("git agent add j1 j2 j3 -m task");
     s.sh("git agent add j4 --after j3 -m task");
-    s.expect(1, "git agent run --all --merge -j 1");
+    s.expect(1, "git agent run --all --merge -j 2");
     assert_eq!(
         ["j1", "j2", "j3"].map(|id| s.state(id)),
         ["merged", "blocked: agent", "merged"]

@@ -198,7 +198,8 @@ fn a_stage_that_was_cut_off_goes_on_with_its_agent_its_model_and_its_conversatio
         s.until("git agent list | grep interrupted");
         s.sh("git agent run --all");
         let args = s.sh("tail -1 $T/args");
-        has(&args, "--model=opus --resume s-one");
+        has(&args, "--model=opus");
+        has(&args, "--resume s-one");
         lacks(&args, "sonnet");
         has(&s.read("../prompt"), "You were cut off");
         assert_eq!(s.job("one")["summary"], "All done.");
@@ -273,9 +274,15 @@ fn a_commit_that_skipped_the_hooks_is_shown_to_them() {
 fn srun_is_asked_for_one_task() {
     let s = Sandbox::new();
     s.simple_agent();
-    s.script("bin/srun", "echo $1 $2 $3 > $T/srun\nshift 3\nexec \"$@\"");
+    s.script(
+        "bin/srun",
+        "echo $1 $2 $3 $4 > $T/srun\nshift 4\nexec \"$@\"",
+    );
     s.sh("git -c agent.wrap='srun --time=5' agent run one -m task");
-    assert_eq!(s.read("../srun"), "--nodes=1 --ntasks=1 --time=5\n");
+    assert_eq!(
+        s.read("../srun"),
+        "--nodes=1 --ntasks=1 --export=ALL --time=5\n"
+    );
 }
 
 #[test]

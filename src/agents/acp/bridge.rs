@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::BridgeEvent;
 use super::connection::Connection;
+use super::event::BridgeEvent;
 use crate::agents::transcript::{array_or_empty, str_or_empty};
 use crate::cancel::{Cancel, Interrupted};
 use crate::error::{Result, refuse};

@@ -6,19 +6,22 @@
 
 mod bridge;
 mod connection;
+mod event;
 mod known;
 
-use serde::{Deserialize, Serialize};
+use self::event::BridgeEvent;
+use serde::Deserialize;
 use serde_json::Value;
 
 pub(super) use self::bridge::bridge_argv;
 pub use self::bridge::{BRIDGE_COMMAND, run_bridge};
 pub(super) use self::known::{KNOWN_AGENTS, without_acp_option};
 pub use self::known::{KnownAgent, installed_acp_agents};
-use super::client::{Client, CostReport, CumulativeUsage, EndSignal, Grants};
+use super::client::{Client, CostReport, EndSignal, Grants};
 use super::client_files::ClientPaths;
-use super::transcript::{str_or_empty, sum};
-use super::{AgentOutcome, BreakCause, Transcript};
+use super::transcript::str_or_empty;
+use super::usage::sum;
+use super::{AgentOutcome, BreakCause, CumulativeUsage, Transcript};
 use crate::text;
 
 pub(super) const CLIENT: Client = Client {
@@ -47,47 +50,6 @@ pub(super) const CLIENT: Client = Client {
 
 /// The protocol's error code for an agent that is not logged in.
 const AUTH_REQUIRED: i64 = -32000;
-
-/// What the bridge prints, one JSON object a line.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "acp", rename_all = "snake_case")]
-enum BridgeEvent {
-    Session {
-        id: String,
-    },
-    /// A whole message of the model's.
-    Message {
-        text: String,
-    },
-    /// The model is at work, and has nothing to show yet.
-    Progress,
-    ToolStarted {
-        title: String,
-    },
-    ToolEnded {
-        output: String,
-    },
-    /// The agent asked for a permission, and offered no way to grant it for this call alone.
-    ToolRefused {
-        title: String,
-    },
-    /// The session's cost so far.
-    Cost {
-        usd: f64,
-    },
-    /// The agent's answer to the prompt.
-    TurnEnded {
-        result: Value,
-    },
-    /// The agent answered a request with an error.
-    Error {
-        error: Value,
-    },
-    /// The agent broke the protocol, or went away.
-    Broken {
-        why: String,
-    },
-}
 
 fn parse_event(event: &Value, transcript: &mut Transcript) {
     let Ok(event) = BridgeEvent::deserialize(event) else {
