@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::{nodes, printable_string, query_all_pages};
+use super::access::Writers;
+use super::gh::{graphql, graphql_all_pages, nodes, printable_string};
+use super::repository::Repository;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::text;
-
-/// Query variables for the current repository. `gh` fills in the placeholders from the remotes.
-const THIS_REPOSITORY: [&str; 2] = ["--field=owner={owner}", "--field=name={repo}"];
 
 const ISSUE_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { issue(number: $number) { number title body } } }";
@@ -23,7 +22,7 @@ const LABELLED_QUERY: &str =
         userContentEdits(first: 100) { nodes { editedAt editor { login } } }
         timelineItems(itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT], last: 100) { nodes {
           __typename
-          ... on LabeledEvent { createdAt actor { login } label { name } }
+          ... on LabeledEvent { createdAt actor { __typename login } label { name } }
           ... on RenamedTitleEvent { createdAt actor { login } }
         } } } } } }";
 
@@ -31,8 +30,16 @@ pub struct Issue {
     pub number: u64,
     pub title: String,
     pub body: String,
-    /// Someone who edited the title or body after a different person applied the label.
-    pub edited_by: Option<String>,
+    /// Why the issue's label doesn't vouch for its text.
+    pub doubt: Option<Doubt>,
+}
+
+pub enum Doubt {
+    /// This person applied the label and has no write access. An issue template applies its labels
+    /// in the name of whoever files the issue.
+    LabelledBy(String),
+    /// This person edited the title or the body after someone else had applied the label.
+    EditedBy(String),
 }
 
 impl Issue {
@@ -41,46 +48,76 @@ impl Issue {
             number: node["number"].as_u64()?,
             title: printable_string(&node["title"]),
             body: printable_string(&node["body"]),
-            edited_by: None,
+            doubt: None,
         })
     }
 }
 
-pub fn issue(repo: &Repo, number: u64) -> Result<Option<Issue>> {
-    let mut fields = THIS_REPOSITORY.map(String::from).to_vec();
-    fields.push(format!("--field=number={number}"));
-    let pointer = "/data/repository/issue";
-    Ok(query_all_pages(repo, ISSUE_QUERY, &fields, pointer)?[0]
-        .pointer(pointer)
-        .and_then(Issue::of))
+pub fn issue(repo: &Repo, repository: &Repository, number: u64) -> Result<Option<Issue>> {
+    let variables = repository.variables("number", number);
+    Ok(Issue::of(
+        &graphql(
+            repo,
+            &repository.host,
+            ISSUE_QUERY,
+            &variables,
+            "/repository",
+        )?["issue"],
+    ))
 }
 
-/// Fetches the open issues that have this label.
-pub fn labelled(repo: &Repo, label: &str) -> Result<Vec<Issue>> {
-    let mut fields = THIS_REPOSITORY.map(String::from).to_vec();
-    fields.push(format!("--raw-field=label={label}"));
+/// Fetches the open issues that have this label, and that `is_wanted` accepts by their numbers.
+pub fn labelled(
+    repo: &Repo,
+    repository: &Repository,
+    label: &str,
+    is_wanted: impl Fn(u64) -> Result<bool>,
+) -> Result<Vec<Issue>> {
+    let variables = repository.variables("label", label);
+    let found = graphql_all_pages(
+        repo,
+        &repository.host,
+        LABELLED_QUERY,
+        variables,
+        "/repository",
+        &[("after", "/issues")],
+    )?;
+    let mut writers = Writers::of(repo, repository);
     let mut issues = Vec::new();
-    for page in query_all_pages(repo, LABELLED_QUERY, &fields, "/data/repository/issues")? {
-        for node in nodes(&page["data"]["repository"]["issues"]) {
-            issues.extend(Issue::of(node).map(|issue| Issue {
-                edited_by: later_editor(node, label),
+    for node in nodes(&found["issues"]) {
+        if let Some(issue) = Issue::of(node)
+            && is_wanted(issue.number)?
+        {
+            issues.push(Issue {
+                doubt: doubt_about(node, label, &mut writers),
                 ..issue
-            }));
+            });
         }
     }
-    Ok(issues)
+    writers.error.map_or(Ok(issues), Err)
 }
 
-/// Returns someone, other than the person who applied `label`, who has edited the issue since.
-/// GitHub's timestamps are all in UTC and of equal length, so they are compared as strings.
-fn later_editor(issue: &Value, label: &str) -> Option<String> {
-    let events = nodes(&issue["timelineItems"]);
-    // If the labelling event is missing, every edit counts as a later edit by someone else.
-    let labelling = events
+fn doubt_about(issue: &Value, label: &str, writers: &mut Writers) -> Option<Doubt> {
+    let labelling = nodes(&issue["timelineItems"])
         .iter()
-        .rfind(|event| printable_string(&event["label"]["name"]).eq_ignore_ascii_case(label))
+        .rfind(|event| {
+            printable_string(&event["label"]["name"]).to_lowercase() == label.to_lowercase()
+        })
         .unwrap_or(&Value::Null);
-    let renames = events
+    if !writers.include(&labelling["actor"]) {
+        return Some(Doubt::LabelledBy(name_of(&labelling["actor"]["login"])));
+    }
+    later_editor(issue, labelling).map(Doubt::EditedBy)
+}
+
+fn name_of(login: &Value) -> String {
+    login.as_str().map_or("someone".to_owned(), text::printable)
+}
+
+/// Returns someone, other than the person who applied the label, who has edited the issue since.
+/// GitHub's timestamps are all in UTC and of equal length, so they are compared as strings.
+fn later_editor(issue: &Value, labelling: &Value) -> Option<String> {
+    let renames = nodes(&issue["timelineItems"])
         .iter()
         .filter(|event| event["__typename"] == "RenamedTitleEvent")
         .map(|event| (&event["createdAt"], &event["actor"]["login"]));
@@ -91,5 +128,5 @@ fn later_editor(issue: &Value, label: &str) -> Option<String> {
     let (_, who) = renames.chain(edits).find(|(when, who)| {
         when.as_str() >= labelling["createdAt"].as_str() && is_by_another(who)
     })?;
-    Some(who.as_str().map_or("someone".to_owned(), text::printable))
+    Some(name_of(who))
 }

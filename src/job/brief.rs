@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::CheckRecord;
 use super::finding::Finding;
+use super::{CheckRecord, CommentOrigin, closing_only};
 use crate::agents::REFUSALS_LIMIT;
 use crate::git::Oid;
 use crate::openspec::OpenSpecChange;
@@ -86,6 +86,12 @@ pub struct FollowUp {
     /// The file that the text is about, if it is a comment on a line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// That line's number when the comment was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// Set if the text is a comment from the job's pull request, and not the user's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<CommentOrigin>,
     /// The agent's answer, from `replies.md`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<String>,
@@ -104,6 +110,8 @@ impl Brief {
     /// Stores the messages that an agent wrote in one turn. If the agent describes its commit but
     /// doesn't update the job's message, the commit's message is appended, so that a squash keeps it.
     pub fn record_messages(&mut self, of_commit: Option<String>, of_job: Option<String>) {
+        let [of_commit, of_job] = [of_commit, of_job]
+            .map(|message| message.map(|message| self.closing_only_its_issues(&message)));
         if of_job.is_some() {
             self.job_message = of_job;
         } else if let (Some(whole), Some(part)) = (&mut self.job_message, &of_commit)
@@ -148,6 +156,44 @@ impl Brief {
         }
     }
 
+    fn users_follow_ups(&self) -> impl Iterator<Item = &FollowUp> {
+        self.follow_ups
+            .iter()
+            .filter(|follow_up| follow_up.origin.is_none())
+    }
+
+    /// Rewrites text so that it closes only the job's own issue, and those that the user has named.
+    pub fn closing_only_its_issues(&self, text: &str) -> String {
+        let task = self.task.iter().filter(|_| self.issue.is_none());
+        let users_words: Vec<_> = task
+            .chain(self.users_follow_ups().map(|follow_up| &follow_up.text))
+            .collect();
+        closing_only(text, |reference, number| match number {
+            Some(number) => {
+                self.issue == Some(number)
+                    || users_words
+                        .iter()
+                        .flat_map(|words| words.split(|c: char| !c.is_ascii_digit()))
+                        .any(|digits| digits.parse() == Ok(number))
+            }
+            None => users_words.iter().any(|words| words.contains(reference)),
+        })
+    }
+
+    /// Returns the follow-ups from the pull request whose replies have yet to be posted there.
+    pub fn unposted_replies(&self) -> impl Iterator<Item = (usize, &CommentOrigin, &str)> {
+        self.follow_ups
+            .iter()
+            .enumerate()
+            .filter_map(|(index, follow_up)| {
+                let origin = follow_up
+                    .origin
+                    .as_ref()
+                    .filter(|origin| !origin.is_answered)?;
+                Some((index, origin, follow_up.reply.as_deref()?))
+            })
+    }
+
     pub fn has_task(&self) -> bool {
         self.task.is_some() || self.openspec
     }
@@ -155,7 +201,7 @@ impl Brief {
     /// Returns the number of bytes that count towards [`TASK_LIMIT`].
     pub fn size(&self) -> usize {
         let mut size = self.task.as_ref().map_or(0, String::len);
-        for follow_up in &self.follow_ups {
+        for follow_up in self.users_follow_ups() {
             size += follow_up.text.len() + follow_up.question.as_ref().map_or(0, String::len);
         }
         size
@@ -169,6 +215,8 @@ impl FollowUp {
             text,
             state: FollowUpState::Open,
             file: None,
+            line: None,
+            origin: None,
             reply: None,
         }
     }

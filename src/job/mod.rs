@@ -3,6 +3,7 @@
 mod attempt;
 mod attempt_summary;
 mod brief;
+mod closing_keywords;
 mod dependency_order;
 mod evidence;
 mod finding;
@@ -13,6 +14,7 @@ mod landing;
 mod names;
 mod plan;
 mod progress;
+mod pull_request;
 mod record;
 mod runs;
 mod verdict;
@@ -20,6 +22,7 @@ mod verdict;
 pub use self::attempt::ATTEMPT_LIMIT;
 pub use self::attempt_summary::AttemptSummary;
 pub use self::brief::{Brief, FollowUp, FollowUpState, TASK_LIMIT};
+pub use self::closing_keywords::closing_only;
 pub use self::dependency_order::DependencyOrder;
 pub use self::evidence::{Evidence, PassedChecks};
 pub use self::finding::{Circumstance, Finding, FindingSource};
@@ -32,6 +35,7 @@ pub use self::plan::{PLAN_LIMIT, Plan, PlannedJob};
 pub use self::progress::{
     Block, Phase, Progress, Purpose, ReadOnlyStage, Step, Transition, WorktreeUser,
 };
-pub use self::record::{Job, PullRequest, Pushed};
+pub use self::pull_request::{CommentOrigin, PullRequest, PullRequestNews, PullRequestState};
+pub use self::record::{Job, Pushed};
 pub use self::runs::{CheckRecord, RunEnding, RunRecord, StageRecord};
 pub use self::verdict::{LandingVerdict, PushOutcome};

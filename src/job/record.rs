@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::PullRequest;
 use super::evidence::Evidence;
 use super::key::JobKey;
 use super::landing::LandingHistory;
@@ -71,13 +72,6 @@ pub struct Job {
 pub struct Pushed {
     pub remote: String,
     pub tip: Oid,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct PullRequest {
-    pub url: String,
-    /// The ids of the comments and CI failures that the job's agent has already been given.
-    pub seen: Vec<String>,
 }
 
 impl Job {

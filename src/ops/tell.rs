@@ -97,6 +97,7 @@ pub(super) fn comment(path: &Path, content: &str, line: usize, text: &str) -> Fo
     }
     FollowUp {
         file: Some(path.display().to_string()),
+        line: Some(line),
         ..FollowUp::new(format!("{excerpt}\n\n{text}"))
     }
 }

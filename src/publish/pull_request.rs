@@ -1,14 +1,15 @@
-//! A job's pull request: choosing its base branch, writing its description, and fetching feedback.
+//! A job's pull request: choosing its base branch, writing its text, and keeping both up to date.
 
-use super::remote::remote_for;
+use super::feedback::{self, Feedback};
+use super::remote::{remote_for, repository_of};
 use crate::error::Result;
 use crate::flags::CredentialScanner;
-use crate::forge::{self, PullRequestSpec, Repository};
+use crate::forge::{self, PullRequestSpec, Repository, UrlKind};
 use crate::history;
 use crate::history::HistoryReader;
-use crate::job::{Finding, Job, JobId, PullRequest};
-use crate::status::{self, ChangeSummary, Section};
-use crate::store::{Claim, Event, OptionalOperation, Project};
+use crate::job::{Job, JobId, PullRequest, PullRequestState};
+use crate::status::{self, ChangeSummary, Section, Status};
+use crate::store::{Claim, OptionalOperation, Project};
 use crate::text;
 
 /// Opens or updates the pull request of a job that has just been pushed, and returns its URL.
@@ -19,31 +20,25 @@ pub(super) fn open(
     target: &str,
 ) -> Result<String> {
     let remote = remote_for(project, job)?;
-    let fork = fork_of(project, job, &remote)?;
+    let repository = repository_of(project, &job.base)?;
+    let fork = Repository::of_remote(&project.repo, &remote, UrlKind::Push)?
+        .filter(|ours| repository.as_ref() != Some(ours));
     let unlanded = unlanded_dependencies(project, job)?;
-    // Stack on a single unlanded dependency only if its branch is in the same repository, since
-    // a pull request can only target a branch of the repository that it is opened in.
-    let stacked_on = match &unlanded[..] {
-        [only]
-            if fork.is_none()
-                && only
-                    .pushed
-                    .as_ref()
-                    .is_some_and(|pushed| pushed.remote == remote) =>
-        {
-            Some(only.id.branch())
-        }
-        _ => None,
-    };
+    // A pull request can only target a branch of the repository that it is opened in.
+    let stacked_on = stacked_on(project, job)?.filter(|_| fork.is_none());
     let unlanded_ids: Vec<_> = unlanded.iter().map(|other| &other.id).collect();
     let scanner = CredentialScanner::of_job(project, job)?;
-    let title = history::subject_of_job(project, job)?;
+    let mut title = history::subject_of_job(project, job)?;
+    if job.brief.issue.is_some() {
+        title = job.brief.closing_only_its_issues(&title);
+    }
     let spec = PullRequestSpec {
         head: &job.id.branch(),
         base: stacked_on.as_deref().unwrap_or(target),
         title: &text::title(&scanner.redact(&title), 250),
         body: &body_of(project, job, &unlanded_ids, &scanner)?,
-        fork,
+        repository: repository.as_ref(),
+        fork: fork.as_ref(),
     };
 
     let url = forge::open_pull_request(&project.repo, &spec)?;
@@ -61,20 +56,44 @@ pub(super) fn open(
             url: url.clone(),
             seen: Vec::new(),
         });
+        // Their threads are on an earlier pull request.
+        for follow_up in &mut job.brief.follow_ups {
+            if let Some(origin) = &mut follow_up.origin {
+                origin.is_answered = true;
+            }
+        }
         claim.save(job)?;
     }
+    let posted = feedback::post_replies(project, claim, job, &url);
+    project.warn_on_error(OptionalOperation::UpdatePullRequest(&job.id), posted);
     Ok(url)
 }
 
-/// Returns the repository of the job's branch and that of its base, if they differ.
-fn fork_of(project: &Project, job: &Job, remote: &str) -> Result<Option<(Repository, Repository)>> {
-    let config = project.repo.config()?;
-    let of_base = job.base.remote(config);
-    let repository =
-        |remote: &str| Repository::from_url(config.get(&format!("remote.{remote}.url"))?);
-    Ok(repository(remote)
-        .zip(of_base.and_then(repository))
-        .filter(|(ours, theirs)| ours != theirs))
+/// Returns the branch of the job's one unlanded dependency, if that was pushed to the same remote.
+/// If its pull request has been merged into another job's branch, that branch takes its place.
+fn stacked_on(project: &Project, job: &Job) -> Result<Option<String>> {
+    let [lower] = &unlanded_dependencies(project, job)?[..] else {
+        return Ok(None);
+    };
+    let remote = remote_for(project, job)?;
+    if lower
+        .pushed
+        .as_ref()
+        .is_none_or(|pushed| pushed.remote != remote)
+    {
+        return Ok(None);
+    }
+    Ok(Some(
+        merged_into(project, lower)?.unwrap_or(lower.id.branch()),
+    ))
+}
+
+/// Returns the branch that the job's pull request was merged into, as far as is known.
+fn merged_into(project: &Project, job: &Job) -> Result<Option<String>> {
+    let news = project.store.pull_request_news(job)?;
+    Ok(news
+        .filter(|news| news.state == PullRequestState::Merged)
+        .map(|news| news.base))
 }
 
 fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
@@ -82,6 +101,7 @@ fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     for dependency in &job.after {
         if let Some(other) = project.store.find_by_key(dependency)?
             && !HistoryReader::new(project).job_has_landed(&other)?
+            && merged_into(project, &other)?.is_none_or(|branch| branch.starts_with("agent/"))
         {
             unlanded.push(other);
         }
@@ -121,21 +141,28 @@ fn body_of(
     if !status.is_reviewed {
         text += "No agent has reviewed this commit.\n";
     }
-    Ok(text)
+    // A squash on the forge may make this the commit's message, where indentation protects nothing.
+    Ok(job.brief.closing_only_its_issues(&text))
 }
 
-/// Returns the new comments and failures on the job's pull request, each with its id. If the forge
-/// can't be reached, reports that and returns nothing.
-pub fn feedback(project: &Project, job: &Job) -> Vec<(String, Finding)> {
-    let (Some(request), Some(pushed)) = (&job.pull_request, &job.pushed) else {
-        return Vec::new();
+/// Returns whether a ready job needs a push or a pull request, has feedback or replies waiting, or
+/// is stacked on a pull request that has been merged.
+pub fn needs_publishing(project: &Project, status: &Status) -> Result<bool> {
+    let job = &status.job;
+    let has_feedback = !Feedback::fetch(project, job).is_empty();
+    let Some(news) = project.store.pull_request_news(job)? else {
+        return Ok(!status.pushed || job.pull_request.is_none());
     };
-    let asked = forge::feedback(&project.repo, request, &pushed.tip);
-    let feedback = project
-        .warn_on_error(OptionalOperation::ReadForge(&job.id), asked)
-        .unwrap_or_default();
-    if let Some(error) = &feedback.permission_error {
-        project.emit(Event::Failed(OptionalOperation::ReadForge(&job.id), error));
-    }
-    feedback.findings
+    Ok(match news.state {
+        PullRequestState::Closed => news.has_lost_base,
+        PullRequestState::Merged => false,
+        PullRequestState::Open => {
+            let has_dead_base = news.base.starts_with("agent/")
+                && stacked_on(project, job)?.as_ref() != Some(&news.base);
+            has_feedback
+                || has_dead_base
+                || !status.pushed
+                || job.brief.unposted_replies().next().is_some()
+        }
+    })
 }

@@ -257,6 +257,9 @@ impl Run<'_> {
             )));
         }
         let last = self.job.brief.follow_ups.last();
+        if last.is_some_and(|follow_up| follow_up.origin.is_some() && follow_up.file.is_none()) {
+            return Ok(Some("Address a comment on the pull request".to_owned()));
+        }
         let commented = last.and_then(|follow_up| follow_up.file.as_ref());
         Ok(commented.map(|path| format!("Address a comment on {}", text::title(path, KIB))))
     }

@@ -10,9 +10,9 @@ use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
 use crate::history::HistoryReader;
-use crate::job::{BlockReason, Circumstance, Job, Step, Transition};
+use crate::job::{BlockReason, Circumstance, Job, Step};
 use crate::land::{LandOptions, LandingCandidate};
-use crate::publish::{self, PushMode};
+use crate::publish::{self, Feedback, PushMode};
 use crate::run::{self, Run, RunConfig, RunPause, RunnerState};
 use crate::store::{
     Claim, Event, HoldoffWait, Inbox, OptionalOperation, Presence, Project, WaitReason,
@@ -147,7 +147,9 @@ impl ScheduledJob {
                 return Ok(WorkerStop::Ended);
             }
         }
-        self.take_feedback(project)?;
+        if self.config.rounds > 0 {
+            Feedback::fetch(project, &self.job).hand_to(project, &self.claim, &mut self.job)?;
+        }
         loop {
             let run = Run::enter(project, &self.claim, &mut self.job, &self.config, runner)?;
             match steps::advance(run)? {
@@ -165,27 +167,6 @@ impl ScheduledJob {
             self.publish(project);
         }
         Ok(WorkerStop::Ended)
-    }
-
-    /// Sends the job back to its agent if its pull request has new comments or failures.
-    fn take_feedback(&mut self, project: &Project) -> Result<()> {
-        if self.config.rounds == 0 {
-            return Ok(());
-        }
-        let (ids, findings): (Vec<_>, Vec<_>) =
-            publish::feedback(project, &self.job).into_iter().unzip();
-        if let Some(request) = &mut self.job.pull_request
-            && !findings.is_empty()
-        {
-            request.seen.extend(ids);
-            project.emit(Event::SentBack(&self.job.id, &findings));
-            self.job
-                .progress
-                .apply(Transition::FeedbackReceived(findings))?;
-            self.job.evidence.reviewed = None;
-            self.claim.save(&self.job)?;
-        }
-        Ok(())
     }
 
     /// Pushes the job and opens its pull request. If the remote or the forge fails, the job stays

@@ -5,6 +5,7 @@ mod brief;
 mod forecast;
 mod order;
 mod plan_tree;
+mod pull_request;
 mod reading;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 pub use self::brief::{ChangeSummary, Section, brief, detail_heading};
 pub use self::order::{landing_order, with_dependencies_first};
+pub use self::pull_request::PullRequestStatus;
 pub use self::reading::{of, read_all, read_all_quickly, without_runner};
 use crate::git::Oid;
 use crate::history::BaseComparison;
@@ -90,6 +92,8 @@ pub struct Status {
     /// Whether the job's last commit is the commit that was last pushed.
     pub pushed: bool,
     pub pr_url: Option<String>,
+    /// How its pull request stood when a run last read it.
+    pub pr: Option<PullRequestStatus>,
     /// Whether `revert` has undone the job's landing.
     pub reverted: bool,
     pub tasks: Option<TaskCounts>,
@@ -147,6 +151,7 @@ impl Status {
             port: job.port,
             pushed: false,
             pr_url: job.pull_request.as_ref().map(|request| request.url.clone()),
+            pr: None,
             reverted: false,
             is_reviewed: false,
             tasks: None,

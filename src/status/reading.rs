@@ -1,6 +1,7 @@
 //! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
 //! slower one over its worktree and history.
 
+use super::PullRequestStatus;
 use super::{State, Status, forecast};
 use crate::error::Result;
 use crate::git::Oid;
@@ -41,6 +42,7 @@ impl Status {
     /// Fills in the fields that need only the job's record, locks and refs.
     pub(super) fn read_refs(&mut self, reader: &HistoryReader) -> Result<()> {
         let project = reader.project;
+        self.pr = PullRequestStatus::of(reader.project, &self.job)?;
         self.has_unread_follow_up = self.job.read_inbox(&project.store)?;
         let attempts = self.job.open_attempts(&project.store)?;
         self.job.update_attempt_summaries(&attempts);

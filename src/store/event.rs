@@ -81,6 +81,13 @@ pub enum Event<'a> {
         number: u64,
         by: &'a str,
     },
+    IssueLabelledWithoutAccess {
+        number: u64,
+        by: &'a str,
+    },
+    /// This many new comments on the job's pull request go to its agent.
+    Commented(&'a JobId, usize),
+    PullRequestClosed(&'a JobId),
     /// An agent has hit a usage limit or an outage. Emitted only for the first job that it affects.
     Unavailable {
         job: &'a Job,

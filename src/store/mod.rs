@@ -11,6 +11,7 @@ mod journal;
 mod landing_log;
 mod presence;
 mod project;
+mod pull_request_news;
 mod records;
 mod retention_clock;
 mod unreported;

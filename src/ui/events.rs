@@ -190,6 +190,24 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         ))
         .with_hint("to follow up a finished job, 'git agent restore' it first"),
         Event::PushAttempted(job, push_result) => landing::push_outcome(job, push_result),
+        Event::IssueLabelledWithoutAccess { number, by } => UserMessage::warning(format!(
+            "skipping issue {number}: {by} labelled it, and has no write access"
+        ))
+        .with_hint(format!(
+            "read it, and then take it with 'git agent add --issue {number}'"
+        )),
+        Event::Commented(job, count) => UserMessage::progress(format!(
+            "back to its agent with {} from the pull request",
+            text::count(count, "comment")
+        ))
+        .about(job),
+        Event::PullRequestClosed(job) => UserMessage::warning(
+            "its pull request was closed without being merged",
+        )
+        .about(job)
+        .with_hint(format!(
+            "drop it with 'git agent drop {job}', or open another with 'git agent push {job} --pr'"
+        )),
         Event::IssueEdited { number, by } => UserMessage::warning(format!(
             "skipping issue {number}: {by} has edited it since it was labelled"
         ))

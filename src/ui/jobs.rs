@@ -12,7 +12,9 @@ use super::style::DIM;
 use super::{CYAN, GREEN, PLAIN, RED, Table, UserMessage, YELLOW, flags};
 use crate::error::Result;
 use crate::git::Base;
+use crate::job::PullRequestState;
 use crate::job::{BlockReason, StepName};
+use crate::status::PullRequestStatus;
 use crate::status::{State, Status};
 use crate::store::Project;
 use crate::text;
@@ -252,6 +254,22 @@ pub(super) fn command_to_continue(status: &Status) -> String {
         Some(BlockReason::Dependency | BlockReason::Login) => "git agent run --all".to_owned(),
         _ if status.job.brief.has_task() => format!("git agent run {id}"),
         _ => format!("git agent run {id} --from checks"),
+    }
+}
+
+/// Says how a pull request stands, unless it is just waiting to be merged.
+pub(super) fn pull_request_news(pr: &PullRequestStatus) -> Option<String> {
+    let failing = text::listed(&pr.failing);
+    match pr.state {
+        PullRequestState::Merged => Some("its pull request is merged".to_owned()),
+        PullRequestState::Closed => {
+            Some("its pull request was closed without being merged".to_owned())
+        }
+        PullRequestState::Open if pr.out_of_tries => {
+            Some(format!("it fails CI, and has run out of tries: {failing}"))
+        }
+        PullRequestState::Open if !pr.failing.is_empty() => Some(format!("it fails CI: {failing}")),
+        PullRequestState::Open => None,
     }
 }
 

@@ -10,7 +10,7 @@ use super::output::human_size;
 use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, local_time};
 use crate::checks::flake_log::Flake;
 use crate::job::Block;
-use crate::job::{BlockReason, JobId};
+use crate::job::{BlockReason, JobId, PullRequestState};
 use crate::memory::Note;
 use crate::ops::NextReport;
 use crate::status::{self, State, Status};
@@ -31,6 +31,8 @@ pub struct Agenda<'a> {
     /// `order`, or depends on a job that cannot land.
     later: Vec<AgendaItem<'a>>,
     pushed: Vec<AgendaItem<'a>>,
+    /// Pushed jobs whose pull request is closed or fails CI.
+    pr_trouble: Vec<AgendaItem<'a>>,
     blocked: Vec<AgendaItem<'a>>,
     interrupted: Vec<AgendaItem<'a>>,
     active: Vec<AgendaItem<'a>>,
@@ -114,6 +116,12 @@ impl<'a> Agenda<'a> {
                 self.later.push(AgendaItem { status, command });
                 continue;
             }
+            if status.pushed
+                && let Some(command) = command_for_pull_request(status)
+            {
+                self.pr_trouble.push(AgendaItem { status, command });
+                continue;
+            }
             if status.pushed {
                 let command = "git fetch && git agent gc".to_owned();
                 self.pushed.push(AgendaItem { status, command });
@@ -174,6 +182,7 @@ impl<'a> Agenda<'a> {
             "Ready, but to be taken up once those have landed"
         };
         self.write_section(&mut page, later, &self.later);
+        self.write_section(&mut page, "Pull requests that need you", &self.pr_trouble);
         self.write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
         self.write_section(&mut page, "Blocked", &self.blocked);
         self.write_section(&mut page, "Interrupted", &self.interrupted);
@@ -282,6 +291,9 @@ impl<'a> Agenda<'a> {
         for flag in status.flags.iter().flatten() {
             page.wrap(YELLOW, &indented(&flags::summary(flag)));
         }
+        if let Some(news) = status.pr.as_ref().and_then(jobs::pull_request_news) {
+            page.wrap(YELLOW, &indented(&news));
+        }
         for line in status.conflict_lines().iter().chain(&status.pr_url) {
             page.wrap(PLAIN, &indented(line));
         }
@@ -293,6 +305,21 @@ fn heading_with_count(heading: &str, items: &[AgendaItem]) -> String {
         format!("{heading} ({})", items.len())
     } else {
         heading.to_owned()
+    }
+}
+
+/// Returns the command to suggest if the job's pull request is closed or fails CI.
+fn command_for_pull_request(status: &Status) -> Option<String> {
+    let (id, pr) = (&status.id, status.pr.as_ref()?);
+    match pr.state {
+        PullRequestState::Closed => Some(format!("git agent drop {id}")),
+        PullRequestState::Open if pr.out_of_tries => {
+            Some(format!("git agent run {id} --pr -m '<what to try>'"))
+        }
+        PullRequestState::Open if !pr.failing.is_empty() => {
+            Some(format!("git agent run {id} --pr"))
+        }
+        PullRequestState::Open | PullRequestState::Merged => None,
     }
 }
 

@@ -31,13 +31,12 @@ pub(super) fn all(project: &Project, options: schedule::SchedulerOptions) -> Res
     Ok(ids)
 }
 
-/// Returns whether a ready job needs a push or a pull request, or has feedback on its pull request.
-/// A job whose pull request is up to date is left alone until new feedback arrives.
 fn needs_publishing(project: &Project, status: &Status) -> bool {
     status.can_land()
-        && (!status.pushed
-            || status.pr_url.is_none()
-            || !publish::feedback(project, &status.job).is_empty())
+        && project.warn_on_error(
+            OptionalOperation::Take(&status.id),
+            publish::needs_publishing(project, status),
+        ) == Some(true)
 }
 
 /// Fetches the base, and returns whether it passes its checks.
