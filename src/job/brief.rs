@@ -15,6 +15,8 @@ use crate::text::KIB;
 /// The maximum size in bytes of a task and its follow-ups together.
 pub const TASK_LIMIT: usize = 256 * KIB;
 
+const EARLIER_FINDINGS_LIMIT: usize = 20;
+
 /// The part of a job's record that holds its agents' instructions and their reports.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,7 +69,8 @@ pub struct Brief {
     pub review: Option<String>,
     /// The findings that the last passing review reported even though it passed.
     pub review_findings: Vec<Finding>,
-    /// The findings of the reviews that asked for rework, oldest first.
+    /// The findings of the reviews that asked for rework, and the failures of checks that an agent has
+    /// worked on, oldest first. A later round is told of them, so that it doesn't undo the fixes.
     pub earlier_findings: Vec<Finding>,
     /// The number of the issue that the job resolves.
     pub issue: Option<u64>,
@@ -122,6 +125,15 @@ impl Brief {
         if of_commit.is_some() {
             self.commit_message = of_commit;
         }
+    }
+
+    pub fn record_earlier_findings(&mut self, findings: impl Iterator<Item = Finding>) {
+        self.earlier_findings.extend(findings);
+        let excess = self
+            .earlier_findings
+            .len()
+            .saturating_sub(EARLIER_FINDINGS_LIMIT);
+        self.earlier_findings.drain(..excess);
     }
 
     pub fn record_refusals(&mut self, calls: impl Iterator<Item = String>) {

@@ -60,11 +60,28 @@ impl Run<'_> {
         self.job.brief.record_replies(outbox.replies);
         let Some(question) = outbox.question else {
             self.job.brief.finish_follow_ups();
+            self.remember_failed_checks();
             return Ok(StepOutcome::Apply(Transition::Coded));
         };
         // The agent's work so far is committed if possible. Otherwise it stays in the worktree.
         let _ = self.commit_worktree()?;
         Ok(StepOutcome::block(BlockReason::Question, question))
+    }
+
+    /// Keeps the end of each failure of a check that the agent has just worked on.
+    fn remember_failed_checks(&mut self) {
+        let failures = self
+            .job
+            .progress
+            .findings()
+            .iter()
+            .filter(|finding| finding.check().is_some());
+        self.job
+            .brief
+            .record_earlier_findings(failures.map(|finding| Finding {
+                message: text::tail(&finding.message, 500),
+                ..finding.clone()
+            }));
     }
 
     pub fn commit(&mut self) -> Result<StepOutcome> {

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::flags::CredentialScanner;
 use crate::git::{Commit, Oid, git};
 use crate::history::{HistoryReader, OwnChange};
-use crate::job::{Circumstance, Finding, FindingSource, Flag, Job, Stage, Step};
+use crate::job::{Circumstance, Finding, FindingSource, Flag, Job, Stage};
 use crate::stage::{OUTBOX, StageContext};
 use crate::store::Project;
 use crate::text::{self, KIB};
@@ -47,7 +47,7 @@ pub(super) fn render(
         "plan": job.brief.plan,
         "findings": bullets(job.progress.findings()),
         "check_log": check_log(context, job),
-        "earlier_findings": earlier_findings(job),
+        "earlier_findings": earlier_findings(job, stage),
         "commits": commits(project, job, stage)?,
         "other_jobs": OtherJobs::of(project, job)?,
         "proved": job.evidence.assessment.as_ref().and_then(|assessment| assessment.proved),
@@ -171,11 +171,14 @@ fn bullets(findings: &[Finding]) -> String {
     text::head(&lines.concat(), FINDINGS_LIMIT)
 }
 
-/// Lists what earlier reviews found, except what the code stage is told to fix now.
-fn earlier_findings(job: &Job) -> String {
+/// Lists what earlier rounds were to fix, except what the code stage is told to fix now. A stage
+/// that judges the work is not told of failed checks, since those have passed by then.
+fn earlier_findings(job: &Job, stage: Stage) -> String {
     let mut earlier = job.brief.earlier_findings.clone();
-    if job.progress.step() == Some(&Step::Code) {
+    if stage == Stage::Code {
         earlier.retain(|finding| !job.progress.findings().contains(finding));
+    } else {
+        earlier.retain(|finding| finding.check().is_none());
     }
     bullets(&earlier)
 }

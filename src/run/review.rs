@@ -8,9 +8,6 @@ use crate::job::{BlockReason, Finding, FindingSource, Stage, StepName, Transitio
 use crate::provision;
 use crate::stage::{Completion, ReviewVerdict};
 
-/// How many findings of earlier reviews are kept to show to the next review.
-const EARLIER_FINDINGS_LIMIT: usize = 20;
-
 impl Run<'_> {
     /// Runs the review or the verify step, each of which has its own agent and prompt. The step
     /// passes at once if it has no agent.
@@ -60,9 +57,9 @@ impl Run<'_> {
             self.context
                 .log_message(&format!("{stage}: needs-rework"))?;
             let findings = findings_of(stage, verdict);
-            let earlier = &mut self.job.brief.earlier_findings;
-            earlier.extend(findings.iter().cloned());
-            earlier.drain(..earlier.len().saturating_sub(EARLIER_FINDINGS_LIMIT));
+            self.job
+                .brief
+                .record_earlier_findings(findings.iter().cloned());
             return Ok(self.send_back(BlockReason::Review, findings));
         }
         self.context.log_message(&format!("{stage}: pass"))?;

@@ -203,3 +203,12 @@ Its agent's reply
 "#]],
     );
 }
+
+#[test]
+fn a_later_round_is_told_which_failure_an_earlier_one_fixed() {
+    let s = Sandbox::new();
+    s.check("test ! -f bad || { echo 'The name is taken'; exit 1; }");
+    s.coded(0, "one", "touch work; rm bad || touch bad");
+    s.coded(0, "one", "touch more");
+    s.prints(0, "grep -A3 '^# What earlier' $T/prompt.one.code.1", str![]);
+}
