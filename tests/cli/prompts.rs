@@ -208,7 +208,17 @@ Its agent's reply
 fn a_later_round_is_told_which_failure_an_earlier_one_fixed() {
     let s = Sandbox::new();
     s.check("test ! -f bad || { echo 'The name is taken'; exit 1; }");
-    s.coded(0, "one", "touch work; rm bad || touch bad");
+    s.agent("code", "touch work; rm bad || touch bad");
+    s.sh("git agent run one -m task");
     s.coded(0, "one", "touch more");
-    s.prints(0, "grep -A3 '^# What earlier' $T/prompt.one.code.1", str![]);
+    s.prints(
+        0,
+        "grep -A3 '^# What earlier' $T/prompt.one.code.1",
+        str![[r#"
+# What earlier rounds were asked to fix
+
+- check 'check': it exited with 1
+  The name is taken
+"#]],
+    );
 }
