@@ -3,15 +3,13 @@
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
-use std::time::Duration;
 
-use serde::Deserialize;
-
+use super::arguments::{FollowUp, NewJob, Nothing, OneJob, Wait};
 use super::truncate;
 use crate::agents::AgentChoice;
-use crate::config::Period;
-use crate::error::{Result, refusal, refuse};
-use crate::job::{JobId, TASK_LIMIT};
+
+use crate::error::{Result, refuse};
+use crate::job::TASK_LIMIT;
 use crate::land::LandOptions;
 use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
@@ -22,40 +20,7 @@ use crate::ui::next::Agenda;
 use crate::ui::{self, UserMessage};
 use crate::{files, text};
 
-/// The default timeout of `wait`. It is under a minute, after which some clients abandon a call.
-const DEFAULT_WAIT: Duration = Duration::from_secs(50);
-
-/// The arguments of all the tools. Each tool accepts only some of them.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Arguments {
-    id: Option<JobId>,
-    task: Option<String>,
-    after: Vec<JobId>,
-    agent: Option<String>,
-    model: Option<String>,
-    timeout: Option<Timeout>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a length of time, such as \"90s\"")]
-enum Timeout {
-    Seconds(u32),
-    Written(Period),
-}
-
-impl Arguments {
-    fn id(&self) -> Result<&JobId> {
-        self.id.as_ref().ok_or_else(|| refusal!("no job is named"))
-    }
-
-    fn selection(&self) -> Selection {
-        match &self.id {
-            Some(id) => Selection::These(vec![id.clone()]),
-            None => Selection::All,
-        }
-    }
-
+impl NewJob {
     fn names(&self) -> Result<JobNames> {
         match (&self.id, &self.task) {
             (Some(id), _) => Ok(JobNames::Given(vec![id.clone()])),
@@ -65,10 +30,7 @@ impl Arguments {
     }
 
     fn task(&self) -> Result<Option<String>> {
-        let Some(task) = &self.task else {
-            return Ok(None);
-        };
-        text::trimmed_non_empty(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?).map(Some)
+        self.task.as_deref().map(checked_task).transpose()
     }
 
     fn job_options(&self) -> NewJobOptions {
@@ -85,7 +47,11 @@ impl Arguments {
     }
 }
 
-pub(super) fn list(project: &Project, _: &Arguments) -> Result<String> {
+fn checked_task(task: &str) -> Result<String> {
+    text::trimmed_non_empty(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?)
+}
+
+pub(super) fn list(project: &Project, _: Nothing) -> Result<String> {
     let jobs = ops::list(
         project,
         &ListRequest {
@@ -96,17 +62,17 @@ pub(super) fn list(project: &Project, _: &Arguments) -> Result<String> {
     truncate::truncate_json(&ui::json::listing(&jobs)?)
 }
 
-pub(super) fn show(project: &Project, arguments: &Arguments) -> Result<String> {
-    let status = ops::show(project, ops::find(project, Some(arguments.id()?))?)?;
+pub(super) fn show(project: &Project, OneJob { id }: OneJob) -> Result<String> {
+    let status = ops::show(project, ops::find(project, Some(&id))?)?;
     truncate::truncate_json(&ui::json::job_details(project, &status)?)
 }
 
-pub(super) fn next(project: &Project, _: &Arguments) -> Result<String> {
+pub(super) fn next(project: &Project, _: Nothing) -> Result<String> {
     truncate::truncate_json(&ui::json::versioned(&Agenda::new(&ops::next(project)?))?)
 }
 
-pub(super) fn diff(project: &Project, arguments: &Arguments) -> Result<String> {
-    let job = ops::find(project, Some(arguments.id()?))?;
+pub(super) fn diff(project: &Project, OneJob { id }: OneJob) -> Result<String> {
+    let job = ops::find(project, Some(&id))?;
     let git = ops::diff(project, &job, DiffScope::WithDependencies)?;
     truncate::truncate_stream(
         git.args(["--no-color", "--no-ext-diff", "--patch-with-stat"])
@@ -114,8 +80,8 @@ pub(super) fn diff(project: &Project, arguments: &Arguments) -> Result<String> {
     )
 }
 
-pub(super) fn logs(project: &Project, arguments: &Arguments) -> Result<String> {
-    let job = ops::find(project, Some(arguments.id()?))?;
+pub(super) fn logs(project: &Project, OneJob { id }: OneJob) -> Result<String> {
+    let job = ops::find(project, Some(&id))?;
     let Some(mut log) = files::optional(File::open(ops::log_file(project, Some(&job))))? else {
         return Ok("Nothing has run there yet.".to_owned());
     };
@@ -132,7 +98,7 @@ pub(super) fn logs(project: &Project, arguments: &Arguments) -> Result<String> {
     Ok(mark.to_owned() + &truncate::truncate_stream(log)?)
 }
 
-pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
+pub(super) fn add(project: &Project, arguments: NewJob) -> Result<String> {
     let request = AddRequest {
         names: arguments.names()?,
         task: arguments.task()?,
@@ -146,7 +112,7 @@ pub(super) fn add(project: &Project, arguments: &Arguments) -> Result<String> {
     ))
 }
 
-pub(super) fn run(project: &Project, arguments: &Arguments) -> Result<String> {
+pub(super) fn run(project: &Project, arguments: NewJob) -> Result<String> {
     let request = RunRequest {
         job_options: arguments.job_options(),
         ..RunRequest::detached(arguments.names()?, arguments.task()?)
@@ -154,39 +120,37 @@ pub(super) fn run(project: &Project, arguments: &Arguments) -> Result<String> {
     Ok(ui::outcomes::detached_or_idle(&ops::run(project, request)?.outcome).first_line())
 }
 
-pub(super) fn tell(project: &Project, arguments: &Arguments) -> Result<String> {
-    let id = arguments.id()?;
+pub(super) fn tell(project: &Project, FollowUp { id, task }: FollowUp) -> Result<String> {
     let request = TellRequest {
         id: id.clone(),
-        text: arguments.task()?.unwrap_or_default(),
+        text: checked_task(&task)?,
         at: None,
     };
     Ok(ui::outcomes::follow_up_added(id.as_str(), &ops::tell(project, request)?).plain())
 }
 
-pub(super) fn wait(project: &Project, arguments: &Arguments) -> Result<String> {
-    let timeout = match arguments.timeout {
-        Some(Timeout::Seconds(seconds)) => Duration::from_secs(seconds.into()),
-        Some(Timeout::Written(period)) => period.0,
-        None => DEFAULT_WAIT,
-    };
+pub(super) fn wait(project: &Project, arguments: Wait) -> Result<String> {
+    let timeout = arguments.timeout();
+    let selection = arguments
+        .id
+        .map_or(Selection::All, |id| Selection::These(vec![id]));
     truncate::truncate_json(&ui::json::listing(&ops::wait(
         project,
-        &arguments.selection(),
+        &selection,
         Some(timeout),
     )?)?)
 }
 
-pub(super) fn stop(project: &Project, arguments: &Arguments) -> Result<String> {
+pub(super) fn stop(project: &Project, OneJob { id }: OneJob) -> Result<String> {
     Ok(lines(ui::outcomes::stopped(&ops::stop(
         project,
-        &arguments.selection(),
+        &Selection::These(vec![id]),
     )?)))
 }
 
-pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> {
+pub(super) fn merge(project: &Project, OneJob { id }: OneJob) -> Result<String> {
     let request = MergeRequest {
-        jobs: arguments.selection(),
+        jobs: Selection::These(vec![id]),
         options: LandOptions {
             for_an_agent: true,
             ..LandOptions::default()
@@ -205,8 +169,8 @@ pub(super) fn merge(project: &Project, arguments: &Arguments) -> Result<String> 
     Ok(said)
 }
 
-pub(super) fn drop(project: &Project, arguments: &Arguments) -> Result<String> {
-    Ok(ui::outcomes::dropped(&ops::drop_job(project, arguments.id()?)?).plain())
+pub(super) fn drop(project: &Project, OneJob { id }: OneJob) -> Result<String> {
+    Ok(ui::outcomes::dropped(&ops::drop_job(project, &id)?).plain())
 }
 
 fn lines(messages: impl IntoIterator<Item = UserMessage>) -> String {

@@ -1,206 +1,194 @@
 //! A Model Context Protocol server on standard input and output, for an agent that hands out jobs.
-//! It calls the same `ops` functions as the commands. Each message is one line of JSON-RPC.
+//! It calls the same `ops` functions as the commands. The protocol is `rmcp`'s job. This is the only
+//! asynchronous code in git-agent, and each call leaves it for a thread of its own.
 
+mod arguments;
 mod handlers;
 mod tools;
 mod truncate;
 
 use std::collections::HashMap;
-use std::io::{BufRead, Read};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::{OwnedMutexGuard, RwLock, mpsc};
 
 pub use self::tools::ToolAccess;
-use self::tools::ToolCall;
+use self::tools::{Order, ToolCall};
 use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
-use crate::store::Project;
-use crate::text::MIB;
-use crate::ui;
+use crate::job::JobId;
+use crate::process::lock;
+use crate::store::{Event, Project};
+use crate::text::{self, MIB};
+use crate::ui::{self, UserMessage};
 
-/// The supported protocol versions, newest first.
-const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const MESSAGE_LIMIT: usize = 2 * MIB;
 
-const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
-const METHOD_NOT_FOUND: i32 = -32601;
-const INVALID_PARAMS: i32 = -32602;
+/// How often a call reports progress when nothing new has happened. Clients give up on a silent one.
+const HEARTBEAT: Duration = Duration::from_secs(3);
 
 const INSTRUCTIONS: &str = "Each job is one change, which an agent makes in a git worktree and branch of its own. \
     Start one with 'run', then 'wait' for it, and read it with 'show' and 'diff'. That agent knows nothing but \
     its task. Only a person can approve a job that is blocked for approval.";
 
-/// A queued tool call, with its JSON-RPC request id and the token that cancels it.
-struct QueuedCall {
-    id: Value,
-    call: ToolCall,
-    cancel: Cancel,
-}
-
-/// The state of the thread that reads messages. It queues tool calls, and answers other requests
-/// itself.
 struct Server {
+    project: Project,
     access: ToolAccess,
-    queue: Sender<QueuedCall>,
-    /// The cancellation token of each tool call, keyed by request id.
-    cancels: HashMap<String, Cancel>,
+    /// A lock for each job, by which the calls that name it keep their order.
+    turns: Mutex<HashMap<JobId, Arc<tokio::sync::Mutex<()>>>>,
+    /// Shared by every call's thread, so that the server can wait for all of them.
+    calls: Arc<RwLock<()>>,
 }
 
-/// Runs the server. Returns when the input has ended and every call is answered, or on a signal.
+/// Runs the server until its input ends or it gets a signal. Calls still at work are then cancelled.
 pub fn serve(project: &Project, access: ToolAccess) -> Result<()> {
     Cancel::on_signals()?;
-    let (queue, requests) = mpsc::channel();
+    let calls = Arc::new(RwLock::new(()));
     let server = Server {
+        project: project.reloaded(),
         access,
-        queue,
-        cancels: HashMap::new(),
+        turns: Mutex::default(),
+        calls: calls.clone(),
     };
-    // Read on a separate thread, because a signal does not interrupt a blocked read.
-    std::thread::spawn(move || server.listen());
-    process_calls(project, &requests);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
+    let served = runtime.block_on(async {
+        let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
+            .with_max_line_length(MESSAGE_LIMIT);
+        let service = rmcp::service::serve_directly(server, transport, None);
+        let stop = service.cancellation_token();
+        tokio::spawn(async {
+            while !Cancel::default().is_requested() {
+                tokio::time::sleep(TICK).await;
+            }
+            stop.cancel();
+        });
+        let ended = service.waiting().await;
+        drop(calls.write().await);
+        ended
+    });
+    // The thread that reads standard input can't be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    served?;
     Ok(())
 }
 
-/// Performs the queued calls in the order in which they arrived. Each `wait` call gets its own
-/// thread, so that it does not block later calls.
-fn process_calls(project: &Project, requests: &Receiver<QueuedCall>) {
-    std::thread::scope(|scope| {
-        while !project.cancel().is_requested() {
-            match requests.recv_timeout(TICK) {
-                Ok(request) if request.call.is_wait() => {
-                    drop(scope.spawn(|| answer(project, request)))
-                }
-                Ok(request) => answer(project, request),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-        }
-    });
-}
-
-/// Performs a tool call and sends its result. A cancelled request gets no response.
-fn answer(project: &Project, QueuedCall { id, call, cancel }: QueuedCall) {
-    if cancel.is_requested() {
-        return;
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("git-agent", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
     }
-    let result = call.perform(project, &cancel);
-    if !cancel.is_requested() {
-        reply(&id, result);
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::list(self.access)))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = ToolCall::parse(
+            &request.name,
+            request.arguments.unwrap_or_default(),
+            self.access,
+        )
+        .map_err(|error| {
+            ErrorData::invalid_params(truncate::truncate_text(&error.to_string()), None)
+        })?;
+        let turn = self.wait_for_turn(call.job.clone(), call.order).await;
+        let running = self.calls.clone().read_owned().await;
+
+        let (sender, messages) = mpsc::unbounded_channel();
+        let cancel = CancelOnDrop(Cancel::default());
+        let project =
+            self.project
+                .cancelled_by(&cancel.0)
+                .with_listener(Arc::new(move |event: Event| {
+                    if let Some(message) = ui::describe(&event) {
+                        let _ = sender.send(message);
+                    }
+                }));
+        let work = tokio::task::spawn_blocking(move || {
+            let _held = (turn, running);
+            call.perform(&project)
+        });
+        Ok(follow(work, messages, &context).await?.into())
     }
 }
 
 impl Server {
-    fn listen(mut self) -> Result<()> {
-        let mut input = std::io::stdin().lock();
-        loop {
-            let mut line = Vec::new();
-            if input
-                .by_ref()
-                .take(MESSAGE_LIMIT as u64)
-                .read_until(b'\n', &mut line)?
-                == 0
-            {
-                return Ok(());
-            }
-            if line.len() == MESSAGE_LIMIT && !line.ends_with(b"\n") {
-                input.skip_until(b'\n')?;
-                reject(
-                    &Value::Null,
-                    INVALID_REQUEST,
-                    "the message is larger than the limit of 2 MiB",
-                );
-            } else if !line.trim_ascii().is_empty() {
-                match serde_json::from_slice(&line) {
-                    Ok(message) => self.dispatch(&message),
-                    Err(error) => reject(&Value::Null, PARSE_ERROR, &error.to_string()),
-                }
-            }
-        }
-    }
-
-    /// Validates one JSON-RPC message and dispatches it. Responses from the client, and
-    /// notifications other than cancellations, are ignored.
-    fn dispatch(&mut self, message: &Value) {
-        let id = message.get("id");
-        let usable_id = id.filter(|id| id.is_string() || id.is_number());
-        let params = &message["params"];
-        match (message["method"].as_str(), id) {
-            _ if message["jsonrpc"] != "2.0" || id != usable_id => reject(
-                usable_id.unwrap_or(&Value::Null),
-                INVALID_REQUEST,
-                "that is not one JSON-RPC 2.0 message",
-            ),
-            (Some("notifications/cancelled"), None) => {
-                if let Some(cancel) = self.cancels.remove(&params["requestId"].to_string()) {
-                    cancel.request();
-                }
-            }
-            (Some(_), None) => {}
-            (Some(method), Some(id)) => self.serve_request(id, method, params),
-            (None, _) if message.get("result").or(message.get("error")).is_some() => {}
-            (None, _) => reject(
-                id.unwrap_or(&Value::Null),
-                INVALID_REQUEST,
-                "it names no method",
-            ),
-        }
-    }
-
-    fn serve_request(&mut self, id: &Value, method: &str, params: &Value) {
-        match method {
-            "initialize" => {
-                let version = VERSIONS
-                    .into_iter()
-                    .find(|known| params["protocolVersion"] == *known);
-                let server = json!({"name": "git-agent", "version": env!("CARGO_PKG_VERSION")});
-                reply(
-                    id,
-                    json!({
-                        "protocolVersion": version.unwrap_or(VERSIONS[0]),
-                        "capabilities": {"tools": {}},
-                        "serverInfo": server,
-                        "instructions": INSTRUCTIONS,
-                    }),
-                );
-            }
-            "ping" => reply(id, json!({})),
-            "tools/list" => reply(id, json!({"tools": tools::list(self.access)})),
-            "tools/call" => match ToolCall::parse(params, self.access) {
-                Ok(call) => {
-                    let cancel = Cancel::default();
-                    self.cancels.insert(id.to_string(), cancel.clone());
-                    // Sending fails only when the server is shutting down.
-                    let _ = self.queue.send(QueuedCall {
-                        id: id.clone(),
-                        call,
-                        cancel,
-                    });
-                }
-                Err(error) => reject(id, INVALID_PARAMS, &error.to_string()),
-            },
-            _ => reject(
-                id,
-                METHOD_NOT_FOUND,
-                &format!("there is no method '{method}'"),
-            ),
-        }
+    /// Waits for the earlier calls that set up the call's job. Returns the lock if this is one too.
+    async fn wait_for_turn(&self, job: Option<JobId>, order: Order) -> Option<OwnedMutexGuard<()>> {
+        let id = job.filter(|_| order != Order::AtOnce)?;
+        let turn = lock(&self.turns).entry(id).or_default().clone();
+        Some(turn.lock_owned().await).filter(|_| order == Order::SetsUp)
     }
 }
 
-fn reply(id: &Value, result: Value) {
-    send(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
+/// Cancels a call's work when the client has cancelled the request, or has gone.
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.request();
+    }
 }
 
-fn reject(id: &Value, code: i32, message: &str) {
-    send(
-        &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": truncate::truncate_text(message)}}),
-    );
-}
+/// Waits for a call's work, and reports its messages as progress if the client has asked for that.
+/// Any warnings follow the result, in a second text.
+async fn follow(
+    mut work: tokio::task::JoinHandle<Result<String>>,
+    mut messages: mpsc::UnboundedReceiver<UserMessage>,
+    context: &RequestContext<RoleServer>,
+) -> Result<CallToolResult, ErrorData> {
+    let mut warnings = Vec::new();
+    let mut latest = "at work".to_owned();
+    let mut reports = 0.0;
+    let outcome = loop {
+        tokio::select! {
+            biased;
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
+            Some(message) = messages.recv() => {
+                latest = text::title(&message.plain(), 200);
+                warnings.extend(message.is_warning_or_error().then(|| message.plain()));
+            }
+            ended = &mut work => break ended.unwrap_or_else(|panic| Err(panic.into())),
+            () = tokio::time::sleep(HEARTBEAT) => {}
+        }
+        if let Some(token) = context.meta.get_progress_token() {
+            reports += 1.0;
+            let progress = ProgressNotificationParam::new(token, reports).with_message(&latest);
+            let _ = context.peer.notify_progress(progress).await;
+        }
+    };
 
-/// Writes one message to standard output. A failure is ignored: if the client has gone, standard
-/// input ends too, and that stops the server.
-fn send(message: &Value) {
-    let _ = ui::print_raw(format!("{message}\n").as_bytes());
+    let mut result = match outcome {
+        Ok(words) => CallToolResult::success(vec![ContentBlock::text(words)]),
+        Err(error) => CallToolResult::error(vec![ContentBlock::text(truncate::truncate_text(
+            &UserMessage::error(&error).plain(),
+        ))]),
+    };
+    if !warnings.is_empty() {
+        result.content.push(ContentBlock::text(text::head(
+            &warnings.join("\n"),
+            truncate::LIMIT / 8,
+        )));
+    }
+    Ok(result)
 }

@@ -30,6 +30,10 @@ impl Client {
 
     fn ask(&mut self, line: impl ToString) -> Value {
         self.send(line);
+        self.receive()
+    }
+
+    fn receive(&mut self) -> Value {
         let mut reply = String::new();
         self.replies.read_line(&mut reply).unwrap();
         serde_json::from_str(&reply).unwrap()
@@ -111,15 +115,17 @@ fn a_client_hands_out_a_job_and_lands_it_only_if_it_may() {
 fn bad_messages_get_protocol_errors_and_the_server_goes_on() {
     let s = Sandbox::new();
     let mut client = Client::of(&s, "git agent mcp");
+    client.send("{");
     for (message, code) in [
-        ("{".to_owned(), -32700),
         ("[]".to_owned(), -32600),
-        ("x".repeat(3 << 20), -32600),
-        (r#"{"id": 1, "method": "ping"}"#.to_owned(), -32600),
         (
-            r#"{"jsonrpc": "2.0", "id": {}, "method": "ping"}"#.to_owned(),
+            format!(
+                r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {{"name": "{}"}}}}"#,
+                "x".repeat(3 << 20)
+            ),
             -32600,
         ),
+        (r#"{"id": 1, "method": "ping"}"#.to_owned(), -32600),
         (
             r#"{"jsonrpc": "2.0", "id": 1, "method": "nothing"}"#.to_owned(),
             -32601,
@@ -213,4 +219,54 @@ fn what_a_client_edits_in_a_job_does_not_count_as_work_by_hand() {
             .to_string(),
         "waits for your approval",
     );
+}
+
+#[test]
+fn the_current_version_needs_no_handshake() {
+    let s = Sandbox::new();
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let reply = Client::of(&s, "git agent mcp").ask(
+        json!({"jsonrpc": "2.0", "id": 1, "method": "server/discover", "params": {"_meta": meta}}),
+    );
+    has(
+        &reply["result"]["supportedVersions"].to_string(),
+        "2026-07-28",
+    );
+}
+
+#[test]
+fn calls_that_are_sent_together_keep_their_order_for_one_job() {
+    let s = Sandbox::new();
+    s.simple_agent();
+    s.sh("git config agent.setup 'sleep 0.5'");
+    let mut client = Client::of(&s, "git agent mcp");
+    client.send(call(1, "add", json!({"id": "one", "task": "Tidy up"})));
+    client.send(call(2, "run", json!({"id": "one"})));
+    client.send(call(3, "wait", json!({"id": "one", "timeout": "5m"})));
+    let replies = [(); 3].map(|()| client.receive());
+    assert_eq!(replies.each_ref().map(|reply| &reply["id"]), [1, 2, 3]);
+    assert_eq!(s.state("one"), "ready");
+}
+
+#[test]
+fn a_merge_reports_progress_holds_up_no_call_and_ends_with_its_request_or_the_server() {
+    for is_cancelled in [true, false] {
+        let s = Sandbox::new();
+        s.worked("one", "echo 1 > a.txt");
+        s.check("echo $$ > $T/checking; sleep 600");
+        let mut client = Client::of(&s, "exec git-agent mcp --allow-landing");
+        let mut merge = call(7, "merge", json!({"id": "one"}));
+        merge["params"]["_meta"] = json!({"progressToken": "p"});
+        assert_eq!(client.ask(merge)["method"], "notifications/progress");
+        s.until("test -s $T/checking");
+        client.send(call(8, "show", json!({"id": "one"})));
+        while client.receive()["id"] != 8 {}
+        if is_cancelled {
+            client.send(r#"{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}"#);
+        } else {
+            s.sh(&format!("kill {}", client.server.id()));
+        }
+        s.until("! kill -0 $(cat $T/checking)");
+        assert_eq!(s.state("one"), "open");
+    }
 }
