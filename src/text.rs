@@ -130,6 +130,16 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .min_by_key(|candidate| distance(candidate))
 }
 
+/// Writes a length of time in at most two units, as in `45s`, `3m 20s` or `2h 5m`.
+pub fn length_of_time(seconds: i64) -> String {
+    let rounded = if seconds >= 3600 {
+        seconds / 60 * 60
+    } else {
+        seconds.max(0)
+    };
+    format!("{:#}", jiff::SignedDuration::from_secs(rounded))
+}
+
 /// Quotes a word for a POSIX shell, if it needs that.
 pub fn shell_quoted(word: &str) -> String {
     let quoted = shlex::Quoter::new().allow_nul(true).quote(word);

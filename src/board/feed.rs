@@ -3,18 +3,17 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::Read;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::job::JobId;
+use crate::ops;
 use crate::status::{self, Status};
 use crate::store::Project;
 use crate::text::{self, KIB};
 use crate::ui::{self, UserMessage};
-use crate::{files, ops};
 
 /// The most bytes of a log or a diff that the pane loads.
 const PANE_LIMIT: u64 = 256 * KIB as u64;
@@ -167,16 +166,10 @@ impl Feed {
                 let diff = ops::diff(project, &status.job, ops::DiffScope::WithDependencies)?;
                 read_printable(diff.args(["--no-color", "--no-ext-diff", "--"]).stream()?)
             }
-            Pane::Log => {
-                let path = ops::log_file(project, Some(&status.job));
-                let Some(mut log) = files::optional(File::open(&path)).at(&path)? else {
-                    return Ok(String::new());
-                };
-                log.seek(SeekFrom::Start(
-                    log.metadata()?.len().saturating_sub(PANE_LIMIT),
-                ))?;
-                read_printable(log)
-            }
+            Pane::Log => Ok(
+                status::end_of_log(project, &status.job, PANE_LIMIT as usize)?
+                    .replace('\t', "    "),
+            ),
         }
     }
 }

@@ -43,6 +43,7 @@ pub fn open(project: &Project) -> Result<()> {
         jobs: Vec::new(),
         table: TableState::new().with_selected(0),
         pane: Pane::Log,
+        is_pane_chosen: false,
         content: String::new(),
         scroll: 0,
         mode: Mode::Browsing,
@@ -179,7 +180,18 @@ impl Board {
     }
 
     /// Selects a row, and asks the feed for that job's pane.
+    /// Selects a job. One that is at work opens on its log, and any other on its brief, until the
+    /// user has chosen a pane.
     fn select(&mut self, row: usize) {
+        if let Some(status) = self.jobs.get(row)
+            && !self.is_pane_chosen
+        {
+            self.pane = if status.state.is_active() {
+                Pane::Log
+            } else {
+                Pane::Details
+            };
+        }
         self.table.select(Some(row));
         self.content.clear();
         self.scroll = 0;
@@ -227,6 +239,7 @@ impl Board {
             KeyCode::Up | KeyCode::Char('k') => self.select(row.saturating_sub(1)),
             KeyCode::Tab => {
                 self.pane = self.pane.next();
+                self.is_pane_chosen = true;
                 self.select(row);
             }
             KeyCode::PageUp if self.pane == Pane::Log => self.scroll += PAGE,

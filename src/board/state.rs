@@ -36,6 +36,7 @@ pub(super) struct Board {
     pub(super) jobs: Vec<Status>,
     pub(super) table: TableState,
     pub(super) pane: Pane,
+    pub(super) is_pane_chosen: bool,
     pub(super) content: String,
     /// How many lines the pane is scrolled from its starting position: up from the end of a log, or
     /// down from the top of anything else.

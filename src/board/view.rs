@@ -85,7 +85,12 @@ fn cells(status: &Status) -> [(anstyle::Style, String); 8] {
         (ui::YELLOW, ui::flags::names(status)),
         (ui::RED, jobs::conflicts(status)),
         (ui::PLAIN, jobs::cost(status.cost_usd)),
-        (ui::PLAIN, status.title.clone().unwrap_or_default()),
+        (
+            ui::PLAIN,
+            jobs::now(status)
+                .or(status.title.clone())
+                .unwrap_or_default(),
+        ),
     ]
 }
 

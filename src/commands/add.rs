@@ -23,7 +23,7 @@ use crate::ui;
 pub struct Args {
     /// Names for the jobs: letters, digits, '.', '_' and '-'. Without one, the task's first words
     /// are taken
-    #[arg(required_unless_present_any = ["issue", "label", "plan", "message", "file"], value_name = "id")]
+    #[arg(required_unless_present_any = ["issue", "label", "plan", "finding", "message", "file"], value_name = "id")]
     ids: Vec<String>,
     /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have
     /// after and check
@@ -35,6 +35,9 @@ pub struct Args {
     /// The same for each open issue with this label that was never taken before
     #[arg(long, value_name = "name", conflicts_with_all = ["ids", "message", "file"])]
     label: Option<String>,
+    /// Make a job of this finding, which 'next' lists, and take it off that list
+    #[arg(long, value_name = "name", conflicts_with_all = ["ids", "plan", "issue", "label", "message", "file"])]
+    finding: Option<String>,
     #[command(flatten)]
     text: TextArgs,
     /// The agent that codes: claude, codex, gemini, opencode, or one of your own
@@ -91,6 +94,8 @@ impl Args {
                 done: ops::add_plan(&project, &plan, &job_options)?,
                 failures: Vec::new(),
             }
+        } else if let Some(name) = &self.finding {
+            ops::add_finding(&project, name, job_options)?
         } else if let Some(number) = self.issue {
             ops::add_issues(&project, &Issues::One(number), &job_options)?
         } else if let Some(label) = &self.label {

@@ -27,6 +27,7 @@ impl Args {
             ui::json::print(&agenda)?;
         } else {
             agenda.page().show(&project.repo)?;
+            ops::mark_seen(&project, &morning.unseen)?;
         }
         Ok(Exit::Done)
     }

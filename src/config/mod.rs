@@ -7,6 +7,7 @@ mod guard_settings;
 mod layer;
 mod settings;
 mod starter;
+mod test_paths;
 mod trust;
 mod values;
 

@@ -1,6 +1,6 @@
 //! Reads commits and changes in the form that is shown to people: messages and line counts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 use serde::Serialize;
@@ -49,6 +49,12 @@ pub struct FileStat {
     /// The file's path, or its old and new paths if it was renamed.
     #[serde(skip)]
     pub names: Vec<PathBuf>,
+}
+
+impl FileStat {
+    pub fn new_path(&self) -> &Path {
+        self.names.last().map_or(Path::new(""), PathBuf::as_path)
+    }
 }
 
 impl Repo {

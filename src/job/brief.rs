@@ -92,6 +92,9 @@ pub struct FollowUp {
     /// That line's number when the comment was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// That line's text, by which it is found after it has moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_text: Option<String>,
     /// Set if the text is a comment from the job's pull request, and not the user's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<CommentOrigin>,
@@ -221,6 +224,19 @@ impl Brief {
 }
 
 impl FollowUp {
+    /// Returns a comment on a line without the place and the excerpt that come before its words.
+    pub fn words(&self) -> &str {
+        let preamble = match (&self.file, &self.origin) {
+            (_, Some(_)) => 1,
+            (Some(_), None) => 2,
+            (None, None) => 0,
+        };
+        self.text
+            .splitn(preamble + 1, "\n\n")
+            .last()
+            .unwrap_or_default()
+    }
+
     pub fn new(text: String) -> Self {
         Self {
             question: None,
@@ -228,6 +244,7 @@ impl FollowUp {
             state: FollowUpState::Open,
             file: None,
             line: None,
+            line_text: None,
             origin: None,
             reply: None,
         }

@@ -35,6 +35,8 @@ pub struct StageRecord {
     pub model: Option<String>,
     /// Whether the turn continued an earlier session.
     pub resumed: bool,
+    #[serde(default)]
+    pub cost_usd: Option<f64>,
 }
 
 /// The latest result of one check on a job.

@@ -22,6 +22,7 @@ use crate::files::Lock;
 use crate::git::Base;
 use crate::history::HistoryReader;
 use crate::job::{BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict};
+use crate::store::Activity;
 use crate::store::{OptionalOperation, Project};
 use crate::{status, text, worktree};
 
@@ -54,7 +55,15 @@ pub fn land(
         let project = &project.reloaded();
         match next_batch(project, &mut candidates, options, &mut landings) {
             Ok(batch) => {
-                landings.extend(land_in_one_branch(project, lock.as_ref(), batch, options))
+                let moving = batch.iter().filter(|_| !options.dry_run);
+                let ids: Vec<_> = moving.map(|candidate| candidate.job.id.clone()).collect();
+                for id in &ids {
+                    project.store.begin_activity(id, Activity::Landing, "");
+                }
+                landings.extend(land_in_one_branch(project, lock.as_ref(), batch, options));
+                for id in &ids {
+                    project.store.end_activity(id);
+                }
             }
             Err(error) => landings.extend(fail_all(std::mem::take(&mut candidates), &error)),
         }

@@ -52,7 +52,7 @@ fn describe(project: &Project, claim: &Claim) -> Result<()> {
         .text()?;
     let file = worktree.git_dir().join("COMMIT_EDITMSG");
     files::write(&file, format!("{suggestion}\n\n{help}\n"))?;
-    let edited = editor::edit(project, &file)?;
+    let edited = editor::edit(project, &file, None)?;
     let message = git!(worktree, "stripspace", "--strip-comments")
         .input(edited)
         .text()?;

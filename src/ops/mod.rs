@@ -3,6 +3,7 @@
 //! call these functions, and do the formatting and printing themselves.
 
 mod add;
+mod add_finding;
 mod approve;
 mod diff;
 mod doctor;
@@ -34,6 +35,7 @@ mod trust;
 mod wait;
 
 pub use self::add::{AddRequest, NewJobOptions, add};
+pub use self::add_finding::add_finding;
 pub use self::approve::{Approved, approve};
 pub use self::diff::{DiffScope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor, try_checks};
@@ -44,7 +46,7 @@ pub use self::issues::{Issues, add_issues};
 pub use self::list::{ListRequest, list};
 pub use self::logs::log_file;
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
-pub use self::next::{NextReport, next};
+pub use self::next::{NextReport, mark_seen, next};
 pub use self::open::{open, reopen};
 pub use self::per_job::PerJob;
 pub use self::pick::pick;

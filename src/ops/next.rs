@@ -8,8 +8,9 @@ use crate::job::JobId;
 use crate::memory::{Note, NoteKind};
 use crate::process;
 use crate::saved::trash;
-use crate::status::{self, ChangeSummary, Status};
-use crate::store::{OptionalOperation, Project, RecentUsage, UsageLog};
+use crate::stage::Caller;
+use crate::status::{self, ChangeSummary, Goal, Status};
+use crate::store::{OptionalOperation, Project, RecentUsage, UnseenLanding, UsageLog};
 
 /// Everything that may need a person's attention, which `next` shows.
 pub struct NextReport {
@@ -17,6 +18,9 @@ pub struct NextReport {
     /// The findings in the project's memory.
     pub findings: Vec<Note>,
     pub flakes: Vec<Flake>,
+    /// The jobs that runs have landed since the user last looked.
+    pub unseen: Vec<UnseenLanding>,
+    pub goals: Vec<Goal>,
     pub usage: Vec<RecentUsage>,
     /// The size of the saved work in the trash, if it is large.
     pub saved_bytes: Option<u64>,
@@ -41,6 +45,8 @@ pub fn next(project: &Project) -> Result<NextReport> {
         ))
     });
     Ok(NextReport {
+        unseen: project.store.unseen_landings()?,
+        goals: Goal::of_live_jobs(project, &jobs)?,
         sizes: sizes.into_iter().flatten().collect(),
         jobs,
         findings,
@@ -48,4 +54,12 @@ pub fn next(project: &Project) -> Result<NextReport> {
         usage: UsageLog::read(&project.store)?.recent(),
         saved_bytes: trash::size_if_large(project)?,
     })
+}
+
+/// Records that the user has seen these landings. A look from inside a job doesn't count.
+pub fn mark_seen(project: &Project, landings: &[UnseenLanding]) -> Result<()> {
+    if Caller::of(&project.repo.location) != Caller::User {
+        return Ok(());
+    }
+    project.store.mark_landings_seen(landings)
 }

@@ -98,6 +98,11 @@ pub(super) fn comment(path: &Path, content: &str, line: usize, text: &str) -> Fo
     FollowUp {
         file: Some(path.display().to_string()),
         line: Some(line),
+        line_text: content
+            .lines()
+            .nth(line.saturating_sub(1))
+            .filter(|words| words.len() < 300)
+            .map(String::from),
         ..FollowUp::new(format!("{excerpt}\n\n{text}"))
     }
 }

@@ -103,6 +103,7 @@ impl Run<'_> {
             agent: agent.name.clone(),
             model: agent.model.clone(),
             resumed: earlier.is_some(),
+            cost_usd: None,
         });
         self.save()?;
 
@@ -158,10 +159,9 @@ impl Run<'_> {
             .budget
             .spend(self.job.family_key(), usage.cost_usd.unwrap_or(0.0));
         self.run_record().usage += usage;
-        if let Some(record) = self.run_record().stages.last_mut()
-            && transcript.model.is_some()
-        {
-            record.model = transcript.model.clone();
+        if let Some(record) = self.run_record().stages.last_mut() {
+            record.model = transcript.model.clone().or(record.model.take());
+            record.cost_usd = usage.cost_usd;
         }
         let logged = UsageLog::add(&project.store, &agent.name, usage, &transcript.windows);
         project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), logged);

@@ -114,6 +114,10 @@ fn apply_verdict(
     project.emit(Event::Landing(&entry.job, verdict));
     if verdict.has_landed() {
         project.warn_on_error(
+            OptionalOperation::SaveRecord(&entry.job.id),
+            project.store.add_unseen_landing(&entry.job),
+        );
+        project.warn_on_error(
             OptionalOperation::Cleanup(&entry.job.id),
             catch_panic(|| clean_up(project, &entry)),
         );

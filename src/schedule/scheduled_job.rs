@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::dependencies::{self, DependencyStatus};
 use super::fetch::Fetcher;
 use super::{SchedulerOptions, steps};
+use crate::agents::UnavailableCause;
 use crate::cancel::Cancel;
 use crate::error::{Result, catch_panic};
 use crate::files::Lock;
@@ -15,8 +16,9 @@ use crate::land::{LandOptions, LandingCandidate};
 use crate::publish::{self, Feedback, PushMode};
 use crate::run::{self, Run, RunConfig, RunPause, RunnerState};
 use crate::store::{
-    Claim, Event, HoldoffWait, Inbox, OptionalOperation, Presence, Project, WaitReason,
+    Activity, Claim, Event, HoldoffWait, Inbox, OptionalOperation, Presence, Project, WaitReason,
 };
+use crate::text;
 
 pub(super) type ChangedPaths = Arc<BTreeSet<String>>;
 
@@ -138,6 +140,7 @@ impl ScheduledJob {
         options: SchedulerOptions,
     ) -> Result<WorkerStop> {
         let _running = Presence::Running.acquire(project, &self.job.id)?;
+        project.store.end_activity(&self.job.id);
         fetcher.fetch_for(project, &self.job)?;
         match dependencies::dependency_status(project, &self.job)? {
             DependencyStatus::Met => {}
@@ -200,12 +203,27 @@ impl ScheduledJob {
     pub(super) fn wait_for(&mut self, project: &Project, wait: WaitReason) {
         if self.wait.as_ref() != Some(&wait) {
             project.emit(Event::Queued(&self.job.id, &wait));
+            let (activity, what) = match &wait {
+                WaitReason::Slot => (Activity::Waiting, "for a free slot".to_owned()),
+                WaitReason::Dependencies(others) => {
+                    (Activity::Waiting, format!("for {}", text::listed(others)))
+                }
+                WaitReason::OverlappingJob(other) | WaitReason::ClashingJob(other) => {
+                    (Activity::Waiting, format!("for {other} to land"))
+                }
+                WaitReason::Agent(held) if held.cause == UnavailableCause::Limit => {
+                    (Activity::HeldOff, "by a usage limit".to_owned())
+                }
+                WaitReason::Agent(_) => (Activity::HeldOff, "by an outage".to_owned()),
+            };
+            project.store.begin_activity(&self.job.id, activity, &what);
             self.wait = Some(wait);
         }
     }
 
     /// Ends the run. The job stays claimed, but no longer shows as `queued`.
     pub(super) fn end_run(&mut self, project: &Project) {
+        project.store.end_activity(&self.job.id);
         let saved = run::record_end(&self.claim, &mut self.job);
         project.warn_on_error(OptionalOperation::SaveRecord(&self.job.id), saved);
         self.queued_lock = None;

@@ -17,7 +17,7 @@ use crate::config::{Check, OnLimit, Period};
 use crate::error::{Report, Result};
 use crate::files;
 use crate::guard::{ResourceExhausted, Rights, SettingsWatch};
-use crate::job::{Finding, FindingSource, Stage};
+use crate::job::{Finding, FindingSource, JobId, Stage};
 use crate::process::{EndReason, OutputWatcher, SupervisedCommand};
 use crate::store::Event;
 
@@ -190,6 +190,13 @@ impl StageContext<'_> {
             round: self.round,
             what: launch.name,
         });
+        // A check runs in a worktree of the pool, but on behalf of the job that its events name.
+        let job = self.event_subject.parse::<JobId>().ok();
+        if let Some(job) = &job {
+            self.project
+                .store
+                .begin_activity(job, launch.stage.into(), launch.name);
+        }
         let command = SupervisedCommand {
             argv,
             dir: self.root(),
@@ -207,6 +214,9 @@ impl StageContext<'_> {
                 .as_ref()
                 .map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
         });
+        if let Some(job) = &job {
+            self.project.store.end_activity(job);
+        }
         self.project.emit(Event::Ended {
             worktree: &self.event_subject,
         });

@@ -30,7 +30,7 @@ pub use self::caller::{Caller, require_unnested, require_user};
 pub use self::context::StageContext;
 pub use self::environment::unique_name;
 pub use self::launch::Completion;
-pub use self::outbox::{OUTBOX, OutboxContents, ReviewVerdict};
+pub use self::outbox::{EVIDENCE, OUTBOX, OutboxContents, ReviewVerdict};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;
 pub use self::standalone::{run_filter, run_without_repository};

@@ -20,6 +20,11 @@ use crate::text::{self, KIB};
 /// The outbox's path, relative to the top of the worktree.
 pub const OUTBOX: &str = ".agent-outbox";
 
+/// The folder for files such as screenshots, both in the outbox and in the job's records.
+pub const EVIDENCE: &str = "evidence";
+const EVIDENCE_FILES_LIMIT: usize = 20;
+const EVIDENCE_SIZE_LIMIT: usize = 10 * text::MIB;
+
 const FILE_LIMIT: usize = 64 * KIB;
 /// How many notes, and how many findings, one stage may add to project memory.
 const NOTES_LIMIT: usize = 50;
@@ -86,8 +91,12 @@ pub(super) fn reset(root: &Path) -> Result<()> {
     files::remove(&outbox)?;
     // `create_dir_all` would recreate the folder of a worktree that has been deleted meanwhile.
     fs::create_dir(&outbox).at(&outbox)?;
-    for kind in NoteKind::ALL {
-        let folder = outbox.join(kind.folder());
+    for name in NoteKind::ALL
+        .map(NoteKind::folder)
+        .into_iter()
+        .chain([EVIDENCE])
+    {
+        let folder = outbox.join(name);
         fs::create_dir(&folder).at(&folder)?;
     }
     Ok(())
@@ -100,6 +109,17 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     for kind in NoteKind::ALL {
         let filed = add_notes_to_memory(context, kind, &outbox.join(kind.folder()));
         context.project.warn_on_error(operation(), filed);
+    }
+    let evidence = outbox.join(EVIDENCE);
+    if evidence.is_dir() && !evidence.is_symlink() {
+        for file in files::children(&evidence)?
+            .iter()
+            .take(EVIDENCE_FILES_LIMIT + 1)
+        {
+            context
+                .project
+                .warn_on_error(operation(), keep_evidence(context, file));
+        }
     }
     let read_file = |name: &str| read(&outbox.join(name), FILE_LIMIT);
     let optional = |name: &str| {
@@ -140,6 +160,23 @@ pub(super) fn collect(context: &StageContext) -> Result<OutboxContents> {
     };
     files::remove(&outbox)?;
     Ok(contents)
+}
+
+/// Copies a file into the job's records, where it replaces any of the same name.
+fn keep_evidence(context: &StageContext, file: &Path) -> Result<()> {
+    let name = text::title(files::name(file), 100);
+    let metadata = file.symlink_metadata().at(file)?;
+    if name != files::name(file) || name.is_empty() || !metadata.is_file() {
+        refuse!("{EVIDENCE}/{name} is not a plain file with a short name");
+    }
+    if metadata.len() > EVIDENCE_SIZE_LIMIT as u64 {
+        refuse!("{EVIDENCE}/{name} is larger than the limit of 10 MiB");
+    }
+    let folder = context.records_dir.join(EVIDENCE);
+    if !folder.join(&name).exists() && files::children(&folder)?.len() >= EVIDENCE_FILES_LIMIT {
+        refuse!("a job keeps at most {EVIDENCE_FILES_LIMIT} files of {EVIDENCE}/");
+    }
+    files::write(&folder.join(name), fs::read(file).at(file)?)
 }
 
 fn parse_cost(content: &str) -> Result<f64> {

@@ -1,13 +1,14 @@
 //! Builds a job's brief: the sections that a person needs in order to decide on the job, most
 //! urgent first. `show`, `review`, the board and a pull request's body all render these sections.
 
-use super::Status;
+use super::{ChangedFile, Goal, Status, changed_files};
 use crate::error::Result;
-use crate::git::{Commit, FileStat};
+use crate::git::Commit;
 use crate::history::HistoryReader;
 use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, FollowUpState, Job};
+use crate::stage::EVIDENCE;
 use crate::store::Project;
-use crate::text;
+use crate::{files, text};
 
 const FILE_LIMIT: usize = 10;
 const COMMIT_LIMIT: usize = 6;
@@ -15,8 +16,13 @@ const COMMIT_LIMIT: usize = 6;
 /// The changed files and the commits of a job's own change. Uncommitted edits are left out.
 #[derive(Default)]
 pub struct ChangeSummary {
-    pub files: Vec<FileStat>,
+    /// In reading order.
+    pub files: Vec<ChangedFile>,
     pub commits: Vec<Commit>,
+    /// The names of the files that the job's agents have left as evidence.
+    pub evidence: Vec<String>,
+    /// Set if the job wrote a plan that was approved.
+    pub goal: Option<Goal>,
 }
 
 /// One section of a job's brief.
@@ -26,29 +32,34 @@ pub struct Section {
 }
 
 impl ChangeSummary {
-    /// Reads the job's own change. The result is empty if the job's commits have expired.
+    /// Reads the job's own change. It has no files or commits if those have expired.
     pub fn of(project: &Project, status: &Status) -> Result<Self> {
-        let repo = &project.repo;
-        let Some(tip) = &status.tip else {
-            return Ok(Self::default());
+        let (repo, job) = (&project.repo, &status.job);
+        let evidence = files::children(&project.store.dir_of(job).join(EVIDENCE))?;
+        let mut summary = Self {
+            evidence: evidence
+                .iter()
+                .map(|file| files::name(file).to_owned())
+                .collect(),
+            goal: Goal::of(project, job)?,
+            ..Self::default()
         };
-        if !repo.has_object(tip)? {
-            return Ok(Self::default());
+        if let Some(tip) = &status.tip
+            && repo.has_object(tip)?
+        {
+            let (upstream, others) = HistoryReader::new(project).own_range(job, tip)?;
+            if repo.has_object(&upstream)? {
+                summary.files = changed_files(project, job, &upstream, tip)?;
+                summary.commits = repo.log(tip, &others, &[])?;
+            }
         }
-        let (upstream, others) = HistoryReader::new(project).own_range(&status.job, tip)?;
-        if !repo.has_object(&upstream)? {
-            return Ok(Self::default());
-        }
-        Ok(Self {
-            files: repo.file_stats(&upstream, tip)?,
-            commits: repo.log(tip, &others, &[])?,
-        })
+        Ok(summary)
     }
 
     /// Returns the size of the change, as in `3 files, +20 -4`.
     pub fn size(&self) -> String {
-        let added: u64 = self.files.iter().filter_map(|file| file.added).sum();
-        let removed: u64 = self.files.iter().filter_map(|file| file.removed).sum();
+        let added: u64 = self.files.iter().filter_map(|file| file.stat.added).sum();
+        let removed: u64 = self.files.iter().filter_map(|file| file.stat.removed).sum();
         format!(
             "{}, +{added} -{removed}",
             text::count(self.files.len(), "file")
@@ -75,6 +86,9 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     } else if status.reason != Some(BlockReason::Approval) {
         add(detail_heading(status), detail.clone());
     }
+    if let Some(goal) = &work.goal {
+        add("Progress", progress(goal));
+    }
     add("Flags", flags(status));
     let findings = Finding::join(job.progress.findings());
     if findings != detail {
@@ -91,6 +105,10 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     add("Attempts", attempts(job));
     add("Checks", checks(status));
     add("Review", review(status));
+    add(
+        "Evidence, in the folder evidence/ of its records",
+        work.evidence.join("\n"),
+    );
     add("Changes", changes(job, work));
     add("Commits", commits(job, work));
 
@@ -126,6 +144,17 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     );
     add("Handoff", job.brief.handoff.clone().unwrap_or_default());
     Ok(sections)
+}
+
+fn progress(goal: &Goal) -> String {
+    let mut lines = vec![goal.progress()];
+    for status in &goal.jobs {
+        lines.push(match status.reason {
+            Some(reason) => format!("{}: {}: {reason}", status.id, status.state),
+            None => format!("{}: {}", status.id, status.state),
+        });
+    }
+    lines.join("\n")
 }
 
 fn attempts(job: &Job) -> String {
@@ -227,9 +256,7 @@ fn review(status: &Status) -> String {
 }
 
 fn changes(job: &Job, work: &ChangeSummary) -> String {
-    let mut files: Vec<_> = work.files.iter().collect();
-    files
-        .sort_by_key(|file| std::cmp::Reverse(file.added.unwrap_or(0) + file.removed.unwrap_or(0)));
+    let files: Vec<_> = work.files.iter().map(|file| &file.stat).collect();
     let mut lines = Vec::new();
     for file in files.iter().take(FILE_LIMIT) {
         let counts = match (file.added, file.removed) {

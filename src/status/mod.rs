@@ -1,12 +1,16 @@
 //! Derives what a job's record doesn't store: the job's state, how far it is ahead of and behind
 //! its base, and which other jobs it conflicts with.
 
+mod activity;
 mod brief;
 mod forecast;
+mod goals;
 mod order;
 mod plan_tree;
 mod pull_request;
 mod reading;
+mod reading_order;
+mod remarks;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,10 +18,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::activity::{CurrentActivity, end_of_log, spending};
 pub use self::brief::{ChangeSummary, Section, brief, detail_heading};
+pub use self::goals::Goal;
 pub use self::order::{landing_order, with_dependencies_first};
 pub use self::pull_request::PullRequestStatus;
 pub use self::reading::{of, read_all, read_all_quickly, without_runner};
+pub use self::reading_order::{ChangedFile, FileKind, changed_files};
+pub use self::remarks::{Remark, remarks};
 use crate::git::Oid;
 use crate::history::BaseComparison;
 use crate::job::{BlockReason, Flag, Job, JobId, StepName};
@@ -65,6 +73,8 @@ pub struct Status {
     /// The step that a running or interrupted job is at.
     pub stage: Option<StepName>,
     pub round: Option<u32>,
+    /// What it is doing, if it is queued or running.
+    pub now: Option<CurrentActivity>,
     pub branch: String,
     pub base: String,
     /// The job's worktree, if it has one.
@@ -129,6 +139,7 @@ impl Status {
             has_unread_follow_up: false,
             stage: None,
             round: None,
+            now: None,
             branch: job.id.branch(),
             base: job.base.to_string(),
             path: None,

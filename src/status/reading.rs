@@ -1,7 +1,7 @@
 //! Fills in a job's status in two passes: a quick one over its record, locks and refs, then a
 //! slower one over its worktree and history.
 
-use super::PullRequestStatus;
+use super::{CurrentActivity, PullRequestStatus};
 use super::{State, Status, forecast};
 use crate::error::Result;
 use crate::git::Oid;
@@ -78,6 +78,9 @@ impl Status {
         self.reverted = landed::active_revert(&project.repo, job)?.is_some();
         self.lost_dependencies = lost_dependencies(reader, job)?;
         self.set_state(self.state_by_refs(project)?);
+        if self.state.is_active() {
+            self.now = CurrentActivity::of(project, &self.job)?;
+        }
         Ok(())
     }
 

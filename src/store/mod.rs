@@ -14,7 +14,9 @@ mod project;
 mod pull_request_news;
 mod records;
 mod retention_clock;
+mod timeline;
 mod unreported;
+mod unseen_landings;
 mod usage_log;
 
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
@@ -29,4 +31,6 @@ pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::records::{RECORD_FILE, Store};
 pub use self::retention_clock::{RetentionClock, boot_id};
+pub use self::timeline::Activity;
+pub use self::unseen_landings::UnseenLanding;
 pub use self::usage_log::{RecentUsage, UsageLog};

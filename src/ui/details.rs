@@ -63,6 +63,7 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
     );
     field(page, "Tasks", &jobs::tasks(status));
     field(page, "Cost", &jobs::cost(status.cost_usd));
+    field(page, "Spent on", &spending(project, status)?);
     if job.is_finished() && project.repo.find_ref(&job.saved_ref())?.is_some() {
         field(page, "Saved as", &job.saved_ref());
     }
@@ -72,6 +73,20 @@ fn write_fields(page: &mut Page, project: &Project, status: &Status) -> Result<(
         &project.store.dir_of(job).to_string_lossy(),
     );
     Ok(())
+}
+
+/// Lists the activities that took a minute or more, or cost anything.
+fn spending(project: &Project, status: &Status) -> Result<String> {
+    let mut parts = Vec::new();
+    for (activity, (time, usd)) in status::spending(project, &status.job)? {
+        if time.as_mins() > 0 || usd.is_some() {
+            parts.push(format!(
+                "{activity} ({})",
+                jobs::with_cost(text::length_of_time(time.as_secs()), usd)
+            ));
+        }
+    }
+    Ok(parts.join(", "))
 }
 
 /// Writes a `name: value` line, unless the value is empty.

@@ -16,6 +16,7 @@ use crate::job::PullRequestState;
 use crate::job::{BlockReason, StepName};
 use crate::status::PullRequestStatus;
 use crate::status::{State, Status};
+use crate::store::Activity;
 use crate::store::Project;
 use crate::text;
 
@@ -43,11 +44,39 @@ pub fn state(status: &Status) -> String {
 /// Returns the job's current step and round, or an empty string if it has none.
 pub fn stage(status: &Status) -> String {
     match (status.stage, status.round) {
+        _ if status
+            .now
+            .as_ref()
+            .is_some_and(|now| now.activity == Activity::Setup) =>
+        {
+            "setup".to_owned()
+        }
         // A job waits at the judge step while its attempts run, but nothing is judged until they
         // have ended.
         (Some(StepName::Judge), _) if status.state == State::Interrupted => "attempts".to_owned(),
         (Some(stage), Some(round)) => format!("{stage}, round {round}"),
         _ => String::new(),
+    }
+}
+
+/// Says what an active job is doing, and for how long it has been at that.
+pub fn now(status: &Status) -> Option<String> {
+    let now = status.now.as_ref()?;
+    let length = text::length_of_time(jiff::Timestamp::now().duration_since(now.since).as_secs());
+    Some(match now.activity {
+        Activity::Waiting => format!("{length} waiting {}", now.what),
+        Activity::HeldOff => format!("{length} held off {}", now.what),
+        Activity::Landing => format!("{length} landing"),
+        _ if now.line.is_empty() => format!("{length} {}", now.what),
+        _ => format!("{length} {}: {}", now.what, now.line),
+    })
+}
+
+/// Adds the cost to an amount, as in `3m 20s, $0.40`.
+pub fn with_cost(amount: String, usd: Option<f64>) -> String {
+    match usd {
+        Some(_) => format!("{amount}, {}", cost(usd)),
+        None => amount,
     }
 }
 
@@ -74,7 +103,7 @@ pub fn cost(usd: Option<f64>) -> String {
 }
 
 /// Returns the NOTES cell: short facts about a job that its state does not show, such as `dirty`.
-pub(super) fn notes(status: &Status) -> String {
+pub fn notes(status: &Status) -> String {
     let stage = stage(status);
     let is_live = !status.job.is_finished();
     let candidates = [
@@ -107,7 +136,14 @@ pub(super) fn notes(status: &Status) -> String {
 /// Shows the table of `git agent list`, through the pager.
 pub fn list(project: &Project, statuses: &[Status]) -> Result<()> {
     if statuses.is_empty() {
-        UserMessage::progress("No jobs. Start one with: git agent run <id> -m '<task>'").print();
+        UserMessage::progress(match project.store.unseen_landings()?.len() {
+            0 => "No jobs. Start one with: git agent run <id> -m '<task>'".to_owned(),
+            landed => format!(
+                "No jobs are left. 'git agent next' shows the {} that landed.",
+                text::count(landed, "job")
+            ),
+        })
+        .print();
         return Ok(());
     }
     let mut table = Table::new(&[
@@ -258,7 +294,7 @@ pub(super) fn command_to_continue(status: &Status) -> String {
 }
 
 /// Says how a pull request stands, unless it is just waiting to be merged.
-pub(super) fn pull_request_news(pr: &PullRequestStatus) -> Option<String> {
+pub fn pull_request_news(pr: &PullRequestStatus) -> Option<String> {
     let failing = text::listed(&pr.failing);
     match pr.state {
         PullRequestState::Merged => Some("its pull request is merged".to_owned()),

@@ -5,12 +5,13 @@ use serde::Serialize;
 use super::output;
 use crate::config::{CheckId, FlagName};
 use crate::error::Result;
-use crate::git::{Commit, FileStat};
+use crate::git::Commit;
 use crate::history;
 use crate::job::{
     ApprovalMethod, AttemptSummary, CheckRecord, Finding, Flag, FollowUp, PlannedJob, RunRecord,
 };
 use crate::memory::Note;
+use crate::status::ChangedFile;
 use crate::status::{ChangeSummary, Status};
 use crate::store::Project;
 
@@ -41,7 +42,7 @@ struct JobJson<'a> {
     /// The folder with the job's log, and the prompts of each run under `runs/<n>/`.
     records: String,
     runs: &'a [RunRecord],
-    files: &'a [FileStat],
+    files: &'a [ChangedFile],
     commits: &'a [Commit],
     review_findings: Vec<FindingJson<'a>>,
     summary: Option<&'a str>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::jobs::{self, LandingRoute};
+use super::jobs::{self, LandingRoute, with_cost};
 use super::output::human_size;
 use super::{CYAN, PLAIN, Page, YELLOW, count, flags, indented, local_time};
 use crate::checks::flake_log::Flake;
@@ -13,13 +13,18 @@ use crate::job::Block;
 use crate::job::{BlockReason, JobId, PullRequestState};
 use crate::memory::Note;
 use crate::ops::NextReport;
-use crate::status::{self, State, Status};
-use crate::store::RecentUsage;
+use crate::status::{self, Goal, State, Status};
+use crate::store::{RecentUsage, UnseenLanding};
 use crate::text;
 
 /// The most jobs that can be read at a glance. A longer section has a count in its heading, and a
 /// longer list of jobs to merge may be replaced by `--all`.
 const SHORT_LIST_LIMIT: usize = 5;
+
+pub const READY_HEADING: &str = "Ready to land, in this order";
+
+/// How many landings are named. The others are only counted.
+const UNSEEN_LIMIT: usize = 20;
 
 /// The jobs, grouped by what the user should do about them. It is serialised as the JSON of `next`.
 #[derive(Default, Serialize)]
@@ -40,6 +45,8 @@ pub struct Agenda<'a> {
     landed: Vec<AgendaItem<'a>>,
     findings: Vec<OpenFinding<'a>>,
     flaky: &'a [Flake],
+    unseen: &'a [UnseenLanding],
+    goals: &'a [Goal],
     /// What each agent has used in the last 24 hours.
     usage: &'a [RecentUsage],
     /// The disk space that saved work takes, if it is large.
@@ -70,6 +77,8 @@ impl<'a> Agenda<'a> {
     pub fn new(report: &'a NextReport) -> Self {
         let mut agenda = Self {
             flaky: &report.flakes,
+            unseen: &report.unseen,
+            goals: &report.goals,
             usage: &report.usage,
             saved_bytes: report.saved_bytes,
             sizes: report.sizes.clone(),
@@ -153,13 +162,40 @@ impl<'a> Agenda<'a> {
         }
     }
 
+    /// Returns the groups of jobs that have any, each with its heading.
+    pub fn groups(&self) -> Vec<(&'static str, Vec<&'a Status>)> {
+        let groups = [(READY_HEADING, &self.ready)]
+            .into_iter()
+            .chain(self.other_groups());
+        groups
+            .filter(|(_, items)| !items.is_empty())
+            .map(|(heading, items)| (heading, items.iter().map(|item| item.status).collect()))
+            .collect()
+    }
+
+    fn other_groups(&self) -> [(&'static str, &Vec<AgendaItem<'a>>); 8] {
+        let later = if self.ready.is_empty() {
+            "Ready, but cannot land yet"
+        } else {
+            "Ready, but to be taken up once those have landed"
+        };
+        [
+            (later, &self.later),
+            ("Pull requests that need you", &self.pr_trouble),
+            ("Pushed, and waiting to be merged", &self.pushed),
+            ("Blocked", &self.blocked),
+            ("Interrupted", &self.interrupted),
+            ("At work", &self.active),
+            ("Open", &self.open),
+            ("Landed, and still in a worktree", &self.landed),
+        ]
+    }
+
     pub fn page(&self) -> Page {
         let mut page = Page::new();
+        write_unseen(&mut page, self.unseen);
         if let Some(command) = &self.command {
-            page.heading(&heading_with_count(
-                "Ready to land, in this order",
-                &self.ready,
-            ));
+            page.heading(&heading_with_count(READY_HEADING, &self.ready));
             for item in &self.ready {
                 self.describe(&mut page, item.status);
             }
@@ -176,19 +212,21 @@ impl<'a> Agenda<'a> {
             };
             page.put(CYAN, &format!("  {command}")).line("");
         }
-        let later = if self.ready.is_empty() {
-            "Ready, but cannot land yet"
-        } else {
-            "Ready, but to be taken up once those have landed"
-        };
-        self.write_section(&mut page, later, &self.later);
-        self.write_section(&mut page, "Pull requests that need you", &self.pr_trouble);
-        self.write_section(&mut page, "Pushed, and waiting to be merged", &self.pushed);
-        self.write_section(&mut page, "Blocked", &self.blocked);
-        self.write_section(&mut page, "Interrupted", &self.interrupted);
-        self.write_section(&mut page, "At work", &self.active);
-        self.write_section(&mut page, "Open", &self.open);
-        self.write_section(&mut page, "Landed, and still in a worktree", &self.landed);
+        for (heading, items) in self.other_groups() {
+            self.write_section(&mut page, heading, items);
+        }
+        if !self.goals.is_empty() {
+            page.heading("Goals");
+        }
+        for goal in self.goals {
+            page.wrap(
+                PLAIN,
+                &format!("  {} ({}): {}", goal.id, goal.progress(), goal.title),
+            );
+            if let Some(summary) = &goal.summary {
+                page.wrap(PLAIN, &indented(&abridged(summary, &goal.id)));
+            }
+        }
         if !self.flaky.is_empty() {
             page.heading("Flaky checks");
         }
@@ -211,6 +249,10 @@ impl<'a> Agenda<'a> {
         for OpenFinding { note, command } in &self.findings {
             page.wrap(PLAIN, &format!("  {}: {}", note.name, note.title));
             write_command(&mut page, command);
+            write_command(
+                &mut page,
+                &format!("or make it a job: git agent add --finding {}", note.name),
+            );
         }
         if page.is_empty() {
             page.line("Nothing needs you. Start a job with: git agent run <id> -m '<task>'");
@@ -342,7 +384,7 @@ fn alternative_command(status: &Status) -> Option<String> {
 }
 
 /// Returns one line of evidence for a job that has passed: its size, checks and review.
-fn evidence(status: &Status, size: &str) -> String {
+pub fn evidence(status: &Status, size: &str) -> String {
     let brief = &status.job.brief;
     let findings = format!(
         "{} of the review",
@@ -373,7 +415,7 @@ fn evidence(status: &Status, size: &str) -> String {
 
 /// Shortens a long text to its first two and last three lines, where a question or the cause of a
 /// failure tends to be.
-fn abridged(detail: &str, id: &JobId) -> String {
+pub fn abridged(detail: &str, id: &JobId) -> String {
     let mut lines: Vec<_> = detail.lines().map(|line| text::head(line, 300)).collect();
     if lines.len() > 6 {
         let hidden = lines.len() - 5;
@@ -413,6 +455,33 @@ fn command_to_catch_up(status: &Status) -> String {
         format!("git agent run {} --merge", status.id)
     } else {
         jobs::command_to_continue(status)
+    }
+}
+
+fn write_unseen(page: &mut Page, landings: &[UnseenLanding]) {
+    if landings.is_empty() {
+        return;
+    }
+    let cost = landings
+        .iter()
+        .filter_map(|landing| landing.cost_usd)
+        .reduce(|sum, usd| sum + usd);
+    page.heading(&format!(
+        "Landed since you last looked: {}",
+        with_cost(count(landings.len(), "job"), cost)
+    ));
+    for landing in landings.iter().take(UNSEEN_LIMIT) {
+        let took = with_cost(text::length_of_time(landing.seconds), landing.cost_usd);
+        page.wrap(
+            PLAIN,
+            &format!("  {} ({took}): {}", landing.id, landing.title),
+        );
+    }
+    if landings.len() > UNSEEN_LIMIT {
+        page.line(format!(
+            "  and {} more: git agent list --all",
+            landings.len() - UNSEEN_LIMIT
+        ));
     }
 }
 

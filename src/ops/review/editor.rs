@@ -14,6 +14,8 @@ use crate::store::{Event, Project};
 pub(super) trait Form: Serialize + DeserializeOwned {
     /// The name of the file that the editor opens.
     const FILE: &str;
+    /// What gives the text its colours in vim, if the file's name doesn't.
+    const VIM_SCRIPT: Option<&str> = None;
     /// Returns the text before any edits.
     fn text(&self) -> String;
     /// Returns whether both forms show the same version of the job's work.
@@ -47,7 +49,7 @@ pub(super) fn edit_form<F: Form, T>(
             new
         }
     };
-    let taken = edit(project, &file).and_then(|edited| take(&form, &edited));
+    let taken = edit(project, &file, F::VIM_SCRIPT).and_then(|edited| take(&form, &edited));
     if let Err(error) = &taken
         && files::read(&file)?.is_some_and(|now| now != form.text().as_bytes())
     {

@@ -2,50 +2,25 @@
 //! happens to the job.
 
 mod editor;
+mod look;
 mod outcome;
 mod plan;
 mod sheet;
 
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-
+pub use self::look::{Decision, Extent, Look, reword};
 pub use self::outcome::Reviewed;
-use self::sheet::{Answer, Comment, Decision, ReviewSheet};
-use super::{MergeRequest, Selection, approve, tell};
+use self::sheet::{Answer, Comment, ReviewSheet, SheetDiff};
 use crate::error::{Result, refuse};
-use crate::files;
-use crate::git::Oid;
 use crate::history;
-use crate::history::HistoryReader;
-use crate::job::{BlockReason, FollowUp, Job, JobId};
-use crate::land::LandOptions;
-use crate::saved::recover;
+use crate::job::{BlockReason, Job, JobId};
 use crate::stage::{self, require_unnested};
 use crate::status::{self, Status};
-use crate::store::IfRunning;
-use crate::store::{Inbox, Project};
-
-/// How much of a job's change a review shows.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
-    /// Only what has changed since the person last commented or decided.
-    SinceLastReview,
-    Full,
-}
+use crate::store::Project;
 
 /// The input for the text that is shown above the diff.
 pub struct Preamble<'a> {
     pub status: &'a Status,
     pub extent: Extent,
-}
-
-/// The job's change, from `upstream` to `tip`, as it was when a person last commented or decided.
-#[derive(Serialize, Deserialize)]
-struct LastReview {
-    #[serde(rename = "ground")]
-    upstream: Oid,
-    tip: Oid,
 }
 
 /// Returns the jobs that are ready, held for approval or finished plans, in landing order.
@@ -97,23 +72,10 @@ pub fn review(
             None => Reviewed::Skipped,
         });
     }
-    if decision != Decision::Skip {
-        project.require_unchanged(&project.store.require_live(id)?, &sheet.tip)?;
+    if comments > 0 {
+        return Ok(Reviewed::Commented(comments));
     }
-    let (upstream, tip) = project.repo.protect_change_from_gc(
-        &format!("{}/looked", job.ref_prefix()),
-        &sheet.upstream,
-        &sheet.tip,
-    )?;
-    files::write_json(
-        &last_review_file(project, &job),
-        &LastReview { upstream, tip },
-    )?;
-    decide(project, id, decision, &sheet.tip, comments)
-}
-
-fn last_review_file(project: &Project, job: &Job) -> PathBuf {
-    project.store.dir_of(job).join("looked.json")
+    sheet.look.decide(project, id, decision)
 }
 
 fn new_sheet(
@@ -124,24 +86,25 @@ fn new_sheet(
 ) -> Result<ReviewSheet> {
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
-    let tip = job.require_last_commit(repo)?;
-    let (upstream, _) = HistoryReader::new(project).own_range(job, &tip)?;
-    let last = files::read_json_if_intact::<LastReview>(&last_review_file(project, job))?;
-    let from = match last {
-        // Diff against the change that was last reviewed, replayed on the job's current upstream.
-        Some(look) if extent == Extent::SinceLastReview && repo.has_object(&look.tip)? => repo
-            .apply_change(&look.upstream, &look.tip, &upstream)?
-            .into_tree(),
+    let look = Look::at(project, job, job.require_last_commit(repo)?)?;
+    let is_full = extent == Extent::Full;
+    let from = match look.last_reviewed_tree(project, job)? {
+        Some(reviewed) if !is_full => reviewed,
         _ => {
             extent = Extent::Full;
-            upstream.clone()
+            look.upstream.clone()
         }
+    };
+    let diff = SheetDiff {
+        files: status::changed_files(project, job, &from, &look.tip)?,
+        from,
+        remarks: status::remarks(&status),
+        unfolds: is_full,
     };
     ReviewSheet::new(
         repo,
-        upstream,
-        tip,
-        &from,
+        look,
+        &diff,
         &history::message_of_job(project, job)?,
         &render_preamble(
             project,
@@ -160,55 +123,19 @@ fn submit(project: &Project, job: &Job, sheet: &ReviewSheet, edited: &str) -> Re
     if !answer.comments.is_empty() && answer.decision != Decision::Skip {
         refuse!("comments go back to the agent, so they go only with the decision 'skip'");
     }
-    if answer.message.is_some() {
-        let claim = recover::claim(project, &job.id, IfRunning::Refuse)?;
-        let mut job = project.store.require_live(&job.id)?;
-        job.brief.job_message = answer.message.clone();
-        claim.save(&job)?;
+    if let Some(message) = &answer.message {
+        reword(project, &job.id, message)?;
     }
-    if answer.comments.is_empty() {
-        return Ok(answer);
-    }
-    let mut follow_ups = Vec::new();
-    for Comment { anchor, text } in &answer.comments {
-        follow_ups.push(match anchor {
-            Some(anchor) => {
-                let content = project.repo.text_at(&sheet.tip, &anchor.path)?;
-                tell::comment(&anchor.path, &content, anchor.line, text)
-            }
-            None => FollowUp::new(text.clone()),
+    if !answer.comments.is_empty() {
+        let comments = answer.comments.iter().map(|Comment { anchor, text }| {
+            (
+                anchor
+                    .as_ref()
+                    .map(|anchor| (anchor.path.as_path(), anchor.line)),
+                text.as_str(),
+            )
         });
+        sheet.look.comment(project, &job.id, comments)?;
     }
-    let lock = Inbox::lock(project, &job.id)?;
-    Inbox::of(&project.store, &project.store.require_live(&job.id)?).add(&lock, follow_ups)?;
     Ok(answer)
-}
-
-fn decide(
-    project: &Project,
-    id: &JobId,
-    decision: Decision,
-    shown: &Oid,
-    comments: usize,
-) -> Result<Reviewed> {
-    Ok(match decision {
-        Decision::Skip => Reviewed::Commented(comments),
-        Decision::Approve => Reviewed::Approved(approve::approve_shown(project, id, shown)?),
-        Decision::Drop => Reviewed::Dropped(super::drop_job(project, id)?),
-        Decision::Merge => {
-            approve::approve_shown(project, id, shown)?;
-            let options = LandOptions {
-                only_commit: Some(shown.clone()),
-                ..LandOptions::default()
-            };
-            Reviewed::Merged(super::merge(
-                project,
-                &MergeRequest {
-                    jobs: Selection::These(vec![id.clone()]),
-                    options,
-                    cleanup: None,
-                },
-            )?)
-        }
-    })
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reviewed;
 use super::editor::{self, Form};
-use super::sheet::Decision;
+use super::look::Decision;
 use crate::error::{Result, refuse};
 use crate::job::{BlockReason, Job, Plan};
 use crate::ops::plan::{approve_plan, require_plan};

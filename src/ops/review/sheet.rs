@@ -9,9 +9,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::editor::Form;
+use super::look::{Decision, Look};
 use crate::error::{Result, refuse};
 use crate::git::hunk_start;
 use crate::git::{FileStat, FileTexts, Oid, Repo, git};
+use crate::status::{ChangedFile, FileKind, Remark};
 use crate::text::{self, KIB};
 
 /// If a file's diff has more lines or bytes than this, only the file's name and size are shown.
@@ -26,15 +28,6 @@ const LONGEST_LINE: usize = 500;
 /// They are short, so that no editor wraps them.
 const MESSAGE_START: &str = "# <message>\n";
 const MESSAGE_END: &str = "# </message>\n";
-
-/// What a person decides, by the word on the first line of the review.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Decision {
-    Skip,
-    Approve,
-    Merge,
-    Drop,
-}
 
 /// A line of a file in the job's last commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -58,14 +51,20 @@ pub(super) struct Answer {
     pub message: Option<String>,
 }
 
+/// The diff that a review shows.
+pub(super) struct SheetDiff {
+    pub from: Oid,
+    pub files: Vec<ChangedFile>,
+    pub remarks: Vec<Remark>,
+    /// Whether generated files are shown too.
+    pub unfolds: bool,
+}
+
 /// The text of a review before the person edits it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReviewSheet {
-    /// The commit that the job's change starts from. The review shows either the whole change up to
-    /// `tip`, or the part that is new since the last review.
-    #[serde(rename = "ground")]
-    pub upstream: Oid,
-    pub tip: Oid,
+    #[serde(flatten)]
+    pub look: Look,
     /// The job's message, shown below the first line.
     #[serde(default)]
     message: String,
@@ -73,23 +72,12 @@ pub(super) struct ReviewSheet {
     lines: Vec<(String, Option<CommentAnchor>)>,
 }
 
-impl Decision {
-    pub fn parse(line: &str) -> Option<Self> {
-        match line.trim().to_lowercase().as_str() {
-            "skip" => Some(Self::Skip),
-            "approve" => Some(Self::Approve),
-            "merge" => Some(Self::Merge),
-            "drop" => Some(Self::Drop),
-            _ => None,
-        }
-    }
-}
-
 impl Form for ReviewSheet {
     const FILE: &str = "REVIEW";
+    const VIM_SCRIPT: Option<&str> = Some(include_str!("colours.vim"));
 
     fn shows_same_work(&self, other: &Self) -> bool {
-        self.tip == other.tip
+        self.look.tip == other.look.tip
     }
 
     fn text(&self) -> String {
@@ -104,42 +92,62 @@ impl Form for ReviewSheet {
 }
 
 impl ReviewSheet {
-    /// Builds the text: the decision line, the message, the preamble, and the diff from `from` to `tip`.
+    /// Builds the text: the decision line, the message, the preamble, and the diff.
     pub fn new(
         repo: &Repo,
-        upstream: Oid,
-        tip: Oid,
-        from: &Oid,
+        look: Look,
+        diff: &SheetDiff,
         message: &str,
         preamble: &str,
     ) -> Result<Self> {
         let mut sheet = Self {
-            upstream,
-            tip,
+            look,
             message: text::printable(message).trim().to_owned(),
             lines: vec![("skip".to_owned(), None)],
         };
         for line in text::prefixed("# ", &text::printable(preamble)).lines() {
             sheet.lines.push((line.to_owned(), None));
         }
-        for file in repo.file_stats(from, &sheet.tip)? {
-            sheet.add_file(repo, from, &file)?;
+        for file in &diff.files {
+            sheet.add_file(repo, diff, file)?;
         }
         Ok(sheet)
     }
 
-    fn add_file(&mut self, repo: &Repo, from: &Oid, file: &FileStat) -> Result<()> {
+    fn add_file(&mut self, repo: &Repo, diff: &SheetDiff, changed: &ChangedFile) -> Result<()> {
+        let file = &changed.stat;
         let mut spot = CommentAnchor {
-            path: file.names.last().cloned().unwrap_or_default(),
+            path: file.new_path().to_owned(),
             line: 1,
         };
+        let mut remarks = Vec::new();
+        for remark in diff
+            .remarks
+            .iter()
+            .filter(|remark| remark.is_about(&spot.path))
+        {
+            remarks.push((
+                remark.line_in(&repo.text_at(&self.look.tip, &spot.path)?),
+                remark,
+            ));
+        }
 
-        let Some(patch) = self.patch_of(repo, from, file)? else {
+        let is_folded = changed.kind == FileKind::Generated && !diff.unfolds;
+        let patch = if is_folded {
+            None
+        } else {
+            self.patch_of(repo, &diff.from, file)?
+        };
+        let Some(patch) = patch else {
             let size = match (file.added, file.removed) {
+                (Some(added), Some(removed)) if is_folded => {
+                    format!("+{added} -{removed}, generated, which --full shows")
+                }
                 (Some(added), Some(removed)) => format!("+{added} -{removed}, too long to show"),
                 _ => "binary".to_owned(),
             };
             self.add_line(&format!("diff {}: {size}", file.path), &spot);
+            self.add_remarks(remarks, &spot);
             return Ok(());
         };
         let mut next = None;
@@ -154,8 +162,39 @@ impl ReviewSheet {
                 *number += usize::from(!line.starts_with('-'));
             }
             self.add_line(line, &spot);
+            if next.is_some() && line.starts_with([' ', '+']) {
+                let here = remarks
+                    .extract_if(.., |(at, _)| *at == Some(spot.line))
+                    .collect();
+                self.add_remarks(here, &spot);
+            }
         }
+        // What is left is about the whole file, or about lines that the diff doesn't show.
+        self.add_remarks(remarks, &spot);
         Ok(())
+    }
+
+    fn add_remarks(&mut self, remarks: Vec<(Option<usize>, &Remark)>, spot: &CommentAnchor) {
+        for (line, remark) in remarks {
+            let place = line
+                .filter(|line| *line != spot.line)
+                .map(|line| format!(", on line {line}"));
+            let mut words = format!(
+                "{}{}: {}",
+                remark.source,
+                place.unwrap_or_default(),
+                remark.text
+            );
+            if let Some(reply) = &remark.reply {
+                words += &format!("\nits agent: {reply}");
+            }
+            for line in text::printable(&words).lines() {
+                self.lines.push((
+                    format!("# | {line}").trim_end().to_owned(),
+                    Some(spot.clone()),
+                ));
+            }
+        }
     }
 
     /// Returns the patch for one file, or `None` if the file is binary or over a size limit.
@@ -172,7 +211,7 @@ impl ReviewSheet {
             "--patch",
             "--find-renames",
             from,
-            &self.tip,
+            &self.look.tip,
             "--"
         )
         .args(&file.names)
