@@ -33,6 +33,7 @@ mod status;
 mod store;
 mod text;
 mod ui;
+mod web;
 mod worktree;
 
 use std::io::ErrorKind;

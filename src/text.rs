@@ -63,7 +63,8 @@ pub fn printable(text: &str) -> String {
     clean
 }
 
-fn is_harmless(c: char) -> bool {
+/// Returns false for a character that controls a terminal or reorders text.
+pub fn is_harmless(c: char) -> bool {
     let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c == '\t' || !(c.is_control() || reorders_text)
 }

@@ -1,8 +1,9 @@
 //! `git agent board`: opens the live dashboard.
 
+use super::web_args::WebArgs;
 use super::{Exit, shared};
-use crate::board;
 use crate::error::Result;
+use crate::{board, web};
 
 /// Watch and steer all jobs in a live dashboard
 ///
@@ -13,12 +14,21 @@ use crate::error::Result;
 /// quits, and runs go on.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  git agent run --all --detach && git agent board")]
-pub struct Args {}
+  git agent run --all --detach && git agent board
+  git agent board --web")]
+pub struct Args {
+    #[command(flatten)]
+    browser: WebArgs,
+}
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
-        board::open(&shared::open()?)?;
+        let project = shared::open()?;
+        if self.browser.web {
+            web::serve(&project, self.browser.port, "/night")?;
+        } else {
+            board::open(&project)?;
+        }
         Ok(Exit::Done)
     }
 }

@@ -36,6 +36,7 @@ mod stop;
 mod tell;
 mod trust;
 mod wait;
+mod web_args;
 
 use std::ffi::OsString;
 

@@ -1,11 +1,13 @@
 //! `git agent review`: opens jobs in the editor for a decision or comments.
 
+use super::web_args::WebArgs;
 use super::{Exit, merge, shared};
 use crate::error::Result;
 use crate::job::JobId;
 use crate::ops::{self, Extent, Reviewed};
 use crate::store::Project;
 use crate::ui;
+use crate::web;
 
 /// Decide on jobs in git's editor, and comment on their lines
 ///
@@ -17,7 +19,8 @@ use crate::ui;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent review
-  git agent review fix-login --full")]
+  git agent review fix-login --full
+  git agent review --web")]
 pub struct Args {
     /// The jobs. By default, those that are ready or held, in landing order
     #[arg(value_name = "id")]
@@ -25,6 +28,8 @@ pub struct Args {
     /// Show the whole change, and not only what is new since your last look
     #[arg(long)]
     full: bool,
+    #[command(flatten)]
+    browser: WebArgs,
 }
 
 impl Args {
@@ -33,6 +38,13 @@ impl Args {
         let mut ids = shared::ids(&self.ids)?;
         for id in &ids {
             project.store.require_live(id)?;
+        }
+        if self.browser.web {
+            let page = ids.first().map_or("/".to_owned(), |id| {
+                format!("/job?id={id}&full={}", self.full)
+            });
+            web::serve(&project, self.browser.port, &page)?;
+            return Ok(Exit::Done);
         }
         if ids.is_empty() {
             ids = ops::to_review(&project)?;

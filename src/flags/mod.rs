@@ -10,6 +10,7 @@ mod cross_checks;
 mod deletes;
 mod dependencies;
 mod evidence;
+mod highlight;
 mod hold;
 mod large;
 mod manifest;
@@ -31,4 +32,5 @@ pub use self::assess::{
 };
 pub use self::credentials::CredentialScanner;
 pub use self::cross_checks::passes_tests_of;
+pub use self::highlight::{TokenKind, tokens};
 pub use self::hold::{find_held_commits, flags_blocking_push, held_flags, hold_if_flagged};

@@ -50,11 +50,11 @@ pub use self::next::{NextReport, mark_seen, next};
 pub use self::open::{open, reopen};
 pub use self::per_job::PerJob;
 pub use self::pick::pick;
-pub use self::plan::add_plan;
+pub use self::plan::{add_plan, approve_plan};
 pub use self::push::{PushRequest, push};
 pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
-pub use self::review::{Extent, Preamble, Reviewed, review, to_review};
+pub use self::review::{Decision, Extent, Look, Preamble, Reviewed, review, reword, to_review};
 pub use self::run::{
     InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run,
     run_interactive, serve_detached,

@@ -32,11 +32,7 @@ pub fn add_plan(project: &Project, plan: &Plan, job_options: &NewJobOptions) -> 
 
 /// Creates the jobs of the plan that the job `id` wrote. If `shown` is given, it is the text that a
 /// person has just read, and a plan that differs from it is refused.
-pub(super) fn approve_plan(
-    project: &Project,
-    id: &JobId,
-    shown: Option<&str>,
-) -> Result<Vec<Added>> {
+pub fn approve_plan(project: &Project, id: &JobId, shown: Option<&str>) -> Result<Vec<Added>> {
     let lock = plans::lock_batch(project)?;
     let read = project.store.require_live(id)?;
     let plan = require_plan(project, &read)?;

@@ -31,6 +31,6 @@ pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::records::{RECORD_FILE, Store};
 pub use self::retention_clock::{RetentionClock, boot_id};
-pub use self::timeline::Activity;
+pub use self::timeline::{Activity, Span, TIMELINE_FILE};
 pub use self::unseen_landings::UnseenLanding;
 pub use self::usage_log::{RecentUsage, UsageLog};

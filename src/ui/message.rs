@@ -45,11 +45,11 @@ impl UserMessage {
         }
     }
 
-    pub(super) fn result(text: impl Display) -> Self {
+    pub fn result(text: impl Display) -> Self {
         Self::new(MessageKind::Result, text)
     }
 
-    pub(super) fn progress(text: impl Display) -> Self {
+    pub fn progress(text: impl Display) -> Self {
         Self::new(MessageKind::Progress, text)
     }
 

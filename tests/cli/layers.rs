@@ -8,7 +8,7 @@ use regex::Regex;
 /// From the top. A folder may use those of its own layer and below.
 const LAYERS: [&[&str]; 16] = [
     &["commands"],
-    &["board", "mcp"],
+    &["board", "mcp", "web"],
     &["ui"],
     &["ops"],
     &["schedule"],

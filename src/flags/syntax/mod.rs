@@ -36,7 +36,7 @@ const CALLS: [&str; 9] = [
     "scoped_call_expression",
 ];
 /// The node kinds, across all grammars, that a rule means by `string`.
-const STRINGS: [&str; 7] = [
+pub const STRINGS: [&str; 7] = [
     "encapsed_string",
     "interpreted_string_literal",
     "line_string_literal",
@@ -61,7 +61,7 @@ pub struct ParsedSource<'a> {
     original: &'a str,
     /// The file's text with comments replaced by spaces, so that byte offsets stay the same.
     pub code: String,
-    tree: Tree,
+    pub tree: Tree,
 }
 
 /// A node that a rule has matched.

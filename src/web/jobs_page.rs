@@ -1,0 +1,51 @@
+//! The jobs page: what `next` says, with a button for each thing to do.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::templates::{self, job_values};
+use crate::error::Result;
+use crate::status::Status;
+use crate::store::Project;
+use crate::ui::next::{self, Agenda, READY_HEADING};
+use crate::{files, ops};
+
+#[derive(Deserialize)]
+pub(super) struct NoQuery {}
+
+pub(super) fn render(project: &Project, _: NoQuery) -> Result<String> {
+    let report = ops::next(project)?;
+    let row = |status: &Status| {
+        let mut values = job_values(status);
+        values["evidence"] = json!(
+            report
+                .sizes
+                .get(&status.id)
+                .map(|size| next::evidence(status, size))
+        );
+        values["tip"] = json!(status.tip);
+        values
+    };
+    let mut groups = Vec::new();
+    for (heading, statuses) in Agenda::new(&report).groups() {
+        let jobs: Value = statuses.into_iter().map(row).collect();
+        groups.push(
+            json!({ "heading": heading, "is_ready": heading == READY_HEADING, "jobs": jobs }),
+        );
+    }
+    let goals: Value = report.goals.iter().map(|goal| {
+        let jobs: Value = goal.jobs.iter().map(job_values).collect();
+        json!({ "id": goal.id, "title": goal.title, "summary": goal.summary, "landed": goal.landed, "progress": goal.progress(), "jobs": jobs })
+    }).collect();
+    templates::render(
+        "jobs.html",
+        json!({
+            "project": files::name(project.repo.home()),
+            "groups": groups,
+            "goals": goals,
+            "unseen": report.unseen,
+            "findings": report.findings,
+            "flakes": report.flakes,
+        }),
+    )
+}
