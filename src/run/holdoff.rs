@@ -60,7 +60,7 @@ impl HoldoffFile {
     /// Returns whether it is time to retry the agent. A new run retries at once, since the user may
     /// have fixed the problem.
     fn is_due(&self, holdoff: &Holdoff) -> bool {
-        holdoff.next_try <= Timestamp::now() || holdoff.last_try < self.run_began
+        holdoff.next_try <= Timestamp::now() || self.is_unconfirmed(holdoff)
     }
 
     /// Returns whether a job could start the agent now, without taking the retry lock.
@@ -69,6 +69,11 @@ impl HoldoffFile {
             Some(holdoff) => Ok(self.is_due(&holdoff) && !Lock::is_held(&self.retry_lock())?),
             None => Ok(true),
         }
+    }
+
+    /// Returns whether the holdoff is left from an earlier run, and has yet to be confirmed in this one.
+    pub fn is_unconfirmed(&self, holdoff: &Holdoff) -> bool {
+        holdoff.last_try < self.run_began
     }
 
     /// Decides whether a job may start the agent, and takes the retry lock if the job needs it.

@@ -9,7 +9,7 @@ use super::{Run, RunPause, StepOutcome};
 use crate::agents::{
     Agent, AgentChoice, AgentOutcome, Unavailable, UnavailableCause, past_reserve,
 };
-use crate::cancel::Interrupted;
+use crate::cancel::{Interrupted, TICK};
 use crate::config::{OnLimit, Reserve};
 use crate::error::Result;
 use crate::git::Oid;
@@ -96,6 +96,15 @@ impl Run<'_> {
                 let retry_lock = match holdoff_file.admit()? {
                     Admission::Free => None,
                     Admission::Retry(lock) => Some(lock),
+                    // Another job is finding out whether the trouble is over. That is worth waiting
+                    // for even if trouble itself is not.
+                    Admission::HeldOff(holdoff)
+                        if self.context.settings.on_limit == OnLimit::Stop
+                            && holdoff_file.is_unconfirmed(&holdoff) =>
+                    {
+                        self.context.project.cancel().sleep(TICK)?;
+                        continue;
+                    }
                     Admission::HeldOff(holdoff) => {
                         held_off.push((agent.label(), holdoff));
                         break;

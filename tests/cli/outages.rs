@@ -400,3 +400,11 @@ hint: read it with 'git agent diff one', and land it with 'git agent merge one'
     s.expect(1, "git agent run two -m task");
     assert_eq!(s.state("two"), "blocked: checks");
 }
+
+#[test]
+fn once_an_outage_is_over_every_job_goes_on_even_if_the_run_would_not_wait() {
+    let s = with_outage();
+    s.sh("git config agent.onLimit stop");
+    s.expect(1, "git agent run one two three -m task");
+    s.sh("touch $T/up\ngit agent run --all");
+}
