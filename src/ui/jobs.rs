@@ -64,11 +64,11 @@ pub fn now(status: &Status) -> Option<String> {
     let now = status.now.as_ref()?;
     let length = text::length_of_time(jiff::Timestamp::now().duration_since(now.since).as_secs());
     Some(match now.activity {
-        Activity::Waiting => format!("{length} waiting {}", now.what),
-        Activity::HeldOff => format!("{length} held off {}", now.what),
-        Activity::Landing => format!("{length} landing"),
-        _ if now.line.is_empty() => format!("{length} {}", now.what),
-        _ => format!("{length} {}: {}", now.what, now.line),
+        Activity::Waiting => format!("waiting {} ({length})", now.what),
+        Activity::HeldOff => format!("held off {} ({length})", now.what),
+        Activity::Landing => format!("landing ({length})"),
+        _ if now.line.is_empty() => format!("{} ({length})", now.what),
+        _ => format!("{} ({length}): {}", now.what, now.line),
     })
 }
 

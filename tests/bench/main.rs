@@ -9,12 +9,13 @@ mod lab;
 mod night;
 mod peers;
 mod scale;
+mod web;
 
 use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 18] = [
+const BENCHMARKS: [Benchmark; 19] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
@@ -27,6 +28,7 @@ const BENCHMARKS: [Benchmark; 18] = [
     ("flags", flags::cost),
     ("night", night::calm),
     ("storm", night::storm),
+    ("web", web::pages),
     ("runner", scale::runner),
     ("files", scale::files),
     ("jobs", scale::jobs),
