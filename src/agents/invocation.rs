@@ -42,7 +42,7 @@ impl Agent {
         };
 
         let grants = (client.grants)(&AccessNeeds {
-            to_read: request.memory_folders,
+            to_read: request.readable,
             to_write: request.writable,
             is_guarded: request.is_guarded,
             checkout: request.checkout,
@@ -157,8 +157,8 @@ pub struct TurnRequest<'a> {
     pub worktree: &'a Path,
     /// A folder that only this job's stages can read, for data that must stay off the command line.
     pub scratch: &'a Path,
-    /// The folders of project memory.
-    pub memory_folders: Vec<PathBuf>,
+    /// The folders outside the worktree that the prompt names: project memory and attachments.
+    pub readable: Vec<PathBuf>,
     /// The folders outside the worktree that the stage may write.
     pub writable: Vec<PathBuf>,
     pub is_guarded: bool,

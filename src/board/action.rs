@@ -59,6 +59,7 @@ impl BoardAction {
                         id: id.clone(),
                         text: words.clone(),
                         at: None,
+                        attachments: Vec::new(),
                     },
                 )?;
                 Ok(vec![ui::outcomes::follow_up_added(id.as_str(), &told)])

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Exit;
-use super::shared::{self, TextArgs};
+use super::shared::{self, AttachArgs, TextArgs};
 use crate::agents::AgentChoice;
 use crate::error::Result;
 use crate::job::{PLAN_LIMIT, Plan, TASK_LIMIT};
@@ -27,7 +27,7 @@ pub struct Args {
     ids: Vec<String>,
     /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have
     /// after and check
-    #[arg(long, value_name = "file", conflicts_with_all = ["ids", "issue", "label", "message", "file"])]
+    #[arg(long, value_name = "file", conflicts_with_all = ["ids", "issue", "label", "message", "file", "carry", "attach"])]
     plan: Option<PathBuf>,
     /// Make the job issue-<n> from this issue, through 'gh'. Its pull request closes it
     #[arg(long, value_name = "n", conflicts_with_all = ["ids", "label", "message", "file"])]
@@ -63,6 +63,11 @@ pub struct NewJobArgs {
     /// A shell command that this job must pass, beside the project's checks
     #[arg(long, value_name = "command", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Vec<String>,
+    /// Start with a copy of the uncommitted work in your checkout
+    #[arg(long)]
+    carry: bool,
+    #[command(flatten)]
+    attachments: AttachArgs,
 }
 
 impl NewJobArgs {
@@ -77,6 +82,8 @@ impl NewJobArgs {
             checks: self.check.clone(),
             issue: None,
             for_an_agent: false,
+            carry: self.carry,
+            attachments: self.attachments.read()?,
         })
     }
 }

@@ -3,6 +3,7 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
+use super::trial;
 use super::{
     add, approve, board, diff, doctor, drop, gc, init, install, list, logs, mcp, memory, merge,
     next, path, pick, plan, push, restore, revert, review, root, run, show, stop, tell, trust,
@@ -43,6 +44,7 @@ pub(super) enum Command {
     Run(run::Args),
     Plan(plan::Args),
     Review(review::Args),
+    Try(trial::Args),
     Approve(approve::Args),
     Pick(pick::Args),
     Merge(merge::MergeArgs),
@@ -79,6 +81,7 @@ impl Command {
             Self::Plan(args) => args.run(),
             Self::Pick(args) => args.run(),
             Self::Review(args) => args.run(),
+            Self::Try(args) => args.run(),
             Self::Revert(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Merge(args) => args.run(),

@@ -64,7 +64,12 @@ fn user_data_dir() -> Result<PathBuf> {
 /// Returns the parent of the `bin` folder that this program is in. Returns `None` if the program is
 /// not in a `bin` folder, or the user cannot write to the parent.
 fn prefix_of_this_program() -> Result<Option<PathBuf>> {
-    let program = std::env::current_exe()?;
+    // man looks beside the folder on PATH, which may hold only a symlink to the program.
+    let real = std::env::current_exe()?.canonicalize()?;
+    let mut on_path = which::which_all("git-agent").into_iter().flatten();
+    let program = on_path
+        .find(|found| found.canonicalize().is_ok_and(|target| target == real))
+        .unwrap_or(real);
     let bin = program.parent().filter(|dir| dir.ends_with("bin"));
     match bin.and_then(Path::parent) {
         Some(prefix) if rustix::fs::access(prefix, Access::WRITE_OK).is_ok() => {

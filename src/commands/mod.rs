@@ -34,6 +34,7 @@ mod shared;
 mod show;
 mod stop;
 mod tell;
+mod trial;
 mod trust;
 mod wait;
 mod web_args;

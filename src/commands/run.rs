@@ -7,7 +7,9 @@ use super::shared::{self, TextArgs};
 use super::{Exit, notify};
 use crate::config::Reserve;
 use crate::error::{Result, refuse};
+use crate::job::JobId;
 use crate::job::{ATTEMPT_LIMIT, StepName, TASK_LIMIT};
+use crate::ops::JobNames;
 use crate::ops::{
     self, InitRequest, InteractiveRequest, Program, RunMode, RunOutcome, RunRequest, Targets,
 };
@@ -29,12 +31,13 @@ use crate::{schedule, ui};
   git agent run fix-login --from checks
   git agent run fix-login -- npm test")]
 pub struct Args {
-    /// The jobs to run. With -m or -F and no id, a new job is named for the task's first words
-    #[arg(value_name = "id", required_unless_present_any = ["all", "message", "file"])]
+    /// The jobs to run. With -m or -F and no id, a new job is named for the task's first words.
+    /// With neither, it is the job whose worktree you are in
+    #[arg(value_name = "id")]
     ids: Vec<String>,
     /// Run the jobs with a task that are open, interrupted, or blocked by something that may have
     /// passed
-    #[arg(short, long, conflicts_with_all = ["ids", "base", "after"])]
+    #[arg(short, long, conflicts_with_all = ["ids", "base", "after", "carry", "attach"])]
     all: bool,
     #[command(flatten)]
     text: TextArgs,
@@ -75,20 +78,28 @@ pub struct Args {
     #[arg(short, long)]
     detach: bool,
     /// Open the code agent on your terminal, in the job's worktree
-    #[arg(short, long, conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach"])]
+    #[arg(short, long, conflicts_with_all = ["attach", "all", "jobs", "rounds", "from", "merge", "detach"])]
     interactive: bool,
     /// With -i, go on in the conversation of the agent that did the work
     #[arg(long, requires = "interactive", conflicts_with_all = ["agent", "model", "message", "file"])]
     resume: bool,
-    /// Run this command in the job's worktree instead, and exit with its status
+    /// Run this command in the job's worktree instead, and exit with its status. With nothing after
+    /// '--', open your shell there
     #[arg(last = true, value_name = "command")]
-    #[arg(conflicts_with_all = ["all", "jobs", "rounds", "from", "merge", "detach", "interactive"])]
+    #[arg(conflicts_with_all = ["attach", "all", "jobs", "rounds", "from", "merge", "detach", "interactive"])]
     command: Vec<OsString>,
 }
 
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
+        let mut ids = shared::ids(&self.ids)?;
+        if ids.is_empty() && !self.all && !self.text.is_given() {
+            let Some(job) = project.job_here()? else {
+                return Ok(shared::no_job_named());
+            };
+            ids.push(job.id);
+        }
         let is_plain_run =
             !self.all && self.from.is_none() && !self.interactive && self.command.is_empty();
         if self.agent.len() > 1 && !is_plain_run {
@@ -97,19 +108,29 @@ impl Args {
             );
         }
         if self.resume {
-            self.run_interactively(&project, Program::Resumed)
+            self.run_interactively(&project, &ids, Program::Resumed)
         } else if self.interactive {
-            self.run_interactively(&project, Program::Agent)
+            self.run_interactively(&project, &ids, Program::Agent)
         } else if !self.command.is_empty() {
-            self.run_interactively(&project, Program::Command(self.command.clone()))
+            self.run_interactively(&project, &ids, Program::Command(self.command.clone()))
+        } else if std::env::args_os().last().is_some_and(|last| last == "--")
+            && !self.all
+            && !self.text.is_given()
+        {
+            self.run_interactively(&project, &ids, Program::Command(shared::users_shell()))
         } else {
-            self.run_unattended(&project)
+            self.run_unattended(&project, ids)
         }
     }
 
     /// Runs an agent or a command on the user's terminal, in the job's worktree.
-    fn run_interactively(&self, project: &Project, program: Program) -> Result<Exit> {
-        let [id] = &shared::ids(&self.ids)?[..] else {
+    fn run_interactively(
+        &self,
+        project: &Project,
+        ids: &[JobId],
+        program: Program,
+    ) -> Result<Exit> {
+        let [id] = ids else {
             refuse!("name one job: a terminal can only be in one worktree");
         };
         let request = InteractiveRequest {
@@ -121,7 +142,7 @@ impl Args {
         Ok(Exit::ChildCode(ops::run_interactive(project, &request)?))
     }
 
-    fn run_unattended(&self, project: &Project) -> Result<Exit> {
+    fn run_unattended(&self, project: &Project, ids: Vec<JobId>) -> Result<Exit> {
         let mode = self.work()?;
         let agent = if let RunMode::Normal = mode {
             self.agent.first()
@@ -131,8 +152,10 @@ impl Args {
         let request = RunRequest {
             jobs: if self.all {
                 Targets::All
+            } else if ids.is_empty() {
+                Targets::Named(JobNames::FromTask)
             } else {
-                Targets::Named(shared::names(&self.ids)?)
+                Targets::Named(JobNames::Given(ids.clone()))
             },
             mode,
             text: self.text.read(TASK_LIMIT)?,
@@ -150,10 +173,7 @@ impl Args {
             detach: self.detach,
         };
         // With new text, an agent works next and describes the commit.
-        if ui::can_ask()
-            && request.text.is_none()
-            && let Ok(ids) = shared::ids(&self.ids)
-        {
+        if ui::can_ask() && request.text.is_none() {
             ops::describe_hand_work(project, &ids)?;
         }
         if ui::can_ask()

@@ -1,14 +1,18 @@
 //! Code that several commands share: opening the project, parsing job ids and reading `-m` or `-F`.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::IsTerminal;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Exit;
 use crate::error::{AtPath, Report, Result};
+use crate::error::{refusal, refuse};
 use crate::job::{Job, JobId};
 use crate::ops::{self, JobNames, Selection};
+use crate::store::Attachment;
 use crate::store::Project;
 use crate::{git, text, ui};
 
@@ -56,6 +60,22 @@ pub fn named_or_current_job(project: &Project, word: Option<&str>) -> Result<Job
     }
 }
 
+pub fn users_shell() -> Vec<OsString> {
+    vec![
+        std::env::var_os("SHELL")
+            .filter(|shell| !shell.is_empty())
+            .unwrap_or("/bin/sh".into()),
+    ]
+}
+
+/// Says that a command needs a job, and that this is not a job's worktree.
+pub fn no_job_named() -> Exit {
+    ui::fatal(
+        &refusal!("no job was named, and this is not a job's worktree"; "'git agent list' shows the jobs"),
+    );
+    Exit::Usage
+}
+
 /// Prints the errors of the jobs that failed, and returns the exit status. If every job failed, the
 /// command counts as refused.
 pub fn report_failures(failures: &[Report], succeeded: usize) -> Exit {
@@ -82,6 +102,10 @@ pub struct TextArgs {
 }
 
 impl TextArgs {
+    pub fn is_given(&self) -> bool {
+        !self.message.is_empty() || self.file.is_some()
+    }
+
     /// Returns the text of `-m` or `-F`, or `None` if neither was given. Text that is blank or
     /// longer than `limit` bytes is an error.
     pub fn read(&self, limit: usize) -> Result<Option<String>> {
@@ -91,6 +115,37 @@ impl TextArgs {
             Some(file) => read_file(file, limit)?,
         };
         text::trimmed_non_empty(&content).map(Some)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct AttachArgs {
+    /// Give the agent a copy of this file, such as a screenshot or a log. It is never committed
+    #[arg(long, value_name = "file")]
+    attach: Vec<PathBuf>,
+}
+
+impl AttachArgs {
+    pub fn read(&self) -> Result<Vec<Attachment>> {
+        let mut attachments = Vec::new();
+        for file in &self.attach {
+            let mut content = Vec::new();
+            let opened = File::open(git::resolve_user_path(file)).at(file)?;
+            opened
+                .take(Attachment::LIMIT as u64 + 1)
+                .read_to_end(&mut content)
+                .at(file)?;
+            if content.len() > Attachment::LIMIT {
+                refuse!(
+                    "'{}' is larger than the limit of 20 MiB for an attachment",
+                    file.display()
+                );
+            }
+            let name = text::printable(&file.file_name().unwrap_or_default().to_string_lossy())
+                .replace('\n', " ");
+            attachments.push(Attachment { name, content });
+        }
+        Ok(attachments)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `git agent tell`: gives a job a follow-up or an answer.
 
 use super::Exit;
-use super::shared::{self, TextArgs};
+use super::shared::{self, AttachArgs, TextArgs};
 use crate::error::{Result, refuse};
 use crate::job::TASK_LIMIT;
 use crate::ops::{self, FileLine, TellRequest};
@@ -16,11 +16,13 @@ use crate::ui;
   git agent tell fix-login -m 'Keep the old URL working too'
   git agent tell fix-login --at src/login.rs:42 -m 'This can be None'")]
 pub struct Args {
-    /// The job
+    /// The job. By default, the one whose worktree you are in
     #[arg(value_name = "id")]
-    id: String,
+    id: Option<String>,
     #[command(flatten)]
     text: TextArgs,
+    #[command(flatten)]
+    attachments: AttachArgs,
     /// The line that the text is about, by its path from the top of the job's worktree
     #[arg(long, value_name = "path:line", value_parser = parse_place)]
     at: Option<FileLine>,
@@ -41,19 +43,24 @@ fn parse_place(word: &str) -> Result<FileLine, &'static str> {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let id = self.id.parse()?;
+        let id = match (&self.id, project.job_here()?) {
+            (Some(id), _) => id.parse()?,
+            (None, Some(job)) => job.id,
+            (None, None) => return Ok(shared::no_job_named()),
+        };
         let Some(text) = self.text.read(TASK_LIMIT)? else {
             refuse!("there is nothing to tell"; "give the text with -m or -F");
         };
         let told = ops::tell(
             &project,
             TellRequest {
-                id,
+                id: id.clone(),
                 text,
                 at: self.at.clone(),
+                attachments: self.attachments.read()?,
             },
         )?;
-        ui::outcomes::follow_up_added(&self.id, &told).print();
+        ui::outcomes::follow_up_added(id.as_str(), &told).print();
         Ok(Exit::Done)
     }
 }

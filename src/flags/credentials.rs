@@ -14,7 +14,6 @@ use crate::git::{Base, Oid, Repo, git};
 use crate::job::Job;
 use crate::provision::Includes;
 use crate::store::Project;
-use crate::text::KIB;
 
 /// A rule from `rules/credentials.toml` that recognises one kind of credential.
 #[derive(Deserialize)]
@@ -35,7 +34,6 @@ static CREDENTIALS: LazyLock<Vec<CredentialRule>> =
 
 /// A `.env` value shorter than this is taken to be a port, a name or a switch, and not a secret.
 const SHORTEST_VALUE: usize = 16;
-const ENV_FILE_LIMIT: usize = 256 * KIB;
 
 /// A credential found in a text.
 pub(super) struct CredentialMatch {
@@ -58,16 +56,8 @@ impl CredentialScanner {
     pub fn new(project: &Project, settings: &Settings, base: &Base) -> Result<Self> {
         let mut env_values = Vec::new();
         if let Some(includes) = Includes::of(project, settings)? {
-            for file in includes.source_files()? {
+            for (file, content) in includes.env_files()? {
                 let name = files::name(&file);
-                if !name.starts_with(".env") && !name.ends_with(".env") && name != ".dev.vars" {
-                    continue;
-                }
-                // A file that can't be read as text is treated as empty.
-                let content = files::read_text(&file, name, ENV_FILE_LIMIT)
-                    .ok()
-                    .flatten()
-                    .unwrap_or_default();
                 for (key, value) in dotenvy::from_read_iter(content.as_bytes()).flatten() {
                     if value.len() >= SHORTEST_VALUE {
                         env_values.push((value, format!("the value of {key} in {name}")));

@@ -53,8 +53,8 @@ pub fn clear_stale_locks(locked_files: &[PathBuf]) -> Result<()> {
 
 fn may_be_held(lock: &Path) -> Result<bool> {
     if !Path::new("/proc/self").exists() {
-        // Without `/proc`, the only sign of a holder is an index that git has begun to write.
-        return Ok(lock.ends_with("index.lock") && fs::metadata(lock)?.len() > 0);
+        // Nothing here tells who holds a lock, and git's own error names one that is left over.
+        return Ok(true);
     }
     let processes = files::children(Path::new("/proc"))?;
     Ok(processes

@@ -29,6 +29,8 @@ pub struct Brief {
     pub change: Option<OpenSpecChange>,
     /// The commit that added the user's uncommitted OpenSpec change to the job's branch.
     pub proposal: Option<Oid>,
+    /// The user's uncommitted work as it was when the job got a copy of it.
+    pub carried: Option<Oid>,
     pub follow_ups: Vec<FollowUp>,
     pub agent: Option<String>,
     pub model: Option<String>,

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
+use super::carried;
 use super::checkout::Checkout;
 use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
@@ -13,7 +14,7 @@ use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
 use crate::job::{Job, LandingEvent};
 use crate::store::{
     BranchUpdate, Event, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
-    RedundantProposal, SharedLock, UnfinishedOperation,
+    RedundantFiles, SharedLock, UnfinishedOperation,
 };
 use crate::text;
 
@@ -28,7 +29,8 @@ pub enum AdvanceOutcome {
 
 /// Moves the branch and its checkout to `advance.to`, and records the jobs as landed.
 ///
-/// `lock` is the landing lock. This function fills in `advance.redundant_proposals`, so the caller need not.
+/// `lock` is the landing lock. This function fills in `advance.redundant_proposals` and
+/// `advance.carried`, so the caller need not.
 pub fn advance(
     project: &Project,
     lock: &Lock,
@@ -43,8 +45,17 @@ pub fn advance(
         // Check again, this time for every changed path, since the user may have edited files while
         // the checks ran. A rollback is safe only if none of these paths holds uncommitted work.
         if let Some(from) = &advance.from {
-            checkout
-                .require_no_overwrite(&advance.jobs, &repo.changed_paths(from, &advance.to)?)?;
+            let paths = repo.changed_paths(from, &advance.to)?;
+            // This comes first, so that a file which is edited in between fails the test below.
+            for job in &advance.jobs {
+                advance.carried.extend(carried::untouched_files(
+                    repo,
+                    &checkout.worktree,
+                    job,
+                    &paths,
+                )?);
+            }
+            checkout.require_no_overwrite(&advance.jobs, &paths)?;
         }
         advance.redundant_proposals = find_redundant_proposal_files(repo, checkout, &advance.jobs)?;
     }
@@ -75,7 +86,7 @@ fn find_redundant_proposal_files(
     repo: &Repo,
     checkout: &Checkout,
     jobs: &[Job],
-) -> Result<Vec<RedundantProposal>> {
+) -> Result<Vec<RedundantFiles>> {
     let mut redundant_proposals = Vec::new();
     for job in jobs {
         if let Some(proposal) = &job.brief.proposal {
@@ -86,7 +97,7 @@ fn find_redundant_proposal_files(
                 proposal
             )
             .run()?;
-            redundant_proposals.push(RedundantProposal(
+            redundant_proposals.push(RedundantFiles(
                 proposal.clone(),
                 checkout.redundant_proposal_files(job)?,
             ));
@@ -112,8 +123,11 @@ fn move_branch(
         };
     };
     let worktree = &checkout.worktree;
-    for RedundantProposal(_, paths) in &advance.redundant_proposals {
+    for RedundantFiles(_, paths) in &advance.redundant_proposals {
         checkout.remove(paths)?;
+    }
+    for files in &advance.carried {
+        carried::give_way(worktree, files)?;
     }
     let moved = update_files(worktree, advance, lock)
         .and_then(|()| update_ref(worktree.git().allow_hooks(), advance, lock));
@@ -194,8 +208,11 @@ fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -
         if let (Some(from), Some(tip)) = (&advance.from, &tip) {
             roll_back(repo, &worktree, tip, from, &advance.to)?;
         }
-        for RedundantProposal(proposal, paths) in &advance.redundant_proposals {
+        for RedundantFiles(proposal, paths) in &advance.redundant_proposals {
             restore_proposal_files(&worktree, proposal, paths)?;
+        }
+        for files in &advance.carried {
+            carried::put_back(repo, &worktree, files)?;
         }
     }
     Ok(Recovery::Undone)

@@ -1,6 +1,7 @@
 //! The user's checkout of the branch that jobs land in, and the conditions that keep a landing from
 //! overwriting uncommitted work there.
 
+use super::carried;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -68,6 +69,8 @@ impl<'a> Checkout<'a> {
         let mut redundant = BTreeSet::new();
         for job in jobs {
             redundant.extend(self.redundant_proposal_files(job)?);
+            let carried = carried::untouched_files(self.repo, &self.worktree, job, paths)?;
+            redundant.extend(carried.into_iter().flat_map(|files| files.1));
         }
         let edited: BTreeSet<&Path> = self
             .changes

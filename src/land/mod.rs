@@ -2,6 +2,7 @@
 
 mod advance;
 mod candidate;
+mod carried;
 mod checkout;
 mod flagged_jobs;
 mod merge_job;

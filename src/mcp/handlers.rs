@@ -125,6 +125,7 @@ pub(super) fn tell(project: &Project, FollowUp { id, task }: FollowUp) -> Result
         id: id.clone(),
         text: checked_task(&task)?,
         at: None,
+        attachments: Vec::new(),
     };
     Ok(ui::outcomes::follow_up_added(id.as_str(), &ops::tell(project, request)?).plain())
 }

@@ -8,6 +8,7 @@ use crate::agents::{self, AgentChoice};
 use crate::error::Result;
 use crate::job::{Brief, Job, JobId, JobKey};
 use crate::stage::require_unnested;
+use crate::store::Attachment;
 use crate::store::{Claim, Event, OptionalOperation, Project};
 use crate::worktree::{self, JobTemplate};
 use crate::{process, provision, schedule};
@@ -32,6 +33,9 @@ pub struct NewJobOptions {
     pub issue: Option<u64>,
     /// Whether an agent asked for the job, and so may well work in its worktree.
     pub for_an_agent: bool,
+    /// Whether the job starts with a copy of the uncommitted work in the user's checkout.
+    pub carry: bool,
+    pub attachments: Vec<Attachment>,
 }
 
 /// A newly created job and its worktree. If `setup` failed, the job still exists, and is blocked.
@@ -54,14 +58,15 @@ pub fn add(project: &Project, request: AddRequest) -> Result<PerJob<Added>> {
         drafts.push((claim, draft));
     }
     let added = PerJob::of(process::in_parallel(drafts, |(claim, draft)| {
-        add_one(project, claim, draft)
+        add_one(project, claim, draft, &request.job_options)
     }))?;
     warn_of_shared_requirements(project, added.done.iter().map(|added| &added.job))?;
     Ok(added)
 }
 
-fn add_one(project: &Project, claim: &Claim, draft: Job) -> Result<Added> {
+fn add_one(project: &Project, claim: &Claim, draft: Job, options: &NewJobOptions) -> Result<Added> {
     let mut job = worktree::create(project, claim, draft)?;
+    project.store.attach(&job, &options.attachments)?;
     provision::provision_job(project, claim, &mut job)?;
     let path = project.require_worktree(&job)?.root().to_owned();
     Ok(Added { job, path })
@@ -79,8 +84,20 @@ impl NewJobOptions {
         if let Some(name) = &self.choice.agent {
             agents::check_known(&*project.settings(&base)?, name)?;
         }
+        if task.is_some()
+            && !self.carry
+            && self.issue.is_none()
+            && let Some(checkout) = worktree::users_checkout(project)?
+            && checkout.is_dirty(&project.repo)?
+        {
+            project.emit(Event::UncommittedWorkLeftOut);
+        }
         let brief = Brief {
             task,
+            carried: self
+                .carry
+                .then(|| worktree::record_uncommitted(project))
+                .transpose()?,
             agent: self.choice.agent.clone(),
             model: self.choice.model.clone(),
             checks: self.checks.clone(),

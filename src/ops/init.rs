@@ -1,5 +1,6 @@
 //! `init`: writes a settings file for the project from what it detects there.
 
+use super::doctor::{self, Caution};
 use std::path::Path;
 
 use crate::agents::KnownAgent;
@@ -42,6 +43,7 @@ pub struct Initialised {
     pub files: Vec<(String, Written)>,
     /// Whether one of the built-in clients is installed.
     pub has_agent: bool,
+    pub caution: Option<Caution>,
     pub acp_agents: Vec<&'static KnownAgent>,
     /// What was detected and written in the settings file. `None` if the file already existed.
     pub starter: Option<StarterSettings>,
@@ -85,12 +87,16 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
             files.push((file, written));
         }
     }
+    // Without a commit or a base there are no settings yet, and so nothing to add.
+    let project = &project.reloaded();
+    let effective = project.default_settings().ok();
     Ok(Initialised {
         files,
+        caution: effective
+            .as_ref()
+            .and_then(|settings| doctor::shared_database(project, settings).ok()?),
         has_agent: agent.is_some(),
-        acp_agents: project
-            .reloaded()
-            .default_settings()
+        acp_agents: effective
             .map(|settings| agents::installed_acp_agents(&settings))
             .unwrap_or_default(),
         starter: (settings == Written::New).then_some(starter),

@@ -31,6 +31,7 @@ mod show;
 mod stop;
 mod sweep;
 mod tell;
+mod trial;
 mod trust;
 mod wait;
 
@@ -46,7 +47,7 @@ pub use self::issues::{Issues, add_issues};
 pub use self::list::{ListRequest, list};
 pub use self::logs::log_file;
 pub use self::merge::{MergeRequest, Merged, Preview, clean_up, merge, preview_merge};
-pub use self::next::{NextReport, mark_seen, next};
+pub use self::next::{NextReport, mark_seen, next, next_without_sizes};
 pub use self::open::{open, reopen};
 pub use self::per_job::PerJob;
 pub use self::pick::pick;
@@ -64,6 +65,7 @@ pub use self::show::{find, show};
 pub use self::stop::{Stopped, stop};
 pub use self::sweep::sweep;
 pub use self::tell::{FileLine, FollowUpDelivery, TellRequest, tell};
+pub use self::trial::try_jobs;
 pub use self::trust::trust;
 pub use self::wait::wait;
 

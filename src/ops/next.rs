@@ -29,25 +29,32 @@ pub struct NextReport {
 }
 
 pub fn next(project: &Project) -> Result<NextReport> {
+    let mut report = next_without_sizes(project)?;
+    let passed: Vec<_> = report
+        .jobs
+        .iter()
+        .filter(|status| status.has_passed())
+        .collect();
+    let sizes = process::in_parallel(passed, |status| {
+        let size = ChangeSummary::size_only(project, status);
+        Some((
+            status.id.clone(),
+            project.warn_on_error(OptionalOperation::ReadStatus(&status.id), size)?,
+        ))
+    });
+    report.sizes = sizes.into_iter().flatten().collect();
+    Ok(report)
+}
+
+/// Leaves out the sizes, which take a run of git for each job.
+pub fn next_without_sizes(project: &Project) -> Result<NextReport> {
     let jobs = status::read_all(project, project.readable_jobs(project.store.all_live()?));
     let mut findings = project.memory().list()?;
     findings.retain(|note| note.kind == NoteKind::Finding);
-    let passed: Vec<_> = jobs.iter().filter(|status| status.has_passed()).collect();
-    let sizes = process::in_parallel(passed, |status| {
-        Some((
-            status.id.clone(),
-            project
-                .warn_on_error(
-                    OptionalOperation::ReadStatus(&status.id),
-                    ChangeSummary::of(project, status),
-                )?
-                .size(),
-        ))
-    });
     Ok(NextReport {
         unseen: project.store.unseen_landings()?,
         goals: Goal::of_live_jobs(project, &jobs)?,
-        sizes: sizes.into_iter().flatten().collect(),
+        sizes: HashMap::new(),
         jobs,
         findings,
         flakes: flakes(project)?,

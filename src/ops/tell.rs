@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, refuse};
 use crate::job::{FollowUp, Job, JobId};
 use crate::stage::require_unnested;
+use crate::store::Attachment;
 use crate::store::{Inbox, Presence, Project};
 use crate::{files, text};
 
@@ -17,6 +18,7 @@ pub struct TellRequest {
     pub text: String,
     /// The line that the follow-up is about, which is quoted to the agent.
     pub at: Option<FileLine>,
+    pub attachments: Vec<Attachment>,
 }
 
 /// A line of a file in the job's worktree.
@@ -45,6 +47,7 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<FollowUpDelivery>
         Some(place) => comment_in_worktree(project, &job, place, &request.text)?,
         None => FollowUp::new(request.text),
     };
+    store.attach(&job, &request.attachments)?;
     Inbox::of(store, &job).add(&lock, vec![follow_up])?;
     if Presence::Queued.is_present(store, &job.id)? {
         Ok(FollowUpDelivery::WhileRunning)

@@ -15,6 +15,7 @@ use crate::text::KIB;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const INCLUDE_FILE_LIMIT: usize = 256 * KIB;
+const ENV_FILE_LIMIT: usize = 256 * crate::text::KIB;
 
 /// The files that `.worktreeinclude` selects in the main checkout, to be copied into worktrees.
 pub struct Includes {
@@ -63,6 +64,20 @@ impl Includes {
             originals.extend(found.map(walkdir::DirEntry::into_path));
         }
         Ok(originals)
+    }
+
+    /// Returns the included files of environment variables, each with its text. A file that can't be
+    /// read as text is treated as empty.
+    pub fn env_files(&self) -> Result<Vec<(PathBuf, String)>> {
+        let mut found = Vec::new();
+        for file in self.source_files()? {
+            let name = files::name(&file);
+            if name.starts_with(".env") || name.ends_with(".env") || name == ".dev.vars" {
+                let content = files::read_text(&file, name, ENV_FILE_LIMIT).ok().flatten();
+                found.push((file, content.unwrap_or_default()));
+            }
+        }
+        Ok(found)
     }
 
     /// Copies the files into the context's worktree. Returns the topmost paths that the worktree

@@ -77,12 +77,16 @@ impl Run<'_> {
         let can_apply = stage == Stage::Code
             && self.job.brief.openspec
             && openspec.package.as_os_str().is_empty();
+        let mut readable = project.memory().folders();
+        readable.extend(
+            Some(project.store.attachments_folder(self.job)).filter(|folder| folder.exists()),
+        );
         let invocation = agent.unattended_invocation(TurnRequest {
             prompt,
             checkout: project.repo.home(),
             worktree: self.context.root(),
             scratch: self.context.scratch()?.folder(),
-            memory_folders: project.memory().folders(),
+            readable,
             writable: self.context.writable_folders()?,
             is_guarded: self.context.settings.is_guarded(),
             meter,

@@ -9,6 +9,7 @@ use super::other_jobs::OtherJobs;
 use super::{numbered_diff, templates};
 use crate::agents::BreakCause;
 use crate::checks::CheckSuite;
+use crate::files;
 
 use crate::error::Result;
 use crate::flags::CredentialScanner;
@@ -68,6 +69,11 @@ pub(super) fn render(
         .iter()
         .map(|check| format!("`{}`", check.run))
         .collect();
+    let attachments = files::children(&project.store.attachments_folder(job))?;
+    values["attachments"] = attachments
+        .iter()
+        .map(|file| file.to_string_lossy())
+        .collect();
     values["worktree"] = json!(context.root().to_string_lossy());
     values["outbox"] = json!(context.root().join(OUTBOX).to_string_lossy());
     templates::render(&format!("{stage}.md"), values)
@@ -83,7 +89,7 @@ pub(super) fn resume_preamble(cause: Option<BreakCause>) -> Result<String> {
 
 /// Returns only the sections of a prompt that have the job's task, its goal and its follow-ups.
 pub fn task(job: &Job) -> Result<String> {
-    let mut values = json!({ "is_judging": false });
+    let mut values = json!({ "is_judging": false, "attachments": [] });
     add_task(&mut values, job);
     templates::render("sections/task.md", values)
 }

@@ -3,7 +3,7 @@
 
 use super::{ChangedFile, Goal, Status, changed_files};
 use crate::error::Result;
-use crate::git::Commit;
+use crate::git::{Commit, FileStat};
 use crate::history::HistoryReader;
 use crate::job::{ApprovalMethod, BlockReason, Finding, Flag, FollowUpState, Job};
 use crate::stage::EVIDENCE;
@@ -58,13 +58,23 @@ impl ChangeSummary {
 
     /// Returns the size of the change, as in `3 files, +20 -4`.
     pub fn size(&self) -> String {
-        let added: u64 = self.files.iter().filter_map(|file| file.stat.added).sum();
-        let removed: u64 = self.files.iter().filter_map(|file| file.stat.removed).sum();
-        format!(
-            "{}, +{added} -{removed}",
-            text::count(self.files.len(), "file")
-        )
+        size_of(&Vec::from_iter(self.files.iter().map(|file| &file.stat)))
     }
+
+    /// Returns only the size of the job's own change, which is quicker than reading all of this.
+    pub fn size_only(project: &Project, status: &Status) -> Result<String> {
+        let tip = status.job.require_last_commit(&project.repo)?;
+        let (upstream, _) = HistoryReader::new(project).own_range(&status.job, &tip)?;
+        Ok(size_of(&Vec::from_iter(
+            &project.repo.file_stats(&upstream, &tip)?,
+        )))
+    }
+}
+
+fn size_of(files: &[&FileStat]) -> String {
+    let added: u64 = files.iter().filter_map(|file| file.added).sum();
+    let removed: u64 = files.iter().filter_map(|file| file.removed).sum();
+    format!("{}, +{added} -{removed}", text::count(files.len(), "file"))
 }
 
 /// Returns the sections of the job's brief, leaving out any that would be empty.

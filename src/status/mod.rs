@@ -84,6 +84,8 @@ pub struct Status {
     pub ahead: Option<u32>,
     pub behind: Option<u32>,
     pub dirty: Option<bool>,
+    /// Whether someone has a shell, a command or an agent open in its worktree.
+    pub in_use: bool,
     /// Whether the job's current files have passed its current checks.
     pub verified: bool,
     /// Whether the job's tests fail on the base's code, if that is known.
@@ -147,6 +149,7 @@ impl Status {
             ahead: None,
             behind: None,
             dirty: None,
+            in_use: false,
             verified: false,
             proved: None,
             flags: None,

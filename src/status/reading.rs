@@ -52,6 +52,7 @@ impl Status {
             // JSON can't represent a path that isn't UTF-8.
             self.path = Some(worktree.root().to_string_lossy().into_owned().into());
             self.on_branch = Some(project.is_on_branch(job, &worktree)?);
+            self.in_use = Presence::Visited.is_present(&project.store, &job.id)?;
         }
         self.tip = job.last_commit(&project.repo)?;
         if let (Some(pushed), Some(tip)) = (&job.pushed, &self.tip) {

@@ -162,6 +162,16 @@ pub enum Event<'a> {
     /// A run is starting with the guard turned off.
     Unguarded,
     NoChecks,
+    /// A job with a task was created from a checkout with uncommitted work, which it doesn't get.
+    UncommittedWorkLeftOut,
+    /// `try` goes on without this job, for this reason.
+    LeftOutOfTrial(&'a JobId, &'a str),
+    /// `try` has merged these jobs in this folder.
+    TrialReady {
+        jobs: &'a [JobId],
+        path: &'a Path,
+        port: u16,
+    },
     /// A run with a budget uses this custom agent, whose cost is only what it reports itself.
     SelfReportedCost(&'a str),
     /// A run with a budget uses this agent of the Agent Client Protocol, in which cost is optional.

@@ -64,12 +64,15 @@ pub struct BranchUpdate {
     /// The user's untracked copies of the jobs' OpenSpec proposals, which landing deletes from the
     /// checkout. Each list of paths comes with the commit from which a rollback restores them.
     #[serde(rename = "spares")]
-    pub redundant_proposals: Vec<RedundantProposal>,
+    pub redundant_proposals: Vec<RedundantFiles>,
+    /// The uncommitted work in the checkout that the jobs were started with, and that gives way.
+    #[serde(default)]
+    pub carried: Vec<RedundantFiles>,
 }
 
-/// The commit that has a proposal, and the paths of the user's copies of its files.
+/// A commit that has some of the user's uncommitted files, and the paths of those files.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RedundantProposal(
+pub struct RedundantFiles(
     pub Oid,
     #[serde(with = "crate::files::stored_path::list")] pub Vec<PathBuf>,
 );

@@ -1,6 +1,7 @@
 //! The state folder: where jobs' records are kept, the locks on them, and the journal. `Project`
 //! pairs that folder with its repository, and is the context that every command works in.
 
+mod attachments;
 mod attempts;
 mod claim;
 mod event;
@@ -19,6 +20,7 @@ mod unreported;
 mod unseen_landings;
 mod usage_log;
 
+pub use self::attachments::Attachment;
 pub use self::claim::{Claim, IfRunning, request_stop, stop_requests};
 pub use self::event::{
     Event, HoldoffWait, OptionalOperation, Recheck, Recovery, RunLimit, SkipReason,
@@ -26,7 +28,7 @@ pub use self::event::{
 };
 pub use self::garbage::{delete_garbage, move_to_garbage};
 pub use self::inbox::Inbox;
-pub use self::journal::{BranchUpdate, JournalEntry, JournalKey, PlanBatch, RedundantProposal};
+pub use self::journal::{BranchUpdate, JournalEntry, JournalKey, PlanBatch, RedundantFiles};
 pub use self::presence::Presence;
 pub use self::project::{EventListener, POOL_PREFIX, Project, SharedLock};
 pub use self::records::{RECORD_FILE, Store};

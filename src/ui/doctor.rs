@@ -148,7 +148,7 @@ fn print_warnings(cautions: &[Caution]) {
     }
 }
 
-fn warning(caution: &Caution) -> UserMessage {
+pub(super) fn warning(caution: &Caution) -> UserMessage {
     match caution {
         Caution::Refused(why) => UserMessage::warning_from(why),
         Caution::Unguarded => {
@@ -165,6 +165,13 @@ fn warning(caution: &Caution) -> UserMessage {
         Caution::StrayBranch(branch) => UserMessage::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
+        Caution::SharedDatabase(variables) => UserMessage::warning(format!(
+            "every job and every check gets the database of {}, and tests may wipe it",
+            crate::text::listed(variables)
+        ))
+        .with_hint(
+            "have 'setup' give each worktree a database of its own, named after $GIT_AGENT_NAME",
+        ),
         Caution::CoreBareSet => UserMessage::warning(
             "core.bare is set, so git does not work in your checkout; a hook that runs 'git init' \
              in a job's worktree does that",

@@ -274,6 +274,17 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             UserMessage::warning(format!("waiting to try again, since {message}"))
                 .about(worktree_label(worktree))
         }
+        Event::UncommittedWorkLeftOut => UserMessage::progress(
+            "The job starts without your uncommitted work. --carry would give it a copy.",
+        ),
+        Event::LeftOutOfTrial(job, why) => {
+            UserMessage::warning(format!("left out: {why}")).about(job)
+        }
+        Event::TrialReady { jobs, path, port } => UserMessage::progress(format!(
+            "Trying {} in {}, with the ports from {port}.",
+            text::listed(jobs),
+            path.display()
+        )),
         Event::NoChecks => UserMessage::warning("there are no checks, so work will land untested")
             .with_hint("'git agent init' sets some up"),
         Event::Failed(ref operation, error) => tolerated_failure(operation, error),

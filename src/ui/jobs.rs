@@ -112,6 +112,7 @@ pub fn notes(status: &Status) -> String {
         (status.on_branch == Some(false), "off its branch"),
         (is_live && status.tip.is_none(), "branch deleted"),
         (status.dirty == Some(true), "dirty"),
+        (status.in_use, "in use"),
         (
             status.state == State::Ready && !status.verified,
             "unchecked",

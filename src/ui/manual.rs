@@ -15,7 +15,7 @@ const GROUPS: [(&str, &str); 7] = [
     ("Queue work", "add plan"),
     ("Steer a run", "tell wait stop"),
     ("Look", "next list show diff logs board path root"),
-    ("Decide", "approve pick merge archive push drop"),
+    ("Decide", "try approve pick merge archive push drop"),
     ("Undo", "restore revert"),
     ("Set up and tidy", "trust doctor gc memory mcp install"),
 ];

@@ -330,6 +330,12 @@ impl<'a> Agenda<'a> {
             );
             page.wrap(YELLOW, &indented(&warning));
         }
+        if status.in_use {
+            page.wrap(
+                YELLOW,
+                &indented("someone is using its worktree, and it can't land until they have left"),
+            );
+        }
         for flag in status.flags.iter().flatten() {
             page.wrap(YELLOW, &indented(&flags::summary(flag)));
         }

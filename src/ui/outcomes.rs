@@ -157,6 +157,9 @@ pub fn initialised(outcome: &Initialised) {
                        install one, or define your own under [agents]";
         UserMessage::warning(warning).print();
     }
+    if let Some(caution) = &outcome.caution {
+        super::doctor::warning(caution).print();
+    }
     name_acp_agents(&outcome.acp_agents);
     suggest("start a job: git agent run <id> -m '<task>'");
 }
@@ -178,6 +181,13 @@ fn describe_starter(starter: &StarterSettings) {
     }
     for command in starter.checks() {
         UserMessage::result(format!("    check: {command}")).print();
+    }
+    if !starter.unchecked.is_empty() {
+        UserMessage::warning(format!(
+            "found no check for {}",
+            crate::text::listed(&starter.unchecked)
+        ))
+        .print();
     }
     let advice = format!("add a [[check]] to {FILE}, and try it with 'git agent doctor --checks'");
     if !starter.has_checks() {
@@ -266,5 +276,11 @@ pub fn picked(attempt: &JobId, job: &Status) -> UserMessage {
     }
     message.with_hint(format!(
         "that work was done without your follow-up, which 'git agent run {id}' takes up"
+    ))
+}
+
+pub fn trial_saved(id: &JobId) -> UserMessage {
+    UserMessage::progress(format!(
+        "Your changes are saved. To get them back: git agent restore {id}"
     ))
 }

@@ -218,6 +218,7 @@ impl Action {
                         id: id.clone(),
                         text: checked(&text)?,
                         at: None,
+                        attachments: Vec::new(),
                     },
                 )?;
                 vec![ui::outcomes::follow_up_added(id.as_str(), &told)]

@@ -8,21 +8,18 @@ use crate::error::Result;
 use crate::status::Status;
 use crate::store::Project;
 use crate::ui::next::{self, Agenda, READY_HEADING};
-use crate::{files, ops};
+use crate::{files, ops, text};
 
 #[derive(Deserialize)]
 pub(super) struct NoQuery {}
 
 pub(super) fn render(project: &Project, _: NoQuery) -> Result<String> {
-    let report = ops::next(project)?;
+    let report = ops::next_without_sizes(project)?;
     let row = |status: &Status| {
         let mut values = job_values(status);
-        values["evidence"] = json!(
-            report
-                .sizes
-                .get(&status.id)
-                .map(|size| next::evidence(status, size))
-        );
+        let comparison = status.comparison.as_ref().filter(|_| status.has_passed());
+        let size = comparison.map(|comparison| text::count(comparison.paths.len(), "file"));
+        values["evidence"] = json!(size.map(|size| next::evidence(status, &size)));
         values["tip"] = json!(status.tip);
         values
     };

@@ -120,6 +120,7 @@ fn build(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {
     registry::check_out_files(&context)?;
     registry::run_post_checkout(&context, Some(job), first_commit(job))?;
     proposal::import_change(&context, job)?;
+    super::carry::commit_carried(&context, job)?;
     claim.save(job)
 }
 

@@ -57,6 +57,7 @@ pub fn add_worktree(
     let repo = &project.repo;
     let registry = project.lock(SharedLock::Registry)?;
     exclude_from_status(project, &registry, folder)?;
+    hide_from_npm(repo, folder)?;
     record_main_checkout(repo)?;
     let add = git!(repo, "worktree", "add", relative_to_home(repo, folder));
     let add = match branch {
@@ -211,6 +212,18 @@ fn relative_to_home<'a>(repo: &Repo, folder: &'a Path) -> &'a Path {
         Ok(short) if !files::path_bytes(short).starts_with(b"-") => short,
         _ => folder,
     }
+}
+
+/// Keeps the jobs out of a package that is made in the checkout. npm doesn't read `info/exclude`.
+fn hide_from_npm(repo: &Repo, folder: &Path) -> Result<()> {
+    let file = folder.with_file_name(".npmignore");
+    let is_inside = file
+        .strip_prefix(repo.home())
+        .is_ok_and(|inside| files::stays_inside(inside) && inside.components().count() > 1);
+    if is_inside && repo.home().join("package.json").exists() && !files::exists_no_follow(&file) {
+        files::write(&file, "*\n")?;
+    }
+    Ok(())
 }
 
 /// Adds the parent of `folder`, and the outbox, to `info/exclude`. This keeps worktrees and their

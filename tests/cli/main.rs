@@ -11,6 +11,7 @@ mod clean_checks;
 mod concurrency;
 mod configuration;
 mod crashes;
+mod daytime;
 mod dirty;
 mod expiry;
 mod failures;

@@ -4,6 +4,7 @@
 mod folder;
 mod python;
 mod settings;
+mod subprojects;
 mod toolchains;
 
 use std::path::Path;
@@ -17,16 +18,26 @@ use crate::error::Result;
 const SCRIPTS: [&str; 3] = ["lint", "typecheck", "build"];
 
 impl StarterSettings {
-    /// Detects the toolchains of the project at `root`, and combines their settings.
+    /// Detects the settings for the project at `root`, and for the projects one level down.
     pub fn of(root: &Path) -> Result<Self> {
-        let folder = ProjectFolder(root);
+        let top = ProjectFolder(root);
+        let mut all = Self::of_folder(&top)?;
+        if !all.has_checks() && top.has("Makefile")? {
+            all.lints.push("make".to_owned());
+        }
+        all.add_subprojects(&top)?;
+        Ok(all)
+    }
+
+    /// Detects the toolchains in one folder, and combines their settings.
+    fn of_folder(folder: &ProjectFolder) -> Result<Self> {
         let mut languages = Vec::new();
         let mut parts = Vec::new();
         let mut own_test = folder.runner_command(&["test", "tests"])?;
         for toolchain in TOOLCHAINS {
             if !languages.contains(&toolchain.language) && folder.has_any_sign(toolchain.signs)? {
                 languages.push(toolchain.language);
-                parts.push(Self::of_toolchain(&folder, toolchain, &mut own_test)?);
+                parts.push(Self::of_toolchain(folder, toolchain, &mut own_test)?);
             }
         }
         // If some toolchain has checks, one without any is usually only there for docs or tooling.
@@ -44,9 +55,7 @@ impl StarterSettings {
             all.tests
                 .extend(own_test.or(folder.runner_command(&["check", "ci"])?));
         }
-        if !all.has_checks() && folder.has("Makefile")? {
-            all.lints.push("make".to_owned());
-        }
+        all.languages = languages;
         Ok(all)
     }
 

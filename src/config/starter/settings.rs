@@ -8,6 +8,9 @@ pub struct StarterSettings {
     pub lints: Vec<String>,
     pub tests: Vec<String>,
     pub(super) warm: Vec<String>,
+    pub(super) languages: Vec<&'static str>,
+    /// The folders with projects that no check was found for.
+    pub unchecked: Vec<String>,
 }
 
 impl StarterSettings {

@@ -153,6 +153,7 @@ impl<'a> MergeQueue<'a> {
                 .map(|merge| self.as_landed(merge))
                 .collect::<Result<_>>()?,
             redundant_proposals: Vec::new(),
+            carried: Vec::new(),
         };
         let mut checks = Vec::new();
         if !self.options.skip_checks {

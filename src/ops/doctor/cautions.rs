@@ -24,6 +24,8 @@ pub enum Caution {
     MuchSavedWork(u64),
     /// A branch under `agent/` that belongs to no live job.
     StrayBranch(String),
+    /// These variables, in files that every job gets a copy of, name a database.
+    SharedDatabase(Vec<String>),
     /// `core.bare` is set in a repository that has a checkout.
     CoreBareSet,
     /// `core.hooksPath` points into the folder of the jobs' worktrees.
@@ -42,6 +44,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
     let mut found = Vec::new();
     if settings.sensitive.is_trusted(&project.repo)? {
         found.extend(run_cautions(project, base, &settings)?);
+        found.extend(shared_database(project, &settings)?);
     } else {
         found.push(Caution::Refused((*settings.sensitive).clone().into()));
     }
@@ -94,6 +97,11 @@ fn run_cautions(project: &Project, base: Base, settings: &Settings) -> Result<Ve
         found.push(Caution::NoChecks);
     }
     Ok(found)
+}
+
+pub fn shared_database(project: &Project, settings: &Settings) -> Result<Option<Caution>> {
+    let variables = super::shared_services::shared_databases(project, settings)?;
+    Ok((!variables.is_empty()).then_some(Caution::SharedDatabase(variables)))
 }
 
 fn require_code_agent(project: &Project, settings: &Settings) -> Result<()> {

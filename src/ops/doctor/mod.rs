@@ -2,8 +2,9 @@
 
 mod cautions;
 mod faults;
+mod shared_services;
 
-pub use self::cautions::Caution;
+pub use self::cautions::{Caution, shared_database};
 pub use self::faults::Fault;
 use crate::agents::{self, KnownAgent};
 use crate::cancel::Cancel;

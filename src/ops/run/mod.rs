@@ -185,7 +185,11 @@ fn run_batch(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
         mut failures,
     } = PerJob::of(process::in_parallel(planned, |(draft, run_config)| {
         let project = project.unattended(project.cancel(), run_config.settings.timeout);
-        Ok((draft.save(&project)?, run_config))
+        let draft = draft.save(&project)?;
+        project
+            .store
+            .attach(&draft.job, &request.job_options.attachments)?;
+        Ok((draft, run_config))
     }))?;
     warn_of_shared_requirements(project, planned.iter().map(|(draft, _)| &draft.job))?;
     let mut new_attempts = Vec::new();

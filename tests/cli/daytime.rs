@@ -1,0 +1,263 @@
+//! `try`, `--carry`, `--attach`, a shell in a job, and fitting in with a project's other tools.
+
+use snapbox::str;
+
+use crate::harness::{Sandbox, has, lacks};
+
+#[test]
+fn try_runs_on_the_ready_jobs_together_lands_nothing_and_saves_edits() {
+    let s = Sandbox::new();
+    s.sh("git config agent.setup 'echo installed > $T/setup.$GIT_AGENT_ID'");
+    s.prints(
+        128,
+        "git agent try -- true",
+        str![[r#"
+--- stderr
+fatal: no job is ready
+hint: name the jobs to try: git agent try <id>...
+"#]],
+    );
+    s.coded(0, "one", "echo one > a.txt");
+    s.coded(0, "two", "echo two > b.txt");
+    s.coded(0, "three", "echo three > a.txt");
+    let before = s.sh("git rev-parse main agent/one\ngit status --short");
+    s.prints(
+        7,
+        "git agent try -- sh -c 'cat a.txt b.txt $T/setup.try; exit 7' 2> $T/said",
+        str![[r#"
+one
+two
+installed
+"#]],
+    );
+    s.prints(
+        0,
+        "sed 's/from [0-9]*/from 10000/' $T/said",
+        str![[r#"
+warning: three: left out: it conflicts in a.txt
+try: setup: echo installed > $T/setup.$GIT_AGENT_ID
+Trying two, one in $T/repo/.worktrees/try, with the ports from 10000.
+"#]],
+    );
+
+    s.sh("echo 'echo mine > notes.txt; kill -INT $PPID' | SHELL=sh git agent try three two 2> $T/said");
+    has(&s.read("../said"), "git agent restore try-2");
+    assert_eq!(
+        s.sh("git rev-parse main agent/one\ngit status --short"),
+        before
+    );
+    s.prints(
+        0,
+        "git agent restore try-2 > /dev/null\ncd .worktrees/try-2\ncat a.txt notes.txt",
+        str![[r#"
+three
+mine
+--- stderr
+Restored try-2.
+"#]],
+    );
+}
+
+const HALF_DONE: &str = r"echo staged > a.txt; git add a.txt; echo 'and more' >> a.txt
+    git mv b.txt renamed.txt
+    rm sub/s.txt
+    printf '\000\377' > picture.bin
+    echo private > $(git rev-parse --git-path info/exclude); echo hush > private";
+
+#[test]
+fn carried_work_leaves_the_checkout_alone_and_gives_way_at_landing() {
+    let s = Sandbox::new();
+    s.sh(HALF_DONE);
+    let look = "git status --short\ngit diff HEAD\ngit diff --cached";
+    let before = s.sh(look);
+    s.agent("code", "test ! -e private && echo finished >> a.txt");
+    s.sh("git config agent.hold false");
+    has(
+        &s.sh("git agent add plain -m task 2>&1"),
+        "--carry would give it a copy",
+    );
+    s.sh("git agent run one --carry -m 'Finish it'");
+    assert_eq!(s.sh(look), before);
+    s.prints(
+        128,
+        "git agent run one --carry",
+        str![[r#"
+--- stderr
+fatal: job 'one' already exists, and --carry is for a new one
+hint: choose another id
+"#]],
+    );
+
+    // A landing that fails at the last moment puts the work back.
+    s.script(
+        "repo/.git/hooks/reference-transaction",
+        "test $1 != prepared || ! grep -q refs/heads/main",
+    );
+    s.sh("git agent merge one && exit 1\nrm .git/hooks/reference-transaction");
+    s.prints(0, "cat a.txt\nls . sub", str![[r#"
+staged
+and more
+.:
+a.txt
+picture.bin
+private
+renamed.txt
+sub
+
+sub:
+"#]]);
+
+    s.sh("echo unrelated > other.txt\ngit agent merge one");
+    s.prints(
+        0,
+        "git status --short\ncat a.txt private\ngit ls-files",
+        str![[r#"
+?? other.txt
+staged
+and more
+finished
+hush
+.gitignore
+a.txt
+picture.bin
+renamed.txt
+"#]],
+    );
+}
+
+#[test]
+fn carried_work_that_was_edited_or_staged_since_does_not_give_way() {
+    for later in [
+        "echo later >> a.txt",
+        "cp a.txt $T/a; echo later > a.txt; git add a.txt; cp $T/a a.txt",
+    ] {
+        let s = Sandbox::new();
+        s.agent("code", "echo finished >> a.txt");
+        s.sh("echo half > a.txt\ngit agent run one --carry -m task");
+        s.sh(later);
+        let look = "git diff HEAD\ngit diff --cached";
+        let before = s.sh(look);
+        has(
+            &s.sh("git agent merge one 2>&1 || true"),
+            "it would overwrite what you have in a.txt",
+        );
+        assert_eq!(s.sh(look), before);
+    }
+}
+
+#[test]
+fn attachments_reach_the_agent_and_no_commit() {
+    let s = Sandbox::new();
+    s.sh("mkdir $T/other; echo first > $T/shot.png; echo second > $T/other/shot.png");
+    s.agent(
+        "code",
+        r"sed -n 's/^- \(.*shot.png\)$/\1/p' $PROMPT | xargs cat | sort > seen",
+    );
+    s.sh("git agent add one -m task --attach $T/shot.png
+          git agent tell one -m 'And this' --attach $T/other/shot.png
+          git agent run one");
+    assert_eq!(s.sh("git show agent/one:seen"), "first\nsecond");
+    lacks(&s.sh("git ls-tree -r agent/one"), "shot.png");
+    s.prints(
+        128,
+        "git agent run two -m task --attach missing.png",
+        str![[r#"
+--- stderr
+fatal: cannot use 'missing.png': No such file or directory (os error 2)
+"#]],
+    );
+    s.prints(
+        128,
+        "git agent run two -m task --attach /dev/zero",
+        str![[r#"
+--- stderr
+fatal: '/dev/zero' is larger than the limit of 20 MiB for an attachment
+"#]],
+    );
+}
+
+#[test]
+fn in_a_jobs_worktree_run_and_tell_take_that_job_and_a_bare_dash_dash_opens_a_shell() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > a.txt");
+    s.sh("cd .worktrees/one/sub\ngit agent run -- true\ngit agent run --from checks\ngit agent tell -m 'The task'");
+    s.prints(
+        129,
+        "git agent run",
+        str![[r#"
+--- stderr
+fatal: no job was named, and this is not a job's worktree
+hint: 'git agent list' shows the jobs
+"#]],
+    );
+    s.prints(
+        129,
+        "git agent tell -m more",
+        str![[r#"
+--- stderr
+fatal: no job was named, and this is not a job's worktree
+hint: 'git agent list' shows the jobs
+"#]],
+    );
+    has(
+        &s.sh("echo 'echo $GIT_AGENT_ID; git agent list' | SHELL=sh git agent run one --"),
+        "in use",
+    );
+}
+
+#[test]
+fn init_checks_the_projects_one_level_down_and_names_the_rest() {
+    let s = Sandbox::new();
+    s.sh(r#"mkdir -p frontend 'go api' tools docs packages/ui
+            echo '{"scripts": {"test": "vitest run"}}' | tee frontend/package.json docs/package.json > packages/ui/package.json
+            echo '{}' > tools/package.json
+            touch frontend/package-lock.json 'go api/go.mod'"#);
+    s.prints(0, "git agent init", str![[r#"
+Wrote .ithyno.toml
+    setup: cd ./frontend && npm ci
+    setup: cd './go api' && go mod download
+    check: cd './go api' && go vet ./...
+    check: cd ./frontend && npm test
+    check: cd './go api' && go test ./...
+--- stderr
+warning: found no check for packages/ui/, tools/
+hint: those are guesses: try them with 'git agent doctor --checks', and commit .ithyno.toml
+warning: none of claude, codex, gemini and opencode is on PATH; install one, or define your own under [agents]
+hint: start a job: git agent run <id> -m '<task>'
+"#]]);
+}
+
+#[test]
+fn init_and_doctor_tell_of_a_database_that_every_job_would_share() {
+    let s = Sandbox::new();
+    s.sh(r"printf 'DATABASE_URL=postgres://me:hush@localhost/dev\r\nCACHE=sqlite:///cache.db\nTEST_URL=mysql://localhost/$GIT_AGENT_NAME\n' > .env
+           echo .env > .worktreeinclude");
+    s.prints(
+        0,
+        "git agent init 2>&1 | grep -A1 'wipe'",
+        str![[r#"
+warning: every job and every check gets the database of DATABASE_URL in .env, and tests may wipe it
+hint: have 'setup' give each worktree a database of its own, named after $GIT_AGENT_NAME
+"#]],
+    );
+    has(&s.sh("git agent doctor 2>&1"), "DATABASE_URL in .env");
+}
+
+#[test]
+fn npm_is_told_to_pass_over_the_jobs() {
+    let s = Sandbox::new();
+    s.commit("echo {} > package.json");
+    s.sh("git agent add one");
+    assert_eq!(s.read(".worktrees/.npmignore"), "*\n");
+    assert_eq!(s.sh("git status --short"), "");
+}
+
+#[test]
+fn install_through_a_symlink_puts_the_manual_beside_the_link() {
+    let s = Sandbox::new();
+    s.sh("mkdir -p $T/opt/bin $T/local/bin
+          cp $(command -v git-agent) $T/opt/bin
+          ln -s $T/opt/bin/git-agent $T/local/bin
+          PATH=$T/local/bin:$PATH git agent install
+          test -f $T/local/share/man/man1/git-agent.1");
+}
