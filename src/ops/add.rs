@@ -60,6 +60,9 @@ pub fn add(project: &Project, request: AddRequest) -> Result<PerJob<Added>> {
     let added = PerJob::of(process::in_parallel(drafts, |(claim, draft)| {
         add_one(project, claim, draft, &request.job_options)
     }))?;
+    request
+        .job_options
+        .note_work_left_out(project, added.done.iter().map(|added| &added.job))?;
     warn_of_shared_requirements(project, added.done.iter().map(|added| &added.job))?;
     Ok(added)
 }
@@ -73,6 +76,23 @@ fn add_one(project: &Project, claim: &Claim, draft: Job, options: &NewJobOptions
 }
 
 impl NewJobOptions {
+    /// Tells the user if any of the new jobs has a task of theirs, and lacks their uncommitted work.
+    pub(super) fn note_work_left_out<'a>(
+        &self,
+        project: &Project,
+        mut new_jobs: impl Iterator<Item = &'a Job>,
+    ) -> Result<()> {
+        if !self.carry
+            && self.issue.is_none()
+            && new_jobs.any(|job| job.brief.task.is_some())
+            && let Some(checkout) = worktree::users_checkout(project)?
+            && checkout.is_dirty(&project.repo)?
+        {
+            project.emit(Event::UncommittedWorkLeftOut);
+        }
+        Ok(())
+    }
+
     /// Resolves the base, validates the agent's name, and returns the template for new jobs.
     pub(super) fn template(
         &self,
@@ -84,14 +104,7 @@ impl NewJobOptions {
         if let Some(name) = &self.choice.agent {
             agents::check_known(&*project.settings(&base)?, name)?;
         }
-        if task.is_some()
-            && !self.carry
-            && self.issue.is_none()
-            && let Some(checkout) = worktree::users_checkout(project)?
-            && checkout.is_dirty(&project.repo)?
-        {
-            project.emit(Event::UncommittedWorkLeftOut);
-        }
+
         let brief = Brief {
             task,
             carried: self

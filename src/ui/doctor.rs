@@ -2,6 +2,7 @@
 
 use super::UserMessage;
 use super::output::{hint, human_size, print};
+use crate::agents::KnownAgent;
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::JobId;
@@ -58,7 +59,7 @@ pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .print(),
         None => {}
     }
-    super::outcomes::name_acp_agents(&diagnosis.acp_agents);
+    name_acp_agents(&diagnosis.acp_agents);
     match &diagnosis.cautions {
         Ok(cautions) => print_warnings(cautions),
         Err(error) => UserMessage::error(error).print(),
@@ -192,5 +193,16 @@ pub(super) fn warning(caution: &Caution) -> UserMessage {
             "Cargo looks in parent folders: it gives jobs the main checkout's .cargo/config.toml, \
              and takes a job's crate that is outside its own workspace for a stray of the main one",
         ),
+    }
+}
+
+/// Says how to use the agents of the Agent Client Protocol that are installed and not set up.
+pub(super) fn name_acp_agents(agents: &[&KnownAgent]) {
+    for KnownAgent { name, command, .. } in agents {
+        UserMessage::result(format!(
+            "Found {name}. To use it with --agent {name}: git config agent.{name}.acp '{}'",
+            command.join(" ")
+        ))
+        .print();
     }
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::ask::{YesNo, ask};
 use super::output::{hint, human_size, suggest};
 use super::{UserMessage, count, jobs};
-use crate::agents::KnownAgent;
 use crate::config::{FILE, SensitiveSettings, StarterSettings};
 use crate::job::JobId;
 use crate::ops::{
@@ -160,19 +159,8 @@ pub fn initialised(outcome: &Initialised) {
     if let Some(caution) = &outcome.caution {
         super::doctor::warning(caution).print();
     }
-    name_acp_agents(&outcome.acp_agents);
+    super::doctor::name_acp_agents(&outcome.acp_agents);
     suggest("start a job: git agent run <id> -m '<task>'");
-}
-
-/// Says how to use the agents of the Agent Client Protocol that are installed and not set up.
-pub(super) fn name_acp_agents(agents: &[&KnownAgent]) {
-    for KnownAgent { name, command, .. } in agents {
-        UserMessage::result(format!(
-            "Found {name}. To use it with --agent {name}: git config agent.{name}.acp '{}'",
-            command.join(" ")
-        ))
-        .print();
-    }
 }
 
 fn describe_starter(starter: &StarterSettings) {

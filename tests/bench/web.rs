@@ -40,7 +40,10 @@ pub fn pages(lab: &Lab) {
            git config agent.guard off
            git-agent -q run $(seq -f j%g 100) -m task"#,
     );
-    let mut server = lab.spawn("repo", "git-agent board --web --port 7998 > $T/address");
+    let mut server = lab.spawn(
+        "repo",
+        "exec git-agent board --web --port 7998 > $T/address",
+    );
     lab.sh("repo", "until test -s $T/address; do sleep 0.1; done");
     let token = lab.sh("repo", "cut -d '#' -f 2 $T/address");
     let session = fetch("POST /session", token.trim());

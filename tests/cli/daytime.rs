@@ -94,7 +94,10 @@ hint: choose another id
         "test $1 != prepared || ! grep -q refs/heads/main",
     );
     s.sh("git agent merge one && exit 1\nrm .git/hooks/reference-transaction");
-    s.prints(0, "cat a.txt\nls . sub", str![[r#"
+    s.prints(
+        0,
+        "cat a.txt\nls . sub",
+        str![[r#"
 staged
 and more
 .:
@@ -105,7 +108,8 @@ renamed.txt
 sub
 
 sub:
-"#]]);
+"#]],
+    );
 
     s.sh("echo unrelated > other.txt\ngit agent merge one");
     s.prints(

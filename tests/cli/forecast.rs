@@ -59,8 +59,8 @@ Conflicts
     conflicts with main in b.txt
 
 Changes
-    +1 -20      b.txt
     +1 -1       a.txt
+    +1 -20      b.txt
 
 Commits
     [HASH] work on bottom
@@ -107,7 +107,6 @@ JOB    STATE  COMMITS  CONFLICTS
 one    open   +1       three (a.txt)
 three  open   +1       one (a.txt)
 two    open   +1
---- stderr
 "#]],
     );
 }

@@ -36,7 +36,7 @@ fn the_committed_pages_and_completions_are_what_install_writes() {
 fn every_command_has_an_example_in_its_help() {
     let s = Sandbox::empty();
     let commands = s.sh("git-agent __complete -- git agent '' | cut -f1 | grep -vx help");
-    assert_eq!(commands.lines().count(), 30);
+    assert_eq!(commands.lines().count(), 31);
     commands.lines().for_each(|command| {
         has(
             s.sh(&format!("git agent {command} -h"))

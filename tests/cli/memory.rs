@@ -30,6 +30,7 @@ Ready to land, in this order
 Open findings
   flaky: Login is flaky
     git agent memory show flaky
+    or make it a job: git agent add --finding flaky
 "#]],
     );
     assert_eq!(

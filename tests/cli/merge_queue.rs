@@ -297,6 +297,9 @@ fn a_dropped_dependency_counts_only_if_it_had_landed() {
         0,
         "git agent next",
         str![[r#"
+Landed since you last looked: 1 job
+  y ([..]): task
+
 Ready, but cannot land yet
   zz (no checks ran): task
     1 file, +1 -0

@@ -43,7 +43,7 @@ fn the_brief_has_what_it_takes_to_decide() {
     let job = s.job("one");
     assert_eq!(
         job["files"][0],
-        serde_json::json!({"path": "a.txt", "added": 1, "removed": 1})
+        serde_json::json!({"path": "a.txt", "kind": "source", "added": 1, "removed": 1})
     );
     assert_eq!(
         (&job["commits"][0]["subject"], &job["summary"]),

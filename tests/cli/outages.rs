@@ -162,6 +162,7 @@ JOB  STATE  ROUNDS  COST   NOTES
 one  ready  1       $2.50  unchecked
 --- stderr
 warning: the guard is off: agents can do whatever you can
+The job starts without your uncommitted work. --carry would give it a copy.
 one: code, round 1: claude
 warning: agent 'claude' is held off: slow down
 one: slow takes the place of claude

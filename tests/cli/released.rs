@@ -127,6 +127,7 @@ Landed, and still in a worktree
 Open findings
   flaky: Login is flaky
     git agent memory show flaky
+    or make it a job: git agent add --finding flaky
 "#]],
     );
 

@@ -332,6 +332,7 @@ Look:
   root     Print the top of this worktree, or of the main checkout
 
 Decide:
+  try      Try jobs together, before any of them lands
   approve  Accept the flags of a job, or create the jobs of a plan
   pick     Give a job the work of another of its attempts
   merge    Land jobs in their base, if the merged result passes the checks

@@ -56,14 +56,18 @@ fn the_board_shows_and_steers_jobs() {
     let t = Terminal::new(s, "git agent board; echo closed; sh");
     t.shows("> one +open.*Paint the shed");
     t.keys("r");
-    t.shows("Question: Which colour");
+    t.shows("one: details");
+    t.shows("Which colour");
     t.keys("a blue Enter");
-    has(&t.shows("one +running +code, round 1"), "q quit");
+    has(
+        &t.shows("one +running +code, round 1 +coder .*thinking hard"),
+        "q quit",
+    );
     t.keys("s");
     t.shows("one +interrupted");
     t.0.sh("touch $T/go
             tmux -S $T/tmux resize-window -x 120 -y 12");
-    t.keys("r Tab");
+    t.keys("r Tab Tab");
     t.shows("one +ready");
     t.keys("PageDown");
     t.shows("^\\+blue");

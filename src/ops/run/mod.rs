@@ -192,6 +192,10 @@ fn run_batch(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
         Ok((draft, run_config))
     }))?;
     warn_of_shared_requirements(project, planned.iter().map(|(draft, _)| &draft.job))?;
+    let new_jobs = planned.iter().filter(|(draft, _)| draft.is_new);
+    request
+        .job_options
+        .note_work_left_out(project, new_jobs.map(|(draft, _)| &draft.job))?;
     let mut new_attempts = Vec::new();
     for (draft, _) in &planned {
         new_attempts.extend(attempts::create_missing(project, draft)?);
