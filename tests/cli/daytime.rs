@@ -265,3 +265,20 @@ fn install_through_a_symlink_puts_the_manual_beside_the_link() {
           PATH=$T/local/bin:$PATH git agent install
           test -f $T/local/share/man/man1/git-agent.1");
 }
+
+#[test]
+fn a_workspace_covers_its_members_only_if_the_top_has_a_check_in_their_language() {
+    let s = Sandbox::new();
+    s.sh(r#"mkdir -p frontend backend/tests
+            echo '{"workspaces": ["frontend"], "scripts": {"test": "jest"}}' | tee package.json > frontend/package.json
+            printf '[tool.uv.workspace]\nmembers = ["backend"]\n' > pyproject.toml
+            echo '[tool.uv]' > backend/pyproject.toml"#);
+    s.prints(
+        0,
+        "git agent init 2> /dev/null | grep check:",
+        str![[r#"
+    check: npm test
+    check: cd ./backend && uv run pytest
+"#]],
+    );
+}

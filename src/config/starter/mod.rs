@@ -32,12 +32,15 @@ impl StarterSettings {
     /// Detects the toolchains in one folder, and combines their settings.
     fn of_folder(folder: &ProjectFolder) -> Result<Self> {
         let mut languages = Vec::new();
+        let mut checked_languages = Vec::new();
         let mut parts = Vec::new();
         let mut own_test = folder.runner_command(&["test", "tests"])?;
         for toolchain in TOOLCHAINS {
             if !languages.contains(&toolchain.language) && folder.has_any_sign(toolchain.signs)? {
                 languages.push(toolchain.language);
-                parts.push(Self::of_toolchain(folder, toolchain, &mut own_test)?);
+                let part = Self::of_toolchain(folder, toolchain, &mut own_test)?;
+                checked_languages.extend(part.has_checks().then_some(toolchain.language));
+                parts.push(part);
             }
         }
         // If some toolchain has checks, one without any is usually only there for docs or tooling.
@@ -56,6 +59,7 @@ impl StarterSettings {
                 .extend(own_test.or(folder.runner_command(&["check", "ci"])?));
         }
         all.languages = languages;
+        all.checked_languages = checked_languages;
         Ok(all)
     }
 

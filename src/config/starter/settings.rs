@@ -9,6 +9,8 @@ pub struct StarterSettings {
     pub tests: Vec<String>,
     pub(super) warm: Vec<String>,
     pub(super) languages: Vec<&'static str>,
+    /// Those of `languages` that a check was found for.
+    pub(super) checked_languages: Vec<&'static str>,
     /// The folders with projects that no check was found for.
     pub unchecked: Vec<String>,
 }

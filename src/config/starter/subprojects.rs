@@ -46,7 +46,7 @@ impl StarterSettings {
     pub(super) fn add_subprojects(&mut self, top: &ProjectFolder) -> Result<()> {
         let mut covered = Vec::new();
         for (language, file, words) in WORKSPACES {
-            if top.read(file)?.contains(words) && self.has_checks() {
+            if top.read(file)?.contains(words) && self.checked_languages.contains(&language) {
                 covered.push(language);
             }
         }
