@@ -29,7 +29,7 @@ slow='test -f $GIT_AGENT_STAGE.began || { touch $GIT_AGENT_STAGE.began; sleep 43
 shell_agent "$slow"
 git agent run cancelled -m task --check 'test -f $TMPDIR/began || { touch $TMPDIR/began; sleep 4321; }' &
 for stage in code check; do
-	eventually 'pgrep -fx "sleep 4321" && git agent list | grep "cancelled.*$stage"'
+	eventually "pgrep -fx 'sleep 4321' && git agent list | grep 'cancelled.*$stage'"
 	scancel --user "$(id -un)"
 	eventually '! pgrep -fx "sleep 4321"'
 done
