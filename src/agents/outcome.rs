@@ -249,7 +249,7 @@ mod tests {
             (Some(401), "OAuth token has expired", "LoggedOut"),
             (None, "unexpected status 401", "LoggedOut"),
             (Some(400), "The connection field is malformed", "Failed"),
-            (None, "prompt is too long", "Failed"),
+            (None, "prompt is too long", "BrokenOff(FullContext)"),
         ] {
             let outcome = format!("{:?}", AgentOutcome::of_error(status, message));
             assert!(
