@@ -77,6 +77,7 @@ fn carried_work_leaves_the_checkout_alone_and_gives_way_at_landing() {
         "--carry would give it a copy",
     );
     s.sh("git agent run one --carry -m 'Finish it'");
+    s.expect(128, "git agent plan goal --carry -m task");
     assert_eq!(s.sh(look), before);
     s.prints(
         128,

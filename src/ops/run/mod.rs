@@ -267,6 +267,9 @@ fn draft_all(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
     {
         match &request.mode {
             RunMode::Normal => {}
+            RunMode::Plan if request.job_options.carry => {
+                refuse!("a plan's jobs start from the base, so --carry would not reach them"; "commit your work first")
+            }
             RunMode::Plan if draft.is_new => draft
                 .job
                 .progress
