@@ -1,5 +1,5 @@
 # What the scripts here share. They run under `offline`, which ends whatever they start.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016
 set -euxo pipefail
 cd "$HOME"
 git config --global user.name Tester
@@ -55,9 +55,9 @@ eventually() {
 	return 1
 }
 
-# shell_agent SCRIPT: makes a script the code agent.
+# shell_agent SCRIPT: makes a script the code agent. Its prompt is in $prompt.
 shell_agent() {
-	printf '#!/bin/sh\ncat > /dev/null\nset -e\n%s\n' "$1" > "$HOME/agent"
+	printf '#!/bin/sh\nprompt=$(cat)\nset -e\n%s\n' "$1" > "$HOME/agent"
 	chmod +x "$HOME/agent"
 	git config --global agent.script.command "$HOME/agent"
 	git config --global agent.code script

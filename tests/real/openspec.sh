@@ -54,7 +54,7 @@ exits 1 git agent archive broken --allow-incomplete
 [ -f openspec/changes/broken/proposal.md ]
 
 # Of two changes to one requirement, the second is archived only after it has been rewritten.
-shell_agent "$tick"
+shell_agent 'touch $GIT_AGENT_ID.txt; sed -i "s/\[ \]/[x]/" openspec/changes/$GIT_AGENT_ID/tasks.md'
 for change in dim bright; do
 	propose $change MODIFIED
 	mv "openspec/changes/$change/specs/"{$change,by-claude}
@@ -62,9 +62,9 @@ for change in dim bright; do
 	git agent run $change
 done
 git agent archive dim
-exits 128 git agent archive bright
+exits 1 git agent archive bright
 grep -q 'a dim theme' openspec/specs/by-claude/spec.md
-shell_agent "grep -q 'archiving would erase' || exit 0
+shell_agent "echo \"\$prompt\" | grep -q 'archiving would erase' || exit 0
 sed -i 's/a bright/a dim or bright/' openspec/changes/bright/specs/by-claude/spec.md"
 git agent run bright
 git agent archive bright
