@@ -110,8 +110,7 @@ impl Run<'_> {
                         break;
                     }
                 };
-                let windows = UsageLog::read(&self.context.project.store)?.windows_of(&agent.name);
-                if let Some(why) = past_reserve(&windows, self.reserve()) {
+                if let Some(why) = self.known_to_be_past_reserve(agent)? {
                     self.hold_off(&holdoff_file, agent, why)?;
                     continue;
                 }
@@ -273,6 +272,15 @@ impl Run<'_> {
             ),
         };
         Ok(TurnEnd::CutShort(next))
+    }
+
+    /// Returns a usage limit if the agent's windows, as last reported, leave only the reserve.
+    fn known_to_be_past_reserve(&self, agent: &Agent) -> Result<Option<Unavailable>> {
+        if !self.reserve().is_set() {
+            return Ok(None);
+        }
+        let windows = UsageLog::read(&self.context.project.store)?.windows_of(&agent.name);
+        Ok(past_reserve(&windows, self.reserve()))
     }
 
     pub(super) fn reserve(&self) -> Reserve {
