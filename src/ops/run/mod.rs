@@ -6,14 +6,14 @@ mod draft;
 mod interactive;
 mod queue;
 mod select;
-
-use std::collections::BTreeSet;
+mod warnings;
 
 use self::detach::DetachedRequest;
 pub use self::detach::{RUNNER_COMMAND, serve_detached};
 use self::draft::{Draft, DraftRequest};
 pub use self::interactive::{InteractiveRequest, Program, run_interactive};
 use self::queue::{enqueue, run_queue};
+use self::warnings::{has_budget, warn_of_loose_limits, warn_of_missing_safeguards};
 use super::add::warn_of_shared_requirements;
 use super::{JobNames, NewJobOptions, PerJob, init, selection};
 use crate::agents::{Agent, AgentChoice};
@@ -25,7 +25,7 @@ use crate::run::{self, RunConfig};
 use crate::stage::require_unnested;
 use crate::status::Status;
 use crate::store::Claim;
-use crate::store::{Event, Project};
+use crate::store::Project;
 use crate::{config, forge, process, schedule, text};
 
 pub struct RunRequest {
@@ -354,59 +354,4 @@ fn require_no_missed_checks(project: &Project, job: &Job) -> Result<()> {
                 "{remedy}\nto do without checks: git config agent.check true");
     }
     Ok(())
-}
-
-/// Warns, once for the whole run, if a job will run without the guard or be merged without checks.
-fn warn_of_missing_safeguards(
-    project: &Project,
-    planned: &[(Draft, RunConfig)],
-    schedule: schedule::SchedulerOptions,
-) -> Result<()> {
-    let mut is_unguarded = false;
-    let mut lacks_checks = false;
-    for (Draft { job, .. }, run_config) in planned {
-        is_unguarded |= !run_config.settings.is_guarded();
-        lacks_checks |= run_config.settings.checks.get()?.is_empty() && job.brief.checks.is_empty();
-    }
-    if is_unguarded {
-        project.emit(Event::Unguarded);
-    }
-    if schedule.merge && lacks_checks {
-        project.emit(Event::NoChecks);
-    }
-    Ok(())
-}
-
-fn has_budget(run_config: &RunConfig, schedule: schedule::SchedulerOptions) -> bool {
-    schedule
-        .budget_usd
-        .or(run_config.settings.budget_usd)
-        .is_some()
-}
-
-/// Names, once each, the agents that a budget or a reserve may not bind.
-fn warn_of_loose_limits(
-    project: &Project,
-    planned: &[(Draft, RunConfig)],
-    schedule: schedule::SchedulerOptions,
-) {
-    let mut named = BTreeSet::new();
-    for (_, run_config) in planned {
-        let reserve = schedule.reserve.unwrap_or(run_config.settings.reserve);
-        for agent in run_config
-            .roles
-            .all()
-            .filter(|agent| named.insert(&agent.name))
-        {
-            if has_budget(run_config, schedule) && agent.client.is_none() {
-                project.emit(Event::SelfReportedCost(&agent.name));
-            }
-            if has_budget(run_config, schedule) && agent.speaks_acp() {
-                project.emit(Event::OptionalCost(&agent.name));
-            }
-            if reserve.is_set() && !agent.reports_windows() {
-                project.emit(Event::NoWindows(&agent.name));
-            }
-        }
-    }
 }
