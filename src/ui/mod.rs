@@ -18,6 +18,7 @@ mod message;
 pub mod next;
 pub mod outcomes;
 mod output;
+mod overnight;
 mod page;
 pub mod review;
 mod style;
