@@ -295,7 +295,8 @@ document.addEventListener('submit', async (event) => {
 
 /** Moves the focus to the next or previous element that matches. @param {string} selector @param {boolean} isForward */
 function moveFocus(selector, isForward) {
-  const here = document.activeElement ?? document.body
+  // A dialog that has just closed keeps the focus until the next frame.
+  const here = document.activeElement?.checkVisibility() ? document.activeElement : document.body
   const side = isForward ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING
   const candidates = all(selector).filter((element) => here.compareDocumentPosition(element) & side && element.checkVisibility())
   candidates.at(isForward ? 0 : -1)?.focus()
@@ -308,7 +309,7 @@ document.addEventListener('keydown', (event) => {
     if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) one('button', around(target, 'form')).click()
     return
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || target.closest('dialog')) return
+  if (event.ctrlKey || event.metaKey || event.altKey || target.closest('dialog[open]')) return
   const file = around(target, '.file')
   const control = all('[data-key]').find((element) => element.dataset.key === event.key)
   if (event.key === 'j' || event.key === 'k') {
