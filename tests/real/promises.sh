@@ -91,10 +91,12 @@ gemini)
 
 	impatient
 	model '[{"status": 429, "error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Your quota will reset after 3h12m5s."}}]'
+	started=$(date +%s)
 	git agent run quota -m task 2> ~/said &
 	eventually 'grep -q "waiting until" ~/said'
 	git agent stop quota
-	grep -F "$(for minutes in 190 191 192; do date -d "$minutes minutes" +%H:%M; done)" ~/said
+	# The limit was read at some second between the start and now.
+	grep -F "$(for second in $(seq "$started" "$(date +%s)"); do date -d "@$((second + 3 * 3600 + 12 * 60 + 5))" +%H:%M; done)" ~/said
 	;;
 opencode)
 	model '[{"sh": "touch half", "tokens": 990000}, {"sh": "touch rest", "delay": 12}, {"text": "Done."}]'
