@@ -2,6 +2,7 @@
 //! defaults. `docs/configuration.md` describes each setting.
 
 mod file;
+mod folder;
 mod git_config;
 mod guard_settings;
 mod layer;
@@ -10,6 +11,7 @@ mod starter;
 mod test_paths;
 mod trust;
 mod values;
+mod worktree_dir;
 
 pub use self::file::FILE;
 pub use self::guard_settings::{GuardAllowance, GuardSettings};
@@ -20,3 +22,4 @@ pub use self::trust::{Gated, SensitiveSettings};
 pub use self::values::{
     Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period, Price, Reserve,
 };
+pub use self::worktree_dir::NestingHazard;

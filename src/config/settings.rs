@@ -9,7 +9,7 @@ use super::trust::TrustResolver;
 use super::values::DEFAULT_KEEP;
 use super::{
     Check, Cleanup, Gated, GuardMode, Hold, OnLimit, Period, Price, Reserve, RoleNames,
-    SensitiveSettings, file, git_config,
+    SensitiveSettings, file, git_config, worktree_dir,
 };
 use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
@@ -89,11 +89,12 @@ impl Settings {
             team.disposable = None;
         }
         let agents = agents(&own, &team, &picker);
+        let expand = |value: &str| worktree_dir::expand(repo.home(), value);
         let worktree_dir = picker.resolve(
             "worktree_dir",
-            own.worktree_dir.as_deref().map(files::expand_home),
-            team.worktree_dir.as_deref().map(files::expand_home),
-            ".worktrees".into(),
+            own.worktree_dir.as_deref().map(expand),
+            team.worktree_dir.as_deref().map(expand),
+            worktree_dir::default(repo.home())?,
         );
         if worktree_dir
             .value

@@ -10,7 +10,7 @@ use super::layer::Layer;
 use super::values::DEFAULT_KEEP;
 use crate::error::Result;
 use crate::git::{Base, Repo, git};
-use crate::{files, text};
+use crate::text;
 
 /// The git config key that holds the hashes of the trusted settings.
 const KEY: &str = "agent.trusted";
@@ -159,7 +159,7 @@ fn leaves_checkout(home: &Path, dir: &str) -> bool {
         Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
         other => other == Component::CurDir,
     };
-    let dir = files::expand_home(dir);
+    let dir = super::worktree_dir::expand(home, dir);
     !dir.components().all(is_plain) || dir.ancestors().any(|part| home.join(part).is_symlink())
 }
 

@@ -3,6 +3,7 @@
 use super::UserMessage;
 use super::output::{hint, human_size, print};
 use crate::agents::KnownAgent;
+use crate::config::NestingHazard;
 use crate::error::Result;
 use crate::git::Base;
 use crate::job::JobId;
@@ -136,15 +137,13 @@ fn print_warnings(cautions: &[Caution]) {
     let is_caused_by_nesting = |caution: &Caution| {
         matches!(
             caution,
-            Caution::NodeSearchesParents
-                | Caution::JestScansWorktrees
-                | Caution::CargoSearchesParents
+            Caution::NodeSearchesParents | Caution::Nested(_) | Caution::CargoSearchesParents
         )
     };
     if cautions.iter().any(is_caused_by_nesting) {
         hint(
             "keep the worktrees outside the checkout: \
-             git config agent.worktreeDir ../<project>.worktrees",
+             git config agent.worktreeDir '../{checkout}.worktrees'",
         );
     }
 }
@@ -186,13 +185,26 @@ pub(super) fn warning(caution: &Caution) -> UserMessage {
             "Node looks for packages in parent folders: \
              a job that lacks a dependency will find the main checkout's",
         ),
-        Caution::JestScansWorktrees => UserMessage::warning(
-            "Jest in the main checkout will collect the jobs' tests along with its own",
-        ),
+        Caution::Nested(hazard) => UserMessage::warning(describe_hazard(*hazard)),
         Caution::CargoSearchesParents => UserMessage::warning(
             "Cargo looks in parent folders: it gives jobs the main checkout's .cargo/config.toml, \
              and takes a job's crate that is outside its own workspace for a stray of the main one",
         ),
+    }
+}
+
+pub(super) fn describe_hazard(hazard: NestingHazard) -> String {
+    match hazard {
+        NestingHazard::Scans(tool) => {
+            format!("{tool} in the checkout would read the jobs' files along with its own")
+        }
+        NestingHazard::Packs(tool) => {
+            format!("{tool} would put the jobs' files in a package that is built in the checkout")
+        }
+        NestingHazard::RefusesHiddenFolders => {
+            "Express would refuse to send a job's files, since their path has a hidden folder"
+                .to_owned()
+        }
     }
 }
 

@@ -267,9 +267,9 @@ No problems found.
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
 warning: Node looks for packages in parent folders: a job that lacks a dependency will find the main checkout's
-warning: Jest in the main checkout will collect the jobs' tests along with its own
+warning: Jest in the checkout would read the jobs' files along with its own
 warning: Cargo looks in parent folders: it gives jobs the main checkout's .cargo/config.toml, and takes a job's crate that is outside its own workspace for a stray of the main one
-hint: keep the worktrees outside the checkout: git config agent.worktreeDir ../<project>.worktrees
+hint: keep the worktrees outside the checkout: git config agent.worktreeDir '../{checkout}.worktrees'
 "#]],
     );
     s.sh("git config agent.worktreeDir ../out");

@@ -4,7 +4,7 @@
 use std::path::{Component, Path};
 
 use crate::agents::{AgentChoice, Roles};
-use crate::config::Settings;
+use crate::config::{NestingHazard, Settings};
 use crate::error::{Report, Result};
 use crate::git::Base;
 use crate::job::{Brief, JobId};
@@ -32,8 +32,8 @@ pub enum Caution {
     HooksInAJob(String),
     /// Node searches parent folders, so a job may use the main checkout's packages.
     NodeSearchesParents,
-    /// Jest in the main checkout will also collect the tests in the jobs' worktrees.
-    JestScansWorktrees,
+    /// One of the project's tools misbehaves because the worktrees are inside the checkout.
+    Nested(NestingHazard),
     /// Cargo searches parent folders, so a job may use the main checkout's workspace or config.
     CargoSearchesParents,
 }
@@ -67,11 +67,7 @@ pub(super) fn find(project: &Project) -> Result<Vec<Caution>> {
         && main.join(dir).starts_with(&**main)
         && !dir.components().any(|part| part == Component::ParentDir)
     {
-        found.extend(nested_worktree_cautions(
-            main,
-            &dir.to_string_lossy(),
-            settings.is_guarded(),
-        )?);
+        found.extend(nested_worktree_cautions(main, dir, settings.is_guarded())?);
     }
     Ok(found)
 }
@@ -123,22 +119,17 @@ fn stray_branches(project: &Project) -> Result<Vec<Caution>> {
 
 /// Returns a warning for each tool that misbehaves when the worktrees are inside the main checkout,
 /// in its folder `dir`.
-fn nested_worktree_cautions(main: &Path, dir: &str, is_guarded: bool) -> Result<Vec<Caution>> {
+fn nested_worktree_cautions(main: &Path, dir: &Path, is_guarded: bool) -> Result<Vec<Caution>> {
     let read = |name: &str| files::read_line(&main.join(name)).map(Option::unwrap_or_default);
-    let package = read("package.json")?;
-    let mut jest_config = String::new();
-    for extension in ["js", "cjs", "mjs", "ts", "json"] {
-        jest_config += &read(&format!("jest.config.{extension}"))?;
-    }
-    let uses_jest = !jest_config.is_empty() || package.contains("jest");
-
     let mut found = Vec::new();
-    if !package.is_empty() && !is_guarded {
+    if main.join("package.json").exists() && !is_guarded {
         found.push(Caution::NodeSearchesParents);
     }
-    if uses_jest && !jest_config.contains(dir) && !package.contains(dir) {
-        found.push(Caution::JestScansWorktrees);
-    }
+    found.extend(
+        NestingHazard::all(main, dir)?
+            .into_iter()
+            .map(Caution::Nested),
+    );
     if read("Cargo.toml")?.contains("[workspace") || main.join(".cargo/config.toml").exists() {
         found.push(Caution::CargoSearchesParents);
     }
