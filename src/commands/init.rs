@@ -7,10 +7,10 @@ use crate::ui;
 
 /// Write a .ithyno.toml for this project
 ///
-/// It writes the setup and the checks for Cargo, npm, pnpm, yarn, bun, Deno, uv, Poetry, pip, Go,
-/// Maven, Gradle, CMake, Bundler, Composer and .NET. It prefers the project's own scripts, and a
-/// 'test' target of just or make. 'git agent doctor --checks' tries them. What it writes is
-/// trusted, and it never overwrites a file.
+/// The file gets the setup and the checks for Cargo, npm, pnpm, yarn, bun, Deno, uv, Poetry, pip, Go,
+/// Maven, Gradle, CMake, Bundler, Composer and .NET, in workspaces and subfolders too. The checks are
+/// the project's build, linters, type checkers and tests, and whatever they leave out is named.
+/// 'git agent doctor --checks' tries them. The new file is trusted, and no file is overwritten.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent init
@@ -26,7 +26,7 @@ impl Args {
         let request = InitRequest {
             slash_commands: self.slash_commands,
         };
-        ui::outcomes::initialised(&ops::init(&shared::open()?, &request)?);
+        ui::init::initialised(&ops::init(&shared::open()?, &request)?);
         Ok(Exit::Done)
     }
 }

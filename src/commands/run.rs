@@ -178,11 +178,11 @@ impl Args {
         }
         if ui::can_ask()
             && let Some(starter) = ops::checks_to_offer(project)?
-            && ui::outcomes::ask_to_use_checks(&starter)
+            && ui::init::ask_to_use_checks(&starter)
         {
             let slash_commands = false;
             ops::init(project, &InitRequest { slash_commands })?;
-            ui::outcomes::wrote_settings();
+            ui::init::wrote_settings();
             return run_and_report(&project.reloaded(), request);
         }
         run_and_report(project, request)

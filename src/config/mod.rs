@@ -17,7 +17,7 @@ pub use self::file::FILE;
 pub use self::guard_settings::{GuardAllowance, GuardSettings};
 pub use self::layer::RoleNames;
 pub use self::settings::{Settings, sensitive_in};
-pub use self::starter::StarterSettings;
+pub use self::starter::{Gap, StarterSettings, Unfit};
 pub use self::trust::{Gated, SensitiveSettings};
 pub use self::values::{
     Check, CheckId, Cleanup, Dollars, FlagName, GuardMode, Hold, OnLimit, Period, Price, Reserve,

@@ -43,6 +43,15 @@ impl Patterns {
         self.0.matched_path_or_any_parents(path, is_dir).is_ignore()
     }
 
+    /// Whether a pattern matches this exact folder. Parent folders aren't checked.
+    pub fn has_folder_itself(&self, path: &Path) -> bool {
+        self.0.matched(path, true).is_ignore()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether a `!` pattern removes this exact path from the set. Parent folders aren't checked.
     pub fn is_negated(&self, path: &Path, is_dir: bool) -> bool {
         self.0.num_whitelists() > 0 && self.0.matched(path, is_dir).is_whitelist()

@@ -116,6 +116,17 @@ pub fn candidate_settings(
     Ok(suspects)
 }
 
+/// Returns the socket of the container engine that is in use, or else Docker's usual one. The last
+/// candidates are those that the environment names.
+pub fn docker_socket() -> PathBuf {
+    let sockets = credentials::container_sockets(&git::environment());
+    let usual = sockets[0].clone();
+    sockets
+        .into_iter()
+        .rfind(|socket| socket.exists() && !socket.ends_with("containerd"))
+        .unwrap_or(usual)
+}
+
 /// Returns the absolute paths that appear in a command's output.
 fn paths_in(output: &str) -> impl Iterator<Item = PathBuf> {
     let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));

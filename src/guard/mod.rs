@@ -25,7 +25,7 @@ pub use self::caches::delete_orphaned_caches;
 use self::client_settings::Placeholders;
 pub use self::client_settings::SettingsWatch;
 pub use self::command::{GuardedCommand, Rights};
-pub use self::explain::{candidate_settings, withheld};
+pub use self::explain::{candidate_settings, docker_socket, withheld};
 use self::policy::Policy;
 pub use self::resources::{ResourceExhausted, ResourceMonitor, disk_reserve};
 pub use self::scratch::Scratch;

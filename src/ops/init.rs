@@ -1,7 +1,7 @@
 //! `init`: writes a settings file for the project from what it detects there.
 
 use super::doctor::{self, Caution};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::agents::KnownAgent;
 use crate::config::{self, FILE, StarterSettings};
@@ -9,7 +9,7 @@ use crate::error::{Result, refuse};
 use crate::git::Base;
 use crate::stage::{Caller, require_unnested};
 use crate::store::{Project, SharedLock};
-use crate::{agents, files};
+use crate::{agents, files, guard};
 
 /// The name, description and `git agent` subcommand of each slash command, and whether that
 /// subcommand lands a job.
@@ -41,9 +41,11 @@ pub struct InitRequest {
 pub struct Initialised {
     /// The path of each file, and whether it was written. The settings file comes first.
     pub files: Vec<(String, Written)>,
-    /// Whether one of the built-in clients is installed.
+    /// Whether one of the built-in clients is installed, or another agent is set to code.
     pub has_agent: bool,
     pub caution: Option<Caution>,
+    /// The socket that the guard would have to allow, if the tests seem to need Docker.
+    pub docker_socket: Option<PathBuf>,
     pub acp_agents: Vec<&'static KnownAgent>,
     /// What was detected and written in the settings file. `None` if the file already existed.
     pub starter: Option<StarterSettings>,
@@ -95,7 +97,12 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
         caution: effective
             .as_ref()
             .and_then(|settings| doctor::shared_database(project, settings).ok()?),
-        has_agent: agent.is_some(),
+        docker_socket: (settings == Written::New && starter.needs_docker)
+            .then(guard::docker_socket),
+        has_agent: agent.is_some()
+            || effective
+                .as_ref()
+                .is_some_and(|settings| settings.roles.code.is_some()),
         acp_agents: effective
             .map(|settings| agents::installed_acp_agents(&settings))
             .unwrap_or_default(),

@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod doctor_checks;
 mod events;
 pub mod flags;
+pub mod init;
 pub mod jobs;
 pub mod json;
 pub mod landing;

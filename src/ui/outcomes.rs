@@ -5,12 +5,9 @@ use std::path::{Path, PathBuf};
 use super::ask::{YesNo, ask};
 use super::output::{hint, human_size, suggest};
 use super::{UserMessage, count, jobs};
-use crate::config::{FILE, SensitiveSettings, StarterSettings};
+use crate::config::{FILE, SensitiveSettings};
 use crate::job::JobId;
-use crate::ops::{
-    Collected, Dropped, FollowUpDelivery, GcRequest, Initialised, Restored, RunOutcome, Stopped,
-    Written,
-};
+use crate::ops::{Collected, Dropped, FollowUpDelivery, GcRequest, Restored, RunOutcome, Stopped};
 use crate::status::Status;
 use crate::store::Project;
 use crate::text;
@@ -137,64 +134,6 @@ pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
     }
 }
 
-pub fn initialised(outcome: &Initialised) {
-    for (name, written) in &outcome.files {
-        match written {
-            Written::New => UserMessage::result(format!("Wrote {name}")).print(),
-            Written::Kept => {
-                UserMessage::result(format!("Kept {name}, which already exists")).print()
-            }
-        }
-        if name == FILE
-            && let Some(starter) = &outcome.starter
-        {
-            describe_starter(starter);
-        }
-    }
-    if !outcome.has_agent {
-        let warning = "none of claude, codex, gemini and opencode is on PATH; \
-                       install one, or define your own under [agents]";
-        UserMessage::warning(warning).print();
-    }
-    if let Some(caution) = &outcome.caution {
-        super::doctor::warning(caution).print();
-    }
-    super::doctor::name_acp_agents(&outcome.acp_agents);
-    suggest("start a job: git agent run <id> -m '<task>'");
-}
-
-fn describe_starter(starter: &StarterSettings) {
-    for command in &starter.setup {
-        UserMessage::result(format!("    setup: {command}")).print();
-    }
-    for command in starter.checks() {
-        UserMessage::result(format!("    check: {command}")).print();
-    }
-    if !starter.unchecked.is_empty() {
-        UserMessage::warning(format!(
-            "found no check for {}",
-            crate::text::listed(&starter.unchecked)
-        ))
-        .print();
-    }
-    let advice = format!("add a [[check]] to {FILE}, and try it with 'git agent doctor --checks'");
-    if !starter.has_checks() {
-        UserMessage::warning(
-            "found no check for this project, so nothing will test the agents' work",
-        )
-        .with_hint(advice)
-        .print();
-    } else if starter.tests.is_empty() {
-        UserMessage::warning("found no check that runs tests")
-            .with_hint(advice)
-            .print();
-    } else {
-        suggest(&format!(
-            "those are guesses: try them with 'git agent doctor --checks', and commit {FILE}"
-        ));
-    }
-}
-
 pub fn trusted(trusted: &SensitiveSettings) {
     let base = &trusted.base;
     let lines = [trusted.lines.as_slice(), &trusted.retention_lines].concat();
@@ -207,26 +146,6 @@ pub fn trusted(trusted: &SensitiveSettings) {
         "Trusted these settings of {FILE} on '{base}':\n    {lines}"
     ))
     .print();
-}
-
-/// Asks whether to write the detected setup and checks to the settings file.
-pub fn ask_to_use_checks(starter: &StarterSettings) -> bool {
-    let setup = starter
-        .setup
-        .iter()
-        .map(|command| format!("\n    setup: {command}"));
-    let checks = starter
-        .checks()
-        .map(|command| format!("\n    check: {command}"));
-    let commands: String = setup.chain(checks).collect();
-    let question = format!(
-        "No checks are set up, and the project seems to have these:{commands}\nWrite them to {FILE}, and use them?"
-    );
-    ask(&question, YesNo::Yes) == YesNo::Yes
-}
-
-pub fn wrote_settings() {
-    UserMessage::result(format!("Wrote {FILE}")).print();
 }
 
 pub fn ask_for_trust(untrusted: &SensitiveSettings) -> bool {

@@ -211,28 +211,6 @@ hint: 'git agent list' shows the jobs
 }
 
 #[test]
-fn init_checks_the_projects_one_level_down_and_names_the_rest() {
-    let s = Sandbox::new();
-    s.sh(r#"mkdir -p frontend 'go api' tools docs packages/ui
-            echo '{"scripts": {"test": "vitest run"}}' | tee frontend/package.json docs/package.json > packages/ui/package.json
-            echo '{}' > tools/package.json
-            touch frontend/package-lock.json 'go api/go.mod'"#);
-    s.prints(0, "git agent init", str![[r#"
-Wrote .ithyno.toml
-    setup: cd ./frontend && npm ci
-    setup: cd './go api' && go mod download
-    check: cd './go api' && go vet ./...
-    check: cd ./frontend && npm test
-    check: cd './go api' && go test ./...
---- stderr
-warning: found no check for packages/ui/, tools/
-hint: those are guesses: try them with 'git agent doctor --checks', and commit .ithyno.toml
-warning: none of claude, codex, gemini and opencode is on PATH; install one, or define your own under [agents]
-hint: start a job: git agent run <id> -m '<task>'
-"#]]);
-}
-
-#[test]
 fn init_and_doctor_tell_of_a_database_that_every_job_would_share() {
     let s = Sandbox::new();
     s.sh(r"printf 'DATABASE_URL=postgres://me:hush@localhost/dev\r\nCACHE=sqlite:///cache.db\nTEST_URL=mysql://localhost/$GIT_AGENT_NAME\n' > .env
@@ -265,21 +243,4 @@ fn install_through_a_symlink_puts_the_manual_beside_the_link() {
           ln -s $T/opt/bin/git-agent $T/local/bin
           PATH=$T/local/bin:$PATH git agent install
           test -f $T/local/share/man/man1/git-agent.1");
-}
-
-#[test]
-fn a_workspace_covers_its_members_only_if_the_top_has_a_check_in_their_language() {
-    let s = Sandbox::new();
-    s.sh(r#"mkdir -p frontend backend/tests
-            echo '{"workspaces": ["frontend"], "scripts": {"test": "jest"}}' | tee package.json > frontend/package.json
-            printf '[tool.uv.workspace]\nmembers = ["backend"]\n' > pyproject.toml
-            echo '[tool.uv]' > backend/pyproject.toml"#);
-    s.prints(
-        0,
-        "git agent init 2> /dev/null | grep check:",
-        str![[r#"
-    check: npm test
-    check: cd ./backend && uv run pytest
-"#]],
-    );
 }

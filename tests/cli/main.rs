@@ -57,6 +57,7 @@ mod safe_defaults;
 mod saving;
 mod scheduling;
 mod starting;
+mod starting_workspaces;
 mod steering;
 mod stored_format;
 mod supervision;

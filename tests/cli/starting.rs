@@ -86,6 +86,7 @@ warning: none of claude, codex, gemini and opencode is on PATH; install one, or 
             r#"echo '{"scripts": {"test": "jest --watch"}}' > package.json"#,
             str![[r#"
 --- stderr
+warning: left out 'npm test', which watches or serves, and so never ends
 warning: found no check for this project, so nothing will test the agents' work
 hint: add a [[check]] to .ithyno.toml, and try it with 'git agent doctor --checks'
 warning: none of claude, codex, gemini and opencode is on PATH; install one, or define your own under [agents]

@@ -1,207 +1,183 @@
 //! Generates the initial `.ithyno.toml` for `init`, by detecting from a project's files how it is
 //! set up, built and tested.
 
-mod folder;
+mod checks;
+mod ci;
+mod command;
+mod linters;
+mod packages;
 mod python;
 mod settings;
-mod subprojects;
+mod tasks;
 mod toolchains;
 
 use std::path::Path;
 
-use self::folder::ProjectFolder;
-pub use self::settings::StarterSettings;
-use self::toolchains::{RUNNERS, Scripts, Sign, TOOLCHAINS, Toolchain, When};
+use self::checks::CheckChooser;
+pub use self::command::Unfit;
+use self::packages::Package;
+use self::settings::{CheckKind, StarterCheck, in_folder};
+pub use self::settings::{Gap, StarterSettings};
+use self::tasks::Tasks;
+use self::toolchains::{Language, PythonInstaller};
+use super::folder::ProjectFolder;
+use super::worktree_dir::{self, NestingHazard};
 use crate::error::Result;
 
-/// The names of the project's scripts, other than `test`, that become checks.
-const SCRIPTS: [&str; 3] = ["lint", "typecheck", "build"];
+/// The libraries with which tests start containers.
+const DOCKER_LIBRARIES: [&str; 3] = ["testcontainers", "dockertest", "pytest-docker"];
+#[rustfmt::skip]
+const DEPENDENCY_FILES: [&str; 9] = [
+    "Cargo.toml", "Gemfile", "build.gradle", "build.gradle.kts", "go.mod", "package.json", "pom.xml", "pyproject.toml",
+    "requirements-dev.txt",
+];
 
 impl StarterSettings {
-    /// Detects the settings for the project at `root`, and for the projects one level down.
+    /// Detects the settings for the project at `root`, and for the packages in its subfolders.
     pub fn of(root: &Path) -> Result<Self> {
-        let top = ProjectFolder(root);
-        let mut all = Self::of_folder(&top)?;
-        if !all.has_checks() && top.has("Makefile")? {
-            all.lints.push("make".to_owned());
-        }
-        all.add_subprojects(&top)?;
-        Ok(all)
-    }
-
-    /// Detects the toolchains in one folder, and combines their settings.
-    fn of_folder(folder: &ProjectFolder) -> Result<Self> {
-        let mut languages = Vec::new();
-        let mut checked_languages = Vec::new();
-        let mut parts = Vec::new();
-        let mut own_test = folder.runner_command(&["test", "tests"])?;
-        for toolchain in TOOLCHAINS {
-            if !languages.contains(&toolchain.language) && folder.has_any_sign(toolchain.signs)? {
-                languages.push(toolchain.language);
-                let part = Self::of_toolchain(folder, toolchain, &mut own_test)?;
-                checked_languages.extend(part.has_checks().then_some(toolchain.language));
-                parts.push(part);
-            }
-        }
-        // If some toolchain has checks, one without any is usually only there for docs or tooling.
-        if parts.iter().any(Self::has_checks) {
-            parts.retain(Self::has_checks);
-        }
-        let mut all = Self::default();
-        for part in parts {
-            all.setup.extend(part.setup);
-            all.lints.extend(part.lints);
-            all.tests.extend(part.tests);
-            all.warm.extend(part.warm);
-        }
-        if all.tests.is_empty() {
-            all.tests
-                .extend(own_test.or(folder.runner_command(&["check", "ci"])?));
-        }
-        all.languages = languages;
-        all.checked_languages = checked_languages;
-        Ok(all)
-    }
-
-    /// Returns the settings for one toolchain. `own_test` is the task runner's test command, such
-    /// as `make test`. The first toolchain that has no test script and accepts a task runner takes
-    /// that command, and leaves `None`.
-    fn of_toolchain(
-        folder: &ProjectFolder,
-        toolchain: &Toolchain,
-        runner_test: &mut Option<String>,
-    ) -> Result<Self> {
-        let mut part = Self {
-            warm: folder.applicable(toolchain.warm)?,
+        let mut all = Self {
+            hazards: NestingHazard::all(root, Path::new(worktree_dir::INSIDE))?,
             ..Self::default()
         };
-        part.setup
-            .extend(folder.applicable(toolchain.setup)?.into_iter().next());
-        part.lints.extend(toolchain.lint.map(String::from));
-        if let Some(scripts) = &toolchain.scripts {
-            part.add_scripts(folder, scripts)?;
-        }
-        if part.tests.is_empty() {
-            let own = if toolchain.prefers_task_runner {
-                runner_test.take()
-            } else {
-                None
-            };
-            let test = own.or(folder.applicable(toolchain.test)?.into_iter().next());
-            part.tests
-                .extend(test.map(|test| format!("{}{test}", toolchain.prefix)));
-        }
-        (toolchain.complete)(folder, &mut part)?;
-        Ok(part)
-    }
-
-    /// Adds a check for each lint, type-check, build and test script in the project's manifest.
-    fn add_scripts(
-        &mut self,
-        folder: &ProjectFolder,
-        Scripts(file, key, run): &Scripts,
-    ) -> Result<()> {
-        // A manifest that cannot be parsed counts as having no scripts. `setup` will report it.
-        let manifest: serde_json::Value =
-            serde_json::from_str(&folder.read(file)?).unwrap_or_default();
-        let script = |name: &str| {
-            manifest[key]
-                .get(name)
-                .map(ToString::to_string)
-                .filter(|body| can_be_a_check(body))
-        };
-        let test = script("test");
-        for name in SCRIPTS {
-            let is_part_of_test = test
-                .as_ref()
-                .is_some_and(|test| test.contains(&format!(" {name} &&")));
-            if script(name).is_some() && !is_part_of_test {
-                self.lints.push(format!("{run} {name}"));
+        let packages = packages::find(root)?;
+        let (top, below) =
+            packages.split_at(packages.partition_point(|package| package.path.is_empty()));
+        all.add_folder(top, &[])?;
+        let tested_at_top: Vec<_> = top
+            .iter()
+            .filter(|_| all.has_tests())
+            .map(|package| package.toolchain.language)
+            .collect();
+        all.add_runner_of_top(&ProjectFolder(root.to_owned()), top.is_empty())?;
+        for packages in below.chunk_by(|one, other| one.path == other.path) {
+            match packages[0].outside_product() {
+                Some(folder) => all.add_gap(Gap::OutsideProduct(folder.display().to_string())),
+                None => all.add_folder(packages, &tested_at_top)?,
             }
         }
-        if test.is_some() {
-            self.tests
-                .push(format!("{run} test").replace("npm run test", "npm test"));
-        } else if let Some(name) = ["test:ci", "test:run", "test:unit", "tests"]
-            .into_iter()
-            .find(|name| script(name).is_some())
-        {
-            self.tests.push(format!("{run} {name}"));
+        all.checks.sort_by_key(|check| check.kind);
+        Ok(all)
+    }
+
+    /// Adds the settings of the packages in one folder. A package with no tests, in a language that is
+    /// tested at the top, is taken for a demo or a fixture.
+    fn add_folder(&mut self, packages: &[Package], tested_at_top: &[Language]) -> Result<()> {
+        let Some(Package { folder, path, .. }) = packages.first() else {
+            return Ok(());
+        };
+        let runners = Tasks::of_runners(folder, path)?;
+        let checks_before = self.checks.len();
+        let mut unchecked = Vec::new();
+        for package in packages {
+            let part = CheckChooser::choose(package, &runners, self)?;
+            if !part.has_tests() && tested_at_top.contains(&package.toolchain.language) {
+                continue;
+            }
+            if part.has_checks() {
+                self.add_package(package, part)?;
+            } else {
+                unchecked.push((package, part));
+            }
+        }
+        // A package without checks is usually only there for docs or tooling, and needs no setup. At
+        // the top, and with no other beside it, it is the project itself.
+        let is_project = path.is_empty() && self.checks.len() == checks_before;
+        for (package, part) in unchecked {
+            if is_project {
+                self.add_package(package, part)?;
+            } else {
+                part.gaps.into_iter().for_each(|gap| self.add_gap(gap));
+            }
+        }
+        let has_members = packages.iter().any(|package| !package.members.is_empty());
+        if !path.is_empty() && !self.has_tests_in(path) && !has_members {
+            self.add_gap(Gap::Untested(path.clone()));
         }
         Ok(())
     }
-}
 
-/// Returns `false` for a script in watch mode, which never exits, and for the placeholder that
-/// `npm init` writes, which always fails.
-fn can_be_a_check(script: &str) -> bool {
-    let watches = script.contains("watch")
-        && !["watch=false", "watchAll=false", "no-watch", "watchman"]
-            .iter()
-            .any(|off| script.contains(off));
-    !watches && !script.contains("no test specified")
-}
-
-impl ProjectFolder<'_> {
-    fn has_any_sign(&self, signs: &[Sign]) -> Result<bool> {
-        for sign in signs {
-            let is_there = match sign {
-                Sign::File(name) => self.has(name)?,
-                Sign::Contains(name, words) => self.read(name)?.contains(words),
+    /// Adds a package's checks, which are in `part`, with the setup that they need.
+    fn add_package(&mut self, package: &Package, mut part: Self) -> Result<()> {
+        let Package {
+            folder,
+            path,
+            toolchain,
+            members,
+            ..
+        } = package;
+        part.setup
+            .extend(folder.first_applicable(toolchain.setup)?.map(String::from));
+        match toolchain.installer {
+            Some(PythonInstaller::Pip) => python::complete_pip(package, &mut part)?,
+            Some(PythonInstaller::Uv) => python::complete_uv(package, &mut part)?,
+            None => {}
+        }
+        self.setup
+            .extend(part.setup.iter().map(|command| in_folder(path, command)));
+        for pattern in folder.applicable(toolchain.warm)? {
+            let is_anchored = pattern.starts_with('/') && !path.is_empty();
+            let pattern = if is_anchored {
+                format!("/{path}{pattern}")
+            } else {
+                pattern.to_owned()
             };
-            if is_there {
-                return Ok(true);
+            if !self.warm.contains(&pattern) {
+                self.warm.push(pattern);
             }
         }
-        Ok(false)
-    }
-
-    /// Returns the value of each choice whose condition the project meets, in order.
-    fn applicable(&self, choices: &[When]) -> Result<Vec<String>> {
-        let mut found = Vec::new();
-        for When(signs, words) in choices {
-            if signs.is_empty() || self.has_any_sign(signs)? {
-                found.push((*words).to_owned());
+        self.checks.extend(part.checks);
+        part.gaps.into_iter().for_each(|gap| self.add_gap(gap));
+        self.needs_docker |= part.needs_docker;
+        for package in members.iter().chain([package]) {
+            match package.outside_product() {
+                Some(folder) if !toolchain.language.tests_all_members() => {
+                    self.add_gap(Gap::OutsideProduct(folder.display().to_string()));
+                }
+                _ => self.needs_docker |= depends_on_docker(&package.folder)?,
             }
         }
-        Ok(found)
+        Ok(())
     }
 
-    /// Returns `just <target>` or `make <target>` for the first of `targets` that the project
-    /// defines, skipping any whose recipe would watch for changes and never end.
-    fn runner_command(&self, targets: &[&str]) -> Result<Option<String>> {
-        for (runner, names) in RUNNERS {
-            for name in names {
-                let content = self.read(name)?;
-                if let Some(target) = targets.iter().find(|target| {
-                    recipe_of(&content, target).is_some_and(|recipe| can_be_a_check(&recipe))
-                }) {
-                    return Ok(Some(format!("{runner} {target}")));
+    /// Falls back on `just` or `make` if nothing at the top runs tests.
+    fn add_runner_of_top(&mut self, top: &ProjectFolder, has_no_package: bool) -> Result<()> {
+        if self.has_tests() {
+            return Ok(());
+        }
+        let runners = Tasks::of_runners(top, "")?;
+        for name in ["test", "tests", "check", "ci"] {
+            for runner in runners.iter().filter(|runner| runner.has(name)) {
+                let run = runner.command(name);
+                let steps = runner.steps(name, &[]);
+                if let Some(why) = steps.iter().find_map(|step| step.command.unfit()) {
+                    self.add_gap(Gap::Unfit(run, why));
+                } else if !self.has_check_ending("", &run) {
+                    self.checks
+                        .push(StarterCheck::new("", run, CheckKind::Test));
+                    return Ok(());
                 }
             }
         }
-        Ok(None)
+        if has_no_package && top.has("Makefile")? {
+            self.checks
+                .push(StarterCheck::new("", "make".to_owned(), CheckKind::Build));
+        }
+        Ok(())
+    }
+
+    fn add_gap(&mut self, gap: Gap) {
+        if !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
     }
 }
 
-/// Returns a target's recipe: the line that declares it, and the indented lines below. A `just`
-/// recipe with parameters counts only if they are all optional.
-fn recipe_of(content: &str, target: &str) -> Option<String> {
-    let begins_it = |line: &&str| {
-        let Some((head, rest)) = line.split_once(':') else {
-            return false;
-        };
-        let mut words = head.trim_start_matches('@').split(' ');
-        words.next() == Some(target)
-            && !rest.starts_with('=')
-            && words.all(|word| word.is_empty() || word.contains(['*', '=']))
-    };
-    let mut lines = content.lines().skip_while(|line| !begins_it(line));
-    let first = lines.next()?;
-    Some(
-        first.to_owned()
-            + &lines
-                .take_while(|line| line.starts_with([' ', '\t']))
-                .collect::<String>(),
-    )
+fn depends_on_docker(folder: &ProjectFolder) -> Result<bool> {
+    for file in DEPENDENCY_FILES {
+        let content = folder.read(file)?;
+        if DOCKER_LIBRARIES.iter().any(|name| content.contains(name)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

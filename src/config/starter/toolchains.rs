@@ -1,37 +1,72 @@
 //! The table of toolchains that `init` detects, with the setup and checks for each.
 
-use self::Sign::{Contains, File};
-use super::folder::ProjectFolder;
-use super::python;
-use super::settings::StarterSettings;
+use crate::config::folder::ProjectFolder;
+use crate::config::folder::Sign::{self, Contains, File};
 use crate::error::Result;
 
-/// Something to look for in a project's top folder.
-pub(super) enum Sign {
-    /// A file or folder with this name exists. A leading `*` matches any prefix.
-    File(&'static str),
-    /// The file with this name contains this text.
-    Contains(&'static str, &'static str),
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Language {
+    C,
+    DotNet,
+    Go,
+    Java,
+    JavaScript,
+    Php,
+    Python,
+    Ruby,
+    Rust,
+}
+
+impl Language {
+    /// Whether the test command of a workspace covers every member, whatever its folder is called.
+    pub fn tests_all_members(self) -> bool {
+        !matches!(self, Self::JavaScript | Self::Python)
+    }
 }
 
 /// A command or pattern that applies if any of the signs is found. With no signs, it always
 /// applies.
 pub(super) struct When(pub &'static [Sign], pub &'static str);
 
+impl ProjectFolder {
+    /// Returns the value of each choice whose condition the project meets, in order.
+    pub(super) fn applicable(&self, choices: &[When]) -> Result<Vec<&'static str>> {
+        let mut found = Vec::new();
+        for When(signs, words) in choices {
+            if signs.is_empty() || self.has_any_sign(signs)? {
+                found.push(*words);
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) fn first_applicable(&self, choices: &[When]) -> Result<Option<&'static str>> {
+        Ok(self.applicable(choices)?.into_iter().next())
+    }
+}
+
 /// Where a project defines its scripts: the JSON file, the key in that file, and the command that
 /// runs a script.
 pub(super) struct Scripts(pub &'static str, pub &'static str, pub &'static str);
 
+pub(super) enum PythonInstaller {
+    Pip,
+    Uv,
+}
+
 /// How to detect one toolchain, and the settings to suggest for it.
 pub(super) struct Toolchain {
     /// Only one toolchain is used for each language: the first in `TOOLCHAINS` that is detected.
-    pub language: &'static str,
+    pub language: Language,
     /// The toolchain is detected if any of these is found.
     pub signs: &'static [Sign],
     /// Candidates for the `setup` command. The first that applies is used.
     pub setup: &'static [When],
-    /// A prefix for the test command, so that it finds what `setup` has installed.
+    /// A prefix for every check, so that it finds what `setup` has installed.
     pub prefix: &'static str,
+    /// A prefix for a linter that is run directly, and not by one of the project's scripts.
+    pub launcher: &'static str,
+
     pub scripts: Option<Scripts>,
     pub lint: Option<&'static str>,
     /// Candidates for the test command, if the project has no test script. The first that applies
@@ -41,27 +76,31 @@ pub(super) struct Toolchain {
     pub warm: &'static [When],
     /// Whether a `test` target of `just` or `make` is preferred to the candidates in `test`.
     pub prefers_task_runner: bool,
-    /// Makes final adjustments to the settings, which the other fields cannot express.
-    pub complete: fn(&ProjectFolder, &mut StarterSettings) -> Result<()>,
+    /// The installer whose options depend on the project's lists of dependencies.
+    pub installer: Option<PythonInstaller>,
 }
 
 const DEFAULTS: Toolchain = Toolchain {
-    language: "",
+    language: Language::C,
     signs: &[],
     setup: &[],
     prefix: "",
+    launcher: "",
+
     scripts: None,
     lint: None,
     test: &[],
     warm: &[],
     prefers_task_runner: true,
-    complete: |_, _| Ok(()),
+    installer: None,
 };
 
 /// The defaults for JavaScript toolchains. `warm` leaves out build output such as `dist/`, because
 /// a stale copy of it could be used in place of the source.
 const JAVASCRIPT: Toolchain = Toolchain {
-    language: "JavaScript",
+    language: Language::JavaScript,
+    launcher: "npx --no -- ",
+
     warm: &[
         When(&[Contains(".gitignore", ".next")], ".next/"),
         When(&[Contains(".gitignore", ".turbo")], ".turbo/"),
@@ -73,7 +112,8 @@ const JAVASCRIPT: Toolchain = Toolchain {
 };
 
 const PYTHON: Toolchain = Toolchain {
-    language: "Python",
+    language: Language::Python,
+
     test: &[
         When(
             &[
@@ -104,7 +144,7 @@ const PYTHON: Toolchain = Toolchain {
 
 pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
-        language: "Rust",
+        language: Language::Rust,
         signs: &[File("Cargo.toml")],
         // Fetch git dependencies in `setup`, the only stage with credentials for private ones.
         setup: &[When(
@@ -122,6 +162,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ],
         setup: &[When(&[], "bun install --frozen-lockfile")],
         scripts: Some(Scripts("package.json", "scripts", "bun run")),
+        launcher: "bun run ",
         test: &[When(
             &[File("test"), File("tests"), File("*.test.ts")],
             "bun test",
@@ -135,6 +176,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             When(&[], "pnpm install --no-lockfile"),
         ],
         scripts: Some(Scripts("package.json", "scripts", "pnpm run")),
+        launcher: "pnpm exec ",
         ..JAVASCRIPT
     },
     Toolchain {
@@ -144,6 +186,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
             When(&[], "yarn install --frozen-lockfile"),
         ],
         scripts: Some(Scripts("package.json", "scripts", "yarn")),
+        launcher: "yarn ",
         ..JAVASCRIPT
     },
     Toolchain {
@@ -172,7 +215,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         signs: &[File("uv.lock"), Contains("pyproject.toml", "[tool.uv")],
         setup: &[When(&[], "uv sync")],
         prefix: "uv run ",
-        complete: python::complete_uv,
+        installer: Some(PythonInstaller::Uv),
         ..PYTHON
     },
     Toolchain {
@@ -196,11 +239,11 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ],
         setup: &[When(&[], "python3 -m venv .venv")],
         prefix: ". .venv/bin/activate && ",
-        complete: python::complete_pip,
+        installer: Some(PythonInstaller::Pip),
         ..PYTHON
     },
     Toolchain {
-        language: "Go",
+        language: Language::Go,
         signs: &[File("go.mod")],
         setup: &[When(&[], "go mod download")],
         lint: Some("go vet ./..."),
@@ -208,7 +251,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: "Java",
+        language: Language::Java,
         signs: &[File("pom.xml")],
         test: &[
             When(&[File("mvnw")], "./mvnw --batch-mode test"),
@@ -218,7 +261,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: "Java",
+        language: Language::Java,
         signs: &[
             File("build.gradle"),
             File("build.gradle.kts"),
@@ -237,7 +280,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: "C",
+        language: Language::C,
         signs: &[File("CMakeLists.txt")],
         setup: &[When(&[], "cmake -B _build && echo '*' > _build/.gitignore")],
         test: &[When(
@@ -250,7 +293,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: "Ruby",
+        language: Language::Ruby,
+
         signs: &[File("Gemfile")],
         setup: &[When(&[], "bundle install")],
         prefix: "bundle exec ",
@@ -268,7 +312,8 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: "PHP",
+        language: Language::Php,
+
         signs: &[File("composer.json")],
         setup: &[When(&[], "composer install --no-interaction")],
         scripts: Some(Scripts("composer.json", "scripts", "composer run-script")),
@@ -284,7 +329,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..DEFAULTS
     },
     Toolchain {
-        language: ".NET",
+        language: Language::DotNet,
         signs: &[
             File("*.sln"),
             File("*.slnx"),
@@ -296,10 +341,4 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         warm: &[When(&[], "bin/"), When(&[], "obj/")],
         ..DEFAULTS
     },
-];
-
-/// Each task runner's command, with the names of its file.
-pub(super) const RUNNERS: [(&str, &[&str]); 2] = [
-    ("just", &["justfile", "Justfile", ".justfile"]),
-    ("make", &["GNUmakefile", "Makefile", "makefile"]),
 ];
