@@ -12,30 +12,32 @@ use crate::ui;
 
 /// Create jobs, each with a worktree and a branch
 ///
-/// Each job gets the worktree .worktrees/<id> and the branch agent/<id>, then the files that
-/// .worktreeinclude names, its submodules, ten ports and 'setup'. Its path is printed. The text of
-/// -m or -F is its task, and so is an OpenSpec change of the same id. No agent starts until 'run'.
+/// Each job gets the worktree .worktrees/<id> and the branch agent/<id>. The worktree gets the
+/// files that .worktreeinclude names, its submodules and ten ports. Then the 'setup' commands run,
+/// and the worktree's path is printed. The job's task is the text of -m or -F, or an OpenSpec
+/// change with the same id. No agent starts until 'git agent run'.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent add fix-login -m 'Fix the redirect after login'
   git agent add docs --after fix-login -F task.md
   git agent add --plan jobs.toml")]
 pub struct Args {
-    /// Names for the jobs: letters, digits, '.', '_' and '-'. Without one, the task's first words
-    /// are taken
+    /// Names for the jobs: letters, digits, '.', '_' and '-'. By default, a name is made from the
+    /// task's first words
     #[arg(required_unless_present_any = ["issue", "label", "plan", "finding", "message", "file"], value_name = "id")]
     ids: Vec<String>,
-    /// Create all the jobs of this TOML file, or none. Each [[job]] has id and task, and may have
-    /// after and check
+    /// Create the jobs in this TOML file, either all or none. Each [[job]] has the keys 'id' and
+    /// 'task', and may have 'after' and 'check'
     #[arg(long, value_name = "file", conflicts_with_all = ["ids", "issue", "label", "message", "file", "carry", "attach"])]
     plan: Option<PathBuf>,
-    /// Make the job issue-<n> from this issue, through 'gh'. Its pull request closes it
+    /// Create the job issue-<n> from this GitHub issue, using 'gh'. The job's pull request closes
+    /// the issue
     #[arg(long, value_name = "n", conflicts_with_all = ["ids", "label", "message", "file"])]
     issue: Option<u64>,
-    /// The same for each open issue with this label that was never taken before
+    /// Create a job for each open issue with this label, unless the issue has had a job before
     #[arg(long, value_name = "name", conflicts_with_all = ["ids", "message", "file"])]
     label: Option<String>,
-    /// Make a job of this finding, which 'next' lists, and take it off that list
+    /// Create a job from this finding, and remove the finding from the list in 'git agent next'
     #[arg(long, value_name = "name", conflicts_with_all = ["ids", "plan", "issue", "label", "message", "file"])]
     finding: Option<String>,
     #[command(flatten)]
@@ -50,17 +52,18 @@ pub struct Args {
 /// How a new job starts.
 #[derive(clap::Args)]
 pub struct NewJobArgs {
-    /// The branch that the job starts from and lands in. A job that exists is moved there
+    /// The branch that the job starts from and lands in. With 'run', an existing job's work is
+    /// replayed on this base
     #[arg(long, value_name = "rev")]
     base: Option<String>,
-    /// Build on this job, and land after it
+    /// Start from the work of job <id>, and land only after that job has landed
     #[arg(long, value_name = "id")]
     after: Vec<String>,
 
     /// The model that the code agent is to use
     #[arg(long, value_name = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     model: Option<String>,
-    /// A shell command that this job must pass, beside the project's checks
+    /// A shell command that this job must pass, in addition to the project's checks
     #[arg(long, value_name = "command", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Vec<String>,
     /// Start with a copy of the uncommitted work in your checkout

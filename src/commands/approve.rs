@@ -6,12 +6,14 @@ use crate::{ops, ui};
 
 /// Accept the flags of a job, or create the jobs of a plan
 ///
-/// A job with a flag that 'hold' names is not merged, archived or pushed until you have approved
-/// it. 'git agent show' gives the evidence. The approval is of the flags and of the job's changes
-/// to their files, as they are now: it survives a catch-up with the base, and covers nothing new.
+/// A flag marks a change that a person should look at, such as a deleted test. 'git agent show'
+/// gives the evidence. A flagged job is not merged, archived or pushed until you approve it; the
+/// setting 'hold' says which flags need approval. The approval covers the job's current flags and
+/// its current changes to the flagged files. It stays valid when the base is merged into the job,
+/// but not when the job edits those files again.
 ///
-/// For a job that is 'blocked: plan', it creates all the plan's jobs or none, and archives the
-/// plan.
+/// For a job that is 'blocked: plan', this command creates the plan's jobs, either all or none, and
+/// archives the plan.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent show fix-login

@@ -7,11 +7,13 @@ use crate::{board, web};
 
 /// Watch and steer all jobs in a live dashboard
 ///
-/// The arrow keys, or j and k, choose a job. Tab switches the pane between its log, its diff and
-/// its details, and Page Up and Page Down scroll it. r runs the job and s stops it. R runs all,
-/// within a budget or a time. a answers the job and runs it, and t only tells it. v reviews it in
+/// The arrow keys, or j and k, select a job. Tab switches the pane between the job's log, diff and
+/// details, and Page Up and Page Down scroll the pane.
+///
+/// r runs the job, and s stops it. R runs all jobs, with an optional budget or end time. a answers
+/// the job's question and runs the job. t gives it a follow-up without running it. v reviews it in
 /// the editor, o approves, p picks an attempt, m merges, A archives, d drops and u restores. q
-/// quits, and runs go on.
+/// quits the board, and the runs continue in the background.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent run --all --detach && git agent board

@@ -14,8 +14,9 @@ use crate::error::Result;
 /// Run coding agents in worktrees of their own, and land what passes
 ///
 /// Each job gets a worktree and a branch. Agents work there unattended and in parallel, and their
-/// work is checked and reviewed. Your checkout changes only when you merge, and nothing is removed
-/// before it is saved. With no command, it lists the jobs.
+/// work is checked and reviewed. To land a job is to merge it into its base branch. Your checkout
+/// changes only when you merge, and nothing is removed before it is saved. With no command, 'git
+/// agent' lists the jobs.
 #[derive(Parser)]
 #[command(
     name = "git-agent",

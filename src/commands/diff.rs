@@ -8,14 +8,15 @@ use crate::ops::{self, DiffScope};
 
 /// Show a job's whole change, uncommitted work included
 ///
-/// It is 'git diff' from the merge base to the worktree, with untracked files too. For a finished
-/// job, it shows the work as it was saved.
+/// Runs 'git diff' from the merge base to the job's worktree, and includes untracked files. For a
+/// finished job, shows the work as it was saved.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent diff fix-login
   git agent diff fix-login --stat -- src")]
 pub struct Args {
-    /// The job, then options and paths for 'git diff'. In a job's worktree, that job by default
+    /// The job, then options and paths for 'git diff'. By default, the job whose worktree you are
+    /// in
     #[arg(
         id = "id",
         value_name = "id> <diff options",
@@ -23,7 +24,7 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     words: Vec<OsString>,
-    /// Leave out the work of the jobs that it comes after
+    /// Leave out the work of the jobs that this job depends on through --after
     #[arg(long)]
     own: bool,
 }

@@ -6,8 +6,9 @@ use crate::{ops, ui};
 
 /// Discard jobs, after saving their work
 ///
-/// A running job is stopped first. Its commits, index and files are saved, ignored ones too, and
-/// then its worktree and branch are removed. It never asks, because 'restore' undoes it.
+/// A running job is stopped first. The job's commits, index and files are saved, including ignored
+/// files other than caches. Then its worktree and branch are removed. There is no confirmation,
+/// because 'git agent restore' brings the job back.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent drop fix-login")]

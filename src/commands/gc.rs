@@ -5,21 +5,22 @@ use crate::error::Result;
 use crate::ops::{self, GcRequest};
 use crate::ui;
 
-/// Clean up landed jobs, and let go of old saved work
+/// Clean up landed jobs, and delete old saved work
 ///
-/// Jobs that have landed by any means, and hold nothing more, lose their worktrees and branches,
-/// which are saved first. Saved work that is older than 'keep' is deleted, as it also is by itself
-/// in time, and so are worktrees for checks that have been idle for two weeks. Unfinished work is
-/// never removed.
+/// Saves and removes the worktree and branch of each job that has landed, by any means, and has no
+/// newer work. Deletes saved work that is older than the setting 'keep', and worktrees for checks
+/// that have been idle for two weeks. Both also expire automatically. Unfinished work is never
+/// removed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent gc --dry-run
   git agent gc --now")]
 pub struct Args {
-    /// Delete the saved work of all finished jobs, whatever its age, and the worktrees for checks. The jobs cannot be restored then
+    /// Delete the saved work of all finished jobs, whatever its age, and the worktrees for checks.
+    /// Those jobs can then no longer be restored
     #[arg(long)]
     now: bool,
-    /// Print what would go and its size, and change nothing
+    /// Print what would be removed and its size, and change nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
 }

@@ -10,9 +10,9 @@ use crate::{files, git, ui};
 
 /// Install the man pages and the shell completions
 ///
-/// Git hands 'git agent --help' to man, which finds <prefix>/share/man when <prefix>/bin is on
-/// PATH. Without --prefix, the pages go beside this program, and the completions for bash, zsh and
-/// fish go under ~/.local/share.
+/// For 'git agent --help', git runs man, which searches <prefix>/share/man when <prefix>/bin is on
+/// PATH. Without --prefix, the pages go under this program's own prefix, or under ~/.local/share if
+/// that can't be written. The completions for bash, zsh and fish go under ~/.local/share.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent install

@@ -7,17 +7,17 @@ use crate::ui;
 
 /// List jobs, with their states and conflicts
 ///
-/// COMMITS is how far a job is ahead of its base, and behind it. CONFLICTS comes from real merges
-/// of its commits with the base and with the other jobs.
+/// The COMMITS column shows how many commits a job is ahead of and behind its base. The CONFLICTS
+/// column comes from trial merges of the job's commits with the base and with the other jobs.
 #[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   git agent list
   git agent list --all --json")]
 pub struct Args {
-    /// Add the finished jobs
+    /// Include finished jobs
     #[arg(short, long)]
     all: bool,
-    /// Read records and refs only: no look at files, and no forecast
+    /// Read only records and refs, without looking for uncommitted changes or conflicts
     #[arg(long)]
     quick: bool,
     /// Print JSON

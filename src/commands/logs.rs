@@ -10,7 +10,7 @@ use crate::job::Job;
 use crate::store::{Presence, Project};
 use crate::{files, ops, process, ui};
 
-/// Print what a job's agents, checks and setup said
+/// Print the output of a job's agents, checks and setup
 ///
 /// Escape sequences are left out. Of one stage's output, the log keeps the first 4 MiB and the last
 /// 64 KiB.
@@ -19,11 +19,11 @@ use crate::{files, ops, process, ui};
   git agent logs -f fix-login
   git agent logs .landing")]
 pub struct Args {
-    /// The job, or '.landing' for the checks of the last merge. In a job's worktree, that job by
-    /// default
+    /// The job, or '.landing' for the checks of the last merge. By default, the job whose worktree
+    /// you are in
     #[arg(value_name = "id")]
     id: Option<String>,
-    /// Go on printing until the run ends
+    /// Keep printing new output until the run ends
     #[arg(short, long)]
     follow: bool,
 }

@@ -5,11 +5,11 @@ use crate::error::Result;
 use crate::mcp::{self, ToolAccess};
 use crate::stage::Caller;
 
-/// Let an agent hand out jobs, through the Model Context Protocol
+/// Let an agent create and run jobs, through the Model Context Protocol
 ///
-/// It serves the tools list, show, next, diff, logs, add, run, tell, wait and stop on standard
-/// input and output. Runs are detached. Nothing approves, forces, pushes or trusts. Started inside
-/// a job's stage, it only reads.
+/// Runs an MCP server on standard input and output, with the tools list, show, next, diff, logs,
+/// add, run, tell, wait and stop. Runs start in the background. No tool can approve, force, push or
+/// trust. A server that is started inside a job's stage has only the read-only tools.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claude mcp add git-agent -- git agent mcp")]

@@ -8,9 +8,9 @@ use crate::ui;
 
 /// Keep notes that every job's agents are shown
 ///
-/// Memory is Markdown notes, shared by all worktrees and listed in every prompt. Agents add to it
-/// through their outbox. A finding is a note about something wrong, which 'next' shows until it is
-/// removed.
+/// Project memory is a set of Markdown notes, shared by all worktrees and listed in every prompt.
+/// Agents add notes by writing files in $GIT_AGENT_OUTBOX. A finding is a note about a problem, and
+/// 'git agent next' shows it until you remove it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent memory add tests -m 'The tests need redis running'
@@ -22,18 +22,18 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum MemorySubcommand {
-    /// Write a note, or add to the one of that name
+    /// Write a note, or append to the note with that name
     #[command(
         after_help = "Examples:\n  git agent memory add flaky-login --finding -m 'The \
         login test fails one time in ten'"
     )]
     Add {
-        /// A name for it: letters, digits, '.', '_' and '-'
+        /// The note's name: letters, digits, '.', '_' and '-'
         #[arg(value_name = "name")]
         name: String,
         #[command(flatten)]
         text: TextArgs,
-        /// Make it an open finding
+        /// Record the note as a finding, which 'git agent next' shows
         #[arg(long)]
         finding: bool,
     },

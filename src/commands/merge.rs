@@ -13,9 +13,10 @@ use crate::ui;
 
 /// Land jobs in their base, if the merged result passes the checks
 ///
-/// The merge is built and checked in a worktree of its own, and only then does the base move, by
-/// fast-forward. Your own changes stay as they are, or the merge is refused. Several jobs are
-/// checked as one batch: if that fails, the culprits are found and blocked, and the others land.
+/// The merge is built and checked in a separate worktree, and only then is the base fast-forwarded
+/// to it. Your uncommitted changes are left alone: a merge that would overwrite them is refused.
+/// Several jobs are checked as one batch. If the batch fails, bisection finds the jobs at fault,
+/// which are blocked, and the others land.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent merge fix-login
@@ -25,10 +26,11 @@ pub struct MergeArgs {
     landing: LandingArgs,
 }
 
-/// Land jobs if they have not landed, and file them for good
+/// Land jobs if they have not landed, and keep their records permanently
 ///
-/// It is 'merge', and the job's record never expires. An OpenSpec change is archived by 'openspec',
-/// in a commit that lands with the merge or not at all.
+/// Works like 'git agent merge', except that the job's record never expires. If the job has an
+/// OpenSpec change, 'openspec' archives the change in a commit that lands with the merge or not at
+/// all.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent archive add-dark-mode")]
@@ -45,13 +47,14 @@ struct LandingArgs {
     /// The jobs to land
     #[arg(value_name = "id", required_unless_present = "all")]
     ids: Vec<String>,
-    /// Land every job that is ready, in the order that lands the most
+    /// Land every job that is ready, in the order that lets the most jobs land
     #[arg(short, long, conflicts_with = "ids")]
     all: bool,
     /// Make one plain commit for each job, in place of a merge commit
     #[arg(long)]
     squash: bool,
-    /// The message of the merge commit or the squash, for one job. Several are joined as paragraphs
+    /// The message of the merge or squash commit, when landing one job. Several -m values are
+    /// joined as paragraphs
     #[arg(
         short,
         long,
@@ -75,10 +78,11 @@ struct LandingArgs {
     /// Skip git's pre-commit, pre-merge-commit and commit-msg hooks
     #[arg(long)]
     no_verify: bool,
-    /// Land a job even if it is blocked, and approve its flags. The checks still run
+    /// Land a job even if it is blocked, in use or has an open follow-up, and approve its flags.
+    /// The checks still run
     #[arg(short, long)]
     force: bool,
-    /// Print the plan, and change nothing
+    /// Print what would be merged, and change nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
 }

@@ -7,8 +7,9 @@ use crate::{ops, ui};
 
 /// Say what is ready, what needs you, and what to type for each
 ///
-/// The ready jobs come in the order that lands the most of them. Then come the blocked ones with
-/// their reasons, and the open findings in project memory.
+/// Lists the jobs that runs have landed since you last looked, and then the ready jobs, in the
+/// order that lets the most jobs land. After them come the blocked jobs with their reasons, the
+/// remaining jobs, and the open findings in project memory.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent next")]

@@ -11,7 +11,7 @@ use crate::ui;
 #[command(after_help = "Examples:
   cd \"$(git agent path fix-login)\"")]
 pub struct Args {
-    /// The job. In a job's worktree, it is that job by default
+    /// The job. By default, the job whose worktree you are in
     #[arg(value_name = "id")]
     id: Option<String>,
 }

@@ -4,10 +4,11 @@ use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};
 
-/// Give a job the work of another of its attempts
+/// Choose which of a job's attempts to keep
 ///
-/// It overrules the choice that 'run' made, or makes one where no attempt passed. The job gets that
-/// attempt's commits, flags and state. Its earlier work is saved, and the attempts are dropped.
+/// Overrides the attempt that 'git agent run' chose, or chooses one when no attempt passed. The job
+/// gets the attempt's commits, flags and state. The job's earlier work is saved, and all of its
+/// attempts are dropped.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent diff fix-race.2

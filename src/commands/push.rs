@@ -10,8 +10,9 @@ use crate::ui;
 
 /// Check jobs and push their branches, for a base that takes only pull requests
 ///
-/// Only the job's own branch is pushed, and never by force. No local branch but the job's moves.
-/// Once the pull request is merged and fetched, the job shows as merged, and 'gc' cleans it up.
+/// Only the job's own branch is pushed, and never by force. No other local branch is changed. Once
+/// the pull request is merged and fetched, the job shows as merged, and 'git agent gc' cleans it
+/// up.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git config agent.base origin/main
@@ -29,7 +30,8 @@ pub struct Args {
     /// Archive an OpenSpec change that has unticked tasks
     #[arg(long, requires = "archive")]
     allow_incomplete: bool,
-    /// Also publish the commits that the job is built on and the remote lacks, such as your own
+    /// Also publish commits that the job is built on and that the remote lacks, such as your own
+    /// unpushed commits
     #[arg(long)]
     with_base: bool,
     /// Push a job even if it is blocked, and approve its flags. The checks still run

@@ -6,13 +6,14 @@ use crate::{ops, ui};
 
 /// Bring back a finished job as it was
 ///
-/// It gets back its branch, HEAD, index and files, for as long as 'keep' says. Caches that were let
-/// go are provisioned again. It also brings back the worktree of a job whose folder was deleted.
+/// Restores the job's branch, HEAD, index and files. Saved work lasts as long as the setting 'keep'
+/// says, 30 days by default. Caches such as node_modules are not saved, so 'setup' runs again. This
+/// command also recreates the worktree of a job whose folder was deleted.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent restore fix-login")]
 pub struct Args {
-    /// The job. Of several that have had this id, the latest
+    /// The job. If several jobs have had this id, the latest is restored
     #[arg(value_name = "id")]
     id: String,
 }

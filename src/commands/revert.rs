@@ -8,9 +8,9 @@ use crate::ops;
 ///
 /// Only each job's own change is undone, however it landed.
 ///
-/// The undoing is a job of its own, revert-<id>, which goes through the merge queue: it is checked,
-/// and after a conflict 'run' hands it to an agent. The original stays merged, and shows as
-/// reverted. If you restore it and merge it, it lands whole again.
+/// The revert is a new job, revert-<id>, which is checked and landed like any other. If it
+/// conflicts or fails the checks, 'git agent run' hands it to an agent. The original job stays
+/// merged, and shows as reverted. To land the original again, restore it and merge it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent revert fix-login")]

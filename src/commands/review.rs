@@ -9,23 +9,25 @@ use crate::store::Project;
 use crate::ui;
 use crate::web;
 
-/// Decide on jobs in git's editor, and comment on their lines
+/// Review jobs in git's editor: comment, approve, merge or drop
 ///
-/// Line 1 says 'skip': change it to approve, merge or drop. The job's brief follows behind '#', and
-/// its diff behind '>'. Whatever else you add is a comment on the line above it, and goes to the
-/// job as with 'tell'. After a comment or a decision, the next review shows only what the job has
-/// changed since. To stop going through the jobs, leave the editor with an error, as with vim's
-/// :cq.
+/// Opens each job as a file in the editor. Line 1 is your decision: leave it at 'skip', or change
+/// it to approve, merge or drop. Lines that start with '#' describe the job, and lines that start
+/// with '>' are its diff. Any text that you add is a comment on the line above it, and is sent to
+/// the job as by 'git agent tell'. Comments need the decision 'skip'.
+///
+/// After a comment or a decision, the next review shows only what the job has changed since. To
+/// stop going through the jobs, leave the editor with an error, as with vim's :cq.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent review
   git agent review fix-login --full
   git agent review --web")]
 pub struct Args {
-    /// The jobs. By default, those that are ready or held, in landing order
+    /// The jobs. By default, those that are ready or waiting for approval, in landing order
     #[arg(value_name = "id")]
     ids: Vec<String>,
-    /// Show the whole change, and not only what is new since your last look
+    /// Show the whole change, and not only what is new since your last review
     #[arg(long)]
     full: bool,
     #[command(flatten)]

@@ -7,15 +7,15 @@ use crate::error::Result;
 use crate::git::Location;
 use crate::ui;
 
-/// Print the top of this worktree, or of the main checkout
+/// Print the top folder of this worktree, or of the main checkout
 ///
-/// It reads the filesystem alone, and starts no git. Where there is no main checkout, or nothing
-/// leads back to it, --main prints this worktree's top.
+/// Reads only the filesystem, and does not run git. If there is no main checkout, or it cannot be
+/// found from here, --main prints this worktree's top folder.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cd \"$(git agent root --main)\"")]
 pub struct Args {
-    /// Print the main checkout's top, also from inside a job
+    /// Print the main checkout's top folder, even from inside a job's worktree
     #[arg(long)]
     main: bool,
 }

@@ -19,10 +19,13 @@ use crate::{schedule, ui};
 
 /// Have agents work on jobs until they pass
 ///
-/// An agent codes, its work is committed, the checks run, and agents review and verify it. What
-/// they find goes back to the first agent, for up to 'rounds' rounds. A job that doesn't exist yet
-/// is created. For one that has a task, the text of -m or -F is a follow-up, or the answer to its
-/// question. An interrupted job goes on from its stage, and a ready one catches up with its base.
+/// An agent writes code, its work is committed, the checks run, and agents review and verify the
+/// result. Failed checks and review findings go back to the coding agent for another round, up to
+/// --rounds.
+///
+/// A job that doesn't exist yet is created, with the text of -m or -F as its task. If the job
+/// already has a task, the text is a follow-up, or the answer to the job's question. An interrupted
+/// job resumes at the stage that it was in. A ready job is brought up to date with its base.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent run fix-login -m 'Fix the redirect after login'
@@ -31,18 +34,19 @@ use crate::{schedule, ui};
   git agent run fix-login --from checks
   git agent run fix-login -- npm test")]
 pub struct Args {
-    /// The jobs to run. With -m or -F and no id, a new job is named for the task's first words.
-    /// With neither, it is the job whose worktree you are in
+    /// The jobs to run. With no id, -m or -F creates a job named after the task's first words. With
+    /// no id and no text, the job whose worktree you are in is run
     #[arg(value_name = "id")]
     ids: Vec<String>,
-    /// Run the jobs with a task that are open, interrupted, or blocked by something that may have
-    /// passed
+    /// Run every job that has a task and is open, interrupted, or blocked by a usage limit, an
+    /// outage, a login, a dependency or a failing base. With --merge or --pr, ready jobs are
+    /// included
     #[arg(short, long, conflicts_with_all = ["ids", "base", "after", "carry", "attach"])]
     all: bool,
     #[command(flatten)]
     text: TextArgs,
-    /// The agent that codes: claude, codex, gemini, opencode, or one of your own. Several make an
-    /// attempt each
+    /// The agent that codes: claude, codex, gemini, opencode, or one of your own. If you name
+    /// several, each makes an attempt, and the best is kept
     #[arg(long, value_name = "name")]
     agent: Vec<String>,
     /// Try the task this many times, in jobs <id>.1, <id>.2 and so on, and keep the best
@@ -50,41 +54,41 @@ pub struct Args {
     attempts: Option<u32>,
     #[command(flatten)]
     origin: NewJobArgs,
-    /// How many jobs may be at work at once, across all invocations
+    /// How many jobs may run at once, across all git-agent processes
     #[arg(short, long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
-    /// How many code stages a job may have in this run
+    /// How many rounds of coding and checking a job gets in this run
     #[arg(long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
-    /// Start at this stage. With 'checks', it vouches for work done by hand
+    /// Start at this stage. Use 'checks' to check and review work done by hand
     #[arg(long, value_name = "stage")]
     from: Option<StepName>,
-    /// Land the jobs that become ready, and hand back those that fail to land
+    /// Land the jobs that become ready. A job that fails to land goes back to its agent
     #[arg(long)]
     merge: bool,
     /// Push the jobs that become ready, and open or update a pull request for each
     #[arg(long, conflicts_with_all = ["merge", "interactive", "command"])]
     pr: bool,
-    /// Stop the agents once this invocation has spent this many dollars
+    /// Stop the agents once this command has spent this many dollars
     #[arg(long, value_name = "usd", value_parser = schedule::parse_budget, conflicts_with_all = ["interactive", "command"])]
     budget: Option<f64>,
     /// Leave this share of a subscription's usage windows for yourself, such as 25%
     #[arg(long, value_name = "share", conflicts_with_all = ["interactive", "command"])]
     reserve: Option<Reserve>,
-    /// Start no agent after this time, such as 07:00 or 90m
+    /// Start no agent after this time of day or length of time, such as 07:00 or 90m
     #[arg(long, value_name = "time", value_parser = schedule::parse_until, conflicts_with_all = ["interactive", "command"])]
     until: Option<jiff::Timestamp>,
-    /// Go on in the background, also after the terminal has closed
+    /// Run in the background, and continue after the terminal closes
     #[arg(short, long)]
     detach: bool,
     /// Open the code agent on your terminal, in the job's worktree
     #[arg(short, long, conflicts_with_all = ["attach", "all", "jobs", "rounds", "from", "merge", "detach"])]
     interactive: bool,
-    /// With -i, go on in the conversation of the agent that did the work
+    /// With -i, resume the conversation of the agent that did the work
     #[arg(long, requires = "interactive", conflicts_with_all = ["agent", "model", "message", "file"])]
     resume: bool,
-    /// Run this command in the job's worktree instead, and exit with its status. With nothing after
-    /// '--', open your shell there
+    /// Run this command in the job's worktree instead of an agent, and exit with its status. With
+    /// nothing after '--', open your shell there
     #[arg(last = true, value_name = "command")]
     #[arg(conflicts_with_all = ["attach", "all", "jobs", "rounds", "from", "merge", "detach", "interactive"])]
     command: Vec<OsString>,

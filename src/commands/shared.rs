@@ -93,10 +93,10 @@ pub fn report_failures(failures: &[Report], succeeded: usize) -> Exit {
 
 #[derive(clap::Args)]
 pub struct TextArgs {
-    /// The text. Several are joined as paragraphs
+    /// The text of the task, follow-up or note. Several -m values are joined as paragraphs
     #[arg(short, long, value_name = "text", allow_hyphen_values = true)]
     message: Vec<String>,
-    /// Read the text from a file, or from standard input if that is '-'
+    /// Read the text from a file. '-' means standard input
     #[arg(short = 'F', long, value_name = "file", conflicts_with = "message")]
     file: Option<PathBuf>,
 }

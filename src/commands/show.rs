@@ -4,12 +4,12 @@ use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};
 
-/// Show one job: its task, its runs and what was found
+/// Show one job: its task, runs, checks, flags and review
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent show fix-login")]
 pub struct Args {
-    /// The job. In a job's worktree, it is that job by default
+    /// The job. By default, the job whose worktree you are in
     #[arg(value_name = "id")]
     id: Option<String>,
     /// Print JSON

@@ -6,9 +6,9 @@ use crate::{ops, ui};
 
 /// End runs, and keep their work
 ///
-/// It returns when everything that the jobs' stages started has ended. They are then interrupted,
-/// and 'run' goes on from the stage that each was in. A job that 'run --merge' was about to land
-/// stays ready, and the others land without it.
+/// Returns when every process that the jobs started has ended. The jobs are then 'interrupted', and
+/// 'git agent run' resumes each at the stage that it was in. A job that 'run --merge' was about to
+/// land stays ready, and the other jobs land without it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent stop fix-login

@@ -9,21 +9,22 @@ use crate::ui;
 
 /// Give a job a follow-up, or the answer to its question
 ///
-/// It starts nothing. If the job is running, its agent gets the text before the job can be ready,
-/// at no cost in rounds. Any other job becomes open, and the next 'run' or 'run --all' takes it up.
+/// No agent is started. If the job is running, its agent gets the text before the job can become
+/// ready, and no round is used up. Any other job becomes open, and its agent gets the text at the
+/// next 'run' or 'run --all'.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent tell fix-login -m 'Keep the old URL working too'
   git agent tell fix-login --at src/login.rs:42 -m 'This can be None'")]
 pub struct Args {
-    /// The job. By default, the one whose worktree you are in
+    /// The job. By default, the job whose worktree you are in
     #[arg(value_name = "id")]
     id: Option<String>,
     #[command(flatten)]
     text: TextArgs,
     #[command(flatten)]
     attachments: AttachArgs,
-    /// The line that the text is about, by its path from the top of the job's worktree
+    /// The line that the text is about. The path is relative to the top of the job's worktree
     #[arg(long, value_name = "path:line", value_parser = parse_place)]
     at: Option<FileLine>,
 }

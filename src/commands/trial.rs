@@ -6,11 +6,12 @@ use super::{Exit, shared};
 use crate::error::Result;
 use crate::{ops, ui};
 
-/// Try jobs together, before any of them lands
+/// Try out jobs together in a temporary worktree, before they land
 ///
-/// The jobs are merged in a worktree that is set up like any job's, with ports of its own. The
-/// command, or else your shell, runs there, outside the guard. A job that conflicts is named and
-/// left out. Afterwards the worktree is removed, and whatever you changed in it is saved.
+/// The jobs are merged in a worktree that is set up like any job's, with its own ports. Your
+/// command, or else your shell, runs there outside the guard (the sandbox for agents). A job that
+/// conflicts is reported and left out. Afterwards your changes in the worktree are saved, and the
+/// worktree is removed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent try
@@ -19,7 +20,7 @@ pub struct Args {
     /// The jobs. By default, all that are ready
     #[arg(value_name = "id")]
     ids: Vec<String>,
-    /// The command to run. Its exit status becomes this command's
+    /// The command to run. 'git agent try' exits with its status
     #[arg(last = true, value_name = "command")]
     command: Vec<OsString>,
 }

@@ -6,14 +6,15 @@ use crate::{ops, ui};
 
 /// Allow the commands in .ithyno.toml to run
 ///
-/// The file comes with a clone, so whatever in it runs a program, widens the guard, turns it off or
-/// points outside the checkout waits for this. It prints those settings and adds their hash to
-/// .git/config. When they change, they need trust again.
+/// Anyone who can commit to the project can edit .ithyno.toml. So a setting there needs your trust
+/// if it runs a program, loosens or turns off the guard (the sandbox for agents), or points outside
+/// the checkout. This command prints those settings and records their hash in .git/config. When
+/// they change, you have to trust them again.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent trust")]
 pub struct Args {
-    /// Trust the file as this base has it
+    /// Trust the version of the file on this branch
     #[arg(long, value_name = "rev")]
     base: Option<String>,
 }

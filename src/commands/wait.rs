@@ -8,8 +8,8 @@ use crate::{ops, ui};
 
 /// Wait until jobs are neither queued nor running
 ///
-/// It exits with 0 if they are all ready or have landed, and with 1 if not, or if the time runs
-/// out.
+/// Exits with 0 if all the jobs are ready or have landed. Exits with 1 otherwise, or if the timeout
+/// is reached.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git agent run --all --detach && git agent wait && git agent merge --all
@@ -19,7 +19,7 @@ pub struct Args {
     /// ended since the last wait
     #[arg(value_name = "id")]
     ids: Vec<String>,
-    /// Give up after this long, such as 90s or 2h. The jobs go on
+    /// Stop waiting after this long, such as 90s or 2h. The jobs keep running
     #[arg(long, value_name = "time")]
     timeout: Option<Period>,
 }

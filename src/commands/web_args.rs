@@ -2,10 +2,10 @@
 
 #[derive(clap::Args)]
 pub struct WebArgs {
-    /// Open it in a browser, and serve it until Ctrl-C
+    /// Use a web browser instead of the terminal. The local server runs until Ctrl-C
     #[arg(long)]
     pub web: bool,
-    /// With --web, the port to listen on, as for 'ssh -L'
+    /// With --web, the port to listen on. A fixed port is useful with 'ssh -L'
     #[arg(long, value_name = "n", requires = "web")]
     pub port: Option<u16>,
 }

@@ -311,7 +311,7 @@ Usage: git agent [OPTIONS] [COMMAND]
 Start here:
   init     Write a .ithyno.toml for this project
   run      Have agents work on jobs until they pass
-  review   Decide on jobs in git's editor, and comment on their lines
+  review   Review jobs in git's editor: comment, approve, merge or drop
 
 Queue work:
   add      Create jobs, each with a worktree and a branch
@@ -325,19 +325,19 @@ Steer a run:
 Look:
   next     Say what is ready, what needs you, and what to type for each
   list     List jobs, with their states and conflicts
-  show     Show one job: its task, its runs and what was found
+  show     Show one job: its task, runs, checks, flags and review
   diff     Show a job's whole change, uncommitted work included
-  logs     Print what a job's agents, checks and setup said
+  logs     Print the output of a job's agents, checks and setup
   board    Watch and steer all jobs in a live dashboard
   path     Print the path of a job's worktree
-  root     Print the top of this worktree, or of the main checkout
+  root     Print the top folder of this worktree, or of the main checkout
 
 Decide:
-  try      Try jobs together, before any of them lands
+  try      Try out jobs together in a temporary worktree, before they land
   approve  Accept the flags of a job, or create the jobs of a plan
-  pick     Give a job the work of another of its attempts
+  pick     Choose which of a job's attempts to keep
   merge    Land jobs in their base, if the merged result passes the checks
-  archive  Land jobs if they have not landed, and file them for good
+  archive  Land jobs if they have not landed, and keep their records permanently
   push     Check jobs and push their branches, for a base that takes only pull requests
   drop     Discard jobs, after saving their work
 
@@ -348,9 +348,9 @@ Undo:
 Set up and tidy:
   trust    Allow the commands in .ithyno.toml to run
   doctor   Find what is wrong with jobs and with the set-up
-  gc       Clean up landed jobs, and let go of old saved work
+  gc       Clean up landed jobs, and delete old saved work
   memory   Keep notes that every job's agents are shown
-  mcp      Let an agent hand out jobs, through the Model Context Protocol
+  mcp      Let an agent create and run jobs, through the Model Context Protocol
   install  Install the man pages and the shell completions
 
 Options:
