@@ -47,7 +47,7 @@ impl Agent {
             }
             (_, None, Some(other)) => {
                 refuse!(
-                    "agent '{name}' has the client '{other}', and there is none of that name";
+                    "agent '{name}' has the client '{other}', which is not a built-in client";
                     "choose one of {}", text::listed(CLIENTS.map(|client| client.name))
                 )
             }
@@ -104,7 +104,7 @@ impl Agent {
                 .is_some_and(|client| client.cost == CostReport::Tokens)
         {
             refuse!(
-            "the budget can't be kept, since agent '{}' reports tokens and no cost", self.name;
+            "the budget can't be enforced, since agent '{}' reports tokens and no cost", self.name;
             "give its model's price, in dollars for a million tokens, as in:\n\
                              git config agent.{}.price 'input = 1.25, cached = 0.125, output = 10'", self.name
             );

@@ -30,8 +30,8 @@ pub fn choose(run: &mut Run) -> Result<StepOutcome> {
         }
         if has_work_missing_from_attempts(run, &attempts)? {
             let detail = "someone has worked in it since its attempts began, and choosing one \
-                    would replace that\nCommit it, and 'git agent pick' saves it before it \
-                    chooses.";
+                    would replace that work\nCommit the work, then use 'git agent pick', which \
+                    saves it first.";
             return Ok(StepOutcome::block(BlockReason::Conflict, detail.to_owned()));
         }
         let Some(best) = rank(run, &attempts)? else {

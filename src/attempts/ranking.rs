@@ -118,7 +118,7 @@ pub(super) fn rank(run: &mut Run, attempts: &[Job]) -> Result<Option<JobKey>> {
     keep_best(
         run,
         &mut remaining,
-        "it is the first of equals",
+        "it is the first of several equally good attempts",
         |_, one| {
             Ok(Score::eliminated_if(
                 first.is_some_and(|first| first.id != one.job.id),
@@ -272,7 +272,7 @@ fn ask_judge<'j>(
             Err(error) => error.to_string(),
         },
         TurnEnd::CutShort(StepOutcome::Apply(Transition::Blocked { detail, .. })) => detail,
-        TurnEnd::CutShort(_) => "its agent cannot work just now".to_owned(),
+        TurnEnd::CutShort(_) => "the review agent is unavailable".to_owned(),
     };
     run.context
         .project

@@ -117,7 +117,7 @@ impl LandingArgs {
             64 * KIB,
         )?;
         if !self.message.is_empty() && (message.trim().is_empty() || self.ids.len() > 1) {
-            refuse!("-m takes a message that isn't empty, for one job");
+            refuse!("-m needs exactly one job, and a message that isn't empty");
         }
         let options = LandOptions {
             message: (!message.is_empty()).then_some(message),

@@ -108,7 +108,8 @@ impl Args {
             !self.all && self.from.is_none() && !self.interactive && self.command.is_empty();
         if self.agent.len() > 1 && !is_plain_run {
             refuse!(
-                "several agents make attempts, which don't go with --all, --from, -i or a command"
+                "several --agent options start attempts, which can't be combined with \
+                 --all, --from, -i or a command"
             );
         }
         if self.resume {

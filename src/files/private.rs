@@ -25,7 +25,7 @@ pub fn make_private_folder(folder: &Path, setting: &str) -> Result<PathBuf> {
     let is_users = found.uid() == rustix::process::geteuid().as_raw();
     if !found.is_dir() || !is_users || found.mode() & 0o077 != 0 {
         refuse!(
-            "'{}' is for your jobs' files, and is not yours alone", folder.display();
+            "'{}' holds your jobs' files, so it must be a folder that only you can access", folder.display();
             "remove it, or set {setting} to another folder"
         );
     }

@@ -186,7 +186,7 @@ fn require_tests_unchanged(context: &StageContext, job: &Job, commit: &Oid) -> R
         && !TestSwap::of(&change)?.is_empty()
     {
         refuse!(
-            "it changes tests, and only the checks can tell whether that holds it";
+            "it changes tests, and the checks must run to tell whether it needs approval";
             "leave out --no-checks, or add --force"
         );
     }
@@ -203,7 +203,7 @@ fn check_edits_flag(edits: &[CheckEdits]) -> Option<Flag> {
     }
     evidence.into_flag(
         FlagName::CheckEdits,
-        "a check passes with edits of its own, which the commit lacks",
+        "a check rewrites tracked files, and the commit lacks those edits",
     )
 }
 

@@ -220,7 +220,7 @@ fn recheck(
     let announce = || context.project.emit(Event::Rechecking(&job.id, what));
     let checked = worktree.check_unless_cached(suite, mixed, announce)?;
     if !checked.has_passed() {
-        context.log_message("that was a cross-check, which fails no job")?;
+        context.log_message("that was a cross-check, so its failure does not fail the job")?;
     }
     Ok(checked)
 }

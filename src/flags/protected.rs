@@ -123,7 +123,7 @@ pub(super) fn flag(change: &JobChange) -> Result<Option<Flag>> {
     }
     Ok(evidence.into_flag(
         FlagName::Protected,
-        "it changes what judges it, or a protected file",
+        "it changes how work is checked, or a protected file",
     ))
 }
 

@@ -151,7 +151,10 @@ fn find_revert(
     let is_moved =
         !gained.is_empty() && gained.iter().all(|line| moved.lines.contains(&hash(line)));
     if ours.new == theirs.old && !is_moved {
-        return Ok(Some((1, "the file is as it was before that".to_owned())));
+        return Ok(Some((
+            1,
+            "the file is as it was before that commit".to_owned(),
+        )));
     }
     Ok(None)
 }

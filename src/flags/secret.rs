@@ -34,7 +34,7 @@ pub(super) fn flag(change: &JobChange, blobs: &[AddedBlob]) -> Result<Option<Fla
         {
             evidence.in_file(
                 &blob.path,
-                &format!("such a file holds credentials as a rule{remark}"),
+                &format!("a file of this name usually holds credentials{remark}"),
             );
             evidence.marks.push(blob.oid.to_string());
             continue;

@@ -98,9 +98,9 @@ impl<'a> LandingCandidate<'a> {
             && !HistoryReader::new(project).has_landed(&self.job, &self.tip)?
         {
             let otherwise = if self.tip == self.job.start {
-                format!("finish with it by 'git agent drop {id}'")
+                format!("discard it with 'git agent drop {id}'")
             } else {
-                "take it as it is with --force".to_owned()
+                "land it as it is with --force".to_owned()
             };
             refuse!(
                 "job '{id}' is blocked ({}): {}", block.reason, text::title(&block.detail, 200);
@@ -197,7 +197,7 @@ impl<'a> LandingCandidate<'a> {
             worktree::commit(&context, &mut self.job, message, hooks)?
         {
             refuse!(
-                "what is left in its worktree cannot be committed: {}",
+                "the changes left in its worktree cannot be committed: {}",
                 finding.message
             );
         }
@@ -293,7 +293,7 @@ fn target_of(repo: &Repo, job: &Job, options: &LandOptions) -> Result<String> {
     }
     if JobId::of_branch(target).is_some() {
         refuse!(
-            "'{target}' is a job's branch, and nothing lands in those";
+            "'{target}' is a job's branch, so no job can land in it";
             "to build one job on another, use --after"
         );
     }
@@ -304,7 +304,7 @@ fn require_landable(job: &Job) -> Result<()> {
     let id = &job.id;
     if let Some(parent) = &job.attempt_of {
         refuse!(
-            "job '{id}' is an attempt, which lands only as its job";
+            "job '{id}' is an attempt, which must be picked before it can land";
             "git agent pick {id} && git agent merge {}", parent.id
         );
     }
@@ -316,7 +316,7 @@ fn require_landable(job: &Job) -> Result<()> {
     }
     if job.is_undecided() {
         refuse!(
-            "job '{id}' has yet to take the work of one of its attempts";
+            "job '{id}' has attempts, and none has been chosen yet";
             "'git agent run {id}' goes on with them, and 'git agent pick {id}.<n>' chooses one"
         );
     }

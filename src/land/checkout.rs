@@ -93,7 +93,7 @@ impl<'a> Checkout<'a> {
         }
         if !in_the_way.is_empty() {
             refuse!(
-                "it would overwrite what you have in {}", text::listed(in_the_way);
+                "it would overwrite your local changes in {}", text::listed(in_the_way);
                 "commit those files, or move them away"
             );
         }

@@ -83,7 +83,7 @@ pub(super) fn diff(project: &Project, OneJob { id }: OneJob) -> Result<String> {
 pub(super) fn logs(project: &Project, OneJob { id }: OneJob) -> Result<String> {
     let job = ops::find(project, Some(&id))?;
     let Some(mut log) = files::optional(File::open(ops::log_file(project, Some(&job))))? else {
-        return Ok("Nothing has run there yet.".to_owned());
+        return Ok("The log is empty: nothing has run yet.".to_owned());
     };
     let start = log
         .metadata()?

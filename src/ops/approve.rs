@@ -60,8 +60,8 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
     let mut job = project.store.require_live(id)?;
     if project.require_on_branch(&job)?.is_dirty(&project.repo)? {
         refuse!(
-            "job '{id}' has uncommitted changes, and an approval is of commits";
-            "commit them there, or have them judged: git agent run {id} --from checks"
+            "job '{id}' has uncommitted changes, and only commits can be approved";
+            "commit them there, or have them committed and checked: git agent run {id} --from checks"
         );
     }
     let context = StageContext::of_job(project, claim, &job)?;

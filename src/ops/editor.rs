@@ -32,7 +32,7 @@ pub(super) fn edit(project: &Project, file: &Path, vim_script: Option<&str>) -> 
     args.push(file.into());
     let code = process::foreground(&duct::cmd("sh", args))?;
     if code != 0 {
-        refuse!("the editor exited with {code}, so nothing is decided");
+        refuse!("the editor exited with {code}, so no decision was applied");
     }
     Ok(files::read_text(file, "the edited text", 16 * MIB)?.unwrap_or_default())
 }

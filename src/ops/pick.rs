@@ -64,12 +64,12 @@ fn require_pickable(project: &Project, job: &Job, attempt: &Job) -> Result<()> {
     }
     if job.landing.last().is_some() || HistoryReader::new(project).job_has_landed(job)? {
         refuse!(
-            "job '{id}' has landed, so its work cannot be exchanged";
+            "job '{id}' has landed, so its work cannot be replaced";
             "'git agent revert {id}' undoes it"
         );
     }
     if project.remote_branch_of(job)?.is_some() {
-        refuse!("job '{id}' is pushed, and exchanging its work would take a forced push");
+        refuse!("job '{id}' is pushed, and replacing its work would need a forced push");
     }
     if project.require_on_branch(job)?.is_dirty(repo)? {
         refuse!(

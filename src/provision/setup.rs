@@ -19,8 +19,9 @@ use crate::text;
 /// If provisioning creates more files than this, their folders are ignored instead of each file.
 const PATTERN_LIMIT: usize = 200;
 
-const NO_VIRTUALENV: &str = "\nSetup is kept from the main checkout's virtualenv, which it would point at this worktree. \
- If it needs one, have it begin with: python3 -m venv .venv";
+const NO_VIRTUALENV: &str = "\nSetup does not get the main checkout's virtualenv, because \
+    installing there would point it at this worktree. If setup needs a virtualenv, begin it with: \
+    python3 -m venv .venv";
 
 /// Provisions a job outside a run. A failure leaves it `blocked: setup`.
 pub fn provision_job(project: &Project, claim: &Claim, job: &mut Job) -> Result<()> {

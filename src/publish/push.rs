@@ -251,7 +251,7 @@ fn explain_rejection(project: &Project, job: &Job, remote: &str) -> Result<Repor
     let advice = match project.remote_branch_of(job)? {
         Some(_) => format!("'git agent run {}' merges them in", job.id),
         None => format!(
-            "if it is an earlier job's and no longer wanted: git push {remote} --delete {branch}"
+            "if that branch is an earlier job's and no longer wanted: git push {remote} --delete {branch}"
         ),
     };
     Ok(refusal!("'{theirs}' has commits that the job lacks"; "{advice}"))

@@ -256,7 +256,7 @@ impl Run<'_> {
             ),
             AgentOutcome::OverOwnBudget => StepOutcome::block(
                 BlockReason::Budget,
-                format!("{who} has reached the limit on cost in its own arguments"),
+                format!("{who} has reached the cost limit that its 'args' set"),
             ),
             AgentOutcome::BrokenOff(cause) => StepOutcome::block(
                 BlockReason::Agent,

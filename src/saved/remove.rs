@@ -34,7 +34,7 @@ pub fn clean_up(project: &Project, claim: &Claim) -> Result<RemovedJob> {
         None => false,
     };
     if is_dirty || landed_tip != job.last_commit(&project.repo)? {
-        refuse!("there is newer work in it");
+        refuse!("it has changes that were made after it landed");
     }
     remove(project, claim, Removal::CleanedUp)
 }

@@ -145,8 +145,8 @@ impl StageContext<'_> {
             EndReason::Cancelled => Err(Interrupted.into()),
             _ => Ok(Some(AgentOutcome::Failed(format!(
                 "its settings ask for a sandbox of its own, and that cannot start inside the guard \
-                 ({backend})\n{}\nTake the sandbox out of its settings, and the guard stands in for \
-                 it. Or rely on that sandbox alone: git config agent.guard off",
+                 ({backend})\n{}\nRemove the sandbox from the agent's settings, and rely on the \
+                 guard. Or rely on that sandbox alone: git config agent.guard off",
                 text::tail(&log.output_tail(), 500)
             )))),
         }

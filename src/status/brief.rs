@@ -109,7 +109,7 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
         add("Summary, in its agent's own words", summary);
     }
     add(
-        "Refused by its agent's client, so perhaps not done",
+        "Tool calls that the agent's client refused",
         job.brief.refused_tools.join("\n"),
     );
     add("Attempts", attempts(job));
@@ -210,7 +210,7 @@ fn flags(status: &Status) -> String {
     for flag in &evidence.sent_to_agent {
         if flags.iter().any(|now| now.name == flag.name) {
             parts.push(format!(
-                "Its agent was asked to mend or explain {}.",
+                "Its agent was asked to fix or explain {}.",
                 flag.name
             ));
         } else {
@@ -245,7 +245,7 @@ fn checks(status: &Status) -> String {
         lines.push(format!("{how}: `{}` ({:.1}s)", check.name, check.seconds));
     }
     if !status.verified && results.iter().all(|check| check.passed) && !results.is_empty() {
-        lines.push("That was another commit, or other checks.".to_owned());
+        lines.push("These results are for another commit, or the checks have changed.".to_owned());
     }
     match status.proved {
         Some(true) => lines.push("Its tests need its code: they fail without it.".to_owned()),
@@ -260,7 +260,7 @@ fn review(status: &Status) -> String {
     let mut lines = Vec::from_iter(brief.review.clone());
     lines.extend(brief.review_findings.iter().map(Finding::to_string));
     if !lines.is_empty() && !status.is_reviewed {
-        lines.push("That was of an earlier commit.".to_owned());
+        lines.push("This review is of an earlier commit.".to_owned());
     }
     lines.join("\n")
 }
@@ -294,7 +294,7 @@ fn commits(job: &Job, work: &ChangeSummary) -> String {
     if hidden > 0 {
         lines.insert(
             0,
-            format!("{hidden} earlier ones: git log {}", job.id.branch()),
+            format!("{hidden} earlier commits: git log {}", job.id.branch()),
         );
     }
     lines.join("\n")

@@ -108,7 +108,7 @@ impl Claim {
         sorted.sort_by_key(|(_, id)| id.case_folded());
         for [(_, one), (_, other)] in sorted.array_windows() {
             if one.case_folded() == other.case_folded() {
-                refuse!("'{one}' and '{other}' are the same job id: case doesn't count");
+                refuse!("'{one}' and '{other}' are the same job id: ids are case-insensitive");
             }
         }
         let mut claims = Vec::new();

@@ -312,9 +312,9 @@ impl Project {
         let is_dirty = self.require_worktree(job)?.is_dirty(&self.repo)?;
         if is_dirty || job.last_commit(&self.repo)?.as_ref() != Some(shown) {
             refuse!(
-                "job '{}' holds more than the commit that you were shown, so nothing is decided",
+                "job '{}' differs from the commit that you were shown, so no decision was applied",
                 job.id;
-                "commit what is left in it, and look again: git agent review {}", job.id
+                "commit any changes in its worktree, and review it again: git agent review {}", job.id
             );
         }
         Ok(())

@@ -89,16 +89,16 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             stage,
             reference,
         } => UserMessage::warning(format!(
-            "the {stage} stage changed files; that is undone, and saved as {reference}"
+            "the {stage} stage changed files; the edits are undone, and saved as {reference}"
         ))
         .about(worktree_label(worktree)),
         Event::Replayed { job, saved } => UserMessage::warning(format!(
-            "it was built on commits that it no longer comes after, so its own work is replayed \
-             without them; the old branch is saved as {saved}"
+            "it was built on commits that its base and dependencies no longer have, so its own \
+             work is replayed without them; the old branch is saved as {saved}"
         ))
         .about(job),
         Event::Replaced { job, saved } => UserMessage::warning(format!(
-            "its earlier commits are off its branch, and saved as {saved}"
+            "the chosen attempt replaces its earlier commits, which are saved as {saved}"
         ))
         .about(job),
         Event::CheckingMerge { branch, jobs: [] } => {
@@ -143,7 +143,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             text::title(message, 200)
         )),
         Event::BrokenOff(job, cause) => UserMessage::progress(format!(
-            "its agent stopped short because {cause}, and goes on"
+            "its agent stopped early because {cause}, and will continue"
         ))
         .about(job),
         Event::FallingBack { job, from, to } => {
@@ -169,23 +169,22 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             }
         }
         Event::TryingWithoutGuard => {
-            UserMessage::progress("That fails in the guard; trying without it")
+            UserMessage::progress("The command fails in the guard; trying without the guard")
         }
         Event::TryingGuardSettings => {
-            UserMessage::progress("That passes; looking for the setting that it needs")
+            UserMessage::progress("It passes without the guard; looking for the setting that it needs")
         }
         Event::RunLimitReached(RunLimit::Budget(usd)) => UserMessage::warning(format!(
             "the budget of ${usd:.2} is spent, so no more agents start"
         ))
-        .with_hint("'git agent run --all' takes up what is left"),
+        .with_hint("'git agent run --all' resumes the remaining jobs"),
         Event::RunLimitReached(RunLimit::Until(time)) => UserMessage::warning(format!(
             "it is past {}, so no more agents start",
             local_time(time)
         ))
-        .with_hint("'git agent run --all' takes up what is left"),
+        .with_hint("'git agent run --all' resumes the remaining jobs"),
         Event::IdReused(job) => UserMessage::warning(format!(
-            "the job '{}' has landed and is finished, so this is a new job that knows nothing of \
-             it",
+            "the job '{}' has landed and is finished, so this is a new, unrelated job with the same id",
             job.id
         ))
         .with_hint("to follow up a finished job, 'git agent restore' it first"),
@@ -227,7 +226,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         ))
         .about(id),
         Event::ReviewOutdated(id, file) => UserMessage::warning(format!(
-            "it has changed since you last typed a review, which is kept in {}",
+            "the job has changed since your unsent review, which is kept in {}",
             file.display()
         ))
         .about(id),
@@ -238,7 +237,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::Recovered(ref what, recovery) => recovered(what, recovery),
         Event::Skipped(id, error) => skipped(id, error),
         Event::DependantsLanded(id, dependants) => UserMessage::warning(format!(
-            "this leaves in the base what was built on '{id}': {}",
+            "these jobs were built on '{id}', and stay in the base: {}",
             text::listed(dependants)
         ))
         .with_hint("'git agent revert <id>' undoes each of those"),
@@ -256,7 +255,7 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             ))
         }
         Event::EnteringRunningJob(id) => UserMessage::warning(format!(
-            "job '{id}' is running, and what you change in it will be taken for its agents' doing"
+            "job '{id}' is running, and your edits in it will be treated as its agents' work"
         )),
         Event::Unguarded => {
             UserMessage::warning("the guard is off: agents can do whatever you can")
@@ -319,7 +318,7 @@ fn waiting(wait: &WaitReason) -> UserMessage {
             if holdoff_wait.until > Timestamp::now() {
                 format!("{what}; waiting until {}", local_time(holdoff_wait.until))
             } else {
-                format!("{what}; waiting while another job tries it")
+                format!("{what}; waiting while another job retries the agent")
             }
         }
     })
@@ -369,10 +368,10 @@ fn skipped(id: &JobId, error: SkipReason) -> UserMessage {
 fn tolerated_failure(operation: &OptionalOperation, error: &Report) -> UserMessage {
     let consequence = match operation {
         OptionalOperation::Fetch(name) => {
-            format!("cannot fetch {name}, so going by what was fetched before")
+            format!("cannot fetch {name}, so the last fetched commit is used")
         }
-        OptionalOperation::Restore(id) => format!("{id}: it is not restored with its job"),
-        OptionalOperation::Provision(id) => format!("{id}: it is not set up"),
+        OptionalOperation::Restore(id) => format!("{id}: cannot restore this attempt with its job"),
+        OptionalOperation::Provision(id) => format!("{id}: cannot set up its worktree"),
         OptionalOperation::Teardown(worktree) => {
             format!("{}: going on without teardown", worktree_label(worktree))
         }
@@ -386,27 +385,32 @@ fn tolerated_failure(operation: &OptionalOperation, error: &Report) -> UserMessa
             "a landing was cut off, and tidying up failed".to_owned()
         }
         OptionalOperation::Adopt(git_dir) => {
-            format!("cannot tell whether '{}' is a job's", git_dir.display())
+            format!(
+                "cannot tell whether the worktree '{}' belongs to a job",
+                git_dir.display()
+            )
         }
         OptionalOperation::StartSweeper => "removed files will be deleted later".to_owned(),
         OptionalOperation::Outbox(id) => format!("{id}: a file in the outbox is left out"),
         OptionalOperation::Cleanup(id) => format!("{id}: it has landed, and its worktree stays"),
         OptionalOperation::ReadRecord => return UserMessage::warning_from(error),
-        OptionalOperation::ReadStatus(id) => format!("{id}: not all of it can be read"),
+        OptionalOperation::ReadStatus(id) => format!("{id}: cannot read its full status"),
         OptionalOperation::PostMerge => "the post-merge hook did not finish".to_owned(),
         OptionalOperation::Take(id) => format!("skipping '{id}'"),
-        OptionalOperation::Notify => "notify did not go through".to_owned(),
+        OptionalOperation::Notify => "the notify command failed".to_owned(),
         OptionalOperation::UpdateChange(id) => {
             format!("{id}: it has landed, and your copy of its OpenSpec change is not up to date")
         }
-        OptionalOperation::Note(id) => format!("{id}: its commit has no note"),
+        OptionalOperation::Note(id) => {
+            format!("{id}: cannot add the git note to its landing commit")
+        }
         OptionalOperation::ReadForge(id) => {
-            format!("{id}: going on without all that its pull request says")
+            format!("{id}: cannot read all of the feedback on its pull request")
         }
         OptionalOperation::UpdatePullRequest(id) => {
-            format!("{id}: its pull request keeps its old text")
+            format!("{id}: cannot update the text of its pull request")
         }
-        OptionalOperation::Forecast => "some conflicts between jobs cannot be foreseen".to_owned(),
+        OptionalOperation::Forecast => "cannot check some jobs for conflicts".to_owned(),
         OptionalOperation::SaveRecord(id) => format!("{id}: its record cannot be saved"),
     };
     UserMessage::warning_from(error).about(consequence)

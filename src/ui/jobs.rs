@@ -234,7 +234,8 @@ pub fn print_wait_result(statuses: &[Status]) -> Result<()> {
         UserMessage::progress("No job is running.").print();
     }
     if statuses.iter().any(|status| status.state.is_active()) {
-        UserMessage::warning("the time is up, and some jobs are still at work").print();
+        UserMessage::warning("the timeout was reached, and some jobs are still queued or running")
+            .print();
     }
     print_summary(statuses)
 }

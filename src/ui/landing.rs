@@ -47,13 +47,14 @@ fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage 
             "it has a follow-up that its agent has yet to finish",
         )
         .with_hint(format!(
-            "'git agent run {id} --merge' hands it over; --force lands the job as it is"
+            "'git agent run {id} --merge' gives the follow-up to the agent; --force lands the job \
+             as it is"
         )),
         LandingVerdict::Held(holder, held) => flags::held(id, holder, held),
         LandingVerdict::WaitsForDependency(other) => {
             UserMessage::failure(format!("it comes after '{other}', which has not landed"))
                 .with_hint(format!(
-                    "land that first; 'git agent show {other}' says how it stands"
+                    "land that job first; 'git agent show {other}' gives its state"
                 ))
         }
         LandingVerdict::Rejected(why) | LandingVerdict::Refused(why) => UserMessage::error(why),
@@ -159,7 +160,7 @@ fn preview_line(result: &LandingResult, options: &LandOptions) -> String {
         }
         LandingVerdict::FollowUpOpen => format!("Would skip {id}: it has an open follow-up"),
         LandingVerdict::Interrupted => format!("Would skip {id}: {Interrupted}"),
-        _ => format!("Would find {id} already in {target}{archive_suffix}"),
+        _ => format!("Would mark {id} as already merged into {target}{archive_suffix}"),
     }
 }
 
@@ -201,7 +202,7 @@ fn fix_hint(job: &Job) -> String {
         return format!("'git agent run {id}' hands it back to its agent");
     }
     format!(
-        "'git agent run {id} --from checks' merges the base into its worktree, to put right there"
+        "'git agent run {id} --from checks' merges the base into its worktree, where you can fix it"
     )
 }
 

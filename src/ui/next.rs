@@ -175,7 +175,7 @@ impl<'a> Agenda<'a> {
         let later = if self.ready.is_empty() {
             "Ready, but cannot land yet"
         } else {
-            "Ready, but to be taken up once those have landed"
+            "Ready, but to be run again once the jobs above have landed"
         };
         [
             (later, &self.later),
@@ -322,7 +322,7 @@ impl<'a> Agenda<'a> {
         }
         if let Some(block) = landed_while_blocked(status) {
             let warning = format!(
-                "it got into {} without passing: {}",
+                "it was merged into {} without passing: {}",
                 status.base,
                 text::title(&block.detail, 200)
             );
@@ -376,7 +376,9 @@ fn alternative_command(status: &Status) -> Option<String> {
         Some(BlockReason::Approval | BlockReason::Plan) => {
             Some(format!("or read it first: git agent review {id}"))
         }
-        Some(BlockReason::NoChange) => Some(format!("or if that is all: git agent drop {id}")),
+        Some(BlockReason::NoChange) => {
+            Some(format!("or if no change is needed: git agent drop {id}"))
+        }
         None if landed_while_blocked(status).is_some() => {
             Some(format!("or undo it: git agent revert {id}"))
         }
@@ -391,7 +393,7 @@ fn alternative_command(status: &Status) -> Option<String> {
 pub fn evidence(status: &Status, size: &str) -> String {
     let brief = &status.job.brief;
     let findings = format!(
-        "{} of the review",
+        "{} from the review",
         count(brief.review_findings.len(), "finding")
     );
     let candidates = [

@@ -51,10 +51,10 @@ pub fn stopped(outcome: &Stopped) -> Vec<UserMessage> {
 pub fn follow_up_added(id: &str, told: &FollowUpDelivery) -> UserMessage {
     match told {
         FollowUpDelivery::WhileRunning => UserMessage::result(format!(
-            "Told {id}. Its agent gets that before the job can be ready."
+            "Told {id}. Its agent gets the message before the job can be ready."
         )),
         FollowUpDelivery::ForNextRun => UserMessage::result(format!(
-            "Told {id}. 'git agent run {id}' hands that to its agent."
+            "Told {id}. 'git agent run {id}' gives the message to its agent."
         )),
     }
 }
@@ -129,7 +129,7 @@ pub fn print_gc_result(collected: &Collected, request: &GcRequest) {
             "The worktrees for checks take {}.",
             human_size(pool.staying)
         ))
-        .with_hint("they go after two idle weeks, or with 'git agent gc --now'")
+        .with_hint("they are deleted after two idle weeks, or with 'git agent gc --now'")
         .print();
     }
 }
@@ -165,7 +165,7 @@ pub fn installed(pages: usize, man: &Path, scripts: &[PathBuf], zsh_functions: &
 }
 
 pub fn no_log() {
-    UserMessage::progress("Nothing has run there yet.").print();
+    UserMessage::progress("The log is empty: nothing has run yet.").print();
 }
 
 pub fn reading_from_terminal() {
@@ -182,7 +182,7 @@ pub fn picked(attempt: &JobId, job: &Status) -> UserMessage {
         return message;
     }
     message.with_hint(format!(
-        "that work was done without your follow-up, which 'git agent run {id}' takes up"
+        "that attempt never got your follow-up; 'git agent run {id}' gives it to the agent"
     ))
 }
 

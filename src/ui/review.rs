@@ -45,13 +45,15 @@ pub fn reworded(id: &JobId) -> UserMessage {
 
 pub fn commented(id: &JobId, comments: usize) -> UserMessage {
     UserMessage::result(format!(
-        "Sent {} to {id}. 'git agent run {id}' hands that to its agent.",
+        "Sent {} to {id}. 'git agent run {id}' passes your review to its agent.",
         count(comments, "comment")
     ))
 }
 
 pub fn nothing_to_review() -> UserMessage {
-    UserMessage::progress("No job is ready or held. 'git agent next' shows what needs you.")
+    UserMessage::progress(
+        "No job is ready or waiting for approval. 'git agent next' shows what needs you.",
+    )
 }
 
 pub fn edited(id: &JobId) -> UserMessage {

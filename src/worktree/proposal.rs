@@ -175,7 +175,7 @@ pub fn copy_ticks_to_checkout(project: &Project, job: &Job) -> Result<Option<Wor
         };
         if !openspec::equal_ignoring_ticks(ours, &theirs) {
             refuse!(
-                "its {} differs from yours in more than ticks",
+                "its {} differs from yours in more than ticked tasks",
                 path.display()
             );
         }

@@ -42,7 +42,7 @@ pub fn reapply(context: &StageContext, claim: &Claim, job: &mut Job) -> Result<(
         MergeResult::Clean { tree } => tree,
         MergeResult::Conflict { paths, .. } => {
             refuse!(
-                "its newer work conflicts in {} with {} as that was before the revert",
+                "its newer work conflicts in {} with the state of {} before the revert",
                 text::listed(paths), revert.branch;
                 "merge {before} into its worktree, and try again"
             )

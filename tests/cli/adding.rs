@@ -146,7 +146,7 @@ hint: choose another id
         "git agent add new NEW",
         str![[r#"
 --- stderr
-fatal: 'new' and 'NEW' are the same job id: case doesn't count
+fatal: 'new' and 'NEW' are the same job id: ids are case-insensitive
 "#]],
     );
     s.prints(

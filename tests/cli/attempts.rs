@@ -78,7 +78,10 @@ fn the_evidence_decides_in_its_order() {
         &[&[FIX, "seq 9 > notes"], &[FIX]],
         "x.2: it is the smallest change",
     );
-    assert_choice(&[&[FIX], &[FIX]], "x.1: it is the first of equals");
+    assert_choice(
+        &[&[FIX], &[FIX]],
+        "x.1: it is the first of several equally good attempts",
+    );
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn the_winners_flags_hold_the_job_and_pick_overrules() {
         str![[r#"
 x now has the work of x.2, and is blocked: approval.
 --- stderr
-warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+warning: x: the chosen attempt replaces its earlier commits, which are saved as refs/git-agent/x/1/replaced/[HASH]
 x: chose x.2: you picked it
 "#]],
     );
@@ -169,7 +172,7 @@ x: chose x.2: you picked it
         str![[r#"
 x now has the work of x.3, and is blocked: checks.
 --- stderr
-warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+warning: x: the chosen attempt replaces its earlier commits, which are saved as refs/git-agent/x/1/replaced/[HASH]
 x: chose x.3: you picked it
 "#]],
     );
@@ -179,7 +182,7 @@ x: chose x.3: you picked it
         str![[r#"
 x now has the work of x.1, and is ready.
 --- stderr
-warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+warning: x: the chosen attempt replaces its earlier commits, which are saved as refs/git-agent/x/1/replaced/[HASH]
 x: chose x.1: you picked it
 "#]],
     );
@@ -190,7 +193,7 @@ x: chose x.1: you picked it
         "git agent merge x.2 --force",
         str![[r#"
 --- stderr
-fatal: job 'x.2' is an attempt, which lands only as its job
+fatal: job 'x.2' is an attempt, which must be picked before it can land
 hint: git agent pick x.2 && git agent merge x
 "#]],
     );
@@ -200,7 +203,7 @@ hint: git agent pick x.2 && git agent merge x
         "git agent pick x.2",
         str![[r#"
 --- stderr
-fatal: job 'x' has landed, so its work cannot be exchanged
+fatal: job 'x' has landed, so its work cannot be replaced
 hint: 'git agent revert x' undoes it
 "#]],
     );
@@ -220,7 +223,7 @@ fn if_none_passes_they_stay_and_an_answer_reaches_them_all() {
         "git agent merge x --force",
         str![[r#"
 --- stderr
-fatal: job 'x' has yet to take the work of one of its attempts
+fatal: job 'x' has attempts, and none has been chosen yet
 hint: 'git agent run x' goes on with them, and 'git agent pick x.<n>' chooses one
 "#]],
     );
@@ -383,9 +386,9 @@ fn a_follow_up_that_the_picked_attempt_never_got_is_news_again() {
             str![[r#"
 x now has the work of x.2, and is open.
 --- stderr
-warning: x: its earlier commits are off its branch, and saved as refs/git-agent/x/1/replaced/[HASH]
+warning: x: the chosen attempt replaces its earlier commits, which are saved as refs/git-agent/x/1/replaced/[HASH]
 x: chose x.2: you picked it
-hint: that work was done without your follow-up, which 'git agent run x' takes up
+hint: that attempt never got your follow-up; 'git agent run x' gives it to the agent
 "#]],
         );
         s.prints(

@@ -234,7 +234,7 @@ error: one: not merged: the merged result fails
     check 'set -e; : long long long long long long long long long long …': `set -e
     : long long long long long long long long long long long long long long long long long long long long
     test -f b.txt` exited with 1
-hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run one --from checks' merges the base into its worktree, where you can fix it
 "#]]);
     s.prints(0, "git agent next", str![[r#"
 Blocked

@@ -75,7 +75,7 @@ fn a_client_that_reports_only_tokens_needs_a_price() {
         "git agent run --all --budget 1",
         str![[r#"
 --- stderr
-fatal: the budget can't be kept, since agent 'codex' reports tokens and no cost
+fatal: the budget can't be enforced, since agent 'codex' reports tokens and no cost
 hint: give its model's price, in dollars for a million tokens, as in:
 hint: git config agent.codex.price 'input = 1.25, cached = 0.125, output = 10'
 "#]],

@@ -106,7 +106,7 @@ fn a_check_that_one_job_adds_is_met_by_the_next_of_the_batch() {
         str![[r#"
 Merged strict into main as [HASH], unchecked.
 --- stderr
-warning: strict: protected: it changes what judges it, or a protected file
+warning: strict: protected: it changes how work is checked, or a protected file
     .ithyno.toml: added
 error: two: not merged: .ithyno.toml on 'main' has settings that you have not trusted:
     check = "test ! -e forbidden"
@@ -126,7 +126,7 @@ Checking main by itself
 (merged result): check: test ! -e forbidden
 error: two: not merged: the merged result fails
     check 'test ! -e forbidden': it exited with 1
-hint: 'git agent run two --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run two --from checks' merges the base into its worktree, where you can fix it
 "#]],
     );
     assert!(s.exists(".ithyno.toml") && !s.exists("forbidden"));
@@ -201,13 +201,13 @@ Merged one into main as [HASH].
 Checking main with one, two
 (merged result): check: ! grep -q ugly *.txt
 (merged result): check: format
-warning: (merged result): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+warning: (merged result): the check stage changed files; the edits are undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
 (merged result): check: ! grep -q ugly *.txt
 (merged result): check: format
-warning: (merged result): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+warning: (merged result): the check stage changed files; the edits are undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
 error: two: not merged: the merged result fails
     check '! grep -q ugly *.txt': it exited with 1
-hint: 'git agent run two --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run two --from checks' merges the base into its worktree, where you can fix it
 "#]]);
     assert_eq!(s.read("one.txt"), "neat\n");
 }

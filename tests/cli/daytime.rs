@@ -144,7 +144,7 @@ fn carried_work_that_was_edited_or_staged_since_does_not_give_way() {
         let before = s.sh(look);
         has(
             &s.sh("git agent merge one 2>&1 || true"),
-            "it would overwrite what you have in a.txt",
+            "it would overwrite your local changes in a.txt",
         );
         assert_eq!(s.sh(look), before);
     }

@@ -17,7 +17,7 @@ fn gc_expires_old_saved_work_and_never_unfinished_work() {
 The worktrees for checks take [..].
 --- stderr
 Nothing to clean up.
-hint: they go after two idle weeks, or with 'git agent gc --now'
+hint: they are deleted after two idle weeks, or with 'git agent gc --now'
 "#]],
     );
     s.prints(

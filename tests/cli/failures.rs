@@ -38,7 +38,7 @@ bad: code, round 1: coder
 bad: blocked: internal
 good: code, round 1: coder
 good: ready
-warning: bad: not all of it can be read: cannot read the ref 'refs/heads/agent/bad': The reference at "refs/heads/agent/bad" could not be decoded: Reference content could not be parsed, input="junk\n"
+warning: bad: cannot read its full status: cannot read the ref 'refs/heads/agent/bad': The reference at "refs/heads/agent/bad" could not be decoded: Reference content could not be parsed, input="junk\n"
 hint: 'git agent next' says what to do with each
 "#]],
         ),
@@ -80,7 +80,7 @@ JOB  STATE  COMMITS  NOTES           TASK
 one  open            branch deleted  task
 two  ready  +1       unchecked       task
 --- stderr
-warning: one: not all of it can be read: cannot read the ref 'refs/heads/agent/one': The reference at "refs/heads/agent/one" could not be decoded: Reference content could not be parsed, input="junk\n"
+warning: one: cannot read its full status: cannot read the ref 'refs/heads/agent/one': The reference at "refs/heads/agent/one" could not be decoded: Reference content could not be parsed, input="junk\n"
 "#]]);
     assert_eq!([s.state("one"), s.state("two")], ["open", "ready"]);
     for command in ["merge one", "drop one", "run one"] {
@@ -121,7 +121,7 @@ two  open   0
 --- stderr
 warning: the guard is off: agents can do whatever you can
 two: blocked: internal
-warning: two: not all of it can be read: the record of job 'one' is damaged: EOF while parsing an object at line 2 column 0
+warning: two: cannot read its full status: the record of job 'one' is damaged: EOF while parsing an object at line 2 column 0
 hint: 'git agent doctor --fix' mends it, and loses no work
 hint: 'git agent show two' says more; to go on: git agent run two
 "#]]);

@@ -266,7 +266,7 @@ Ready to land, in this order
     conflicts with trivial in tests/test_app.py
   git agent merge honest
 
-Ready, but to be taken up once those have landed
+Ready, but to be run again once the jobs above have landed
   helped: task
     2 files, +3 -0; checks pass; its tests need its code
     conflicts with beside in tests/test_app.py
@@ -324,7 +324,7 @@ fn a_cross_check_that_hangs_is_cut_off_and_proves_nothing() {
 == [DATE] cross-check: trying its tests on the base's code
 == [DATE] check: check
 == [DATE] check did not end within 15s
-== [DATE] that was a cross-check, which fails no job
+== [DATE] that was a cross-check, so its failure does not fail the job
 "#]],
     );
     assert_eq!(
@@ -409,7 +409,7 @@ fn a_credential_is_flagged_in_any_commit_and_never_printed() {
         (
             "env",
             "echo A=1 > .env\ngit add -f .env",
-            ".env: such a file",
+            ".env: a file of this name",
         ),
     ] {
         let ran = s.coded(0, id, edit);

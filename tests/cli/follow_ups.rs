@@ -42,7 +42,7 @@ fn a_job_with_an_open_follow_up_is_merged_only_by_force() {
         str![[r#"
 --- stderr
 error: x: not merged: it has a follow-up that its agent has yet to finish
-hint: 'git agent run x --merge' hands it over; --force lands the job as it is
+hint: 'git agent run x --merge' gives the follow-up to the agent; --force lands the job as it is
 "#]],
     );
     s.sh("test ! -e x; git agent merge x --force; test -e x");

@@ -139,7 +139,7 @@ Ready to land, in this order
     conflicts with greedy in b.txt
   git agent merge one two
 
-Ready, but to be taken up once those have landed
+Ready, but to be run again once the jobs above have landed
   greedy (no checks ran)
     2 files, +2 -40
     conflicts with one in a.txt

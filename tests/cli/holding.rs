@@ -44,7 +44,7 @@ fn a_held_job_lands_once_it_is_approved() {
 Blocked
   one (blocked: approval): task
     1 file, +1 -1
-    protected: it changes what judges it, or a protected file
+    protected: it changes how work is checked, or a protected file
         .gitlab-ci.yml:10: + exit 0
     git agent approve one
     or read it first: git agent review one
@@ -63,7 +63,7 @@ No job is waiting to run. 'git agent next' shows what needs you.
         "git agent approve one",
         str![[r#"
 Approved protected in one.
-    protected: it changes what judges it, or a protected file
+    protected: it changes how work is checked, or a protected file
         .gitlab-ci.yml:10: + exit 0
 "#]],
     );
@@ -106,7 +106,7 @@ fn a_job_that_was_stopped_before_it_was_assessed_is_held_too() {
         "git agent merge one --no-checks",
         str![[r#"
 --- stderr
-error: one: not merged: it changes tests, and only the checks can tell whether that holds it
+error: one: not merged: it changes tests, and the checks must run to tell whether it needs approval
 hint: leave out --no-checks, or add --force
 "#]],
     );
@@ -182,7 +182,7 @@ Saved as:  refs/git-agent/one/1/work
 Records:   $T/repo/.git/git-agent/finished/one/1
 
 Flags
-    protected (approved): it changes what judges it, or a protected file
+    protected (approved): it changes how work is checked, or a protected file
         .gitlab-ci.yml:10: + exit 0
     Approved with --force on [DATE]: protected
 
@@ -237,7 +237,7 @@ fn work_by_hand_is_held_only_by_reverts() {
         str![[r#"
 Merged mine into main as [HASH], unchecked.
 --- stderr
-warning: mine: protected: it changes what judges it, or a protected file
+warning: mine: protected: it changes how work is checked, or a protected file
     AGENTS.md: added
 "#]],
     );
@@ -319,7 +319,7 @@ Records:   $T/repo/.git/git-agent/jobs/explains
 Flags
     large: it adds a file of over 5 MiB
         big: 5.72 MiB
-    Its agent was asked to mend or explain large.
+    Its agent was asked to fix or explain large.
 
 Changes
     binary      big
@@ -370,10 +370,10 @@ fn held_commits_stay_held_in_a_job_that_they_come_after_and_once_theirs_is_dropp
             "git agent merge carrier",
             str![[r#"
 --- stderr
-warning: carrier: protected: it changes what judges it, or a protected file
+warning: carrier: protected: it changes how work is checked, or a protected file
     AGENTS.md: added
 error: carrier: not merged: it has commits of 'held', which waits for your approval
-    protected: it changes what judges it, or a protected file
+    protected: it changes how work is checked, or a protected file
         AGENTS.md: added
 hint: read it with 'git agent diff held', and accept it with 'git agent approve held'
 "#]],

@@ -123,7 +123,7 @@ Checking main by itself
 (merged result): check: check
 error: one: not merged: the merged result fails
     check 'check': it exited with 1
-hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run one --from checks' merges the base into its worktree, where you can fix it
 "#]],
     );
     assert_eq!(
@@ -145,7 +145,7 @@ fn jobs_land_after_their_dependencies_or_not_at_all() {
         str![[r#"
 --- stderr
 error: two: not merged: it comes after 'one', which has not landed
-hint: land that first; 'git agent show one' says how it stands
+hint: land that job first; 'git agent show one' gives its state
 "#]],
     );
     s.check("test ! -f shared");
@@ -262,9 +262,9 @@ fn a_dependency_that_landed_elsewhere_or_was_undone_is_never_reverted() {
     s.sh("git reset -q --hard HEAD~");
     s.prints(1, "git agent merge zz", str![[r#"
 --- stderr
-warning: zz: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/zz/1/replaced/[HASH]
+warning: zz: it was built on commits that its base and dependencies no longer have, so its own work is replayed without them; the old branch is saved as refs/git-agent/zz/1/replaced/[HASH]
 error: zz: not merged: it comes after 'z', which has not landed
-hint: land that first; 'git agent show z' says how it stands
+hint: land that job first; 'git agent show z' gives its state
 "#]]);
 }
 
@@ -316,7 +316,7 @@ Ready, but cannot land yet
 Merged z into main as [HASH], unchecked.
 --- stderr
 error: zz: not merged: it comes after 'z', which has not landed
-hint: land that first; 'git agent show z' says how it stands
+hint: land that job first; 'git agent show z' gives its state
 "#]],
     );
 }

@@ -76,7 +76,7 @@ fn a_merge_that_would_touch_the_users_files_is_refused() {
             "sed -i 1d a.txt",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in a.txt
+error: one: not merged: it would overwrite your local changes in a.txt
 hint: commit those files, or move them away
 "#]],
         ),
@@ -85,7 +85,7 @@ hint: commit those files, or move them away
             "sed -i 1d a.txt; git add a.txt",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in a.txt
+error: one: not merged: it would overwrite your local changes in a.txt
 hint: commit those files, or move them away
 "#]],
         ),
@@ -94,7 +94,7 @@ hint: commit those files, or move them away
             "echo same > new",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in new
+error: one: not merged: it would overwrite your local changes in new
 hint: commit those files, or move them away
 "#]],
         ),
@@ -103,7 +103,7 @@ hint: commit those files, or move them away
             "echo precious > x.db",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in x.db
+error: one: not merged: it would overwrite your local changes in x.db
 hint: commit those files, or move them away
 "#]],
         ),
@@ -112,7 +112,7 @@ hint: commit those files, or move them away
             "echo precious > x.db",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in x.db/f
+error: one: not merged: it would overwrite your local changes in x.db/f
 hint: commit those files, or move them away
 "#]],
         ),
@@ -121,7 +121,7 @@ hint: commit those files, or move them away
             "echo precious > sub/x.db",
             str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in sub
+error: one: not merged: it would overwrite your local changes in sub
 hint: commit those files, or move them away
 "#]],
         ),
@@ -158,7 +158,7 @@ fn a_conflict_changes_nothing_and_names_its_paths() {
         str![[r#"
 --- stderr
 error: one: not merged: it conflicts in a.txt, with space
-hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run one --from checks' merges the base into its worktree, where you can fix it
 "#]],
     );
     assert_eq!(
@@ -172,7 +172,7 @@ hint: 'git agent run one --from checks' merges the base into its worktree, to pu
         str![[r#"
 --- stderr
 fatal: job 'one' is blocked (conflict): landing: it conflicts with main in a.txt, with space
-hint: hand it back with 'git agent run one', or take it as it is with --force
+hint: hand it back with 'git agent run one', or land it as it is with --force
 "#]],
     );
 }
@@ -329,7 +329,7 @@ fn what_the_user_does_during_the_checks_is_safe_too() {
 --- stderr
 Checking main with one
 (merged result): check: check
-error: one: not merged: it would overwrite what you have in a.txt, new
+error: one: not merged: it would overwrite your local changes in a.txt, new
 hint: commit those files, or move them away
 "#]],
     );
@@ -359,7 +359,7 @@ fn what_a_remote_base_brings_along_cannot_touch_the_users_files() {
         "git agent merge one",
         str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in b.txt
+error: one: not merged: it would overwrite your local changes in b.txt
 hint: commit those files, or move them away
 "#]],
     );
@@ -399,7 +399,7 @@ Checking main by itself
 error: one: not merged: the merged result fails
     check 'check': it exited with 1
     bad
-hint: 'git agent run one --from checks' merges the base into its worktree, to put right there
+hint: 'git agent run one --from checks' merges the base into its worktree, where you can fix it
 "#]],
         );
     }
@@ -422,7 +422,7 @@ Merged one into main as [HASH].
 --- stderr
 Checking main with one
 (merged result): check: check
-warning: one: it has landed, and its worktree stays: there is newer work in it
+warning: one: it has landed, and its worktree stays: it has changes that were made after it landed
 "#]],
         );
         assert!(s.exists(".worktrees/one"));

@@ -60,7 +60,7 @@ fn the_brief_has_what_it_takes_to_decide() {
         str![[r#"
 Ready to land, in this order
   one: task
-    2 files, +5 -1; checks pass; reviewed; 1 finding of the review
+    2 files, +5 -1; checks pass; reviewed; 1 finding from the review
   git agent merge one
 "#]],
     );
@@ -102,7 +102,7 @@ Changes
     and more, 12 files, +0 -0 in all: git agent diff many --own --stat
 
 Commits
-    6 earlier ones: git log agent/many
+    6 earlier commits: git log agent/many
     [HASH] c7
     [HASH] c8
     [HASH] c9
@@ -143,7 +143,7 @@ Changes
     and more, 12 files, +0 -0 in all: git agent diff many --own --stat
 
 Commits
-    6 earlier ones: git log agent/many
+    6 earlier commits: git log agent/many
     [HASH] c7
     [HASH] c8
     [HASH] c9
@@ -199,7 +199,7 @@ Blocked
     it has no difference from main
     Its agent said: The cause is the cache
     git agent run one -m '<what is missing>'
-    or if that is all: git agent drop one
+    or if no change is needed: git agent drop one
 "#]],
     );
 }
@@ -262,7 +262,7 @@ fn text_that_cannot_be_taken_is_kept_and_offered_again() {
             "sed -i 1s/skip/merge/ $F",
             str![[r#"
 --- stderr
-fatal: comments go back to the agent, so they go only with the decision 'skip'
+fatal: comments go back to the agent, so line 1 must be 'skip' when you comment
 hint: your text is kept in $T/repo/.git/git-agent/reviews/one.1/REVIEW, and 'git agent review one' opens it again
 "#]],
         ),
@@ -278,7 +278,7 @@ hint: your text is kept in $T/repo/.git/git-agent/reviews/one.1/REVIEW, and 'git
             "exit 1",
             str![[r#"
 --- stderr
-fatal: the editor exited with 1, so nothing is decided
+fatal: the editor exited with 1, so no decision was applied
 hint: your text is kept in $T/repo/.git/git-agent/reviews/one.1/REVIEW, and 'git agent review one' opens it again
 "#]],
         ),
@@ -312,8 +312,8 @@ fn a_decision_holds_only_for_the_commit_that_was_shown() {
                 &ran,
                 str![[r#"
 --- stderr
-fatal: job 'one' holds more than the commit that you were shown, so nothing is decided
-hint: commit what is left in it, and look again: git agent review one
+fatal: job 'one' differs from the commit that you were shown, so no decision was applied
+hint: commit any changes in its worktree, and review it again: git agent review one
 "#]],
             );
             assert!(s.exists(".worktrees/one") && !s.exists("words"));
@@ -420,7 +420,7 @@ fn a_revert_names_the_dependants_that_are_still_in_the_base() {
         str![[r#"
 Merged revert-one into main as [HASH], which undoes one.
 --- stderr
-warning: this leaves in the base what was built on 'one': stays
+warning: these jobs were built on 'one', and stay in the base: stays
 hint: 'git agent revert <id>' undoes each of those
 Checking main with revert-one
 (merged result): check: check
@@ -466,7 +466,7 @@ fn a_landing_has_a_note_and_a_message_worth_keeping() {
         "git agent merge one two -m both",
         str![[r#"
 --- stderr
-fatal: -m takes a message that isn't empty, for one job
+fatal: -m needs exactly one job, and a message that isn't empty
 "#]],
     );
     s.sh("git agent merge one -m 'Spell ten' -m 'It reads better.'");
@@ -530,7 +530,7 @@ fn a_follow_up_to_a_finished_job_is_told_that_it_makes_a_new_one() {
 JOB  STATE  ROUNDS
 one  ready  1
 --- stderr
-warning: the job 'one' has landed and is finished, so this is a new job that knows nothing of it
+warning: the job 'one' has landed and is finished, so this is a new, unrelated job with the same id
 hint: to follow up a finished job, 'git agent restore' it first
 warning: the guard is off: agents can do whatever you can
 one: code, round 1: coder
@@ -602,14 +602,14 @@ Ready to land, in this order (6)
 Blocked
   held (blocked: approval): task
     1 file, +0 -0
-    protected: it changes what judges it, or a protected file
+    protected: it changes how work is checked, or a protected file
         AGENTS.md: added
     git agent approve held
     or read it first: git agent review held
   idle (blocked: no-change): task
     it has no difference from main
     git agent run idle -m '<what is missing>'
-    or if that is all: git agent drop idle
+    or if no change is needed: git agent drop idle
 "#]],
     );
     s.prints(
@@ -618,7 +618,7 @@ Blocked
         str![[r#"
 --- stderr
 fatal: job 'idle' is blocked (no-change): it has no difference from main
-hint: hand it back with 'git agent run idle', or finish with it by 'git agent drop idle'
+hint: hand it back with 'git agent run idle', or discard it with 'git agent drop idle'
 "#]],
     );
 }
@@ -636,7 +636,7 @@ fn next_tells_of_a_job_that_landed_although_its_check_failed() {
         str![[r#"
 Landed, and still in a worktree
   x: task
-    it got into main without passing: check 'check': it exited with 1
+    it was merged into main without passing: check 'check': it exited with 1
     git agent gc
     or undo it: git agent revert x
 "#]],

@@ -315,7 +315,7 @@ two: ready
 three: interrupted
 four: interrupted
 warning: the budget of $2.00 is spent, so no more agents start
-hint: 'git agent run --all' takes up what is left
+hint: 'git agent run --all' resumes the remaining jobs
 hint: 'git agent next' says what to do with each
 "#]]
         .unordered(),
@@ -336,7 +336,7 @@ warning: the guard is off: agents can do whatever you can
 three: interrupted
 four: interrupted
 warning: it is past [DATE], so no more agents start
-hint: 'git agent run --all' takes up what is left
+hint: 'git agent run --all' resumes the remaining jobs
 hint: 'git agent next' says what to do with each
 "#]],
     );

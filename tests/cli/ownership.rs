@@ -39,7 +39,7 @@ fn what_the_base_has_lost_does_not_come_back_by_any_verb() {
                 str![[r#"
 Merged one into main as [HASH], unchecked.
 --- stderr
-warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+warning: one: it was built on commits that its base and dependencies no longer have, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
 "#]],
             ),
             (
@@ -48,7 +48,7 @@ warning: one: it was built on commits that it no longer comes after, so its own 
                 str![[r#"
 Merged one into main as [HASH], unchecked.
 --- stderr
-warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+warning: one: it was built on commits that its base and dependencies no longer have, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
 "#]],
             ),
             (
@@ -59,7 +59,7 @@ JOB  STATE  ROUNDS  NOTES
 one  ready  0       unchecked
 --- stderr
 warning: the guard is off: agents can do whatever you can
-warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+warning: one: it was built on commits that its base and dependencies no longer have, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
 one: ready
 hint: read it with 'git agent diff one', and land it with 'git agent merge one'
 "#]],
@@ -70,7 +70,7 @@ hint: read it with 'git agent diff one', and land it with 'git agent merge one'
                 str![[r#"
 Pushed agent/one to origin.
 --- stderr
-warning: one: it was built on commits that it no longer comes after, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
+warning: one: it was built on commits that its base and dependencies no longer have, so its own work is replayed without them; the old branch is saved as refs/git-agent/one/1/replaced/[HASH]
 "#]],
             ),
         ] {
@@ -249,7 +249,7 @@ fn a_job_can_be_tied_to_another_in_place_of_one_that_was_dropped() {
         str![[r#"
 --- stderr
 error: two: not merged: it comes after 'one', which has not landed
-hint: land that first; 'git agent show one' says how it stands
+hint: land that job first; 'git agent show one' gives its state
 "#]],
     );
     s.coded(0, "other", "touch accepted");

@@ -388,7 +388,7 @@ fn an_edit_that_was_kept_does_not_replace_a_revised_plan() {
     s.sh("git agent run time -m Shorter");
     s.prints(0, "GIT_EDITOR=true git agent review", str![[r#"
 --- stderr
-warning: time: it has changed since you last typed a review, which is kept in $T/repo/.git/git-agent/reviews/time.1/plan.[..].old
+warning: time: the job has changed since your unsent review, which is kept in $T/repo/.git/git-agent/reviews/time.1/plan.[..].old
 Skipped time.
 "#]]);
     assert_eq!(s.job("time")["plan"][0]["id"], "revised");

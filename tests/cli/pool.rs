@@ -197,7 +197,7 @@ fn gc_counts_the_pool_and_expires_it_with_teardown() {
 The worktrees for checks take [..].
 --- stderr
 Nothing to clean up.
-hint: they go after two idle weeks, or with 'git agent gc --now'
+hint: they are deleted after two idle weeks, or with 'git agent gc --now'
 "#]],
     );
     s.sh("touch -d '15 days ago' $T/pool/*/*.json");
@@ -253,7 +253,7 @@ hint: name a folder outside it
     s.sh("git agent doctor --checks; chmod 777 $T/pool/*");
     s.prints(128, "git agent merge one", str![[r#"
 --- stderr
-error: one: not merged: '$T/pool/git-agent-checks-[HASH]' is for your jobs' files, and is not yours alone
+error: one: not merged: '$T/pool/git-agent-checks-[HASH]' holds your jobs' files, so it must be a folder that only you can access
 hint: remove it, or set check_dir to another folder
 "#]]);
     assert!(!s.exists("one"));

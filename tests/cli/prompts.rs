@@ -47,7 +47,7 @@ limit  blocked: approval  3       protected
 warning: the guard is off: agents can do whatever you can
 limit: code, round 1: coder
 limit: check, round 1: test ! -f limit.sh || sh limit.sh
-warning: limit: protected: it changes what judges it, or a protected file
+warning: limit: protected: it changes how work is checked, or a protected file
     AGENTS.md: added …
 limit: review, round 1: reviewr
 limit: back to its agent with 1 finding: review, limit.sh:1: Zero is not handled.
@@ -59,7 +59,7 @@ limit: check, round 2: test ! -f limit.sh || sh limit.sh
 limit: back to its agent with 1 finding: check 'test ! -f limit.sh || sh limit.sh': it exited with 1
 limit: code, round 3: coder
 limit: check, round 3: test ! -f limit.sh || sh limit.sh
-warning: limit: protected: it changes what judges it, or a protected file
+warning: limit: protected: it changes how work is checked, or a protected file
     AGENTS.md: added …
 limit: review, round 3: reviewr
 limit: verify, round 3: verifyr

@@ -57,7 +57,7 @@ fn a_copy_that_was_edited_since_is_the_users_own() {
 --- stderr
 warning: dark: unfinished: it leaves 1 of 2 tasks unticked
     openspec/changes/dark/tasks.md:2: * [ ] two
-error: dark: not merged: it would overwrite what you have in openspec/changes/dark/proposal.md, openspec/changes/dark/specs/ui/spec.md, openspec/changes/dark/tasks.md
+error: dark: not merged: it would overwrite your local changes in openspec/changes/dark/proposal.md, openspec/changes/dark/specs/ui/spec.md, openspec/changes/dark/tasks.md
 hint: commit those files, or move them away
 "#]],
     );

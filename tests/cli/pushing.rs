@@ -116,7 +116,7 @@ fn an_earlier_jobs_remote_branch_is_not_taken_for_this_ones() {
         str![[r#"
 --- stderr
 error: one: 'origin/agent/one' has commits that the job lacks
-hint: if it is an earlier job's and no longer wanted: git push origin --delete agent/one
+hint: if that branch is an earlier job's and no longer wanted: git push origin --delete agent/one
 "#]],
     );
     assert_eq!(

@@ -193,7 +193,7 @@ fn a_rejected_review_cannot_be_skipped() {
         "git agent run one --from checks -m 'and more'",
         str![[r#"
 --- stderr
-fatal: a follow-up is for the code stage, and --from skips that
+fatal: a follow-up is for the code stage, and --from skips that stage
 hint: leave out one or the other
 "#]],
     );

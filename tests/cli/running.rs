@@ -222,8 +222,8 @@ one  blocked: approval  1       check-edits
 warning: the guard is off: agents can do whatever you can
 one: code, round 1: coder
 one: check, round 1: check
-warning: one: the check stage changed files; that is undone, and saved as refs/git-agent/one/1/aside/[DATE]-check
-warning: one: check-edits: a check passes with edits of its own, which the commit lacks
+warning: one: the check stage changed files; the edits are undone, and saved as refs/git-agent/one/1/aside/[DATE]-check
+warning: one: check-edits: a check rewrites tracked files, and the commit lacks those edits
     a.txt: rewritten by 'check'
 one: blocked: approval
 hint: 'git agent show one' says more; to go on: git agent approve one
@@ -309,7 +309,7 @@ fn conflict_markers_are_never_committed() {
         "git agent merge one --force",
         str![[r#"
 --- stderr
-error: one: not merged: what is left in its worktree cannot be committed: conflict markers remain in a.txt
+error: one: not merged: the changes left in its worktree cannot be committed: conflict markers remain in a.txt
 "#]],
     );
     lacks(&s.sh("git log -p --all -m"), "<<<<<<<");

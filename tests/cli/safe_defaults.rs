@@ -51,7 +51,7 @@ fn a_run_that_would_land_untested_work_is_refused_where_init_would_find_checks()
         assert_eq!(
             s.expect(128, &format!("git agent run one -m task {option}")).err,
             "fatal: no checks are set up, so nothing would test the work, though the project has 'make test'
-hint: 'git agent init' makes that a check
+hint: 'git agent init' sets up those checks
 hint: to do without checks: git config agent.check true"
         );
     }

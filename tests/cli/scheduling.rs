@@ -211,7 +211,7 @@ JOB  STATE  ROUNDS  NOTES
 one  ready  1       unchecked
 --- stderr
 warning: the guard is off: agents can do whatever you can
-warning: cannot fetch origin/main, so going by what was fetched before: git fetch failed: '$T/remote' does not appear to be a git repository
+warning: cannot fetch origin/main, so the last fetched commit is used: git fetch failed: '$T/remote' does not appear to be a git repository
 fatal: Could not read from remote repository.
 
 Please make sure you have the correct access rights

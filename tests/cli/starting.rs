@@ -239,9 +239,9 @@ check  [TIME]   [TIME]    edits a.txt
 --- stderr
 (the base): setup: touch installed.db
 (the base): check: check
-warning: (the base): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+warning: (the base): the check stage changed files; the edits are undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
 (the base): check: check
-warning: (the base): the check stage changed files; that is undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
+warning: (the base): the check stage changed files; the edits are undone, and saved as refs/git-agent/_landing/aside/[DATE]-check
 warning: no coding agent is set, and none of claude, codex, gemini, opencode is on PATH
 hint: install one of them, or name a program that reads its prompt on standard input:
 hint: git config agent.mine.command '<program> <arguments>'

@@ -43,7 +43,7 @@ fn words_at_any_stage_reach_the_agent_before_the_job_is_done_and_cost_no_round()
             0,
             "git agent tell one -m word1",
             str![[r#"
-Told one. Its agent gets that before the job can be ready.
+Told one. Its agent gets the message before the job can be ready.
 "#]],
         );
         s.sh("touch $T/go");
@@ -185,7 +185,7 @@ No job is running.
 JOB  STATE    ROUNDS  NOTES
 one  running  1       code, round 1
 --- stderr
-warning: the time is up, and some jobs are still at work
+warning: the timeout was reached, and some jobs are still queued or running
 hint: 'git agent show one' says more; to go on: git agent wait one
 "#]],
     );
@@ -272,8 +272,8 @@ three: code, round 1: coder
 three: ready
 one: ready
 two: ready
-warning: notify did not go through: sh -c, or a program that it ran, did not end within 15s
-warning: notify did not go through: sh -c failed with exit code 3
+warning: the notify command failed: sh -c, or a program that it ran, did not end within 15s
+warning: the notify command failed: sh -c failed with exit code 3
 "#]]
         .unordered(),
     );

@@ -132,11 +132,11 @@ warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so work will land untested
 hint: 'git agent init' sets some up
 one: code, round 1: opencode
-one: its agent stopped short because an answer ran into the model's limit on output, and goes on
+one: its agent stopped early because an answer ran into the model's limit on output, and will continue
 one: code, round 1: opencode
-one: its agent stopped short because an answer ran into the model's limit on output, and goes on
+one: its agent stopped early because an answer ran into the model's limit on output, and will continue
 one: code, round 1: opencode
-one: its agent stopped short because an answer ran into the model's limit on output, and goes on
+one: its agent stopped early because an answer ran into the model's limit on output, and will continue
 one: code, round 1: opencode
 one: blocked: agent
 hint: 'git agent show one' says more; to go on: git agent run one
@@ -182,7 +182,7 @@ fn a_refused_tool_is_in_the_brief() {
         0,
         "git agent show one | grep -A1 ^Refused\ngit agent next",
         str![[r#"
-Refused by its agent's client, so perhaps not done
+Tool calls that the agent's client refused
     Write .npmrc
 Ready to land, in this order
   one (no checks ran): task

@@ -62,7 +62,7 @@ fn ignored_files_in_a_folder_that_becomes_a_file_are_safe() {
         "git agent merge one",
         str![[r#"
 --- stderr
-error: one: not merged: it would overwrite what you have in sub
+error: one: not merged: it would overwrite your local changes in sub
 hint: commit those files, or move them away
 "#]],
     );

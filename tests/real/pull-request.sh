@@ -99,7 +99,7 @@ ci 1 job '[run(2, "unheard-rerun", "SUCCESS"), run(1, "unheard-rerun", "FAILURE"
     run(5, "lint", "FAILURE"), {"__typename": "StatusContext", "context": "docs", "state": "ERROR"}]'
 for trouble in down limited; do
 	forge "state['trouble'] = '$trouble'"
-	git agent run --all --pr 2>&1 | grep 'going on without'
+	git agent run --all --pr 2>&1 | grep 'cannot read all of the feedback'
 	[ "$(field job state) $(calls)" = 'ready 2' ]
 done
 forge 'state["trouble"] = None'

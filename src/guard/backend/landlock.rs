@@ -43,7 +43,7 @@ pub fn restrict_self(policy: &Policy) -> Result<()> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST_ABI))
-        .map_err(|_| refusal!("this kernel lacks it, or is older than Linux 5.19"))?
+        .map_err(|_| refusal!("this kernel lacks Landlock, or is older than Linux 5.19"))?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST_ABI))?
         .scope(Scope::from_all(NEWEST_ABI))?

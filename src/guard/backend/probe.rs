@@ -36,7 +36,7 @@ pub fn strongest(mode: GuardMode) -> Result<Backend> {
         ),
         None => refuse!(
             "no guard works here, so nothing can run unattended\n{failures}";
-            "install bubblewrap, or let agents do whatever you can: git config agent.guard off"
+            "install bubblewrap, or run agents with no sandbox: git config agent.guard off"
         ),
     }
 }

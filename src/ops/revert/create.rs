@@ -28,7 +28,7 @@ pub(super) fn tree_without_job(project: &Project, job: &Job) -> Result<Oid> {
             continue;
         }
         let Some(own_change) = HistoryReader::new(project).landed_change(job, landed)? else {
-            refuse!("which of the landed commits are the work of job '{id}' can no longer be told"; "{by_hand}");
+            refuse!("cannot tell which of the landed commits are the work of job '{id}'"; "{by_hand}");
         };
         let mut changes = Vec::new();
         if landed.is_archive_commit {

@@ -93,7 +93,7 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     for other in project.store.all_live()?.jobs {
         if other.reverts == Some(job.key()) && other.landing.last().is_none() {
             refuse!(
-                "the job '{}' is there to revert it already", other.id;
+                "the job '{}' already exists to revert it", other.id;
                 "land that with 'git agent merge {0}', or if it is blocked: git agent run {0} \
                  --merge", other.id
             );

@@ -121,7 +121,7 @@ fn new_sheet(
 fn submit(project: &Project, job: &Job, sheet: &ReviewSheet, edited: &str) -> Result<Answer> {
     let answer = sheet.read(edited)?;
     if !answer.comments.is_empty() && answer.decision != Decision::Skip {
-        refuse!("comments go back to the agent, so they go only with the decision 'skip'");
+        refuse!("comments go back to the agent, so line 1 must be 'skip' when you comment");
     }
     if let Some(message) = &answer.message {
         reword(project, &job.id, message)?;

@@ -127,7 +127,7 @@ fn apply_request(
     };
     if job.brief.has_task() && skips_code {
         refuse!(
-            "a follow-up is for the code stage, and --from skips that";
+            "a follow-up is for the code stage, and --from skips that stage";
             "leave out one or the other"
         );
     }

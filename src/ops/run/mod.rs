@@ -347,7 +347,7 @@ fn require_no_missed_checks(project: &Project, job: &Job) -> Result<()> {
         let remedy = if project.repo.home().join(config::FILE).exists() {
             format!("add a [[check]] to {} on '{}'", config::FILE, job.base)
         } else {
-            "'git agent init' makes that a check".to_owned()
+            "'git agent init' sets up those checks".to_owned()
         };
         refuse!(
                 "no checks are set up, so nothing would test the work, though the project has {commands}";

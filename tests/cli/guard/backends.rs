@@ -88,8 +88,8 @@ fn with_no_guard_that_holds_a_run_is_refused_with_the_cure() {
         refusal.err,
         "fatal: no guard works here, so nothing can run unattended
     bubblewrap: bwrap is not installed
-    Landlock: this kernel lacks it, or is older than Linux 5.19
-hint: install bubblewrap, or let agents do whatever you can: git config agent.guard off"
+    Landlock: this kernel lacks Landlock, or is older than Linux 5.19
+hint: install bubblewrap, or run agents with no sandbox: git config agent.guard off"
     );
     assert!(!s.exists("../out/prompt"));
     s.sh(&format!("{old_kernel} git agent list"));

@@ -202,7 +202,7 @@ The guard is [..].
 --- stderr
 (the base): check: false
 (the base): check: false
-That fails in the guard; trying without it
+The command fails in the guard; trying without the guard
 (the base): check: false
 error: check 'false': it exited with 1
 hint: if it passes in your checkout, it may need 'setup', or ignored files that .worktreeinclude names
