@@ -29,9 +29,11 @@ pub fn hold_if_flagged(settings: &Settings, job: &mut Job) -> Result<()> {
 }
 
 fn flags_that_hold(settings: &Settings, job: &Job, flags: &[Flag]) -> Vec<Flag> {
+    // Nobody chose the carried files one by one, as they would for a commit of their own.
+    let is_unreviewed = job.has_agents_work() || job.brief.carried.is_some();
     flags
         .iter()
-        .filter(|flag| flag.holds(&settings.hold, job.has_agents_work()))
+        .filter(|flag| flag.holds(&settings.hold, is_unreviewed))
         .cloned()
         .collect()
 }

@@ -34,3 +34,4 @@ pub use self::credentials::CredentialScanner;
 pub use self::cross_checks::passes_tests_of;
 pub use self::highlight::{TokenKind, tokens};
 pub use self::hold::{find_held_commits, flags_blocking_push, held_flags, hold_if_flagged};
+pub use self::secret::credential_file_names;

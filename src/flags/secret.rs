@@ -18,9 +18,13 @@ use crate::text;
 const CREDENTIAL_FILES: &str = ".env .env.* *.env !*example* !*sample* !*template* !*.dist !*.defaults id_rsa id_dsa id_ecdsa id_ed25519
     .netrc .pypirc .pgpass .git-credentials *.p12 *.pfx *.jks";
 
+pub fn credential_file_names() -> Result<Patterns> {
+    Patterns::extending(CREDENTIAL_FILES, "secret", &[])
+}
+
 pub(super) fn flag(change: &JobChange, blobs: &[AddedBlob]) -> Result<Option<Flag>> {
     let repo = change.repo;
-    let risky_files = Patterns::extending(CREDENTIAL_FILES, "secret", &[])?;
+    let risky_files = credential_file_names()?;
     let mut known: Option<HashSet<String>> = None;
     let mut evidence = Evidence::default();
     for blob in blobs {

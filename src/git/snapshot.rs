@@ -25,7 +25,22 @@ pub struct Snapshot {
 }
 
 impl Worktree {
+    /// Records everything, including edits that assume-unchanged or skip-worktree hides from git.
     pub fn snapshot(&self, repo: &Repo) -> Result<Snapshot> {
+        self.snapshot_with(repo, true, &[])
+    }
+
+    /// Records only what `git status` shows, and none of the untracked files `left_out`.
+    pub fn visible_snapshot(&self, repo: &Repo, left_out: &[PathBuf]) -> Result<Snapshot> {
+        self.snapshot_with(repo, false, left_out)
+    }
+
+    fn snapshot_with(
+        &self,
+        repo: &Repo,
+        has_hidden_edits: bool,
+        left_out: &[PathBuf],
+    ) -> Result<Snapshot> {
         if fast_status::scan(repo, self) == ScanResult::Clean
             && let Some(head) = repo.head(self.git_dir())?
         {
@@ -41,9 +56,13 @@ impl Worktree {
             .iter()
             .filter_map(|record| IndexEntry::parse(record))
             .collect();
+        let hidden: Vec<_> = entries
+            .iter()
+            .filter(|entry| has_hidden_edits && entry.hidden)
+            .collect();
         let (index, files) = rayon::join(
             || self.index_tree(&entries, &scratch.path().join("index")),
-            || self.files_tree(&entries, &scratch.path().join("files")),
+            || self.files_tree(&hidden, left_out, &scratch.path().join("files")),
         );
         Ok(Snapshot {
             index: index?,
@@ -62,12 +81,17 @@ impl Worktree {
         git!(self, "write-tree").index(scratch_index).oid()
     }
 
-    fn files_tree(&self, entries: &[IndexEntry], scratch_index: &Path) -> Result<Oid> {
+    fn files_tree(
+        &self,
+        hidden: &[&IndexEntry],
+        left_out: &[PathBuf],
+        scratch_index: &Path,
+    ) -> Result<Oid> {
         // Rewriting an entry clears its assume-unchanged and skip-worktree flags, which would make
         // `git add` overlook an edit.
         let mut updates = Vec::new();
-        for entry in entries {
-            if entry.hidden && files::exists_no_follow(&self.root().join(entry.path())) {
+        for entry in hidden {
+            if files::exists_no_follow(&self.root().join(entry.path())) {
                 updates.extend(entry.line(entry.mode, ""));
             }
         }
@@ -80,6 +104,12 @@ impl Worktree {
         // no commit yet.
         if added.code > 1 {
             return Err(added.failure());
+        }
+        if !left_out.is_empty() {
+            git!(self, "rm", "--cached", "--quiet", "--ignore-unmatch")
+                .paths(left_out)
+                .index(scratch_index)
+                .run()?;
         }
         git!(self, "write-tree").index(scratch_index).oid()
     }

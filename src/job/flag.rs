@@ -60,12 +60,12 @@ impl Flag {
         self.detail.lines().next().unwrap_or_default()
     }
 
-    /// Returns whether this flag holds the job for approval under the `hold` setting. If no agent
-    /// has worked on the job, only the `reverts` flag can hold it.
-    pub fn holds(&self, hold: &Hold, has_agents_work: bool) -> bool {
+    /// Returns whether this flag holds the job for approval under the `hold` setting. If a person
+    /// has made every commit, only the `reverts` flag can hold it.
+    pub fn holds(&self, hold: &Hold, is_unreviewed: bool) -> bool {
         !self.approved
             && hold.covers(self.name)
-            && (has_agents_work || self.name == FlagName::Reverts)
+            && (is_unreviewed || self.name == FlagName::Reverts)
     }
 
     /// Returns whether the job's agent is asked to fix or explain the flag before the job is held.

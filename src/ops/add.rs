@@ -11,7 +11,7 @@ use crate::stage::require_unnested;
 use crate::store::Attachment;
 use crate::store::{Claim, Event, OptionalOperation, Project};
 use crate::worktree::{self, JobTemplate};
-use crate::{process, provision, schedule};
+use crate::{flags, process, provision, schedule};
 
 pub struct AddRequest {
     pub names: JobNames,
@@ -109,7 +109,7 @@ impl NewJobOptions {
             task,
             carried: self
                 .carry
-                .then(|| worktree::record_uncommitted(project))
+                .then(|| worktree::record_uncommitted(project, &flags::credential_file_names()?))
                 .transpose()?,
             agent: self.choice.agent.clone(),
             model: self.choice.model.clone(),

@@ -13,7 +13,7 @@ use crate::job::{Brief, Job, JobId};
 use crate::stage::{self, require_unnested};
 use crate::store::{Event, Project};
 use crate::worktree::{self, JobTemplate};
-use crate::{provision, status, text};
+use crate::{provision, status};
 
 pub struct Tried {
     pub exit_code: u8,
@@ -51,6 +51,13 @@ pub fn try_jobs(project: &Project, ids: &[JobId], argv: &[OsString]) -> Result<T
         });
         stage::run_attended(project, &trial, argv, None)
     });
+    if project.store.live(&trial.id)?.is_none() {
+        // The user has dropped it meanwhile, which saved it.
+        return Ok(Tried {
+            exit_code: ran?,
+            saved: None,
+        });
+    }
     let has_commits = trial.last_commit(&project.repo)? != Some(merged);
     let Dropped {
         id,
@@ -93,14 +100,19 @@ fn merge_all<'a>(project: &Project, base: &Base, jobs: &'a [Job]) -> Result<(Oid
     let mut included = Vec::new();
     for job in jobs {
         if job.base != *base {
-            project.emit(Event::LeftOutOfTrial(
-                &job.id,
-                &format!("its base is {}, and not {base}", job.base),
-            ));
+            project.emit(Event::OtherBaseInTrial(job));
             continue;
         }
         let own = HistoryReader::new(project).own_change(job, &job.require_last_commit(repo)?)?;
-        let tip = own.linked_tip(repo)?;
+        let mut tip = own.linked_tip(repo)?;
+        // `merge` would commit and land the job's uncommitted work, so that is tried too.
+        if let Some(worktree) = project.worktree_of(job)?
+            && worktree.is_dirty(repo)?
+            && !worktree.is_merging()
+        {
+            tip =
+                repo.internal_commit(&worktree.snapshot(repo)?.files, &[&tip], "Uncommitted work")?;
+        }
         match repo.merge(&merged, &tip)? {
             MergeResult::Clean { tree } => {
                 merged =
@@ -108,10 +120,7 @@ fn merge_all<'a>(project: &Project, base: &Base, jobs: &'a [Job]) -> Result<(Oid
                 included.push(job);
             }
             MergeResult::Conflict { paths, .. } => {
-                project.emit(Event::LeftOutOfTrial(
-                    &job.id,
-                    &format!("it conflicts in {}", text::listed(paths)),
-                ));
+                project.emit(Event::ConflictInTrial(&job.id, &paths));
             }
         }
     }

@@ -152,8 +152,16 @@ impl Run<'_> {
             && repo.has_object(start)?
             && tree == repo.tree_of(start)?;
         let own = worktree::refresh_own_change(&self.context, self.job)?;
-        if is_as_at_start || tree == repo.tree_of(&own.upstream)? {
-            let mut detail = format!("it has no difference from {}", self.job.base);
+        // Carried work was handed over unfinished. It goes on as it is only if a person runs the checks.
+        let has_coded = self.job.runs.last().is_some_and(|run| run.rounds > 0);
+        let is_as_carried =
+            has_coded && worktree::is_only_carried_work(repo, self.job, &own.upstream, &tree)?;
+        if is_as_carried || is_as_at_start || tree == repo.tree_of(&own.upstream)? {
+            let mut detail = if is_as_carried {
+                "its agent has added nothing to the work that you carried over".to_owned()
+            } else {
+                format!("it has no difference from {}", self.job.base)
+            };
             if let Some(words) = &self.last_agent_message {
                 detail += &format!("\nIts agent said: {words}");
             }

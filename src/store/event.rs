@@ -1,11 +1,12 @@
 //! The progress and warning events that the lower layers emit. `ui` words and prints them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use crate::agents::{BreakCause, UnavailableCause};
 use crate::error::{Report, Result};
+use crate::git::Oid;
 use crate::job::{AttemptSummary, Finding, Flag, Job, JobId, LandingVerdict, PushOutcome, Stage};
 
 /// Something to report while a command works. A `worktree` field holds a job's id, or the id of a
@@ -164,8 +165,16 @@ pub enum Event<'a> {
     NoChecks,
     /// A job with a task was created from a checkout with uncommitted work, which it doesn't get.
     UncommittedWorkLeftOut,
-    /// `try` goes on without this job, for this reason.
-    LeftOutOfTrial(&'a JobId, &'a str),
+    /// `--carry` takes these untracked files too.
+    CarryingUntracked(&'a [PathBuf]),
+    /// `--carry` leaves these untracked files behind, since their names suggest credentials.
+    NotCarried(&'a [PathBuf]),
+    /// A landing has replaced these uncommitted files of the user's, which this commit still has.
+    CarriedFilesReplaced(&'a [PathBuf], &'a Oid),
+    /// `try` goes on without this job, since its base is not that of the others.
+    OtherBaseInTrial(&'a Job),
+    /// `try` goes on without this job, which conflicts in these files.
+    ConflictInTrial(&'a JobId, &'a [String]),
     /// `try` has merged these jobs in this folder.
     TrialReady {
         jobs: &'a [JobId],

@@ -1,5 +1,6 @@
 //! Turns the events that the lower layers emit into progress lines, warnings and errors.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -276,9 +277,11 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::UncommittedWorkLeftOut => UserMessage::progress(
             "The job starts without your uncommitted work. --carry would give it a copy.",
         ),
-        Event::LeftOutOfTrial(job, why) => {
-            UserMessage::warning(format!("left out: {why}")).about(job)
-        }
+        Event::CarryingUntracked(paths) => UserMessage::progress(format!("Carrying these untracked files too: {}", listed_paths(paths))),
+Event::NotCarried(paths) => UserMessage::warning(format!("did not carry {}: a file of that name usually holds credentials", listed_paths(paths))).with_hint("to give jobs a copy that is never committed, have git ignore it and name it in .worktreeinclude"),
+Event::CarriedFilesReplaced(paths, carried) => UserMessage::progress(format!("The job's versions replace your uncommitted {}. Commit {} has yours.", listed_paths(paths), carried.short())),
+Event::OtherBaseInTrial(job) => UserMessage::warning(format!("left out: it has another base, {}", job.base)).about(&job.id),
+Event::ConflictInTrial(job, paths) => UserMessage::warning(format!("left out: it conflicts in {}", text::listed(paths))).about(job),
         Event::TrialReady { jobs, path, port } => UserMessage::progress(format!(
             "Trying {} in {}, with the ports from {port}.",
             text::listed(jobs),
@@ -424,4 +427,8 @@ fn worktree_label(worktree: &str) -> &str {
     } else {
         worktree
     }
+}
+
+fn listed_paths(paths: &[PathBuf]) -> String {
+    text::listed(paths.iter().map(|path| path.display()))
 }

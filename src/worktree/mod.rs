@@ -15,7 +15,7 @@ pub mod registry;
 mod repair;
 
 pub use self::adopt::{adopt_all, default_folder, record_from_git};
-pub use self::carry::{record_uncommitted, users_checkout};
+pub use self::carry::{is_only_carried_work, record_uncommitted, users_checkout};
 pub use self::commit::{CommitOutcome, commit};
 pub use self::commit_hooks::{record_tip_before_turn, run_hooks_on_agent_commits};
 pub use self::create::{JobTemplate, create, delete_new_job, is_in_use, keep_or_roll_back};

@@ -48,7 +48,7 @@ pub fn run_interactive(project: &Project, request: &InteractiveRequest) -> Resul
 fn run_command(project: &Project, request: &InteractiveRequest, argv: &[OsString]) -> Result<u8> {
     let job = match project.store.live(&request.id)? {
         // Without a follow-up to save, no claim is needed, so this works on a running job too.
-        Some(job) if request.text.is_none() => job,
+        Some(job) if request.text.is_none() && !request.job_options.carry => job,
         _ => save_and_provision(project, draft(project, request)?)?,
     };
     if Presence::Queued.is_present(&project.store, &job.id)? {
