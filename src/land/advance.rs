@@ -12,6 +12,7 @@ use crate::error::{AtPath, Result};
 use crate::files::{self, Lock};
 use crate::git::{self, FileEdit, Git, Oid, Repo, Worktree, git};
 use crate::job::{Job, LandingEvent};
+
 use crate::store::{
     BranchUpdate, Event, JournalEntry, JournalKey, OptionalOperation, Project, Recovery,
     RedundantFiles, SharedLock, UnfinishedOperation,
@@ -66,6 +67,13 @@ pub fn advance(
     let outcome = finish_or_roll_back(project, lock, &advance)?;
     journal.clear(&JournalKey::Landing)?;
     if outcome == Recovery::Finished {
+        for RedundantFiles(carried, paths) in &advance.carried {
+            let mut replaced = repo.changed_paths(carried, &advance.to)?;
+            replaced.retain(|path| paths.contains(path));
+            if !replaced.is_empty() {
+                project.emit(Event::CarriedFilesReplaced(&replaced, carried));
+            }
+        }
         if let Some(checkout) = repo.worktree_on(&advance.branch)? {
             project.warn_on_error(
                 OptionalOperation::PostMerge,
@@ -204,15 +212,17 @@ fn finish_or_roll_back(project: &Project, lock: &Lock, advance: &BranchUpdate) -
         return Ok(Recovery::Finished);
     }
     if let Some(worktree) = repo.worktree_on(&advance.branch)? {
+        let mut committed = Vec::new();
         // The branch has moved on if the user committed in the middle of the landing.
         if let (Some(from), Some(tip)) = (&advance.from, &tip) {
             roll_back(repo, &worktree, tip, from, &advance.to)?;
+            committed = repo.changed_paths(from, tip)?;
         }
         for RedundantFiles(proposal, paths) in &advance.redundant_proposals {
             restore_proposal_files(&worktree, proposal, paths)?;
         }
         for files in &advance.carried {
-            carried::put_back(repo, &worktree, files)?;
+            carried::put_back(repo, &worktree, &committed, files)?;
         }
     }
     Ok(Recovery::Undone)

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::error::Result;
 use crate::files;
 use crate::git::{Oid, Repo, Worktree, git};
@@ -61,15 +63,33 @@ pub(super) fn give_way(
             .paths(paths)
             .run()?;
     }
-    paths
-        .iter()
-        .try_for_each(|path| remove_file(checkout, path))
+    for path in paths {
+        remove_file(checkout, path)?;
+    }
+    // Where the user has replaced a file with a folder, that folder is now empty, and in the way.
+    for path in paths {
+        let inside = WalkDir::new(checkout.root().join(path))
+            .follow_root_links(false)
+            .contents_first(true);
+        for folder in inside
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_dir())
+        {
+            if files::is_empty_folder(folder.path())? {
+                files::remove(folder.path())?;
+            }
+        }
+    }
+    Ok(())
 }
 
-/// Puts the carried versions back after a landing that failed, except over a later edit.
+/// Puts the carried versions back after a landing that failed, except over a later edit or
+/// commit. `committed` has the paths that the user has changed on the branch since the landing began.
 pub(super) fn put_back(
     repo: &Repo,
     checkout: &Worktree,
+    committed: &[PathBuf],
     RedundantFiles(carried, paths): &RedundantFiles,
 ) -> Result<()> {
     let uncommitted: HashSet<_> = checkout
@@ -78,7 +98,7 @@ pub(super) fn put_back(
         .map(|change| change.path)
         .collect();
     let mut to_restore = Vec::new();
-    for path in paths {
+    for path in paths.iter().filter(|path| !committed.contains(path)) {
         if uncommitted.contains(path) && files::exists_no_follow(&checkout.root().join(path)) {
             continue;
         }
