@@ -47,6 +47,9 @@ pub struct Args {
     agent: Option<String>,
     #[command(flatten)]
     origin: NewJobArgs,
+    /// Start with a copy of the uncommitted work in your checkout
+    #[arg(long)]
+    carry: bool,
 }
 
 /// How a new job starts.
@@ -66,15 +69,13 @@ pub struct NewJobArgs {
     /// A shell command that this job must pass, in addition to the project's checks
     #[arg(long, value_name = "command", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Vec<String>,
-    /// Start with a copy of the uncommitted work in your checkout
-    #[arg(long)]
-    carry: bool,
+
     #[command(flatten)]
     attachments: AttachArgs,
 }
 
 impl NewJobArgs {
-    pub fn parse(&self, agent: Option<&String>) -> Result<ops::NewJobOptions> {
+    pub fn parse(&self, agent: Option<&String>, carry: bool) -> Result<ops::NewJobOptions> {
         Ok(ops::NewJobOptions {
             base: self.base.clone(),
             after: shared::ids(&self.after)?,
@@ -85,7 +86,7 @@ impl NewJobArgs {
             checks: self.check.clone(),
             issue: None,
             for_an_agent: false,
-            carry: self.carry,
+            carry,
             attachments: self.attachments.read()?,
         })
     }
@@ -94,7 +95,7 @@ impl NewJobArgs {
 impl Args {
     pub fn run(&self) -> Result<Exit> {
         let project = shared::open()?;
-        let job_options = self.origin.parse(self.agent.as_ref())?;
+        let job_options = self.origin.parse(self.agent.as_ref(), self.carry)?;
         let added = if let Some(file) = &self.plan {
             let plan = Plan::parse(
                 &shared::read_file(file, PLAN_LIMIT)?,

@@ -10,9 +10,9 @@ use crate::schedule;
 
 /// Have an agent divide a goal into jobs
 ///
-/// It reads the project and writes a plan, and the job is then 'blocked: plan'. 'show' draws the
-/// plan, 'review' opens it for editing, 'run <id> -m' has it revised, and 'approve' creates its
-/// jobs. Nothing in a plan runs before that.
+/// The agent reads the project and writes a plan, and the job is then 'blocked: plan'. 'show' draws
+/// the plan, 'review' opens it for editing, 'run <id> -m' has it revised, and 'approve' creates its
+/// jobs. No job of the plan runs before you approve it.
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("goal").args(["message", "file"]).required(true),
@@ -21,7 +21,7 @@ use crate::schedule;
   git agent approve timeouts && git agent run --all --merge"
 )]
 pub struct Args {
-    /// A name for the plan. Without one, the goal's first words are taken
+    /// A name for the plan. By default, a name is made from the goal's first words
     #[arg(value_name = "id")]
     id: Option<String>,
     #[command(flatten)]
@@ -31,7 +31,7 @@ pub struct Args {
     agent: Option<String>,
     #[command(flatten)]
     origin: NewJobArgs,
-    /// Go on in the background, also after the terminal has closed
+    /// Run in the background, and continue after the terminal closes
     #[arg(short, long)]
     detach: bool,
 }
@@ -43,7 +43,7 @@ impl Args {
             jobs: Targets::Named(shared::names(self.id.as_slice())?),
             mode: RunMode::Plan,
             text: self.text.read(TASK_LIMIT)?,
-            job_options: self.origin.parse(self.agent.as_ref())?,
+            job_options: self.origin.parse(self.agent.as_ref(), false)?,
             rounds: None,
             from: None,
             schedule: schedule::SchedulerOptions::default(),

@@ -54,6 +54,9 @@ pub struct Args {
     attempts: Option<u32>,
     #[command(flatten)]
     origin: NewJobArgs,
+    /// Start with a copy of the uncommitted work in your checkout
+    #[arg(long)]
+    carry: bool,
     /// How many jobs may run at once, across all git-agent processes
     #[arg(short, long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
@@ -141,7 +144,7 @@ impl Args {
         let request = InteractiveRequest {
             id: id.clone(),
             text: self.text.read(TASK_LIMIT)?,
-            job_options: self.origin.parse(self.agent.first())?,
+            job_options: self.origin.parse(self.agent.first(), self.carry)?,
             program,
         };
         Ok(Exit::ChildCode(ops::run_interactive(project, &request)?))
@@ -164,7 +167,7 @@ impl Args {
             },
             mode,
             text: self.text.read(TASK_LIMIT)?,
-            job_options: self.origin.parse(agent)?,
+            job_options: self.origin.parse(agent, self.carry)?,
             rounds: self.rounds,
             from: self.from,
             schedule: schedule::SchedulerOptions {
@@ -207,7 +210,7 @@ impl Args {
         let mut agents = self.agent.iter().cycle();
         let mut choices = Vec::new();
         for _ in 0..count {
-            choices.push(self.origin.parse(agents.next())?.choice);
+            choices.push(self.origin.parse(agents.next(), self.carry)?.choice);
         }
         Ok(RunMode::Attempts(choices))
     }

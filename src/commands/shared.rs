@@ -130,7 +130,14 @@ impl AttachArgs {
         let mut attachments = Vec::new();
         for file in &self.attach {
             let mut content = Vec::new();
-            let opened = File::open(git::resolve_user_path(file)).at(file)?;
+            let path = git::resolve_user_path(file);
+            if path.is_dir() {
+                refuse!(
+                    "'{}' is a folder, and only files can be attached",
+                    file.display()
+                );
+            }
+            let opened = File::open(path).at(file)?;
             opened
                 .take(Attachment::LIMIT as u64 + 1)
                 .read_to_end(&mut content)

@@ -226,6 +226,13 @@ impl Brief {
 }
 
 impl FollowUp {
+    /// Names the files that came with this follow-up, since a job may have several of each name.
+    pub fn mention_attachments(&mut self, names: &[String]) {
+        if !names.is_empty() {
+            self.text += &format!("\n\nAttached: {}", names.join(", "));
+        }
+    }
+
     /// Returns a comment on a line without the place and the excerpt that come before its words.
     pub fn words(&self) -> &str {
         let preamble = match (&self.file, &self.origin) {

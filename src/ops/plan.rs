@@ -7,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::job::{Job, JobId, Plan};
 use crate::saved::recover;
 use crate::stage::require_unnested;
-use crate::store::{Claim, Inbox, OptionalOperation, PlanBatch, Project};
+use crate::store::{Attachment, Claim, Inbox, OptionalOperation, PlanBatch, Project};
 use crate::worktree::JobTemplate;
 use crate::{plans, process, provision, schedule};
 
@@ -27,7 +27,7 @@ pub fn add_plan(project: &Project, plan: &Plan, job_options: &NewJobOptions) -> 
     };
     create(project, &batch, &claims)?;
     drop(lock);
-    provision(project, &claims)
+    provision(project, &claims, &job_options.attachments)
 }
 
 /// Creates the jobs of the plan that the job `id` wrote. If `shown` is given, it is the text that a
@@ -51,13 +51,14 @@ pub fn approve_plan(project: &Project, id: &JobId, shown: Option<&str>) -> Resul
             "read it again: git agent show {id}"
         );
     }
+    let attachments = project.store.attachments(&planner)?;
     let batch = PlanBatch {
         jobs: plans::draft_plan(project, &plan, &template)?,
         planner: Some(id.clone()),
     };
     create(project, &batch, &claims)?;
     drop(lock);
-    provision(project, &claims[..batch.jobs.len()])
+    provision(project, &claims[..batch.jobs.len()], &attachments)
 }
 
 /// Returns the job's plan. Refuses if there is none, or if the job has an unread follow-up.
@@ -93,9 +94,13 @@ fn claim(
     recover::claim_all(project, ids)
 }
 
-/// Provisions the new jobs that have no dependencies, if the disk has room. The others are
-/// provisioned when they start, which saves time and disk space in a large plan.
-fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
+/// Gives every new job the attachments, and provisions those that have no dependencies, if the disk
+/// has room. The others are provisioned when they start, which saves time and space in a large plan.
+fn provision(
+    project: &Project,
+    claims: &[Claim],
+    attachments: &[Attachment],
+) -> Result<Vec<Added>> {
     let jobs = claims
         .iter()
         .map(|claim| project.store.require_live(&claim.id))
@@ -104,6 +109,7 @@ fn provision(project: &Project, claims: &[Claim]) -> Result<Vec<Added>> {
     // If the includes can't be read, provisioning reports that.
     let has_room = plans::has_room_for_includes(project, &first_to_start).unwrap_or(true);
     let results = process::in_parallel(claims.iter().zip(jobs).collect(), |(claim, mut job)| {
+        project.store.attach(&job, attachments)?;
         if has_room && job.after.is_empty() {
             project.warn_on_error(
                 OptionalOperation::Provision(&claim.id),

@@ -43,11 +43,11 @@ pub fn tell(project: &Project, request: TellRequest) -> Result<FollowUpDelivery>
     let lock = Inbox::lock(project, &request.id)?;
     // Read the record again, since a cleanup may have removed the job while holding the lock.
     let job = store.require_live(&request.id)?;
-    let follow_up = match &request.at {
+    let mut follow_up = match &request.at {
         Some(place) => comment_in_worktree(project, &job, place, &request.text)?,
         None => FollowUp::new(request.text),
     };
-    store.attach(&job, &request.attachments)?;
+    follow_up.mention_attachments(&store.attach(&job, &request.attachments)?);
     Inbox::of(store, &job).add(&lock, vec![follow_up])?;
     if Presence::Queued.is_present(store, &job.id)? {
         Ok(FollowUpDelivery::WhileRunning)

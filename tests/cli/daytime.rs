@@ -77,7 +77,7 @@ fn carried_work_leaves_the_checkout_alone_and_gives_way_at_landing() {
         "--carry would give it a copy",
     );
     s.sh("git agent run one --carry -m 'Finish it'");
-    s.expect(128, "git agent plan goal --carry -m task");
+    s.expect(129, "git agent plan goal --carry -m task");
     assert_eq!(s.sh(look), before);
     s.prints(
         128,
@@ -148,6 +148,106 @@ fn carried_work_that_was_edited_or_staged_since_does_not_give_way() {
         );
         assert_eq!(s.sh(look), before);
     }
+}
+
+#[test]
+fn carry_leaves_credentials_and_hidden_edits_behind_and_names_what_is_untracked() {
+    let s = Sandbox::new();
+    s.sh(
+        "echo PASSWORD=hush > prod.env; echo new > notes.txt; echo hush > a.txt; echo hush > b.txt
+          git update-index --skip-worktree a.txt; git update-index --assume-unchanged b.txt",
+    );
+    s.prints(
+        0,
+        "git agent add one --carry -m task",
+        str![[r#"
+$T/repo/.worktrees/one
+--- stderr
+warning: did not carry prod.env: a file of that name usually holds credentials
+hint: to give jobs a copy that is never committed, have git ignore it and name it in .worktreeinclude
+Carrying these untracked files too: notes.txt
+"#]],
+    );
+    assert_eq!(s.sh("git diff --name-only main agent/one"), "notes.txt");
+    s.sh("git agent merge one");
+    assert_eq!(
+        s.sh("cat a.txt b.txt; git ls-files -v a.txt b.txt"),
+        "hush\nhush\nS a.txt\nh b.txt"
+    );
+}
+
+#[test]
+fn a_carried_credential_holds_a_job_that_no_agent_has_touched() {
+    let s = Sandbox::new();
+    s.sh("echo PASSWORD=hush > prod.env; git add prod.env; git agent add one --carry -m task");
+    has(&s.expect(128, "git agent merge one").err, "secret");
+    s.sh("not git cat-file -e main:prod.env");
+}
+
+#[test]
+fn an_agent_that_adds_nothing_to_carried_work_has_not_finished_it() {
+    let s = Sandbox::new();
+    s.agent("code", "true");
+    let ran = s.expect(
+        1,
+        "echo half > a.txt\ngit agent run one --carry -m 'Finish it'",
+    );
+    has(&ran.out, "blocked: no-change");
+    has(&ran.out, "its agent has added nothing");
+    s.sh("git agent run one --from checks");
+    assert_eq!(s.state("one"), "ready");
+}
+
+#[test]
+fn a_landing_says_where_the_carried_files_that_it_replaced_are() {
+    let s = Sandbox::new();
+    s.agent("code", "git rm -q a.txt");
+    s.sh("echo mine > a.txt; rm b.txt; mkdir -p b.txt/deep; echo inside > b.txt/deep/file; git add -A
+          git agent run one --carry -m task");
+    let said = s.sh("git agent merge one 2>&1 | grep 'replace your uncommitted a.txt\\.'");
+    let commit = said.split(' ').nth_back(2).unwrap();
+    assert_eq!(
+        s.sh(&format!(
+            "git show {commit}:a.txt; cat b.txt/deep/file; git status --short"
+        )),
+        "mine\ninside"
+    );
+}
+
+#[test]
+fn try_includes_uncommitted_work_and_survives_being_dropped() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > a.txt");
+    s.sh("echo loose > .worktrees/one/loose.txt");
+    assert_eq!(s.sh("git agent try one -- cat loose.txt"), "loose");
+    s.expect(
+        7,
+        "git agent try one -- sh -c 'cd $T/repo; git agent drop $GIT_AGENT_ID; exit 7'",
+    );
+}
+
+#[test]
+fn attachments_are_private_named_in_their_follow_up_and_reach_a_plans_jobs() {
+    let s = Sandbox::new();
+    s.sh(
+        "echo 1 > $T/shot.png; git agent add one -m task --attach $T/shot.png
+          echo 2 > $T/shot.png; git agent tell one -m 'Still wrong' --attach $T/shot.png",
+    );
+    has(&s.sh("git agent show one"), "Attached: 2-shot.png");
+    assert_eq!(s.sh("find .git -name attachments -printf %m"), "700");
+    has(
+        &s.expect(128, "git agent tell one -m more --attach sub").err,
+        "is a folder",
+    );
+
+    s.agent(
+        "code",
+        r#"if [ $GIT_AGENT_ID = goal ]
+        then printf '[[job]]\nid = "part"\ntask = "Do it"\n' > .agent-outbox/plan.toml
+        else sed -n 's/^- \(.*shot.png\)$/\1/p' $PROMPT | xargs cat > seen; fi"#,
+    );
+    s.sh("git agent plan goal -m task --attach $T/shot.png\ngit agent approve goal\ngit agent run part");
+    assert_eq!(s.sh("git show agent/part:seen"), "2");
 }
 
 #[test]

@@ -185,10 +185,15 @@ fn run_batch(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
         mut failures,
     } = PerJob::of(process::in_parallel(planned, |(draft, run_config)| {
         let project = project.unattended(project.cancel(), run_config.settings.timeout);
-        let draft = draft.save(&project)?;
-        project
+        let mut draft = draft.save(&project)?;
+        let names = project
             .store
             .attach(&draft.job, &request.job_options.attachments)?;
+        let follow_up = draft.job.brief.follow_ups.last_mut();
+        if let Some(follow_up) = follow_up.filter(|_| request.text.is_some() && !names.is_empty()) {
+            follow_up.mention_attachments(&names);
+            draft.claim.save(&draft.job)?;
+        }
         Ok((draft, run_config))
     }))?;
     warn_of_shared_requirements(project, planned.iter().map(|(draft, _)| &draft.job))?;
@@ -267,9 +272,7 @@ fn draft_all(project: &Project, request: &RunRequest, selected: &[JobId]) -> Res
     {
         match &request.mode {
             RunMode::Normal => {}
-            RunMode::Plan if request.job_options.carry => {
-                refuse!("a plan's jobs start from the base, so --carry would not reach them"; "commit your work first")
-            }
+
             RunMode::Plan if draft.is_new => draft
                 .job
                 .progress
