@@ -72,6 +72,7 @@ fn describe_starter(starter: &StarterSettings) {
 
 fn describe_gaps(gaps: &[Gap]) {
     let mut untested = Vec::new();
+    let mut only_in_ci = Vec::new();
     let mut outside_product = Vec::new();
     for gap in gaps {
         let warning = match gap {
@@ -89,17 +90,26 @@ fn describe_gaps(gaps: &[Gap]) {
             Gap::Unfit(command, Unfit::RewritesFiles) => {
                 format!("left out '{command}', which rewrites files")
             }
-            Gap::LinterNotRun(name) => {
-                format!("left out {name}, which the project uses but has no command for")
+            Gap::OnlyInCi(command) => { only_in_ci.push(format!("'{command}'")); continue; }
+Gap::OptionalFeatures => "left out the optional features that CI builds; 'cargo test' takes them with --features".to_owned(),
+Gap::LinterNotRun(name) => {
+                format!("left out {name}, which is set up, but which no script and no CI job runs")
             }
             Gap::Service(name) => {
-                format!("CI starts {name} for the tests, so the checks may need it too")
+                format!("CI gives the tests {name}, which the checks may need too")
             }
             Gap::LinterNotInstalled(name) => {
                 format!("left out {name}, which the project uses but a new worktree would not have")
             }
         };
         UserMessage::warning(warning).print();
+    }
+    if !only_in_ci.is_empty() {
+        UserMessage::warning(format!(
+            "left out {}, which CI runs too",
+            text::listed(only_in_ci)
+        ))
+        .print();
     }
     if !untested.is_empty() {
         UserMessage::warning(format!("found no tests for {}", text::listed(untested))).print();

@@ -120,12 +120,12 @@ fn linters_are_run_as_the_project_runs_them() {
     init_prints(
         r#"mkdir -p .github/workflows api/tests
            echo '{"scripts": {"test": "node --test && npm run check:style", "check:style": "prettier -c .",
-                              "release": "tsc && npm publish", "types": "tsc -b"},
+                              "release": "tsc && npm publish", "types": "tsc -b", "test:slow": "mocha slow"},
                   "devDependencies": {"typescript": "5", "oxlint": "1", "prettier": "3"}}' > package.json
            touch tsconfig.json .oxlintrc.json biome.json
            printf 'mypy==1.0\nblack\n' > api/requirements-lint.txt
            touch api/requirements.txt
-           printf '%s\n' '- run: mypy --strict app # all of it' '- run: black $FILES' 'image: postgres:16' > .github/workflows/ci.yml"#,
+           printf '%s\n' '- run: mypy --strict app # all of it' '- run: black $FILES' '- uses: oxc/oxlint-action' '- run: npm run test:slow' 'image: postgres:16' > .github/workflows/ci.yml"#,
         str![[r#"
     setup: npm install --no-package-lock
     setup: cd ./api && python3 -m venv .venv
@@ -137,9 +137,39 @@ fn linters_are_run_as_the_project_runs_them() {
     check: npm test
     check: cd ./api && . .venv/bin/activate && pytest
 warning: left out @biomejs/biome, which the project uses but a new worktree would not have
-warning: CI starts postgres for the tests, so the checks may need it too
+warning: CI gives the tests postgres, which the checks may need too
+warning: left out 'npm run test:slow', which CI runs too
 "#]],
     );
+}
+
+#[test]
+fn optional_features_and_extras_are_tested_as_in_ci_or_named() {
+    for (script, expected) in [
+        (
+            "touch Cargo.toml; echo 'cargo test --all-features' > $CI",
+            "check: cargo test --workspace --all-features\n",
+        ),
+        (
+            "touch Cargo.toml; echo 'cargo test -p one --all-features' > $CI",
+            "left out the optional features",
+        ),
+        (
+            r#"mkdir tests; touch uv.lock; echo 'uv sync --extra crypto' > $CI
+               printf '[project.optional-dependencies]\ncrypto = []\nother = []' > pyproject.toml"#,
+            "setup: uv sync --extra crypto\n",
+        ),
+        (
+            "touch setup.py conftest.py; printf 'test:\n\t. venv/bin/activate; pytest' > Makefile",
+            "activate && pytest\n",
+        ),
+    ] {
+        let s = Sandbox::new();
+        s.sh(&format!(
+            "mkdir -p .github/workflows; CI=.github/workflows/ci.yml; {script}"
+        ));
+        has(&s.sh("git agent init 2>&1"), expected);
+    }
 }
 
 #[test]
@@ -151,11 +181,12 @@ fn a_script_that_never_ends_or_rewrites_files_is_named_and_left_out() {
         ("concurrently 'npm:de*' mocha", "never ends"),
         ("ng test", "never ends"),
         ("tsc -w", "never ends"),
+        ("npm run dev:lint -- --fix", "rewrites files"),
         ("node_modules/.bin/eslint --fix .", "rewrites files"),
         ("mocha; prettier --write .", "rewrites files"),
     ] {
         let s = Sandbox::new();
-        let scripts = serde_json::json!({"scripts": {"test": script, "dev": "vite serve", "test:ci": "mocha"}});
+        let scripts = serde_json::json!({"scripts": {"test": script, "dev": "vite serve", "dev:lint": "eslint .", "test:ci": "mocha"}});
         std::fs::write(s.repo.join("package.json"), scripts.to_string()).unwrap();
         let ran = s.expect(0, "git agent init");
         has(&ran.err, "left out 'npm test'");

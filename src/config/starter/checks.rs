@@ -1,11 +1,11 @@
 //! Chooses the checks for one package and the members of its workspace: its tests, its build and its
 //! linters, each of them once.
 
-use super::ci::CiCommands;
+use super::ci::{self, CiCommands};
 use super::command::{SimpleCommand, Unfit};
 use super::linters::{LINTERS, Linter};
 use super::packages::Package;
-use super::settings::{CheckKind, Gap, StarterCheck, StarterSettings};
+use super::settings::{CheckKind, Gap, StarterCheck, StarterSettings, in_folder};
 use super::tasks::{Step, Tasks};
 use super::toolchains::Language;
 use crate::error::Result;
@@ -22,8 +22,9 @@ const TEST_SCRIPTS: [&str; 6] = [
 
 /// The scripts that become checks whatever they run.
 #[rustfmt::skip]
-const OTHER_SCRIPTS: [(&str, CheckKind); 4] = [
-    ("build", CheckKind::Build), ("lint", CheckKind::Lint), ("typecheck", CheckKind::Lint), ("type-check", CheckKind::Lint),
+const OTHER_SCRIPTS: [(&str, CheckKind); 5] = [
+    ("build", CheckKind::Build), ("compile", CheckKind::Build),
+    ("lint", CheckKind::Lint), ("typecheck", CheckKind::Lint), ("type-check", CheckKind::Lint),
 ];
 
 /// Another task that runs a linter is taken only if its name has one of these. A task such as
@@ -90,12 +91,8 @@ impl<'a> CheckChooser<'a> {
                 chooser.add_linters(member)?;
             }
         }
-        if chooser.settings.has_tests() {
-            let services: Vec<_> = CiCommands::of(package)?
-                .services()
-                .map(Gap::Service)
-                .collect();
-            chooser.settings.gaps.extend(services);
+        if chooser.settings.has_checks() {
+            chooser.add_gaps_from_ci()?;
         }
         let uses_docker = |step: &Step| step.command.program().starts_with("docker");
         chooser.settings.needs_docker = chooser.steps.iter().any(uses_docker);
@@ -112,8 +109,14 @@ impl<'a> CheckChooser<'a> {
         for runner in self.runners {
             for name in ["test", "tests"] {
                 let is_taken = taken.has_check_ending(&package.path, &runner.command(name));
+                // Such a recipe expects a virtualenv of its own, and not the one that `setup` makes.
+                let activates = runner
+                    .steps(name, &[])
+                    .iter()
+                    .any(|step| step.command.has("activate"));
                 if package.toolchain.prefers_task_runner
                     && !is_taken
+                    && !activates
                     && self.add_task(package, runner, name, CheckKind::Test)
                 {
                     return Ok(());
@@ -121,21 +124,71 @@ impl<'a> CheckChooser<'a> {
             }
         }
         if let Some(test) = package.folder.first_applicable(package.toolchain.test)? {
-            // Without `--all-features`, Cargo wouldn't even compile the code of an optional feature.
-            let ci = CiCommands::of(package)?;
-            let has_features =
-                test.starts_with("cargo") && ci.mentions("cargo test --all-features");
-            let options = if has_features { " --all-features" } else { "" };
+            let options = if package.toolchain.language == Language::Rust {
+                self.feature_options()?
+            } else {
+                ""
+            };
             self.add_command(package, &format!("{test}{options}"), CheckKind::Test);
         }
         Ok(())
     }
 
+    /// Cargo doesn't even compile the code of an optional feature unless it is asked to. Features may
+    /// exclude each other, so all are turned on only if CI does that for the whole workspace.
+    fn feature_options(&mut self) -> Result<&'static str> {
+        let ci = CiCommands::of(self.package)?;
+        let mut tests = ci
+            .lines()
+            .filter(|line| line.has("cargo test --all-features"));
+        if tests.any(|line| !line.has_any(&["-p", "--package"])) {
+            return Ok(" --all-features");
+        }
+        if ["cargo --features", "cargo --all-features", "cargo hack"]
+            .iter()
+            .any(|words| ci.mentions(words))
+        {
+            self.settings.gaps.push(Gap::OptionalFeatures);
+        }
+        Ok("")
+    }
+
     fn add_test_script(&mut self, package: &Package) -> bool {
         let scripts = &package.scripts;
-        TEST_SCRIPTS
-            .iter()
-            .any(|name| self.add_task(package, scripts, name, CheckKind::Test))
+        let runs_tests = |name: &&str| {
+            name.starts_with("test")
+                && scripts
+                    .steps(name, &[])
+                    .iter()
+                    .any(|step| step.command.has_any(&TEST_RUNNERS))
+        };
+        let mut names = TEST_SCRIPTS
+            .into_iter()
+            .chain(scripts.names().filter(runs_tests));
+        names.any(|name| self.add_task(package, scripts, name, CheckKind::Test))
+    }
+
+    /// Names the tasks for tests and linters that CI runs, and that the checks don't cover.
+    fn add_gaps_from_ci(&mut self) -> Result<()> {
+        let ci = CiCommands::of(self.package)?;
+        self.settings.gaps.extend(ci.services().map(Gap::Service));
+        for tasks in [&self.package.scripts].into_iter().chain(self.runners) {
+            for name in tasks.names() {
+                let is_check =
+                    name.contains("test") || LINT_WORDS.iter().any(|word| name.contains(word));
+                let steps = tasks.steps(name, &self.member_scripts);
+                let is_left_out = steps.iter().any(|step| !self.steps.contains(step))
+                    && steps.iter().all(|step| step.command.unfit().is_none());
+                if is_check && is_left_out && ci.lines().any(|line| tasks.is_called_by(name, line))
+                {
+                    self.settings.gaps.push(Gap::OnlyInCi(in_folder(
+                        &self.package.path,
+                        &tasks.command(name),
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds those of a member's checks that the workspace's own checks don't cover.
@@ -191,7 +244,8 @@ impl<'a> CheckChooser<'a> {
                 is_near && step.command.has_any(linter.commands) && step.command.unfit().is_none()
             });
             // A `lint` script is the project's way to run ESLint, whatever program it starts.
-            let has_script = linter.package == "eslint" && package.scripts.has("lint");
+            let has_script = linter.package == "eslint"
+                && self.settings.has_check_ending(&package.path, " lint");
             if linter.language == package.toolchain.language && !is_run && !has_script {
                 self.add_linter(package, linter, &ci)?;
             }
@@ -213,8 +267,10 @@ impl<'a> CheckChooser<'a> {
         if !is_set_up {
             return Ok(());
         }
-        // The `tsconfig.json` at the top of a workspace is usually only there to be extended.
-        let is_guess_unsafe = linter.package == "typescript" && !package.members.is_empty();
+        // A linter that CI doesn't run is only set up for editors, and may well fail. The `tsconfig.json`
+        // at the top of a workspace is usually only there to be extended.
+        let is_guess_unsafe = ci::exists(&package.top)? && !ci.names(linter.program())
+            || linter.package == "typescript" && !package.members.is_empty();
         let usual = package
             .folder
             .first_applicable(linter.check)?

@@ -48,16 +48,50 @@ impl CiCommands {
         Ok(Self(lines))
     }
 
+    /// Returns what CI gives the tests beside the project's own dependencies.
     pub fn services(&self) -> impl Iterator<Item = &'static str> {
         let is_started = |service: &&str| {
             let mut images = self.0.iter().filter(|line| line.program() == "image:");
             images.any(|line| line.0.concat().contains(service))
         };
-        SERVICES.into_iter().filter(is_started)
+        let browsers = self
+            .mentions("playwright install")
+            .then_some("Playwright's browsers");
+        SERVICES.into_iter().filter(is_started).chain(browsers)
+    }
+
+    /// Returns whether a program's name is anywhere in those files, also as in `id: ruff-check`.
+    pub fn names(&self, program: &str) -> bool {
+        let words = self.0.iter().flat_map(|line| &line.0);
+        let mut parts = words.flat_map(|word| word.split(|c: char| !c.is_ascii_alphanumeric()));
+        parts.any(|part| part == program)
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &SimpleCommand> {
+        self.0.iter()
     }
 
     pub fn mentions(&self, command: &str) -> bool {
         self.0.iter().any(|line| line.has(command))
+    }
+
+    /// Returns whether CI installs this extra of a Python package.
+    pub fn installs_extra(&self, extra: &str) -> bool {
+        self.0.iter().any(|SimpleCommand(words)| {
+            let line = words.join(" ");
+            let in_brackets = line
+                .split(".[")
+                .skip(1)
+                .filter_map(|rest| rest.split(']').next());
+            // tox has `extras = name`, or `condition: name` on a line of its own.
+            let is_in_tox =
+                [format!("extras = {extra}"), format!("{extra}: {extra}")].contains(&line);
+            is_in_tox
+                || format!("{line} ").contains(&format!("--extra {extra} "))
+                || in_brackets
+                    .flat_map(|list| list.split(','))
+                    .any(|name| name == extra)
+        })
     }
 
     /// Returns the lines that are one call of `command`, with nothing for a shell to expand.
@@ -78,15 +112,24 @@ fn lines_in(folder: &ProjectFolder) -> Result<Vec<SimpleCommand>> {
     let workflows = workflows
         .iter()
         .map(|path| format!("{WORKFLOWS}/{}", files::name(path)));
-    let mut lines = Vec::new();
+    let mut contents = Vec::new();
     for file in workflows.chain(FILES.map(String::from)) {
-        for line in folder.read(&file)?.lines() {
-            let words = line
-                .split_whitespace()
-                .skip_while(|word| PREAMBLE.contains(word));
-            let words = words.take_while(|word| !word.starts_with('#'));
-            lines.push(SimpleCommand(words.map(String::from).collect()));
-        }
+        contents.push(folder.read(&file)?);
+    }
+    let project = folder.toml("pyproject.toml")?;
+    contents.push(project["tool"]["tox"].to_string());
+    let mut lines = Vec::new();
+    for line in contents.iter().flat_map(|content| content.lines()) {
+        let words = line
+            .split_whitespace()
+            .skip_while(|word| PREAMBLE.contains(word));
+        let words = words.take_while(|word| !word.starts_with('#'));
+        lines.push(SimpleCommand(words.map(String::from).collect()));
     }
     Ok(lines)
+}
+
+/// Returns whether the project has CI at all.
+pub(super) fn exists(top: &ProjectFolder) -> Result<bool> {
+    Ok(top.has(WORKFLOWS)? || top.has(FILES[0])?)
 }

@@ -21,6 +21,15 @@ pub(super) struct Linter {
 }
 
 impl Linter {
+    /// Returns the word by which a line of CI would name the linter.
+    pub fn program(&self) -> &'static str {
+        self.commands[0]
+            .trim_start_matches("cargo ")
+            .split([' ', '-'])
+            .next()
+            .unwrap_or_default()
+    }
+
     /// Returns whether the linter will be there once the package in `folder` is set up.
     pub fn is_available(&self, folder: &ProjectFolder) -> Result<bool> {
         let package = self.package;

@@ -17,15 +17,21 @@ use crate::text;
 /// How many folders deep a package may be.
 const MAX_DEPTH: usize = 4;
 
-/// Folders that hold installed or built files, in case git doesn't ignore them.
-const NEVER_SEARCHED: [&str; 4] = ["node_modules", "target", "vendor", "third_party"];
+/// Folders that hold no package of the project's own, although they have manifests.
+const NEVER_SEARCHED: [&str; 5] = [
+    "node_modules",
+    "requirements",
+    "target",
+    "vendor",
+    "third_party",
+];
 
 /// Folders whose packages are not part of the product.
 #[rustfmt::skip]
 const NOT_THE_PRODUCT: &[&str] = &[
     "*bench", "bench*", "*benchmarks", "ci", "demo", "demos", "doc", "docs", "doctests", "*example", "*examples", "fixtures", "__*", "fuzz",
     "perf", "perf-*", "*playground", "playgrounds", "samples", "scripts", "templates", "test", "tests", "testdata", "tools",
-    "test_*", "test-*", "*-test", "*-tests", "e2e", "website",
+    "test_*", "test-*", "*-test", "*_test", "*-tests", "tutorials", "e2e", "website",
 ];
 
 /// What one toolchain builds in one folder.
@@ -56,6 +62,9 @@ pub(super) fn find(root: &Path) -> Result<Vec<Package>> {
             }
             languages.push(toolchain.language);
             let own = Package::new(root, &path, toolchain)?;
+            if packages.iter().any(|outer| outer.has_entry_point(&own)) {
+                continue;
+            }
             match packages.iter_mut().rfind(|outer| outer.has_member(&own)) {
                 Some(workspace) => {
                     let member = Package::new(root, &path, workspace.toolchain)?;
@@ -124,6 +133,14 @@ impl Package {
             && Path::new(&other.path)
                 .strip_prefix(&self.path)
                 .is_ok_and(|inside| self.member_patterns.has_folder_itself(inside))
+    }
+
+    /// Returns whether `other` is only a `package.json` that gives a member another entry point.
+    fn has_entry_point(&self, other: &Self) -> bool {
+        let is_inside = |member: &Self| Path::new(&other.path).starts_with(&member.path);
+        other.toolchain.language == Language::JavaScript
+            && other.scripts.names().next().is_none()
+            && self.members.iter().any(is_inside)
     }
 
     fn is_workspace(&self) -> bool {

@@ -83,8 +83,13 @@ impl DependencyList {
     }
 }
 
-/// Returns the list for tests of each source, and a list for each tool that those don't have.
-fn lists_to_install<'a>(lists: &'a [DependencyList], tools: &[&str]) -> Vec<&'a DependencyList> {
+/// Returns the list for tests of each source, the extras that CI installs, without which tests tend
+/// to be skipped, and a list for each tool that those don't have.
+fn lists_to_install<'a>(
+    lists: &'a [DependencyList],
+    tools: &[&str],
+    ci: &CiCommands,
+) -> Vec<&'a DependencyList> {
     let mut chosen = Vec::new();
     let is_file = |list: &DependencyList| matches!(list.source, Source::File(_));
     for wants_file in [false, true] {
@@ -96,6 +101,16 @@ fn lists_to_install<'a>(lists: &'a [DependencyList], tools: &[&str]) -> Vec<&'a 
     }
     // `requirements.txt` has no name, and is always installed.
     chosen.extend(lists.iter().find(|list| list.name.is_empty()));
+    for list in lists {
+        let is_chosen = chosen.iter().any(|other| std::ptr::eq(*other, list));
+        if list.source == Source::Extra
+            && !list.name.starts_with("doc")
+            && !is_chosen
+            && ci.installs_extra(&list.name)
+        {
+            chosen.push(list);
+        }
+    }
     for tool in tools.iter().chain(&["pytest"]) {
         if !chosen.iter().any(|list| list.has(tool)) {
             chosen.extend(lists.iter().find(|list| list.has(tool)));
@@ -126,7 +141,7 @@ pub(super) fn complete_pip(package: &Package, starter: &mut StarterSettings) -> 
     let mut wanted = Vec::new();
     let mut extras = Vec::new();
     let lists = DependencyList::all(folder)?;
-    for list in lists_to_install(&lists, &starter.tools) {
+    for list in lists_to_install(&lists, &starter.tools, &CiCommands::of(package)?) {
         match &list.source {
             Source::Extra if is_installable => extras.push(list.name.as_str()),
             Source::Extra => wanted.extend(
@@ -183,7 +198,7 @@ pub(super) fn complete_uv(package: &Package, starter: &mut StarterSettings) -> R
     }
     for package in [package].into_iter().chain(&package.members) {
         let lists = DependencyList::all(&package.folder)?;
-        for list in lists_to_install(&lists, &starter.tools) {
+        for list in lists_to_install(&lists, &starter.tools, &ci) {
             let name = text::shell_quoted(&list.name);
             let option = match list.source {
                 Source::Group if name != "dev" => format!(" --group {name}"),

@@ -47,8 +47,12 @@ pub enum Gap {
     LinterNotInstalled(&'static str),
     /// A linter that is set up, but for which no command was found.
     LinterNotRun(&'static str),
-    /// A database that CI starts for the tests.
+    /// A database or a browser that CI gives the tests.
     Service(&'static str),
+    /// A task for tests or linters that CI runs and the checks don't.
+    OnlyInCi(String),
+    /// CI builds optional features of a crate, and the checks don't.
+    OptionalFeatures,
 }
 
 impl StarterCheck {

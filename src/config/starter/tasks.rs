@@ -92,6 +92,12 @@ impl Tasks {
         self.bodies.contains_key(name)
     }
 
+    /// Returns whether a line of CI runs this task.
+    pub fn is_called_by(&self, name: &str, line: &SimpleCommand) -> bool {
+        self.runner.split(' ').next() == Some(line.program())
+            && line.0[1..].iter().any(|word| word == name)
+    }
+
     /// Returns the shell command that runs a task.
     pub fn command(&self, name: &str) -> String {
         match (self.runner, name) {
@@ -119,7 +125,8 @@ impl Tasks {
             pending.extend(["pre", "post"].map(|hook| (tasks, format!("{hook}{name}"))));
             for command in SimpleCommand::all_in(body) {
                 let calls = tasks.calls(&command, members);
-                if calls.is_empty() {
+                // The options of a call, such as `--write`, go to the task that is called.
+                if calls.is_empty() || command.unfit().is_some() {
                     let folder = tasks.folder.clone();
                     steps.push(Step { folder, command });
                 }
@@ -141,7 +148,7 @@ impl Tasks {
         let words: Vec<_> = command
             .0
             .iter()
-            .flat_map(|word| word.split([' ', '=', ',']))
+            .flat_map(|word| word.split([' ', '=', ',', '(', ')']))
             .collect();
         let mut callees = vec![self];
         if words.iter().any(|word| TO_MEMBERS.contains(word)) {
@@ -195,7 +202,7 @@ fn recipes(runner: &str, content: &str) -> BTreeMap<String, String> {
         let mut words = head.trim_start_matches('@').split(' ');
         let name = words.next().unwrap_or_default();
         let is_optional = |word: &str| word.is_empty() || word.contains(['*', '=']);
-        if prerequisites.starts_with('=') || !words.all(is_optional) {
+        if prerequisites.starts_with('=') || name.contains('%') || !words.all(is_optional) {
             continue;
         }
         let recipe: &mut String = recipes.entry(name.to_owned()).or_default();
