@@ -60,7 +60,9 @@ pub fn push(
         require_base_published(project, &candidate.job, &candidate.tip, &remote)?;
     }
     let context = StageContext::of_job(project, candidate.claim, &candidate.job)?;
-    let checked = archive_and_check(&context, candidate);
+    // From here on, only `commit` counts. Someone may commit on the branch while the checks run.
+    let mut commit = candidate.tip.clone();
+    let checked = archive_and_check(&context, candidate, &mut commit);
     let has_passed = matches!(checked, Ok(Checked::Passed(_) | Checked::NoChecks));
     if candidate.archives_change && !has_passed {
         git!(
@@ -72,7 +74,6 @@ pub fn push(
         )
         .run()?;
     }
-    let commit = candidate.job.require_last_commit(repo)?;
     let tree = repo.tree_of(&commit)?;
     match checked? {
         Checked::NoChecks => {}
@@ -100,7 +101,7 @@ pub fn push(
     candidate.claim.save(job)?;
 
     run_pre_push(&context, job, &remote, &commit)?;
-    push_branch(&context, job, &remote)?;
+    push_branch(&context, job, &remote, &commit)?;
     job.pushed = Some(Pushed {
         remote: remote.clone(),
         tip: commit.clone(),
@@ -120,19 +121,22 @@ pub fn push(
     })
 }
 
-fn archive_and_check(context: &StageContext, candidate: &mut LandingCandidate) -> Result<Checked> {
+/// Checks `commit`. If the job's OpenSpec change is archived first, `commit` becomes that commit.
+fn archive_and_check(
+    context: &StageContext,
+    candidate: &mut LandingCandidate,
+    commit: &mut Oid,
+) -> Result<Checked> {
     let project = context.project;
     if candidate.archives_change {
         worktree::commit_archive(context, &candidate.job, Hooks::Run)?;
+        *commit = candidate.job.require_last_commit(&project.repo)?;
     }
-    let commit = candidate.job.require_last_commit(&project.repo)?;
-    match CheckSuite::of_jobs(&context.settings, [&candidate.job])
-        .cached_result(project, &commit)?
-    {
+    match CheckSuite::of_jobs(&context.settings, [&candidate.job]).cached_result(project, commit)? {
         Some(known) => Ok(known),
         None => {
             let mut worktree = CheckWorktree::for_job(context)?;
-            checks::check_job(&mut worktree, context, &mut candidate.job, &commit)
+            checks::check_job(&mut worktree, context, &mut candidate.job, commit)
         }
     }
 }
@@ -213,11 +217,11 @@ fn run_pre_push(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -
     Ok(())
 }
 
-fn push_branch(context: &StageContext, job: &Job, remote: &str) -> Result<()> {
+fn push_branch(context: &StageContext, job: &Job, remote: &str, commit: &Oid) -> Result<()> {
     let repo = &context.project.repo;
     let mut push = git!(context.worktree, "push", "--porcelain", "--no-follow-tags")
         .args(["--recurse-submodules=check", "--", remote])
-        .arg(format!("{0}:{0}", git::branch_ref(&job.id.branch())))
+        .arg(format!("{commit}:{}", git::branch_ref(&job.id.branch())))
         .config(&format!("remote.{remote}.mirror"), "false");
     // A remote's relative path is relative to the main checkout, not to the job's worktree.
     if let Some(url) = repo.config()?.get(&format!("remote.{remote}.url"))

@@ -150,3 +150,14 @@ Pushed, and waiting to be merged
           git agent run one");
     assert_eq!(s.state("one"), "merged");
 }
+
+#[test]
+fn a_commit_that_is_made_while_the_checks_run_is_neither_pushed_nor_ready() {
+    let s = protected();
+    let checked = s.sh("git rev-parse agent/one");
+    s.sh("git config --add agent.check 'cd $T/repo/.worktrees/one && touch bad && git add bad && git commit -qm Late'");
+    s.sh("git agent push one");
+    assert_eq!(s.sh("git -C $T/remote rev-parse agent/one"), checked);
+    assert_ne!(s.sh("git rev-parse agent/one"), checked);
+    assert_eq!(s.state("one"), "open");
+}
