@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 
 use anstyle::Style;
-use serde::Serialize;
 
 use super::live::is_quiet;
 use super::output::suggest;
@@ -251,10 +250,7 @@ fn next_step_hint(statuses: &[Status]) -> String {
         );
     }
     if status.can_land() {
-        let mut verb = landing_route(status).to_string();
-        if let Some(branch) = &status.job.bound_for {
-            verb = format!("merge --into {}", text::shell_quoted(branch));
-        }
+        let verb = landing_route(status);
         return format!(
             "read it with 'git agent diff {id}', and land it with 'git agent {verb} {id}'"
         );
@@ -312,19 +308,31 @@ pub fn pull_request_news(pr: &PullRequestStatus) -> Option<String> {
 }
 
 /// How a job's work should reach its base. It is displayed as the subcommand to type.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum LandingRoute {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LandingRoute {
     Merge,
+    /// The job was reworked for this other branch, and so has that branch's commits.
+    MergeInto(String),
     Push,
-    #[serde(rename = "push --pr")]
     PullRequest,
 }
 
-crate::text::display_as_serialized!(LandingRoute);
+impl std::fmt::Display for LandingRoute {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Merge => f.write_str("merge"),
+            Self::MergeInto(branch) => write!(f, "merge --into {}", text::shell_quoted(branch)),
+            Self::Push => f.write_str("push"),
+            Self::PullRequest => f.write_str("push --pr"),
+        }
+    }
+}
 
 /// A remote base most likely accepts only pull requests.
-pub(super) fn landing_route(status: &Status) -> LandingRoute {
+pub fn landing_route(status: &Status) -> LandingRoute {
+    if let Some(branch) = &status.job.bound_for {
+        return LandingRoute::MergeInto(branch.clone());
+    }
     match status.job.base {
         Base::Remote { .. } => LandingRoute::PullRequest,
         _ if status.job.pull_request.is_some() => LandingRoute::PullRequest,

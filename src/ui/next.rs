@@ -136,7 +136,7 @@ impl<'a> Agenda<'a> {
             }
             let verb = jobs::landing_route(status);
             ids_by_verb
-                .entry(verb)
+                .entry(verb.clone())
                 .or_default()
                 .push(status.id.as_str());
             self.order.push(&status.id);

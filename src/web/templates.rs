@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::error::Result;
 use crate::status::Status;
 use crate::text;
-use crate::ui::{self, jobs};
+use crate::ui;
+use crate::ui::jobs::{self, LandingRoute};
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("templates/", $name)))),+] };
@@ -52,6 +53,8 @@ pub(super) fn render(name: &str, values: impl Serialize) -> Result<String> {
 /// Returns a job's JSON, with the same wording for it as the terminal has.
 pub(super) fn job_values(status: &Status) -> Value {
     let mut values = json!(status);
+    values["target"] = json!(status.job.bound_for.as_ref().unwrap_or(&status.base));
+    values["lands_by_merge"] = json!(jobs::landing_route(status) == LandingRoute::Merge);
     values["label"] = json!(jobs::state(status));
     values["notes"] = json!(jobs::notes(status));
     values["doing"] = json!(jobs::now(status));

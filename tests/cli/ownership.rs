@@ -339,6 +339,10 @@ one: ready
 hint: read it with 'git agent diff one', and land it with 'git agent merge --into release one'
 "#]],
         );
+        has(
+            &s.sh("git agent next"),
+            "git agent merge --into release one",
+        );
         s.expect(
             if into.is_empty() { 1 } else { 0 },
             &format!("git agent merge one {into}"),
