@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::git::Repo;
 use crate::history::{HistoryReader, OwnChange};
 use crate::job::{Approval, ApprovalMethod, Flag, Job, Transition};
@@ -31,6 +31,9 @@ pub fn approve(
     if !flags.is_empty() {
         let OwnChange { upstream, tip, .. } =
             HistoryReader::new(project).own_change(job, &job.require_last_commit(repo)?)?;
+        if repo.tree_of(&tip)? != assessment.tree {
+            refuse!("job '{}' got another commit while its flags were computed", job.id; "read that commit, and try again");
+        }
         let name = format!(
             "{}/approved/{}",
             job.ref_prefix(),

@@ -68,7 +68,7 @@ impl<'a> LandingCandidate<'a> {
             changes_settings: false,
             forced_past: None,
         };
-        if let Some(shown) = &options.only_commit {
+        if let Some(shown) = options.shown.get(&candidate.job.id) {
             project.require_unchanged(&candidate.job, shown)?;
         }
         if options.force {

@@ -1,6 +1,9 @@
 //! The options of a merge or a push.
 
+use std::collections::BTreeMap;
+
 use crate::git::{Hooks, Oid};
+use crate::job::JobId;
 
 /// The options of a merge or a push.
 #[derive(Clone, Default)]
@@ -24,6 +27,6 @@ pub struct LandOptions {
     pub allow_incomplete: bool,
     /// The message for the merge or squash commit, when a single job lands.
     pub message: Option<String>,
-    /// Refuses a job that is not at this commit.
-    pub only_commit: Option<Oid>,
+    /// The commits that a person has decided on. A job that is no longer at its own is refused.
+    pub shown: BTreeMap<JobId, Oid>,
 }

@@ -5,6 +5,7 @@ use super::add::Added;
 use super::plan::approve_plan;
 use super::selection::require_all_live;
 use crate::cancel::Cancel;
+use crate::config::FlagName;
 use crate::error::{Result, refuse};
 use crate::flags::{self, AssessmentDepth, Reassessed};
 use crate::git::Oid;
@@ -38,7 +39,7 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
     Cancel::on_signals()?;
     let mut results: Vec<_> = claims
         .iter()
-        .map(|claim| approve_one(project, claim))
+        .map(|claim| approve_one(project, claim, None))
         .collect();
     drop(claims);
     for id in plans {
@@ -48,14 +49,24 @@ pub fn approve(project: &Project, ids: &[JobId]) -> Result<PerJob<Approved>> {
     PerJob::of(results)
 }
 
-/// Approves the job's flags. Refuses if the job has changed since a person saw the commit `shown`.
-pub(super) fn approve_shown(project: &Project, id: &JobId, shown: &Oid) -> Result<Approved> {
+/// Approves the job's flags. Refuses if the job has changed since a person saw the commit `shown`,
+/// or if it is held by a flag that they didn't see.
+pub(super) fn approve_shown(
+    project: &Project,
+    id: &JobId,
+    shown: &Oid,
+    shown_flags: &[FlagName],
+) -> Result<Approved> {
     let claim = recover::claim(project, id, IfRunning::Refuse)?;
     project.require_unchanged(&project.store.require_live(id)?, shown)?;
-    approve_one(project, &claim)
+    approve_one(project, &claim, Some(shown_flags))
 }
 
-fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
+fn approve_one(
+    project: &Project,
+    claim: &Claim,
+    shown_flags: Option<&[FlagName]>,
+) -> Result<Approved> {
     let id = &claim.id;
     let mut job = project.store.require_live(id)?;
     if project.require_on_branch(&job)?.is_dirty(&project.repo)? {
@@ -73,6 +84,13 @@ fn approve_one(project: &Project, claim: &Claim) -> Result<Approved> {
             "job '{id}' fails its checks, so its flags are not known\n{}", Finding::join(&findings);
             "'git agent run {id}' hands it back to its agent"
         );
+    }
+    let mut unseen = flags::held_flags(&context.settings, &job);
+    unseen.retain(|flag| shown_flags.is_some_and(|shown| !shown.contains(&flag.name)));
+    if !unseen.is_empty() {
+        flags::hold_if_flagged(&context.settings, &mut job)?;
+        claim.save(&job)?;
+        refuse!("job '{id}' has a flag that you were not shown, so no decision was applied\n{}", Flag::summaries(&unseen); "review it again: git agent review {id}");
     }
     Ok(Approved::Flags(
         id.clone(),

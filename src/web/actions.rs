@@ -68,9 +68,12 @@ pub(super) enum Action {
         id: JobId,
         text: String,
     },
+    /// `flags` has the names of the flags that were shown, between spaces.
     Approve {
         id: JobId,
         shown: Oid,
+        #[serde(default)]
+        flags: String,
     },
     ApprovePlan {
         id: JobId,
@@ -79,6 +82,8 @@ pub(super) enum Action {
     Merge {
         id: JobId,
         shown: Oid,
+        #[serde(default)]
+        flags: String,
     },
     /// `jobs` has the id and the commit of each job that was shown as ready, between spaces.
     MergeAll {
@@ -248,9 +253,13 @@ impl Action {
                 ops::reword(project, &id, &checked(&text)?)?;
                 vec![ui::review::reworded(&id)]
             }
-            Self::Approve { id, shown } => decide(project, &id, shown, Decision::Approve)?,
-            Self::Merge { id, shown } => decide(project, &id, shown, Decision::Merge)?,
-            Self::Drop { id, shown } => decide(project, &id, shown, Decision::Drop)?,
+            Self::Approve { id, shown, flags } => {
+                decide(project, &id, shown, &flags, Decision::Approve)?
+            }
+            Self::Merge { id, shown, flags } => {
+                decide(project, &id, shown, &flags, Decision::Merge)?
+            }
+            Self::Drop { id, shown } => decide(project, &id, shown, "", Decision::Drop)?,
             Self::ApprovePlan { id, plan } => {
                 let jobs = ops::approve_plan(project, &id, Some(&plan))?;
                 vec![ui::flags::approved(&Approved::Plan(id, jobs))]
@@ -301,31 +310,37 @@ fn decide(
     project: &Project,
     id: &JobId,
     shown: Oid,
+    flags: &str,
     decision: Decision,
 ) -> Result<Vec<UserMessage>> {
-    Ok(
-        match look(project, id, shown)?.decide(project, id, decision)? {
-            Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],
-            Reviewed::Dropped(dropped) => vec![ui::outcomes::dropped(&dropped)],
-            Reviewed::Merged(merged) => landed(project, merged),
-            _ => Vec::new(),
-        },
-    )
+    let flags = serde_json::from_value(flags.split_whitespace().collect())?;
+    let look = Look {
+        flags,
+        ..look(project, id, shown)?
+    };
+    Ok(match look.decide(project, id, decision)? {
+        Reviewed::Approved(approved) => vec![ui::flags::approved(&approved)],
+        Reviewed::Dropped(dropped) => vec![ui::outcomes::dropped(&dropped)],
+        Reviewed::Merged(merged) => landed(project, merged),
+        _ => Vec::new(),
+    })
 }
 
 fn merge_all(project: &Project, jobs: &str) -> Result<Vec<UserMessage>> {
     let words: Vec<_> = jobs.split_whitespace().collect();
     let mut ids = Vec::new();
+    let mut options = LandOptions::default();
     for [id, shown] in words.as_chunks().0 {
         let (id, Some(shown)) = (id.parse()?, Oid::parse(shown)) else {
             refuse!("'{shown}' is not a commit");
         };
         project.require_unchanged(&project.store.require_live(&id)?, &shown)?;
+        options.shown.insert(id.clone(), shown);
         ids.push(id);
     }
     let request = MergeRequest {
         jobs: Selection::These(ids),
-        options: LandOptions::default(),
+        options,
         cleanup: None,
     };
     Ok(landed(project, ops::merge(project, &request)?))

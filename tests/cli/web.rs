@@ -51,6 +51,15 @@ impl Server {
         format!("Host: {}\r\nAuthorization: Bearer {key}", self.host)
     }
 
+    /// Presses a button for the job's last commit, and returns whether the action succeeded.
+    fn decide(&self, s: &Sandbox, secret: &str, action: &str, flags: &str) -> bool {
+        let shown = s.sh("git rev-parse agent/one");
+        let fields =
+            serde_json::json!({"action": action, "id": "one", "shown": shown, "flags": flags});
+        let (_, response) = self.send("POST /act", &self.headers(secret), &fields.to_string());
+        response.contains(r#""ok":true"#)
+    }
+
     fn sign_in(&self) -> String {
         let (_, response) = self.send("POST /session", &self.headers(&self.token), "");
         response.lines().last().unwrap().to_owned()
@@ -169,4 +178,46 @@ fn no_path_leads_out_of_a_jobs_records() {
             "{path}"
         );
     }
+}
+
+#[test]
+fn a_decision_approves_only_the_flags_that_were_shown() {
+    let s = Sandbox::new();
+    s.coded(0, "one", "echo 1 > a.txt");
+    s.sh("git config agent.protected a.txt");
+    let server = Server::of(&s);
+    let secret = server.sign_in();
+    assert!(!server.decide(&s, &secret, "merge", ""));
+    assert_eq!(s.state("one"), "blocked: approval");
+    let (_, page) = server.send("GET /view/job?id=one", &server.headers(&secret), "");
+    has(&page, r#"data-flags="protected ""#);
+    assert!(server.decide(&s, &secret, "merge", "protected "));
+    assert_eq!(s.read("a.txt"), "1\n");
+}
+
+#[test]
+fn a_job_with_uncommitted_files_can_be_dropped_and_they_are_saved() {
+    let s = Sandbox::new();
+    s.worked("one", "echo 1 > a.txt");
+    s.sh("echo loose > .worktrees/one/loose");
+    let server = Server::of(&s);
+    assert!(server.decide(&s, &server.sign_in(), "drop", ""));
+    assert_eq!(s.sh("cat $(git agent restore one)/loose"), "loose");
+}
+
+#[test]
+fn merge_all_leaves_out_a_job_that_lands_by_a_pull_request() {
+    let s = Sandbox::cloned();
+    s.simple_agent();
+    s.sh("git agent run local -m task\ngit agent run remote --base origin/main -m task");
+    let server = Server::of(&s);
+    let (_, page) = server.send("GET /view/jobs", &server.headers(&server.sign_in()), "");
+    has(
+        &page,
+        &format!(
+            r#"data-jobs="local {} ""#,
+            s.sh("git rev-parse agent/local")
+        ),
+    );
+    has(&page, "Merge 1</button>");
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Reviewed;
+use crate::config::FlagName;
 use crate::error::{Result, refuse};
 use crate::files;
 use crate::git::Oid;
@@ -31,6 +32,9 @@ pub struct Look {
     #[serde(rename = "ground")]
     pub upstream: Oid,
     pub tip: Oid,
+    /// The flags that are shown. A decision approves no others.
+    #[serde(default)]
+    pub flags: Vec<FlagName>,
 }
 
 /// What a person decides, by the word on the first line of the review.
@@ -57,7 +61,11 @@ impl Decision {
 impl Look {
     pub fn at(project: &Project, job: &Job, tip: Oid) -> Result<Self> {
         let (upstream, _) = HistoryReader::new(project).own_range(job, &tip)?;
-        Ok(Self { upstream, tip })
+        Ok(Self {
+            upstream,
+            tip,
+            flags: Vec::new(),
+        })
     }
 
     /// Returns the tree to compare `tip` with in order to see only what is new, or `None` at the
@@ -79,7 +87,15 @@ impl Look {
             project
                 .repo
                 .protect_change_from_gc(&name, &self.upstream, &self.tip)?;
-        files::write_json(&last_look_file(project, job), &Self { upstream, tip })
+        let flags = self.flags.clone();
+        files::write_json(
+            &last_look_file(project, job),
+            &Self {
+                upstream,
+                tip,
+                flags,
+            },
+        )
     }
 
     /// Adds comments to the job's inbox. Each has the file and line that it is about, if any.
@@ -109,21 +125,25 @@ impl Look {
     pub fn decide(&self, project: &Project, id: &JobId, decision: Decision) -> Result<Reviewed> {
         require_unnested(project)?;
         stage::require_user(project)?;
-        if decision != Decision::Skip {
-            let job = project.store.require_live(id)?;
+        let job = project.store.require_live(id)?;
+        // Uncommitted files are no reason to refuse a drop, which saves them.
+        let is_drop_as_shown = decision == Decision::Drop
+            && job.last_commit(&project.repo)?.as_ref() == Some(&self.tip);
+        if decision != Decision::Skip && !is_drop_as_shown {
             project.require_unchanged(&job, &self.tip)?;
             self.record(project, &job)?;
         }
         Ok(match decision {
             Decision::Skip => Reviewed::Skipped,
             Decision::Approve => {
-                Reviewed::Approved(approve::approve_shown(project, id, &self.tip)?)
+                Reviewed::Approved(approve::approve_shown(project, id, &self.tip, &self.flags)?)
             }
             Decision::Drop => Reviewed::Dropped(ops::drop_job(project, id)?),
             Decision::Merge => {
-                approve::approve_shown(project, id, &self.tip)?;
+                approve::approve_shown(project, id, &self.tip, &self.flags)?;
                 let options = LandOptions {
-                    only_commit: Some(self.tip.clone()),
+                    shown: [(id.clone(), self.tip.clone())].into(),
+                    into: job.bound_for,
                     ..LandOptions::default()
                 };
                 let jobs = Selection::These(vec![id.clone()]);

@@ -86,7 +86,15 @@ fn new_sheet(
 ) -> Result<ReviewSheet> {
     let repo = &project.repo;
     let status = super::show(project, job.clone())?;
-    let look = Look::at(project, job, job.require_last_commit(repo)?)?;
+    let look = Look {
+        flags: status
+            .flags
+            .iter()
+            .flatten()
+            .map(|flag| flag.name)
+            .collect(),
+        ..Look::at(project, job, job.require_last_commit(repo)?)?
+    };
     let is_full = extent == Extent::Full;
     let from = match look.last_reviewed_tree(project, job)? {
         Some(reviewed) if !is_full => reviewed,
