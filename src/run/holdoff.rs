@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::Unavailable;
 use crate::cancel::Cancel;
+use crate::config::Reserve;
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::store::Store;
@@ -40,9 +41,12 @@ pub(super) enum Admission {
 }
 
 impl HoldoffFile {
-    pub fn of(store: &Store, label: &str, run_began: Timestamp) -> Self {
+    /// A run with a reserve of its own keeps its holdoffs apart, or it would hold off the very runs
+    /// that the reserve is for.
+    pub fn of(store: &Store, label: &str, reserve: Option<Reserve>, run_began: Timestamp) -> Self {
+        let key = reserve.map_or(label.to_owned(), |reserve| format!("{label}\0{reserve}"));
         Self {
-            file: store.path("holdoffs").join(&text::digest(label)[..16]),
+            file: store.path("holdoffs").join(&text::digest(key)[..16]),
             run_began,
         }
     }

@@ -69,11 +69,15 @@ impl RunnerState {
         lock(&self.logged_out).get(agent).cloned()
     }
 
+    pub(super) fn holdoff_file(&self, store: &Store, label: &str) -> HoldoffFile {
+        HoldoffFile::of(store, label, self.reserve, self.began)
+    }
+
     /// Returns whether a job should stop waiting for its agents, because one of them can be tried
     /// again or `max_wait` has run out.
     pub fn wait_is_over(&self, store: &Store, holdoff_wait: &HoldoffWait) -> Result<bool> {
         for label in &holdoff_wait.agents {
-            if HoldoffFile::of(store, label, self.began).would_admit()? {
+            if self.holdoff_file(store, label).would_admit()? {
                 return Ok(true);
             }
         }

@@ -79,11 +79,9 @@ impl Run<'_> {
             if self.runner.login_error(&agent.name).is_some() {
                 continue;
             }
-            let holdoff_file = HoldoffFile::of(
-                &self.context.project.store,
-                &agent.label(),
-                self.runner.began,
-            );
+            let holdoff_file = self
+                .runner
+                .holdoff_file(&self.context.project.store, &agent.label());
             loop {
                 let runner = self.runner;
                 let share = runner.budget.take_share(self.context.project.cancel())?;

@@ -204,3 +204,21 @@ For more information, try '--help'.
 "#]],
     );
 }
+
+#[test]
+fn a_run_that_waits_for_its_reserve_does_not_hold_off_one_without() {
+    let window = r#"{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","unifiedWindows":{"five_hour":{"utilization":0.8,"resetsAt":4000000000}}}}"#;
+    let s = with_client(&format!("echo '{window}'\n{WORK}"));
+    s.sh("git config agent.onLimit stop\ngit agent run first -m task");
+    // While the user's run is between two turns, the other finds the window past its reserve.
+    s.check("mkdir $T/once || exit 0; touch $T/checking; until [ -e $T/held ]; do sleep 0.05; done; exit 1");
+    s.sh("git config agent.retries 0
+          git agent run mine -m task > $T/mine 2>&1 &
+          until [ -e $T/checking ]; do sleep 0.05; done
+          git agent run night -m task --reserve 25% || touch $T/held
+          wait");
+    assert_eq!(
+        [s.state("night"), s.state("mine")],
+        ["blocked: limit", "ready"]
+    );
+}
