@@ -1,15 +1,15 @@
-//! What a run has spent, and how its stages share what is left of `--budget`.
+//! What has been spent, and how turns share what is left of a budget: a run's `--budget`, or the
+//! `budget_usd` of a job and its attempts.
 //!
 //! Each turn is given a share, and is ended when it has spent that. The shares and the spending
 //! never add up to more than the budget, so a run passes it only by each turn's last model call. A
 //! turn that has spent its share goes on with a new one for as long as anything is left.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 
 use crate::cancel::{Cancel, TICK};
 use crate::error::Result;
-use crate::job::JobKey;
+
 use crate::process::lock;
 
 /// Less than this many dollars is a rounding error, and buys nothing.
@@ -22,8 +22,7 @@ pub struct Budget {
 
 #[derive(Default)]
 struct Ledger {
-    /// What each job has spent. An attempt's spending counts towards its job.
-    spent_usd: HashMap<JobKey, f64>,
+    spent_usd: f64,
     /// The sum of the shares that turns hold.
     promised_usd: f64,
     holders: usize,
@@ -34,7 +33,7 @@ struct Ledger {
 /// The part of the budget that one turn may spend. It is given back when dropped.
 pub(super) struct Share<'a> {
     budget: &'a Budget,
-    /// `None` if the run has no budget.
+    /// `None` if the budget has no limit.
     pub usd: Option<f64>,
 }
 
@@ -52,21 +51,13 @@ impl Budget {
 
     /// Returns the budget, if all of it is spent.
     pub(super) fn spent_limit(&self) -> Option<f64> {
-        let spent: f64 = lock(&self.ledger).spent_usd.values().sum();
+        let spent = lock(&self.ledger).spent_usd;
         self.limit_usd
             .filter(|limit| limit - spent < NEGLIGIBLE_USD)
     }
 
-    pub(super) fn spend(&self, family: JobKey, usd: f64) {
-        *lock(&self.ledger).spent_usd.entry(family).or_default() += usd;
-    }
-
-    pub(super) fn spent_on(&self, family: &JobKey) -> f64 {
-        lock(&self.ledger)
-            .spent_usd
-            .get(family)
-            .copied()
-            .unwrap_or(0.0)
+    pub(super) fn spend(&self, usd: f64) {
+        lock(&self.ledger).spent_usd += usd;
     }
 
     /// Takes a share, or returns `None` if the budget is spent. While other turns hold all that is
@@ -93,7 +84,7 @@ impl Budget {
 
 impl Ledger {
     fn promise_share_of(&mut self, limit: f64) -> Option<f64> {
-        let free = limit - self.spent_usd.values().sum::<f64>() - self.promised_usd;
+        let free = limit - self.spent_usd - self.promised_usd;
         if free < NEGLIGIBLE_USD {
             return None;
         }

@@ -159,9 +159,9 @@ impl Run<'_> {
 
     fn record_usage(&mut self, agent: &Agent, transcript: &Transcript, usage: Usage) {
         let project = self.context.project;
-        self.runner
-            .budget
-            .spend(self.job.family_key(), usage.cost_usd.unwrap_or(0.0));
+        let usd = usage.cost_usd.unwrap_or(0.0);
+        self.runner.budget.spend(usd);
+        self.job_budget().spend(usd);
         self.run_record().usage += usage;
         if let Some(record) = self.run_record().stages.last_mut() {
             record.model = transcript.model.clone().or(record.model.take());

@@ -2,7 +2,7 @@
 //! and which checks fail on the base.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
@@ -11,6 +11,7 @@ use super::holdoff::HoldoffFile;
 use crate::checks::BaseHealth;
 use crate::config::Reserve;
 use crate::error::Result;
+use crate::job::JobKey;
 use crate::process::lock;
 use crate::store::{HoldoffWait, RunLimit, Store};
 
@@ -18,6 +19,8 @@ use crate::store::{HoldoffWait, RunLimit, Store};
 pub struct RunnerState {
     pub(super) began: Timestamp,
     pub budget: Budget,
+    /// The budget of each job, which its attempts share.
+    job_budgets: Mutex<HashMap<JobKey, Arc<Budget>>>,
     until: Option<Timestamp>,
     /// The reserve from the command line, which overrides the setting.
     pub(super) reserve: Option<Reserve>,
@@ -37,6 +40,7 @@ impl RunnerState {
         Self {
             began: Timestamp::now(),
             budget: Budget::new(budget_usd),
+            job_budgets: Mutex::default(),
             until,
             reserve,
             without_windows: Mutex::default(),
@@ -52,6 +56,13 @@ impl RunnerState {
             (_, Some(until)) if Timestamp::now() >= until => Some(RunLimit::Until(until)),
             _ => None,
         }
+    }
+
+    pub(super) fn budget_of(&self, family: JobKey, limit_usd: Option<f64>) -> Arc<Budget> {
+        lock(&self.job_budgets)
+            .entry(family)
+            .or_insert_with(|| Arc::new(Budget::new(limit_usd)))
+            .clone()
     }
 
     /// Records that an agent answered without reporting windows. Returns whether that is news.

@@ -1,8 +1,11 @@
 //! Running an agent's stage: choosing the agent or a fallback, keeping to the run's limits, and
 //! handling failures.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
+use super::budget::Budget;
 use super::conversation::TurnTerms;
 use super::holdoff::{Admission, Holdoff, HoldoffFile};
 use super::{Run, RunPause, StepOutcome};
@@ -14,7 +17,7 @@ use crate::config::{OnLimit, Reserve};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::history::OwnChange;
-use crate::job::{BlockReason, Stage};
+use crate::job::{BlockReason, Job, Stage};
 use crate::stage::{AgentTurnResult, OutboxContents};
 use crate::store::{Event, HoldoffWait, UsageLog};
 use crate::text;
@@ -84,13 +87,17 @@ impl Run<'_> {
                 .holdoff_file(&self.context.project.store, &agent.label());
             loop {
                 let runner = self.runner;
-                let share = runner.budget.take_share(self.context.project.cancel())?;
+                let cancel = self.context.project.cancel();
+                let job_budget = self.job_budget();
+                job_budget.expect_parallel_turns(self.unfinished_attempts()?);
+                let job_share = job_budget.take_share(cancel)?;
+                let share = runner.budget.take_share(cancel)?;
                 let Some(share) = share.filter(|_| runner.limit_reached().is_none()) else {
                     return Ok(TurnEnd::CutShort(StepOutcome::Pause(RunPause::Ended)));
                 };
-                if self.budget_left().is_some_and(|left| left <= 0.0) {
+                let Some(job_share) = job_share else {
                     return Ok(TurnEnd::CutShort(self.over_budget()));
-                }
+                };
                 let retry_lock = match holdoff_file.admit()? {
                     Admission::Free => None,
                     Admission::Retry(lock) => Some(lock),
@@ -123,11 +130,7 @@ impl Run<'_> {
                     stage,
                     agent,
                     changes,
-                    budget_usd: share
-                        .usd
-                        .into_iter()
-                        .chain(self.budget_left())
-                        .reduce(f64::min),
+                    budget_usd: share.usd.into_iter().chain(job_share.usd).reduce(f64::min),
                     holdoff_under_retry: retry_lock.as_ref().map(|_| &holdoff_file),
                 };
                 let turn = self.resume_or_start(&terms)?;
@@ -285,11 +288,29 @@ impl Run<'_> {
         self.runner.reserve.unwrap_or(self.context.settings.reserve)
     }
 
-    /// Returns what is left of the job's budget, if it has one. A job's attempts share its budget.
-    fn budget_left(&self) -> Option<f64> {
-        Some(
-            self.context.settings.budget_usd? - self.runner.budget.spent_on(&self.job.family_key()),
-        )
+    /// Returns the budget of the job, which its attempts share.
+    pub(super) fn job_budget(&self) -> Arc<Budget> {
+        self.runner
+            .budget_of(self.job.family_key(), self.context.settings.budget_usd)
+    }
+
+    /// Counts the attempts that share this one's budget and may still need some of it.
+    fn unfinished_attempts(&self) -> Result<usize> {
+        let store = &self.context.project.store;
+        let Some(parent) = &self.job.attempt_of else {
+            return Ok(1);
+        };
+        let mut count = 0;
+        for summary in store
+            .find_by_key(parent)?
+            .map(|parent| parent.attempts)
+            .unwrap_or_default()
+        {
+            let is_unfinished =
+                |attempt: Job| !attempt.progress.is_ready() && attempt.progress.blocked().is_none();
+            count += usize::from(store.find_by_key(&summary.job)?.is_some_and(is_unfinished));
+        }
+        Ok(count)
     }
 
     fn over_budget(&self) -> StepOutcome {

@@ -222,3 +222,12 @@ fn a_run_that_waits_for_its_reserve_does_not_hold_off_one_without() {
         ["blocked: limit", "ready"]
     );
 }
+
+#[test]
+fn parallel_attempts_share_their_jobs_budget() {
+    let s = with_client(SPENDER);
+    s.sh("git config agent.budgetUsd 3");
+    s.expect(1, "git agent run one --attempts 3 -m task");
+    let spent = quarters_spent(&s);
+    assert!((12..=12 + 3).contains(&spent), "{spent}");
+}
