@@ -93,10 +93,10 @@ fn describe_gaps(gaps: &[Gap]) {
             Gap::OnlyInCi(command) => { only_in_ci.push(format!("'{command}'")); continue; }
 Gap::OptionalFeatures => "left out the optional features that CI builds; 'cargo test' takes them with --features".to_owned(),
 Gap::LinterNotRun(name) => {
-                format!("left out {name}, which is set up, but which no script and no CI job runs")
+                format!("left out {name}, which is set up, but for which no command was found")
             }
             Gap::Service(name) => {
-                format!("CI gives the tests {name}, which the checks may need too")
+                format!("the tests seem to need {name}, which 'setup' doesn't provide")
             }
             Gap::LinterNotInstalled(name) => {
                 format!("left out {name}, which the project uses but a new worktree would not have")

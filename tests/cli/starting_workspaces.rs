@@ -137,14 +137,14 @@ fn linters_are_run_as_the_project_runs_them() {
     check: npm test
     check: cd ./api && . .venv/bin/activate && pytest
 warning: left out @biomejs/biome, which the project uses but a new worktree would not have
-warning: CI gives the tests postgres, which the checks may need too
+warning: the tests seem to need postgres, which 'setup' doesn't provide
 warning: left out 'npm run test:slow', which CI runs too
 "#]],
     );
 }
 
 #[test]
-fn optional_features_and_extras_are_tested_as_in_ci_or_named() {
+fn what_ci_does_beside_the_usual_is_done_too_or_named() {
     for (script, expected) in [
         (
             "touch Cargo.toml; echo 'cargo test --all-features' > $CI",
@@ -162,6 +162,22 @@ fn optional_features_and_extras_are_tested_as_in_ci_or_named() {
         (
             "touch setup.py conftest.py; printf 'test:\n\t. venv/bin/activate; pytest' > Makefile",
             "activate && pytest\n",
+        ),
+        (
+            "touch go.mod; echo 'uses: golangci/golangci-lint-action@v8' > $CI",
+            "left out golangci-lint",
+        ),
+        (
+            "touch Cargo.toml; mkdir capi; touch capi/test; chmod +x capi/test; echo 'run: ./capi/test' > $CI",
+            "left out './capi/test', which CI runs too",
+        ),
+        (
+            r#"touch conftest.py; echo mypy > requirements.txt; printf 'FILES="app tests"\nmypy $FILES' > $CI"#,
+            "&& mypy app tests\n",
+        ),
+        (
+            r#"touch yarn.lock .yarnrc.yml; echo '{"scripts": {"pretest": "yarn lint", "test": "ava", "lint": "xo"}}' > package.json"#,
+            "check: yarn lint\n",
         ),
     ] {
         let s = Sandbox::new();

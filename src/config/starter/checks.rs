@@ -168,10 +168,31 @@ impl<'a> CheckChooser<'a> {
         names.any(|name| self.add_task(package, scripts, name, CheckKind::Test))
     }
 
-    /// Names the tasks for tests and linters that CI runs, and that the checks don't cover.
+    /// Names the tasks and scripts for tests and linters that CI runs, and that the checks don't cover.
     fn add_gaps_from_ci(&mut self) -> Result<()> {
         let ci = CiCommands::of(self.package)?;
         self.settings.gaps.extend(ci.services().map(Gap::Service));
+        if self
+            .steps
+            .iter()
+            .any(|step| step.command.has("playwright test"))
+        {
+            self.settings.gaps.push(Gap::Service(ci::BROWSERS));
+        }
+        for line in ci.lines() {
+            let script = line
+                .0
+                .iter()
+                .find(|word| !["bash", "sh"].contains(&word.as_str()));
+            if let Some(script) =
+                script.filter(|script| script.contains('/') && script.contains("test"))
+                && which::which(self.package.folder.0.join(script)).is_ok()
+            {
+                self.settings
+                    .gaps
+                    .push(Gap::OnlyInCi(in_folder(&self.package.path, script)));
+            }
+        }
         for tasks in [&self.package.scripts].into_iter().chain(self.runners) {
             for name in tasks.names() {
                 let is_check =
@@ -263,7 +284,9 @@ impl<'a> CheckChooser<'a> {
             linter.is_available(&package.folder)? || linter.is_available(&self.package.folder)?;
         let is_set_up = task.is_some()
             || package.folder.has_any_sign(linter.signs)?
-            || is_provided && ci.mentions(name);
+            || is_provided && ci.mentions(name)
+// CI runs Go's linters through actions, and no manifest lists them.
+|| linter.language == Language::Go && ci.names(linter.program());
         if !is_set_up {
             return Ok(());
         }

@@ -10,8 +10,9 @@ const WORKFLOWS: &str = ".github/workflows";
 
 /// The other files in which projects keep such commands.
 #[rustfmt::skip]
-const FILES: [&str; 7] = [
-    ".gitlab-ci.yml", "scripts/check", "scripts/lint", "scripts/lint.sh", ".pre-commit-config.yaml", "tox.ini", "Makefile",
+const FILES: [&str; 9] = [
+    ".gitlab-ci.yml", "scripts/check", "scripts/lint", "scripts/lint.sh", ".pre-commit-config.yaml", "tox.ini",
+    "Makefile", "Justfile", "justfile",
 ];
 
 /// The words that come before a tool, to mark a command in YAML or to run it in the project's
@@ -30,6 +31,8 @@ const SERVICES: [&str; 6] = [
     "redis",
     "elasticsearch",
 ];
+
+pub(super) const BROWSERS: &str = "Playwright's browsers";
 
 /// Each line of those files, without its preamble.
 pub(super) struct CiCommands(Vec<SimpleCommand>);
@@ -54,9 +57,7 @@ impl CiCommands {
             let mut images = self.0.iter().filter(|line| line.program() == "image:");
             images.any(|line| line.0.concat().contains(service))
         };
-        let browsers = self
-            .mentions("playwright install")
-            .then_some("Playwright's browsers");
+        let browsers = self.mentions("playwright install").then_some(BROWSERS);
         SERVICES.into_iter().filter(is_started).chain(browsers)
     }
 
@@ -118,6 +119,10 @@ fn lines_in(folder: &ProjectFolder) -> Result<Vec<SimpleCommand>> {
     }
     let project = folder.toml("pyproject.toml")?;
     contents.push(project["tool"]["tox"].to_string());
+    let contents: Vec<_> = contents
+        .iter()
+        .map(|content| with_constants_expanded(content))
+        .collect();
     let mut lines = Vec::new();
     for line in contents.iter().flat_map(|content| content.lines()) {
         let words = line
@@ -132,4 +137,21 @@ fn lines_in(folder: &ProjectFolder) -> Result<Vec<SimpleCommand>> {
 /// Returns whether the project has CI at all.
 pub(super) fn exists(top: &ProjectFolder) -> Result<bool> {
     Ok(top.has(WORKFLOWS)? || top.has(FILES[0])?)
+}
+
+/// Replaces each variable with its first value, if a line such as `export FILES="src tests"` gives it.
+fn with_constants_expanded(script: &str) -> String {
+    let mut expanded = script.to_owned();
+    for line in script.lines() {
+        if let Some((name, value)) = line.trim().trim_start_matches("export ").split_once("=\"")
+            && let Some(value) = value.strip_suffix('"')
+            && !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+        {
+            expanded = expanded
+                .replace(&format!("${{{name}}}"), value)
+                .replace(&format!("${name}"), value);
+        }
+    }
+    expanded
 }

@@ -40,7 +40,8 @@ const ENDS_AFTER_ALL: [&str; 2] = ["--watch=false", "--no-watch"];
 
 #[rustfmt::skip]
 const REWRITES: &[&str] = &[
-    "--fix", "--write", "--apply", "--autocorrect", "prettier -w", "gofmt -w", "goimports -w", "go fmt", "rubocop -a",
+    "--fix", "--write", "--apply", "--autocorrect", "prettier -w", "gofmt -w", "goimports -w", "go fmt", "go mod tidy",
+    "rubocop -a",
 ];
 /// The formatters that rewrite files unless they are given one of `CHECK_OPTIONS`.
 const FORMATTERS: [&str; 5] = ["black", "cargo fmt", "deno fmt", "oxfmt", "ruff format"];
@@ -83,7 +84,7 @@ impl SimpleCommand {
     pub fn unfit(&self) -> Option<Unfit> {
         if self.has_any(NEVER_ENDS) && !self.has_any(&ENDS_AFTER_ALL) {
             Some(Unfit::NeverEnds)
-        } else if self.has_any(REWRITES)
+        } else if self.has_any(REWRITES) && !self.has("-diff")
             || self.has_any(&FORMATTERS) && !self.has_any(&CHECK_OPTIONS)
         {
             Some(Unfit::RewritesFiles)

@@ -101,6 +101,8 @@ pub(super) const LINTERS: &[Linter] = &[
     Linter { language: Go, package: "staticcheck", commands: &["staticcheck"],
         signs: &[File("staticcheck.conf")],
         check: &[When(&[], "staticcheck ./...")] },
+    Linter { language: Go, package: "golint", commands: &["golint"], signs: &[], check: &[] },
+    Linter { language: Go, package: "revive", commands: &["revive"], signs: &[File("revive.toml")], check: &[] },
     Linter { language: Ruby, package: "rubocop", commands: &["rubocop"],
         signs: &[File(".rubocop.yml")],
         check: &[When(&[], "rubocop")] },

@@ -48,12 +48,18 @@ impl StarterSettings {
             .filter(|_| all.has_tests())
             .map(|package| package.toolchain.language)
             .collect();
-        all.add_runner_of_top(&ProjectFolder(root.to_owned()), top.is_empty())?;
+        let top_folder = ProjectFolder(root.to_owned());
+        all.add_target_of_top(&top_folder, ["test", "tests"])?;
         for packages in below.chunk_by(|one, other| one.path == other.path) {
             match packages[0].outside_product() {
                 Some(folder) => all.add_gap(Gap::OutsideProduct(folder.display().to_string())),
                 None => all.add_folder(packages, &tested_at_top)?,
             }
+        }
+        all.add_target_of_top(&top_folder, ["check", "ci"])?;
+        if !all.has_checks() && top_folder.has("Makefile")? {
+            all.checks
+                .push(StarterCheck::new("", "make".to_owned(), CheckKind::Build));
         }
         all.checks.sort_by_key(|check| check.kind);
         Ok(all)
@@ -139,13 +145,13 @@ impl StarterSettings {
         Ok(())
     }
 
-    /// Falls back on `just` or `make` if nothing at the top runs tests.
-    fn add_runner_of_top(&mut self, top: &ProjectFolder, has_no_package: bool) -> Result<()> {
+    /// Falls back on one of these targets of `just` or `make`, if no check so far runs tests.
+    fn add_target_of_top(&mut self, top: &ProjectFolder, names: [&str; 2]) -> Result<()> {
         if self.has_tests() {
             return Ok(());
         }
         let runners = Tasks::of_runners(top, "")?;
-        for name in ["test", "tests", "check", "ci"] {
+        for name in names {
             for runner in runners.iter().filter(|runner| runner.has(name)) {
                 let run = runner.command(name);
                 let steps = runner.steps(name, &[]);
@@ -157,10 +163,6 @@ impl StarterSettings {
                     return Ok(());
                 }
             }
-        }
-        if has_no_package && top.has("Makefile")? {
-            self.checks
-                .push(StarterCheck::new("", "make".to_owned(), CheckKind::Build));
         }
         Ok(())
     }

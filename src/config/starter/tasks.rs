@@ -37,6 +37,8 @@ pub(super) struct Tasks {
     /// The command that runs a task, such as `npm run`.
     runner: &'static str,
     bodies: BTreeMap<String, String>,
+    /// Whether `pretest` and `posttest` run around `test`.
+    has_hooks: bool,
 }
 
 /// A program that a task runs, by itself or through other tasks.
@@ -65,6 +67,8 @@ impl Tasks {
             package: manifest["name"].as_str().unwrap_or_default().to_owned(),
             runner,
             bodies,
+            // Yarn dropped them with version 2, which brought this file.
+            has_hooks: !folder.has(".yarnrc.yml")?,
         })
     }
 
@@ -78,6 +82,7 @@ impl Tasks {
                     package: String::new(),
                     runner,
                     bodies: recipes(runner, &folder.read(file)?),
+                    has_hooks: false,
                 });
             }
         }
@@ -122,7 +127,9 @@ impl Tasks {
             if !seen.insert((&tasks.folder, name.clone())) {
                 continue;
             }
-            pending.extend(["pre", "post"].map(|hook| (tasks, format!("{hook}{name}"))));
+            if tasks.has_hooks {
+                pending.extend(["pre", "post"].map(|hook| (tasks, format!("{hook}{name}"))));
+            }
             for command in SimpleCommand::all_in(body) {
                 let calls = tasks.calls(&command, members);
                 // The options of a call, such as `--write`, go to the task that is called.

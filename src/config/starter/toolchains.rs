@@ -305,6 +305,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
                 &[
                     Contains("Rakefile", "TestTask"),
                     Contains("Rakefile", ":test"),
+                    File("test/test_helper.rb"),
                 ],
                 "rake test",
             ),
