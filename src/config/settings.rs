@@ -15,13 +15,14 @@ use crate::error::{Result, refuse};
 use crate::git::{Base, Repo};
 use crate::{files, text};
 
-/// The default for `setup_inputs`: lock files, and then manifests. Manifests are included because
-/// one that has changed without its lock file makes `setup` fail.
+/// The default for `setup_inputs`: lock files, manifests, and what changes the installed packages.
+/// Manifests are included because one that has changed without its lock file makes `setup` fail.
 const SETUP_INPUTS: &str = "
     *.lock bun.lockb go.sum gradle.lockfile npm-shrinkwrap.json package-lock.json packages.lock.json pnpm-lock.yaml
     requirements*.txt
     package.json pnpm-workspace.yaml deno.json deno.jsonc pyproject.toml setup.py setup.cfg Pipfile Cargo.toml go.mod
-    Gemfile *.gemspec composer.json pom.xml build.gradle build.gradle.kts *.csproj";
+    Gemfile *.gemspec composer.json pom.xml build.gradle build.gradle.kts *.csproj
+    .npmrc .yarnrc.yml patches/ *.prisma";
 
 /// The effective settings for one base. A [`Gated`] field may need trust before it can be read.
 #[derive(Clone)]
@@ -46,6 +47,8 @@ pub struct Settings {
     pub disposable: Vec<String>,
     pub setup: Gated<Vec<String>>,
     pub setup_inputs: Vec<String>,
+    /// If so, nobody has said what `setup` depends on, and it may be more than the manifests.
+    pub setup_inputs_are_default: bool,
     pub teardown: Gated<Vec<String>>,
     pub wrap: Gated<Vec<String>>,
     pub checks: Gated<Vec<Check>>,
@@ -137,6 +140,7 @@ impl Settings {
             keep: own.keep.or(team.keep).unwrap_or(DEFAULT_KEEP),
             disposable: own.disposable.or(team.disposable).unwrap_or_default(),
             setup: picker.resolve("setup", own.setup, team.setup, Vec::new()),
+            setup_inputs_are_default: own.setup_inputs.is_none() && team.setup_inputs.is_none(),
             setup_inputs: own
                 .setup_inputs
                 .or(team.setup_inputs)

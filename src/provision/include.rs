@@ -125,7 +125,7 @@ impl Includes {
     }
 
     /// Returns the topmost paths that git ignores and the patterns match.
-    fn topmost_paths(&self) -> Result<Vec<PathBuf>> {
+    pub fn topmost_paths(&self) -> Result<Vec<PathBuf>> {
         let root = self.main.root();
         let mut found: Vec<PathBuf> = Vec::new();
         for top in self.main.git().args(git::LIST_IGNORED).path_list()? {

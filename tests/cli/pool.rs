@@ -258,3 +258,29 @@ hint: remove it, or set check_dir to another folder
 "#]]);
     assert!(!s.exists("one"));
 }
+
+#[test]
+fn what_setup_builds_from_the_source_is_built_again_for_each_commit() {
+    for output in ["dist/a.txt", "lib/a.js", "src/_speedups.so"] {
+        let s = Sandbox::new();
+        s.sh(&format!(
+            "git config agent.setup 'mkdir -p $(dirname {output}); cp a.txt {output}'"
+        ));
+        s.check(&format!("! grep -q broken {output}"));
+        s.sh("git config agent.rounds 1");
+        s.coded(0, "good", "echo fine > a.txt");
+        s.coded(1, "bad", "echo broken > a.txt");
+        assert_eq!(s.state("bad"), "blocked: checks", "{output}");
+    }
+}
+
+#[test]
+fn packages_included_files_and_fetched_settings_are_no_reason_to_set_up_again() {
+    let s = Sandbox::new();
+    s.sh("mkdir build; echo 1 > build/tool.js; echo build/ | tee .worktreeinclude >> .git/info/exclude
+          git config agent.setup 'echo $GIT_AGENT_ID >> $T/log; mkdir -p node_modules/x/dist vendor; touch node_modules/x/dist/x.js vendor/y.php; echo 1 > local.json'");
+    s.check("true");
+    s.coded(0, "one", "echo 1 > a.txt");
+    s.coded(0, "two", "echo 2 > a.txt");
+    assert_eq!(s.sh("grep -cvx -e one -e two $T/log"), "1");
+}

@@ -1,6 +1,7 @@
 //! The pool of worktrees in which checks run. The pool is a cache: it is outside the checkout,
 //! contains nobody's work, outlives the jobs, and is rebuilt if it is damaged.
 
+mod build_output;
 mod expire;
 mod leftovers;
 mod migrate;

@@ -4,6 +4,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use super::build_output;
 use super::expire::TeardownNote;
 use super::leftovers::Leftovers;
 use super::setup_record::SetupRecord;
@@ -48,11 +49,17 @@ pub fn prepare(slot: &mut PoolSlot, commit: &Oid) -> Result<Prepared> {
     let base = slot.base().require_tip(&slot.project.repo)?;
     let of_base = fingerprint(slot, &environment, &base)?;
     let is_first = slot.setup.is_none();
+    // Such a record means that the packages are in the caches, and that only a build is out of date.
+    let has_packages = slot
+        .setup
+        .as_ref()
+        .is_some_and(|setup| setup.fingerprint == wanted && setup.built_tree.is_some());
     let mut fails_on_base = base == *commit;
     if settings.is_guarded()
         && !settings.setup.get()?.is_empty()
         && base != *commit
         && (of_base == wanted || is_first)
+        && !has_packages
     {
         // Carry on if `setup` fails on the base, since the commit may be the fix.
         fails_on_base = matches!(set_up(slot, &base, of_base.clone())?, Completion::Failed(_));
@@ -78,11 +85,11 @@ fn prepared_from(completion: Completion, fails_on_base: bool) -> Prepared {
 /// earlier `setup` can't be reused, and so has to run again.
 fn reuse(slot: &mut PoolSlot, commit: &Oid, fingerprint: &str) -> Result<bool> {
     slot.at_commit(commit)?;
-    let Some(setup) = slot
-        .setup
-        .as_ref()
-        .filter(|setup| setup.fingerprint == fingerprint)
-    else {
+    let tree = slot.project.repo.tree_of(commit)?;
+    let Some(setup) = slot.setup.as_ref().filter(|setup| {
+        setup.fingerprint == fingerprint
+            && setup.built_tree.as_ref().is_none_or(|built| *built == tree)
+    }) else {
         return Ok(false);
     };
     let context = slot.current()?;
@@ -121,7 +128,10 @@ fn set_up(slot: &mut PoolSlot, commit: &Oid, fingerprint: String) -> Result<Comp
     }
     context.scratch()?.clear()?;
     let made = Leftovers::find(&context)?.without_bytecode();
-    let record = SetupRecord::new(fingerprint, context.port, &made);
+    let has_built =
+        context.settings.setup_inputs_are_default && build_output::is_among(&context, &made)?;
+    let built_tree = has_built.then_some(context.project.repo.tree_of(commit)?);
+    let record = SetupRecord::new(fingerprint, context.port, built_tree, &made);
     record.write(context.worktree.git_dir())?;
     slot.setup = Some(record);
     Ok(Completion::Succeeded)

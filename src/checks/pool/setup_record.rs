@@ -10,9 +10,10 @@ use gix::bstr::ByteSlice;
 
 use crate::error::Result;
 use crate::files;
+use crate::git::Oid;
 
 /// The name of the record's file in the worktree's git directory. Its fields are separated by NUL:
-/// the fingerprint, the port, a stamp and a path for each file, and finally [`END`].
+/// the fingerprint, the port, the built tree, a stamp and a path for each file, and finally [`END`].
 const FILE: &str = "git-agent-setup";
 const END: &[u8] = b"end";
 
@@ -21,6 +22,8 @@ pub struct SetupRecord {
     /// A digest of everything that `setup` depended on.
     pub fingerprint: String,
     pub port: u16,
+    /// The tree whose source `setup` has built, if it has. Its files are then of no use for another.
+    pub built_tree: Option<Oid>,
     stamps: HashMap<PathBuf, String>,
 }
 
@@ -40,13 +43,19 @@ fn stamp(metadata: &Metadata) -> String {
 }
 
 impl SetupRecord {
-    pub fn new(fingerprint: String, port: u16, made: &[(PathBuf, Metadata)]) -> Self {
+    pub fn new(
+        fingerprint: String,
+        port: u16,
+        built_tree: Option<Oid>,
+        made: &[(PathBuf, Metadata)],
+    ) -> Self {
         let stamps = made
             .iter()
             .map(|(path, metadata)| (path.clone(), stamp(metadata)));
         Self {
             fingerprint,
             port,
+            built_tree,
             stamps: stamps.collect(),
         }
     }
@@ -55,11 +64,13 @@ impl SetupRecord {
     pub fn read(git_dir: &Path) -> Result<Option<Self>> {
         let content = files::read(&git_dir.join(FILE))?.unwrap_or_default();
         let records: Vec<_> = content.split_str("\0").collect();
-        let [fingerprint, port, pairs @ .., END] = &records[..] else {
+        let [fingerprint, port, built_tree, pairs @ .., END] = &records[..] else {
             return Ok(None);
         };
-        let pairs = pairs.as_chunks().0.iter();
-        let stamps = pairs.map(|[stamp, path]| {
+        let (pairs, []) = pairs.as_chunks() else {
+            return Ok(None);
+        };
+        let stamps = pairs.iter().map(|[stamp, path]| {
             (
                 files::path_from_bytes(path),
                 stamp.to_str_lossy().into_owned(),
@@ -68,13 +79,23 @@ impl SetupRecord {
         Ok(port.to_str_lossy().parse().ok().map(|port| Self {
             fingerprint: fingerprint.to_str_lossy().into_owned(),
             port,
+            built_tree: Oid::parse(built_tree),
             stamps: stamps.collect(),
         }))
     }
 
     pub fn write(&self, git_dir: &Path) -> Result<()> {
         let port = self.port.to_string();
-        let mut records = vec![self.fingerprint.as_bytes(), port.as_bytes()];
+        let built_tree = self
+            .built_tree
+            .as_ref()
+            .map(Oid::to_string)
+            .unwrap_or_default();
+        let mut records = vec![
+            self.fingerprint.as_bytes(),
+            port.as_bytes(),
+            built_tree.as_bytes(),
+        ];
         for (path, stamp) in &self.stamps {
             records.extend([stamp.as_bytes(), files::path_bytes(path)]);
         }
