@@ -1,9 +1,9 @@
 //! Copies directory trees in parallel, by reflink where the filesystem supports it, and preserves
 //! modes, symlinks and times. Nothing that already exists at the destination is overwritten.
 
-use std::fs::{self, File, FileTimes, Metadata};
+use std::fs::{self, File, FileTimes};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -103,7 +103,7 @@ impl<'a> Copier<'a> {
         folders?;
         others?;
         if fresh {
-            check_copied(copy_folder_metadata(from, to), from)?;
+            check_copied(copy_metadata(from, to), from)?;
         }
         Ok(())
     }
@@ -125,27 +125,12 @@ fn copy_symlink(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let mut source = File::open(from)?;
-    let metadata = source.metadata()?;
-    let mut target = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(metadata.mode())
-        .open(to)?;
-    // On Linux this is `copy_file_range`, which makes a reflink where the filesystem can.
-    let result = io::copy(&mut source, &mut target).and_then(|_| copy_metadata(&target, &metadata));
-    if result.is_err() {
-        // Remove the partial file, or a retry would take it for a complete copy.
-        let _ = fs::remove_file(to);
-    }
-    result
+    reflink_copy::reflink_or_copy(from, to)?;
+    copy_metadata(from, to)
 }
 
-fn copy_folder_metadata(from: &Path, to: &Path) -> io::Result<()> {
-    copy_metadata(&File::open(to)?, &from.metadata()?)
-}
-
-fn copy_metadata(target: &File, source: &Metadata) -> io::Result<()> {
+fn copy_metadata(from: &Path, to: &Path) -> io::Result<()> {
+    let (source, target) = (from.metadata()?, File::open(to)?);
     target.set_times(
         FileTimes::new()
             .set_accessed(source.accessed()?)
