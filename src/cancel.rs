@@ -78,14 +78,11 @@ pub fn stop_signals() -> Vec<i32> {
     }
 }
 
+/// Only Linux shows a process what it ignores, in `/proc`. But on every system a child inherits that,
+/// so a shell that survives its own SIGHUP gives the answer.
 fn ignores_hangups() -> bool {
-    // Only Linux has this file.
-    let Ok(status) = std::fs::read_to_string("/proc/self/status") else {
-        return false;
-    };
-    let Some(mask) = status.lines().find_map(|line| line.strip_prefix("SigIgn:")) else {
-        return false;
-    };
-    let hangup = 1 << (SIGHUP - 1);
-    u64::from_str_radix(mask.trim(), 16).is_ok_and(|ignored| ignored & hangup != 0)
+    duct::cmd!("/bin/sh", "-c", "kill -HUP $$")
+        .stdin_null()
+        .run()
+        .is_ok()
 }

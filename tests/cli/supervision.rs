@@ -278,3 +278,22 @@ fn time_spent_suspended_does_not_count_against_an_agent_or_a_hook() {
         has(&s.state("one"), "ready");
     }
 }
+
+#[test]
+fn a_hangup_stops_a_run_unless_it_was_started_to_ignore_one() {
+    for (start, state) in [("", "interrupted"), ("trap '' HUP;", "ready")] {
+        let s = Sandbox::new();
+        s.agent(
+            "code",
+            "touch work $T/started; until [ -e $T/go ]; do sleep 0.05; done",
+        );
+        s.sh(&format!(
+            "({start} exec git-agent run one -m task) > /dev/null 2>&1 &
+             until [ -e $T/started ]; do sleep 0.05; done
+             kill -HUP $!
+             if [ {state} = ready ]; then touch $T/go; fi
+             wait"
+        ));
+        assert_eq!(s.state("one"), state);
+    }
+}
