@@ -25,6 +25,8 @@ const FILES: &[&str] = &[
     ".terraform.d/credentials.tfrc.json", ".terraformrc", ".pulumi/credentials.json", ".databrickscfg",
     ".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".kube", ".config/helm",
     ".docker/config.json", ".config/containers/auth.json", ".pgpass", ".my.cnf", ".mylogin.cnf",
+    // Registries, where only publishing needs these
+    ".pypirc", ".gem/credentials", ".local/share/gem/credentials",
     // Agent clients that are not built in
     ".cursor/mcp.json", ".config/cursor", ".aider.conf.yml",
     // Browsers and mail
@@ -161,6 +163,7 @@ pub fn files(env: &Env, config: &GitConfig, kept_clouds: &[Cloud]) -> Vec<PathBu
     );
     paths.extend(runtime_dir(env).map(|folder| folder.join("containers/auth.json")));
     paths.extend(named_in_git_config(config));
+    paths.extend(publishing_logins(env));
     // A dotfile manager may keep SSH keys elsewhere and symlink them, so the targets count too.
     let keys = files::children(&files::home().join(".ssh")).unwrap_or_default();
     paths.extend(keys.into_iter().filter(|key| key.is_symlink()));
@@ -174,6 +177,34 @@ pub fn files(env: &Env, config: &GitConfig, kept_clouds: &[Cloud]) -> Vec<PathBu
                 .is_ok_and(|real| !real.starts_with("/dev") && !files::home().starts_with(real))
     });
     paths.dedup();
+    paths
+}
+
+/// Returns the files of `npm login` and `cargo login`, if they are only for the public registries.
+/// A file with anything else stays readable, since installs may need it.
+fn publishing_logins(env: &Env) -> Vec<PathBuf> {
+    let cargo = env
+        .get("CARGO_HOME")
+        .map_or(files::in_home(".cargo"), PathBuf::from);
+    let cargo_lines = ["[registry]", "token"].as_slice();
+    let logins = [
+        (
+            files::in_home(".npmrc"),
+            ["//registry.npmjs.org/"].as_slice(),
+        ),
+        (cargo.join("credentials.toml"), cargo_lines),
+        (cargo.join("credentials"), cargo_lines),
+    ];
+    let mut paths = Vec::new();
+    for (file, starts) in logins {
+        let content = std::fs::read_to_string(&file).unwrap_or_default();
+        let is_login = |line: &str| {
+            line.trim().is_empty() || starts.iter().any(|start| line.starts_with(start))
+        };
+        if !content.is_empty() && content.lines().all(is_login) {
+            paths.push(file);
+        }
+    }
     paths
 }
 

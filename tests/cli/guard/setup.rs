@@ -66,3 +66,17 @@ fn a_job_that_builds_on_unlanded_work_is_set_up_without_credentials() {
         assert_eq!(s.read("../out/setups"), "one made-up\ntwo withheld\n");
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock"]
+fn agents_cannot_read_the_logins_that_only_publishing_needs() {
+    for s in each_backend() {
+        s.sh(r#"mkdir ~/.cargo
+                echo //registry.npmjs.org/:_authToken=made-up > ~/.npmrc
+                echo 'password = made-up' > ~/.pypirc
+                printf '[registry]\ntoken = "made-up"\n' > ~/.cargo/credentials.toml"#);
+        s.runs("one", "cat ~/.npmrc ~/.pypirc ~/.cargo/credentials.toml $CARGO_HOME/credentials.toml | not grep made-up; touch work");
+        s.sh("echo registry=http://127.0.0.1:1 >> ~/.npmrc");
+        s.runs("two", "grep made-up ~/.npmrc; touch work");
+    }
+}
