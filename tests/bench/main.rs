@@ -1,13 +1,14 @@
 //! git-agent beside plain git, worktrunk and workmux: `cargo bench [-- <name>...]`.
 //!
 //! It needs `wt`, `workmux`, `tmux` and GNU `time` on PATH, and about 15 GB in the temporary folder.
-//! `GIT_AGENT_UNDER_TEST` names another build to measure.
+//! `project` needs `NPM_PROJECT`. `GIT_AGENT_UNDER_TEST` names another build to measure.
 
 mod flags;
 mod guard;
 mod lab;
 mod night;
 mod peers;
+mod project;
 mod scale;
 mod web;
 
@@ -15,13 +16,14 @@ use self::lab::Lab;
 
 type Benchmark = (&'static str, fn(&Lab));
 
-const BENCHMARKS: [Benchmark; 19] = [
+const BENCHMARKS: [Benchmark; 20] = [
     ("add", peers::add),
     ("copy", peers::copy),
     ("list", peers::list),
     ("path", peers::path),
     ("drop", peers::drop),
     ("merge", peers::merge),
+    ("project", project::ten_jobs),
     ("run", peers::run),
     ("run-large", peers::run_large),
     ("guard", guard::overhead),
