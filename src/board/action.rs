@@ -4,13 +4,13 @@
 use std::fmt;
 
 use crate::error::{Result, refuse};
-use crate::job::JobId;
+use crate::job::{JobId, checked_text};
 use crate::land::LandOptions;
 use crate::ops::{
-    self, Extent, JobNames, MergeRequest, Reviewed, RunRequest, Selection, TellRequest,
+    self, Answered, Extent, JobNames, MergeRequest, Reviewed, RunRequest, Selection, TellRequest,
 };
 use crate::schedule;
-use crate::store::{Presence, Project};
+use crate::store::Project;
 use crate::ui::{self, UserMessage};
 
 #[derive(Clone)]
@@ -48,19 +48,17 @@ impl BoardAction {
         let project = &ops::reopen(project)?;
         let this_job = Selection::These(vec![id.clone()]);
         match self {
-            Self::Run => run(project, id, None),
-            Self::Answer(words) if !Presence::Queued.is_present(&project.store, id)? => {
-                run(project, id, Some(words.clone()))
-            }
-            Self::Answer(words) | Self::Tell(words) => {
+            Self::Run => run(project, id),
+            Self::Answer(words) => Ok(vec![
+                match ops::answer(project, id, checked_text(words)?)? {
+                    Answered::Started(report) => ui::outcomes::detached_or_idle(&report.outcome),
+                    Answered::Told(told) => ui::outcomes::follow_up_added(id.as_str(), &told),
+                },
+            ]),
+            Self::Tell(words) => {
                 let told = ops::tell(
                     project,
-                    TellRequest {
-                        id: id.clone(),
-                        text: words.clone(),
-                        at: None,
-                        attachments: Vec::new(),
-                    },
+                    TellRequest::plain(id.clone(), checked_text(words)?),
                 )?;
                 Ok(vec![ui::outcomes::follow_up_added(id.as_str(), &told)])
             }
@@ -97,19 +95,16 @@ impl BoardAction {
     }
 }
 
-fn run(project: &Project, id: &JobId, text: Option<String>) -> Result<Vec<UserMessage>> {
+fn run(project: &Project, id: &JobId) -> Result<Vec<UserMessage>> {
     let ran = ops::run(
         project,
-        RunRequest::detached(JobNames::Given(vec![id.clone()]), text),
+        RunRequest::detached(JobNames::Given(vec![id.clone()]), None),
     )?;
     Ok(vec![ui::outcomes::detached_or_idle(&ran.outcome)])
 }
 
 fn run_all(project: &Project, limits: &str) -> Result<Vec<UserMessage>> {
-    let mut request = RunRequest {
-        jobs: ops::Targets::All,
-        ..RunRequest::detached(JobNames::Given(Vec::new()), None)
-    };
+    let mut request = RunRequest::all_detached();
     for word in limits.split_whitespace() {
         match (schedule::parse_budget(word), schedule::parse_until(word)) {
             (Ok(usd), _) => request.schedule.budget_usd = Some(usd),
@@ -141,11 +136,7 @@ fn merge(project: &Project, jobs: Selection, options: LandOptions) -> Result<Vec
 /// Cleans up after landing, and returns a message for each job. The user has already confirmed the
 /// action, so the board does not ask again about cleanup.
 fn clean_up_and_report(project: &Project, merged: ops::Merged) -> Vec<UserMessage> {
-    merged
-        .clean_up_without_asking(project)
-        .iter()
-        .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
-        .collect()
+    ui::landing::verdicts(&merged.clean_up_without_asking(project))
 }
 
 impl fmt::Display for BoardAction {

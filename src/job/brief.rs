@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::finding::Finding;
 use super::{CheckRecord, CommentOrigin, closing_only};
 use crate::agents::REFUSALS_LIMIT;
+use crate::error::Result;
 use crate::git::Oid;
 use crate::openspec::OpenSpecChange;
-use crate::text::KIB;
+use crate::text::{self, KIB};
 
 /// The maximum size in bytes of a task and its follow-ups together.
 pub const TASK_LIMIT: usize = 256 * KIB;
@@ -258,4 +259,9 @@ impl FollowUp {
             reply: None,
         }
     }
+}
+
+/// Checks a task or a follow-up that was typed elsewhere than on the command line, and trims it.
+pub fn checked_text(typed: &str) -> Result<String> {
+    text::trimmed_non_empty(&text::read(typed.as_bytes(), "the text", TASK_LIMIT)?)
 }

@@ -21,7 +21,7 @@ mod verdict;
 
 pub use self::attempt::ATTEMPT_LIMIT;
 pub use self::attempt_summary::AttemptSummary;
-pub use self::brief::{Brief, FollowUp, FollowUpState, TASK_LIMIT};
+pub use self::brief::{Brief, FollowUp, FollowUpState, TASK_LIMIT, checked_text};
 pub use self::closing_keywords::closing_only;
 pub use self::dependency_order::DependencyOrder;
 pub use self::evidence::{Evidence, PassedChecks};

@@ -9,7 +9,8 @@ use super::truncate;
 use crate::agents::AgentChoice;
 
 use crate::error::{Result, refuse};
-use crate::job::TASK_LIMIT;
+use crate::files;
+use crate::job::checked_text;
 use crate::land::LandOptions;
 use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
@@ -18,7 +19,6 @@ use crate::ops::{
 use crate::store::Project;
 use crate::ui::next::Agenda;
 use crate::ui::{self, UserMessage};
-use crate::{files, text};
 
 impl NewJob {
     fn names(&self) -> Result<JobNames> {
@@ -30,7 +30,7 @@ impl NewJob {
     }
 
     fn task(&self) -> Result<Option<String>> {
-        self.task.as_deref().map(checked_task).transpose()
+        self.task.as_deref().map(checked_text).transpose()
     }
 
     fn job_options(&self) -> NewJobOptions {
@@ -45,10 +45,6 @@ impl NewJob {
             ..NewJobOptions::default()
         }
     }
-}
-
-fn checked_task(task: &str) -> Result<String> {
-    text::trimmed_non_empty(&text::read(task.as_bytes(), "the task", TASK_LIMIT)?)
 }
 
 pub(super) fn list(project: &Project, _: Nothing) -> Result<String> {
@@ -121,12 +117,7 @@ pub(super) fn run(project: &Project, arguments: NewJob) -> Result<String> {
 }
 
 pub(super) fn tell(project: &Project, FollowUp { id, task }: FollowUp) -> Result<String> {
-    let request = TellRequest {
-        id: id.clone(),
-        text: checked_task(&task)?,
-        at: None,
-        attachments: Vec::new(),
-    };
+    let request = TellRequest::plain(id.clone(), checked_text(&task)?);
     Ok(ui::outcomes::follow_up_added(id.as_str(), &ops::tell(project, request)?).plain())
 }
 
@@ -159,15 +150,12 @@ pub(super) fn merge(project: &Project, OneJob { id }: OneJob) -> Result<String> 
         cleanup: None,
     };
     let landings = ops::merge(project, &request)?.clean_up_without_asking(project);
-    let said = lines(
-        landings
-            .iter()
-            .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict)),
-    );
+    let verdicts = ui::landing::verdicts(&landings);
     if !landings.iter().all(|landing| landing.verdict.has_landed()) {
-        refuse!("{}", said.trim_start_matches("error: "));
+        let reasons: Vec<_> = verdicts.iter().map(UserMessage::without_label).collect();
+        refuse!("{}", reasons.join("\n"));
     }
-    Ok(said)
+    Ok(lines(verdicts))
 }
 
 pub(super) fn drop(project: &Project, OneJob { id }: OneJob) -> Result<String> {

@@ -4,6 +4,7 @@
 
 mod add;
 mod add_finding;
+mod answer;
 mod approve;
 mod diff;
 mod doctor;
@@ -37,6 +38,7 @@ mod wait;
 
 pub use self::add::{AddRequest, NewJobOptions, add};
 pub use self::add_finding::add_finding;
+pub use self::answer::{Answered, answer};
 pub use self::approve::{Approved, approve};
 pub use self::diff::{DiffScope, diff};
 pub use self::doctor::{Caution, Diagnosis, DoctorRequest, Fault, doctor, try_checks};
@@ -57,8 +59,8 @@ pub use self::restore::{Restored, restore};
 pub use self::revert::revert;
 pub use self::review::{Decision, Extent, Look, Preamble, Reviewed, review, reword, to_review};
 pub use self::run::{
-    InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunRequest, Targets, run,
-    run_interactive, serve_detached,
+    InteractiveRequest, Program, RUNNER_COMMAND, RunMode, RunOutcome, RunReport, RunRequest,
+    Targets, run, run_interactive, serve_detached,
 };
 pub use self::selection::{JobNames, Selection};
 pub use self::show::{find, show};

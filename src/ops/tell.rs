@@ -21,6 +21,18 @@ pub struct TellRequest {
     pub attachments: Vec<Attachment>,
 }
 
+impl TellRequest {
+    /// Returns the request for a follow-up that is about no line, and has no attachments.
+    pub fn plain(id: JobId, text: String) -> Self {
+        Self {
+            id,
+            text,
+            at: None,
+            attachments: Vec::new(),
+        }
+    }
+}
+
 /// A line of a file in the job's worktree.
 #[derive(Clone)]
 pub struct FileLine {

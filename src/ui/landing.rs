@@ -20,6 +20,13 @@ pub fn verdict(job: &Job, verdict: &LandingVerdict) -> UserMessage {
     verdict_on("merged", job, verdict)
 }
 
+pub fn verdicts(landings: &[LandingResult]) -> Vec<UserMessage> {
+    landings
+        .iter()
+        .map(|landing| verdict(&landing.job, &landing.verdict))
+        .collect()
+}
+
 /// Returns the message for a verdict. The first argument is the attempted action, "merged" or
 /// "pushed", for a failure such as "fix-login: not pushed".
 fn verdict_on(action: &str, job: &Job, verdict: &LandingVerdict) -> UserMessage {

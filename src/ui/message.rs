@@ -101,16 +101,15 @@ impl UserMessage {
 
     /// Returns the whole message, including its label and hint, without colour.
     pub fn plain(&self) -> String {
+        format!("{}{}", self.label(), self.without_label())
+    }
+
+    pub fn without_label(&self) -> String {
         let hint = self
             .hint
             .as_ref()
             .map(|hint| format!("\n{}", text::prefixed("hint: ", hint)));
-        text::printable(&format!(
-            "{}{}{}",
-            self.label(),
-            self.text,
-            hint.unwrap_or_default()
-        ))
+        text::printable(&format!("{}{}", self.text, hint.unwrap_or_default()))
     }
 
     pub fn first_line(&self) -> String {

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, catch_panic, refusal, refuse};
 use crate::git::Oid;
-use crate::job::{JobId, TASK_LIMIT};
+use crate::job::{JobId, checked_text};
 use crate::land::LandOptions;
 use crate::ops::{
-    self, AddRequest, Approved, Decision, JobNames, Look, MergeRequest, NewJobOptions, Reviewed,
-    RunRequest, Selection, TellRequest,
+    self, AddRequest, Answered, Approved, Decision, JobNames, Look, MergeRequest, NewJobOptions,
+    Reviewed, RunReport, RunRequest, Selection, TellRequest,
 };
 use crate::process::lock;
-use crate::store::{Event, Presence, Project};
+use crate::store::{Event, Project};
 use crate::ui::{self, UserMessage};
 use crate::{schedule, text};
 
@@ -176,14 +176,14 @@ impl Action {
             Self::Add { name, text } => {
                 let request = AddRequest {
                     names: names(&name)?,
-                    task: Some(checked(&text)?),
+                    task: Some(checked_text(&text)?),
                     job_options: NewJobOptions::default(),
                 };
                 added(&ops::add(project, request)?.done[0].job.id)
             }
             Self::AddAndRun { name, text } => run(
                 project,
-                RunRequest::detached(names(&name)?, Some(checked(&text)?)),
+                RunRequest::detached(names(&name)?, Some(checked_text(&text)?)),
             )?,
             Self::AddFinding { name } => added(
                 &ops::add_finding(project, &name, NewJobOptions::default())?.done[0]
@@ -192,10 +192,7 @@ impl Action {
             ),
             Self::Run { id } => run(project, RunRequest::detached(one(&id), None))?,
             Self::RunAll { budget, merge } => {
-                let mut request = RunRequest {
-                    jobs: ops::Targets::All,
-                    ..RunRequest::detached(JobNames::FromTask, None)
-                };
+                let mut request = RunRequest::all_detached();
                 request.schedule.merge = merge.is_some();
                 if !budget.trim().is_empty() {
                     request.schedule.budget_usd = Some(
@@ -209,22 +206,14 @@ impl Action {
                 ui::outcomes::stopped(&ops::stop(project, &Selection::These(vec![id]))?)
             }
             Self::StopAll => ui::outcomes::stopped(&ops::stop(project, &Selection::All)?),
-            Self::Answer { id, text } if !Presence::Queued.is_present(&project.store, &id)? => {
-                project.store.require_live(&id)?;
-                run(
-                    project,
-                    RunRequest::detached(one(&id), Some(checked(&text)?)),
-                )?
-            }
-            Self::Tell { id, text } | Self::Answer { id, text } => {
+            Self::Answer { id, text } => match ops::answer(project, &id, checked_text(&text)?)? {
+                Answered::Started(report) => started(&report),
+                Answered::Told(told) => vec![ui::outcomes::follow_up_added(id.as_str(), &told)],
+            },
+            Self::Tell { id, text } => {
                 let told = ops::tell(
                     project,
-                    TellRequest {
-                        id: id.clone(),
-                        text: checked(&text)?,
-                        at: None,
-                        attachments: Vec::new(),
-                    },
+                    TellRequest::plain(id.clone(), checked_text(&text)?),
                 )?;
                 vec![ui::outcomes::follow_up_added(id.as_str(), &told)]
             }
@@ -236,7 +225,7 @@ impl Action {
                 last,
                 text,
             } => {
-                let mut text = checked(&text)?;
+                let mut text = checked_text(&text)?;
                 if first != last {
                     text = format!("On lines {} to {last}: {text}", first.parse::<usize>()?);
                 }
@@ -250,7 +239,7 @@ impl Action {
                 ))]
             }
             Self::Reword { id, text } => {
-                ops::reword(project, &id, &checked(&text)?)?;
+                ops::reword(project, &id, &checked_text(&text)?)?;
                 vec![ui::review::reworded(&id)]
             }
             Self::Approve { id, shown, flags } => {
@@ -276,10 +265,6 @@ impl Action {
     }
 }
 
-fn checked(typed: &str) -> Result<String> {
-    text::trimmed_non_empty(&text::read(typed.as_bytes(), "the text", TASK_LIMIT)?)
-}
-
 fn names(name: &str) -> Result<JobNames> {
     Ok(match name.trim() {
         "" => JobNames::FromTask,
@@ -292,14 +277,17 @@ fn added(id: &JobId) -> Vec<UserMessage> {
 }
 
 fn run(project: &Project, request: RunRequest) -> Result<Vec<UserMessage>> {
-    let report = ops::run(project, request)?;
+    Ok(started(&ops::run(project, request)?))
+}
+
+fn started(report: &RunReport) -> Vec<UserMessage> {
     let started = UserMessage::result(ui::outcomes::detached_or_idle(&report.outcome).first_line());
-    Ok(report
+    report
         .failures
         .iter()
         .map(UserMessage::error)
         .chain([started])
-        .collect())
+        .collect()
 }
 
 fn look(project: &Project, id: &JobId, shown: Oid) -> Result<Look> {
@@ -347,9 +335,5 @@ fn merge_all(project: &Project, jobs: &str) -> Result<Vec<UserMessage>> {
 }
 
 fn landed(project: &Project, merged: ops::Merged) -> Vec<UserMessage> {
-    let landings = merged.clean_up_without_asking(project);
-    landings
-        .iter()
-        .map(|landing| ui::landing::verdict(&landing.job, &landing.verdict))
-        .collect()
+    ui::landing::verdicts(&merged.clean_up_without_asking(project))
 }

@@ -97,6 +97,14 @@ impl RunRequest {
             detach: true,
         }
     }
+
+    /// Returns the request of `run --all --detach`.
+    pub fn all_detached() -> Self {
+        Self {
+            jobs: Targets::All,
+            ..Self::detached(JobNames::FromTask, None)
+        }
+    }
 }
 
 /// Validates every job, creates or updates them, and runs them in this process or a detached one.
