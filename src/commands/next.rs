@@ -2,7 +2,7 @@
 
 use super::{Exit, shared};
 use crate::error::Result;
-use crate::ui::next::Agenda;
+use crate::ui::agenda::Agenda;
 use crate::{ops, ui};
 
 /// Say what is ready, what needs you, and what to type for each

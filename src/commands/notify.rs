@@ -12,7 +12,7 @@ use crate::git::{self, Base};
 use crate::job::{Job, Phase};
 use crate::process::{Attendance, Helper, HelperInput, StopConditions, TimedOut};
 use crate::store::{Event, OptionalOperation, Project};
-use crate::ui::next::Agenda;
+use crate::ui::agenda::Agenda;
 use crate::{ops, status, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);

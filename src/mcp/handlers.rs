@@ -17,7 +17,7 @@ use crate::ops::{
     Selection, TellRequest,
 };
 use crate::store::Project;
-use crate::ui::next::Agenda;
+use crate::ui::agenda::Agenda;
 use crate::ui::{self, UserMessage};
 
 impl NewJob {

@@ -2,6 +2,7 @@
 //! with git's prefixes (`warning:`, `error:`, `fatal:`, `hint:`). Escape sequences and control
 //! characters are removed from text before it is printed, so that it cannot drive the terminal.
 
+pub mod agenda;
 mod ask;
 pub mod details;
 pub mod doctor;

@@ -7,7 +7,8 @@ use super::templates::{self, job_values};
 use crate::error::Result;
 use crate::status::Status;
 use crate::store::Project;
-use crate::ui::next::{self, Agenda, READY_HEADING};
+use crate::ui::agenda::{Agenda, Group};
+use crate::ui::next;
 use crate::{files, ops, text};
 
 #[derive(Deserialize)]
@@ -24,11 +25,14 @@ pub(super) fn render(project: &Project, _: NoQuery) -> Result<String> {
         values
     };
     let mut groups = Vec::new();
-    for (heading, statuses) in Agenda::new(&report).groups() {
+    for Group {
+        heading,
+        is_ready,
+        statuses,
+    } in Agenda::new(&report).groups()
+    {
         let jobs: Value = statuses.into_iter().map(row).collect();
-        groups.push(
-            json!({ "heading": heading, "is_ready": heading == READY_HEADING, "jobs": jobs }),
-        );
+        groups.push(json!({ "heading": heading, "is_ready": is_ready, "jobs": jobs }));
     }
     let goals: Value = report.goals.iter().map(|goal| {
         let jobs: Value = goal.jobs.iter().map(job_values).collect();
