@@ -129,7 +129,7 @@ fn body_of(
     let sections = status::brief(&status, &ChangeSummary::of(project, &status)?)?;
     // Indent each section as a code block, so that text from an agent or an issue can't mention
     // people or close other issues.
-    for Section { heading, body } in &sections {
+    for Section { heading, body, .. } in &sections {
         text += &format!(
             "## {heading}\n\n{}\n\n",
             text::indented(&text::head(&scanner.redact(body), forge::BODY_LIMIT / 8))

@@ -28,7 +28,23 @@ pub struct ChangeSummary {
 /// One section of a job's brief.
 pub struct Section {
     pub heading: &'static str,
+    pub kind: SectionKind,
     pub body: String,
+}
+
+/// What a section holds, so that a page can set it off.
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SectionKind {
+    Prose,
+    /// Something that the reader has to decide on, or may have to put right.
+    Urgent,
+    /// What a program has printed.
+    Output,
+    /// The reason why the job is blocked, which is both urgent and often a program's output.
+    Failure,
+    /// A list of files or attempts, which a page shows in a way of its own.
+    Listing,
 }
 
 impl ChangeSummary {
@@ -79,12 +95,14 @@ fn size_of(files: &[&FileStat]) -> String {
 
 /// Returns the sections of the job's brief, leaving out any that would be empty.
 pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
+    use SectionKind::{Failure, Listing, Output, Prose, Urgent};
     let job = &status.job;
     let mut sections = Vec::new();
-    let mut add = |heading, body: String| {
+    let mut add = |kind, heading, body: String| {
         if !body.trim().is_empty() {
             sections.push(Section {
                 heading,
+                kind,
                 body: body.trim_end().to_owned(),
             });
         }
@@ -92,46 +110,62 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     let detail = status.detail.clone().unwrap_or_default();
     let summary = job.brief.summary.clone().unwrap_or_default();
     if let Some(plan) = job.plan()? {
-        add("Plan", super::plan_tree::tree(&plan));
+        add(Prose, "Plan", super::plan_tree::tree(&plan));
     } else if status.reason != Some(BlockReason::Approval) {
-        add(detail_heading(status), detail.clone());
+        add(
+            if status.reason == Some(BlockReason::Question) {
+                Urgent
+            } else {
+                Failure
+            },
+            detail_heading(status),
+            detail.clone(),
+        );
     }
     if let Some(goal) = &work.goal {
-        add("Progress", progress(goal));
+        add(Prose, "Progress", progress(goal));
     }
-    add("Flags", flags(status));
+    add(Urgent, "Flags", flags(status));
     let findings = Finding::join(job.progress.findings());
     if findings != detail {
-        add("Findings", findings);
+        add(Output, "Findings", findings);
     }
-    add("Conflicts", status.conflict_lines().join("\n"));
+    add(Urgent, "Conflicts", status.conflict_lines().join("\n"));
     if !detail.ends_with(&summary) {
-        add("Summary, in its agent's own words", summary);
+        add(Prose, "Summary, in its agent's own words", summary);
     }
     add(
+        Urgent,
         "Tool calls that the agent's client refused",
         job.brief.refused_tools.join("\n"),
     );
-    add("Attempts", attempts(job));
-    add("Checks", checks(status));
-    add("Review", review(status));
+    add(Listing, "Attempts", attempts(job));
+    add(Prose, "Checks", checks(status));
+    add(Prose, "Review", review(status));
     add(
+        Listing,
         "Evidence, in the folder evidence/ of its records",
         work.evidence.join("\n"),
     );
-    add("Changes", changes(job, work));
-    add("Commits", commits(job, work));
+    add(Listing, "Changes", changes(job, work));
+    add(Output, "Commits", commits(job, work));
 
     if job.brief.openspec {
         add(
+            Prose,
             "OpenSpec change",
             job.openspec_change().folder().display().to_string(),
         );
     }
-    add("Task", job.brief.task.clone().unwrap_or_default());
+    add(Prose, "Task", job.brief.task.clone().unwrap_or_default());
     for follow_up in &job.brief.follow_ups {
-        add("Question", follow_up.question.clone().unwrap_or_default());
         add(
+            Prose,
+            "Question",
+            follow_up.question.clone().unwrap_or_default(),
+        );
+        add(
+            Prose,
             match (&follow_up.question, follow_up.state) {
                 (Some(_), _) => "Answer",
                 (None, FollowUpState::Done) => "Follow-up",
@@ -140,11 +174,13 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
             follow_up.text.clone(),
         );
         add(
+            Prose,
             "Its agent's reply",
             follow_up.reply.clone().unwrap_or_default(),
         );
     }
     add(
+        Prose,
         "Part of",
         job.brief
             .goal
@@ -152,7 +188,11 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
             .map(|goal| text::title(goal, 200))
             .unwrap_or_default(),
     );
-    add("Handoff", job.brief.handoff.clone().unwrap_or_default());
+    add(
+        Prose,
+        "Handoff",
+        job.brief.handoff.clone().unwrap_or_default(),
+    );
     Ok(sections)
 }
 
@@ -248,7 +288,7 @@ fn checks(status: &Status) -> String {
         lines.push("These results are for another commit, or the checks have changed.".to_owned());
     }
     match status.proved {
-        Some(true) => lines.push("Its tests need its code: they fail without it.".to_owned()),
+        Some(true) => lines.push("Its tests fail without its code.".to_owned()),
         Some(false) => lines.push("Its tests pass without its code too.".to_owned()),
         None => {}
     }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::activity::{CurrentActivity, end_of_log, spending};
-pub use self::brief::{ChangeSummary, Section, brief, detail_heading};
+pub use self::brief::{ChangeSummary, Section, SectionKind, brief, detail_heading};
 pub use self::goals::Goal;
 pub use self::night::Night;
 pub use self::order::{landing_order, with_dependencies_first};

@@ -20,7 +20,9 @@ pub fn page(project: &Project, status: &Status) -> Result<Page> {
         notes => page.line(format!(" ({notes})")),
     }
     write_fields(&mut page, project, status)?;
-    for Section { heading, body } in status::brief(status, &ChangeSummary::of(project, status)?)? {
+    for Section { heading, body, .. } in
+        status::brief(status, &ChangeSummary::of(project, status)?)?
+    {
         page.heading(heading);
         page.line(indented(&body));
     }

@@ -21,7 +21,9 @@ pub fn preamble(project: &Project, preamble: &Preamble) -> Result<String> {
     if !notes.is_empty() {
         text += &format!(" ({notes})");
     }
-    for Section { heading, body } in status::brief(status, &ChangeSummary::of(project, status)?)? {
+    for Section { heading, body, .. } in
+        status::brief(status, &ChangeSummary::of(project, status)?)?
+    {
         text += &format!("\n\n{heading}\n{}", indented(&body));
     }
     text += &match preamble.extent {

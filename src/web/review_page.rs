@@ -13,7 +13,7 @@ use crate::git::Oid;
 use crate::job::{Job, JobId};
 use crate::ops::{self, Look};
 use crate::stage::EVIDENCE;
-use crate::status::{self, ChangeSummary, Status};
+use crate::status::{self, ChangeSummary, SectionKind, Status};
 use crate::store::Project;
 use crate::text::{self, MIB};
 use crate::{files, history};
@@ -22,8 +22,6 @@ use crate::{files, history};
 const FILES_LIMIT: usize = 150;
 /// How many lines are shown from the end of each part of the log.
 const LOG_LINES: usize = 300;
-/// The sections of the brief that the page shows in other ways.
-const SHOWN_ELSEWHERE: [&str; 3] = ["Changes", "Attempts", "Evidence"];
 
 #[derive(Deserialize)]
 pub(super) struct ReviewQuery {
@@ -43,11 +41,7 @@ pub(super) fn render(project: &Project, query: ReviewQuery) -> Result<String> {
     let job = &status.job;
     let work = ChangeSummary::of(project, &status)?;
     let mut sections = status::brief(&status, &work)?;
-    sections.retain(|section| {
-        !SHOWN_ELSEWHERE
-            .iter()
-            .any(|heading| section.heading.starts_with(heading))
-    });
+    sections.retain(|section| section.kind != SectionKind::Listing);
     let spending: Value = status::spending(project, job)?.into_iter()
         .map(|(activity, (time, usd))| json!({ "activity": activity, "seconds": time.as_secs(), "cost": usd })).collect();
     let has_commits = !work.commits.is_empty();
@@ -60,7 +54,7 @@ pub(super) fn render(project: &Project, query: ReviewQuery) -> Result<String> {
             "plan": job.plan()?.and(job.brief.plan.as_ref()),
             "is_attempt_of": job.attempt_of.as_ref().map(|parent| &parent.id),
             "message": if has_commits { Some(history::message_of_job(project, job)?) } else { None },
-            "sections": sections.iter().map(|section| json!({ "heading": section.heading, "body": section.body })).collect::<Value>(),
+            "sections": sections.iter().map(|section| json!({ "heading": section.heading, "kind": section.kind, "body": section.body })).collect::<Value>(),
             "size": work.size(),
             "evidence": work.evidence,
             "spending": spending,

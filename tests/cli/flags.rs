@@ -259,7 +259,7 @@ fn tests_that_assert_nothing_or_pass_without_the_change_leave_it_untested() {
         str![[r#"
 Ready to land, in this order
   honest: task
-    2 files, +3 -0; checks pass; its tests need its code
+    2 files, +3 -0; checks pass; its tests fail without its code
     conflicts with beside in tests/test_app.py
     conflicts with helped in tests/test_app.py
     conflicts with silent in tests/test_app.py
@@ -268,7 +268,7 @@ Ready to land, in this order
 
 Ready, but to be run again once the jobs above have landed
   helped: task
-    2 files, +3 -0; checks pass; its tests need its code
+    2 files, +3 -0; checks pass; its tests fail without its code
     conflicts with beside in tests/test_app.py
     conflicts with honest in tests/test_app.py
     conflicts with silent in tests/test_app.py
@@ -684,7 +684,7 @@ one  ready  base-tests  task
         str![[r#"
 Ready to land, in this order
   one: task
-    2 files, +2 -2; checks pass; its tests need its code; reviewed
+    2 files, +2 -2; checks pass; its tests fail without its code; reviewed
     base-tests: it passes only with its own changes to the tests
         tests/one.sh:1: test_one fails, and the job has changed it: …
   git agent merge one
