@@ -78,17 +78,11 @@ impl Repository {
 
     /// Parses a URL, with a scheme or in scp style. Returns `None` for a local path.
     fn from_url(url: &str) -> Option<Self> {
-        let url = url.to_lowercase();
-        let (host, path) = match url.split_once("://") {
-            Some((_, rest)) => rest.split_once('/')?,
-            None => url
-                .split_once(':')
-                .filter(|(host, _)| !host.contains('/'))?,
-        };
-        let host = host.rsplit('@').next()?.split(':').next()?;
+        let url = gix::url::parse(url.to_lowercase().as_str()).ok()?;
+        let (host, path) = (url.host()?, url.path.to_string());
         let mut parts = path.trim_start_matches('/').split('/');
         let (owner, name) = (parts.next()?, parts.next()?.trim_end_matches(".git"));
-        (!host.is_empty()).then(|| Self {
+        Some(Self {
             host: host.to_owned(),
             owner: owner.to_owned(),
             name: name.to_owned(),
