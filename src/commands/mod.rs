@@ -91,7 +91,7 @@ pub fn execute(args: Vec<OsString>) -> Result<Exit> {
     {
         let repo = Repo::discover()?;
         if !Caller::of(&repo.location).is_nested() && ui::outcomes::ask_for_trust(untrusted) {
-            untrusted.trust(&repo)?;
+            crate::ops::trust_shown(&shared::open()?, untrusted)?;
             return command.run();
         }
     }

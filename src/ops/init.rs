@@ -1,14 +1,16 @@
 //! `init`: writes a settings file for the project from what it detects there.
 
-use super::doctor::{self, Caution};
 use std::path::{Path, PathBuf};
+
+use super::doctor::{self, Caution};
+use super::trust::trust_shown;
 
 use crate::agents::KnownAgent;
 use crate::config::{self, FILE, StarterSettings};
 use crate::error::{Result, refuse};
 use crate::git::Base;
 use crate::stage::{Caller, require_unnested};
-use crate::store::{Project, SharedLock};
+use crate::store::Project;
 use crate::{agents, files, guard};
 
 /// The name, description and `git agent` subcommand of each slash command, and whether that
@@ -78,8 +80,10 @@ pub fn init(project: &Project, request: &InitRequest) -> Result<Initialised> {
     let settings = write_new(root, FILE, &starter.render(agent.unwrap_or("claude")))?;
     if settings == Written::New {
         let base = Base::checked_out(repo, repo.common())?;
-        let _registry = project.lock(SharedLock::Registry)?;
-        config::sensitive_in(&root.join(FILE), &base, root)?.trust(repo)?;
+        trust_shown(
+            project,
+            &config::sensitive_in(&root.join(FILE), &base, root)?,
+        )?;
     }
     let mut files = vec![(FILE.to_owned(), settings)];
     if request.slash_commands {

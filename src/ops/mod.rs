@@ -68,7 +68,7 @@ pub use self::stop::{Stopped, stop};
 pub use self::sweep::sweep;
 pub use self::tell::{FileLine, FollowUpDelivery, TellRequest, tell};
 pub use self::trial::try_jobs;
-pub use self::trust::trust;
+pub use self::trust::{trust, trust_shown};
 pub use self::wait::wait;
 
 pub use self::hand_work::describe_hand_work;

@@ -11,7 +11,12 @@ use crate::store::{Project, SharedLock};
 pub fn trust(project: &Project, base: Option<&str>) -> Result<Arc<SensitiveSettings>> {
     require_unnested(project)?;
     let sensitive = project.settings(&project.base(base)?)?.sensitive.clone();
-    let _registry = project.lock(SharedLock::Registry)?;
-    sensitive.trust(&project.repo)?;
+    trust_shown(project, &sensitive)?;
     Ok(sensitive)
+}
+
+/// Trusts exactly these settings, which the user has just been shown.
+pub fn trust_shown(project: &Project, sensitive: &SensitiveSettings) -> Result<()> {
+    let _registry = project.lock(SharedLock::Registry)?;
+    sensitive.trust(&project.repo)
 }
