@@ -97,7 +97,13 @@ pub fn candidate_settings(
             written.extend(folder_of_tool(&home, entry.path()));
         }
     }
-    written.retain(|path| !is_ours(path) && !home.starts_with(path));
+    // A folder such as `~/.local` also holds other tools' programs, so it is never suggested.
+    let is_shared = |path: &Path| {
+        TOOL_PARENT_FOLDERS
+            .iter()
+            .any(|name| home.join(name).starts_with(path))
+    };
+    written.retain(|path| !is_ours(path) && !is_shared(path));
 
     let env = git::environment();
     written.extend(
