@@ -1,4 +1,4 @@
-//! Landing jobs in their base: the merge queue, archiving and pushing.
+//! Landing jobs in their base: the merge queue, moving the branch, and archiving.
 
 mod advance;
 mod candidate;

@@ -1,6 +1,6 @@
 //! A Model Context Protocol server on standard input and output, for an agent that hands out jobs.
-//! It calls the same `ops` functions as the commands. The protocol is `rmcp`'s job. This is the only
-//! asynchronous code in git-agent, and each call leaves it for a thread of its own.
+//! It calls the same `ops` functions as the commands. The protocol is `rmcp`'s job. The server is
+//! asynchronous, and each call leaves it for a thread of its own.
 
 mod arguments;
 mod handlers;

@@ -295,6 +295,6 @@ impl Records {
 fn damaged(id: &JobId, error: &Report) -> Report {
     refusal!(
         "the record of job '{id}' is damaged: {}", error.root_cause();
-        "'git agent doctor --fix' mends it, and loses no work"
+        "'git agent doctor --fix' mends it, and keeps every commit and file"
     )
 }

@@ -70,7 +70,7 @@ pub fn print_diagnosis(diagnosis: &Diagnosis) -> Result<()> {
         .iter()
         .any(|(_, _, repaired)| repaired.is_none())
     {
-        hint("'git agent doctor --fix' mends these, and loses no work");
+        hint("'git agent doctor --fix' mends these, and keeps every commit and file");
     } else if diagnosis.faults.is_empty()
         && diagnosis.is_healthy
         && diagnosis.damaged_journal_entries.is_empty()

@@ -211,7 +211,10 @@ pub fn evidence(status: &Status, size: &str) -> String {
     let candidates = [
         (true, size),
         (status.verified, "checks pass"),
-        (status.proved == Some(true), "its tests fail without its code"),
+        (
+            status.proved == Some(true),
+            "its tests fail without its code",
+        ),
         (
             status.proved == Some(false),
             "its tests pass without its code",

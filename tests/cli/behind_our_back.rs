@@ -28,7 +28,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its worktree is missing: checked it out again
@@ -52,7 +52,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its worktree is missing: checked it out again
@@ -76,7 +76,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its worktree is not linked to this repository: linked it again
@@ -100,7 +100,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its branch was deleted: made it again at its last commit
@@ -124,7 +124,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its worktree is not on its branch: switched back
@@ -148,7 +148,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
             str![[r#"
 one: its record is damaged: wrote a new one, and kept the old as job.json.damaged. Its work is whole. Its task, runs, dependencies and own checks are lost. Its base is now 'main'; 'git agent run one --base <branch>' gives it another
@@ -271,7 +271,7 @@ hint: git config agent.mine.command '<program> <arguments>'
 hint: git config agent.code mine
 warning: the guard is off: agents can do whatever you can
 warning: there are no checks, so no job can be verified; 'git agent init' sets some up
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]],
         );
         s.sh("git agent doctor --fix");

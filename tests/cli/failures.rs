@@ -122,7 +122,7 @@ two  open   0
 warning: the guard is off: agents can do whatever you can
 two: blocked: internal
 warning: two: cannot read its full status: the record of job 'one' is damaged: EOF while parsing an object at line 2 column 0
-hint: 'git agent doctor --fix' mends it, and loses no work
+hint: 'git agent doctor --fix' mends it, and keeps every commit and file
 hint: 'git agent show two' says more; to go on: git agent run two
 "#]]);
 }

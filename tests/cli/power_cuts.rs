@@ -111,7 +111,7 @@ hint: 'git agent doctor --fix' mends it
 warning: a landing was cut off, and tidying up failed: '$T/repo/.git/git-agent/pending/_landing' is damaged
 hint: 'git agent doctor --fix' mends it
 warning: the guard is off: agents can do whatever you can
-hint: 'git agent doctor --fix' mends these, and loses no work
+hint: 'git agent doctor --fix' mends these, and keeps every commit and file
 "#]]);
     s.sh("git agent doctor --fix");
     assert_restorable(&s);
