@@ -163,6 +163,8 @@ pub enum Event<'a> {
     /// A run is starting with the guard turned off.
     Unguarded,
     NoChecks,
+    /// These variables, in files that every job gets a copy of, name a database.
+    SharedDatabase(&'a [String]),
     /// A job with a task was created from a checkout with uncommitted work, which it doesn't get.
     UncommittedWorkLeftOut,
     /// `--carry` takes these untracked files too.

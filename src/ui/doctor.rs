@@ -165,13 +165,7 @@ pub(super) fn warning(caution: &Caution) -> UserMessage {
         Caution::StrayBranch(branch) => UserMessage::warning(format!(
             "the branch '{branch}' belongs to no job, and keeps its id from being used"
         )),
-        Caution::SharedDatabase(variables) => UserMessage::warning(format!(
-            "every job and every check gets the database of {}, and tests may wipe it",
-            crate::text::listed(variables)
-        ))
-        .with_hint(
-            "have 'setup' give each worktree a database of its own, named after $GIT_AGENT_NAME",
-        ),
+        Caution::SharedDatabase(variables) => shared_database(variables),
         Caution::CoreBareSet => UserMessage::warning(
             "core.bare is set, so git does not work in your checkout; a hook that runs 'git init' \
              in a job's worktree does that",
@@ -191,6 +185,14 @@ pub(super) fn warning(caution: &Caution) -> UserMessage {
              and takes a job's crate that is outside its own workspace for a stray of the main one",
         ),
     }
+}
+
+pub(super) fn shared_database(variables: &[String]) -> UserMessage {
+    UserMessage::warning(format!(
+        "every job and every check gets the database of {}, and tests may wipe it",
+        crate::text::listed(variables)
+    ))
+    .with_hint("have 'setup' give each worktree a database of its own, named after $GIT_AGENT_NAME")
 }
 
 pub(super) fn describe_hazard(hazard: NestingHazard) -> String {

@@ -274,7 +274,8 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             UserMessage::warning(format!("waiting to try again, since {message}"))
                 .about(worktree_label(worktree))
         }
-        Event::UncommittedWorkLeftOut => UserMessage::progress(
+        Event::SharedDatabase(variables) => super::doctor::shared_database(variables),
+Event::UncommittedWorkLeftOut => UserMessage::progress(
             "The job starts without your uncommitted work. --carry would give it a copy.",
         ),
         Event::CarryingUntracked(paths) => UserMessage::progress(format!("Carrying these untracked files too: {}", listed_paths(paths))),

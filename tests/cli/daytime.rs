@@ -324,6 +324,16 @@ hint: have 'setup' give each worktree a database of its own, named after $GIT_AG
 "#]],
     );
     has(&s.sh("git agent doctor 2>&1"), "DATABASE_URL in .env");
+    s.simple_agent();
+    has(
+        &s.sh("git agent run one -m task 2>&1"),
+        "DATABASE_URL in .env",
+    );
+    s.sh("git config agent.setup 'echo DATABASE_URL=postgres:///$GIT_AGENT_NAME >> .env'");
+    lacks(
+        &s.sh("git agent run two -m task 2>&1"),
+        "DATABASE_URL in .env",
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::job::{Brief, JobId};
 use crate::saved::trash;
 use crate::store::Project;
 use crate::worktree::JobTemplate;
-use crate::{files, guard};
+use crate::{files, guard, provision};
 
 /// A problem with the project's settings or environment.
 pub enum Caution {
@@ -96,7 +96,7 @@ fn run_cautions(project: &Project, base: Base, settings: &Settings) -> Result<Ve
 }
 
 pub fn shared_database(project: &Project, settings: &Settings) -> Result<Option<Caution>> {
-    let variables = super::shared_services::shared_databases(project, settings)?;
+    let variables = provision::shared_databases(project, settings)?;
     Ok((!variables.is_empty()).then_some(Caution::SharedDatabase(variables)))
 }
 

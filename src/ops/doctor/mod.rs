@@ -2,7 +2,6 @@
 
 mod cautions;
 mod faults;
-mod shared_services;
 
 pub use self::cautions::{Caution, shared_database};
 pub use self::faults::Fault;

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::draft::Draft;
 use crate::error::Result;
 use crate::run::RunConfig;
-use crate::schedule;
 use crate::store::{Event, Project};
+use crate::{provision, schedule};
 
-/// Warns, once for the whole run, if a job will run without the guard or be merged without checks.
+/// Warns, once for the whole run, if a job will run without the guard, share a database, or be merged
+/// without checks.
 pub(super) fn warn_of_missing_safeguards(
     project: &Project,
     planned: &[(Draft, RunConfig)],
@@ -22,6 +23,12 @@ pub(super) fn warn_of_missing_safeguards(
     }
     if is_unguarded {
         project.emit(Event::Unguarded);
+    }
+    if let Some((_, run_config)) = planned.first()
+// An include file that can't be read is reported when the job is set up.
+&& let Ok(variables) = provision::shared_databases(project, &run_config.settings) && !variables.is_empty()
+    {
+        project.emit(Event::SharedDatabase(&variables));
     }
     if schedule.merge && lacks_checks {
         project.emit(Event::NoChecks);

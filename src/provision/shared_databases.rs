@@ -1,9 +1,9 @@
 //! Finds databases that every job would share with the user, by way of an included `.env` file.
 
+use super::Includes;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::files;
-use crate::provision::Includes;
 use crate::store::Project;
 
 const SCHEMES: [&str; 10] = [
@@ -30,6 +30,15 @@ const NAMES: [&str; 6] = [
 
 /// Returns each such variable, as in `DATABASE_URL in .env`.
 pub fn shared_databases(project: &Project, settings: &Settings) -> Result<Vec<String>> {
+    // Such a `setup` gives each worktree a database of its own.
+    if settings
+        .setup
+        .get()?
+        .iter()
+        .any(|command| command.contains("GIT_AGENT_NAME"))
+    {
+        return Ok(Vec::new());
+    }
     let Some(includes) = Includes::of(project, settings)? else {
         return Ok(Vec::new());
     };
