@@ -1,4 +1,4 @@
-//! The man pages, the completions and the README are held to what the program does.
+//! The man pages, the completions and the guide are held to what the program does.
 
 use crate::harness::{Sandbox, has};
 
@@ -71,9 +71,9 @@ fn completion_offers_commands_flags_values_and_live_ids() {
     }
 }
 
-/// Runs each `$ ` line of the README's console blocks, and compares what it prints.
+/// Runs each `$ ` line of the guide's console blocks, and compares what it prints.
 #[test]
-fn the_readmes_examples_print_what_they_show() {
+fn the_guides_examples_print_what_they_show() {
     let s = Sandbox::new();
     s.sh(&format!(
         "cp '{SOURCE}/docs/tour-agent.sh' $T/bin/tour-agent"
@@ -82,8 +82,8 @@ fn the_readmes_examples_print_what_they_show() {
     s.sh("git config agent.tour.command tour-agent");
     s.sh("git config agent.code tour");
     s.sh("git config agent.check 'sh -n *.sh'");
-    let readme = std::fs::read_to_string(format!("{SOURCE}/README.md")).unwrap();
-    let blocks = readme
+    let guide = std::fs::read_to_string(format!("{SOURCE}/docs/guide.md")).unwrap();
+    let blocks = guide
         .split("```console\n")
         .skip(1)
         .map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
