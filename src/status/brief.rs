@@ -136,7 +136,7 @@ pub fn brief(status: &Status, work: &ChangeSummary) -> Result<Vec<Section>> {
     }
     add(
         Urgent,
-        "Tool calls that the agent's client refused",
+        "Refused tool calls, whose work may be missing",
         job.brief.refused_tools.join("\n"),
     );
     add(Listing, "Attempts", attempts(job));

@@ -182,7 +182,7 @@ fn a_refused_tool_is_in_the_brief() {
         0,
         "git agent show one | grep -A1 ^Refused\ngit agent next",
         str![[r#"
-Tool calls that the agent's client refused
+Refused tool calls, whose work may be missing
     Write .npmrc
 Ready to land, in this order
   one (no checks ran): task
