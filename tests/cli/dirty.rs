@@ -1,4 +1,4 @@
-//! `git/scan.rs` beside `git status`, over generated trees, attributes and settings.
+//! `git/fast_status.rs` beside `git status`, over generated trees, attributes and settings.
 
 use crate::harness::Sandbox;
 
@@ -90,7 +90,9 @@ fn a_worktree_is_dirty_exactly_when_git_says_so() {
                 any_path(&mut random)
             ));
         }
-        s.commit(":");
+        // Otherwise a file that the attributes would convert differs from its blob, and git sees that
+        // only during the second of its checkout.
+        s.commit("git add --renormalize .");
 
         for number in 0..8 {
             let id = format!("j{number}");
