@@ -77,6 +77,7 @@ impl StarterSettings {
         for package in packages {
             let part = CheckChooser::choose(package, &runners, self)?;
             if !part.has_tests() && tested_at_top.contains(&package.toolchain.language) {
+                self.add_gap(Gap::Untested(path.clone()));
                 continue;
             }
             if part.has_checks() {
