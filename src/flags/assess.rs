@@ -32,7 +32,7 @@ pub enum AssessmentDepth {
     GitOnly,
 }
 
-/// The outcome of [`reassess`].
+/// Whether a job's flags were brought up to date, or failing checks prevented that.
 #[must_use]
 pub enum Reassessed {
     Done,

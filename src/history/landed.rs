@@ -93,7 +93,8 @@ impl HistoryReader<'_> {
         if job.after.is_empty() && job.landing.last().is_none() && job.pushed.is_none() {
             return Ok(Vec::new());
         }
-        // If either commit is an ancestor of the other, merging them can't give a false conflict.
+        // Squashed commits matter only because they could conflict with their originals in a merge.
+        // No merge can conflict if one of the two commits contains the other.
         let fork = self.project.repo.merge_base(tip, onto)?;
         if fork.is_some_and(|fork| fork == *tip || fork == *onto) {
             return Ok(Vec::new());

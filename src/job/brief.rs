@@ -180,7 +180,8 @@ impl Brief {
             .filter(|follow_up| follow_up.origin.is_none())
     }
 
-    /// Rewrites text so that it closes only the job's own issue, and those that the user has named.
+    /// Disables the keywords by which a forge closes issues, such as `Fixes #12`. They stay for the job's
+    /// own issue, and for those that the user's task or follow-ups mention.
     pub fn closing_only_its_issues(&self, text: &str) -> String {
         let task = self.task.iter().filter(|_| self.issue.is_none());
         let users_words: Vec<_> = task

@@ -137,7 +137,7 @@ pub fn lock_batch(project: &Project) -> Result<Lock> {
     Ok(lock)
 }
 
-/// Finishes or undoes the batch that the journal has, if any.
+/// If a command was killed while it created a plan's jobs, creates the rest or rolls them all back.
 pub fn recover_batch(project: &Project, _batch_lock: &Lock) -> Result<()> {
     let journal = project.store.journal();
     let Some(JournalEntry::Batch(batch)) = journal.read(&JournalKey::Batch)? else {

@@ -7,8 +7,10 @@ use crate::error::{Result, refuse};
 use crate::git::Oid;
 use crate::job::{BlockReason, Finding, StepName};
 
-/// A field named `rounds` is how many code stages the current run allows. It is zero outside a run,
-/// and if the job has no task or no agent.
+/// An event that changes a job's progress.
+///
+/// Where an event has `rounds`, that is how many code stages the current run allows. It is zero outside
+/// a run, and if the job has no task or no agent.
 #[derive(Clone, Debug)]
 pub enum Transition {
     PurposeChanged(Purpose),
