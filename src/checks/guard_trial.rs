@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::retries::Tally;
+use super::tally::Tally;
 use super::{CheckSuite, CheckWorktree};
 use crate::config::{GuardAllowance, Settings};
 use crate::error::Result;

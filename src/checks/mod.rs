@@ -10,6 +10,7 @@ mod readiness;
 mod result_cache;
 mod retries;
 mod suite;
+mod tally;
 mod verdicts;
 mod worktree;
 

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use super::guard_trial::{GuardTrial, GuardVerdict};
-use super::retries::Tally;
+use super::tally::Tally;
 use super::{CheckSuite, CheckWorktree, Checked};
 use crate::error::Result;
 use crate::git::Base;

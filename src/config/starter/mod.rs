@@ -4,7 +4,7 @@
 mod checks;
 mod ci;
 mod command;
-mod linters;
+mod linter_table;
 mod packages;
 mod python;
 mod settings;

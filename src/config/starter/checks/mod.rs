@@ -2,7 +2,7 @@
 //! linters, each of them once.
 
 mod gaps;
-mod lints;
+mod linters;
 mod suites;
 
 use super::command::{SimpleCommand, Unfit};

@@ -2,7 +2,7 @@
 
 use super::{CheckChooser, LINT_WORDS};
 use crate::config::starter::ci::{self, CiCommands};
-use crate::config::starter::linters::{LINTERS, Linter};
+use crate::config::starter::linter_table::{LINTERS, Linter};
 use crate::config::starter::packages::Package;
 use crate::config::starter::settings::{CheckKind, Gap};
 use crate::config::starter::tasks::{Step, Tasks};
