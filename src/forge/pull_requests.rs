@@ -6,6 +6,7 @@ use super::gh::{api, gh};
 use super::repository::Repository;
 use crate::error::Result;
 use crate::git::Repo;
+use crate::job::JobId;
 use crate::text::{self, KIB};
 
 /// The maximum size in bytes of a pull request's body, kept below what the forge accepts.
@@ -119,7 +120,7 @@ pub fn update_pull_request(repo: &Repo, url: &str, spec: &PullRequestSpec) -> Re
     // A stacked pull request is retargeted once its dependency has landed.
     if now["base"]["ref"]
         .as_str()
-        .is_some_and(|base| base.starts_with("agent/") && base != spec.base)
+        .is_some_and(|base| JobId::of_branch(base).is_some() && base != spec.base)
     {
         changes["base"] = spec.base.into();
     }

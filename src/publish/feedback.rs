@@ -5,7 +5,7 @@ use crate::flags::CredentialScanner;
 use crate::forge::{self, CheckOutcome, CiCheck, Comment, PullRequestReading};
 use crate::git::Oid;
 use crate::job::{
-    Finding, FindingSource, FollowUp, Job, PullRequest, PullRequestNews, PullRequestState,
+    Finding, FindingSource, FollowUp, Job, JobId, PullRequest, PullRequestNews, PullRequestState,
     Transition,
 };
 use crate::store::{Claim, Event, OptionalOperation, Project};
@@ -130,7 +130,7 @@ fn updated(
     news.has_lost_base = is_closed
         && !was_closed_by_someone
         && !reading.base_exists
-        && reading.base.starts_with("agent/");
+        && JobId::of_branch(&reading.base).is_some();
     news.url = url.to_owned();
     news.state = reading.state;
     news.base = reading.base.clone();

@@ -101,7 +101,8 @@ fn unlanded_dependencies(project: &Project, job: &Job) -> Result<Vec<Job>> {
     for dependency in &job.after {
         if let Some(other) = project.store.find_by_key(dependency)?
             && !HistoryReader::new(project).job_has_landed(&other)?
-            && merged_into(project, &other)?.is_none_or(|branch| branch.starts_with("agent/"))
+            && merged_into(project, &other)?
+                .is_none_or(|branch| JobId::of_branch(&branch).is_some())
         {
             unlanded.push(other);
         }
@@ -157,7 +158,7 @@ pub fn needs_publishing(project: &Project, status: &Status) -> Result<bool> {
         PullRequestState::Closed => news.has_lost_base,
         PullRequestState::Merged => false,
         PullRequestState::Open => {
-            let has_dead_base = news.base.starts_with("agent/")
+            let has_dead_base = JobId::of_branch(&news.base).is_some()
                 && stacked_on(project, job)?.as_ref() != Some(&news.base);
             has_feedback
                 || has_dead_base
