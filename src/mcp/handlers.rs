@@ -1,21 +1,17 @@
 //! The handler of each tool. A handler calls `ops` with the tool's arguments, and formats the
 //! outcome as text.
 
-use std::fs::File;
-use std::io::{Seek, SeekFrom};
-
 use super::arguments::{FollowUp, NewJob, Nothing, OneJob, Wait};
 use super::truncate;
 use crate::agents::AgentChoice;
-
 use crate::error::{Result, refuse};
-use crate::files;
 use crate::job::checked_text;
 use crate::land::LandOptions;
 use crate::ops::{
     self, AddRequest, DiffScope, JobNames, ListRequest, MergeRequest, NewJobOptions, RunRequest,
     Selection, TellRequest,
 };
+use crate::status;
 use crate::store::Project;
 use crate::ui::agenda::Agenda;
 use crate::ui::{self, UserMessage};
@@ -78,20 +74,11 @@ pub(super) fn diff(project: &Project, OneJob { id }: OneJob) -> Result<String> {
 
 pub(super) fn logs(project: &Project, OneJob { id }: OneJob) -> Result<String> {
     let job = ops::find(project, Some(&id))?;
-    let Some(mut log) = files::optional(File::open(ops::log_file(project, Some(&job))))? else {
+    let log = status::end_of_log(project, &job, 2 * truncate::LIMIT)?;
+    if log.is_empty() {
         return Ok("The log is empty: nothing has run yet.".to_owned());
-    };
-    let start = log
-        .metadata()?
-        .len()
-        .saturating_sub(truncate::LIMIT as u64 - 16);
-    log.seek(SeekFrom::Start(start))?;
-    let mark = if start > 0 {
-        "[The start is cut.]\n"
-    } else {
-        ""
-    };
-    Ok(mark.to_owned() + &truncate::truncate_stream(log)?)
+    }
+    Ok(truncate::truncate_start(&log))
 }
 
 pub(super) fn add(project: &Project, arguments: NewJob) -> Result<String> {

@@ -20,6 +20,14 @@ pub(super) fn truncate_text(words: &str) -> String {
     )
 }
 
+/// Like [`truncate_text`], but keeps the end.
+pub(super) fn truncate_start(words: &str) -> String {
+    if words.len() <= LIMIT {
+        return words.to_owned();
+    }
+    format!("[The start is cut.]\n{}", text::tail(words, LIMIT))
+}
+
 /// Returns the start of a stream as printable text, truncated to `LIMIT` bytes. The rest of the
 /// stream is read and discarded.
 pub(super) fn truncate_stream(mut stream: impl Read) -> Result<String> {

@@ -20,6 +20,37 @@ const TAIL_LIMIT: usize = 64 * KIB;
 /// A failure's finding quotes this much of the end of the output.
 const QUOTE_LIMIT: usize = 6 * KIB;
 
+/// Starts each line that git-agent itself writes in a log.
+const HEADING_MARK: &str = "== ";
+
+/// One heading of a log, with the lines under it.
+pub struct LogPart<'a> {
+    /// `None` for the lines before the first heading, as in the end of a log.
+    pub heading: Option<&'a str>,
+    pub lines: Vec<&'a str>,
+}
+
+impl<'a> LogPart<'a> {
+    pub fn all_in(log: &'a str) -> Vec<Self> {
+        let mut parts: Vec<Self> = Vec::new();
+        for line in log.lines() {
+            let heading = line.strip_prefix(HEADING_MARK);
+            match (heading, parts.last_mut()) {
+                (Some(_), _) => parts.push(Self {
+                    heading,
+                    lines: Vec::new(),
+                }),
+                (None, Some(part)) => part.lines.push(line),
+                (None, None) => parts.push(Self {
+                    heading,
+                    lines: vec![line],
+                }),
+            }
+        }
+        parts
+    }
+}
+
 /// Appends one stage's output to the worktree's log file.
 pub struct Log<'a> {
     context: &'a StageContext<'a>,
@@ -56,7 +87,7 @@ impl<'a> Log<'a> {
     pub fn heading(&mut self, words: &str) {
         self.flush_tail();
         let time = jiff::ZonedDateTime::now().strftime("%F %T").to_string();
-        self.write(format!("== {time} {words}").as_bytes());
+        self.write(format!("{HEADING_MARK}{time} {words}").as_bytes());
     }
 
     /// Records output of the stage, and now and then emits its last line as progress.

@@ -30,6 +30,7 @@ pub use self::caller::{Caller, require_unnested, require_user};
 pub use self::context::StageContext;
 pub use self::environment::unique_name;
 pub use self::launch::Completion;
+pub use self::log::LogPart;
 pub use self::outbox::{EVIDENCE, OUTBOX, OutboxContents, ReviewVerdict};
 pub use self::private_git::PrivateGit;
 pub use self::signing::sign_pending;

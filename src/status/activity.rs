@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::files;
 use crate::job::Job;
+use crate::stage::LogPart;
 use crate::store::{Activity, Project};
 use crate::text::{self, KIB};
 
@@ -60,16 +61,18 @@ pub fn end_of_log(project: &Project, job: &Job, limit: usize) -> Result<String> 
 }
 
 fn latest_line(log: &str) -> String {
-    let mut of_stage = log
-        .lines()
+    let parts = LogPart::all_in(log);
+    let mut newest_first = parts
+        .last()
+        .into_iter()
+        .flat_map(|part| &part.lines)
         .rev()
-        .take_while(|line| !line.starts_with("== "));
-    let call = of_stage.clone().find_map(|line| line.strip_prefix("> "));
-    text::title(
-        call.or(of_stage.find(|line| !line.trim().is_empty()))
-            .unwrap_or_default(),
-        200,
-    )
+        .copied();
+    let call = newest_first
+        .clone()
+        .find_map(|line| line.strip_prefix("> "));
+    let output = newest_first.find(|line| !line.trim().is_empty());
+    text::title(call.or(output).unwrap_or_default(), 200)
 }
 
 /// Returns the time and the cost of each of the job's activities, over all its runs.

@@ -12,7 +12,7 @@ use crate::error::{Result, refusal};
 use crate::git::Oid;
 use crate::job::{Job, JobId};
 use crate::ops::{self, Look};
-use crate::stage::EVIDENCE;
+use crate::stage::{EVIDENCE, LogPart};
 use crate::status::{self, ChangeSummary, SectionKind, Status};
 use crate::store::Project;
 use crate::text::{self, MIB};
@@ -162,13 +162,18 @@ pub(super) struct JobQuery {
 pub(super) fn render_log(project: &Project, query: JobQuery) -> Result<String> {
     let log = status::end_of_log(project, &project.store.require_any(&query.id)?, 4 * MIB)?;
     let mut parts = Vec::new();
-    for part in format!("\n{log}")
-        .split("\n== ")
-        .filter(|part| !part.trim().is_empty())
-    {
-        let lines: Vec<_> = part.lines().map(|line| text::head(line, 1000)).collect();
-        let left_out = lines.len().saturating_sub(1 + LOG_LINES);
-        parts.push(json!({ "heading": lines[0], "count": lines.len() - 1, "left_out": left_out, "text": lines[1 + left_out..].join("\n") }));
+    for LogPart { heading, lines } in LogPart::all_in(&log) {
+        let left_out = lines.len().saturating_sub(LOG_LINES);
+        let shown: Vec<_> = lines[left_out..]
+            .iter()
+            .map(|line| text::head(line, 1000))
+            .collect();
+        parts.push(json!({
+            "heading": text::head(heading.unwrap_or("Earlier output"), 1000),
+            "count": lines.len(),
+            "left_out": left_out,
+            "text": shown.join("\n"),
+        }));
     }
     templates::render(
         "log.html",
