@@ -1,8 +1,6 @@
 //! Loads the data that the board shows. It runs on a separate thread, so that key presses never
 //! wait for git.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::io::Read;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -126,23 +124,9 @@ impl Feed {
         self.next_refresh = Instant::now() + MIN_REFRESH_INTERVAL.max(started.elapsed() * 10);
     }
 
-    /// Returns the statuses of the live jobs, followed by the most recently finished jobs. If
-    /// several jobs have had the same id, only the latest is included.
     fn load_statuses(&mut self) -> Result<Vec<Status>> {
         self.project = ops::reopen(&self.project)?;
-        let store = &self.project.store;
-        let mut jobs = store.all_live()?.jobs;
-        let most = jobs.len() + FINISHED_JOBS_SHOWN;
-        let mut finished = store.all_finished()?.jobs;
-        finished.sort_by_key(|job| Reverse(job.end.as_ref().map(|end| end.at)));
-        let mut seen: HashSet<_> = store.live_ids()?.into_iter().collect();
-        for job in finished {
-            let is_latest = seen.insert(job.id.clone());
-            if is_latest && jobs.len() < most {
-                jobs.push(job);
-            }
-        }
-        Ok(status::read_all(&self.project, jobs))
+        ops::list_with_recent(&self.project, FINISHED_JOBS_SHOWN)
     }
 
     fn refresh_pane(&self) {

@@ -1,13 +1,13 @@
 //! Messages and questions for the commands that are too simple to need a file of their own here.
 
-use std::path::{Path, PathBuf};
-
 use super::ask::{YesNo, ask};
 use super::output::{hint, human_size, suggest};
 use super::{UserMessage, count, jobs};
 use crate::config::{FILE, SensitiveSettings};
 use crate::job::JobId;
-use crate::ops::{Collected, Dropped, FollowUpDelivery, GcRequest, Restored, RunOutcome, Stopped};
+use crate::ops::{
+    Collected, Dropped, FollowUpDelivery, GcRequest, Installed, Restored, RunOutcome, Stopped,
+};
 use crate::status::Status;
 use crate::store::Project;
 use crate::text;
@@ -152,13 +152,17 @@ pub fn ask_for_trust(untrusted: &SensitiveSettings) -> bool {
     ask(&format!("{untrusted}\nTrust them?"), YesNo::No) == YesNo::Yes
 }
 
-pub fn installed(pages: usize, man: &Path, scripts: &[PathBuf], zsh_functions: &Path) {
-    let pages = count(pages, "man page");
-    UserMessage::result(format!("Installed {pages} in {}", man.display())).print();
-    for script in scripts {
+pub fn installed(installed: &Installed) {
+    let pages = count(installed.page_count, "man page");
+    UserMessage::result(format!(
+        "Installed {pages} in {}",
+        installed.man_folder.display()
+    ))
+    .print();
+    for script in &installed.scripts {
         UserMessage::result(format!("Installed {}", script.display())).print();
     }
-    let dir = text::shell_quoted_path(zsh_functions);
+    let dir = text::shell_quoted_path(&installed.zsh_functions);
     suggest(&format!(
         "for zsh, put this before 'compinit' in ~/.zshrc: fpath=({dir} $fpath)"
     ));
