@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
-use super::{CheckRecord, CommentOrigin, closing_only};
+use super::{CheckRecord, CommentOrigin, JobKey, closing_only};
 use crate::agents::REFUSALS_LIMIT;
 use crate::error::Result;
 use crate::git::Oid;
@@ -43,6 +43,8 @@ pub struct Brief {
     pub parent_inbox_read: usize,
     /// The task of the plan from which the job was created.
     pub goal: Option<String>,
+    /// The job that wrote that plan.
+    pub planner: Option<JobKey>,
     /// The latest content of `plan.toml`, written by the job's agent or by a person.
     pub plan: Option<String>,
     /// The code agent's summary of its work, or else its last message.

@@ -69,6 +69,7 @@ pub fn job_template_of(project: &Project, planner: &Job) -> Result<JobTemplate> 
     }
     let brief = Brief {
         goal: Some(goal.join("\n\n")),
+        planner: Some(planner.key()),
         checks: planner.brief.checks.clone(),
         ..Brief::default()
     };

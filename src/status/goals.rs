@@ -35,15 +35,7 @@ impl Goal {
             .flat_map(|plan| &plan.jobs)
         {
             // A later job may have taken the same id.
-            let task = planner.brief.task.as_deref().unwrap_or_default();
-            let is_its_own = |job: &Job| {
-                job.created >= planner.created
-                    && job
-                        .brief
-                        .goal
-                        .as_ref()
-                        .is_some_and(|goal| goal.starts_with(task))
-            };
+            let is_its_own = |job: &Job| job.brief.planner == Some(planner.key());
             jobs.extend(
                 project
                     .store
@@ -67,7 +59,7 @@ impl Goal {
     /// Returns the goals that any of the `live` jobs is part of.
     pub fn of_live_jobs(project: &Project, live: &[Status]) -> Result<Vec<Self>> {
         let mut goals = Vec::new();
-        if live.iter().any(|status| status.job.brief.goal.is_some()) {
+        if live.iter().any(|status| status.job.brief.planner.is_some()) {
             for planner in project.store.all_finished()?.jobs {
                 let goal = Self::of(project, &planner)?;
                 goals.extend(
