@@ -91,6 +91,9 @@ pub struct FollowUp {
     pub text: String,
     #[serde(default)]
     pub state: FollowUpState,
+    /// For a comment, what its author wrote. `text` also has the place and the context for the agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
     /// The file that the text is about, if it is a comment on a line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
@@ -237,24 +240,12 @@ impl FollowUp {
         }
     }
 
-    /// Returns a comment on a line without the place and the excerpt that come before its words.
-    pub fn words(&self) -> &str {
-        let preamble = match (&self.file, &self.origin) {
-            (_, Some(_)) => 1,
-            (Some(_), None) => 2,
-            (None, None) => 0,
-        };
-        self.text
-            .splitn(preamble + 1, "\n\n")
-            .last()
-            .unwrap_or_default()
-    }
-
     pub fn new(text: String) -> Self {
         Self {
             question: None,
             text,
             state: FollowUpState::Open,
+            comment: None,
             file: None,
             line: None,
             line_text: None,

@@ -111,6 +111,7 @@ pub(super) fn comment(path: &Path, content: &str, line: usize, text: &str) -> Fo
         }
     }
     FollowUp {
+        comment: Some(text.to_owned()),
         file: Some(path.display().to_string()),
         line: Some(line),
         line_text: content

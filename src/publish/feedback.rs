@@ -88,11 +88,13 @@ impl Feedback {
             origin,
             file,
             line,
+            body,
             text,
         } in self.comments
         {
             ids.push(origin.id.clone());
             job.brief.follow_ups.push(FollowUp {
+                comment: Some(scanner.redact(&body)),
                 file,
                 line,
                 origin: Some(origin),

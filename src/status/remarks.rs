@@ -77,20 +77,20 @@ pub fn remarks(status: &Status) -> Vec<Remark> {
     remarks
 }
 
-fn of_comment(comment: &FollowUp) -> Option<Remark> {
-    let author = comment
+fn of_comment(follow_up: &FollowUp) -> Option<Remark> {
+    let author = follow_up
         .origin
         .as_ref()
         .map_or("you", |origin| &origin.author);
     Some(Remark {
-        file: comment.file.clone()?,
-        line: comment.line,
-        line_text: comment.line_text.clone(),
-        source: match comment.state {
+        file: follow_up.file.clone()?,
+        line: follow_up.line,
+        line_text: follow_up.line_text.clone(),
+        source: match follow_up.state {
             FollowUpState::Open => format!("{author}, still open"),
             FollowUpState::Done => author.to_owned(),
         },
-        text: comment.words().to_owned(),
-        reply: comment.reply.clone(),
+        text: follow_up.comment.clone()?,
+        reply: follow_up.reply.clone(),
     })
 }

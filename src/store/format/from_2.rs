@@ -136,17 +136,20 @@ pub(super) fn upgrade_inbox_entry(entry: &mut Value) {
     }
 }
 
-/// In format 2, a comment's file was only in the first line of its text, `At <path>:<line>:`.
+/// In format 2, a comment on a line was only its text: `At <path>:<line>:`, an excerpt and the
+/// user's words, with an empty line between them.
 fn upgrade_follow_up(follow_up: &mut Value) {
-    let text = follow_up["text"].as_str().unwrap_or_default();
+    let text = follow_up["text"].as_str().unwrap_or_default().to_owned();
     let first_line = text.lines().next().unwrap_or_default();
     if let Some(place) = first_line
         .strip_prefix("At ")
         .and_then(|rest| rest.strip_suffix(':'))
         && let Some((path, line)) = place.rsplit_once(':')
-        && line.parse::<usize>().is_ok()
+        && let Ok(line) = line.parse::<usize>()
     {
         follow_up["file"] = json!(path);
+        follow_up["line"] = json!(line);
+        follow_up["comment"] = json!(text.splitn(3, "\n\n").last());
     }
 }
 
