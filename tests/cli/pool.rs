@@ -275,6 +275,24 @@ fn what_setup_builds_from_the_source_is_built_again_for_each_commit() {
 }
 
 #[test]
+fn source_that_setup_installs_as_a_package_is_installed_again_for_each_commit() {
+    let copied = "cp main.js $P/main.js";
+    let compiled = r#"rev main.js > $P/main.js; echo "{\"dir_info\": {}}" > $P/direct_url.json"#;
+    for install in [copied, compiled] {
+        let s = Sandbox::new();
+        s.commit("seq 100 > main.js");
+        s.sh(&format!(
+            "git config agent.setup 'P=node_modules/main; mkdir -p $P; {install}'"
+        ));
+        s.check("! grep -q XXX node_modules/main/main.js");
+        s.sh("git config agent.rounds 1");
+        s.coded(0, "good", "echo fine >> main.js");
+        s.coded(1, "bad", "echo XXX >> main.js");
+        assert_eq!(s.state("bad"), "blocked: checks", "{install}");
+    }
+}
+
+#[test]
 fn packages_included_files_and_fetched_settings_are_no_reason_to_set_up_again() {
     let s = Sandbox::new();
     s.sh("mkdir build; echo 1 > build/tool.js; echo build/ | tee .worktreeinclude >> .git/info/exclude
