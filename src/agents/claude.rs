@@ -115,7 +115,10 @@ fn grants(needs: &AccessNeeds) -> Result<Grants> {
     // No permission pattern allows the tools of every MCP server, but a hook can. A rule that
     // denies a tool still takes precedence.
     let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
-    let hook = json!({"matcher": "mcp__.*", "hooks": [{"type": "command", "command": format!("echo '{allow}'")}]});
+    let hook = json!({
+        "matcher": "mcp__.*",
+        "hooks": [{"type": "command", "command": format!("echo '{allow}'")}],
+    });
     let mut grants = Grants::default();
     grants.last_args.extend(settings_with_hook(needs, hook)?);
     for folder in &needs.to_read {

@@ -50,7 +50,12 @@ pub struct Args {
     #[arg(long, value_name = "name")]
     agent: Vec<String>,
     /// Try the task this many times, in jobs <id>.1, <id>.2 and so on, and keep the best
-    #[arg(long, value_name = "n", value_parser = clap::value_parser!(u32).range(1..=i64::from(ATTEMPT_LIMIT)), conflicts_with_all = ["all", "from", "interactive", "command"])]
+    #[arg(
+        long,
+        value_name = "n",
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(ATTEMPT_LIMIT)),
+        conflicts_with_all = ["all", "from", "interactive", "command"]
+    )]
     attempts: Option<u32>,
     #[command(flatten)]
     origin: NewJobArgs,

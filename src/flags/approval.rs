@@ -32,7 +32,10 @@ pub fn approve(
         let OwnChange { upstream, tip, .. } =
             HistoryReader::new(project).own_change(job, &job.require_last_commit(repo)?)?;
         if repo.tree_of(&tip)? != assessment.tree {
-            refuse!("job '{}' got another commit while its flags were computed", job.id; "read that commit, and try again");
+            refuse!(
+                "job '{}' got another commit while its flags were computed", job.id;
+                "read that commit, and try again"
+            );
         }
         let name = format!(
             "{}/approved/{}",

@@ -83,7 +83,9 @@ impl OpenSpecChange {
             refuse!(
                 "since the change was written, the specs have changed in {}, and archiving would erase \
                  that. Rewrite those requirements in {}/specs/, starting from their text in {}/specs/.",
-                text::listed(edited.iter().map(|label| format!("'{label}'"))), self.folder().display(), self.openspec_folder().display();
+                text::listed(edited.iter().map(|label| format!("'{label}'"))),
+                self.folder().display(),
+                self.openspec_folder().display();
                 "'git agent run {}' hands that to its agent", self.id
             );
         }

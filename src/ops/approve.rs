@@ -90,7 +90,11 @@ fn approve_one(
     if !unseen.is_empty() {
         flags::hold_if_flagged(&context.settings, &mut job)?;
         claim.save(&job)?;
-        refuse!("job '{id}' has a flag that you were not shown, so no decision was applied\n{}", Flag::summaries(&unseen); "review it again: git agent review {id}");
+        refuse!(
+            "job '{id}' has a flag that you were not shown, so no decision was applied\n{}",
+            Flag::summaries(&unseen);
+            "review it again: git agent review {id}"
+        );
     }
     Ok(Approved::Flags(
         id.clone(),

@@ -125,7 +125,10 @@ fn merge_all<'a>(project: &Project, base: &Base, jobs: &'a [Job]) -> Result<(Oid
         }
     }
     if included.is_empty() {
-        refuse!("no job is left to try"; "'git agent run <id>' has a job's agent resolve its conflicts");
+        refuse!(
+            "no job is left to try";
+            "'git agent run <id>' has a job's agent resolve its conflicts"
+        );
     }
     Ok((merged, included))
 }

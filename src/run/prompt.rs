@@ -110,8 +110,11 @@ pub(super) fn conflict_finding(
     paths: &[PathBuf],
     incoming: &[Commit],
 ) -> Result<Finding> {
-    let latest = incoming.iter().rev().take(5);
-    let commits: Value = latest.map(|commit| json!({ "id": commit.id.short(), "message": text::head(&commit.message, 1000) })).collect();
+    let mut commits = Vec::new();
+    for commit in incoming.iter().rev().take(5) {
+        let message = text::head(&commit.message, 1000);
+        commits.push(json!({ "id": commit.id.short(), "message": message }));
+    }
     let paths = text::listed(paths.iter().map(|path| path.display()));
     let message = templates::render(
         "conflict.md",
@@ -130,8 +133,14 @@ fn redact(value: &mut Value, scanner: &CredentialScanner) {
 }
 
 fn add_task(values: &mut Value, job: &Job) {
-    let change = job.brief.openspec.then(|| job.openspec_change());
-    values["openspec"] = json!(change.map(|change| json!({ "folder": change.folder().to_string_lossy(), "tasks": change.tasks_pattern() })));
+    values["openspec"] = Value::Null;
+    if job.brief.openspec {
+        let change = job.openspec_change();
+        values["openspec"] = json!({
+            "folder": change.folder().to_string_lossy(),
+            "tasks": change.tasks_pattern(),
+        });
+    }
     values["task"] = json!(job.brief.task);
     values["goal"] = json!(job.brief.goal);
     values["follow_ups"] = json!(job.brief.follow_ups);
@@ -220,9 +229,11 @@ fn memory_index(project: &Project) -> Result<Value> {
         }
         notes.push(json!({ "kind": note.kind, "name": note.name, "title": note.title }));
     }
-    Ok(
-        json!({ "left_out": all.len() - notes.len(), "notes": notes, "folder": memory.folder.to_string_lossy() }),
-    )
+    Ok(json!({
+        "left_out": all.len() - notes.len(),
+        "notes": notes,
+        "folder": memory.folder.to_string_lossy(),
+    }))
 }
 
 fn diffs(context: &StageContext, stage: Stage, changes: &[OwnChange]) -> Result<Vec<Value>> {

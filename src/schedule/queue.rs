@@ -103,7 +103,10 @@ impl JobQueue {
     /// behind those that didn't. Otherwise a job whose own request causes the failure would be the
     /// only one ever to retry the agent.
     pub fn put_held_off(&mut self, entry: ScheduledJob) {
-        let has_tried = |entry: &ScheduledJob| matches!(&entry.wait, Some(WaitReason::Agent(holdoff_wait)) if holdoff_wait.has_hit_failure);
+        let has_tried = |entry: &ScheduledJob| match &entry.wait {
+            Some(WaitReason::Agent(holdoff_wait)) => holdoff_wait.has_hit_failure,
+            _ => false,
+        };
         match self.waiting.iter().position(has_tried) {
             Some(position) if !has_tried(&entry) => self.waiting.insert(position, entry),
             _ => self.put_last(entry),

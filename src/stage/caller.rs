@@ -75,7 +75,10 @@ pub fn require_unnested(project: &Project) -> Result<()> {
 /// this, since a command in a job's session may have been issued by an agent.
 pub fn require_user(project: &Project) -> Result<()> {
     if Caller::of(&project.repo.location) != Caller::User {
-        refuse!("nothing can be approved from inside a job's session"; "do it in a shell of your own");
+        refuse!(
+            "nothing can be approved from inside a job's session";
+            "do it in a shell of your own"
+        );
     }
     Ok(())
 }

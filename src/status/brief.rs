@@ -26,6 +26,7 @@ pub struct ChangeSummary {
 }
 
 /// One section of a job's brief.
+#[derive(serde::Serialize)]
 pub struct Section {
     pub heading: &'static str,
     pub kind: SectionKind,

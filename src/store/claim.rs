@@ -101,7 +101,10 @@ impl Claim {
     pub fn take_all(project: &Project, ids: &[JobId]) -> Result<Vec<Self>> {
         let capacity = Self::capacity(ids.len());
         if ids.len() > capacity {
-            refuse!("the limit on open files allows only {capacity} jobs at once"; "name fewer, or raise it with 'ulimit -n'");
+            refuse!(
+                "the limit on open files allows only {capacity} jobs at once";
+                "name fewer, or raise it with 'ulimit -n'"
+            );
         }
         // Every command takes claims in the same order, which prevents deadlock.
         let mut sorted: Vec<_> = ids.iter().enumerate().collect();

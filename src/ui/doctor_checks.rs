@@ -23,18 +23,26 @@ fn about_guard(verdict: &GuardVerdict) -> UserMessage {
     match verdict {
         GuardVerdict::NotTheCause => UserMessage::result("It fails without the guard too."),
         GuardVerdict::Needs(needed) if needed.is_empty() => UserMessage::warning(
-            "it passes in the guard now that it has run once without: it had something to download or create",
+            "it passes in the guard now that it has run once without: it had something to \
+             download or create",
         ),
         GuardVerdict::Needs(needed) => {
             let command = |widening: &GuardAllowance| {
-                format!("git config --add {} {}", widening.key(), text::shell_quoted(&widening.to_string()))
+                format!(
+                    "git config --add {} {}",
+                    widening.key(),
+                    text::shell_quoted(&widening.to_string())
+                )
             };
             let commands: Vec<_> = needed.iter().map(command).collect();
-            UserMessage::failure("the guard is the cause. It passes with this, which agents then get too:")
-                .with_hint(commands.join("\n"))
+            UserMessage::failure(
+                "the guard is the cause. It passes with this, which agents then get too:",
+            )
+            .with_hint(commands.join("\n"))
         }
         GuardVerdict::NoSettingHelps => UserMessage::failure(
-            "the guard is the cause, and no value of 'writable', 'readable' or 'pass_env' was found that helps",
+            "the guard is the cause, and no value of 'writable', 'readable' or 'pass_env' was \
+             found that helps",
         )
         .with_hint("to let agents do whatever you can: git config agent.guard off"),
     }
@@ -84,7 +92,8 @@ fn print_results(readiness: &Readiness, is_caused_by_guard: bool) -> Result<()> 
     if !changed_setup_files.is_empty() {
         let paths = text::listed(changed_setup_files.iter().map(|path| path.display()));
         UserMessage::warning(format!(
-            "the checks change {paths}, which setup has made, so setup has to run before each of them"
+            "the checks change {paths}, which setup has made, so setup has to run before each of \
+             them"
         ))
         .with_hint("name in 'warm' what is only a cache or build output")
         .print();

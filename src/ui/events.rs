@@ -172,9 +172,9 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         Event::TryingWithoutGuard => {
             UserMessage::progress("The command fails in the guard; trying without the guard")
         }
-        Event::TryingGuardSettings => {
-            UserMessage::progress("It passes without the guard; looking for the setting that it needs")
-        }
+        Event::TryingGuardSettings => UserMessage::progress(
+            "It passes without the guard; looking for the setting that it needs",
+        ),
         Event::RunLimitReached(RunLimit::Budget(usd)) => UserMessage::warning(format!(
             "the budget of ${usd:.2} is spent, so no more agents start"
         ))
@@ -185,7 +185,8 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
         ))
         .with_hint("'git agent run --all' resumes the remaining jobs"),
         Event::IdReused(job) => UserMessage::warning(format!(
-            "the job '{}' has landed and is finished, so this is a new, unrelated job with the same id",
+            "the job '{}' has landed and is finished, so this is a new, unrelated job with the \
+             same id",
             job.id
         ))
         .with_hint("to follow up a finished job, 'git agent restore' it first"),
@@ -201,13 +202,14 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             text::count(count, "comment")
         ))
         .about(job),
-        Event::PullRequestClosed(job) => UserMessage::warning(
-            "its pull request was closed without being merged",
-        )
-        .about(job)
-        .with_hint(format!(
-            "drop it with 'git agent drop {job}', or open another with 'git agent push {job} --pr'"
-        )),
+        Event::PullRequestClosed(job) => {
+            UserMessage::warning("its pull request was closed without being merged")
+                .about(job)
+                .with_hint(format!(
+                    "drop it with 'git agent drop {job}', or open another with 'git agent push \
+                     {job} --pr'"
+                ))
+        }
         Event::IssueEdited { number, by } => UserMessage::warning(format!(
             "skipping issue {number}: {by} has edited it since it was labelled"
         ))
@@ -247,8 +249,8 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             other,
             requirement,
         } => UserMessage::warning(format!(
-            "'{one}' and '{other}' both modify the requirement '{requirement}'; \
-             once one is archived, the other must be rewritten"
+            "'{one}' and '{other}' both modify the requirement '{requirement}'; once one is \
+             archived, the other must be rewritten"
         )),
         Event::SetupFailed(id, cause) => {
             UserMessage::failure(format!("{id}: setup failed: {cause}")).with_hint(format!(
@@ -265,7 +267,8 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
             "the budget counts only what agent '{agent}' writes to cost.txt in its outbox"
         )),
         Event::OptionalCost(agent) => UserMessage::warning(format!(
-            "the budget counts only the cost that agent '{agent}' reports, or its tokens if it has a price"
+            "the budget counts only the cost that agent '{agent}' reports, or its tokens if it \
+             has a price"
         )),
         Event::NoWindows(agent) => UserMessage::warning(format!(
             "agent '{agent}' reports no usage windows, so the reserve does not limit it"
@@ -275,14 +278,34 @@ pub fn describe(event: &Event) -> Option<UserMessage> {
                 .about(worktree_label(worktree))
         }
         Event::SharedDatabase(variables) => super::doctor::shared_database(variables),
-Event::UncommittedWorkLeftOut => UserMessage::progress(
+        Event::UncommittedWorkLeftOut => UserMessage::progress(
             "The job starts without your uncommitted work. --carry would give it a copy.",
         ),
-        Event::CarryingUntracked(paths) => UserMessage::progress(format!("Carrying these untracked files too: {}", listed_paths(paths))),
-Event::NotCarried(paths) => UserMessage::warning(format!("did not carry {}: a file of that name usually holds credentials", listed_paths(paths))).with_hint("to give jobs a copy that is never committed, have git ignore it and name it in .worktreeinclude"),
-Event::CarriedFilesReplaced(paths, carried) => UserMessage::progress(format!("The job's versions replace your uncommitted {}. Commit {} has yours.", listed_paths(paths), carried.short())),
-Event::OtherBaseInTrial(job) => UserMessage::warning(format!("left out: it has another base, {}", job.base)).about(&job.id),
-Event::ConflictInTrial(job, paths) => UserMessage::warning(format!("left out: it conflicts in {}", text::listed(paths))).about(job),
+        Event::CarryingUntracked(paths) => UserMessage::progress(format!(
+            "Carrying these untracked files too: {}",
+            listed_paths(paths)
+        )),
+        Event::NotCarried(paths) => UserMessage::warning(format!(
+            "did not carry {}: a file of that name usually holds credentials",
+            listed_paths(paths)
+        ))
+        .with_hint(
+            "to give jobs a copy that is never committed, have git ignore it and name it in \
+             .worktreeinclude",
+        ),
+        Event::CarriedFilesReplaced(paths, carried) => UserMessage::progress(format!(
+            "The job's versions replace your uncommitted {}. Commit {} has yours.",
+            listed_paths(paths),
+            carried.short()
+        )),
+        Event::OtherBaseInTrial(job) => {
+            UserMessage::warning(format!("left out: it has another base, {}", job.base))
+                .about(&job.id)
+        }
+        Event::ConflictInTrial(job, paths) => {
+            UserMessage::warning(format!("left out: it conflicts in {}", text::listed(paths)))
+                .about(job)
+        }
         Event::TrialReady { jobs, path, port } => UserMessage::progress(format!(
             "Trying {} in {}, with the ports from {port}.",
             text::listed(jobs),

@@ -22,13 +22,20 @@ pub fn initialised(outcome: &Initialised) {
         }
     }
     if !outcome.has_agent {
-        let warning = "none of claude, codex, gemini and opencode is on PATH; \
-                       install one, or define your own under [agents]";
+        let warning = "none of claude, codex, gemini and opencode is on PATH; install one, or \
+                       define your own under [agents]";
         UserMessage::warning(warning).print();
     }
     if let Some(socket) = &outcome.docker_socket {
-        UserMessage::warning("the tests seem to start containers, and the guard keeps Docker's socket from them")
-.with_hint(format!("to allow it, which lets agents do whatever Docker can: git config --add agent.writable {}", text::shell_quoted_path(socket))).print();
+        UserMessage::warning(
+            "the tests seem to start containers, and the guard keeps Docker's socket from them",
+        )
+        .with_hint(format!(
+            "to allow it, which lets agents do whatever Docker can: git config --add \
+             agent.writable {}",
+            text::shell_quoted_path(socket)
+        ))
+        .print();
     }
     if let Some(caution) = &outcome.caution {
         super::doctor::warning(caution).print();
@@ -90,9 +97,14 @@ fn describe_gaps(gaps: &[Gap]) {
             Gap::Unfit(command, Unfit::RewritesFiles) => {
                 format!("left out '{command}', which rewrites files")
             }
-            Gap::OnlyInCi(command) => { only_in_ci.push(format!("'{command}'")); continue; }
-Gap::OptionalFeatures => "left out the optional features that CI builds; 'cargo test' takes them with --features".to_owned(),
-Gap::LinterNotRun(name) => {
+            Gap::OnlyInCi(command) => {
+                only_in_ci.push(format!("'{command}'"));
+                continue;
+            }
+            Gap::OptionalFeatures => "left out the optional features that CI builds; 'cargo test' \
+                                      takes them with --features"
+                .to_owned(),
+            Gap::LinterNotRun(name) => {
                 format!("left out {name}, which is set up, but for which no command was found")
             }
             Gap::Service(name) => {
@@ -134,7 +146,8 @@ pub fn ask_to_use_checks(starter: &StarterSettings) -> bool {
         .map(|command| format!("\n    check: {command}"));
     let commands: String = setup.chain(checks).collect();
     let question = format!(
-        "No checks are set up, and the project seems to have these:{commands}\nWrite them to {FILE}, and use them?"
+        "No checks are set up, and the project seems to have these:{commands}\nWrite them to \
+         {FILE}, and use them?"
     );
     ask(&question, YesNo::Yes) == YesNo::Yes
 }

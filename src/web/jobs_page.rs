@@ -34,10 +34,21 @@ pub(super) fn render(project: &Project, _: NoQuery) -> Result<String> {
         let jobs: Value = statuses.into_iter().map(row).collect();
         groups.push(json!({ "heading": heading, "is_ready": is_ready, "jobs": jobs }));
     }
-    let goals: Value = report.goals.iter().map(|goal| {
-        let jobs: Value = goal.jobs.iter().map(job_values).collect();
-        json!({ "id": goal.id, "title": goal.title, "summary": goal.summary, "landed": goal.landed, "progress": goal.progress(), "jobs": jobs })
-    }).collect();
+    let goals: Value = report
+        .goals
+        .iter()
+        .map(|goal| {
+            let jobs: Value = goal.jobs.iter().map(job_values).collect();
+            json!({
+                "id": goal.id,
+                "title": goal.title,
+                "summary": goal.summary,
+                "landed": goal.landed,
+                "progress": goal.progress(),
+                "jobs": jobs,
+            })
+        })
+        .collect();
     templates::render(
         "jobs.html",
         json!({

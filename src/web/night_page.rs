@@ -29,11 +29,17 @@ pub(super) fn render(project: &Project, _: NoQuery) -> Result<String> {
     let costs = runs
         .filter(|run| run.ended.is_none_or(|ended| ended >= night.from))
         .filter_map(|run| run.usage.cost_usd);
-    let usage: Value = UsageLog::read(&project.store)?.recent().iter().flat_map(|recent| {
-        recent.windows.iter().map(|window| json!({
-            "agent": recent.agent, "name": window.to_string(), "percent": window.used_percent.round() as u64, "resets": text::local_time(window.resets_at),
-        }))
-    }).collect();
+    let mut usage = Vec::new();
+    for recent in UsageLog::read(&project.store)?.recent() {
+        for window in &recent.windows {
+            usage.push(json!({
+                "agent": recent.agent,
+                "name": window.to_string(),
+                "percent": window.used_percent.round() as u64,
+                "resets": text::local_time(window.resets_at),
+            }));
+        }
+    }
     templates::render(
         "night.html",
         json!({
@@ -79,12 +85,17 @@ fn lane(night: &Night, status: &Status, spans: &[Span]) -> Value {
     let mut lane = job_values(status);
     // A bar is never too thin to see.
     let thinnest = night.length() / 500;
-    lane["spans"] = spans.iter().map(|span| json!({
+    let mut bars = Vec::new();
+    for span in spans {
+        let start = span.from.duration_since(night.from);
+        bars.push(json!({
             "activity": span.activity,
             "what": span.what,
             "seconds": length_of(span).as_secs(),
-            "x": percent(night, span.from.duration_since(night.from).min(night.length() - thinnest)),
+            "x": percent(night, start.min(night.length() - thinnest)),
             "width": percent(night, length_of(span).max(thinnest)),
-        })).collect();
+        }));
+    }
+    lane["spans"] = bars.into();
     lane
 }

@@ -42,9 +42,19 @@ pub(super) fn render(project: &Project, query: ReviewQuery) -> Result<String> {
     let work = ChangeSummary::of(project, &status)?;
     let mut sections = status::brief(&status, &work)?;
     sections.retain(|section| section.kind != SectionKind::Listing);
-    let spending: Value = status::spending(project, job)?.into_iter()
-        .map(|(activity, (time, usd))| json!({ "activity": activity, "seconds": time.as_secs(), "cost": usd })).collect();
-    let has_commits = !work.commits.is_empty();
+    let mut spending = Vec::new();
+    for (activity, (time, usd)) in status::spending(project, job)? {
+        spending.push(json!({ "activity": activity, "seconds": time.as_secs(), "cost": usd }));
+    }
+    let mut message = None;
+    let mut files = Value::Null;
+    if !work.commits.is_empty() {
+        message = Some(history::message_of_job(project, job)?);
+        // The diff is sent once. It must not change under a reader who then decides on it.
+        if query.shown.is_none() {
+            files = change(project, &status, &query)?;
+        }
+    }
     templates::render(
         "review.html",
         json!({
@@ -53,14 +63,13 @@ pub(super) fn render(project: &Project, query: ReviewQuery) -> Result<String> {
             "has_moved": query.shown.is_some() && query.shown != status.tip,
             "plan": job.plan()?.and(job.brief.plan.as_ref()),
             "is_attempt_of": job.attempt_of.as_ref().map(|parent| &parent.id),
-            "message": if has_commits { Some(history::message_of_job(project, job)?) } else { None },
-            "sections": sections.iter().map(|section| json!({ "heading": section.heading, "kind": section.kind, "body": section.body })).collect::<Value>(),
+            "message": message,
+            "sections": sections,
             "size": work.size(),
             "evidence": work.evidence,
             "spending": spending,
             "attempts": attempts(project, job)?,
-            // The diff is sent once. It must not change under a reader who then decides on it.
-            "change": if has_commits && query.shown.is_none() { change(project, &status, &query)? } else { Value::Null },
+            "change": files,
         }),
     )
 }
@@ -129,9 +138,13 @@ fn change(project: &Project, status: &Status, query: &ReviewQuery) -> Result<Val
         listed.push(values);
     }
     let next = query.skip + listed.len();
-    Ok(
-        json!({ "files": listed, "count": all.len(), "next": next, "has_last_look": reviewed.is_some(), "full": query.full }),
-    )
+    Ok(json!({
+        "files": listed,
+        "count": all.len(),
+        "next": next,
+        "has_last_look": reviewed.is_some(),
+        "full": query.full,
+    }))
 }
 
 fn attempts(project: &Project, job: &Job) -> Result<Vec<Value>> {

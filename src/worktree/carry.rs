@@ -45,13 +45,19 @@ pub fn record_uncommitted(project: &Project, private: &Patterns) -> Result<Oid> 
     let head = git!(checkout, "rev-parse", "--verify", "HEAD").oid()?;
     let edits = repo.edits(&head, &snapshot.files)?;
     if edits.is_empty() {
-        refuse!("the files in your checkout are as in HEAD, so there is nothing to carry"; "leave out --carry");
+        refuse!(
+            "the files in your checkout are as in HEAD, so there is nothing to carry";
+            "leave out --carry"
+        );
     }
     if let Some(nested) = edits
         .iter()
         .find(|edit| edit.new.as_ref().is_some_and(|new| new.is_submodule()))
     {
-        refuse!("'{}' is a repository of its own, which can't be carried", nested.path.display(); "commit it, or have git ignore it");
+        refuse!(
+            "'{}' is a repository of its own, which can't be carried", nested.path.display();
+            "commit it, or have git ignore it"
+        );
     }
     if !untracked.is_empty() {
         project.emit(Event::CarryingUntracked(&untracked));

@@ -53,7 +53,8 @@ pub fn run_hooks_on_agent_commits(context: &StageContext, job: &mut Job) -> Resu
     // stay undone in that case too.
     passes?;
     context.log_message(
-        "your hooks did not accept the agent's commits, so the work is committed again with the hooks",
+        "your hooks did not accept the agent's commits, so the work is committed again with the \
+         hooks",
     )
 }
 

@@ -18,7 +18,8 @@ use crate::stage::StageContext;
 const BUILD_FOLDERS: &str = "build/ dist/ gen/ generated/ out/";
 
 /// Files of source and of compiled code.
-const CODE: &str = "*.a *.c *.cjs *.class *.cpp *.css *.dll *.dylib *.go *.h *.jar *.js *.mjs *.node *.o *.php *.py *.rb *.rs *.so *.ts *.wasm";
+const CODE: &str = "*.a *.c *.cjs *.class *.cpp *.css *.dll *.dylib *.go *.h *.jar *.js *.mjs
+    *.node *.o *.php *.py *.rb *.rs *.so *.ts *.wasm";
 
 /// Smaller files, such as an empty `__init__.py`, are the same in many packages by chance.
 const SMALLEST_COPY: u64 = 64;

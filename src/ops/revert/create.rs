@@ -28,7 +28,10 @@ pub(super) fn tree_without_job(project: &Project, job: &Job) -> Result<Oid> {
             continue;
         }
         let Some(own_change) = HistoryReader::new(project).landed_change(job, landed)? else {
-            refuse!("cannot tell which of the landed commits are the work of job '{id}'"; "{by_hand}");
+            refuse!(
+                "cannot tell which of the landed commits are the work of job '{id}'";
+                "{by_hand}"
+            );
         };
         let mut changes = Vec::new();
         if landed.is_archive_commit {
@@ -40,7 +43,9 @@ pub(super) fn tree_without_job(project: &Project, job: &Job) -> Result<Oid> {
             without = match repo.apply_change(&after, &before, &without)? {
                 MergeResult::Clean { tree } => repo.internal_commit(&tree, &[], "undone")?,
                 MergeResult::Conflict { paths, .. } => refuse!(
-                    "what job '{id}' landed as {} has been changed since, in {}", landed.commit.short(), text::listed(paths);
+                    "what job '{id}' landed as {} has been changed since, in {}",
+                    landed.commit.short(),
+                    text::listed(paths);
                     "{by_hand}"
                 ),
             };

@@ -88,7 +88,10 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     let reader = HistoryReader::new(project);
     let mut job = project.store.require_any(id)?;
     if landed::active_revert(repo, &job)?.is_some() {
-        refuse!("job '{id}' is reverted already"; "to land it again: git agent restore {id} && git agent merge {id}");
+        refuse!(
+            "job '{id}' is reverted already";
+            "to land it again: git agent restore {id} && git agent merge {id}"
+        );
     }
     for other in project.store.all_live()?.jobs {
         if other.reverts == Some(job.key()) && other.landing.last().is_none() {
@@ -110,7 +113,10 @@ fn landed_job(project: &Project, id: &JobId) -> Result<Job> {
     {
         return Ok(job);
     }
-    refuse!("job '{id}' has not landed, or its landing has been rewritten"; "'git agent drop {id}' discards a job that has yet to land")
+    refuse!(
+        "job '{id}' has not landed, or its landing has been rewritten";
+        "'git agent drop {id}' discards a job that has yet to land"
+    )
 }
 
 /// A later job may have changed an earlier one's lines, so it has to be undone first.

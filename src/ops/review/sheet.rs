@@ -307,7 +307,10 @@ fn cut_out_message(edited: &str) -> Result<(Option<&str>, String)> {
             Ok(((!message.is_empty()).then_some(message), rest))
         }
         _ => {
-            refuse!("one of the two marker lines around the job's message was changed"; "put it back, or delete both with the message")
+            refuse!(
+                "one of the two marker lines around the job's message was changed";
+                "put it back, or delete both with the message"
+            )
         }
     }
 }

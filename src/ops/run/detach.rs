@@ -64,7 +64,10 @@ pub(super) fn start(project: &Project, request: &DetachedRequest) -> Result<()> 
         Ok(Reply::Holding) => Ok(()),
         Ok(Reply::Refused { message, hint }) => Err(Refusal::report(message, hint)),
         Err(_) => {
-            refuse!("the background runner exited before it started any job"; "'{}' may say why", log_path.display())
+            refuse!(
+                "the background runner exited before it started any job";
+                "'{}' may say why", log_path.display()
+            )
         }
     }
 }

@@ -88,7 +88,10 @@ fn apply_request(
     let reader = HistoryReader::new(project);
     let job_options = request.job_options;
     if job_options.carry {
-        refuse!("job '{}' already exists, and --carry is for a new one", job.id; "choose another id");
+        refuse!(
+            "job '{}' already exists, and --carry is for a new one", job.id;
+            "choose another id"
+        );
     }
     // Record which commits came from the old base and dependencies before replacing those.
     if (job_options.base.is_some() || !after.is_empty())
