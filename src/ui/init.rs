@@ -81,6 +81,7 @@ fn describe_gaps(gaps: &[Gap]) {
     let mut untested = Vec::new();
     let mut only_in_ci = Vec::new();
     let mut outside_product = Vec::new();
+    let mut workflows = Vec::new();
     for gap in gaps {
         let warning = match gap {
             Gap::Untested(folder) => {
@@ -101,6 +102,11 @@ fn describe_gaps(gaps: &[Gap]) {
                 only_in_ci.push(format!("'{command}'"));
                 continue;
             }
+            Gap::ForeignWorkflow(name) => {
+                workflows.push(name);
+                continue;
+            }
+            Gap::TestFolder(name) => format!("left out {name}/, for which no command was found"),
             Gap::OptionalFeatures => "left out the optional features that CI builds; 'cargo test' \
                                       takes them with --features"
                 .to_owned(),
@@ -120,6 +126,13 @@ fn describe_gaps(gaps: &[Gap]) {
         UserMessage::warning(format!(
             "left out {}, which CI runs too",
             text::listed(only_in_ci)
+        ))
+        .print();
+    }
+    if !workflows.is_empty() {
+        let names = text::listed(workflows);
+        UserMessage::warning(format!(
+            "left out {names}, which CI takes from another repository"
         ))
         .print();
     }

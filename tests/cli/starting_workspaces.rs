@@ -179,6 +179,18 @@ fn what_ci_does_beside_the_usual_is_done_too_or_named() {
             r#"touch yarn.lock .yarnrc.yml; echo '{"scripts": {"pretest": "yarn lint", "test": "ava", "lint": "xo"}}' > package.json"#,
             "check: yarn lint\n",
         ),
+        (
+            "mkdir tests; touch uv.lock pyproject.toml; echo 'uv sync -p ${{ matrix.python }} --all-extras' > $CI",
+            "setup: uv sync --all-extras\n",
+        ),
+        (
+            "touch go.mod; printf 'uses: us/meta/.github/workflows/%s.yml@main\n' lint release > $CI",
+            "left out lint.yml, which CI takes from another repository",
+        ),
+        (
+            "mkdir api tests; touch api/go.mod tests/test_all.py",
+            "left out tests/, for which no command was found",
+        ),
     ] {
         let s = Sandbox::new();
         s.sh(&format!(

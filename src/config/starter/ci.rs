@@ -32,6 +32,10 @@ const SERVICES: [&str; 6] = [
     "elasticsearch",
 ];
 
+/// A workflow with one of these in its name doesn't check the code.
+#[rustfmt::skip]
+const CHORES: [&str; 8] = ["dependabot", "deploy", "label", "publish", "release", "snapshot", "stale", "sync"];
+
 pub(super) const BROWSERS: &str = "Playwright's browsers";
 
 /// Each line of those files, without its preamble.
@@ -59,6 +63,23 @@ impl CiCommands {
         };
         let browsers = self.mentions("playwright install").then_some(BROWSERS);
         SERVICES.into_iter().filter(is_started).chain(browsers)
+    }
+
+    /// Returns the names of the workflows that CI takes from another repository, and that may check
+    /// the code. Their commands can't be read.
+    pub fn foreign_workflows(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for SimpleCommand(words) in &self.0 {
+            if let [key, workflow] = &words[..]
+                && key == "uses:"
+                && let Some((path, _revision)) = workflow.split_once('@')
+                && let Some((_repository, name)) = path.split_once("/.github/workflows/")
+                && !CHORES.iter().any(|word| name.contains(word))
+            {
+                names.push(name);
+            }
+        }
+        names
     }
 
     /// Returns whether a program's name is anywhere in those files, also as in `id: ruff-check`.

@@ -61,6 +61,12 @@ impl StarterSettings {
             all.checks
                 .push(StarterCheck::new("", "make".to_owned(), CheckKind::Build));
         }
+        for name in ["test", "tests"] {
+            let is_named = all.gaps.contains(&Gap::OutsideProduct(name.to_owned()));
+            if all.has_tests() && !all.has_tests_in("") && root.join(name).is_dir() && !is_named {
+                all.add_gap(Gap::TestFolder(name));
+            }
+        }
         all.checks.sort_by_key(|check| check.kind);
         Ok(all)
     }

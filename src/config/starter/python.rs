@@ -190,11 +190,13 @@ pub(super) fn complete_uv(package: &Package, starter: &mut StarterSettings) -> R
     }
     // A project whose CI installs every extra has tests that import them.
     let ci = CiCommands::of(package)?;
-    let all_extras = ci.calls("sync").find(|sync| sync.has("--all-extras"));
+    let is_full_sync = |line: &&SimpleCommand| line.program() == "sync" && line.has("--all-extras");
+    let all_extras = ci.lines().find(is_full_sync);
     if let Some(SimpleCommand(words)) = all_extras {
         options.push(" --all-extras".to_owned());
         let exceptions = words.windows(2).filter(|pair| pair[0] == "--no-extra");
-        options.extend(exceptions.map(|pair| format!(" {}", pair.join(" "))));
+        options
+            .extend(exceptions.map(|pair| format!(" --no-extra {}", text::shell_quoted(&pair[1]))));
     }
     for package in [package].into_iter().chain(&package.members) {
         let lists = DependencyList::all(&package.folder)?;

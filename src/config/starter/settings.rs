@@ -51,6 +51,10 @@ pub enum Gap {
     Service(&'static str),
     /// A task for tests or linters that CI runs and the checks don't.
     OnlyInCi(String),
+    /// A workflow that CI takes from another repository.
+    ForeignWorkflow(String),
+    /// A folder of tests at the top of the checkout, where no check runs tests.
+    TestFolder(&'static str),
     /// CI builds optional features of a crate, and the checks don't.
     OptionalFeatures,
 }

@@ -10,6 +10,8 @@ impl CheckChooser<'_> {
     pub(super) fn add_gaps_from_ci(&mut self) -> Result<()> {
         let ci = CiCommands::of(self.package)?;
         self.settings.gaps.extend(ci.services().map(Gap::Service));
+        let foreign = ci.foreign_workflows().into_iter().map(String::from);
+        self.settings.gaps.extend(foreign.map(Gap::ForeignWorkflow));
         let opens_browser = |step: &Step| step.command.has("playwright test");
         if self.steps.iter().any(opens_browser) {
             self.settings.gaps.push(Gap::Service(ci::BROWSERS));
