@@ -31,14 +31,13 @@ fn a_job_gets_a_worktree_and_a_branch_and_the_checkout_is_untouched() {
         .unwrap()
         .iter()
         .for_each(|(key, value)| assert_eq!(job.get(key), Some(value), "{key}"));
+    // The two commands that are left out run side by side, so either may come first.
     s.prints(
         0,
-        "git agent drop -v one",
+        "git agent drop -v one 2> $T/said\nsed '/git version/d; /git config/d' $T/said >&2",
         str![[r#"
 Dropped one. Saved its worktree: 'git agent restore one' brings it back.
 --- stderr
-+ git version
-+ git config --list -z --show-scope --show-origin
 + git rev-list --no-walk --ignore-missing --stdin
 + git commit-tree [HASH] -p [HASH] --no-gpg-sign
 + git commit-tree [HASH] -p [HASH] -p [HASH] --no-gpg-sign
