@@ -277,7 +277,8 @@ fn what_setup_builds_from_the_source_is_built_again_for_each_commit() {
 #[test]
 fn source_that_setup_installs_as_a_package_is_installed_again_for_each_commit() {
     let copied = "cp main.js $P/main.js";
-    let compiled = r#"sed s,^,compiled, main.js > $P/main.js; echo "{\"dir_info\": {}}" > $P/direct_url.json"#;
+    let compiled =
+        r#"sed s,^,compiled, main.js > $P/main.js; echo "{\"dir_info\": {}}" > $P/direct_url.json"#;
     for install in [copied, compiled] {
         let s = Sandbox::new();
         s.commit("seq 100 > main.js");

@@ -13,7 +13,8 @@ fn a_stage_that_starts_too_many_processes_is_stopped() {
         s.code_agent(
             "touch work
              test $GIT_AGENT_ID = runaway || { until test -f $T/out/started; do sleep 0.05; done; exit; }
-             set +e; for n in $(seq 110); do sleep 600 & done; touch $T/out/started; wait",
+             set +e; for n in $(seq 50); do sleep 600 & done; touch $T/out/started
+             for n in $(seq 60); do sleep 600 & done; wait",
         );
         // A stage's share is 100, and there is room for the tests that run beside this one.
         s.prints(1, "prlimit --nproc=3000 git -c agent.jobs=29 agent run good runaway -m task", str![[r#"
