@@ -36,6 +36,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("NUGET_HTTP_CACHE_PATH", "nuget/http"),
     ("NUGET_PACKAGES", "nuget/packages"),
     ("PIP_CACHE_DIR", "xdg/pip"),
+    // pnpm installs there the version of itself that a project's `packageManager` names.
+    ("PNPM_HOME", "pnpm-home"),
     ("POETRY_CACHE_DIR", "xdg/pypoetry"),
     ("PRE_COMMIT_HOME", "xdg/pre-commit"),
     ("PUPPETEER_CACHE_DIR", "xdg/puppeteer"),

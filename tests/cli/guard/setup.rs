@@ -80,3 +80,17 @@ fn agents_cannot_read_the_logins_that_only_publishing_needs() {
         s.runs("two", "grep made-up ~/.npmrc; touch work");
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock"]
+fn a_package_manager_can_install_another_version_of_itself_but_not_for_the_user() {
+    for s in each_backend() {
+        s.sh("mkdir -p ~/.local/share/pnpm");
+        s.code_agent("mkdir -p $PNPM_HOME/.tools $COREPACK_HOME/v1; touch work");
+        s.succeeds(
+            "one",
+            "PNPM_HOME=~/.local/share/pnpm git agent run one -m task",
+        );
+        assert_eq!(s.sh("ls -A ~/.local/share/pnpm"), "");
+    }
+}
