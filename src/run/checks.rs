@@ -79,7 +79,7 @@ impl Run<'_> {
                     .iter()
                     .any(|old| old.name == flag.name && old.files == flag.files)
         });
-        if flags.is_empty() || self.job.progress.rounds() >= self.config.rounds {
+        if flags.is_empty() || !self.job.progress.has_round_left(self.config.rounds) {
             return Ok(None);
         }
         let findings = flags

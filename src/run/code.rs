@@ -46,6 +46,7 @@ impl Run<'_> {
             return Ok(StepOutcome::block(BlockReason::Setup, finding.message));
         }
         let run_config = self.config;
+        let tip_before_turn = self.tip()?;
         worktree::record_tip_before_turn(&self.context, self.job)?;
         let turn = self.turn(Stage::Code, run_config.roles.require_code()?, &[]);
         self.clear_stale_locks()?;
@@ -61,11 +62,20 @@ impl Run<'_> {
         let Some(question) = outbox.question else {
             self.job.brief.finish_follow_ups();
             self.remember_failed_checks();
+            if self.has_failed_own_checks() && self.context.is_clean_at(&tip_before_turn)? {
+                return Ok(StepOutcome::Apply(Transition::LeftUnchanged));
+            }
             return Ok(StepOutcome::Apply(Transition::Coded));
         };
         // The agent's work so far is committed if possible. Otherwise it stays in the worktree.
         let _ = self.commit_worktree()?;
         Ok(StepOutcome::block(BlockReason::Question, question))
+    }
+
+    /// Returns whether a check has failed on the job's own commit, and not on its base or in a merge.
+    fn has_failed_own_checks(&self) -> bool {
+        let mut findings = self.job.progress.findings().iter();
+        findings.any(|finding| finding.check().is_some() && finding.circumstance.is_none())
     }
 
     /// Keeps the end of each failure of a check that the agent has just worked on.

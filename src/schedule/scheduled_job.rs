@@ -110,7 +110,7 @@ impl ScheduledJob {
     }
 
     pub(super) fn is_on_last_round(&self) -> bool {
-        self.job.progress.rounds() >= self.config.rounds
+        !self.job.progress.has_round_left(self.config.rounds)
     }
 
     /// Runs the job as far as it can go. Any error or panic is caught here and blocks only this

@@ -37,6 +37,23 @@ Flaky checks
 }
 
 #[test]
+fn a_round_that_a_flake_has_caused_is_given_back() {
+    let s = Sandbox::new();
+    s.check(FLAKY);
+    s.agent(
+        "code",
+        "touch one; test $GIT_AGENT_ROUND -lt 3 || touch reviewed",
+    );
+    s.agent(
+        "review",
+        r#"test -f reviewed && result=pass || result=needs-rework
+           echo "{\"verdict\": \"$result\"}" > $GIT_AGENT_OUTBOX/verdict.json"#,
+    );
+    s.sh("seq 2 > $T/flakes; git agent run one -m task --rounds 2");
+    assert_eq!(s.job("one")["runs"][0]["rounds"], 3);
+}
+
+#[test]
 fn a_check_does_not_pass_on_what_its_own_failed_run_left() {
     let s = Sandbox::new();
     s.check("test ! -f one || test -f made.db || { touch made.db; exit 1; }");

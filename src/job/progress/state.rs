@@ -14,6 +14,10 @@ pub struct Progress {
     pub(super) phase: Phase,
     /// How many code stages the latest run has begun.
     pub(super) rounds: u32,
+    /// How many of those were not needed, because the checks failed and then passed on the same work.
+    pub(super) rounds_lost_to_flakes: u32,
+    /// Whether the checks have failed, and the agent has changed nothing since.
+    pub(super) is_unchanged_since_failure: bool,
     /// What the next code stage has to fix.
     pub(super) findings: Vec<Finding>,
     /// The tree that last failed the checks, if the base failed some of the same checks.
@@ -80,6 +84,11 @@ impl Progress {
 
     pub fn rounds(&self) -> u32 {
         self.rounds
+    }
+
+    /// Returns whether a run that allows this many rounds can send the job to its agent again.
+    pub fn has_round_left(&self, allowed: u32) -> bool {
+        allowed > 0 && self.rounds < allowed + self.rounds_lost_to_flakes
     }
 
     /// Returns the round to show to people. The steps before a run's first code stage count as

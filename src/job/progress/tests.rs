@@ -44,6 +44,7 @@ fn transition(word: &str) -> Transition {
         "run-from-review" => run(Some(StepName::Review)),
         "resumed" => Transition::WorktreeEntered,
         "coded" => Transition::Coded,
+        "unchanged" => Transition::LeftUnchanged,
         "committed" => committed("a"),
         "committed-other" => committed("b"),
         "edited" => Transition::EditedWhileJudged,
@@ -108,6 +109,11 @@ const PHASES: &[(&str, &str)] = &[
     ("run failed coded committed failed",              "blocked: checks, at code"),
     ("run failed failed run",                          "code after 1 rounds"),
     ("run failed coded conflict",                      "blocked: conflict, at code"),
+    // A round is not counted if the checks pass although it changed nothing.
+    ("run failed unchanged committed passed failed",   "code after 3 rounds"),
+    ("run failed unchanged committed passed failed run", "code after 3 rounds"),
+    ("run failed unchanged committed failed",          "blocked: checks, at code"),
+    ("run failed coded committed passed failed",       "blocked: checks, at code"),
     // An interrupted run goes on, and a blocked one gets its rounds afresh.
     ("run failed run",                                 "code after 2 rounds"),
     ("run coded committed passed run",                 "review after 1 rounds"),

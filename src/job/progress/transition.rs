@@ -36,6 +36,8 @@ pub enum Transition {
     /// Merging the base before the code stage gave a conflict, which the agent must resolve too.
     ConflictFound(Finding),
     Coded,
+    /// The agent was sent back because the checks failed on its commit, and has changed nothing.
+    LeftUnchanged,
     Committed {
         commit: Oid,
         tree: Oid,
@@ -113,7 +115,14 @@ impl Progress {
             (Underway(Step::Code), Transition::ConflictFound(finding)) => {
                 self.findings.push(finding)
             }
-            (Underway(Step::Code), Transition::Coded) => self.go_to(Step::Commit),
+            (Underway(Step::Code), Transition::Coded) => {
+                self.is_unchanged_since_failure = false;
+                self.go_to(Step::Commit)
+            }
+            (Underway(Step::Code), Transition::LeftUnchanged) => {
+                self.is_unchanged_since_failure = true;
+                self.go_to(Step::Commit)
+            }
             (Underway(Step::CatchUp { passed }), Transition::Committed { tree, .. })
                 if tree == passed =>
             {
@@ -130,6 +139,9 @@ impl Progress {
                 self.failed_with_base = None
             }
             (Underway(Step::Checks { commit }), Transition::StepPassed { .. }) => {
+                if std::mem::take(&mut self.is_unchanged_since_failure) {
+                    self.rounds_lost_to_flakes += 1;
+                }
                 self.go_to(Step::Review { commit })
             }
             (Underway(Step::Review { commit }), Transition::StepPassed { .. }) => {
@@ -215,11 +227,13 @@ impl Progress {
     fn begin_run(&mut self, from: Option<StepName>, allowed: u32) {
         let step = self.first_step(from);
         let is_resumed = from.is_none() && matches!(self.phase, Phase::Underway(_));
-        self.rounds = if is_resumed {
-            self.rounds.min(allowed)
+        if is_resumed {
+            self.rounds = self.rounds.min(allowed + self.rounds_lost_to_flakes);
         } else {
-            0
-        };
+            self.rounds = 0;
+            self.rounds_lost_to_flakes = 0;
+            self.is_unchanged_since_failure = false;
+        }
         if step.takes_a_round() {
             self.rounds = self.rounds.max(1);
         }
@@ -244,7 +258,7 @@ impl Progress {
     fn send_back(&mut self, reason: BlockReason, findings: Vec<Finding>, allowed: u32) {
         let detail = Finding::join(&findings);
         self.findings = findings;
-        if self.rounds < allowed {
+        if self.has_round_left(allowed) {
             self.rounds += 1;
             self.go_to(self.purpose.main_step());
             return;
