@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Check, CheckId};
 use crate::error::Result;
 use crate::files;
-use crate::store::{Event, Project, SharedLock};
+use crate::job::{Finding, Job};
+use crate::store::{Event, Project, Recheck, SharedLock};
 
 const FILE: &str = "flaky.json";
 
@@ -31,6 +32,28 @@ pub fn flakes(project: &Project) -> Result<Vec<Flake>> {
         files::read_json_if_intact(&project.store.path(FILE))?.unwrap_or_default();
     flakes.retain(|flake| Timestamp::now().duration_since(flake.last) < RETENTION);
     Ok(flakes)
+}
+
+/// Returns whether a job whose checks have failed with `findings` gets another run of them instead of
+/// being blocked, and announces that run. `rounds` is how many the run allows.
+///
+/// A job with a round left gets that run anyway, after its agent's turn.
+pub fn grant_recheck(
+    project: &Project,
+    job: &Job,
+    findings: &[Finding],
+    rounds: u32,
+) -> Result<bool> {
+    let flakes = flakes(project)?;
+    let is_flaky = |id: &CheckId| flakes.iter().any(|flake| flake.id == *id);
+    let failed: Vec<_> = findings.iter().filter_map(Finding::check).collect();
+    let is_granted = job.progress.may_be_rechecked(rounds)
+        && !failed.is_empty()
+        && failed.into_iter().all(is_flaky);
+    if is_granted {
+        project.emit(Event::Rechecking(&job.id, Recheck::Flaky));
+    }
+    Ok(is_granted)
 }
 
 /// Emits an event for a flaky check, and adds one to the check's stored count.

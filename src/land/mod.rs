@@ -17,12 +17,15 @@ pub use self::candidate::{Clearance, LandingCandidate};
 pub use self::flagged_jobs::FlaggedJobs;
 pub use self::options::LandOptions;
 use crate::cancel::Interrupted;
+use crate::checks::flake_log;
 use crate::config::SensitiveSettings;
 use crate::error::{self, Report, Result};
 use crate::files::Lock;
 use crate::git::Base;
 use crate::history::HistoryReader;
-use crate::job::{BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict};
+use crate::job::{
+    BlockReason, Circumstance, Finding, FindingSource, Job, LandingVerdict, Transition,
+};
 use crate::store::Activity;
 use crate::store::{OptionalOperation, Project};
 use crate::{status, text, worktree};
@@ -193,6 +196,12 @@ fn record_verdict(
             )
         }
         LandingVerdict::Failed(findings) => {
+            if candidate.job.progress.is_ready()
+                && flake_log::grant_recheck(project, &candidate.job, findings, candidate.rounds)?
+            {
+                candidate.job.progress.apply(Transition::Rechecked)?;
+                return candidate.claim.save(&candidate.job);
+            }
             let mut findings = findings.clone();
             for finding in &mut findings {
                 finding.circumstance = Some(Circumstance::MergedWith(target.clone()));

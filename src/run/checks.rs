@@ -2,7 +2,7 @@
 //! a failure, and raises flags.
 
 use super::{Run, StepOutcome, prompt};
-use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass};
+use crate::checks::{self, CheckSuite, CheckWorktree, Checked, Pass, flake_log};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::job::{BlockReason, Circumstance, Finding, FindingSource, StepName, Transition};
@@ -106,6 +106,10 @@ impl Run<'_> {
         )?;
         if shared.is_empty() {
             self.job.progress.apply(Transition::BaseNotToBlame)?;
+            let project = self.context.project;
+            if flake_log::grant_recheck(project, self.job, &findings, self.config.rounds)? {
+                return Ok(StepOutcome::Apply(Transition::Rechecked));
+            }
             return Ok(self.send_back(BlockReason::Checks, findings));
         }
         let is_unchanged =

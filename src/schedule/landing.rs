@@ -13,7 +13,7 @@ use crate::{run, saved};
 pub(super) enum AfterLanding {
     /// The job's run is over, whether or not it landed.
     Finished(Job),
-    /// The job needs another round, to fix findings or to take a follow-up.
+    /// The job needs another round, to fix findings or to take a follow-up, or another run of its checks.
     SentBack(ScheduledJob),
     /// The landing was cancelled because a job of the batch was stopped. The others are retried.
     Cancelled(ScheduledJob),
@@ -102,6 +102,10 @@ fn apply_verdict(
             &entry.job.id,
             entry.job.progress.findings(),
         ));
+        return AfterLanding::SentBack(entry);
+    }
+    // Its checks are to be repeated.
+    if matches!(verdict, LandingVerdict::Failed(_)) && entry.job.progress.step().is_some() {
         return AfterLanding::SentBack(entry);
     }
     if entry.has_new_follow_ups(project) {

@@ -298,6 +298,8 @@ pub enum Recheck {
     Base,
     /// One attempt's code with another attempt's tests.
     OtherAttempt,
+    /// The job once more, after a check that is known to be flaky has failed.
+    Flaky,
 }
 
 /// The wording is here rather than in `ui` because the job's log and the progress output share it.
@@ -307,6 +309,7 @@ impl std::fmt::Display for Recheck {
             Self::BaseTests => "trying the base's tests on its code",
             Self::BaseCode => "trying its tests on the base's code",
             Self::Base => "trying the base by itself",
+            Self::Flaky => "checking once more, since the failed check is known to be flaky",
             Self::OtherAttempt => "trying the tests of one attempt on the code of another",
         })
     }

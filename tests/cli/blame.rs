@@ -54,6 +54,45 @@ fn a_round_that_a_flake_has_caused_is_given_back() {
 }
 
 #[test]
+fn a_check_that_is_known_to_be_flaky_is_repeated_once_before_it_blocks_a_job() {
+    let s = Sandbox::new();
+    s.check(&format!("test ! -f broken || exit 1\n{FLAKY}"));
+    s.agent("code", "touch $GIT_AGENT_ID");
+    s.sh("git config agent.rounds 1; seq 2 > $T/flakes");
+    s.expect(1, "git agent run unknown -m task");
+    s.sh(": > $T/checks; echo 1 > $T/flakes; git agent run first -m task");
+
+    s.sh(": > $T/checks; seq 2 > $T/flakes");
+    has(
+        &s.expect(0, "git agent run lucky -m task").err,
+        "lucky: checking once more",
+    );
+    let said = s.expect(1, "git agent run broken -m task").err;
+    assert_eq!(said.matches("checking once more").count(), 1);
+    assert_eq!(s.state("broken"), "blocked: checks");
+}
+
+#[test]
+fn a_flaky_check_of_the_merged_result_does_not_block_a_job_on_its_last_round() {
+    let s = Sandbox::new();
+    s.check(FLAKY);
+    s.agent("code", "touch $GIT_AGENT_ID");
+    s.sh("git config agent.rounds 1; echo 1 > $T/flakes; git agent run first -m task");
+    // The base moves after the job's own check, so the merged result has to be checked too.
+    s.agent(
+        "review",
+        r#"test -f $T/repo/moved || (unset $(env | grep -o '^GIT_[A-Z_]*' | grep -v CONFIG); cd $T/repo; touch moved; git add moved; git commit -qm Move)
+           echo '{"verdict": "pass"}' > $GIT_AGENT_OUTBOX/verdict.json"#,
+    );
+    s.sh(": > $T/checks; seq 2 3 > $T/flakes");
+    has(
+        &s.expect(0, "git agent run one -m task --merge").err,
+        "one: checking once more",
+    );
+    assert_eq!(s.state("one"), "merged");
+}
+
+#[test]
 fn a_check_does_not_pass_on_what_its_own_failed_run_left() {
     let s = Sandbox::new();
     s.check("test ! -f one || test -f made.db || { touch made.db; exit 1; }");

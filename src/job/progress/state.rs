@@ -18,6 +18,8 @@ pub struct Progress {
     pub(super) rounds_lost_to_flakes: u32,
     /// Whether the checks have failed, and the agent has changed nothing since.
     pub(super) is_unchanged_since_failure: bool,
+    /// Whether the latest run has repeated a flaky check for want of a round. It may do that once.
+    pub(super) was_rechecked: bool,
     /// What the next code stage has to fix.
     pub(super) findings: Vec<Finding>,
     /// The tree that last failed the checks, if the base failed some of the same checks.
@@ -89,6 +91,11 @@ impl Progress {
     /// Returns whether a run that allows this many rounds can send the job to its agent again.
     pub fn has_round_left(&self, allowed: u32) -> bool {
         allowed > 0 && self.rounds < allowed + self.rounds_lost_to_flakes
+    }
+
+    /// Returns whether the rounds are spent, and the checks have not yet been repeated for that reason.
+    pub fn may_be_rechecked(&self, allowed: u32) -> bool {
+        allowed > 0 && !self.has_round_left(allowed) && !self.was_rechecked
     }
 
     /// Returns the round to show to people. The steps before a run's first code stage count as

@@ -44,6 +44,7 @@ fn transition(word: &str) -> Transition {
         "run-from-review" => run(Some(StepName::Review)),
         "resumed" => Transition::WorktreeEntered,
         "coded" => Transition::Coded,
+        "rechecked" => Transition::Rechecked,
         "unchanged" => Transition::LeftUnchanged,
         "committed" => committed("a"),
         "committed-other" => committed("b"),
@@ -150,6 +151,7 @@ const PHASES: &[(&str, &str)] = &[
     // A failed landing sends the job back in the same way.
     ("READY conflict",                                 "code after 2 rounds"),
     ("READY merge-failed",                             "blocked: checks, at code"),
+    ("READY rechecked committed",                      "checks after 1 rounds"),
     ("READY merge-conflict",                           "blocked: conflict, at commit"),
     ("READY panicked",                                 "blocked: internal, at catch-up"),
     ("READY amended",                                  "ready on b"),
@@ -182,6 +184,7 @@ fn a_transition_out_of_turn_is_an_error_and_changes_nothing() {
         ("run asked", "set-up"),
         ("plan run", "coded"),
         ("READY", "left"),
+        ("READY rechecked committed", "rechecked"),
         ("READY", "reviewing"),
         ("READY panicked", "released"),
         ("READY held follow-up", "released"),

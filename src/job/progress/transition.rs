@@ -50,6 +50,8 @@ pub enum Transition {
     BaseFailsToo {
         tree: Oid,
     },
+    /// Only flaky checks have failed and no round is left, so the checks are repeated.
+    Rechecked,
     /// The checks have passed, or have failed through no fault of the base.
     BaseNotToBlame,
     /// The checks, the review or the verify step has passed this tree.
@@ -134,6 +136,12 @@ impl Progress {
             ) => self.go_to(Step::Checks { commit }),
             (Underway(Step::Checks { .. }), Transition::BaseFailsToo { tree }) => {
                 self.failed_with_base = Some(tree)
+            }
+            (Underway(Step::Checks { .. }) | Ready { .. }, Transition::Rechecked)
+                if !self.was_rechecked =>
+            {
+                self.was_rechecked = true;
+                self.go_to(Step::Commit)
             }
             (Underway(Step::Checks { .. }), Transition::BaseNotToBlame) => {
                 self.failed_with_base = None
@@ -232,6 +240,7 @@ impl Progress {
         } else {
             self.rounds = 0;
             self.rounds_lost_to_flakes = 0;
+            self.was_rechecked = false;
             self.is_unchanged_since_failure = false;
         }
         if step.takes_a_round() {
