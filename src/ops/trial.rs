@@ -46,7 +46,7 @@ pub fn try_jobs(project: &Project, ids: &[JobId], argv: &[OsString]) -> Result<T
         let jobs: Vec<_> = included.iter().map(|job| job.id.clone()).collect();
         project.emit(Event::TrialReady {
             jobs: &jobs,
-            path: &project.folder_of(&trial),
+            path: project.require_worktree(&trial)?.root(),
             port: trial.port,
         });
         stage::run_attended(project, &trial, argv, None)
