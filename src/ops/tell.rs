@@ -82,7 +82,10 @@ fn comment_in_worktree(
         .or(place.path.strip_prefix("."))
         .unwrap_or(&place.path);
     let file = worktree.root().join(path);
-    if !files::stays_inside(path) || !file.is_file() || file.is_symlink() {
+    if files::stays_inside(path) && file.is_symlink() {
+        refuse!("'{}' is a symlink", path.display(); "name the file that it points to");
+    }
+    if !files::stays_inside(path) || !file.is_file() {
         refuse!(
             "job '{}' has no file '{}'", job.id, path.display();
             "give the path from the top of its worktree"
