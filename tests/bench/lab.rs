@@ -20,7 +20,8 @@ pub struct Way<'a> {
 
 impl Lab {
     pub fn new() -> Self {
-        let lab = Self(tempfile::tempdir().unwrap());
+        // The default name is that of a hidden folder, under which Express's tests fail.
+        let lab = Self(tempfile::TempDir::with_prefix("git-agent-bench").unwrap());
         lab.sh(
             "",
             "git config --global user.name Bench; git config --global user.email bench@example.com
